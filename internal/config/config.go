@@ -1,0 +1,179 @@
+// Package config reads and checks the agent's YAML configuration.
+package config
+
+import (
+	"time"
+
+	"github.com/zedkube/zedkube/internal/window"
+)
+
+// Config is the whole configuration. Default gives the value of every key.
+type Config struct {
+	Node       string `yaml:"node"`
+	Kubeconfig string `yaml:"kubeconfig"`
+	RunDir     string `yaml:"runDir"`
+	StateDir   string `yaml:"stateDir"`
+	BootIDFile string `yaml:"bootIDFile"`
+
+	DeviceConfig     DeviceConfig  `yaml:"deviceConfig"`
+	SentinelFile     string        `yaml:"sentinelFile"`
+	SentinelCommand  []string      `yaml:"sentinelCommand"`
+	SentinelInterval time.Duration `yaml:"sentinelInterval"`
+	EVE              EVE           `yaml:"eve"`
+	FleetLock        Listener      `yaml:"fleetLock"`
+	Guard            Guard         `yaml:"guard"`
+
+	Actions     Actions         `yaml:"actions"`
+	Hooks       Hooks           `yaml:"hooks"`
+	Drain       Drain           `yaml:"drain"`
+	Storage     Storage         `yaml:"storage"`
+	Turns       Turns           `yaml:"turns"`
+	Windows     []window.Window `yaml:"windows"`
+	Holds       Holds           `yaml:"holds"`
+	RebootLimit RebootLimit     `yaml:"rebootLimit"`
+	Rollouts    []Rollout       `yaml:"rollouts"`
+
+	Metrics Listener `yaml:"metrics"`
+	Notify  Notify   `yaml:"notify"`
+	Log     Log      `yaml:"log"`
+}
+
+// DeviceConfig says where the controller's EdgeDevConfig comes from: a file or a URL.
+type DeviceConfig struct {
+	File      string        `yaml:"file"`
+	URL       string        `yaml:"url"`
+	Interval  time.Duration `yaml:"interval"`
+	CAFile    string        `yaml:"caFile"`
+	CertFile  string        `yaml:"certFile"`
+	KeyFile   string        `yaml:"keyFile"`
+	TokenFile string        `yaml:"tokenFile"`
+	AllowHTTP bool          `yaml:"allowHTTP"`
+}
+
+// EVE holds what only matters on an EVE device.
+type EVE struct {
+	OverrideFile string `yaml:"overrideFile"`
+}
+
+// Listener is a TCP address to serve on. Empty means off.
+type Listener struct {
+	Listen string `yaml:"listen"`
+}
+
+// Guard refuses local reboots of an undrained node.
+type Guard struct {
+	Enabled    bool   `yaml:"enabled"`
+	BusAddress string `yaml:"busAddress"` // empty: the system bus
+	UnitDir    string `yaml:"unitDir"`
+}
+
+// Actions are argument lists, run without a shell.
+type Actions struct {
+	Reboot         []string `yaml:"reboot"`
+	Shutdown       []string `yaml:"shutdown"`
+	OSVersion      []string `yaml:"osVersion"`
+	StageUpdate    []string `yaml:"stageUpdate"`
+	ActivateUpdate []string `yaml:"activateUpdate"`
+	// Timeout bounds a reboot or shutdown, from its start until the node is down.
+	Timeout       time.Duration `yaml:"timeout"`
+	UpdateTimeout time.Duration `yaml:"updateTimeout"`
+}
+
+// Hooks are the site's own commands around an operation.
+type Hooks struct {
+	BeforeDrain  Hook `yaml:"beforeDrain"`
+	BeforeAction Hook `yaml:"beforeAction"`
+	AfterBoot    Hook `yaml:"afterBoot"`
+}
+
+// Hook is one command. An empty one is skipped.
+type Hook struct {
+	Command []string      `yaml:"command"`
+	Timeout time.Duration `yaml:"timeout"`
+}
+
+// Drain bounds an operation.
+type Drain struct {
+	Timeout time.Duration `yaml:"timeout"`
+}
+
+// Storage tunes the Longhorn gate.
+type Storage struct {
+	MinPeerCopies       int           `yaml:"minPeerCopies"`
+	RebuildStartTimeout time.Duration `yaml:"rebuildStartTimeout"`
+	LastCopy            string        `yaml:"lastCopy"` // wait, copy or allow
+	LonghornURL         string        `yaml:"longhornURL"`
+}
+
+// Turns limits how many nodes are away.
+type Turns struct {
+	MaxUnavailable Amount   `yaml:"maxUnavailable"`
+	Namespace      string   `yaml:"namespace"` // of the Lease
+	Quorums        []Quorum `yaml:"quorums"`
+	Kured          Kured    `yaml:"kured"`
+}
+
+// Amount is a number of nodes, or a percentage of them.
+type Amount struct {
+	Value   int
+	Percent bool
+}
+
+// Quorum is a group of nodes of which a majority must stay up.
+type Quorum struct {
+	Name     string `yaml:"name"`
+	Selector string `yaml:"selector"`
+}
+
+// Kured says where kured keeps its lock. An empty DaemonSet turns the check off.
+type Kured struct {
+	Namespace  string `yaml:"namespace"`
+	DaemonSet  string `yaml:"daemonSet"`
+	Annotation string `yaml:"annotation"`
+}
+
+// Holds are reasons not to start.
+type Holds struct {
+	PodSelectors []string   `yaml:"podSelectors"`
+	Prometheus   Prometheus `yaml:"prometheus"`
+}
+
+// Prometheus holds the node while alerts fire.
+type Prometheus struct {
+	URL      string        `yaml:"url"`
+	Ignore   string        `yaml:"ignore"` // regular expression: these alert names do not hold
+	Only     string        `yaml:"only"`   // regular expression: only these do
+	Pending  bool          `yaml:"pending"`
+	Interval time.Duration `yaml:"interval"`
+}
+
+// RebootLimit allows at most Count reboots in any Period.
+type RebootLimit struct {
+	Count  int           `yaml:"count"`
+	Period time.Duration `yaml:"period"`
+}
+
+// Rollout restarts the outdated pods of one OnDelete DaemonSet.
+type Rollout struct {
+	Namespace    string        `yaml:"namespace"`
+	DaemonSet    string        `yaml:"daemonSet"`
+	Automatic    bool          `yaml:"automatic"`
+	Drain        bool          `yaml:"drain"`
+	PodSelector  string        `yaml:"podSelector"`
+	MaxParallel  int           `yaml:"maxParallel"` // 0: only turns.maxUnavailable limits it
+	SkipLabel    string        `yaml:"skipLabel"`
+	StateLabel   string        `yaml:"stateLabel"`
+	ReadyTimeout time.Duration `yaml:"readyTimeout"`
+}
+
+// Notify lists shoutrrr URLs. They hold secrets, so URLFile can name a file of them.
+type Notify struct {
+	URLs    []string `yaml:"urls"`
+	URLFile string   `yaml:"urlFile"`
+}
+
+// Log sets logrus up.
+type Log struct {
+	Level  string `yaml:"level"`
+	Format string `yaml:"format"` // text or json
+}

@@ -1,0 +1,117 @@
+package drainstatus
+
+// Kind is the kind of object that a blocker names.
+type Kind string
+
+// The kinds.
+const (
+	KindAPI       Kind = "API" // named "kubernetes"
+	KindAction    Kind = "Action"
+	KindAlert     Kind = "Alert"
+	KindBudget    Kind = "PodDisruptionBudget"
+	KindDaemonSet Kind = "DaemonSet"
+	KindFile      Kind = "File"
+	KindHook      Kind = "Hook"
+	KindLease     Kind = "Lease"
+	KindNode      Kind = "Node"
+	KindPod       Kind = "Pod"
+	KindSource    Kind = "Source"
+	KindVM        Kind = "VirtualMachineInstance"
+	KindVolume    Kind = "Volume"
+	KindWindow    Kind = "Window" // named "windows"
+)
+
+// Reason is the stable name of a blocker, a warning or a failure.
+type Reason string
+
+// Reasons about the agent and its view of the cluster.
+const (
+	ReasonReading        Reason = "Reading"
+	ReasonReadFailed     Reason = "ReadFailed"
+	ReasonWriteFailed    Reason = "WriteFailed"
+	ReasonNodeNotFound   Reason = "NodeNotFound"
+	ReasonStateUnwritten Reason = "StateUnwritten"
+	ReasonStateLost      Reason = "StateLost"
+	ReasonBadInput       Reason = "BadInput"
+)
+
+// Reasons about holds.
+const (
+	ReasonWindowClosed  Reason = "WindowClosed"
+	ReasonClockNotSet   Reason = "ClockNotSet"
+	ReasonHeld          Reason = "Held"
+	ReasonPodMustFinish Reason = "PodMustFinish"
+	ReasonAlertFiring   Reason = "AlertFiring"
+	ReasonAlertsUnknown Reason = "AlertsUnknown"
+	ReasonRebootLimit   Reason = "RebootLimit"
+	ReasonHookRunning   Reason = "HookRunning"
+	ReasonHookFailed    Reason = "HookFailed"
+)
+
+// Reasons about turns.
+const (
+	ReasonTurnHeld      Reason = "TurnHeld"
+	ReasonTurnUnknown   Reason = "TurnUnknown"
+	ReasonPeerNotReady  Reason = "PeerNotReady"
+	ReasonKuredLock     Reason = "KuredLock"
+	ReasonQueued        Reason = "Queued"
+	ReasonQuorumAtRisk  Reason = "QuorumAtRisk"
+	ReasonNoSpareMember Reason = "NoSpareMember"
+	ReasonPeerStopping  Reason = "PeerStopping"
+)
+
+// Reasons about storage.
+const (
+	ReasonLastCopy          Reason = "LastCopy"
+	ReasonCopyUnconfirmed   Reason = "CopyUnconfirmed"
+	ReasonCopying           Reason = "Copying"
+	ReasonCopyImpossible    Reason = "CopyImpossible"
+	ReasonRebuildInProgress Reason = "RebuildInProgress"
+	ReasonRebuildDue        Reason = "RebuildDue"
+	ReasonRebuildOverdue    Reason = "RebuildOverdue"
+	ReasonUnknownLayout     Reason = "UnknownLayout"
+	ReasonVolumeAttached    Reason = "VolumeAttached"
+	ReasonVolumeGoesOffline Reason = "VolumeGoesOffline"
+)
+
+// Reasons about VMs.
+const (
+	ReasonCannotMove      Reason = "CannotMove"
+	ReasonPolicyBlocks    Reason = "PolicyBlocks"
+	ReasonNoTarget        Reason = "NoTarget"
+	ReasonMigrating       Reason = "Migrating"
+	ReasonMigrationQueued Reason = "MigrationQueued"
+	ReasonMigrationFailed Reason = "MigrationFailed"
+	ReasonArriving        Reason = "Arriving"
+	ReasonEvacuating      Reason = "Evacuating"
+	ReasonStopping        Reason = "Stopping"
+)
+
+// Reasons about pods.
+const (
+	ReasonEvicting        Reason = "Evicting"
+	ReasonEvictionRefused Reason = "EvictionRefused"
+	ReasonTerminating     Reason = "Terminating"
+	ReasonBudgetExhausted Reason = "BudgetExhausted"
+	ReasonSeveralBudgets  Reason = "SeveralBudgets"
+	ReasonPodReturns      Reason = "PodReturns"
+)
+
+// Reasons about the action, and the way back.
+const (
+	ReasonActionRunning  Reason = "ActionRunning"
+	ReasonNodeNotReady   Reason = "NodeNotReady"
+	ReasonRestoring      Reason = "Restoring"
+	ReasonDriverStarting Reason = "DriverStarting"
+	ReasonRolloutHalted  Reason = "RolloutHalted"
+	ReasonRolloutLimit   Reason = "RolloutLimit"
+	ReasonUnexpectedBoot Reason = "UnexpectedBoot"
+)
+
+// Reasons why an operation has failed.
+const (
+	ReasonTimedOut     Reason = "TimedOut"
+	ReasonActionFailed Reason = "ActionFailed"
+	ReasonUpdateFailed Reason = "UpdateFailed"
+	ReasonCancelled    Reason = "Cancelled"
+)
