@@ -80,8 +80,13 @@ type Device struct {
 	OSVersion   string
 	Activate    bool
 	Retry       uint32
-	// DrainTimeout is the config item kubernetes.drain.timeout; 0 if absent.
-	DrainTimeout time.Duration
+	Items       ConfigItems
+}
+
+// ConfigItems are EVE's settings for a drain. Zero means not set.
+type ConfigItems struct {
+	DrainTimeout time.Duration // kubernetes.drain.timeout
+	SkipAfter    time.Duration // drain.skip.k8sapinotreachable.timeout
 }
 
 // Command is a request or a cancellation that is handed over once.
