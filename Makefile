@@ -1,0 +1,121 @@
+# Each target sets up what it needs, given Go and make. `make help` lists them.
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PREFIX ?= /usr/local
+SYSCONFDIR ?= /etc
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+IMAGE ?= zedkube:latest
+FUZZTIME ?= 20s
+
+export CGO_ENABLED = 0
+# The lab runs this binary. Set ZEDKUBE to try another, such as an installed one.
+ifndef ZEDKUBE
+export ZEDKUBE = $(CURDIR)/bin/zedkube
+AGENT = build
+endif
+
+BUILD = go build -ldflags "-s -w -X main.version=$(VERSION)"
+SHARE = $(DESTDIR)$(PREFIX)/share
+
+.PHONY: build demo picture test unit e2e race alerts bench fuzz lint vuln \
+	completions install uninstall dist image clean help
+# The lab and the compiler each use every core.
+.NOTPARALLEL:
+
+build: ## bin/zedkube
+	$(BUILD) -o bin/zedkube ./cmd/zedkube
+
+# The demo is built and then run: unlike `go run`, make then waits for it to
+# stop its servers after Ctrl-C, and a signal to make reaches it.
+demo: $(AGENT) ## play a reboot on a real control plane
+	@go -C tests build -o ../bin/demo ./cmd/demo
+	@cd tests && exec ../bin/demo
+
+picture: $(AGENT) ## draw docs/demo.svg from a run of the demo
+	@go -C tests build -o ../bin/demo ./cmd/demo
+	@cd tests && exec ../bin/demo -svg ../docs/demo.svg
+
+test: unit e2e ## all tests
+
+unit: ## the tests that need no control plane
+	PATH="$$PATH:$$(.ci/tool --dir dbus-daemon)" go test ./...
+
+e2e: $(AGENT) ## the end-to-end tests, in the lab
+	go -C tests test ./... -timeout 14m
+
+race: ## the unit tests under the race detector (needs a C compiler)
+	PATH="$$PATH:$$(.ci/tool --dir dbus-daemon)" CGO_ENABLED=1 go test -race ./...
+
+alerts: ## check and test the alert rules with promtool
+	.ci/tool promtool check rules conf/alerts/rules.yaml
+	.ci/tool promtool test rules conf/alerts/rules_test.yaml
+
+bench: $(AGENT) ## compare with kubectl drain, and time the rules
+	go -C tests run ./cmd/bench
+	go test -run '^$$' -bench . -benchmem ./internal/plan
+
+fuzz: ## run each fuzz test for FUZZTIME
+	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' cmd internal pkg); do \
+		for name in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\).*/\1/p' $$file); do \
+			echo "$$name in $$file"; \
+			go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) ./$$(dirname $$file); \
+		done; \
+	done
+
+lint: ## go vet and golangci-lint, on both modules
+	go vet ./...
+	go -C tests vet ./...
+	.ci/tool golangci-lint run ./...
+	cd tests && ../.ci/tool golangci-lint run --config ../.golangci.yml ./...
+
+vuln: ## look for known vulnerabilities (reads Go's online database)
+	.ci/tool govulncheck ./...
+
+completions: build
+	mkdir -p bin/completions
+	for shell in bash zsh fish; do bin/zedkube completion $$shell >bin/completions/$$shell || exit; done
+
+# sudo often hides Go. What `make` has built is then installed as it is.
+install: $(if $(shell command -v go),build) ## install under DESTDIR and PREFIX; keeps an existing configuration
+	@test -x bin/zedkube || { echo "Go is not on the PATH: run make first, as a user who has it" >&2; exit 1; }
+	install -D -m 755 bin/zedkube "$(DESTDIR)$(PREFIX)/bin/zedkube"
+	mkdir -p "$(DESTDIR)$(UNITDIR)" "$(SHARE)/bash-completion/completions" "$(SHARE)/zsh/site-functions" "$(SHARE)/fish/vendor_completions.d"
+	sed 's|/usr/bin/zedkube|$(PREFIX)/bin/zedkube|' conf/systemd/zedkube.service >"$(DESTDIR)$(UNITDIR)/zedkube.service"
+	test -e "$(DESTDIR)$(SYSCONFDIR)/zedkube/zedkube.yaml" || install -D -m 644 conf/zedkube.yaml "$(DESTDIR)$(SYSCONFDIR)/zedkube/zedkube.yaml"
+	bin/zedkube completion bash >"$(SHARE)/bash-completion/completions/zedkube"
+	bin/zedkube completion zsh >"$(SHARE)/zsh/site-functions/_zedkube"
+	bin/zedkube completion fish >"$(SHARE)/fish/vendor_completions.d/zedkube.fish"
+
+uninstall: ## remove all that install wrote, but the configuration
+	rm -f "$(DESTDIR)$(PREFIX)/bin/zedkube" "$(DESTDIR)$(UNITDIR)/zedkube.service" \
+		"$(SHARE)/bash-completion/completions/zedkube" "$(SHARE)/zsh/site-functions/_zedkube" \
+		"$(SHARE)/fish/vendor_completions.d/zedkube.fish"
+
+ARCHES ?= amd64 arm64
+# Package managers want a version that starts with a digit, and an untagged commit has none.
+PACKAGE_VERSION = $(shell echo '$(VERSION)' | sed -E 's/^v//; s/-/+/; s/-/./g; /^[0-9]+\./!s/^/0.0.0~/')
+
+dist: completions ## static binaries, debs, rpms and checksums, in dist/
+	rm -rf dist && mkdir dist
+	set -e; for arch in $(ARCHES); do \
+		GOOS=linux GOARCH=$$arch $(BUILD) -o dist/zedkube-linux-$$arch ./cmd/zedkube; \
+		for format in deb rpm; do \
+			ARCH=$$arch VERSION='$(PACKAGE_VERSION)' .ci/tool nfpm package -f conf/packages/nfpm.yaml -p $$format -t dist/; \
+		done; \
+	done
+	cp conf/systemd/zedkube.service conf/zedkube.yaml dist/
+	cd dist && sha256sum -- * >SHA256SUMS
+
+ENGINE ?= $(firstword $(foreach engine,buildah podman docker,$(shell command -v $(engine))))
+ARCH ?= $(shell go env GOARCH)
+
+image: ## the container image IMAGE, for ARCH, by buildah, podman or docker
+	@test -n "$(ENGINE)" || { echo "make image needs buildah, podman or docker" >&2; exit 1; }
+	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o dist/zedkube-linux-$(ARCH) ./cmd/zedkube
+	$(ENGINE) build --platform linux/$(ARCH) --build-arg TARGETARCH=$(ARCH) -t $(IMAGE) .
+
+clean: ## remove bin/ and dist/
+	rm -rf bin dist
+
+help:
+	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 12

@@ -1,0 +1,63 @@
+package host
+
+import (
+	"net"
+	"os"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/zedkube/zedkube/internal/plain"
+)
+
+const (
+	notifyTimeout = time.Second
+	maxStatus     = 512 // characters; systemd drops a message over 4 KiB whole
+)
+
+// Systemd tells the service manager how the agent is. Outside a unit of
+// Type=notify it does nothing.
+type Systemd struct {
+	socket   string
+	watchdog time.Duration
+}
+
+// NewSystemd reads the environment that systemd gave the process.
+func NewSystemd() *Systemd {
+	limit, _ := daemon.SdWatchdogEnabled(false) // 0 when unset, malformed or another process's
+	return &Systemd{socket: os.Getenv("NOTIFY_SOCKET"), watchdog: limit}
+}
+
+// Ready ends the unit's start.
+func (s *Systemd) Ready() { s.send(daemon.SdNotifyReady) }
+
+// Stopping says that the agent is on its way out.
+func (s *Systemd) Stopping() { s.send(daemon.SdNotifyStopping) }
+
+// Alive feeds the watchdog.
+func (s *Systemd) Alive() { s.send(daemon.SdNotifyWatchdog) }
+
+// Status sets the line that systemctl status shows.
+func (s *Systemd) Status(text string) {
+	line := []rune(plain.Line(text))
+	s.send("STATUS=" + string(line[:min(len(line), maxStatus)]))
+}
+
+// WatchdogInterval is how often to call Alive: half of WatchdogSec, or 0 when
+// the watchdog is off.
+func (s *Systemd) WatchdogInterval() time.Duration { return s.watchdog / 2 }
+
+// send is daemon.SdNotify with a deadline, since a busy systemd must not stall
+// the agent's loop. There is nobody to tell of a failure.
+func (s *Systemd) send(message string) {
+	if s.socket == "" {
+		return
+	}
+	conn, err := net.DialTimeout("unixgram", s.socket, notifyTimeout)
+	if err != nil {
+		return
+	}
+	_ = conn.SetWriteDeadline(time.Now().Add(notifyTimeout))
+	_, _ = conn.Write([]byte(message))
+	_ = conn.Close()
+}
