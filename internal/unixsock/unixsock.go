@@ -1,0 +1,119 @@
+// Package unixsock listens on and dials Unix sockets whose paths may be longer
+// than a socket address, and whose last owner may have crashed.
+package unixsock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrInUse means that a running process listens on the path.
+var ErrInUse = errors.New("another process is listening")
+
+// maxAddress is the longest path that a socket address holds.
+const maxAddress = 107
+
+// Dial connects to the socket at path.
+func Dial(ctx context.Context, network, path string) (net.Conn, error) {
+	address := path
+	if len(path) > maxAddress || !filepath.IsAbs(path) { // a leading @ would be abstract
+		fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return nil, pathError("connect to", path, err)
+		}
+		defer func() { _ = unix.Close(fd) }()
+		address = descriptorPath(fd)
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, pathError("connect to", path, err)
+	}
+	return conn, nil
+}
+
+// Absent reports whether an error of Dial means that nothing listens.
+func Absent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)
+}
+
+// claim listens on path, and returns the identity of the socket file.
+func claim(network, path string) (*net.UnixListener, fs.FileInfo, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, nil, err
+	}
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = dir.Close() }()
+	// Of two processes that start together, one must find the other's socket.
+	fd := int(dir.Fd())
+	if err := unix.Flock(fd, unix.LOCK_EX); err != nil {
+		return nil, nil, pathError("lock", dir.Name(), err)
+	}
+	defer func() { _ = unix.Flock(fd, unix.LOCK_UN) }()
+
+	conn, err := Dial(context.Background(), network, path)
+	if err == nil {
+		_ = conn.Close()
+	}
+	switch {
+	case err == nil, errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.EPROTOTYPE):
+		return nil, nil, fmt.Errorf("%s: %w", path, ErrInUse)
+	case !Absent(err):
+		return nil, nil, err
+	}
+	listener, info, err := bind(network, fd, path)
+	if err != nil {
+		return nil, nil, pathError("listen on", path, err)
+	}
+	return listener, info, nil
+}
+
+// bind listens under a short name and then moves it into place, so that the
+// socket never shows with a wider mode, or before it accepts.
+func bind(network string, dir int, path string) (*net.UnixListener, fs.FileInfo, error) {
+	const name = ".new-socket"
+	staged := filepath.Join(filepath.Dir(path), name)
+	address := staged
+	if len(staged) > maxAddress {
+		address = descriptorPath(dir) + "/" + name
+	}
+	_ = os.Remove(staged) // left by a crash; if it stays, listening fails
+	listener, err := net.ListenUnix(network, &net.UnixAddr{Net: network, Name: address})
+	if err != nil {
+		return nil, nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	info, err := os.Lstat(staged)
+	if err == nil {
+		err = os.Chmod(staged, 0o600)
+	}
+	if err == nil {
+		err = os.Rename(staged, path)
+	}
+	if err != nil {
+		_ = listener.Close()
+		_ = os.Remove(staged)
+		return nil, nil, err
+	}
+	return listener, info, nil
+}
+
+func descriptorPath(fd int) string { return fmt.Sprintf("/proc/self/fd/%d", fd) }
+
+// pathError names the caller's path, not the address that stood in for it.
+func pathError(op, path string, err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		err = errno
+	}
+	return &fs.PathError{Op: op, Path: path, Err: err}
+}

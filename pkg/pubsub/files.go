@@ -1,0 +1,78 @@
+package pubsub
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+const fileSuffix = ".json"
+
+func (t Topic) file(key string) string { return filepath.Join(t.dir(), key+fileSuffix) }
+
+// writeFile replaces a key's file atomically. It does not sync: the root is
+// meant to be empty after a boot.
+func (t Topic) writeFile(key string, data []byte) (fs.FileInfo, error) {
+	if err := os.MkdirAll(t.dir(), 0o700); err != nil {
+		return nil, err
+	}
+	staged, err := os.CreateTemp(t.dir(), "tmp")
+	if err != nil {
+		return nil, err
+	}
+	_, writeErr := staged.Write(data)
+	info, statErr := staged.Stat()
+	if err = errors.Join(writeErr, statErr, staged.Close()); err == nil {
+		err = os.Rename(staged.Name(), t.file(key))
+	}
+	if err != nil {
+		_ = os.Remove(staged.Name())
+		return nil, err
+	}
+	return info, nil
+}
+
+// unchanged reports whether a key's file is still the one that was written.
+func (t Topic) unchanged(key string, written fs.FileInfo) bool {
+	now, err := os.Lstat(t.file(key))
+	return err == nil && os.SameFile(now, written) &&
+		now.Size() == written.Size() && now.ModTime().Equal(written.ModTime())
+}
+
+// load returns what an earlier publisher left, skipping what is not a value.
+func (t Topic) load() map[string]item {
+	items := map[string]item{}
+	entries, _ := os.ReadDir(t.dir()) // Publish reports a folder that cannot be used
+	for _, entry := range entries {
+		key, ok := strings.CutSuffix(entry.Name(), fileSuffix)
+		if !ok || checkName("key", key) != nil || !entry.Type().IsRegular() {
+			continue
+		}
+		if data, info := readValue(t.file(key)); data != nil {
+			items[key] = item{value: data, sent: data, file: info}
+		}
+	}
+	return items
+}
+
+func readValue(path string) ([]byte, fs.FileInfo) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, nil
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() > MaxValueSize {
+		return nil, nil
+	}
+	data, err := io.ReadAll(io.LimitReader(file, MaxValueSize))
+	if err != nil || !json.Valid(data) {
+		return nil, nil
+	}
+	return data, info
+}

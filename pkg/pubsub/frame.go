@@ -1,0 +1,71 @@
+package pubsub
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// network keeps packets apart, so frames need no length or terminator.
+const network = "unixpacket"
+
+// maxPacket is the longest frame that EVE sends.
+const maxPacket = 65534
+
+// The first word of a frame. The second is always the topic.
+const (
+	verbRequest  = "request"
+	verbHello    = "hello"
+	verbUpdate   = "update"
+	verbDelete   = "delete"
+	verbComplete = "complete"
+)
+
+// frame is one packet. Only an update has a value, and only it and a delete a key.
+type frame struct {
+	verb, key string
+	value     []byte
+}
+
+func (f frame) encode(topic string) []byte {
+	packet := []byte(f.verb + " " + topic)
+	if f.verb == verbHello {
+		return append(packet, " false"...) // the values do not outlive a boot
+	}
+	if f.verb == verbUpdate || f.verb == verbDelete {
+		packet = base64.StdEncoding.AppendEncode(append(packet, ' '), []byte(f.key))
+	}
+	if f.verb == verbUpdate {
+		packet = base64.StdEncoding.AppendEncode(append(packet, ' '), f.value)
+	}
+	return packet
+}
+
+// parseFrame accepts any verb, so that a newer publisher can add some.
+func parseFrame(topic string, packet []byte) (frame, error) {
+	if len(packet) > maxPacket {
+		return frame{}, fmt.Errorf("a packet is longer than %d bytes", maxPacket)
+	}
+	words := strings.SplitN(string(packet), " ", 5)
+	if len(words) < 2 || words[1] != topic {
+		return frame{}, fmt.Errorf("packet %.60q is not about %s", packet, topic)
+	}
+	f := frame{verb: words[0]}
+	var key []byte
+	var keyErr, valueErr error
+	switch {
+	case f.verb == verbUpdate && len(words) == 4:
+		f.value, valueErr = base64.StdEncoding.DecodeString(words[3])
+		fallthrough
+	case f.verb == verbDelete && len(words) == 3:
+		key, keyErr = base64.StdEncoding.DecodeString(words[2])
+	case f.verb == verbUpdate, f.verb == verbDelete:
+		return frame{}, fmt.Errorf("packet %.60q has the wrong number of words", packet)
+	}
+	if err := errors.Join(keyErr, valueErr); err != nil {
+		return frame{}, fmt.Errorf("packet %.60q is not in base64", packet)
+	}
+	f.key = string(key)
+	return f, nil
+}

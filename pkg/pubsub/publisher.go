@@ -1,0 +1,140 @@
+package pubsub
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"sync"
+
+	"github.com/zedkube/zedkube/internal/unixsock"
+)
+
+// Publisher owns one topic. It is safe for concurrent use.
+type Publisher[T any] struct {
+	topic    Topic
+	listener *unixsock.Listener
+	closing  chan struct{}
+	serving  sync.WaitGroup
+
+	mu     sync.Mutex // guards the fields below
+	items  map[string]item
+	queues map[*queue]struct{} // one for each subscriber
+	closed bool
+}
+
+// item is the state of one key.
+type item struct {
+	value []byte      // the last that was published
+	sent  []byte      // the last that fitted the socket, if any
+	file  fs.FileInfo // nil if value could not be written
+}
+
+// NewPublisher starts to serve a topic, with the values that an earlier publisher
+// left in its files. It replaces a stale socket. If the topic has a live
+// publisher it touches nothing, and fails with ErrInUse.
+func NewPublisher[T any](t Topic) (*Publisher[T], error) {
+	if err := t.check(); err != nil {
+		return nil, err
+	}
+	listener, err := unixsock.Listen(network, t.socket())
+	if err != nil {
+		return nil, err
+	}
+	p := &Publisher[T]{
+		topic: t, listener: listener, closing: make(chan struct{}),
+		items: t.load(), queues: map[*queue]struct{}{},
+	}
+	p.serving.Go(func() { listener.Serve(maxSubscribers, p.serve) })
+	return p, nil
+}
+
+// Publish sets the value of key, and never waits for a subscriber. Subscribers
+// get every value in order; one that falls more than 256 behind loses the oldest
+// that have since been replaced. An equal value is not sent or written again,
+// but a file, folder or socket that was deleted is made again.
+//
+// An error does not undo the rest. A value whose file cannot be written is still
+// sent. One that fails with ErrTooLarge is still written, and subscribers keep
+// the one before.
+func (p *Publisher[T]) Publish(key string, v T) error {
+	if err := checkName("key", key); err != nil {
+		return err
+	}
+	data, err := json.Marshal(v)
+	if err != nil {
+		return fmt.Errorf("%s %q: %w", p.topic.Name, key, err)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return fs.ErrClosed
+	}
+	socketErr := p.listener.Restore()
+	if errors.Is(socketErr, ErrInUse) {
+		return socketErr // the files are another publisher's now
+	}
+
+	it := p.items[key]
+	var fileErr, sizeErr error
+	if !bytes.Equal(it.value, data) || it.file == nil || !p.topic.unchanged(key, it.file) {
+		it.value = data
+		it.file, fileErr = p.topic.writeFile(key, data)
+	}
+	if len(data) > MaxValueSize {
+		sizeErr = fmt.Errorf("%s %q has %d bytes, over %d: %w", p.topic.Name, key, len(data), MaxValueSize, ErrTooLarge)
+	} else if !bytes.Equal(it.sent, data) {
+		it.sent = data
+		p.sendLocked(frame{verb: verbUpdate, key: key, value: data})
+	}
+	p.items[key] = it
+	return errors.Join(socketErr, fileErr, sizeErr)
+}
+
+// Unpublish removes key. It is no error if there is none.
+func (p *Publisher[T]) Unpublish(key string) error {
+	if err := checkName("key", key); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return fs.ErrClosed
+	}
+	socketErr := p.listener.Restore()
+	if errors.Is(socketErr, ErrInUse) {
+		return socketErr
+	}
+	fileErr := os.Remove(p.topic.file(key))
+	if errors.Is(fileErr, fs.ErrNotExist) {
+		fileErr = nil
+	}
+	if p.items[key].sent != nil {
+		p.sendLocked(frame{verb: verbDelete, key: key})
+	}
+	delete(p.items, key)
+	return errors.Join(socketErr, fileErr)
+}
+
+// Close removes the socket, and gives subscribers up to a second to take what
+// is queued for them. The files stay, so closing withdraws nothing.
+func (p *Publisher[T]) Close() error {
+	p.mu.Lock()
+	var err error
+	if !p.closed {
+		p.closed = true
+		err = p.listener.Close()
+		close(p.closing)
+	}
+	p.mu.Unlock()
+	p.serving.Wait()
+	return err
+}
+
+func (p *Publisher[T]) sendLocked(f frame) {
+	for q := range p.queues {
+		q.push(f, len(p.items))
+	}
+}
