@@ -1,0 +1,74 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/godbus/dbus/v5"
+)
+
+const (
+	logindName    = "org.freedesktop.login1"
+	logindPath    = "/org/freedesktop/login1"
+	logindManager = logindName + ".Manager"
+
+	who = "zedkube"
+	why = "This node is not drained. Run 'zedkube reboot' or 'zedkube shutdown' instead."
+)
+
+// inhibitor is a row of logind's ListInhibitors.
+type inhibitor struct {
+	What, Who, Why, Mode string
+	UID, PID             uint32
+}
+
+// inhibit takes a lock that lasts until the file is closed.
+func inhibit(ctx context.Context, bus *dbus.Conn) (*os.File, error) {
+	var fd dbus.UnixFD
+	err := bus.Object(logindName, logindPath).
+		CallWithContext(ctx, logindManager+".Inhibit", 0, "shutdown", who, why, "block").Store(&fd)
+	if err != nil {
+		return nil, fmt.Errorf("ask logind for an inhibitor: %w", err)
+	}
+	syscall.CloseOnExec(int(fd)) // a copy in a hook would keep the lock
+	return os.NewFile(uintptr(fd), "inhibitor"), nil
+}
+
+// awaitRelease returns once logind has noticed that our lock is closed. It has
+// no signal for a single lock.
+func awaitRelease(ctx context.Context, bus *dbus.Conn) error {
+	ticker := time.NewTicker(20 * time.Millisecond)
+	defer ticker.Stop()
+	for {
+		var held []inhibitor
+		err := bus.Object(logindName, logindPath).CallWithContext(ctx, logindManager+".ListInhibitors", 0).Store(&held)
+		if absent(err) {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("list logind's inhibitors: %w", err)
+		}
+		if !slices.ContainsFunc(held, func(i inhibitor) bool { return i.Who == who }) {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("logind still holds the inhibitor: %w", ctx.Err())
+		case <-ticker.C:
+		}
+	}
+}
+
+// absent says that the host has no such service, or has masked it.
+func absent(err error) bool {
+	refusal, ok := errors.AsType[dbus.Error](err)
+	return ok && slices.Contains([]string{
+		"org.freedesktop.DBus.Error.ServiceUnknown", "org.freedesktop.DBus.Error.NameHasNoOwner",
+		"org.freedesktop.systemd1.NoSuchUnit", "org.freedesktop.systemd1.UnitMasked",
+	}, refusal.Name)
+}
