@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"sync"
 	"time"
 
+	"github.com/zedkube/zedkube/internal/filewatch"
 	"github.com/zedkube/zedkube/internal/plain"
 	"github.com/zedkube/zedkube/internal/plan"
 	"github.com/zedkube/zedkube/internal/unixsock"
@@ -30,7 +32,6 @@ const farewellTimeout = time.Second
 
 // Server is the agent's end of the channel.
 type Server struct {
-	path     string
 	listener *unixsock.Listener
 }
 
@@ -40,21 +41,24 @@ func Listen(runDir string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{path: Path(runDir), listener: listener}, nil
+	return &Server{listener: listener}, nil
 }
 
 // Close removes the socket of a server that will not serve after all.
 func (s *Server) Close() error { return s.listener.Close() }
 
-// Serve answers clients until ctx ends, and then removes the socket.
+// Serve answers clients until ctx ends, and then removes the socket. One that is
+// deleted meanwhile is made again.
 func (s *Server) Serve(ctx context.Context, agent Agent) error {
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	serving.Go(func() {
 		s.listener.Serve(maxClients, func(conn *net.UnixConn) { handle(ctx, conn, agent) })
 	})
-	<-ctx.Done()
-	return s.listener.Close()
+	err := filewatch.Watch(ctx, []string{s.listener.Path()}, func() {
+		_ = s.listener.Restore() // tried again at the next change
+	})
+	return errors.Join(err, s.listener.Close())
 }
 
 func handle(ctx context.Context, conn *net.UnixConn, agent Agent) {

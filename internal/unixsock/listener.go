@@ -36,6 +36,9 @@ func Listen(network, path string) (*Listener, error) {
 	return &Listener{network: network, path: path, current: current, file: file}, nil
 }
 
+// Path is the absolute path of the socket.
+func (l *Listener) Path() string { return l.path }
+
 // Serve runs handle for each connection, at most limit at once, and hangs up on
 // the rest. It returns when the listener is closed and every handler has ended.
 func (l *Listener) Serve(limit int, handle func(*net.UnixConn)) {

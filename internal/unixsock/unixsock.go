@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 )
 
@@ -55,11 +56,11 @@ func claim(network, path string) (*net.UnixListener, fs.FileInfo, error) {
 	}
 	defer func() { _ = dir.Close() }()
 	// Of two processes that start together, one must find the other's socket.
-	fd := int(dir.Fd())
-	if err := unix.Flock(fd, unix.LOCK_EX); err != nil {
-		return nil, nil, pathError("lock", dir.Name(), err)
+	lock := flock.New(filepath.Join(dir.Name(), ".socket-lock"))
+	if err := lock.Lock(); err != nil {
+		return nil, nil, pathError("lock", lock.Path(), err)
 	}
-	defer func() { _ = unix.Flock(fd, unix.LOCK_UN) }()
+	defer func() { _ = lock.Close() }()
 
 	conn, err := Dial(context.Background(), network, path)
 	if err == nil {
@@ -71,7 +72,7 @@ func claim(network, path string) (*net.UnixListener, fs.FileInfo, error) {
 	case !Absent(err):
 		return nil, nil, err
 	}
-	listener, info, err := bind(network, fd, path)
+	listener, info, err := bind(network, int(dir.Fd()), path)
 	if err != nil {
 		return nil, nil, pathError("listen on", path, err)
 	}
