@@ -1,0 +1,116 @@
+package config
+
+import (
+	"cmp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// config checks every key, and completes those that depend on the file's place or on others.
+func (c *checker) config(cfg *Config) {
+	c.name("node", cfg.Node, validation.IsDNS1123Subdomain)
+	c.path("kubeconfig", &cfg.Kubeconfig)
+	c.requiredPath("runDir", &cfg.RunDir)
+	c.requiredPath("stateDir", &cfg.StateDir)
+	c.requiredPath("bootIDFile", &cfg.BootIDFile)
+
+	c.deviceConfig(&cfg.DeviceConfig)
+	c.path("sentinelFile", &cfg.SentinelFile)
+	c.command("sentinelCommand", cfg.SentinelCommand)
+	c.path("eve.overrideFile", &cfg.EVE.OverrideFile)
+	c.loopback("fleetLock.listen", cfg.FleetLock.Listen)
+	c.requiredPath("guard.unitDir", &cfg.Guard.UnitDir)
+	if address := cfg.Guard.BusAddress; address != "" && !strings.Contains(address, ":") {
+		c.fail("guard.busAddress", "%s is not a D-Bus address, such as unix:path=/run/dbus/system_bus_socket", show(address))
+	}
+
+	c.command("actions.reboot", cfg.Actions.Reboot)
+	c.command("actions.shutdown", cfg.Actions.Shutdown)
+	c.command("actions.osVersion", cfg.Actions.OSVersion)
+	c.command("actions.stageUpdate", cfg.Actions.StageUpdate)
+	c.command("actions.activateUpdate", cfg.Actions.ActivateUpdate)
+	c.command("hooks.beforeDrain.command", cfg.Hooks.BeforeDrain.Command)
+	c.command("hooks.beforeAction.command", cfg.Hooks.BeforeAction.Command)
+	c.command("hooks.afterBoot.command", cfg.Hooks.AfterBoot.Command)
+
+	c.atLeast("storage.minPeerCopies", cfg.Storage.MinPeerCopies, 1)
+	c.oneOf("storage.lastCopy", &cfg.Storage.LastCopy, "wait", "copy", "allow")
+	c.httpURL("storage.longhornURL", cfg.Storage.LonghornURL)
+	c.turns(&cfg.Turns)
+	c.holds(cfg.Holds)
+	c.atLeast("rebootLimit.count", cfg.RebootLimit.Count, 1)
+	c.rollouts(cfg.Rollouts)
+
+	c.address("metrics.listen", cfg.Metrics.Listen)
+	for i, address := range cfg.Notify.URLs {
+		c.url(index("notify.urls", i), address)
+	}
+	c.path("notify.urlFile", &cfg.Notify.URLFile)
+	c.oneOf("log.level", &cfg.Log.Level, "trace", "debug", "info", "warn", "warning", "error")
+	c.oneOf("log.format", &cfg.Log.Format, "text", "json")
+}
+
+func (c *checker) deviceConfig(d *DeviceConfig) {
+	if d.File != "" && d.URL != "" {
+		c.fail("deviceConfig.url", "give file or url, not both")
+	}
+	if c.httpURL("deviceConfig.url", d.URL) == "http" && !d.AllowHTTP {
+		c.fail("deviceConfig.url", "over http:// anyone on the way can order a reboot; use https://, or set allowHTTP: true")
+	}
+	if d.CertFile != "" && d.KeyFile == "" {
+		c.fail("deviceConfig.certFile", "needs keyFile too")
+	}
+	if d.KeyFile != "" && d.CertFile == "" {
+		c.fail("deviceConfig.keyFile", "needs certFile too")
+	}
+	c.path("deviceConfig.file", &d.File)
+	c.path("deviceConfig.caFile", &d.CAFile)
+	c.path("deviceConfig.certFile", &d.CertFile)
+	c.path("deviceConfig.keyFile", &d.KeyFile)
+	c.path("deviceConfig.tokenFile", &d.TokenFile)
+}
+
+func (c *checker) turns(t *Turns) {
+	c.requiredName("turns.namespace", t.Namespace, validation.IsDNS1123Label)
+	names := map[string]string{}
+	for i := range t.Quorums {
+		q, key := &t.Quorums[i], index("turns.quorums", i)
+		c.required(key+".selector", q.Selector)
+		c.selector(key+".selector", q.Selector)
+		q.Name = cmp.Or(q.Name, q.Selector)
+		c.unique(key+".name", q.Name, names)
+	}
+	if k := t.Kured; k.DaemonSet != "" {
+		c.name("turns.kured.daemonSet", k.DaemonSet, validation.IsDNS1123Subdomain)
+		c.requiredName("turns.kured.namespace", k.Namespace, validation.IsDNS1123Label)
+		c.requiredName("turns.kured.annotation", k.Annotation, validation.IsQualifiedName)
+	}
+}
+
+func (c *checker) holds(h Holds) {
+	for i, selector := range h.PodSelectors {
+		key := index("holds.podSelectors", i)
+		c.required(key, selector) // an empty one would match every pod, for ever
+		c.selector(key, selector)
+	}
+	c.httpURL("holds.prometheus.url", h.Prometheus.URL)
+	c.regexp("holds.prometheus.ignore", h.Prometheus.Ignore)
+	c.regexp("holds.prometheus.only", h.Prometheus.Only)
+}
+
+func (c *checker) rollouts(rollouts []Rollout) {
+	daemonSets, stateLabels := map[string]string{}, map[string]string{}
+	for i := range rollouts {
+		r, key := &rollouts[i], index("rollouts", i)
+		c.requiredName(key+".namespace", r.Namespace, validation.IsDNS1123Label)
+		c.requiredName(key+".daemonSet", r.DaemonSet, validation.IsDNS1123Subdomain)
+		c.unique(key+".daemonSet", r.Namespace+"/"+r.DaemonSet, daemonSets)
+		c.selector(key+".podSelector", r.PodSelector)
+		c.atLeast(key+".maxParallel", r.MaxParallel, 0)
+		c.name(key+".skipLabel", r.SkipLabel, validation.IsQualifiedName)
+		r.StateLabel = cmp.Or(r.StateLabel, stateLabelPrefix+r.DaemonSet)
+		c.name(key+".stateLabel", r.StateLabel, validation.IsQualifiedName)
+		c.unique(key+".stateLabel", r.StateLabel, stateLabels)
+	}
+}
