@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 PREFIX ?= /usr/local
 SYSCONFDIR ?= /etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
-IMAGE ?= zedkube:latest
+IMAGE ?= localhost/zedkube:latest
 FUZZTIME ?= 20s
 
 export CGO_ENABLED = 0
@@ -18,7 +18,7 @@ BUILD = go build -ldflags "-s -w -X main.version=$(VERSION)"
 SHARE = $(DESTDIR)$(PREFIX)/share
 
 .PHONY: build demo picture test unit e2e race alerts bench fuzz lint vuln \
-	completions install uninstall dist image clean help
+	completions install uninstall dist image-files image clean help
 # The lab and the compiler each use every core.
 .NOTPARALLEL:
 
@@ -108,11 +108,18 @@ dist: completions ## static binaries, debs, rpms and checksums, in dist/
 
 ENGINE ?= $(firstword $(foreach engine,buildah podman docker,$(shell command -v $(engine))))
 ARCH ?= $(shell go env GOARCH)
+CA_FILE ?= $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/ca-bundle.pem /etc/ssl/cert.pem))
 
-image: ## the container image IMAGE, for ARCH, by buildah, podman or docker
+image-files:
+	@test -n "$(CA_FILE)" || { echo "Set CA_FILE to a bundle of CA certificates" >&2; exit 1; }
+	rm -rf bin/image && mkdir -p bin/image/usr/bin
+	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o bin/image/usr/bin/ ./cmd/zedkube ./cmd/on-host
+	install -D -m 644 $(CA_FILE) bin/image/etc/ssl/certs/ca-certificates.crt
+	install -D -m 644 LICENSE bin/image/usr/share/doc/zedkube/copyright
+
+image: image-files ## the container image IMAGE, for ARCH, by buildah, podman or docker
 	@test -n "$(ENGINE)" || { echo "make image needs buildah, podman or docker" >&2; exit 1; }
-	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o dist/zedkube-linux-$(ARCH) ./cmd/zedkube
-	$(ENGINE) build --platform linux/$(ARCH) --build-arg TARGETARCH=$(ARCH) -t $(IMAGE) .
+	$(ENGINE) build --platform linux/$(ARCH) --build-arg FILES=prebuilt -t $(IMAGE) .
 
 clean: ## remove bin/ and dist/
 	rm -rf bin dist

@@ -1,0 +1,83 @@
+# Run by `make alerts`.
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a sole copy needs a person; a closed window and a rebuild do not
+    interval: 1m
+    input_series:
+      - {series: 'zedkube_blockers{node="n1",needs="person",reason="LastCopy"}', values: 2+0x60}
+      - {series: 'zedkube_blockers{node="n2",needs="person",reason="WindowClosed"}', values: 1+0x60}
+      - {series: 'zedkube_blockers{node="n3",needs="time",reason="RebuildInProgress"}', values: 1+0x60}
+    alert_rule_test:
+      - {alertname: ZedkubeNeedsAPerson, eval_time: 29m}
+      - alertname: ZedkubeNeedsAPerson
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {node: n1, reason: LastCopy, severity: warning}
+            exp_annotations: {summary: n1 is held up by LastCopy; zedkube status says what would clear it}
+
+  - name: a failure fires until it is withdrawn
+    interval: 1m
+    input_series:
+      - {series: 'zedkube_failure{node="n1",reason="TimedOut"}', values: 1 1 1 stale}
+    alert_rule_test:
+      - alertname: ZedkubeOperationFailed
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {node: n1, reason: TimedOut, severity: warning}
+            exp_annotations: {summary: The last operation on n1 failed with TimedOut}
+      - {alertname: ZedkubeOperationFailed, eval_time: 4m}
+
+  - name: n1 never boots, n2 is back in ten minutes, n3 was shut down, n4 drains for ever
+    interval: 1m
+    input_series:
+      - {series: 'zedkube_cordoned{node="n1"}', values: 0 1 1 stale}
+      - {series: 'zedkube_turn_held{node="n1"}', values: 0 1 1 stale}
+      - {series: 'zedkube_cordoned{node="n2"}', values: 0 1 1 stale _x10 0+0x300}
+      - {series: 'zedkube_turn_held{node="n2"}', values: 0 1 1 stale _x10 0+0x300}
+      - {series: 'zedkube_cordoned{node="n3"}', values: 0 1 1 stale}
+      - {series: 'zedkube_operation{node="n3",operation="shutdown"}', values: 0 1 1 stale}
+      - {series: 'zedkube_cordoned{node="n4"}', values: 1+0x300}
+    alert_rule_test:
+      - {alertname: ZedkubeNodeNotBack, eval_time: 30m}
+      - alertname: ZedkubeNodeNotBack
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {node: n1, severity: critical}
+            exp_annotations: {summary: n1 went down in an operation and has not come back}
+      - {alertname: ZedkubeCordonedTooLong, eval_time: 119m}
+      - alertname: ZedkubeCordonedTooLong
+        eval_time: 121m
+        exp_alerts:
+          - exp_labels: {node: n4, severity: warning}
+            exp_annotations: {summary: n4 has been cordoned by zedkube for two hours}
+      - {alertname: ZedkubeTurnHeldTooLong, eval_time: 239m}
+      - alertname: ZedkubeTurnHeldTooLong
+        eval_time: 245m
+        exp_alerts:
+          - exp_labels: {node: n1, severity: warning}
+            exp_annotations: {summary: "n1 has held a turn for four hours, and other nodes may be waiting"}
+
+  - name: an agent that is impaired or down
+    interval: 1m
+    input_series:
+      - {series: 'zedkube_warnings{node="n1",reason="BadInput"}', values: 1+0x70}
+      - {series: 'zedkube_warnings{node="n1",reason="NoSpareMember"}', values: 1+0x70}
+      - {series: 'zedkube_blockers{node="n2",reason="ReadFailed"}', values: 1+0x70}
+      - {series: 'up{job="zedkube",instance="n3:9477"}', values: 0+0x70}
+      - {series: 'up{job="other",instance="n3:9100"}', values: 0+0x70}
+    alert_rule_test:
+      - {alertname: ZedkubeAgentImpaired, eval_time: 14m}
+      - alertname: ZedkubeAgentImpaired
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {node: n1, reason: BadInput, severity: warning}
+            exp_annotations: {summary: The agent on n1 reports BadInput}
+          - exp_labels: {node: n2, reason: ReadFailed, severity: warning}
+            exp_annotations: {summary: The agent on n2 reports ReadFailed}
+      - {alertname: ZedkubeAgentDown, eval_time: 59m}
+      - alertname: ZedkubeAgentDown
+        eval_time: 61m
+        exp_alerts:
+          - exp_labels: {job: zedkube, instance: "n3:9477", severity: warning}
+            exp_annotations: {summary: "The agent at n3:9477 does not answer"}

@@ -1,0 +1,102 @@
+package notify
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/discord"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/googlechat"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/matrix"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/mattermost"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/rocketchat"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/slack"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/teams"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/telegram"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/zulip"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/incident/opsgenie"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/incident/pagerduty"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/push/gotify"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/push/ntfy"
+	"github.com/nicholas-fedor/shoutrrr/pkg/services/push/pushover"
+	"github.com/nicholas-fedor/shoutrrr/pkg/types"
+)
+
+// service is the part of shoutrrr's types.Service that is used.
+type service interface {
+	Initialize(*url.URL, types.StdLogger) error
+	Send(message string, params *types.Params) error
+}
+
+// services stands in for shoutrrr's router, which links its smtp, logger and
+// generic services. Each of those executes text templates, so the linker would
+// keep every method of every Kubernetes type, and the binary would grow by half.
+func services() map[string]service {
+	return map[string]service{
+		"discord": &discord.Service{}, "googlechat": &googlechat.Service{}, "gotify": &gotify.Service{},
+		"matrix": &matrix.Service{}, "mattermost": &mattermost.Service{}, "ntfy": &ntfy.Service{},
+		"opsgenie": &opsgenie.Service{}, "pagerduty": &pagerduty.Service{}, "pushover": &pushover.Service{},
+		"rocketchat": &rocketchat.Service{}, "slack": &slack.Service{}, "teams": &teams.Service{},
+		"telegram": &telegram.Service{}, "zulip": &zulip.Service{},
+		"generic": &webhook{}, "generic+http": &webhook{}, "generic+https": &webhook{},
+	}
+}
+
+func locate(rawURL string) (service, *url.URL, error) {
+	parsed, err := url.Parse(rawURL)
+	if err != nil {
+		return nil, nil, errors.New("this is not a URL")
+	}
+	known := services()
+	s, ok := known[parsed.Scheme]
+	if !ok {
+		return nil, nil, fmt.Errorf("the URL names no known service: use generic+https:// for a webhook, or one of %s",
+			strings.Join(slices.Sorted(maps.Keys(known)), ", "))
+	}
+	return s, parsed, nil
+}
+
+func check(rawURL string) error {
+	s, parsed, err := locate(rawURL)
+	if err != nil {
+		return err
+	}
+	if parsed.Scheme == "matrix" { // Initialize would log in
+		return nil
+	}
+	if recovering(func() error { return s.Initialize(parsed, nil) }) != nil {
+		return fmt.Errorf("this is not a valid %s URL: shoutrrr's manual gives the form", parsed.Scheme)
+	}
+	return nil
+}
+
+// send starts afresh, since a service that hangs on an earlier message is still in use.
+func send(rawURL string, m message) error {
+	s, parsed, err := locate(rawURL)
+	if err != nil {
+		return err
+	}
+	params, body := types.Params{types.TitleKey: m.title}, m.body
+	if slices.Contains([]string{"googlechat", "matrix", "mattermost", "pagerduty", "rocketchat", "zulip"}, parsed.Scheme) { // these have no title
+		params, body = types.Params{}, m.title+": "+m.body
+	}
+	return cause(recovering(func() error {
+		if err := s.Initialize(parsed, nil); err != nil {
+			return err
+		}
+		return s.Send(body, &params)
+	}))
+}
+
+// recovering keeps a fault in a service's code from ending a drain.
+func recovering(f func() error) (err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("the service panicked")
+		}
+	}()
+	return f()
+}
