@@ -1,0 +1,121 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// comeBack puts the node back to work, after a boot or to back out. It goes by
+// the marks in the cluster, so it also cleans up after a lost record.
+func (d *decider) comeBack() {
+	op := d.rec.Op
+	d.want = wishes{}
+	if d.phase = ds.BackingOut; op.Booted || op.Outcome == Succeeded {
+		d.phase = ds.Recovering
+	}
+	d.out.Status.Blockers = nil // they belong to the drain that has ended
+	if d.ownTurn().holds() {
+		d.want.turn = TurnReturning
+	} else {
+		d.want.dropTurn = op.Outcome != ""
+	}
+
+	mark, marked := d.self.Marks[CordonAnnotation]
+	booted := op.Booted || marked && mark != d.BootID
+	// Lifting the cordon in the same boot needs nothing but the Node.
+	d.want.uncordon = !booted && len(op.Drivers) == 0 && d.Cluster.Near
+	if !d.readable() {
+		return
+	}
+	undoing := d.blocked(func() { d.deleteMigrations(func(Migration) bool { return true }) })
+	if booted && (marked || d.hookDue(RunAfterBoot)) && d.blocked(d.awaitBoot) || d.blocked(d.awaitDrivers) {
+		return
+	}
+	if op.Drivers = nil; booted && op.Cordoned && !d.runHook(RunAfterBoot) {
+		return
+	}
+	if d.want.uncordon = true; marked {
+		d.work(aboutNode(d.self.Name), ds.ReasonRestoring, "lifting the cordon")
+		return
+	}
+	if d.blocked(func() {
+		d.restoreMachines(func(StopMark) bool { return true })
+		d.recreateVMs()
+		d.scaleUp()
+	}) || undoing {
+		return
+	}
+	d.backAtWork = true
+	// A shutdown may be the last thing that the battery allows, and cannot wait for rebuilds.
+	if op.StorageDown && d.ownTurn().holds() && !d.staysDown() && d.blocked(d.awaitOwnReplicas) || d.blocked(d.removeCopies) {
+		return
+	}
+	if d.changedCluster() && !d.confirmed("undo", d.confirm) {
+		return
+	}
+	d.release()
+}
+
+// awaitBoot names what has not come up yet in this boot. A fast reboot never
+// shows as NotReady, so reports from before it must not count.
+func (d *decider) awaitBoot() {
+	op, subject := d.rec.Op, aboutNode(d.self.Name)
+	if !d.self.Ready || d.self.BootID != d.BootID {
+		d.wait(subject, ds.ReasonNodeNotReady, "the kubelet has not reported Ready in this boot", "wait; if it stays so, check k3s or RKE2")
+		return
+	}
+	if state, runsVMs := d.self.Labels[virtLabel]; d.Cluster.KubeVirt.Installed && runsVMs && !op.VirtWasDown {
+		beat := d.self.VirtHeartbeat
+		stale := !beat.IsZero() && (beat.Equal(op.VirtHeartbeat) || beat.Before(d.now.Wall.Add(-d.now.Up-time.Second)))
+		if state != "true" || stale {
+			d.wait(subject, ds.ReasonNodeNotReady, "KubeVirt has not reported it ready in this boot", "wait; if it stays so, check virt-handler")
+		}
+	}
+	if node, known := d.Cluster.Longhorn.Nodes[d.self.Name]; known && !node.Ready {
+		d.wait(subject, ds.ReasonNodeNotReady, "Longhorn does not report it ready", "wait; if it stays so, check longhorn-manager")
+	}
+}
+
+// changedCluster reports whether this agent has sent a change that its watches may not show yet.
+func (d *decider) changedCluster() bool {
+	verbs := []string{Migrate{}.verb(), SetRunStrategy{}.verb(), SetReplicas{}.verb()}
+	for key := range d.Attempts {
+		if slices.Contains(verbs, key.Verb) {
+			return true
+		}
+	}
+	return false
+}
+
+// release frees the turn, and ends or pauses the operation once that is seen.
+func (d *decider) release() {
+	op := d.rec.Op
+	_, listed := d.Cluster.Turns.Turns[d.self.Name]
+	d.want.dropTurn = true
+	checkingVersion := d.rec.Update.Booted && !d.attempt(Run{}, string(RunOSVersion)).failed()
+	if listed || d.Cluster.Fresh || checkingVersion {
+		d.work(about(ds.KindLease, d.Cluster.Turns.Ref), ds.ReasonRestoring, "releasing the turn")
+		if d.Cluster.Fresh {
+			d.wakeIn(time.Millisecond)
+		}
+		return
+	}
+	if len(d.rec.Requests) > 0 {
+		d.wakeIn(time.Millisecond)
+	}
+	if op.Outcome == "" {
+		d.rec.Op = &Operation{ID: d.newID(), Kind: op.Kind, Stage: Waiting, StartedAt: op.StartedAt, Asked: op.Asked, Used: op.Used, Times: op.Times}
+		d.work(aboutNode(d.self.Name), ds.ReasonRestoring, "the node is back at work, and waits again")
+		return
+	}
+	d.endPhase(d.now.Up - op.Times.Up)
+	d.out.Finished = &Summary{ID: op.ID, Operation: op.Kind, Requests: op.Asked, StartedAt: op.StartedAt, EndedAt: d.now.Wall.UTC(),
+		Timings: op.Times.Past, Outcome: op.Outcome, Message: op.Message}
+	if op.Cordoned || op.Outcome == Interrupted {
+		d.nodeEvent(op.Outcome == Interrupted, "BackAtWork", string(op.Kind)+": "+cmp.Or(op.Message, string(op.Outcome)))
+	}
+	d.rec.Op, d.phase = nil, ds.Idle
+}

@@ -1,0 +1,132 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+)
+
+// maxRebuildRetries is how often Longhorn reuses a failed replica.
+const maxRebuildRetries = 5
+
+// holdsData reports whether the replica may be a current copy. It is the test
+// for this node's replicas: one that may be the last must be treated as such.
+func (r Replica) holdsData() bool {
+	return r.Written && !r.Failed && !r.Rebuilding && r.Mode != "ERR"
+}
+
+// good reports whether the replica is surely a full, current copy that can serve now.
+func (d *decider) good(v Volume, r Replica) bool {
+	node := d.Cluster.Longhorn.Nodes[r.Node]
+	diskReady := slices.ContainsFunc(node.Disks, func(disk Disk) bool { return disk.UUID == r.Disk && disk.Ready })
+	return r.holdsData() && !r.Doubtful && d.live(r.Node) && diskReady && node.Managers[v.Engine] &&
+		(!v.Attached || r.Running && r.Mode == "RW")
+}
+
+func (d *decider) node(name string) Node {
+	if name == d.self.Name {
+		return d.self
+	}
+	return d.peers[name]
+}
+
+func (d *decider) live(name string) bool {
+	return d.node(name).Ready && d.Cluster.Longhorn.Nodes[name].Ready
+}
+
+// census is where a volume's data is, seen from this node.
+type census struct {
+	local bool     // this node may have a current copy
+	peers []string // other nodes that have a good one, and stay up
+	// leaving have a good one but hold a turn; unsure are up and seem to have one.
+	leaving, unsure []string
+	rebuilding      []Replica // on live peers
+}
+
+func (d *decider) census(v Volume) (c census) {
+	note := func(list *[]string, node string) {
+		if !slices.Contains(*list, node) {
+			*list = append(*list, node)
+		}
+	}
+	for _, r := range v.Replicas {
+		turn := d.Cluster.Turns.Turns[r.Node]
+		switch {
+		case r.Node == d.self.Name:
+			c.local = c.local || r.holdsData()
+		case d.good(v, r) && turn.holds() && turn.State != TurnReturning:
+			note(&c.leaving, r.Node)
+		case d.good(v, r):
+			note(&c.peers, r.Node)
+		case !d.live(r.Node):
+		case r.Rebuilding && !r.Failed && !v.Detached:
+			c.rebuilding = append(c.rebuilding, r)
+		case r.holdsData() && !r.Doubtful:
+			note(&c.unsure, r.Node)
+		}
+	}
+	c.unsure = slices.DeleteFunc(c.unsure, func(node string) bool { return slices.Contains(c.peers, node) })
+	return c
+}
+
+// couldTake reports whether Longhorn could build a copy on the node. It asks
+// Kubernetes about the cordon, since Longhorn's own condition trails it.
+func (d *decider) couldTake(v Volume, name string, trustScheduler bool) bool {
+	node := d.Cluster.Longhorn.Nodes[name]
+	if d.Cluster.Longhorn.NoRebuilds || v.StrictLocal || v.Faulted || !d.live(name) || d.node(name).Unschedulable {
+		return false
+	}
+	reusable := false
+	for _, r := range v.Replicas {
+		switch {
+		case r.Node != name:
+		case r.holdsData():
+			return false
+		case !r.Failed:
+			return true // placed, and waiting to be filled
+		case r.Retries < maxRebuildRetries:
+			reusable = true
+		}
+	}
+	if !node.AllowScheduling || !hasAll(node.Tags, v.NodeTags) {
+		return false
+	}
+	return slices.ContainsFunc(node.Disks, func(disk Disk) bool {
+		return disk.Ready && disk.Schedulable && hasAll(disk.Tags, v.DiskTags) &&
+			(reusable || disk.Available >= v.Size && !(trustScheduler && v.Unplaceable))
+	})
+}
+
+// taker returns a peer on which Longhorn could build a copy.
+func (d *decider) taker(v Volume, trustScheduler bool) string {
+	for _, peer := range d.Cluster.Peers {
+		if d.couldTake(v, peer.Name, trustScheduler) {
+			return peer.Name
+		}
+	}
+	return ""
+}
+
+// degraded counts replicas as Longhorn does, and does not wait for robustness, which trails them.
+func (d *decider) degraded(v Volume) bool {
+	have := 0
+	for _, r := range v.Replicas {
+		if r.holdsData() && (r.Node == d.self.Name || d.live(r.Node)) {
+			have++
+		}
+	}
+	return have > 0 && have < v.Wanted
+}
+
+func hasAll(have, want []string) bool {
+	return !slices.ContainsFunc(want, func(tag string) bool { return !slices.Contains(have, tag) })
+}
+
+func (d *decider) nodeNames(names []string) string {
+	names = slices.Clone(names)
+	for i, name := range names {
+		if name == d.self.Name {
+			names[i] = "this node"
+		}
+	}
+	return strings.Join(names, " and ")
+}

@@ -1,0 +1,105 @@
+package plan
+
+import (
+	"slices"
+
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// job is the work that stands between this node and a finished drain.
+type job struct {
+	storage storageJob
+	vms     vmJob
+	pods    podJob
+}
+
+// survey finds the work and all that blocks it, and changes nothing.
+func (d *decider) survey() (j job) {
+	d.checkDrainHook()
+	j.storage = d.surveyStorage()
+	j.vms = d.surveyVMs(j.storage)
+	j.pods = d.surveyPods(j.storage)
+	d.out.Status.Progress = ds.Progress{VMs: j.vms.left(), Pods: len(j.pods.evict) + len(j.pods.last), Rebuilds: j.storage.rebuilds}
+	return j
+}
+
+// drain takes the next steps in their order, and reports whether none is left.
+func (d *decider) drain(j job) bool {
+	op := d.rec.Op
+	d.phase = ds.Cordoning
+	if !d.runHook(RunBeforeDrain) {
+		return false
+	}
+	if d.want.cordon = true; !op.Cordoned {
+		op.Cordoned, op.VirtWasDown = true, d.self.Labels[virtLabel] != "true"
+		d.nodeEvent(false, "DrainStarted", "draining for "+d.why())
+	}
+	if !d.self.Unschedulable {
+		d.work(aboutNode(d.self.Name), ds.ReasonEvicting, "cordoning the node")
+		return false
+	}
+	if d.site && d.blocked(d.awaitSiteCordons) {
+		return false
+	}
+
+	d.addCopies(j.storage.copies)
+	moving := d.blocked(func() { d.moveVMs(j.vms, j.storage) }) || j.vms.waiting > 0
+	if !j.storage.clear {
+		d.phase = ds.WaitingForReplicas
+		return false
+	}
+	evicting := d.blocked(func() { d.evict(j.pods.evict) })
+	if d.phase = ds.EvictingPods; moving {
+		d.phase = ds.MigratingVMs
+	}
+	if moving || evicting {
+		return false
+	}
+
+	// Downtime starts last, when nothing else can hold the node up.
+	d.phase = ds.StoppingVMs
+	if d.blocked(func() {
+		d.stopVMs(j.vms.stop)
+		d.restoreMachines(func(mark StopMark) bool { return mark.Elsewhere && !d.nowhere })
+		d.scaleDown(j.storage.offline)
+		d.evict(j.pods.last)
+	}) {
+		return false
+	}
+
+	d.phase = ds.DetachingVolumes
+	if d.blocked(func() { d.awaitDetach(j) }) {
+		return false
+	}
+	if len(j.pods.managers) > 0 {
+		op.StorageDown = true
+		d.checkBudgets(j.pods.managers)
+		d.evict(j.pods.managers)
+		return false
+	}
+	if d.site {
+		d.want.turn = TurnStopped
+		return !d.blocked(d.awaitSiteStopped)
+	}
+	return true
+}
+
+// awaitDetach names each volume that must still detach.
+func (d *decider) awaitDetach(j job) {
+	for _, v := range d.Cluster.Longhorn.Volumes {
+		// In a site shutdown too, each node answers only for its own attachments.
+		leaves := slices.Contains(v.On, d.self.Name) && !j.pods.keptClaims[v.Claim] && !d.onlyRollout()
+		if v.Detached || !leaves && !j.storage.offlineNames[v.Name] {
+			continue
+		}
+		d.wait(about(ds.KindVolume, v.Ref), ds.ReasonVolumeAttached, "it is still attached"+d.attachedWhere(v),
+			"it detaches when its users are gone; one that was attached by hand must be detached by hand")
+	}
+}
+
+func (d *decider) attachedWhere(v Volume) string {
+	if len(v.On) == 0 {
+		return ""
+	}
+	return " to " + d.nodeNames(v.On)
+}

@@ -1,0 +1,72 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+const hookRetry = time.Minute
+
+func (d *decider) hookDue(hook HostCommand) bool {
+	return d.Config.Commands[hook] && !slices.Contains(d.rec.Op.Hooks, hook)
+}
+
+// runHook reports whether the hook has succeeded in this operation, and otherwise runs it.
+func (d *decider) runHook(hook HostCommand) bool {
+	op := d.rec.Op
+	if !d.hookDue(hook) {
+		return true
+	}
+	subject := about(ds.KindHook, Ref{Name: string(hook)})
+	switch a := d.once(step(Run{Command: hook, Operation: op.Kind}, string(hook), op.ID), hookRetry); {
+	case a.succeeded():
+		op.Hooks = append(op.Hooks, hook)
+		return true
+	case a.failed():
+		d.wait(subject, ds.ReasonHookFailed, a.Err, "it is tried again by itself; correct the hook, or what it checks")
+	default:
+		d.work(subject, ds.ReasonHookRunning, "the hook runs")
+	}
+	return false
+}
+
+// checkDrainHook gives the turn back between two tries of a failing beforeDrain hook.
+func (d *decider) checkDrainHook() {
+	a := d.attempt(Run{}, string(RunBeforeDrain))
+	if d.hookDue(RunBeforeDrain) && a.failed() && !a.Running && !d.passed(a.Ended+backoff(a.Failures, time.Second, hookRetry)) {
+		d.block(about(ds.KindHook, Ref{Name: string(RunBeforeDrain)}), ds.ReasonHookFailed, a.Err,
+			"it is tried again by itself; correct the hook, or what it checks")
+	}
+}
+
+// guardLifted reports whether a reboot would be let through, and otherwise lifts the guard.
+func (d *decider) guardLifted() bool {
+	if !d.Config.Guard {
+		return true
+	}
+	d.want.liftGuard = true
+	a := d.attempt(SetGuard{}, "the host")
+	if a.Version == "lifted" && a.succeeded() {
+		return true
+	}
+	d.work(about(ds.KindAction, Ref{Name: "guard"}), ds.ReasonActionRunning, "lifting the guard against reboots")
+	return false
+}
+
+// setGuard keeps the guard armed unless the node is drained.
+func (d *decider) setGuard() {
+	if !d.Config.Guard {
+		return
+	}
+	op := d.rec.Op
+	lift := d.want.liftGuard || op != nil && op.Stage != Waiting && op.Stage != Draining && op.Stage != Returning
+	version := "armed"
+	if lift {
+		version = "lifted"
+	}
+	if a := d.once(step(SetGuard{Armed: !lift}, "the host", version), time.Minute); a.failed() {
+		d.warn(about(ds.KindAction, Ref{Name: "guard"}), ds.ReasonActionFailed, "the guard is not "+version+": "+a.Err, "check the key guard, and D-Bus")
+	}
+}

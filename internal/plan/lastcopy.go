@@ -1,0 +1,209 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// extraCopy is a volume that gets more replicas for the time of the operation.
+type extraCopy struct {
+	Volume
+	wanted int
+}
+
+// decideLastCopy applies the policy to a volume with too few copies on other
+// nodes, and no rebuild that would change that.
+func (d *decider) decideLastCopy(v Volume, c census, need int, j *storageJob) {
+	subject := about(ds.KindVolume, v.Ref)
+	policy := d.lastCopyPolicy(v)
+	facts := fmt.Sprintf("it has %s on other nodes, and needs %d", count(len(c.peers), "good copy", "good copies"), need)
+	if len(c.peers) == 0 && c.local {
+		facts = "its only good copy is on this node"
+	}
+	switch {
+	case policy == LastCopyAllow || d.overrides().AcceptLoss:
+		if len(c.peers) > 0 || !c.local {
+			return // it stays up, or this node is not what keeps it up
+		}
+		j.offline = append(j.offline, v)
+		j.offlineNames[v.Name], j.offlineClaims[v.Claim] = true, v
+		d.foresee(TakeOffline, ds.KindVolume, v.Ref, facts)
+		d.warn(subject, ds.ReasonVolumeGoesOffline, facts+", so its users stop until the node is back", "give it more replicas")
+	case policy == LastCopyCopy:
+		d.planCopy(v, c, need, facts, j)
+	case policy == LastCopyWait:
+		d.block(subject, ds.ReasonLastCopy, facts, fmt.Sprintf("give it a replica on another node, or annotate it %s=copy or allow", LastCopyAnnotation))
+	default:
+		d.block(subject, ds.ReasonLastCopy, fmt.Sprintf("%s, and %s is %q", facts, LastCopyAnnotation, v.Policy), "set it to wait, copy or allow")
+	}
+}
+
+func (d *decider) lastCopyPolicy(v Volume) LastCopy {
+	return cmp.Or(LastCopy(strings.ToLower(strings.TrimSpace(v.Policy))), d.Config.LastCopy)
+}
+
+func (d *decider) planCopy(v Volume, c census, need int, facts string, j *storageJob) {
+	subject, lh := about(ds.KindVolume, v.Ref), d.Cluster.Longhorn
+	ours := v.Mark != nil && v.Mark.Node == d.self.Name
+	overdue := clusterTimer + "overdue/" + v.Name
+	_, gaveUp := d.Memory.since[overdue]
+	var obstacle string
+	switch {
+	case v.StrictLocal:
+		obstacle = "Longhorn gives a strict-local volume no second replica"
+	case v.Mark != nil && !ours:
+		obstacle = v.Mark.Node + " has changed its replicas, and has not undone that yet"
+	case v.Detached && !lh.OfflineRebuild:
+		obstacle = "this version of Longhorn cannot copy a detached volume"
+	case lh.NoRebuilds:
+		obstacle = "rebuilding is turned off in Longhorn"
+	case d.taker(v, false) == "":
+		obstacle = "no other node can take a replica"
+	case gaveUp && !d.lasted(overdue, 5*d.Config.RebuildStartTimeout) ||
+		!gaveUp && ours && d.lasted(clusterTimer+"copy/"+v.Name, d.Config.RebuildStartTimeout):
+		d.since(overdue)
+		obstacle = "Longhorn has not started it within " + short(d.Config.RebuildStartTimeout)
+	}
+	if obstacle != "" {
+		d.block(subject, ds.ReasonCopyImpossible, facts+", and no copy can be made: "+obstacle,
+			fmt.Sprintf("remove the obstacle, or annotate it %s=allow", LastCopyAnnotation))
+		return
+	}
+	// Every replica that Longhorn counts as healthy fills one of the wanted places.
+	wanted := need - len(c.peers)
+	for _, r := range v.Replicas {
+		if r.holdsData() {
+			wanted++
+		}
+	}
+	j.copies = append(j.copies, extraCopy{v, max(v.Wanted, wanted)})
+	d.foresee(Copy, ds.KindVolume, v.Ref, facts)
+	d.work(subject, ds.ReasonCopying, facts+", so Longhorn is to make another")
+}
+
+func (d *decider) addCopies(copies []extraCopy) {
+	for _, c := range copies {
+		change := SetReplicas{Ref: c.Ref, Attached: c.Attached, Mark: c.Mark}
+		if c.wanted != c.Wanted {
+			change.Wanted = c.wanted
+		}
+		if c.Detached && c.OfflineRebuilding != "enabled" {
+			change.OfflineRebuilding = "enabled"
+		}
+		if c.Mark == nil {
+			change.Mark = &CopyMark{Node: d.self.Name, Wanted: c.Wanted, OfflineRebuilding: c.OfflineRebuilding}
+			for _, r := range c.Replicas {
+				change.Mark.Originals = append(change.Mark.Originals, r.Name)
+			}
+		} else if change.Wanted == 0 && change.OfflineRebuilding == "" {
+			continue
+		}
+		d.do(step(change, c.String(), c.Version))
+	}
+}
+
+// removeCopies undoes addCopies: first the count, so that Longhorn builds no
+// replacement, then the replica, and the mark last.
+func (d *decider) removeCopies() {
+	for _, v := range d.Cluster.Longhorn.Volumes {
+		mark := v.Mark
+		if mark == nil || mark.Node != d.self.Name {
+			continue
+		}
+		d.work(about(ds.KindVolume, v.Ref), ds.ReasonRestoring, "removing the extra copy")
+		change := SetReplicas{Ref: v.Ref, Attached: v.Attached, Mark: mark}
+		if v.Wanted != mark.Wanted {
+			change.Wanted = mark.Wanted
+		}
+		if v.OfflineRebuilding == "enabled" && mark.OfflineRebuilding != "enabled" {
+			change.OfflineRebuilding = cmp.Or(mark.OfflineRebuilding, "ignored")
+		}
+		if change.Wanted == 0 && change.OfflineRebuilding == "" {
+			if extra := d.surplus(v); extra != "" {
+				// Deleting data is decided on a fresh read only, and one read serves one deletion.
+				if removal := (RemoveReplica{Volume: v.Ref, Replica: extra}); !d.attempt(removal, extra).succeeded() && d.confirm("undo") {
+					d.do(step(removal, extra, ""))
+				}
+				continue
+			}
+			change.Mark = nil
+		}
+		d.do(step(change, v.String(), v.Version))
+	}
+}
+
+// surplus returns a replica that we added, if the volume is whole without it.
+func (d *decider) surplus(v Volume) string {
+	for _, extra := range v.Replicas {
+		if slices.Contains(v.Mark.Originals, extra.Name) {
+			continue
+		}
+		others := 0
+		for _, r := range v.Replicas {
+			if r.Name != extra.Name && d.good(v, r) {
+				others++
+			}
+		}
+		if others >= v.Mark.Wanted {
+			return extra.Name
+		}
+	}
+	return ""
+}
+
+// scaleDown stops the pods that use an offline volume. Evicting them would not
+// do: their successors would attach it again from another node.
+func (d *decider) scaleDown(offline []Volume) {
+	op := d.rec.Op
+	for _, v := range offline {
+		for _, user := range scalable(v) {
+			a := d.once(step(ReadScale{user}, user.Kind+" "+user.String(), op.ID), lastRetry)
+			target, subject := a.Workload, about(ds.KindVolume, v.Ref)
+			recorded := slices.IndexFunc(op.Scaled, func(w Workload) bool { return w.Ref == target.Ref && w.Kind == target.Kind })
+			switch {
+			case a.failed():
+				d.wait(subject, ds.ReasonVolumeAttached, fmt.Sprintf("cannot stop its user %s: %s", user, a.Err), "stop that workload yourself")
+				continue
+			case !a.succeeded():
+			case recorded >= 0:
+				d.scaleToZero(op.Scaled[recorded])
+			case target.Kind == "StatefulSet" && target.Replicas > 1:
+				d.wait(subject, ds.ReasonVolumeAttached, fmt.Sprintf("its user is one of %d pods of %s, and cannot be stopped alone", target.Replicas, target),
+					fmt.Sprintf("scale it down, or annotate the volume %s=copy", LastCopyAnnotation))
+				continue
+			case target.Replicas > 0:
+				op.Scaled = append(op.Scaled, target)
+				d.scaleToZero(target)
+			}
+			d.work(subject, ds.ReasonStopping, "stopping its user "+user.String())
+		}
+	}
+}
+
+func (d *decider) scaleToZero(w Workload) {
+	d.doOnce(step(Scale{Workload: w, From: w.Replicas}, w.Kind+" "+w.String(), "down/"+d.rec.Op.ID))
+}
+
+// scalable lists the users that would start again elsewhere. Those of a
+// strict-local volume cannot, so an eviction is enough.
+func scalable(v Volume) []Workload {
+	if v.StrictLocal {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(v.Users), func(w Workload) bool { return w.Kind != "ReplicaSet" && w.Kind != "StatefulSet" })
+}
+
+func (d *decider) scaleUp() {
+	op := d.rec.Op
+	op.Scaled = slices.DeleteFunc(op.Scaled, func(w Workload) bool {
+		done := d.doOnce(step(Scale{Workload: w, To: w.Replicas}, w.Kind+" "+w.String(), "up/"+op.ID))
+		if !done {
+			d.work(about(ds.KindPod, w.Ref), ds.ReasonRestoring, fmt.Sprintf("scaling the %s back to %d", w.Kind, w.Replicas))
+		}
+		return done
+	})
+}

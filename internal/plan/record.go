@@ -1,0 +1,164 @@
+package plan
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Record is what must outlive the agent and the boot. It is written before the
+// steps of the Decision that changed it are taken. Its JSON is a stored format.
+type Record struct {
+	BootID string        `json:"bootID,omitempty"`
+	BootUp time.Duration `json:"bootUp,omitempty"` // when this boot was first seen
+	// Interrupted is set, until the next request, when this boot cut an operation short.
+	Interrupted bool `json:"interrupted,omitempty"`
+
+	ConfigTime      time.Time `json:"configTime,omitzero"`
+	RebootCounter   *uint32   `json:"rebootCounter,omitempty"`
+	ShutdownCounter *uint32   `json:"shutdownCounter,omitempty"`
+	Update          Update    `json:"update,omitzero"`
+	// Annotation is a request that has been taken from the Node but is still on it.
+	Annotation   string `json:"annotation,omitempty"`
+	RolloutAsked bool   `json:"rolloutAsked,omitempty"`
+
+	Requests []Request `json:"requests,omitempty"`
+	// Spent holds requests that have been dealt with but that their feed still lists.
+	Spent   []Request   `json:"spent,omitempty"`
+	Op      *Operation  `json:"operation,omitempty"`
+	Failure *Failure    `json:"failure,omitempty"`
+	Reboots []time.Time `json:"reboots,omitempty"`
+}
+
+// Stage is how far an operation has come. Phases are derived; stages are stored.
+type Stage string
+
+// The stages.
+const (
+	Waiting   Stage = "waiting" // nothing is disturbed
+	Draining  Stage = "draining"
+	Leaving   Stage = "leaving" // the whole site is stopped; only the order of power-off remains
+	Drained   Stage = "drained"
+	Acting    Stage = "acting" // the action may have started
+	Acted     Stage = "acted"
+	Returning Stage = "returning" // after the boot, or backing out
+)
+
+// Operation is the one drain that all current requests share.
+type Operation struct {
+	ID        string       `json:"id"`
+	Kind      ds.Operation `json:"kind"`
+	Stage     Stage        `json:"stage"`
+	StartedAt time.Time    `json:"startedAt"`
+	Asked     []ds.Request `json:"asked,omitempty"` // every request that it has served
+
+	// Used is how much of drain.timeout was gone at ClockFrom, which is 0 while the clock stands.
+	Used      time.Duration `json:"used,omitempty"`
+	ClockFrom time.Duration `json:"clockFrom,omitempty"`
+
+	Cordoned    bool `json:"cordoned,omitempty"`
+	StorageDown bool `json:"storageDown,omitempty"` // this node's replicas have been stopped
+	// Granted is set once Complete has been published. Someone may be acting on
+	// it, so from then on the operation neither pauses nor times out.
+	Granted bool          `json:"granted,omitempty"`
+	Site    bool          `json:"site,omitempty"`
+	ActedUp time.Duration `json:"actedUp,omitempty"`
+	Hooks   []HostCommand `json:"hooks,omitempty"` // those that have succeeded
+
+	Booted        bool      `json:"booted,omitempty"`
+	VirtWasDown   bool      `json:"virtWasDown,omitempty"`
+	VirtHeartbeat time.Time `json:"virtHeartbeat,omitzero"` // the last one before the boot
+
+	Drivers []Ref      `json:"drivers,omitempty"` // to be restarted, and ready before the uncordon
+	Deleted []SavedVM  `json:"deleted,omitempty"`
+	Scaled  []Workload `json:"scaled,omitempty"`
+
+	// Outcome is set on Returning. Without one the operation only pauses.
+	Outcome Outcome `json:"outcome,omitempty"`
+	Message string  `json:"message,omitempty"`
+
+	Times PhaseTimes `json:"times,omitzero"`
+}
+
+// PhaseTimes says where the time went. A change in it alone is not worth a disk write.
+type PhaseTimes struct {
+	Phase ds.Phase      `json:"phase,omitempty"`
+	Since time.Time     `json:"since,omitzero"`
+	Up    time.Duration `json:"up,omitempty"`
+	Past  []ds.Timing   `json:"past,omitempty"`
+}
+
+// SavedVM is a VMI without an owner, which only we can bring back.
+type SavedVM struct {
+	Ref
+	UID      string          `json:"uid"`
+	Manifest json.RawMessage `json:"manifest"`
+}
+
+// Failure stays in the status until its requests are withdrawn or made again.
+type Failure struct {
+	ds.Failure
+	Cordoned bool      `json:"cordoned,omitempty"`
+	Requests []Request `json:"requests"`
+}
+
+func (r Record) clone() Record {
+	r.Requests, r.Spent, r.Reboots = slices.Clone(r.Requests), slices.Clone(r.Spent), slices.Clone(r.Reboots)
+	if r.Op != nil {
+		op := *r.Op
+		op.Asked, op.Hooks, op.Drivers = slices.Clone(op.Asked), slices.Clone(op.Hooks), slices.Clone(op.Drivers)
+		op.Deleted, op.Scaled, op.Times.Past = slices.Clone(op.Deleted), slices.Clone(op.Scaled), slices.Clone(op.Times.Past)
+		r.Op = &op
+	}
+	if r.Failure != nil {
+		failure := *r.Failure
+		failure.Requests = slices.Clone(failure.Requests)
+		r.Failure = &failure
+	}
+	return r
+}
+
+func (r Record) differs(other Record) bool {
+	if r.Op != nil && other.Op != nil {
+		op := *r.Op
+		op.Times = other.Op.Times
+		r.Op = &op
+	}
+	return !reflect.DeepEqual(r, other)
+}
+
+// Memory carries timers from one Decision to the next. Losing it only starts
+// them again. An entry lasts for as long as each Decision asks about it.
+type Memory struct {
+	since    map[string]Time
+	rebuilds map[string]sample // by replica
+	// returns counts, by owner, how often its pods have come back after an
+	// eviction; generation is that count when each pod was first seen.
+	returns    map[string]int
+	generation map[string]int
+}
+
+type sample struct {
+	from, percent int // the progress at first, and last
+	at, left      time.Duration
+}
+
+func newMemory() Memory {
+	return Memory{since: map[string]Time{}, rebuilds: map[string]sample{}, returns: map[string]int{}, generation: map[string]int{}}
+}
+
+// keep carries over what cannot be asked about while the cluster is unknown.
+func (m Memory) keep(old Memory, prefix string) {
+	for key, at := range old.since {
+		if strings.HasPrefix(key, prefix) {
+			m.since[key] = at
+		}
+	}
+	maps.Copy(m.returns, old.returns)
+	maps.Copy(m.generation, old.generation)
+}
