@@ -2,13 +2,12 @@ package host
 
 import (
 	"fmt"
-	"io"
-	"os"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/zedkube/zedkube/internal/textfile"
 )
 
 const maxBootID = 256
@@ -16,21 +15,13 @@ const maxBootID = 256
 // BootID reads the ID that the kernel draws at each boot. An empty file is an
 // error, since it would pass for a new boot.
 func BootID(path string) (string, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	data, err := textfile.Read(path, maxBootID)
 	if err != nil {
-		return "", fmt.Errorf("read the boot ID: %w", err)
-	}
-	defer func() { _ = file.Close() }()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return "", fmt.Errorf("read the boot ID: %s is not a regular file", path)
-	}
-	data, err := io.ReadAll(io.LimitReader(file, maxBootID+1))
-	if err != nil {
-		return "", fmt.Errorf("read the boot ID: %w", err)
+		return "", fmt.Errorf("boot ID: %w", err)
 	}
 	words := strings.Fields(string(data))
-	if len(words) != 1 || len(data) > maxBootID {
-		return "", fmt.Errorf("read the boot ID: %s must hold one word of at most %d bytes", path, maxBootID)
+	if len(words) != 1 {
+		return "", fmt.Errorf("boot ID: %s must hold one word", path)
 	}
 	return words[0], nil
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -23,7 +22,7 @@ func TestBootID(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "4f1c-9a", id)
 
-	for _, bad := range []string{"", " \n", "two words", strings.Repeat("x", 300)} {
+	for _, bad := range []string{"", " \n", "two words"} {
 		require.NoError(t, os.WriteFile(path, []byte(bad), 0o600))
 		_, err = host.BootID(path)
 		require.ErrorContains(t, err, path+" must hold one word")

@@ -48,7 +48,7 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	}
 
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
-	cmd.Env = append(Environ(), c.Env...)
+	cmd.Env = append(environ(), c.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	killed := false // Wait returns after Cancel does, so this needs no lock
 	cmd.Cancel = func() error {
@@ -78,9 +78,9 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	return result, fmt.Errorf("%s: %w: %s", c.Args[0], err, strings.ReplaceAll(result.Tail, "\n", " | "))
 }
 
-// Environ is the environment for a child of the agent. It lacks the variables
+// environ is the environment for a child of the agent. It lacks the variables
 // with which the child could speak to systemd in the agent's name.
-func Environ() []string {
+func environ() []string {
 	return slices.DeleteFunc(os.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "NOTIFY_SOCKET=") || strings.HasPrefix(v, "WATCHDOG_")
 	})

@@ -1,4 +1,4 @@
-// Package notify sends messages to chat, mail and push services through shoutrrr.
+// Package notify sends messages to chat, paging and push services through shoutrrr.
 //
 // A URL is a secret, and shoutrrr's errors repeat it in many forms. So the log
 // and errors name a service by its place in the list, and quote no error.
@@ -8,17 +8,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/sirupsen/logrus"
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/plain"
+	"github.com/zedkube/zedkube/internal/textfile"
 )
 
 const (
@@ -86,20 +84,14 @@ func readLines(path string) ([]string, error) {
 	if path == "" {
 		return nil, nil
 	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	data, err := textfile.Read(path, maxURLFile)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = file.Close() }()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > maxURLFile {
-		return nil, fmt.Errorf("%s is not a regular file of at most 64 KiB", path)
+	if data, err = textfile.Decode(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	data, err := io.ReadAll(io.LimitReader(file, maxURLFile))
-	text := strings.TrimPrefix(string(data), "\ufeff")
-	if strings.ContainsRune(text, 0) {
-		return nil, fmt.Errorf("%s is not UTF-8 text", path)
-	}
-	return strings.Split(text, "\n"), err
+	return strings.Split(string(data), "\n"), nil
 }
 
 // Send queues a message and returns at once. A service that is 32 messages
@@ -115,7 +107,7 @@ func (n *Notifier) Send(title, body string) {
 	}
 }
 
-// oneLine also keeps a title from adding headers to a mail or a request.
+// oneLine also keeps a title from adding headers to a request.
 func oneLine(text string) string {
 	line := []rune(plain.Line(text))
 	return string(line[:min(len(line), maxText)])
