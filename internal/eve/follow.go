@@ -56,7 +56,7 @@ func follow(ctx context.Context, topics []pubsub.Topic, look func(context.Contex
 
 	var patterns []string
 	for _, t := range topics {
-		patterns = append(patterns, filePath(t), socketPath(t))
+		patterns = append(patterns, filePath(t), filepath.Dir(filePath(t)), socketPath(t))
 	}
 	ended := make(chan error, 1)
 	f.running.Go(func() { ended <- filewatch.Watch(ctx, patterns, f.changed) })
