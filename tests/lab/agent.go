@@ -1,0 +1,198 @@
+package lab
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/zedkube/zedkube/pkg/drainstatus"
+	"github.com/zedkube/zedkube/tests/lab/internal/proc"
+	"github.com/zedkube/zedkube/tests/lab/internal/programs"
+)
+
+// agent is a node's zedkube process.
+type agent struct {
+	binary  string
+	enabled bool          // it starts at each boot
+	process *proc.Process // nil while it does not run
+	usage   Usage         // as last read
+}
+
+// Usage is what an agent's process has consumed.
+type Usage struct {
+	PeakRSS int64 // bytes
+	CPU     time.Duration
+}
+
+// Result is how a command has ended.
+type Result struct {
+	Stdout, Stderr string
+	ExitCode       int
+}
+
+func (l *Lab) startAgents() {
+	binary, err := filepath.Abs(cmp.Or(os.Getenv("ZEDKUBE"), l.projectPath("bin/zedkube")))
+	l.must(err)
+	if _, err := os.Stat(binary); err != nil && len(l.site.Agents) > 0 {
+		l.t.Fatalf("lab: run make build, or set ZEDKUBE: %v", err)
+	}
+	for _, n := range l.nodes {
+		n.agent.binary = binary
+		n.installDeviceConfig()
+		n.Reconfigure(l.site.NodeConfig[n.Name])
+		l.t.Cleanup(n.KillAgent)
+	}
+	for _, name := range l.site.Agents {
+		l.Node(name).StartAgent()
+	}
+	for _, name := range l.site.Agents {
+		n := l.Node(name)
+		l.Await(name+" has an agent that is ready for requests", func() bool { return n.EVEStatus().Status >= drainstatus.StateNotRequested })
+	}
+}
+
+// StartAgent starts the agent, now and at each boot.
+func (n *Node) StartAgent() {
+	defer n.lab.change()()
+	n.agent.enabled = true
+	if n.agent.process == nil && !n.history.Off {
+		n.startAgent()
+	}
+}
+
+// KillAgent ends the agent with SIGKILL. It stays down until StartAgent.
+func (n *Node) KillAgent() {
+	defer n.lab.change()()
+	n.agent.enabled = false
+	n.stopAgent()
+}
+
+// CrashAgent kills the agent with SIGKILL, and starts it again.
+func (n *Node) CrashAgent() {
+	n.lab.note("the agent of %s is killed", n.Name)
+	n.KillAgent()
+	n.StartAgent()
+}
+
+// StopAgent sends SIGTERM and returns the exit code. The agent stays down until StartAgent.
+func (n *Node) StopAgent() (exitCode int) {
+	n.lab.mu.Lock()
+	process := n.agent.process
+	n.agent.enabled, n.agent.process = false, nil
+	n.lab.mu.Unlock()
+	if process == nil {
+		n.lab.t.Fatalf("lab: no agent runs on %s", n.Name)
+	}
+	defer process.Kill()
+	process.Terminate()
+	n.lab.Await("the agent of "+n.Name+" exits", process.Exited)
+	return process.ExitCode()
+}
+
+// Log returns all that the node's agents have written.
+func (n *Node) Log() string {
+	text, _ := os.ReadFile(n.Path("agent.log")) // there is none before the first start
+	return string(text)
+}
+
+// Usage returns the figures of the running agent, or of the last one at its end.
+func (n *Node) Usage() Usage {
+	defer n.lab.read()()
+	n.agent.measure()
+	return n.agent.usage
+}
+
+// CLI runs a zedkube command with the node's configuration. CLI("run") is a second agent.
+func (n *Node) CLI(args ...string) Result { return <-n.StartCLI(args...) }
+
+// StartCLI is CLI without the wait.
+func (n *Node) StartCLI(args ...string) <-chan Result { return n.lab.background(n.command(args...)) }
+
+// Kubectl runs kubectl as an administrator, through the node's link.
+func (n *Node) Kubectl(args ...string) Result { return <-n.StartKubectl(args...) }
+
+// StartKubectl is Kubectl without the wait.
+func (n *Node) StartKubectl(args ...string) <-chan Result {
+	flags := []string{"--kubeconfig", n.Path("admin.kubeconfig"), "--cache-dir", n.Path("kubectl-cache")}
+	return n.lab.background(exec.Command(n.lab.programs[programs.Kubectl], append(flags, args...)...))
+}
+
+func (l *Lab) background(cmd *exec.Cmd) <-chan Result {
+	result := make(chan Result, 1)
+	l.workers.Go(func() {
+		var stdout, stderr bytes.Buffer
+		cmd.Stdout, cmd.Stderr = &stdout, &stderr
+		err := proc.Run(l.t.Context(), cmd)
+		if _, exited := errors.AsType[*exec.ExitError](err); !exited {
+			l.failed(err)
+		}
+		result <- Result{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: cmd.ProcessState.ExitCode()}
+	})
+	return result
+}
+
+// command passes on little of the environment, so that no agent finds the host's cluster or service manager.
+func (n *Node) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(n.agent.binary, slices.Concat(args, []string{"--config", n.Path("zedkube.yaml")})...)
+	cmd.Dir = n.Path("")
+	cmd.Env = []string{"HOME=" + n.Path(""), "PATH=" + filepath.Join(n.lab.Dir, "bin") + ":" + os.Getenv("PATH")}
+	for _, name := range []string{"GOCOVERDIR", "GORACE", "GODEBUG"} {
+		if value, set := os.LookupEnv(name); set {
+			cmd.Env = append(cmd.Env, name+"="+value)
+		}
+	}
+	return cmd
+}
+
+func (n *Node) startAgent() {
+	if n.lab.t.Context().Err() != nil || n.lab.failed(os.MkdirAll(n.Path("run"), 0o755)) {
+		return
+	}
+	process, err := spawn(n.command("run"), n.Path("agent.log"))
+	if !n.lab.failed(err) {
+		n.agent.process = process
+	}
+}
+
+func (n *Node) stopAgent() {
+	if n.agent.process != nil {
+		n.agent.measure()
+		n.agent.process.Kill()
+		n.agent.process = nil
+	}
+}
+
+func (n *Node) watchAgent() {
+	if process := n.agent.process; process != nil && process.Exited() {
+		n.agent.process = nil
+		n.lab.harm(AgentExited, fmt.Sprintf("%s, with code %d", n.Name, process.ExitCode()))
+	}
+}
+
+// measure keeps the old figures if the process is gone.
+func (a *agent) measure() {
+	if a.process == nil {
+		return
+	}
+	pid := a.process.PID()
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kib int64
+	if _, err := fmt.Sscan(peak, &kib); err == nil {
+		a.usage.PeakRSS = kib << 10
+	}
+	// This is the ID that clock_getcpuclockid(3) returns. /proc counts only in steps of 10 ms.
+	var cpu unix.Timespec
+	if unix.ClockGettime(int32(^pid<<3|2), &cpu) == nil {
+		a.usage.CPU = time.Duration(cpu.Nano())
+	}
+}

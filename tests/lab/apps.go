@@ -1,0 +1,112 @@
+package lab
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// App is a Deployment that prefers one node, or an OnDelete DaemonSet if Node is empty.
+type App struct {
+	Name, Node   string
+	Image        string // default v1; see BrokenImage
+	Replicas     int    // default 1
+	MinAvailable int    // above 0: a disruption budget of the same name
+	Volume       string // a Longhorn volume that the pod mounts
+	StopTime     time.Duration
+	Labels       map[string]string
+}
+
+type app struct{ workload, budget mirror }
+
+// Deploy creates or changes the applications, and waits until as many pods as
+// each wants are ready. A DaemonSet's old pods count.
+func (l *Lab) Deploy(apps ...App) {
+	l.t.Helper()
+	for _, a := range apps {
+		l.apply(a)
+	}
+	for _, a := range apps {
+		want := choose(a.Node == "", len(l.nodes), max(a.Replicas, 1))
+		l.Await(a.Name+" runs", func() bool { return a.Image == BrokenImage || len(l.ReadyPods(a.Name, "")) >= want })
+	}
+}
+
+// RemoveBudget deletes the application's disruption budget.
+func (l *Lab) RemoveBudget(name string) {
+	l.must(l.Kube.PolicyV1().PodDisruptionBudgets(Namespace).Delete(l.t.Context(), name, metav1.DeleteOptions{}))
+	defer l.read()()
+	l.apps[name].budget = mirror{}
+}
+
+// Pods returns the application's pods on a node, or on all if node is empty. They must not be changed.
+func (l *Lab) Pods(app, node string) []*corev1.Pod {
+	return slices.DeleteFunc(l.pods.list(), func(pod *corev1.Pod) bool {
+		return pod.Labels["app"] != app || node != "" && pod.Spec.NodeName != node
+	})
+}
+
+// ReadyPods returns those of Pods that are ready and not being deleted.
+func (l *Lab) ReadyPods(app, node string) []*corev1.Pod {
+	return slices.DeleteFunc(l.Pods(app, node), func(pod *corev1.Pod) bool { return !ready(pod) || pod.DeletionTimestamp != nil })
+}
+
+func (l *Lab) apply(a App) {
+	defer l.read()()
+	if l.apps[a.Name] == nil {
+		l.apps[a.Name] = &app{}
+	}
+	state, meta := l.apps[a.Name], metav1.ObjectMeta{Name: a.Name}
+	if a.Node == "" {
+		putSpec(l, &state.workload, l.Kube.AppsV1().DaemonSets(Namespace), &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{
+			Selector: a.selector(), Template: a.template(), UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType}}})
+	} else {
+		putSpec(l, &state.workload, l.Kube.AppsV1().Deployments(Namespace), &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+			Selector: a.selector(), Template: a.template(), Replicas: new(int32(max(a.Replicas, 1)))}})
+	}
+	if a.MinAvailable > 0 {
+		putSpec(l, &state.budget, l.Kube.PolicyV1().PodDisruptionBudgets(Namespace), budget(a.Name, a.MinAvailable, a.selector()))
+	}
+}
+
+func (a App) selector() *metav1.LabelSelector {
+	return &metav1.LabelSelector{MatchLabels: map[string]string{"app": a.Name}}
+}
+
+func (a App) template() corev1.PodTemplateSpec {
+	spec := corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: cmp.Or(a.Image, "v1")}}}
+	if a.Volume != "" {
+		spec.Volumes = []corev1.Volume{mount(a.Volume)}
+	}
+	if a.Node != "" {
+		spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{Weight: 100, Preference: onNode(a.Node)}}}}
+		// An explicit constraint that always holds turns off the scheduler's default spreading.
+		spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{MaxSkew: 10000, TopologyKey: corev1.LabelHostname,
+			WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: a.selector()}}
+	}
+	return corev1.PodTemplateSpec{Spec: spec, ObjectMeta: metav1.ObjectMeta{
+		Labels: labels.Merge(a.Labels, a.selector().MatchLabels), Annotations: map[string]string{stopTimeAnnotation: a.StopTime.String()}}}
+}
+
+func onNode(name string) corev1.NodeSelectorTerm {
+	return corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
+		{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{name}}}}
+}
+
+func mount(volume string) corev1.Volume {
+	return corev1.Volume{Name: "data", VolumeSource: corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: volume + claimSuffix}}}
+}
+
+func budget(name string, minAvailable int, selector *metav1.LabelSelector) *policyv1.PodDisruptionBudget {
+	return &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt(minAvailable)), Selector: selector}}
+}

@@ -1,0 +1,58 @@
+package lab
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+)
+
+const pollInterval = 20 * time.Millisecond
+
+// Await waits until the condition holds. It ends the test after Site.Patience,
+// or as soon as harm is done.
+func (l *Lab) Await(what string, holds func() bool) {
+	l.t.Helper()
+	for deadline := time.Now().Add(l.site.Patience); !holds(); l.pause(what) {
+		if time.Now().After(deadline) {
+			l.t.Fatalf("not within %s: %s%s", l.site.Patience, what, l.describeAgents())
+		}
+	}
+}
+
+// Hold ends the test unless the condition holds throughout the period.
+func (l *Lab) Hold(what string, period time.Duration, holds func() bool) {
+	l.t.Helper()
+	for deadline := time.Now().Add(period); time.Now().Before(deadline); l.pause(what) {
+		if !holds() {
+			l.t.Fatalf("did not hold: %s%s", what, l.describeAgents())
+		}
+	}
+}
+
+func (l *Lab) pause(what string) {
+	l.t.Helper()
+	time.Sleep(pollInterval)
+	if l.t.Context().Err() != nil {
+		l.t.Fatalf("interrupted while waiting: %s", what)
+	}
+	if l.harmed.Load() {
+		l.t.Fatalf("harm was done while waiting: %s%s", what, l.describeAgents())
+	}
+}
+
+// describeAgents gives each agent's status and last words, for a failure's message.
+func (l *Lab) describeAgents() string {
+	const logLines = 8
+	var text strings.Builder
+	for _, n := range l.nodes {
+		log := n.Log()
+		if log == "" {
+			continue
+		}
+		status, _ := os.ReadFile(n.statusPath())
+		lines := strings.Split(strings.TrimSpace(log), "\n")
+		fmt.Fprintf(&text, "\n--- %s: %s\n%s", n.Name, status, strings.Join(lines[max(0, len(lines)-logLines):], "\n"))
+	}
+	return text.String()
+}

@@ -1,0 +1,147 @@
+package lab
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"math/big"
+	mathrand "math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	longhornclient "github.com/longhorn/longhorn-manager/k8s/pkg/client/clientset/versioned/typed/longhorn/v1beta2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	kubevirtclient "kubevirt.io/client-go/kubevirt/typed/core/v1"
+
+	"github.com/zedkube/zedkube/tests/lab/internal/proc"
+	"github.com/zedkube/zedkube/tests/lab/internal/programs"
+)
+
+const (
+	adminUser = "lab"
+	agentUser = "system:serviceaccount:kube-system:zedkube"
+
+	// A reboot is shorter than this, so the Node stays Ready with the old boot ID
+	// throughout, as it does after a fast real one.
+	nodeGracePeriod = 30 * time.Second
+)
+
+// startControlPlane runs etcd, kube-apiserver, the scheduler and the controller manager.
+func (l *Lab) startControlPlane() {
+	// On a loopback address of its own, no other lab can take a port before its program does.
+	ip := net.IPv4(127, byte(1+mathrand.N(250)), byte(mathrand.N(250)), byte(1+mathrand.N(250)))
+	ports := l.freePorts(ip, 3)
+	etcdURL, peerURL := fmt.Sprintf("http://%s:%d", ip, ports[0]), fmt.Sprintf("http://%s:%d", ip, ports[1])
+	etcd := l.daemon(programs.Etcd, "--data-dir="+filepath.Join(l.Dir, "etcd"), "--unsafe-no-fsync",
+		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL, "--listen-peer-urls="+peerURL,
+		"--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL,
+		"--heartbeat-interval=50", "--election-timeout=250")
+
+	cert, key := l.selfSigned(ip)
+	certFile, keyFile := l.write("api.crt", string(cert)), l.write("api.key", string(key))
+	l.REST = &rest.Config{Host: fmt.Sprintf("https://%s:%d", ip, ports[2]), BearerToken: rand.Text(), QPS: -1,
+		TLSClientConfig: rest.TLSClientConfig{CAData: cert}, WarningHandler: rest.NoWarnings{}}
+	tokens := fmt.Sprintf("%s,%s,1,system:masters\n%s,%s,2,system:serviceaccounts\n", l.REST.BearerToken, adminUser, l.agentToken(), agentUser)
+	server := l.daemon(programs.APIServer, "--etcd-servers="+etcdURL, "--bind-address="+ip.String(), "--advertise-address="+ip.String(),
+		"--secure-port="+strconv.Itoa(ports[2]), "--tls-cert-file="+certFile, "--tls-private-key-file="+keyFile,
+		"--token-auth-file="+l.write("tokens.csv", tokens), "--authorization-mode=RBAC",
+		"--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile, "--service-account-issuer=lab",
+		"--service-cluster-ip-range=10.0.0.0/24", "--endpoint-reconciler-type=none", "--enable-priority-and-fairness=false",
+		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection")
+	l.connect()
+	l.Await("the API server is ready", func() bool {
+		if etcd.Exited() || server.Exited() {
+			l.t.Fatalf("lab: etcd or the API server has exited")
+		}
+		return l.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(l.t.Context()).Error() == nil
+	})
+
+	common := []string{"--kubeconfig=" + l.write("admin.kubeconfig", l.kubeconfig(l.REST.Host, cert, l.REST.BearerToken)),
+		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500"}
+	l.daemon(programs.Scheduler, common...)
+	l.daemon(programs.ControllerManager, append(common, "--node-monitor-period=1s", "--node-monitor-grace-period="+nodeGracePeriod.String(),
+		"--controllers=deployment,replicaset,daemonset,disruption,nodelifecycle")...)
+	l.createNamespace(Namespace)
+	l.applyRBAC()
+}
+
+// agentToken authenticates as the project's ServiceAccount. Only the links hold it.
+func (l *Lab) agentToken() string { return l.REST.BearerToken + "-agent" }
+
+func (l *Lab) connect() {
+	var err error
+	l.Kube, err = kubernetes.NewForConfig(l.REST)
+	l.must(err)
+	l.KubeVirt, err = kubevirtclient.NewForConfig(l.REST)
+	l.must(err)
+	l.Longhorn, err = longhornclient.NewForConfig(l.REST)
+	l.must(err)
+}
+
+func (l *Lab) daemon(name string, args ...string) *proc.Process {
+	cmd := exec.Command(l.programs[name], args...)
+	// Collecting less often makes the start cheaper; the limit keeps a large site in bounds.
+	cmd.Env = append(os.Environ(), "GOGC=300", "GOMEMLIMIT=3GiB")
+	p, err := spawn(cmd, filepath.Join(l.Dir, name+".log"))
+	l.must(err)
+	l.t.Cleanup(p.Kill)
+	return p
+}
+
+func (l *Lab) freePorts(ip net.IP, count int) (ports []int) {
+	var listeners []*net.TCPListener
+	for range count {
+		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: ip})
+		l.must(err)
+		listeners, ports = append(listeners, listener), append(ports, listener.Addr().(*net.TCPAddr).Port)
+	}
+	for _, listener := range listeners {
+		l.must(listener.Close())
+	}
+	return ports
+}
+
+// selfSigned returns a certificate and its key, in PEM. The API server's own would be RSA, and slow to make.
+func (l *Lab) selfSigned(ip net.IP) (cert, key []byte) {
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	l.must(err)
+	template := &x509.Certificate{SerialNumber: big.NewInt(1), IPAddresses: []net.IP{ip}, IsCA: true, BasicConstraintsValid: true,
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour)}
+	cert, err = x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
+	l.must(err)
+	key, err = x509.MarshalECPrivateKey(private)
+	l.must(err)
+	return certificatePEM(cert), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: key})
+}
+
+func certificatePEM(der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+}
+
+func (l *Lab) kubeconfig(server string, ca []byte, token string) string {
+	text, err := clientcmd.Write(clientcmdapi.Config{
+		CurrentContext: "lab",
+		Contexts:       map[string]*clientcmdapi.Context{"lab": {Cluster: "lab", AuthInfo: "lab"}},
+		Clusters:       map[string]*clientcmdapi.Cluster{"lab": {Server: server, CertificateAuthorityData: ca}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"lab": {Token: token}},
+	})
+	l.must(err)
+	return string(text)
+}
+
+func (l *Lab) createNamespace(name string) {
+	_, err := l.Kube.CoreV1().Namespaces().Create(l.t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	l.failed(err)
+}

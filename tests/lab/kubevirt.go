@@ -1,0 +1,177 @@
+package lab
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	virtv1 "kubevirt.io/api/core/v1"
+)
+
+// VM is a running virtual machine. Its disk is the Volume of the same name, if there is one.
+type VM struct {
+	Name, Node  string
+	Strategy    virtv1.EvictionStrategy          // default LiveMigrate
+	RunStrategy virtv1.VirtualMachineRunStrategy // default Always
+	UseRunning  bool                             // spec.running: true in place of a run strategy
+	Ownerless   bool                             // a VMI without a VirtualMachine
+
+	HostDevice bool // not live-migratable, and bound to its node
+	Pinned     bool // live-migratable, but its node selector fits one node
+	Hotplug    bool
+
+	MigrationTime time.Duration // default 1 s
+	ShutdownTime  time.Duration // default 0.5 s
+	FailFirst     int           // this many migrations fail
+
+	Annotations        map[string]string // on the VMI
+	MachineAnnotations map[string]string // on the VirtualMachine
+}
+
+// VMHistory is what has happened to a VM.
+type VMHistory struct {
+	Node       string // empty while it is not running
+	Migrations int    // that succeeded
+	Attempts   int    // to migrate
+	Stops      int    // clean shutdowns
+	Migrating  bool
+	Evacuating bool // an eviction has marked it
+}
+
+// virt models virt-controller, virt-handler and virt-api.
+type virt struct {
+	lab         *Lab
+	vms         []*vm
+	machines    *watched[*virtv1.VirtualMachine]
+	instances   *watched[*virtv1.VirtualMachineInstance]
+	migrations  *watched[*virtv1.VirtualMachineInstanceMigration]
+	ended       map[types.UID]bool // VMIs and migrations that the cache may still show as live
+	paused      bool
+	webhookDown atomic.Bool
+}
+
+type vm struct {
+	VM
+	now VMHistory
+
+	machine        mirror
+	seenStrategy   virtv1.VirtualMachineRunStrategy
+	startRequested bool
+	placed         bool // after its first start, the scheduler places it
+
+	instance  *instance // nil without a VMI
+	migration *migration
+	retryAt   time.Time // of an evacuation
+}
+
+// InstallKubeVirt adds KubeVirt to a bare site, and waits until the VMs run.
+// Their volumes must exist already.
+func (l *Lab) InstallKubeVirt(vms ...VM) {
+	l.t.Helper()
+	l.createNamespace("kubevirt")
+	l.installCRDs(kubevirtCRD("KubeVirt", true), kubevirtCRD("VirtualMachine", true),
+		kubevirtCRD("VirtualMachineInstance", false), kubevirtCRD("VirtualMachineInstanceMigration", true))
+	put(l, &mirror{}, l.KubeVirt.KubeVirts("kubevirt"), &virtv1.KubeVirt{TypeMeta: kubevirtType("KubeVirt"), ObjectMeta: metav1.ObjectMeta{Name: "kubevirt"},
+		Status: virtv1.KubeVirtStatus{Phase: virtv1.KubeVirtPhaseDeployed, ObservedKubeVirtVersion: "v1.6.0"}})
+	k := &virt{lab: l, ended: map[types.UID]bool{},
+		machines:   watchAll(l, l.KubeVirt.VirtualMachines(Namespace), &virtv1.VirtualMachine{}, nil),
+		instances:  watchAll(l, l.KubeVirt.VirtualMachineInstances(Namespace), &virtv1.VirtualMachineInstance{}, nil),
+		migrations: watchAll(l, l.KubeVirt.VirtualMachineInstanceMigrations(Namespace), &virtv1.VirtualMachineInstanceMigration{}, nil),
+	}
+	k.serveAdmission()
+	unlock := l.change()
+	l.virt = k
+	for _, n := range l.nodes {
+		n.reportedAt = time.Time{} // virt-handler labels the node
+	}
+	unlock()
+	l.AddVMs(vms...)
+}
+
+// AddVMs creates the VMs, and waits until they run.
+func (l *Lab) AddVMs(vms ...VM) {
+	l.t.Helper()
+	for _, spec := range vms {
+		spec.Strategy = cmp.Or(spec.Strategy, virtv1.EvictionStrategyLiveMigrate)
+		spec.RunStrategy = cmp.Or(spec.RunStrategy, virtv1.RunStrategyAlways)
+		spec.MigrationTime = cmp.Or(spec.MigrationTime, time.Second)
+		spec.ShutdownTime = cmp.Or(spec.ShutdownTime, 500*time.Millisecond)
+		unlock := l.change()
+		l.virt.add(&vm{VM: spec, startRequested: true})
+		unlock()
+	}
+	for _, spec := range vms {
+		l.Await(spec.Name+" runs", func() bool { return spec.RunStrategy == virtv1.RunStrategyHalted || l.VM(spec.Name).Node != "" })
+	}
+}
+
+// VM returns what has happened to the VM so far.
+func (l *Lab) VM(name string) VMHistory {
+	l.t.Helper()
+	defer l.read()()
+	v := l.virt.vm(name)
+	if v == nil {
+		l.t.Fatalf("lab: the site has no VM %q", name)
+	}
+	history := v.now
+	history.Migrating = v.migration != nil
+	return history
+}
+
+// Migrate starts a migration to the node, as a user or an external controller would.
+func (l *Lab) Migrate(name, node string) {
+	defer l.change()()
+	l.virt.createMigration(name, userMigration, node)
+}
+
+// PauseMigrations keeps migrations from finishing, or lets them again.
+func (l *Lab) PauseMigrations(paused bool) {
+	defer l.change()()
+	l.virt.paused = paused
+}
+
+// SetKubeVirtWebhookDown takes virt-api away, or brings it back. Meanwhile no
+// launcher can be evicted and no migration or VMI created.
+func (l *Lab) SetKubeVirtWebhookDown(down bool) {
+	defer l.read()()
+	l.virt.webhookDown.Store(down)
+}
+
+func (k *virt) vm(name string) *vm {
+	if k == nil {
+		return nil
+	}
+	if i := slices.IndexFunc(k.vms, func(v *vm) bool { return v.Name == name }); i >= 0 {
+		return k.vms[i]
+	}
+	return nil
+}
+
+func (k *virt) step() {
+	open := k.openMigrations()
+	for _, v := range k.vms {
+		k.stepMachine(v)
+		k.stepInstance(v)
+		k.stepMigration(v, open[v.Name])
+		k.reportInstance(v)
+	}
+}
+
+func (k *virt) loseNode(n *Node) {
+	for _, v := range k.vms {
+		switch {
+		case v.now.Node == n.Name:
+			k.lab.harm(VMKilled, v.Name)
+			k.endGuest(v, virtv1.Failed)
+		case v.migration != nil && v.migration.node == n.Name:
+			k.endMigration(v, virtv1.MigrationFailed)
+		}
+	}
+}
+
+func kubevirtType(kind string) metav1.TypeMeta {
+	return metav1.TypeMeta{APIVersion: virtv1.GroupVersion.String(), Kind: kind}
+}

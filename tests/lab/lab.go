@@ -1,0 +1,170 @@
+// Package lab runs zedkube on a site whose Kubernetes control plane is real.
+// Kubelets, power, KubeVirt and Longhorn are models. They speak through the
+// upstream API types and know the truth, so they can say what harm was done.
+// docs/lab.md describes both halves.
+package lab
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	longhornclient "github.com/longhorn/longhorn-manager/k8s/pkg/client/clientset/versioned/typed/longhorn/v1beta2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	kubevirtclient "kubevirt.io/client-go/kubevirt/typed/core/v1"
+
+	"github.com/zedkube/zedkube/tests/lab/internal/programs"
+)
+
+// Lab is one running site. Labs share nothing, so tests may run in parallel.
+type Lab struct {
+	// Dir holds the logs and a folder for each node. It is kept after a failure.
+	Dir string
+
+	// An administrator's access to the cluster.
+	REST     *rest.Config
+	Kube     kubernetes.Interface
+	KubeVirt kubevirtclient.KubevirtV1Interface
+	Longhorn longhornclient.LonghornV1beta2Interface
+
+	t        T
+	site     Site
+	programs programs.Paths
+	workers  sync.WaitGroup
+	wake     chan struct{}
+	began    atomic.Pointer[time.Time] // nil until the site is up
+	harmed   atomic.Bool
+
+	nodes    []*Node
+	nodeAPI  *watched[*corev1.Node]
+	pods     *watched[*corev1.Pod]
+	kubelets *kubelets
+	restAPI  *longhornAPI
+
+	// mu guards what follows, and the models' state in each Node.
+	mu       sync.Mutex
+	nextStep time.Time
+	virt     *virt    // nil until KubeVirt is installed
+	storage  *storage // nil until Longhorn is installed
+	apps     map[string]*app
+	harms    []Harm
+	excused  bool          // what happens now is the test's doing
+	ownMarks map[mark]bool // annotations that the test has set
+}
+
+// Start brings the site up and returns once every agent is idle. The site is
+// taken down when t ends.
+func Start(t T, site Site) *Lab {
+	t.Helper()
+	l := &Lab{t: t, site: site.withDefaults(), wake: make(chan struct{}, 1), apps: map[string]*app{}, ownMarks: map[mark]bool{}}
+	var err error
+	l.programs, err = programs.Find(t.Context(), l.projectPath("tests/controlplane"), os.Stderr)
+	l.must(err)
+	l.Dir, err = os.MkdirTemp("", "zedkube-lab")
+	l.must(err)
+	t.Cleanup(l.removeDir)
+
+	l.startControlPlane()
+	t.Cleanup(l.workers.Wait)
+	l.restAPI = l.serveLonghornAPI()
+	l.addNodes()
+	l.workers.Go(l.runModels)
+	if !site.Bare {
+		l.InstallLonghorn(site.Volumes...)
+		l.InstallKubeVirt(site.VMs...)
+	}
+	l.Deploy(site.Apps...)
+	l.startAgents()
+	l.began.Store(new(time.Now()))
+	l.poke()
+	return l
+}
+
+func (l *Lab) removeDir() {
+	if l.t.Failed() {
+		l.t.Logf("the logs and the nodes' folders are in %s", l.Dir)
+		return
+	}
+	_ = os.RemoveAll(l.Dir)
+}
+
+// runModels steps the models after an event or at a deadline that one has set.
+func (l *Lab) runModels() {
+	const longestSleep, shortestSleep = 500 * time.Millisecond, 2 * time.Millisecond
+	for ctx := l.t.Context(); ctx.Err() == nil; time.Sleep(shortestSleep) {
+		l.mu.Lock()
+		l.nextStep = time.Now().Add(longestSleep)
+		for _, n := range l.nodes {
+			n.step()
+		}
+		if l.virt != nil {
+			l.virt.step()
+		}
+		if l.storage != nil {
+			l.storage.step()
+		}
+		sleep := time.Until(l.nextStep)
+		l.mu.Unlock()
+		select {
+		case <-l.wake:
+		case <-time.After(sleep):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// due reports whether the time has come. If not, the models are stepped again when it does.
+func (l *Lab) due(at time.Time) bool {
+	if !time.Now().Before(at) {
+		return true
+	}
+	if at.Before(l.nextStep) {
+		l.nextStep = at
+	}
+	return false
+}
+
+func (l *Lab) poke() {
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+// read locks the models for a look at them: defer l.read()().
+func (l *Lab) read() (unlock func()) {
+	l.mu.Lock()
+	return l.mu.Unlock
+}
+
+// change locks the models, and steps them afterwards: defer l.change()().
+func (l *Lab) change() (unlock func()) {
+	l.mu.Lock()
+	return func() {
+		l.mu.Unlock()
+		l.poke()
+	}
+}
+
+// note adds a line to the timeline.
+func (l *Lab) note(format string, args ...any) {
+	began := l.began.Load()
+	switch {
+	case began == nil || l.t.Context().Err() != nil:
+	case l.site.OnEvent != nil:
+		l.site.OnEvent(fmt.Sprintf(format, args...))
+	default:
+		l.t.Logf("%6.2fs %s", time.Since(*began).Seconds(), fmt.Sprintf(format, args...))
+	}
+}
+
+func (l *Lab) must(err error) {
+	l.t.Helper()
+	if err != nil {
+		l.t.Fatalf("lab: %v", err)
+	}
+}

@@ -1,0 +1,210 @@
+package lab
+
+import (
+	"bytes"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+)
+
+// Link is a node's own proxy to the API server. It records each request, in
+// memory and in the node's api.log, and injects faults.
+type Link struct {
+	node     *Node
+	server   *httptest.Server
+	upstream *url.URL
+	onward   http.RoundTripper
+	log      *log.Logger
+
+	mu       sync.Mutex
+	token    string // the one in the node's kubeconfig
+	calls    []*Call
+	faults   []*injected
+	cut      bool
+	silent   bool
+	stranded time.Time // watches opened before this deliver nothing more
+}
+
+// Call is one request to the API server.
+type Call struct {
+	Method, Path string
+	Query        url.Values
+	At           time.Time
+	AnsweredAt   time.Time // zero until the reply begins
+	Status       int       // 0 without a reply
+	Injected     bool      // a Fault met it
+}
+
+// IsWatch reports whether the call opens a watch.
+func (c Call) IsWatch() bool { return c.Query.Get("watch") == "true" }
+
+// IsWrite reports whether the call changes anything but Events.
+func (c Call) IsWrite() bool {
+	return c.Method != http.MethodGet && !strings.Contains(c.Path, "/events")
+}
+
+// Calls returns the node's requests so far, in order.
+func (k *Link) Calls() []Call {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	calls := make([]Call, len(k.calls))
+	for i, call := range k.calls {
+		calls[i] = *call
+	}
+	return calls
+}
+
+// Count returns how many requests so far match. Nil matches all.
+func (k *Link) Count(match func(Call) bool) (count int) {
+	for _, call := range k.Calls() {
+		if match == nil || match(call) {
+			count++
+		}
+	}
+	return count
+}
+
+// RotateKubeconfig writes a new token to the node's kubeconfig, drops its
+// connections, and answers 401 to the old token.
+func (k *Link) RotateKubeconfig() {
+	k.mu.Lock()
+	k.token = rand.Text()
+	token := k.token
+	k.mu.Unlock()
+	k.writeKubeconfig("kubeconfig", token)
+	k.server.CloseClientConnections()
+}
+
+func (k *Link) writeKubeconfig(name, token string) {
+	k.node.WriteFile(name, k.node.lab.kubeconfig(k.server.URL, certificatePEM(k.server.Certificate().Raw), token))
+}
+
+func (l *Lab) newLink(n *Node) *Link {
+	upstream, err := url.Parse(l.REST.Host)
+	l.must(err)
+	onward, err := rest.TransportFor(rest.AnonymousClientConfig(l.REST))
+	l.must(err)
+	file, err := os.Create(n.Path("api.log"))
+	l.must(err)
+	k := &Link{node: n, upstream: upstream, onward: onward, log: log.New(file, "", log.Ltime|log.Lmicroseconds)}
+	k.server = httptest.NewUnstartedServer(http.HandlerFunc(k.serve))
+	k.server.EnableHTTP2 = true
+	k.server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	k.server.Config.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew && k.isCut() {
+			_ = conn.Close()
+		}
+	}
+	k.server.StartTLS()
+	l.t.Cleanup(func() {
+		k.Cut(true)
+		k.server.Close()
+		_ = file.Close()
+	})
+	k.RotateKubeconfig()
+	k.writeKubeconfig("admin.kubeconfig", l.REST.BearerToken)
+	return k
+}
+
+func (k *Link) serve(w http.ResponseWriter, r *http.Request) {
+	call, fault := k.record(r)
+	select {
+	case <-time.After(fault.Delay):
+	case <-r.Context().Done():
+		return
+	}
+	if fault.Before != nil {
+		fault.Before()
+	}
+	token, known := k.onwardToken(r)
+	switch {
+	case fault.Drop || k.isCut():
+		abort()
+	case fault.Status != 0 || !known:
+		status := choose(known, fault.Status, http.StatusUnauthorized)
+		k.answered(call, status)
+		refuse(w, status)
+		return
+	}
+	proxy := httputil.ReverseProxy{
+		Transport: k.onward, FlushInterval: -1, ErrorLog: k.server.Config.ErrorLog,
+		Rewrite: func(p *httputil.ProxyRequest) {
+			p.SetURL(k.upstream)
+			p.Out.Header.Set("Authorization", "Bearer "+token)
+		},
+		ModifyResponse: func(reply *http.Response) error { return k.inspect(call, fault, reply) },
+		ErrorHandler:   func(http.ResponseWriter, *http.Request, error) { abort() },
+	}
+	proxy.ServeHTTP(w, r)
+}
+
+// abort ends a request without a reply, in the one way that net/http has for it.
+func abort() { panic(http.ErrAbortHandler) }
+
+// onwardToken trades the node's token for the ServiceAccount's. The administrator's passes.
+func (k *Link) onwardToken(r *http.Request) (token string, known bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	token = strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if token == k.token {
+		return k.node.lab.agentToken(), true
+	}
+	return token, token == k.node.lab.REST.BearerToken
+}
+
+func (k *Link) record(r *http.Request) (*Call, Fault) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	call := &Call{Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), At: time.Now()}
+	k.calls = append(k.calls, call)
+	return call, k.faultForLocked(call)
+}
+
+func (k *Link) answered(call *Call, status int) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	call.AnsweredAt, call.Status = time.Now(), status
+	k.log.Printf("%d %s %s?%s (%s)%s", status, call.Method, call.Path, call.Query.Encode(),
+		call.AnsweredAt.Sub(call.At).Round(time.Millisecond), choose(call.Injected, " injected", ""))
+}
+
+// inspect sees the server's reply before the client does.
+func (k *Link) inspect(call *Call, fault Fault, reply *http.Response) error {
+	k.answered(call, reply.StatusCode)
+	if reply.StatusCode == http.StatusForbidden {
+		k.reportForbidden(call, reply)
+	}
+	if fault.After != nil {
+		fault.After()
+	}
+	if fault.LoseReply {
+		return io.ErrUnexpectedEOF
+	}
+	if call.IsWatch() {
+		reply.Body = &watchBody{ReadCloser: reply.Body, link: k, openedAt: call.At, closed: reply.Request.Context().Done()}
+	}
+	return nil
+}
+
+func (k *Link) reportForbidden(call *Call, reply *http.Response) {
+	body, _ := io.ReadAll(reply.Body) // a short body only shortens the message
+	_ = reply.Body.Close()
+	reply.Body = io.NopCloser(bytes.NewReader(body))
+	if bytes.Contains(body, []byte("NamespaceTerminating")) {
+		return
+	}
+	defer k.node.lab.read()()
+	k.node.lab.harm(Forbidden, fmt.Sprintf("%s: %s %s: %q", k.node.Name, call.Method, call.Path, body))
+}

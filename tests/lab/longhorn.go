@@ -1,0 +1,257 @@
+package lab
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	longhorn "github.com/longhorn/longhorn-manager/k8s/pkg/apis/longhorn/v1beta2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
+)
+
+// LonghornNamespace holds Longhorn's objects.
+const LonghornNamespace = "longhorn-system"
+
+// claimSuffix makes the name of a volume's claim.
+const claimSuffix = "-claim"
+
+// State is the condition of one copy of a volume.
+type State = longhorn.ReplicaMode
+
+// The states of a copy.
+const (
+	Healthy    = longhorn.ReplicaModeRW
+	Rebuilding = longhorn.ReplicaModeWO
+	Failed     = longhorn.ReplicaModeERR
+)
+
+// Copies holds the state of a volume's copies, by node.
+type Copies map[string]State
+
+// Volume is a Longhorn volume with a claim, NAME-claim. It is attached where the
+// VM of the same name or an App's pod runs, else at AttachedTo, else nowhere.
+type Volume struct {
+	Name        string
+	AttachedTo  string
+	Copies      Copies // default: healthy on the first three nodes
+	Replicas    int    // spec.numberOfReplicas; default: as many as Copies
+	StrictLocal bool   // give it one copy, which pins its users to that node
+
+	RebuildTime time.Duration // default 1 s
+	Stalled     bool          // no rebuild ever starts
+
+	Annotations      map[string]string
+	ClaimAnnotations map[string]string
+}
+
+// VolumeState is the truth about a volume.
+type VolumeState struct {
+	AttachedTo string
+	Copies     Copies
+	GoodCopies int
+	// These two follow the Volume's spec.
+	Replicas          int
+	OfflineRebuilding longhorn.VolumeOfflineRebuilding
+}
+
+// storage models Longhorn's controllers.
+type storage struct {
+	lab         *Lab
+	managers    map[string]*manager // by node
+	volumes     []*volume
+	byName      map[string]*volume
+	reports     workqueue.TypedInterface[*volume]
+	paused      bool
+	webhookDown atomic.Bool
+}
+
+// InstallLonghorn adds Longhorn to a bare site, and waits until the volumes show.
+func (l *Lab) InstallLonghorn(volumes ...Volume) {
+	l.t.Helper()
+	l.createNamespace(LonghornNamespace)
+	l.InstallLonghornCRDs("volumes", "replicas", "engines", "nodes", "instancemanagers", "settings")
+	l.createSettings()
+	s := &storage{lab: l, managers: map[string]*manager{}, byName: map[string]*volume{}, reports: workqueue.NewTyped[*volume]()}
+	for _, n := range l.nodes {
+		s.managers[n.Name] = &manager{node: n}
+	}
+	watchAll(l, l.Longhorn.Volumes(LonghornNamespace), &longhorn.Volume{}, s.noteVolume)
+	watchAll(l, l.Longhorn.Replicas(LonghornNamespace), &longhorn.Replica{}, s.noteReplica)
+	s.serveAdmission()
+	work(l, s.reports, reportWorkers, s.report)
+	unlock := l.change()
+	l.storage = s
+	unlock()
+	l.Await("the instance managers run", func() bool {
+		defer l.read()()
+		return !slices.ContainsFunc(l.nodes, func(n *Node) bool { return n.up.Load() && !n.history.Cordoned && !s.serves(n.Name) })
+	})
+	l.AddVolumes(volumes...)
+}
+
+func (l *Lab) createSettings() {
+	for name, value := range map[string]string{
+		"current-longhorn-version":                  "v1.13.1",
+		"node-drain-policy":                         "block-if-contains-last-replica",
+		"replica-replenishment-wait-interval":       fmt.Sprint(int(l.site.ReplenishAfter.Seconds())),
+		"concurrent-replica-rebuild-per-node-limit": "5",
+		"disable-scheduling-on-cordoned-node":       "true",
+		"replica-soft-anti-affinity":                "false",
+	} {
+		putSpec(l, &mirror{}, l.Longhorn.Settings(LonghornNamespace), &longhorn.Setting{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value})
+	}
+}
+
+// AddVolumes creates the volumes, and waits until their objects show.
+func (l *Lab) AddVolumes(volumes ...Volume) {
+	l.t.Helper()
+	unlock := l.change()
+	for _, spec := range volumes {
+		l.storage.add(spec)
+	}
+	unlock()
+	l.awaitReports()
+}
+
+// Volume returns the truth about the volume.
+func (l *Lab) Volume(name string) VolumeState {
+	l.t.Helper()
+	defer l.read()()
+	v := l.mustVolume(name)
+	state := VolumeState{AttachedTo: v.attached, Copies: Copies{}, GoodCopies: v.count(Healthy), Replicas: v.wanted, OfflineRebuilding: v.offline}
+	for _, c := range v.copies {
+		state.Copies[c.node] = c.state
+	}
+	return state
+}
+
+// FailCopy fails one copy, as a disk error would, and waits until the objects show it.
+func (l *Lab) FailCopy(name, node string) {
+	l.t.Helper()
+	func() {
+		defer l.change()()
+		v := l.mustVolume(name)
+		c := v.copyOn(node)
+		if c == nil {
+			l.t.Fatalf("lab: %s has no copy on %s", name, node)
+		}
+		l.excuse(func() { l.storage.cutRebuildFrom(v, c) })
+		l.storage.fail(v, c)
+	}()
+	l.awaitReports()
+}
+
+// PauseRebuilds keeps rebuilds from finishing, or lets them again.
+func (l *Lab) PauseRebuilds(paused bool) {
+	defer l.change()()
+	l.storage.paused = paused
+}
+
+func (l *Lab) awaitReports() {
+	l.t.Helper()
+	l.Await("Longhorn's objects are up to date", func() bool {
+		defer l.read()()
+		return !slices.ContainsFunc(l.storage.volumes, func(v *volume) bool { return v.reported != v.version })
+	})
+}
+
+// volume returns nil if there is none.
+func (l *Lab) volume(name string) *volume {
+	if l.storage == nil {
+		return nil
+	}
+	return l.storage.byName[name]
+}
+
+func (l *Lab) mustVolume(name string) *volume {
+	l.t.Helper()
+	v := l.volume(name)
+	if v == nil {
+		l.t.Fatalf("lab: the site has no volume %q", name)
+	}
+	return v
+}
+
+func (s *storage) add(spec Volume) {
+	spec.RebuildTime = cmp.Or(spec.RebuildTime, time.Second)
+	v := &volume{Volume: spec, offline: longhorn.VolumeOfflineRebuildingIgnored, users: map[string]*corev1.Pod{}}
+	for i, node := range s.lab.site.Nodes {
+		state := choose(spec.Copies == nil && i < 3, Healthy, spec.Copies[node])
+		if state == "" {
+			continue
+		}
+		c := &replica{name: spec.Name + "-r-" + node, node: node, state: state, healthyAt: time.Now().Add(-time.Hour)}
+		if state != Healthy {
+			c.failedAt, v.degradedAt = time.Now(), time.Now()
+		}
+		v.copies = append(v.copies, c)
+	}
+	if c := v.first(Rebuilding); c != nil {
+		c.source = v.first(Healthy)
+	}
+	v.Replicas = cmp.Or(spec.Replicas, len(v.copies))
+	v.wanted = v.Replicas
+	s.volumes, s.byName[spec.Name] = append(s.volumes, v), v
+	s.lab.claimMarks("Volume", spec.Name, spec.Annotations)
+	s.stepAttachment(v)
+	s.touch(v)
+}
+
+// noteVolume takes over what others may change in a Volume.
+func (s *storage) noteVolume(object *longhorn.Volume, _ bool) {
+	defer s.lab.read()()
+	if v := s.byName[object.Name]; v != nil && (v.wanted != object.Spec.NumberOfReplicas || v.offline != object.Spec.OfflineRebuilding) {
+		v.wanted, v.offline, v.changedAt = object.Spec.NumberOfReplicas, object.Spec.OfflineRebuilding, time.Now()
+		s.lab.note("%s wants %d copies (offline rebuilding: %s)", v.Name, v.wanted, v.offline)
+		s.touch(v)
+	}
+}
+
+func (s *storage) noteReplica(object *longhorn.Replica, deleted bool) {
+	if !deleted {
+		return
+	}
+	defer s.lab.read()()
+	if v, c := s.replica(object.Spec.VolumeName, object.Name); c != nil {
+		s.lab.note("the copy of %s on %s is deleted", v.Name, c.node)
+		s.loseCopy(v, c)
+		s.remove(v, c)
+	}
+}
+
+// notePod keeps track of the pods that mount each volume.
+func (s *storage) notePod(pod *corev1.Pod, deleted bool) {
+	for _, claim := range claimsOf(pod) {
+		v := s.byName[strings.TrimSuffix(claim, claimSuffix)]
+		if v == nil {
+			continue
+		}
+		v.users[pod.Name] = pod
+		if deleted {
+			delete(v.users, pod.Name)
+		}
+		s.touch(v)
+	}
+}
+
+func (s *storage) replica(volume, name string) (*volume, *replica) {
+	if v := s.byName[volume]; v != nil {
+		return v, v.find(func(c *replica) bool { return c.name == name })
+	}
+	return nil, nil
+}
+
+func (s *storage) step() {
+	for _, v := range s.volumes {
+		s.stepAttachment(v)
+		s.stepRebuild(v)
+	}
+	for _, n := range s.lab.nodes {
+		s.stepManager(s.managers[n.Name])
+	}
+}

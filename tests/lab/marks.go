@@ -1,0 +1,86 @@
+package lab
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const turnsLease = "zedkube-turns"
+
+// mark is one annotation of one object.
+type mark struct{ kind, name, key string }
+
+// AwaitNoMarks waits until Marks finds nothing.
+func (l *Lab) AwaitNoMarks() {
+	l.t.Helper()
+	deadline := time.Now().Add(l.site.Patience)
+	for marks := l.Marks(); len(marks) > 0; marks = l.Marks() {
+		if time.Now().After(deadline) {
+			l.t.Fatalf("marks are left:\n%s%s", strings.Join(marks, "\n"), l.describeAgents())
+		}
+		time.Sleep(5 * pollInterval)
+		l.pause("no mark is left")
+	}
+}
+
+// Marks lists what the agents have left in the cluster: cordons, unfinished
+// migrations, and zedkube.io annotations on Nodes, VMs, Volumes and the Lease.
+// What the test has set through the lab does not count.
+func (l *Lab) Marks() (marks []string) {
+	ctx, all := l.t.Context(), metav1.ListOptions{}
+	defer l.read()()
+	annotated := func(kind string, object metav1.ObjectMeta) {
+		for key, value := range object.Annotations {
+			if strings.Contains(key, "zedkube.io/") && !l.ownMarks[mark{kind, object.Name, key}] {
+				marks = append(marks, fmt.Sprintf("%s %s has %s=%s", kind, object.Name, key, value))
+			}
+		}
+	}
+
+	nodes, err := l.Kube.CoreV1().Nodes().List(ctx, all)
+	l.must(err)
+	for _, node := range nodes.Items {
+		annotated("Node", node.ObjectMeta)
+		if n := l.node(node.Name); node.Spec.Unschedulable && n != nil && !n.adminCordon {
+			marks = append(marks, "Node "+node.Name+" is cordoned")
+		}
+	}
+	if lease, err := l.Kube.CoordinationV1().Leases(metav1.NamespaceSystem).Get(ctx, turnsLease, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		l.must(err)
+		annotated("Lease", lease.ObjectMeta)
+	}
+	if l.virt != nil {
+		machines, err := l.KubeVirt.VirtualMachines(Namespace).List(ctx, all)
+		l.must(err)
+		for _, machine := range machines.Items {
+			annotated("VirtualMachine", machine.ObjectMeta)
+		}
+		migrations, err := l.KubeVirt.VirtualMachineInstanceMigrations(Namespace).List(ctx, all)
+		l.must(err)
+		for _, m := range migrations.Items {
+			if !m.IsFinal() && m.GenerateName != userMigration && m.GenerateName != evacuationMigration {
+				marks = append(marks, "the migration "+m.Name+" is unfinished")
+			}
+		}
+	}
+	if l.storage != nil {
+		volumes, err := l.Longhorn.Volumes(LonghornNamespace).List(ctx, all)
+		l.must(err)
+		for _, volume := range volumes.Items {
+			annotated("Volume", volume.ObjectMeta)
+		}
+	}
+	slices.Sort(marks)
+	return marks
+}
+
+func (l *Lab) claimMarks(kind, name string, annotations map[string]string) {
+	for key := range annotations {
+		l.ownMarks[mark{kind, name, key}] = true
+	}
+}

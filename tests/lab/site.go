@@ -1,0 +1,56 @@
+package lab
+
+import (
+	"cmp"
+	"time"
+)
+
+// Namespace holds the site's VMs, claims and applications.
+const Namespace = "apps"
+
+// Site is the cluster as a test finds it. The zero value is three empty nodes
+// with KubeVirt, Longhorn and an agent on each.
+type Site struct {
+	Nodes   []string // default n1, n2, n3
+	Etcd    []string // the nodes labelled as etcd members
+	Bare    bool     // neither KubeVirt nor Longhorn is installed
+	VMs     []VM
+	Volumes []Volume
+	Apps    []App
+
+	// Agents names the nodes that run zedkube. Nil means all; an empty list, none.
+	Agents []string
+	// Config is YAML that is merged, key by key, into each agent's configuration.
+	// $NODE, $NODE_DIR and $LONGHORN_URL are replaced.
+	Config string
+	// NodeConfig is merged in after Config, by node.
+	NodeConfig map[string]string
+
+	// AllowHarms do not fail the test.
+	AllowHarms []Harm
+	// OnEvent takes the timeline in place of the test's log. It must not call the lab.
+	OnEvent func(event string)
+
+	Patience       time.Duration // how long Await waits; default 2 min
+	BootTime       time.Duration // from a reboot's power-off until the agent starts; default 0.5 s
+	KubeletDelay   time.Duration // from then until the kubelet reports; default 1.5 s
+	Heartbeat      time.Duration // between updates of a Node; default 5 s
+	RebuildGap     time.Duration // in which a rebuild is due but no object shows it; default 1 s
+	ReplenishAfter time.Duration // until Longhorn replaces a failed copy elsewhere; default 10 min
+}
+
+func (s Site) withDefaults() Site {
+	if s.Nodes == nil {
+		s.Nodes = []string{"n1", "n2", "n3"}
+	}
+	if s.Agents == nil {
+		s.Agents = s.Nodes
+	}
+	s.Patience = cmp.Or(s.Patience, 2*time.Minute)
+	s.BootTime = cmp.Or(s.BootTime, 500*time.Millisecond)
+	s.KubeletDelay = cmp.Or(s.KubeletDelay, 1500*time.Millisecond)
+	s.Heartbeat = cmp.Or(s.Heartbeat, 5*time.Second)
+	s.RebuildGap = cmp.Or(s.RebuildGap, time.Second)
+	s.ReplenishAfter = cmp.Or(s.ReplenishAfter, 10*time.Minute)
+	return s
+}
