@@ -79,7 +79,7 @@ func TestTheServerNamesEachCommand(t *testing.T) {
 	assert.NotEqual(t, first.ID, second.ID)
 	assert.Equal(t, plan.Request{
 		Source: "cli", ID: first.ID, Operation: ds.Reboot,
-		Detail: `new\x1bfan (by ` + me + ")", Overrides: plan.Overrides{SkipWindow: true},
+		Detail: "by " + me + `: new\x1bfan`, Overrides: plan.Overrides{SkipWindow: true},
 	}, first)
 
 	require.NoError(t, Send(t.Context(), runDir, plan.Command{Cancel: true, Request: plan.Request{Source: "device"}}))

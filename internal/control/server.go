@@ -136,7 +136,7 @@ func submit(ctx context.Context, agent Agent, c call, user string) error {
 	}
 	detail := "by " + user
 	if c.Detail != "" {
-		detail = fmt.Sprintf("%s (by %s)", c.Detail, user)
+		detail += ": " + c.Detail // the user comes first, where no text can fake or displace it
 	}
 	command := plan.Command{Request: plan.Request{Detail: plain.Line(detail)}}
 	switch c.Verb {
