@@ -32,7 +32,7 @@ func (d *decoder) enter(n *yaml.Node, key string) (*yaml.Node, error) {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
-	d.values++
+	d.values += 1 + len(n.Content)
 	if d.text += len(n.Value); d.values > maxValues || d.text > maxText {
 		return nil, &fault{line, key, fmt.Sprintf("with its aliases expanded, the file is over the limit of %d values or %d bytes", maxValues, maxText)}
 	}

@@ -64,7 +64,7 @@ func parseDuration(text string) (time.Duration, error) {
 	d, err := time.ParseDuration(rest)
 	switch {
 	case err != nil && bareNumber.MatchString(text):
-		return 0, fmt.Errorf("%[1].20s has no unit; write %[1].20ss, %[1].20sm, %[1].20sh or %[1].20sd", text)
+		return 0, fmt.Errorf("%.20[1]s has no unit; write %.20[1]ss, %.20[1]sm, %.20[1]sh or %.20[1]sd", text)
 	case err != nil:
 		return 0, fmt.Errorf("%s is not a duration, such as 90s, 10m, 1h30m or 2d", show(text))
 	case days*24+d.Hours() > maxDuration.Hours():

@@ -1,0 +1,106 @@
+package device
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/config"
+)
+
+// visit is what a server learnt about its client.
+type visit struct {
+	authorization, referer string
+	certificates           int
+}
+
+// serveTLS redirects to its query, if there is one.
+func serveTLS(t *testing.T, visits chan<- visit) *httptest.Server {
+	s := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		visits <- visit{r.Header.Get("Authorization"), r.Referer(), len(r.TLS.PeerCertificates)}
+		if to := r.URL.RawQuery; to != "" {
+			http.Redirect(w, r, to, http.StatusFound)
+			return
+		}
+		_, _ = w.Write([]byte(`{"reboot": {"counter": 1}}`))
+	}))
+	s.TLS = &tls.Config{ClientAuth: tls.RequestClientCert}
+	s.StartTLS()
+	t.Cleanup(s.Close)
+	return s
+}
+
+func TestCredentials(t *testing.T) {
+	visits := make(chan visit, 20)
+	home, other := serveTLS(t, visits), serveTLS(t, visits)
+	plainHTTP := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("followed a downgrade") }))
+	defer plainHTTP.Close()
+
+	dir := t.TempDir()
+	cfg := config.DeviceConfig{CAFile: dir + "/cert", CertFile: dir + "/cert", KeyFile: dir + "/key", TokenFile: dir + "/token", AllowHTTP: true}
+	key, err := x509.MarshalPKCS8PrivateKey(home.TLS.Certificates[0].PrivateKey)
+	require.NoError(t, err)
+	put(t, cfg.KeyFile, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	put(t, cfg.CertFile, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: home.Certificate().Raw})))
+	put(t, cfg.TokenFile, "\ufeffone\r\n")
+
+	f := &fetcher{cfg: cfg, timeout: time.Minute}
+	fetch := func(url string) (seen []visit, err error) {
+		f.cfg.URL = url
+		_, err = f.fetch(t.Context())
+		for len(visits) > 0 {
+			seen = append(seen, <-visits)
+		}
+		return seen, err
+	}
+
+	seen, err := fetch(home.URL + "?/moved?" + other.URL + "?" + home.URL)
+	require.NoError(t, err)
+	known := visit{authorization: "Bearer one", certificates: 1}
+	assert.Equal(t, []visit{known, known, {}, {}}, seen, "credentials stay behind at the first other host")
+
+	put(t, cfg.TokenFile, "two")
+	seen, err = fetch(home.URL + "?" + plainHTTP.URL)
+	assert.EqualError(t, err, "refused a redirect from https to http")
+	assert.Equal(t, []visit{{authorization: "Bearer two", certificates: 1}}, seen)
+
+	_, err = fetch(home.URL + strings.Repeat("?/again", 6))
+	assert.EqualError(t, err, "more than 5 redirects")
+
+	put(t, cfg.TokenFile, "secret\nX-Other: 1")
+	_, err = fetch(home.URL)
+	assert.EqualError(t, err, "tokenFile: "+cfg.TokenFile+" must hold the token alone, as one word of ASCII")
+
+	f.cfg.TokenFile = ""
+	seen, err = fetch(strings.Replace(home.URL, "//", "//a:b@", 1) + "?" + other.URL)
+	require.NoError(t, err)
+	assert.Equal(t, []visit{{authorization: "Basic YTpi", certificates: 1}, {}}, seen)
+
+	f.cfg.CAFile = ""
+	seen, err = fetch(home.URL)
+	assert.ErrorContains(t, err, "unknown authority")
+	assert.Empty(t, seen)
+
+	f.cfg.AllowHTTP = false
+	_, err = fetch(plainHTTP.URL)
+	assert.ErrorContains(t, err, "needs allowHTTP")
+}
+
+func TestStalledBodyTimesOut(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	}))
+	defer server.Close()
+	f := &fetcher{cfg: config.DeviceConfig{URL: server.URL, AllowHTTP: true}, timeout: 50 * time.Millisecond}
+	_, err := f.fetch(t.Context())
+	assert.EqualError(t, err, "no complete answer within 50ms")
+}

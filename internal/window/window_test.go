@@ -1,0 +1,101 @@
+package window
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// windows reads "days start end zone; ...", where - means every day.
+func windows(t *testing.T, text string) (ws []Window) {
+	for spec := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ';' }) {
+		f := append(strings.Fields(spec), "")
+		w, err := Parse(strings.FieldsFunc(f[0], func(r rune) bool { return r == ',' || r == '-' }), f[1], f[2], f[3])
+		require.NoError(t, err)
+		ws = append(ws, w)
+	}
+	return ws
+}
+
+func TestOpen(t *testing.T) {
+	const layout, never = "2006-01-02 15:04", "0001-01-01 00:00"
+	// Times are UTC. 2026-06-06 is a Saturday; Berlin's clocks change on 03-29 and 10-25 at 01:00.
+	for _, c := range []struct {
+		name, windows, at string
+		open              bool
+		change            string
+	}{
+		{"no windows", "", "2026-06-06 12:00", true, never},
+		{"before", "sat 22:00 04:00", "2026-06-06 03:00", false, "2026-06-06 22:00"},
+		{"at the start", "sat 22:00 04:00", "2026-06-06 22:00", true, "2026-06-07 04:00"},
+		{"past midnight", "sat 22:00 04:00", "2026-06-07 03:59", true, "2026-06-07 04:00"},
+		{"at the end", "sat 22:00 04:00", "2026-06-07 04:00", false, "2026-06-13 22:00"},
+		{"whole days merge", "sat,sun 0:00 0:00", "2026-06-06 12:00", true, "2026-06-08 00:00"},
+		{"a day from the start", "sat 9:00 9:00", "2026-06-06 12:00", true, "2026-06-07 09:00"},
+		{"adjoining", "sat 8pm 24:00; sun 12am 2am", "2026-06-06 21:00", true, "2026-06-07 02:00"},
+		{"contained", "sat 1:00 9:00; sat 2:00 3:00", "2026-06-06 02:30", true, "2026-06-06 09:00"},
+		{"always", "- 0:00 23:59:59 Europe/Berlin", "2026-10-24 12:00", true, never},
+		{"short night", "sat 22:00 04:00 Europe/Berlin", "2026-03-28 21:00", true, "2026-03-29 02:00"},
+		{"long night", "sat 22:00 04:00 Europe/Berlin", "2026-10-24 20:00", true, "2026-10-25 03:00"},
+		{"start skipped", "sun 2:30 4:00 Europe/Berlin", "2026-03-29 00:00", false, "2026-03-29 01:00"},
+		{"window skipped", "sun 2:00 3:00 Europe/Berlin", "2026-03-22 03:00", false, "2026-04-05 00:00"},
+		{"start repeated", "sun 2:30 4:00 Europe/Berlin", "2026-10-25 00:00", false, "2026-10-25 00:30"},
+		{"midnight skipped", "sun 0:00 2:00 America/Santiago", "2026-09-05 12:00", false, "2026-09-06 04:00"},
+		{"zones drift apart", "- 0:00 12:00 UTC; - 13:00 1:00 Europe/Berlin", "2026-01-01 00:00", true, "2026-03-29 23:00"},
+		{"end of a leap year", "- 12:00 13:00 Europe/Berlin", "2040-12-31 09:00", false, "2040-12-31 11:00"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			at, err := time.Parse(layout, c.at)
+			require.NoError(t, err)
+			open, change := Open(windows(t, c.windows), at)
+			assert.Equal(t, c.open, open)
+			assert.Equal(t, c.change, change.UTC().Format(layout))
+		})
+	}
+}
+
+func TestSpellings(t *testing.T) {
+	for spec, want := range map[string]string{
+		"Sun,saturday 10pm 4:00 Europe/Berlin": "Sat,Sun 22:00-04:00 Europe/Berlin",
+		"sa,TUES 12am 12:30PM utc":             "Tue,Sat 00:00-12:30 UTC",
+		"- 9:00:30 23:59:59":                   "daily 09:00:30-24:00 UTC",
+	} {
+		assert.Equal(t, want, windows(t, spec)[0].String())
+	}
+}
+
+func TestErrors(t *testing.T) {
+	for _, clock := range []string{"", "9", "2200", "24:01", "25:00", "9:60", "9:5", "13pm", "0am", "-1:00", "22.00"} {
+		_, err := Parse(nil, "1:00", clock, "")
+		assert.ErrorContains(t, err, `end: "`+clock+`" is not a time of day`)
+	}
+	for _, name := range []string{"", "s", "satan", "mon-fri", "6"} {
+		_, err := Parse([]string{name}, "1:00", "2:00", "")
+		assert.ErrorContains(t, err, "is not a day of the week", name)
+	}
+	_, err := Parse(nil, "1:00", "2:00", "Berlin")
+	assert.ErrorContains(t, err, `timeZone: "Berlin" is not a time zone`)
+}
+
+// FuzzWindow checks that the answer holds until the promised change, and flips there.
+func FuzzWindow(f *testing.F) {
+	f.Add("sat", "22:00", "4am", "Europe/Berlin", uint32(1774742400))
+	f.Add("su", "2:15", "2:15", "Australia/Lord_Howe", uint32(1775300000))
+	f.Add("friday", "24:00", "23:59:59", "Pacific/Apia", uint32(1325100000))
+	f.Fuzz(func(t *testing.T, name, start, end, zone string, seconds uint32) {
+		w, err := Parse([]string{name}, start, end, zone)
+		if err != nil {
+			return
+		}
+		ws, at := []Window{w}, time.Unix(int64(seconds), 0)
+		open, change := Open(ws, at)
+		require.True(t, change.After(at))
+		before, same := Open(ws, change.Add(-time.Nanosecond))
+		after, _ := Open(ws, change)
+		require.Equal(t, []bool{open, !open}, []bool{before, after})
+		require.True(t, same.Equal(change))
+	})
+}
