@@ -68,6 +68,9 @@ func parse(name string, data []byte) (Config, error) {
 	if err != nil {
 		return cfg, err
 	}
+	if err := checkSpaces(text); err != nil {
+		return cfg, err
+	}
 	root, err := document(text)
 	if err != nil || root == nil {
 		return cfg, err
@@ -124,8 +127,20 @@ func document(text []byte) (root *yaml.Node, err error) {
 var (
 	yamlPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 	lineKey    = regexp.MustCompile(`^[\s-]*(\w+):(\s|$)`)
+	noBreak    = regexp.MustCompile(`^[ -]*(?:(\w+): *)?\x{a0}`)
 	tabIndent  = regexp.MustCompile(`^[ -]*\t`)
 )
+
+// checkSpaces refuses a no-break space in an indent or after a key, as pasted
+// from a web page. YAML takes it for a letter, and stumbles later, if at all.
+func checkSpaces(text []byte) error {
+	for i, line := range bytes.Split(text, []byte("\n")) {
+		if m := noBreak.FindSubmatch(line); m != nil {
+			return &fault{i + 1, string(m[1]), "a no-break space (U+00A0); YAML needs a plain one"}
+		}
+	}
+	return nil
+}
 
 // syntaxFault places a YAML error. The library often names the line on which
 // the enclosing block starts, or none, so this looks for the first line up to
@@ -145,8 +160,11 @@ func syntaxFault(text []byte, err error) error {
 	if m := lineKey.FindSubmatch(lines[low]); m != nil {
 		f.key = string(m[1])
 	}
-	if tabIndent.Match(lines[low]) {
+	switch {
+	case tabIndent.Match(lines[low]):
 		f.message = "indented with a tab; YAML needs spaces"
+	case bytes.HasPrefix(lines[low], []byte("```")):
+		f.message = "a Markdown code fence; remove it"
 	}
 	return f
 }

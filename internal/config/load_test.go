@@ -84,6 +84,8 @@ func mistakes() map[string]string {
 		"log:\n  level: info\n format: text":   "3: format: not valid YAML",
 		"node: a\nlog: *gone":                  "2: log: not valid YAML: unknown anchor",
 		"node: a\nlog: [a\nrunDir: /b\n":       "2: log: not valid YAML",
+		"node: a\nlog:\u00a0{}":                "2: log: a no-break space",
+		"```yaml\nnode: a\n```":                "1: a Markdown code fence",
 		"[]":                                   "1: expected keys such as",
 		"drain: 1h":                            `1: drain: expected keys such as "timeout: ..."`,
 		"node: [a]":                            "1: node: expected a single value",

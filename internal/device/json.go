@@ -163,7 +163,7 @@ type jsonTime time.Time
 func (t *jsonTime) UnmarshalJSON(data []byte) error {
 	var seconds, nanos int64
 	if data[0] == '"' {
-		parsed, err := time.Parse(time.RFC3339, unquote(data))
+		parsed, err := parseTime(unquote(data))
 		if err != nil {
 			return err
 		}
@@ -181,6 +181,17 @@ func (t *jsonTime) UnmarshalJSON(data []byte) error {
 	value, err := timestamp(seconds, nanos)
 	*t = jsonTime(value)
 	return err
+}
+
+// parseTime also takes what scripts write for RFC 3339: a space for the T, and
+// an offset with no colon. A time with no zone is ambiguous, and stays an error.
+func parseTime(text string) (time.Time, error) {
+	for _, layout := range []string{"2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07:00"} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t, nil
+		}
+	}
+	return time.Parse(time.RFC3339, text)
 }
 
 // jsonItems keeps the two items that matter, however long the list is.

@@ -56,11 +56,12 @@ func TestEveryFormatGivesTheSameDevice(t *testing.T) {
 	}
 	for name, data := range map[string]string{
 		"eden": edenJSON, "protojson": protoJSON, "UTF-16": wide,
-		"BOM and CRLF":      "\ufeff" + strings.ReplaceAll(edenJSON, "\n", "\r\n"),
-		"JSON response":     `{"config": ` + protoJSON + `, "configHash": "h"}`,
-		"protobuf":          protobuf(),
-		"response":          sub(1, protobuf()) + sub(2, "hash"),
-		"response, no hash": sub(1, protobuf()),
+		"BOM and CRLF":       "\ufeff" + strings.ReplaceAll(edenJSON, "\n", "\r\n"),
+		"time from a script": strings.NewReplacer("01T01", "01 01", "+01:00", "+0100").Replace(protoJSON),
+		"JSON response":      `{"config": ` + protoJSON + `, "configHash": "h"}`,
+		"protobuf":           protobuf(),
+		"response":           sub(1, protobuf()) + sub(2, "hash"),
+		"response, no hash":  sub(1, protobuf()),
 	} {
 		got, err := Parse([]byte(data))
 		require.NoError(t, err, name)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"reflect"
 	"strings"
 	"time"
@@ -53,8 +52,11 @@ func checkShape(text []byte) error {
 	case body[0] != '{':
 		found, _, _ := bytes.Cut(body, []byte("\n"))
 		what := fmt.Sprintf("%.20q", found)
-		if body[0] == '<' {
+		switch body[0] {
+		case '<':
 			what = "HTML or XML"
+		case '/', '#':
+			what = "a comment, which JSON does not allow"
 		}
 		return errorAt(text, len(text)-len(body), fmt.Errorf("not a JSON object: found %s", what))
 	}
@@ -87,7 +89,7 @@ func explainSyntax(text []byte) error {
 		return errorAt(text, len(text)-len(rest), fmt.Errorf("more text after the JSON object: %.20q", rest))
 	}
 	syntax, ok := errors.AsType[*json.SyntaxError](err)
-	if !ok || errors.Is(err, io.ErrUnexpectedEOF) {
+	if !ok { // io.ErrUnexpectedEOF
 		return errorAt(text, len(text), errors.New("the JSON ends early; it may be half-written"))
 	}
 	at := min(max(int(syntax.Offset)-1, 0), len(text)-1)
@@ -97,6 +99,8 @@ func explainSyntax(text []byte) error {
 		at, err = len(before)-1, errors.New("a trailing comma, which JSON does not allow")
 	case r == '/' || r == '#':
 		err = errors.New("a comment, which JSON does not allow")
+	case bytes.HasPrefix(text[at:], []byte("NaN")) || bytes.HasPrefix(text[at:], []byte("Infinity")):
+		err = errors.New("NaN or Infinity, which JSON does not allow")
 	case strings.ContainsRune("'‘’“”", r):
 		err = fmt.Errorf("the quote %c, where JSON needs a straight double quote", r)
 	case r >= utf8.RuneSelf:

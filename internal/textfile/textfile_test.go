@@ -78,6 +78,8 @@ func TestJSON(t *testing.T) {
 		" \n":                                "it is empty",
 		"null":                               `line 1, column 1: not a JSON object: found "null"`,
 		"\n[]":                               "line 2, column 1: not a JSON object",
+		"// why\n{}":                         "found a comment",
+		`{"a": NaN}`:                         "column 7: NaN or Infinity",
 		"<html>":                             "found HTML",
 		"{\"Na\n":                            "half-written",
 		`{"Name": tru`:                       "line 1, column 13: the JSON ends early",
