@@ -27,6 +27,7 @@ func parseRequest(data []byte) (plan.Request, error) {
 	if err != nil {
 		return plan.Request{}, err
 	}
+	r.Context = strings.TrimSpace(r.Context)
 	// The ID is of the values, not the bytes, which differ with the route they took.
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %d %s", r.RequestedAt.Unix(), r.RequestedAt.Nanosecond(), by, r.Context))
 	request := plan.Request{
@@ -35,7 +36,7 @@ func parseRequest(data []byte) (plan.Request, error) {
 		Requester: by,
 		Detail:    plain.Line(fmt.Sprintf("%.*s", maxDetail, r.Context)),
 	}
-	switch intent := ds.Operation(strings.ToLower(strings.TrimSpace(r.Context))); {
+	switch intent := ds.Operation(strings.ToLower(r.Context)); {
 	case by == ds.RequestedByUpdate:
 		request.Intent = ds.Update
 	case intent == ds.Reboot, intent == ds.Shutdown:

@@ -178,7 +178,7 @@ func TestNewcomersPastTheLimitPushNobodyOut(t *testing.T) {
 func TestParseRequest(t *testing.T) {
 	for _, same := range []string{
 		"\ufeff" + rebootRequest + "\r\n",
-		`{"context": "reboot", "RequestedBy": 2, "RequestedAt": "2026-08-22T18:10:11.50+02:00", "New": 1}`,
+		`{"context": " reboot ", "RequestedBy": 2, "RequestedAt": "2026-08-22T18:10:11.50+02:00", "New": 1}`,
 	} {
 		r, err := parseRequest([]byte(same))
 		require.NoError(t, err)
