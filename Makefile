@@ -16,6 +16,8 @@ endif
 
 BUILD = go build -ldflags "-s -w -X main.version=$(VERSION)"
 SHARE = $(DESTDIR)$(PREFIX)/share
+# The guard's tests need dbus-daemon. Where it cannot be had they are skipped, and say so.
+WITH_DBUS = PATH="$$PATH$$(dir=$$(.ci/tool --dir dbus-daemon) && echo ":$$dir")"
 
 .PHONY: build demo picture test unit e2e race alerts bench fuzz lint vuln \
 	completions install uninstall dist image-files image clean help
@@ -38,13 +40,13 @@ picture: $(AGENT) ## draw docs/demo.svg from a run of the demo
 test: unit e2e ## all tests
 
 unit: ## the tests that need no control plane
-	PATH="$$PATH:$$(.ci/tool --dir dbus-daemon)" go test ./...
+	$(WITH_DBUS) go test ./...
 
 e2e: $(AGENT) ## the end-to-end tests, in the lab
 	go -C tests test ./... -timeout 14m
 
 race: ## the unit tests under the race detector (needs a C compiler)
-	PATH="$$PATH:$$(.ci/tool --dir dbus-daemon)" CGO_ENABLED=1 go test -race ./...
+	$(WITH_DBUS) CGO_ENABLED=1 go test -race ./...
 
 alerts: ## check and test the alert rules with promtool
 	.ci/tool promtool check rules conf/alerts/rules.yaml
