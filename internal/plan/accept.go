@@ -158,7 +158,7 @@ func (d *decider) cancel(source string) (refusal string) {
 			Failure: ds.Failure{Reason: ds.ReasonCancelled, Message: "an operator has cancelled the drain", At: d.now.Wall.UTC()}}
 	}
 	if op != nil && len(op.Drivers) > 0 {
-		op.Drivers, op.Outcome = nil, Withdrawn
+		op.Drivers, op.Stage, op.Outcome = nil, Returning, Withdrawn
 	}
 	return ""
 }

@@ -3,8 +3,9 @@ package plan
 // Longhorn is what Longhorn's objects say.
 type Longhorn struct {
 	Installed      bool
-	NoRebuilds     bool // concurrent-replica-rebuild-per-node-limit is 0
-	OfflineRebuild bool // this version can rebuild a detached volume
+	Namespace      string // of its own pods
+	NoRebuilds     bool   // concurrent-replica-rebuild-per-node-limit is 0
+	OfflineRebuild bool   // this version can rebuild a detached volume
 	Nodes          map[string]StorageNode
 	Volumes        []Volume
 }

@@ -169,6 +169,9 @@ func (d *decider) standBy(phase ds.Phase, state TurnState) {
 	switch {
 	case op.Stage == Waiting && !d.self.cordonedByUs():
 		d.want.turn = state
+		if phase == ds.Blocked && d.lasted("blocked", statusEvery) && d.first("blocked/told") {
+			d.nodeEvent(true, "DrainBlocked", describe(mainBlocker(d.out.Status.Blockers)))
+		}
 	case op.Granted || d.committed():
 		d.want.cordon = true
 	case d.lasted("pause", pauseAfter):

@@ -92,6 +92,21 @@ func Decide(s Snapshot, now Time) Decision {
 	return d.out
 }
 
+// Commit is Decide with the record written ahead. If that fails, the Decision
+// is one that knows it, and so starts nothing that a crash could strand.
+func Commit(s Snapshot, now Time, save func(Record) error) (d Decision, unsaved string) {
+	behind := s.Unsaved != ""
+	s.Unsaved = ""
+	if d = Decide(s, now); !d.Save && !behind {
+		return d, ""
+	}
+	if err := save(d.Record); err != nil {
+		s.Unsaved = err.Error()
+		return Decide(s, now), s.Unsaved
+	}
+	return d, ""
+}
+
 // passed reports whether that uptime has come, and otherwise asks to be woken then.
 func (d *decider) passed(at time.Duration) bool {
 	if d.now.Up >= at {

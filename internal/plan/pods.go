@@ -69,8 +69,10 @@ func (d *decider) stays(pod Pod, usesLonghorn bool) bool {
 		return true
 	case d.onlyRollout() && !d.rolloutEvicts(pod):
 		return true
-	case d.nowhere && !usesLonghorn && (pod.Essential || pod.Owner == ""):
-		return true // the kubelet starts it again at power-on; nothing else would
+	case d.nowhere && !usesLonghorn && (pod.Essential || pod.Namespace == d.Cluster.Longhorn.Namespace || pod.Owner == ""):
+		// Stopping VMs and detaching volumes needs the first kinds, and nothing would
+		// bring back the last. The kubelet starts them again at power-on.
+		return true
 	}
 	return d.cameBack(pod)
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -161,4 +162,19 @@ func (m Memory) keep(old Memory, prefix string) {
 	}
 	maps.Copy(m.returns, old.returns)
 	maps.Copy(m.generation, old.generation)
+}
+
+// Check refuses a record that Decide would not have written.
+func (r Record) Check() error {
+	if op := r.Op; op != nil && !slices.Contains([]Stage{Waiting, Draining, Leaving, Drained, Acting, Acted, Returning}, op.Stage) {
+		return fmt.Errorf("its operation has the stage %q", op.Stage)
+	} else if op != nil && op.Outcome != "" && op.Stage != Returning {
+		return fmt.Errorf("its operation has an outcome, but is %s", op.Stage)
+	}
+	for _, request := range r.Requests {
+		if !slices.Contains([]ds.Operation{ds.Update, ds.Reboot, ds.Shutdown, ds.Drain, ds.Rollout}, request.Operation) {
+			return fmt.Errorf("it has a request for %q", request.Operation)
+		}
+	}
+	return nil
 }

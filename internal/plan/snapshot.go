@@ -23,7 +23,7 @@ type Snapshot struct {
 	// Record and Memory are those of the previous Decision.
 	Record   Record
 	Memory   Memory
-	Attempts map[StepKey]Attempt
+	Attempts Attempts
 	Unsaved  string // why the record cannot be written
 	Lost     string // why the record could not be read at the start
 

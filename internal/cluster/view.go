@@ -1,0 +1,64 @@
+// Package cluster joins the watches of all systems into the plan's picture of
+// the cluster, and hands each step to the system that it is for.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"k8s.io/klog/v2"
+
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/kube"
+	"github.com/zedkube/zedkube/internal/kubevirt"
+	"github.com/zedkube/zedkube/internal/longhorn"
+	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/turn"
+)
+
+// View is the way to one cluster.
+type View struct {
+	cfg      config.Config
+	kube     *kube.Client
+	kubevirt *kubevirt.KubeVirt
+	longhorn *longhorn.Longhorn
+	lease    *turn.Lease
+}
+
+// New does no I/O: the API server may be away when the agent starts.
+func New(cfg config.Config) (*View, error) {
+	connection := kube.Connect(cfg.Kubeconfig)
+	client, kubeErr := kube.NewClient(connection)
+	virt, virtErr := kubevirt.New(connection)
+	storage, storageErr := longhorn.New(connection, cfg.Storage.LonghornURL)
+	lease, leaseErr := turn.New(connection, cfg.Turns.Namespace)
+	return &View{cfg: cfg, kube: client, kubevirt: virt, longhorn: storage, lease: lease}, errors.Join(kubeErr, virtErr, storageErr, leaseErr)
+}
+
+// Quiet stops the client library's own log, which is the whole process's. Its
+// failures reach the status and our log as gaps.
+func Quiet() { klog.SetLogger(logr.Discard()) }
+
+// GivenName is the node's name if the configuration or the environment says it.
+func (v *View) GivenName() string { return cmp.Or(v.cfg.Node, os.Getenv("NODE_NAME")) }
+
+// NodeName says which Node this machine is. It asks the API only about a device UUID.
+func (v *View) NodeName(ctx context.Context, deviceUUID string) (string, error) {
+	if name := v.GivenName(); name != "" {
+		return name, nil
+	}
+	if deviceUUID != "" {
+		if name, err := v.kube.NodeOfDevice(ctx, deviceUUID); name != "" || err != nil {
+			return name, err
+		}
+	}
+	name, err := os.Hostname()
+	return strings.ToLower(name), err // as the kubelet does
+}
+
+// Recorder returns a function that sends Events until ctx ends.
+func (v *View) Recorder(ctx context.Context) func(plan.Event) { return v.kube.Recorder(ctx) }

@@ -1,0 +1,60 @@
+package config
+
+import (
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/zedkube/zedkube/internal/plan"
+)
+
+// Commands returns each action and hook that is configured, with its time limit.
+func (c Config) Commands() map[plan.HostCommand]Hook {
+	a := c.Actions
+	commands := map[plan.HostCommand]Hook{
+		plan.RunReboot: {a.Reboot, a.Timeout}, plan.RunShutdown: {a.Shutdown, a.Timeout}, plan.RunOSVersion: {a.OSVersion, a.Timeout},
+		plan.RunStage: {a.StageUpdate, a.UpdateTimeout}, plan.RunActivate: {a.ActivateUpdate, a.UpdateTimeout},
+		plan.RunBeforeDrain: c.Hooks.BeforeDrain, plan.RunBeforeAction: c.Hooks.BeforeAction, plan.RunAfterBoot: c.Hooks.AfterBoot,
+	}
+	for name, hook := range commands {
+		if len(hook.Command) == 0 {
+			delete(commands, name)
+		}
+	}
+	return commands
+}
+
+// Rules returns the part of a checked configuration that decisions depend on.
+func (c Config) Rules() plan.Config {
+	rules := plan.Config{
+		DrainTimeout: c.Drain.Timeout, ActionTimeout: c.Actions.Timeout, Commands: map[plan.HostCommand]bool{}, Guard: c.Guard.Enabled,
+		MinPeerCopies: c.Storage.MinPeerCopies, RebuildStartTimeout: c.Storage.RebuildStartTimeout, LastCopy: plan.LastCopy(c.Storage.LastCopy),
+		MaxUnavailable: c.Turns.MaxUnavailable.Value, MaxUnavailablePercent: c.Turns.MaxUnavailable.Percent,
+		Windows: c.Windows, CheckAlerts: c.Holds.Prometheus.URL != "", RebootCount: c.RebootLimit.Count, RebootPeriod: c.RebootLimit.Period,
+	}
+	for name := range c.Commands() {
+		rules.Commands[name] = true
+	}
+	for _, q := range c.Turns.Quorums {
+		rules.Quorums = append(rules.Quorums, plan.Quorum{Name: q.Name, Selector: checkedSelector(q.Selector)})
+	}
+	for _, text := range c.Holds.PodSelectors {
+		rules.MustFinish = append(rules.MustFinish, checkedSelector(text))
+	}
+	for _, r := range c.Rollouts {
+		rollout := plan.Rollout{Ref: plan.Ref{Namespace: r.Namespace, Name: r.DaemonSet}, Automatic: r.Automatic,
+			MaxParallel: r.MaxParallel, SkipLabel: r.SkipLabel, StateLabel: r.StateLabel, ReadyTimeout: r.ReadyTimeout}
+		if r.Drain {
+			rollout.Evict = checkedSelector(r.PodSelector)
+		}
+		rules.Rollouts = append(rules.Rollouts, rollout)
+	}
+	return rules
+}
+
+// checkedSelector parses what Parse has accepted.
+func checkedSelector(text string) labels.Selector {
+	selector, err := labels.Parse(text)
+	if err != nil {
+		return labels.Everything()
+	}
+	return selector
+}

@@ -1,0 +1,69 @@
+package kube
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+)
+
+// Placement is what ties a pod or a VM to certain nodes for good. Free capacity
+// and other pods are left out: they change.
+type Placement struct {
+	Selector    map[string]string
+	Affinity    *corev1.NodeAffinity
+	Tolerations []corev1.Toleration
+	Devices     []corev1.ResourceName
+}
+
+// NewPlacement keeps the parts of a spec that choose nodes.
+func NewPlacement(selector map[string]string, affinity *corev1.Affinity, tolerations []corev1.Toleration) Placement {
+	p := Placement{Selector: selector, Tolerations: tolerations}
+	if affinity != nil {
+		p.Affinity = affinity.NodeAffinity
+	}
+	return p
+}
+
+func placementOf(pod *corev1.Pod) Placement {
+	// virt-handler flips this label whenever it restarts.
+	selector := maps.Clone(pod.Spec.NodeSelector)
+	delete(selector, "kubevirt.io/schedulable")
+	p := NewPlacement(selector, pod.Spec.Affinity, pod.Spec.Tolerations)
+	for _, container := range pod.Spec.Containers {
+		for name, amount := range container.Resources.Limits {
+			if isDevice(name) && !amount.IsZero() {
+				p.Devices = append(p.Devices, name)
+			}
+		}
+	}
+	slices.Sort(p.Devices)
+	return p
+}
+
+// isDevice leaves out KubeVirt's own devices, which every node that runs VMs has.
+func isDevice(name corev1.ResourceName) bool {
+	return strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), "devices.kubevirt.io/")
+}
+
+// Selects reports whether the selector and the affinity allow the node.
+func (p Placement) Selects(node Node) bool {
+	required := nodeaffinity.NewRequiredNodeAffinity(p.Selector, &corev1.Affinity{NodeAffinity: p.Affinity})
+	match, err := required.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}})
+	return match && err == nil
+}
+
+// Fits reports whether the node could ever take it.
+func (p Placement) Fits(node Node) bool {
+	return p.Selects(node) &&
+		!slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool { return !tolerates(p.Tolerations, taint) }) &&
+		!slices.ContainsFunc(p.Devices, func(name corev1.ResourceName) bool { return !slices.Contains(node.Resources, name) })
+}
+
+func tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
+	return slices.ContainsFunc(tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Logger{}, &taint, true) })
+}

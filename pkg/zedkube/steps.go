@@ -1,0 +1,89 @@
+package zedkube
+
+import (
+	"context"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/zedkube/zedkube/internal/cluster"
+	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/plan"
+)
+
+// parallelRemovals is enough to hide the API's latency, without crowding out migrations.
+const parallelRemovals = 8
+
+// start takes a step in the background, so that the loop never waits for one.
+func (a *agent) start(ctx context.Context, s plan.Step) {
+	a.state.Attempts.Start(s)
+	watcher, node := a.watcher, a.naming.node
+	log := a.log.WithFields(logrus.Fields{"step": s.Key.Verb, "object": s.Key.Object})
+	a.steps.Go(func() {
+		var result plan.Result
+		var fresh *freshRead
+		log.Debug("step starts")
+		switch action := s.Action.(type) {
+		case plan.Run:
+			log.Info("running a command")
+			result = a.runCommand(ctx, action, node)
+		case plan.SetGuard:
+			result = resultOf(a.setGuard(ctx, action.Armed))
+		case plan.Confirm:
+			picture, err := watcher.Confirm(ctx, action)
+			if result = resultOf(err); err == nil {
+				fresh = &freshRead{s.Version, picture}
+			}
+		case plan.RemovePod:
+			result = a.removePod(ctx, watcher, s)
+		default:
+			result = watcher.Do(ctx, s)
+		}
+		if result.Err != "" && !result.Conflict && !result.Refused && ctx.Err() == nil {
+			log.WithField("error", result.Err).Warn("step has failed")
+		} else {
+			log.WithField("error", result.Err).Debug("step ends")
+		}
+		a.post(ctx, func() {
+			a.state.Attempts.End(s, result, now())
+			if fresh != nil {
+				a.fresh = fresh
+			}
+		})
+	})
+}
+
+func resultOf(err error) plan.Result {
+	if err != nil {
+		return plan.Result{Err: err.Error()}
+	}
+	return plan.Result{}
+}
+
+func (a *agent) removePod(ctx context.Context, watcher *cluster.Watcher, s plan.Step) plan.Result {
+	select {
+	case a.removal <- struct{}{}:
+		defer func() { <-a.removal }()
+		return watcher.Do(ctx, s)
+	case <-ctx.Done():
+		return resultOf(ctx.Err())
+	}
+}
+
+func (a *agent) runCommand(ctx context.Context, run plan.Run, node string) plan.Result {
+	command := a.cfg.Commands()[run.Command]
+	if len(command.Command) == 0 {
+		return plan.Result{Err: "actions." + string(run.Command) + " is not configured"}
+	}
+	out, err := host.Run(ctx, host.Command{Args: command.Command, Timeout: command.Timeout,
+		Env: []string{"ZEDKUBE_NODE=" + node, "ZEDKUBE_OPERATION=" + string(run.Operation), "ZEDKUBE_OS_VERSION=" + run.OSVersion}})
+	result := resultOf(err)
+	result.Output, result.Signalled = out.Stdout, out.Signalled
+	return result
+}
+
+func (a *agent) setGuard(ctx context.Context, armed bool) error {
+	if armed {
+		return a.guard.Arm(ctx)
+	}
+	return a.guard.Lift(ctx)
+}
