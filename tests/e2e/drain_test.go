@@ -72,7 +72,7 @@ func TestEachVMGetsItsDue(t *testing.T) {
 	n1, n3 := l.Node("n1"), l.Node("n3")
 
 	// n1 cannot go, and must not keep n3 from its turn.
-	n1.OrderReboot()
+	n1.Request("zedagent", drainstatus.RequestedByDeviceOp)
 	n1.AwaitBlocker(drainstatus.ReasonCannotMove, "plc")
 	n3.OrderReboot()
 	l.Await("the external VM is evicted", func() bool { return l.VM("external").Evacuating })
@@ -96,7 +96,7 @@ func TestEachVMGetsItsDue(t *testing.T) {
 	}
 	assert.Equal(t, lab.VMHistory{Node: "n1"}, l.VM("plc"))
 	assert.False(t, n1.History().Cordoned)
-	assert.Zero(t, n1.CLI("cancel").ExitCode)
+	n1.Withdraw("zedagent")
 	l.AwaitNoMarks()
 }
 

@@ -15,7 +15,7 @@ import (
 
 // TestMain runs two labs for each core, because a lab mostly waits. The -parallel flag overrides it.
 func TestMain(m *testing.M) {
-	const most = 8 // each control plane takes some 600 MB
+	const most = 8 // bounds the memory that the control planes take
 	if err := flag.Set("test.parallel", strconv.Itoa(min(2*runtime.GOMAXPROCS(0), most))); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

@@ -115,6 +115,7 @@ func (l *Lab) VM(name string) VMHistory {
 	v := l.virt.vm(name)
 	if v == nil {
 		l.t.Fatalf("lab: the site has no VM %q", name)
+		return VMHistory{}
 	}
 	history := v.now
 	history.Migrating = v.migration != nil

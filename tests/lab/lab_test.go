@@ -175,7 +175,8 @@ func TestRunCleansUpAfterAFailure(t *testing.T) {
 	err := lab.Run(context.Background(), io.Discard, func(t lab.T) {
 		t.Cleanup(func() { steps = append(steps, "first") })
 		t.Cleanup(func() { steps = append(steps, t.Context().Err().Error()) })
-		t.Fatalf("no %s", "luck")
+		giveUp := t.Fatalf
+		giveUp("no %s", "luck")
 		steps = append(steps, "went on")
 	})
 	require.EqualError(t, err, "no luck")

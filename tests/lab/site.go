@@ -2,6 +2,7 @@ package lab
 
 import (
 	"cmp"
+	"os"
 	"time"
 )
 
@@ -31,7 +32,7 @@ type Site struct {
 	// OnEvent takes the timeline in place of the test's log. It must not call the lab.
 	OnEvent func(event string)
 
-	Patience       time.Duration // how long Await waits; default 2 min
+	Patience       time.Duration // how long Await waits; default $LAB_PATIENCE, else 2 min
 	BootTime       time.Duration // from a reboot's power-off until the agent starts; default 0.5 s
 	KubeletDelay   time.Duration // from then until the kubelet reports; default 1.5 s
 	Heartbeat      time.Duration // between updates of a Node; default 5 s
@@ -46,7 +47,8 @@ func (s Site) withDefaults() Site {
 	if s.Agents == nil {
 		s.Agents = s.Nodes
 	}
-	s.Patience = cmp.Or(s.Patience, 2*time.Minute)
+	fromEnvironment, _ := time.ParseDuration(os.Getenv("LAB_PATIENCE")) // 0 if unset
+	s.Patience = cmp.Or(s.Patience, fromEnvironment, 2*time.Minute)
 	s.BootTime = cmp.Or(s.BootTime, 500*time.Millisecond)
 	s.KubeletDelay = cmp.Or(s.KubeletDelay, 1500*time.Millisecond)
 	s.Heartbeat = cmp.Or(s.Heartbeat, 5*time.Second)

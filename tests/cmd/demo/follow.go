@@ -38,12 +38,16 @@ func (f *follower) show(status drainstatus.DrainStatus) {
 			state.step = *b.Percent / percentStep
 		}
 		current[state] = true
-		// Pods come and go within a second; the phase's line counts them.
-		if !f.shown[state] && b.Kind != drainstatus.KindPod {
+		if !f.shown[state] && !fleeting(b) {
 			f.out.event(waiting, "zedkube", fmt.Sprintf("  %s %s: %s", b.Kind, b.Name, b.Message))
 		}
 	}
 	f.shown = current
+}
+
+// fleeting reports whether the blocker is a step of the agent's that the phase's line already tells.
+func fleeting(b drainstatus.Blocker) bool {
+	return b.Kind == drainstatus.KindPod || b.Reason == drainstatus.ReasonReading || b.Needs == drainstatus.NeedsWork && b.Kind != drainstatus.KindVM
 }
 
 func remaining(p drainstatus.Progress) string {
