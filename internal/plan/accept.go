@@ -195,7 +195,8 @@ func (d *decider) readAnnotation() {
 // merged is the one thing that the node does for all its requests.
 func (d *decider) merged() ds.Operation {
 	for _, op := range []ds.Operation{ds.Update, ds.Reboot, ds.Shutdown, ds.Drain, ds.Rollout} {
-		if d.asked(func(r Request) bool { return r.Operation == op }) {
+		// A requester that will restart the node itself outranks a shutdown too.
+		if d.asked(func(r Request) bool { return r.Operation == op }) && (op != ds.Shutdown || d.staysDown()) {
 			return op
 		}
 	}

@@ -96,14 +96,14 @@ func (d *decider) couldTake(v Volume, name string, trustScheduler bool) bool {
 	})
 }
 
-// taker returns a peer on which Longhorn could build a copy.
-func (d *decider) taker(v Volume, trustScheduler bool) string {
+// takers returns up to that many peers on which Longhorn could build a copy.
+func (d *decider) takers(v Volume, most int, trustScheduler bool) (names []string) {
 	for _, peer := range d.Cluster.Peers {
-		if d.couldTake(v, peer.Name, trustScheduler) {
-			return peer.Name
+		if len(names) < most && d.couldTake(v, peer.Name, trustScheduler) {
+			names = append(names, peer.Name)
 		}
 	}
-	return ""
+	return names
 }
 
 // degraded counts replicas as Longhorn does, and does not wait for robustness, which trails them.

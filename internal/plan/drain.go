@@ -52,7 +52,7 @@ func (d *decider) drain(j job) bool {
 	if d.phase = ds.EvictingPods; moving {
 		d.phase = ds.MigratingVMs
 	}
-	if moving || evicting {
+	if moving || evicting || j.pods.lastHeld {
 		return false
 	}
 

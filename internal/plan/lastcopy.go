@@ -49,8 +49,7 @@ func (d *decider) lastCopyPolicy(v Volume) LastCopy {
 func (d *decider) planCopy(v Volume, c census, need int, facts string, j *storageJob) {
 	subject, lh := about(ds.KindVolume, v.Ref), d.Cluster.Longhorn
 	ours := v.Mark != nil && v.Mark.Node == d.self.Name
-	overdue := clusterTimer + "overdue/" + v.Name
-	_, gaveUp := d.Memory.since[overdue]
+	missing := need - len(c.peers)
 	var obstacle string
 	switch {
 	case v.StrictLocal:
@@ -61,11 +60,9 @@ func (d *decider) planCopy(v Volume, c census, need int, facts string, j *storag
 		obstacle = "this version of Longhorn cannot copy a detached volume"
 	case lh.NoRebuilds:
 		obstacle = "rebuilding is turned off in Longhorn"
-	case d.taker(v, false) == "":
-		obstacle = "no other node can take a replica"
-	case gaveUp && !d.lasted(overdue, 5*d.Config.RebuildStartTimeout) ||
-		!gaveUp && ours && d.lasted(clusterTimer+"copy/"+v.Name, d.Config.RebuildStartTimeout):
-		d.since(overdue)
+	case len(d.takers(v, missing, false)) < missing:
+		obstacle = "too few other nodes can take a replica"
+	case d.copyOverdue(v, ours):
 		obstacle = "Longhorn has not started it within " + short(d.Config.RebuildStartTimeout)
 	}
 	if obstacle != "" {
@@ -74,7 +71,7 @@ func (d *decider) planCopy(v Volume, c census, need int, facts string, j *storag
 		return
 	}
 	// Every replica that Longhorn counts as healthy fills one of the wanted places.
-	wanted := need - len(c.peers)
+	wanted := missing
 	for _, r := range v.Replicas {
 		if r.holdsData() {
 			wanted++
@@ -83,6 +80,18 @@ func (d *decider) planCopy(v Volume, c census, need int, facts string, j *storag
 	j.copies = append(j.copies, extraCopy{v, max(v.Wanted, wanted)})
 	d.foresee(Copy, ds.KindVolume, v.Ref, facts)
 	d.work(subject, ds.ReasonCopying, facts+", so Longhorn is to make another")
+}
+
+// copyOverdue reports whether Longhorn has failed to start our copy. It stays so
+// for five times as long as that was waited for, and is then tried again.
+func (d *decider) copyOverdue(v Volume, asked bool) bool {
+	limit, overdue := d.Config.RebuildStartTimeout, clusterTimer+"overdue/"+v.Name
+	if at, gaveUp := d.Memory.since[overdue]; gaveUp && d.passed(at.Up+5*limit) ||
+		!gaveUp && (!asked || !d.lasted(clusterTimer+"copy/"+v.Name, limit)) {
+		return false
+	}
+	d.since(overdue)
+	return true
 }
 
 func (d *decider) addCopies(copies []extraCopy) {

@@ -71,12 +71,13 @@ func (d *decider) advance() {
 	if op.Stage == Returning {
 		d.comeBack()
 	}
-	if !d.Cluster.Whole {
+	if !d.Cluster.Whole || op.Stage == Returning && op.Outcome == "" {
 		d.out.Memory.keep(d.Memory, clusterTimer)
 	}
 }
 
-// clusterTimer starts the names of timers that go on while the cluster cannot be read.
+// clusterTimer starts the names of timers that go on while the cluster cannot
+// be read, and through a pause: a wait that has lapsed must not start afresh.
 const clusterTimer = "cluster/"
 
 func (d *decider) begin() {
@@ -142,7 +143,7 @@ func (d *decider) pursue() {
 	job := d.survey()
 	stuck := d.needsPerson()
 	noRoom := !d.nowhere && d.blocked(d.checkTurn)
-	d.runClock(!op.Granted && !held && (stuck || !noRoom))
+	d.runClock(!op.Granted && !held && !noRoom)
 
 	switch {
 	case stuck:

@@ -11,6 +11,7 @@ import (
 type podJob struct {
 	evict    []Pod
 	last     []Pod // users of volumes that go offline
+	lastHeld bool  // by a budget
 	managers []Pod
 	// keptClaims belong to pods that stay, so their volumes will not detach.
 	keptClaims map[Ref]bool
@@ -59,7 +60,8 @@ func (d *decider) surveyPods(storage storageJob) podJob {
 	if pinned || d.nowhere || len(storage.offline) > 0 || d.onlyRollout() {
 		j.managers = nil
 	}
-	d.checkBudgets(slices.Concat(j.evict, j.last))
+	d.checkBudgets(j.evict)
+	j.lastHeld = d.blocked(func() { d.checkBudgets(j.last) })
 	return j
 }
 

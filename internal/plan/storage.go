@@ -84,8 +84,8 @@ func (d *decider) rebuildDue(v Volume) bool {
 	if !v.Attached || ours || !d.degraded(v) {
 		return false
 	}
-	peer := d.taker(v, true)
-	return peer != "" && d.awaitRebuildStart(v, peer)
+	peers := d.takers(v, 1, true)
+	return len(peers) > 0 && d.awaitRebuildStart(v, peers[0])
 }
 
 // awaitRebuildStart reports whether it still waits. It gives up after storage.rebuildStartTimeout.

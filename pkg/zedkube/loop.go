@@ -29,7 +29,7 @@ func (a *agent) loop(ctx context.Context) {
 	defer wake.Stop()
 	var watchdog <-chan time.Time
 	if every := a.out.systemd.WatchdogInterval(); every > 0 {
-		ticker := time.NewTicker(every / 2)
+		ticker := time.NewTicker(every)
 		defer ticker.Stop()
 		watchdog = ticker.C
 	}
