@@ -34,6 +34,9 @@ func zedkube(idle time.Duration) tool {
 
 func (r *trial) watchIdle(n *lab.Node, period time.Duration) {
 	began, cpu := time.Now(), n.Usage().CPU
+	if cpu == 0 {
+		r.t.Fatalf("this system does not report the agent's CPU time")
+	}
 	r.wait(period)
 	elapsed := time.Since(began)
 	r.figures[idleCPU] = 100 * float64(n.Usage().CPU-cpu) / float64(elapsed)
