@@ -91,6 +91,7 @@ Exit codes: 0 done or safe, 1 error, 2 usage, 3 blocked.`,
 	}
 	root.SetVersionTemplate("zedkube {{.Version}}\n")
 	o.addConfig(root)
-	root.AddCommand(newRun(o), newGuard(o), newStatus(o), newVersion(o))
+	root.AddCommand(newPlan(o), newStatus(o), newReboot(o), newShutdown(o), newDrain(o), newRollout(o), newCancel(o),
+		newRelease(o), newHistory(o), newDoctor(o), newRun(o), newGuard(o), newVersion(o))
 	return root
 }

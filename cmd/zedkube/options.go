@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/render"
 )
@@ -51,6 +52,15 @@ func (o *options) load() (config.Config, error) {
 	cfg, err := config.Load(o.configFile)
 	cfg.Kubeconfig = cmp.Or(o.kubeconfig, cfg.Kubeconfig)
 	return cfg, err
+}
+
+func (o *options) connect() (config.Config, *cluster.View, error) {
+	cfg, err := o.load()
+	if err != nil {
+		return cfg, nil, err
+	}
+	view, err := cluster.New(cfg)
+	return cfg, view, err
 }
 
 // show prints a command's result, as JSON or as the text that draw makes of it.

@@ -1,0 +1,75 @@
+// Package doctor checks whether an installation would get through a drain. It
+// only reads: it runs no action or hook, and leaves D-Bus alone.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/zedkube/zedkube/internal/config"
+)
+
+// Result is how a check went.
+type Result string
+
+// The results.
+const (
+	Pass Result = "ok"
+	Warn Result = "warn" // it may stall a drain, or weaken a promise
+	Fail Result = "fail"
+)
+
+// Check is one finding. Any but a Pass has a Fix.
+type Check struct {
+	Name    string `json:"name"`
+	Result  Result `json:"result"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// Report is OK unless a check has failed.
+type Report struct {
+	OK     bool    `json:"ok"`
+	Checks []Check `json:"checks"`
+}
+
+func pass(name, message string) Check      { return Check{name, Pass, message, ""} }
+func warn(name, message, fix string) Check { return Check{name, Warn, message, fix} }
+func fail(name, message, fix string) Check { return Check{name, Fail, message, fix} }
+
+// Examine runs every check that can be run. An empty configFile or kubeconfig
+// means the one that the agent would use.
+func Examine(ctx context.Context, configFile, kubeconfig string) Report {
+	cfg, err := config.Load(configFile)
+	if err != nil { // checking the defaults instead would mislead
+		return Report{Checks: []Check{fail("configuration", err.Error(), "correct it, and run zedkube doctor again for the other checks")}}
+	}
+	cfg.Kubeconfig = cmp.Or(kubeconfig, cfg.Kubeconfig)
+	checks := slices.Concat([]Check{checkConfigFile(configFile)}, checkHost(cfg), checkPrograms(cfg),
+		together(ctx, cfg, checkAgent, checkDeviceConfig, checkCluster, checkLonghornURL, checkPrometheus))
+	return Report{OK: !slices.ContainsFunc(checks, func(c Check) bool { return c.Result == Fail }), Checks: checks}
+}
+
+func checkConfigFile(path string) Check {
+	path = cmp.Or(path, config.DefaultPath)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return pass("configuration", "there is no "+path+", so the defaults apply")
+	}
+	return pass("configuration", path+" is valid")
+}
+
+// together runs checks at once, so that one that hangs does not use up the others' time.
+func together[T any](ctx context.Context, subject T, checks ...func(context.Context, T) []Check) []Check {
+	results := make([][]Check, len(checks))
+	var running sync.WaitGroup
+	for i, check := range checks {
+		running.Go(func() { results[i] = check(ctx, subject) })
+	}
+	running.Wait()
+	return slices.Concat(results...)
+}

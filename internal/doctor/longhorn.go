@@ -1,0 +1,92 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	lh "github.com/longhorn/longhorn-manager/k8s/pkg/apis/longhorn/v1beta2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const longhornSettings = "Longhorn settings"
+
+// settings are Longhorn's, by name. One that is missing has its default.
+type settings struct {
+	namespace string
+	values    map[string]string
+}
+
+func (s settings) fix(name, value string) string {
+	return fmt.Sprintf(`kubectl -n %s patch settings.longhorn.io %s --type merge -p '{"value":%q}'`, s.namespace, name, value)
+}
+
+func checkLonghorn(ctx context.Context, s site) []Check {
+	const name = "Longhorn"
+	list, err := s.longhorn.Settings(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		return []Check{pass(name, "it is not installed")}
+	}
+	if err != nil {
+		return []Check{unreadable(name, err)}
+	}
+	volumes, err := s.longhorn.Volumes(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return []Check{unreadable(name, err)}
+	}
+	found := settings{values: map[string]string{}}
+	for _, setting := range list.Items {
+		found.namespace, found.values[setting.Name] = setting.Namespace, strings.TrimSpace(setting.Value)
+	}
+	checks := append(found.check(s.cfg.Storage.RebuildStartTimeout), found.checkAttachments(volumes.Items)...)
+	if len(checks) == 0 {
+		checks = []Check{pass(longhornSettings, "none is known to stall a drain")}
+	}
+	return append([]Check{checkVersion(name, found.values["current-longhorn-version"], "1.5", "1.13")}, checks...)
+}
+
+func (s settings) check(rebuildStartTimeout time.Duration) (checks []Check) {
+	if key := "node-drain-policy"; s.values[key] == "block-for-eviction" {
+		checks = append(checks, warn(longhornSettings, key+" is block-for-eviction: each drain moves every replica away, and never ends if no other node can take one",
+			s.fix(key, "block-if-contains-last-replica")))
+	}
+	if key := "concurrent-replica-rebuild-per-node-limit"; s.values[key] == "0" {
+		checks = append(checks, fail(longhornSettings, key+" is 0, so no replica is rebuilt after a reboot", s.fix(key, "5")))
+	}
+	if key := "disable-scheduling-on-cordoned-node"; s.values[key] == "false" {
+		checks = append(checks, warn(longhornSettings, key+" is false, so new replicas can land on a node that is about to go down", s.fix(key, "true")))
+	}
+	const key, defaultWait = "replica-replenishment-wait-interval", 600
+	seconds, err := strconv.ParseInt(s.values[key], 10, 64)
+	if err != nil {
+		seconds = defaultWait
+	}
+	if wait := time.Duration(min(seconds, math.MaxInt32)) * time.Second; wait > rebuildStartTimeout {
+		checks = append(checks, warn(longhornSettings,
+			fmt.Sprintf("%s is %s, longer than storage.rebuildStartTimeout (%s), so the agent stops waiting before Longhorn replaces a failed replica", key, wait, rebuildStartTimeout),
+			fmt.Sprintf("set storage.rebuildStartTimeout to %s, or shorten Longhorn's interval", wait+2*time.Minute)))
+	}
+	return checks
+}
+
+// checkAttachments finds volumes that no eviction would detach. Who has attached
+// them is in Longhorn's VolumeAttachments, which the agent may not read.
+func (s settings) checkAttachments(volumes []lh.Volume) (checks []Check) {
+	const key = "detach-manually-attached-volumes-when-cordoned"
+	if s.values[key] == "true" {
+		return nil
+	}
+	for _, v := range volumes {
+		users := v.Status.KubernetesStatus
+		if v.Status.State == lh.VolumeStateAttached && !v.Status.IsStandby && (len(users.WorkloadsStatus) == 0 || users.LastPodRefAt != "") {
+			checks = append(checks, warn("Longhorn volume "+v.Name,
+				"no pod uses it, yet it is attached to "+v.Status.CurrentNodeID+"; if that was done by hand, it holds up that node's drain",
+				"detach it, or: "+s.fix(key, "true")))
+		}
+	}
+	return checks
+}
