@@ -182,3 +182,14 @@ func TestACancelledRequesterIsTold(t *testing.T) {
 	s.publish()
 	s.wantClean(ds.Idle)
 }
+
+func TestCancellingOneSourceLeavesTheOthers(t *testing.T) {
+	s := newSite(t)
+	s.ask(ds.Drain)
+	s.publish(zedagent("1"))
+	s.Commands = []plan.Command{{Cancel: true, Request: plan.Request{Source: "cli"}}}
+	s.settle()
+	s.want()
+	s.publish()
+	s.wantClean(ds.Idle)
+}

@@ -130,3 +130,37 @@ func TestWhatIsNoSiteShutdown(t *testing.T) {
 		})
 	}
 }
+
+// EVE's shutdown leaves the power on, and a reboot is how a controller ends it.
+// No peer of such a site will ever give its turn back.
+func TestASiteThatIsStoppedButOnCanBeRebooted(t *testing.T) {
+	s := newSite(t)
+	s.Config.Commands[plan.RunShutdown] = false
+	for _, peer := range []string{"n1", "n2"} {
+		s.peerTurn(peer, plan.TurnLeaving, shutsDown)
+		s.node(peer).Unschedulable = true
+	}
+	furnish(s)
+	s.ask(ds.Shutdown)
+	s.want()
+	s.ask(ds.Reboot)
+	s.pass(time.Hour)
+	s.wantRan(plan.RunReboot)
+}
+
+func TestAPeerThatCancelsEndsTheSiteShutdown(t *testing.T) {
+	s := newSite(t)
+	s.label(etcdRole, "true", "n1", "n2", self)
+	furnish(s)
+	for _, peer := range []string{"n1", "n2"} {
+		s.peerTurn(peer, plan.TurnStopped, shutsDown)
+		s.node(peer).Unschedulable = true
+	}
+	s.ask(ds.Shutdown)
+	require.Nil(t, s.vm("vm"))
+	delete(s.Cluster.Turns.Turns, "n1")
+	s.pass(time.Minute)
+	s.wantRan()
+	require.NotNil(t, s.vm("vm"))
+	require.False(t, s.last.Status.Cordoned || s.last.Status.HasTurn)
+}

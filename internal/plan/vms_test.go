@@ -292,3 +292,20 @@ func TestDowntimeStartsLast(t *testing.T) {
 		})
 	}
 }
+
+func TestCancellingWhileTheGuestShutsDownStartsItAgain(t *testing.T) {
+	s := newSite(t)
+	s.addPinnedVM("vm")
+	s.machine("vm").RunStrategy = "RerunOnFailure"
+	stopping := *s.vm("vm")
+	stopping.Deleting = true
+	s.ask(ds.Drain)
+	s.Cluster.KubeVirt.VMs = []plan.VM{stopping}
+	s.cancel()
+	s.want("vm Restoring")
+	s.stopVM("vm")
+	s.settle()
+	s.wantClean(ds.Idle)
+	require.NotNil(t, s.vm("vm"))
+	require.Equal(t, "RerunOnFailure", s.machine("vm").RunStrategy)
+}
