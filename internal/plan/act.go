@@ -42,12 +42,9 @@ func (d *decider) conclude(wasDrained bool, confirm func(string) bool) {
 	op := d.rec.Op
 	d.phase = ds.Confirming
 	if !wasDrained {
-		if d.unprepared() {
-			// These take time, so the gates are confirmed both before and after them.
-			if !d.confirmed("prepare", confirm) || !d.prepare() || d.Cluster.Fresh && op.Kind != ds.Rollout {
-				d.wakeIn(time.Millisecond)
-				return
-			}
+		// Preparing takes time, so the gates are confirmed both before and after it.
+		if d.unprepared() && (!d.confirmed("prepare", confirm) || !d.prepare()) {
+			return
 		}
 		if op.Kind == ds.Rollout {
 			op.Stage, op.Outcome = Returning, Succeeded

@@ -31,7 +31,11 @@ func (d *decider) comeBack() {
 		return
 	}
 	undoing := d.blocked(func() { d.deleteMigrations(func(Migration) bool { return true }) })
-	if booted && (marked || op.Cordoned) && d.blocked(d.awaitBoot) || d.blocked(d.awaitDrivers) {
+	if booted && (marked || op.Cordoned) && d.blocked(d.awaitBoot) {
+		return
+	}
+	if d.blocked(d.awaitDrivers) {
+		d.passHaltedRollout()
 		return
 	}
 	if op.Drivers = nil; booted && op.Cordoned && !d.runHook(RunAfterBoot) {

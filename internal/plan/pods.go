@@ -29,7 +29,7 @@ func (d *decider) surveyPods(storage storageJob) podJob {
 	if d.rec.Op.Cordoned {
 		maps.Copy(d.out.Memory.returns, d.Memory.returns)
 	}
-	pinned := false
+	pinned, scaled := false, []Pod{}
 	for _, pod := range d.Cluster.Pods {
 		usesLonghorn := slices.ContainsFunc(pod.Claims, func(claim Ref) bool { return longhornClaims[claim] })
 		offline := slices.IndexFunc(pod.Claims, func(claim Ref) bool { return storage.offlineClaims[claim].Name != "" })
@@ -44,6 +44,7 @@ func (d *decider) surveyPods(storage storageJob) podJob {
 			}
 		case offline >= 0 && len(scalable(storage.offlineClaims[pod.Claims[offline]])) > 0:
 			d.foresee(Stop, ds.KindPod, pod.Ref, "its volume goes offline")
+			scaled = append(scaled, pod)
 		case offline >= 0:
 			d.foresee(Evict, ds.KindPod, pod.Ref, "its volume goes offline")
 			j.last = append(j.last, pod)
@@ -61,7 +62,7 @@ func (d *decider) surveyPods(storage storageJob) podJob {
 		j.managers = nil
 	}
 	d.checkBudgets(j.evict)
-	j.lastHeld = d.blocked(func() { d.checkBudgets(j.last) })
+	j.lastHeld = d.blocked(func() { d.checkBudgets(append(scaled, j.last...)) })
 	return j
 }
 
