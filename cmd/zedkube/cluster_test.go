@@ -1,0 +1,134 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/render"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+func nodeJSON(name, annotations string) string {
+	return fmt.Sprintf(`{"metadata": {"name": %q, "uid": %[1]q, "annotations": {%s}}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}}`, name, annotations)
+}
+
+func turnJSON(node string, state plan.TurnState, day int) string {
+	return fmt.Sprintf(`"turn.zedkube.io/%s": %q`, node, fmt.Sprintf(`{"node":%q,"state":%q,"since":"2026-01-%02dT00:00:00Z","why":"reboot"}`, node, state, day))
+}
+
+// serveAPI gives the node a cluster without KubeVirt and Longhorn. It answers
+// each write with that code, and returns a log of the writes.
+func (n *node) serveAPI(writeCode int, nodes []string, turns ...string) *output {
+	lists := map[string][3]string{
+		"nodes":                  {"v1", "Node", strings.Join(nodes, ",")},
+		"pods":                   {"v1", "Pod", `{"metadata": {"namespace": "shop", "name": "web"}, "spec": {"nodeName": "n1"}, "status": {"phase": "Running"}}`},
+		"persistentvolumeclaims": {"v1", "PersistentVolumeClaim"},
+		"poddisruptionbudgets":   {"policy/v1", "PodDisruptionBudget"},
+		"daemonsets":             {"apps/v1", "DaemonSet"},
+		"leases": {"coordination.k8s.io/v1", "Lease",
+			`{"metadata": {"name": "zedkube-turns", "resourceVersion": "7", "annotations": {` + strings.Join(turns, ",") + `}}}`},
+	}
+	writes := &output{}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch list, served := lists[path.Base(r.URL.Path)]; {
+		case r.Method != http.MethodGet:
+			body, _ := io.ReadAll(r.Body)
+			_, _ = fmt.Fprintln(writes, path.Base(r.URL.Path), string(body))
+			w.WriteHeader(writeCode)
+			_, _ = io.WriteString(w, "{}")
+		case !served || strings.Contains(r.URL.Path, "longhorn.io"):
+			w.WriteHeader(http.StatusNotFound)
+		default:
+			_, _ = fmt.Fprintf(w, `{"apiVersion": %q, "kind": "%sList", "items": [%s]}`, list[0], list[1], list[2])
+		}
+	}))
+	n.t.Cleanup(server.Close)
+	n.write("kubeconfig", fmt.Sprintf("{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", server.URL))
+	return writes
+}
+
+func TestPlanGivesItsVerdictAndChangesNothing(t *testing.T) {
+	n := newNode(t)
+	writes := n.serveAPI(http.StatusOK, []string{nodeJSON("n1", ""), nodeJSON("n2", `"zedkube.io/hold": "audit"`)})
+	out, _ := n.start("plan").ends(exitOK)
+	assert.Regexp(t, `(?s)^Safe: a reboot of n1.*Would evict.*1 Pod in shop: web`, out)
+	assert.NotContains(t, out, "cannot be seen")
+
+	out, _ = n.start("plan", "--node", "n2", "--operation", "drain").ends(exitBlocked)
+	assert.Regexp(t, `(?s)^Blocked: a drain of n2.*audit.*fix: kubectl annotate.*cannot be seen`, out)
+
+	out, _ = n.start("plan", "--all", "-o", "json").ends(exitBlocked)
+	var all []render.Forecast
+	require.NoError(t, json.Unmarshal([]byte(out), &all))
+	require.Len(t, all, 2)
+	assert.Equal(t, []bool{true, false}, []bool{all[0].Safe, all[1].Safe})
+
+	_, errOut := n.start("plan", "--node", "n9").ends(exitError)
+	assert.Contains(t, errOut, `no Node "n9"`)
+	assert.Empty(t, writes.String())
+}
+
+func TestWithoutAKubeconfigNothingIsReported(t *testing.T) {
+	for _, args := range []string{"plan", "plan --all", "status --all", "release n2"} {
+		out, errOut := newNode(t).start(strings.Fields(args)...).ends(exitError)
+		assert.Empty(t, out)
+		assert.Contains(t, errOut, "kubeconfig", args)
+	}
+}
+
+func busySite(t *testing.T, writeCode int) (*node, *output) {
+	n := newNode(t)
+	return n, n.serveAPI(writeCode, []string{
+		nodeJSON("n1", `"zedkube.io/site-hold": "stocktaking"`),
+		nodeJSON("n2", `"zedkube.io/cordoned": "b", "zedkube.io/status": "reboot: MigratingVMs: VirtualMachineInstance a/db Migrating"`),
+		nodeJSON("n3", ""), nodeJSON("n4", ""),
+	}, turnJSON("n2", plan.TurnHolding, 9), turnJSON("n3", plan.TurnWaiting, 5), turnJSON("n4", plan.TurnWaiting, 2))
+}
+
+func TestStatusOfTheSite(t *testing.T) {
+	n, _ := busySite(t, http.StatusOK)
+	out, _ := n.start("status", "--all").ends(exitOK)
+	assert.Regexp(t, `(?s)n1 +yes +- +Idle.*n2 +yes +zedkube +MigratingVMs.*n2: holding.*n4: waiting.*n3: waiting.*stocktaking`, out)
+
+	watch := n.start("status", "--all", "--watch", "-o", "json")
+	watch.says("\n")
+	watch.interrupt()
+	out, _ = watch.ends(exitOK)
+	var site render.Site
+	require.NoError(t, json.Unmarshal([]byte(out), &site))
+	assert.Equal(t, ds.MigratingVMs, site.Nodes[1].Phase)
+}
+
+func TestReleaseShowsTheRiskAndAsks(t *testing.T) {
+	n, writes := busySite(t, http.StatusOK)
+	_, errOut := n.start("release", "n2").ends(exitUsage)
+	assert.Regexp(t, `(?s)holding since.*Ready.*--uncordon.*two nodes down.*rebuilt`, errOut)
+	n.startWith(terminal(t, "n\n"), "release", "n2").ends(exitError)
+	n.start("release", "n1", "--yes").ends(exitOK)
+	n.start("release", "n9", "--yes").ends(exitError)
+	require.Empty(t, writes.String())
+
+	n.startWith(terminal(t, "y\n"), "release", "n2").ends(exitOK)
+	assert.Regexp(t, `^zedkube-turns .*"turn.zedkube.io/n2":null.*\n$`, writes.String())
+	assert.Contains(t, writes.String(), `"resourceVersion":"7"`)
+	n.start("release", "n2", "--yes", "--uncordon").ends(exitOK)
+	assert.Regexp(t, `\nn2 .*"zedkube.io/cordoned":null`, writes.String())
+}
+
+func TestReleaseStopsIfTheTurnsHaveChanged(t *testing.T) {
+	n, writes := busySite(t, http.StatusConflict)
+	_, errOut := n.start("release", "n2", "--yes", "--uncordon").ends(exitError)
+	assert.Contains(t, errOut, "run it again")
+	assert.NotContains(t, writes.String(), "cordoned")
+}

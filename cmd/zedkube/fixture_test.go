@@ -1,0 +1,170 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/zedkube/zedkube/internal/control"
+	"github.com/zedkube/zedkube/internal/plan"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+const patience = time.Minute
+
+// node is a configuration in a temporary folder, and an agent that does as the test says.
+type node struct {
+	t   *testing.T
+	dir string
+
+	mu       sync.Mutex
+	status   ds.DrainStatus
+	changed  chan struct{}
+	commands []plan.Command
+	refusal  error
+}
+
+func newNode(t *testing.T, moreConfig ...string) *node {
+	n := &node{t: t, dir: t.TempDir(), status: ds.DrainStatus{Version: ds.Version, Node: "n1", Phase: ds.Idle}, changed: make(chan struct{})}
+	n.write("boot_id", "boot-1")
+	n.write("zedkube.yaml", "node: n1\nrunDir: run\nstateDir: state\nbootIDFile: boot_id\nkubeconfig: kubeconfig\n"+
+		"actions: {reboot: [echo], shutdown: [echo]}\n"+strings.Join(moreConfig, "\n"))
+	return n
+}
+
+func (n *node) write(name, content string) {
+	path := filepath.Join(n.dir, name)
+	require.NoError(n.t, os.MkdirAll(filepath.Dir(path), 0o700))
+	require.NoError(n.t, os.WriteFile(path, []byte(content), 0o600))
+}
+
+func (n *node) startAgent() (stop func()) {
+	server, err := control.Listen(filepath.Join(n.dir, "run"))
+	require.NoError(n.t, err)
+	ctx, cancel := context.WithCancel(context.Background())
+	var serving sync.WaitGroup
+	serving.Go(func() { assert.NoError(n.t, server.Serve(ctx, n)) })
+	stop = func() {
+		cancel()
+		serving.Wait()
+	}
+	n.t.Cleanup(stop)
+	return stop
+}
+
+func (n *node) set(change func(*ds.DrainStatus)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	change(&n.status)
+	close(n.changed)
+	n.changed = make(chan struct{})
+}
+
+func (n *node) enter(phase ds.Phase) { n.set(func(s *ds.DrainStatus) { s.Phase = phase }) }
+
+func (n *node) Submit(_ context.Context, c plan.Command) (err error) {
+	n.set(func(s *ds.DrainStatus) {
+		if err = n.refusal; err != nil {
+			return
+		}
+		n.commands = append(n.commands, c)
+		if s.Phase, s.Requests = ds.BackingOut, nil; !c.Cancel {
+			r := c.Request
+			s.Phase, s.Operation, s.Requests = ds.Checking, r.Operation, []ds.Request{{Source: r.Source, Operation: r.Operation, Detail: r.Detail}}
+		}
+	})
+	return err
+}
+
+func (n *node) Status() (ds.DrainStatus, <-chan struct{}) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.status, n.changed
+}
+
+func (n *node) received() []plan.Command {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.commands
+}
+
+type output struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(p)
+}
+
+func (o *output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+// process is a command that has been started.
+type process struct {
+	t           *testing.T
+	out, errOut output
+	interrupt   func()
+	code        chan exitCode
+}
+
+func (n *node) startWith(in io.Reader, args ...string) *process {
+	ctx, cancel := context.WithCancel(n.t.Context())
+	p := &process{t: n.t, interrupt: cancel, code: make(chan exitCode, 1)}
+	go func() {
+		p.code <- execute(ctx, append(args, "--config", filepath.Join(n.dir, "zedkube.yaml")), in, &p.out, &p.errOut)
+	}()
+	return p
+}
+
+// start pipes in a yes, which must never count as one.
+func (n *node) start(args ...string) *process { return n.startWith(strings.NewReader("y\n"), args...) }
+
+func (p *process) says(text string) {
+	p.t.Helper()
+	require.Eventually(p.t, func() bool { return strings.Contains(p.out.String()+p.errOut.String(), text) }, patience, time.Millisecond, text)
+}
+
+// ends returns standard output, and then standard error.
+func (p *process) ends(want exitCode) (out, errOut string) {
+	p.t.Helper()
+	select {
+	case code := <-p.code:
+		require.Equal(p.t, want, code, "%s%s", &p.out, &p.errOut)
+	case <-time.After(patience):
+		require.Fail(p.t, "the command has not ended", "%s%s", &p.out, &p.errOut)
+	}
+	return p.out.String(), p.errOut.String()
+}
+
+// terminal returns a new pseudo-terminal on which that text has been typed.
+func terminal(t *testing.T, typed string) *os.File {
+	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = keyboard.Close() })
+	require.NoError(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCGPTN)
+	require.NoError(t, err)
+	tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = tty.Close() })
+	_, err = keyboard.WriteString(typed)
+	require.NoError(t, err)
+	return tty
+}

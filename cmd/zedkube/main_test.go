@@ -1,0 +1,104 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/history"
+	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/render"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+func TestMistakesInTheCommandLineExitWith2(t *testing.T) {
+	for args, want := range map[string]string{
+		"rebot":                   "Did you mean this? reboot",
+		"reboot now":              `unknown command "now"`,
+		"reboot --force":          "unknown flag: --force",
+		"status --output yaml":    "use text or json",
+		"status --kubeconfig k":   "needs --all",
+		"plan --operation update": "use reboot, shutdown or drain",
+		"plan --all --node n2":    "not both",
+		"history --limit -1":      "--limit",
+		"release":                 "accepts 1 arg",
+		"guard":                   "lift",
+	} {
+		_, errOut := newNode(t).start(strings.Fields(args)...).ends(exitUsage)
+		assert.Contains(t, errOut, want, args)
+	}
+}
+
+func TestABadConfigurationExitsWith1(t *testing.T) {
+	for _, command := range []string{"run", "status", "plan", "reboot", "cancel", "history", "doctor", "guard lift"} {
+		out, errOut := newNode(t, "windoes: []").start(strings.Fields(command)...).ends(exitError)
+		assert.Contains(t, out+errOut, "windows", command)
+	}
+}
+
+func TestEachCommandAndFlagIsDocumented(t *testing.T) {
+	page, err := os.ReadFile("../../docs/commands.md")
+	require.NoError(t, err)
+	for _, cmd := range newRoot().Commands() {
+		assert.Contains(t, string(page), "`"+cmd.Name())
+		assert.True(t, cmd.Hidden || strings.Contains(cmd.Example, "zedkube "+cmd.Name()), "%s has no example", cmd.Name())
+		for _, flag := range flagsOf(cmd) {
+			assert.Contains(t, string(page), "`"+flag)
+		}
+	}
+}
+
+func flagsOf(cmd *cobra.Command) (flags []string) {
+	for word := range strings.FieldsSeq(cmd.Flags().FlagUsages()) {
+		if strings.HasPrefix(word, "--") {
+			flags = append(flags, word)
+		}
+	}
+	return flags
+}
+
+func TestVersionAndCompletion(t *testing.T) {
+	n := newNode(t)
+	out, _ := n.start("version", "-o", "json").ends(exitOK)
+	var b build
+	require.NoError(t, json.Unmarshal([]byte(out), &b))
+	assert.NotEmpty(t, b.Version)
+	out, _ = n.start("completion", "bash").ends(exitOK)
+	assert.Contains(t, out, "__start_zedkube")
+}
+
+func TestHistoryIsNewestFirst(t *testing.T) {
+	n := newNode(t)
+	out, _ := n.start("history", "-o", "json").ends(exitOK)
+	assert.JSONEq(t, "[]", out)
+
+	at := time.Now()
+	for _, op := range []ds.Operation{ds.Drain, ds.Shutdown, ds.Reboot} {
+		require.NoError(t, history.Append(filepath.Join(n.dir, "state"), plan.Summary{ID: string(op), Operation: op, Outcome: plan.Succeeded,
+			StartedAt: at, EndedAt: at.Add(90 * time.Second), Timings: []ds.Timing{{Phase: ds.MigratingVMs, Seconds: 75}},
+			Requests: []ds.Request{{Source: "cli", Operation: op, Detail: "by root", Overrides: []string{"stop-vms"}}}}))
+	}
+	out, _ = n.start("history", "--limit", "2").ends(exitOK)
+	assert.Regexp(t, `(?s)reboot: Succeeded after 1m30s.*\(by root\) with --stop-vms.*MigratingVMs 1m15s.*shutdown: `, out)
+	assert.NotContains(t, out, "drain")
+}
+
+func TestATerminalHasColourUnlessToldOtherwise(t *testing.T) {
+	tty := terminal(t, "")
+	for _, c := range []struct {
+		term, noColor string
+		live, color   bool
+	}{{"xterm", "", true, true}, {"xterm", "1", true, false}, {"dumb", "", false, false}} {
+		t.Setenv("TERM", c.term)
+		t.Setenv("NO_COLOR", c.noColor)
+		screen := render.Detect(tty)
+		assert.Equal(t, render.Screen{Width: 80, Height: 24, Live: c.live, Color: c.color, Now: screen.Now}, screen)
+	}
+}

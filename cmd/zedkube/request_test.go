@@ -1,0 +1,184 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/control"
+	"github.com/zedkube/zedkube/internal/plan"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+const publishedFile = "run/zedkube/DrainStatus/global.json"
+
+func TestWithoutAnAgentCommandsSaySo(t *testing.T) {
+	for _, args := range []string{"status", "status --watch", "reboot", "shutdown", "drain", "rollout", "cancel"} {
+		out, errOut := newNode(t).start(strings.Fields(args)...).ends(exitError)
+		assert.Empty(t, out, args)
+		assert.Contains(t, errOut, "agent is not running", args)
+	}
+}
+
+func TestStatusMarksWhatADeadAgentLeft(t *testing.T) {
+	n := newNode(t)
+	n.write(publishedFile, `{"node": "n1", "phase": "MigratingVMs"}`)
+	out, _ := n.start("status").ends(exitError)
+	assert.Regexp(t, `(?s)^STALE.*n1: MigratingVMs`, out)
+	out, _ = n.start("status", "-o", "json").ends(exitError)
+	assert.Contains(t, out, `"stale": true`)
+}
+
+func TestStatusSucceedsWhileBlocked(t *testing.T) {
+	n := newNode(t)
+	n.status.Phase, n.status.Blockers = ds.Blocked, []ds.Blocker{{Kind: ds.KindVolume, Name: "archive", Remedy: "add a replica"}}
+	n.startAgent()
+	out, _ := n.start("status").ends(exitOK)
+	assert.Regexp(t, `(?s)Volume archive.*fix: add a replica`, out)
+
+	watch := n.start("status", "--watch")
+	watch.says("archive")
+	n.enter(ds.Complete)
+	watch.says("Complete")
+	watch.interrupt()
+	watch.ends(exitOK)
+}
+
+func TestHowARequestEnds(t *testing.T) {
+	for want, c := range map[string]struct {
+		change func(*ds.DrainStatus)
+		code   exitCode
+	}{
+		"the reboot goes ahead": {func(s *ds.DrainStatus) { s.Phase = ds.Complete }, exitOK},
+		"has been cancelled":    {func(s *ds.DrainStatus) { s.Phase, s.Requests = ds.BackingOut, nil }, exitError},
+		"has failed: too slow": {func(s *ds.DrainStatus) {
+			s.Phase, s.Requests, s.Failure = ds.BackingOut, nil, &ds.Failure{Reason: ds.ReasonTimedOut, Message: "too slow"}
+		}, exitError},
+		"replaced by a drain": {func(s *ds.DrainStatus) {
+			s.Phase, s.Requests = ds.Complete, []ds.Request{{Source: control.Source, Operation: ds.Drain}}
+		}, exitError},
+		"been cancelled\n": {func(s *ds.DrainStatus) { // and someone else's drain completes
+			s.Phase, s.Requests = ds.Complete, []ds.Request{{Source: "zedagent", Operation: ds.Drain}}
+		}, exitError},
+	} {
+		n := newNode(t)
+		n.startAgent()
+		p := n.start("reboot")
+		p.says("Checking")
+		n.set(c.change)
+		out, errOut := p.ends(c.code)
+		assert.Contains(t, out+errOut, want)
+		assert.NotContains(t, out, "\x1b")
+	}
+}
+
+func TestFollowingInJSONGivesAStatusOnEachLine(t *testing.T) {
+	n := newNode(t)
+	n.startAgent()
+	p := n.start("drain", "-o", "json")
+	p.says("Checking")
+	n.enter(ds.Complete)
+	out, _ := p.ends(exitOK)
+	var phases []ds.Phase
+	for line := range strings.Lines(out) {
+		var status ds.DrainStatus
+		require.NoError(t, json.Unmarshal([]byte(line), &status))
+		phases = append(phases, status.Phase)
+	}
+	assert.Equal(t, []ds.Phase{ds.Checking, ds.Complete}, phases)
+}
+
+func TestCtrlCLeavesTheRequestStanding(t *testing.T) {
+	n := newNode(t)
+	n.startAgent()
+	p := n.start("drain")
+	p.says("Checking")
+	p.interrupt()
+	_, errOut := p.ends(exitError)
+	assert.Contains(t, errOut, "zedkube cancel")
+	assert.Len(t, n.received(), 1)
+}
+
+func TestFollowingOutlastsARestartOfTheAgent(t *testing.T) {
+	n := newNode(t)
+	stop := n.startAgent()
+	p := n.start("drain")
+	p.says("Checking")
+	stop()
+	p.says("has gone")
+	n.enter(ds.Complete)
+	n.startAgent()
+	p.ends(exitOK)
+	assert.Len(t, n.received(), 1)
+}
+
+func TestFollowingGivesUpOnAnAgentThatStaysAway(t *testing.T) {
+	err := stream(t.Context(), filepath.Join(newNode(t).dir, "run"), time.Millisecond, func(*ds.DrainStatus) {})
+	assert.ErrorIs(t, err, control.ErrGone)
+}
+
+func TestARebootThatEndsTheAgentBeforeItsLastWordSucceeds(t *testing.T) {
+	n := newNode(t)
+	stop := n.startAgent()
+	p := n.start("reboot")
+	p.says("Checking")
+	n.write(publishedFile, `{"phase": "Complete", "operation": "reboot", "requests": [{"source": "cli", "operation": "reboot"}]}`)
+	stop()
+	p.ends(exitOK)
+}
+
+func TestEachOverrideIsConfirmedOnItsOwn(t *testing.T) {
+	n := newNode(t)
+	n.startAgent()
+	args := []string{"reboot", "--no-wait", "--stop-vms", "--ignore-budgets"}
+	_, errOut := n.start(args...).ends(exitUsage)
+	assert.Contains(t, errOut, "--yes")
+	n.startWith(terminal(t, "y\n\n"), args...).ends(exitError)
+	waiting := n.startWith(terminal(t, ""), args...)
+	waiting.says("[y/N]")
+	waiting.interrupt()
+	waiting.ends(exitError)
+	require.Empty(t, n.received())
+
+	_, errOut = n.startWith(terminal(t, "y\nYES\n"), args...).ends(exitOK)
+	assert.Regexp(t, `(?s)PodDisruptionBudget.*\[y/N\].*shut down.*\[y/N\]`, errOut)
+	n.start("shutdown", "--no-wait", "--accept-redundancy-loss", "--yes", "--reason", "a fan").ends(exitOK)
+	n.start("drain", "--no-wait", "--skip-window").ends(exitOK)
+	got := n.received()
+	require.Len(t, got, 3)
+	assert.Equal(t, plan.Overrides{StopVMs: true, IgnoreBudgets: true}, got[0].Request.Overrides)
+	assert.Equal(t, plan.Overrides{AcceptLoss: true}, got[1].Request.Overrides)
+	assert.Contains(t, got[1].Request.Detail, "a fan")
+	assert.Equal(t, plan.Overrides{SkipWindow: true}, got[2].Request.Overrides)
+}
+
+func TestCancelWaitsUntilTheLastMarkIsGone(t *testing.T) {
+	n := newNode(t)
+	n.status.HasTurn = true
+	n.startAgent()
+	p := n.start("cancel")
+	p.says("BackingOut")
+	n.enter(ds.Failed)
+	p.says("Failed")
+	n.set(func(s *ds.DrainStatus) { s.Phase, s.HasTurn = ds.Idle, false })
+	out, _ := p.ends(exitOK)
+	assert.Contains(t, out, "Idle")
+
+	n.start("cancel", "--no-wait").ends(exitOK)
+	n.start("rollout").ends(exitOK)
+	assert.Equal(t, ds.Rollout, n.received()[2].Request.Operation)
+}
+
+func TestARefusalIsAnError(t *testing.T) {
+	n := newNode(t)
+	n.refusal = errors.New("too late: the reboot has started")
+	n.startAgent()
+	_, errOut := n.start("cancel").ends(exitError)
+	assert.Equal(t, "zedkube: too late: the reboot has started\n", errOut)
+}
