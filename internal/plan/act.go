@@ -54,8 +54,8 @@ func (d *decider) conclude(wasDrained bool, confirm func(string) bool) {
 			return
 		}
 		op.VirtHeartbeat = d.self.VirtHeartbeat
-		if d.site {
-			op.Stage, op.Site = Leaving, true
+		if op.Site = d.site; d.site {
+			op.Stage = Leaving
 			d.leave()
 			return
 		}
@@ -123,7 +123,7 @@ func (d *decider) watchAction() {
 		// The agent has restarted. Running the action again in the same boot is
 		// still one reboot, but only after the gates have been checked again.
 		if d.passed(op.ActedUp + actionGrace) {
-			if op.Stage = Draining; op.Site {
+			if op.Stage = Draining; op.Site && op.Kind == ds.Shutdown {
 				op.Stage = Leaving
 			}
 			d.phase = ds.Checking

@@ -65,7 +65,6 @@ func (d *decider) advance() {
 		op.Stage = Leaving
 		d.leave()
 	case op.Stage != Returning:
-		op.Site = false
 		d.pursue()
 	}
 	if op.Stage == Returning {
@@ -105,6 +104,10 @@ func (d *decider) followRequests() {
 	if op.Stage != Acting && op.Stage != Acted {
 		op.Kind = d.merged()
 	}
+	// Complete was for a request that has gone or been outranked, so nobody is acting on it.
+	if op.Stage == Draining && op.ActedUp == 0 && op.Kind != ds.Shutdown && !d.asked(func(r Request) bool { return r.Operation == ds.Drain }) {
+		op.Granted = false
+	}
 	for _, r := range d.rec.Requests {
 		now := r.published()
 		if !slices.ContainsFunc(op.Asked, func(o ds.Request) bool {
@@ -137,8 +140,9 @@ func (d *decider) pursue() {
 		return
 	}
 
-	d.site = d.staysDown() && len(d.peers) > 0 && d.wholeSiteStops()
-	d.nowhere = d.site || len(d.peers) == 0
+	// A node that has stopped with its site, but is still on, can also be rebooted.
+	stops := (d.staysDown() || op.Site) && len(d.peers) > 0 && d.wholeSiteStops()
+	d.site, d.nowhere, op.Site = stops && d.staysDown(), stops || len(d.peers) == 0, stops && op.Site
 	d.want.shutdown = d.staysDown() && !held
 	job := d.survey()
 	stuck := d.needsPerson()

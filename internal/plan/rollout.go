@@ -167,7 +167,7 @@ func (d *decider) passHaltedRollout() {
 		return
 	}
 	op.Stage, op.Outcome, op.Message, op.Hooks = Draining, "", "", nil
-	op.Booted, op.Granted, op.Site, op.Used, op.ClockFrom = false, false, false, 0, 0
+	op.Booted, op.Granted, op.Site, op.Used, op.ClockFrom, op.ActedUp = false, false, false, 0, 0, 0
 	d.wakeIn(time.Millisecond)
 }
 

@@ -87,7 +87,7 @@ func TestStormsFailWithoutARule(t *testing.T) {
 			t.Parallel()
 			for seed := range uint64(300) {
 				s := randomSetup(seed, 6)
-				s.without = c.without
+				s.without, s.maxLag = c.without, 10
 				if w := storm(s); strings.Contains(strings.Join(w.harms, "\n"), c.harm) {
 					t.Logf("seed %d: %s", seed, w.harms[0])
 					return
@@ -99,11 +99,11 @@ func TestStormsFailWithoutARule(t *testing.T) {
 }
 
 func TestARollMovesVMsLessWithThePreference(t *testing.T) {
-	perVM := func(nodes int, without rule) float64 {
+	perVM := func(nodes int, busyHosts bool, without rule) float64 {
 		const seeds = 20
 		migrations, vms := 0, 0
 		for seed := range uint64(seeds) {
-			w := newWorld(setup{seed: seed, nodes: nodes, etcd: 3, limit: 1, vmsPerNode: 4, without: without})
+			w := newWorld(setup{seed: seed, nodes: nodes, etcd: 3, limit: 1, vmsPerNode: 4, busyHosts: busyHosts, without: without})
 			for _, n := range w.nodes {
 				n.orderReboot()
 			}
@@ -116,11 +116,13 @@ func TestARollMovesVMsLessWithThePreference(t *testing.T) {
 		return float64(migrations) / float64(vms)
 	}
 	for _, nodes := range []int{3, 5} {
-		with, without := perVM(nodes, nothing), perVM(nodes, preference)
-		t.Logf("%d nodes: %.2f migrations for each VM with the preference, %.2f without", nodes, with, without)
-		// The first node's VMs have no finished node to go to, so they move twice.
-		assert.InDelta(t, float64(nodes+1)/float64(nodes), with, 0.001)
-		assert.Less(t, with, without)
+		for _, busyHosts := range []bool{false, true} {
+			with, without := perVM(nodes, busyHosts, nothing), perVM(nodes, busyHosts, preference)
+			t.Logf("%d nodes, busy hosts %t: %.2f migrations for each VM with the preference, %.2f without", nodes, busyHosts, with, without)
+			// The first node's VMs have no finished node to go to, so they move twice.
+			assert.InDelta(t, float64(nodes+1)/float64(nodes), with, 0.001)
+			assert.Less(t, with, without)
+		}
 	}
 }
 

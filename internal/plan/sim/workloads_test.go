@@ -67,7 +67,9 @@ func (w *world) addVolume(name string, user *vm, first, copies int) {
 func (w *world) schedule(v *vm, only string) (best string) {
 	load := map[string]int{}
 	for _, other := range w.vms {
-		load[other.node]++
+		if !w.busyHosts {
+			load[other.node]++
+		}
 	}
 	for _, i := range w.random.Perm(len(w.nodes)) {
 		n := w.nodes[i]

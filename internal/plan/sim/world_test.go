@@ -31,6 +31,7 @@ type setup struct {
 	vmsPerNode  int
 	pinned      bool // n0 has a VM that must stop, with runStrategy Manual
 	soleCopy    bool // n0 has the only copy of a volume, and lastCopy is copy
+	busyHosts   bool // other load hides the VMs from the scheduler, so it places them anywhere
 	hooks       bool
 	maxLag      int     // ticks that a watch may be behind
 	faultRate   float64 // of API writes that fail, or lose their reply
