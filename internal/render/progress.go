@@ -44,7 +44,9 @@ func (p *Progress) Replace(s Screen, text string) error {
 		if room := max(s.Height-1, 1); len(lines) > room {
 			lines = append(lines[:room-1], clip("...", s.Width))
 		}
-		text = strings.Repeat("\x1b[A", p.drawn) + "\r\x1b[J" + strings.Join(lines, "\n") + "\n"
+		// Erasing it all first would, from the top row, copy each frame into tmux's scrollback.
+		const up, eraseLine, eraseBelow = "\x1b[A", "\r\x1b[K", "\x1b[J"
+		text = strings.Repeat(up, p.drawn) + eraseLine + strings.Join(lines, "\n"+eraseLine) + "\n" + eraseBelow
 		p.drawn = len(lines)
 	}
 	_, err := io.WriteString(p.out, text)
@@ -119,13 +121,14 @@ func barRow(name string, b ds.Blocker, width int) string {
 		figures += "  " + span(time.Duration(b.SecondsLeft)*time.Second) + " left"
 	}
 	room := width - longestFigures - 2
-	nameRoom := min(widestName, max(room*2/3, 8))
-	row := "  " + pad(clip(plain.Line(name), nameRoom), nameRoom)
+	nameRoom, bar := min(widestName, room*2/3), ""
 	if size := min(room-nameRoom-len(" []"), widestBar); size >= narrowestBar {
 		done := size * percent / 100
-		row += " [" + strings.Repeat("#", done) + strings.Repeat("-", size-done) + "]"
+		bar = " [" + strings.Repeat("#", done) + strings.Repeat("-", size-done) + "]"
+	} else {
+		nameRoom = max(room, 8)
 	}
-	return row + figures
+	return "  " + pad(clip(plain.Line(name), nameRoom), nameRoom) + bar + figures
 }
 
 // news is something that a log should say once.

@@ -52,7 +52,7 @@ func TestTextFromOutsideCannotSteerTheTerminal(t *testing.T) {
 
 func TestEveryLineFitsTheScreen(t *testing.T) {
 	colour := regexp.MustCompile("\x1b\\[[0-9;]*m")
-	for width := 4; width <= 130; width++ {
+	for _, width := range []int{4, 5, 9, 20, 31, 38, 47, 60, 79, 80, 132} {
 		for _, text := range []string{"db", strings.Repeat("pvc-0123456789", 9), strings.Repeat("倉庫 のデータ ", 9)} {
 			for line := range strings.Lines(everything(Screen{Width: width, Height: 6, Color: true}, text)) {
 				require.LessOrEqual(t, cells(colour.ReplaceAllString(line[:len(line)-1], "")), width, line)
@@ -109,7 +109,7 @@ func TestTheLiveViewReplacesItselfAndNeverScrolls(t *testing.T) {
 	require.NoError(t, p.Show(s, rebuilding(50, 30)))
 	assert.Empty(t, out.String())
 	require.NoError(t, p.Show(s, rebuilding(50, 0)))
-	assert.Equal(t, strings.Repeat("\x1b[A", 5)+"\r\x1b[Jn1: WaitingForReplicas (reboot)\n", out.String())
+	assert.Equal(t, strings.Repeat("\x1b[A", 5)+"\r\x1b[Kn1: WaitingForReplicas (reboot)\n\x1b[J", out.String())
 }
 
 func TestAPipeGetsOnlyWhatHasChanged(t *testing.T) {

@@ -15,7 +15,7 @@ func Status(s Screen, status ds.DrainStatus) string {
 	p := page{Screen: s}
 	p.add(0, phaseTone(status.Phase), headline(status, s.Now))
 	for _, r := range status.Requests {
-		p.hang(2, faint, "request: ", normal, describeRequest(r)+", "+span(s.Now.Sub(r.RequestedAt))+" ago")
+		p.hang(2, faint, "request: ", normal, describeRequest(r)+", at "+stamp(r.RequestedAt))
 	}
 	for _, fact := range [][2]string{{"holds:   ", held(status)}, {"left:    ", remaining(status.Progress)}, {"spent:   ", timings(status.Timings)}} {
 		if fact[1] != "" {
