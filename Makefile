@@ -43,7 +43,7 @@ unit: ## the tests that need no control plane
 	$(WITH_DBUS) go test ./...
 
 e2e: $(AGENT) ## the end-to-end tests, in the lab
-	go -C tests test ./... -timeout 14m
+	go -C tests test -count=1 ./... -timeout 14m
 
 race: ## the unit tests under the race detector (needs a C compiler)
 	$(WITH_DBUS) CGO_ENABLED=1 go test -race ./...

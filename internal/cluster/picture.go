@@ -114,7 +114,7 @@ func (p *picture) widen(from feed.From, c plan.Cluster, storage func() plan.Long
 		c.Pods = append(c.Pods, pod.Pod)
 	}
 	c.Whole, c.Budgets = true, p.budgets.Items(from)
-	c.KubeVirt, c.Longhorn = p.kubevirt.State(from, c.Self.Name, pods, peers), storage()
+	c.KubeVirt, c.Longhorn = p.kubevirt.State(from, c.Self.Name, pods, p.nodes.Items(from)), storage()
 	return c
 }
 

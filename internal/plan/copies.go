@@ -106,6 +106,21 @@ func (d *decider) takers(v Volume, most int, trustScheduler bool) (names []strin
 	return names
 }
 
+// managerIsKept reports whether Longhorn's own policy will hold this node's
+// instance manager for good, although the gate is open: it also counts failed
+// replicas here, and no copy on a cordoned peer. The manager then goes with the host.
+func (d *decider) managerIsKept() bool {
+	lh := d.Cluster.Longhorn
+	here := func(r Replica) bool { return r.Node == d.self.Name && (lh.EvictsAll || r.Written || r.Failed) }
+	return slices.ContainsFunc(lh.Volumes, func(v Volume) bool {
+		protects := func(r Replica) bool {
+			peer := d.peers[r.Node]
+			return r.Written && !r.Failed && peer.Ready && !peer.Unschedulable && lh.Nodes[r.Node].Managers[v.Engine]
+		}
+		return slices.ContainsFunc(v.Replicas, here) && (lh.EvictsAll || !slices.ContainsFunc(v.Replicas, protects))
+	})
+}
+
 // degraded counts replicas as Longhorn does, and does not wait for robustness, which trails them.
 func (d *decider) degraded(v Volume) bool {
 	have := 0

@@ -5,6 +5,7 @@ type Longhorn struct {
 	Installed      bool
 	Namespace      string // of its own pods
 	NoRebuilds     bool   // concurrent-replica-rebuild-per-node-limit is 0
+	EvictsAll      bool   // node-drain-policy is block-for-eviction
 	OfflineRebuild bool   // this version can rebuild a detached volume
 	Nodes          map[string]StorageNode
 	Volumes        []Volume

@@ -56,9 +56,9 @@ func (d *decider) surveyPods(storage storageJob) podJob {
 			j.evict = append(j.evict, pod)
 		}
 	}
-	// Longhorn never releases an instance manager that has a last copy or serves
-	// a pod that stays. A driver's restart has no need to stop the replicas.
-	if pinned || d.nowhere || len(storage.offline) > 0 || d.onlyRollout() {
+	// Longhorn never releases an instance manager that serves a pod that stays.
+	// A driver's restart has no need to stop the replicas.
+	if len(j.managers) > 0 && (pinned || d.nowhere || len(storage.offline) > 0 || d.onlyRollout() || d.managerIsKept()) {
 		j.managers = nil
 	}
 	d.checkBudgets(j.evict)

@@ -58,7 +58,7 @@ func (d *decider) surveyVMs(storage storageJob) vmJob {
 			d.decideVM(vm, launcher, &j)
 		case hasLauncher:
 			j.waiting++
-			d.work(about(ds.KindVM, vm.Ref), ds.ReasonArriving, "it is migrating to or from this node; if it lands here, it is moved again")
+			d.awaitLauncher(vm, j.migrations[vm.Ref])
 		}
 	}
 	for _, pod := range d.Cluster.Pods {
@@ -69,6 +69,15 @@ func (d *decider) surveyVMs(storage storageJob) vmJob {
 		}
 	}
 	return j
+}
+
+// awaitLauncher reports on a VM that runs elsewhere, but has a launcher here.
+func (d *decider) awaitLauncher(vm VM, history []Migration) {
+	if slices.ContainsFunc(history, func(m Migration) bool { return m.By == d.self.Name && !m.failed() }) {
+		d.work(about(ds.KindVM, vm.Ref), ds.ReasonMigrating, "it has moved to "+vm.Node+", and its launcher here is ending")
+	} else {
+		d.work(about(ds.KindVM, vm.Ref), ds.ReasonArriving, "it has a launcher on this node; if it migrates here, it is moved again")
+	}
 }
 
 func (j vmJob) policy(vm VM) string {

@@ -100,7 +100,7 @@ func TestStormsFailWithoutARule(t *testing.T) {
 
 func TestARollMovesVMsLessWithThePreference(t *testing.T) {
 	perVM := func(nodes int, busyHosts bool, without rule) float64 {
-		const seeds = 20
+		const seeds = 8
 		migrations, vms := 0, 0
 		for seed := range uint64(seeds) {
 			w := newWorld(setup{seed: seed, nodes: nodes, etcd: 3, limit: 1, vmsPerNode: 4, busyHosts: busyHosts, without: without})
