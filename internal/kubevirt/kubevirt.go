@@ -33,18 +33,22 @@ func New(c *kube.Connection) (*KubeVirt, error) {
 	if err != nil {
 		return nil, err
 	}
+	instances, err := newInstanceClient(c)
+	if err != nil {
+		return nil, err
+	}
 	const all = metav1.NamespaceAll
 	optional := feed.Options{Optional: true}
 	return &KubeVirt{client: client,
 		Settings:   feed.New("kubevirts", client.KubeVirts(all), convertSettings, optional),
-		Instances:  feed.New("virtualmachineinstances", client.VirtualMachineInstances(all), convertInstance, optional),
+		Instances:  feed.New(instanceResource, instances, convertInstance, optional),
 		Machines:   feed.New("virtualmachines", client.VirtualMachines(all), convertMachine, optional),
 		Migrations: feed.New("virtualmachineinstancemigrations", client.VirtualMachineInstanceMigrations(all), convertMigration, optional),
 	}, nil
 }
 
-// State joins the feeds, as seen from the node that has those pods and peers.
-func (k *KubeVirt) State(from feed.From, node string, pods []kube.Pod, peers []kube.Node) plan.KubeVirt {
+// State joins the feeds, as seen from the node that has those pods.
+func (k *KubeVirt) State(from feed.From, node string, pods []kube.Pod, nodes []kube.Node) plan.KubeVirt {
 	if k.Instances.State(from).Absent {
 		return plan.KubeVirt{}
 	}
@@ -52,10 +56,10 @@ func (k *KubeVirt) State(from feed.From, node string, pods []kube.Pod, peers []k
 	if all := k.Settings.Items(from); len(all) > 0 {
 		config = all[0]
 	}
-	launchers := map[string]kube.Placement{}
+	launchers := map[string]kube.Pod{}
 	for _, pod := range pods {
 		if pod.Role == plan.Launcher {
-			launchers[pod.VM] = pod.Placement
+			launchers[pod.VM] = pod
 		}
 	}
 	instances := k.Instances.Items(from)
@@ -64,22 +68,12 @@ func (k *KubeVirt) State(from feed.From, node string, pods []kube.Pod, peers []k
 	for _, i := range instances {
 		vm := i.VM
 		vm.Strategy = cmp.Or(vm.Strategy, config.strategy)
-		// The launcher has all that KubeVirt adds to the VMI's own wishes, such as its CPU model.
 		if launcher, launched := launchers[vm.UID]; launched {
-			vm.Fits = fitting(peers, func(peer kube.Node) bool { return launcher.Fits(peer) && i.placement.Selects(peer) })
+			vm.Fits = fitting(nodes, node, i.placement, nextLauncher(i, launcher, nodes, config))
 		} else if vm.Node == node {
-			vm.Fits = fitting(peers, i.placement.Fits)
+			vm.Fits = fitting(nodes, node, i.placement, i.placement)
 		}
 		state.VMs = append(state.VMs, vm)
 	}
 	return state
-}
-
-func fitting(peers []kube.Node, fits func(kube.Node) bool) (names []string) {
-	for _, peer := range peers {
-		if _, runsVMs := peer.Labels["kubevirt.io/schedulable"]; runsVMs && fits(peer) {
-			names = append(names, peer.Name)
-		}
-	}
-	return names
 }

@@ -2,10 +2,7 @@ package kubevirt
 
 import (
 	"cmp"
-	"encoding/json"
-	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,17 +15,22 @@ import (
 type settings struct {
 	perNode, perCluster int
 	strategy            string
+	selector            map[string]string // of every launcher
 }
 
 type instance struct {
 	plan.VM
 	placement kube.Placement
+	hostModel bool // its CPU is that of the node it started on
 }
 
 func convertSettings(kv *virtv1.KubeVirt) (s settings, keep bool) {
 	config := kv.Spec.Configuration
 	if config.EvictionStrategy != nil {
 		s.strategy = string(*config.EvictionStrategy)
+	}
+	if config.DeveloperConfiguration != nil {
+		s.selector = config.DeveloperConfiguration.NodeSelectors
 	}
 	if m := config.MigrationConfiguration; m != nil {
 		if m.ParallelOutboundMigrationsPerNode != nil {
@@ -41,7 +43,8 @@ func convertSettings(kv *virtv1.KubeVirt) (s settings, keep bool) {
 	return s, true
 }
 
-func convertInstance(vmi *virtv1.VirtualMachineInstance) (instance, bool) {
+func convertInstance(object *instanceObject) (instance, bool) {
+	vmi := &object.VirtualMachineInstance
 	if vmi.IsFinal() {
 		return instance{}, false
 	}
@@ -60,11 +63,12 @@ func convertInstance(vmi *virtv1.VirtualMachineInstance) (instance, bool) {
 		vm.Transfer = string(m.MigrationUID)
 	}
 	if owner := metav1.GetControllerOf(vmi); owner == nil {
-		vm.Manifest = manifest(vmi)
+		vm.Manifest = object.manifest()
 	} else {
 		vm.HasMachine = owner.Kind == virtv1.VirtualMachineGroupVersionKind.Kind
 	}
-	return instance{VM: vm, placement: kube.NewPlacement(vmi.Spec.NodeSelector, vmi.Spec.Affinity, vmi.Spec.Tolerations)}, true
+	return instance{VM: vm, placement: kube.NewPlacement(vmi.Spec.NodeSelector, vmi.Spec.Affinity, vmi.Spec.Tolerations),
+		hostModel: vmi.Spec.Domain.CPU != nil && vmi.Spec.Domain.CPU.Model == virtv1.CPUModeHostModel}, true
 }
 
 func claims(vmi *virtv1.VirtualMachineInstance) (refs []plan.Ref) {
@@ -88,20 +92,17 @@ func claims(vmi *virtv1.VirtualMachineInstance) (refs []plan.Ref) {
 			add(v.PersistentVolumeClaimInfo.ClaimName)
 		}
 	}
+	if keepsState(vmi.Spec.Domain) { // before 1.3 the status names no claims, and this one has a fixed name
+		add("persistent-state-for-" + vmi.Name)
+	}
 	return refs
 }
 
-// manifest is the VMI without what KubeVirt has added to it and would refuse in a new one.
-func manifest(vmi *virtv1.VirtualMachineInstance) json.RawMessage {
-	labels, annotations := maps.Clone(vmi.Labels), maps.Clone(vmi.Annotations)
-	for _, reserved := range []string{virtv1.CreatedByLabel, virtv1.MigrationJobLabel, virtv1.NodeNameLabel,
-		virtv1.MigrationTargetNodeNameLabel, virtv1.NodeSchedulable, virtv1.InstallStrategyLabel, virtv1.OutdatedLauncherImageLabel} {
-		delete(labels, reserved)
-	}
-	maps.DeleteFunc(annotations, func(key, _ string) bool { return strings.HasSuffix(key, "-observed-api-version") })
-	data, _ := json.Marshal(virtv1.VirtualMachineInstance{Spec: vmi.Spec, // it has just been decoded from JSON
-		ObjectMeta: metav1.ObjectMeta{Namespace: vmi.Namespace, Name: vmi.Name, Labels: labels, Annotations: annotations}})
-	return data
+func keepsState(domain virtv1.DomainSpec) bool {
+	set := func(flag *bool) bool { return flag != nil && *flag }
+	tpm, firmware := domain.Devices.TPM, domain.Firmware
+	return tpm != nil && set(tpm.Persistent) ||
+		firmware != nil && firmware.Bootloader != nil && firmware.Bootloader.EFI != nil && set(firmware.Bootloader.EFI.Persistent)
 }
 
 func convertMachine(vm *virtv1.VirtualMachine) (plan.Machine, bool) {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	virtv1 "kubevirt.io/api/core/v1"
 
@@ -60,12 +61,13 @@ func (k *KubeVirt) DeleteVM(ctx context.Context, s plan.DeleteVM) error {
 
 // CreateVM fails for as long as the deleted VMI, finished or not, still has the name.
 func (k *KubeVirt) CreateVM(ctx context.Context, s plan.CreateVM) error {
-	vmi := &virtv1.VirtualMachineInstance{}
-	if err := json.Unmarshal(s.Manifest, vmi); err != nil {
+	var vmi manifest
+	if err := json.Unmarshal(s.Manifest, &vmi); err != nil {
 		return fmt.Errorf("its saved manifest: %w", err)
 	}
-	_, err := k.client.VirtualMachineInstances(s.Namespace).Create(ctx, vmi, metav1.CreateOptions{})
-	return err
+	vmi.SetGroupVersionKind(virtv1.VirtualMachineInstanceGroupVersionKind)
+	return k.client.RESTClient().Post().Namespace(s.Namespace).Resource(instanceResource).
+		SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(vmi.encode())).Do(ctx).Error()
 }
 
 func ignoreExists(err error) error {
