@@ -1,0 +1,5 @@
+# Have Longhorn copy a volume elsewhere before its only copy goes down.
+storage:
+  lastCopy: copy
+  # Without this, the same changes are made on Longhorn's custom resources.
+  longhornURL: http://longhorn-backend.longhorn-system:9500/v1
