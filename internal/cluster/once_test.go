@@ -1,0 +1,88 @@
+package cluster
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/plan"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// readFrom reads n1's cluster from a server that has those lists, and otherwise
+// answers with the status for that path: 200 is an empty list.
+func readFrom(t *testing.T, lists map[string]json.RawMessage, status func(path string) int) plan.Cluster {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		body, has := lists[r.URL.Path]
+		if !has {
+			w.WriteHeader(status(r.URL.Path))
+			body = []byte(`{"items": []}`)
+		}
+		_, _ = w.Write(body)
+	}))
+	defer server.Close()
+	cfg := config.Default()
+	cfg.Kubeconfig = filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, os.WriteFile(cfg.Kubeconfig, fmt.Appendf(nil,
+		`{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}`, server.URL), 0o600))
+	view, err := New(cfg)
+	require.NoError(t, err)
+	return view.ReadOnce(t.Context(), "n1")[0]
+}
+
+func TestReleasedMarksOpenWhole(t *testing.T) {
+	data, err := os.ReadFile("testdata/marks-v1.json")
+	require.NoError(t, err)
+	var lists map[string]json.RawMessage
+	require.NoError(t, json.Unmarshal(data, &lists))
+	c := readFrom(t, lists, func(string) int { return http.StatusOK })
+
+	require.True(t, c.Whole, "%v", c.Gaps)
+	assert.Equal(t, map[string]string{plan.CordonAnnotation: "boot-1", plan.StatusAnnotation: "reboot: Complete"}, c.Self.Marks)
+	assert.Equal(t, plan.Turn{Node: "n1", State: plan.TurnHolding, ID: "9k2x", BootID: "boot-1", Operation: ds.Shutdown, Why: "shutdown, asked by cli",
+		Since: time.Date(2026, 12, 20, 10, 1, 0, 0, time.UTC), Shutdown: true, Rollouts: []string{"gpu/driver"}, Halted: []string{"gpu/driver@5d"}}, c.Turns.Turns["n1"])
+	assert.Equal(t, &plan.StopMark{Node: "n1", RunStrategy: "Manual", Elsewhere: true}, c.KubeVirt.Machines[0].Mark)
+	assert.Equal(t, "n1", c.KubeVirt.Migrations[0].By)
+	assert.Equal(t, &plan.CopyMark{Node: "n1", Wanted: 1, OfflineRebuilding: "ignored", Originals: []string{"archive-r-1"}}, c.Longhorn.Volumes[0].Mark)
+}
+
+func TestOnlyAWhollyAbsentSystemReadsAsEmpty(t *testing.T) {
+	for name, c := range map[string]struct {
+		paths  string
+		status int
+		gap    string
+	}{
+		"no Longhorn":        {"longhorn.io", http.StatusNotFound, ""},
+		"no KubeVirt":        {"kubevirt.io", http.StatusNotFound, ""},
+		"no replicas":        {"/replicas", http.StatusNotFound, "replicas.longhorn.io"},
+		"no instances":       {"/virtualmachineinstances", http.StatusNotFound, "virtualmachineinstances"},
+		"forbidden volumes":  {"/volumes", http.StatusForbidden, "volumes.longhorn.io"},
+		"pods are not found": {"/pods", http.StatusNotFound, "pods"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cluster := readFrom(t, nil, func(path string) int {
+				if strings.Contains(path, c.paths) {
+					return c.status
+				}
+				return http.StatusOK
+			})
+			require.Equal(t, c.gap == "", cluster.Whole, "%v", cluster.Gaps)
+			if c.gap != "" {
+				assert.Equal(t, c.gap, cluster.Gaps[0].Resource)
+				assert.NotEmpty(t, cluster.Gaps[0].Err)
+			}
+		})
+	}
+}
