@@ -1,6 +1,8 @@
 package config
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/zedkube/zedkube/internal/plan"
@@ -10,7 +12,7 @@ import (
 func (c Config) Commands() map[plan.HostCommand]Hook {
 	a := c.Actions
 	commands := map[plan.HostCommand]Hook{
-		plan.RunReboot: {a.Reboot, a.Timeout}, plan.RunShutdown: {a.Shutdown, a.Timeout}, plan.RunOSVersion: {a.OSVersion, a.Timeout},
+		plan.RunReboot: {a.Reboot, c.actionTimeout()}, plan.RunShutdown: {a.Shutdown, c.actionTimeout()}, plan.RunOSVersion: {a.OSVersion, a.Timeout},
 		plan.RunStage: {a.StageUpdate, a.UpdateTimeout}, plan.RunActivate: {a.ActivateUpdate, a.UpdateTimeout},
 		plan.RunBeforeDrain: c.Hooks.BeforeDrain, plan.RunBeforeAction: c.Hooks.BeforeAction, plan.RunAfterBoot: c.Hooks.AfterBoot,
 	}
@@ -22,10 +24,13 @@ func (c Config) Commands() map[plan.HostCommand]Hook {
 	return commands
 }
 
+// actionTimeout keeps a dud reboot from holding the node longer than a whole drain may.
+func (c Config) actionTimeout() time.Duration { return min(c.Actions.Timeout, c.Drain.Timeout) }
+
 // Rules returns the part of a checked configuration that decisions depend on.
 func (c Config) Rules() plan.Config {
 	rules := plan.Config{
-		DrainTimeout: c.Drain.Timeout, ActionTimeout: c.Actions.Timeout, Commands: map[plan.HostCommand]bool{}, Guard: c.Guard.Enabled,
+		DrainTimeout: c.Drain.Timeout, ActionTimeout: c.actionTimeout(), Commands: map[plan.HostCommand]bool{}, Guard: c.Guard.Enabled,
 		MinPeerCopies: c.Storage.MinPeerCopies, RebuildStartTimeout: c.Storage.RebuildStartTimeout, LastCopy: plan.LastCopy(c.Storage.LastCopy),
 		MaxUnavailable: c.Turns.MaxUnavailable.Value, MaxUnavailablePercent: c.Turns.MaxUnavailable.Percent,
 		Windows: c.Windows, CheckAlerts: c.Holds.Prometheus.URL != "", RebootCount: c.RebootLimit.Count, RebootPeriod: c.RebootLimit.Period,

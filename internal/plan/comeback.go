@@ -8,6 +8,8 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
+const restorePatience = 10 * time.Minute
+
 // comeBack puts the node back to work, after a boot or to back out. It goes by
 // the marks in the cluster, so it also cleans up after a lost record.
 func (d *decider) comeBack() {
@@ -50,6 +52,8 @@ func (d *decider) comeBack() {
 		d.recreateVMs()
 		d.scaleUp()
 	}) || undoing {
+		// It is tried for ever, but a VM that cannot be started must not hold up the site.
+		d.want.dropTurn = d.want.dropTurn || d.lasted(clusterTimer+"restore", restorePatience)
 		return
 	}
 	d.backAtWork = true

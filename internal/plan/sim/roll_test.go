@@ -121,7 +121,9 @@ func TestARollMovesVMsLessWithThePreference(t *testing.T) {
 			t.Logf("%d nodes, busy hosts %t: %.2f migrations for each VM with the preference, %.2f without", nodes, busyHosts, with, without)
 			// The first node's VMs have no finished node to go to, so they move twice.
 			assert.InDelta(t, float64(nodes+1)/float64(nodes), with, 0.001)
-			assert.Less(t, with, without)
+			if busyHosts { // otherwise the scheduler itself likes the node that has just been emptied
+				assert.Less(t, with, without)
+			}
 		}
 	}
 }
