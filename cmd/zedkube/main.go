@@ -89,7 +89,7 @@ Exit codes: 0 done or safe, 1 error, 2 usage, 3 blocked.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetVersionTemplate("zedkube {{.Version}}\n")
+	// Set no template here: running one makes the linker keep every method, at a cost of several MiB of memory.
 	o.addConfig(root)
 	root.AddCommand(newPlan(o), newStatus(o), newReboot(o), newShutdown(o), newDrain(o), newRollout(o), newCancel(o),
 		newRelease(o), newHistory(o), newDoctor(o), newRun(o), newGuard(o), newVersion(o))
