@@ -46,12 +46,12 @@ func checkLonghorn(ctx context.Context, s site) []Check {
 	if len(checks) == 0 {
 		checks = []Check{pass(longhornSettings, "none is known to stall a drain")}
 	}
-	return append([]Check{checkVersion(name, found.values["current-longhorn-version"], "1.5", "1.13")}, checks...)
+	return append([]Check{checkVersion(name, found.values["current-longhorn-version"], "1.5.4", "1.13")}, checks...)
 }
 
 func (s settings) check(rebuildStartTimeout time.Duration) (checks []Check) {
 	if key := "node-drain-policy"; s.values[key] == "block-for-eviction" {
-		checks = append(checks, warn(longhornSettings, key+" is block-for-eviction: each drain moves every replica away, and never ends if no other node can take one",
+		checks = append(checks, warn(longhornSettings, key+" is block-for-eviction: each drain moves every replica away, and waits for those rebuilds",
 			s.fix(key, "block-if-contains-last-replica")))
 	}
 	if key := "concurrent-replica-rebuild-per-node-limit"; s.values[key] == "0" {

@@ -108,7 +108,8 @@ func (d *decider) takers(v Volume, most int, trustScheduler bool) (names []strin
 
 // managerIsKept reports whether Longhorn's own policy will hold this node's
 // instance manager for good, although the gate is open: it also counts failed
-// replicas here, and no copy on a cordoned peer. The manager then goes with the host.
+// replicas here, and no copy on a cordoned peer, and a standby volume never
+// detaches. The manager then goes with the host.
 func (d *decider) managerIsKept() bool {
 	lh := d.Cluster.Longhorn
 	here := func(r Replica) bool { return r.Node == d.self.Name && (lh.EvictsAll || r.Written || r.Failed) }
@@ -117,7 +118,8 @@ func (d *decider) managerIsKept() bool {
 			peer := d.peers[r.Node]
 			return r.Written && !r.Failed && peer.Ready && !peer.Unschedulable && lh.Nodes[r.Node].Managers[v.Engine]
 		}
-		return slices.ContainsFunc(v.Replicas, here) && (lh.EvictsAll || !slices.ContainsFunc(v.Replicas, protects))
+		return v.Standby && slices.Contains(v.On, d.self.Name) ||
+			slices.ContainsFunc(v.Replicas, here) && (lh.EvictsAll || !slices.ContainsFunc(v.Replicas, protects))
 	})
 }
 

@@ -48,7 +48,7 @@ func (d *decider) drain(j job) bool {
 		d.phase = ds.WaitingForReplicas
 		return false
 	}
-	evicting := d.blocked(func() { d.evict(j.pods.evict) })
+	evicting := d.blocked(func() { d.evict(j.pods.evict, d.evictionRoom(j.vms, j.pods.evict)) })
 	if d.phase = ds.EvictingPods; moving {
 		d.phase = ds.MigratingVMs
 	}
@@ -62,7 +62,7 @@ func (d *decider) drain(j job) bool {
 		d.stopVMs(j.vms.stop)
 		d.restoreMachines(func(mark StopMark) bool { return mark.Elsewhere && !d.nowhere })
 		d.scaleDown(j.storage.offline)
-		d.evict(j.pods.last)
+		d.evict(j.pods.last, unpaced)
 	}) {
 		return false
 	}
@@ -74,7 +74,7 @@ func (d *decider) drain(j job) bool {
 	if len(j.pods.managers) > 0 {
 		op.StorageDown = true
 		d.checkBudgets(j.pods.managers)
-		d.evict(j.pods.managers)
+		d.evict(j.pods.managers, unpaced)
 		return false
 	}
 	if d.site {
@@ -88,7 +88,7 @@ func (d *decider) drain(j job) bool {
 func (d *decider) awaitDetach(j job) {
 	for _, v := range d.Cluster.Longhorn.Volumes {
 		// In a site shutdown too, each node answers only for its own attachments.
-		leaves := slices.Contains(v.On, d.self.Name) && !j.pods.keptClaims[v.Claim] && !d.onlyRollout()
+		leaves := slices.Contains(v.On, d.self.Name) && !v.Standby && !j.pods.keptClaims[v.Claim] && !d.onlyRollout()
 		if v.Detached || !leaves && !j.storage.offlineNames[v.Name] {
 			continue
 		}

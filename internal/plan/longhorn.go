@@ -43,6 +43,7 @@ type Volume struct {
 	Attached, Detached bool     // neither while it changes over
 	On                 []string // the nodes that it is attached to, or attaching or migrating to
 	Faulted            bool
+	Standby            bool // it follows a backup: it has no user, and Longhorn keeps it attached
 	StrictLocal        bool
 	Unplaceable        bool // Longhorn finds no disk for a new replica
 	NodeTags, DiskTags []string

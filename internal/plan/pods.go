@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -102,94 +101,4 @@ func (d *decider) cameBack(pod Pod) bool {
 		return true
 	}
 	return false
-}
-
-func (d *decider) ignoresBudgets() bool { return d.nowhere || d.overrides().IgnoreBudgets }
-
-// budgetsOf returns the budgets that the API server would check for the pod.
-func (d *decider) budgetsOf(pod Pod) (budgets []Budget) {
-	if pod.Pending || pod.Terminating || d.ignoresBudgets() {
-		return nil
-	}
-	if d.budgets == nil {
-		d.budgets = map[string][]Budget{}
-		for _, b := range d.Cluster.Budgets {
-			d.budgets[b.Namespace] = append(d.budgets[b.Namespace], b)
-		}
-	}
-	for _, b := range d.budgets[pod.Namespace] {
-		if b.Selector.Matches(pod.Labels) {
-			budgets = append(budgets, b)
-		}
-	}
-	return budgets
-}
-
-// charges reports whether evicting the pod uses up one of the budget's disruptions.
-func (b Budget) charges(pod Pod) bool {
-	return pod.Ready || !b.AllowsUnready && (b.Desired == 0 || b.Healthy < b.Desired)
-}
-
-// checkBudgets names each budget that holds a pod back now.
-func (d *decider) checkBudgets(pods []Pod) {
-	named := map[Ref]bool{}
-	for _, pod := range pods {
-		budgets := d.budgetsOf(pod)
-		if len(budgets) > 1 {
-			d.block(about(ds.KindPod, pod.Ref), ds.ReasonSeveralBudgets,
-				fmt.Sprintf("the budgets %s and %s both cover it, so Kubernetes refuses to evict it", budgets[0].Name, budgets[1].Name),
-				"narrow one of them, or ask with --ignore-budgets")
-			continue
-		}
-		if len(budgets) == 0 || !budgets[0].charges(pod) || budgets[0].Current && budgets[0].Allowed > 0 || named[budgets[0].Ref] {
-			continue
-		}
-		b := budgets[0]
-		named[b.Ref] = true
-		message := fmt.Sprintf("it keeps %s here: %d of %d pods are healthy, and it needs %d", pod.Name, b.Healthy, b.Expected, b.Desired)
-		remedy := "wait for the other pods to become ready, or ask with --ignore-budgets"
-		switch {
-		case pod.Role == InstanceManager:
-			message, remedy = "Longhorn has not released its instance manager yet", "wait; if it stays so, check Longhorn's node-drain-policy"
-		case b.Desired >= b.Expected:
-			remedy = "add a replica or loosen the budget, or ask with --ignore-budgets"
-		}
-		d.wait(about(ds.KindBudget, b.Ref), ds.ReasonBudgetExhausted, message, remedy)
-	}
-}
-
-// evict removes all the pods at once, except that it asks a budget for no more
-// than it allows. A change of the budget, not a timer, brings the next try.
-func (d *decider) evict(pods []Pod) {
-	used := map[Ref]int{}
-	for _, pod := range pods {
-		a := d.attempt(RemovePod{}, pod.key())
-		for _, b := range d.budgetsOf(pod) {
-			if b.charges(pod) && (a.Running || a.succeeded() && a.Version == b.Version) {
-				used[b.Ref]++
-			}
-		}
-	}
-	for _, pod := range pods {
-		subject := about(ds.KindPod, pod.Ref)
-		a, version := d.attempt(RemovePod{}, pod.key()), "free"
-		if pod.Terminating || a.succeeded() {
-			d.work(subject, ds.ReasonTerminating, "it is shutting down")
-			continue
-		}
-		if budgets := d.budgetsOf(pod); len(budgets) == 1 && budgets[0].charges(pod) && !a.Running {
-			b := budgets[0]
-			if !b.Current || used[b.Ref] >= b.Allowed {
-				d.work(subject, ds.ReasonEvicting, "it waits for the budget "+b.Name)
-				continue
-			}
-			used[b.Ref]++
-			version = b.Version
-		}
-		if a = d.try(step(RemovePod{Ref: pod.Ref, UID: pod.UID, Force: d.ignoresBudgets()}, pod.key(), version)); a.failed() {
-			d.wait(subject, ds.ReasonEvictionRefused, a.Err, "it is tried again by itself; check the webhook or the budget that refuses it")
-		} else {
-			d.work(subject, ds.ReasonEvicting, "it is being evicted")
-		}
-	}
 }
