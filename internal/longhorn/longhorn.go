@@ -55,6 +55,8 @@ func (l *Longhorn) State(from feed.From, claims []kube.Claim) plan.Longhorn {
 		switch s.name {
 		case rebuildLimitSetting:
 			state.NoRebuilds = s.value == "0"
+		case drainPolicySetting:
+			state.EvictsAll = s.value == "block-for-eviction"
 		case versionSetting:
 			v, err := version.ParseGeneric(s.value)
 			state.OfflineRebuild = err == nil && v.AtLeast(version.MajorMinor(1, 9))

@@ -15,6 +15,7 @@ import (
 
 const (
 	rebuildLimitSetting = "concurrent-replica-rebuild-per-node-limit"
+	drainPolicySetting  = "node-drain-policy"
 	versionSetting      = "current-longhorn-version"
 )
 
@@ -59,7 +60,7 @@ func convertVolume(v *lh.Volume) (plan.Volume, bool) {
 		Faulted: v.Status.Robustness == lh.VolumeRobustnessFaulted, StrictLocal: v.Spec.DataLocality == lh.DataLocalityStrictLocal,
 		Unplaceable: holds(v.Status.Conditions, lh.VolumeConditionTypeScheduled, lh.ConditionStatusFalse),
 		NodeTags:    v.Spec.NodeSelector, DiskTags: v.Spec.DiskSelector, OfflineRebuilding: string(v.Spec.OfflineRebuilding),
-		Mark: kube.ReadMark[plan.CopyMark](v.Annotations, plan.CopyAnnotation)}
+		Standby: v.Status.IsStandby, Mark: kube.ReadMark[plan.CopyMark](v.Annotations, plan.CopyAnnotation)}
 	if layout := v.Spec.DataLayout.Type; layout != "" && layout != lh.VolumeDataLayoutTypeReplicated {
 		volume.Layout = string(layout)
 	} else if volume.Engine != string(lh.DataEngineTypeV1) && volume.Engine != string(lh.DataEngineTypeV2) {
@@ -158,5 +159,6 @@ func convertManager(m *lh.InstanceManager) (manager, bool) {
 }
 
 func convertSetting(s *lh.Setting) (setting, bool) {
-	return setting{s.Namespace, s.Name, strings.TrimSpace(s.Value)}, s.Name == rebuildLimitSetting || s.Name == versionSetting
+	return setting{s.Namespace, s.Name, strings.TrimSpace(s.Value)},
+		slices.Contains([]string{rebuildLimitSetting, drainPolicySetting, versionSetting}, s.Name)
 }
