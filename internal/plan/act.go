@@ -19,8 +19,7 @@ func (d *decider) confirm(purpose string) bool {
 		return true
 	}
 	d.work(about(ds.KindAPI, apiRef()), ds.ReasonReading, "confirming with fresh reads")
-	if !d.writing() {
-		d.out.Confirm = fmt.Sprint(purpose, d.since("confirm/"+purpose).Up)
+	if d.out.Confirm = fmt.Sprint(purpose, d.since("confirm/"+purpose).Up); !d.writing() {
 		d.do(step(Confirm{All: purpose == "undo"}, "the cluster", d.out.Confirm))
 	}
 	return false

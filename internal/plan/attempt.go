@@ -3,6 +3,7 @@ package plan
 import (
 	"hash/fnv"
 	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -140,7 +141,8 @@ func (d *decider) once(s Step, retry time.Duration) Attempt {
 // writing reports whether a write to the cluster is under way that a fresh read might miss.
 func (d *decider) writing() bool {
 	matters := func(key StepKey) bool {
-		return key.Verb != Run{}.verb() && key.Verb != SetGuard{}.verb() && key.Verb != Confirm{}.verb()
+		// The Node and the Lease are left out: no write to them opens a gate unseen.
+		return !slices.Contains([]string{Run{}.verb(), SetGuard{}.verb(), Confirm{}.verb(), MarkNode{}.verb(), SetTurn{}.verb()}, key.Verb)
 	}
 	for key, a := range d.Attempts {
 		if a.Running && matters(key) {

@@ -21,9 +21,10 @@ type site struct {
 	now     plan.Time
 	version int
 
-	slow    bool                             // migrations stay open, and evicted pods terminating
-	results map[plan.HostCommand]plan.Result // of the host's commands
-	refuse  func(plan.Action) plan.Result    // fails a step by returning an Err
+	slow       bool                             // migrations stay open, and evicted pods terminating
+	startPhase string                           // of new migrations; Running if empty
+	results    map[plan.HostCommand]plan.Result // of the host's commands
+	refuse     func(plan.Action) plan.Result    // fails a step by returning an Err
 
 	last     plan.Decision
 	taken    []plan.Action // every try, in order

@@ -24,7 +24,7 @@ func (s *site) apply(action plan.Action) plan.Result {
 			s.Cluster.Turns.Turns[a.Node] = *a.Turn
 		}
 	case plan.Migrate:
-		kv.Migrations = append(kv.Migrations, plan.Migration{Ref: a.Ref, UID: a.Name, VM: a.VM, Phase: "Running", By: self})
+		kv.Migrations = append(kv.Migrations, plan.Migration{Ref: a.Ref, UID: a.Name, VM: a.VM, Phase: cmp.Or(s.startPhase, "Running"), By: self})
 		if !s.slow {
 			s.endMigration(a.VM, "Succeeded")
 		}

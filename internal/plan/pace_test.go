@@ -14,7 +14,7 @@ import (
 func crowded(t *testing.T, vms ...string) *site {
 	t.Helper()
 	s := newSite(t)
-	s.slow = true
+	s.slow, s.startPhase = true, "Scheduling"
 	for _, name := range vms {
 		s.addVM(name)
 	}
@@ -38,7 +38,6 @@ func TestEvictionsMakeWayForMigrations(t *testing.T) {
 	})
 	t.Run("until the last has started", func(t *testing.T) {
 		s := crowded(t, "a", "b")
-		s.setMigrations("Scheduling")
 		assert.Empty(t, s.evicted())
 		s.setMigrations("Running")
 		assert.Len(t, s.evicted(), 40)
@@ -51,7 +50,6 @@ func TestEvictionsMakeWayForMigrations(t *testing.T) {
 	})
 	t.Run("not for long if they do not start", func(t *testing.T) {
 		s := crowded(t, "a")
-		s.setMigrations("Scheduling")
 		s.pass(3 * time.Second)
 		assert.Len(t, s.evicted(), 40)
 	})
