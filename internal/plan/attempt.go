@@ -86,7 +86,7 @@ func (d *decider) try(s Step) Attempt {
 		return a
 	case !tried:
 	case a.failed():
-		if !(a.Refused && moved) && !d.passed(a.Ended+backoff(a.Failures, firstRetry, lastRetry)) {
+		if reopened := a.Refused && moved; !reopened && !d.passed(a.Ended+backoff(a.Failures, firstRetry, lastRetry)) {
 			return a
 		}
 	case !moved:

@@ -92,7 +92,7 @@ func (d *decider) couldTake(v Volume, name string, trustScheduler bool) bool {
 	}
 	return slices.ContainsFunc(node.Disks, func(disk Disk) bool {
 		return disk.Ready && disk.Schedulable && hasAll(disk.Tags, v.DiskTags) &&
-			(reusable || disk.Available >= v.Size && !(trustScheduler && v.Unplaceable))
+			(reusable || disk.Available >= v.Size && (!trustScheduler || !v.Unplaceable))
 	})
 }
 

@@ -53,7 +53,7 @@ func TestVMTable(t *testing.T) {
 		{"None", "block", "", "block", "block"},
 		{"LiveMigrate", "", "block", "block", "block"},
 		{"LiveMigrate", "stop", "block", "stop", "stop"},
-		{"None", "stpo", "", "block", "block"},
+		{"None", "halt", "", "block", "block"},
 	} {
 		given := func(t *testing.T) *site {
 			s := newSite(t)

@@ -28,6 +28,7 @@ const (
 type agent struct {
 	state  plan.Snapshot
 	seen   [watches]int // the tick that each watch has reached
+	stuck  *state       // where its watch of the peers has gone silent
 	wide   bool
 	status ds.DrainStatus
 	eve    ds.NodeDrainStatus
@@ -76,7 +77,12 @@ func (w *world) stepAgent(n *node) {
 	for i := range a.seen {
 		a.seen[i] = min(w.now, max(a.seen[i], w.now-w.random.IntN(w.maxLag+1)))
 	}
-	watched := w.picture(n, a.wide, func(watch int) *state { return w.history[a.seen[watch]] })
+	watched := w.picture(n, a.wide, func(watch int) *state {
+		if watch == peerWatch && a.stuck != nil {
+			return a.stuck
+		}
+		return w.history[a.seen[watch]]
+	})
 	confirm := w.decide(n, watched)
 	if confirm == nil || n.agent != a {
 		return
@@ -138,6 +144,7 @@ func (w *world) decide(n *node, picture plan.Cluster) (confirm *plan.Step) {
 	}
 	if d.Resync {
 		a.catchUp(w.now, 0)
+		a.stuck = nil
 	} else if d.Watch && !a.wide {
 		a.catchUp(w.now, peerWatch)
 	}

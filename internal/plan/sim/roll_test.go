@@ -9,6 +9,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/plan"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 func randomSetup(seed uint64, nodes int) setup {
@@ -77,17 +80,16 @@ func TestStormsFailWithoutARule(t *testing.T) {
 		without rule
 		harm    string
 	}{
-		"the limit":              {limitRule, "limit:"},
-		"quorums":                {quorumRule, "quorum:"},
-		"the arbitrated write":   {arbitration, "hold a turn"},
-		"the storage gate":       {storageGate, "storage:"},
-		"the read before acting": {freshRead, "tick"},
+		"the limit":            {limitRule, "limit:"},
+		"quorums":              {quorumRule, "quorum:"},
+		"the arbitrated write": {arbitration, "hold a turn"},
+		"the storage gate":     {storageGate, "storage:"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for seed := range uint64(300) {
 				s := randomSetup(seed, 6)
-				s.without, s.maxLag = c.without, 10
+				s.without = c.without
 				if w := storm(s); strings.Contains(strings.Join(w.harms, "\n"), c.harm) {
 					t.Logf("seed %d: %s", seed, w.harms[0])
 					return
@@ -95,6 +97,39 @@ func TestStormsFailWithoutARule(t *testing.T) {
 			}
 			t.Error("no storm notices that it is missing")
 		})
+	}
+}
+
+func TestOnlyTheFreshReadSavesAnAgentWhoseWatchIsSilent(t *testing.T) {
+	for without, reboots := range map[rule]int{nothing: 0, freshRead: 1} {
+		w := newWorld(setup{nodes: 3, etcd: 3, limit: 1, without: without})
+		w.nodes[0].agent.stuck = w.observe()
+		w.cutPower(w.nodes[1], 0)
+		w.run(notReadyTicks + 1)
+		w.nodes[0].orderReboot()
+		w.run(60)
+		assert.Equal(t, reboots, w.nodes[0].reboots)
+		assert.Equal(t, reboots > 0, len(w.harms) > 0, "%v", w.harms)
+	}
+}
+
+// With an empty shutdown action, as on EVE, a stopped site stays on until it is rebooted.
+func TestAStoppedSiteThatIsStillOnIsRebooted(t *testing.T) {
+	for seed := range uint64(10) {
+		w := newWorld(setup{seed: seed, nodes: 3, etcd: 3, limit: 1, vmsPerNode: 1, maxLag: int(seed % 3)})
+		for _, n := range w.nodes {
+			n.agent.state.Config.Commands[plan.RunShutdown] = false
+			n.orderShutdown()
+		}
+		w.run(100)
+		for _, n := range w.nodes {
+			require.Equal(t, ds.Complete, n.agent.status.Phase, "seed %d", seed)
+			n.orderReboot()
+		}
+		require.Empty(t, w.settle(), "seed %d", seed)
+		for _, n := range w.nodes {
+			assert.Equal(t, 1, n.reboots, "seed %d", seed)
+		}
 	}
 }
 
