@@ -53,6 +53,8 @@ func (d *decider) checkBudgets(pods []Pod) {
 		switch {
 		case pod.Role == InstanceManager:
 			message, remedy = "Longhorn has not released its instance manager yet", "wait; if it stays so, check Longhorn's node-drain-policy"
+		case b.Healthy > b.Desired:
+			message, remedy = "it keeps "+pod.Name+" here until Kubernetes has counted its pods again", "wait; if it stays so, see the budget's conditions"
 		case b.Desired >= b.Expected:
 			remedy = "add a replica or loosen the budget, or ask with --ignore-budgets"
 		}
