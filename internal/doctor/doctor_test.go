@@ -133,6 +133,7 @@ func TestEachFaultIsFoundAlone(t *testing.T) {
 		"^warn KubeVirt: .*not understood":           answer("kubevirts", items("{}")),
 		"^warn Longhorn volume v: .*by hand":         answer("volumes", items(`{"metadata": {"name": "v"}, "status": {"state": "attached"}}`)),
 		"^fail Longhorn: .*too old":                  set("current-longhorn-version", "v1.4.4"),
+		"^fail Longhorn: .*last failed":              set("current-longhorn-version", "v1.6.0"),
 		"^warn .*-n longhorn-system .*drain-policy":  set("node-drain-policy", "block-for-eviction"),
 		"^fail .*no replica is rebuilt":              set("concurrent-replica-rebuild-per-node-limit", "0"),
 		"^warn .*about to go down":                   set("disable-scheduling-on-cordoned-node", "false"),

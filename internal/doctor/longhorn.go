@@ -46,7 +46,14 @@ func checkLonghorn(ctx context.Context, s site) []Check {
 	if len(checks) == 0 {
 		checks = []Check{pass(longhornSettings, "none is known to stall a drain")}
 	}
-	return append([]Check{checkVersion(name, found.values["current-longhorn-version"], "1.5.4", "1.13")}, checks...)
+	return append([]Check{checkLonghornVersion(name, found.values["current-longhorn-version"])}, checks...)
+}
+
+func checkLonghornVersion(name, found string) Check {
+	if strings.TrimPrefix(found, "v") == "1.6.0" {
+		return fail(name, found+" does not record when a replica last failed, so a stale copy can pass for a good one", "upgrade "+name)
+	}
+	return checkVersion(name, found, "1.5.4", "1.13")
 }
 
 func (s settings) check(rebuildStartTimeout time.Duration) (checks []Check) {
