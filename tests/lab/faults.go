@@ -51,16 +51,6 @@ func (k *Link) Inject(fault Fault) (lift func()) {
 	}
 }
 
-// BeforeWrite calls do in place of the nth write from now, counted from 1.
-func (k *Link) BeforeWrite(nth int, do func()) (lift func()) {
-	return k.Inject(Fault{Match: Call.IsWrite, Skip: nth - 1, Times: 1, Before: do, Drop: true})
-}
-
-// AfterWrite calls do once the nth write from now is applied, and loses the reply.
-func (k *Link) AfterWrite(nth int, do func()) (lift func()) {
-	return k.Inject(Fault{Match: Call.IsWrite, Skip: nth - 1, Times: 1, After: do, LoseReply: true})
-}
-
 func (k *Link) faultForLocked(call *Call) (chosen Fault) {
 	for _, f := range k.faults {
 		if f.Match != nil && !f.Match(*call) {
@@ -90,13 +80,6 @@ func (k *Link) isCut() bool {
 	return k.cut
 }
 
-// SilenceWatches holds back the events of every watch, open or new, or lets them flow again.
-func (k *Link) SilenceWatches(silent bool) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.silent = silent
-}
-
 // StrandWatches silences the open watches for good, without closing them. New ones work.
 func (k *Link) StrandWatches() {
 	k.mu.Lock()
@@ -107,7 +90,7 @@ func (k *Link) StrandWatches() {
 func (k *Link) muted(openedAt time.Time) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.silent || openedAt.Before(k.stranded)
+	return openedAt.Before(k.stranded)
 }
 
 // watchBody is a watch's stream, which the link can hold back.

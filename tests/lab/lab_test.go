@@ -135,24 +135,28 @@ func TestLinkFaults(t *testing.T) {
 	assert.Equal(t, []lab.Harm{lab.Forbidden}, l.Harms())
 
 	seen := make(chan []string, 2)
-	n1.API.BeforeWrite(1, func() { seen <- l.Marks() })
-	n1.API.AfterWrite(2, func() { seen <- l.Marks() })
+	look := func() { seen <- l.Marks() }
+	n1.API.Inject(lab.Fault{Match: lab.Call.IsWrite, Times: 1, Before: look, Drop: true})
+	n1.API.Inject(lab.Fault{Match: lab.Call.IsWrite, Skip: 1, Times: 1, After: look, LoseReply: true})
 	require.Error(t, mark("dropped"))
 	require.Error(t, mark("applied"))
 	assert.Empty(t, <-seen)
 	assert.Equal(t, []string{"Node n1 has zedkube.io/x=applied"}, <-seen)
 
-	n1.API.SilenceWatches(true)
-	watch, err := nodes.Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	listed, err := nodes.List(ctx, metav1.ListOptions{})
+	require.NoError(t, err)
+	watch, err := nodes.Watch(ctx, metav1.ListOptions{ResourceVersion: listed.ResourceVersion, FieldSelector: "metadata.name=none"})
 	require.NoError(t, err)
 	defer watch.Stop()
+	n1.API.StrandWatches()
+	_, err = l.Kube.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "none"}}, metav1.CreateOptions{})
+	require.NoError(t, err)
 	select {
 	case event := <-watch.ResultChan():
 		t.Fatalf("a silent watch delivered %v", event)
 	case <-time.After(500 * time.Millisecond):
 	}
-	n1.API.SilenceWatches(false)
-	assert.IsType(t, &corev1.Node{}, (<-watch.ResultChan()).Object)
+	require.NoError(t, l.Kube.CoreV1().Nodes().Delete(ctx, "none", metav1.DeleteOptions{}))
 
 	n1.API.Cut(true)
 	require.Error(t, mark("cut"))

@@ -33,7 +33,6 @@ type Link struct {
 	calls    []*Call
 	faults   []*injected
 	cut      bool
-	silent   bool
 	stranded time.Time // watches opened before this deliver nothing more
 }
 

@@ -108,19 +108,12 @@ func (n *Node) Cordon(on bool) {
 	}
 }
 
-// Label sets a label on the Node; an empty value removes it.
-func (n *Node) Label(key, value string) { n.patch(metadataPatch("labels", key, value)) }
-
 // Annotate sets an annotation on the Node; an empty value removes it.
 func (n *Node) Annotate(key, value string) {
 	n.lab.mu.Lock()
 	n.lab.ownMarks[mark{"Node", n.Name, key}] = value != ""
 	n.lab.mu.Unlock()
-	n.patch(metadataPatch("annotations", key, value))
-}
-
-func metadataPatch(field, key, value string) string {
-	return fmt.Sprintf(`{"metadata": {%q: {%q: %s}}}`, field, key, choose(value == "", "null", fmt.Sprintf("%q", value)))
+	n.patch(fmt.Sprintf(`{"metadata": {"annotations": {%q: %s}}}`, key, choose(value == "", "null", fmt.Sprintf("%q", value))))
 }
 
 func (n *Node) patch(patch string, subresource ...string) {
