@@ -56,7 +56,7 @@ func (l *Lab) startControlPlane() {
 	tokens := fmt.Sprintf("%s,%s,1,system:masters\n%s,%s,2,system:serviceaccounts\n", l.REST.BearerToken, adminUser, l.agentToken(), agentUser)
 	server := l.daemon(programs.APIServer, "--etcd-servers="+etcdURL, "--bind-address="+ip.String(), "--advertise-address="+ip.String(),
 		"--secure-port="+strconv.Itoa(ports[2]), "--tls-cert-file="+certFile, "--tls-private-key-file="+keyFile,
-		"--token-auth-file="+l.write("tokens.csv", tokens), "--authorization-mode=RBAC",
+		"--token-auth-file="+l.write("tokens.csv", tokens), "--authorization-mode=RBAC", "--allow-privileged",
 		"--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile, "--service-account-issuer=lab",
 		"--service-cluster-ip-range=10.0.0.0/24", "--endpoint-reconciler-type=none", "--enable-priority-and-fairness=false",
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection")
