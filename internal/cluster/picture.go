@@ -82,7 +82,7 @@ func halfInstalled(from feed.From, feeds ...feed.Feed) (gaps []plan.Gap) {
 // before its items: one that fails keeps them, and one that recovers replaces
 // them whole, so those of a feed found current are complete.
 func (p *picture) nearState(from feed.From, nodes *feed.Store[kube.Node], node string) plan.Cluster {
-	c := plan.Cluster{Gaps: gaps(from, p.near)}
+	c := plan.Cluster{Gaps: gaps(from, p.near), Away: kube.Unreachable(nodes.State(from).Err)}
 	self := named(nodes.Items(from), node)
 	c.Near, c.Self, c.Turns = len(c.Gaps) == 0, self.Node, p.lease.Ledger(from)
 	if p.kured != nil {

@@ -5,15 +5,10 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/zedkube/zedkube/internal/feed"
 	"github.com/zedkube/zedkube/internal/plan"
 )
-
-// livenessEvery is how often, during an operation, quiet watches are opened
-// again in case they have gone silent.
-const livenessEvery = 10 * time.Second
 
 // Watcher keeps one node's picture of the cluster. Except for Do and Confirm,
 // its methods are for one goroutine.
@@ -41,13 +36,10 @@ func (v *View) Watch(ctx context.Context, node string, changed func()) *Watcher 
 	return w
 }
 
-func (w *Watcher) run(ctx context.Context, feeds []feed.Feed, also ...func(context.Context)) context.CancelFunc {
+func (w *Watcher) run(ctx context.Context, feeds []feed.Feed) context.CancelFunc {
 	ctx, cancel := context.WithCancel(ctx)
 	for _, f := range feeds {
 		w.running.Go(func() { f.Run(ctx, w.changed) })
-	}
-	for _, task := range also {
-		w.running.Go(func() { task(ctx) })
 	}
 	return func() {
 		cancel()
@@ -59,27 +51,17 @@ func (w *Watcher) run(ctx context.Context, feeds []feed.Feed, also ...func(conte
 
 // Widen starts or stops watching the whole cluster.
 func (w *Watcher) Widen(ctx context.Context, on bool) {
-	switch {
-	case on && w.stopWide == nil:
-		w.stopWide = w.run(ctx, w.wide, w.checkLiveness)
-	case !on && w.stopWide != nil:
+	if on == (w.stopWide != nil) {
+		return
+	}
+	for _, f := range slices.Concat(w.near, w.wide) {
+		f.Hasten(on)
+	}
+	if on {
+		w.stopWide = w.run(ctx, w.wide)
+	} else {
 		w.stopWide()
 		w.stopWide = nil
-	}
-}
-
-func (w *Watcher) checkLiveness(ctx context.Context) {
-	ticker := time.NewTicker(livenessEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			for _, f := range slices.Concat(w.near, w.wide) {
-				f.RenewIfQuiet()
-			}
-		}
 	}
 }
 

@@ -74,6 +74,9 @@ func unknownKey(section reflect.Type, name string) string {
 			}
 		}
 	}
+	if strings.Contains(name, ".") && strings.HasSuffix(nearest, name) {
+		return fmt.Sprintf("unknown key %s; the dots stand for nesting, so write each part on its own line, indented under the one before", show(name))
+	}
 	what := show(name)
 	if strings.Contains(name, ":") {
 		what = `with a colon in it, where a space may be missing`

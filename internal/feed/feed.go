@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -51,8 +52,8 @@ type Feed interface {
 	Run(ctx context.Context, changed func())
 	// Reset forgets the watched copy. The context of Run must have ended.
 	Reset()
-	// RenewIfQuiet opens the watch again if it has been silent since the last call.
-	RenewIfQuiet()
+	// Hasten makes watches short, so that one that has gone silent is soon replaced.
+	Hasten(on bool)
 	Load(context.Context) error
 	Unload()
 }
@@ -61,16 +62,20 @@ type Feed interface {
 type Options struct {
 	Fields   string // a field selector
 	Optional bool   // the kind may not be installed
+	// Bulky lets a watch start from the API server's own cache, which is as
+	// current as the watch itself, and far quicker than etcd. Load never does.
+	Bulky bool
 }
 
 // Store is the Feed of one kind.
 type Store[T any] struct {
-	name    string
-	options Options
-	list    func(context.Context, metav1.ListOptions) (runtime.Object, error)
-	watch   func(context.Context, metav1.ListOptions) (watch.Interface, error)
-	convert func(runtime.Object) (T, bool)
-	probe   chan struct{}
+	name     string
+	options  Options
+	list     func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	watch    func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	convert  func(runtime.Object) (T, bool)
+	hasty    atomic.Bool
+	hastened chan struct{}
 
 	mu      sync.Mutex // guards the copies
 	watched contents[T]
@@ -86,7 +91,7 @@ type contents[T any] struct {
 // New returns a Store of what convert makes of each object. It leaves out
 // those for which convert returns false.
 func New[L, O runtime.Object, T any](name string, client Client[L], convert func(O) (T, bool), options Options) *Store[T] {
-	return &Store[T]{name: name, options: options, watch: client.Watch, probe: make(chan struct{}, 1),
+	return &Store[T]{name: name, options: options, watch: client.Watch, hastened: make(chan struct{}, 1),
 		list: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return client.List(ctx, o) },
 		convert: func(object runtime.Object) (item T, keep bool) {
 			if typed, ok := object.(O); ok {
@@ -136,7 +141,7 @@ func (s *Store[T]) Reset() {
 
 // Load reads everything from etcd's present state, beside the watched copy.
 func (s *Store[T]) Load(ctx context.Context) error {
-	c, _ := s.read(ctx)
+	c, _ := s.read(ctx, "")
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.loaded = &c
@@ -150,10 +155,10 @@ func (s *Store[T]) Unload() {
 	s.loaded = nil
 }
 
-// read lists without a resourceVersion, which makes the API server answer consistently.
-func (s *Store[T]) read(ctx context.Context) (c contents[T], version string) {
+// read lists everything. With an empty from, the API server answers consistently.
+func (s *Store[T]) read(ctx context.Context, from string) (c contents[T], version string) {
 	c.items = map[string]T{}
-	options := metav1.ListOptions{FieldSelector: s.options.Fields, Limit: pageSize}
+	options := metav1.ListOptions{FieldSelector: s.options.Fields, Limit: pageSize, ResourceVersion: from}
 	for {
 		page, err := s.readPage(ctx, options, c.items)
 		switch {
@@ -162,7 +167,7 @@ func (s *Store[T]) read(ctx context.Context) (c contents[T], version string) {
 		case err != nil:
 			return contents[T]{State: State{Err: err}}, ""
 		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
+		if options.Continue, options.ResourceVersion = page.GetContinue(), ""; options.Continue == "" {
 			c.Current = true
 			return c, page.GetResourceVersion()
 		}

@@ -103,12 +103,12 @@ func TestACopyIsNotCurrentWhileItsWatchIsDown(t *testing.T) {
 	})
 }
 
-func TestAQuietWatchIsRenewedWhereItLeftOff(t *testing.T) {
+func TestASilentWatchIsRenewedWhereItLeftOff(t *testing.T) {
 	following(t, nil, func(t *testing.T, s *server, store *Store[string]) {
 		s.with(func() { s.stream.Modify(new(pod("a", "n3", "9"))) })
-		s.with(store.RenewIfQuiet)
-		s.with(func() { assert.Equal(t, []string{"1"}, s.versions, "it has spoken since") })
-		s.with(store.RenewIfQuiet)
+		time.Sleep(watchTime / 2)
+		s.with(func() { assert.Equal(t, []string{"1"}, s.versions, "not while idle"); store.Hasten(true) })
+		time.Sleep(hastyWatchTime + time.Second)
 		s.with(func() { assert.Equal(t, []string{"1", "9"}, s.versions) })
 		assert.True(t, store.State(Watched).Current)
 	})

@@ -16,7 +16,8 @@ const (
 	// A read that takes longer is reported as a failure while it goes on: the
 	// client retries a broken connection for ten seconds without a word.
 	slowList, slowWatch = 10 * time.Second, 2 * time.Second
-	watchTime           = 5 * time.Minute // up to twice this
+	watchTime           = 5 * time.Minute  // up to twice this
+	hastyWatchTime      = 16 * time.Second // up to half as much again
 	shortWatch          = time.Second
 	firstRetry          = 200 * time.Millisecond
 	lastRetry           = 5 * time.Second
@@ -60,14 +61,6 @@ func (s *Store[T]) Run(ctx context.Context, changed func()) {
 	}
 }
 
-// RenewIfQuiet guards against a watch that stays open but delivers nothing.
-func (s *Store[T]) RenewIfQuiet() {
-	select {
-	case s.probe <- struct{}{}:
-	default:
-	}
-}
-
 // update changes the watched copy, unless this Run has been ended.
 func (f *follower[T]) update(ctx context.Context, change func(*contents[T]) bool) {
 	f.mu.Lock()
@@ -101,7 +94,11 @@ func (f *follower[T]) patiently(ctx context.Context, limit time.Duration, call f
 // follow returns nil if the kind is not installed, and otherwise only on a failure.
 func (f *follower[T]) follow(ctx context.Context) error {
 	var listed contents[T]
-	f.patiently(ctx, slowList, func() { listed, f.version = f.read(ctx) })
+	var from string
+	if f.options.Bulky {
+		from = "0"
+	}
+	f.patiently(ctx, slowList, func() { listed, f.version = f.read(ctx, from) })
 	if listed.Err != nil {
 		return listed.Err
 	}
@@ -119,10 +116,26 @@ func (f *follower[T]) follow(ctx context.Context) error {
 	}
 }
 
-// watchOnce returns nil when the watch has ended in good order and can be resumed.
+// Hasten makes watches short, or long again.
+func (s *Store[T]) Hasten(on bool) {
+	if was := s.hasty.Swap(on); on && !was {
+		select {
+		case s.hastened <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// watchOnce returns nil when the watch has ended in good order and can be
+// resumed. The server is the one to end it, because it sends a bookmark first:
+// without that a quiet watch's version would expire. One that outlives its
+// time has gone silent.
 func (f *follower[T]) watchOnce(ctx context.Context, opened func(*contents[T]) bool) error {
 	lasts := watchTime + rand.N(watchTime)
-	watchCtx, cancel := context.WithTimeout(ctx, lasts+listTimeout)
+	if f.hasty.Load() {
+		lasts = hastyWatchTime + rand.N(hastyWatchTime/2)
+	}
+	watchCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var stream watch.Interface
 	var err error
@@ -136,9 +149,10 @@ func (f *follower[T]) watchOnce(ctx context.Context, opened func(*contents[T]) b
 		return err
 	}
 	defer stream.Stop()
+	began, overdue := time.Now(), time.NewTimer(lasts+slowWatch)
+	defer overdue.Stop()
 
 	// The client turns a connection that it cannot make into a watch that has already ended.
-	began, heard := time.Now(), true
 	select {
 	case event, open := <-stream.ResultChan():
 		if !open {
@@ -153,19 +167,21 @@ func (f *follower[T]) watchOnce(ctx context.Context, opened func(*contents[T]) b
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-f.probe:
-			if !heard {
-				return nil
+		case <-overdue.C:
+			return nil
+		case <-f.hastened:
+			if lasts >= watchTime {
+				overdue.Reset(hastyWatchTime)
 			}
-			heard = false
 		case event, open := <-stream.ResultChan():
-			if !open {
-				if time.Since(began) < shortWatch {
-					return errWatchEnded
-				}
+			switch {
+			case open:
+				err = f.receive(ctx, event)
+			case time.Since(began) < shortWatch:
+				return errWatchEnded
+			default:
 				return nil
 			}
-			heard, err = true, f.receive(ctx, event)
 		}
 	}
 	return err

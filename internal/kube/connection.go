@@ -2,6 +2,8 @@
 package kube
 
 import (
+	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -93,6 +96,7 @@ func (c *Connection) loadLocked() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", source, err)
 	}
+	config.DisableCompression = true // the server is near, and compressing a list takes longer than sending it
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return fmt.Errorf("%s: %w", source, err)
@@ -144,10 +148,25 @@ func stampOf(path string) (string, error) {
 	return fmt.Sprint(info.ModTime().UnixNano(), info.Size()), nil
 }
 
-// Explain returns the cause of a failed request, without the placeholder URL.
+// Explain returns the cause of a failed request, without the placeholder URL. It is never empty.
 func Explain(err error) string {
 	if failed, ok := errors.AsType[*url.Error](err); ok && strings.HasPrefix(failed.URL, "https://kubernetes/") {
 		return failed.Err.Error()
 	}
-	return err.Error()
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && err.Error() == "" {
+		code := int(status.Status().Code)
+		return fmt.Sprintf("the API server has answered %d %s", code, http.StatusText(code))
+	}
+	return cmp.Or(err.Error(), "an error without a message")
+}
+
+// Unreachable reports whether a request has failed for want of a working API
+// server, and not because one has refused it.
+func Unreachable(err error) bool {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		code := status.Status().Code
+		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return err != nil && !untrusted
 }

@@ -99,7 +99,7 @@ func convertPod(p *corev1.Pod) (Pod, bool) {
 	case mirror || owner != nil && owner.Kind == "DaemonSet" || p.Name == os.Getenv("POD_NAME") && p.Namespace == os.Getenv("POD_NAMESPACE"):
 		pod.Role = plan.Resident
 	default:
-		pod.Essential = strings.HasPrefix(virt, "virt-") || strings.HasPrefix(p.Spec.PriorityClassName, "system-")
+		pod.Essential = strings.HasPrefix(virt, "virt-") || strings.HasPrefix(p.Spec.PriorityClassName, "system-") || servesWebhook(p)
 	}
 	pod.ToleratesCordon = tolerates(p.Spec.Tolerations, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 	for _, volume := range p.Spec.Volumes {
@@ -111,6 +111,18 @@ func convertPod(p *corev1.Pod) (Pod, bool) {
 		}
 	}
 	return pod, true
+}
+
+// servesWebhook guesses by the usual names. A webhook that is down can refuse
+// the very writes that stop VMs and lift the cordon.
+func servesWebhook(p *corev1.Pod) bool {
+	names := p.Name
+	for _, container := range p.Spec.Containers {
+		for _, port := range container.Ports {
+			names += " " + port.Name
+		}
+	}
+	return strings.Contains(names, "webhook") || strings.Contains(names, "admission")
 }
 
 func podReady(p *corev1.Pod) bool {

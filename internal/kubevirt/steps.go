@@ -66,8 +66,9 @@ func (k *KubeVirt) CreateVM(ctx context.Context, s plan.CreateVM) error {
 		return fmt.Errorf("its saved manifest: %w", err)
 	}
 	vmi.SetGroupVersionKind(virtv1.VirtualMachineInstanceGroupVersionKind)
-	return k.client.RESTClient().Post().Namespace(s.Namespace).Resource(instanceResource).
-		SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(vmi.encode())).Do(ctx).Error()
+	// Nothing can be made in a namespace that has been deleted, and nothing is wanted there.
+	return kube.IgnoreGone(k.client.RESTClient().Post().Namespace(s.Namespace).Resource(instanceResource).
+		SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(vmi.encode())).Do(ctx).Error())
 }
 
 func ignoreExists(err error) error {

@@ -33,11 +33,11 @@ func New(c *kube.Connection, url string) (*Longhorn, error) {
 		return nil, err
 	}
 	const all = metav1.NamespaceAll
-	optional := feed.Options{Optional: true}
+	optional, bulky := feed.Options{Optional: true}, feed.Options{Optional: true, Bulky: true}
 	return &Longhorn{client: client, url: url,
 		Volumes:  feed.New("volumes.longhorn.io", client.Volumes(all), convertVolume, optional),
-		Replicas: feed.New("replicas.longhorn.io", client.Replicas(all), convertReplica, optional),
-		Engines:  feed.New("engines.longhorn.io", client.Engines(all), convertEngine, optional),
+		Replicas: feed.New("replicas.longhorn.io", client.Replicas(all), convertReplica, bulky),
+		Engines:  feed.New("engines.longhorn.io", client.Engines(all), convertEngine, bulky),
 		Nodes:    feed.New("nodes.longhorn.io", client.Nodes(all), convertNode, optional),
 		Managers: feed.New("instancemanagers.longhorn.io", client.InstanceManagers(all), convertManager, optional),
 		Settings: feed.New("settings.longhorn.io", client.Settings(all), convertSetting, optional),

@@ -105,8 +105,10 @@ func (d *decider) add(r Request) {
 	}
 	d.rec.Failure, d.rec.Interrupted = nil, false
 	// Each requester sees the drain in progress, and then a Complete of its own.
-	if op := d.rec.Op; op != nil && op.Stage == Drained {
-		op.Stage = Draining
+	if op := d.rec.Op; op != nil && !d.committed() {
+		if op.Cleared = false; op.Stage == Drained {
+			op.Stage = Draining
+		}
 	}
 }
 
@@ -157,6 +159,9 @@ func (d *decider) cancel(source string) (refusal string) {
 		d.rec.Failure = &Failure{Requests: waiting, Cordoned: op != nil && op.Cordoned,
 			Failure: ds.Failure{Reason: ds.ReasonCancelled, Message: "an operator has cancelled the drain", At: d.now.Wall.UTC()}}
 	}
+	if op != nil && op.Booted && d.hookDue(RunAfterBoot) && d.attempt(Run{}, string(RunAfterBoot)).failed() {
+		op.Hooks = append(op.Hooks, RunAfterBoot) // the operator gives up on it
+	}
 	if op != nil && len(op.Drivers) > 0 {
 		op.Drivers, op.Stage, op.Outcome = nil, Returning, Withdrawn
 	}
@@ -182,8 +187,11 @@ func (d *decider) readAnnotation() {
 	case "cancel":
 		command = Command{Cancel: true}
 	default:
-		d.warn(aboutNode(d.self.Name), ds.ReasonBadInput, fmt.Sprintf("%s is %q", RequestAnnotation, value),
-			"set it to reboot, shutdown, drain, rollout or cancel")
+		message, remedy := fmt.Sprintf("%s is %q", RequestAnnotation, value), "set it to reboot, shutdown, drain, rollout or cancel"
+		d.warn(aboutNode(d.self.Name), ds.ReasonBadInput, message, remedy)
+		if d.first("annotation/" + value) {
+			d.nodeEvent(true, "RequestRefused", message+"; "+remedy)
+		}
 		return
 	}
 	d.rec.Annotation = value

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -80,7 +81,7 @@ func (d *decider) grant() {
 	if !op.Granted {
 		d.nodeEvent(false, "Drained", "drained for "+d.why())
 	}
-	op.Stage, op.Granted, d.phase = Drained, true, ds.Complete
+	op.Stage, op.Granted, op.Cleared, d.phase = Drained, true, true, ds.Complete
 	if d.staysDown() {
 		d.want.turn, d.want.shutdown = TurnLeaving, true
 	}
@@ -138,11 +139,23 @@ func (d *decider) watchAction() {
 	}
 }
 
+// details is what the requesters have said, for an Event.
+func (d *decider) details() (text string) {
+	for _, r := range d.rec.Requests {
+		if r.Detail != "" {
+			text += " (" + r.Detail + ")"
+		}
+	}
+	return text
+}
+
 // why says what the operation is for, to people.
 func (d *decider) why() string {
 	var sources []string
 	for _, r := range d.rec.Op.Asked {
-		sources = append(sources, r.Source)
+		if !slices.Contains(sources, r.Source) {
+			sources = append(sources, r.Source)
+		}
 	}
 	if len(sources) == 0 {
 		return string(d.rec.Op.Kind)

@@ -9,6 +9,8 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
+const blockerTimer = "blocker/"
+
 func about(kind ds.Kind, ref Ref) ds.Blocker {
 	return ds.Blocker{Kind: kind, Namespace: ref.Namespace, Name: ref.Name}
 }
@@ -42,7 +44,7 @@ func (d *decider) warn(b ds.Blocker, reason ds.Reason, message, remedy string) {
 
 func (d *decider) fill(b ds.Blocker, reason ds.Reason, message, remedy string) ds.Blocker {
 	b.Reason, b.Message, b.Remedy = reason, clip(message), remedy
-	b.Since = d.since("blocker/" + string(b.Kind) + "/" + b.Namespace + "/" + b.Name + "/" + string(reason)).Wall
+	b.Since = d.since(blockerTimer + string(b.Kind) + "/" + b.Namespace + "/" + b.Name + "/" + string(reason)).Wall
 	return b
 }
 

@@ -27,6 +27,8 @@ type Cluster struct {
 	// Whole is set when everything is current. Otherwise Gaps says what is not.
 	Whole bool
 	Gaps  []Gap
+	// Away is set when no API server answers even for this node's own Node.
+	Away bool
 	// Fresh is set when this was read for a Confirm step, and not from watches.
 	Fresh bool
 

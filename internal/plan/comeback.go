@@ -8,7 +8,13 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-const restorePatience = 10 * time.Minute
+const (
+	// bootPatience is how long a node that does not come up keeps a new request
+	// waiting. That request may well be the cure: a reboot, or the old version.
+	bootPatience = time.Minute
+	// restorePatience is how long a VM that cannot be started holds up the site, and new requests.
+	restorePatience = 10 * time.Minute
+)
 
 // comeBack puts the node back to work, after a boot or to back out. It goes by
 // the marks in the cluster, so it also cleans up after a lost record.
@@ -19,41 +25,41 @@ func (d *decider) comeBack() {
 		d.phase = ds.Recovering
 	}
 	d.out.Status.Blockers = nil // they belong to the drain that has ended
+	mark, marked := d.self.Marks[CordonAnnotation]
+	if !op.Cordoned && !op.StorageDown && !op.Unfinished && !marked {
+		d.backAtWork = true // it has never left
+		d.release()
+		return
+	}
 	if d.ownTurn().holds() {
 		d.want.turn = TurnReturning
 	} else {
 		d.want.dropTurn = op.Outcome != ""
 	}
 
-	mark, marked := d.self.Marks[CordonAnnotation]
-	booted := op.Booted || marked && mark != d.BootID
+	booted := (op.Booted || marked && mark != d.BootID) && (marked || op.Cordoned)
 	// Lifting the cordon in the same boot needs nothing but the Node.
 	d.want.uncordon = !booted && len(op.Drivers) == 0 && d.Cluster.Near
 	if !d.readable() {
 		return
 	}
 	undoing := d.blocked(func() { d.deleteMigrations(func(Migration) bool { return true }) })
-	if booted && (marked || op.Cordoned) && d.blocked(d.awaitBoot) {
+	if booted && d.blocked(d.awaitBoot) || d.blocked(d.awaitDrivers) || booted && !d.runHook(RunAfterBoot) {
+		if len(d.want.halted) > 0 || d.lasted(clusterTimer+"boot", bootPatience) {
+			d.makeWay()
+		}
 		return
 	}
-	if d.blocked(d.awaitDrivers) {
-		d.passHaltedRollout()
-		return
-	}
-	if op.Drivers = nil; booted && op.Cordoned && !d.runHook(RunAfterBoot) {
-		return
-	}
+	op.Drivers = nil
 	if d.want.uncordon = true; marked {
 		d.work(aboutNode(d.self.Name), ds.ReasonRestoring, "lifting the cordon")
 		return
 	}
-	if d.blocked(func() {
-		d.restoreMachines(func(StopMark) bool { return true })
-		d.recreateVMs()
-		d.scaleUp()
-	}) || undoing {
-		// It is tried for ever, but a VM that cannot be started must not hold up the site.
-		d.want.dropTurn = d.want.dropTurn || d.lasted(clusterTimer+"restore", restorePatience)
+	if d.blocked(d.restore) || undoing {
+		if d.lasted(clusterTimer+"restore", restorePatience) { // it is still tried for ever
+			d.want.dropTurn = true
+			d.makeWay()
+		}
 		return
 	}
 	d.backAtWork = true
@@ -65,6 +71,29 @@ func (d *decider) comeBack() {
 		return
 	}
 	d.release()
+}
+
+// makeWay hands what is left undone to a new operation, if one is asked for.
+func (d *decider) makeWay() {
+	op := d.rec.Op
+	if !d.asked(func(r Request) bool { return r.Operation != ds.Rollout }) {
+		return
+	}
+	if op.Outcome != "" {
+		op.Outcome, op.Message = Interrupted, clip("a new request came while it waited for "+describe(mainBlocker(d.out.Status.Blockers)))
+		d.summarize()
+	}
+	d.rec.Op = &Operation{ID: d.newID(), Kind: d.merged(), Stage: Waiting, StartedAt: d.now.Wall.UTC(), Unfinished: true,
+		StorageDown: op.StorageDown, Drivers: op.Drivers, Deleted: op.Deleted, Scaled: op.Scaled}
+	d.want = wishes{}
+	d.wakeIn(time.Millisecond)
+}
+
+func (d *decider) summarize() {
+	op := d.rec.Op
+	d.endPhase(d.now.Up - op.Times.Up)
+	d.out.Finished = &Summary{ID: op.ID, Operation: op.Kind, Requests: op.Asked, StartedAt: op.StartedAt, EndedAt: d.now.Wall.UTC(),
+		Timings: op.Times.Past, Outcome: op.Outcome, Message: op.Message}
 }
 
 // awaitBoot names what has not come up yet in this boot. A fast reboot never
@@ -119,11 +148,9 @@ func (d *decider) release() {
 		d.work(aboutNode(d.self.Name), ds.ReasonRestoring, "the node is back at work, and waits again")
 		return
 	}
-	d.endPhase(d.now.Up - op.Times.Up)
-	d.out.Finished = &Summary{ID: op.ID, Operation: op.Kind, Requests: op.Asked, StartedAt: op.StartedAt, EndedAt: d.now.Wall.UTC(),
-		Timings: op.Times.Past, Outcome: op.Outcome, Message: op.Message}
+	d.summarize()
 	if op.Cordoned || op.Outcome == Interrupted {
-		d.nodeEvent(op.Outcome == Interrupted, "BackAtWork", string(op.Kind)+": "+cmp.Or(op.Message, string(op.Outcome)))
+		d.nodeEvent(op.Outcome == Interrupted || op.Outcome == Failed, "BackAtWork", string(op.Kind)+": "+cmp.Or(op.Message, string(op.Outcome)))
 	}
 	d.rec.Op, d.phase = nil, ds.Idle
 }

@@ -11,6 +11,7 @@ import (
 )
 
 func (s *site) loseAPI() {
+	s.Cluster.Away = true
 	s.Cluster.Near, s.Cluster.Whole, s.Cluster.Gaps = false, false, []plan.Gap{{Resource: "nodes", Err: "connection refused"}}
 }
 

@@ -184,7 +184,7 @@ func (s *site) wantUndisturbed(blockers ...string) {
 	require.Zero(s.tb, s.cordons(), "cordons")
 	for _, action := range s.taken {
 		switch action.(type) {
-		case plan.MarkNode, plan.SetTurn:
+		case plan.MarkNode, plan.SetTurn, plan.ReadScale:
 		default:
 			require.Failf(s.tb, "the node is disturbed", "%#v", action)
 		}

@@ -2,8 +2,17 @@ package plan
 
 import (
 	"fmt"
+	"time"
 
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+const (
+	// parallelEvictions hides the API's latency. The rest are not queued but
+	// decided later, so that none follows a cancel or a gate that has closed.
+	parallelEvictions = 12
+	// budgetPatience is how long a budget that can never allow an eviction holds the turn.
+	budgetPatience = 5 * time.Minute
 )
 
 func (d *decider) ignoresBudgets() bool { return d.nowhere || d.overrides().IgnoreBudgets }
@@ -57,6 +66,10 @@ func (d *decider) checkBudgets(pods []Pod) {
 			message, remedy = "it keeps "+pod.Name+" here until Kubernetes has counted its pods again", "wait; if it stays so, see the budget's conditions"
 		case b.Desired >= b.Expected:
 			remedy = "add a replica or loosen the budget, or ask with --ignore-budgets"
+			if d.lasted(clusterTimer+"budget/"+b.String(), budgetPatience) {
+				d.block(about(ds.KindBudget, b.Ref), ds.ReasonBudgetExhausted, message, remedy)
+				continue
+			}
 		}
 		d.wait(about(ds.KindBudget, b.Ref), ds.ReasonBudgetExhausted, message, remedy)
 	}
@@ -67,8 +80,11 @@ func (d *decider) checkBudgets(pods []Pod) {
 func (d *decider) evict(pods []Pod, room int) {
 	// Pods under a budget go one after another, so they go first.
 	var guarded, free []Pod
-	used := map[Ref]int{}
+	used, running := map[Ref]int{}, 0
 	for _, pod := range pods {
+		if d.attempt(RemovePod{}, pod.key()).Running {
+			running++
+		}
 		b, charged := d.chargedBudget(pod)
 		if !charged {
 			free = append(free, pod)
@@ -79,7 +95,7 @@ func (d *decider) evict(pods []Pod, room int) {
 			used[b.Ref]++
 		}
 	}
-	last := len(d.out.Steps) + min(room, len(pods))
+	last := len(d.out.Steps) + min(room, parallelEvictions-running)
 	for _, pod := range append(guarded, free...) {
 		subject, a := about(ds.KindPod, pod.Ref), d.attempt(RemovePod{}, pod.key())
 		b, charged := d.chargedBudget(pod)

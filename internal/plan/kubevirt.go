@@ -68,4 +68,5 @@ type Migration struct {
 
 func (m Migration) failed() bool    { return m.Phase == "Failed" }
 func (m Migration) succeeded() bool { return m.Phase == "Succeeded" }
+func (m Migration) pending() bool   { return m.Phase == "" || m.Phase == "Pending" }
 func (m Migration) open() bool      { return !m.failed() && !m.succeeded() }

@@ -41,7 +41,8 @@ func (d *decider) moveVMs(j vmJob, storage storageJob) {
 		load[vm.Node]++
 	}
 	for _, m := range kv.Migrations {
-		if m.open() {
+		// KubeVirt does not count one without a target pod, which can stay Pending for ever.
+		if m.open() && (m.By == d.self.Name || !m.pending()) {
 			open++
 		}
 	}
@@ -118,6 +119,14 @@ func (d *decider) followMigration(vm VM, history []Migration, storage storageJob
 // percent places a migration by its phase: the API does not tell how much memory has moved.
 func (m Migration) percent() int {
 	return 100 * max(0, slices.Index([]string{"Pending", "Scheduling", "Scheduled", "PreparingTarget", "TargetReady", "Running", "Succeeded"}, m.Phase)) / 6
+}
+
+// stalled reports whether the VM has failed to move, or has not even begun to for a long time.
+func (d *decider) stalled(vm VM, history []Migration) bool {
+	if i := slices.IndexFunc(history, Migration.open); i >= 0 {
+		return history[i].pending() && d.lasted(clusterTimer+"pending/"+history[i].UID, lastMigrationRetry)
+	}
+	return len(vm.Fits) == 0 || d.failures(vm, history) > 0 || d.attempt(Migrate{}, vm.String()).Failures > 5
 }
 
 func (m Migration) describe(failures int) string {

@@ -73,6 +73,9 @@ func (d *decider) advance() {
 	if !d.Cluster.Whole || op.Stage == Returning && op.Outcome == "" {
 		d.out.Memory.keep(d.Memory, clusterTimer)
 	}
+	if !d.Cluster.Whole {
+		d.out.Memory.keep(d.Memory, blockerTimer)
+	}
 }
 
 // clusterTimer starts the names of timers that go on while the cluster cannot
@@ -125,7 +128,7 @@ func (d *decider) followRequests() {
 func (d *decider) pursue() {
 	op := d.rec.Op
 	wasDrained := op.Stage == Drained
-	held := !wasDrained && d.blocked(d.checkHolds)
+	held := !op.Cleared && d.blocked(d.checkHolds)
 	if wasDrained {
 		op.Stage = Draining // until every gate has been found open again
 	}
@@ -146,7 +149,7 @@ func (d *decider) pursue() {
 	d.want.shutdown = d.staysDown() && !held
 	job := d.survey()
 	stuck := d.needsPerson()
-	noRoom := !d.nowhere && d.blocked(d.checkTurn)
+	noRoom := !d.nowhere && d.blocked(d.checkTurn) || d.site && d.blocked(d.checkSiteReady)
 	d.runClock(!op.Granted && !held && !noRoom)
 
 	switch {
@@ -177,7 +180,7 @@ func (d *decider) standBy(phase ds.Phase, state TurnState) {
 		if phase == ds.Blocked && d.lasted("blocked", statusEvery) && d.first("blocked/told") {
 			d.nodeEvent(true, "DrainBlocked", describe(mainBlocker(d.out.Status.Blockers)))
 		}
-	case op.Granted || d.committed():
+	case op.Granted || op.Unfinished && d.self.cordonedByUs() || d.committed():
 		d.want.cordon = true
 	case d.lasted("pause", pauseAfter):
 		op.Stage = Returning
@@ -225,7 +228,7 @@ func (d *decider) readFailure() string {
 func (d *decider) skipsDrain() bool {
 	after := d.items().SkipAfter
 	fromEVE := func(r Request) bool { return r.Requester != 0 || strings.HasPrefix(r.Source, "controller/") }
-	if after == 0 || d.Cluster.Near || d.readFailure() == "" || !d.asked(fromEVE) || !d.lasted("unreachable", after) {
+	if after == 0 || !d.Cluster.Away || !d.asked(fromEVE) || !d.lasted("unreachable", after) {
 		return false
 	}
 	d.out.Status.Blockers = nil

@@ -42,7 +42,6 @@ func (d *decider) surveyPods(storage storageJob) podJob {
 				j.keptClaims[claim] = true
 			}
 		case offline >= 0 && len(scalable(storage.offlineClaims[pod.Claims[offline]])) > 0:
-			d.foresee(Stop, ds.KindPod, pod.Ref, "its volume goes offline")
 			scaled = append(scaled, pod)
 		case offline >= 0:
 			d.foresee(Evict, ds.KindPod, pod.Ref, "its volume goes offline")

@@ -47,7 +47,7 @@ func TestABudgetIsAskedTheMomentItAllows(t *testing.T) {
 	pdb := s.addBudget("pdb", "web", 0)
 	s.slow = true
 	s.ask(ds.Reboot)
-	s.pass(time.Hour)
+	s.pass(4 * time.Minute)
 	require.Contains(t, s.blockers(), "pdb BudgetExhausted")
 	require.Empty(t, s.evicted())
 
@@ -63,6 +63,20 @@ func TestABudgetIsAskedTheMomentItAllows(t *testing.T) {
 	pdb.Allowed, pdb.Version = 1, "4"
 	s.decide()
 	require.Equal(t, []string{"a", "b"}, s.evicted())
+}
+
+func TestABudgetThatCanNeverAllowGivesTheTurnBack(t *testing.T) {
+	s := newSite(t)
+	s.addPod("web")
+	pdb := s.addBudget("pdb", "web", 0)
+	s.ask(ds.Reboot)
+	s.pass(time.Hour)
+	s.want("pdb BudgetExhausted")
+	require.False(t, s.last.Status.HasTurn || s.Cluster.Self.Unschedulable)
+	require.Equal(t, 1, s.cordons())
+	pdb.Allowed, pdb.Desired = 1, 2
+	s.settle()
+	s.wantRan(plan.RunReboot)
 }
 
 func TestARefusedEvictionIsNamedAndTriedAgain(t *testing.T) {

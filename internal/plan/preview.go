@@ -50,6 +50,11 @@ func Foresee(s Snapshot, request Request, now Time) Preview {
 	s.Cluster.Self.Marks = withoutKey(s.Cluster.Self.Marks, RequestAnnotation)
 	decision := Decide(s, now)
 	blockers := slices.DeleteFunc(decision.Status.Blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsWork })
+	if text := s.Cluster.Self.Marks[StatusAnnotation]; text != "" {
+		busy := aboutNode(s.Cluster.Self.Name)
+		busy.Reason, busy.Message, busy.Remedy = ds.ReasonQueued, "an operation is under way, which this request would join: "+clip(text), peerRemedy
+		decision.Status.Warnings = append(decision.Status.Warnings, busy)
+	}
 	return Preview{
 		Node: s.Cluster.Self.Name, Operation: request.Operation, Safe: s.Cluster.Whole && len(blockers) == 0, Blockers: blockers,
 		Items: append([]Item{}, decision.Forecast...), Warnings: append([]ds.Blocker{}, decision.Status.Warnings...),

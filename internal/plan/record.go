@@ -66,10 +66,15 @@ type Operation struct {
 	StorageDown bool `json:"storageDown,omitempty"` // this node's replicas have been stopped
 	// Granted is set once Complete has been published. Someone may be acting on
 	// it, so from then on the operation neither pauses nor times out.
-	Granted bool          `json:"granted,omitempty"`
-	Site    bool          `json:"site,omitempty"`
-	ActedUp time.Duration `json:"actedUp,omitempty"`
-	Hooks   []HostCommand `json:"hooks,omitempty"` // those that have succeeded
+	Granted bool `json:"granted,omitempty"`
+	// Cleared is set with Granted, until a further request comes. No hold applies meanwhile.
+	Cleared bool `json:"cleared,omitempty"`
+	// Unfinished is set when it has taken over from an operation that could not
+	// bring the node back to work. Pausing would not do that either.
+	Unfinished bool          `json:"unfinished,omitempty"`
+	Site       bool          `json:"site,omitempty"`
+	ActedUp    time.Duration `json:"actedUp,omitempty"`
+	Hooks      []HostCommand `json:"hooks,omitempty"` // those that have succeeded
 
 	Booted        bool      `json:"booted,omitempty"`
 	VirtWasDown   bool      `json:"virtWasDown,omitempty"`

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -157,18 +156,6 @@ func (d *decider) awaitDrivers() {
 			d.work(subject, ds.ReasonDriverStarting, "its new pod is starting")
 		}
 	}
-}
-
-// passHaltedRollout lets another request use the drain and the turn of a halted
-// rollout, which may last for days. The driver is awaited again afterwards.
-func (d *decider) passHaltedRollout() {
-	op := d.rec.Op
-	if len(d.want.halted) == 0 || op.Outcome == "" || !d.asked(func(r Request) bool { return r.Operation != ds.Rollout }) {
-		return
-	}
-	op.Stage, op.Outcome, op.Message, op.Hooks = Draining, "", "", nil
-	op.Booted, op.Granted, op.Site, op.Used, op.ClockFrom, op.ActedUp = false, false, false, 0, 0, 0
-	d.wakeIn(time.Millisecond)
 }
 
 // rolloutState is the value of the rollout's label on this node, or "" for none.

@@ -11,6 +11,8 @@ import (
 // concludes that the others have powered off.
 const apiGoneAfter = 5 * time.Second
 
+const silencePatience = 2 * time.Minute
+
 // wholeSiteStops reports whether every peer is asked to shut down, or is down.
 func (d *decider) wholeSiteStops() bool {
 	return !slices.ContainsFunc(d.Cluster.Peers, func(peer Node) bool {
@@ -35,6 +37,25 @@ func (d *decider) stoppingPeers(f func(Node, Turn)) {
 }
 
 const peerRemedy = "see zedkube status on that node"
+
+// checkSiteReady keeps this node at work while a peer cannot stop without a
+// person. For a moment any peer may say so, until it sees that the site stops.
+func (d *decider) checkSiteReady() {
+	d.stoppingPeers(func(peer Node, turn Turn) {
+		if turn.State == TurnBlocked && d.lasted(clusterTimer+"peer-blocked/"+peer.Name, pauseAfter) {
+			d.wait(aboutNode(peer.Name), ds.ReasonPeerStopping, "the site shuts down together, and it is blocked", peerRemedy)
+		}
+	})
+}
+
+// usedInSilence reports, for a while, a volume with a copy here that is attached
+// to a peer which is not Ready. That peer counts as down, but may only be silent.
+func (d *decider) usedInSilence(v Volume) bool {
+	return slices.ContainsFunc(v.Replicas, func(r Replica) bool { return r.Node == d.self.Name && r.holdsData() }) &&
+		slices.ContainsFunc(v.On, func(name string) bool {
+			return name != d.self.Name && !d.peers[name].Ready && !d.lasted(clusterTimer+"silent/"+name, silencePatience)
+		})
+}
 
 // awaitSiteCordons keeps pods that stop here from starting on a peer.
 func (d *decider) awaitSiteCordons() {

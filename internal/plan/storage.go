@@ -18,6 +18,7 @@ type storageJob struct {
 	copies   []extraCopy
 	// offline are the volumes that go down with this node, and whose users must stop.
 	offline       []Volume
+	users         []user // of those, to be scaled down
 	offlineNames  map[string]bool
 	offlineClaims map[Ref]Volume
 	rebuilding    map[Ref]bool // by claim

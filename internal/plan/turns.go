@@ -54,7 +54,7 @@ func (d *decider) away() map[string]absence {
 		case !peer.Ready:
 			away[peer.Name] = absence{ds.ReasonPeerNotReady, "it is not Ready", "bring it back, or delete its Node if it is gone for good"}
 		case peer.cordonedByUs():
-			away[peer.Name] = absence{ds.ReasonTurnHeld, "its agent has cordoned it", releaseRemedy(peer.Name)}
+			away[peer.Name] = absence{ds.ReasonTurnHeld, "its agent has cordoned it", releaseRemedy(peer.Name) + " --uncordon"}
 		}
 	}
 	for _, lock := range d.Cluster.Kured {

@@ -140,11 +140,10 @@ func (d *decider) planMove(vm VM, fits []string, j *vmJob) {
 	vm.Fits = slices.DeleteFunc(slices.Clone(fits), func(name string) bool { return !d.takesVMs(d.peers[name]) })
 	inFlight := slices.ContainsFunc(j.migrations[vm.Ref], Migration.open)
 	switch {
-	case inFlight:
-	case d.overrides().StopVMs && (len(vm.Fits) == 0 || d.failures(vm, j.migrations[vm.Ref]) > 0):
+	case d.overrides().StopVMs && d.stalled(vm, j.migrations[vm.Ref]):
 		d.planStop(vm, true, "it has not moved, and --stop-vms allows it", j)
 		return
-	case len(vm.Fits) == 0:
+	case len(vm.Fits) == 0 && !inFlight:
 		d.block(about(ds.KindVM, vm.Ref), ds.ReasonNoTarget, "the nodes that could take it are down, cordoned or in their turn: "+strings.Join(fits, ", "),
 			"bring one of them back, or ask with --stop-vms")
 		return

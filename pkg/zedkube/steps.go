@@ -5,13 +5,9 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/plan"
 )
-
-// parallelRemovals is enough to hide the API's latency, without crowding out migrations.
-const parallelRemovals = 8
 
 // start takes a step in the background, so that the loop never waits for one.
 func (a *agent) start(ctx context.Context, s plan.Step) {
@@ -33,8 +29,6 @@ func (a *agent) start(ctx context.Context, s plan.Step) {
 			if result = resultOf(err); err == nil {
 				fresh = &freshRead{s.Version, picture}
 			}
-		case plan.RemovePod:
-			result = a.removePod(ctx, watcher, s)
 		default:
 			result = watcher.Do(ctx, s)
 		}
@@ -57,16 +51,6 @@ func resultOf(err error) plan.Result {
 		return plan.Result{Err: err.Error()}
 	}
 	return plan.Result{}
-}
-
-func (a *agent) removePod(ctx context.Context, watcher *cluster.Watcher, s plan.Step) plan.Result {
-	select {
-	case a.removal <- struct{}{}:
-		defer func() { <-a.removal }()
-		return watcher.Do(ctx, s)
-	case <-ctx.Done():
-		return resultOf(ctx.Err())
-	}
 }
 
 func (a *agent) runCommand(ctx context.Context, run plan.Run, node string) plan.Result {

@@ -72,7 +72,6 @@ type agent struct {
 	guard   *guard.Guard
 	out     *outlets
 	steps   sync.WaitGroup
-	removal chan struct{} // bounds the evictions in flight
 	changed chan struct{}
 	// inbox carries changes to the state, to be made by the loop.
 	inbox chan func()
@@ -87,7 +86,7 @@ type agent struct {
 
 func newAgent(cfg config.Config, log logrus.FieldLogger) (*agent, error) {
 	a := &agent{cfg: cfg, log: log, guard: guard.New(cfg.Guard, log),
-		removal: make(chan struct{}, parallelRemovals), changed: make(chan struct{}, 1), inbox: make(chan func(), 256),
+		changed: make(chan struct{}, 1), inbox: make(chan func(), 256),
 		state: plan.Snapshot{Config: cfg.Rules(), Attempts: plan.Attempts{}, Feeds: map[string]plan.Feed{}, Device: plan.Device{Pending: true}}}
 	var err error
 	if a.state.BootID, err = host.BootID(cfg.BootIDFile); err != nil {
