@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/zedkube/zedkube/internal/control"
 	"github.com/zedkube/zedkube/internal/plan"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -26,8 +28,14 @@ Once the reboot or shutdown has started, it is too late.`,
 			if err != nil {
 				return err
 			}
+			before, _ := control.Status(cmd.Context(), cfg.RunDir) // the next line reports a missing agent
 			if err := send(cmd.Context(), cfg.RunDir, plan.Command{Cancel: true}); err != nil {
 				return err
+			}
+			for _, r := range before.Requests {
+				if r.Source != control.Source {
+					o.say(cmd, fmt.Sprintf("This also withdraws the %s that %s has asked for, until it asks again.", r.Operation, r.Source))
+				}
 			}
 			if noWait {
 				return accepted(cmd, o, cfg.RunDir, "Cancelled. zedkube status shows the back-out.")

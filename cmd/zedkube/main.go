@@ -74,6 +74,16 @@ func execute(ctx context.Context, args []string, in io.Reader, out, errOut io.Wr
 	return exitUsage
 }
 
+// noNode refuses arguments, which people give to name a node.
+func noNode(hint string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("%s takes no argument such as %q: %s", cmd.Name(), args[0], hint)
+		}
+		return nil
+	}
+}
+
 func newRoot() *cobra.Command {
 	o := &options{}
 	root := &cobra.Command{

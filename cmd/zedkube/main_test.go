@@ -21,7 +21,7 @@ import (
 func TestMistakesInTheCommandLineExitWith2(t *testing.T) {
 	for args, want := range map[string]string{
 		"rebot":                   "Did you mean this? reboot",
-		"reboot now":              `unknown command "now"`,
+		"reboot now":              "kubectl annotate node NODE",
 		"reboot --force":          "unknown flag: --force",
 		"status --output yaml":    "use text or json",
 		"status --kubeconfig k":   "needs --all",

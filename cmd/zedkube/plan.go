@@ -38,7 +38,7 @@ It exits with 0 if the operation could start now, and with 3 if not.`,
 		Example: `  zedkube plan
   zedkube plan --operation shutdown --stop-vms
   zedkube plan --all --kubeconfig site7.yaml`,
-		Args: cobra.NoArgs,
+		Args: noNode("for another node, use --node"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if all && node != "" {
 				return usagef("use --node or --all, not both")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -39,7 +40,7 @@ func newShutdown(o *options) *cobra.Command {
 func newDrain(o *options) *cobra.Command {
 	return asking(o, ds.Drain, &cobra.Command{
 		Short:   "Drain this node, and keep it so until a boot or cancel",
-		Long:    "Drain this node. It stays drained until it boots, or until zedkube cancel." + requestHelp,
+		Long:    "Drain this node. It stays drained until it boots, or until zedkube cancel. Another source\ncan still reboot it meanwhile, unless you put it on hold (the annotation zedkube.io/hold)." + requestHelp,
 		Example: "  zedkube drain && ./flash-firmware && zedkube cancel",
 	})
 }
@@ -48,7 +49,7 @@ func newDrain(o *options) *cobra.Command {
 func asking(o *options, operation ds.Operation, cmd *cobra.Command) *cobra.Command {
 	request := plan.Request{Operation: operation}
 	var noWait, yes bool
-	cmd.Use, cmd.Args = string(operation), cobra.NoArgs
+	cmd.Use, cmd.Args = string(operation), noNode("it acts on this node; for another, run: kubectl annotate node NODE zedkube.io/request="+string(operation))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		cfg, err := o.load()
 		if err != nil {
@@ -104,6 +105,9 @@ func await(cmd *cobra.Command, o *options, runDir string, operation ds.Operation
 	if err == nil {
 		err = fateOf(operation, status)
 	}
+	if err == nil && operation != ds.Drain {
+		err = actionFailure(cmd.Context(), runDir)
+	}
 	if err != nil {
 		return err
 	}
@@ -113,6 +117,20 @@ func await(cmd *cobra.Command, o *options, runDir string, operation ds.Operation
 		o.say(cmd, fmt.Sprintf("%s is drained, and the %s goes ahead.", status.Node, status.Operation))
 	}
 	return nil
+}
+
+// actionFailure catches an action that fails at once, as a refused one does.
+func actionFailure(ctx context.Context, runDir string) (failure error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	// The agent going away is what a working action looks like.
+	_ = control.Follow(ctx, runDir, func(s ds.DrainStatus) bool {
+		if s.Failure != nil && s.Failure.Reason == ds.ReasonActionFailed {
+			failure = errors.New(s.Failure.Message)
+		}
+		return failure == nil
+	})
+	return failure
 }
 
 // fateOf says why our request no longer stands, or returns nil if it does.

@@ -60,6 +60,9 @@ func TestHowARequestEnds(t *testing.T) {
 		"has failed: too slow": {func(s *ds.DrainStatus) {
 			s.Phase, s.Requests, s.Failure = ds.BackingOut, nil, &ds.Failure{Reason: ds.ReasonTimedOut, Message: "too slow"}
 		}, exitError},
+		"action has failed: no bus": {func(s *ds.DrainStatus) {
+			s.Phase, s.Failure = ds.Complete, &ds.Failure{Reason: ds.ReasonActionFailed, Message: "the reboot action has failed: no bus"}
+		}, exitError},
 		"replaced by a drain": {func(s *ds.DrainStatus) {
 			s.Phase, s.Requests = ds.Complete, []ds.Request{{Source: control.Source, Operation: ds.Drain}}
 		}, exitError},

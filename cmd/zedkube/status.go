@@ -29,7 +29,7 @@ It exits with 0 whenever it could report, also on a blocked or failed operation.
 		Example: `  zedkube status --watch
   zedkube status --output json | jq -r .phase
   zedkube status --all --kubeconfig site7.yaml`,
-		Args: cobra.NoArgs,
+		Args: noNode("for the other nodes, use --all"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			switch {
 			case all:

@@ -154,6 +154,9 @@ func (d *decoder) window(n *yaml.Node, v reflect.Value, key string) error {
 	if keys.Start == "" {
 		keys.Start, keys.End = "00:00", "24:00"
 	}
+	if line, written := d.lines[join(key, "days")]; written && len(keys.Days) == 0 {
+		return &fault{line, join(key, "days"), "it lists no day; leave it out to mean every day"}
+	}
 	w, err := window.Parse(keys.Days, keys.Start, keys.End, keys.TimeZone)
 	if bad, ok := errors.AsType[*window.Error](err); ok {
 		return &fault{d.lines[join(key, bad.Field)], join(key, bad.Field), bad.Err.Error()}

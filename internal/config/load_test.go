@@ -166,3 +166,13 @@ func FuzzParse(f *testing.F) {
 		require.Positive(t, cfg.Turns.MaxUnavailable.Value)
 	})
 }
+
+func TestKeysThatLookRightButAreNot(t *testing.T) {
+	for text, want := range map[string]string{
+		"storage.lastCopy: copy": "the dots stand for nesting",
+		"windows: [{days: []}]":  "it lists no day",
+	} {
+		_, err := Parse("zedkube.yaml", []byte(text))
+		assert.ErrorContains(t, err, want)
+	}
+}

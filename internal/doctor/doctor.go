@@ -50,7 +50,7 @@ func Examine(ctx context.Context, configFile, kubeconfig string) Report {
 		return Report{Checks: []Check{fail("configuration", err.Error(), "correct it, and run zedkube doctor again for the other checks")}}
 	}
 	cfg.Kubeconfig = cmp.Or(kubeconfig, cfg.Kubeconfig)
-	checks := slices.Concat([]Check{checkConfigFile(configFile)}, checkHost(cfg), checkPrograms(cfg),
+	checks := slices.Concat([]Check{checkConfigFile(configFile)}, checkHost(cfg), checkPrograms(cfg), checkOutlets(cfg),
 		together(ctx, cfg, checkAgent, checkDeviceConfig, checkCluster, checkLonghornURL, checkPrometheus))
 	return Report{OK: !slices.ContainsFunc(checks, func(c Check) bool { return c.Result == Fail }), Checks: checks}
 }

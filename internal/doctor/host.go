@@ -3,6 +3,7 @@ package doctor
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -12,10 +13,23 @@ import (
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/logging"
+	"github.com/zedkube/zedkube/internal/notify"
 )
 
 func checkHost(cfg config.Config) []Check {
 	return []Check{checkStateDir(cfg.StateDir), checkRunDir(cfg.RunDir), checkBootID(cfg.BootIDFile)}
+}
+
+// checkOutlets finds what parses, but would stop the agent at its start.
+func checkOutlets(cfg config.Config) (checks []Check) {
+	if _, err := notify.New(cfg.Notify, logging.New(cfg.Log, io.Discard)); err != nil {
+		checks = append(checks, fail("notify", err.Error(), "correct it, or the agent will not start"))
+	}
+	if address := cfg.Metrics.Listen; address != "" && address == cfg.FleetLock.Listen {
+		checks = append(checks, fail("metrics.listen", "fleetLock.listen has the same address", "give each its own port"))
+	}
+	return checks
 }
 
 // writable examines the folder, or the one in which the agent would make it.

@@ -33,6 +33,10 @@ func ReleaseRisks(s Screen, r Release) string {
 	if r.Cordoned && !r.Uncordon {
 		p.add(2, normal, "zedkube has cordoned it. It counts as away until that cordon is lifted, which --uncordon does.")
 	}
+	if r.Turn != nil && !r.Cordoned && (r.Turn.State == plan.TurnWaiting || r.Turn.State == plan.TurnBlocked) {
+		p.add(2, normal, "It holds no turn, so all that it loses is its place in the queue.")
+		return p.String()
+	}
 	p.heading("Risks")
 	p.hang(2, normal, "- ", notice, "Another node may go down while "+r.Node+" is down, or about to be: two nodes down at once.")
 	p.hang(2, normal, "- ", notice, "The replicas on "+r.Node+" may not have been rebuilt when the next node goes.")
