@@ -43,7 +43,6 @@ func Run(ctx context.Context, options Options) error {
 		options.Log = os.Stderr
 	}
 	log := logging.New(cfg.Log, options.Log)
-	cluster.Quiet()
 
 	switch unlock, err := host.Lock(cfg.StateDir); {
 	case errors.Is(err, host.ErrLocked):
