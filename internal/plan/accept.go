@@ -115,7 +115,7 @@ func (d *decider) add(r Request) {
 // committed reports whether something has started that cannot be called back.
 func (d *decider) committed() bool {
 	op := d.rec.Op
-	return op != nil && (op.Stage == Acting || op.Stage == Acted) || d.attempt(Run{}, string(RunActivate)).Running
+	return op != nil && op.acting() || d.attempt(Run{}, string(RunActivate)).Running
 }
 
 // obey carries out a command, and returns why not.

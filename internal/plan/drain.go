@@ -93,7 +93,7 @@ func (d *decider) awaitDetach(j job, except map[Ref]bool) {
 	for _, v := range d.Cluster.Longhorn.Volumes {
 		// In a site shutdown too, each node answers only for its own attachments.
 		leaves := slices.Contains(v.On, d.self.Name) && !v.Standby && !j.pods.keptClaims[v.Claim] && !d.onlyRollout()
-		if !v.Detached && !except[v.Claim] && (leaves || j.storage.offlineNames[v.Name] || d.site && d.usedInSilence(v)) {
+		if !v.Detached && !except[v.Claim] && (leaves || j.storage.goesOffline(v) || d.site && d.usedInSilence(v)) {
 			d.wait(about(ds.KindVolume, v.Ref), ds.ReasonVolumeAttached, "it is still attached"+d.attachedWhere(v),
 				"it detaches when its users are gone; one that was attached by hand must be detached by hand")
 		}

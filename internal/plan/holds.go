@@ -29,9 +29,14 @@ func (d *decider) checkHolds() {
 
 func (d *decider) checkRecord() {
 	if d.Unsaved != "" {
-		d.block(about(ds.KindFile, Ref{Name: "stateDir"}), ds.ReasonStateUnwritten,
-			"the record cannot be written: "+d.Unsaved, "free some space in stateDir, or make it writable")
+		d.reportUnsaved(d.block)
 	}
+}
+
+// reportUnsaved says it as a blocker, or as a warning while nothing waits.
+func (d *decider) reportUnsaved(as func(b ds.Blocker, reason ds.Reason, message, remedy string)) {
+	as(about(ds.KindFile, Ref{Name: "stateDir"}), ds.ReasonStateUnwritten,
+		"the record cannot be written: "+d.Unsaved, "free some space in stateDir, or make it writable")
 }
 
 func (d *decider) checkWindows() {

@@ -7,7 +7,10 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-const hookRetry = time.Minute
+const (
+	hookRetry  = time.Minute
+	hookRemedy = "it is tried again by itself; correct the hook, or what it checks"
+)
 
 func (d *decider) hookDue(hook HostCommand) bool {
 	return d.Config.Commands[hook] && !slices.Contains(d.rec.Op.Hooks, hook)
@@ -25,7 +28,7 @@ func (d *decider) runHook(hook HostCommand) bool {
 		op.Hooks = append(op.Hooks, hook)
 		return true
 	case a.failed():
-		d.wait(subject, ds.ReasonHookFailed, a.Err, "it is tried again by itself; correct the hook, or what it checks")
+		d.wait(subject, ds.ReasonHookFailed, a.Err, hookRemedy)
 	default:
 		d.work(subject, ds.ReasonHookRunning, "the hook runs")
 	}
@@ -36,8 +39,7 @@ func (d *decider) runHook(hook HostCommand) bool {
 func (d *decider) checkDrainHook() {
 	a := d.attempt(Run{}, string(RunBeforeDrain))
 	if d.hookDue(RunBeforeDrain) && a.failed() && !a.Running && !d.passed(a.Ended+backoff(a.Failures, time.Second, hookRetry)) {
-		d.block(about(ds.KindHook, Ref{Name: string(RunBeforeDrain)}), ds.ReasonHookFailed, a.Err,
-			"it is tried again by itself; correct the hook, or what it checks")
+		d.block(about(ds.KindHook, Ref{Name: string(RunBeforeDrain)}), ds.ReasonHookFailed, a.Err, hookRemedy)
 	}
 }
 

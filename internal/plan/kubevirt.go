@@ -48,6 +48,8 @@ type Machine struct {
 	Mark        *StopMark
 }
 
+func (m Machine) stoppedBy(node string) bool { return m.Mark != nil && m.Mark.Node == node }
+
 // StopMark is left on a VirtualMachine, in the patch that halts it.
 type StopMark struct {
 	Node        string `json:"node"`

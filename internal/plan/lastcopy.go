@@ -30,7 +30,7 @@ func (d *decider) decideLastCopy(v Volume, c census, need int, j *storageJob) {
 			return // it stays up, or this node is not what keeps it up
 		}
 		j.offline = append(j.offline, v)
-		j.offlineNames[v.Name], j.offlineClaims[v.Claim] = true, v
+		j.offlineClaims[v.Claim] = v
 		d.foresee(TakeOffline, ds.KindVolume, v.Ref, facts)
 		d.warn(subject, ds.ReasonVolumeGoesOffline, facts+", so its users stop until the node is back", "give it more replicas")
 	case policy == LastCopyCopy:
@@ -48,7 +48,7 @@ func (d *decider) lastCopyPolicy(v Volume) LastCopy {
 
 func (d *decider) planCopy(v Volume, c census, need int, facts string, j *storageJob) {
 	subject, lh := about(ds.KindVolume, v.Ref), d.Cluster.Longhorn
-	ours := v.Mark != nil && v.Mark.Node == d.self.Name
+	ours := v.copiedBy(d.self.Name)
 	missing := need - len(c.peers)
 	var obstacle string
 	switch {
@@ -119,10 +119,10 @@ func (d *decider) addCopies(copies []extraCopy) {
 // replacement, then the replica, and the mark last.
 func (d *decider) removeCopies() {
 	for _, v := range d.Cluster.Longhorn.Volumes {
-		mark := v.Mark
-		if mark == nil || mark.Node != d.self.Name {
+		if !v.copiedBy(d.self.Name) {
 			continue
 		}
+		mark := v.Mark
 		d.work(about(ds.KindVolume, v.Ref), ds.ReasonRestoring, "removing the extra copy")
 		change := SetReplicas{Ref: v.Ref, Attached: v.Attached, Mark: mark}
 		if v.Wanted != mark.Wanted {

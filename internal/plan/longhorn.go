@@ -53,6 +53,8 @@ type Volume struct {
 	Replicas           []Replica
 }
 
+func (v Volume) copiedBy(node string) bool { return v.Mark != nil && v.Mark.Node == node }
+
 // Replica is one replica that is active and not being deleted.
 type Replica struct {
 	Name, Node, Disk string

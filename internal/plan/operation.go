@@ -59,7 +59,7 @@ func (d *decider) advance() {
 		d.followRequests()
 	}
 	switch {
-	case op.Stage == Acting || op.Stage == Acted:
+	case op.acting():
 		d.watchAction()
 	case op.Stage == Leaving || op.Stage == Drained && op.Site:
 		op.Stage = Leaving
@@ -104,7 +104,7 @@ func (d *decider) followRequests() {
 		op.Stage, op.Outcome = Returning, Withdrawn
 		return
 	}
-	if op.Stage != Acting && op.Stage != Acted {
+	if !op.acting() {
 		op.Kind = d.merged()
 	}
 	// Complete was for a request that has gone or been outranked, so nobody is acting on it.

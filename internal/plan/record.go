@@ -91,6 +91,9 @@ type Operation struct {
 	Times PhaseTimes `json:"times,omitzero"`
 }
 
+// acting reports whether the action may have started.
+func (op *Operation) acting() bool { return op.Stage == Acting || op.Stage == Acted }
+
 // PhaseTimes says where the time went. A change in it alone is not worth a disk write.
 type PhaseTimes struct {
 	Phase ds.Phase      `json:"phase,omitempty"`

@@ -48,15 +48,14 @@ func (d *decider) report() {
 
 // reportAgent warns of the agent's own troubles, also while nothing waits for them.
 func (d *decider) reportAgent() {
-	state := about(ds.KindFile, Ref{Name: "stateDir"})
 	if d.Lost != "" {
-		d.warn(state, ds.ReasonStateLost, d.Lost, "make any request again that was pending; marks in the cluster are cleaned up")
+		d.warn(about(ds.KindFile, Ref{Name: "stateDir"}), ds.ReasonStateLost, d.Lost, "make any request again that was pending; marks in the cluster are cleaned up")
 	}
 	if d.rec.Interrupted {
 		d.warn(aboutNode(d.self.Name), ds.ReasonUnexpectedBoot, unexpectedBoot, "check the node's power, and ask again if need be")
 	}
 	if d.Unsaved != "" && !slices.ContainsFunc(d.out.Status.Blockers, func(b ds.Blocker) bool { return b.Reason == ds.ReasonStateUnwritten }) {
-		d.warn(state, ds.ReasonStateUnwritten, "the record cannot be written: "+d.Unsaved, "free some space in stateDir, or make it writable")
+		d.reportUnsaved(d.warn)
 	}
 	if d.rec.Op != nil {
 		return

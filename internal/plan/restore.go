@@ -18,7 +18,7 @@ const (
 // restore starts all that the operation has stopped.
 func (d *decider) restore() {
 	op := d.rec.Op
-	halted := func(m Machine) bool { return m.Mark != nil && m.Mark.Node == d.self.Name }
+	halted := func(m Machine) bool { return m.stoppedBy(d.self.Name) }
 	stopped := len(op.Deleted)+len(op.Scaled) > 0 || slices.ContainsFunc(d.Cluster.KubeVirt.Machines, halted)
 	if !stopped || op.StorageDown && d.blocked(d.awaitManagers) {
 		return
@@ -54,7 +54,7 @@ func (d *decider) awaitManagers() {
 func (d *decider) restoreMachines(which func(StopMark) bool) {
 	var instances map[Ref]VM
 	for _, m := range d.Cluster.KubeVirt.Machines {
-		if m.Mark == nil || m.Mark.Node != d.self.Name || !which(*m.Mark) {
+		if !m.stoppedBy(d.self.Name) || !which(*m.Mark) {
 			continue
 		}
 		if instances == nil {

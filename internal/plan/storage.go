@@ -19,14 +19,17 @@ type storageJob struct {
 	// offline are the volumes that go down with this node, and whose users must stop.
 	offline       []Volume
 	users         []user // of those, to be scaled down
-	offlineNames  map[string]bool
 	offlineClaims map[Ref]Volume
 	rebuilding    map[Ref]bool // by claim
 }
 
+func (j storageJob) goesOffline(v Volume) bool {
+	return slices.ContainsFunc(j.offline, func(o Volume) bool { return o.Name == v.Name })
+}
+
 // surveyStorage is the storage gate.
 func (d *decider) surveyStorage() storageJob {
-	j := storageJob{offlineNames: map[string]bool{}, offlineClaims: map[Ref]Volume{}, rebuilding: map[Ref]bool{}}
+	j := storageJob{offlineClaims: map[Ref]Volume{}, rebuilding: map[Ref]bool{}}
 	j.clear = !d.blocked(func() {
 		for _, v := range d.Cluster.Longhorn.Volumes {
 			if !d.nowhere { // there every volume detaches first, so no copy is needed elsewhere
@@ -81,8 +84,7 @@ func (d *decider) checkVolume(v Volume, j *storageJob) {
 
 // rebuildDue covers the gaps in which Longhorn is about to rebuild but no object says so.
 func (d *decider) rebuildDue(v Volume) bool {
-	ours := v.Mark != nil && v.Mark.Node == d.self.Name
-	if !v.Attached || ours || !d.degraded(v) {
+	if !v.Attached || v.copiedBy(d.self.Name) || !d.degraded(v) {
 		return false
 	}
 	peers := d.takers(v, 1, true)
