@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zedkube/zedkube/internal/control"
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -29,7 +29,7 @@ Once the reboot or shutdown has started, it is too late.`,
 				return err
 			}
 			before, _ := control.Status(cmd.Context(), cfg.RunDir) // the next line reports a missing agent
-			if err := send(cmd.Context(), cfg.RunDir, plan.Command{Cancel: true}); err != nil {
+			if err := send(cmd.Context(), cfg.RunDir, model.Command{Cancel: true}); err != nil {
 				return err
 			}
 			for _, r := range before.Requests {

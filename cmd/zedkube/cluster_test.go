@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/plan"
-	"github.com/zedkube/zedkube/internal/render"
+	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -22,7 +22,7 @@ func nodeJSON(name, annotations string) string {
 	return fmt.Sprintf(`{"metadata": {"name": %q, "uid": %[1]q, "annotations": {%s}}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}}`, name, annotations)
 }
 
-func turnJSON(node string, state plan.TurnState, day int) string {
+func turnJSON(node string, state model.TurnState, day int) string {
 	return fmt.Sprintf(`"turn.zedkube.io/%s": %q`, node, fmt.Sprintf(`{"node":%q,"state":%q,"since":"2026-01-%02dT00:00:00Z","why":"reboot"}`, node, state, day))
 }
 
@@ -93,7 +93,7 @@ func busySite(t *testing.T, writeCode int) (*node, *output) {
 		nodeJSON("n1", `"zedkube.io/site-hold": "stocktaking"`),
 		nodeJSON("n2", `"zedkube.io/cordoned": "b", "zedkube.io/status": "reboot: MigratingVMs: VirtualMachineInstance a/db Migrating"`),
 		nodeJSON("n3", ""), nodeJSON("n4", ""),
-	}, turnJSON("n2", plan.TurnHolding, 9), turnJSON("n3", plan.TurnWaiting, 5), turnJSON("n4", plan.TurnWaiting, 2))
+	}, turnJSON("n2", model.TurnHolding, 9), turnJSON("n3", model.TurnWaiting, 5), turnJSON("n4", model.TurnWaiting, 2))
 }
 
 func TestStatusOfTheSite(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/zedkube/zedkube/internal/render"
+	"github.com/zedkube/zedkube/internal/cli/render"
 )
 
 var errDeclined = errors.New("not confirmed, so nothing has changed")

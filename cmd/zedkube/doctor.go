@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zedkube/zedkube/internal/doctor"
-	"github.com/zedkube/zedkube/internal/render"
+	"github.com/zedkube/zedkube/internal/cli/doctor"
+	"github.com/zedkube/zedkube/internal/cli/render"
 )
 
 func newDoctor(o *options) *cobra.Command {

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/zedkube/zedkube/internal/control"
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -31,7 +31,7 @@ type node struct {
 	mu       sync.Mutex
 	status   ds.DrainStatus
 	changed  chan struct{}
-	commands []plan.Command
+	commands []model.Command
 	refusal  error
 }
 
@@ -73,7 +73,7 @@ func (n *node) set(change func(*ds.DrainStatus)) {
 
 func (n *node) enter(phase ds.Phase) { n.set(func(s *ds.DrainStatus) { s.Phase = phase }) }
 
-func (n *node) Submit(_ context.Context, c plan.Command) (err error) {
+func (n *node) Submit(_ context.Context, c model.Command) (err error) {
 	n.set(func(s *ds.DrainStatus) {
 		if err = n.refusal; err != nil {
 			return
@@ -93,7 +93,7 @@ func (n *node) Status() (ds.DrainStatus, <-chan struct{}) {
 	return n.status, n.changed
 }
 
-func (n *node) received() []plan.Command {
+func (n *node) received() []model.Command {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.commands

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/guard"
+	"github.com/zedkube/zedkube/internal/host/guard"
 )
 
 func newGuard(o *options) *cobra.Command {

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zedkube/zedkube/internal/history"
-	"github.com/zedkube/zedkube/internal/plan"
-	"github.com/zedkube/zedkube/internal/render"
+	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/host/history"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 func newHistory(o *options) *cobra.Command {
@@ -31,7 +31,7 @@ func newHistory(o *options) *cobra.Command {
 			if slices.Reverse(past); limit > 0 {
 				past = past[:min(uint(len(past)), limit)]
 			}
-			return show(cmd, o, append([]plan.Summary{}, past...), render.History)
+			return show(cmd, o, append([]model.Summary{}, past...), render.History)
 		},
 	}
 	cmd.Flags().UintVarP(&limit, "limit", "n", 10, "show at most `N` operations; 0 shows all")

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zedkube/zedkube/internal/cluster"
-	"github.com/zedkube/zedkube/internal/plain"
+	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 // version is set by the linker.

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 // override is a flag that lifts one protection.
@@ -12,7 +12,7 @@ type override struct {
 	flag, usage, risk string // no risk: no question
 }
 
-func overridesOf(o *plan.Overrides) []override {
+func overridesOf(o *model.Overrides) []override {
 	return []override{
 		{&o.IgnoreBudgets, "ignore-budgets", "delete pods that a PodDisruptionBudget protects",
 			"pods are deleted although their PodDisruptionBudget forbids it. An application may go down, or lose its quorum."},
@@ -25,13 +25,13 @@ func overridesOf(o *plan.Overrides) []override {
 	}
 }
 
-func addOverrides(cmd *cobra.Command, o *plan.Overrides) {
+func addOverrides(cmd *cobra.Command, o *model.Overrides) {
 	for _, flag := range overridesOf(o) {
 		cmd.Flags().BoolVar(flag.set, flag.flag, false, flag.usage)
 	}
 }
 
-func questionsAbout(o plan.Overrides) (questions []question) {
+func questionsAbout(o model.Overrides) (questions []question) {
 	for _, flag := range overridesOf(&o) {
 		if *flag.set && flag.risk != "" {
 			questions = append(questions, question{"--" + flag.flag, flag.risk, "Allow this?"})

@@ -10,15 +10,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zedkube/zedkube/internal/alerts"
+	"github.com/zedkube/zedkube/internal/cli/doctor"
+	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/cluster"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/control"
-	"github.com/zedkube/zedkube/internal/doctor"
 	"github.com/zedkube/zedkube/internal/host"
-	"github.com/zedkube/zedkube/internal/kube"
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
-	"github.com/zedkube/zedkube/internal/render"
+	"github.com/zedkube/zedkube/internal/source/alerts"
+	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -26,7 +27,7 @@ const remoteNote = "from here, another node's own configuration (windows, hooks,
 	"requests cannot be seen. This machine's configuration, or the defaults, stand in. Run zedkube plan on that node to be sure."
 
 func newPlan(o *options) *cobra.Command {
-	request := plan.Request{Source: control.Source, Operation: ds.Reboot}
+	request := model.Request{Source: control.Source, Operation: ds.Reboot}
 	var node string
 	var all bool
 	cmd := &cobra.Command{
@@ -74,14 +75,14 @@ It exits with 0 if the operation could start now, and with 3 if not.`,
 	return cmd
 }
 
-func foresee(ctx context.Context, o *options, request plan.Request, node string, all bool) (forecasts []render.Forecast, err error) {
+func foresee(ctx context.Context, o *options, request model.Request, node string, all bool) (forecasts []render.Forecast, err error) {
 	cfg, view, err := o.connect()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	var firing plan.Alerts
+	var firing model.Alerts
 	var query sync.WaitGroup
 	query.Go(func() { firing = alerts.Query(ctx, cfg.Holds.Prometheus) })
 	self, clusters, err := readClusters(ctx, cfg, view, node, all)
@@ -94,14 +95,14 @@ func foresee(ctx context.Context, o *options, request plan.Request, node string,
 		if c.Self.Name == self {
 			notes = addLocal(cfg, &snapshot)
 		}
-		preview := plan.Foresee(snapshot, request, plan.Time{Wall: time.Now(), Up: host.Uptime()})
+		preview := plan.Foresee(snapshot, request, model.Time{Wall: time.Now(), Up: host.Uptime()}, nil)
 		forecasts = append(forecasts, render.Forecast{Preview: preview, Notes: notes})
 	}
 	return forecasts, nil
 }
 
 // readClusters returns this machine's name, and at least one node's picture of the cluster.
-func readClusters(ctx context.Context, cfg config.Config, view *cluster.View, node string, all bool) (string, []plan.Cluster, error) {
+func readClusters(ctx context.Context, cfg config.Config, view *cluster.View, node string, all bool) (string, []model.Cluster, error) {
 	self, err := doctor.NodeName(ctx, cfg, view)
 	if node == "" && !all {
 		if node = self; err != nil {
@@ -111,8 +112,8 @@ func readClusters(ctx context.Context, cfg config.Config, view *cluster.View, no
 	clusters := view.ReadOnce(ctx, node)
 	switch c := clusters[0]; {
 	case c.Self.UID != "":
-	case len(c.Gaps) > 0:
-		return "", nil, fmt.Errorf("cannot read %s: %s; zedkube doctor checks access to the API", c.Gaps[0].Resource, c.Gaps[0].Err)
+	case len(c.Unsynced) > 0:
+		return "", nil, fmt.Errorf("cannot read %s: %s; zedkube doctor checks access to the API", c.Unsynced[0].Resource, c.Unsynced[0].Err)
 	case all:
 		return "", nil, errors.New("the cluster has no Nodes")
 	default:

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/zedkube/zedkube/internal/kube"
-	"github.com/zedkube/zedkube/internal/plan"
-	"github.com/zedkube/zedkube/internal/render"
+	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 func newRelease(o *options) *cobra.Command {
@@ -78,13 +78,13 @@ func releaseTurn(cmd *cobra.Command, o *options, name string, yes, uncordon bool
 	return released(cmd, o, r, name+" is released.")
 }
 
-func describeRelease(nodes []plan.Node, ledger plan.Ledger, name string, uncordon bool) (plan.Node, render.Release) {
-	node := plan.Node{Name: name}
-	i := slices.IndexFunc(nodes, func(n plan.Node) bool { return n.Name == name })
+func describeRelease(nodes []model.Node, ledger model.Lease, name string, uncordon bool) (model.Node, render.Release) {
+	node := model.Node{Name: name}
+	i := slices.IndexFunc(nodes, func(n model.Node) bool { return n.Name == name })
 	if i >= 0 {
 		node = nodes[i]
 	}
-	_, cordoned := node.Marks[plan.CordonAnnotation]
+	_, cordoned := node.Annotations[model.CordonAnnotation]
 	r := render.Release{Node: name, Exists: i >= 0, Ready: node.Ready, Cordoned: cordoned, Uncordon: cordoned && uncordon}
 	if turn, listed := ledger.Turns[name]; listed {
 		r.Turn = &turn

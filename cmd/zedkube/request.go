@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zedkube/zedkube/internal/control"
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -47,7 +47,7 @@ func newDrain(o *options) *cobra.Command {
 
 // asking makes cmd request the operation.
 func asking(o *options, operation ds.Operation, cmd *cobra.Command) *cobra.Command {
-	request := plan.Request{Operation: operation}
+	request := model.Request{Operation: operation}
 	var noWait, yes bool
 	cmd.Use, cmd.Args = string(operation), noNode("it acts on this node; for another, run: kubectl annotate node NODE zedkube.io/request="+string(operation))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -60,7 +60,7 @@ func asking(o *options, operation ds.Operation, cmd *cobra.Command) *cobra.Comma
 				return err
 			}
 		}
-		if err := send(cmd.Context(), cfg.RunDir, plan.Command{Request: request}); err != nil {
+		if err := send(cmd.Context(), cfg.RunDir, model.Command{Request: request}); err != nil {
 			return err
 		}
 		if noWait {
@@ -76,7 +76,7 @@ func asking(o *options, operation ds.Operation, cmd *cobra.Command) *cobra.Comma
 	return cmd
 }
 
-func send(ctx context.Context, runDir string, command plan.Command) error {
+func send(ctx context.Context, runDir string, command model.Command) error {
 	err := control.Send(ctx, runDir, command)
 	if errors.Is(err, control.ErrGone) || errors.Is(err, context.Canceled) {
 		return fmt.Errorf("no answer (%w); zedkube status shows whether the command was recorded", err)

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/control"
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -155,10 +155,10 @@ func TestEachOverrideIsConfirmedOnItsOwn(t *testing.T) {
 	n.start("drain", "--no-wait", "--skip-window").ends(exitOK)
 	got := n.received()
 	require.Len(t, got, 3)
-	assert.Equal(t, plan.Overrides{StopVMs: true, IgnoreBudgets: true}, got[0].Request.Overrides)
-	assert.Equal(t, plan.Overrides{AcceptLoss: true}, got[1].Request.Overrides)
+	assert.Equal(t, model.Overrides{StopVMs: true, IgnoreBudgets: true}, got[0].Request.Overrides)
+	assert.Equal(t, model.Overrides{AcceptLoss: true}, got[1].Request.Overrides)
 	assert.Contains(t, got[1].Request.Detail, "a fan")
-	assert.Equal(t, plan.Overrides{SkipWindow: true}, got[2].Request.Overrides)
+	assert.Equal(t, model.Overrides{SkipWindow: true}, got[2].Request.Overrides)
 }
 
 func TestCancelWaitsUntilTheLastMarkIsGone(t *testing.T) {

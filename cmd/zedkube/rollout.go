@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -20,7 +20,7 @@ It returns once the agent has accepted. If no pod is outdated, nothing happens.`
 			if err != nil {
 				return err
 			}
-			if err := send(cmd.Context(), cfg.RunDir, plan.Command{Request: plan.Request{Operation: ds.Rollout}}); err != nil {
+			if err := send(cmd.Context(), cfg.RunDir, model.Command{Request: model.Request{Operation: ds.Rollout}}); err != nil {
 				return err
 			}
 			return accepted(cmd, o, cfg.RunDir, "The rollout is accepted. zedkube status shows it; zedkube cancel backs out.")

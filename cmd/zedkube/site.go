@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/cluster"
-	"github.com/zedkube/zedkube/internal/render"
 )
 
 // siteInterval is how often status --all --watch reads the nodes and the Lease.

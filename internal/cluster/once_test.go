@@ -15,13 +15,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // readFrom reads n1's cluster from a server that has those lists, and otherwise
 // answers with the status for that path: 200 is an empty list.
-func readFrom(t *testing.T, lists map[string]json.RawMessage, status func(path string) int) plan.Cluster {
+func readFrom(t *testing.T, lists map[string]json.RawMessage, status func(path string) int) model.Cluster {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
@@ -49,13 +49,13 @@ func TestReleasedMarksOpenWhole(t *testing.T) {
 	require.NoError(t, json.Unmarshal(data, &lists))
 	c := readFrom(t, lists, func(string) int { return http.StatusOK })
 
-	require.True(t, c.Whole, "%v", c.Gaps)
-	assert.Equal(t, map[string]string{plan.CordonAnnotation: "boot-1", plan.StatusAnnotation: "reboot: Complete"}, c.Self.Marks)
-	assert.Equal(t, plan.Turn{Node: "n1", State: plan.TurnHolding, ID: "9k2x", BootID: "boot-1", Operation: ds.Shutdown, Why: "shutdown, asked by cli",
-		Since: time.Date(2026, 12, 20, 10, 1, 0, 0, time.UTC), Shutdown: true, Rollouts: []string{"gpu/driver"}, Halted: []string{"gpu/driver@5d"}}, c.Turns.Turns["n1"])
-	assert.Equal(t, &plan.StopMark{Node: "n1", RunStrategy: "Manual", Elsewhere: true}, c.KubeVirt.Machines[0].Mark)
-	assert.Equal(t, "n1", c.KubeVirt.Migrations[0].By)
-	assert.Equal(t, &plan.CopyMark{Node: "n1", Wanted: 1, OfflineRebuilding: "ignored", Originals: []string{"archive-r-1"}}, c.Longhorn.Volumes[0].Mark)
+	require.True(t, c.AllSynced, "%v", c.Unsynced)
+	assert.Equal(t, map[string]string{model.CordonAnnotation: "boot-1", model.StatusAnnotation: "reboot: Complete"}, c.Self.Annotations)
+	assert.Equal(t, model.Turn{Node: "n1", State: model.TurnHolding, ID: "9k2x", BootID: "boot-1", Operation: ds.Shutdown, Why: "shutdown, asked by cli",
+		Since: time.Date(2026, 12, 20, 10, 1, 0, 0, time.UTC), Shutdown: true, Rollouts: []string{"gpu/driver"}, Halted: []string{"gpu/driver@5d"}}, c.Lease.Turns["n1"])
+	assert.Equal(t, &model.StopMark{Node: "n1", RunStrategy: "Manual", Elsewhere: true}, c.KubeVirt.VMs[0].Mark)
+	assert.Equal(t, "n1", c.KubeVirt.Migrations[0].DrainedNode)
+	assert.Equal(t, &model.CopyMark{Node: "n1", NumberOfReplicas: 1, OfflineRebuilding: "ignored", Originals: []string{"archive-r-1"}}, c.Longhorn.Volumes[0].Mark)
 }
 
 func TestOnlyAWhollyAbsentSystemReadsAsEmpty(t *testing.T) {
@@ -78,10 +78,10 @@ func TestOnlyAWhollyAbsentSystemReadsAsEmpty(t *testing.T) {
 				}
 				return http.StatusOK
 			})
-			require.Equal(t, c.gap == "", cluster.Whole, "%v", cluster.Gaps)
+			require.Equal(t, c.gap == "", cluster.AllSynced, "%v", cluster.Unsynced)
 			if c.gap != "" {
-				assert.Equal(t, c.gap, cluster.Gaps[0].Resource)
-				assert.NotEmpty(t, cluster.Gaps[0].Err)
+				assert.Equal(t, c.gap, cluster.Unsynced[0].Resource)
+				assert.NotEmpty(t, cluster.Unsynced[0].Err)
 			}
 		})
 	}

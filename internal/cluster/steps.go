@@ -7,41 +7,41 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/zedkube/zedkube/internal/kube"
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 const stepTimeout = 20 * time.Second
 
 // Do carries out a step on the cluster.
-func (w *Watcher) Do(ctx context.Context, s plan.Step) (result plan.Result) {
+func (w *Watcher) Do(ctx context.Context, s model.Step) (result model.Result) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	var err error
 	switch action := s.Action.(type) {
-	case plan.MarkNode:
-		err = w.kube.MarkNode(ctx, w.node, s.Version, action)
-	case plan.SetTurn:
+	case model.PatchNode:
+		err = w.kube.PatchNode(ctx, w.node, s.Version, action)
+	case model.SetTurn:
 		err = w.setTurn(ctx, s.Version, action)
-	case plan.RemovePod:
+	case model.RemovePod:
 		err = w.kube.RemovePod(ctx, action)
-	case plan.ReadScale:
+	case model.ReadScale:
 		result.Workload, err = w.kube.ReadScale(ctx, action.Workload)
-	case plan.Scale:
+	case model.Scale:
 		err = w.kube.Scale(ctx, action)
-	case plan.Migrate:
+	case model.Migrate:
 		err = w.kubevirt.Migrate(ctx, w.node, action)
-	case plan.DeleteMigration:
+	case model.DeleteMigration:
 		err = w.kubevirt.DeleteMigration(ctx, action)
-	case plan.SetRunStrategy:
+	case model.SetRunStrategy:
 		err = w.kubevirt.SetRunStrategy(ctx, s.Version, action)
-	case plan.DeleteVM:
-		err = w.kubevirt.DeleteVM(ctx, action)
-	case plan.CreateVM:
-		err = w.kubevirt.CreateVM(ctx, action)
-	case plan.SetReplicas:
+	case model.DeleteVMI:
+		err = w.kubevirt.DeleteVMI(ctx, action)
+	case model.CreateVMI:
+		err = w.kubevirt.CreateVMI(ctx, action)
+	case model.SetReplicas:
 		err = w.longhorn.SetReplicas(ctx, s.Version, action)
-	case plan.RemoveReplica:
+	case model.RemoveReplica:
 		err = w.longhorn.RemoveReplica(ctx, action)
 	default:
 		err = fmt.Errorf("%T is no step on the cluster", action)
@@ -54,7 +54,7 @@ func (w *Watcher) Do(ctx context.Context, s plan.Step) (result plan.Result) {
 	return result
 }
 
-func (w *Watcher) setTurn(ctx context.Context, version string, s plan.SetTurn) error {
+func (w *Watcher) setTurn(ctx context.Context, version string, s model.SetTurn) error {
 	if s.IfDeleted {
 		if exists, err := w.kube.NodeExists(ctx, s.Node); exists || err != nil {
 			return err

@@ -12,12 +12,12 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 
+	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/cluster/kubevirt"
+	"github.com/zedkube/zedkube/internal/cluster/longhorn"
+	"github.com/zedkube/zedkube/internal/cluster/turn"
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/kube"
-	"github.com/zedkube/zedkube/internal/kubevirt"
-	"github.com/zedkube/zedkube/internal/longhorn"
-	"github.com/zedkube/zedkube/internal/plan"
-	"github.com/zedkube/zedkube/internal/turn"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 // View is the way to one cluster.
@@ -61,4 +61,4 @@ func (v *View) NodeName(ctx context.Context, deviceUUID string) (string, error) 
 }
 
 // Recorder returns a function that sends Events until ctx ends.
-func (v *View) Recorder(ctx context.Context) func(plan.Event) { return v.kube.Recorder(ctx) }
+func (v *View) Recorder(ctx context.Context) func(model.Event) { return v.kube.Recorder(ctx) }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/zedkube/zedkube/internal/feed"
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/cluster/cache"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 // Watcher keeps one node's picture of the cluster. Except for Do and Confirm,
@@ -25,9 +25,9 @@ type Watcher struct {
 func (v *View) Watch(ctx context.Context, node string, changed func()) *Watcher {
 	p := v.picture(node)
 	p.self = v.kube.Self(node)
-	own := []feed.Feed{p.self}
+	own := []cache.Resource{p.self}
 	for _, r := range v.cfg.Rollouts {
-		driver := v.kube.Driver(plan.Ref{Namespace: r.Namespace, Name: r.DaemonSet}, node)
+		driver := v.kube.Driver(model.Ref{Namespace: r.Namespace, Name: r.DaemonSet}, node)
 		p.drivers, own = append(p.drivers, driver), append(own, driver.Feeds()...)
 	}
 	p.near, p.gates = slices.Concat(own, p.near), slices.Concat(own, p.gates)
@@ -36,7 +36,7 @@ func (v *View) Watch(ctx context.Context, node string, changed func()) *Watcher 
 	return w
 }
 
-func (w *Watcher) run(ctx context.Context, feeds []feed.Feed) context.CancelFunc {
+func (w *Watcher) run(ctx context.Context, feeds []cache.Resource) context.CancelFunc {
 	ctx, cancel := context.WithCancel(ctx)
 	for _, f := range feeds {
 		w.running.Go(func() { f.Run(ctx, w.changed) })
@@ -83,29 +83,29 @@ func (w *Watcher) Close() {
 }
 
 // Cluster returns what the watches show.
-func (w *Watcher) Cluster() plan.Cluster {
-	c := w.nearState(feed.Watched, w.self, w.node)
+func (w *Watcher) Cluster() model.Cluster {
+	c := w.nearState(cache.Watched, w.self, w.node)
 	if w.stopWide == nil {
 		return c
 	}
-	return w.widen(feed.Watched, c, w.storage(feed.Watched))
+	return w.widen(cache.Watched, c, w.storage(cache.Watched))
 }
 
 // NodeMissing reports whether the cluster is known to have no such Node.
 func (w *Watcher) NodeMissing() bool {
-	return w.self.State(feed.Watched).Current && len(w.self.Items(feed.Watched)) == 0
+	return w.self.State(cache.Watched).Current && len(w.self.Items(cache.Watched)) == 0
 }
 
 // Confirm reads the cluster afresh. One call runs at a time.
-func (w *Watcher) Confirm(ctx context.Context, s plan.Confirm) (plan.Cluster, error) {
+func (w *Watcher) Confirm(ctx context.Context, s model.Confirm) (model.Cluster, error) {
 	feeds := w.gates
-	if s.All {
+	if s.Scope == model.ScopeAll {
 		feeds = slices.Concat(w.near, w.wide)
 	}
 	load(ctx, feeds)
-	c := w.widen(feed.Loaded, w.nearState(feed.Loaded, w.self, w.node), w.storage(feed.Loaded))
+	c := w.widen(cache.Loaded, w.nearState(cache.Loaded, w.self, w.node), w.storage(cache.Loaded))
 	c.Fresh = true
-	failures := gaps(feed.Loaded, feeds)
+	failures := gaps(cache.Loaded, feeds)
 	for _, f := range feeds {
 		f.Unload()
 	}

@@ -4,7 +4,7 @@ package config
 import (
 	"time"
 
-	"github.com/zedkube/zedkube/internal/window"
+	"github.com/zedkube/zedkube/internal/config/window"
 )
 
 // Config is the whole configuration. Default gives the value of every key.

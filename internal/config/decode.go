@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/zedkube/zedkube/internal/window"
+	"github.com/zedkube/zedkube/internal/config/window"
 )
 
 // Limits on what a document may expand to, with its aliases followed.

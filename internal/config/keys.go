@@ -8,7 +8,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/zedkube/zedkube/internal/window"
+	"github.com/zedkube/zedkube/internal/config/window"
 )
 
 func keyOf(f reflect.StructField) string { return f.Tag.Get("yaml") }

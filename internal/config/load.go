@@ -14,8 +14,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/zedkube/zedkube/internal/plain"
-	"github.com/zedkube/zedkube/internal/textfile"
+	"github.com/zedkube/zedkube/internal/host/textfile"
+	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 // DefaultPath is the file that Load reads when it is given none.

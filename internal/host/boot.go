@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/zedkube/zedkube/internal/textfile"
+	"github.com/zedkube/zedkube/internal/host/textfile"
 )
 
 const maxBootID = 256

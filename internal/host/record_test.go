@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
 )
 
@@ -70,11 +71,11 @@ func FuzzRecord(f *testing.F) {
 		if err != nil {
 			return
 		}
-		s := plan.Snapshot{Record: record, BootID: "new", Config: plan.Config{RebootCount: 1, MaxUnavailable: 1},
-			Cluster: plan.Cluster{Near: true, Whole: true, Self: plan.Node{Name: "n1", UID: "1", Ready: true}}}
+		s := plan.Snapshot{Record: record, BootID: "new", Config: model.Config{RebootCount: 1, MaxUnavailable: 1},
+			Cluster: model.Cluster{SelfSynced: true, AllSynced: true, Self: model.Node{Name: "n1", UID: "1", Ready: true}}}
 		if sameBoot {
 			s.BootID = record.BootID
 		}
-		require.NoError(t, plan.Decide(s, plan.Time{Up: 1}).Record.Check())
+		require.NoError(t, plan.Decide(s, model.Time{Up: 1}).Record.Check())
 	})
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
-	"github.com/zedkube/zedkube/internal/plain"
+	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 const (

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -19,8 +21,8 @@ const (
 // accept brings the record's requests in line with every source.
 func (d *decider) accept() {
 	d.readDevice()
-	feeds := map[string]Feed{updateFeed: d.stepUpdate()}
-	maps.Copy(feeds, d.Feeds)
+	feeds := map[string]RequestList{updateFeed: d.stepUpdate()}
+	maps.Copy(feeds, d.Lists)
 	d.readAnnotation()
 	for _, command := range d.Commands {
 		d.out.Refusals = append(d.out.Refusals, d.obey(command))
@@ -30,7 +32,7 @@ func (d *decider) accept() {
 	d.dropWithdrawn(feeds)
 	for _, name := range slices.Sorted(maps.Keys(feeds)) {
 		for _, r := range feeds[name].Requests {
-			if r.Feed = name; !d.spent(r) {
+			if r.List = name; !d.spent(r) {
 				d.add(r)
 			}
 		}
@@ -49,12 +51,12 @@ func (d *decider) warnOf(problems ...Problem) {
 	}
 }
 
-func (d *decider) dropWithdrawn(feeds map[string]Feed) {
+func (d *decider) dropWithdrawn(feeds map[string]RequestList) {
 	// gone reports whether the feed is sure that it no longer lists the request.
 	gone := func(sameID bool) func(Request) bool {
 		return func(r Request) bool {
-			feed := feeds[r.Feed]
-			return r.Feed != "" && !feed.Pending &&
+			feed := feeds[r.List]
+			return r.List != "" && !feed.Pending &&
 				!slices.ContainsFunc(feed.Problems, func(p Problem) bool { return p.Source == r.Source }) &&
 				!slices.ContainsFunc(feed.Requests, func(o Request) bool { return o.Source == r.Source && (!sameID || o.ID == r.ID) })
 		}
@@ -80,7 +82,7 @@ func (d *decider) spend(which func(Request) bool) (spent []Request) {
 		if !which(r) {
 			return false
 		}
-		if spent = append(spent, r); r.Feed != "" {
+		if spent = append(spent, r); r.List != "" {
 			d.rec.Spent = append(d.rec.Spent, r)
 		}
 		return true
@@ -115,7 +117,7 @@ func (d *decider) add(r Request) {
 // committed reports whether something has started that cannot be called back.
 func (d *decider) committed() bool {
 	op := d.rec.Op
-	return op != nil && op.acting() || d.attempt(Run{}, string(RunActivate)).Running
+	return op != nil && acting(op) || d.attempt(Run{Command: RunActivate}).Running
 }
 
 // obey carries out a command, and returns why not.
@@ -130,7 +132,7 @@ func (d *decider) obey(c Command) (refusal string) {
 			return "no rollouts are configured"
 		}
 		d.rec.RolloutAsked = true
-		d.rec.Spent = slices.DeleteFunc(d.rec.Spent, func(r Request) bool { return r.Feed == rolloutFeed })
+		d.rec.Spent = slices.DeleteFunc(d.rec.Spent, func(r Request) bool { return r.List == rolloutFeed })
 	default:
 		d.add(c.Request)
 	}
@@ -159,7 +161,7 @@ func (d *decider) cancel(source string) (refusal string) {
 		d.rec.Failure = &Failure{Requests: waiting, Cordoned: op != nil && op.Cordoned,
 			Failure: ds.Failure{Reason: ds.ReasonCancelled, Message: "an operator has cancelled the drain", At: d.now.Wall.UTC()}}
 	}
-	if op != nil && op.Booted && d.hookDue(RunAfterBoot) && d.attempt(Run{}, string(RunAfterBoot)).failed() {
+	if op != nil && op.Booted && d.hookDue(RunAfterBoot) && d.attempt(Run{Command: RunAfterBoot}).Failed() {
 		op.Hooks = append(op.Hooks, RunAfterBoot) // the operator gives up on it
 	}
 	if op != nil && len(op.Drivers) > 0 {
@@ -171,8 +173,8 @@ func (d *decider) cancel(source string) (refusal string) {
 // readAnnotation takes a request from the Node. It is recorded first and
 // removed from the Node afterwards, so it is used once whatever crashes.
 func (d *decider) readAnnotation() {
-	value := d.self.Marks[RequestAnnotation]
-	if !d.Cluster.Near || d.Cluster.Fresh || value == d.rec.Annotation || d.Unsaved != "" {
+	value := d.self.Annotations[RequestAnnotation]
+	if !d.Cluster.SelfSynced || d.Cluster.Fresh || value == d.rec.Annotation || d.Unsaved != "" {
 		return
 	}
 	if value == "" {
@@ -215,14 +217,14 @@ func (d *decider) asked(which func(Request) bool) bool {
 	return slices.ContainsFunc(d.rec.Requests, which)
 }
 
-func (r Request) restarts() bool {
+func restarts(r Request) bool {
 	does := cmp.Or(r.Intent, r.Operation)
 	return does == ds.Reboot || does == ds.Update
 }
 
 // staysDown reports whether the node will not come back by itself.
 func (d *decider) staysDown() bool {
-	return d.asked(func(r Request) bool { return cmp.Or(r.Intent, r.Operation) == ds.Shutdown }) && !d.asked(Request.restarts)
+	return d.asked(func(r Request) bool { return cmp.Or(r.Intent, r.Operation) == ds.Shutdown }) && !d.asked(restarts)
 }
 
 func (d *decider) overrides() (all Overrides) {
@@ -235,6 +237,6 @@ func (d *decider) overrides() (all Overrides) {
 	return all
 }
 
-func (r Request) published() ds.Request {
+func published(r Request) ds.Request {
 	return ds.Request{Source: r.Source, Operation: r.Operation, Detail: r.Detail, Overrides: r.Overrides.Names(), RequestedAt: r.At}
 }

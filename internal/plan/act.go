@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -21,7 +23,7 @@ func (d *decider) confirm(purpose string) bool {
 	}
 	d.work(about(ds.KindAPI, apiRef()), ds.ReasonReading, "confirming with fresh reads")
 	if d.out.Confirm = fmt.Sprint(purpose, d.since("confirm/"+purpose).Up); !d.writing() {
-		d.do(step(Confirm{All: purpose == "undo"}, "the cluster", d.out.Confirm))
+		d.do(step(Confirm{Scope: map[bool]Scope{true: ScopeAll}[purpose == "undo"]}, "the cluster", d.out.Confirm))
 	}
 	return false
 }
@@ -113,7 +115,7 @@ func (d *decider) watchAction() {
 	if op.Kind == ds.Shutdown {
 		d.want.turn, d.want.shutdown = TurnLeaving, true
 	}
-	a := d.Attempts[s.Key]
+	a := d.Attempts[s.Key()]
 	switch {
 	case op.Stage == Acted:
 		if d.passed(op.ActedUp + d.Config.ActionTimeout) {
@@ -131,7 +133,7 @@ func (d *decider) watchAction() {
 			d.wakeIn(time.Millisecond)
 		}
 	case a.Running:
-	case a.succeeded() || a.Signalled: // a shutdown kills the command that has started it
+	case a.Succeeded() || a.Signalled: // a shutdown kills the command that has started it
 		op.Stage = Acted
 		d.passed(op.ActedUp + d.Config.ActionTimeout)
 	default:

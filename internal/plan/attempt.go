@@ -2,64 +2,14 @@ package plan
 
 import (
 	"hash/fnv"
-	"maps"
 	"slices"
 	"strconv"
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
-
-// Attempts is what the one who takes steps tells Decide about them. It is lost with the process.
-type Attempts map[StepKey]Attempt
-
-// Start notes that the step is being taken.
-func (all Attempts) Start(s Step) {
-	a := all[s.Key]
-	if a.Version != s.Version {
-		a.Result = Result{}
-	}
-	a.Version, a.Running = s.Version, true
-	all[s.Key] = a
-}
-
-// End notes how the step has gone.
-func (all Attempts) End(s Step, result Result, now Time) {
-	a := Attempt{Version: s.Version, Ended: now.Up, Result: result}
-	if result.Err != "" {
-		a.Failures = all[s.Key].Failures + 1
-	}
-	all[s.Key] = a
-}
-
-// Forget drops those that have ended, once their operation is over.
-func (all Attempts) Forget() {
-	maps.DeleteFunc(all, func(_ StepKey, a Attempt) bool { return !a.Running })
-}
-
-// Attempt is how the last try of a step has gone.
-type Attempt struct {
-	Version  string
-	Running  bool
-	Ended    time.Duration // Time.Up
-	Failures int           // in a row
-	Result
-}
-
-// Result is what a step returns.
-type Result struct {
-	Err       string
-	Conflict  bool // the object has changed since the decision
-	Refused   bool // 429: a budget or a webhook says not now
-	Signalled bool // a command was killed by someone else, as in a shutdown
-	Output    string
-	Workload  Workload
-}
-
-func (a Attempt) succeeded() bool { return a.Ended != 0 && !a.Running && a.Err == "" }
-
-// failed is also true while a step that has failed is being tried again.
-func (a Attempt) failed() bool { return a.Err != "" && !a.Conflict }
 
 const (
 	// settleTime is how long watches may take to show our own write.
@@ -68,24 +18,24 @@ const (
 	lastRetry  = 10 * time.Second
 )
 
-func step(action Action, object, version string) Step {
-	return Step{Key: StepKey{action.verb(), object}, Version: version, Action: action}
+func step(action Action, _, version string) Step {
+	return Step{Version: version, Action: action}
 }
 
-func (d *decider) attempt(action Action, object string) Attempt {
-	return d.Attempts[StepKey{action.verb(), object}]
+func (d *decider) attempt(action Action) Attempt {
+	return d.Attempts[action.Key()]
 }
 
 // try takes a step on the cluster, unless it runs, waits for its effect to
 // show, or backs off. It returns the last attempt.
 func (d *decider) try(s Step) Attempt {
-	a, tried := d.Attempts[s.Key]
+	a, tried := d.Attempts[s.Key()]
 	moved := a.Version != s.Version
 	switch {
 	case a.Running:
 		return a
 	case !tried:
-	case a.failed():
+	case a.Failed():
 		if reopened := a.Refused && moved; !reopened && !d.passed(a.Ended+backoff(a.Failures, firstRetry, lastRetry)) {
 			return a
 		}
@@ -111,12 +61,12 @@ func (d *decider) do(s Step) { d.reportFailure(s, d.try(s)) }
 func (d *decider) doOnce(s Step) bool {
 	a := d.once(s, lastRetry)
 	d.reportFailure(s, a)
-	return a.succeeded()
+	return a.Succeeded()
 }
 
 func (d *decider) reportFailure(s Step, a Attempt) {
-	if a.failed() {
-		d.wait(about(ds.KindAPI, apiRef()), ds.ReasonWriteFailed, "cannot "+s.Key.Verb+" "+s.Key.Object+": "+a.Err,
+	if a.Failed() {
+		d.wait(about(ds.KindAPI, apiRef()), ds.ReasonWriteFailed, "cannot "+s.Key().String()+": "+a.Err,
 			"it is tried again by itself; zedkube doctor checks the permissions")
 	}
 }
@@ -124,7 +74,7 @@ func (d *decider) reportFailure(s Step, a Attempt) {
 // once takes a step until it has succeeded for its Version, at most every
 // retry after a failure. It returns the attempt for that Version.
 func (d *decider) once(s Step, retry time.Duration) Attempt {
-	a, tried := d.Attempts[s.Key]
+	a, tried := d.Attempts[s.Key()]
 	if a.Version != s.Version || !tried {
 		if !a.Running {
 			d.out.Steps = append(d.out.Steps, s)
@@ -142,7 +92,7 @@ func (d *decider) once(s Step, retry time.Duration) Attempt {
 func (d *decider) writing() bool {
 	matters := func(key StepKey) bool {
 		// The Node and the Lease are left out: no write to them opens a gate unseen.
-		return !slices.Contains([]string{Run{}.verb(), SetGuard{}.verb(), Confirm{}.verb(), MarkNode{}.verb(), SetTurn{}.verb()}, key.Verb)
+		return !slices.Contains([]Verb{VerbRun, VerbSetGuard, VerbConfirm, VerbPatchNode, VerbSetTurn}, key.Verb)
 	}
 	for key, a := range d.Attempts {
 		if a.Running && matters(key) {
@@ -150,7 +100,7 @@ func (d *decider) writing() bool {
 		}
 	}
 	for _, s := range d.out.Steps {
-		if matters(s.Key) {
+		if matters(s.Key()) {
 			return true
 		}
 	}

@@ -7,13 +7,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // failing makes each step of one type fail.
-func failing[A plan.Action](s *site) {
-	s.refuse = func(action plan.Action) (r plan.Result) {
+func failing[A model.Action](s *site) {
+	s.refuse = func(action model.Action) (r model.Result) {
 		if _, ok := action.(A); ok {
 			r.Err = "forbidden"
 		}
@@ -23,7 +23,7 @@ func failing[A plan.Action](s *site) {
 
 func TestAFailedWriteIsNamedAndTriedAgain(t *testing.T) {
 	for name, fail := range map[string]func(*site){
-		"the turn": failing[plan.SetTurn], "the cordon": failing[plan.MarkNode], "a stop": failing[plan.SetRunStrategy],
+		"the turn": failing[model.SetTurn], "the cordon": failing[model.PatchNode], "a stop": failing[model.SetRunStrategy],
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
@@ -36,14 +36,14 @@ func TestAFailedWriteIsNamedAndTriedAgain(t *testing.T) {
 			s.wantRan()
 			s.refuse = nil
 			s.pass(time.Minute)
-			s.wantRan(plan.RunReboot)
+			s.wantRan(model.RunReboot)
 		})
 	}
 }
 
 func TestAFailedUndoKeepsTheOperationOpen(t *testing.T) {
 	for name, fail := range map[string]func(*site){
-		"the turn": failing[plan.SetTurn], "the cordon": failing[plan.MarkNode], "a start": failing[plan.SetRunStrategy],
+		"the turn": failing[model.SetTurn], "the cordon": failing[model.PatchNode], "a start": failing[model.SetRunStrategy],
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
@@ -62,11 +62,11 @@ func TestAFailedUndoKeepsTheOperationOpen(t *testing.T) {
 
 func TestAWriteThatTheWatchDoesNotShowLeadsToAResync(t *testing.T) {
 	s := newSite(t)
-	s.Commands = []plan.Command{{Request: plan.Request{Source: "cli", Operation: ds.Reboot}}}
+	s.Commands = []model.Command{{Request: model.Request{Source: "cli", Operation: ds.Reboot}}}
 	s.decide()
-	s.Cluster.Turns = plan.Ledger{Turns: map[string]plan.Turn{}}
+	s.Cluster.Lease = model.Lease{Turns: map[string]model.Turn{}}
 	s.decide()
-	require.Len(t, all[plan.SetTurn](s), 1, "the watch gets some time")
+	require.Len(t, all[model.SetTurn](s), 1, "the watch gets some time")
 	require.False(t, s.last.Resync)
 	s.tick(time.Minute)
 	s.decide()
@@ -76,7 +76,7 @@ func TestAWriteThatTheWatchDoesNotShowLeadsToAResync(t *testing.T) {
 func TestAnAgentKilledAsItActsChecksTheGatesAgain(t *testing.T) {
 	s := newSite(t)
 	v := s.addVolume("db", good(self), good("n1"))
-	s.Commands = []plan.Command{{Request: plan.Request{Source: "cli", Operation: ds.Reboot}}}
+	s.Commands = []model.Command{{Request: model.Request{Source: "cli", Operation: ds.Reboot}}}
 	for i := 0; i < 50 && len(s.ran()) == 0; i++ {
 		s.decide()
 	}
@@ -87,7 +87,7 @@ func TestAnAgentKilledAsItActsChecksTheGatesAgain(t *testing.T) {
 	s.wantRan()
 	v.Replicas[1] = good("n1")
 	s.settle()
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }
 
 func TestTheGuardIsLiftedOnlyWhileTheNodeIsDrained(t *testing.T) {
@@ -95,10 +95,10 @@ func TestTheGuardIsLiftedOnlyWhileTheNodeIsDrained(t *testing.T) {
 	s.Config.Guard, s.slow = true, true
 	s.addVM("vm")
 	s.ask(ds.Drain)
-	require.Equal(t, []plan.SetGuard{{Armed: true}}, all[plan.SetGuard](s))
+	require.Equal(t, []model.SetGuard{{Armed: true}}, all[model.SetGuard](s))
 	s.endMigration("vm", "Succeeded")
 	s.settle()
 	s.want()
 	s.cancel()
-	require.Equal(t, []plan.SetGuard{{Armed: true}, {Armed: false}, {Armed: true}}, slices.Compact(all[plan.SetGuard](s)))
+	require.Equal(t, []model.SetGuard{{Armed: true}, {Armed: false}, {Armed: true}}, slices.Compact(all[model.SetGuard](s)))
 }

@@ -35,7 +35,7 @@ func BenchmarkDecide(b *testing.B) {
 			for i := range 10 {
 				vm := s.addVM(fmt.Sprint("vm", i))
 				for _, peer := range s.Cluster.Peers[2:] {
-					vm.Fits = append(vm.Fits, peer.Name)
+					vm.FeasibleNodes = append(vm.FeasibleNodes, peer.Name)
 				}
 			}
 			s.ask(ds.Reboot)

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 

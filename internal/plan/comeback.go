@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -25,13 +27,13 @@ func (d *decider) comeBack() {
 		d.phase = ds.Recovering
 	}
 	d.out.Status.Blockers = nil // they belong to the drain that has ended
-	mark, marked := d.self.Marks[CordonAnnotation]
+	mark, marked := d.self.Annotations[CordonAnnotation]
 	if !op.Cordoned && !op.StorageDown && !op.Unfinished && !marked {
 		d.backAtWork = true // it has never left
 		d.release()
 		return
 	}
-	if d.ownTurn().holds() {
+	if d.ownTurn().Held() {
 		d.want.turn = TurnReturning
 	} else {
 		d.want.dropTurn = op.Outcome != ""
@@ -39,7 +41,7 @@ func (d *decider) comeBack() {
 
 	booted := (op.Booted || marked && mark != d.BootID) && (marked || op.Cordoned)
 	// Lifting the cordon in the same boot needs nothing but the Node.
-	d.want.uncordon = !booted && len(op.Drivers) == 0 && d.Cluster.Near
+	d.want.uncordon = !booted && len(op.Drivers) == 0 && d.Cluster.SelfSynced
 	if !d.readable() {
 		return
 	}
@@ -64,7 +66,7 @@ func (d *decider) comeBack() {
 	}
 	d.backAtWork = true
 	// A shutdown may be the last thing that the battery allows, and cannot wait for rebuilds.
-	if op.StorageDown && d.ownTurn().holds() && !d.staysDown() && d.blocked(d.awaitOwnReplicas) || d.blocked(d.removeCopies) {
+	if op.StorageDown && d.ownTurn().Held() && !d.staysDown() && d.blocked(d.awaitOwnReplicas) || d.blocked(d.removeCopies) {
 		return
 	}
 	if d.changedCluster() && !d.confirmed("undo", d.confirm) {
@@ -104,7 +106,7 @@ func (d *decider) awaitBoot() {
 		d.wait(subject, ds.ReasonNodeNotReady, "the kubelet has not reported Ready in this boot", "wait; if it stays so, check k3s or RKE2")
 		return
 	}
-	if state, runsVMs := d.self.Labels[virtLabel]; d.Cluster.KubeVirt.Installed && runsVMs && !op.VirtWasDown {
+	if state, runsVMs := d.self.Labels[VirtSchedulableLabel]; d.Cluster.KubeVirt.Installed && runsVMs && !op.VirtWasDown {
 		beat := d.self.VirtHeartbeat
 		stale := !beat.IsZero() && (beat.Equal(op.VirtHeartbeat) || beat.Before(d.now.Wall.Add(-d.now.Up-time.Second)))
 		if state != "true" || stale {
@@ -118,7 +120,7 @@ func (d *decider) awaitBoot() {
 
 // changedCluster reports whether this agent has sent a change that its watches may not show yet.
 func (d *decider) changedCluster() bool {
-	verbs := []string{Migrate{}.verb(), SetRunStrategy{}.verb(), SetReplicas{}.verb()}
+	verbs := []Verb{VerbMigrate, VerbSetRunStrategy, VerbSetReplicas}
 	for key := range d.Attempts {
 		if slices.Contains(verbs, key.Verb) {
 			return true
@@ -130,11 +132,11 @@ func (d *decider) changedCluster() bool {
 // release frees the turn, and ends or pauses the operation once that is seen.
 func (d *decider) release() {
 	op := d.rec.Op
-	_, listed := d.Cluster.Turns.Turns[d.self.Name]
+	_, listed := d.Cluster.Lease.Turns[d.self.Name]
 	d.want.dropTurn = true
-	checkingVersion := d.rec.Update.Booted && !d.attempt(Run{}, string(RunOSVersion)).failed()
+	checkingVersion := d.rec.Update.Booted && !d.attempt(Run{Command: RunOSVersion}).Failed()
 	if listed || d.Cluster.Fresh || checkingVersion {
-		d.work(about(ds.KindLease, d.Cluster.Turns.Ref), ds.ReasonRestoring, "releasing the turn")
+		d.work(about(ds.KindLease, d.Cluster.Lease.Ref), ds.ReasonRestoring, "releasing the turn")
 		if d.Cluster.Fresh {
 			d.wakeIn(time.Millisecond)
 		}

@@ -6,24 +6,26 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 func (s *site) loseAPI() {
-	s.Cluster.Away = true
-	s.Cluster.Near, s.Cluster.Whole, s.Cluster.Gaps = false, false, []plan.Gap{{Resource: "nodes", Err: "connection refused"}}
+	s.Cluster.APIUnreachable = true
+	s.Cluster.SelfSynced, s.Cluster.AllSynced, s.Cluster.Unsynced = false, false, []model.Unsynced{{Resource: "nodes", Err: "connection refused"}}
 }
 
-func (s *site) regainAPI() { s.Cluster.Near, s.Cluster.Whole, s.Cluster.Gaps = true, true, nil }
+func (s *site) regainAPI() {
+	s.Cluster.SelfSynced, s.Cluster.AllSynced, s.Cluster.Unsynced = true, true, nil
+}
 
 func TestUnknownIsUnsafe(t *testing.T) {
 	checkReboots(t, nil, []scenario{
 		{"the API is away", (*site).loseAPI, "kubernetes ReadFailed"},
 		{"one kind is forbidden", func(s *site) {
-			s.Cluster.Whole, s.Cluster.Gaps = false, []plan.Gap{{Resource: "replicas", Err: "forbidden"}}
+			s.Cluster.AllSynced, s.Cluster.Unsynced = false, []model.Unsynced{{Resource: "replicas", Err: "forbidden"}}
 		}, "kubernetes ReadFailed"},
-		{"the first read is under way", func(s *site) { s.Cluster.Whole = false }, "kubernetes Reading"},
+		{"the first read is under way", func(s *site) { s.Cluster.AllSynced = false }, "kubernetes Reading"},
 		{"there is no such Node", func(s *site) { s.Cluster.Self.UID = "" }, "n3 NodeNotFound"},
 	})
 }
@@ -44,63 +46,63 @@ func TestBackingOut(t *testing.T) {
 	for name, c := range map[string]struct {
 		end     func(*site)
 		phase   ds.Phase
-		outcome plan.Outcome
+		outcome model.Outcome
 	}{
-		"cancel":     {(*site).cancel, ds.Idle, plan.Withdrawn},
-		"withdrawal": {func(s *site) { s.publish() }, ds.Idle, plan.Withdrawn},
-		"timeout":    {func(s *site) { s.pass(25 * time.Hour) }, ds.Failed, plan.Failed},
+		"cancel":     {(*site).cancel, ds.Idle, model.Withdrawn},
+		"withdrawal": {func(s *site) { s.publish() }, ds.Idle, model.Withdrawn},
+		"timeout":    {func(s *site) { s.pass(25 * time.Hour) }, ds.Failed, model.Failed},
 		"timeout without the API": {func(s *site) {
 			s.loseAPI()
 			s.pass(25 * time.Hour)
 			s.regainAPI()
 			s.settle()
-		}, ds.Failed, plan.Failed},
-		"a power cut": {(*site).boot, ds.Idle, plan.Interrupted},
+		}, ds.Failed, model.Failed},
+		"a power cut": {(*site).boot, ds.Idle, model.Interrupted},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			s.slow = true
 			s.addVM("vm")
 			s.addVolume("db", good(self), rebuilding("n1", 5))
-			s.publish(plan.Request{Source: "sentinel", Operation: ds.Reboot})
+			s.publish(model.Request{Source: "sentinel", Operation: ds.Reboot})
 			require.Len(t, s.Cluster.KubeVirt.Migrations, 1)
 			s.restart()
 			c.end(s)
 			s.wantClean(c.phase)
 			s.wantRan()
-			require.Equal(t, []plan.Outcome{c.outcome}, s.outcomes)
+			require.Equal(t, []model.Outcome{c.outcome}, s.outcomes)
 		})
 	}
 }
 
 func TestAFailedActionIsBackedOutAndNotRepeated(t *testing.T) {
-	for name, result := range map[string]plan.Result{"it fails": {Err: "exit status 1"}, "the node stays up": {}} {
+	for name, result := range map[string]model.Result{"it fails": {Err: "exit status 1"}, "the node stays up": {}} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			s.addPinnedVM("vm")
-			s.results[plan.RunReboot] = result
+			s.results[model.RunReboot] = result
 			s.ask(ds.Reboot)
 			s.pass(time.Hour)
 			s.wantClean(ds.Failed)
-			s.wantRan(plan.RunReboot)
+			s.wantRan(model.RunReboot)
 			require.NotNil(t, s.vm("vm"))
 			require.Equal(t, ds.ReasonActionFailed, s.last.Status.Failure.Reason)
 			s.ask(ds.Reboot)
-			s.wantRan(plan.RunReboot, plan.RunReboot)
+			s.wantRan(model.RunReboot, model.RunReboot)
 		})
 	}
 }
 
 func TestAStartedActionCannotBeCancelled(t *testing.T) {
 	s := newSite(t)
-	s.results[plan.RunReboot] = plan.Result{Err: "signal: terminated", Signalled: true}
+	s.results[model.RunReboot] = model.Result{Err: "signal: terminated", Signalled: true}
 	s.ask(ds.Reboot)
 	s.cancel()
 	require.Contains(t, s.refusals[1], "too late")
 	s.restart()
 	s.pass(time.Minute)
 	s.want()
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }
 
 func TestCordonOwnership(t *testing.T) {
@@ -115,7 +117,7 @@ func TestCordonOwnership(t *testing.T) {
 	t.Run("ours is put back", func(t *testing.T) {
 		s := newSite(t)
 		s.ask(ds.Drain)
-		s.Cluster.Self.Unschedulable, s.Cluster.Self.Version = false, s.nextVersion()
+		s.Cluster.Self.Unschedulable, s.Cluster.Self.ResourceVersion = false, s.nextVersion()
 		s.settle()
 		require.True(t, s.Cluster.Self.Unschedulable)
 		s.cancel()
@@ -137,7 +139,7 @@ func TestBootWatcher(t *testing.T) {
 		"not Ready":                    func(s *site) { s.Cluster.Self.Ready = false },
 		"KubeVirt is not ready":        func(s *site) { s.label(virtLabel, "false", self) },
 		"the heartbeat is the old one": func(s *site) { s.Cluster.Self.VirtHeartbeat = s.now.Wall.Add(-30 * time.Second) },
-		"Longhorn is not ready":        func(s *site) { s.storageNode(self, func(n *plan.StorageNode) { n.Ready = false }) },
+		"Longhorn is not ready":        func(s *site) { s.storageNode(self, func(n *model.StorageNode) { n.Ready = false }) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
@@ -164,12 +166,12 @@ func TestTheTurnIsKeptUntilTheReplicasAreRebuilt(t *testing.T) {
 	s := newSite(t)
 	v := s.addVolume("db", good(self), good("n1"), good("n2"))
 	s.ask(ds.Reboot)
-	v.Replicas[0], s.Cluster.Longhorn.Nodes[self].Managers["v1"] = failed(self), false
+	v.Replicas[0], s.Cluster.Longhorn.Nodes[self].InstanceManagers["v1"] = failed(self), false
 	s.boot()
 	require.False(t, s.Cluster.Self.Unschedulable, "a cordoned node gets no instance manager")
 	require.True(t, s.last.Status.HasTurn)
 
-	v.Replicas[0], s.Cluster.Longhorn.Nodes[self].Managers["v1"] = rebuilding(self, 5), true
+	v.Replicas[0], s.Cluster.Longhorn.Nodes[self].InstanceManagers["v1"] = rebuilding(self, 5), true
 	s.pass(time.Hour)
 	s.want("db RebuildInProgress")
 	require.True(t, s.last.Status.HasTurn)
@@ -183,7 +185,7 @@ func TestTheTurnIsNotKeptForARebuildThatCannotHappen(t *testing.T) {
 	for name, given := range map[string]func(*site){
 		"detached":          func(s *site) { detach(s.volume("db")) },
 		"rebuilding is off": func(s *site) { s.Cluster.Longhorn.NoRebuilds = true },
-		"the disk is gone":  func(s *site) { s.storageNode(self, func(n *plan.StorageNode) { n.Disks = nil }) },
+		"the disk is gone":  func(s *site) { s.storageNode(self, func(n *model.StorageNode) { n.Disks = nil }) },
 		"none ever starts":  func(s *site) { s.boot(); s.pass(13 * time.Minute) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -3,22 +3,18 @@ package plan
 import (
 	"slices"
 	"strings"
+
+	. "github.com/zedkube/zedkube/internal/model"
 )
 
 // maxRebuildRetries is how often Longhorn reuses a failed replica.
 const maxRebuildRetries = 5
 
-// holdsData reports whether the replica may be a current copy. It is the test
-// for this node's replicas: one that may be the last must be treated as such.
-func (r Replica) holdsData() bool {
-	return r.Written && !r.Failed && !r.Rebuilding && r.Mode != "ERR"
-}
-
 // good reports whether the replica is surely a full, current copy that can serve now.
 func (d *decider) good(v Volume, r Replica) bool {
 	node := d.Cluster.Longhorn.Nodes[r.Node]
 	diskReady := slices.ContainsFunc(node.Disks, func(disk Disk) bool { return disk.UUID == r.Disk && disk.Ready })
-	return r.holdsData() && !r.Doubtful && d.live(r.Node) && diskReady && node.Managers[v.Engine] &&
+	return r.HoldsData() && !r.FailedSinceHealthy && d.live(r.Node) && diskReady && node.InstanceManagers[v.DataEngine] &&
 		(!v.Attached || r.Running && r.Mode == "RW")
 }
 
@@ -49,18 +45,18 @@ func (d *decider) census(v Volume) (c census) {
 		}
 	}
 	for _, r := range v.Replicas {
-		turn := d.Cluster.Turns.Turns[r.Node]
+		turn := d.Cluster.Lease.Turns[r.Node]
 		switch {
 		case r.Node == d.self.Name:
-			c.local = c.local || r.holdsData()
-		case d.good(v, r) && turn.holds() && turn.State != TurnReturning:
+			c.local = c.local || r.HoldsData()
+		case d.good(v, r) && turn.Held() && turn.State != TurnReturning:
 			note(&c.leaving, r.Node)
 		case d.good(v, r):
 			note(&c.peers, r.Node)
 		case !d.live(r.Node):
 		case r.Rebuilding && !r.Failed && !v.Detached:
 			c.rebuilding = append(c.rebuilding, r)
-		case r.holdsData() && !r.Doubtful:
+		case r.HoldsData() && !r.FailedSinceHealthy:
 			note(&c.unsure, r.Node)
 		}
 	}
@@ -79,11 +75,11 @@ func (d *decider) couldTake(v Volume, name string, trustScheduler bool) bool {
 	for _, r := range v.Replicas {
 		switch {
 		case r.Node != name:
-		case r.holdsData():
+		case r.HoldsData():
 			return false
 		case !r.Failed:
 			return true // placed, and waiting to be filled
-		case r.Retries < maxRebuildRetries:
+		case r.RebuildRetries < maxRebuildRetries:
 			reusable = true
 		}
 	}
@@ -92,7 +88,7 @@ func (d *decider) couldTake(v Volume, name string, trustScheduler bool) bool {
 	}
 	return slices.ContainsFunc(node.Disks, func(disk Disk) bool {
 		return disk.Ready && disk.Schedulable && hasAll(disk.Tags, v.DiskTags) &&
-			(reusable || disk.Available >= v.Size && (!trustScheduler || !v.Unplaceable))
+			(reusable || disk.Available >= v.Size && (!trustScheduler || !v.Unschedulable))
 	})
 }
 
@@ -112,13 +108,13 @@ func (d *decider) takers(v Volume, most int, trustScheduler bool) (names []strin
 // detaches. The manager then goes with the host.
 func (d *decider) managerIsKept() bool {
 	lh := d.Cluster.Longhorn
-	here := func(r Replica) bool { return r.Node == d.self.Name && (lh.EvictsAll || r.Written || r.Failed) }
+	here := func(r Replica) bool { return r.Node == d.self.Name && (lh.EvictsAll || r.WasHealthy || r.Failed) }
 	return slices.ContainsFunc(lh.Volumes, func(v Volume) bool {
 		protects := func(r Replica) bool {
 			peer := d.peers[r.Node]
-			return r.Written && !r.Failed && peer.Ready && !peer.Unschedulable && lh.Nodes[r.Node].Managers[v.Engine]
+			return r.WasHealthy && !r.Failed && peer.Ready && !peer.Unschedulable && lh.Nodes[r.Node].InstanceManagers[v.DataEngine]
 		}
-		return v.Standby && slices.Contains(v.On, d.self.Name) ||
+		return v.Standby && slices.Contains(v.AttachedTo, d.self.Name) ||
 			slices.ContainsFunc(v.Replicas, here) && (lh.EvictsAll || !slices.ContainsFunc(v.Replicas, protects))
 	})
 }
@@ -127,11 +123,11 @@ func (d *decider) managerIsKept() bool {
 func (d *decider) degraded(v Volume) bool {
 	have := 0
 	for _, r := range v.Replicas {
-		if r.holdsData() && (r.Node == d.self.Name || d.live(r.Node)) {
+		if r.HoldsData() && (r.Node == d.self.Name || d.live(r.Node)) {
 			have++
 		}
 	}
-	return have > 0 && have < v.Wanted
+	return have > 0 && have < v.NumberOfReplicas
 }
 
 func hasAll(have, want []string) bool {

@@ -7,38 +7,16 @@ import (
 	"strings"
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// Update is where the controller's base OS version stands.
-type Update struct {
-	Version  string      `json:"version,omitempty"`
-	Retry    uint32      `json:"retry,omitempty"`
-	Activate bool        `json:"activate,omitempty"`
-	State    UpdateState `json:"state,omitempty"`
-	Round    int         `json:"round,omitempty"` // counts tries, to tell their steps apart
-	Booted   bool        `json:"booted,omitempty"`
+func updateRequest(u Update) Request {
+	return Request{Source: "controller/update", List: updateFeed, ID: strconv.Itoa(u.Round), Operation: ds.Update, Detail: u.Version}
 }
 
-// UpdateState is a step of an Update.
-type UpdateState string
-
-// The states of an update.
-const (
-	UpdateNew        UpdateState = "new"
-	UpdateStaging    UpdateState = "staging"
-	UpdateStaged     UpdateState = "staged"
-	UpdateActivating UpdateState = "activating"
-	UpdateActivated  UpdateState = "activated"
-	UpdateDone       UpdateState = "done"
-	UpdateFailed     UpdateState = "failed"
-)
-
-func (u Update) request() Request {
-	return Request{Source: "controller/update", Feed: updateFeed, ID: strconv.Itoa(u.Round), Operation: ds.Update, Detail: u.Version}
-}
-
-func (u Update) underWay() bool {
+func underWay(u Update) bool {
 	return u.State != "" && u.State != UpdateDone && u.State != UpdateFailed
 }
 
@@ -95,11 +73,11 @@ func (d *decider) readBaseOS() {
 
 // stepUpdate stages the new version while the node works, checks it after the
 // boot, and lists the request for the drain between the two.
-func (d *decider) stepUpdate() Feed {
+func (d *decider) stepUpdate() RequestList {
 	u := &d.rec.Update
 	if u.Booted {
 		if d.checkBootedVersion(); u.Booted {
-			return Feed{Pending: true}
+			return RequestList{Pending: true}
 		}
 	}
 	if u.State == UpdateNew {
@@ -118,9 +96,9 @@ func (d *decider) stepUpdate() Feed {
 	}
 	ready := u.State == UpdateStaged || u.State == UpdateActivating || u.State == UpdateActivated
 	if ready && u.Activate || u.State == UpdateFailed { // a failed one is listed so that its failure stays
-		return Feed{Requests: []Request{u.request()}}
+		return RequestList{Requests: []Request{updateRequest(*u)}}
 	}
-	return Feed{}
+	return RequestList{}
 }
 
 func (d *decider) updateStep(command HostCommand, when string) Step {
@@ -135,22 +113,22 @@ func (d *decider) stage() {
 		return
 	}
 	switch a := d.once(d.updateStep(RunStage, ""), 0); {
-	case a.succeeded():
+	case a.Succeeded():
 		u.State = UpdateStaged
 	case a.Signalled: // the host is going down; it is staged again after the boot
 		d.once(d.updateStep(RunStage, ""), time.Minute)
-	case a.failed():
+	case a.Failed():
 		d.failUpdate("staging has failed: " + a.Err)
 	}
 }
 
 func (d *decider) runningVersion(when string) (version string, known bool) {
 	a := d.once(d.updateStep(RunOSVersion, when), 5*time.Minute)
-	if a.failed() {
+	if a.Failed() {
 		d.warn(about(ds.KindAction, Ref{Name: string(RunOSVersion)}), ds.ReasonActionFailed,
 			"the running version is unknown: "+a.Err, "correct actions.osVersion")
 	}
-	return strings.TrimSpace(a.Output), a.succeeded()
+	return strings.TrimSpace(a.Output), a.Succeeded()
 }
 
 func (d *decider) checkBootedVersion() {
@@ -173,16 +151,16 @@ func (d *decider) checkBootedVersion() {
 func (d *decider) failUpdate(cause string) {
 	u := &d.rec.Update
 	message := clip(fmt.Sprintf("the update to %s has failed, and waits for a new version or retry_update.counter: %s", u.Version, cause))
-	d.rec.Failure = &Failure{Requests: []Request{u.request()}, Cordoned: u.State == UpdateActivated,
+	d.rec.Failure = &Failure{Requests: []Request{updateRequest(*u)}, Cordoned: u.State == UpdateActivated,
 		Failure: ds.Failure{Reason: ds.ReasonUpdateFailed, Message: message, At: d.now.Wall.UTC()}}
 	d.abandonUpdate()
 	d.nodeEvent(true, "UpdateFailed", message)
 }
 
 func (d *decider) abandonUpdate() {
-	if u := &d.rec.Update; u.underWay() && !u.Booted {
-		if u.State = UpdateFailed; !d.spent(u.request()) {
-			d.rec.Spent = append(d.rec.Spent, u.request())
+	if u := &d.rec.Update; underWay(*u) && !u.Booted {
+		if u.State = UpdateFailed; !d.spent(updateRequest(*u)) {
+			d.rec.Spent = append(d.rec.Spent, updateRequest(*u))
 		}
 	}
 }
@@ -199,10 +177,10 @@ func (d *decider) activate() bool {
 		a = d.once(d.updateStep(RunActivate, ""), 0)
 	}
 	switch {
-	case a.succeeded():
+	case a.Succeeded():
 		u.State = UpdateActivated
 		return true
-	case a.failed():
+	case a.Failed():
 		d.fail(ds.ReasonActionFailed, "activating "+u.Version+" has failed: "+a.Err)
 	default:
 		d.work(about(ds.KindAction, Ref{Name: string(RunActivate)}), ds.ReasonActionRunning, "activating "+u.Version)

@@ -3,6 +3,8 @@ package plan
 import (
 	"slices"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -32,7 +34,7 @@ func (d *decider) drain(j job) bool {
 		return false
 	}
 	if d.want.cordon = true; !op.Cordoned {
-		op.Cordoned, op.VirtWasDown = true, d.self.Labels[virtLabel] != "true"
+		op.Cordoned, op.VirtWasDown = true, d.self.Labels[VirtSchedulableLabel] != "true"
 		d.nodeEvent(false, "DrainStarted", "draining for "+d.why()+d.details())
 	}
 	if !d.self.Unschedulable {
@@ -92,7 +94,7 @@ func (d *decider) drain(j job) bool {
 func (d *decider) awaitDetach(j job, except map[Ref]bool) {
 	for _, v := range d.Cluster.Longhorn.Volumes {
 		// In a site shutdown too, each node answers only for its own attachments.
-		leaves := slices.Contains(v.On, d.self.Name) && !v.Standby && !j.pods.keptClaims[v.Claim] && !d.onlyRollout()
+		leaves := slices.Contains(v.AttachedTo, d.self.Name) && !v.Standby && !j.pods.keptClaims[v.Claim] && !d.onlyRollout()
 		if !v.Detached && !except[v.Claim] && (leaves || j.storage.goesOffline(v) || d.site && d.usedInSilence(v)) {
 			d.wait(about(ds.KindVolume, v.Ref), ds.ReasonVolumeAttached, "it is still attached"+d.attachedWhere(v),
 				"it detaches when its users are gone; one that was attached by hand must be detached by hand")
@@ -120,8 +122,8 @@ func (j job) lastClaims() map[Ref]bool {
 }
 
 func (d *decider) attachedWhere(v Volume) string {
-	if len(v.On) == 0 {
+	if len(v.AttachedTo) == 0 {
 		return ""
 	}
-	return " to " + d.nodeNames(v.On)
+	return " to " + d.nodeNames(v.AttachedTo)
 }

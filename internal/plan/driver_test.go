@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -18,20 +19,20 @@ import (
 type site struct {
 	plan.Snapshot
 	tb      testing.TB
-	now     plan.Time
+	now     model.Time
 	version int
 
-	slow       bool                             // migrations stay open, and evicted pods terminating
-	startPhase string                           // of new migrations; Running if empty
-	results    map[plan.HostCommand]plan.Result // of the host's commands
-	refuse     func(plan.Action) plan.Result    // fails a step by returning an Err
+	slow       bool                               // migrations stay open, and evicted pods terminating
+	startPhase string                             // of new migrations; Running if empty
+	results    map[model.HostCommand]model.Result // of the host's commands
+	refuse     func(model.Action) model.Result    // fails a step by returning an Err
 
 	last     plan.Decision
-	taken    []plan.Action // every try, in order
-	events   []string      // their reasons
+	taken    []model.Action // every try, in order
+	events   []string       // their reasons
 	refusals []string
 	answers  []ds.State // each change of EVE's status
-	outcomes []plan.Outcome
+	outcomes []model.Outcome
 }
 
 func (s *site) nextVersion() string {
@@ -58,7 +59,7 @@ func (s *site) decide() {
 	}
 	for _, step := range d.Steps {
 		s.taken = append(s.taken, step.Action)
-		var result plan.Result
+		var result model.Result
 		if s.refuse != nil {
 			result = s.refuse(step.Action)
 		}
@@ -96,14 +97,14 @@ func (s *site) pass(period time.Duration) {
 func (s *site) restart() {
 	stored, err := json.Marshal(s.Record)
 	require.NoError(s.tb, err)
-	s.Record, s.Memory, s.Attempts = plan.Record{}, plan.Memory{}, plan.Attempts{}
+	s.Record, s.Memory, s.Attempts = model.Record{}, plan.Memory{}, model.Attempts{}
 	require.NoError(s.tb, json.Unmarshal(stored, &s.Record))
 }
 
 // powerCycle is a fast reboot: the cluster still shows the reports of the old boot.
 func (s *site) powerCycle() {
 	s.restart()
-	s.BootID, s.now = "boot-"+s.nextVersion(), plan.Time{Wall: s.now.Wall.Add(time.Minute), Up: 20 * time.Second}
+	s.BootID, s.now = "boot-"+s.nextVersion(), model.Time{Wall: s.now.Wall.Add(time.Minute), Up: 20 * time.Second}
 	s.settle()
 }
 
@@ -119,7 +120,7 @@ func (s *site) boot() {
 }
 
 // all returns the tries of one type of action.
-func all[A plan.Action](s *site) (actions []A) {
+func all[A model.Action](s *site) (actions []A) {
 	for _, action := range s.taken {
 		if a, ok := action.(A); ok {
 			actions = append(actions, a)
@@ -128,29 +129,29 @@ func all[A plan.Action](s *site) (actions []A) {
 	return actions
 }
 
-func (s *site) ran() (commands []plan.HostCommand) {
-	for _, run := range all[plan.Run](s) {
+func (s *site) ran() (commands []model.HostCommand) {
+	for _, run := range all[model.Run](s) {
 		commands = append(commands, run.Command)
 	}
 	return commands
 }
 
 func (s *site) evicted() (names []string) {
-	for _, removal := range all[plan.RemovePod](s) {
+	for _, removal := range all[model.RemovePod](s) {
 		names = append(names, removal.Name)
 	}
 	return names
 }
 
 func (s *site) migrated() (names []string) {
-	for _, m := range all[plan.Migrate](s) {
-		names = append(names, m.VM)
+	for _, m := range all[model.Migrate](s) {
+		names = append(names, m.VMIName)
 	}
 	return names
 }
 
 func (s *site) cordons() int {
-	return len(slices.DeleteFunc(all[plan.MarkNode](s), func(m plan.MarkNode) bool { return m.Unschedulable == nil || !*m.Unschedulable }))
+	return len(slices.DeleteFunc(all[model.PatchNode](s), func(m model.PatchNode) bool { return m.Unschedulable == nil || !*m.Unschedulable }))
 }
 
 // names lists blockers as "name Reason".
@@ -164,7 +165,7 @@ func names(blockers []ds.Blocker) (list []string) {
 func (s *site) blockers() []string { return names(s.last.Status.Blockers) }
 func (s *site) warnings() []string { return names(s.last.Status.Warnings) }
 
-func (s *site) wantRan(commands ...plan.HostCommand) {
+func (s *site) wantRan(commands ...model.HostCommand) {
 	s.tb.Helper()
 	require.Equal(s.tb, commands, s.ran(), "phase %s, blockers %v", s.last.Status.Phase, s.blockers())
 }
@@ -184,7 +185,7 @@ func (s *site) wantUndisturbed(blockers ...string) {
 	require.Zero(s.tb, s.cordons(), "cordons")
 	for _, action := range s.taken {
 		switch action.(type) {
-		case plan.MarkNode, plan.SetTurn, plan.ReadScale:
+		case model.PatchNode, model.SetTurn, model.ReadScale:
 		default:
 			require.Failf(s.tb, "the node is disturbed", "%#v", action)
 		}
@@ -197,12 +198,12 @@ func (s *site) wantClean(phase ds.Phase) {
 	require.Equal(s.tb, phase, s.last.Status.Phase, "blockers %v", s.blockers())
 	require.Nil(s.tb, s.Record.Op)
 	require.False(s.tb, s.Cluster.Self.Unschedulable, "cordon")
-	require.Empty(s.tb, s.Cluster.Self.Marks)
-	require.NotContains(s.tb, s.Cluster.Turns.Turns, self)
+	require.Empty(s.tb, s.Cluster.Self.Annotations)
+	require.NotContains(s.tb, s.Cluster.Lease.Turns, self)
 	for _, m := range s.Cluster.KubeVirt.Migrations {
-		require.NotEqual(s.tb, self, m.By, "migration %s", m.Name)
+		require.NotEqual(s.tb, self, m.DrainedNode, "migration %s", m.Name)
 	}
-	for _, m := range s.Cluster.KubeVirt.Machines {
+	for _, m := range s.Cluster.KubeVirt.VMs {
 		require.Nil(s.tb, m.Mark, m.Name)
 	}
 	for _, v := range s.Cluster.Longhorn.Volumes {
@@ -230,7 +231,7 @@ func checkReboots(t *testing.T, base func(*site), scenarios []scenario) {
 			switch {
 			case c.want == "":
 				s.want()
-				s.wantRan(plan.RunReboot)
+				s.wantRan(model.RunReboot)
 			case s.last.Status.Phase == ds.Blocked || s.last.Status.Phase == ds.WaitingForTurn:
 				s.wantUndisturbed(c.want)
 			default:

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -37,8 +39,8 @@ func (d *decider) budgetsOf(pod Pod) (budgets []Budget) {
 }
 
 // charges reports whether evicting the pod uses up one of the budget's disruptions.
-func (b Budget) charges(pod Pod) bool {
-	return pod.Ready || !b.AllowsUnready && (b.Desired == 0 || b.Healthy < b.Desired)
+func charges(b Budget, pod Pod) bool {
+	return pod.Ready || !b.AllowsUnready && (b.DesiredHealthy == 0 || b.CurrentHealthy < b.DesiredHealthy)
 }
 
 // checkBudgets names each budget that holds a pod back now.
@@ -52,19 +54,19 @@ func (d *decider) checkBudgets(pods []Pod) {
 				"narrow one of them, or ask with --ignore-budgets")
 			continue
 		}
-		if len(budgets) == 0 || !budgets[0].charges(pod) || budgets[0].Current && budgets[0].Allowed > 0 || named[budgets[0].Ref] {
+		if len(budgets) == 0 || !charges(budgets[0], pod) || budgets[0].Observed && budgets[0].DisruptionsAllowed > 0 || named[budgets[0].Ref] {
 			continue
 		}
 		b := budgets[0]
 		named[b.Ref] = true
-		message := fmt.Sprintf("it keeps %s here: %d of %d pods are healthy, and it needs %d", pod.Name, b.Healthy, b.Expected, b.Desired)
+		message := fmt.Sprintf("it keeps %s here: %d of %d pods are healthy, and it needs %d", pod.Name, b.CurrentHealthy, b.ExpectedPods, b.DesiredHealthy)
 		remedy := "wait for the other pods to become ready, or ask with --ignore-budgets"
 		switch {
 		case pod.Role == InstanceManager:
 			message, remedy = "Longhorn has not released its instance manager yet", "wait; if it stays so, check Longhorn's node-drain-policy"
-		case b.Healthy > b.Desired:
+		case b.CurrentHealthy > b.DesiredHealthy:
 			message, remedy = "it keeps "+pod.Name+" here until Kubernetes has counted its pods again", "wait; if it stays so, see the budget's conditions"
-		case b.Desired >= b.Expected:
+		case b.DesiredHealthy >= b.ExpectedPods:
 			remedy = "add a replica or loosen the budget, or ask with --ignore-budgets"
 			if d.lasted(clusterTimer+"budget/"+b.String(), budgetPatience) {
 				d.block(about(ds.KindBudget, b.Ref), ds.ReasonBudgetExhausted, message, remedy)
@@ -82,7 +84,7 @@ func (d *decider) evict(pods []Pod, room int) {
 	var guarded, free []Pod
 	used, running := map[Ref]int{}, 0
 	for _, pod := range pods {
-		if d.attempt(RemovePod{}, pod.key()).Running {
+		if d.attempt(RemovePod{Ref: pod.Ref, UID: pod.UID}).Running {
 			running++
 		}
 		b, charged := d.chargedBudget(pod)
@@ -91,27 +93,27 @@ func (d *decider) evict(pods []Pod, room int) {
 			continue
 		}
 		guarded = append(guarded, pod)
-		if a := d.attempt(RemovePod{}, pod.key()); a.Running || a.succeeded() && a.Version == "budget "+b.Version {
+		if a := d.attempt(RemovePod{Ref: pod.Ref, UID: pod.UID}); a.Running || a.Succeeded() && a.Version == "budget "+b.ResourceVersion {
 			used[b.Ref]++
 		}
 	}
 	last := len(d.out.Steps) + min(room, parallelEvictions-running)
 	for _, pod := range append(guarded, free...) {
-		subject, a := about(ds.KindPod, pod.Ref), d.attempt(RemovePod{}, pod.key())
+		subject, a := about(ds.KindPod, pod.Ref), d.attempt(RemovePod{Ref: pod.Ref, UID: pod.UID})
 		b, charged := d.chargedBudget(pod)
 		switch {
-		case pod.Terminating || a.succeeded():
+		case pod.Terminating || a.Succeeded():
 			d.work(subject, ds.ReasonTerminating, "it is shutting down")
 			continue
 		case a.Running:
-		case charged && (!b.Current || used[b.Ref] >= b.Allowed):
+		case charged && (!b.Observed || used[b.Ref] >= b.DisruptionsAllowed):
 			d.work(subject, ds.ReasonEvicting, "it waits for the budget "+b.Name)
 			continue
 		case len(d.out.Steps) < last:
 			used[b.Ref]++
-			d.try(step(RemovePod{Ref: pod.Ref, UID: pod.UID, Force: d.ignoresBudgets()}, pod.key(), "budget "+b.Version))
+			d.try(step(RemovePod{Ref: pod.Ref, UID: pod.UID, Force: d.ignoresBudgets()}, podKey(pod), "budget "+b.ResourceVersion))
 		}
-		if a.failed() {
+		if a.Failed() {
 			d.wait(subject, ds.ReasonEvictionRefused, a.Err, "it is tried again by itself; check the webhook or the budget that refuses it")
 		} else {
 			d.work(subject, ds.ReasonEvicting, "it is being evicted")
@@ -120,7 +122,7 @@ func (d *decider) evict(pods []Pod, room int) {
 }
 
 func (d *decider) chargedBudget(pod Pod) (Budget, bool) {
-	if budgets := d.budgetsOf(pod); len(budgets) == 1 && budgets[0].charges(pod) {
+	if budgets := d.budgetsOf(pod); len(budgets) == 1 && charges(budgets[0], pod) {
 		return budgets[0], true
 	}
 	return Budget{}, false

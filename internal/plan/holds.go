@@ -8,7 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/zedkube/zedkube/internal/window"
+	"github.com/zedkube/zedkube/internal/config/window"
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -21,7 +23,7 @@ func (d *decider) checkHolds() {
 	d.checkWindows()
 	d.checkRebootLimit()
 	d.checkAlerts()
-	if d.Cluster.Whole {
+	if d.Cluster.AllSynced {
 		d.checkHoldMarks()
 		d.checkMustFinish()
 	}
@@ -61,7 +63,7 @@ func (d *decider) checkWindows() {
 
 func (d *decider) checkRebootLimit() {
 	limit, period, past := d.Config.RebootCount, d.Config.RebootPeriod, d.rec.Reboots
-	if limit == 0 || len(past) < limit || !d.asked(Request.restarts) {
+	if limit == 0 || len(past) < limit || !d.asked(restarts) {
 		return
 	}
 	// If the clock has gone back, all that is sure is that this boot came after it.
@@ -91,7 +93,7 @@ func (d *decider) checkAlerts() {
 
 func (d *decider) checkHoldMarks() {
 	check := func(n Node, key, what string) {
-		if why, held := n.Marks[key]; held {
+		if why, held := n.Annotations[key]; held {
 			d.block(aboutNode(n.Name), ds.ReasonHeld, what+" is on hold: "+cmp.Or(why, "no reason given"),
 				fmt.Sprintf("kubectl annotate node %s %s-", n.Name, key))
 		}

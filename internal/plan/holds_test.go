@@ -7,8 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/zedkube/zedkube/internal/config/window"
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
-	"github.com/zedkube/zedkube/internal/window"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -19,23 +20,23 @@ func (s *site) addWindow(start, end string, days ...string) {
 }
 
 func TestHolds(t *testing.T) {
-	mark := func(node, key string) func(*site) { return func(s *site) { s.node(node).Marks[key] = "audit" } }
-	alerts := func(a plan.Alerts) func(*site) { return func(s *site) { s.Config.CheckAlerts, s.Alerts = true, a } }
+	mark := func(node, key string) func(*site) { return func(s *site) { s.node(node).Annotations[key] = "audit" } }
+	alerts := func(a model.Alerts) func(*site) { return func(s *site) { s.Config.CheckAlerts, s.Alerts = true, a } }
 	checkReboots(t, func(s *site) { s.addPod("web"); s.addVM("vm") }, []scenario{
 		{"an open window", func(s *site) { s.addWindow("11:00", "13:00") }, ""},
 		{"a closed window", func(s *site) { s.addWindow("22:00", "04:00") }, "windows WindowClosed"},
 		{"a window that is open in 1970", func(s *site) { s.addWindow("00:00", "04:00"); s.now.Wall = time.Unix(60, 0) }, "windows ClockNotSet"},
 		{"1970 without windows", func(s *site) { s.now.Wall = time.Unix(60, 0) }, ""},
-		{"a hold on this node", mark(self, plan.HoldAnnotation), "n3 Held"},
-		{"a hold on a peer", mark("n1", plan.HoldAnnotation), ""},
-		{"a hold on the site", mark("n1", plan.SiteHoldAnnotation), "n1 Held"},
+		{"a hold on this node", mark(self, model.HoldAnnotation), "n3 Held"},
+		{"a hold on a peer", mark("n1", model.HoldAnnotation), ""},
+		{"a hold on the site", mark("n1", model.SiteHoldAnnotation), "n1 Held"},
 		{"a pod that must finish", func(s *site) {
 			s.Config.MustFinish = []labels.Selector{labels.SelectorFromSet(labels.Set{"app": "web"})}
 		}, "web PodMustFinish"},
-		{"no alert", alerts(plan.Alerts{Known: true}), ""},
-		{"an alert", alerts(plan.Alerts{Known: true, Firing: []string{"DiskFull"}}), "DiskFull AlertFiring"},
-		{"no answer about alerts yet", alerts(plan.Alerts{}), "prometheus AlertsUnknown"},
-		{"a failed query", alerts(plan.Alerts{Known: true, Err: "503"}), "prometheus AlertsUnknown"},
+		{"no alert", alerts(model.Alerts{Known: true}), ""},
+		{"an alert", alerts(model.Alerts{Known: true, Firing: []string{"DiskFull"}}), "DiskFull AlertFiring"},
+		{"no answer about alerts yet", alerts(model.Alerts{}), "prometheus AlertsUnknown"},
+		{"a failed query", alerts(model.Alerts{Known: true, Err: "503"}), "prometheus AlertsUnknown"},
 	})
 }
 
@@ -46,7 +47,7 @@ func TestAWindowDaysAwayOutlastsTheTimeout(t *testing.T) {
 	s.pass(72*time.Hour - time.Second)
 	s.wantUndisturbed("windows WindowClosed")
 	s.pass(2 * time.Second)
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }
 
 func TestAWindowClosingInMidDrain(t *testing.T) {
@@ -61,7 +62,7 @@ func TestAWindowClosingInMidDrain(t *testing.T) {
 	require.Empty(t, s.Cluster.KubeVirt.Migrations)
 	s.slow = false
 	s.pass(22 * time.Hour)
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }
 
 func TestCompleteOutlastsTheWindowAndTheTimeout(t *testing.T) {
@@ -83,7 +84,7 @@ func TestAClockThatIsSetIsNoticedAndTimesNothingOut(t *testing.T) {
 	s.now.Wall = noon
 	require.NotZero(t, s.last.Wake)
 	s.pass(5 * time.Minute)
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }
 
 func TestAlertsOfTheDrainItselfDoNotHoldIt(t *testing.T) {
@@ -98,30 +99,30 @@ func TestAlertsOfTheDrainItselfDoNotHoldIt(t *testing.T) {
 
 func TestHooksRunOnceAndInOrder(t *testing.T) {
 	s := newSite(t)
-	for _, hook := range []plan.HostCommand{plan.RunBeforeDrain, plan.RunBeforeAction, plan.RunAfterBoot} {
+	for _, hook := range []model.HostCommand{model.RunBeforeDrain, model.RunBeforeAction, model.RunAfterBoot} {
 		s.Config.Commands[hook] = true
 	}
 	s.slow = true
 	s.addVM("vm")
 	s.ask(ds.Reboot)
-	s.wantRan(plan.RunBeforeDrain)
+	s.wantRan(model.RunBeforeDrain)
 	s.restart()
 	s.endMigration("vm", "Succeeded")
 	s.settle()
 	s.powerCycle()
-	s.wantRan(plan.RunBeforeDrain, plan.RunBeforeAction, plan.RunReboot)
+	s.wantRan(model.RunBeforeDrain, model.RunBeforeAction, model.RunReboot)
 	s.comeUp()
-	s.wantRan(plan.RunBeforeDrain, plan.RunBeforeAction, plan.RunReboot, plan.RunAfterBoot)
+	s.wantRan(model.RunBeforeDrain, model.RunBeforeAction, model.RunReboot, model.RunAfterBoot)
 	s.wantClean(ds.Idle)
 }
 
 func TestAFailedHookBlocksAndShowsItsOutput(t *testing.T) {
-	for hook, cordoned := range map[plan.HostCommand]bool{plan.RunBeforeDrain: false, plan.RunBeforeAction: true, plan.RunAfterBoot: true} {
+	for hook, cordoned := range map[model.HostCommand]bool{model.RunBeforeDrain: false, model.RunBeforeAction: true, model.RunAfterBoot: true} {
 		t.Run(string(hook), func(t *testing.T) {
 			s := newSite(t)
-			s.Config.Commands[hook], s.results[hook] = true, plan.Result{Err: "exit status 1: backup is running"}
+			s.Config.Commands[hook], s.results[hook] = true, model.Result{Err: "exit status 1: backup is running"}
 			s.ask(ds.Reboot)
-			if hook == plan.RunAfterBoot {
+			if hook == model.RunAfterBoot {
 				s.boot()
 			}
 			s.pass(time.Hour)
@@ -133,7 +134,7 @@ func TestAFailedHookBlocksAndShowsItsOutput(t *testing.T) {
 			delete(s.results, hook)
 			s.pass(2 * time.Minute)
 			require.Empty(t, s.blockers())
-			require.Contains(t, s.ran(), plan.RunReboot)
+			require.Contains(t, s.ran(), model.RunReboot)
 		})
 	}
 }
@@ -148,13 +149,13 @@ func TestRebootLimit(t *testing.T) {
 	s.ask(ds.Reboot)
 	s.pass(50 * time.Minute)
 	s.want("n3 RebootLimit")
-	require.True(t, plan.Foresee(s.Snapshot, plan.Request{Operation: ds.Shutdown}, s.now).Safe, "a shutdown cannot loop")
+	require.True(t, plan.Foresee(s.Snapshot, model.Request{Operation: ds.Shutdown}, s.now, nil).Safe, "a shutdown cannot loop")
 	s.pass(10 * time.Minute)
-	s.wantRan(plan.RunReboot, plan.RunReboot, plan.RunReboot)
+	s.wantRan(model.RunReboot, model.RunReboot, model.RunReboot)
 }
 
 func TestEachOverrideLiftsOnlyItsOwnBlocker(t *testing.T) {
-	overrides := map[string]plan.Overrides{
+	overrides := map[string]model.Overrides{
 		"budget": {IgnoreBudgets: true}, "pinned VM": {StopVMs: true}, "rebuild": {AcceptLoss: true}, "window": {SkipWindow: true},
 		"all": {IgnoreBudgets: true, StopVMs: true, AcceptLoss: true, SkipWindow: true},
 	}
@@ -163,8 +164,8 @@ func TestEachOverrideLiftsOnlyItsOwnBlocker(t *testing.T) {
 		"pinned VM": func(s *site) { s.addVM("vm").Migratable = false },
 		"rebuild":   func(s *site) { s.addVolume("db", good(self), good("n1"), rebuilding("n2", 5)) },
 		"window":    func(s *site) { s.addWindow("22:00", "04:00") },
-		"hold":      func(s *site) { s.node(self).Marks[plan.HoldAnnotation] = "" },
-		"turn":      func(s *site) { s.peerTurn("n1", plan.TurnHolding) },
+		"hold":      func(s *site) { s.node(self).Annotations[model.HoldAnnotation] = "" },
+		"turn":      func(s *site) { s.peerTurn("n1", model.TurnHolding) },
 	} {
 		for name, override := range overrides {
 			t.Run(obstacle+"/"+name, func(t *testing.T) {
@@ -183,24 +184,24 @@ func TestAcceptingLossDoesNotStopAVM(t *testing.T) {
 	s := newSite(t)
 	s.addVolume("db", good(self))
 	s.addVM("vm", "db")
-	s.askWith(ds.Reboot, plan.Overrides{AcceptLoss: true})
+	s.askWith(ds.Reboot, model.Overrides{AcceptLoss: true})
 	s.wantUndisturbed("vm CannotMove")
 }
 
 func TestAcceptingLossDoesNotBreakABudget(t *testing.T) {
 	s := newSite(t)
-	s.addVolume("db", good(self)).Users = []plan.Workload{{Ref: ref("web"), Kind: "ReplicaSet", Replicas: 3}}
+	s.addVolume("db", good(self)).Workloads = []model.Workload{{Ref: ref("web"), Kind: "ReplicaSet", Replicas: 3}}
 	s.addPod("web", "db")
 	s.addBudget("pdb", "web", 0)
-	s.askWith(ds.Reboot, plan.Overrides{AcceptLoss: true})
-	require.Empty(t, all[plan.Scale](s))
+	s.askWith(ds.Reboot, model.Overrides{AcceptLoss: true})
+	require.Empty(t, all[model.Scale](s))
 	require.Contains(t, s.blockers(), "pdb BudgetExhausted")
 }
 
 func TestStopVMsStillMovesWhatCanMove(t *testing.T) {
 	s := newSite(t)
 	s.addVM("vm")
-	s.askWith(ds.Reboot, plan.Overrides{StopVMs: true})
+	s.askWith(ds.Reboot, model.Overrides{StopVMs: true})
 	require.Equal(t, []string{"vm"}, s.migrated())
-	require.Empty(t, all[plan.SetRunStrategy](s))
+	require.Empty(t, all[model.SetRunStrategy](s))
 }

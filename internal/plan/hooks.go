@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -24,10 +26,10 @@ func (d *decider) runHook(hook HostCommand) bool {
 	}
 	subject := about(ds.KindHook, Ref{Name: string(hook)})
 	switch a := d.once(step(Run{Command: hook, Operation: op.Kind}, string(hook), op.ID), hookRetry); {
-	case a.succeeded():
+	case a.Succeeded():
 		op.Hooks = append(op.Hooks, hook)
 		return true
-	case a.failed():
+	case a.Failed():
 		d.wait(subject, ds.ReasonHookFailed, a.Err, hookRemedy)
 	default:
 		d.work(subject, ds.ReasonHookRunning, "the hook runs")
@@ -37,8 +39,8 @@ func (d *decider) runHook(hook HostCommand) bool {
 
 // checkDrainHook gives the turn back between two tries of a failing beforeDrain hook.
 func (d *decider) checkDrainHook() {
-	a := d.attempt(Run{}, string(RunBeforeDrain))
-	if d.hookDue(RunBeforeDrain) && a.failed() && !a.Running && !d.passed(a.Ended+backoff(a.Failures, time.Second, hookRetry)) {
+	a := d.attempt(Run{Command: RunBeforeDrain})
+	if d.hookDue(RunBeforeDrain) && a.Failed() && !a.Running && !d.passed(a.Ended+backoff(a.Failures, time.Second, hookRetry)) {
 		d.block(about(ds.KindHook, Ref{Name: string(RunBeforeDrain)}), ds.ReasonHookFailed, a.Err, hookRemedy)
 	}
 }
@@ -49,8 +51,8 @@ func (d *decider) guardLifted() bool {
 		return true
 	}
 	d.want.liftGuard = true
-	a := d.attempt(SetGuard{}, "the host")
-	if a.Version == "lifted" && a.succeeded() {
+	a := d.attempt(SetGuard{})
+	if a.Version == "lifted" && a.Succeeded() {
 		return true
 	}
 	d.work(about(ds.KindAction, Ref{Name: "guard"}), ds.ReasonActionRunning, "lifting the guard against reboots")
@@ -68,7 +70,7 @@ func (d *decider) setGuard() {
 	if lift {
 		version = "lifted"
 	}
-	if a := d.once(step(SetGuard{Armed: !lift}, "the host", version), time.Minute); a.failed() {
+	if a := d.once(step(SetGuard{Armed: !lift}, "the host", version), time.Minute); a.Failed() {
 		d.warn(about(ds.KindAction, Ref{Name: "guard"}), ds.ReasonActionFailed, "the guard is not "+version+": "+a.Err, "check the key guard, and D-Bus")
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -48,7 +50,7 @@ func (d *decider) lastCopyPolicy(v Volume) LastCopy {
 
 func (d *decider) planCopy(v Volume, c census, need int, facts string, j *storageJob) {
 	subject, lh := about(ds.KindVolume, v.Ref), d.Cluster.Longhorn
-	ours := v.copiedBy(d.self.Name)
+	ours := v.CopiedBy(d.self.Name)
 	missing := need - len(c.peers)
 	var obstacle string
 	switch {
@@ -73,11 +75,11 @@ func (d *decider) planCopy(v Volume, c census, need int, facts string, j *storag
 	// Every replica that Longhorn counts as healthy fills one of the wanted places.
 	wanted := missing
 	for _, r := range v.Replicas {
-		if r.holdsData() {
+		if r.HoldsData() {
 			wanted++
 		}
 	}
-	j.copies = append(j.copies, extraCopy{v, max(v.Wanted, wanted)})
+	j.copies = append(j.copies, extraCopy{v, max(v.NumberOfReplicas, wanted)})
 	d.foresee(Copy, ds.KindVolume, v.Ref, facts)
 	d.work(subject, ds.ReasonCopying, facts+", so Longhorn is to make another")
 }
@@ -97,21 +99,21 @@ func (d *decider) copyOverdue(v Volume, asked bool) bool {
 func (d *decider) addCopies(copies []extraCopy) {
 	for _, c := range copies {
 		change := SetReplicas{Ref: c.Ref, Attached: c.Attached, Mark: c.Mark}
-		if c.wanted != c.Wanted {
-			change.Wanted = c.wanted
+		if c.wanted != c.NumberOfReplicas {
+			change.NumberOfReplicas = c.wanted
 		}
 		if c.Detached && c.OfflineRebuilding != "enabled" {
 			change.OfflineRebuilding = "enabled"
 		}
 		if c.Mark == nil {
-			change.Mark = &CopyMark{Node: d.self.Name, Wanted: c.Wanted, OfflineRebuilding: c.OfflineRebuilding}
+			change.Mark = &CopyMark{Node: d.self.Name, NumberOfReplicas: c.NumberOfReplicas, OfflineRebuilding: c.OfflineRebuilding}
 			for _, r := range c.Replicas {
 				change.Mark.Originals = append(change.Mark.Originals, r.Name)
 			}
-		} else if change.Wanted == 0 && change.OfflineRebuilding == "" {
+		} else if change.NumberOfReplicas == 0 && change.OfflineRebuilding == "" {
 			continue
 		}
-		d.do(step(change, c.String(), c.Version))
+		d.do(step(change, c.String(), c.ResourceVersion))
 	}
 }
 
@@ -119,29 +121,29 @@ func (d *decider) addCopies(copies []extraCopy) {
 // replacement, then the replica, and the mark last.
 func (d *decider) removeCopies() {
 	for _, v := range d.Cluster.Longhorn.Volumes {
-		if !v.copiedBy(d.self.Name) {
+		if !v.CopiedBy(d.self.Name) {
 			continue
 		}
 		mark := v.Mark
 		d.work(about(ds.KindVolume, v.Ref), ds.ReasonRestoring, "removing the extra copy")
 		change := SetReplicas{Ref: v.Ref, Attached: v.Attached, Mark: mark}
-		if v.Wanted != mark.Wanted {
-			change.Wanted = mark.Wanted
+		if v.NumberOfReplicas != mark.NumberOfReplicas {
+			change.NumberOfReplicas = mark.NumberOfReplicas
 		}
 		if v.OfflineRebuilding == "enabled" && mark.OfflineRebuilding != "enabled" {
 			change.OfflineRebuilding = cmp.Or(mark.OfflineRebuilding, "ignored")
 		}
-		if change.Wanted == 0 && change.OfflineRebuilding == "" {
+		if change.NumberOfReplicas == 0 && change.OfflineRebuilding == "" {
 			if extra := d.surplus(v); extra != "" {
 				// Deleting data is decided on a fresh read only, and one read serves one deletion.
-				if removal := (RemoveReplica{Volume: v.Ref, Replica: extra}); !d.attempt(removal, extra).succeeded() && d.confirm("undo") {
+				if removal := (RemoveReplica{Volume: v.Ref, Replica: extra}); !d.attempt(removal).Succeeded() && d.confirm("undo") {
 					d.do(step(removal, extra, ""))
 				}
 				continue
 			}
 			change.Mark = nil
 		}
-		d.do(step(change, v.String(), v.Version))
+		d.do(step(change, v.String(), v.ResourceVersion))
 	}
 }
 
@@ -157,7 +159,7 @@ func (d *decider) surplus(v Volume) string {
 				others++
 			}
 		}
-		if others >= v.Mark.Wanted {
+		if others >= v.Mark.NumberOfReplicas {
 			return extra.Name
 		}
 	}

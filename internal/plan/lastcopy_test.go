@@ -6,12 +6,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 func TestLastCopyPolicy(t *testing.T) {
-	policy := func(config plan.LastCopy, annotation string) func(*site) {
+	policy := func(config model.LastCopy, annotation string) func(*site) {
 		return func(s *site) { s.Config.LastCopy, s.volume("db").Policy = config, annotation }
 	}
 	checkReboots(t, func(s *site) { s.addVolume("db", good(self)); s.addPod("web", "db") }, []scenario{
@@ -31,7 +31,7 @@ func TestWhenNoCopyCanBeMade(t *testing.T) {
 		{"detached, in an old Longhorn", func(s *site) { detach(s.volume("db")); s.Cluster.Longhorn.OfflineRebuild = false }, "db CopyImpossible"},
 		{"rebuilding is off", func(s *site) { s.Cluster.Longhorn.NoRebuilds = true }, "db CopyImpossible"},
 		{"it fits nowhere", func(s *site) { s.volume("db").Size = 1000 }, "db CopyImpossible"},
-		{"a peer's change is not undone", func(s *site) { s.volume("db").Mark = &plan.CopyMark{Node: "n1", Wanted: 1} }, "db CopyImpossible"},
+		{"a peer's change is not undone", func(s *site) { s.volume("db").Mark = &model.CopyMark{Node: "n1", NumberOfReplicas: 1} }, "db CopyImpossible"},
 	})
 }
 
@@ -44,19 +44,19 @@ func TestCopyIsNotStartedWhenItCannotReachTheMinimum(t *testing.T) {
 }
 
 // copying is a site whose sole copy of db is being copied to n1.
-func copying(t *testing.T) (*site, *plan.Volume) {
+func copying(t *testing.T) (*site, *model.Volume) {
 	t.Helper()
 	s := newSite(t)
 	v := s.addVolume("db", good(self))
 	v.Policy = "copy"
 	s.ask(ds.Reboot)
-	require.Equal(t, 2, v.Wanted)
-	require.NotNil(t, all[plan.SetReplicas](s)[0].Mark, "the change is recorded with it")
+	require.Equal(t, 2, v.NumberOfReplicas)
+	require.NotNil(t, all[model.SetReplicas](s)[0].Mark, "the change is recorded with it")
 	v.Replicas = append(v.Replicas, rebuilding("n1", 10))
 	s.restart()
 	s.settle()
 	s.want("db RebuildInProgress")
-	require.Equal(t, 2, v.Wanted, "a restart adds no further copy")
+	require.Equal(t, 2, v.NumberOfReplicas, "a restart adds no further copy")
 	return s, v
 }
 
@@ -64,7 +64,7 @@ func TestTheExtraCopyGoesOnlyWhenTheOriginalIsWholeAgain(t *testing.T) {
 	s, v := copying(t)
 	v.Replicas[1] = good("n1")
 	s.settle()
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 
 	v.Replicas[0] = failed(self)
 	s.boot()
@@ -74,8 +74,8 @@ func TestTheExtraCopyGoesOnlyWhenTheOriginalIsWholeAgain(t *testing.T) {
 	v.Replicas[0] = good(self)
 	s.settle()
 	s.wantClean(ds.Idle)
-	require.Equal(t, 1, v.Wanted)
-	require.Equal(t, []plan.Replica{good(self)}, v.Replicas)
+	require.Equal(t, 1, v.NumberOfReplicas)
+	require.Equal(t, []model.Replica{good(self)}, v.Replicas)
 }
 
 func TestTheExtraCopyStaysIfTheOriginalIsLost(t *testing.T) {
@@ -87,15 +87,15 @@ func TestTheExtraCopyStaysIfTheOriginalIsLost(t *testing.T) {
 	s.pass(time.Hour)
 	s.wantClean(ds.Idle)
 	require.Contains(t, v.Replicas, good("n1"))
-	require.Equal(t, 1, v.Wanted)
+	require.Equal(t, 1, v.NumberOfReplicas)
 }
 
 func TestCancellingUndoesACopy(t *testing.T) {
 	s, v := copying(t)
 	s.cancel()
 	s.wantClean(ds.Idle)
-	require.Equal(t, 1, v.Wanted)
-	require.Equal(t, []plan.Replica{good(self)}, v.Replicas)
+	require.Equal(t, 1, v.NumberOfReplicas)
+	require.Equal(t, []model.Replica{good(self)}, v.Replicas)
 }
 
 func TestADetachedVolumeIsCopiedByOfflineRebuilding(t *testing.T) {
@@ -107,11 +107,11 @@ func TestADetachedVolumeIsCopiedByOfflineRebuilding(t *testing.T) {
 			detach(v)
 			s.ask(ds.Reboot)
 			require.Equal(t, "enabled", v.OfflineRebuilding)
-			require.Equal(t, 2, v.Wanted)
+			require.Equal(t, 2, v.NumberOfReplicas)
 			s.cancel()
 			s.wantClean(ds.Idle)
 			require.Equal(t, before, v.OfflineRebuilding)
-			require.Equal(t, 1, v.Wanted)
+			require.Equal(t, 1, v.NumberOfReplicas)
 		})
 	}
 }
@@ -125,27 +125,27 @@ func TestAllowStopsTheUsersFirst(t *testing.T) {
 		{"an unknown user on a peer", func(*site) {}, "db VolumeAttached"},
 		{"one pod of several in a StatefulSet", func(s *site) {
 			s.addPod("web", "db")
-			s.volume("db").Users = []plan.Workload{{Ref: ref("web"), Kind: "StatefulSet", Replicas: 3}}
+			s.volume("db").Workloads = []model.Workload{{Ref: ref("web"), Kind: "StatefulSet", Replicas: 3}}
 		}, "db VolumeAttached"},
 	})
 }
 
 func TestAllowRestoresTheUsersAfterTheBoot(t *testing.T) {
 	s := newSite(t)
-	s.Config.LastCopy = plan.LastCopyAllow
-	web := plan.Workload{Ref: ref("web"), Kind: "ReplicaSet", Replicas: 2}
-	s.addVolume("files", good(self)).Users = []plan.Workload{web}
+	s.Config.LastCopy = model.LastCopyAllow
+	web := model.Workload{Ref: ref("web"), Kind: "ReplicaSet", Replicas: 2}
+	s.addVolume("files", good(self)).Workloads = []model.Workload{web}
 	s.addPod("web", "files")
 	s.addVolume("disk", good(self))
 	s.addVM("vm", "disk").Node = "n1"
 	require.ElementsMatch(t, []string{"files VolumeGoesOffline", "disk VolumeGoesOffline"}, names(s.foresee().Warnings))
 	s.ask(ds.Reboot)
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 	require.Nil(t, s.vm("vm"), "a VM on a peer stops too")
 	require.Empty(t, s.migrated())
 
 	s.boot()
 	s.wantClean(ds.Idle)
 	require.NotNil(t, s.vm("vm"))
-	require.Equal(t, []plan.Scale{{Workload: web, From: 2}, {Workload: web, To: 2}}, all[plan.Scale](s))
+	require.Equal(t, []model.Scale{{Workload: web, From: 2}, {Workload: web, To: 2}}, all[model.Scale](s))
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -12,41 +14,41 @@ const statusEvery = 5 * time.Second
 
 // markNode makes the Node what the rules want it to be, in one patch.
 func (d *decider) markNode() {
-	if !d.Cluster.Near || d.self.UID == "" {
+	if !d.Cluster.SelfSynced || d.self.UID == "" {
 		return
 	}
-	patch := MarkNode{Marks: map[string]string{}, Labels: map[string]string{}}
+	patch := PatchNode{Annotations: map[string]string{}, Labels: map[string]string{}}
 	switch {
 	case d.want.cordon && !d.self.Unschedulable: // a cordon that was there before is not ours
-		patch.Unschedulable, patch.Marks[CordonAnnotation] = new(true), d.BootID
-	case d.want.uncordon && d.self.cordonedByUs():
-		patch.Unschedulable, patch.Marks[CordonAnnotation] = new(false), ""
+		patch.Unschedulable, patch.Annotations[CordonAnnotation] = new(true), d.BootID
+	case d.want.uncordon && d.self.CordonedByAgent():
+		patch.Unschedulable, patch.Annotations[CordonAnnotation] = new(false), ""
 	}
-	if taken := d.rec.Annotation; taken != "" && taken == d.self.Marks[RequestAnnotation] && d.Unsaved == "" {
-		patch.Marks[RequestAnnotation] = ""
+	if taken := d.rec.Annotation; taken != "" && taken == d.self.Annotations[RequestAnnotation] && d.Unsaved == "" {
+		patch.Annotations[RequestAnnotation] = ""
 	}
 	for _, r := range d.Config.Rollouts {
 		if state := d.rolloutState(r); state != d.self.Labels[r.StateLabel] {
 			patch.Labels[r.StateLabel] = state
 		}
 	}
-	urgent := len(patch.Marks)+len(patch.Labels) > 0
-	if text := d.statusText(); text != d.self.Marks[StatusAnnotation] &&
-		(urgent || text == "" || d.phase == ds.Complete || d.lasted("status/"+d.self.Marks[StatusAnnotation], d.statusDelay())) {
-		patch.Marks[StatusAnnotation] = text
+	urgent := len(patch.Annotations)+len(patch.Labels) > 0
+	if text := d.statusText(); text != d.self.Annotations[StatusAnnotation] &&
+		(urgent || text == "" || d.phase == ds.Complete || d.lasted("status/"+d.self.Annotations[StatusAnnotation], d.statusDelay())) {
+		patch.Annotations[StatusAnnotation] = text
 	}
-	if len(patch.Marks)+len(patch.Labels) == 0 {
+	if len(patch.Annotations)+len(patch.Labels) == 0 {
 		return
 	}
-	s := step(patch, d.self.Name, d.self.Version)
-	if a := d.try(s); a.failed() && d.phase != ds.Complete && d.rec.Op != nil {
+	s := step(patch, d.self.Name, d.self.ResourceVersion)
+	if a := d.try(s); a.Failed() && d.phase != ds.Complete && d.rec.Op != nil {
 		d.reportFailure(s, a)
 	}
 }
 
 // statusDelay lets the first word come soon, but not for a wait that ends at once.
 func (d *decider) statusDelay() time.Duration {
-	if d.self.Marks[StatusAnnotation] == "" {
+	if d.self.Annotations[StatusAnnotation] == "" {
 		return time.Second
 	}
 	return statusEvery
@@ -61,7 +63,7 @@ func (d *decider) statusText() string {
 	text := fmt.Sprintf("%s: %s", status.Operation, status.Phase)
 	if len(status.Blockers) > 0 {
 		b := status.Blockers[0]
-		text += fmt.Sprintf(": %s %s %s", b.Kind, Ref{b.Namespace, b.Name}, b.Reason)
+		text += fmt.Sprintf(": %s %s %s", b.Kind, Ref{Namespace: b.Namespace, Name: b.Name}, b.Reason)
 	}
 	return text
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -26,7 +28,7 @@ func (d *decider) surveyUsers(offline []Volume, keptClaims map[Ref]bool) (users 
 			refuse("a pod that stays on this node uses it")
 			continue
 		}
-		for _, w := range v.Users {
+		for _, w := range v.Workloads {
 			switch {
 			case slices.Contains(scaled, w):
 				target, obstacle := d.readScale(w)
@@ -36,8 +38,8 @@ func (d *decider) surveyUsers(offline []Volume, keptClaims map[Ref]bool) (users 
 				}
 				d.foresee(Stop, ds.KindPod, w.Ref, "the pods of this "+w.Kind+" use the volume "+v.Name)
 				users = append(users, user{v.Ref, target})
-			case w.Kind != string(ds.KindVM) && !v.Detached && !slices.Contains(v.On, d.self.Name):
-				refuse(fmt.Sprintf("a pod on %s uses it that cannot be scaled down", d.nodeNames(v.On)))
+			case w.Kind != string(ds.KindVM) && !v.Detached && !slices.Contains(v.AttachedTo, d.self.Name):
+				refuse(fmt.Sprintf("a pod on %s uses it that cannot be scaled down", d.nodeNames(v.AttachedTo)))
 			}
 		}
 	}
@@ -45,10 +47,10 @@ func (d *decider) surveyUsers(offline []Volume, keptClaims map[Ref]bool) (users 
 }
 
 func (d *decider) readScale(owner Workload) (target Workload, obstacle string) {
-	s := step(ReadScale{owner}, owner.Kind+" "+owner.String(), d.rec.Op.ID)
+	s := step(ReadScale{Workload: owner}, owner.Kind+" "+owner.String(), d.rec.Op.ID)
 	a := d.once(s, lastRetry)
 	switch target = a.Workload; {
-	case a.failed():
+	case a.Failed():
 		return target, fmt.Sprintf("its user %s cannot be scaled: %s", owner, a.Err)
 	case target.Kind == "StatefulSet" && target.Replicas > 1:
 		if !a.Running && d.passed(a.Ended+lastRetry) { // no watch tells when that changes
@@ -84,7 +86,7 @@ func scalable(v Volume) []Workload {
 	if v.StrictLocal {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(v.Users), func(w Workload) bool { return w.Kind != "ReplicaSet" && w.Kind != "StatefulSet" })
+	return slices.DeleteFunc(slices.Clone(v.Workloads), func(w Workload) bool { return w.Kind != "ReplicaSet" && w.Kind != "StatefulSet" })
 }
 
 func (d *decider) scaleUp() {

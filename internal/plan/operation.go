@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -26,7 +28,7 @@ func (d *decider) noticeBoot() {
 	u := &rec.Update
 	u.Booted = u.State == UpdateActivating || u.State == UpdateActivated
 	// A boot neither installs a staged version nor replaces a driver's pod: those ask again.
-	rec.Requests = slices.DeleteFunc(rec.Requests, func(r Request) bool { return r.Feed == updateFeed || r.Feed == rolloutFeed })
+	rec.Requests = slices.DeleteFunc(rec.Requests, func(r Request) bool { return r.List == updateFeed || r.List == rolloutFeed })
 	d.spend(every)
 
 	op := rec.Op
@@ -59,7 +61,7 @@ func (d *decider) advance() {
 		d.followRequests()
 	}
 	switch {
-	case op.acting():
+	case acting(op):
 		d.watchAction()
 	case op.Stage == Leaving || op.Stage == Drained && op.Site:
 		op.Stage = Leaving
@@ -70,10 +72,10 @@ func (d *decider) advance() {
 	if op.Stage == Returning {
 		d.comeBack()
 	}
-	if !d.Cluster.Whole || op.Stage == Returning && op.Outcome == "" {
+	if !d.Cluster.AllSynced || op.Stage == Returning && op.Outcome == "" {
 		d.out.Memory.keep(d.Memory, clusterTimer)
 	}
-	if !d.Cluster.Whole {
+	if !d.Cluster.AllSynced {
 		d.out.Memory.keep(d.Memory, blockerTimer)
 	}
 }
@@ -83,11 +85,11 @@ func (d *decider) advance() {
 const clusterTimer = "cluster/"
 
 func (d *decider) begin() {
-	_, listed := d.Cluster.Turns.Turns[d.self.Name]
+	_, listed := d.Cluster.Lease.Turns[d.self.Name]
 	switch {
 	case len(d.rec.Requests) > 0:
 		d.rec.Op = &Operation{ID: d.newID(), Stage: Waiting, StartedAt: d.now.Wall.UTC(), ClockFrom: d.now.Up}
-	case d.Cluster.Near && (listed || d.self.cordonedByUs()):
+	case d.Cluster.SelfSynced && (listed || d.self.CordonedByAgent()):
 		// The record is lost, or a write has landed after its operation ended.
 		d.rec.Op = &Operation{ID: d.newID(), Kind: ds.Drain, Stage: Returning, StartedAt: d.now.Wall.UTC(), StorageDown: true,
 			Outcome: Interrupted, Message: "marks of an operation that is not on record were found, and removed"}
@@ -104,7 +106,7 @@ func (d *decider) followRequests() {
 		op.Stage, op.Outcome = Returning, Withdrawn
 		return
 	}
-	if !op.acting() {
+	if !acting(op) {
 		op.Kind = d.merged()
 	}
 	// Complete was for a request that has gone or been outranked, so nobody is acting on it.
@@ -112,7 +114,7 @@ func (d *decider) followRequests() {
 		op.Granted = false
 	}
 	for _, r := range d.rec.Requests {
-		now := r.published()
+		now := published(r)
 		if !slices.ContainsFunc(op.Asked, func(o ds.Request) bool {
 			return o.Source == now.Source && o.Operation == now.Operation && slices.Equal(o.Overrides, now.Overrides)
 		}) {
@@ -159,7 +161,7 @@ func (d *decider) pursue() {
 		d.standBy(ds.WaitingForTurn, TurnWaiting)
 	case !d.hasTurn():
 		d.phase, d.want.turn = ds.WaitingForTurn, TurnHolding
-		d.work(about(ds.KindLease, d.Cluster.Turns.Ref), ds.ReasonQueued, "taking the turn")
+		d.work(about(ds.KindLease, d.Cluster.Lease.Ref), ds.ReasonQueued, "taking the turn")
 	default:
 		op.Stage, d.want.turn = Draining, TurnHolding
 		if d.drain(job) {
@@ -175,12 +177,12 @@ func (d *decider) standBy(phase ds.Phase, state TurnState) {
 	op := d.rec.Op
 	d.phase = phase
 	switch {
-	case op.Stage == Waiting && !d.self.cordonedByUs():
+	case op.Stage == Waiting && !d.self.CordonedByAgent():
 		d.want.turn = state
 		if phase == ds.Blocked && d.lasted("blocked", statusEvery) && d.first("blocked/told") {
 			d.nodeEvent(true, "DrainBlocked", describe(mainBlocker(d.out.Status.Blockers)))
 		}
-	case op.Granted || op.Unfinished && d.self.cordonedByUs() || d.committed():
+	case op.Granted || op.Unfinished && d.self.CordonedByAgent() || d.committed():
 		d.want.cordon = true
 	case d.lasted("pause", pauseAfter):
 		op.Stage = Returning
@@ -191,7 +193,7 @@ func (d *decider) standBy(phase ds.Phase, state TurnState) {
 
 // readable reports whether everything about the cluster is known, and otherwise says what is not.
 func (d *decider) readable() bool {
-	if !d.Cluster.Whole {
+	if !d.Cluster.AllSynced {
 		d.reportGaps()
 		return false
 	}
@@ -213,7 +215,7 @@ func (d *decider) reportGaps() {
 }
 
 func (d *decider) readFailure() string {
-	failed := slices.DeleteFunc(slices.Clone(d.Cluster.Gaps), func(g Gap) bool { return g.Err == "" })
+	failed := slices.DeleteFunc(slices.Clone(d.Cluster.Unsynced), func(g Unsynced) bool { return g.Err == "" })
 	switch len(failed) {
 	case 0:
 		return ""
@@ -228,7 +230,7 @@ func (d *decider) readFailure() string {
 func (d *decider) skipsDrain() bool {
 	after := d.items().SkipAfter
 	fromEVE := func(r Request) bool { return r.Requester != 0 || strings.HasPrefix(r.Source, "controller/") }
-	if after == 0 || !d.Cluster.Away || !d.asked(fromEVE) || !d.lasted("unreachable", after) {
+	if after == 0 || !d.Cluster.APIUnreachable || !d.asked(fromEVE) || !d.lasted("unreachable", after) {
 		return false
 	}
 	d.out.Status.Blockers = nil

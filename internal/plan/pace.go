@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	. "github.com/zedkube/zedkube/internal/model"
 )
 
 // Migrations set the length of a drain, and each needs the scheduler and a
@@ -30,12 +32,12 @@ func (d *decider) evictionRoom(j vmJob, pods []Pod) int {
 	if running == len(j.move) {
 		return unpaced
 	}
-	if running < d.Cluster.KubeVirt.PerNode && !d.lasted("head-start", headStart) {
+	if running < d.Cluster.KubeVirt.MigrationsPerNode && !d.lasted("head-start", headStart) {
 		return 0
 	}
 	room := podsPerPeriod
 	for key, a := range d.Attempts {
-		if key.Verb == (RemovePod{}).verb() && (a.Running || !d.passed(a.Ended+pacePeriod)) {
+		if key.Verb == VerbRemovePod && (a.Running || !d.passed(a.Ended+pacePeriod)) {
 			room--
 		}
 	}

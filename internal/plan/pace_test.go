@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -59,8 +59,8 @@ func TestAStandbyVolumeIsNotWaitedFor(t *testing.T) {
 	s := newSite(t)
 	s.addManager()
 	v := s.addVolume("recovery", good("n1"), good("n2"), good(self))
-	v.On, v.Standby = []string{self}, true
+	v.AttachedTo, v.Standby = []string{self}, true
 	s.ask(ds.Reboot)
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 	assert.Empty(t, s.evicted())
 }

@@ -5,6 +5,8 @@ package plan
 import (
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -22,21 +24,15 @@ type Decision struct {
 	Events   []Event
 	Finished *Summary
 
-	Steps   []Step
-	Watch   bool          // the whole cluster is needed
-	Resync  bool          // the watches seem to be behind: read everything again
-	Confirm string        // the Version of the fresh read that is awaited
-	Wake    time.Duration // decide again after this long; 0: only on a change
-}
-
-// Event is a moment worth telling people about. Each is returned once.
-type Event struct {
-	Kind ds.Kind
-	Ref
-	UID     string
-	Warning bool
-	Reason  string
-	Message string
+	Steps []Step
+	Watch bool // the whole cluster is needed
+	// WatchAlerts is set while Snapshot.Alerts is needed.
+	WatchAlerts bool
+	// ForcedSpent is set when Snapshot.Forced has been used up, and must be forgotten.
+	ForcedSpent bool
+	Resync      bool          // the watches seem to be behind: read everything again
+	Confirm     string        // the Version of the fresh read that is awaited
+	Wake        time.Duration // decide again after this long; 0: only on a change
 }
 
 // decider is the working state of one call of Decide.
@@ -72,7 +68,7 @@ type wishes struct {
 // Decide returns what follows from the snapshot at that time.
 func Decide(s Snapshot, now Time) Decision {
 	d := &decider{Snapshot: &s, now: now, self: s.Cluster.Self, phase: ds.Idle, peers: make(map[string]Node, len(s.Cluster.Peers))}
-	d.out.Record, d.out.Memory = s.Record.clone(), newMemory()
+	d.out.Record, d.out.Memory = clone(s.Record), newMemory()
 	d.rec = &d.out.Record
 	for _, peer := range s.Cluster.Peers {
 		d.peers[peer.Name] = peer
@@ -88,7 +84,9 @@ func Decide(s Snapshot, now Time) Decision {
 
 	// A fresh read that did not bear the watches out shows that they are behind.
 	d.out.Resync = d.out.Resync || s.Cluster.Fresh && !d.usedFresh
-	d.out.Save = d.rec.differs(s.Record)
+	d.out.WatchAlerts = d.rec.Op != nil && d.rec.Op.Stage == Waiting
+	d.out.ForcedSpent = d.out.Finished != nil
+	d.out.Save = differs(*d.rec, s.Record)
 	return d.out
 }
 
@@ -149,6 +147,6 @@ func (d *decider) nodeEvent(warning bool, reason, message string) {
 		Warning: warning, Reason: reason, Message: clip(message)})
 }
 
-func (d *decider) vmEvent(vm VM, warning bool, reason, message string) {
+func (d *decider) vmEvent(vm VMI, warning bool, reason, message string) {
 	d.out.Events = append(d.out.Events, Event{Kind: ds.KindVM, Ref: vm.Ref, UID: vm.UID, Warning: warning, Reason: reason, Message: clip(message)})
 }

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -16,7 +18,7 @@ type podJob struct {
 	keptClaims map[Ref]bool
 }
 
-func (p Pod) key() string { return p.String() + " (" + p.UID + ")" }
+func podKey(p Pod) string { return p.String() + " (" + p.UID + ")" }
 
 // surveyPods sorts the pods by when they go, if they do.
 func (d *decider) surveyPods(storage storageJob) podJob {
@@ -46,7 +48,7 @@ func (d *decider) surveyPods(storage storageJob) podJob {
 		case offline >= 0:
 			d.foresee(Evict, ds.KindPod, pod.Ref, "its volume goes offline")
 			j.last = append(j.last, pod)
-		case pod.Owner == "":
+		case pod.OwnerUID == "":
 			d.foresee(Evict, ds.KindPod, pod.Ref, "no controller will make it again")
 			j.evict = append(j.evict, pod)
 		default:
@@ -70,7 +72,7 @@ func (d *decider) stays(pod Pod, usesLonghorn bool) bool {
 		return true
 	case d.onlyRollout() && !d.rolloutEvicts(pod):
 		return true
-	case d.nowhere && !usesLonghorn && (pod.Essential || pod.Namespace == d.Cluster.Longhorn.Namespace || pod.Owner == ""):
+	case d.nowhere && !usesLonghorn && (pod.Essential || pod.Namespace == d.Cluster.Longhorn.Namespace || pod.OwnerUID == ""):
 		// Stopping VMs and detaching volumes needs the first kinds, and nothing would
 		// bring back the last. The kubelet starts them again at power-on.
 		return true
@@ -81,17 +83,17 @@ func (d *decider) stays(pod Pod, usesLonghorn bool) bool {
 // cameBack spots a controller that puts its pods on this node despite the
 // cordon, against which evicting would never end.
 func (d *decider) cameBack(pod Pod) bool {
-	if pod.Owner == "" {
+	if pod.OwnerUID == "" {
 		return false
 	}
 	next := d.out.Memory
 	generation, seen := d.Memory.generation[pod.UID]
 	if !seen {
-		generation = d.Memory.returns[pod.Owner]
+		generation = d.Memory.returns[pod.OwnerUID]
 	}
 	next.generation[pod.UID] = generation
-	if d.attempt(RemovePod{}, pod.key()).Version != "" {
-		next.returns[pod.Owner] = max(next.returns[pod.Owner], generation+1)
+	if d.attempt(RemovePod{Ref: pod.Ref, UID: pod.UID}).Version != "" {
+		next.returns[pod.OwnerUID] = max(next.returns[pod.OwnerUID], generation+1)
 	}
 	// Without a toleration, the first may have been placed before the scheduler saw the cordon.
 	if generation >= 2 || generation == 1 && pod.ToleratesCordon {

@@ -5,12 +5,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-func (s *site) foresee() plan.Preview {
-	return plan.Foresee(s.Snapshot, plan.Request{Source: "cli", Operation: ds.Reboot}, s.now)
+func (s *site) foresee() model.Preview {
+	return plan.Foresee(s.Snapshot, model.Request{Source: "cli", Operation: ds.Reboot}, s.now, nil)
 }
 
 func TestForeseeListsEachFate(t *testing.T) {
@@ -18,15 +19,15 @@ func TestForeseeListsEachFate(t *testing.T) {
 	s.addVM("mover")
 	s.addPinnedVM("pinned")
 	s.addPod("web")
-	s.addPod("daemon").Role = plan.Resident
+	s.addPod("daemon").Role = model.Resident
 	s.addVolume("copied", good(self)).Policy = "copy"
 	s.addVolume("allowed", good(self)).Policy = "allow"
-	preview, fates := s.foresee(), map[string]plan.Fate{}
+	preview, fates := s.foresee(), map[string]model.Fate{}
 	for _, item := range preview.Items {
 		fates[item.Name] = item.Fate
 	}
 	require.True(t, preview.Safe)
-	require.Equal(t, map[string]plan.Fate{"mover": plan.Move, "pinned": plan.Stop, "web": plan.Evict, "copied": plan.Copy, "allowed": plan.TakeOffline}, fates)
+	require.Equal(t, map[string]model.Fate{"mover": model.Move, "pinned": model.Stop, "web": model.Evict, "copied": model.Copy, "allowed": model.TakeOffline}, fates)
 }
 
 func TestForeseeAgreesWithTheRealThing(t *testing.T) {
@@ -36,7 +37,7 @@ func TestForeseeAgreesWithTheRealThing(t *testing.T) {
 		"a rebuild":       func(s *site) { s.addVolume("db", good(self), rebuilding("n1", 5)) },
 		"a pinned VM":     func(s *site) { s.addVM("vm").Migratable = false },
 		"a budget":        func(s *site) { s.addPod("web"); s.addBudget("pdb", "web", 0) },
-		"a peer's turn":   func(s *site) { s.peerTurn("n1", plan.TurnHolding) },
+		"a peer's turn":   func(s *site) { s.peerTurn("n1", model.TurnHolding) },
 		"a closed window": func(s *site) { s.addWindow("22:00", "04:00") },
 		"no API":          (*site).loseAPI,
 	} {
@@ -55,7 +56,7 @@ func TestForeseeAgreesWithTheRealThing(t *testing.T) {
 func TestForeseeLeavesARequestOnTheNodeAlone(t *testing.T) {
 	s := newSite(t)
 	s.addVM("vm")
-	s.node(self).Marks[plan.RequestAnnotation] = "cancel"
+	s.node(self).Annotations[model.RequestAnnotation] = "cancel"
 	require.Len(t, s.foresee().Items, 1)
-	require.Equal(t, "cancel", s.node(self).Marks[plan.RequestAnnotation])
+	require.Equal(t, "cancel", s.node(self).Annotations[model.RequestAnnotation])
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 

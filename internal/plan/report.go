@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -18,10 +20,10 @@ func (d *decider) report() {
 		op.Times.Phase, op.Times.Since, op.Times.Up = d.phase, d.now.Wall.UTC(), d.now.Up
 	}
 	status.Version, status.Node, status.Phase = ds.Version, d.self.Name, d.phase
-	status.Cordoned, status.HasTurn = d.self.cordonedByUs(), d.ownTurn().holds()
+	status.Cordoned, status.HasTurn = d.self.CordonedByAgent(), d.ownTurn().Held()
 	status.Requests = []ds.Request{}
 	for _, r := range rec.Requests {
-		status.Requests = append(status.Requests, r.published())
+		status.Requests = append(status.Requests, published(r))
 	}
 	if op != nil {
 		status.Operation, status.StartedAt, status.PhaseSince, status.Timings = op.Kind, op.StartedAt, op.Times.Since, op.Times.Past
@@ -62,7 +64,7 @@ func (d *decider) reportAgent() {
 	}
 	if cause := d.readFailure(); cause != "" {
 		d.warn(about(ds.KindAPI, apiRef()), ds.ReasonReadFailed, cause, "zedkube doctor checks access to the API")
-	} else if d.Cluster.Near && d.self.UID == "" {
+	} else if d.Cluster.SelfSynced && d.self.UID == "" {
 		d.warn(aboutNode(d.self.Name), ds.ReasonNodeNotFound, "the cluster has no Node of this name", "correct the key node")
 	}
 }
@@ -94,7 +96,7 @@ func mainBlocker(blockers []ds.Blocker) ds.Blocker {
 }
 
 func describe(b ds.Blocker) string {
-	return fmt.Sprintf("%s %s: %s", b.Kind, Ref{b.Namespace, b.Name}, b.Message)
+	return fmt.Sprintf("%s %s: %s", b.Kind, Ref{Namespace: b.Namespace, Name: b.Name}, b.Message)
 }
 
 // secondAnswerAfter spaces the answers to EVE's two kinds of requester, each of

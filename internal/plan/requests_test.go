@@ -6,23 +6,23 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 func TestOverlappingRequestsActOnce(t *testing.T) {
 	for name, c := range map[string]struct {
 		ops  []ds.Operation
-		want []plan.HostCommand
+		want []model.HostCommand
 	}{
-		"two reboots":          {[]ds.Operation{ds.Reboot, ds.Reboot}, []plan.HostCommand{plan.RunReboot}},
-		"reboot over shutdown": {[]ds.Operation{ds.Shutdown, ds.Reboot}, []plan.HostCommand{plan.RunReboot}},
-		"shutdown over drain":  {[]ds.Operation{ds.Shutdown, ds.Drain}, []plan.HostCommand{plan.RunShutdown}},
+		"two reboots":          {[]ds.Operation{ds.Reboot, ds.Reboot}, []model.HostCommand{model.RunReboot}},
+		"reboot over shutdown": {[]ds.Operation{ds.Shutdown, ds.Reboot}, []model.HostCommand{model.RunReboot}},
+		"shutdown over drain":  {[]ds.Operation{ds.Shutdown, ds.Drain}, []model.HostCommand{model.RunShutdown}},
 		"two drains":           {[]ds.Operation{ds.Drain, ds.Drain}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
-			s.publish(plan.Request{Source: "a", Operation: c.ops[0]}, plan.Request{Source: "b", Operation: c.ops[1]})
+			s.publish(model.Request{Source: "a", Operation: c.ops[0]}, model.Request{Source: "b", Operation: c.ops[1]})
 			s.want()
 			require.Len(t, s.last.Status.Requests, 2)
 			s.boot()
@@ -35,31 +35,31 @@ func TestOverlappingRequestsActOnce(t *testing.T) {
 
 func TestAnUpdateWinsOverAShutdown(t *testing.T) {
 	s := updatable(t, true)
-	s.node(self).Marks[plan.HoldAnnotation] = ""
+	s.node(self).Annotations[model.HoldAnnotation] = ""
 	s.ask(ds.Shutdown)
-	delete(s.node(self).Marks, plan.HoldAnnotation)
+	delete(s.node(self).Annotations, model.HoldAnnotation)
 	s.settle()
-	s.wantRan(plan.RunOSVersion, plan.RunStage, plan.RunActivate, plan.RunReboot)
+	s.wantRan(model.RunOSVersion, model.RunStage, model.RunActivate, model.RunReboot)
 }
 
 func TestARequestersRestartWinsOverAShutdown(t *testing.T) {
-	for _, request := range []plan.Request{zedagent("1"), baseosmgr("1")} {
+	for _, request := range []model.Request{zedagent("1"), baseosmgr("1")} {
 		s := newSite(t)
-		s.publish(request, plan.Request{Source: "other", Operation: ds.Shutdown})
+		s.publish(request, model.Request{Source: "other", Operation: ds.Shutdown})
 		s.want()
-		require.NotContains(t, s.ran(), plan.RunShutdown)
+		require.NotContains(t, s.ran(), model.RunShutdown)
 	}
 }
 
 func TestAShutdownWithoutAnActionStaysDrained(t *testing.T) {
 	s := newSite(t)
-	s.Config.Commands[plan.RunShutdown] = false
+	s.Config.Commands[model.RunShutdown] = false
 	s.ask(ds.Shutdown)
 	s.pass(48 * time.Hour)
 	s.want()
 	s.wantRan()
 	s.ask(ds.Reboot)
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }
 
 func TestOneWithdrawalLeavesTheOtherRequest(t *testing.T) {
@@ -72,15 +72,15 @@ func TestOneWithdrawalLeavesTheOtherRequest(t *testing.T) {
 }
 
 func TestARequestStandsWhileItsSourceIsUnknown(t *testing.T) {
-	for name, feed := range map[string]plan.Feed{
+	for name, feed := range map[string]model.RequestList{
 		"not read yet": {Pending: true},
-		"half written": {Problems: []plan.Problem{{Source: "zedagent", Where: "/run/zedagent", Message: "cut short"}}},
+		"half written": {Problems: []model.Problem{{Source: "zedagent", Where: "/run/zedagent", Message: "cut short"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			s.publish(zedagent("1"))
 			s.restart()
-			s.Feeds["pubsub"] = feed
+			s.Lists["pubsub"] = feed
 			s.settle()
 			s.want()
 		})
@@ -90,19 +90,19 @@ func TestARequestStandsWhileItsSourceIsUnknown(t *testing.T) {
 func TestAnAnnotationIsUsedOnce(t *testing.T) {
 	s := newSite(t)
 	for range 2 {
-		s.node(self).Marks[plan.RequestAnnotation] = "reboot: new kernel"
+		s.node(self).Annotations[model.RequestAnnotation] = "reboot: new kernel"
 		s.settle()
 		s.boot()
 		s.wantClean(ds.Idle)
 	}
-	s.wantRan(plan.RunReboot, plan.RunReboot)
+	s.wantRan(model.RunReboot, model.RunReboot)
 
 	s.ask(ds.Drain)
-	s.node(self).Marks[plan.RequestAnnotation] = "cancel"
+	s.node(self).Annotations[model.RequestAnnotation] = "cancel"
 	s.settle()
 	s.wantClean(ds.Idle)
 
-	s.node(self).Marks[plan.RequestAnnotation] = "rebot"
+	s.node(self).Annotations[model.RequestAnnotation] = "rebot"
 	s.settle()
 	require.Equal(t, ds.Idle, s.last.Status.Phase)
 	require.Equal(t, []string{"n3 BadInput"}, s.warnings())
@@ -187,7 +187,7 @@ func TestCancellingOneSourceLeavesTheOthers(t *testing.T) {
 	s := newSite(t)
 	s.ask(ds.Drain)
 	s.publish(zedagent("1"))
-	s.Commands = []plan.Command{{Cancel: true, Request: plan.Request{Source: "cli"}}}
+	s.Commands = []model.Command{{Cancel: true, Request: model.Request{Source: "cli"}}}
 	s.settle()
 	s.want()
 	s.publish()

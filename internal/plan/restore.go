@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -18,8 +20,8 @@ const (
 // restore starts all that the operation has stopped.
 func (d *decider) restore() {
 	op := d.rec.Op
-	halted := func(m Machine) bool { return m.stoppedBy(d.self.Name) }
-	stopped := len(op.Deleted)+len(op.Scaled) > 0 || slices.ContainsFunc(d.Cluster.KubeVirt.Machines, halted)
+	halted := func(m VM) bool { return m.StoppedBy(d.self.Name) }
+	stopped := len(op.Deleted)+len(op.Scaled) > 0 || slices.ContainsFunc(d.Cluster.KubeVirt.VMs, halted)
 	if !stopped || op.StorageDown && d.blocked(d.awaitManagers) {
 		return
 	}
@@ -34,7 +36,7 @@ func (d *decider) awaitManagers() {
 	lh, down := d.Cluster.Longhorn, map[string]bool{}
 	for _, v := range lh.Volumes {
 		for _, r := range v.Replicas {
-			if v.Detached && r.holdsData() && (!lh.Nodes[r.Node].Managers[v.Engine] || !d.live(r.Node)) {
+			if v.Detached && r.HoldsData() && (!lh.Nodes[r.Node].InstanceManagers[v.DataEngine] || !d.live(r.Node)) {
 				down[r.Node] = true
 			}
 		}
@@ -52,9 +54,9 @@ func (d *decider) awaitManagers() {
 // restoreMachines starts the VirtualMachines that we halted. Only Always starts
 // a VM for sure, so that comes first and its own strategy once it exists.
 func (d *decider) restoreMachines(which func(StopMark) bool) {
-	var instances map[Ref]VM
-	for _, m := range d.Cluster.KubeVirt.Machines {
-		if !m.stoppedBy(d.self.Name) || !which(*m.Mark) {
+	var instances map[Ref]VMI
+	for _, m := range d.Cluster.KubeVirt.VMs {
+		if !m.StoppedBy(d.self.Name) || !which(*m.Mark) {
 			continue
 		}
 		if instances == nil {
@@ -76,13 +78,13 @@ func (d *decider) restoreMachines(which func(StopMark) bool) {
 		case !exists || vm.Deleting:
 			continue
 		}
-		d.do(step(set, m.String(), m.Version))
+		d.do(step(set, m.String(), m.ResourceVersion))
 	}
 }
 
-func (d *decider) instances() map[Ref]VM {
-	instances := make(map[Ref]VM, len(d.Cluster.KubeVirt.VMs))
-	for _, vm := range d.Cluster.KubeVirt.VMs {
+func (d *decider) instances() map[Ref]VMI {
+	instances := make(map[Ref]VMI, len(d.Cluster.KubeVirt.VMIs))
+	for _, vm := range d.Cluster.KubeVirt.VMIs {
 		instances[vm.Ref] = vm
 	}
 	return instances
@@ -95,14 +97,14 @@ func (d *decider) recreateVMs() {
 		return
 	}
 	instances := d.instances()
-	op.Deleted = slices.DeleteFunc(op.Deleted, func(saved SavedVM) bool {
+	op.Deleted = slices.DeleteFunc(op.Deleted, func(saved SavedVMI) bool {
 		vm, exists := instances[saved.Ref]
 		if exists && vm.UID != saved.UID {
 			return true
 		}
 		d.work(about(ds.KindVM, saved.Ref), ds.ReasonRestoring, "it is created again")
 		if !exists {
-			return d.doOnce(step(CreateVM{Ref: saved.Ref, Manifest: saved.Manifest}, saved.String(), saved.UID))
+			return d.doOnce(step(CreateVMI{Ref: saved.Ref, Manifest: saved.Manifest}, saved.String(), saved.UID))
 		}
 		// It was recorded, but the deletion may never have been sent.
 		return !vm.Deleting && d.confirm("undo")

@@ -5,20 +5,12 @@ import (
 	"fmt"
 	"slices"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 func rolloutSource(ref Ref) string { return "rollout/" + ref.String() }
-
-func (dr Driver) outdated() bool {
-	return dr.Problem == "" && dr.Wanted && dr.Pod.UID != "" && !dr.Pod.Terminating && dr.Pod.Revision != dr.Revision
-}
-
-func (dr Driver) upToDate() bool {
-	return dr.Pod.UID != "" && !dr.Pod.Terminating && dr.Pod.Revision == dr.Revision && dr.Pod.Ready
-}
-
-func (dr Driver) release() string { return dr.String() + "@" + dr.Revision }
 
 func (d *decider) driver(ref Ref) Driver {
 	if i := slices.IndexFunc(d.Cluster.Drivers, func(dr Driver) bool { return dr.Ref == ref }); i >= 0 {
@@ -33,16 +25,16 @@ func (d *decider) skips(r Rollout) bool {
 }
 
 // dueRollouts asks for a drain for each driver whose pod here is outdated.
-func (d *decider) dueRollouts() (feed Feed) {
-	if !d.Cluster.Near {
-		return Feed{Pending: true}
+func (d *decider) dueRollouts() (feed RequestList) {
+	if !d.Cluster.SelfSynced {
+		return RequestList{Pending: true}
 	}
 	for _, r := range d.Config.Rollouts {
 		dr := d.driver(r.Ref)
 		if dr.Problem != "" {
 			d.warn(about(ds.KindDaemonSet, r.Ref), ds.ReasonBadInput, dr.Problem, "correct the DaemonSet, or the key rollouts")
 		}
-		if dr.outdated() && !d.skips(r) && (r.Automatic || d.rec.RolloutAsked) {
+		if dr.Outdated() && !d.skips(r) && (r.Automatic || d.rec.RolloutAsked) {
 			feed.Requests = append(feed.Requests, Request{Source: rolloutSource(r.Ref), ID: dr.Revision, Operation: ds.Rollout, Detail: "revision " + dr.Revision})
 		}
 	}
@@ -73,11 +65,11 @@ func (d *decider) rolloutEvicts(pod Pod) bool {
 // rollingPeers returns the holders that restart the DaemonSet, and one on which it has halted.
 func (d *decider) rollingPeers(r Rollout) (busy []string, halted string) {
 	for _, peer := range d.Cluster.Peers {
-		turn := d.Cluster.Turns.Turns[peer.Name]
-		if turn.holds() && slices.Contains(turn.Rollouts, r.String()) {
+		turn := d.Cluster.Lease.Turns[peer.Name]
+		if turn.Held() && slices.Contains(turn.Rollouts, r.String()) {
 			busy = append(busy, peer.Name)
 		}
-		if slices.Contains(turn.Halted, d.driver(r.Ref).release()) {
+		if slices.Contains(turn.Halted, d.driver(r.Ref).Release()) {
 			halted = peer.Name
 		}
 	}
@@ -129,8 +121,8 @@ func (d *decider) restartDrivers() bool {
 }
 
 func (d *decider) deleteDriverPod(dr Driver) {
-	pod := Pod{Ref: Ref{dr.Namespace, dr.Pod.Name}, UID: dr.Pod.UID}
-	d.do(step(RemovePod{Ref: pod.Ref, UID: pod.UID, Force: true}, pod.key(), "driver"))
+	pod := Pod{Ref: Ref{Namespace: dr.Namespace, Name: dr.Pod.Name}, UID: dr.Pod.UID}
+	d.do(step(RemovePod{Ref: pod.Ref, UID: pod.UID, Force: true}, podKey(pod), "driver"))
 	d.work(about(ds.KindDaemonSet, dr.Ref), ds.ReasonDriverStarting, "deleting its outdated pod "+pod.Name)
 }
 
@@ -139,18 +131,18 @@ func (d *decider) awaitDrivers() {
 	for _, r := range d.Config.Rollouts {
 		dr, subject := d.driver(r.Ref), about(ds.KindDaemonSet, r.Ref)
 		switch {
-		case !slices.Contains(d.rec.Op.Drivers, r.Ref) || dr.Problem != "" || !dr.Wanted || dr.upToDate():
-		case dr.outdated():
+		case !slices.Contains(d.rec.Op.Drivers, r.Ref) || dr.Problem != "" || !dr.Wanted || dr.UpToDate():
+		case dr.Outdated():
 			// The DaemonSet may have been corrected long after the drain.
 			if d.self.Unschedulable && !slices.ContainsFunc(d.Cluster.Pods, func(pod Pod) bool { return pod.Role == Launcher }) {
 				d.deleteDriverPod(dr)
 			}
-		case dr.Pod.Failing != "" && dr.Pod.Revision == dr.Revision || d.lasted(clusterTimer+"driver/"+dr.release(), r.ReadyTimeout):
+		case dr.Pod.Failing != "" && dr.Pod.Revision == dr.Revision || d.lasted(clusterTimer+"driver/"+dr.Release(), r.ReadyTimeout):
 			message := "the new pod of " + r.String() + " does not become ready: " + cmp.Or(dr.Pod.Failing, fmt.Sprintf("%s have passed", short(r.ReadyTimeout)))
-			if d.first(clusterTimer + "halted/" + dr.release()) {
+			if d.first(clusterTimer + "halted/" + dr.Release()) {
 				d.nodeEvent(true, "RolloutHalted", message)
 			}
-			d.want.halted = append(d.want.halted, dr.release())
+			d.want.halted = append(d.want.halted, dr.Release())
 			d.block(subject, ds.ReasonRolloutHalted, message, "correct the DaemonSet or roll it back, and the rollout goes on")
 		default:
 			d.work(subject, ds.ReasonDriverStarting, "its new pod is starting")
@@ -164,7 +156,7 @@ func (d *decider) rolloutState(r Rollout) string {
 	switch {
 	case dr.Problem != "" || !dr.Wanted:
 		return ""
-	case slices.Contains(d.want.halted, dr.release()):
+	case slices.Contains(d.want.halted, dr.Release()):
 		return "failed"
 	case op != nil && slices.Contains(op.Drivers, r.Ref):
 		return "restarting"
@@ -172,9 +164,9 @@ func (d *decider) rolloutState(r Rollout) string {
 		return "draining"
 	case d.due(r):
 		return "waiting"
-	case dr.outdated() && d.skips(r):
+	case dr.Outdated() && d.skips(r):
 		return "skipped"
-	case dr.outdated():
+	case dr.Outdated():
 		return "outdated"
 	}
 	return "current"

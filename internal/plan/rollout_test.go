@@ -7,15 +7,15 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // addDriver adds an automatic rollout whose pod here is outdated.
-func (s *site) addDriver() (*plan.Rollout, *plan.Driver) {
-	s.Config.Rollouts = []plan.Rollout{{Ref: ref("driver"), Automatic: true, Evict: labels.Everything(),
+func (s *site) addDriver() (*model.Rollout, *model.Driver) {
+	s.Config.Rollouts = []model.Rollout{{Ref: ref("driver"), Automatic: true, Evict: labels.Everything(),
 		SkipLabel: "skip", StateLabel: "state", ReadyTimeout: 10 * time.Minute}}
-	s.Cluster.Drivers = []plan.Driver{{Ref: ref("driver"), Wanted: true, Revision: "2", Pod: plan.DriverPod{Name: "old", UID: "old", Revision: "1", Ready: true}}}
+	s.Cluster.Drivers = []model.Driver{{Ref: ref("driver"), Wanted: true, Revision: "2", Pod: model.DriverPod{Name: "old", UID: "old", Revision: "1", Ready: true}}}
 	return &s.Config.Rollouts[0], &s.Cluster.Drivers[0]
 }
 
@@ -48,24 +48,24 @@ func TestARolloutRestartsTheDriverOfADrainedNode(t *testing.T) {
 func TestWhenARolloutGoes(t *testing.T) {
 	peerRolls := func(s *site, halted ...string) {
 		s.Config.MaxUnavailable = 2
-		s.peerTurn("n1", plan.TurnReturning, func(turn *plan.Turn) { turn.Rollouts, turn.Halted = []string{"apps/driver"}, halted })
+		s.peerTurn("n1", model.TurnReturning, func(turn *model.Turn) { turn.Rollouts, turn.Halted = []string{"apps/driver"}, halted })
 	}
 	for name, c := range map[string]struct {
-		given   func(*site, *plan.Rollout)
+		given   func(*site, *model.Rollout)
 		state   string
 		evicted []string
 	}{
-		"without a drain":    {func(_ *site, r *plan.Rollout) { r.Evict = nil }, "restarting", []string{"old"}},
-		"with a selector":    {func(_ *site, r *plan.Rollout) { r.Evict = labels.SelectorFromSet(labels.Set{"app": "gpu"}) }, "restarting", []string{"gpu", "old"}},
-		"skipped by label":   {func(s *site, _ *plan.Rollout) { s.label("skip", "true", self) }, "skipped", nil},
-		"not asked for":      {func(_ *site, r *plan.Rollout) { r.Automatic = false }, "outdated", nil},
-		"asked for":          {func(s *site, r *plan.Rollout) { r.Automatic = false; s.ask(ds.Rollout) }, "restarting", []string{"web", "gpu", "old"}},
-		"a peer reboots":     {func(s *site, _ *plan.Rollout) { s.peerTurn("n1", plan.TurnHolding) }, "waiting", nil},
-		"a sole copy":        {func(s *site, _ *plan.Rollout) { s.addVolume("db", good(self)) }, "waiting", nil},
-		"at its own limit":   {func(s *site, r *plan.Rollout) { r.MaxParallel = 1; peerRolls(s) }, "waiting", nil},
-		"beside a peer":      {func(s *site, _ *plan.Rollout) { peerRolls(s) }, "restarting", []string{"web", "gpu", "old"}},
-		"halted on a peer":   {func(s *site, _ *plan.Rollout) { peerRolls(s, "apps/driver@2") }, "waiting", nil},
-		"already up to date": {func(s *site, _ *plan.Rollout) { s.Cluster.Drivers[0].Revision = "1" }, "current", nil},
+		"without a drain":    {func(_ *site, r *model.Rollout) { r.Evict = nil }, "restarting", []string{"old"}},
+		"with a selector":    {func(_ *site, r *model.Rollout) { r.Evict = labels.SelectorFromSet(labels.Set{"app": "gpu"}) }, "restarting", []string{"gpu", "old"}},
+		"skipped by label":   {func(s *site, _ *model.Rollout) { s.label("skip", "true", self) }, "skipped", nil},
+		"not asked for":      {func(_ *site, r *model.Rollout) { r.Automatic = false }, "outdated", nil},
+		"asked for":          {func(s *site, r *model.Rollout) { r.Automatic = false; s.ask(ds.Rollout) }, "restarting", []string{"web", "gpu", "old"}},
+		"a peer reboots":     {func(s *site, _ *model.Rollout) { s.peerTurn("n1", model.TurnHolding) }, "waiting", nil},
+		"a sole copy":        {func(s *site, _ *model.Rollout) { s.addVolume("db", good(self)) }, "waiting", nil},
+		"at its own limit":   {func(s *site, r *model.Rollout) { r.MaxParallel = 1; peerRolls(s) }, "waiting", nil},
+		"beside a peer":      {func(s *site, _ *model.Rollout) { peerRolls(s) }, "restarting", []string{"web", "gpu", "old"}},
+		"halted on a peer":   {func(s *site, _ *model.Rollout) { peerRolls(s, "apps/driver@2") }, "waiting", nil},
+		"already up to date": {func(s *site, _ *model.Rollout) { s.Cluster.Drivers[0].Revision = "1" }, "current", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
@@ -102,7 +102,7 @@ func TestARebootAndARolloutShareOneDrain(t *testing.T) {
 	s := newSite(t)
 	_, driver := s.addDriver()
 	s.ask(ds.Reboot)
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 	s.boot()
 	s.want("driver DriverStarting")
 	driver.Pod.Ready = true
@@ -120,7 +120,7 @@ func TestAHaltedRolloutDoesNotHoldUpAShutdown(t *testing.T) {
 			s.pass(time.Hour)
 			s.ask(op)
 			s.pass(time.Minute)
-			s.wantRan(plan.HostCommand(op))
+			s.wantRan(model.HostCommand(op))
 		})
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -16,21 +18,21 @@ const silencePatience = 2 * time.Minute
 // wholeSiteStops reports whether every peer is asked to shut down, or is down.
 func (d *decider) wholeSiteStops() bool {
 	return !slices.ContainsFunc(d.Cluster.Peers, func(peer Node) bool {
-		turn := d.Cluster.Turns.Turns[peer.Name]
+		turn := d.Cluster.Lease.Turns[peer.Name]
 		switch {
 		case turn.Shutdown:
 			return peer.Ready && turn.BootID != peer.BootID // it has been switched on again
-		case turn.holds():
+		case turn.Held():
 			return true // it is on its way back
 		}
-		return peer.Ready && !peer.tieBreaker()
+		return peer.Ready && !peer.IsTieBreaker()
 	})
 }
 
 // stoppingPeers calls f for each peer that takes part in the shutdown and is still up.
 func (d *decider) stoppingPeers(f func(Node, Turn)) {
 	for _, peer := range d.Cluster.Peers {
-		if turn := d.Cluster.Turns.Turns[peer.Name]; peer.Ready && turn.Shutdown {
+		if turn := d.Cluster.Lease.Turns[peer.Name]; peer.Ready && turn.Shutdown {
 			f(peer, turn)
 		}
 	}
@@ -51,8 +53,8 @@ func (d *decider) checkSiteReady() {
 // usedInSilence reports, for a while, a volume with a copy here that is attached
 // to a peer which is not Ready. That peer counts as down, but may only be silent.
 func (d *decider) usedInSilence(v Volume) bool {
-	return slices.ContainsFunc(v.Replicas, func(r Replica) bool { return r.Node == d.self.Name && r.holdsData() }) &&
-		slices.ContainsFunc(v.On, func(name string) bool {
+	return slices.ContainsFunc(v.Replicas, func(r Replica) bool { return r.Node == d.self.Name && r.HoldsData() }) &&
+		slices.ContainsFunc(v.AttachedTo, func(name string) bool {
 			return name != d.self.Name && !d.peers[name].Ready && !d.lasted(clusterTimer+"silent/"+name, silencePatience)
 		})
 }
@@ -79,7 +81,7 @@ func (d *decider) awaitSiteStopped() {
 func (d *decider) leave() {
 	op := d.rec.Op
 	d.phase, d.want.turn, d.want.shutdown = ds.Confirming, TurnLeaving, true
-	if !d.Cluster.Whole {
+	if !d.Cluster.AllSynced {
 		// Whoever sees the last peer's word powers off, and may take the API away
 		// before this node has seen it. Nothing runs any more, so that is safe.
 		if d.readFailure() != "" && d.lasted("api-gone", apiGoneAfter) {
@@ -97,7 +99,7 @@ func (d *decider) leave() {
 	}
 	if !d.blocked(func() {
 		if d.ownTurn().State != TurnLeaving {
-			d.work(about(ds.KindLease, d.Cluster.Turns.Ref), ds.ReasonPeerStopping, "telling the peers that this node is ready")
+			d.work(about(ds.KindLease, d.Cluster.Lease.Ref), ds.ReasonPeerStopping, "telling the peers that this node is ready")
 		}
 		d.stoppingPeers(func(peer Node, turn Turn) {
 			if turn.State != TurnLeaving && carriesAPI(d.self) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -22,17 +22,17 @@ func furnish(s *site) {
 	s.addBudget("longhorn", "manager", 0)
 }
 
-func shutsDown(turn *plan.Turn) { turn.Shutdown = true }
+func shutsDown(turn *model.Turn) { turn.Shutdown = true }
 
 func TestASingleNodeStopsEverythingAndBringsItBack(t *testing.T) {
 	s := newSite(t)
 	s.Cluster.Peers = nil
 	furnish(s)
 	s.ask(ds.Reboot)
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 	require.Nil(t, s.vm("vm"))
 	require.Equal(t, []string{"web"}, s.evicted())
-	require.True(t, all[plan.RemovePod](s)[0].Force, "budgets aside")
+	require.True(t, all[model.RemovePod](s)[0].Force, "budgets aside")
 	s.boot()
 	s.wantClean(ds.Idle)
 	require.NotNil(t, s.vm("vm"))
@@ -40,10 +40,10 @@ func TestASingleNodeStopsEverythingAndBringsItBack(t *testing.T) {
 
 func TestWhatStillHoldsASingleNode(t *testing.T) {
 	checkReboots(t, func(s *site) { s.Cluster.Peers = nil }, []scenario{
-		{"an attached volume", func(s *site) { s.addVolume("db", good(self)).On = []string{self} }, "db VolumeAttached"},
+		{"an attached volume", func(s *site) { s.addVolume("db", good(self)).AttachedTo = []string{self} }, "db VolumeAttached"},
 		{"drain-policy=block", func(s *site) { s.addVM("vm").Policy = "block" }, "vm PolicyBlocks"},
-		{"a hold", func(s *site) { s.node(self).Marks[plan.HoldAnnotation] = "" }, "n3 Held"},
-		{"not an External VM", func(s *site) { s.addVM("vm").Strategy = "External" }, ""},
+		{"a hold", func(s *site) { s.node(self).Annotations[model.HoldAnnotation] = "" }, "n3 Held"},
+		{"not an External VM", func(s *site) { s.addVM("vm").EvictionStrategy = "External" }, ""},
 	})
 }
 
@@ -51,7 +51,7 @@ func TestASiteShutsDownInStep(t *testing.T) {
 	s := newSite(t)
 	s.label(etcdRole, "true", "n1", "n2", self)
 	furnish(s)
-	peersAre := func(state plan.TurnState) {
+	peersAre := func(state model.TurnState) {
 		s.peerTurn("n1", state, shutsDown)
 		s.peerTurn("n2", state, shutsDown)
 		s.settle()
@@ -60,7 +60,7 @@ func TestASiteShutsDownInStep(t *testing.T) {
 	require.Equal(t, ds.Blocked, s.last.Status.Phase, "alone, it is an ordinary drain")
 
 	s.pass(5 * time.Minute)
-	peersAre(plan.TurnHolding)
+	peersAre(model.TurnHolding)
 	s.want("n1 PeerStopping", "n2 PeerStopping")
 	require.Empty(t, s.evicted(), "it would start on a peer")
 
@@ -70,10 +70,10 @@ func TestASiteShutsDownInStep(t *testing.T) {
 	require.Empty(t, s.migrated())
 	s.want("n1 PeerStopping", "n2 PeerStopping")
 
-	peersAre(plan.TurnStopped)
+	peersAre(model.TurnStopped)
 	s.wantRan()
-	peersAre(plan.TurnLeaving)
-	s.wantRan(plan.RunShutdown)
+	peersAre(model.TurnLeaving)
+	s.wantRan(model.RunShutdown)
 
 	s.boot()
 	s.wantClean(ds.Idle)
@@ -86,7 +86,7 @@ func stoppedSite(t *testing.T, carriesAPI ...string) *site {
 	s := newSite(t)
 	s.label(etcdRole, "true", carriesAPI...)
 	for _, peer := range []string{"n1", "n2"} {
-		s.peerTurn(peer, plan.TurnStopped, shutsDown)
+		s.peerTurn(peer, model.TurnStopped, shutsDown)
 		s.node(peer).Unschedulable = true
 	}
 	s.ask(ds.Shutdown)
@@ -94,7 +94,7 @@ func stoppedSite(t *testing.T, carriesAPI ...string) *site {
 }
 
 func TestAWorkerOfAStoppedSiteGoesFirst(t *testing.T) {
-	stoppedSite(t, "n1").wantRan(plan.RunShutdown)
+	stoppedSite(t, "n1").wantRan(model.RunShutdown)
 }
 
 func TestTheLastNodeOfAStoppedSiteGoesWithoutTheAPI(t *testing.T) {
@@ -102,7 +102,7 @@ func TestTheLastNodeOfAStoppedSiteGoesWithoutTheAPI(t *testing.T) {
 	s.wantRan()
 	s.loseAPI()
 	s.pass(time.Minute)
-	s.wantRan(plan.RunShutdown)
+	s.wantRan(model.RunShutdown)
 }
 
 func TestWhatIsNoSiteShutdown(t *testing.T) {
@@ -114,14 +114,14 @@ func TestWhatIsNoSiteShutdown(t *testing.T) {
 		"both peers are off":      {ds.Shutdown, func(s *site) { s.node("n2").Ready = false }, true},
 		"one peer is not asked":   {ds.Shutdown, func(*site) {}, false},
 		"this node is to reboot":  {ds.Reboot, func(s *site) { s.node("n2").Ready = false }, false},
-		"one peer only reboots":   {ds.Shutdown, func(s *site) { s.node("n2").Ready = false; s.peerTurn("n2", plan.TurnHolding) }, false},
-		"one peer is on again":    {ds.Shutdown, func(s *site) { s.peerTurn("n2", plan.TurnLeaving, shutsDown); s.node("n2").BootID = "next" }, false},
+		"one peer only reboots":   {ds.Shutdown, func(s *site) { s.node("n2").Ready = false; s.peerTurn("n2", model.TurnHolding) }, false},
+		"one peer is on again":    {ds.Shutdown, func(s *site) { s.peerTurn("n2", model.TurnLeaving, shutsDown); s.node("n2").BootID = "next" }, false},
 		"a peer is only cordoned": {ds.Shutdown, func(s *site) { s.node("n2").Unschedulable = true }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			furnish(s)
-			s.peerTurn("n1", plan.TurnLeaving, shutsDown)
+			s.peerTurn("n1", model.TurnLeaving, shutsDown)
 			s.node("n1").Ready = false
 			c.given(s)
 			s.ask(c.op)
@@ -135,9 +135,9 @@ func TestWhatIsNoSiteShutdown(t *testing.T) {
 // No peer of such a site will ever give its turn back.
 func TestASiteThatIsStoppedButOnCanBeRebooted(t *testing.T) {
 	s := newSite(t)
-	s.Config.Commands[plan.RunShutdown] = false
+	s.Config.Commands[model.RunShutdown] = false
 	for _, peer := range []string{"n1", "n2"} {
-		s.peerTurn(peer, plan.TurnLeaving, shutsDown)
+		s.peerTurn(peer, model.TurnLeaving, shutsDown)
 		s.node(peer).Unschedulable = true
 	}
 	furnish(s)
@@ -145,7 +145,7 @@ func TestASiteThatIsStoppedButOnCanBeRebooted(t *testing.T) {
 	s.want()
 	s.ask(ds.Reboot)
 	s.pass(time.Hour)
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }
 
 func TestAPeerThatCancelsEndsTheSiteShutdown(t *testing.T) {
@@ -153,12 +153,12 @@ func TestAPeerThatCancelsEndsTheSiteShutdown(t *testing.T) {
 	s.label(etcdRole, "true", "n1", "n2", self)
 	furnish(s)
 	for _, peer := range []string{"n1", "n2"} {
-		s.peerTurn(peer, plan.TurnStopped, shutsDown)
+		s.peerTurn(peer, model.TurnStopped, shutsDown)
 		s.node(peer).Unschedulable = true
 	}
 	s.ask(ds.Shutdown)
 	require.Nil(t, s.vm("vm"))
-	delete(s.Cluster.Turns.Turns, "n1")
+	delete(s.Cluster.Lease.Turns, "n1")
 	s.pass(time.Minute)
 	s.wantRan()
 	require.NotNil(t, s.vm("vm"))

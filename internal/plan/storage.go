@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -54,7 +56,7 @@ func (d *decider) checkVolume(v Volume, j *storageJob) {
 		j.rebuilding[v.Claim] = true
 	}
 	c := d.census(v)
-	if !c.local && (v.Faulted || !slices.Contains(v.On, d.self.Name) || !slices.ContainsFunc(v.Replicas, Replica.holdsData)) {
+	if !c.local && (v.Faulted || !slices.Contains(v.AttachedTo, d.self.Name) || !slices.ContainsFunc(v.Replicas, Replica.HoldsData)) {
 		return
 	}
 	need := d.Config.MinPeerCopies
@@ -84,7 +86,7 @@ func (d *decider) checkVolume(v Volume, j *storageJob) {
 
 // rebuildDue covers the gaps in which Longhorn is about to rebuild but no object says so.
 func (d *decider) rebuildDue(v Volume) bool {
-	if !v.Attached || v.copiedBy(d.self.Name) || !d.degraded(v) {
+	if !v.Attached || v.CopiedBy(d.self.Name) || !d.degraded(v) {
 		return false
 	}
 	peers := d.takers(v, 1, true)
@@ -109,8 +111,8 @@ func (d *decider) awaitRebuild(v Volume, r Replica) {
 	subject := about(ds.KindVolume, v.Ref)
 	subject.Percent = &r.Progress
 	message := fmt.Sprintf("the copy on %s is %d%% rebuilt", d.nodeNames([]string{r.Node}), r.Progress)
-	if len(r.From) > 0 {
-		message += " from " + d.nodeNames(r.From)
+	if len(r.RebuildFrom) > 0 {
+		message += " from " + d.nodeNames(r.RebuildFrom)
 	}
 	if left := d.timeLeft(r); left > 0 {
 		subject.SecondsLeft = int(left.Seconds())
@@ -143,7 +145,7 @@ func (d *decider) awaitOwnReplicas() {
 	managerDown := false
 	for _, v := range d.Cluster.Longhorn.Volumes {
 		here := slices.IndexFunc(v.Replicas, func(r Replica) bool { return r.Node == d.self.Name })
-		managerDown = managerDown || here >= 0 && !node.Managers[v.Engine]
+		managerDown = managerDown || here >= 0 && !node.InstanceManagers[v.DataEngine]
 		rebuild := slices.IndexFunc(v.Replicas, func(r Replica) bool { return r.Rebuilding && !r.Failed && d.live(r.Node) })
 		wanted := v.Attached && d.degraded(v) && (d.couldTake(v, d.self.Name, false) || rebuild >= 0 && v.Replicas[rebuild].Node == d.self.Name)
 		switch {

@@ -6,34 +6,34 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // Each row spoils the one other copy in one way. No third node can take a copy,
 // so that only the count decides.
 func TestWhatIsNotAGoodCopy(t *testing.T) {
-	for name, spoil := range map[string]func(*site, *plan.Volume, *plan.Replica){
-		"never written":                  func(_ *site, _ *plan.Volume, r *plan.Replica) { r.Written = false },
-		"failed, though once healthy":    func(_ *site, _ *plan.Volume, r *plan.Replica) { r.Failed = true },
-		"not healthy since it failed":    func(_ *site, _ *plan.Volume, r *plan.Replica) { r.Doubtful = true },
-		"the engine says ERR":            func(_ *site, _ *plan.Volume, r *plan.Replica) { r.Mode = "ERR" },
-		"the engine says WO":             func(_ *site, _ *plan.Volume, r *plan.Replica) { r.Mode = "WO" },
-		"the engine does not list it":    func(_ *site, _ *plan.Volume, r *plan.Replica) { r.Mode = "" },
-		"stopped while attached":         func(_ *site, _ *plan.Volume, r *plan.Replica) { r.Running = false },
-		"on a disk that is gone":         func(_ *site, _ *plan.Volume, r *plan.Replica) { r.Disk = "other" },
-		"on this node too":               func(_ *site, _ *plan.Volume, r *plan.Replica) { r.Node, r.Disk = self, "disk-"+self },
-		"on a node that has been erased": func(_ *site, _ *plan.Volume, r *plan.Replica) { r.Node = "n9" },
-		"no manager of its data engine":  func(_ *site, v *plan.Volume, _ *plan.Replica) { v.Engine = "v2" },
-		"Longhorn trails a dead node":    func(s *site, _ *plan.Volume, _ *plan.Replica) { s.node("n1").Ready = false },
-		"detached, on a dead node":       func(s *site, v *plan.Volume, _ *plan.Replica) { detach(v); s.node("n1").Ready = false },
-		"its disk is not ready": func(s *site, _ *plan.Volume, _ *plan.Replica) {
-			s.storageNode("n1", func(n *plan.StorageNode) { n.Disks[0].Ready = false })
+	for name, spoil := range map[string]func(*site, *model.Volume, *model.Replica){
+		"never written":                  func(_ *site, _ *model.Volume, r *model.Replica) { r.WasHealthy = false },
+		"failed, though once healthy":    func(_ *site, _ *model.Volume, r *model.Replica) { r.Failed = true },
+		"not healthy since it failed":    func(_ *site, _ *model.Volume, r *model.Replica) { r.FailedSinceHealthy = true },
+		"the engine says ERR":            func(_ *site, _ *model.Volume, r *model.Replica) { r.Mode = "ERR" },
+		"the engine says WO":             func(_ *site, _ *model.Volume, r *model.Replica) { r.Mode = "WO" },
+		"the engine does not list it":    func(_ *site, _ *model.Volume, r *model.Replica) { r.Mode = "" },
+		"stopped while attached":         func(_ *site, _ *model.Volume, r *model.Replica) { r.Running = false },
+		"on a disk that is gone":         func(_ *site, _ *model.Volume, r *model.Replica) { r.Disk = "other" },
+		"on this node too":               func(_ *site, _ *model.Volume, r *model.Replica) { r.Node, r.Disk = self, "disk-"+self },
+		"on a node that has been erased": func(_ *site, _ *model.Volume, r *model.Replica) { r.Node = "n9" },
+		"no manager of its data engine":  func(_ *site, v *model.Volume, _ *model.Replica) { v.DataEngine = "v2" },
+		"Longhorn trails a dead node":    func(s *site, _ *model.Volume, _ *model.Replica) { s.node("n1").Ready = false },
+		"detached, on a dead node":       func(s *site, v *model.Volume, _ *model.Replica) { detach(v); s.node("n1").Ready = false },
+		"its disk is not ready": func(s *site, _ *model.Volume, _ *model.Replica) {
+			s.storageNode("n1", func(n *model.StorageNode) { n.Disks[0].Ready = false })
 		},
-		"its Longhorn node is not ready": func(s *site, _ *plan.Volume, _ *plan.Replica) {
-			s.storageNode("n1", func(n *plan.StorageNode) { n.Ready = false })
+		"its Longhorn node is not ready": func(s *site, _ *model.Volume, _ *model.Replica) {
+			s.storageNode("n1", func(n *model.StorageNode) { n.Ready = false })
 		},
-		"its node holds a turn": func(s *site, _ *plan.Volume, _ *plan.Replica) { s.peerTurn("n1", plan.TurnHolding) },
+		"its node holds a turn": func(s *site, _ *model.Volume, _ *model.Replica) { s.peerTurn("n1", model.TurnHolding) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
@@ -57,9 +57,9 @@ func TestStorageGate(t *testing.T) {
 		{"a copy on a cordoned peer is good", func(s *site) { s.addVolume("db", good(self), good("n1")); s.node("n1").Unschedulable = true }, ""},
 		{"a sole copy", func(s *site) { s.addVolume("db", good(self)) }, "db LastCopy"},
 		{"a sole copy, detached", func(s *site) { detach(s.addVolume("db", good(self))) }, "db LastCopy"},
-		{"a sole copy that may be stale", func(s *site) { s.addVolume("db", good(self)).Replicas[0].Doubtful = true }, "db LastCopy"},
+		{"a sole copy that may be stale", func(s *site) { s.addVolume("db", good(self)).Replicas[0].FailedSinceHealthy = true }, "db LastCopy"},
 		{"a peer's sole copy", func(s *site) { s.addVolume("db", good("n1")) }, ""},
-		{"a volume that was never written", func(s *site) { detach(s.addVolume("db", plan.Replica{Name: "r", Node: self})) }, ""},
+		{"a volume that was never written", func(s *site) { detach(s.addVolume("db", model.Replica{Name: "r", Node: self})) }, ""},
 		{"a faulted volume", func(s *site) { s.addVolume("db", failed(self), failed("n1")).Faulted = true }, ""},
 		{"a peer rebuilds the second copy", func(s *site) { s.addVolume("db", good(self), rebuilding("n1", 40)) }, "db RebuildInProgress"},
 		{"a peer rebuilds the third copy", func(s *site) { s.addVolume("db", good(self), good("n1"), rebuilding("n2", 40)) }, "db RebuildInProgress"},
@@ -80,31 +80,33 @@ func TestStorageGate(t *testing.T) {
 			s.addVolume("db", good(self), good("n1"), good("n1")).Replicas[2].Name = "twin"
 		}, "db LastCopy"},
 		{"an unknown layout", func(s *site) { s.addVolume("db").Layout = "sharded" }, "db UnknownLayout"},
-		{"a volume attached here by hand", func(s *site) { s.addVolume("db", good(self), good("n1")).On = []string{self} }, "db VolumeAttached"},
-		{"neither Longhorn nor KubeVirt", func(s *site) { s.Cluster.Longhorn, s.Cluster.KubeVirt = plan.Longhorn{}, plan.KubeVirt{} }, ""},
+		{"a volume attached here by hand", func(s *site) { s.addVolume("db", good(self), good("n1")).AttachedTo = []string{self} }, "db VolumeAttached"},
+		{"neither Longhorn nor KubeVirt", func(s *site) { s.Cluster.Longhorn, s.Cluster.KubeVirt = model.Longhorn{}, model.KubeVirt{} }, ""},
 	})
 }
 
 func TestOnlyARebuildThatCanHappenIsDue(t *testing.T) {
-	onN2 := func(change func(*plan.StorageNode)) func(*site) { return func(s *site) { s.storageNode("n2", change) } }
-	checkReboots(t, func(s *site) { s.addVolume("db", good(self), good("n1")).Wanted = 3 }, []scenario{
+	onN2 := func(change func(*model.StorageNode)) func(*site) {
+		return func(s *site) { s.storageNode("n2", change) }
+	}
+	checkReboots(t, func(s *site) { s.addVolume("db", good(self), good("n1")).NumberOfReplicas = 3 }, []scenario{
 		{"n2 could take it", func(*site) {}, "db RebuildDue"},
 		{"n2's failed replica can be used again", func(s *site) {
 			s.volume("db").Replicas = append(s.volume("db").Replicas, failed("n2"))
-			s.storageNode("n2", func(n *plan.StorageNode) { n.Disks[0].Available = 0 })
+			s.storageNode("n2", func(n *model.StorageNode) { n.Disks[0].Available = 0 })
 		}, "db RebuildDue"},
 		{"detached", func(s *site) { detach(s.volume("db")) }, ""},
 		{"n2 is dead", func(s *site) { s.node("n2").Ready, s.Config.MaxUnavailable = false, 2 }, ""},
 		{"n2 is cordoned", func(s *site) { s.node("n2").Unschedulable = true }, ""},
-		{"n2 takes no replicas", onN2(func(n *plan.StorageNode) { n.AllowScheduling = false }), ""},
-		{"n2 is full", onN2(func(n *plan.StorageNode) { n.Disks[0].Available = 9 }), ""},
-		{"n2's disk takes no replicas", onN2(func(n *plan.StorageNode) { n.Disks[0].Schedulable = false }), ""},
+		{"n2 takes no replicas", onN2(func(n *model.StorageNode) { n.AllowScheduling = false }), ""},
+		{"n2 is full", onN2(func(n *model.StorageNode) { n.Disks[0].Available = 9 }), ""},
+		{"n2's disk takes no replicas", onN2(func(n *model.StorageNode) { n.Disks[0].Schedulable = false }), ""},
 		{"n2 lacks a node tag", func(s *site) { s.volume("db").NodeTags = []string{"fast"} }, ""},
 		{"n2 lacks a disk tag", func(s *site) { s.volume("db").DiskTags = []string{"ssd"} }, ""},
-		{"Longhorn finds no place", func(s *site) { s.volume("db").Unplaceable = true }, ""},
+		{"Longhorn finds no place", func(s *site) { s.volume("db").Unschedulable = true }, ""},
 		{"rebuilding is off", func(s *site) { s.Cluster.Longhorn.NoRebuilds = true }, ""},
 		{"only this node lacks a copy", func(s *site) {
-			s.volume("db").Replicas = []plan.Replica{failed(self), good("n1"), good("n2")}
+			s.volume("db").Replicas = []model.Replica{failed(self), good("n1"), good("n2")}
 			s.addPod("web", "db")
 		}, ""},
 	})
@@ -129,7 +131,7 @@ func TestTwoPeersRebuildOneAfterTheOther(t *testing.T) {
 
 	v.Replicas[2] = good("n2")
 	s.settle()
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }
 
 func TestADueRebuildLapses(t *testing.T) {
@@ -190,7 +192,7 @@ func TestEveryBlockerIsListed(t *testing.T) {
 	s.addVM("vm").Migratable = false
 	s.addPod("web")
 	s.addBudget("pdb", "web", 0)
-	s.node(self).Marks[plan.HoldAnnotation] = "audit"
+	s.node(self).Annotations[model.HoldAnnotation] = "audit"
 	s.node("n2").Ready = false
 	s.ask(ds.Reboot)
 	s.wantUndisturbed("a LastCopy", "b RebuildInProgress", "vm CannotMove", "pdb BudgetExhausted", "n3 Held", "n2 PeerNotReady")
@@ -203,7 +205,7 @@ func TestEveryBlockerIsListed(t *testing.T) {
 func TestTheFreshReadHasTheLastWord(t *testing.T) {
 	s := newSite(t)
 	v := s.addVolume("db", good(self), good("n1"))
-	s.Commands = []plan.Command{{Request: plan.Request{Source: "cli", Operation: ds.Reboot}}}
+	s.Commands = []model.Command{{Request: model.Request{Source: "cli", Operation: ds.Reboot}}}
 	for i := 0; i < 50 && !s.Cluster.Fresh; i++ {
 		s.decide()
 	}

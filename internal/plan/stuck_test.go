@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -20,7 +21,7 @@ func TestANodeThatDoesNotComeUpCanBeRebootedAgain(t *testing.T) {
 	s.comeUp()
 	s.ask(ds.Reboot)
 	s.pass(2 * time.Minute)
-	s.wantRan(plan.RunReboot, plan.RunReboot)
+	s.wantRan(model.RunReboot, model.RunReboot)
 	s.label(virtLabel, "true", self)
 	s.boot()
 	s.wantClean(ds.Idle)
@@ -29,10 +30,10 @@ func TestANodeThatDoesNotComeUpCanBeRebootedAgain(t *testing.T) {
 func TestAVMThatCannotBeCreatedHoldsUpNeitherTheSiteNorTheNextRequest(t *testing.T) {
 	s := newSite(t)
 	vm := s.addPinnedVM("vm")
-	vm.HasMachine, vm.Manifest = false, []byte("{}")
+	vm.OwnedByVM, vm.Manifest = false, []byte("{}")
 	s.ask(ds.Reboot)
-	s.refuse = func(a plan.Action) (result plan.Result) {
-		if _, creates := a.(plan.CreateVM); creates {
+	s.refuse = func(a model.Action) (result model.Result) {
+		if _, creates := a.(model.CreateVMI); creates {
 			result.Err = "over quota"
 		}
 		return result
@@ -41,7 +42,7 @@ func TestAVMThatCannotBeCreatedHoldsUpNeitherTheSiteNorTheNextRequest(t *testing
 	s.pass(11 * time.Minute)
 	require.False(t, s.last.Status.HasTurn)
 	s.ask(ds.Reboot)
-	s.wantRan(plan.RunReboot, plan.RunReboot)
+	s.wantRan(model.RunReboot, model.RunReboot)
 	s.refuse = nil
 	s.boot()
 	s.wantClean(ds.Idle)
@@ -50,8 +51,8 @@ func TestAVMThatCannotBeCreatedHoldsUpNeitherTheSiteNorTheNextRequest(t *testing
 
 func TestCancelGivesUpOnAFailingAfterBootHook(t *testing.T) {
 	s := newSite(t)
-	s.Config.Commands[plan.RunAfterBoot] = true
-	s.results = map[plan.HostCommand]plan.Result{plan.RunAfterBoot: {Err: "no cameras"}}
+	s.Config.Commands[model.RunAfterBoot] = true
+	s.results = map[model.HostCommand]model.Result{model.RunAfterBoot: {Err: "no cameras"}}
 	s.ask(ds.Reboot)
 	s.boot()
 	s.want("afterBoot HookFailed")
@@ -61,25 +62,25 @@ func TestCancelGivesUpOnAFailingAfterBootHook(t *testing.T) {
 
 func TestAHeldRebootOfAHaltedRolloutGoesWhenTheHoldEnds(t *testing.T) {
 	s := newSite(t)
-	s.Config.Rollouts = []plan.Rollout{{Ref: ref("driver"), Automatic: true, ReadyTimeout: time.Minute, StateLabel: "state"}}
-	s.Cluster.Drivers = []plan.Driver{{Ref: ref("driver"), Wanted: true, Revision: "2", Pod: plan.DriverPod{Name: "old", UID: "old", Revision: "1", Ready: true}}}
+	s.Config.Rollouts = []model.Rollout{{Ref: ref("driver"), Automatic: true, ReadyTimeout: time.Minute, StateLabel: "state"}}
+	s.Cluster.Drivers = []model.Driver{{Ref: ref("driver"), Wanted: true, Revision: "2", Pod: model.DriverPod{Name: "old", UID: "old", Revision: "1", Ready: true}}}
 	s.pass(5 * time.Minute)
 	s.want("driver RolloutHalted")
-	s.node(self).Marks[plan.HoldAnnotation] = "audit"
+	s.node(self).Annotations[model.HoldAnnotation] = "audit"
 	s.ask(ds.Reboot)
 	s.pass(time.Hour)
 	s.wantRan()
-	delete(s.node(self).Marks, plan.HoldAnnotation)
+	delete(s.node(self).Annotations, model.HoldAnnotation)
 	s.settle()
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }
 
 func TestNoVMStopsForADrainThatCannotEnd(t *testing.T) {
 	for name, given := range map[string]func(*site){
-		"a volume attached by hand": func(s *site) { s.addVolume("v", good("n1"), good(self)).On = []string{self} },
+		"a volume attached by hand": func(s *site) { s.addVolume("v", good("n1"), good(self)).AttachedTo = []string{self} },
 		"a Job on a peer uses a last copy": func(s *site) {
 			v := s.addVolume("v", good(self))
-			v.Policy, v.Users = "allow", []plan.Workload{{Ref: ref("export"), Kind: "Job"}}
+			v.Policy, v.Workloads = "allow", []model.Workload{{Ref: ref("export"), Kind: "Job"}}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -89,7 +90,7 @@ func TestNoVMStopsForADrainThatCannotEnd(t *testing.T) {
 			s.ask(ds.Reboot)
 			s.pass(time.Hour)
 			s.want("v VolumeAttached")
-			assert.Empty(t, all[plan.SetRunStrategy](s))
+			assert.Empty(t, all[model.SetRunStrategy](s))
 		})
 	}
 }
@@ -97,10 +98,10 @@ func TestNoVMStopsForADrainThatCannotEnd(t *testing.T) {
 func TestAHoldDoesNotUndoCompleteAfterAnUnreadableMoment(t *testing.T) {
 	s := newSite(t)
 	s.publish(baseosmgr("1"))
-	s.node(self).Marks[plan.HoldAnnotation] = "audit"
-	s.Cluster.Whole = false
+	s.node(self).Annotations[model.HoldAnnotation] = "audit"
+	s.Cluster.AllSynced = false
 	s.settle()
-	s.Cluster.Whole = true
+	s.Cluster.AllSynced = true
 	s.settle()
 	assert.Equal(t, ds.StateComplete, s.last.EVE.Status)
 }
@@ -109,17 +110,17 @@ func TestAVMStartsElsewhereAlthoughARebuildHasBegun(t *testing.T) {
 	s := newSite(t)
 	s.addVM("vm").Policy = "stop"
 	s.addVolume("v", good("n1"), good("n2"), good(self))
-	s.Commands = []plan.Command{{Request: plan.Request{Source: "cli", Operation: ds.Reboot}}}
+	s.Commands = []model.Command{{Request: model.Request{Source: "cli", Operation: ds.Reboot}}}
 	for range 20 {
 		if s.vm("vm") != nil {
 			s.decide()
 		}
 	}
-	require.Equal(t, plan.RunHalted, s.machine("vm").RunStrategy)
+	require.Equal(t, model.RunHalted, s.machine("vm").RunStrategy)
 	s.volume("v").Replicas[1] = rebuilding("n2", 1)
 	s.settle()
 	s.want("v RebuildInProgress")
-	assert.Equal(t, plan.RunAlways, s.machine("vm").RunStrategy)
+	assert.Equal(t, model.RunAlways, s.machine("vm").RunStrategy)
 }
 
 func TestAShutdownWaitsAWhileForASilentPeerThatUsesACopyHere(t *testing.T) {
@@ -130,7 +131,7 @@ func TestAShutdownWaitsAWhileForASilentPeerThatUsesACopyHere(t *testing.T) {
 	s.ask(ds.Shutdown)
 	s.want("sole VolumeAttached")
 	s.pass(3 * time.Minute)
-	s.wantRan(plan.RunShutdown)
+	s.wantRan(model.RunShutdown)
 }
 
 func TestMigrationsThatArePendingElsewhereTakeNoSlot(t *testing.T) {
@@ -138,16 +139,16 @@ func TestMigrationsThatArePendingElsewhereTakeNoSlot(t *testing.T) {
 	s.addVM("vm")
 	for i := range 5 {
 		name := fmt.Sprint("other", i)
-		s.Cluster.KubeVirt.Migrations = append(s.Cluster.KubeVirt.Migrations, plan.Migration{Ref: ref(name), UID: name, VM: name, Phase: "Pending"})
+		s.Cluster.KubeVirt.Migrations = append(s.Cluster.KubeVirt.Migrations, model.Migration{Ref: ref(name), UID: name, VMIName: name, Phase: "Pending"})
 	}
 	s.ask(ds.Reboot)
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }
 
 func TestASiteStaysAtWorkWhileOneNodeCannotShutDown(t *testing.T) {
 	s := newSite(t)
-	s.peerTurn("n1", plan.TurnBlocked, shutsDown)
-	s.peerTurn("n2", plan.TurnWaiting, shutsDown)
+	s.peerTurn("n1", model.TurnBlocked, shutsDown)
+	s.peerTurn("n2", model.TurnWaiting, shutsDown)
 	s.ask(ds.Shutdown)
 	s.pass(time.Hour)
 	s.want("n1 PeerStopping")
@@ -159,7 +160,7 @@ func TestARefusedReadIsNoReasonToSkipTheDrain(t *testing.T) {
 	s := newSite(t)
 	s.Items.SkipAfter = 5 * time.Minute
 	s.loseAPI()
-	s.Cluster.Away = false
+	s.Cluster.APIUnreachable = false
 	s.publish(zedagent("1"))
 	s.pass(time.Hour)
 	s.want("kubernetes ReadFailed")
@@ -179,18 +180,18 @@ func TestWhatWasStoppedStartsAfterTheInstanceManager(t *testing.T) {
 	s.addPinnedVM("vm", "v")
 	detach(s.volume("v"))
 	s.ask(ds.Reboot)
-	s.storageNode(self, func(n *plan.StorageNode) { n.Managers = nil })
+	s.storageNode(self, func(n *model.StorageNode) { n.InstanceManagers = nil })
 	s.boot()
 	s.want("n3 NodeNotReady")
 	require.Nil(t, s.vm("vm"))
-	s.storageNode(self, func(n *plan.StorageNode) { n.Managers = map[string]bool{s.volume("v").Engine: true} })
+	s.storageNode(self, func(n *model.StorageNode) { n.InstanceManagers = map[string]bool{s.volume("v").DataEngine: true} })
 	s.settle()
 	assert.NotNil(t, s.vm("vm"))
 }
 
 func TestOnlyAFewEvictionsAreDecidedAhead(t *testing.T) {
 	s := crowded(t)
-	s.Attempts = plan.Attempts{}
+	s.Attempts = model.Attempts{}
 	for i := range s.Cluster.Pods {
 		s.Cluster.Pods[i].Terminating = false
 	}

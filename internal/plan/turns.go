@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -41,7 +43,7 @@ func (d *decider) checkTurn() {
 	if d.blocked(d.checkRolloutLimits) || full || len(short) > 0 {
 		return
 	}
-	if !d.hasTurn() && !d.self.cordonedByUs() {
+	if !d.hasTurn() && !d.self.CordonedByAgent() {
 		d.checkQueue(room, away)
 	}
 }
@@ -53,7 +55,7 @@ func (d *decider) away() map[string]absence {
 		switch {
 		case !peer.Ready:
 			away[peer.Name] = absence{ds.ReasonPeerNotReady, "it is not Ready", "bring it back, or delete its Node if it is gone for good"}
-		case peer.cordonedByUs():
+		case peer.CordonedByAgent():
 			away[peer.Name] = absence{ds.ReasonTurnHeld, "its agent has cordoned it", releaseRemedy(peer.Name) + " --uncordon"}
 		}
 	}
@@ -66,8 +68,8 @@ func (d *decider) away() map[string]absence {
 			away[cmp.Or(lock.Node, "unknown")] = absence{ds.ReasonKuredLock, "it holds kured's lock", "wait, or remove the lock from kured's DaemonSet"}
 		}
 	}
-	for _, name := range d.Cluster.Turns.names() {
-		turn := d.Cluster.Turns.Turns[name]
+	for _, name := range turnNames(d.Cluster.Lease) {
+		turn := d.Cluster.Lease.Turns[name]
 		peer, exists := d.peers[name]
 		if name == d.self.Name {
 			continue
@@ -75,14 +77,14 @@ func (d *decider) away() map[string]absence {
 		if !exists {
 			d.setTurn(SetTurn{Node: name, IfDeleted: true})
 		}
-		if turn.holds() {
-			away[name] = turn.absence(exists && !peer.Ready)
+		if turn.Held() {
+			away[name] = absenceOf(turn, exists && !peer.Ready)
 		}
 	}
 	return away
 }
 
-func (t Turn) absence(down bool) absence {
+func absenceOf(t Turn, down bool) absence {
 	if t.State == TurnUnknown {
 		return absence{ds.ReasonTurnUnknown, "its entry in the Lease cannot be read", releaseRemedy(t.Node)}
 	}
@@ -108,7 +110,7 @@ func (d *decider) checkQueue(room *room, away map[string]absence) {
 	var ahead []Turn
 	for _, peer := range d.Cluster.Peers {
 		_, gone := away[peer.Name]
-		if turn := d.Cluster.Turns.Turns[peer.Name]; turn.State == TurnWaiting && !gone && QueueOrder(turn, own) < 0 {
+		if turn := d.Cluster.Lease.Turns[peer.Name]; turn.State == TurnWaiting && !gone && QueueOrder(turn, own) < 0 {
 			ahead = append(ahead, turn)
 		}
 	}
@@ -128,6 +130,3 @@ func (d *decider) checkQueue(room *room, away map[string]absence) {
 			"it is passed over if it does not take the turn within "+short(queuePatience))
 	}
 }
-
-// QueueOrder puts the longest waiting first.
-func QueueOrder(a, b Turn) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Node, b.Node)) }

@@ -7,15 +7,15 @@ import (
 	"github.com/stretchr/testify/require"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 func TestWhoIsAway(t *testing.T) {
-	turn := func(state plan.TurnState) func(*site) { return func(s *site) { s.peerTurn("n1", state) } }
+	turn := func(state model.TurnState) func(*site) { return func(s *site) { s.peerTurn("n1", state) } }
 	kured := func(node string, age, ttl time.Duration) func(*site) {
 		return func(s *site) {
-			s.Cluster.Kured = []plan.KuredLock{{Node: node, Created: s.now.Wall.Add(-age), TTL: ttl}}
+			s.Cluster.Kured = []model.KuredLock{{Node: node, Created: s.now.Wall.Add(-age), TTL: ttl}}
 		}
 	}
 	percent := func(limit int) func(*site) {
@@ -25,24 +25,24 @@ func TestWhoIsAway(t *testing.T) {
 		}
 	}
 	checkReboots(t, nil, []scenario{
-		{"a holder", turn(plan.TurnHolding), "n1 TurnHeld"},
-		{"a holder that rebuilds", turn(plan.TurnReturning), "n1 TurnHeld"},
-		{"an unreadable entry", turn(plan.TurnUnknown), "n1 TurnUnknown"},
+		{"a holder", turn(model.TurnHolding), "n1 TurnHeld"},
+		{"a holder that rebuilds", turn(model.TurnReturning), "n1 TurnHeld"},
+		{"an unreadable entry", turn(model.TurnUnknown), "n1 TurnUnknown"},
 		{"a state of a later version", turn("hibernating"), "n1 TurnHeld"},
-		{"a blocked peer", turn(plan.TurnBlocked), ""},
-		{"a peer that has waited longer", turn(plan.TurnWaiting), "n1 Queued"},
+		{"a blocked peer", turn(model.TurnBlocked), ""},
+		{"a peer that has waited longer", turn(model.TurnWaiting), "n1 Queued"},
 		{"a peer that has waited less", func(s *site) {
-			s.peerTurn("n1", plan.TurnWaiting, func(turn *plan.Turn) { turn.Since = s.now.Wall.Add(time.Minute) })
+			s.peerTurn("n1", model.TurnWaiting, func(turn *model.Turn) { turn.Since = s.now.Wall.Add(time.Minute) })
 		}, ""},
-		{"room for the queue and this node", func(s *site) { s.peerTurn("n1", plan.TurnWaiting); s.Config.MaxUnavailable = 2 }, ""},
+		{"room for the queue and this node", func(s *site) { s.peerTurn("n1", model.TurnWaiting); s.Config.MaxUnavailable = 2 }, ""},
 		{"a peer that is not Ready", func(s *site) { s.node("n1").Ready = false }, "n1 PeerNotReady"},
 		{"a holder that is down counts once", func(s *site) {
-			s.peerTurn("n1", plan.TurnHolding)
+			s.peerTurn("n1", model.TurnHolding)
 			s.node("n1").Ready, s.Config.MaxUnavailable = false, 2
 		}, ""},
-		{"a holder whose Node is deleted", func(s *site) { s.peerTurn("n9", plan.TurnHolding) }, ""},
+		{"a holder whose Node is deleted", func(s *site) { s.peerTurn("n9", model.TurnHolding) }, ""},
 		{"an administrator's cordon", func(s *site) { s.node("n1").Unschedulable = true }, ""},
-		{"a peer's own cordon, the Lease being lost", func(s *site) { s.node("n1").Marks[plan.CordonAnnotation] = "boot" }, "n1 TurnHeld"},
+		{"a peer's own cordon, the Lease being lost", func(s *site) { s.node("n1").Annotations[model.CordonAnnotation] = "boot" }, "n1 TurnHeld"},
 		{"the tie-breaker", func(s *site) {
 			s.label(etcdRole, "true", "n1", "n2", self)
 			s.label("tie-breaker-node", "true", "n1")
@@ -67,7 +67,7 @@ func TestQuorum(t *testing.T) {
 	checkReboots(t, func(s *site) {
 		s.addNodes("n4", "n5")
 		s.Config.MaxUnavailable, s.node("n1").Ready = 5, false
-		s.Config.Quorums = []plan.Quorum{{Name: "kvdb", Selector: labels.SelectorFromSet(labels.Set{"px/metadata-node": "true"})}}
+		s.Config.Quorums = []model.Quorum{{Name: "kvdb", Selector: labels.SelectorFromSet(labels.Set{"px/metadata-node": "true"})}}
 	}, []scenario{
 		{"k3s and RKE2", role(etcdRole, "true", "n1", "n2", self), "n1 QuorumAtRisk"},
 		{"kubeadm", role(controlPlane, "", "n1", "n2", self), "n1 QuorumAtRisk"},
@@ -94,7 +94,7 @@ func TestASmallGroupGoesWithAWarning(t *testing.T) {
 
 func TestTimeNeverFreesATurn(t *testing.T) {
 	s := newSite(t)
-	s.peerTurn("n1", plan.TurnHolding)
+	s.peerTurn("n1", model.TurnHolding)
 	s.node("n1").Ready = false
 	s.ask(ds.Reboot)
 	s.pass(30 * 24 * time.Hour)
@@ -106,36 +106,36 @@ func TestTimeNeverFreesATurn(t *testing.T) {
 func TestTimeoutStandsWhileAPeersTurnHoldsTheOtherCopy(t *testing.T) {
 	s := newSite(t)
 	s.addVolume("db", good(self), good("n1"))
-	s.peerTurn("n1", plan.TurnHolding)
+	s.peerTurn("n1", model.TurnHolding)
 	s.ask(ds.Reboot)
 	s.pass(48 * time.Hour)
-	delete(s.Cluster.Turns.Turns, "n1")
+	delete(s.Cluster.Lease.Turns, "n1")
 	s.settle()
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }
 
 func TestADeadAgentLosesItsPlaceInTheQueue(t *testing.T) {
 	s := newSite(t)
-	s.peerTurn("n1", plan.TurnWaiting)
+	s.peerTurn("n1", model.TurnWaiting)
 	s.ask(ds.Reboot)
 	s.pass(time.Minute)
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }
 
 func TestAnExpiringKuredLockWakesTheAgent(t *testing.T) {
 	s := newSite(t)
-	s.Cluster.Kured = []plan.KuredLock{{Node: "n1", Created: s.now.Wall, TTL: time.Hour}}
+	s.Cluster.Kured = []model.KuredLock{{Node: "n1", Created: s.now.Wall, TTL: time.Hour}}
 	s.ask(ds.Reboot)
 	s.pass(61 * time.Minute)
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }
 
 func TestLosingTheRaceForTheTurnDisturbsNothing(t *testing.T) {
 	s := newSite(t)
-	s.refuse = func(action plan.Action) (r plan.Result) {
-		if write, ok := action.(plan.SetTurn); ok && write.Turn.State == plan.TurnHolding {
-			s.peerTurn("n1", plan.TurnHolding)
-			r = plan.Result{Err: "conflict", Conflict: true}
+	s.refuse = func(action model.Action) (r model.Result) {
+		if write, ok := action.(model.SetTurn); ok && write.Turn.State == model.TurnHolding {
+			s.peerTurn("n1", model.TurnHolding)
+			r = model.Result{Err: "conflict", Conflict: true}
 		}
 		return r
 	}
@@ -159,5 +159,5 @@ func TestAPeerDyingInMidDrainPausesIt(t *testing.T) {
 
 	s.node("n2").Ready, s.slow = true, false
 	s.settle()
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }

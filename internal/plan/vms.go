@@ -6,23 +6,25 @@ import (
 	"slices"
 	"strings"
 
+	. "github.com/zedkube/zedkube/internal/model"
+
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 type vmJob struct {
-	move     []VM
+	move     []VMI
 	evacuate []Pod // launchers of VMs whose strategy is External
 	stop     []stopping
 	waiting  int // VMs that are on their way in, or not quite gone
 
-	machines   map[Ref]Machine
+	machines   map[Ref]VM
 	migrations map[Ref][]Migration // by VMI
 }
 
 // stopping is a VM that must stop.
 type stopping struct {
-	VM
-	machine   Machine
+	VMI
+	machine   VM
 	elsewhere bool
 }
 
@@ -31,22 +33,22 @@ func (j vmJob) left() int { return len(j.move) + len(j.evacuate) + len(j.stop) +
 // surveyVMs gives each VM its fate.
 func (d *decider) surveyVMs(storage storageJob) vmJob {
 	kv := d.Cluster.KubeVirt
-	j := vmJob{machines: make(map[Ref]Machine, len(kv.Machines)), migrations: map[Ref][]Migration{}}
-	for _, m := range kv.Machines {
+	j := vmJob{machines: make(map[Ref]VM, len(kv.VMs)), migrations: map[Ref][]Migration{}}
+	for _, m := range kv.VMs {
 		j.machines[m.Ref] = m
 	}
 	for _, m := range kv.Migrations {
-		vm := Ref{m.Namespace, m.VM}
+		vm := Ref{Namespace: m.Namespace, Name: m.VMIName}
 		j.migrations[vm] = append(j.migrations[vm], m)
 	}
 	launchers := map[string]Pod{}
 	for _, pod := range d.Cluster.Pods {
 		if pod.Role == Launcher {
-			launchers[pod.VM] = pod
+			launchers[pod.VMIUID] = pod
 		}
 	}
 	known := map[string]bool{}
-	for _, vm := range kv.VMs {
+	for _, vm := range kv.VMIs {
 		known[vm.UID] = true
 		launcher, hasLauncher := launchers[vm.UID]
 		here := vm.Node == d.self.Name || vm.Node == "" && hasLauncher
@@ -62,7 +64,7 @@ func (d *decider) surveyVMs(storage storageJob) vmJob {
 		}
 	}
 	for _, pod := range d.Cluster.Pods {
-		if pod.Role == Launcher && !known[pod.VM] {
+		if pod.Role == Launcher && !known[pod.VMIUID] {
 			j.waiting++
 			d.wait(about(ds.KindPod, pod.Ref), ds.ReasonTerminating, "a VM may still run in this launcher, although its VMI has ended or is not known",
 				"wait; if it stays so, check KubeVirt and delete the pod")
@@ -72,30 +74,30 @@ func (d *decider) surveyVMs(storage storageJob) vmJob {
 }
 
 // awaitLauncher reports on a VM that runs elsewhere, but has a launcher here.
-func (d *decider) awaitLauncher(vm VM, history []Migration) {
-	if slices.ContainsFunc(history, func(m Migration) bool { return m.By == d.self.Name && !m.failed() }) {
+func (d *decider) awaitLauncher(vm VMI, history []Migration) {
+	if slices.ContainsFunc(history, func(m Migration) bool { return m.DrainedNode == d.self.Name && !m.Failed() }) {
 		d.work(about(ds.KindVM, vm.Ref), ds.ReasonMigrating, "it has moved to "+vm.Node+", and its launcher here is ending")
 	} else {
 		d.work(about(ds.KindVM, vm.Ref), ds.ReasonArriving, "it has a launcher on this node; if it migrates here, it is moved again")
 	}
 }
 
-func (j vmJob) policy(vm VM) string {
+func (j vmJob) policy(vm VMI) string {
 	policy := vm.Policy
-	if policy == "" && vm.HasMachine {
+	if policy == "" && vm.OwnedByVM {
 		policy = j.machines[vm.Ref].Policy
 	}
 	return strings.ToLower(strings.TrimSpace(policy))
 }
 
 // decideVM is the table of eviction strategies.
-func (d *decider) decideVM(vm VM, launcher Pod, j *vmJob) {
+func (d *decider) decideVM(vm VMI, launcher Pod, j *vmJob) {
 	subject, policy, mayStop := about(ds.KindVM, vm.Ref), j.policy(vm), d.overrides().StopVMs
-	fits := slices.DeleteFunc(slices.Clone(vm.Fits), func(name string) bool { return d.peers[name].tieBreaker() })
+	fits := slices.DeleteFunc(slices.Clone(vm.FeasibleNodes), func(name string) bool { return d.peers[name].IsTieBreaker() })
 	obstacle := ""
 	switch {
 	case !vm.Migratable:
-		obstacle = "it is not live-migratable: " + cmp.Or(vm.Unmovable, "KubeVirt gives no reason")
+		obstacle = "it is not live-migratable: " + cmp.Or(vm.WhyNotMigratable, "KubeVirt gives no reason")
 	case len(fits) == 0:
 		obstacle = "no other node fits its selector, affinity, tolerations or devices"
 	}
@@ -103,7 +105,7 @@ func (d *decider) decideVM(vm VM, launcher Pod, j *vmJob) {
 	mark := j.machines[vm.Ref].Mark
 
 	switch {
-	case vm.Deleting || vm.HasMachine && mark != nil && j.machines[vm.Ref].RunStrategy == RunHalted:
+	case vm.Deleting || vm.OwnedByVM && mark != nil && j.machines[vm.Ref].RunStrategy == RunHalted:
 		stop("it is stopping")
 	case policy != "" && policy != "migrate" && policy != "stop":
 		if mayStop {
@@ -123,12 +125,12 @@ func (d *decider) decideVM(vm VM, launcher Pod, j *vmJob) {
 		}
 		j.waiting++
 		d.work(subject, ds.ReasonArriving, "it is starting on this node, and is moved once it runs")
-	case policy == "" && vm.Strategy == "External":
+	case policy == "" && vm.EvictionStrategy == "External":
 		d.foresee(Evict, ds.KindVM, vm.Ref, "its evictionStrategy is External")
-		j.evacuate = append(j.evacuate, Pod{Ref: launcher.Ref, UID: launcher.UID, VM: vm.UID})
+		j.evacuate = append(j.evacuate, Pod{Ref: launcher.Ref, UID: launcher.UID, VMIUID: vm.UID})
 	case obstacle == "":
 		d.planMove(vm, fits, j)
-	case mayStop || policy == "" && vm.Strategy != "LiveMigrate":
+	case mayStop || policy == "" && vm.EvictionStrategy != "LiveMigrate":
 		stop(obstacle)
 	default:
 		d.block(subject, ds.ReasonCannotMove, obstacle+"; and it must not be stopped",
@@ -136,14 +138,14 @@ func (d *decider) decideVM(vm VM, launcher Pod, j *vmJob) {
 	}
 }
 
-func (d *decider) planMove(vm VM, fits []string, j *vmJob) {
-	vm.Fits = slices.DeleteFunc(slices.Clone(fits), func(name string) bool { return !d.takesVMs(d.peers[name]) })
-	inFlight := slices.ContainsFunc(j.migrations[vm.Ref], Migration.open)
+func (d *decider) planMove(vm VMI, fits []string, j *vmJob) {
+	vm.FeasibleNodes = slices.DeleteFunc(slices.Clone(fits), func(name string) bool { return !d.takesVMs(d.peers[name]) })
+	inFlight := slices.ContainsFunc(j.migrations[vm.Ref], Migration.InFlight)
 	switch {
 	case d.overrides().StopVMs && d.stalled(vm, j.migrations[vm.Ref]):
 		d.planStop(vm, true, "it has not moved, and --stop-vms allows it", j)
 		return
-	case len(vm.Fits) == 0 && !inFlight:
+	case len(vm.FeasibleNodes) == 0 && !inFlight:
 		d.block(about(ds.KindVM, vm.Ref), ds.ReasonNoTarget, "the nodes that could take it are down, cordoned or in their turn: "+strings.Join(fits, ", "),
 			"bring one of them back, or ask with --stop-vms")
 		return
@@ -153,17 +155,17 @@ func (d *decider) planMove(vm VM, fits []string, j *vmJob) {
 }
 
 func (d *decider) takesVMs(peer Node) bool {
-	turn := d.Cluster.Turns.Turns[peer.Name]
-	return peer.Ready && !peer.Unschedulable && peer.Labels[virtLabel] == "true" && (!turn.holds() || turn.State == TurnReturning)
+	turn := d.Cluster.Lease.Turns[peer.Name]
+	return peer.Ready && !peer.Unschedulable && peer.Labels[VirtSchedulableLabel] == "true" && (!turn.Held() || turn.State == TurnReturning)
 }
 
-func (d *decider) planStop(vm VM, elsewhere bool, why string, j *vmJob) {
+func (d *decider) planStop(vm VMI, elsewhere bool, why string, j *vmJob) {
 	d.foresee(Stop, ds.KindVM, vm.Ref, why)
-	j.stop = append(j.stop, stopping{VM: vm, machine: j.machines[vm.Ref], elsewhere: elsewhere && !d.nowhere})
+	j.stop = append(j.stop, stopping{VMI: vm, machine: j.machines[vm.Ref], elsewhere: elsewhere && !d.nowhere})
 }
 
 // stopForVolume stops a VM, on whichever node, whose disk goes down with this node.
-func (d *decider) stopForVolume(vm VM, v Volume, j *vmJob) {
+func (d *decider) stopForVolume(vm VMI, v Volume, j *vmJob) {
 	policy := j.policy(vm)
 	// Accepting the loss of redundancy does not allow stopping a VM; lastCopy: allow does.
 	allowed := d.lastCopyPolicy(v) == LastCopyAllow && (policy == "" || policy == "migrate")

@@ -8,14 +8,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // fate asks for a reboot, and says what becomes of the VM named vm.
 func fate(s *site) string {
 	s.ask(ds.Reboot)
-	moved, stopped, evicted := len(s.migrated()) > 0, len(all[plan.SetRunStrategy](s)) > 0, len(s.evicted()) > 0
+	moved, stopped, evicted := len(s.migrated()) > 0, len(all[model.SetRunStrategy](s)) > 0, len(s.evicted()) > 0
 	switch phase := s.last.Status.Phase; {
 	case moved && !stopped && !evicted && phase == ds.Complete:
 		return "migrate"
@@ -34,9 +34,9 @@ func fate(s *site) string {
 func TestVMTable(t *testing.T) {
 	pins := map[string]func(*site){
 		"not migratable": func(s *site) { s.vm("vm").Migratable = false },
-		"no node fits":   func(s *site) { s.vm("vm").Fits = nil },
+		"no node fits":   func(s *site) { s.vm("vm").FeasibleNodes = nil },
 		"only the tie-breaker fits": func(s *site) {
-			s.vm("vm").Fits, s.node("n1").Unschedulable = []string{"n1"}, true
+			s.vm("vm").FeasibleNodes, s.node("n1").Unschedulable = []string{"n1"}, true
 			s.label("tie-breaker-node", "true", "n1")
 		},
 	}
@@ -58,7 +58,7 @@ func TestVMTable(t *testing.T) {
 		given := func(t *testing.T) *site {
 			s := newSite(t)
 			vm := s.addVM("vm")
-			vm.Strategy, vm.Policy, s.machine("vm").Policy = row.strategy, row.onVMI, row.onVM
+			vm.EvictionStrategy, vm.Policy, s.machine("vm").Policy = row.strategy, row.onVMI, row.onVM
 			return s
 		}
 		name := fmt.Sprintf("strategy=%s,vmi=%s,vm=%s/", row.strategy, row.onVMI, row.onVM)
@@ -74,10 +74,10 @@ func TestVMTable(t *testing.T) {
 }
 
 func TestAVMWhoseTargetsAreAwayIsNotStopped(t *testing.T) {
-	checkReboots(t, func(s *site) { s.Config.MaxUnavailable = 2; s.addPinnedVM("vm").Fits = []string{"n1"} }, []scenario{
+	checkReboots(t, func(s *site) { s.Config.MaxUnavailable = 2; s.addPinnedVM("vm").FeasibleNodes = []string{"n1"} }, []scenario{
 		{"down", func(s *site) { s.node("n1").Ready = false }, "vm NoTarget"},
 		{"cordoned", func(s *site) { s.node("n1").Unschedulable = true }, "vm NoTarget"},
-		{"in its turn", func(s *site) { s.peerTurn("n1", plan.TurnHolding) }, "vm NoTarget"},
+		{"in its turn", func(s *site) { s.peerTurn("n1", model.TurnHolding) }, "vm NoTarget"},
 		{"without virt-handler", func(s *site) { s.label(virtLabel, "false", "n1") }, "vm NoTarget"},
 	})
 }
@@ -87,9 +87,9 @@ func TestMigrationSlots(t *testing.T) {
 		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
 			s := newSite(t)
 			kv := &s.Cluster.KubeVirt
-			s.slow, kv.PerNode = true, c.perNode
+			s.slow, kv.MigrationsPerNode = true, c.perNode
 			for i := range c.elsewhere {
-				kv.Migrations = append(kv.Migrations, plan.Migration{Ref: ref(fmt.Sprint("m", i)), VM: "other", Phase: "Running"})
+				kv.Migrations = append(kv.Migrations, model.Migration{Ref: ref(fmt.Sprint("m", i)), VMIName: "other", Phase: "Running"})
 			}
 			for i := range 4 {
 				s.addVM(fmt.Sprint("vm", i))
@@ -113,7 +113,7 @@ func TestAMigrationInFlightIsAdoptedAndLeftAlone(t *testing.T) {
 	s.addVM("a")
 	s.addVM("b")
 	s.addVM("c")
-	theirs := []plan.Migration{{Ref: ref("theirs"), UID: "theirs", VM: "a", Phase: "Running"}}
+	theirs := []model.Migration{{Ref: ref("theirs"), UID: "theirs", VMIName: "a", Phase: "Running"}}
 	s.Cluster.KubeVirt.Migrations = append(s.Cluster.KubeVirt.Migrations, theirs...)
 	s.ask(ds.Reboot)
 	s.restart()
@@ -128,7 +128,7 @@ func TestAMigrationInFlightIsAdoptedAndLeftAlone(t *testing.T) {
 func TestAFailedMigrationBacksOffAndNeverBecomesAStop(t *testing.T) {
 	s := newSite(t)
 	s.slow = true
-	s.addVM("vm").Strategy = "None"
+	s.addVM("vm").EvictionStrategy = "None"
 	s.ask(ds.Reboot)
 	var delays []time.Duration
 	for try := 1; try <= 6; try++ {
@@ -144,7 +144,7 @@ func TestAFailedMigrationBacksOffAndNeverBecomesAStop(t *testing.T) {
 	require.IsIncreasing(t, delays)
 	require.Len(t, s.migrated(), 7)
 	require.Equal(t, 6, occurrences(s.events, "MigrationFailed"))
-	require.Empty(t, all[plan.SetRunStrategy](s))
+	require.Empty(t, all[model.SetRunStrategy](s))
 	require.Empty(t, s.evicted())
 }
 
@@ -159,11 +159,11 @@ func occurrences(list []string, item string) (n int) {
 
 func TestARefusedMigrationGivesUpItsSlot(t *testing.T) {
 	s := newSite(t)
-	s.Cluster.KubeVirt.PerNode = 1
+	s.Cluster.KubeVirt.MigrationsPerNode = 1
 	s.addVM("a")
 	s.addVM("b")
-	s.refuse = func(action plan.Action) (r plan.Result) {
-		if m, ok := action.(plan.Migrate); ok && m.VM == "a" {
+	s.refuse = func(action model.Action) (r model.Result) {
+		if m, ok := action.(model.Migrate); ok && m.VMIName == "a" {
 			r.Err = "denied"
 		}
 		return r
@@ -172,7 +172,7 @@ func TestARefusedMigrationGivesUpItsSlot(t *testing.T) {
 	s.want("a MigrationFailed")
 	s.refuse = nil
 	s.pass(time.Minute)
-	s.wantRan(plan.RunReboot)
+	s.wantRan(model.RunReboot)
 }
 
 func TestOnlyTheVMWhoseVolumeRebuildsWaits(t *testing.T) {
@@ -210,7 +210,7 @@ func TestInboundVMsLandAndThenMove(t *testing.T) {
 func TestALauncherWithoutAVMIIsNeverEvicted(t *testing.T) {
 	s := newSite(t)
 	s.addVM("vm")
-	s.Cluster.KubeVirt.VMs = nil
+	s.Cluster.KubeVirt.VMIs = nil
 	s.ask(ds.Reboot)
 	s.want("launcher-vm Terminating")
 	require.Empty(t, s.evicted())
@@ -219,9 +219,9 @@ func TestALauncherWithoutAVMIIsNeverEvicted(t *testing.T) {
 func TestVMsGoToNodesThatHaveHadTheirTurn(t *testing.T) {
 	s := newSite(t)
 	s.addVM("vm")
-	s.peerTurn("n1", plan.TurnWaiting, func(turn *plan.Turn) { turn.Since = s.now.Wall.Add(time.Hour) })
+	s.peerTurn("n1", model.TurnWaiting, func(turn *model.Turn) { turn.Since = s.now.Wall.Add(time.Hour) })
 	s.ask(ds.Reboot)
-	require.Equal(t, "n2", all[plan.Migrate](s)[0].Hostname)
+	require.Equal(t, "n2", all[model.Migrate](s)[0].Hostname)
 }
 
 func TestStoppedVMsRunAgainWithTheirOwnStrategy(t *testing.T) {
@@ -229,13 +229,13 @@ func TestStoppedVMsRunAgainWithTheirOwnStrategy(t *testing.T) {
 		for name, end := range map[string]func(*site){
 			"boot":        (*site).boot,
 			"cancel":      (*site).cancel,
-			"lost record": func(s *site) { s.Record = plan.Record{}; s.boot() },
+			"lost record": func(s *site) { s.Record = model.Record{}; s.boot() },
 		} {
 			t.Run(strategy+"/"+name, func(t *testing.T) {
 				s := newSite(t)
 				s.addPinnedVM("vm")
 				s.machine("vm").RunStrategy = strategy
-				s.Cluster.KubeVirt.Machines = append(s.Cluster.KubeVirt.Machines, plan.Machine{Ref: ref("off"), RunStrategy: plan.RunHalted})
+				s.Cluster.KubeVirt.VMs = append(s.Cluster.KubeVirt.VMs, model.VM{Ref: ref("off"), RunStrategy: model.RunHalted})
 				s.ask(ds.Drain)
 				s.want()
 				require.Nil(t, s.vm("vm"))
@@ -262,12 +262,12 @@ func TestAStoppedVMThatFitsElsewhereStartsBeforeTheReboot(t *testing.T) {
 func TestAnOwnerlessVMIIsCreatedAgain(t *testing.T) {
 	s := newSite(t)
 	vm := s.addPinnedVM("vm")
-	vm.HasMachine, vm.Manifest, s.Cluster.KubeVirt.Machines = false, json.RawMessage(`{"spec":1}`), nil
+	vm.OwnedByVM, vm.Manifest, s.Cluster.KubeVirt.VMs = false, json.RawMessage(`{"spec":1}`), nil
 	s.ask(ds.Reboot)
 	require.Nil(t, s.vm("vm"))
 	s.boot()
 	s.wantClean(ds.Idle)
-	require.Equal(t, []plan.CreateVM{{Ref: ref("vm"), Manifest: json.RawMessage(`{"spec":1}`)}}, all[plan.CreateVM](s))
+	require.Equal(t, []model.CreateVMI{{Ref: ref("vm"), Manifest: json.RawMessage(`{"spec":1}`)}}, all[model.CreateVMI](s))
 }
 
 func TestDowntimeStartsLast(t *testing.T) {
@@ -300,7 +300,7 @@ func TestCancellingWhileTheGuestShutsDownStartsItAgain(t *testing.T) {
 	stopping := *s.vm("vm")
 	stopping.Deleting = true
 	s.ask(ds.Drain)
-	s.Cluster.KubeVirt.VMs = []plan.VM{stopping}
+	s.Cluster.KubeVirt.VMIs = []model.VMI{stopping}
 	s.cancel()
 	s.want("vm Restoring")
 	s.stopVM("vm")

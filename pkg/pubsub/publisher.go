@@ -9,7 +9,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/zedkube/zedkube/internal/unixsock"
+	"github.com/zedkube/zedkube/internal/host/unixsock"
 )
 
 // Publisher owns one topic. It is safe for concurrent use.

@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/zedkube/zedkube/internal/unixsock"
+	"github.com/zedkube/zedkube/internal/host/unixsock"
 )
 
 // MaxValueSize is the most bytes of JSON that the socket carries as one value.

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zedkube/zedkube/internal/unixsock"
+	"github.com/zedkube/zedkube/internal/host/unixsock"
 )
 
 const (

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -18,10 +19,10 @@ var errStopping = errors.New("the agent is stopping")
 // freshRead is the answer to a Confirm step.
 type freshRead struct {
 	version string
-	cluster plan.Cluster
+	cluster model.Cluster
 }
 
-func now() plan.Time { return plan.Time{Wall: time.Now().Round(0), Up: host.Uptime()} }
+func now() model.Time { return model.Time{Wall: time.Now().Round(0), Up: host.Uptime()} }
 
 // loop decides after each burst of changes, and when the plan has asked to be woken.
 func (a *agent) loop(ctx context.Context) {
@@ -82,7 +83,7 @@ func (a *agent) pass(ctx context.Context) (wake time.Duration) {
 	case <-a.changed:
 	default:
 	}
-	picture := plan.Cluster{Gaps: []plan.Gap{{Resource: "the node's name", Err: a.naming.failure}}}
+	picture := model.Cluster{Unsynced: []model.Unsynced{{Resource: "the node's name", Err: a.naming.failure}}}
 	if a.watcher != nil {
 		picture = a.watcher.Cluster()
 	}
@@ -107,13 +108,13 @@ func sooner(a, b time.Duration) time.Duration {
 }
 
 // decide records, publishes and acts, in that order.
-func (a *agent) decide(ctx context.Context, picture plan.Cluster) plan.Decision {
+func (a *agent) decide(ctx context.Context, picture model.Cluster) plan.Decision {
 	s, at := a.state, now()
 	s.Cluster = picture
-	d, unsaved := plan.Commit(s, at, func(record plan.Record) error { return host.SaveRecord(a.cfg.StateDir, record) })
+	d, unsaved := plan.Commit(s, at, func(record model.Record) error { return host.SaveRecord(a.cfg.StateDir, record) })
 	a.state.Record, a.state.Memory, a.state.Unsaved, a.state.Commands = d.Record, d.Memory, unsaved, nil
 
-	a.out.publish(d, picture.Near)
+	a.out.publish(d, picture.SelfSynced)
 	for i, refusal := range d.Refusals {
 		a.replies[i] <- refusal
 	}
@@ -121,14 +122,17 @@ func (a *agent) decide(ctx context.Context, picture plan.Cluster) plan.Decision 
 
 	if d.Finished != nil {
 		a.state.Attempts.Forget()
-		if a.state.Forced = nil; d.Finished.Outcome == plan.Succeeded {
+		if d.Finished.Outcome == model.Succeeded {
 			a.state.Lost = ""
 		}
+	}
+	if d.ForcedSpent {
+		a.state.Forced = nil
 	}
 	for _, step := range d.Steps {
 		a.start(ctx, step)
 	}
-	a.watchAlerts(ctx, d.Record.Op != nil && d.Record.Op.Stage == plan.Waiting)
+	a.watchAlerts(ctx, d.WatchAlerts)
 	if a.watcher != nil {
 		if d.Resync {
 			a.log.Info("the watches are behind; reading the cluster again")
@@ -138,14 +142,14 @@ func (a *agent) decide(ctx context.Context, picture plan.Cluster) plan.Decision 
 	}
 	if d.Finished != nil {
 		a.notice() // the next pass stops the wide watches
-	} else if !d.Watch && s.Cluster.Whole {
+	} else if !d.Watch && s.Cluster.AllSynced {
 		a.steps.Go(debug.FreeOSMemory)
 	}
 	return d
 }
 
 // Submit returns once the command is recorded and the status shows it.
-func (a *agent) Submit(ctx context.Context, command plan.Command) error {
+func (a *agent) Submit(ctx context.Context, command model.Command) error {
 	reply := make(chan string, 1)
 	a.post(ctx, func() { a.state.Commands, a.replies = append(a.state.Commands, command), append(a.replies, reply) })
 	select {

@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/zedkube/zedkube/internal/kube"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
 )
 
 const namingRetry = 3 * time.Second

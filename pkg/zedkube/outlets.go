@@ -12,12 +12,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/control"
-	"github.com/zedkube/zedkube/internal/fleetlock"
 	"github.com/zedkube/zedkube/internal/host"
-	"github.com/zedkube/zedkube/internal/metrics"
-	"github.com/zedkube/zedkube/internal/notify"
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/metrics"
+	"github.com/zedkube/zedkube/internal/report/notify"
+	"github.com/zedkube/zedkube/internal/source/control"
+	"github.com/zedkube/zedkube/internal/source/fleetlock"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/pkg/pubsub"
 )
@@ -37,7 +37,7 @@ type outlets struct {
 	metrics     *metrics.Metrics
 	notifier    *notify.Notifier
 	systemd     *host.Systemd
-	recordEvent func(plan.Event)
+	recordEvent func(model.Event)
 	board       board
 	connected   atomic.Bool
 	told        told

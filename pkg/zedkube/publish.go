@@ -10,7 +10,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/zedkube/zedkube/internal/history"
+	"github.com/zedkube/zedkube/internal/host/history"
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/pkg/pubsub"
@@ -129,7 +130,7 @@ func (o *outlets) logChanges(last, status ds.DrainStatus) {
 		if troubles[key] = true; o.told.troubles[key] {
 			return
 		}
-		name := plan.Ref{Namespace: b.Namespace, Name: b.Name}.String()
+		name := model.Ref{Namespace: b.Namespace, Name: b.Name}.String()
 		o.log.WithFields(logrus.Fields{"kind": b.Kind, "name": name, "reason": b.Reason}).Log(level, b.Message)
 	}
 	for _, b := range status.Blockers {
@@ -147,7 +148,7 @@ func (o *outlets) logChanges(last, status ds.DrainStatus) {
 	o.told.troubles = troubles
 }
 
-func (o *outlets) tell(node string, event plan.Event) {
+func (o *outlets) tell(node string, event model.Event) {
 	level := logrus.InfoLevel
 	if event.Warning {
 		level = logrus.WarnLevel

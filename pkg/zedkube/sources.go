@@ -5,11 +5,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/zedkube/zedkube/internal/alerts"
-	"github.com/zedkube/zedkube/internal/device"
-	"github.com/zedkube/zedkube/internal/eve"
-	"github.com/zedkube/zedkube/internal/plan"
-	"github.com/zedkube/zedkube/internal/sentinel"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/source/alerts"
+	"github.com/zedkube/zedkube/internal/source/device"
+	"github.com/zedkube/zedkube/internal/source/eve"
+	"github.com/zedkube/zedkube/internal/source/sentinel"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -17,24 +17,24 @@ import (
 func (a *agent) watchSources(ctx context.Context, tasks *errgroup.Group) {
 	cfg := a.cfg
 	// The name is stored with each request, to tell which feed can withdraw it.
-	feed := func(name string, watch func(report func(plan.Feed)) error) {
-		a.state.Feeds[name] = plan.Feed{Pending: true}
+	feed := func(name string, watch func(report func(model.RequestList)) error) {
+		a.state.Lists[name] = model.RequestList{Pending: true}
 		tasks.Go(func() error {
-			return watch(func(f plan.Feed) { a.post(ctx, func() { a.state.Feeds[name] = f }) })
+			return watch(func(f model.RequestList) { a.post(ctx, func() { a.state.Lists[name] = f }) })
 		})
 	}
-	feed("pubsub", func(report func(plan.Feed)) error { return eve.WatchRequests(ctx, cfg.RunDir, report) })
+	feed("pubsub", func(report func(model.RequestList)) error { return eve.WatchRequests(ctx, cfg.RunDir, report) })
 	if cfg.SentinelFile != "" {
-		feed("sentinelFile", func(report func(plan.Feed)) error { return sentinel.WatchFile(ctx, cfg.SentinelFile, report) })
+		feed("sentinelFile", func(report func(model.RequestList)) error { return sentinel.WatchFile(ctx, cfg.SentinelFile, report) })
 	}
 	if len(cfg.SentinelCommand) > 0 {
-		feed("sentinelCommand", func(report func(plan.Feed)) error {
+		feed("sentinelCommand", func(report func(model.RequestList)) error {
 			return sentinel.WatchCommand(ctx, cfg.SentinelCommand, cfg.SentinelInterval, report)
 		})
 	}
 
 	tasks.Go(func() error {
-		return device.Watch(ctx, cfg.DeviceConfig, func(d plan.Device) { a.post(ctx, func() { a.state.Device = d }) })
+		return device.Watch(ctx, cfg.DeviceConfig, func(d model.Device) { a.post(ctx, func() { a.state.Device = d }) })
 	})
 	tasks.Go(func() error {
 		return eve.WatchSettings(ctx, cfg.RunDir, func(s eve.Settings) {
@@ -45,10 +45,10 @@ func (a *agent) watchSources(ctx context.Context, tasks *errgroup.Group) {
 		return
 	}
 	tasks.Go(func() error {
-		return eve.WatchOverride(ctx, cfg.EVE.OverrideFile, func(forced *ds.NodeDrainStatus, problem *plan.Problem) {
+		return eve.WatchOverride(ctx, cfg.EVE.OverrideFile, func(forced *ds.NodeDrainStatus, problem *model.Problem) {
 			a.post(ctx, func() {
 				if a.state.Forced, a.state.Problems = forced, nil; problem != nil {
-					a.state.Problems = []plan.Problem{*problem}
+					a.state.Problems = []model.Problem{*problem}
 				}
 			})
 		})
@@ -61,7 +61,7 @@ func (a *agent) watchAlerts(ctx context.Context, wanted bool) {
 	case wanted && a.state.Config.CheckAlerts && a.stopAlerts == nil:
 		ctx, a.stopAlerts = context.WithCancel(ctx)
 		a.steps.Go(func() {
-			alerts.Watch(ctx, a.cfg.Holds.Prometheus, func(answer plan.Alerts) {
+			alerts.Watch(ctx, a.cfg.Holds.Prometheus, func(answer model.Alerts) {
 				a.post(ctx, func() {
 					if ctx.Err() == nil {
 						a.state.Alerts = answer
@@ -71,6 +71,6 @@ func (a *agent) watchAlerts(ctx context.Context, wanted bool) {
 		})
 	case !wanted && a.stopAlerts != nil:
 		a.stopAlerts()
-		a.stopAlerts, a.state.Alerts = nil, plan.Alerts{}
+		a.stopAlerts, a.state.Alerts = nil, model.Alerts{}
 	}
 }

@@ -6,25 +6,25 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/zedkube/zedkube/internal/host"
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 // start takes a step in the background, so that the loop never waits for one.
-func (a *agent) start(ctx context.Context, s plan.Step) {
+func (a *agent) start(ctx context.Context, s model.Step) {
 	a.state.Attempts.Start(s)
 	watcher, node := a.watcher, a.naming.node
-	log := a.log.WithFields(logrus.Fields{"step": s.Key.Verb, "object": s.Key.Object})
+	log := a.log.WithFields(logrus.Fields{"step": s.Key().Verb, "object": s.Key().Ref.String()})
 	a.steps.Go(func() {
-		var result plan.Result
+		var result model.Result
 		var fresh *freshRead
 		log.Debug("step starts")
 		switch action := s.Action.(type) {
-		case plan.Run:
+		case model.Run:
 			log.Info("running a command")
 			result = a.runCommand(ctx, action, node)
-		case plan.SetGuard:
+		case model.SetGuard:
 			result = resultOf(a.setGuard(ctx, action.Armed))
-		case plan.Confirm:
+		case model.Confirm:
 			picture, err := watcher.Confirm(ctx, action)
 			if result = resultOf(err); err == nil {
 				fresh = &freshRead{s.Version, picture}
@@ -46,17 +46,17 @@ func (a *agent) start(ctx context.Context, s plan.Step) {
 	})
 }
 
-func resultOf(err error) plan.Result {
+func resultOf(err error) model.Result {
 	if err != nil {
-		return plan.Result{Err: err.Error()}
+		return model.Result{Err: err.Error()}
 	}
-	return plan.Result{}
+	return model.Result{}
 }
 
-func (a *agent) runCommand(ctx context.Context, run plan.Run, node string) plan.Result {
+func (a *agent) runCommand(ctx context.Context, run model.Run, node string) model.Result {
 	command := a.cfg.Commands()[run.Command]
 	if len(command.Command) == 0 {
-		return plan.Result{Err: "actions." + string(run.Command) + " is not configured"}
+		return model.Result{Err: "actions." + string(run.Command) + " is not configured"}
 	}
 	out, err := host.Run(ctx, host.Command{Args: command.Command, Timeout: command.Timeout,
 		Env: []string{"ZEDKUBE_NODE=" + node, "ZEDKUBE_OPERATION=" + string(run.Operation), "ZEDKUBE_OS_VERSION=" + run.OSVersion}})

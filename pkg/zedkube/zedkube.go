@@ -15,10 +15,11 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/guard"
 	"github.com/zedkube/zedkube/internal/host"
-	"github.com/zedkube/zedkube/internal/logging"
+	"github.com/zedkube/zedkube/internal/host/guard"
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/report/logging"
 )
 
 // Options say how to run the agent.
@@ -86,7 +87,7 @@ type agent struct {
 func newAgent(cfg config.Config, log logrus.FieldLogger) (*agent, error) {
 	a := &agent{cfg: cfg, log: log, guard: guard.New(cfg.Guard, log),
 		changed: make(chan struct{}, 1), inbox: make(chan func(), 256),
-		state: plan.Snapshot{Config: cfg.Rules(), Attempts: plan.Attempts{}, Feeds: map[string]plan.Feed{}, Device: plan.Device{Pending: true}}}
+		state: plan.Snapshot{Config: cfg.Rules(), Attempts: model.Attempts{}, Lists: map[string]model.RequestList{}, Device: model.Device{Pending: true}}}
 	var err error
 	if a.state.BootID, err = host.BootID(cfg.BootIDFile); err != nil {
 		return nil, fmt.Errorf("bootIDFile: %w", err)

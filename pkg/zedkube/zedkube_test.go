@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/zedkube/zedkube/internal/control"
 	"github.com/zedkube/zedkube/internal/host"
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/pkg/zedkube"
 )
@@ -88,13 +88,13 @@ func TestARequestOutlivesTheAgentAndOnlyItWidensTheWatches(t *testing.T) {
 	stop := start(t, options)
 	await("idle", idle)
 	require.ErrorIs(t, zedkube.Run(t.Context(), options), host.ErrLocked)
-	require.NoError(t, control.Send(t.Context(), runDir, plan.Command{Request: plan.Request{Operation: ds.Drain}}))
+	require.NoError(t, control.Send(t.Context(), runDir, model.Command{Request: model.Request{Operation: ds.Drain}}))
 	await("waiting", waiting)
 	stop()
 
 	stop = start(t, options)
 	defer stop()
 	await("waiting after a restart", waiting)
-	require.NoError(t, control.Send(t.Context(), runDir, plan.Command{Cancel: true}))
+	require.NoError(t, control.Send(t.Context(), runDir, model.Command{Cancel: true}))
 	await("idle again", idle)
 }

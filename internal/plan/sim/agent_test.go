@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -34,13 +35,13 @@ type agent struct {
 	eve    ds.NodeDrainStatus
 }
 
-func (w *world) config() plan.Config {
-	c := plan.Config{DrainTimeout: time.Hour, ActionTimeout: time.Minute, MinPeerCopies: 1, RebuildStartTimeout: 10 * time.Second,
-		LastCopy: plan.LastCopyCopy, MaxUnavailable: w.limit, RebootCount: 5, RebootPeriod: time.Hour,
-		Quorums:  []plan.Quorum{{Name: "kvdb", Selector: labels.SelectorFromSet(labels.Set{"kvdb": "true"})}},
-		Rollouts: []plan.Rollout{{Ref: driverRef(), Automatic: true, Evict: labels.Everything(), StateLabel: "driver", ReadyTimeout: 10 * time.Second}},
-		Commands: map[plan.HostCommand]bool{plan.RunReboot: true, plan.RunShutdown: true, plan.RunOSVersion: true, plan.RunStage: true,
-			plan.RunActivate: true, plan.RunBeforeDrain: w.hooks, plan.RunBeforeAction: w.hooks, plan.RunAfterBoot: w.hooks}}
+func (w *world) config() model.Config {
+	c := model.Config{DrainTimeout: time.Hour, ActionTimeout: time.Minute, MinPeerCopies: 1, RebuildStartTimeout: 10 * time.Second,
+		LastCopy: model.LastCopyCopy, MaxUnavailable: w.limit, RebootCount: 5, RebootPeriod: time.Hour,
+		Quorums:  []model.Quorum{{Name: "kvdb", Selector: labels.SelectorFromSet(labels.Set{"kvdb": "true"})}},
+		Rollouts: []model.Rollout{{Ref: driverRef(), Automatic: true, Evict: labels.Everything(), StateLabel: "driver", ReadyTimeout: 10 * time.Second}},
+		Commands: map[model.HostCommand]bool{model.RunReboot: true, model.RunShutdown: true, model.RunOSVersion: true, model.RunStage: true,
+			model.RunActivate: true, model.RunBeforeDrain: w.hooks, model.RunBeforeAction: w.hooks, model.RunAfterBoot: w.hooks}}
 	switch w.without {
 	case limitRule:
 		c.MaxUnavailable = len(w.nodes)
@@ -52,7 +53,7 @@ func (w *world) config() plan.Config {
 
 // startAgent has only the disk to go on.
 func (w *world) startAgent(n *node) {
-	n.agent = &agent{state: plan.Snapshot{Config: w.config(), BootID: n.boot, Attempts: plan.Attempts{}}}
+	n.agent = &agent{state: plan.Snapshot{Config: w.config(), BootID: n.boot, Attempts: model.Attempts{}}}
 	if n.disk != nil {
 		if err := errors.Join(json.Unmarshal(n.disk, &n.agent.state.Record), n.agent.state.Record.Check()); err != nil {
 			w.harm("the record of %s: %v", n.Name, err)
@@ -67,8 +68,8 @@ func (a *agent) catchUp(now, from int) {
 	}
 }
 
-func (w *world) clock(n *node) plan.Time {
-	return plan.Time{Wall: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).Add(time.Duration(w.now)*tick + time.Duration(n.index)*time.Second),
+func (w *world) clock(n *node) model.Time {
+	return model.Time{Wall: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).Add(time.Duration(w.now)*tick + time.Duration(n.index)*time.Second),
 		Up: time.Duration(w.now-n.bootedAt+1) * tick}
 }
 
@@ -87,7 +88,7 @@ func (w *world) stepAgent(n *node) {
 	if confirm == nil || n.agent != a {
 		return
 	}
-	a.state.Attempts.End(*confirm, plan.Result{}, w.clock(n))
+	a.state.Attempts.End(*confirm, model.Result{}, w.clock(n))
 	fresh := watched
 	if w.without != freshRead {
 		present := w.observe()
@@ -97,18 +98,18 @@ func (w *world) stepAgent(n *node) {
 	w.decide(n, fresh)
 }
 
-func (w *world) picture(n *node, wide bool, at func(watch int) *state) plan.Cluster {
-	c := plan.Cluster{Near: true, Self: at(selfWatch).nodes[n.index], Turns: at(leaseWatch).ledger,
-		Drivers: []plan.Driver{at(selfWatch).drivers[n.index]}}
+func (w *world) picture(n *node, wide bool, at func(watch int) *state) model.Cluster {
+	c := model.Cluster{SelfSynced: true, Self: at(selfWatch).nodes[n.index], Lease: at(leaseWatch).ledger,
+		Drivers: []model.Driver{at(selfWatch).drivers[n.index]}}
 	if !wide {
 		return c
 	}
-	c.Whole, c.Pods = true, at(podWatch).pods[n.Name]
+	c.AllSynced, c.Pods = true, at(podWatch).pods[n.Name]
 	c.Peers = slices.Delete(slices.Clone(at(peerWatch).nodes), n.index, n.index+1)
 	c.KubeVirt, c.Longhorn = at(kubevirtWatch).kubevirt, at(longhornWatch).longhorn
 	switch w.without {
 	case storageGate:
-		c.Longhorn = plan.Longhorn{}
+		c.Longhorn = model.Longhorn{}
 	case quorumRule:
 		c.Self.Labels = maps.Clone(c.Self.Labels)
 		delete(c.Self.Labels, "node-role.kubernetes.io/etcd")
@@ -121,11 +122,11 @@ func (w *world) dies(n *node, what string, done bool) bool {
 }
 
 // decide returns the Confirm step, if there is one.
-func (w *world) decide(n *node, picture plan.Cluster) (confirm *plan.Step) {
+func (w *world) decide(n *node, picture model.Cluster) (confirm *model.Step) {
 	a, now := n.agent, w.clock(n)
 	s := a.state
-	s.Cluster, s.Device, s.Feeds = picture, n.device, map[string]plan.Feed{"pubsub": {Requests: n.requests}}
-	d, _ := plan.Commit(s, now, func(record plan.Record) error {
+	s.Cluster, s.Device, s.Lists = picture, n.device, map[string]model.RequestList{"pubsub": {Requests: n.requests}}
+	d, _ := plan.Commit(s, now, func(record model.Record) error {
 		if !w.dies(n, "the record", false) {
 			n.disk, _ = json.Marshal(record)
 			w.dies(n, "the record", true)
@@ -151,11 +152,11 @@ func (w *world) decide(n *node, picture plan.Cluster) (confirm *plan.Step) {
 	a.wide = d.Watch
 	for _, step := range d.Steps {
 		a.state.Attempts.Start(step)
-		if _, reads := step.Action.(plan.Confirm); reads {
+		if _, reads := step.Action.(model.Confirm); reads {
 			confirm = &step
 			continue
 		}
-		what := step.Key.Verb + " " + step.Key.Object
+		what := step.Key().String()
 		if w.dies(n, what, false) {
 			return nil
 		}
@@ -168,8 +169,8 @@ func (w *world) decide(n *node, picture plan.Cluster) (confirm *plan.Step) {
 	return confirm
 }
 
-func (w *world) take(n *node, s plan.Step) plan.Result {
-	if run, onHost := s.Action.(plan.Run); onHost {
+func (w *world) take(n *node, s model.Step) model.Result {
+	if run, onHost := s.Action.(model.Run); onHost {
 		return w.runCommand(n, run)
 	}
 	if w.calm || w.random.Float64() >= w.faultRate {
@@ -178,25 +179,25 @@ func (w *world) take(n *node, s plan.Step) plan.Result {
 	if w.random.IntN(2) == 0 {
 		w.apply(n, s)
 	}
-	return plan.Result{Err: "the connection has broken"}
+	return model.Result{Err: "the connection has broken"}
 }
 
-func (w *world) runCommand(n *node, run plan.Run) plan.Result {
+func (w *world) runCommand(n *node, run model.Run) model.Result {
 	switch run.Command {
-	case plan.RunOSVersion:
-		return plan.Result{Output: n.osVersion + "\n"}
-	case plan.RunActivate:
+	case model.RunOSVersion:
+		return model.Result{Output: n.osVersion + "\n"}
+	case model.RunActivate:
 		n.nextVersion = run.OSVersion
-	case plan.RunReboot:
+	case model.RunReboot:
 		if n.actionFails {
-			return plan.Result{Err: "exit status 1"}
+			return model.Result{Err: "exit status 1"}
 		}
 		w.judgeGoing(n)
 		n.reboots++
 		w.powerOff(n, bootTicks)
-	case plan.RunShutdown:
+	case model.RunShutdown:
 		w.judgeVMs(n)
 		w.powerOff(n, 0)
 	}
-	return plan.Result{}
+	return model.Result{}
 }

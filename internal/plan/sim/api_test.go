@@ -5,49 +5,49 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 // state is what the API server has at one moment. It is never changed.
 type state struct {
-	nodes    []plan.Node
-	ledger   plan.Ledger
-	pods     map[string][]plan.Pod
-	drivers  []plan.Driver
-	kubevirt plan.KubeVirt
-	longhorn plan.Longhorn
+	nodes    []model.Node
+	ledger   model.Lease
+	pods     map[string][]model.Pod
+	drivers  []model.Driver
+	kubevirt model.KubeVirt
+	longhorn model.Longhorn
 }
 
-func driverRef() plan.Ref { return plan.Ref{Namespace: "gpu", Name: "driver"} }
+func driverRef() model.Ref { return model.Ref{Namespace: "gpu", Name: "driver"} }
 
 func (w *world) observe() *state {
-	s := &state{ledger: w.ledger, pods: map[string][]plan.Pod{}, kubevirt: plan.KubeVirt{Installed: true, PerNode: 2, PerCluster: 5},
-		longhorn: plan.Longhorn{Installed: true, OfflineRebuild: true, Nodes: map[string]plan.StorageNode{}}}
+	s := &state{ledger: w.ledger, pods: map[string][]model.Pod{}, kubevirt: model.KubeVirt{Installed: true, MigrationsPerNode: 2, MigrationsPerCluster: 5},
+		longhorn: model.Longhorn{Installed: true, OfflineRebuild: true, Nodes: map[string]model.StorageNode{}}}
 	var names []string
 	for _, n := range w.nodes {
 		names, s.nodes = append(names, n.Name), append(s.nodes, n.Node)
 		s.pods[n.Name] = slices.Clone(n.pods)
 		if n.manager != "" {
-			s.pods[n.Name] = append(s.pods[n.Name], plan.Pod{Ref: plan.Ref{Name: "manager"}, UID: n.manager, Role: plan.InstanceManager})
+			s.pods[n.Name] = append(s.pods[n.Name], model.Pod{Ref: model.Ref{Name: "manager"}, UID: n.manager, Role: model.InstanceManager})
 		}
-		s.drivers = append(s.drivers, plan.Driver{Ref: driverRef(), Wanted: true, Revision: w.revision, Pod: n.driver})
-		s.longhorn.Nodes[n.Name] = plan.StorageNode{Ready: n.Ready, AllowScheduling: true,
-			Disks: []plan.Disk{{Ready: n.Ready, Schedulable: true}}, Managers: map[string]bool{"v1": n.manager != ""}}
+		s.drivers = append(s.drivers, model.Driver{Ref: driverRef(), Wanted: true, Revision: w.revision, Pod: n.driver})
+		s.longhorn.Nodes[n.Name] = model.StorageNode{Ready: n.Ready, AllowScheduling: true,
+			Disks: []model.Disk{{Ready: n.Ready, Schedulable: true}}, InstanceManagers: map[string]bool{"v1": n.manager != ""}}
 	}
 	launch := func(node, uid string) {
-		s.pods[node] = append(s.pods[node], plan.Pod{Ref: plan.Ref{Name: "launcher-" + uid}, UID: "launcher-" + uid, Role: plan.Launcher, VM: uid})
+		s.pods[node] = append(s.pods[node], model.Pod{Ref: model.Ref{Name: "launcher-" + uid}, UID: "launcher-" + uid, Role: model.Launcher, VMIUID: uid})
 	}
 	for _, v := range w.vms {
-		s.kubevirt.Machines = append(s.kubevirt.Machines, v.Machine)
+		s.kubevirt.VMs = append(s.kubevirt.VMs, v.VM)
 		if v.uid == "" {
 			continue
 		}
-		instance := plan.VM{Ref: v.Ref, UID: v.uid, Node: v.node, Running: v.node != "", Deleting: v.stopping, HasMachine: true,
-			Strategy: "LiveMigrateIfPossible", Migratable: v.pinned == "", Claims: []plan.Ref{v.Ref}}
+		instance := model.VMI{Ref: v.Ref, UID: v.uid, Node: v.node, Running: v.node != "", Deleting: v.stopping, OwnedByVM: true,
+			EvictionStrategy: "LiveMigrateIfPossible", Migratable: v.pinned == "", Claims: []model.Ref{v.Ref}}
 		if v.pinned == "" {
-			instance.Fits = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == v.node })
+			instance.FeasibleNodes = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == v.node })
 		}
-		s.kubevirt.VMs = append(s.kubevirt.VMs, instance)
+		s.kubevirt.VMIs = append(s.kubevirt.VMIs, instance)
 		launch(v.node, v.uid)
 	}
 	for _, m := range w.migrations {
@@ -61,12 +61,12 @@ func (w *world) observe() *state {
 	return s
 }
 
-func (w *world) observeVolume(v *volume) plan.Volume {
+func (w *world) observeVolume(v *volume) model.Volume {
 	out := v.Volume
-	rebuilds := slices.ContainsFunc(v.Replicas, func(r plan.Replica) bool { return r.Rebuilding })
+	rebuilds := slices.ContainsFunc(v.Replicas, func(r model.Replica) bool { return r.Rebuilding })
 	out.Attached = v.attachedTo() != "" || rebuilds && v.OfflineRebuilding == "enabled"
 	if out.Detached = !out.Attached; v.attachedTo() != "" {
-		out.On = []string{v.attachedTo()}
+		out.AttachedTo = []string{v.attachedTo()}
 	}
 	out.Replicas = slices.Clone(v.Replicas)
 	for i, r := range out.Replicas {
@@ -78,52 +78,52 @@ func (w *world) observeVolume(v *volume) plan.Volume {
 }
 
 // apply is the API server. It refuses a write that names an old version.
-func (w *world) apply(n *node, s plan.Step) plan.Result {
-	conflict := plan.Result{Err: "conflict", Conflict: true}
+func (w *world) apply(n *node, s model.Step) model.Result {
+	conflict := model.Result{Err: "conflict", Conflict: true}
 	switch a := s.Action.(type) {
-	case plan.MarkNode:
-		if s.Version != n.Version {
+	case model.PatchNode:
+		if s.Version != n.ResourceVersion {
 			return conflict
 		}
 		w.markNode(n, a)
-	case plan.SetTurn:
-		if s.Version != w.ledger.Version && w.without != arbitration {
+	case model.SetTurn:
+		if s.Version != w.ledger.ResourceVersion && w.without != arbitration {
 			return conflict
 		}
-		turns := map[string]plan.Turn{}
+		turns := map[string]model.Turn{}
 		maps.Copy(turns, w.ledger.Turns)
 		if delete(turns, a.Node); a.Turn != nil {
 			turns[a.Node] = *a.Turn
 		}
-		w.ledger.Turns, w.ledger.Version = turns, w.id()
-	case plan.RemovePod:
+		w.ledger.Turns, w.ledger.ResourceVersion = turns, w.id()
+	case model.RemovePod:
 		w.removePod(n, a)
-	case plan.Migrate:
+	case model.Migrate:
 		return w.migrate(n, a)
-	case plan.DeleteMigration:
+	case model.DeleteMigration:
 		w.migrations = slices.DeleteFunc(w.migrations, func(m *migration) bool { return m.Ref == a.Ref })
-	case plan.SetRunStrategy:
+	case model.SetRunStrategy:
 		v := w.vm(a.Name)
-		if s.Version != v.Version {
+		if s.Version != v.ResourceVersion {
 			return conflict
 		}
-		v.RunStrategy, v.Mark, v.Version = a.RunStrategy, a.Mark, w.id()
-	case plan.SetReplicas:
+		v.RunStrategy, v.Mark, v.ResourceVersion = a.RunStrategy, a.Mark, w.id()
+	case model.SetReplicas:
 		v := w.volume(a.Name)
-		if s.Version != v.Version {
+		if s.Version != v.ResourceVersion {
 			return conflict
 		}
-		v.Wanted, v.OfflineRebuilding, v.Mark, v.Version = cmp.Or(a.Wanted, v.Wanted), cmp.Or(a.OfflineRebuilding, v.OfflineRebuilding), a.Mark, w.id()
-	case plan.RemoveReplica:
+		v.NumberOfReplicas, v.OfflineRebuilding, v.Mark, v.ResourceVersion = cmp.Or(a.NumberOfReplicas, v.NumberOfReplicas), cmp.Or(a.OfflineRebuilding, v.OfflineRebuilding), a.Mark, w.id()
+	case model.RemoveReplica:
 		v := w.volume(a.Volume.Name)
-		v.Replicas = slices.DeleteFunc(slices.Clone(v.Replicas), func(r plan.Replica) bool { return r.Name == a.Replica })
+		v.Replicas = slices.DeleteFunc(slices.Clone(v.Replicas), func(r model.Replica) bool { return r.Name == a.Replica })
 		if !slices.ContainsFunc(v.Replicas, w.serves) {
 			w.harm("the last copy of %s is deleted", v.Name)
 		}
 	default:
 		w.harm("the model has no %T", a)
 	}
-	return plan.Result{}
+	return model.Result{}
 }
 
 func (w *world) vm(name string) *vm {
@@ -145,16 +145,16 @@ func patched(old, change map[string]string) map[string]string {
 	return merged
 }
 
-func (w *world) markNode(n *node, a plan.MarkNode) {
+func (w *world) markNode(n *node, a model.PatchNode) {
 	if a.Unschedulable != nil {
 		if n.Unschedulable = *a.Unschedulable; !n.Unschedulable && !n.up {
 			w.harm("%s is uncordoned before it is ready", n.Name)
 		}
 	}
-	n.Marks, n.Labels, n.Version = patched(n.Marks, a.Marks), patched(n.Labels, a.Labels), w.id()
+	n.Annotations, n.Labels, n.ResourceVersion = patched(n.Annotations, a.Annotations), patched(n.Labels, a.Labels), w.id()
 }
 
-func (w *world) removePod(n *node, a plan.RemovePod) {
+func (w *world) removePod(n *node, a model.RemovePod) {
 	switch a.UID {
 	case n.manager:
 		w.loseManager(n)
@@ -171,23 +171,23 @@ func (w *world) removePod(n *node, a plan.RemovePod) {
 	}
 }
 
-func (w *world) migrate(n *node, a plan.Migrate) plan.Result {
-	v := w.vm(a.VM)
+func (w *world) migrate(n *node, a model.Migrate) model.Result {
+	v := w.vm(a.VMIName)
 	for _, m := range w.migrations {
 		if m.Ref == a.Ref {
-			return plan.Result{}
+			return model.Result{}
 		}
 		if m.vm == v && m.Phase != "Succeeded" && m.Phase != "Failed" {
-			return plan.Result{Err: "in-flight migration detected"}
+			return model.Result{Err: "in-flight migration detected"}
 		}
 	}
 	if v.uid == "" {
-		return plan.Result{Err: "no such VMI"}
+		return model.Result{Err: "no such VMI"}
 	}
 	if w.without == preference {
 		a.Hostname = ""
 	}
 	w.migrations = append(w.migrations, &migration{vm: v, uid: v.uid, hostname: a.Hostname,
-		Migration: plan.Migration{Ref: a.Ref, UID: w.id(), VM: a.VM, By: n.Name}})
-	return plan.Result{}
+		Migration: model.Migration{Ref: a.Ref, UID: w.id(), VMIName: a.VMIName, DrainedNode: n.Name}})
+	return model.Result{}
 }

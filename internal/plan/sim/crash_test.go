@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -24,11 +24,11 @@ func stories() map[string]story {
 		"update":  {func(_ *world, n *node) { n.orderUpdate() }, 1, "2"},
 		"rollout": {func(w *world, _ *node) { w.revision = "v2" }, 0, "1"},
 		"annotation": {func(w *world, n *node) {
-			w.markNode(n, plan.MarkNode{Marks: map[string]string{plan.RequestAnnotation: "reboot"}})
+			w.markNode(n, model.PatchNode{Annotations: map[string]string{model.RequestAnnotation: "reboot"}})
 		}, 1, "1"},
 		"failed action": {func(_ *world, n *node) { n.actionFails = true; n.orderReboot() }, 0, "1"},
 		"back-out": {func(w *world, n *node) {
-			n.requests = []plan.Request{{Source: "pubsub/zedagent", ID: "1", Operation: ds.Drain, Requester: ds.RequestedByDeviceOp}}
+			n.requests = []model.Request{{Source: "pubsub/zedagent", ID: "1", Operation: ds.Drain, Requester: ds.RequestedByDeviceOp}}
 			w.runUntil(200, func() bool { return n.requests == nil || n.agent != nil && n.agent.eve.Status == ds.StateComplete })
 			n.requests = nil
 		}, 0, "1"},

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -51,12 +51,12 @@ func (w *world) judgeGoing(n *node) {
 		w.harms = slices.DeleteFunc(w.harms, func(harm string) bool { return w.notItsQuorum(n, harm) })
 	}
 	for _, v := range w.volumes {
-		holds := func(r plan.Replica) bool { return r.Node == n.Name && r.Written && !r.Failed }
+		holds := func(r model.Replica) bool { return r.Node == n.Name && r.WasHealthy && !r.Failed }
 		if len(w.nodes) > 1 && slices.ContainsFunc(v.Replicas, holds) &&
-			!slices.ContainsFunc(v.Replicas, func(r plan.Replica) bool { return r.Node != n.Name && w.serves(r) }) {
+			!slices.ContainsFunc(v.Replicas, func(r model.Replica) bool { return r.Node != n.Name && w.serves(r) }) {
 			w.harm("storage: %s takes the last copy of %s", n.Name, v.Name)
 		}
-		if slices.ContainsFunc(v.Replicas, func(r plan.Replica) bool { return r.Rebuilding && r.From[0] == n.Name && v.attachedTo() != "" }) {
+		if slices.ContainsFunc(v.Replicas, func(r model.Replica) bool { return r.Rebuilding && r.RebuildFrom[0] == n.Name && v.attachedTo() != "" }) {
 			w.harm("storage: %s cuts a rebuild of %s", n.Name, v.Name)
 		}
 	}
@@ -86,8 +86,8 @@ func (w *world) unrest() (left []string) {
 			note("%s is down", n.Name)
 		case n.agent.state.Record.Op != nil || n.agent.status.Phase != ds.Idle && n.agent.status.Phase != ds.Failed:
 			note("%s is %s: %v", n.Name, n.agent.status.Phase, n.agent.status.Blockers)
-		case len(n.Marks) > 0 || n.Unschedulable && n.Labels["admin"] == "":
-			note("%s is marked %v, cordoned %t", n.Name, n.Marks, n.Unschedulable)
+		case len(n.Annotations) > 0 || n.Unschedulable && n.Labels["admin"] == "":
+			note("%s is marked %v, cordoned %t", n.Name, n.Annotations, n.Unschedulable)
 		case n.driver.Revision != w.revision || !n.driver.Ready:
 			note("%s has the driver %v", n.Name, n.driver)
 		}
@@ -101,13 +101,13 @@ func (w *world) unrest() (left []string) {
 		}
 	}
 	for _, m := range w.migrations {
-		if m.By != "" {
+		if m.DrainedNode != "" {
 			note("the migration %s is left", m.Name)
 		}
 	}
 	for _, v := range w.volumes {
-		if v.Mark != nil || v.Wanted != v.wanted || v.OfflineRebuilding != "ignored" {
-			note("%s wants %d replicas, marked %v", v.Name, v.Wanted, v.Mark)
+		if v.Mark != nil || v.NumberOfReplicas != v.wanted || v.OfflineRebuilding != "ignored" {
+			note("%s wants %d replicas, marked %v", v.Name, v.NumberOfReplicas, v.Mark)
 		}
 	}
 	return left

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -118,7 +118,7 @@ func TestAStoppedSiteThatIsStillOnIsRebooted(t *testing.T) {
 	for seed := range uint64(10) {
 		w := newWorld(setup{seed: seed, nodes: 3, etcd: 3, limit: 1, vmsPerNode: 1, maxLag: int(seed % 3)})
 		for _, n := range w.nodes {
-			n.agent.state.Config.Commands[plan.RunShutdown] = false
+			n.agent.state.Config.Commands[model.RunShutdown] = false
 			n.orderShutdown()
 		}
 		w.run(100)

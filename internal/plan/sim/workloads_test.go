@@ -4,11 +4,11 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 type vm struct {
-	plan.Machine
+	model.VM
 	strategy   string // its run strategy at the start
 	node, uid  string // uid is empty while it has no instance
 	pinned     string
@@ -18,7 +18,7 @@ type vm struct {
 }
 
 type migration struct {
-	plan.Migration
+	model.Migration
 	vm       *vm
 	uid      string
 	hostname string
@@ -27,7 +27,7 @@ type migration struct {
 }
 
 type volume struct {
-	plan.Volume
+	model.Volume
 	wanted int // at the start
 	user   *vm
 }
@@ -35,7 +35,7 @@ type volume struct {
 func (w *world) addWorkloads() {
 	for _, n := range w.nodes {
 		for i := range w.vmsPerNode {
-			w.addVM(n, n.Name+"-vm"+strconv.Itoa(i), plan.RunAlways)
+			w.addVM(n, n.Name+"-vm"+strconv.Itoa(i), model.RunAlways)
 		}
 	}
 	if w.pinned {
@@ -47,7 +47,7 @@ func (w *world) addWorkloads() {
 }
 
 func (w *world) addVM(n *node, name, strategy string) *vm {
-	v := &vm{Machine: plan.Machine{Ref: plan.Ref{Namespace: "apps", Name: name}, Version: w.id(), RunStrategy: strategy},
+	v := &vm{VM: model.VM{Ref: model.Ref{Namespace: "apps", Name: name}, ResourceVersion: w.id(), RunStrategy: strategy},
 		strategy: strategy, node: n.Name, uid: w.id()}
 	w.vms = append(w.vms, v)
 	w.addVolume(name, v, n.index, min(3, len(w.nodes)))
@@ -55,10 +55,10 @@ func (w *world) addVM(n *node, name, strategy string) *vm {
 }
 
 func (w *world) addVolume(name string, user *vm, first, copies int) {
-	v := &volume{user: user, wanted: copies, Volume: plan.Volume{Ref: plan.Ref{Name: name}, Version: w.id(), Engine: "v1", Wanted: copies,
-		Claim: plan.Ref{Namespace: "apps", Name: name}, OfflineRebuilding: "ignored"}}
+	v := &volume{user: user, wanted: copies, Volume: model.Volume{Ref: model.Ref{Name: name}, ResourceVersion: w.id(), DataEngine: "v1", NumberOfReplicas: copies,
+		Claim: model.Ref{Namespace: "apps", Name: name}, OfflineRebuilding: "ignored"}}
 	for i := range copies {
-		v.Replicas = append(v.Replicas, plan.Replica{Name: w.id(), Node: w.nodes[(first+i)%len(w.nodes)].Name, Written: true})
+		v.Replicas = append(v.Replicas, model.Replica{Name: w.id(), Node: w.nodes[(first+i)%len(w.nodes)].Name, WasHealthy: true})
 	}
 	w.volumes = append(w.volumes, v)
 }
@@ -86,9 +86,9 @@ func (w *world) stepVMs() {
 		case v.stopping:
 			v.node, v.uid, v.stopping = "", "", false
 			v.stops++
-		case v.uid != "" && v.RunStrategy == plan.RunHalted:
+		case v.uid != "" && v.RunStrategy == model.RunHalted:
 			v.stopping = true
-		case v.uid == "" && v.RunStrategy == plan.RunAlways:
+		case v.uid == "" && v.RunStrategy == model.RunAlways:
 			v.uid = w.id()
 		case v.uid != "" && v.node == "":
 			v.node = w.schedule(v, v.pinned)
@@ -121,8 +121,8 @@ func (v *volume) attachedTo() string {
 	return v.user.node
 }
 
-func (w *world) serves(r plan.Replica) bool {
-	return r.Written && !r.Failed && w.node(r.Node).manager != ""
+func (w *world) serves(r model.Replica) bool {
+	return r.WasHealthy && !r.Failed && w.node(r.Node).manager != ""
 }
 
 // stepVolumes rebuilds one replica of a volume at a time, while it is attached or may rebuild offline.
@@ -134,23 +134,23 @@ func (w *world) stepVolumes() {
 		}
 		v.Replicas = slices.Clone(v.Replicas)
 		takes := func(name string) bool { n := w.node(name); return n.manager != "" && !n.Unschedulable }
-		rebuilding := slices.IndexFunc(v.Replicas, func(r plan.Replica) bool { return r.Rebuilding })
-		failed := slices.IndexFunc(v.Replicas, func(r plan.Replica) bool { return r.Failed && takes(r.Node) })
+		rebuilding := slices.IndexFunc(v.Replicas, func(r model.Replica) bool { return r.Rebuilding })
+		failed := slices.IndexFunc(v.Replicas, func(r model.Replica) bool { return r.Failed && takes(r.Node) })
 		switch {
 		case rebuilding >= 0:
 			if r := &v.Replicas[rebuilding]; r.Progress >= 100 {
-				r.Rebuilding, r.Written, r.Progress, r.From = false, true, 0, nil
+				r.Rebuilding, r.WasHealthy, r.Progress, r.RebuildFrom = false, true, 0, nil
 			} else {
 				r.Progress += 100 / rebuildTicks
 			}
 		case w.random.IntN(2) == 0: // the gap between two rebuilds
 		case failed >= 0:
 			r := &v.Replicas[failed]
-			r.Failed, r.Written, r.Rebuilding, r.From = false, false, true, []string{v.Replicas[source].Node}
-		case len(v.Replicas) < v.Wanted:
+			r.Failed, r.WasHealthy, r.Rebuilding, r.RebuildFrom = false, false, true, []string{v.Replicas[source].Node}
+		case len(v.Replicas) < v.NumberOfReplicas:
 			for _, n := range w.nodes {
-				if takes(n.Name) && !slices.ContainsFunc(v.Replicas, func(r plan.Replica) bool { return r.Node == n.Name }) {
-					v.Replicas = append(v.Replicas, plan.Replica{Name: w.id(), Node: n.Name, Rebuilding: true, From: []string{v.Replicas[source].Node}})
+				if takes(n.Name) && !slices.ContainsFunc(v.Replicas, func(r model.Replica) bool { return r.Node == n.Name }) {
+					v.Replicas = append(v.Replicas, model.Replica{Name: w.id(), Node: n.Name, Rebuilding: true, RebuildFrom: []string{v.Replicas[source].Node}})
 					break
 				}
 			}
@@ -165,8 +165,8 @@ func (w *world) loseManager(n *node) {
 		v.Replicas = slices.Clone(v.Replicas)
 		others := slices.ContainsFunc(v.Replicas, w.serves)
 		for i, r := range v.Replicas {
-			if r.Rebuilding && (r.Node == n.Name || r.From[0] == n.Name) || r.Node == n.Name && others && v.attachedTo() != "" {
-				v.Replicas[i] = plan.Replica{Name: r.Name, Node: r.Node, Written: r.Written, Failed: true}
+			if r.Rebuilding && (r.Node == n.Name || r.RebuildFrom[0] == n.Name) || r.Node == n.Name && others && v.attachedTo() != "" {
+				v.Replicas[i] = model.Replica{Name: r.Name, Node: r.Node, WasHealthy: r.WasHealthy, Failed: true}
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
 )
 
@@ -59,7 +60,7 @@ type world struct {
 	calm   bool // the faults have stopped
 
 	nodes      []*node
-	ledger     plan.Ledger
+	ledger     model.Lease
 	vms        []*vm
 	migrations []*migration
 	volumes    []*volume
@@ -69,25 +70,25 @@ type world struct {
 	harms   []string
 	// onWrite is called around each durable write and step of an agent, and reports whether the agent has died.
 	onWrite  func(n *node, what string, done bool) (died bool)
-	onDecide func(plan.Snapshot, plan.Time, plan.Decision)
+	onDecide func(plan.Snapshot, model.Time, plan.Decision)
 }
 
 type node struct {
-	plan.Node // as the API has it
-	index     int
-	powered   bool
-	up        bool // its kubelet runs
-	dead      bool // it is down by a fault, and not by its agent
-	boot      string
-	bootedAt  int
-	offAt     int
-	onAt      int // 0: it stays off
-	manager   string
-	pods      []plan.Pod
-	driver    plan.DriverPod
+	model.Node // as the API has it
+	index      int
+	powered    bool
+	up         bool // its kubelet runs
+	dead       bool // it is down by a fault, and not by its agent
+	boot       string
+	bootedAt   int
+	offAt      int
+	onAt       int // 0: it stays off
+	manager    string
+	pods       []model.Pod
+	driver     model.DriverPod
 
-	device        plan.Device
-	requests      []plan.Request // of a pubsub requester
+	device        model.Device
+	requests      []model.Request // of a pubsub requester
 	osVersion     string
 	nextVersion   string
 	actionFails   bool
@@ -98,13 +99,13 @@ type node struct {
 }
 
 func newWorld(s setup) *world {
-	w := &world{setup: s, random: rand.New(rand.NewPCG(s.seed, 1)), revision: "v1", ledger: plan.Ledger{Ref: plan.Ref{Name: "turns"}}}
+	w := &world{setup: s, random: rand.New(rand.NewPCG(s.seed, 1)), revision: "v1", ledger: model.Lease{Ref: model.Ref{Name: "turns"}}}
 	for i := range s.nodes {
 		name := "n" + strconv.Itoa(i)
 		n := &node{index: i, powered: true, up: true, boot: w.id(), manager: w.id(), osVersion: "1",
-			device: plan.Device{Known: true, Reboot: new(uint32(0)), Shutdown: new(uint32(0))},
-			driver: plan.DriverPod{Name: "driver-" + name, UID: w.id(), Revision: "v1", Ready: true}}
-		n.Node = plan.Node{Name: name, UID: name, Version: w.id(), Ready: true, BootID: n.boot,
+			device: model.Device{Known: true, Reboot: new(uint32(0)), Shutdown: new(uint32(0))},
+			driver: model.DriverPod{Name: "driver-" + name, UID: w.id(), Revision: "v1", Ready: true}}
+		n.Node = model.Node{Name: name, UID: name, ResourceVersion: w.id(), Ready: true, BootID: n.boot,
 			Labels: labels.Set{"kubernetes.io/hostname": name, "kubevirt.io/schedulable": "true"}}
 		if i < s.etcd {
 			n.Labels["node-role.kubernetes.io/etcd"] = "true"
@@ -112,7 +113,7 @@ func newWorld(s setup) *world {
 		if slices.Contains(s.kvdb, i) {
 			n.Labels["kvdb"] = "true"
 		}
-		n.pods = []plan.Pod{w.newPod()}
+		n.pods = []model.Pod{w.newPod()}
 		w.nodes = append(w.nodes, n)
 	}
 	w.addWorkloads()
@@ -129,9 +130,9 @@ func (w *world) id() string {
 	return strconv.Itoa(w.serial)
 }
 
-func (w *world) newPod() plan.Pod {
+func (w *world) newPod() model.Pod {
 	id := w.id()
-	return plan.Pod{Ref: plan.Ref{Namespace: "apps", Name: "web-" + id}, UID: id, Owner: "web", Ready: true}
+	return model.Pod{Ref: model.Ref{Namespace: "apps", Name: "web-" + id}, UID: id, OwnerUID: "web", Ready: true}
 }
 
 func (w *world) node(name string) *node {
@@ -182,9 +183,9 @@ func (w *world) stepNodes() {
 			}
 			w.startAgent(n)
 		case n.powered && !n.up && w.now >= n.bootedAt+kubeletTicks:
-			n.up, n.dead, n.Ready, n.BootID, n.Version = true, false, true, n.boot, w.id()
+			n.up, n.dead, n.Ready, n.BootID, n.ResourceVersion = true, false, true, n.boot, w.id()
 		case !n.up && n.Ready && w.now >= n.offAt+notReadyTicks:
-			n.Ready, n.Version = false, w.id()
+			n.Ready, n.ResourceVersion = false, w.id()
 		case n.up:
 			w.stepKubelet(n)
 		}
@@ -192,7 +193,7 @@ func (w *world) stepNodes() {
 }
 
 func (w *world) stepKubelet(n *node) {
-	n.pods = slices.DeleteFunc(slices.Clone(n.pods), func(pod plan.Pod) bool { return pod.Terminating })
+	n.pods = slices.DeleteFunc(slices.Clone(n.pods), func(pod model.Pod) bool { return pod.Terminating })
 	if !n.Unschedulable && len(n.pods) == 0 {
 		n.pods = append(n.pods, w.newPod())
 	}
@@ -200,7 +201,7 @@ func (w *world) stepKubelet(n *node) {
 		n.manager = w.id()
 	}
 	if n.driver.Terminating {
-		n.driver = plan.DriverPod{Name: n.driver.Name, UID: w.id(), Revision: w.revision}
+		n.driver = model.DriverPod{Name: n.driver.Name, UID: w.id(), Revision: w.revision}
 	} else {
 		n.driver.Ready = n.driver.Revision != "broken"
 	}

@@ -1,0 +1,117 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/report/logging"
+	"github.com/zedkube/zedkube/internal/report/notify"
+)
+
+func checkHost(cfg config.Config) []Check {
+	return []Check{checkStateDir(cfg.StateDir), checkRunDir(cfg.RunDir), checkBootID(cfg.BootIDFile)}
+}
+
+// checkOutlets finds what parses, but would stop the agent at its start.
+func checkOutlets(cfg config.Config) (checks []Check) {
+	if _, err := notify.New(cfg.Notify, logging.New(cfg.Log, io.Discard)); err != nil {
+		checks = append(checks, fail("notify", err.Error(), "correct it, or the agent will not start"))
+	}
+	if address := cfg.Metrics.Listen; address != "" && address == cfg.FleetLock.Listen {
+		checks = append(checks, fail("metrics.listen", "fleetLock.listen has the same address", "give each its own port"))
+	}
+	return checks
+}
+
+// writable examines the folder, or the one in which the agent would make it.
+func writable(dir string) (volume unix.Statfs_t, err error) {
+	info, err := os.Stat(dir)
+	switch parent := filepath.Dir(dir); {
+	case errors.Is(err, fs.ErrNotExist) && parent != dir:
+		return writable(parent)
+	case err != nil:
+		return volume, err
+	case !info.IsDir():
+		return volume, fmt.Errorf("%s is not a folder", dir)
+	}
+	if err := unix.Access(dir, unix.W_OK|unix.X_OK); err != nil {
+		return volume, fmt.Errorf("cannot write to %s: %w", dir, err)
+	}
+	if err := unix.Statfs(dir, &volume); err != nil {
+		return volume, fmt.Errorf("%s: %w", dir, err)
+	}
+	if volume.Blocks > 0 && volume.Bfree == 0 {
+		return volume, fmt.Errorf("the disk of %s is full", dir)
+	}
+	return volume, nil
+}
+
+const folderFix = "run this as the agent's user, or set the key to a folder that it can write to"
+
+func checkStateDir(dir string) Check {
+	const name = "stateDir"
+	volume, err := writable(dir)
+	if err != nil {
+		return fail(name, err.Error(), folderFix)
+	}
+	switch _, err := host.LoadRecord(dir); {
+	case errors.Is(err, host.ErrCorruptRecord):
+		return warn(name, err.Error(), "the agent sets it aside when it starts; make any pending request again")
+	case err != nil:
+		return fail(name, err.Error(), "make the record readable, with the release that wrote it")
+	case volume.Type == unix.TMPFS_MAGIC:
+		return warn(name, dir+" is in memory, so a boot erases the record and the history", "set stateDir to a folder on a disk")
+	}
+	return pass(name, dir+" is writable")
+}
+
+func checkRunDir(dir string) Check {
+	if _, err := writable(filepath.Join(dir, "zedkube")); err != nil {
+		return fail("runDir", err.Error(), folderFix)
+	}
+	return pass("runDir", dir+" is writable")
+}
+
+func checkBootID(path string) Check {
+	id, err := host.BootID(path)
+	if err != nil {
+		return fail("bootIDFile", err.Error(), "point it at the host's /proc/sys/kernel/random/boot_id")
+	}
+	return pass("bootIDFile", "this boot is "+id)
+}
+
+// checkPrograms looks for each configured program. It never runs one.
+func checkPrograms(cfg config.Config) (checks []Check) {
+	a, h := cfg.Actions, cfg.Hooks
+	if len(a.StageUpdate)+len(a.ActivateUpdate) == 0 {
+		a.OSVersion = nil // only an update needs it
+	}
+	for _, command := range []struct {
+		key  string
+		args []string
+	}{
+		{"actions.reboot", a.Reboot}, {"actions.shutdown", a.Shutdown}, {"actions.osVersion", a.OSVersion},
+		{"actions.stageUpdate", a.StageUpdate}, {"actions.activateUpdate", a.ActivateUpdate},
+		{"hooks.beforeDrain", h.BeforeDrain.Command}, {"hooks.beforeAction", h.BeforeAction.Command}, {"hooks.afterBoot", h.AfterBoot.Command},
+		{"sentinelCommand", cfg.SentinelCommand},
+	} {
+		if len(command.args) == 0 {
+			continue
+		}
+		if path, err := exec.LookPath(command.args[0]); err != nil {
+			checks = append(checks, fail(command.key, err.Error(), "install the program and make it executable, or give its full path"))
+		} else {
+			checks = append(checks, pass(command.key, path+" is executable"))
+		}
+	}
+	return checks
+}

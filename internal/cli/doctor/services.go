@@ -1,0 +1,88 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/source/alerts"
+	"github.com/zedkube/zedkube/internal/source/control"
+	"github.com/zedkube/zedkube/internal/source/device"
+)
+
+func checkAgent(ctx context.Context, cfg config.Config) []Check {
+	const name = "agent"
+	status, err := control.Status(ctx, cfg.RunDir)
+	if errors.Is(err, control.ErrNoAgent) { // as before its first start
+		return []Check{warn(name, err.Error(), "start it (systemctl enable --now zedkube); if it runs, give this command its --config")}
+	}
+	if err != nil {
+		return []Check{fail(name, err.Error(), "run this as the agent's user, and see the agent's log")}
+	}
+	checks := []Check{pass(name, "it is running, in phase "+string(status.Phase))}
+	for _, w := range status.Warnings {
+		checks = append(checks, warn(name, fmt.Sprintf("%s %s: %s", w.Kind, w.Name, w.Message), w.Remedy))
+	}
+	return checks
+}
+
+func checkDeviceConfig(ctx context.Context, cfg config.Config) []Check {
+	const name = "deviceConfig"
+	if cfg.DeviceConfig.File+cfg.DeviceConfig.URL == "" {
+		return nil
+	}
+	if _, err := device.Read(ctx, cfg.DeviceConfig); err != nil {
+		return []Check{fail(name, err.Error(), "correct the source or its content; until then the controller can order nothing")}
+	}
+	return []Check{pass(name, "it can be read")}
+}
+
+func checkPrometheus(ctx context.Context, cfg config.Config) []Check {
+	const name = "holds.prometheus"
+	if cfg.Holds.Prometheus.URL == "" {
+		return nil
+	}
+	answer := alerts.Query(ctx, cfg.Holds.Prometheus)
+	if !answer.Known {
+		return []Check{fail(name, answer.Err, "correct the URL; no drain starts while the alerts are unknown")}
+	}
+	return []Check{pass(name, fmt.Sprintf("it answers; alerts that would hold a drain now: %d", len(answer.Firing)))}
+}
+
+func checkLonghornURL(ctx context.Context, cfg config.Config) []Check {
+	const name = "storage.longhornURL"
+	if cfg.Storage.LonghornURL == "" {
+		return nil
+	}
+	if err := probeLonghorn(ctx, cfg.Storage.LonghornURL); err != nil {
+		if failed, ok := errors.AsType[*url.Error](err); ok {
+			err = failed.Err // the URL may hold a secret
+		}
+		return []Check{fail(name, err.Error(), "use the address of longhorn-backend, ending in :9500/v1, and let this node through "+
+			"Longhorn's network policy; or remove the key, to go through the Kubernetes API")}
+	}
+	return []Check{pass(name, "Longhorn's API answers")}
+}
+
+// probeLonghorn asks for what Longhorn's client needs first: the address of the schemas.
+func probeLonghorn(ctx context.Context, address string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return errors.New("it answers " + response.Status)
+	}
+	if response.Header.Get("X-API-Schemas") == "" {
+		return errors.New("it answers, but not as Longhorn's API does")
+	}
+	return nil
+}

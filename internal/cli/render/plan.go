@@ -1,0 +1,99 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Forecast is a preview, with notes on what it could not take into account.
+type Forecast struct {
+	model.Preview
+	Notes []string `json:"notes"`
+}
+
+// Plan gives the verdict, what would happen to each workload, and what is in the way.
+func Plan(s Screen, f Forecast) string { return Plans(s, []Forecast{f}) }
+
+// Plans is Plan for several nodes. A note that they share appears once.
+func Plans(s Screen, forecasts []Forecast) string {
+	p := page{Screen: s}
+	if len(forecasts) > 1 {
+		for _, f := range forecasts {
+			p.verdict(f.Preview)
+		}
+	}
+	var notes []string
+	for _, f := range forecasts {
+		if p.gap(); len(forecasts) > 1 {
+			p.add(0, bold, "== "+f.Node+" ==")
+		}
+		p.verdict(f.Preview)
+		p.items(f.Items)
+		p.blockers(f.Blockers, f.Warnings)
+		for _, note := range f.Notes {
+			if !slices.Contains(notes, note) {
+				notes = append(notes, note)
+			}
+		}
+	}
+	for _, note := range notes {
+		p.gap()
+		p.hang(0, faint, "Note: ", normal, note)
+	}
+	return p.String()
+}
+
+func (p *page) verdict(preview model.Preview) {
+	what := fmt.Sprintf("a %s of %s", preview.Operation, preview.Node)
+	switch {
+	case preview.Safe:
+		p.hang(0, good, "Safe: ", normal, what+" can start now.")
+	case slices.ContainsFunc(preview.Blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsPerson }):
+		p.hang(0, bad, "Blocked: ", normal, fmt.Sprintf("%s has %s.", what, count(len(preview.Blockers), "blocker")))
+	default:
+		p.hang(0, notice, "Not yet: ", normal, fmt.Sprintf("%s would wait for %s.", what, count(len(preview.Blockers), "blocker")))
+	}
+}
+
+func (p *page) items(items []model.Item) {
+	for _, fate := range []struct {
+		model.Fate
+		title string
+	}{
+		{model.Move, "Would migrate"}, {model.Stop, "Would stop"}, {model.TakeOffline, "Would go offline"},
+		{model.Copy, "Would copy"}, {model.Evict, "Would evict"},
+	} {
+		fated := slices.DeleteFunc(slices.Clone(items), func(i model.Item) bool { return i.Fate != fate.Fate })
+		if len(fated) > 0 {
+			p.heading(fate.title)
+		}
+		for _, group := range groupBy(fated, func(i model.Item) model.Item {
+			return model.Item{Kind: i.Kind, Ref: model.Ref{Namespace: i.Namespace}, Note: i.Note}
+		}) {
+			p.itemGroup(group)
+		}
+	}
+}
+
+// itemGroup names everything, except pods that will simply run elsewhere.
+func (p *page) itemGroup(group []model.Item) {
+	first, limit := group[0], len(group)
+	if first.Kind == ds.KindPod && first.Note == "" {
+		limit = 3
+	}
+	var names []string
+	for _, item := range group {
+		names = append(names, item.Name)
+	}
+	label, text := count(len(group), noun(first.Kind)), some(names, limit)
+	if first.Namespace != "" {
+		label += " in " + first.Namespace
+	}
+	if first.Note != "" {
+		text += " (" + first.Note + ")"
+	}
+	p.hang(2, normal, label+": ", normal, text)
+}

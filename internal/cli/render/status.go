@@ -1,0 +1,166 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Status says what the agent is doing, for whom, and what it waits for.
+func Status(s Screen, status ds.DrainStatus) string {
+	p := page{Screen: s}
+	p.add(0, phaseTone(status.Phase), headline(status, s.Now))
+	for _, r := range status.Requests {
+		p.hang(2, faint, "request: ", normal, describeRequest(r)+", at "+stamp(r.RequestedAt))
+	}
+	for _, fact := range [][2]string{{"holds:   ", held(status)}, {"left:    ", remaining(status.Progress)}, {"spent:   ", timings(status.Timings)}} {
+		if fact[1] != "" {
+			p.hang(2, faint, fact[0], normal, fact[1])
+		}
+	}
+	if f := status.Failure; f != nil {
+		p.hang(2, bad, "failed:  ", normal, fmt.Sprintf("%s (%s, %s)", f.Message, f.Reason, stamp(f.At)))
+	}
+	p.blockers(status.Blockers, status.Warnings)
+	return p.String()
+}
+
+// headline leaves the time out if now is zero.
+func headline(status ds.DrainStatus, now time.Time) string {
+	line := cmp.Or(status.Node, "this node") + ": " + string(status.Phase)
+	if status.Operation == "" {
+		return line
+	}
+	if now.IsZero() || status.StartedAt.IsZero() {
+		return fmt.Sprintf("%s (%s)", line, status.Operation)
+	}
+	return fmt.Sprintf("%s (%s, %s so far)", line, status.Operation, span(now.Sub(status.StartedAt)))
+}
+
+func phaseTone(phase ds.Phase) tone {
+	switch phase {
+	case ds.Idle, ds.Complete:
+		return good
+	case ds.Blocked, ds.Failed:
+		return bad
+	}
+	return bold
+}
+
+func describeRequest(r ds.Request) string {
+	text := fmt.Sprintf("%s from %s", r.Operation, r.Source)
+	if r.Detail != "" {
+		text += " (" + r.Detail + ")"
+	}
+	if len(r.Overrides) > 0 {
+		text += " with --" + strings.Join(r.Overrides, " --")
+	}
+	return text
+}
+
+func held(status ds.DrainStatus) string {
+	var parts []string
+	if status.HasTurn {
+		parts = append(parts, "the turn")
+	}
+	if status.Cordoned {
+		parts = append(parts, "the cordon")
+	}
+	return strings.Join(parts, " and ")
+}
+
+func remaining(progress ds.Progress) string {
+	var parts []string
+	for _, part := range []struct {
+		n    int
+		noun string
+	}{{progress.VMs, "VM"}, {progress.Pods, "pod"}, {progress.Rebuilds, "rebuild"}} {
+		if part.n > 0 {
+			parts = append(parts, count(part.n, part.noun))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func timings(all []ds.Timing) string {
+	var parts []string
+	for _, t := range all {
+		took := span(time.Duration(t.Seconds * float64(time.Second)))
+		if t.Seconds < 10 {
+			took = fmt.Sprintf("%.1fs", t.Seconds)
+		}
+		if t.Seconds >= 0.05 {
+			parts = append(parts, string(t.Phase)+" "+took)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// blockers lists each blocker under what it needs, and then the warnings.
+func (p *page) blockers(blockers, warnings []ds.Blocker) {
+	for _, group := range groupBy(blockers, func(b ds.Blocker) ds.Needs { return b.Needs }) {
+		switch group[0].Needs {
+		case ds.NeedsPerson:
+			p.section("Blocked by", bad, group, len(group))
+		case ds.NeedsWork:
+			p.section("Under way", normal, group, fewNames)
+		default:
+			p.section("Waiting for", notice, group, len(group))
+		}
+	}
+	if len(warnings) > 0 {
+		p.section("Warnings", notice, warnings, len(warnings))
+	}
+}
+
+// fewNames is how many objects are named where only their number matters.
+const fewNames = 5
+
+func (p *page) section(title string, t tone, blockers []ds.Blocker, names int) {
+	p.heading(title)
+	for _, group := range alike(blockers) {
+		b := group[0]
+		about := string(b.Reason)
+		if waited := p.Now.Sub(b.Since); !b.Since.IsZero() && waited >= time.Second {
+			about += ", for " + span(waited)
+		}
+		p.add(2, t, fmt.Sprintf("%s (%s)", subject(group, names), about))
+		p.add(4, normal, b.Message)
+		if b.Remedy != "" {
+			p.hang(4, faint, "fix: ", normal, b.Remedy)
+		}
+	}
+}
+
+// alike groups blockers that differ only in their object, such as a hundred pods on their way out.
+func alike(blockers []ds.Blocker) [][]ds.Blocker {
+	return groupBy(blockers, func(b ds.Blocker) ds.Blocker {
+		key := ds.Blocker{Kind: b.Kind, Reason: b.Reason, Message: b.Message, Remedy: b.Remedy}
+		if b.Percent != nil { // each has a bar of its own
+			key.Namespace, key.Name = b.Namespace, b.Name
+		}
+		return key
+	})
+}
+
+func subject(group []ds.Blocker, limit int) string {
+	var names []string
+	for _, b := range group {
+		names = append(names, model.Ref{Namespace: b.Namespace, Name: b.Name}.String())
+	}
+	if len(group) == 1 {
+		return noun(group[0].Kind) + " " + names[0]
+	}
+	return count(len(group), noun(group[0].Kind)) + " " + some(names, limit)
+}
+
+func noun(kind ds.Kind) string {
+	if kind == ds.KindVM {
+		return "VM"
+	}
+	return string(kind)
+}

@@ -1,0 +1,81 @@
+package kube
+
+import (
+	"context"
+	"errors"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	policyclient "k8s.io/client-go/kubernetes/typed/policy/v1"
+
+	"github.com/zedkube/zedkube/internal/cluster/cache"
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+// Client reads and changes Kubernetes' own objects.
+type Client struct {
+	core   coreclient.CoreV1Interface
+	apps   appsclient.AppsV1Interface
+	policy policyclient.PolicyV1Interface
+}
+
+// NewClient does no I/O.
+func NewClient(c *Connection) (*Client, error) {
+	core, coreErr := coreclient.NewForConfigAndClient(c.Protobuf(), c.HTTP())
+	apps, appsErr := appsclient.NewForConfigAndClient(c.Protobuf(), c.HTTP())
+	policy, policyErr := policyclient.NewForConfigAndClient(c.Protobuf(), c.HTTP())
+	return &Client{core: core, apps: apps, policy: policy}, errors.Join(coreErr, appsErr, policyErr)
+}
+
+// Named selects the one object of that name.
+func Named(name string) cache.Options {
+	return cache.Options{Fields: fields.OneTermEqualSelector("metadata.name", name).String()}
+}
+
+func onNode(node string) cache.Options {
+	if node == "" {
+		return cache.Options{}
+	}
+	return cache.Options{Fields: fields.OneTermEqualSelector("spec.nodeName", node).String()}
+}
+
+// Self follows one Node.
+func (c *Client) Self(node string) *cache.Store[Node] {
+	return cache.New("this node", c.core.Nodes(), convertNode, Named(node))
+}
+
+// Nodes follows all Nodes, less their heartbeats.
+func (c *Client) Nodes() *cache.Store[Node] {
+	return cache.New("nodes", c.core.Nodes(), convertPeer, cache.Options{})
+}
+
+// Pods follows the unfinished pods of a node, or with an empty name of all.
+func (c *Client) Pods(node string) *cache.Store[Pod] {
+	return cache.New("pods", c.core.Pods(metav1.NamespaceAll), convertPod, onNode(node))
+}
+
+// Budgets follows all PodDisruptionBudgets.
+func (c *Client) Budgets() *cache.Store[model.Budget] {
+	return cache.New("poddisruptionbudgets", c.policy.PodDisruptionBudgets(metav1.NamespaceAll), convertBudget, cache.Options{})
+}
+
+// Claims follows the claims that have a last-copy policy.
+func (c *Client) Claims() *cache.Store[Claim] {
+	return cache.New("persistentvolumeclaims", c.core.PersistentVolumeClaims(metav1.NamespaceAll), convertClaim, cache.Options{})
+}
+
+// NodeOfDevice returns the Node labelled with EVE's device UUID, or "" if there is none.
+func (c *Client) NodeOfDevice(ctx context.Context, uuid string) (string, error) {
+	selector, invalid := labels.ValidatedSelectorFromSet(labels.Set{"node-uuid": uuid})
+	if invalid != nil {
+		return "", nil //nolint:nilerr // no Node can carry a value that is not a label
+	}
+	nodes, err := c.core.Nodes().List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+	if err != nil || len(nodes.Items) == 0 {
+		return "", err
+	}
+	return nodes.Items[0].Name, nil
+}

@@ -1,0 +1,148 @@
+package kube
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+// Node is a model.Node with what placing a VM needs.
+type Node struct {
+	model.Node
+	Taints    []corev1.Taint
+	Resources []corev1.ResourceName // the devices that it has any of
+}
+
+// Pod is a model.Pod with the node it is on, and for a launcher where else it could be.
+type Pod struct {
+	model.Pod
+	Node      string
+	Placement Placement
+}
+
+// Claim is a PersistentVolumeClaim that says what to do about a last copy.
+type Claim struct {
+	model.Ref
+	Policy string
+}
+
+// RefOf names an object.
+func RefOf(object metav1.Object) model.Ref {
+	return model.Ref{Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+func convertNode(n *corev1.Node) (Node, bool) {
+	node := Node{Node: model.Node{Name: n.Name, UID: string(n.UID), ResourceVersion: n.ResourceVersion, Labels: n.Labels,
+		BootID: n.Status.NodeInfo.BootID, Unschedulable: n.Spec.Unschedulable}}
+	for key, value := range n.Annotations {
+		if strings.HasPrefix(key, "zedkube.io/") {
+			if node.Annotations == nil {
+				node.Annotations = map[string]string{}
+			}
+			node.Annotations[key] = value
+		}
+	}
+	if beat, err := time.Parse(time.RFC3339, n.Annotations["kubevirt.io/heartbeat"]); err == nil {
+		node.VirtHeartbeat = beat.UTC()
+	}
+	node.Ready = slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+	for _, taint := range n.Spec.Taints {
+		// Kubernetes' own taints come and go with the node's health.
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
+			node.Taints = append(node.Taints, taint)
+		}
+	}
+	for name, amount := range n.Status.Capacity {
+		if isDevice(name) && !amount.IsZero() {
+			node.Resources = append(node.Resources, name)
+		}
+	}
+	slices.Sort(node.Resources)
+	return node, true
+}
+
+// convertPeer leaves out what changes with every heartbeat, so that those cause no decision.
+func convertPeer(n *corev1.Node) (Node, bool) {
+	node, _ := convertNode(n)
+	node.ResourceVersion, node.VirtHeartbeat = "", time.Time{}
+	return node, true
+}
+
+func convertPod(p *corev1.Pod) (Pod, bool) {
+	if p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed {
+		return Pod{}, false
+	}
+	pod := Pod{Node: p.Spec.NodeName, Pod: model.Pod{Ref: RefOf(p), UID: string(p.UID), Labels: p.Labels,
+		Pending: p.Status.Phase == corev1.PodPending, Ready: podReady(p), Terminating: p.DeletionTimestamp != nil}}
+	owner := metav1.GetControllerOf(p)
+	if owner != nil {
+		pod.OwnerUID = string(owner.UID)
+	}
+	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
+	switch virt := p.Labels["kubevirt.io"]; {
+	case virt == "virt-launcher":
+		pod.Role, pod.VMIUID, pod.Placement = model.Launcher, p.Labels["kubevirt.io/created-by"], placementOf(p)
+	case virt == "hotplug-disk":
+		pod.Role = model.Hotplug
+	case p.Labels["longhorn.io/component"] == "instance-manager":
+		pod.Role = model.InstanceManager
+	case mirror || owner != nil && owner.Kind == "DaemonSet" || p.Name == os.Getenv("POD_NAME") && p.Namespace == os.Getenv("POD_NAMESPACE"):
+		pod.Role = model.Resident
+	default:
+		pod.Essential = strings.HasPrefix(virt, "virt-") || strings.HasPrefix(p.Spec.PriorityClassName, "system-") || servesWebhook(p)
+	}
+	pod.ToleratesCordon = tolerates(p.Spec.Tolerations, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+	for _, volume := range p.Spec.Volumes {
+		switch {
+		case volume.PersistentVolumeClaim != nil:
+			pod.Claims = append(pod.Claims, model.Ref{Namespace: p.Namespace, Name: volume.PersistentVolumeClaim.ClaimName})
+		case volume.Ephemeral != nil:
+			pod.Claims = append(pod.Claims, model.Ref{Namespace: p.Namespace, Name: p.Name + "-" + volume.Name})
+		}
+	}
+	return pod, true
+}
+
+// servesWebhook guesses by the usual names. A webhook that is down can refuse
+// the very writes that stop VMs and lift the cordon.
+func servesWebhook(p *corev1.Pod) bool {
+	names := p.Name
+	for _, container := range p.Spec.Containers {
+		for _, port := range container.Ports {
+			names += " " + port.Name
+		}
+	}
+	return strings.Contains(names, "webhook") || strings.Contains(names, "admission")
+}
+
+func podReady(p *corev1.Pod) bool {
+	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+func convertBudget(b *policyv1.PodDisruptionBudget) (model.Budget, bool) {
+	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+	if err != nil {
+		selector = labels.Nothing() // as the API server takes it
+	}
+	policy := b.Spec.UnhealthyPodEvictionPolicy
+	return model.Budget{Ref: RefOf(b), ResourceVersion: b.ResourceVersion, Selector: selector, Observed: b.Status.ObservedGeneration >= b.Generation,
+		DisruptionsAllowed: int(b.Status.DisruptionsAllowed), CurrentHealthy: int(b.Status.CurrentHealthy), DesiredHealthy: int(b.Status.DesiredHealthy),
+		ExpectedPods: int(b.Status.ExpectedPods), AllowsUnready: policy != nil && *policy == policyv1.AlwaysAllow}, true
+}
+
+func convertClaim(c *corev1.PersistentVolumeClaim) (Claim, bool) {
+	policy, set := c.Annotations[model.LastCopyAnnotation]
+	return Claim{Ref: RefOf(c), Policy: policy}, set
+}

@@ -1,0 +1,90 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+type nodeSpec struct {
+	Unschedulable *bool `json:"unschedulable,omitempty"`
+}
+
+// MarkNode changes the cordon and the marks in one patch.
+func (c *Client) PatchNode(ctx context.Context, node, version string, s model.PatchNode) error {
+	patch := Patch[nodeSpec]{Spec: nodeSpec{s.Unschedulable},
+		Metadata: PatchMeta{ResourceVersion: version, Annotations: SetOrRemove(s.Annotations), Labels: SetOrRemove(s.Labels)}}
+	_, err := c.core.Nodes().Patch(ctx, node, types.MergePatchType, patch.Bytes(), metav1.PatchOptions{})
+	return err
+}
+
+// NodeExists asks the API server itself.
+func (c *Client) NodeExists(ctx context.Context, node string) (bool, error) {
+	_, err := c.core.Nodes().Get(ctx, node, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return true, err
+}
+
+// RemovePod evicts or deletes that very pod, and not a successor of the same name.
+func (c *Client) RemovePod(ctx context.Context, s model.RemovePod) error {
+	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(s.UID)}
+	if s.Force {
+		return IgnoreGone(c.core.Pods(s.Namespace).Delete(ctx, s.Name, options))
+	}
+	// The typed helper would sit out a Retry-After ten times, long after the budget has opened.
+	return IgnoreGone(c.core.RESTClient().Post().Namespace(s.Namespace).Resource("pods").Name(s.Name).SubResource("eviction").MaxRetries(0).
+		Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name}, DeleteOptions: &options}).Do(ctx).Error())
+}
+
+type scaler interface {
+	GetScale(context.Context, string, metav1.GetOptions) (*autoscalingv1.Scale, error)
+	UpdateScale(context.Context, string, *autoscalingv1.Scale, metav1.UpdateOptions) (*autoscalingv1.Scale, error)
+}
+
+func (c *Client) scaler(w model.Workload) scaler {
+	if w.Kind == "StatefulSet" {
+		return c.apps.StatefulSets(w.Namespace)
+	}
+	return c.apps.Deployments(w.Namespace)
+}
+
+// ReadScale returns the Deployment of a ReplicaSet, or the StatefulSet itself, with its replicas.
+func (c *Client) ReadScale(ctx context.Context, w model.Workload) (model.Workload, error) {
+	if w.Kind == "ReplicaSet" {
+		set, err := c.apps.ReplicaSets(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+		if err != nil {
+			return w, err
+		}
+		owner := metav1.GetControllerOf(set)
+		if owner == nil || owner.Kind != "Deployment" {
+			return w, fmt.Errorf("the ReplicaSet %s belongs to no Deployment", w)
+		}
+		w.Kind, w.Name = owner.Kind, owner.Name
+	}
+	scale, err := c.scaler(w).GetScale(ctx, w.Name, metav1.GetOptions{})
+	if err != nil {
+		return w, err
+	}
+	w.Replicas = int(scale.Spec.Replicas)
+	return w, nil
+}
+
+// Scale leaves a workload alone that someone else has scaled or deleted since.
+func (c *Client) Scale(ctx context.Context, s model.Scale) error {
+	client := c.scaler(s.Workload)
+	scale, err := client.GetScale(ctx, s.Name, metav1.GetOptions{})
+	if err == nil && int(scale.Spec.Replicas) == s.From {
+		scale.Spec.Replicas = int32(s.To)
+		_, err = client.UpdateScale(ctx, s.Name, scale, metav1.UpdateOptions{})
+	}
+	return IgnoreGone(err)
+}

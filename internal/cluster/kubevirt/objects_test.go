@@ -1,0 +1,113 @@
+package kubevirt
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/cluster/cache"
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+const owned = `{name: vm, namespace: ns, uid: u, ownerReferences: [{kind: VirtualMachine, name: vm, controller: true}]}`
+
+func vmi(spec, status string) string {
+	return fmt.Sprintf("{metadata: %s, spec: {%s}, status: {%s}}", owned, spec, status)
+}
+
+func claimed(names ...string) (refs []model.Ref) {
+	for _, name := range names {
+		refs = append(refs, model.Ref{Namespace: "ns", Name: name})
+	}
+	return refs
+}
+
+func TestInstances(t *testing.T) {
+	for name, c := range map[string]struct {
+		spec, status string
+		want         model.VMI
+	}{
+		"being scheduled, and not yet known to be migratable": {status: "phase: Scheduling"},
+		"migratable": {spec: "evictionStrategy: LiveMigrate", status: `phase: Running, nodeName: n2, conditions: [{type: LiveMigratable, status: "True"}]`,
+			want: model.VMI{Node: "n2", Running: true, EvictionStrategy: "LiveMigrate", Migratable: true}},
+		"only its storage is migratable": {
+			status: `conditions: [{type: StorageLiveMigratable, status: "True"}, {type: LiveMigratable, status: "False", reason: DisksNotLiveMigratable}]`,
+			want:   model.VMI{WhyNotMigratable: "DisksNotLiveMigratable"}},
+		"in transfer": {status: "evacuationNodeName: n2, migrationState: {migrationUid: m}", want: model.VMI{Evacuating: true, MigrationUID: "m"}},
+		"a failed transfer that is not marked completed": {status: "migrationState: {migrationUid: m, failed: true}"},
+		"each kind of claim": {
+			spec: `volumes: [{persistentVolumeClaim: {claimName: a}}, {dataVolume: {name: b}}, {ephemeral: {persistentVolumeClaim: {claimName: c}}}, {containerDisk: {}}]`,
+			want: model.VMI{Claims: claimed("a", "b", "c")}},
+		"1.1 does not name the claim of a TPM": {spec: "domain: {devices: {tpm: {persistent: true}}}",
+			status: `volumeStatus: [{name: disk, persistentVolumeClaimInfo: {filesystemOverhead: "0.055"}}]`,
+			want:   model.VMI{Claims: claimed("persistent-state-for-vm")}},
+		"1.1 does not name the claim of EFI state": {spec: "domain: {firmware: {bootloader: {efi: {persistent: true}}}}",
+			want: model.VMI{Claims: claimed("persistent-state-for-vm")}},
+		"1.9 has fields that our types lack": {
+			spec:   `utilityVolumes: [{name: b, claimName: backup}], resourceClaims: [{name: gpu}], domain: {features: {hyperv: {tlbflush: {direct: {}}}}}`,
+			status: `phase: WaitingForSync, changedBlockTracking: {state: Enabled}, volumeStatus: [{persistentVolumeClaimInfo: {claimName: backup}}]`,
+			want:   model.VMI{Claims: claimed("backup")}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.want.Ref, c.want.UID, c.want.OwnedByVM = model.Ref{Namespace: "ns", Name: "vm"}, "u", true
+			assert.Equal(t, []model.VMI{c.want}, read(t, objects{instanceResource: vmi(c.spec, c.status)}, nil, nil).VMIs)
+		})
+	}
+}
+
+func TestFinishedInstancesAreLeftOut(t *testing.T) {
+	for _, phase := range []string{"Succeeded", "Failed"} {
+		assert.Empty(t, read(t, objects{instanceResource: vmi("", "phase: "+phase)}, nil, nil).VMIs)
+	}
+}
+
+func TestInstancesArriveThroughTheWatch(t *testing.T) {
+	k := connect(t, func(w http.ResponseWriter, r *http.Request) {
+		if !r.URL.Query().Has("watch") {
+			_, _ = fmt.Fprint(w, `{"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachineInstanceList", "metadata": {"resourceVersion": "7"}}`)
+			return
+		}
+		assert.Equal(t, "7", r.URL.Query().Get("resourceVersion"))
+		_, _ = fmt.Fprint(w, toJSON(t, `{type: ADDED, object: {apiVersion: kubevirt.io/v1, kind: VirtualMachineInstance, metadata: {name: vm}, spec: {novel: 1}}}`))
+		assert.NoError(t, http.NewResponseController(w).Flush())
+		<-r.Context().Done()
+	})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	go k.Instances.Run(ctx, func() {})
+	require.Eventually(t, func() bool { return len(k.Instances.Items(cache.Watched)) == 1 }, time.Minute, time.Millisecond)
+	assert.JSONEq(t, `{"metadata": {"name": "vm"}, "spec": {"novel": 1}}`, string(k.Instances.Items(cache.Watched)[0].Manifest))
+}
+
+func TestSettings(t *testing.T) {
+	state := read(t, objects{instanceResource: vmi("", "")}, nil, nil)
+	assert.Equal(t, []int{2, 5}, []int{state.MigrationsPerNode, state.MigrationsPerCluster})
+
+	state = read(t, objects{instanceResource: vmi("", ""), "kubevirts": `{spec: {configuration: {evictionStrategy: LiveMigrate,
+		migrations: {parallelOutboundMigrationsPerNode: 3, parallelMigrationsPerCluster: 9, maxDowntimeMs: 900}}}}`}, nil, nil)
+	assert.Equal(t, []int{3, 9}, []int{state.MigrationsPerNode, state.MigrationsPerCluster})
+	assert.Equal(t, "LiveMigrate", state.VMIs[0].EvictionStrategy)
+}
+
+func TestMachines(t *testing.T) {
+	for text, want := range map[string]model.VM{
+		`{spec: {running: true, liveUpdateFeatures: {cpu: {}}}}`: {RunStrategy: "Always", UsesRunning: true},
+		`{spec: {running: false}}`:                               {RunStrategy: "Halted", UsesRunning: true},
+		`{spec: {runStrategy: WaitAsReceiver}}`:                  {RunStrategy: "WaitAsReceiver"},
+		`{metadata: {annotations: {zedkube.io/stopped: '{"node":"n1","runStrategy":"Once"}', zedkube.io/drain-policy: stop}}, spec: {runStrategy: Halted}}`: {
+			RunStrategy: "Halted", Policy: "stop", Mark: &model.StopMark{Node: "n1", RunStrategy: "Once"}},
+	} {
+		assert.Equal(t, []model.VM{want}, read(t, objects{"virtualmachines": text}, nil, nil).VMs, text)
+	}
+}
+
+func TestMigrations(t *testing.T) {
+	state := read(t, objects{"virtualmachineinstancemigrations": `{metadata: {name: m, uid: u, annotations: {zedkube.io/drained-node: n1}},
+		spec: {vmiName: vm, priority: system-critical}, status: {phase: Synchronizing}}`}, nil, nil)
+	assert.Equal(t, []model.Migration{{Ref: model.Ref{Name: "m"}, UID: "u", VMIName: "vm", Phase: "Synchronizing", DrainedNode: "n1"}}, state.Migrations)
+}

@@ -1,0 +1,81 @@
+package kubevirt
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+func TestSteps(t *testing.T) {
+	const (
+		base      = " /apis/kubevirt.io/v1/namespaces/ns/"
+		migration = "apiVersion: kubevirt.io/v1, kind: VirtualMachineInstanceMigration, status: {}"
+	)
+	ctx, vm, m := t.Context(), model.Ref{Namespace: "ns", Name: "vm"}, model.Ref{Namespace: "ns", Name: "m"}
+	for name, c := range map[string]struct {
+		step          func(*KubeVirt) error
+		request, body string
+		done          string // the refusal that means it has been done already
+	}{
+		"migrate": {func(k *KubeVirt) error { return k.Migrate(ctx, "n1", model.Migrate{Ref: m, VMIName: "vm"}) },
+			"POST" + base + "virtualmachineinstancemigrations",
+			`{metadata: {name: m, annotations: {zedkube.io/drained-node: n1}}, spec: {vmiName: vm}, ` + migration + `}`, "AlreadyExists"},
+		"migrate to a preferred node": {func(k *KubeVirt) error {
+			return k.Migrate(ctx, "n1", model.Migrate{Ref: m, VMIName: "vm", Hostname: "n2"})
+		},
+			"POST" + base + "virtualmachineinstancemigrations",
+			`{metadata: {name: m, annotations: {zedkube.io/drained-node: n1, kubevirt.io/migrationUnschedulablePodTimeoutSeconds: "10"}},
+			spec: {vmiName: vm, addedNodeSelector: {kubernetes.io/hostname: n2}}, ` + migration + `}`, "AlreadyExists"},
+		"delete a migration": {func(k *KubeVirt) error { return k.DeleteMigration(ctx, model.DeleteMigration{Ref: m}) },
+			"DELETE" + base + "virtualmachineinstancemigrations/m", `{apiVersion: kubevirt.io/v1, kind: DeleteOptions}`, "NotFound"},
+		"halt": {func(k *KubeVirt) error {
+			return k.SetRunStrategy(ctx, "7", model.SetRunStrategy{Ref: vm, RunStrategy: "Halted", Mark: &model.StopMark{Node: "n1", RunStrategy: "Manual"}})
+		}, "PATCH" + base + "virtualmachines/vm",
+			`{metadata: {resourceVersion: "7", annotations: {zedkube.io/stopped: '{"node":"n1","runStrategy":"Manual"}'}}, spec: {runStrategy: Halted}}`, ""},
+		"halt through spec.running": {func(k *KubeVirt) error {
+			return k.SetRunStrategy(ctx, "7", model.SetRunStrategy{Ref: vm, RunStrategy: "Halted", UsesRunning: true})
+		}, "PATCH" + base + "virtualmachines/vm", `{metadata: {resourceVersion: "7", annotations: {zedkube.io/stopped: null}}, spec: {running: false}}`, ""},
+		"start through spec.running": {func(k *KubeVirt) error {
+			return k.SetRunStrategy(ctx, "7", model.SetRunStrategy{Ref: vm, RunStrategy: "Always", UsesRunning: true})
+		}, "PATCH" + base + "virtualmachines/vm", `{metadata: {resourceVersion: "7", annotations: {zedkube.io/stopped: null}}, spec: {running: true}}`, ""},
+		"delete that very VMI": {func(k *KubeVirt) error { return k.DeleteVMI(ctx, model.DeleteVMI{Ref: vm, UID: "u"}) },
+			"DELETE" + base + "virtualmachineinstances/vm", `{apiVersion: kubevirt.io/v1, kind: DeleteOptions, preconditions: {uid: u}}`, "NotFound"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			sent, err := send(t, http.StatusOK, "", c.step)
+			require.NoError(t, err)
+			assert.Equal(t, c.request, sent.request)
+			assert.JSONEq(t, toJSON(t, c.body), sent.body)
+
+			for reason, status := range map[string]int{"AlreadyExists": http.StatusConflict, "NotFound": http.StatusNotFound, "BadRequest": http.StatusBadRequest} {
+				_, err = send(t, status, reason, c.step)
+				assert.Equal(t, reason == c.done, err == nil, "%s: %v", reason, err)
+			}
+		})
+	}
+}
+
+func TestAnOwnerlessInstanceIsMadeAgainAsItWas(t *testing.T) {
+	// serviceAccountName and containerPath are newer than our types.
+	const spec = `spec: {serviceAccountName: sa, volumes: [{name: token, containerPath: {path: /token}}]}`
+	vm := read(t, objects{instanceResource: `{` + spec + `, status: {phase: Running, nodeName: n1},
+		metadata: {name: vm, namespace: ns, uid: u, resourceVersion: "7", finalizers: [foregroundDeleteVirtualMachine],
+			labels: {app: db, kubevirt.io/nodeName: n1, kubevirt.io/migrationTargetNodeName: n1},
+			annotations: {note: kept, kubevirt.io/latest-observed-api-version: v1}}}`}, nil, nil).VMIs[0]
+	create := func(k *KubeVirt) error {
+		return k.CreateVMI(t.Context(), model.CreateVMI{Ref: vm.Ref, Manifest: vm.Manifest})
+	}
+
+	sent, err := send(t, http.StatusCreated, "", create)
+	require.NoError(t, err)
+	assert.Equal(t, "POST /apis/kubevirt.io/v1/namespaces/ns/virtualmachineinstances", sent.request)
+	assert.JSONEq(t, toJSON(t, `{apiVersion: kubevirt.io/v1, kind: VirtualMachineInstance, `+spec+`,
+		metadata: {name: vm, namespace: ns, labels: {app: db}, annotations: {note: kept}}}`), sent.body)
+
+	_, err = send(t, http.StatusConflict, "AlreadyExists", create)
+	assert.Error(t, err, "the old VMI may still have the name")
+}

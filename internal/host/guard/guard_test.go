@@ -1,0 +1,161 @@
+package guard
+
+import (
+	"context"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/report/logging"
+)
+
+const oldSystemd = "252.22-1~deb12u1"
+
+func everything() []string {
+	return []string{"block shutdown", "halt", "kexec", "poweroff", "reboot", "soft-reboot"}
+}
+
+func quiet() *logrus.Logger { return logging.New(config.Log{}, io.Discard) }
+
+func (h *fakeHost) guard() *Guard {
+	g := New(h.cfg, quiet())
+	h.t.Cleanup(func() { assert.NoError(h.t, g.Lift(context.Background())) })
+	return g
+}
+
+func (h *fakeHost) await(want ...string) {
+	h.t.Helper()
+	require.EventuallyWithT(h.t, func(c *assert.CollectT) { assert.Equal(c, want, h.obstacles()) }, time.Minute, 10*time.Millisecond)
+}
+
+func TestArmAndLift(t *testing.T) {
+	for version, want := range map[string][]string{
+		oldSystemd: everything(), "systemd 219": everything(), "unknown": everything(),
+		"257.3-1": {"block shutdown"}, "v258~rc1": {"block shutdown"},
+	} {
+		t.Run(version, func(t *testing.T) {
+			h := newFakeHost(t, version)
+			g := h.guard()
+			for range 2 {
+				require.NoError(t, g.Arm(t.Context()))
+				require.NoError(t, g.Arm(t.Context()))
+				assert.Equal(t, want, h.obstacles(), "a keeper that is cleaning up spares its successor")
+				h.locked(func() { assert.Contains(t, h.inhibitors[0].Why, "zedkube reboot") })
+
+				require.NoError(t, g.Lift(t.Context()))
+				assert.Empty(t, h.obstacles())
+				require.NoError(t, g.Lift(t.Context()))
+			}
+			h.locked(func() { assert.LessOrEqual(t, h.started, 2) })
+		})
+	}
+}
+
+func TestAKilledAgentLeavesNoObstacle(t *testing.T) {
+	if bus := os.Getenv("TEST_BUS"); bus != "" {
+		g := New(config.Guard{Enabled: true, BusAddress: bus, UnitDir: os.Getenv("TEST_UNITS")}, quiet())
+		require.NoError(t, g.Arm(t.Context()))
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		require.NoError(t, g.Lift(t.Context()))
+		return
+	}
+	h := newFakeHost(t, oldSystemd)
+	agent := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	agent.Env = append(os.Environ(), "TEST_BUS="+h.cfg.BusAddress, "TEST_UNITS="+h.cfg.UnitDir)
+	_, err := agent.StdinPipe()
+	require.NoError(t, err)
+	require.NoError(t, agent.Start())
+	h.await(everything()...)
+
+	require.NoError(t, agent.Process.Kill())
+	require.Error(t, agent.Wait())
+	h.await()
+}
+
+func TestAKilledKeeperLiftsTheDropInsUntilTheNextArm(t *testing.T) {
+	h := newFakeHost(t, oldSystemd)
+	g := h.guard()
+	require.NoError(t, g.Arm(t.Context()))
+	h.locked(func() { assert.NoError(t, h.keepers[0].Kill()) })
+	h.await("block shutdown")
+	require.NoError(t, g.Arm(t.Context()))
+	assert.Equal(t, everything(), h.obstacles())
+}
+
+func TestNoDropInsWithoutAKeeper(t *testing.T) {
+	h := newFakeHost(t, oldSystemd)
+	h.locked(func() { h.broken = "Keeper" })
+	require.ErrorContains(t, h.guard().Arm(t.Context()), "the keeper unit does not answer")
+	assert.Equal(t, []string{"block shutdown"}, h.obstacles())
+	assert.NoDirExists(t, h.cfg.UnitDir)
+}
+
+func TestWithoutLogindTheDropInsStandAlone(t *testing.T) {
+	h := newFakeHost(t, "258")
+	_, err := h.bus.ReleaseName(logindName)
+	require.NoError(t, err)
+	g := h.guard()
+	require.ErrorContains(t, g.Arm(t.Context()), "ask logind")
+	assert.Equal(t, everything()[1:], h.obstacles())
+	require.NoError(t, g.Lift(t.Context()))
+	assert.Empty(t, h.obstacles())
+}
+
+func TestLiftFailsUntilSystemdHasReloaded(t *testing.T) {
+	h := newFakeHost(t, oldSystemd)
+	g := h.guard()
+	require.NoError(t, g.Arm(t.Context()))
+	h.locked(func() { h.broken = "Reload" })
+	for range 2 {
+		require.ErrorContains(t, g.Lift(t.Context()), "reload systemd: no space left")
+	}
+	h.locked(func() { h.broken = "" })
+	require.NoError(t, g.Lift(t.Context()))
+	assert.Empty(t, h.obstacles())
+}
+
+func TestRemoveTakesOnlyOurDropIns(t *testing.T) {
+	h := newFakeHost(t, oldSystemd)
+	for _, name := range []string{"reboot.target.d/zedkube-guard-dead.conf", "halt.target.d/site.conf"} {
+		path := filepath.Join(h.cfg.UnitDir, name)
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		require.NoError(t, os.WriteFile(path, []byte(dropIn), 0o600))
+	}
+	require.Nil(t, h.Reload())
+	cfg := h.cfg
+	cfg.Enabled = false // switched off since
+	require.NoError(t, Remove(t.Context(), cfg))
+	assert.Equal(t, []string{"halt"}, h.obstacles())
+}
+
+func TestWithoutABus(t *testing.T) {
+	dir := t.TempDir()
+	cfg := config.Guard{BusAddress: "unix:path=" + dir + "/none", UnitDir: dir}
+	require.NoError(t, New(cfg, quiet()).Arm(t.Context()), "a guard that is off does not connect")
+	require.NoError(t, Remove(t.Context(), cfg))
+
+	cfg.Enabled = true
+	g := New(cfg, quiet())
+	require.ErrorContains(t, g.Arm(t.Context()), "connect to D-Bus")
+	require.NoError(t, g.Lift(t.Context()), "nothing refuses a reboot")
+}
+
+func TestASilentBusDoesNotHang(t *testing.T) {
+	dir := t.TempDir()
+	listener, err := net.Listen("unix", dir+"/bus")
+	require.NoError(t, err)
+	defer func() { _ = listener.Close() }()
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	g := New(config.Guard{Enabled: true, BusAddress: "unix:path=" + dir + "/bus", UnitDir: dir}, quiet())
+	require.ErrorIs(t, g.Arm(ctx), context.DeadlineExceeded)
+}

@@ -1,0 +1,24 @@
+package model
+
+// The annotations and labels that people set.
+const (
+	RequestAnnotation     = "zedkube.io/request"
+	HoldAnnotation        = "zedkube.io/hold"
+	SiteHoldAnnotation    = "zedkube.io/site-hold"
+	DrainPolicyAnnotation = "zedkube.io/drain-policy"
+	LastCopyAnnotation    = "zedkube.io/last-copy"
+	SkipDrainLabel        = "zedkube.io/skip-drain"
+)
+
+// The marks: annotations that the agent leaves on what it has changed, so that
+// the change can be undone even if the record is lost.
+const (
+	CordonAnnotation    = "zedkube.io/cordoned"     // on a Node: the boot ID in which it was cordoned
+	StatusAnnotation    = "zedkube.io/status"       // on a Node: phase and main blocker
+	StopAnnotation      = "zedkube.io/stopped"      // on a VirtualMachine: a StopMark
+	CopyAnnotation      = "zedkube.io/copied"       // on a Volume: a CopyMark
+	MigrationAnnotation = "zedkube.io/drained-node" // on a migration: the node whose agent made it
+)
+
+// VirtSchedulableLabel is set by KubeVirt on each node that can run VMs: to "true" while it can now.
+const VirtSchedulableLabel = "kubevirt.io/schedulable"

@@ -1,0 +1,160 @@
+package model
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Cluster is what has been read from the API server. Every list is in a stable
+// order. A field means something only while the flag that covers it is set.
+type Cluster struct {
+	// SelfSynced covers Self, Lease, Kured and Drivers, which are watched at all times.
+	SelfSynced bool
+	// PeersSynced covers Peers. They are watched only during an operation.
+	PeersSynced bool
+	// AllSynced covers every field, and implies the other two flags.
+	AllSynced bool
+	// Unsynced lists the resources that are watched but not current.
+	Unsynced []Unsynced
+	// APIUnreachable is set when no API server answers for this node's own Node.
+	// A missing kubeconfig or a refusal is a failed read, but does not set it.
+	APIUnreachable bool
+	// Fresh is set when this was read for a Confirm step, and not from watches.
+	Fresh bool
+
+	Self    Node // UID is empty if there is no such Node
+	Lease   Lease
+	Kured   []KuredLock
+	Drivers []Driver
+
+	Peers []Node
+
+	Pods     []Pod // on this node
+	Budgets  []Budget
+	KubeVirt KubeVirt
+	Longhorn Longhorn
+}
+
+// Unsynced is a resource whose objects are not known at present.
+type Unsynced struct {
+	Resource string
+	Err      string // empty while the first read is under way
+}
+
+// Node is a Kubernetes Node.
+type Node struct {
+	Name            string
+	UID             string
+	ResourceVersion string
+	Labels          labels.Set
+	Annotations     map[string]string // only those of zedkube.io
+	Ready           bool
+	BootID          string // as the kubelet last reported it
+	Unschedulable   bool
+	VirtHeartbeat   time.Time // virt-handler's last report
+}
+
+// CordonedByAgent reports whether the cordon is zedkube's, and not an administrator's.
+func (n Node) CordonedByAgent() bool {
+	_, marked := n.Annotations[CordonAnnotation]
+	return marked
+}
+
+// IsTieBreaker reports whether the node is EVE's third etcd member, which is cordoned for good.
+func (n Node) IsTieBreaker() bool {
+	return n.Unschedulable && n.Labels["tie-breaker-node"] == "true"
+}
+
+// RunsEtcd reports whether k3s or RKE2 has labelled the node as an etcd member.
+func (n Node) RunsEtcd() bool { return n.hasRole("etcd") }
+
+// IsControlPlane reports whether the API depends on the node.
+func (n Node) IsControlPlane() bool {
+	return n.RunsEtcd() || n.hasRole("control-plane") || n.hasRole("master")
+}
+
+func (n Node) hasRole(role string) bool {
+	value, labelled := n.Labels["node-role.kubernetes.io/"+role]
+	return labelled && value != "false"
+}
+
+// PodRole tells the pods apart that a drain treats differently.
+type PodRole int
+
+// The roles.
+const (
+	Ordinary        PodRole = iota
+	Resident                // a DaemonSet's, a mirror pod, or the agent's own
+	Launcher                // virt-launcher, which runs a VMI
+	Hotplug                 // holds a hot-plugged disk of a running VMI
+	InstanceManager         // runs Longhorn's engines and replicas
+)
+
+// Pod is a pod on this node that has not finished.
+type Pod struct {
+	Ref
+	UID             string
+	Labels          labels.Set
+	Role            PodRole
+	OwnerUID        string // of its controller
+	VMIUID          string // of the VMI that a launcher runs
+	Claims          []Ref
+	Pending         bool
+	Ready           bool
+	Terminating     bool
+	ToleratesCordon bool
+	// Essential pods stop VMs and detach volumes, so they run to the very end.
+	Essential bool
+}
+
+// Budget is a PodDisruptionBudget.
+type Budget struct {
+	Ref
+	ResourceVersion    string
+	Selector           labels.Selector
+	Observed           bool // the status belongs to the current spec
+	DisruptionsAllowed int
+	CurrentHealthy     int
+	DesiredHealthy     int
+	ExpectedPods       int
+	AllowsUnready      bool // unhealthyPodEvictionPolicy is AlwaysAllow
+}
+
+// KuredLock is one holder of kured's lock.
+type KuredLock struct {
+	Node    string // empty if the lock cannot be read
+	Created time.Time
+	TTL     time.Duration
+}
+
+// Driver is the state of one Rollout's DaemonSet on this node.
+type Driver struct {
+	Ref
+	Problem  string // why it cannot be rolled
+	Wanted   bool   // the DaemonSet places a pod here
+	Revision string
+	Pod      DriverPod
+}
+
+// Outdated reports whether the pod on this node runs an earlier revision.
+func (d Driver) Outdated() bool {
+	return d.Problem == "" && d.Wanted && d.Pod.exists() && d.Pod.Revision != d.Revision
+}
+
+// UpToDate reports whether the pod on this node runs the current revision, and is ready.
+func (d Driver) UpToDate() bool {
+	return d.Pod.exists() && d.Pod.Revision == d.Revision && d.Pod.Ready
+}
+
+// Release names the DaemonSet at its current revision, as Turn.Halted does.
+func (d Driver) Release() string { return d.String() + "@" + d.Revision }
+
+// DriverPod is a Driver's pod. UID is empty if there is none.
+type DriverPod struct {
+	Name, UID, Revision string
+	Ready, Terminating  bool
+	Failing             string // such as CrashLoopBackOff
+}
+
+func (p DriverPod) exists() bool { return p.UID != "" && !p.Terminating }

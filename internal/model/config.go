@@ -1,0 +1,60 @@
+package model
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/zedkube/zedkube/internal/config/window"
+)
+
+// LastCopy says what happens about a volume with too few copies on other nodes.
+type LastCopy string
+
+// The policies.
+const (
+	LastCopyWait  LastCopy = "wait"
+	LastCopyCopy  LastCopy = "copy"
+	LastCopyAllow LastCopy = "allow"
+)
+
+// Config is the part of the configuration that rules read.
+type Config struct {
+	DrainTimeout  time.Duration
+	ActionTimeout time.Duration
+	// Commands says which actions and hooks are configured.
+	Commands map[HostCommand]bool
+	Guard    bool
+
+	MinPeerCopies       int
+	RebuildStartTimeout time.Duration
+	LastCopy            LastCopy
+
+	MaxUnavailable        int
+	MaxUnavailablePercent bool
+	Quorums               []Quorum
+
+	Windows      []window.Window
+	MustFinish   []labels.Selector
+	CheckAlerts  bool
+	RebootCount  int
+	RebootPeriod time.Duration
+	Rollouts     []Rollout
+}
+
+// Quorum is a group of nodes of which a majority must stay up.
+type Quorum struct {
+	Name     string
+	Selector labels.Selector
+}
+
+// Rollout is the configuration for one DaemonSet.
+type Rollout struct {
+	Ref
+	Automatic    bool
+	Evict        labels.Selector // nil: no pod is evicted
+	MaxParallel  int
+	SkipLabel    string
+	StateLabel   string
+	ReadyTimeout time.Duration
+}

@@ -1,0 +1,26 @@
+package model
+
+import "time"
+
+// Device is what the controller wants, from the last device config that parsed.
+type Device struct {
+	Pending bool // the first read has not ended
+	Known   bool // some config has parsed
+	Problem *Problem
+
+	UUID        string
+	Timestamp   time.Time // config_timestamp; zero if absent
+	Maintenance bool      // maintenance_mode, which suppresses updates
+	Reboot      *uint32   // reboot.counter; nil if the message is absent
+	Shutdown    *uint32
+	OSVersion   string
+	Activate    bool
+	Retry       uint32
+	Items       ConfigItems
+}
+
+// ConfigItems are EVE's settings for a drain. Zero means not set.
+type ConfigItems struct {
+	DrainTimeout time.Duration // kubernetes.drain.timeout
+	SkipAfter    time.Duration // drain.skip.k8sapinotreachable.timeout
+}

@@ -1,0 +1,69 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Lease is the one Lease that holds every node's turn. Each write names the
+// version that it was decided on, so of two racing agents only one can win.
+type Lease struct {
+	Ref
+	ResourceVersion string          // empty while the Lease does not exist
+	Turns           map[string]Turn // by node
+}
+
+// Holders lists the nodes that hold a turn once node's entry is replaced by turn.
+func (l Lease) Holders(node string, turn *Turn) (holders []string) {
+	for name, t := range l.Turns {
+		if name != node && t.Held() {
+			holders = append(holders, name)
+		}
+	}
+	if turn != nil && turn.Held() {
+		holders = append(holders, node)
+	}
+	slices.Sort(holders)
+	return holders
+}
+
+// Turn is a node's entry in the Lease. Its JSON is a stored format.
+type Turn struct {
+	Node      string       `json:"node"`
+	State     TurnState    `json:"state"`
+	ID        string       `json:"id"` // of the operation
+	BootID    string       `json:"bootID"`
+	Operation ds.Operation `json:"operation"`
+	Why       string       `json:"why"`
+	Since     time.Time    `json:"since"`
+	Shutdown  bool         `json:"shutdown,omitempty"` // it would join a shutdown of the site
+	Rollouts  []string     `json:"rollouts,omitempty"`
+	Halted    []string     `json:"halted,omitempty"` // revisions of drivers that do not become ready
+}
+
+// Held reports whether the entry holds a turn, and is not just a place in the queue.
+func (t Turn) Held() bool {
+	return t.State != "" && t.State != TurnBlocked && t.State != TurnWaiting
+}
+
+// QueueOrder puts the longest waiting first.
+func QueueOrder(a, b Turn) int {
+	return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Node, b.Node))
+}
+
+// TurnState is what a node's entry stands for.
+type TurnState string
+
+// The states. Any but the first two holds a turn, also one that only a newer agent knows.
+const (
+	TurnBlocked   TurnState = "blocked"   // it needs a person, and lets others pass
+	TurnWaiting   TurnState = "waiting"   // it is in the queue
+	TurnHolding   TurnState = "holding"   // it drains, or is drained
+	TurnStopped   TurnState = "stopped"   // its VMs and pods have stopped, for a shutdown of the site
+	TurnLeaving   TurnState = "leaving"   // it powers off, and needs the API no more
+	TurnReturning TurnState = "returning" // it goes back to work
+	TurnUnknown   TurnState = "unknown"   // the entry cannot be read
+)

@@ -1,0 +1,81 @@
+package model
+
+import (
+	"time"
+
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Request is one wish to take the node down. Its JSON is a stored format.
+type Request struct {
+	// Source names who asks. A source has at most one request.
+	Source string `json:"source"`
+	// ID tells a request made again from one that has been dealt with.
+	ID        string       `json:"id,omitempty"`
+	Operation ds.Operation `json:"operation"`
+	Detail    string       `json:"detail,omitempty"`
+	// Requester is set when an EVE agent waits for NodeDrainStatus and then acts.
+	Requester ds.Requester `json:"requester,omitempty"`
+	// Intent is what the requester of a Drain will do, if it has said.
+	Intent    ds.Operation `json:"intent,omitempty"`
+	Overrides Overrides    `json:"overrides,omitzero"`
+
+	// The plan sets the rest.
+
+	// List names the RequestList that the request came from. The request is
+	// withdrawn when that list drops it. One with no List stays until it is done.
+	List string    `json:"feed,omitempty"`
+	At   time.Time `json:"at,omitzero"`
+}
+
+// Overrides are an operator's explicit permissions. None implies another.
+type Overrides struct {
+	IgnoreBudgets bool `json:"ignoreBudgets,omitempty"`
+	StopVMs       bool `json:"stopVMs,omitempty"`
+	AcceptLoss    bool `json:"acceptLoss,omitempty"`
+	SkipWindow    bool `json:"skipWindow,omitempty"`
+	WithoutAPI    bool `json:"withoutAPI,omitempty"`
+}
+
+// Names lists the overrides that are set, as their flags are spelt.
+func (o Overrides) Names() (names []string) {
+	flags := []struct {
+		set  bool
+		name string
+	}{
+		{o.IgnoreBudgets, "ignore-budgets"},
+		{o.StopVMs, "stop-vms"},
+		{o.AcceptLoss, "accept-redundancy-loss"},
+		{o.SkipWindow, "skip-window"},
+		{o.WithoutAPI, "without-api"},
+	}
+	for _, flag := range flags {
+		if flag.set {
+			names = append(names, flag.name)
+		}
+	}
+	return names
+}
+
+// RequestList is every request that one watcher sees now, such as those of all
+// pubsub requesters, or that of the sentinel file.
+type RequestList struct {
+	Pending  bool // the watcher has not looked yet, so its earlier requests stand
+	Requests []Request
+	// Problems name sources that cannot be read. What they asked before stands.
+	Problems []Problem
+}
+
+// Problem is an input that cannot be used.
+type Problem struct {
+	Source  string // as in Request
+	Where   string // the file, command or URL
+	Message string // the cause
+}
+
+// Command is a request or a cancellation that is handed over once.
+type Command struct {
+	Request Request
+	// Cancel backs out of Request.Source's request, or of all if that is empty.
+	Cancel bool
+}

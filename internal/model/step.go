@@ -1,0 +1,224 @@
+package model
+
+import (
+	"encoding/json"
+	"strings"
+
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Step is one thing to do now. Taking it twice does no harm.
+type Step struct {
+	Action Action
+	// Version is the state that the step was decided on, often a resourceVersion.
+	// A step that has succeeded is not taken again for the same Version.
+	Version string
+}
+
+// Key is the same for every try of the step.
+func (s Step) Key() StepKey { return s.Action.Key() }
+
+// Action is one of the types in this file.
+type Action interface {
+	// Key tells the action and its object from all others.
+	Key() StepKey
+}
+
+// StepKey is what a step does, and to which object. At most one step with a key runs at a time.
+type StepKey struct {
+	Verb Verb
+	Kind string // only where the verb applies to several kinds
+	Ref
+	UID string // only where a successor may have the same name
+}
+
+// String reads as an order, such as "evict apps/web-0".
+func (k StepKey) String() string {
+	return strings.Join(strings.Fields(string(k.Verb)+" "+k.Kind+" "+k.Ref.String()), " ")
+}
+
+// Verb is what a step does, in words that fit after "cannot".
+type Verb string
+
+// The verbs, one for each type of Action.
+const (
+	VerbPatchNode       Verb = "patch the Node"
+	VerbSetTurn         Verb = "write the turn of"
+	VerbMigrate         Verb = "migrate"
+	VerbDeleteMigration Verb = "delete the migration"
+	VerbSetRunStrategy  Verb = "set the run strategy of"
+	VerbDeleteVMI       Verb = "delete the VMI"
+	VerbCreateVMI       Verb = "create the VMI"
+	VerbRemovePod       Verb = "evict"
+	VerbReadScale       Verb = "read the scale of"
+	VerbScale           Verb = "scale"
+	VerbSetReplicas     Verb = "set the replicas of"
+	VerbRemoveReplica   Verb = "remove the replica"
+	VerbConfirm         Verb = "read the cluster afresh"
+	VerbRun             Verb = "run"
+	VerbSetGuard        Verb = "set the guard"
+)
+
+// PatchNode patches this node, if it is still at the step's Version. An empty value removes its key.
+type PatchNode struct {
+	Unschedulable       *bool
+	Annotations, Labels map[string]string
+}
+
+// Key implements Action.
+func (PatchNode) Key() StepKey { return StepKey{Verb: VerbPatchNode} }
+
+// SetTurn writes one node's entry, if the Lease is still at the step's Version.
+type SetTurn struct {
+	Node    string
+	Turn    *Turn    // nil removes it
+	Holders []string // all of them, after this write
+	// IfDeleted asks for a fresh check that Node does not exist.
+	IfDeleted bool
+}
+
+// Key implements Action.
+func (a SetTurn) Key() StepKey { return StepKey{Verb: VerbSetTurn, Ref: Ref{Name: a.Node}} }
+
+// Migrate creates a migration.
+type Migrate struct {
+	Ref
+	VMIName  string
+	Hostname string // of the preferred target; empty leaves it to the scheduler
+}
+
+// Key names the VMI and not the migration, so that a VMI has one creation under way at most.
+func (a Migrate) Key() StepKey {
+	return StepKey{Verb: VerbMigrate, Ref: Ref{Namespace: a.Namespace, Name: a.VMIName}}
+}
+
+// DeleteMigration deletes a migration, which aborts it.
+type DeleteMigration struct{ Ref }
+
+// Key implements Action.
+func (a DeleteMigration) Key() StepKey { return StepKey{Verb: VerbDeleteMigration, Ref: a.Ref} }
+
+// SetRunStrategy patches a VirtualMachine, if it is still at the step's Version.
+type SetRunStrategy struct {
+	Ref
+	RunStrategy string
+	UsesRunning bool
+	Mark        *StopMark // nil removes it
+}
+
+// Key implements Action.
+func (a SetRunStrategy) Key() StepKey { return StepKey{Verb: VerbSetRunStrategy, Ref: a.Ref} }
+
+// DeleteVMI stops a VMI that has no VirtualMachine.
+type DeleteVMI struct {
+	Ref
+	UID string
+}
+
+// Key implements Action.
+func (a DeleteVMI) Key() StepKey { return StepKey{Verb: VerbDeleteVMI, Ref: a.Ref} }
+
+// CreateVMI makes a deleted VMI again.
+type CreateVMI struct {
+	Ref
+	Manifest json.RawMessage
+}
+
+// Key implements Action.
+func (a CreateVMI) Key() StepKey { return StepKey{Verb: VerbCreateVMI, Ref: a.Ref} }
+
+// RemovePod evicts a pod, or with Force deletes it gracefully, budgets aside.
+type RemovePod struct {
+	Ref
+	UID   string
+	Force bool
+}
+
+// Key implements Action.
+func (a RemovePod) Key() StepKey { return StepKey{Verb: VerbRemovePod, Ref: a.Ref, UID: a.UID} }
+
+// ReadScale finds what to scale for a pod's owner, and returns it as Result.Workload.
+type ReadScale struct{ Workload }
+
+// Key implements Action.
+func (a ReadScale) Key() StepKey { return StepKey{Verb: VerbReadScale, Kind: a.Kind, Ref: a.Ref} }
+
+// Scale sets a workload's replicas to To, if they are From.
+type Scale struct {
+	Workload
+	From, To int
+}
+
+// Key implements Action.
+func (a Scale) Key() StepKey { return StepKey{Verb: VerbScale, Kind: a.Kind, Ref: a.Ref} }
+
+// SetReplicas patches a Volume. A NumberOfReplicas of 0 and an empty OfflineRebuilding change nothing.
+type SetReplicas struct {
+	Ref
+	Attached          bool
+	NumberOfReplicas  int
+	OfflineRebuilding string
+	Mark              *CopyMark // nil removes it
+}
+
+// Key implements Action.
+func (a SetReplicas) Key() StepKey { return StepKey{Verb: VerbSetReplicas, Ref: a.Ref} }
+
+// RemoveReplica deletes a replica that the agent has added.
+type RemoveReplica struct {
+	Volume  Ref
+	Replica string
+}
+
+// Key implements Action.
+func (a RemoveReplica) Key() StepKey {
+	return StepKey{Verb: VerbRemoveReplica, Ref: Ref{Name: a.Replica}}
+}
+
+// Confirm reads the cluster afresh, past the watches. If the next Decision still
+// awaits the step's Version, Decide is called once more, on what was read.
+type Confirm struct{ Scope Scope }
+
+// Key implements Action.
+func (Confirm) Key() StepKey { return StepKey{Verb: VerbConfirm} }
+
+// Scope is how much a Confirm step reads. The rest of its Cluster comes from the watches.
+type Scope int
+
+// The scopes.
+const (
+	ScopeGates Scope = iota // what decides whether the node may go
+	ScopeAll                // every resource
+	ScopeNodes              // the Nodes and the Lease
+)
+
+// HostCommand is a configured action or hook, by its key.
+type HostCommand string
+
+// The commands.
+const (
+	RunReboot       HostCommand = "reboot"
+	RunShutdown     HostCommand = "shutdown"
+	RunOSVersion    HostCommand = "osVersion"
+	RunStage        HostCommand = "stageUpdate"
+	RunActivate     HostCommand = "activateUpdate"
+	RunBeforeDrain  HostCommand = "beforeDrain"
+	RunBeforeAction HostCommand = "beforeAction"
+	RunAfterBoot    HostCommand = "afterBoot"
+)
+
+// Run runs a command on the host.
+type Run struct {
+	Command   HostCommand
+	Operation ds.Operation
+	OSVersion string
+}
+
+// Key implements Action.
+func (a Run) Key() StepKey { return StepKey{Verb: VerbRun, Ref: Ref{Name: string(a.Command)}} }
+
+// SetGuard arms or lifts the guard against local reboots.
+type SetGuard struct{ Armed bool }
+
+// Key implements Action.
+func (SetGuard) Key() StepKey { return StepKey{Verb: VerbSetGuard} }

@@ -1,0 +1,164 @@
+// Package metrics serves the agent's Prometheus metrics and health endpoints.
+//
+// Labels hold only the node's name and words from drainstatus, never the name
+// of a pod, VM or volume, so the number of series is bounded.
+package metrics
+
+import (
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/plain"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Metrics is safe for concurrent use.
+type Metrics struct {
+	registry *prometheus.Registry
+	status   *statusCollector
+
+	operations   *prometheus.CounterVec
+	duration     *prometheus.HistogramVec
+	phaseSeconds *prometheus.CounterVec
+}
+
+// New returns metrics with a registry of their own.
+func New() *Metrics {
+	m := &Metrics{
+		registry: prometheus.NewRegistry(),
+		status:   &statusCollector{},
+		operations: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "zedkube_operations_total", Help: "Operations that have ended since the agent started.",
+		}, []string{"operation", "outcome"}),
+		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "zedkube_operation_duration_seconds", Help: "Time from the request until the operation ended.",
+			Buckets: []float64{30, 120, 300, 900, 3600, 4 * 3600, 24 * 3600},
+		}, []string{"operation"}),
+		phaseSeconds: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "zedkube_phase_seconds_total", Help: "Time that ended operations spent in each phase.",
+		}, []string{"phase"}),
+	}
+	// A counter that first appears at 1 shows no increase.
+	for _, operation := range operations() {
+		for _, outcome := range []model.Outcome{model.Succeeded, model.Withdrawn, model.Failed, model.Interrupted} {
+			m.operations.WithLabelValues(string(operation), string(outcome))
+		}
+	}
+	m.registry.MustRegister(m.status, m.operations, m.duration, m.phaseSeconds,
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+// Observe replaces the status that scrapes see. It does no other work, so it can
+// follow every decision. The caller must not change the slices in s afterwards.
+func (m *Metrics) Observe(s ds.DrainStatus) {
+	m.status.mu.Lock()
+	defer m.status.mu.Unlock()
+	m.status.last = &s
+}
+
+// Finished counts an operation that has ended.
+func (m *Metrics) Finished(s model.Summary) {
+	operation := plain.Line(string(s.Operation))
+	m.operations.WithLabelValues(operation, plain.Line(string(s.Outcome))).Inc()
+	// The clock may have been set back during the operation.
+	m.duration.WithLabelValues(operation).Observe(max(0, s.EndedAt.Sub(s.StartedAt).Seconds()))
+	for _, timing := range s.Timings {
+		m.phaseSeconds.WithLabelValues(plain.Line(string(timing.Phase))).Add(max(0, timing.Seconds))
+	}
+}
+
+func operations() []ds.Operation {
+	return []ds.Operation{ds.Reboot, ds.Shutdown, ds.Update, ds.Drain, ds.Rollout}
+}
+
+// statusCollector turns the last status into gauges at each scrape, so that a
+// scrape never mixes two of them.
+type statusCollector struct {
+	mu   sync.Mutex // guards last
+	last *ds.DrainStatus
+}
+
+// Describe lists nothing, since the series come and go with the status.
+func (*statusCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (c *statusCollector) Collect(out chan<- prometheus.Metric) {
+	c.mu.Lock()
+	s := c.last
+	c.mu.Unlock()
+	if s == nil {
+		return
+	}
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return prometheus.NewGaugeVec(prometheus.GaugeOpts{
+			Name: name, Help: help, ConstLabels: prometheus.Labels{"node": plain.Line(s.Node)},
+		}, labels)
+	}
+	single := func(name, help string, value float64) {
+		g := gauge(name, help)
+		g.WithLabelValues().Set(value)
+		g.Collect(out)
+	}
+	single("zedkube_requests", "Requests that the node has accepted.", float64(len(s.Requests)))
+	single("zedkube_cordoned", "1 while zedkube has the node cordoned.", number(s.Cordoned))
+	single("zedkube_turn_held", "1 while the node holds a turn.", number(s.HasTurn))
+	single("zedkube_operation_start_time_seconds", "When the operation began, or 0.", seconds(s.StartedAt))
+	single("zedkube_phase_start_time_seconds", "When the phase began, or 0.", seconds(s.PhaseSince))
+
+	phase := gauge("zedkube_phase", "1 for the current phase.", "phase")
+	add(phase, 1, string(s.Phase))
+
+	operation := gauge("zedkube_operation", "1 for the operation under way.", "operation")
+	for _, known := range operations() {
+		add(operation, number(known == s.Operation), string(known))
+	}
+
+	remaining := gauge("zedkube_remaining", "What the drain still has to move or wait for.", "what")
+	add(remaining, float64(s.Progress.VMs), "vms")
+	add(remaining, float64(s.Progress.Pods), "pods")
+	add(remaining, float64(s.Progress.Rebuilds), "rebuilds")
+
+	blockers := gauge("zedkube_blockers", "Blockers that defer the operation.", "kind", "reason", "needs")
+	for _, b := range s.Blockers {
+		add(blockers, 1, string(b.Kind), string(b.Reason), string(b.Needs))
+	}
+
+	warnings := gauge("zedkube_warnings", "Warnings, which hold nothing up.", "kind", "reason")
+	for _, w := range s.Warnings {
+		add(warnings, 1, string(w.Kind), string(w.Reason))
+	}
+
+	failure := gauge("zedkube_failure", "1 while the last operation stands as failed.", "reason")
+	if s.Failure != nil {
+		add(failure, 1, string(s.Failure.Reason))
+	}
+
+	for _, g := range []*prometheus.GaugeVec{phase, operation, remaining, blockers, warnings, failure} {
+		g.Collect(out)
+	}
+}
+
+// add leaves out a series whose labels are not UTF-8, where WithLabelValues would panic.
+func add(gauges *prometheus.GaugeVec, value float64, labels ...string) {
+	if gauge, err := gauges.GetMetricWithLabelValues(labels...); err == nil {
+		gauge.Add(value)
+	}
+}
+
+func number(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func seconds(t time.Time) float64 {
+	if t.IsZero() {
+		return 0
+	}
+	return float64(t.Unix())
+}

@@ -1,0 +1,100 @@
+package alerts
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+func vector(names ...string) string {
+	var samples []string
+	for _, name := range names {
+		samples = append(samples, `{"metric":{"alertname":"`+name+`"},"value":[1772330400,"1"]}`)
+	}
+	return `{"status":"success","data":{"resultType":"vector","result":[` + strings.Join(samples, ",") + `]}}`
+}
+
+func serve(t *testing.T, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestFilters(t *testing.T) {
+	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "/prometheus/api/v1/query", r.URL.Path)
+		names := []string{"Watchdog", "DiskFull", "DiskSlow"}
+		if !strings.Contains(r.FormValue("query"), `alertstate="firing"`) {
+			names = append(names, "Soon")
+		}
+		_, _ = io.WriteString(w, vector(names...))
+	})
+	for want, cfg := range map[string]config.Prometheus{
+		"DiskFull DiskSlow Watchdog":      {},
+		"DiskFull DiskSlow Soon Watchdog": {Pending: true},
+		"DiskFull DiskSlow":               {Ignore: "^Watchdog$"},
+		"DiskFull":                        {Only: "^Disk", Ignore: "Slow"},
+		"":                                {Only: "Etcd"},
+	} {
+		cfg.URL = address + "/prometheus/"
+		got := Query(t.Context(), cfg)
+		assert.True(t, got.Known, got.Err)
+		assert.Equal(t, want, strings.Join(got.Firing, " "))
+	}
+}
+
+func TestAnyFailureIsUnknown(t *testing.T) {
+	for _, c := range []struct {
+		status     int
+		body, want string
+	}{
+		{503, vector(), "503 Service Unavailable"},
+		{422, `{"status":"error","error":"too many samples"}`, "too many samples"},
+		{200, "<html>sign in</html>", "not the result of a query"},
+		{200, "", "not the result of a query"},
+		{200, `{"status":"success"}`, "not the result of a query"},
+		{200, vector(strings.Repeat("x", maxAnswer)), "larger than 1 MiB"},
+		{200, `{"warnings":["store down"],` + vector()[1:], "partial: store down"},
+	} {
+		got := Query(t.Context(), config.Prometheus{URL: serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(c.status)
+			_, _ = io.WriteString(w, c.body)
+		})})
+		assert.False(t, got.Known)
+		assert.Contains(t, got.Err, c.want)
+	}
+}
+
+func TestASilentServerFailsWithoutShowingThePassword(t *testing.T) {
+	address := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	got := Query(ctx, config.Prometheus{URL: strings.Replace(address, "//", "//me:hunter2@", 1) + "?key=hunter2"})
+	assert.Contains(t, got.Err, "deadline exceeded")
+	assert.NotContains(t, got.Err, "hunter2")
+}
+
+func TestWatchAsksAtOnceAndAgain(t *testing.T) {
+	address := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, vector("DiskFull")) })
+	for interval, want := range map[time.Duration]int{time.Hour: 1, time.Millisecond: 3} {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		reports := 0
+		Watch(ctx, config.Prometheus{URL: address, Interval: interval}, func(got model.Alerts) {
+			assert.Equal(t, model.Alerts{Known: true, Firing: []string{"DiskFull"}}, got)
+			if reports++; reports == want {
+				cancel()
+			}
+		})
+		cancel()
+		assert.Equal(t, want, reports)
+	}
+}

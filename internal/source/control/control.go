@@ -1,0 +1,97 @@
+// Package control is the local channel between zedkube's commands and its agent.
+// A client sends one line of JSON on a Unix socket, and reads lines in return.
+package control
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/host/unixsock"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Source is the name under which requests on this channel are recorded.
+const Source = "cli"
+
+var (
+	// ErrInUse means that another agent is listening.
+	ErrInUse = unixsock.ErrInUse
+	// ErrNoAgent means that no agent is listening.
+	ErrNoAgent = errors.New("the zedkube agent is not running")
+	// ErrGone means that the agent ended before it had finished answering.
+	ErrGone = errors.New("the zedkube agent has gone")
+)
+
+const (
+	network = "unix"
+	// version changes when an older agent would misread a call.
+	version = 1
+
+	maxClients = 64
+	maxDetail  = 1 << 10
+	maxCall    = 16 << 10
+	maxReply   = 16 << 20
+
+	ioTimeout     = 10 * time.Second
+	submitTimeout = 30 * time.Second
+)
+
+// Path is the agent's socket.
+func Path(runDir string) string { return filepath.Join(runDir, drainstatus.Agent, "control.sock") }
+
+type verb string
+
+const (
+	verbRequest verb = "request"
+	verbCancel  verb = "cancel"
+	verbStatus  verb = "status"
+	verbFollow  verb = "follow"
+)
+
+// call holds all that a client may choose. The server fills in the rest.
+type call struct {
+	Version   int                   `json:"version"`
+	Verb      verb                  `json:"verb"`
+	Operation drainstatus.Operation `json:"operation,omitempty"`
+	Detail    string                `json:"detail,omitempty"`
+	Overrides model.Overrides       `json:"overrides,omitzero"`
+}
+
+// reply is empty when a request or a cancellation has been recorded.
+type reply struct {
+	Error  string                   `json:"error,omitempty"`
+	Denied bool                     `json:"denied,omitempty"`
+	Status *drainstatus.DrainStatus `json:"status,omitempty"`
+}
+
+func writeLine[T call | reply](conn net.Conn, message T) error {
+	_ = conn.SetWriteDeadline(time.Now().Add(ioTimeout))
+	return json.NewEncoder(conn).Encode(message)
+}
+
+// readLine returns io.EOF if the stream ends before the line does.
+func readLine[T call | reply](r *bufio.Reader, limit int) (message T, err error) {
+	var line []byte
+	for {
+		part, err := r.ReadSlice('\n')
+		if line = append(line, part...); len(line) > limit {
+			return message, fmt.Errorf("the message is longer than %d bytes", limit)
+		}
+		if err == nil {
+			break
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return message, err
+		}
+	}
+	if err := json.Unmarshal(line, &message); err != nil {
+		return message, fmt.Errorf("the message is not understood: %w", err)
+	}
+	return message, nil
+}

@@ -1,0 +1,159 @@
+package control
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/host/filewatch"
+	"github.com/zedkube/zedkube/internal/host/unixsock"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/plain"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Agent is what the server puts within reach of its clients.
+type Agent interface {
+	// Submit returns once the command is recorded and Status reflects it, or
+	// says why it is refused.
+	Submit(ctx context.Context, command model.Command) error
+	// Status returns the status, and a channel that closes when it changes.
+	Status() (ds.DrainStatus, <-chan struct{})
+}
+
+// farewellTimeout is how long clients get to take a last answer at shutdown.
+const farewellTimeout = time.Second
+
+// Server is the agent's end of the channel.
+type Server struct {
+	listener *unixsock.Listener
+}
+
+// Listen claims the socket. It fails with ErrInUse if another agent has it.
+func Listen(runDir string) (*Server, error) {
+	listener, err := unixsock.Listen(network, Path(runDir))
+	if err != nil {
+		return nil, err
+	}
+	return &Server{listener: listener}, nil
+}
+
+// Close removes the socket of a server that will not serve after all.
+func (s *Server) Close() error { return s.listener.Close() }
+
+// Serve answers clients until ctx ends, and then removes the socket. One that is
+// deleted meanwhile is made again.
+func (s *Server) Serve(ctx context.Context, agent Agent) error {
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	serving.Go(func() {
+		s.listener.Serve(maxClients, func(conn *net.UnixConn) { handle(ctx, conn, agent) })
+	})
+	err := filewatch.Watch(ctx, []string{s.listener.Path()}, func() {
+		_ = s.listener.Restore() // tried again at the next change
+	})
+	return errors.Join(err, s.listener.Close())
+}
+
+func handle(ctx context.Context, conn *net.UnixConn, agent Agent) {
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	ended := make(chan struct{})
+	defer close(ended)
+	defer func() { _ = conn.Close() }()
+	helpers.Go(func() {
+		select {
+		case <-ctx.Done():
+			select {
+			case <-time.After(farewellTimeout):
+				_ = conn.Close()
+			case <-ended:
+			}
+		case <-ended:
+		}
+	})
+
+	uid, err := peerUID(conn)
+	if err != nil || !admits(uid, os.Geteuid()) {
+		_ = writeLine(conn, reply{Denied: true})
+		return
+	}
+	_ = conn.SetReadDeadline(time.Now().Add(ioTimeout))
+	c, err := readLine[call](bufio.NewReader(conn), maxCall)
+	_ = conn.SetReadDeadline(time.Time{})
+
+	var answer reply
+	switch {
+	case err != nil:
+	case c.Version != version:
+		err = fmt.Errorf("the agent speaks version %d of the control channel and the command version %d; use the same release for both", version, c.Version)
+	case c.Verb == verbStatus:
+		status, _ := agent.Status()
+		answer.Status = &status
+	case c.Verb == verbFollow:
+		left := make(chan struct{})
+		helpers.Go(func() {
+			_, _ = conn.Read(make([]byte, 1)) // a client says no more, so this is the end
+			close(left)
+		})
+		stream(ctx, conn, agent, left)
+		return
+	default:
+		err = submit(ctx, agent, c, userName(uid))
+	}
+	if err != nil {
+		answer.Error = err.Error()
+	}
+	_ = writeLine(conn, answer) // a client that has left needs no answer
+}
+
+// stream sends the newest status after each change, the last one included.
+func stream(ctx context.Context, conn net.Conn, agent Agent, left <-chan struct{}) {
+	for {
+		last := ctx.Err() != nil
+		status, changed := agent.Status()
+		if writeLine(conn, reply{Status: &status}) != nil || last {
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		case <-left:
+			return
+		}
+	}
+}
+
+func submit(ctx context.Context, agent Agent, c call, user string) error {
+	if len(c.Detail) > maxDetail {
+		return fmt.Errorf("the reason has %d bytes; the limit is %d", len(c.Detail), maxDetail)
+	}
+	detail := "by " + user
+	if c.Detail != "" {
+		detail += ": " + c.Detail // the user comes first, where no text can fake or displace it
+	}
+	command := model.Command{Request: model.Request{Detail: plain.Line(detail)}}
+	switch c.Verb {
+	case verbCancel:
+		command.Cancel = true
+	case verbRequest:
+		switch c.Operation {
+		case ds.Reboot, ds.Shutdown, ds.Drain, ds.Rollout:
+		default:
+			return fmt.Errorf("operation %.40q cannot be asked for here; use reboot, shutdown, drain or rollout", c.Operation)
+		}
+		r := &command.Request
+		r.Source, r.ID, r.Operation, r.Overrides = Source, rand.Text(), c.Operation, c.Overrides
+	default:
+		return fmt.Errorf("the agent does not know the call %.40q", c.Verb)
+	}
+	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
+	defer cancel()
+	return agent.Submit(ctx, command)
+}

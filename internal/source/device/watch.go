@@ -1,0 +1,134 @@
+package device
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"path/filepath"
+	"reflect"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host/filewatch"
+	"github.com/zedkube/zedkube/internal/host/textfile"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/plain"
+)
+
+// source is a file or a URL.
+type source struct {
+	where string // safe to show
+	read  func(context.Context) (model.Device, error)
+}
+
+func newSource(cfg config.DeviceConfig) source {
+	if cfg.URL != "" {
+		f := &fetcher{cfg: cfg, timeout: fetchTimeout}
+		return source{redact(cfg.URL), f.fetch}
+	}
+	return source{cfg.File, func(context.Context) (model.Device, error) { return readFile(cfg.File) }}
+}
+
+func readFile(path string) (model.Device, error) {
+	data, err := textfile.Read(path, maxSize)
+	if bad, ok := errors.AsType[*fs.PathError](err); ok {
+		return model.Device{}, bad.Err // the caller names the file
+	}
+	return Parse(data)
+}
+
+// Read reads the device config once. If none is configured, the Device is zero.
+func Read(ctx context.Context, cfg config.DeviceConfig) (model.Device, error) {
+	if cfg.File == "" && cfg.URL == "" {
+		return model.Device{}, nil
+	}
+	s := newSource(cfg)
+	d, err := s.read(ctx)
+	if err != nil {
+		return model.Device{}, fmt.Errorf("%s: %w", s.where, err)
+	}
+	return d, nil
+}
+
+// Watch calls report after the first attempt to read the device config, and then
+// on each change, until ctx ends. On a fault it reports the last good Device
+// with Problem set. If no config is configured, it reports the zero Device once.
+func Watch(ctx context.Context, cfg config.DeviceConfig, report func(model.Device)) error {
+	switch {
+	case cfg.URL != "":
+		follow(ctx, cfg, nil, report)
+		return nil
+	case cfg.File == "":
+		report(model.Device{})
+		<-ctx.Done()
+		return nil
+	}
+	path, err := filepath.Abs(cfg.File)
+	if err != nil {
+		return err
+	}
+	changed := make(chan struct{}, 1)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return filewatch.Watch(ctx, []string{path}, func() {
+			select {
+			case changed <- struct{}{}:
+			default:
+			}
+		})
+	})
+	follow(ctx, cfg, changed, report)
+	return group.Wait()
+}
+
+// follow reads on each signal from changed or, if that is nil, at the interval.
+// A fault is always tried again, since not every cure is an event on the file.
+func follow(ctx context.Context, cfg config.DeviceConfig, changed <-chan struct{}, report func(model.Device)) {
+	s := newSource(cfg)
+	interval := cmp.Or(cfg.Interval, config.Default().DeviceConfig.Interval)
+	var good model.Device
+	last := model.Device{Pending: true}
+	for failures := 0; ; {
+		d, err := s.read(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if err == nil {
+			good, failures = d, 0
+		} else {
+			d = good
+			d.Problem = &model.Problem{Source: "device", Where: s.where, Message: plain.Line(err.Error())}
+			failures++
+		}
+		if !reflect.DeepEqual(d, last) {
+			last = d
+			report(d)
+		}
+		var again <-chan time.Time
+		if changed == nil || failures > 0 {
+			again = time.After(delay(interval, failures))
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		case <-again:
+		}
+	}
+}
+
+// delay is the time until the next read. After a fault it starts short, for a
+// network that is just coming up, and doubles up to five intervals. The jitter
+// keeps a fleet that lost power together from asking together.
+func delay(interval time.Duration, failures int) time.Duration {
+	d := interval
+	if failures > 0 {
+		d = min(min(interval, 2*time.Second)<<min(failures-1, 30), 5*interval)
+	}
+	return d - rand.N(d/2+1)
+}

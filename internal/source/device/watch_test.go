@@ -1,0 +1,121 @@
+package device
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+// watching starts Watch, and returns a function that waits for the next report.
+func watching(t *testing.T, cfg config.DeviceConfig) func() model.Device {
+	reports, done := make(chan model.Device, 100), make(chan error)
+	go func() { done <- Watch(t.Context(), cfg, func(d model.Device) { reports <- d }) }()
+	t.Cleanup(func() { assert.NoError(t, <-done) })
+	return func() (d model.Device) {
+		select {
+		case d = <-reports:
+		case <-time.After(time.Minute):
+			require.FailNow(t, "no report")
+		}
+		return d
+	}
+}
+
+func put(t *testing.T, path, content string) {
+	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	require.NoError(t, os.WriteFile(path+".new", []byte(content), 0o600))
+	require.NoError(t, os.Rename(path+".new", path))
+}
+
+func counter(n uint32) model.Device { return model.Device{Known: true, Reboot: &n} }
+
+func with(d model.Device, where, message string) model.Device {
+	d.Problem = &model.Problem{Source: "device", Where: where, Message: message}
+	return d
+}
+
+func TestWatchFile(t *testing.T) {
+	cfg := config.DeviceConfig{File: filepath.Join(t.TempDir(), "later", "device.json"), Interval: time.Hour}
+	next := watching(t, cfg)
+	assert.Equal(t, with(model.Device{}, cfg.File, "no such file or directory"), next())
+	put(t, cfg.File, `{"reboot": {"counter": 1}}`)
+	assert.Equal(t, counter(1), next())
+	put(t, cfg.File, `{"reboot": {"counter": "1"}}`) // no change, so no report
+	put(t, cfg.File, "")
+	assert.Equal(t, with(counter(1), cfg.File, "it is empty; expected a JSON object"), next())
+	_, err := Read(t.Context(), cfg)
+	assert.ErrorContains(t, err, cfg.File+": it is empty")
+	put(t, cfg.File, `{"reboot": {"counter": 2}}`)
+	assert.Equal(t, counter(2), next())
+}
+
+func TestWatchNothing(t *testing.T) {
+	assert.Zero(t, watching(t, config.DeviceConfig{})())
+}
+
+func TestWatchURL(t *testing.T) {
+	type answer struct {
+		code       int
+		etag, body string
+	}
+	answers := make(chan answer)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-r.Context().Done():
+		case a := <-answers:
+			if a.code == http.StatusNotModified {
+				assert.Equal(t, a.etag, r.Header.Get("If-None-Match"))
+			}
+			w.Header().Set("ETag", a.etag)
+			w.WriteHeader(a.code)
+			_, _ = w.Write([]byte(a.body))
+		}
+	}))
+	t.Cleanup(server.Close)
+	where := server.URL + "/config"
+	next := watching(t, config.DeviceConfig{
+		URL: strings.Replace(where, "//", "//user:secret@", 1) + "?key=secret", AllowHTTP: true, Interval: time.Millisecond,
+	})
+
+	answers <- answer{304, "", ""}
+	assert.Equal(t, with(model.Device{}, where, "the server answered 304 Not Modified"), next())
+	answers <- answer{200, `"good"`, `{"reboot": {"counter": 1}}`}
+	assert.Equal(t, counter(1), next())
+	for cause, a := range map[string]answer{
+		"the server answered 503 Service Unavailable":                      {503, `"bad"`, `{"reboot": {"counter": 9}}`},
+		"the body: it is empty; expected a JSON object":                    {200, `"bad"`, ""},
+		"the body is an empty object":                                      {200, `"bad"`, "{ }\n"},
+		"the body: is larger than the limit of 4194304 bytes":              {200, `"bad"`, strings.Repeat(" ", maxSize+1)},
+		"the body: line 1, column 1: not a JSON object: found HTML or XML": {200, `"bad"`, "<html>Sign in"},
+	} {
+		answers <- a
+		assert.Equal(t, with(counter(1), where, cause), next())
+	}
+	answers <- answer{304, `"good"`, ""}
+	assert.Equal(t, counter(1), next())
+	answers <- answer{304, `"good"`, ""}
+	answers <- answer{200, "", sub(9, num(2, 2))}
+	assert.Equal(t, counter(2), next())
+}
+
+func TestDelay(t *testing.T) {
+	for failures, most := range map[int]time.Duration{0: time.Minute, 1: 2 * time.Second, 3: 8 * time.Second, 1000: 5 * time.Minute} {
+		seen := map[time.Duration]bool{}
+		for range 20 {
+			d := delay(time.Minute, failures)
+			assert.True(t, most/2 <= d && d <= most, "%s after %d failures", d, failures)
+			seen[d] = true
+		}
+		assert.Greater(t, len(seen), 1, "no jitter")
+	}
+}

@@ -1,0 +1,113 @@
+package eve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/zedkube/zedkube/internal/host/filewatch"
+	"github.com/zedkube/zedkube/internal/host/textfile"
+	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+const overrideSource = "eve-override"
+
+// WatchOverride follows EVE's file that forces a drain status, until ctx ends.
+// It deletes a file that is there at the start, and reports after its first look
+// and on each change: the content, or nil when there is none. With a problem, the
+// status is the one from before. A file that says StateComplete is reported once
+// and then deleted, and that deletion is not reported. An empty path is no file.
+func WatchOverride(ctx context.Context, path string, report func(*ds.NodeDrainStatus, *model.Problem)) error {
+	if path == "" {
+		report(nil, nil)
+		<-ctx.Done()
+		return nil
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	o := override{path: path, report: report}
+	o.discard()
+	return filewatch.Watch(ctx, []string{path}, o.look)
+}
+
+type override struct {
+	path   string
+	report func(*ds.NodeDrainStatus, *model.Problem)
+
+	reported bool
+	status   ds.NodeDrainStatus // zero for none, since RequestedBy is at least 1
+	problem  model.Problem      // zero for none
+
+	spent    fs.FileInfo // a file that should be gone, and must not count
+	spentErr error
+}
+
+func (o *override) look() {
+	if now, err := os.Lstat(o.path); err == nil && os.SameFile(now, o.spent) && now.ModTime().Equal(o.spent.ModTime()) {
+		o.set(ds.NodeDrainStatus{}, fmt.Errorf("is out of date and ignored, but cannot be deleted: %w", o.spentErr))
+		return
+	}
+	o.spent = nil
+	status, err := readOverride(o.path)
+	switch {
+	case absent(err):
+		o.set(ds.NodeDrainStatus{}, nil)
+	case err != nil:
+		o.set(o.status, err)
+	default:
+		o.set(status, nil)
+		if status.Status == ds.StateComplete {
+			o.status = ds.NodeDrainStatus{}
+			o.discard()
+		}
+	}
+}
+
+func (o *override) discard() {
+	if err := syscall.Unlink(o.path); err != nil && !absent(err) {
+		o.spent, _ = os.Lstat(o.path) // if this fails, so does reading
+		o.spentErr = err
+	}
+}
+
+func (o *override) set(status ds.NodeDrainStatus, err error) {
+	var p *model.Problem
+	var now model.Problem
+	if err != nil {
+		p = problem(o.path, err)
+		p.Source = overrideSource
+		now = *p
+	}
+	if o.reported && status == o.status && now == o.problem {
+		return
+	}
+	o.reported, o.status, o.problem = true, status, now
+	if status == (ds.NodeDrainStatus{}) {
+		o.report(nil, p)
+	} else {
+		o.report(&status, p)
+	}
+}
+
+func readOverride(path string) (status ds.NodeDrainStatus, err error) {
+	data, err := textfile.Read(path, maxRequestSize)
+	if err != nil {
+		return status, err
+	}
+	if status, err = textfile.JSON[ds.NodeDrainStatus](data); err != nil {
+		return status, err
+	}
+	// A misspelt key would read as 0, on which EVE goes ahead undrained.
+	if status.Status <= ds.StateUnknown || status.Status > ds.StateComplete {
+		return status, errors.New(`it needs a "Status" from 1 to 9`)
+	}
+	status.RequestedBy, err = requester(status.RequestedBy)
+	return status, err
+}

@@ -1,0 +1,94 @@
+package eve
+
+import (
+	"context"
+	"math"
+	"path/filepath"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/host/textfile"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/pkg/pubsub"
+)
+
+const maxSettingsSize = 1 << 20
+
+// Settings are what zedkube takes from EVE's zedagent. Zero means not set.
+type Settings struct {
+	Items    model.ConfigItems
+	DeviceID string
+}
+
+type configItemValueMap struct {
+	GlobalSettings struct {
+		DrainHours  configItem `json:"kubernetes.drain.timeout"`
+		SkipSeconds configItem `json:"drain.skip.k8sapinotreachable.timeout"`
+	}
+}
+
+type configItem struct{ IntValue uint32 }
+
+type edgeNodeInfo struct{ DeviceID string }
+
+// EVE's defaults, and the DeviceID that it has before the controller gives one.
+const (
+	defaultDrainHours  = 24
+	defaultSkipSeconds = 300
+	nilUUID            = "00000000-0000-0000-0000-000000000000"
+)
+
+// WatchSettings reports zedagent's settings after the first look and whenever
+// they differ, until ctx ends. What cannot be read keeps its last value.
+func WatchSettings(ctx context.Context, runDir string, report func(Settings)) error {
+	root, err := filepath.Abs(runDir)
+	if err != nil {
+		return err
+	}
+	itemsTopic := pubsub.Topic{Root: root, Agent: "zedagent", Name: "ConfigItemValueMap"}
+	infoTopic := pubsub.Topic{Root: root, Agent: "zedagent", Name: "EdgeNodeInfo"}
+	var now, last Settings
+	first := true
+	return follow(ctx, []pubsub.Topic{itemsTopic, infoTopic}, func(ctx context.Context, f *follower) func() {
+		refresh(ctx, f, itemsTopic, parseItems, &now.Items)
+		refresh(ctx, f, infoTopic, parseDeviceID, &now.DeviceID)
+		return func() {
+			if first || now != last {
+				first, last = false, now
+				report(now)
+			}
+		}
+	})
+}
+
+func refresh[T any](ctx context.Context, f *follower, t pubsub.Topic, parse func([]byte) (T, error), into *T) {
+	switch value, problem := read(ctx, f, t, maxSettingsSize, parse); {
+	case value != nil:
+		*into = *value
+	case problem == nil:
+		*into = *new(T)
+	}
+}
+
+func parseItems(data []byte) (model.ConfigItems, error) {
+	m, err := textfile.JSON[configItemValueMap](data)
+	return model.ConfigItems{
+		DrainTimeout: m.GlobalSettings.DrainHours.duration(time.Hour, defaultDrainHours),
+		SkipAfter:    m.GlobalSettings.SkipSeconds.duration(time.Second, defaultSkipSeconds),
+	}, err
+}
+
+// duration is 0 for EVE's default, which the map holds whether or not anyone chose it.
+func (c configItem) duration(unit time.Duration, standard uint32) time.Duration {
+	if c.IntValue == standard {
+		return 0
+	}
+	return min(time.Duration(c.IntValue), math.MaxInt64/unit) * unit
+}
+
+func parseDeviceID(data []byte) (string, error) {
+	info, err := textfile.JSON[edgeNodeInfo](data)
+	if info.DeviceID == nilUUID {
+		return "", err
+	}
+	return info.DeviceID, err
+}

@@ -1,0 +1,176 @@
+// Package fleetlock serves the FleetLock protocol to this node's Zincati, and
+// grants the lock only while the node is drained.
+package fleetlock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/plain"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Source is the name under which the client's request is recorded.
+const Source = "fleetlock"
+
+const (
+	// patience is how long one call waits for the drain. The client then asks again.
+	patience    = 25 * time.Second
+	ioTimeout   = 10 * time.Second
+	maxClients  = 32
+	ownerPrefix = "client "
+)
+
+// Agent is what takes the node's requests.
+type Agent interface {
+	// Submit returns once the command is recorded and Status reflects it, or
+	// says why it is refused.
+	Submit(ctx context.Context, command model.Command) error
+	// Status returns the status, and a channel that closes when it changes.
+	Status() (ds.DrainStatus, <-chan struct{})
+}
+
+// Serve answers on listener until ctx ends, and then closes it.
+func Serve(ctx context.Context, listener net.Listener, agent Agent) error {
+	server := &http.Server{
+		Handler:           handler{agent: agent, patience: patience},
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: ioTimeout,
+		ReadTimeout:       patience + ioTimeout, // its expiry would cancel a waiting call
+		WriteTimeout:      patience + ioTimeout,
+		IdleTimeout:       ioTimeout,
+		MaxHeaderBytes:    maxBody,
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- server.Serve(netutil.LimitListener(listener, maxClients)) }()
+	select {
+	case err := <-ended:
+		return errors.Join(err, server.Close())
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		_ = server.Close() // some client is stalling
+	}
+	<-ended
+	return nil
+}
+
+type handler struct {
+	agent    Agent
+	patience time.Duration
+}
+
+func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if f := h.answer(w, r); f != nil {
+		f.write(w)
+	}
+}
+
+func (h handler) answer(w http.ResponseWriter, r *http.Request) *failure {
+	var act func(context.Context, model.Request) *failure
+	switch r.URL.Path {
+	case "/v1/pre-reboot":
+		act = h.lock
+	case "/v1/steady-state":
+		act = h.unlock
+	default:
+		return fail(http.StatusNotFound, kindNotFound, "use /v1/pre-reboot or /v1/steady-state")
+	}
+	id, f := clientID(w, r)
+	if f != nil {
+		return f
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), h.patience)
+	defer cancel()
+	return act(ctx, model.Request{Source: Source, ID: id, Detail: ownerPrefix + plain.Line(id)})
+}
+
+func (h handler) lock(ctx context.Context, request model.Request) *failure {
+	request.Operation, request.Intent = ds.Drain, ds.Reboot
+	status, _ := h.agent.Status()
+	if _, other := holder(status, request); other == "" {
+		if err := h.agent.Submit(ctx, model.Command{Request: request}); err != nil {
+			return fail(http.StatusServiceUnavailable, kindUnavailable, "the request was not accepted: %s", plain.Line(err.Error()))
+		}
+	}
+	for {
+		status, changed := h.agent.Status()
+		held, other := holder(status, request)
+		switch {
+		case other != "":
+			return fail(http.StatusLocked, kindLockHeld, "this node is being drained for %s", other)
+		case held && status.Phase == ds.Complete:
+			return nil
+		case !held || status.Phase == ds.Failed:
+			return fail(http.StatusConflict, kindDrainFailed, "%s", whyOver(status))
+		case ctx.Err() != nil:
+			return fail(http.StatusLocked, kindDraining, "%s", whyWaiting(status))
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// unlock succeeds unless the client's own request remains. A client unlocks at
+// every start, and looks for updates only once that has worked.
+func (h handler) unlock(ctx context.Context, request model.Request) *failure {
+	status, _ := h.agent.Status()
+	if _, other := holder(status, request); other != "" {
+		return nil
+	}
+	err := h.agent.Submit(ctx, model.Command{Request: model.Request{Source: Source}, Cancel: true})
+	status, _ = h.agent.Status()
+	if held, _ := holder(status, request); held && err != nil {
+		return fail(http.StatusServiceUnavailable, kindUnavailable, "the drain was not given up: %s", plain.Line(err.Error()))
+	}
+	return nil
+}
+
+// holder says whether the lock is asked for, and names who asks if that is not
+// the client behind request.
+func holder(status ds.DrainStatus, request model.Request) (held bool, other string) {
+	for _, r := range status.Requests {
+		if r.Source == Source {
+			if r.Detail != request.Detail && strings.HasPrefix(r.Detail, ownerPrefix) {
+				other = r.Detail
+			}
+			return true, other
+		}
+	}
+	return false, ""
+}
+
+func whyOver(status ds.DrainStatus) string {
+	if f := status.Failure; f != nil {
+		return plain.Line(fmt.Sprintf("%s: %s", f.Reason, f.Message))
+	}
+	return "the request is no longer pending; it may have been cancelled"
+}
+
+// whyWaiting names the main blocker: one that needs a person, or else the first.
+func whyWaiting(status ds.DrainStatus) string {
+	text := fmt.Sprintf("the node is not drained yet (%s)", status.Phase)
+	if len(status.Blockers) == 0 {
+		return text
+	}
+	i := slices.IndexFunc(status.Blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsPerson })
+	b := status.Blockers[max(i, 0)]
+	text += fmt.Sprintf(": %s %s: %s", b.Kind, b.Name, b.Message)
+	if more := len(status.Blockers) - 1; more > 0 {
+		text += fmt.Sprintf(", and %d more", more)
+	}
+	return plain.Line(text)
+}

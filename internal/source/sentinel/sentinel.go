@@ -1,0 +1,108 @@
+// Package sentinel asks for a reboot while a file exists or a command says so.
+// Yes, no and an error are three answers: an error orders and withdraws nothing.
+package sentinel
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/host/filewatch"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// The sources of the requests.
+const (
+	SourceFile    = "sentinel-file"
+	SourceCommand = "sentinel-command"
+)
+
+const commandTimeout = time.Minute
+
+// answer is yes if it has an id, an error if it has that, and otherwise no.
+type answer struct{ id, err string }
+
+// reporter returns a function that reports the first answer, and each that differs.
+func reporter(source, where string, report func(model.RequestList)) func(answer) {
+	where = plain.Line(where)
+	var last *answer
+	return func(a answer) {
+		if last != nil && *last == a {
+			return
+		}
+		last = &a
+		var feed model.RequestList
+		if a.id != "" {
+			feed.Requests = []model.Request{{Source: source, ID: a.id, Operation: drainstatus.Reboot, Detail: where}}
+		}
+		if a.err != "" {
+			feed.Problems = []model.Problem{{Source: source, Where: where, Message: plain.Line(a.err)}}
+		}
+		report(feed)
+	}
+}
+
+// WatchFile reports a request while a regular file is at path, until ctx ends.
+// Its ID survives a boot, and differs for a file that is made or touched again.
+func WatchFile(ctx context.Context, path string, report func(model.RequestList)) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	tell := reporter(SourceFile, path, report)
+	return filewatch.Watch(ctx, []string{path}, func() { tell(askFile(path)) })
+}
+
+func askFile(path string) answer {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return answer{}
+	case err != nil:
+		return answer{err: errors.Unwrap(err).Error()}
+	case !info.Mode().IsRegular():
+		// A container runtime makes a folder when asked to mount a missing file.
+		return answer{err: "is not a regular file"}
+	}
+	return answer{id: fmt.Sprintf("%d-%d", info.ModTime().UnixNano(), info.Size())}
+}
+
+// WatchCommand runs a command at once, and again an interval after each run,
+// until ctx ends. Exit code 0 is a request and 1 is none. Anything else is a
+// problem, and so is a run of more than a minute.
+func WatchCommand(ctx context.Context, args []string, interval time.Duration, report func(model.RequestList)) error {
+	return watchCommand(ctx, host.Command{Args: args, Timeout: commandTimeout}, interval, report)
+}
+
+func watchCommand(ctx context.Context, command host.Command, interval time.Duration, report func(model.RequestList)) error {
+	if interval <= 0 {
+		return fmt.Errorf("the interval of the sentinel command is %s; it must be positive", interval)
+	}
+	tell := reporter(SourceCommand, strings.Join(command.Args, " "), report)
+	for {
+		result, err := host.Run(ctx, command)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err == nil:
+			tell(answer{id: "yes"})
+		case result.ExitCode == 1:
+			tell(answer{})
+		default:
+			tell(answer{err: err.Error()}) // it ends with the output's tail
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(interval):
+		}
+	}
+}

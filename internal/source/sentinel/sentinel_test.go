@@ -1,0 +1,98 @@
+package sentinel
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// watch runs a watcher until the test ends, and returns its next report on each call.
+func watch(t *testing.T, run func(report func(model.RequestList)) error) func() model.RequestList {
+	feeds := make(chan model.RequestList, 64)
+	var running sync.WaitGroup
+	running.Go(func() { assert.NoError(t, run(func(f model.RequestList) { feeds <- f })) })
+	t.Cleanup(running.Wait)
+	return func() (f model.RequestList) {
+		select {
+		case f = <-feeds:
+		case <-time.After(time.Minute):
+			t.Fatal("no report")
+		}
+		return f
+	}
+}
+
+func write(t *testing.T, path, text string, at time.Time) {
+	require.NoError(t, os.WriteFile(path+"~", []byte(text), 0o600))
+	require.NoError(t, os.Chtimes(path+"~", at, at))
+	require.NoError(t, os.Rename(path+"~", path))
+}
+
+func requireProblem(t *testing.T, feed model.RequestList, source, cause string) {
+	t.Helper()
+	assert.Empty(t, feed.Requests)
+	require.Len(t, feed.Problems, 1)
+	assert.Equal(t, source, feed.Problems[0].Source)
+	assert.Contains(t, feed.Problems[0].Message, cause)
+}
+
+func TestFile(t *testing.T) {
+	const text = "*** System restart required ***\n"
+	path := filepath.Join(t.TempDir(), "reboot-required")
+	run := func(report func(model.RequestList)) error { return WatchFile(t.Context(), path, report) }
+	next := watch(t, run)
+	require.Zero(t, next())
+
+	write(t, path, text, time.Unix(1000, 0))
+	want := model.RequestList{Requests: []model.Request{{Source: "sentinel-file", ID: "1000000000000-32", Operation: drainstatus.Reboot, Detail: path}}}
+	require.Equal(t, want, next())
+	require.Equal(t, want, watch(t, run)(), "a restart sees the same request")
+	write(t, path, text, time.Unix(1001, 0))
+	require.Equal(t, "1001000000000-32", next().Requests[0].ID)
+
+	require.NoError(t, os.Remove(path))
+	require.Zero(t, next())
+	require.NoError(t, os.Symlink(path, path))
+	requireProblem(t, next(), "sentinel-file", "too many levels")
+	assert.Equal(t, answer{err: "is not a regular file"}, askFile(filepath.Dir(path)))
+}
+
+func TestCommandHasThreeAnswers(t *testing.T) {
+	script := filepath.Join(t.TempDir(), "check")
+	write(t, script, "exit 1", time.Now())
+	next := watch(t, func(report func(model.RequestList)) error {
+		return WatchCommand(t.Context(), []string{"sh", script}, 10*time.Millisecond, report)
+	})
+	require.Zero(t, next())
+	write(t, script, "exit 0", time.Now())
+	require.Equal(t, model.RequestList{Requests: []model.Request{
+		{Source: "sentinel-command", ID: "yes", Operation: drainstatus.Reboot, Detail: "sh " + script},
+	}}, next())
+	write(t, script, "echo database is locked >&2; exit 2", time.Now())
+	requireProblem(t, next(), "sentinel-command", "exit status 2: database is locked")
+}
+
+func TestCommandThatDoesNotExit(t *testing.T) {
+	for cause, command := range map[string]host.Command{
+		"timed out":  {Args: []string{"sleep", "600"}, Timeout: 50 * time.Millisecond},
+		"cannot run": {Args: []string{filepath.Join(t.TempDir(), "missing")}},
+	} {
+		next := watch(t, func(report func(model.RequestList)) error {
+			return watchCommand(t.Context(), command, time.Hour, report)
+		})
+		requireProblem(t, next(), "sentinel-command", cause)
+	}
+	assert.ErrorContains(t, WatchCommand(t.Context(), []string{"true"}, 0, nil), "must be positive")
+}
