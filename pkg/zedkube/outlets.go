@@ -100,14 +100,14 @@ func (o *outlets) close() {
 	}
 }
 
-func (o *outlets) serve(ctx context.Context, tasks *errgroup.Group, a *agent) {
-	tasks.Go(func() error { return o.control.Serve(ctx, a) })
+func (o *outlets) serve(ctx context.Context, tasks *errgroup.Group, d *daemon) {
+	tasks.Go(func() error { return o.control.Serve(ctx, d) })
 	tasks.Go(func() error { o.notifier.Run(ctx); return nil })
 	if o.fleetLock != nil {
-		tasks.Go(func() error { return fleetlock.Serve(ctx, o.fleetLock, a) })
+		tasks.Go(func() error { return fleetlock.Serve(ctx, o.fleetLock, d) })
 	}
 	if o.monitoring != nil {
-		tasks.Go(func() error { return o.metrics.Serve(ctx, o.monitoring, a.healthy, o.ready) })
+		tasks.Go(func() error { return o.metrics.Serve(ctx, o.monitoring, d.healthy, o.ready) })
 	}
 }
 

@@ -1,5 +1,5 @@
-// Package zedkube is the node agent: it feeds what it watches to the plan, and
-// records, publishes and carries out what the plan decides.
+// Package zedkube runs the node agent: it wires the agent's loop to the real
+// cluster, host, sources and outlets.
 package zedkube
 
 import (
@@ -8,18 +8,19 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/zedkube/zedkube/internal/agent"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan"
 	"github.com/zedkube/zedkube/internal/report/logging"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // Options say how to run the agent.
@@ -55,79 +56,103 @@ func Run(ctx context.Context, options Options) error {
 	default:
 		defer unlock()
 	}
-	a, err := newAgent(cfg, log)
+	bootID, err := host.BootID(cfg.BootIDFile)
+	if err != nil {
+		return fmt.Errorf("bootIDFile: %w", err)
+	}
+	d, err := newDaemon(cfg, bootID, log)
 	if err != nil {
 		return err
 	}
-	defer a.out.close()
-	log.WithFields(logrus.Fields{"version": options.Version, "bootID": a.state.BootID}).Info("starting")
-	return a.run(ctx)
+	defer d.out.close()
+	log.WithFields(logrus.Fields{"version": options.Version, "bootID": bootID}).Info("starting")
+	return d.run(ctx)
 }
 
-// agent is one run. Only the loop's goroutine touches the fields below inbox.
-type agent struct {
-	cfg     config.Config
-	log     logrus.FieldLogger
-	view    *cluster.View
-	guard   *guard.Guard
-	out     *outlets
-	steps   sync.WaitGroup
-	changed chan struct{}
-	// inbox carries changes to the state, to be made by the loop.
-	inbox chan func()
-
-	state      plan.Snapshot
-	watcher    *cluster.Watcher // nil until the node's name is known
-	naming     naming
-	fresh      *freshRead
-	stopAlerts context.CancelFunc // nil while they are not asked for
-	replies    []chan string      // one for each of state.Commands
+// daemon is the agent, wired to the real node.
+type daemon struct {
+	*agent.Agent
+	cfg       config.Config
+	view      *cluster.View
+	guard     *guard.Guard
+	out       *outlets
+	scheduler *scheduler
 }
 
-func newAgent(cfg config.Config, log logrus.FieldLogger) (*agent, error) {
-	a := &agent{cfg: cfg, log: log, guard: guard.New(cfg.Guard, log),
-		changed: make(chan struct{}, 1), inbox: make(chan func(), 256),
-		state: plan.Snapshot{Config: cfg.Rules(), Attempts: model.Attempts{}, Lists: map[string]model.RequestList{}, Device: model.Device{Pending: true}}}
-	var err error
-	if a.state.BootID, err = host.BootID(cfg.BootIDFile); err != nil {
-		return nil, fmt.Errorf("bootIDFile: %w", err)
-	}
-	if err = a.loadRecord(); err != nil {
+func newDaemon(cfg config.Config, bootID string, log logrus.FieldLogger) (*daemon, error) {
+	record, lost, err := loadRecord(cfg.StateDir, log)
+	if err != nil {
 		return nil, err
 	}
-	if a.view, err = cluster.New(cfg); err != nil {
+	view, err := cluster.New(cfg)
+	if err != nil {
 		return nil, err
 	}
-	a.out, err = openOutlets(cfg, log)
-	return a, err
+	out, err := openOutlets(cfg, log)
+	if err != nil {
+		return nil, err
+	}
+	d := &daemon{cfg: cfg, view: view, guard: guard.New(cfg.Guard, log), out: out, scheduler: &scheduler{}}
+	options := agent.Options{Config: cfg.Rules(), BootID: bootID, Record: record, Lost: lost, Log: log}
+	d.Agent = agent.New(options, agent.Ports{
+		Scheduler: d.scheduler,
+		Cluster:   clusterPort{View: view, scheduler: d.scheduler},
+		Host:      hostPort{cfg},
+		Guard:     d.guard,
+		Store:     storePort{cfg.StateDir},
+		Publisher: publisherPort{out},
+		Alerts:    alertsPort{cfg},
+	})
+	return d, nil
 }
 
 // loadRecord starts afresh from a damaged record, because the marks in the
-// cluster are enough to clean up, and nobody is there to repair it.
-func (a *agent) loadRecord() (err error) {
-	a.state.Record, err = host.LoadRecord(a.cfg.StateDir)
+// cluster are enough to clean up, and nobody is there to repair it. lost then
+// says what was wrong with it.
+func loadRecord(stateDir string, log logrus.FieldLogger) (record model.Record, lost string, err error) {
+	record, err = host.LoadRecord(stateDir)
 	if err == nil || errors.Is(err, host.ErrNewerRecord) {
-		return err
+		return record, "", err
 	}
-	a.state.Lost = err.Error()
-	if err := host.SetRecordAside(a.cfg.StateDir); err != nil {
-		a.log.WithError(err).Warn("the damaged record cannot be set aside")
+	if err := host.SetRecordAside(stateDir); err != nil {
+		log.WithError(err).Warn("the damaged record cannot be set aside")
 	}
-	return nil
+	return model.Record{}, err.Error(), nil
 }
 
-func (a *agent) run(ctx context.Context) error {
+func (d *daemon) run(ctx context.Context) error {
 	tasks, ctx := errgroup.WithContext(ctx)
-	a.out.recordEvent = a.view.Recorder(ctx)
-	a.watchSources(ctx, tasks)
-	a.out.serve(ctx, tasks, a)
-	a.loop(ctx)
+	d.out.recordEvent = d.view.Recorder(ctx)
+	d.watchSources(ctx, tasks)
+	d.out.serve(ctx, tasks, d)
+	d.scheduler.Go(func() { d.feedWatchdog(ctx) })
+	d.out.systemd.Ready()
+	d.Run(ctx)
 
-	a.out.systemd.Stopping()
-	a.steps.Wait()
-	if a.watcher != nil {
-		a.watcher.Close()
-	}
+	d.out.systemd.Stopping()
+	d.scheduler.running.Wait()
 	// Without an agent nobody would lift it.
-	return errors.Join(tasks.Wait(), a.guard.Lift(context.WithoutCancel(ctx)))
+	return errors.Join(tasks.Wait(), d.guard.Lift(context.WithoutCancel(ctx)))
+}
+
+// Status returns the last status, and a channel that closes when there is a newer one.
+func (d *daemon) Status() (ds.DrainStatus, <-chan struct{}) { return d.out.board.get() }
+
+// healthy checks that the loop still turns.
+func (d *daemon) healthy() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	return d.Ping(ctx)
+}
+
+// feedWatchdog tells systemd that the agent is alive, for as long as its loop turns.
+func (d *daemon) feedWatchdog(ctx context.Context) {
+	interval := d.out.systemd.WatchdogInterval()
+	if interval == 0 {
+		return
+	}
+	for d.Ping(ctx) == nil {
+		d.out.systemd.Alive()
+		d.scheduler.Wait(ctx, nil, interval)
+	}
 }

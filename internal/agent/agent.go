@@ -1,0 +1,57 @@
+// Package agent is the loop around the plan. It gathers the inputs, has the plan
+// decide, and then records, publishes and carries out the decision. It reaches
+// the outside only through its Ports, so the same code runs on a real node and
+// in a simulation.
+package agent
+
+import (
+	"context"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan"
+)
+
+// Options are what an agent knows at its start.
+type Options struct {
+	Config model.Config
+	BootID string
+	Record model.Record
+	Lost   string // why the stored record could not be read
+	Log    logrus.FieldLogger
+}
+
+// Agent is one run of the loop. Its methods are safe for concurrent use.
+type Agent struct {
+	ports Ports
+	log   logrus.FieldLogger
+	inbox *inbox
+
+	// Only the loop touches the fields below. Others post a change to the inbox.
+
+	state      plan.Snapshot
+	replies    []*reply // one for each of state.Commands
+	watcher    Watcher  // nil until the node's name is known
+	naming     naming
+	fresh      *freshRead         // a Confirm step's answer that no pass has seen yet
+	stopAlerts context.CancelFunc // nil while the alerts are not watched
+}
+
+// New returns an agent that does nothing until Run is called.
+func New(options Options, ports Ports) *Agent {
+	return &Agent{
+		ports: ports,
+		log:   options.Log,
+		inbox: newInbox(),
+		state: plan.Snapshot{
+			Config:   options.Config,
+			BootID:   options.BootID,
+			Record:   options.Record,
+			Lost:     options.Lost,
+			Attempts: model.Attempts{},
+			Lists:    map[string]model.RequestList{},
+			Device:   model.Device{Pending: true},
+		},
+	}
+}

@@ -1,0 +1,108 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan"
+)
+
+// saveRetry is how often a record that could not be written is tried again.
+const saveRetry = 2 * time.Second
+
+// Run decides after each burst of changes, and when the plan has asked to be
+// woken, until ctx ends. Steps may still be running in the Scheduler then.
+func (a *Agent) Run(ctx context.Context) {
+	defer a.stopWatching()
+	for {
+		a.inbox.apply()
+		// A step that ends because the agent is stopping must not be taken for a failure.
+		if ctx.Err() != nil {
+			return
+		}
+		wake := a.pass(ctx)
+		a.ports.Scheduler.Wait(ctx, a.inbox.ready, wake)
+	}
+}
+
+// pass decides on the watches, and then on a fresh read if one has come that is
+// still wanted. It returns how soon the next pass is due, or 0 if only on a change.
+func (a *Agent) pass(ctx context.Context) (wake time.Duration) {
+	a.findNode(ctx)
+	decision, wake := a.decide(ctx, a.watched())
+
+	fresh := a.fresh
+	a.fresh = nil
+	if fresh != nil && fresh.version == decision.Confirm {
+		_, wake = a.decide(ctx, fresh.cluster)
+	}
+	return wake
+}
+
+func (a *Agent) watched() model.Cluster {
+	if a.watcher == nil {
+		return model.Cluster{Unsynced: []model.Unsynced{{Resource: "the node's name", Err: a.naming.failure}}}
+	}
+	return a.watcher.Cluster()
+}
+
+// decide records, publishes and acts, in that order.
+func (a *Agent) decide(ctx context.Context, cluster model.Cluster) (decision plan.Decision, wake time.Duration) {
+	snapshot := a.state
+	snapshot.Cluster = cluster
+	decision, unsaved := plan.Commit(snapshot, a.ports.Scheduler.Now(), a.ports.Store.Save)
+	a.remember(decision, unsaved)
+
+	publishAgain := a.ports.Publisher.Publish(decision, cluster.SelfSynced)
+	a.answerCommands(decision.Refusals)
+
+	for _, step := range decision.Steps {
+		a.start(ctx, step)
+	}
+	a.watchAlerts(ctx, decision.WatchAlerts)
+	a.watchCluster(ctx, decision)
+	if decision.Finished != nil {
+		a.inbox.wake() // the next pass stops the wide watches
+	}
+
+	wake = sooner(decision.Wake, publishAgain)
+	if unsaved != "" {
+		wake = sooner(wake, saveRetry)
+	}
+	return decision, wake
+}
+
+// remember carries a decision over into the next snapshot.
+func (a *Agent) remember(decision plan.Decision, unsaved string) {
+	a.state.Record = decision.Record
+	a.state.Memory = decision.Memory
+	a.state.Unsaved = unsaved
+	if decision.ForcedSpent {
+		a.state.Forced = nil
+	}
+	if decision.Finished == nil {
+		return
+	}
+	a.state.Attempts.Forget()
+	if decision.Finished.Outcome == model.Succeeded {
+		a.state.Lost = ""
+	}
+}
+
+func (a *Agent) answerCommands(refusals []string) {
+	for i, answer := range a.replies {
+		answer.refusal = refusals[i]
+		close(answer.sent)
+	}
+	a.replies = nil
+	a.state.Commands = nil
+}
+
+// sooner returns the shorter of two delays, where 0 stands for never.
+func sooner(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}

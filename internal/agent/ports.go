@@ -1,0 +1,90 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan"
+)
+
+// Ports are everything outside the agent.
+type Ports struct {
+	Scheduler Scheduler
+	Cluster   Cluster
+	Host      Host
+	Guard     Guard
+	Store     Store
+	Publisher Publisher
+	Alerts    Alerts
+}
+
+// Scheduler is the agent's only source of time and of concurrency.
+type Scheduler interface {
+	Now() model.Time
+	// Go runs work in the background.
+	Go(work func())
+	// Wait returns when it has received from signal, when limit has passed, or
+	// when ctx has ended. A limit of 0 is no limit.
+	Wait(ctx context.Context, signal <-chan struct{}, limit time.Duration)
+}
+
+// Cluster is the Kubernetes API before the node's name is known.
+type Cluster interface {
+	// GivenName is the node's name if it is configured, and otherwise empty.
+	GivenName() string
+	// NodeName finds the name. deviceUUID is empty if it is not known.
+	NodeName(ctx context.Context, deviceUUID string) (string, error)
+	// Watch follows the node, and calls changed whenever the Watcher may show something new.
+	Watch(ctx context.Context, node string, changed func()) Watcher
+}
+
+// Watcher is one node's view of the cluster. Do and Confirm are called in the
+// background and may block. The loop calls the rest, which must not.
+type Watcher interface {
+	// Cluster returns what the watches show.
+	Cluster() model.Cluster
+	// NodeMissing reports whether the cluster is known to have no such Node.
+	NodeMissing() bool
+	// Widen starts or stops watching the whole cluster.
+	Widen(ctx context.Context, on bool)
+	// Resync forgets all that has been watched, and reads it again.
+	Resync(ctx context.Context)
+	Close()
+
+	// Do carries out a step on the cluster.
+	Do(ctx context.Context, step model.Step) model.Result
+	// Confirm reads the cluster afresh. Even with an error, the Cluster says
+	// whether the API was unreachable.
+	Confirm(ctx context.Context, confirm model.Confirm) (model.Cluster, error)
+}
+
+// Host runs the configured actions and hooks.
+type Host interface {
+	Run(ctx context.Context, node string, run model.Run) model.Result
+}
+
+// Guard keeps the host's own users from rebooting it while it is armed.
+type Guard interface {
+	Arm(ctx context.Context) error
+	Lift(ctx context.Context) error
+}
+
+// Store keeps the record.
+type Store interface {
+	// Save returns once the record would survive a power cut.
+	Save(record model.Record) error
+}
+
+// Publisher tells the status, the events and the history.
+type Publisher interface {
+	// Publish is called for every decision. If it has held something back or
+	// has failed, it returns how soon it needs another call, and otherwise 0.
+	Publish(decision plan.Decision, connected bool) (again time.Duration)
+}
+
+// Alerts asks which alerts are firing.
+type Alerts interface {
+	// Watch reports each answer until ctx ends.
+	Watch(ctx context.Context, report func(model.Alerts))
+}

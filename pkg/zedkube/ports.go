@@ -1,0 +1,92 @@
+package zedkube
+
+import (
+	"context"
+	"errors"
+	"runtime/debug"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/agent"
+	"github.com/zedkube/zedkube/internal/cluster"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/source/alerts"
+)
+
+// This file fits the real node to the interfaces in agent.Ports.
+
+const nodeLookupTimeout = 30 * time.Second
+
+type clusterPort struct {
+	*cluster.View
+	scheduler *scheduler
+}
+
+func (c clusterPort) NodeName(ctx context.Context, deviceUUID string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, nodeLookupTimeout)
+	defer cancel()
+	name, err := c.View.NodeName(ctx, deviceUUID)
+	if err != nil {
+		return "", errors.New(kube.Explain(err))
+	}
+	return name, nil
+}
+
+func (c clusterPort) Watch(ctx context.Context, node string, changed func()) agent.Watcher {
+	return &watcherPort{Watcher: c.View.Watch(ctx, node, changed), scheduler: c.scheduler}
+}
+
+type watcherPort struct {
+	*cluster.Watcher
+	scheduler *scheduler
+	wide      bool
+}
+
+// Widen gives the memory of the wide watches back to the host when they stop.
+// An idle agent allocates too little for the collector to do that by itself.
+func (w *watcherPort) Widen(ctx context.Context, on bool) {
+	w.Watcher.Widen(ctx, on)
+	if w.wide && !on {
+		w.scheduler.Go(debug.FreeOSMemory)
+	}
+	w.wide = on
+}
+
+type hostPort struct{ cfg config.Config }
+
+func (h hostPort) Run(ctx context.Context, node string, run model.Run) model.Result {
+	command := h.cfg.Commands()[run.Command]
+	if len(command.Command) == 0 {
+		return model.Result{Err: "actions." + string(run.Command) + " is not configured"}
+	}
+	out, err := host.Run(ctx, host.Command{
+		Args:    command.Command,
+		Timeout: command.Timeout,
+		Env:     []string{"ZEDKUBE_NODE=" + node, "ZEDKUBE_OPERATION=" + string(run.Operation), "ZEDKUBE_OS_VERSION=" + run.OSVersion},
+	})
+	result := model.Result{Output: out.Stdout, Signalled: out.Signalled}
+	if err != nil {
+		result.Err = err.Error()
+	}
+	return result
+}
+
+type storePort struct{ stateDir string }
+
+func (s storePort) Save(record model.Record) error { return host.SaveRecord(s.stateDir, record) }
+
+type publisherPort struct{ out *outlets }
+
+func (p publisherPort) Publish(decision plan.Decision, connected bool) time.Duration {
+	p.out.publish(decision, connected)
+	return p.out.pending()
+}
+
+type alertsPort struct{ cfg config.Config }
+
+func (a alertsPort) Watch(ctx context.Context, report func(model.Alerts)) {
+	alerts.Watch(ctx, a.cfg.Holds.Prometheus, report)
+}
