@@ -36,6 +36,8 @@ require (
 	kubevirt.io/client-go v1.6.0
 )
 
+require github.com/google/renameio/v2 v2.0.2
+
 require (
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect

@@ -7,58 +7,69 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
+
+	"github.com/google/renameio/v2"
 )
 
 // WriteDurably replaces the file at path, with mode 0600, so that a power cut
 // leaves either the old content or the new, and after it returns only the new.
 // It creates missing folders. Calls for one path must not overlap.
 func WriteDurably(path string, data []byte) error {
+	if err := writeTemporary(path, data, (*renameio.PendingFile).CloseAtomicallyReplace); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(path))
+}
+
+// checkRoom fails if WriteDurably would find no room for data. It leaves the file as it is.
+func checkRoom(path string, data []byte) error {
+	return writeTemporary(path, data, (*renameio.PendingFile).Sync)
+}
+
+// writeTemporary writes data to a file beside path, and hands that to finish.
+// The file is removed unless finish has renamed it.
+func writeTemporary(path string, data []byte, finish func(*renameio.PendingFile) error) error {
 	dir := filepath.Dir(path)
-	err := makeDirs(dir)
-	if err == nil {
-		err = replace(path, data)
+	if err := makeDirs(dir); err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
 	}
-	if err == nil {
-		err = syncDir(dir)
-	}
+	removeLeftovers(path)
+	file, err := renameio.TempFile(dir, path)
 	if err != nil {
-		return fmt.Errorf("write %s: %w", path, withoutTemporaryName(err))
+		return writeError(path, err)
+	}
+	defer func() { _ = file.Cleanup() }()
+	if _, err := file.Write(data); err != nil {
+		return writeError(path, err)
+	}
+	if err := finish(file); err != nil {
+		return writeError(path, err)
 	}
 	return nil
 }
 
-const temporarySuffix = ".tmp"
-
-// replace uses a fixed temporary name, so that what a crash leaves is removed by
-// the next write and cannot pile up.
-func replace(path string, data []byte) error {
-	temporary := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+temporarySuffix)
-	_ = os.Remove(temporary)
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
+// removeLeftovers removes the temporary files of writes that crashed. renameio
+// ends their names with a number, and older releases with ".tmp".
+func removeLeftovers(path string) {
+	dir := filepath.Dir(path)
+	hidden := "." + filepath.Base(path)
+	entries, _ := os.ReadDir(dir) // the write reports a folder that cannot be used
+	for _, entry := range entries {
+		suffix, ours := strings.CutPrefix(entry.Name(), hidden)
+		if ours && (suffix == ".tmp" || strings.Trim(suffix, "0123456789") == "") {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
 	}
-	if _, err = file.Write(data); err == nil {
-		err = file.Sync()
-	}
-	if closeErr := file.Close(); err == nil {
-		err = closeErr
-	}
-	if err == nil {
-		err = os.Rename(temporary, path)
-	}
-	if err != nil {
-		_ = os.Remove(temporary)
-	}
-	return err
 }
 
-// withoutTemporaryName keeps a file that no longer exists out of the message.
-func withoutTemporaryName(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && strings.HasSuffix(pathErr.Path, temporarySuffix) {
-		return pathErr.Err
+// writeError leaves out the temporary file's random name, so that the same fault
+// gives the same message each time.
+func writeError(path string, err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		err = errno
 	}
-	return err
+	return &fs.PathError{Op: "write", Path: path, Err: err}
 }
 
 // makeDirs is os.MkdirAll that also syncs each new entry.

@@ -51,7 +51,10 @@ func assertOnlyFile(t *testing.T, path, content string) {
 func TestWriteDurably(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a", "b", "record")
 	require.NoError(t, host.WriteDurably(path, []byte("first")))
-	require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(path), ".record.tmp"), []byte("left by a crash"), 0o644))
+	for _, name := range []string{".record.tmp", ".record5577006791947779410"} {
+		require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(path), name), []byte("left by a crash"), 0o644))
+	}
+	require.NoError(t, os.Chmod(path, 0o644))
 	require.NoError(t, host.WriteDurably(path, []byte("second")))
 
 	assertOnlyFile(t, path, "second")
@@ -64,12 +67,8 @@ func TestAWriteThatRunsOutOfRoomLosesNothing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "record")
 	require.NoError(t, host.WriteDurably(path, []byte("old")))
 
-	var limit syscall.Rlimit
-	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
-	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: limit.Max}))
-	err := host.WriteDurably(path, make([]byte, 2<<20))
-	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
-
+	limitFileSize(t, room)
+	err := host.WriteDurably(path, make([]byte, 2*room))
 	require.EqualError(t, err, "write "+path+": file too large")
 	assertOnlyFile(t, path, "old")
 }
@@ -88,6 +87,23 @@ func TestLock(t *testing.T) {
 	release, err = host.Lock(dir)
 	require.NoError(t, err)
 	release()
+}
+
+// Every release takes flock(2) on the folder itself.
+func TestLockExcludesOtherReleases(t *testing.T) {
+	dir := t.TempDir()
+	folder, err := os.Open(dir)
+	require.NoError(t, err)
+	defer func() { _ = folder.Close() }()
+	lockAsOther := func() error { return syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) }
+
+	release, err := host.Lock(dir)
+	require.NoError(t, err)
+	require.ErrorIs(t, lockAsOther(), syscall.EWOULDBLOCK)
+	release()
+	require.NoError(t, lockAsOther())
+	_, err = host.Lock(dir)
+	require.ErrorIs(t, err, host.ErrLocked)
 }
 
 func TestSystemd(t *testing.T) {

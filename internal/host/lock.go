@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+
+	"github.com/gofrs/flock"
 )
 
 // ErrLocked says that another process holds the lock on a folder.
@@ -17,20 +19,13 @@ func Lock(dir string) (release func(), err error) {
 	if err := makeDirs(dir); err != nil {
 		return nil, fmt.Errorf("lock %s: %w", dir, err)
 	}
-	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY|syscall.O_DIRECTORY))
+	locked, err := lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("lock %s: %w", dir, err)
 	}
-	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		_ = folder.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
-			err = ErrLocked
-		}
-		return nil, fmt.Errorf("lock %s: %w", dir, err)
+	if !locked {
+		return nil, fmt.Errorf("lock %s: %w", dir, ErrLocked)
 	}
-	return func() {
-		// Closing is not enough while a child that is being started has a copy.
-		_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_UN)
-		_ = folder.Close()
-	}, nil
+	return func() { _ = lock.Unlock() }, nil
 }

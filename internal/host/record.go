@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/model"
@@ -29,11 +30,13 @@ type storedRecord struct {
 	model.Record
 }
 
-// LoadRecord returns an empty record if there is none.
+// LoadRecord returns an empty record if there is none. It fails with
+// ErrCorruptRecord or ErrNewerRecord only after it has read the whole file. Any
+// other error says nothing about the content, which must then be left alone.
 func LoadRecord(stateDir string) (model.Record, error) {
 	path := filepath.Join(stateDir, recordFile)
 	data, err := textfile.Read(path, maxRecordSize)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return model.Record{}, nil
 	}
 	if err != nil {
@@ -67,13 +70,9 @@ func parseRecord(data []byte) (model.Record, error) {
 	return stored.Record, nil
 }
 
-// SaveRecord returns once the record and its folder are on the disk.
-func SaveRecord(stateDir string, record model.Record) error {
+func encodeRecord(record model.Record) ([]byte, error) {
 	data, err := json.Marshal(storedRecord{recordVersion, record})
-	if err != nil {
-		return err
-	}
-	return WriteDurably(filepath.Join(stateDir, recordFile), append(data, '\n'))
+	return append(data, '\n'), err
 }
 
 // SetRecordAside keeps a damaged record for whoever wants to look at it.

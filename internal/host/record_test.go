@@ -32,16 +32,35 @@ func TestAReleasedRecordOpensWhole(t *testing.T) {
 	stateDir, path := withRecord(t, fixture(t))
 	record, err := LoadRecord(stateDir)
 	require.NoError(t, err)
-	require.NoError(t, SaveRecord(stateDir, record))
+	require.NoError(t, NewStore(stateDir).Save(record))
 	saved, err := os.ReadFile(path)
 	require.NoError(t, err)
 	assert.JSONEq(t, fixture(t), string(saved))
 }
 
 func TestNoRecordIsAnEmptyOne(t *testing.T) {
-	record, err := LoadRecord(filepath.Join(t.TempDir(), "new"))
-	require.NoError(t, err)
-	assert.Zero(t, record)
+	stateDir, file := withRecord(t, fixture(t))
+	for _, dir := range []string{filepath.Join(stateDir, "new"), file, filepath.Join(file, "below")} {
+		record, err := LoadRecord(dir)
+		require.NoError(t, err, dir)
+		assert.Zero(t, record, dir)
+	}
+}
+
+func TestARecordThatCannotBeReadIsNotCalledDamaged(t *testing.T) {
+	for cause, create := range map[string]func(path string) error{
+		"is a folder":           func(path string) error { return os.Mkdir(path, 0o700) },
+		"input/output error":    func(path string) error { return os.Symlink("/proc/self/mem", path) },
+		"which does not exist":  func(path string) error { return os.Symlink("unmounted/record.json", path) },
+		"too many levels":       func(path string) error { return os.Symlink(path, path) },
+		"larger than the limit": func(path string) error { return os.WriteFile(path, make([]byte, maxRecordSize+1), 0o600) },
+	} {
+		stateDir := t.TempDir()
+		require.NoError(t, create(filepath.Join(stateDir, recordFile)))
+		_, err := LoadRecord(stateDir)
+		require.ErrorContains(t, err, cause)
+		assert.NotErrorIs(t, err, ErrCorruptRecord)
+	}
 }
 
 func TestRecordsThatCannotBeUsed(t *testing.T) {

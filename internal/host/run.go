@@ -58,7 +58,8 @@ func Run(ctx context.Context, c Command) (Result, error) {
 
 	var out output
 	err := runCapturing(cmd, &out)
-	result.Stdout, result.Tail = string(out.stdout), out.lastLines()
+	result.Stdout = string(out.stdout)
+	result.Tail = out.lastLines()
 	if cmd.ProcessState == nil {
 		return result, fmt.Errorf("cannot run %s: %w", c.Args[0], err)
 	}
@@ -97,7 +98,8 @@ func runCapturing(cmd *exec.Cmd, out *output) error {
 		return err
 	}
 	defer stderr.finish()
-	cmd.Stdout, cmd.Stderr = stdout.writer, stderr.writer
+	cmd.Stdout = stdout.writer
+	cmd.Stderr = stderr.writer
 
 	// Pdeathsig fires when the starting thread ends, not the process.
 	runtime.LockOSThread()

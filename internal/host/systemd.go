@@ -1,8 +1,6 @@
 package host
 
 import (
-	"net"
-	"os"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -10,22 +8,19 @@ import (
 	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
-const (
-	notifyTimeout = time.Second
-	maxStatus     = 512 // characters; systemd drops a message over 4 KiB whole
-)
+// maxStatus is in characters. systemd drops a message of over 4 KiB whole.
+const maxStatus = 512
 
 // Systemd tells the service manager how the agent is. Outside a unit of
 // Type=notify it does nothing.
 type Systemd struct {
-	socket   string
 	watchdog time.Duration
 }
 
 // NewSystemd reads the environment that systemd gave the process.
 func NewSystemd() *Systemd {
 	limit, _ := daemon.SdWatchdogEnabled(false) // 0 when unset, malformed or another process's
-	return &Systemd{socket: os.Getenv("NOTIFY_SOCKET"), watchdog: limit}
+	return &Systemd{watchdog: limit}
 }
 
 // Ready ends the unit's start.
@@ -47,17 +42,6 @@ func (s *Systemd) Status(text string) {
 // the watchdog is off.
 func (s *Systemd) WatchdogInterval() time.Duration { return s.watchdog / 2 }
 
-// send is daemon.SdNotify with a deadline, since a busy systemd must not stall
-// the agent's loop. There is nobody to tell of a failure.
 func (s *Systemd) send(message string) {
-	if s.socket == "" {
-		return
-	}
-	conn, err := net.DialTimeout("unixgram", s.socket, notifyTimeout)
-	if err != nil {
-		return
-	}
-	_ = conn.SetWriteDeadline(time.Now().Add(notifyTimeout))
-	_, _ = conn.Write([]byte(message))
-	_ = conn.Close()
+	_, _ = daemon.SdNotify(false, message) // a failure leaves nobody to tell
 }

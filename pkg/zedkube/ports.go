@@ -74,10 +74,6 @@ func (h hostPort) Run(ctx context.Context, node string, run model.Run) model.Res
 	return result
 }
 
-type storePort struct{ stateDir string }
-
-func (s storePort) Save(record model.Record) error { return host.SaveRecord(s.stateDir, record) }
-
 type publisherPort struct{ out *outlets }
 
 func (p publisherPort) Publish(decision plan.Decision, connected bool) time.Duration {

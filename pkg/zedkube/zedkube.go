@@ -99,7 +99,7 @@ func newDaemon(cfg config.Config, bootID string, log logrus.FieldLogger) (*daemo
 		Cluster:   clusterPort{View: view, scheduler: d.scheduler},
 		Host:      hostPort{cfg},
 		Guard:     d.guard,
-		Store:     storePort{cfg.StateDir},
+		Store:     host.NewStore(cfg.StateDir),
 		Publisher: publisherPort{out},
 		Alerts:    alertsPort{cfg},
 	})

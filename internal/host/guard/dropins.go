@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/godbus/dbus/v5"
+	"github.com/google/renameio/v2"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 	strictSystemd = 257
 
 	namePrefix = "zedkube-guard-"
-	dropIn     = "# " + why + "\n[Unit]\nRefuseManualStart=yes\n"
+	dropIn     = "# " + refusalText + "\n[Unit]\nRefuseManualStart=yes\n"
 )
 
 func dropInDirs(unitDir string) (dirs []string) {
@@ -65,27 +66,30 @@ func addDropIns(ctx context.Context, bus *dbus.Conn, unitDir string) (*keeper, e
 	if err != nil {
 		return nil, err
 	}
-	for _, file := range files {
-		if err = os.MkdirAll(filepath.Dir(file), 0o755); err == nil {
-			err = os.WriteFile(file, []byte(dropIn), 0o644)
-		}
-		if err != nil {
-			break
-		}
-	}
-	if err == nil {
-		err = reload(ctx, bus)
-	}
-	if err == nil {
-		// A keeper that ended before the files were there has not removed them.
-		err = k.ping(ctx)
-	}
-	if err != nil {
+	if err := install(ctx, bus, k); err != nil {
 		_, removeErr := removeDropIns(unitDir)
 		k.dismiss()
 		return nil, errors.Join(err, removeErr, reload(ctx, bus))
 	}
 	return k, nil
+}
+
+// install writes the drop-ins that k removes, and has systemd read them.
+func install(ctx context.Context, bus *dbus.Conn, k *keeper) error {
+	for _, file := range k.files {
+		dir := filepath.Dir(file)
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+		if err := renameio.WriteFile(file, []byte(dropIn), 0o644, renameio.WithTempDir(dir)); err != nil {
+			return err
+		}
+	}
+	if err := reload(ctx, bus); err != nil {
+		return err
+	}
+	// A keeper that ended before the files were there has not removed them.
+	return k.ping(ctx)
 }
 
 // removeDropIns says whether there were any. It leaves other files alone.
@@ -96,11 +100,13 @@ func removeDropIns(unitDir string) (found bool, err error) {
 			err = errors.Join(err, readErr)
 		}
 		for _, entry := range entries {
-			if !strings.HasPrefix(entry.Name(), namePrefix) {
+			// With a dot in front, it is the temporary file of a write that crashed.
+			if !strings.HasPrefix(strings.TrimPrefix(entry.Name(), "."), namePrefix) {
 				continue
 			}
 			found = true
-			if removeErr := os.Remove(filepath.Join(dir, entry.Name())); !errors.Is(removeErr, fs.ErrNotExist) {
+			removeErr := os.Remove(filepath.Join(dir, entry.Name()))
+			if !errors.Is(removeErr, fs.ErrNotExist) {
 				err = errors.Join(err, removeErr)
 			}
 		}

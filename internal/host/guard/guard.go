@@ -28,7 +28,7 @@ type Guard struct {
 
 	mu        sync.Mutex // guards all below
 	armed     bool       // completely
-	touched   bool       // logind or systemd may still refuse a reboot because of us
+	mayRefuse bool       // logind or systemd may still refuse a reboot because of us
 	inhibitor *os.File
 	keeper    *keeper // set while drop-ins of ours may be in force
 }
@@ -44,7 +44,8 @@ func New(cfg config.Guard, log logrus.FieldLogger) *Guard {
 func (g *Guard) Arm(ctx context.Context) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !g.cfg.Enabled || g.armed && (g.keeper == nil || g.keeper.inForce()) {
+	dropInsRemoved := g.keeper != nil && !g.keeper.inForce()
+	if !g.cfg.Enabled || (g.armed && !dropInsRemoved) {
 		return nil
 	}
 	g.armed = false
@@ -57,12 +58,15 @@ func (g *Guard) Arm(ctx context.Context) error {
 }
 
 func (g *Guard) armLocked(ctx context.Context, bus *dbus.Conn) (err error) {
-	g.touched = true
+	g.mayRefuse = true
 	if g.inhibitor == nil {
 		g.inhibitor, err = inhibit(ctx, bus)
 	}
-	if g.keeper != nil && g.keeper.inForce() || err == nil && rootObeysInhibitors(ctx, bus) {
+	if g.keeper != nil && g.keeper.inForce() {
 		return err
+	}
+	if err == nil && rootObeysInhibitors(ctx, bus) {
+		return nil
 	}
 	g.dismissKeeperLocked()
 	var dropInErr error
@@ -85,8 +89,8 @@ func (g *Guard) Lift(ctx context.Context) error {
 		g.inhibitor = nil
 	}
 	found, err := removeDropIns(g.cfg.UnitDir)
-	g.touched = g.touched || found
-	if !g.touched {
+	g.mayRefuse = g.mayRefuse || found
+	if !g.mayRefuse {
 		return nil // a guard that never reached the bus must not hold up a reboot
 	}
 	err = errors.Join(err, onBus(ctx, g.cfg, func(ctx context.Context, bus *dbus.Conn) error {
@@ -95,7 +99,7 @@ func (g *Guard) Lift(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("lift the reboot guard: %w", err)
 	}
-	g.touched = false
+	g.mayRefuse = false
 	g.log.Info("local reboots are let through")
 	return nil
 }

@@ -51,7 +51,7 @@ func startKeeper(ctx context.Context, bus *dbus.Conn, unit string, files []strin
 	}
 	output, stdout, err := os.Pipe()
 	if err != nil {
-		_, _ = stdin.Close(), input.Close()
+		closeAll(stdin, input)
 		return nil, err
 	}
 	k := &keeper{input: input, output: output, files: files}
@@ -69,13 +69,12 @@ func startKeeper(ctx context.Context, bus *dbus.Conn, unit string, files []strin
 			onPath("systemctl", "daemon-reload"),
 		})},
 	}, []auxiliaryUnit{}).Err
-	_, _ = stdin.Close(), stdout.Close()
+	closeAll(stdin, stdout) // the unit has its own copies
 	if err != nil {
-		err = fmt.Errorf("start the keeper %s: %w", unit, err)
-	} else {
-		err = k.ping(ctx)
+		k.dismiss()
+		return nil, fmt.Errorf("start the keeper %s: %w", unit, err)
 	}
-	if err != nil {
+	if err := k.ping(ctx); err != nil {
 		k.dismiss()
 		return nil, err
 	}
@@ -104,5 +103,11 @@ func (k *keeper) inForce() bool {
 
 // dismiss does what the agent's death would do.
 func (k *keeper) dismiss() {
-	_, _ = k.input.Close(), k.output.Close()
+	closeAll(k.input, k.output)
+}
+
+func closeAll(pipes ...*os.File) {
+	for _, pipe := range pipes {
+		_ = pipe.Close()
+	}
 }

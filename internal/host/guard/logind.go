@@ -17,8 +17,8 @@ const (
 	logindPath    = "/org/freedesktop/login1"
 	logindManager = logindName + ".Manager"
 
-	who = "zedkube"
-	why = "This node is not drained. Run 'zedkube reboot' or 'zedkube shutdown' instead."
+	inhibitorOwner = "zedkube"
+	refusalText    = "This node is not drained. Run 'zedkube reboot' or 'zedkube shutdown' instead."
 )
 
 // inhibitor is a row of logind's ListInhibitors.
@@ -31,7 +31,7 @@ type inhibitor struct {
 func inhibit(ctx context.Context, bus *dbus.Conn) (*os.File, error) {
 	var fd dbus.UnixFD
 	err := bus.Object(logindName, logindPath).
-		CallWithContext(ctx, logindManager+".Inhibit", 0, "shutdown", who, why, "block").Store(&fd)
+		CallWithContext(ctx, logindManager+".Inhibit", 0, "shutdown", inhibitorOwner, refusalText, "block").Store(&fd)
 	if err != nil {
 		return nil, fmt.Errorf("ask logind for an inhibitor: %w", err)
 	}
@@ -53,7 +53,7 @@ func awaitRelease(ctx context.Context, bus *dbus.Conn) error {
 		if err != nil {
 			return fmt.Errorf("list logind's inhibitors: %w", err)
 		}
-		if !slices.ContainsFunc(held, func(i inhibitor) bool { return i.Who == who }) {
+		if !slices.ContainsFunc(held, func(i inhibitor) bool { return i.Who == inhibitorOwner }) {
 			return nil
 		}
 		select {

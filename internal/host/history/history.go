@@ -75,7 +75,8 @@ func shorten(text string) string {
 func decode(lines [][]byte) (summaries []model.Summary) {
 	for _, line := range lines {
 		var s model.Summary
-		if json.Unmarshal(line, &s) == nil && s.Outcome != "" {
+		err := json.Unmarshal(line, &s)
+		if err == nil && s.Outcome != "" {
 			summaries = append(summaries, s)
 		}
 	}
@@ -93,7 +94,10 @@ func readLines(path string) ([][]byte, error) {
 	}
 	defer func() { _ = file.Close() }()
 	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
+	if err != nil {
+		return nil, fmt.Errorf("read the history: %w", err)
+	}
+	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("read the history: %s is not a regular file", path)
 	}
 	data, err := io.ReadAll(io.NewSectionReader(file, max(0, info.Size()-maxBytes), maxBytes))
