@@ -5,7 +5,6 @@ package filewatch
 import (
 	"context"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -51,66 +50,65 @@ type watcher struct {
 	patterns []string
 	open     func() (*fsnotify.Watcher, error)
 
-	notify *fsnotify.Watcher // nil while none can be had
-	events <-chan fsnotify.Event
-	lost   chan struct{} // events may have been dropped
-	drain  sync.WaitGroup
-	view   *view
+	notify      *fsnotify.Watcher // nil while none can be had
+	events      <-chan fsnotify.Event
+	lost        chan struct{} // events may have been dropped
+	errorReader sync.WaitGroup
+	view        *view // nil before the first scan
 }
 
+// run calls changed after every event on the way to a match. Comparing two scans
+// would not do: a file can come and go between them, and be read meanwhile.
 func (w *watcher) run(ctx context.Context, changed func()) {
 	limit := rate.NewLimiter(rate.Every(gap), burst)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	pending, due := touched, true
+	scheduled := true
+	schedule := func() {
+		if !scheduled {
+			scheduled = true
+			timer.Reset(limit.Reserve().Delay())
+		}
+	}
 	for {
-		seen := unrelated
 		select {
 		case <-ctx.Done():
 			return
 		case event := <-w.events:
-			if w.view != nil {
-				seen = w.view.classify(event)
+			if w.view.affectedBy(event) {
+				schedule()
 			}
 		case <-w.lost:
-			seen = touched
+			schedule()
 		case <-timer.C:
-			if differs := w.rescan(); differs || pending == touched {
-				changed()
-			}
-			pending, due = unrelated, false
-			if w.view.blind {
-				pending = touched
+			scheduled = false
+			w.rescan()
+			changed()
+			if w.view.incomplete {
 				timer.Reset(pollInterval)
 			}
 		}
-		pending = max(pending, seen)
-		if seen != unrelated && !due {
-			due = true
-			timer.Reset(limit.Reserve().Delay())
-		}
 	}
 }
 
-// rescan renews the watches, and says whether the matching files differ.
-func (w *watcher) rescan() bool {
+// rescan renews the watches.
+func (w *watcher) rescan() {
 	if w.notify == nil {
 		w.start()
 	}
-	old := w.view
-	w.view = scan(w.notify, w.patterns, old)
-	return old == nil || !maps.Equal(old.files, w.view.files)
+	w.view = scan(w.notify, w.patterns, w.view)
 }
 
-// start tries to get an inotify instance. Without one the scan is blind, and polls.
+// start tries to get an inotify instance. Without one the watcher polls.
 func (w *watcher) start() {
 	notify, err := w.open()
 	if err != nil {
 		return
 	}
-	w.notify, w.events = notify, notify.Events
+	w.notify = notify
+	w.events = notify.Events
 	// fsnotify can send an error while it holds the lock that Add needs.
-	w.drain.Go(func() {
+	w.errorReader.Go(func() {
 		for range notify.Errors {
 			select {
 			case w.lost <- struct{}{}:
@@ -124,5 +122,5 @@ func (w *watcher) close() {
 	if w.notify != nil {
 		_ = w.notify.Close()
 	}
-	w.drain.Wait()
+	w.errorReader.Wait()
 }

@@ -24,7 +24,6 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type observer struct {
 	t     *testing.T
 	dir   string
-	calls atomic.Int64
 	seen  atomic.Pointer[string]
 	stall sync.Mutex
 }
@@ -41,7 +40,6 @@ func observe(t *testing.T, pattern string, open func() (*fsnotify.Watcher, error
 				data, _ := os.ReadFile(match)
 				seen += string(data)
 			}
-			o.calls.Add(1)
 			o.seen.Store(&seen)
 			o.stall.Lock()
 			defer o.stall.Unlock()
@@ -109,8 +107,47 @@ func TestWildcard(t *testing.T) {
 
 func TestUnrelatedFilesAreSilent(t *testing.T) {
 	o := observe(t, "*/b/f", fsnotify.NewWatcher)
-	o.after("mkdir -p a/b c/d; echo >log; echo >a/f; echo >a/b/g; echo >c/d/f; rm -r c", "")
-	assert.Never(t, func() bool { return o.calls.Load() > 1 }, 300*time.Millisecond, 10*time.Millisecond)
+	o.after("mkdir -p a/b c/d; printf 1 >a/b/f", "1")
+	v := scan(nil, []string{filepath.Join(o.dir, "*/b/f")}, nil)
+	require.NoError(t, os.WriteFile(filepath.Join(o.dir, "log"), nil, 0o600))
+	for name, want := range map[string]bool{"log": false, "a/f": false, "a/b/g": false, "c/d/f": false, "a/b/f": true, "c/b": true, "gone": true} {
+		assert.Equal(t, want, v.affectedBy(fsnotify.Event{Name: filepath.Join(o.dir, name), Op: fsnotify.Create}), name)
+	}
+}
+
+func TestAFileThatComesAndGoesDuringACallCausesAnother(t *testing.T) {
+	for _, pattern := range []string{"a/b/f", "*/b/f"} {
+		dir := t.TempDir()
+		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+		calls := 0
+		require.NoError(t, Watch(ctx, []string{filepath.Join(dir, pattern)}, func() {
+			calls++
+			if calls > 1 {
+				cancel()
+				return
+			}
+			require.NoError(t, os.MkdirAll(filepath.Join(dir, "a/b"), 0o700))
+			require.NoError(t, os.WriteFile(filepath.Join(dir, "a/b/f"), nil, 0o600))
+			require.NoError(t, os.RemoveAll(filepath.Join(dir, "a")))
+		}))
+		cancel()
+		assert.Greater(t, calls, 1, pattern)
+	}
+}
+
+func TestARepairIsTriedUntilItWorks(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	tries := 0
+	require.NoError(t, NewRepairer(func() error {
+		tries++
+		if tries < 4 {
+			return syscall.ENOSPC
+		}
+		cancel()
+		return nil
+	}).Run(ctx, filepath.Join(t.TempDir(), "f")))
+	assert.Equal(t, 4, tries)
 }
 
 func TestOverflow(t *testing.T) {

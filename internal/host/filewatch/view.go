@@ -14,15 +14,6 @@ import (
 // maxLinks is the kernel's limit on symlinks in one path.
 const maxLinks = 40
 
-// effect is what an event on a name can mean.
-type effect int
-
-const (
-	unrelated effect = iota
-	rerouted         // the patterns may lead elsewhere now
-	touched          // a matching file itself
-)
-
 // view is the result of following every pattern from the root, as the kernel
 // would. Each folder on the way is watched before it is looked into, so no change
 // falls between the look and the watch.
@@ -30,39 +21,36 @@ type view struct {
 	notify *fsnotify.Watcher
 	// folders holds the watches. A folder that is mounted twice has one watch,
 	// whose events bear the first path.
-	folders map[inode]string
-	stale   map[inode]string  // watches of the last view that this one has not met
-	was     map[string]inode  // the last view's folders, by path
-	names   map[string]effect // by path, as events spell it; may end in /*
-	files   map[string]stamp  // what matches
-	blind   bool              // some watch is missing
+	folders    map[inode]string
+	stale      map[inode]string // watches of the last view that this one has not met
+	previous   map[string]inode // the last view's folders, by path
+	incomplete bool             // some watch is missing
+
+	// The keys are paths as events spell them, and may end in /*.
+	matches map[string]bool // the ends of the patterns
+	parents map[string]bool // the folders and symlinks that lead there
 }
 
 type inode struct{ device, number uint64 }
 
-type stamp struct {
-	inode
-	mode           fs.FileMode
-	size, modified int64
-}
-
-func stampOf(info fs.FileInfo) stamp {
-	s := stamp{mode: info.Mode(), size: info.Size(), modified: info.ModTime().UnixNano()}
-	if sys, ok := info.Sys().(*syscall.Stat_t); ok {
-		s.inode = inode{uint64(sys.Dev), sys.Ino} //nolint:unconvert // Dev is narrower on some platforms
-	}
-	return s
+func inodeOf(info fs.FileInfo) inode {
+	stat := info.Sys().(*syscall.Stat_t)
+	return inode{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev is narrower on some platforms
 }
 
 func scan(notify *fsnotify.Watcher, patterns []string, old *view) *view {
 	v := &view{
-		notify: notify, blind: notify == nil,
-		folders: map[inode]string{}, was: map[string]inode{}, names: map[string]effect{}, files: map[string]stamp{},
+		notify:     notify,
+		folders:    map[inode]string{},
+		previous:   map[string]inode{},
+		incomplete: notify == nil,
+		matches:    map[string]bool{},
+		parents:    map[string]bool{},
 	}
 	if old != nil {
 		v.stale = old.folders
 		for id, path := range old.folders {
-			v.was[path] = id
+			v.previous[path] = id
 		}
 	}
 	for _, pattern := range patterns {
@@ -81,7 +69,7 @@ func scan(notify *fsnotify.Watcher, patterns []string, old *view) *view {
 // expand follows rest from every entry of dir.
 func (v *view) expand(dir, rest string) {
 	last := strings.Trim(rest, "/") == ""
-	if !v.note(dir, "*", last) {
+	if err := v.watchName(dir, "*", last); err != nil {
 		return
 	}
 	entries, _ := os.ReadDir(dir) // a folder that comes or opens up later is an event
@@ -92,10 +80,10 @@ func (v *view) expand(dir, rest string) {
 	}
 }
 
-// follow resolves path from dir, and notes each name that it depends on. If file
+// follow resolves path from dir, and watches each name that it depends on. If file
 // is set, the end of the path is a match.
 func (v *view) follow(dir, path string, file bool) (end string, ok bool) {
-	match, links := dir+"/"+path, 0
+	links := 0
 	for rest := segments(path); len(rest) > 0; {
 		name := rest[0]
 		rest = rest[1:]
@@ -104,7 +92,7 @@ func (v *view) follow(dir, path string, file bool) (end string, ok bool) {
 			dir = filepath.Dir(dir)
 			continue
 		}
-		if !v.note(dir, name, last) {
+		if err := v.watchName(dir, name, last); err != nil {
 			return "", false
 		}
 		next := filepath.Join(dir, name)
@@ -112,15 +100,13 @@ func (v *view) follow(dir, path string, file bool) (end string, ok bool) {
 		if err != nil {
 			return "", false
 		}
-		if last {
-			v.files[match] = stampOf(info)
-		}
 		if info.Mode()&fs.ModeSymlink == 0 {
 			dir = next
 			continue
 		}
+		links++
 		target, err := os.Readlink(next)
-		if links++; err != nil || links > maxLinks {
+		if err != nil || links > maxLinks {
 			return "", false
 		}
 		if filepath.IsAbs(target) {
@@ -135,23 +121,23 @@ func segments(path string) []string {
 	return strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
 }
 
-// note watches dir for events on name. It fails if dir is no folder that can be entered.
-func (v *view) note(dir, name string, file bool) bool {
+// watchName watches dir for events on name. It fails if dir is no folder that can be entered.
+func (v *view) watchName(dir, name string, file bool) error {
 	info, err := os.Stat(dir + "/.")
 	if err != nil {
-		return false
+		return err
 	}
-	id := stampOf(info).inode
+	id := inodeOf(info)
 	if _, ok := v.folders[id]; !ok {
 		v.add(id, dir)
 	}
 	path := filepath.Join(v.folders[id], name)
 	if file {
-		v.names[path] = touched
+		v.matches[path] = true
 	} else {
-		v.names[path] = max(v.names[path], rerouted)
+		v.parents[path] = true
 	}
-	return true
+	return nil
 }
 
 func (v *view) add(id inode, dir string) {
@@ -159,7 +145,7 @@ func (v *view) add(id inode, dir string) {
 	// whose folder was moved or replaced has to go first.
 	if v.stale[id] != dir {
 		v.drop(id)
-		v.drop(v.was[dir])
+		v.drop(v.previous[dir])
 	}
 	delete(v.stale, id)
 	v.folders[id] = dir
@@ -167,7 +153,7 @@ func (v *view) add(id inode, dir string) {
 		return
 	}
 	if err := v.notify.Add(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		v.blind = true
+		v.incomplete = true
 	}
 }
 
@@ -178,20 +164,20 @@ func (v *view) drop(id inode) {
 	delete(v.stale, id)
 }
 
-func (v *view) classify(event fsnotify.Event) effect {
+// affectedBy reports whether a match may have changed, or a pattern may lead elsewhere now.
+func (v *view) affectedBy(event fsnotify.Event) bool {
 	path := filepath.Clean(event.Name)
-	named, wild := v.names[path], v.names[filepath.Join(filepath.Dir(path), "*")]
+	wildcard := filepath.Join(filepath.Dir(path), "*")
 	switch {
-	case named == touched || wild == touched:
-		return touched
+	case v.matches[path] || v.matches[wildcard]:
+		return true
 	case event.Op == fsnotify.Write:
-		return unrelated
-	case named == rerouted:
-		return rerouted
-	case wild == rerouted && event.Has(fsnotify.Create):
-		if info, err := os.Lstat(path); err == nil && info.Mode()&(fs.ModeDir|fs.ModeSymlink) != 0 {
-			return rerouted
-		}
+		return false
+	case v.parents[path]:
+		return true
+	case v.parents[wildcard] && event.Has(fsnotify.Create):
+		info, err := os.Lstat(path)
+		return err != nil || info.Mode()&(fs.ModeDir|fs.ModeSymlink) != 0 // what has gone may have been a folder
 	}
-	return unrelated
+	return false
 }

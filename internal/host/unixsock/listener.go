@@ -84,7 +84,8 @@ func (l *Listener) Restore() error {
 		return err
 	}
 	_ = l.current.Close()
-	l.current, l.file = next, file
+	l.current = next
+	l.file = file
 	return nil
 }
 

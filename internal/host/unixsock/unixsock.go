@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"net"
 	"os"
@@ -79,34 +80,41 @@ func claim(network, path string) (*net.UnixListener, fs.FileInfo, error) {
 	return listener, info, nil
 }
 
-// bind listens under a short name and then moves it into place, so that the
-// socket never shows with a wider mode, or before it accepts.
+// bind listens under a temporary name and then renames the socket, so that it
+// never shows with a wider mode, or before it accepts.
 func bind(network string, dir int, path string) (*net.UnixListener, fs.FileInfo, error) {
-	const name = ".new-socket"
-	staged := filepath.Join(filepath.Dir(path), name)
-	address := staged
-	if len(staged) > maxAddress {
+	// The name is short, to fit an address. It differs for each socket in a folder,
+	// since the lock keeps nobody out once its file has been deleted.
+	name := fmt.Sprintf(".new-%08x", crc32.ChecksumIEEE([]byte(filepath.Base(path))))
+	temporary := filepath.Join(filepath.Dir(path), name)
+	address := temporary
+	if len(temporary) > maxAddress {
 		address = descriptorPath(dir) + "/" + name
 	}
-	_ = os.Remove(staged) // left by a crash; if it stays, listening fails
+	_ = os.Remove(temporary) // left by a crash; if it stays, listening fails
 	listener, err := net.ListenUnix(network, &net.UnixAddr{Net: network, Name: address})
 	if err != nil {
 		return nil, nil, err
 	}
 	listener.SetUnlinkOnClose(false)
-	info, err := os.Lstat(staged)
-	if err == nil {
-		err = os.Chmod(staged, 0o600)
-	}
-	if err == nil {
-		err = os.Rename(staged, path)
-	}
+	info, err := moveIntoPlace(temporary, path)
 	if err != nil {
 		_ = listener.Close()
-		_ = os.Remove(staged)
+		_ = os.Remove(temporary)
 		return nil, nil, err
 	}
 	return listener, info, nil
+}
+
+func moveIntoPlace(temporary, path string) (fs.FileInfo, error) {
+	if err := os.Chmod(temporary, 0o600); err != nil {
+		return nil, err
+	}
+	info, err := os.Lstat(temporary)
+	if err != nil {
+		return nil, err
+	}
+	return info, os.Rename(temporary, path)
 }
 
 func descriptorPath(fd int) string { return fmt.Sprintf("/proc/self/fd/%d", fd) }

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -66,8 +65,9 @@ func exchange(ctx context.Context, runDir string, c call, take func(reply) (more
 	_ = writeLine(conn, c)
 	const patience = submitTimeout + ioTimeout
 	_ = conn.SetReadDeadline(time.Now().Add(patience))
-	for lines := bufio.NewReader(conn); ; {
-		r, err := readLine[reply](lines, maxReply)
+	replies := newReader[reply](conn, maxReply)
+	for {
+		r, err := replies.next()
 		switch {
 		case err != nil && ctx.Err() != nil:
 			return ctx.Err()
@@ -84,7 +84,7 @@ func exchange(ctx context.Context, runDir string, c call, take func(reply) (more
 		case r.Status == nil && (c.Verb == verbStatus || c.Verb == verbFollow):
 			return fmt.Errorf("the answer on %s has no status", path)
 		}
-		if !take(r) {
+		if more := take(r); !more {
 			return nil
 		}
 		_ = conn.SetReadDeadline(time.Time{})

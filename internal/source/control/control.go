@@ -4,9 +4,11 @@ package control
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"path/filepath"
 	"time"
@@ -75,22 +77,29 @@ func writeLine[T call | reply](conn net.Conn, message T) error {
 	return json.NewEncoder(conn).Encode(message)
 }
 
-// readLine returns io.EOF if the stream ends before the line does.
-func readLine[T call | reply](r *bufio.Reader, limit int) (message T, err error) {
-	var line []byte
-	for {
-		part, err := r.ReadSlice('\n')
-		if line = append(line, part...); len(line) > limit {
-			return message, fmt.Errorf("the message is longer than %d bytes", limit)
+// reader reads one message from each line of a stream.
+type reader[T call | reply] struct {
+	lines *bufio.Scanner
+	limit int
+}
+
+func newReader[T call | reply](conn net.Conn, limit int) reader[T] {
+	lines := bufio.NewScanner(conn)
+	lines.Buffer(nil, limit)
+	// A last line without its end is a message that was cut off.
+	lines.Split(func(data []byte, _ bool) (int, []byte, error) { return bufio.ScanLines(data, false) })
+	return reader[T]{lines: lines, limit: limit}
+}
+
+// next returns io.EOF if the stream ends before the line does.
+func (r reader[T]) next() (message T, err error) {
+	if !r.lines.Scan() {
+		if errors.Is(r.lines.Err(), bufio.ErrTooLong) {
+			return message, fmt.Errorf("the message is longer than %d bytes", r.limit)
 		}
-		if err == nil {
-			break
-		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return message, err
-		}
+		return message, cmp.Or(r.lines.Err(), io.EOF)
 	}
-	if err := json.Unmarshal(line, &message); err != nil {
+	if err := json.Unmarshal(r.lines.Bytes(), &message); err != nil {
 		return message, fmt.Errorf("the message is not understood: %w", err)
 	}
 	return message, nil

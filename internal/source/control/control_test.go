@@ -163,6 +163,21 @@ func TestOneAgentOrNone(t *testing.T) {
 	}, time.Minute, 10*time.Millisecond, "a deleted socket comes back")
 }
 
+func TestTheSocketComesBackAfterEveryWipe(t *testing.T) {
+	runDir := filepath.Join(t.TempDir(), "run")
+	serve(t, runDir)
+	for i := range 40 {
+		// The server makes the folders again while they are being removed.
+		for range 1 + i%4*100 {
+			_ = os.RemoveAll(runDir)
+		}
+		require.Eventually(t, func() bool {
+			_, err := Status(t.Context(), runDir)
+			return err == nil
+		}, 30*time.Second, time.Millisecond, "after wipe %d", i)
+	}
+}
+
 func TestASilentClientDoesNotHoldUpTheEnd(t *testing.T) {
 	runDir := t.TempDir()
 	_, stop := serve(t, runDir)

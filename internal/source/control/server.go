@@ -1,7 +1,6 @@
 package control
 
 import (
-	"bufio"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -55,70 +54,69 @@ func (s *Server) Serve(ctx context.Context, agent Agent) error {
 	serving.Go(func() {
 		s.listener.Serve(maxClients, func(conn *net.UnixConn) { handle(ctx, conn, agent) })
 	})
-	err := filewatch.Watch(ctx, []string{s.listener.Path()}, func() {
-		_ = s.listener.Restore() // tried again at the next change
-	})
+	err := filewatch.NewRepairer(s.listener.Restore).Run(ctx, s.listener.Path())
 	return errors.Join(err, s.listener.Close())
 }
 
+// handle answers one client. Its answers are not checked for errors, since a
+// client that has left needs none.
 func handle(ctx context.Context, conn *net.UnixConn, agent Agent) {
-	var helpers sync.WaitGroup
-	defer helpers.Wait()
-	ended := make(chan struct{})
-	defer close(ended)
-	defer func() { _ = conn.Close() }()
-	helpers.Go(func() {
-		select {
-		case <-ctx.Done():
-			select {
-			case <-time.After(farewellTimeout):
-				_ = conn.Close()
-			case <-ended:
-			}
-		case <-ended:
-		}
+	stop := context.AfterFunc(ctx, func() {
+		time.AfterFunc(farewellTimeout, func() { _ = conn.Close() })
 	})
+	defer stop()
 
 	uid, err := peerUID(conn)
 	if err != nil || !admits(uid, os.Geteuid()) {
 		_ = writeLine(conn, reply{Denied: true})
 		return
 	}
-	_ = conn.SetReadDeadline(time.Now().Add(ioTimeout))
-	c, err := readLine[call](bufio.NewReader(conn), maxCall)
-	_ = conn.SetReadDeadline(time.Time{})
-
-	var answer reply
-	switch {
-	case err != nil:
-	case c.Version != version:
-		err = fmt.Errorf("the agent speaks version %d of the control channel and the command version %d; use the same release for both", version, c.Version)
-	case c.Verb == verbStatus:
-		status, _ := agent.Status()
-		answer.Status = &status
-	case c.Verb == verbFollow:
-		left := make(chan struct{})
-		helpers.Go(func() {
-			_, _ = conn.Read(make([]byte, 1)) // a client says no more, so this is the end
-			close(left)
-		})
-		stream(ctx, conn, agent, left)
-		return
-	default:
-		err = submit(ctx, agent, c, userName(uid))
-	}
+	c, err := readCall(conn)
 	if err != nil {
-		answer.Error = err.Error()
+		_ = writeLine(conn, reply{Error: err.Error()})
+		return
 	}
-	_ = writeLine(conn, answer) // a client that has left needs no answer
+	switch c.Verb {
+	case verbStatus:
+		status, _ := agent.Status()
+		_ = writeLine(conn, reply{Status: &status})
+	case verbFollow:
+		stream(ctx, conn, agent)
+	default:
+		var answer reply
+		if err := submit(ctx, agent, c, userName(uid)); err != nil {
+			answer.Error = err.Error()
+		}
+		_ = writeLine(conn, answer)
+	}
+}
+
+func readCall(conn net.Conn) (call, error) {
+	_ = conn.SetReadDeadline(time.Now().Add(ioTimeout))
+	c, err := newReader[call](conn, maxCall).next()
+	_ = conn.SetReadDeadline(time.Time{})
+	if err == nil && c.Version != version {
+		err = fmt.Errorf("the agent speaks version %d of the control channel and the command version %d; use the same release for both", version, c.Version)
+	}
+	return c, err
 }
 
 // stream sends the newest status after each change, the last one included.
-func stream(ctx context.Context, conn net.Conn, agent Agent, left <-chan struct{}) {
+func stream(ctx context.Context, conn net.Conn, agent Agent) {
+	left := make(chan struct{})
+	go func() {
+		_, _ = conn.Read(make([]byte, 1)) // a client says no more, so this is the end
+		close(left)
+	}()
+	defer func() {
+		_ = conn.Close()
+		<-left
+	}()
 	for {
 		last := ctx.Err() != nil
 		status, changed := agent.Status()
-		if writeLine(conn, reply{Status: &status}) != nil || last {
+		err := writeLine(conn, reply{Status: &status})
+		if err != nil || last {
 			return
 		}
 		select {
@@ -148,8 +146,10 @@ func submit(ctx context.Context, agent Agent, c call, user string) error {
 		default:
 			return fmt.Errorf("operation %.40q cannot be asked for here; use reboot, shutdown, drain or rollout", c.Operation)
 		}
-		r := &command.Request
-		r.Source, r.ID, r.Operation, r.Overrides = Source, rand.Text(), c.Operation, c.Overrides
+		command.Request.Source = Source
+		command.Request.ID = rand.Text()
+		command.Request.Operation = c.Operation
+		command.Request.Overrides = c.Overrides
 	default:
 		return fmt.Errorf("the agent does not know the call %.40q", c.Verb)
 	}
