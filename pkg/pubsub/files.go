@@ -2,7 +2,6 @@ package pubsub
 
 import (
 	"encoding/json"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -15,23 +14,38 @@ const fileSuffix = ".json"
 
 func (t Topic) file(key string) string { return filepath.Join(t.dir(), key+fileSuffix) }
 
-// writeFile replaces a key's file atomically. It does not sync: the root is
-// meant to be empty after a boot.
+// writeFile replaces a key's file. If it cannot, it removes the old one, so that
+// nobody takes that for the present value.
 func (t Topic) writeFile(key string, data []byte) (fs.FileInfo, error) {
+	info, err := t.replaceFile(key, data)
+	if err == nil {
+		return info, nil
+	}
+	if removeErr := os.Remove(t.file(key)); removeErr != nil {
+		return nil, err
+	}
+	return t.replaceFile(key, data) // on a full disk, the old file's room may be enough
+}
+
+// replaceFile is atomic. It does not sync, since the root is meant to be empty
+// after a boot. renameio cannot serve here: it adds up to 20 bytes to a file's
+// name, for which the longest keys leave no room.
+func (t Topic) replaceFile(key string, data []byte) (fs.FileInfo, error) {
 	if err := os.MkdirAll(t.dir(), 0o700); err != nil {
 		return nil, err
 	}
-	staged, err := os.CreateTemp(t.dir(), "tmp")
+	// With one name for all writes, what a crash leaves cannot pile up.
+	temporary := filepath.Join(t.dir(), ".tmp")
+	_ = os.Remove(temporary)
+	defer func() { _ = os.Remove(temporary) }()
+	if err := os.WriteFile(temporary, data, 0o600); err != nil {
+		return nil, err
+	}
+	info, err := os.Lstat(temporary)
 	if err != nil {
 		return nil, err
 	}
-	_, writeErr := staged.Write(data)
-	info, statErr := staged.Stat()
-	if err = errors.Join(writeErr, statErr, staged.Close()); err == nil {
-		err = os.Rename(staged.Name(), t.file(key))
-	}
-	if err != nil {
-		_ = os.Remove(staged.Name())
+	if err := os.Rename(temporary, t.file(key)); err != nil {
 		return nil, err
 	}
 	return info, nil
@@ -40,7 +54,7 @@ func (t Topic) writeFile(key string, data []byte) (fs.FileInfo, error) {
 // unchanged reports whether a key's file is still the one that was written.
 func (t Topic) unchanged(key string, written fs.FileInfo) bool {
 	now, err := os.Lstat(t.file(key))
-	return err == nil && os.SameFile(now, written) &&
+	return err == nil && written != nil && os.SameFile(now, written) &&
 		now.Size() == written.Size() && now.ModTime().Equal(written.ModTime())
 }
 

@@ -2,7 +2,6 @@ package pubsub
 
 import (
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"strings"
 )
@@ -51,21 +50,20 @@ func parseFrame(topic string, packet []byte) (frame, error) {
 	if len(words) < 2 || words[1] != topic {
 		return frame{}, fmt.Errorf("packet %.60q is not about %s", packet, topic)
 	}
-	f := frame{verb: words[0]}
-	var key []byte
-	var keyErr, valueErr error
-	switch {
-	case f.verb == verbUpdate && len(words) == 4:
-		f.value, valueErr = base64.StdEncoding.DecodeString(words[3])
-		fallthrough
-	case f.verb == verbDelete && len(words) == 3:
-		key, keyErr = base64.StdEncoding.DecodeString(words[2])
-	case f.verb == verbUpdate, f.verb == verbDelete:
+	verb, fields := words[0], words[2:]
+	if verb != verbUpdate && verb != verbDelete {
+		return frame{verb: verb}, nil
+	}
+	if (verb == verbUpdate && len(fields) != 2) || (verb == verbDelete && len(fields) != 1) {
 		return frame{}, fmt.Errorf("packet %.60q has the wrong number of words", packet)
 	}
-	if err := errors.Join(keyErr, valueErr); err != nil {
+	key, err := base64.StdEncoding.DecodeString(fields[0])
+	var value []byte
+	if err == nil && verb == verbUpdate {
+		value, err = base64.StdEncoding.DecodeString(fields[1])
+	}
+	if err != nil {
 		return frame{}, fmt.Errorf("packet %.60q is not in base64", packet)
 	}
-	f.key = string(key)
-	return f, nil
+	return frame{verb: verb, key: string(key), value: value}, nil
 }

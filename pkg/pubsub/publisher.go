@@ -57,8 +57,8 @@ func NewPublisher[T any](t Topic) (*Publisher[T], error) {
 // but a file, folder or socket that was deleted is made again.
 //
 // An error does not undo the rest. A value whose file cannot be written is still
-// sent. One that fails with ErrTooLarge is still written, and subscribers keep
-// the one before.
+// sent, and the file of the value before is removed; Repair tries again. One that
+// fails with ErrTooLarge is still written, and subscribers keep the one before.
 func (p *Publisher[T]) Publish(key string, v T) error {
 	if err := checkName("key", key); err != nil {
 		return err
@@ -79,7 +79,7 @@ func (p *Publisher[T]) Publish(key string, v T) error {
 
 	it := p.items[key]
 	var fileErr, sizeErr error
-	if !bytes.Equal(it.value, data) || it.file == nil || !p.topic.unchanged(key, it.file) {
+	if !bytes.Equal(it.value, data) || !p.topic.unchanged(key, it.file) {
 		it.value = data
 		it.file, fileErr = p.topic.writeFile(key, data)
 	}
@@ -91,6 +91,30 @@ func (p *Publisher[T]) Publish(key string, v T) error {
 	}
 	p.items[key] = it
 	return errors.Join(socketErr, fileErr, sizeErr)
+}
+
+// Repair makes the socket and the files again if they have been deleted or
+// changed, or could not be written. Otherwise it does nothing.
+func (p *Publisher[T]) Repair() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return fs.ErrClosed
+	}
+	err := p.listener.Restore()
+	if errors.Is(err, ErrInUse) {
+		return err
+	}
+	for key, it := range p.items {
+		if p.topic.unchanged(key, it.file) {
+			continue
+		}
+		var fileErr error
+		it.file, fileErr = p.topic.writeFile(key, it.value)
+		p.items[key] = it
+		err = errors.Join(err, fileErr)
+	}
+	return err
 }
 
 // Unpublish removes key. It is no error if there is none.

@@ -144,6 +144,39 @@ func TestAnUnwritableFileStillReachesTheSocket(t *testing.T) {
 	assert.Equal(t, "1", content(t, topic.file("k")))
 }
 
+func TestAValueThatCannotBeWrittenLeavesNoOlderOne(t *testing.T) {
+	topic := newTopic(t)
+	p := publisher[string](t, topic)
+	require.NoError(t, p.Publish("k", "old"))
+	w := dial(t, topic, "request T")
+	w.expect("hello T false", update(`"old"`), "complete T")
+
+	// A folder that is not empty takes the place of the temporary file.
+	obstacle := filepath.Join(topic.dir(), ".tmp")
+	require.NoError(t, os.MkdirAll(filepath.Join(obstacle, "x"), 0o700))
+	require.Error(t, p.Publish("k", "new"))
+	assert.NoFileExists(t, topic.file("k"))
+	w.expect(update(`"new"`))
+	require.Error(t, p.Repair())
+
+	require.NoError(t, os.RemoveAll(obstacle))
+	require.NoError(t, os.WriteFile(obstacle, []byte("left by a crash"), 0o644))
+	require.NoError(t, p.Repair())
+	assert.Equal(t, `"new"`, content(t, topic.file("k")))
+	assert.NoFileExists(t, obstacle)
+}
+
+func TestRepairBringsBackEveryKeyAndTheSocket(t *testing.T) {
+	topic := newTopic(t)
+	p := publisher[int](t, topic)
+	require.NoError(t, p.Publish("k", 1))
+	require.NoError(t, p.Publish("l", 2))
+	require.NoError(t, os.RemoveAll(topic.Root))
+	require.NoError(t, p.Repair())
+	assert.Equal(t, "12", content(t, topic.file("k"))+content(t, topic.file("l")))
+	dial(t, topic, "request T").expect("hello T false", update("1"))
+}
+
 func TestALivePublisherStaysAndAStaleOneIsReplaced(t *testing.T) {
 	topic := newTopic(t)
 	first := publisher[int](t, topic)

@@ -39,7 +39,8 @@ func (q *queue) push(f frame, keys int) {
 // dropReplacedLocked drops the oldest frame whose key has a later one, so the
 // newest values still arrive one by one.
 func (q *queue) dropReplacedLocked() {
-	later, oldest := map[string]bool{}, -1
+	later := map[string]bool{}
+	oldest := -1
 	for i, f := range slices.Backward(q.frames) {
 		if later[f.key] {
 			oldest = i

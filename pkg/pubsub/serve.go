@@ -25,11 +25,13 @@ func (p *Publisher[T]) serve(conn *net.UnixConn) {
 	requested, gone := make(chan struct{}), make(chan struct{})
 	helpers.Go(func() {
 		defer close(gone)
-		if readRequest(conn, p.topic.Name) {
-			close(requested)
-			_, _ = conn.Read(make([]byte, 1)) // a subscriber says no more, so this is the end
-			hangUp()
+		request := readRequest(conn)
+		if !bytes.Equal(request, frame{verb: verbRequest}.encode(p.topic.Name)) {
+			return
 		}
+		close(requested)
+		_, _ = conn.Read(make([]byte, 1)) // a subscriber says no more, so this is the end
+		hangUp()
 	})
 	helpers.Go(func() {
 		select {
@@ -69,12 +71,13 @@ func (p *Publisher[T]) serve(conn *net.UnixConn) {
 	}
 }
 
-func readRequest(conn net.Conn, topic string) bool {
+// readRequest returns the first packet, which is empty if none comes in time.
+func readRequest(conn net.Conn) []byte {
 	_ = conn.SetReadDeadline(time.Now().Add(handshakeTimeout))
 	packet := make([]byte, 256)
-	n, err := conn.Read(packet)
+	n, _ := conn.Read(packet)
 	_ = conn.SetReadDeadline(time.Time{})
-	return err == nil && bytes.Equal(packet[:n], frame{verb: verbRequest}.encode(topic))
+	return packet[:n]
 }
 
 // join registers q, and returns the frames that come before all that it will get.

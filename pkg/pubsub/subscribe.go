@@ -78,9 +78,10 @@ func (s *subscription[T]) follow(ctx context.Context) error {
 	if _, err := conn.Write(frame{verb: verbRequest}.encode(s.topic.Name)); err != nil {
 		return s.lost(err)
 	}
-	held := collection[T]{entries: map[string]entry[T]{}}
+	received := collection[T]{entries: map[string]entry[T]{}}
 	packet := make([]byte, maxPacket+1)
-	for complete := false; ; {
+	complete := false
+	for {
 		n, err := conn.Read(packet)
 		if err != nil {
 			return s.lost(err)
@@ -89,16 +90,18 @@ func (s *subscription[T]) follow(ctx context.Context) error {
 		if err != nil {
 			return s.lost(err)
 		}
-		changed := held.apply(f)
-		if len(held.entries) > maxKeys || held.size > maxTopicSize {
+		changed := received.apply(f)
+		if len(received.entries) > maxKeys || received.size > maxTopicSize {
 			return s.lost(fmt.Errorf("the topic has more than %d keys or %d bytes", maxKeys, maxTopicSize))
 		}
 		if f.verb == verbComplete && !complete {
-			complete, changed, s.outage = true, true, ""
+			complete = true
+			changed = true // the first report is due even if the topic is empty
+			s.outage = ""
 			_ = conn.SetDeadline(time.Time{})
 		}
 		if complete && changed && ctx.Err() == nil {
-			s.values, err = held.values(s.values)
+			s.values, err = received.values(s.values)
 			s.report(maps.Clone(s.values), err)
 		}
 	}
