@@ -6,6 +6,8 @@ SYSCONFDIR ?= /etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 IMAGE ?= localhost/zedkube:latest
 FUZZTIME ?= 20s
+# The last release, whose API in pkg/ must keep working.
+RELEASE ?= 02c7aed
 
 export CGO_ENABLED = 0
 # The lab runs this binary. Set ZEDKUBE to try another, such as an installed one.
@@ -19,7 +21,7 @@ SHARE = $(DESTDIR)$(PREFIX)/share
 # The guard's tests need dbus-daemon. Where it cannot be had they are skipped, and say so.
 WITH_DBUS = PATH="$$PATH$$(dir=$$(.ci/tool --dir dbus-daemon) && echo ":$$dir")"
 
-.PHONY: build demo picture test unit e2e race alerts bench fuzz lint vuln \
+.PHONY: build demo picture test unit e2e race alerts bench fuzz lint apidiff vuln \
 	completions install uninstall dist image-files image clean help
 # The lab and the compiler each use every core.
 .NOTPARALLEL:
@@ -69,6 +71,9 @@ lint: ## go vet and golangci-lint, on both modules
 	go -C tests vet ./...
 	.ci/tool golangci-lint run ./...
 	cd tests && ../.ci/tool golangci-lint run --config ../.golangci.yml ./...
+
+apidiff: ## fail on an incompatible change in pkg/ since RELEASE
+	.ci/apidiff $(RELEASE)
 
 vuln: ## look for known vulnerabilities (reads Go's online database)
 	.ci/tool govulncheck ./...
