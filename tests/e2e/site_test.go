@@ -3,7 +3,6 @@ package e2e
 import (
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -96,24 +95,9 @@ func TestSiteRollsItselfOnceKuredLetsGo(t *testing.T) {
 }
 
 func TestSiteShutsDownAsAWholeAndComesBack(t *testing.T) {
-	var nodes atomic.Pointer[[]*lab.Node]
-	var off atomic.Int32
-	var cutting sync.WaitGroup
-	cut := func(cut bool) {
-		for _, n := range *nodes.Load() {
-			n.API.Cut(cut)
-		}
-	}
 	l := start(t, lab.Site{Etcd: []string{"n1", "n2", "n3"}, AllowHarms: []lab.Harm{lab.TwoNodesDown, lab.QuorumLost, lab.VolumeOffline},
 		VMs: []lab.VM{{Name: "db", Node: "n3"}}, Volumes: []lab.Volume{{Name: "db"}},
-		Apps: []lab.App{{Name: "web", Node: "n2", MinAvailable: 1}},
-		OnEvent: func(event string) {
-			t.Log(event)
-			if strings.HasSuffix(event, "powers off") && off.Add(1) == 2 { // etcd has lost its majority
-				cutting.Go(func() { cut(true) })
-			}
-		}})
-	nodes.Store(new(l.Nodes()))
+		Apps: []lab.App{{Name: "web", Node: "n2", MinAvailable: 1}}})
 	n1, n2, n3 := l.Node("n1"), l.Node("n2"), l.Node("n3")
 
 	// The orders are far apart: n1 is gone before n2 is asked.
@@ -136,8 +120,6 @@ func TestSiteShutsDownAsAWholeAndComesBack(t *testing.T) {
 	assert.Equal(t, lab.VMHistory{Stops: 1}, l.VM("db"))
 	assert.Empty(t, l.Volume("db").AttachedTo)
 
-	cutting.Wait()
-	cut(false)
 	for _, n := range l.Nodes() {
 		n.PowerOn()
 	}

@@ -66,7 +66,7 @@ func (l *Lab) installActions() {
 			select {
 			case event, open := <-watcher.Events:
 				if open {
-					l.node(filepath.Base(filepath.Dir(event.Name))).obeyActions()
+					l.node(filepath.Base(filepath.Dir(event.Name))).applyActions()
 				}
 			case err := <-watcher.Errors:
 				l.failed(err)
@@ -76,8 +76,8 @@ func (l *Lab) installActions() {
 	})
 }
 
-// obeyActions carries out the lines that the action script has added.
-func (n *Node) obeyActions() {
+// applyActions carries out the lines that the action script has added.
+func (n *Node) applyActions() {
 	defer n.lab.change()()
 	text, err := os.ReadFile(n.Path("actions"))
 	if n.lab.failed(err) {

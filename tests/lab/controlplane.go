@@ -68,13 +68,40 @@ func (l *Lab) startControlPlane() {
 		return l.Kube.Discovery().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(l.t.Context()).Error() == nil
 	})
 
-	common := []string{"--kubeconfig=" + l.write("admin.kubeconfig", l.kubeconfig(l.REST.Host, cert, l.REST.BearerToken)),
-		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500"}
-	l.daemon(programs.Scheduler, common...)
-	l.daemon(programs.ControllerManager, append(common, "--node-monitor-period=1s", "--node-monitor-grace-period="+nodeGracePeriod.String(),
-		"--controllers=deployment,replicaset,daemonset,disruption,nodelifecycle")...)
+	l.write("admin.kubeconfig", l.kubeconfig(l.REST.Host, cert, l.REST.BearerToken))
+	l.startControllers()
+	l.t.Cleanup(func() {
+		defer l.read()()
+		l.stopControllers()
+	})
 	l.createNamespace(Namespace)
 	l.applyRBAC()
+}
+
+// startControllers runs the scheduler and the controller manager.
+func (l *Lab) startControllers() {
+	common := []string{"--kubeconfig=" + filepath.Join(l.Dir, "admin.kubeconfig"),
+		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500"}
+	l.startController(programs.Scheduler, common)
+	l.startController(programs.ControllerManager, append(common,
+		"--node-monitor-period=1s", "--node-monitor-grace-period="+nodeGracePeriod.String(),
+		"--controllers=deployment,replicaset,daemonset,disruption,nodelifecycle"))
+}
+
+func (l *Lab) startController(name string, args []string) {
+	process, err := l.spawnProgram(name, args)
+	if l.failed(err) {
+		return
+	}
+	l.controllers = append(l.controllers, process)
+}
+
+// stopControllers ends them, as the loss of their leader election does in a real cluster.
+func (l *Lab) stopControllers() {
+	for _, process := range l.controllers {
+		process.Kill()
+	}
+	l.controllers = nil
 }
 
 // agentToken authenticates as the project's ServiceAccount. Only the links hold it.
@@ -90,14 +117,19 @@ func (l *Lab) connect() {
 	l.must(err)
 }
 
+// daemon runs a program of the control plane until the lab ends.
 func (l *Lab) daemon(name string, args ...string) *proc.Process {
+	process, err := l.spawnProgram(name, args)
+	l.must(err)
+	l.t.Cleanup(process.Kill)
+	return process
+}
+
+func (l *Lab) spawnProgram(name string, args []string) (*proc.Process, error) {
 	cmd := exec.Command(l.programs[name], args...)
 	// Collecting less often makes the start cheaper; the limit keeps a large site in bounds.
 	cmd.Env = append(os.Environ(), "GOGC=300", "GOMEMLIMIT=3GiB")
-	p, err := spawn(cmd, filepath.Join(l.Dir, name+".log"))
-	l.must(err)
-	l.t.Cleanup(p.Kill)
-	return p
+	return spawn(cmd, filepath.Join(l.Dir, name+".log"))
 }
 
 func (l *Lab) freePorts(ip net.IP, count int) (ports []int) {

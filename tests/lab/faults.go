@@ -74,10 +74,20 @@ func (k *Link) Cut(cut bool) {
 	}
 }
 
+// setServerDown has the effect of Cut, for as long as the node's server cannot answer.
+func (k *Link) setServerDown(down bool) {
+	k.mu.Lock()
+	k.serverDown = down
+	k.mu.Unlock()
+	if down {
+		k.server.CloseClientConnections()
+	}
+}
+
 func (k *Link) isCut() bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.cut
+	return k.cut || k.serverDown
 }
 
 // StrandWatches silences the open watches for good, without closing them. New ones work.

@@ -33,7 +33,7 @@ func (l *Lab) startKubelets() {
 	k := &kubelets{lab: l, queue: workqueue.NewTypedDelayingQueue[cache.ObjectName]()}
 	l.kubelets = k
 	l.pods = watchAll(l, l.Kube.CoreV1().Pods(""), &corev1.Pod{}, func(pod *corev1.Pod, deleted bool) {
-		k.look(pod)
+		k.enqueue(pod)
 		if len(claimsOf(pod)) > 0 {
 			defer l.read()()
 			if l.storage != nil {
@@ -60,12 +60,12 @@ func work[K comparable](l *Lab, queue workqueue.TypedInterface[K], workers int, 
 	}
 }
 
-func (k *kubelets) look(pod *corev1.Pod) { k.queue.Add(cache.MetaObjectToName(pod)) }
+func (k *kubelets) enqueue(pod *corev1.Pod) { k.queue.Add(cache.MetaObjectToName(pod)) }
 
-func (k *kubelets) lookAtNode(name string) {
+func (k *kubelets) enqueueNode(name string) {
 	for _, pod := range k.lab.pods.list() {
 		if pod.Spec.NodeName == name {
-			k.look(pod)
+			k.enqueue(pod)
 		}
 	}
 }
@@ -73,7 +73,7 @@ func (k *kubelets) lookAtNode(name string) {
 func (k *kubelets) sync(name cache.ObjectName) {
 	l := k.lab
 	pod := l.pods.get(name.Namespace, name.Name)
-	if pod == nil || !l.isUp(pod.Spec.NodeName) {
+	if pod == nil || !l.isUp(pod.Spec.NodeName) || !l.HasQuorum() {
 		return
 	}
 	switch {

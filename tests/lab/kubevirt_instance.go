@@ -114,7 +114,7 @@ func (k *virt) endGuest(v *vm, phase virtv1.VirtualMachineInstancePhase) {
 	k.lab.removePod(v.instance.pod)
 	v.instance.phase, v.instance.pod = phase, nil
 	k.moveGuest(v, "")
-	k.lab.poke()
+	k.lab.wakeModels()
 }
 
 func (k *virt) releaseInstance(v *vm) {
@@ -125,7 +125,7 @@ func (k *virt) releaseInstance(v *vm) {
 		l.failed(err)
 	}
 	k.ended[v.instance.uid], v.instance = true, nil
-	l.poke()
+	l.wakeModels()
 }
 
 func (k *virt) launcher(v *vm, node string) *corev1.Pod {

@@ -128,7 +128,7 @@ func (k *virt) startTransfer(v *vm, m *migration) {
 		SourceNode: v.now.Node, SourcePod: v.instance.pod.name, TargetNode: m.node, TargetPod: m.target.name, Mode: virtv1.MigrationPreCopy}
 	k.setMigrationPhase(m, virtv1.MigrationRunning)
 	k.lab.note("%s starts to migrate to %s", v.Name, m.node)
-	k.lab.poke()
+	k.lab.wakeModels()
 }
 
 func (k *virt) switchOver(v *vm, m *migration) {
@@ -161,7 +161,7 @@ func (k *virt) endMigration(v *vm, phase virtv1.VirtualMachineInstanceMigrationP
 	k.reportInstance(v)
 	k.setMigrationPhase(m, phase)
 	l.note("%s %s", v.Name, choose(succeeded, "has moved live to "+m.node, "did not migrate"))
-	l.poke()
+	l.wakeModels()
 }
 
 func (k *virt) setMigrationPhase(m *migration, phase virtv1.VirtualMachineInstanceMigrationPhase) {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	kubevirtclient "kubevirt.io/client-go/kubevirt/typed/core/v1"
 
+	"github.com/zedkube/zedkube/tests/lab/internal/proc"
 	"github.com/zedkube/zedkube/tests/lab/internal/programs"
 )
 
@@ -38,6 +39,8 @@ type Lab struct {
 	wake     chan struct{}
 	began    atomic.Pointer[time.Time] // nil until the site is up
 	harmed   atomic.Bool
+	// quorumLost is written under mu. The kubelets read it without.
+	quorumLost atomic.Bool
 
 	nodes    []*Node
 	nodeAPI  *watched[*corev1.Node]
@@ -46,14 +49,15 @@ type Lab struct {
 	restAPI  *longhornAPI
 
 	// mu guards what follows, and the models' state in each Node.
-	mu       sync.Mutex
-	nextStep time.Time
-	virt     *virt    // nil until KubeVirt is installed
-	storage  *storage // nil until Longhorn is installed
-	apps     map[string]*app
-	harms    []Harm
-	excused  bool          // what happens now is the test's doing
-	ownMarks map[mark]bool // annotations that the test has set
+	mu          sync.Mutex
+	nextStep    time.Time
+	controllers []*proc.Process // the scheduler and the controller manager, while they run
+	virt        *virt           // nil until KubeVirt is installed
+	storage     *storage        // nil until Longhorn is installed
+	apps        map[string]*app
+	harms       []Harm
+	excused     bool          // what happens now is the test's doing
+	ownMarks    map[mark]bool // annotations that the test has set
 }
 
 // Start brings the site up and returns once every agent is idle. The site is
@@ -80,7 +84,7 @@ func Start(t T, site Site) *Lab {
 	l.Deploy(site.Apps...)
 	l.startAgents()
 	l.began.Store(new(time.Now()))
-	l.poke()
+	l.wakeModels()
 	return l
 }
 
@@ -98,15 +102,7 @@ func (l *Lab) runModels() {
 	for ctx := l.t.Context(); ctx.Err() == nil; time.Sleep(shortestSleep) {
 		l.mu.Lock()
 		l.nextStep = time.Now().Add(longestSleep)
-		for _, n := range l.nodes {
-			n.step()
-		}
-		if l.virt != nil {
-			l.virt.step()
-		}
-		if l.storage != nil {
-			l.storage.step()
-		}
+		l.stepModels()
 		sleep := time.Until(l.nextStep)
 		l.mu.Unlock()
 		select {
@@ -114,6 +110,22 @@ func (l *Lab) runModels() {
 		case <-time.After(sleep):
 		case <-ctx.Done():
 		}
+	}
+}
+
+// stepModels leaves KubeVirt and Longhorn as they are while there is no API for them to work with.
+func (l *Lab) stepModels() {
+	for _, n := range l.nodes {
+		n.step()
+	}
+	if !l.HasQuorum() {
+		return
+	}
+	if l.virt != nil {
+		l.virt.step()
+	}
+	if l.storage != nil {
+		l.storage.step()
 	}
 }
 
@@ -128,7 +140,7 @@ func (l *Lab) due(at time.Time) bool {
 	return false
 }
 
-func (l *Lab) poke() {
+func (l *Lab) wakeModels() {
 	select {
 	case l.wake <- struct{}{}:
 	default:
@@ -146,7 +158,7 @@ func (l *Lab) change() (unlock func()) {
 	l.mu.Lock()
 	return func() {
 		l.mu.Unlock()
-		l.poke()
+		l.wakeModels()
 	}
 }
 

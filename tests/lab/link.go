@@ -28,12 +28,13 @@ type Link struct {
 	onward   http.RoundTripper
 	log      *log.Logger
 
-	mu       sync.Mutex
-	token    string // the one in the node's kubeconfig
-	calls    []*Call
-	faults   []*injected
-	cut      bool
-	stranded time.Time // watches opened before this deliver nothing more
+	mu         sync.Mutex
+	token      string // the one in the node's kubeconfig
+	calls      []*Call
+	faults     []*injected
+	cut        bool      // by the test
+	serverDown bool      // the node is off, its Kubernetes has not started, or etcd has no majority
+	stranded   time.Time // watches opened before this deliver nothing more
 }
 
 // Call is one request to the API server.

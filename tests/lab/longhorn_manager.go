@@ -91,7 +91,7 @@ func (s *storage) stepManager(m *manager) {
 		m.pod = choose(gone, nil, m.pod)
 	case ready(pod) && !m.running:
 		m.running, m.since = true, time.Now()
-		l.poke()
+		l.wakeModels()
 	}
 	s.reportManager(m)
 	s.stepBudget(m)

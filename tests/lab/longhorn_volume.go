@@ -75,7 +75,7 @@ func (v *volume) count(state State) (count int) {
 func (s *storage) touch(v *volume) {
 	v.version++
 	s.reports.Add(v)
-	s.lab.poke()
+	s.lab.wakeModels()
 }
 
 func (s *storage) fail(v *volume, c *replica) {
@@ -167,7 +167,7 @@ func (s *storage) attach(v *volume, node string) {
 		}
 	}
 	for _, pod := range v.users {
-		s.lab.kubelets.look(pod)
+		s.lab.kubelets.enqueue(pod)
 	}
 	s.touch(v)
 }

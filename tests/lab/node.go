@@ -29,7 +29,9 @@ type Node struct {
 	// The lab's mutex guards the rest.
 	history     History
 	bootID      string
-	bootAt      time.Time // zero while it is to stay off
+	bootAt      time.Time     // zero while it is to stay off
+	apiDelay    time.Duration // from a boot until serverRuns
+	serverRuns  bool          // the Kubernetes of this boot has started
 	readySince  time.Time
 	reportedAt  time.Time
 	object      mirror
@@ -130,7 +132,7 @@ func (n *Node) Delete() {
 
 func (l *Lab) addNodes() {
 	for _, name := range l.site.Nodes {
-		n := &Node{Name: name, lab: l, readySince: time.Now(), bootID: rand.Text()}
+		n := &Node{Name: name, lab: l, readySince: time.Now(), bootID: rand.Text(), serverRuns: true}
 		n.up.Store(true)
 		l.nodes = append(l.nodes, n)
 		n.WriteFile("boot_id", n.bootID+"\n")
@@ -170,7 +172,7 @@ func (l *Lab) renewLeases() {
 	leases := make([]mirror, len(l.nodes))
 	for ctx := l.t.Context(); ctx.Err() == nil; {
 		for i, n := range l.nodes {
-			if n.up.Load() {
+			if n.up.Load() && l.HasQuorum() {
 				putSpec(l, &leases[i], l.Kube.CoordinationV1().Leases(corev1.NamespaceNodeLease), &coordinationv1.Lease{
 					ObjectMeta: metav1.ObjectMeta{Name: n.Name},
 					Spec:       coordinationv1.LeaseSpec{HolderIdentity: &n.Name, RenewTime: new(metav1.NowMicro())}})

@@ -58,13 +58,22 @@ func (n *Node) HoldUp(period time.Duration) {
 }
 
 func (n *Node) step() {
-	l := n.lab
+	if n.history.Off && !n.bootAt.IsZero() && n.lab.due(n.bootAt) {
+		n.boot()
+	}
+	n.stepServer()
 	n.watchCordon()
+	n.stepKubelet()
+	n.watchAgent()
+}
+
+// stepKubelet reports the node for the first time in this boot, and then at each heartbeat.
+func (n *Node) stepKubelet() {
+	l := n.lab
+	if !n.serverRuns || !l.HasQuorum() {
+		return
+	}
 	switch {
-	case n.history.Off:
-		if !n.bootAt.IsZero() && l.due(n.bootAt) {
-			n.boot()
-		}
 	case !n.up.Load():
 		if l.due(n.bootAt.Add(l.site.KubeletDelay)) {
 			n.startKubelet()
@@ -72,7 +81,6 @@ func (n *Node) step() {
 	case l.due(n.reportedAt.Add(l.site.Heartbeat)):
 		n.report()
 	}
-	n.watchAgent()
 }
 
 func (n *Node) watchCordon() {
@@ -98,7 +106,7 @@ func (n *Node) boot() {
 	if n.agent.enabled {
 		n.startAgent()
 	}
-	n.lab.poke()
+	n.lab.wakeModels()
 }
 
 func (n *Node) startKubelet() {
@@ -109,7 +117,7 @@ func (n *Node) startKubelet() {
 		n.readySince = n.history.UpAt
 	}
 	n.report()
-	n.lab.kubelets.lookAtNode(n.Name)
+	n.lab.kubelets.enqueueNode(n.Name)
 	n.lab.note("%s is Ready", n.Name)
 }
 
@@ -121,10 +129,12 @@ func (n *Node) powerOff(reboot bool) {
 	}
 	n.history.Off, n.history.OffAt = true, time.Now()
 	n.up.Store(false)
+	n.serverRuns = false
 	n.stopAgent()
 	l.failed(os.RemoveAll(n.Path("run")))
 	_ = os.Rename(n.Path("next_os_version"), n.Path("os_version")) // there is one only after an activation
 	l.note("%s powers off", n.Name)
+	l.updateQuorum()
 
 	if l.countDown(l.site.Nodes) > 1 {
 		l.harm(TwoNodesDown, n.Name)

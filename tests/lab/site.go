@@ -13,7 +13,7 @@ const Namespace = "apps"
 // with KubeVirt, Longhorn and an agent on each.
 type Site struct {
 	Nodes   []string // default n1, n2, n3
-	Etcd    []string // the nodes labelled as etcd members
+	Etcd    []string // etcd's members, of which the API needs a majority; default none
 	Bare    bool     // neither KubeVirt nor Longhorn is installed
 	VMs     []VM
 	Volumes []Volume

@@ -42,7 +42,7 @@ func watchAll[T object, L runtime.Object](l *Lab, api lister[L], example T, onCh
 		if onChange != nil {
 			onChange(object, deleted)
 		}
-		l.poke()
+		l.wakeModels()
 	}
 	store, controller := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType: example,
