@@ -12,7 +12,6 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan"
 	"github.com/zedkube/zedkube/internal/source/alerts"
 )
 
@@ -72,13 +71,6 @@ func (h hostPort) Run(ctx context.Context, node string, run model.Run) model.Res
 		result.Err = err.Error()
 	}
 	return result
-}
-
-type publisherPort struct{ out *outlets }
-
-func (p publisherPort) Publish(decision plan.Decision, connected bool) time.Duration {
-	p.out.publish(decision, connected)
-	return p.out.pending()
 }
 
 type alertsPort struct{ cfg config.Config }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"time"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
@@ -20,7 +19,6 @@ import (
 	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/logging"
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // Options say how to run the agent.
@@ -46,113 +44,94 @@ func Run(ctx context.Context, options Options) error {
 	}
 	log := logging.New(cfg.Log, options.Log)
 
-	switch unlock, err := host.Lock(cfg.StateDir); {
-	case errors.Is(err, host.ErrLocked):
+	state := &stateFolder{dir: cfg.StateDir, log: log}
+	if err := state.lock(); err != nil {
 		return err
-	case err != nil:
-		// The record cannot be written either, which blocks and is reported. The
-		// sockets in runDir still keep a second agent out.
-		log.WithError(err).Warn("the state folder cannot be used")
-	default:
-		defer unlock()
 	}
+	defer state.unlock()
 	bootID, err := host.BootID(cfg.BootIDFile)
 	if err != nil {
 		return fmt.Errorf("bootIDFile: %w", err)
 	}
-	d, err := newDaemon(cfg, bootID, log)
+	view, err := cluster.New(cfg)
 	if err != nil {
 		return err
 	}
-	defer d.out.close()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	out, err := openOutlets(cfg, log, view.Recorder(ctx))
+	if err != nil {
+		return err
+	}
+	defer out.close()
+
 	log.WithFields(logrus.Fields{"version": options.Version, "bootID": bootID}).Info("starting")
+	d := &daemon{
+		cfg:       cfg,
+		log:       log,
+		bootID:    bootID,
+		state:     state,
+		view:      view,
+		guard:     guard.New(cfg.Guard, log),
+		out:       out,
+		front:     &frontend{publisher: out.publisher},
+		scheduler: &scheduler{},
+	}
 	return d.run(ctx)
 }
 
 // daemon is the agent, wired to the real node.
 type daemon struct {
-	*agent.Agent
+	*agent.Agent // nil until the record has been read
+
 	cfg       config.Config
+	log       logrus.FieldLogger
+	bootID    string
+	state     *stateFolder
 	view      *cluster.View
 	guard     *guard.Guard
 	out       *outlets
+	front     *frontend
 	scheduler *scheduler
 }
 
-func newDaemon(cfg config.Config, bootID string, log logrus.FieldLogger) (*daemon, error) {
-	record, lost, err := loadRecord(cfg.StateDir, log)
-	if err != nil {
-		return nil, err
-	}
-	view, err := cluster.New(cfg)
-	if err != nil {
-		return nil, err
-	}
-	out, err := openOutlets(cfg, log)
-	if err != nil {
-		return nil, err
-	}
-	d := &daemon{cfg: cfg, view: view, guard: guard.New(cfg.Guard, log), out: out, scheduler: &scheduler{}}
-	options := agent.Options{Config: cfg.Rules(), BootID: bootID, Record: record, Lost: lost, Log: log}
-	d.Agent = agent.New(options, agent.Ports{
+func (d *daemon) newAgent(record model.Record, lost string) *agent.Agent {
+	options := agent.Options{Config: d.cfg.Rules(), BootID: d.bootID, Record: record, Lost: lost, Log: d.log}
+	return agent.New(options, agent.Ports{
 		Scheduler: d.scheduler,
-		Cluster:   clusterPort{View: view, scheduler: d.scheduler},
-		Host:      hostPort{cfg},
+		Cluster:   clusterPort{View: d.view, scheduler: d.scheduler},
+		Host:      hostPort{d.cfg},
 		Guard:     d.guard,
-		Store:     host.NewStore(cfg.StateDir),
-		Publisher: publisherPort{out},
-		Alerts:    alertsPort{cfg},
+		Store:     host.NewStore(d.cfg.StateDir),
+		Publisher: d.out,
+		Alerts:    alertsPort{d.cfg},
 	})
-	return d, nil
-}
-
-// loadRecord starts afresh from a damaged record, because the marks in the
-// cluster are enough to clean up, and nobody is there to repair it. lost then
-// says what was wrong with it.
-func loadRecord(stateDir string, log logrus.FieldLogger) (record model.Record, lost string, err error) {
-	record, err = host.LoadRecord(stateDir)
-	if err == nil || errors.Is(err, host.ErrNewerRecord) {
-		return record, "", err
-	}
-	if err := host.SetRecordAside(stateDir); err != nil {
-		log.WithError(err).Warn("the damaged record cannot be set aside")
-	}
-	return model.Record{}, err.Error(), nil
 }
 
 func (d *daemon) run(ctx context.Context) error {
+	// The first try comes before any client is served, so that none is refused without cause.
+	if err := d.loadAgent(); err != nil {
+		return err
+	}
 	tasks, ctx := errgroup.WithContext(ctx)
-	d.out.recordEvent = d.view.Recorder(ctx)
-	d.watchSources(ctx, tasks)
-	d.out.serve(ctx, tasks, d)
-	d.scheduler.Go(func() { d.feedWatchdog(ctx) })
+	d.out.serve(ctx, tasks, d.front)
 	d.out.systemd.Ready()
-	d.Run(ctx)
+	tasks.Go(func() error { return d.runAgent(ctx, tasks) })
 
+	<-ctx.Done()
 	d.out.systemd.Stopping()
+	err := tasks.Wait()
+	// Without an agent nobody would lift the guard.
+	return errors.Join(err, d.guard.Lift(context.WithoutCancel(ctx)))
+}
+
+// runAgent returns when ctx has ended, and the agent's steps have too.
+func (d *daemon) runAgent(ctx context.Context, tasks *errgroup.Group) error {
+	if err := d.awaitAgent(ctx); err != nil || d.Agent == nil {
+		return err
+	}
+	d.watchSources(ctx, tasks)
+	d.Run(ctx)
 	d.scheduler.running.Wait()
-	// Without an agent nobody would lift it.
-	return errors.Join(tasks.Wait(), d.guard.Lift(context.WithoutCancel(ctx)))
-}
-
-// Status returns the last status, and a channel that closes when there is a newer one.
-func (d *daemon) Status() (ds.DrainStatus, <-chan struct{}) { return d.out.board.get() }
-
-// healthy checks that the loop still turns.
-func (d *daemon) healthy() error {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	return d.Ping(ctx)
-}
-
-// feedWatchdog tells systemd that the agent is alive, for as long as its loop turns.
-func (d *daemon) feedWatchdog(ctx context.Context) {
-	interval := d.out.systemd.WatchdogInterval()
-	if interval == 0 {
-		return
-	}
-	for d.Ping(ctx) == nil {
-		d.out.systemd.Alive()
-		d.scheduler.Wait(ctx, nil, interval)
-	}
+	return nil
 }

@@ -1,18 +1,24 @@
 package zedkube_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
@@ -68,16 +74,122 @@ func start(t *testing.T, options zedkube.Options) (stop func()) {
 	}
 }
 
+func awaitStatus(t *testing.T, runDir, what string, holds func(ds.DrainStatus) bool) (status ds.DrainStatus) {
+	t.Helper()
+	require.Eventually(t, func() bool {
+		var err error
+		status, err = control.Status(t.Context(), runDir)
+		return err == nil && holds(status)
+	}, time.Minute, 10*time.Millisecond, what)
+	return status
+}
+
+// fakeSystemd returns a function that waits for a notification.
+func fakeSystemd(t *testing.T) (await func(message string)) {
+	t.Helper()
+	socket := filepath.Join(t.TempDir(), "notify")
+	conn, err := net.ListenPacket("unixgram", socket)
+	require.NoError(t, err)
+	t.Setenv("NOTIFY_SOCKET", socket)
+	t.Setenv("WATCHDOG_USEC", "100000")
+	t.Setenv("WATCHDOG_PID", strconv.Itoa(os.Getpid()))
+
+	messages := make(chan string, 10000)
+	var reading sync.WaitGroup
+	reading.Go(func() {
+		for packet := make([]byte, 4096); ; {
+			n, _, err := conn.ReadFrom(packet)
+			if err != nil {
+				return
+			}
+			messages <- string(packet[:n])
+		}
+	})
+	t.Cleanup(func() {
+		_ = conn.Close()
+		reading.Wait()
+	})
+	return func(want string) {
+		t.Helper()
+		require.Eventually(t, func() bool { return len(messages) > 0 && <-messages == want }, time.Minute, time.Millisecond, want)
+	}
+}
+
+func TestTheAgentWaitsForARecordThatCannotBeRead(t *testing.T) {
+	var watches atomic.Int32
+	dir, options := configure(t, emptyCluster(t, &watches))
+	runDir, record := filepath.Join(dir, "run"), filepath.Join(dir, "state/record.json")
+	eveStatus := filepath.Join(runDir, "zedkube/NodeDrainStatus/global.json")
+	requested := func(s ds.DrainStatus) bool { return len(s.Requests) == 1 }
+
+	stop := start(t, options)
+	awaitStatus(t, runDir, "idle", func(s ds.DrainStatus) bool { return s.Phase == ds.Idle })
+	require.NoError(t, control.Send(t.Context(), runDir, model.Command{Request: model.Request{Operation: ds.Drain}}))
+	before := awaitStatus(t, runDir, "requested", requested)
+	stop()
+	require.Eventually(t, func() bool { return watches.Load() == 0 }, time.Minute, time.Millisecond)
+
+	// The first page of a process's memory cannot be read, and fails with EIO.
+	require.NoError(t, os.Rename(record, record+".good"))
+	require.NoError(t, os.Symlink("/proc/self/mem", record))
+	require.NoError(t, os.WriteFile(eveStatus, []byte(`{"Status":9,"RequestedBy":2}`), 0o600))
+	awaitNotification := fakeSystemd(t)
+	start(t, options)() // it stops cleanly while it waits
+	var log bytes.Buffer
+	options.Log = &log
+	stop = start(t, options)
+
+	status := awaitStatus(t, runDir, "blocked", func(s ds.DrainStatus) bool { return s.Phase == ds.Blocked })
+	require.Len(t, status.Blockers, 1)
+	blocker := status.Blockers[0]
+	assert.Equal(t, "File stateDir StateLost", fmt.Sprint(blocker.Kind, " ", blocker.Name, " ", blocker.Reason))
+	assert.Contains(t, blocker.Message, record+": input/output error")
+	assert.NotEmpty(t, blocker.Remedy)
+	published, err := os.ReadFile(eveStatus)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"Status":2,"RequestedBy":1}`, string(published))
+	for _, command := range []model.Command{{Cancel: true}, {Request: model.Request{Operation: ds.Reboot}}} {
+		assert.EqualError(t, control.Send(t.Context(), runDir, command), blocker.Message)
+	}
+	awaitNotification("STOPPING=1")
+	awaitNotification("READY=1")
+	for range 10 {
+		awaitNotification("WATCHDOG=1")
+	}
+	assert.Zero(t, watches.Load())
+	assert.NoFileExists(t, record+".damaged")
+	_, err = os.Readlink(record)
+	require.NoError(t, err, "the record has not been replaced")
+
+	require.NoError(t, os.Rename(record+".good", record))
+	after := awaitStatus(t, runDir, "the request is back", requested)
+	assert.Equal(t, before.Requests, after.Requests)
+	stop()
+	assert.Equal(t, 1, strings.Count(log.String(), "the record cannot be read"))
+}
+
+func TestOnlyADamagedRecordIsSetAside(t *testing.T) {
+	dir, options := configure(t, emptyCluster(t, new(atomic.Int32)))
+	record := filepath.Join(dir, "state/record.json")
+	require.NoError(t, host.WriteDurably(record, []byte(`{"version": 2}`)))
+	require.ErrorIs(t, zedkube.Run(t.Context(), options), host.ErrNewerRecord)
+	assert.NoFileExists(t, record+".damaged")
+
+	require.NoError(t, host.WriteDurably(record, []byte(`{"version": 1, "requ`)))
+	defer start(t, options)()
+	awaitStatus(t, filepath.Join(dir, "run"), "idle, with a warning", func(s ds.DrainStatus) bool {
+		return s.Phase == ds.Idle && slices.ContainsFunc(s.Warnings, func(w ds.Blocker) bool { return w.Reason == ds.ReasonStateLost })
+	})
+	assert.FileExists(t, record+".damaged")
+}
+
 func TestARequestOutlivesTheAgentAndOnlyItWidensTheWatches(t *testing.T) {
 	var watches atomic.Int32
 	dir, options := configure(t, emptyCluster(t, &watches))
 	runDir := filepath.Join(dir, "run")
 	await := func(what string, holds func(ds.DrainStatus) bool) {
 		t.Helper()
-		require.Eventually(t, func() bool {
-			status, err := control.Status(t.Context(), runDir)
-			return err == nil && holds(status)
-		}, time.Minute, 10*time.Millisecond, what)
+		awaitStatus(t, runDir, what, holds)
 	}
 	const idleWatches = 3 // the Node, the Lease and kured's lock
 	idle := func(s ds.DrainStatus) bool { return s.Phase == ds.Idle && watches.Load() == idleWatches }
