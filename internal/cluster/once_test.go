@@ -60,9 +60,9 @@ func TestReleasedMarksOpenWhole(t *testing.T) {
 
 func TestOnlyAWhollyAbsentSystemReadsAsEmpty(t *testing.T) {
 	for name, c := range map[string]struct {
-		paths  string
-		status int
-		gap    string
+		paths    string
+		status   int
+		unsynced string
 	}{
 		"no Longhorn":        {"longhorn.io", http.StatusNotFound, ""},
 		"no KubeVirt":        {"kubevirt.io", http.StatusNotFound, ""},
@@ -78,9 +78,9 @@ func TestOnlyAWhollyAbsentSystemReadsAsEmpty(t *testing.T) {
 				}
 				return http.StatusOK
 			})
-			require.Equal(t, c.gap == "", cluster.AllSynced, "%v", cluster.Unsynced)
-			if c.gap != "" {
-				assert.Equal(t, c.gap, cluster.Unsynced[0].Resource)
+			require.Equal(t, c.unsynced == "", cluster.AllSynced, "%v", cluster.Unsynced)
+			if c.unsynced != "" {
+				assert.Equal(t, c.unsynced, cluster.Unsynced[0].Resource)
 				assert.NotEmpty(t, cluster.Unsynced[0].Err)
 			}
 		})

@@ -2,63 +2,80 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/cluster/longhorn"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
 const stepTimeout = 20 * time.Second
 
 // Do carries out a step on the cluster.
-func (w *Watcher) Do(ctx context.Context, s model.Step) (result model.Result) {
+func (w *Watcher) Do(ctx context.Context, step model.Step) model.Result {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	var err error
-	switch action := s.Action.(type) {
+	switch action := step.Action.(type) {
 	case model.PatchNode:
-		err = w.kube.PatchNode(ctx, w.node, s.Version, action)
+		return resultOf(w.kube.PatchNode(ctx, w.node, step.Version, action))
 	case model.SetTurn:
-		err = w.setTurn(ctx, s.Version, action)
+		return resultOf(w.setTurn(ctx, step.Version, action))
 	case model.RemovePod:
-		err = w.kube.RemovePod(ctx, action)
-	case model.ReadScale:
-		result.Workload, err = w.kube.ReadScale(ctx, action.Workload)
+		return resultOf(w.kube.RemovePod(ctx, action))
 	case model.Scale:
-		err = w.kube.Scale(ctx, action)
+		return resultOf(w.kube.Scale(ctx, action))
 	case model.Migrate:
-		err = w.kubevirt.Migrate(ctx, w.node, action)
+		return resultOf(w.kubevirt.Migrate(ctx, w.node, action))
 	case model.DeleteMigration:
-		err = w.kubevirt.DeleteMigration(ctx, action)
+		return resultOf(w.kubevirt.DeleteMigration(ctx, action))
 	case model.SetRunStrategy:
-		err = w.kubevirt.SetRunStrategy(ctx, s.Version, action)
+		return resultOf(w.kubevirt.SetRunStrategy(ctx, step.Version, action))
 	case model.DeleteVMI:
-		err = w.kubevirt.DeleteVMI(ctx, action)
+		return resultOf(w.kubevirt.DeleteVMI(ctx, action))
 	case model.CreateVMI:
-		err = w.kubevirt.CreateVMI(ctx, action)
+		return resultOf(w.kubevirt.CreateVMI(ctx, action))
 	case model.SetReplicas:
-		err = w.longhorn.SetReplicas(ctx, s.Version, action)
+		return resultOf(w.longhorn.SetReplicas(ctx, step.Version, action))
 	case model.RemoveReplica:
-		err = w.longhorn.RemoveReplica(ctx, action)
-	default:
-		err = fmt.Errorf("%T is no step on the cluster", action)
+		return resultOf(w.longhorn.RemoveReplica(ctx, action))
 	}
-	if err != nil {
-		result.Err = kube.Explain(err)
-		result.Conflict = apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
-		result.Refused = apierrors.IsTooManyRequests(err)
+	return w.DoReadOnly(ctx, step)
+}
+
+// DoReadOnly carries out a step that only reads, and refuses any other. A preview uses it.
+func (v *View) DoReadOnly(ctx context.Context, step model.Step) model.Result {
+	action, ok := step.Action.(model.ReadScale)
+	if !ok {
+		return resultOf(fmt.Errorf("the step %q is not a read of the cluster", step.Key()))
 	}
+	workload, err := v.kube.ReadScale(ctx, action.Workload)
+	result := resultOf(err)
+	result.Workload = workload
 	return result
 }
 
-func (w *Watcher) setTurn(ctx context.Context, version string, s model.SetTurn) error {
-	if s.IfDeleted {
-		if exists, err := w.kube.NodeExists(ctx, s.Node); exists || err != nil {
+func (w *Watcher) setTurn(ctx context.Context, version string, action model.SetTurn) error {
+	if action.IfDeleted {
+		exists, err := w.kube.NodeExists(ctx, action.Node)
+		if err != nil || exists {
 			return err
 		}
 	}
-	return w.lease.Set(ctx, version, s)
+	return w.lease.Set(ctx, version, action)
+}
+
+func resultOf(err error) model.Result {
+	if err == nil {
+		return model.Result{}
+	}
+	return model.Result{
+		Err:         kube.Explain(err),
+		Conflict:    apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err),
+		Refused:     apierrors.IsTooManyRequests(err),
+		Unreachable: kube.IsUnreachable(err) && !errors.Is(err, longhorn.ErrREST),
+	}
 }

@@ -1,5 +1,5 @@
-// Package cluster joins the watches of all systems into the plan's picture of
-// the cluster, and hands each step to the system that it is for.
+// Package cluster reads Kubernetes, KubeVirt and Longhorn into a model.Cluster,
+// and carries out the steps that change them.
 package cluster
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-// View is the way to one cluster.
+// View holds the clients for one cluster.
 type View struct {
 	cfg      config.Config
 	kube     *kube.Client
@@ -29,24 +29,27 @@ type View struct {
 	lease    *turn.Lease
 }
 
-// New does no I/O: the API server may be away when the agent starts.
+// New does no I/O: the API server may be down when the agent starts.
 func New(cfg config.Config) (*View, error) {
 	connection := kube.Connect(cfg.Kubeconfig)
 	client, kubeErr := kube.NewClient(connection)
 	virt, virtErr := kubevirt.New(connection)
 	storage, storageErr := longhorn.New(connection, cfg.Storage.LonghornURL)
 	lease, leaseErr := turn.New(connection, cfg.Turns.Namespace)
-	return &View{cfg: cfg, kube: client, kubevirt: virt, longhorn: storage, lease: lease}, errors.Join(kubeErr, virtErr, storageErr, leaseErr)
+	if err := errors.Join(kubeErr, virtErr, storageErr, leaseErr); err != nil {
+		return nil, err
+	}
+	return &View{cfg: cfg, kube: client, kubevirt: virt, longhorn: storage, lease: lease}, nil
 }
 
-// Quiet stops the client library's own log, which is the whole process's. Its
-// failures reach the status and our log as gaps.
+// Quiet stops the client library's own log, which is global to the process. Its
+// failures reach the status and the agent's log through Cluster.Unsynced.
 func Quiet() { klog.SetLogger(logr.Discard()) }
 
 // GivenName is the node's name if the configuration or the environment says it.
 func (v *View) GivenName() string { return cmp.Or(v.cfg.Node, os.Getenv("NODE_NAME")) }
 
-// NodeName says which Node this machine is. It asks the API only about a device UUID.
+// NodeName says which Node this host is. It asks the API only about a device UUID.
 func (v *View) NodeName(ctx context.Context, deviceUUID string) (string, error) {
 	if name := v.GivenName(); name != "" {
 		return name, nil

@@ -3,114 +3,125 @@ package cluster
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-// Watcher keeps one node's picture of the cluster. Except for Do and Confirm,
-// its methods are for one goroutine.
+// Watcher watches the cluster for one node. Do and Confirm may be called from any
+// goroutine, and the other methods from only one.
 type Watcher struct {
-	*picture
-	node     string
-	changed  func()
-	running  sync.WaitGroup
-	stopNear context.CancelFunc
-	stopWide context.CancelFunc // nil while idle
+	*stores
+	node          string
+	changed       func()
+	running       sync.WaitGroup
+	stopSelf      func()
+	stopOperation func() // nil while only selfResources are watched
 }
 
-// Watch starts following the node, and calls changed whenever the picture may have changed.
+// Watch starts to watch what Cluster.SelfSynced covers. It calls changed whenever
+// the result of Watcher.Cluster may have changed.
 func (v *View) Watch(ctx context.Context, node string, changed func()) *Watcher {
-	p := v.picture(node)
-	p.self = v.kube.Self(node)
-	own := []cache.Resource{p.self}
+	s := v.newStores(node)
+	s.ownNode = v.kube.OwnNode(node)
 	for _, r := range v.cfg.Rollouts {
-		driver := v.kube.Driver(model.Ref{Namespace: r.Namespace, Name: r.DaemonSet}, node)
-		p.drivers, own = append(p.drivers, driver), append(own, driver.Feeds()...)
+		s.drivers = append(s.drivers, v.kube.Driver(model.Ref{Namespace: r.Namespace, Name: r.DaemonSet}, node))
 	}
-	p.near, p.gates = slices.Concat(own, p.near), slices.Concat(own, p.gates)
-	w := &Watcher{picture: p, node: node, changed: changed}
-	w.stopNear = w.run(ctx, w.near)
+	w := &Watcher{stores: s, node: node, changed: changed}
+	w.stopSelf = w.start(ctx, s.selfResources())
 	return w
 }
 
-func (w *Watcher) run(ctx context.Context, feeds []cache.Resource) context.CancelFunc {
+// start watches the resources, and returns the function that stops that and empties their stores.
+func (w *Watcher) start(ctx context.Context, resources []cache.Resource) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	for _, f := range feeds {
-		w.running.Go(func() { f.Run(ctx, w.changed) })
+	for _, resource := range resources {
+		w.running.Go(func() { resource.Run(ctx, w.changed) })
 	}
 	return func() {
 		cancel()
-		for _, f := range feeds {
-			f.Reset()
+		for _, resource := range resources {
+			resource.Reset()
 		}
 	}
 }
 
-// Widen starts or stops watching the whole cluster.
+func (w *Watcher) watchesAll() bool { return w.stopOperation != nil }
+
+// Widen starts or stops watching every resource, as an operation needs.
 func (w *Watcher) Widen(ctx context.Context, on bool) {
-	if on == (w.stopWide != nil) {
+	if on == w.watchesAll() {
 		return
 	}
-	for _, f := range slices.Concat(w.near, w.wide) {
-		f.Hasten(on)
+	for _, resource := range w.allResources() {
+		resource.UseShortWatches(on)
 	}
 	if on {
-		w.stopWide = w.run(ctx, w.wide)
+		w.stopOperation = w.start(ctx, w.operationResources())
 	} else {
-		w.stopWide()
-		w.stopWide = nil
+		w.stopOperation()
+		w.stopOperation = nil
 	}
 }
 
-// Resync forgets all that has been watched, and reads it again.
+// Resync empties the stores, and lists and watches again.
 func (w *Watcher) Resync(ctx context.Context) {
-	wide := w.stopWide != nil
+	all := w.watchesAll()
 	w.Widen(ctx, false)
-	w.stopNear()
-	w.stopNear = w.run(ctx, w.near)
-	w.Widen(ctx, wide)
+	w.stopSelf()
+	w.stopSelf = w.start(ctx, w.selfResources())
+	w.Widen(ctx, all)
 }
 
 // Close stops watching, and waits until that is done.
 func (w *Watcher) Close() {
-	if w.stopNear(); w.stopWide != nil {
-		w.stopWide()
+	w.stopSelf()
+	if w.watchesAll() {
+		w.stopOperation()
 	}
 	w.running.Wait()
 }
 
 // Cluster returns what the watches show.
 func (w *Watcher) Cluster() model.Cluster {
-	c := w.nearState(cache.Watched, w.self, w.node)
-	if w.stopWide == nil {
-		return c
+	if !w.watchesAll() {
+		return w.selfState(cache.Watched(w.selfResources()...), w.node)
 	}
-	return w.widen(cache.Watched, c, w.storage(cache.Watched))
+	return w.fullState(cache.Watched(w.allResources()...), w.node)
 }
 
 // NodeMissing reports whether the cluster is known to have no such Node.
 func (w *Watcher) NodeMissing() bool {
-	return w.self.State(cache.Watched).Current && len(w.self.Items(cache.Watched)) == 0
+	snapshot := cache.Watched(w.ownNode)
+	return snapshot.State(w.ownNode).Synced && len(w.ownNode.Items(snapshot)) == 0
 }
 
-// Confirm reads the cluster afresh. One call runs at a time.
-func (w *Watcher) Confirm(ctx context.Context, s model.Confirm) (model.Cluster, error) {
-	feeds := w.gates
-	if s.Scope == model.ScopeAll {
-		feeds = slices.Concat(w.near, w.wide)
+// Confirm lists the resources of the step's scope, and takes the others from the
+// watches. If any list fails, the Cluster says only whether the API is unreachable.
+func (w *Watcher) Confirm(ctx context.Context, step model.Confirm) (model.Cluster, error) {
+	resources := w.resourcesOf(step.Scope)
+	listed := cache.List(ctx, resources...)
+	if failed := unsynced(listed, resources); len(failed) > 0 {
+		unreachable := kube.IsUnreachable(listed.State(w.ownNode).Err)
+		return model.Cluster{APIUnreachable: unreachable}, errors.New(failed[0].Resource + ": " + failed[0].Err)
 	}
-	load(ctx, feeds)
-	c := w.widen(cache.Loaded, w.nearState(cache.Loaded, w.self, w.node), w.storage(cache.Loaded))
+	snapshot := cache.Watched(w.allResources()...)
+	maps.Copy(snapshot, listed)
+	c := w.fullState(snapshot, w.node)
 	c.Fresh = true
-	failures := gaps(cache.Loaded, feeds)
-	for _, f := range feeds {
-		f.Unload()
-	}
-	if len(failures) > 0 {
-		return c, errors.New(failures[0].Resource + ": " + failures[0].Err)
-	}
 	return c, nil
+}
+
+func (w *Watcher) resourcesOf(scope model.Scope) []cache.Resource {
+	switch scope {
+	case model.ScopeNodes:
+		return []cache.Resource{w.ownNode, w.nodes, w.lease.Store}
+	case model.ScopeGates:
+		return slices.Concat(w.selfResources(), w.gateResources())
+	}
+	return w.allResources()
 }

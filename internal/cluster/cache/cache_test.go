@@ -64,7 +64,7 @@ func pod(name, node, version string) corev1.Pod {
 	return corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, ResourceVersion: version}, Spec: corev1.PodSpec{NodeName: node}}
 }
 
-func following(t *testing.T, fault error, test func(*testing.T, *server, *Store[string])) {
+func withRunningStore(t *testing.T, fault error, test func(*testing.T, *server, *Store[string])) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		s := &server{pods: []corev1.Pod{pod("b", "n2", "1"), pod("a", "n1", "1")}, fault: fault}
@@ -76,52 +76,74 @@ func following(t *testing.T, fault error, test func(*testing.T, *server, *Store[
 }
 
 func TestOnlyChangesThatARuleReadsWakeTheLoop(t *testing.T) {
-	following(t, nil, func(t *testing.T, s *server, store *Store[string]) {
-		require.Equal(t, []string{"n1", "n2"}, store.Items(Watched))
+	withRunningStore(t, nil, func(t *testing.T, s *server, store *Store[string]) {
+		require.Equal(t, []string{"n1", "n2"}, store.Items(Watched(store)))
 		s.with(func() { s.changes = 0; s.stream.Modify(new(pod("a", "n1", "2"))) })
 		s.with(func() { assert.Zero(t, s.changes); s.stream.Delete(new(pod("b", "n2", "3"))) })
 		s.with(func() { assert.Equal(t, 1, s.changes) })
-		assert.Equal(t, []string{"n1"}, store.Items(Watched))
+		assert.Equal(t, []string{"n1"}, store.Items(Watched(store)))
 	})
 }
 
-func TestACopyIsNotCurrentWhileItsWatchIsDown(t *testing.T) {
-	following(t, nil, func(t *testing.T, s *server, store *Store[string]) {
+func TestAStoreIsNotSyncedWhileItsWatchIsDown(t *testing.T) {
+	withRunningStore(t, nil, func(t *testing.T, s *server, store *Store[string]) {
 		time.Sleep(time.Minute)
 		s.with(func() { s.hangs = true; s.stream.Stop() })
 		time.Sleep(slowWatch + time.Millisecond)
-		require.Equal(t, State{Err: errNoAnswer}, store.State(Watched))
+		require.Equal(t, State{Err: ErrNoAnswer}, Watched(store).State(store))
 
 		s.with(func() { s.hangs, s.fault = false, errors.New("forbidden") })
 		time.Sleep(time.Minute)
-		require.EqualError(t, store.State(Watched).Err, "forbidden")
+		require.EqualError(t, Watched(store).State(store).Err, "forbidden")
 
 		s.with(func() { s.fault, s.pods = nil, s.pods[:1] })
-		time.Sleep(lastRetry)
-		assert.Equal(t, State{Current: true}, store.State(Watched))
-		assert.Equal(t, []string{"n2"}, store.Items(Watched), "what was deleted meanwhile is gone")
+		time.Sleep(maxRetry)
+		assert.Equal(t, State{Synced: true}, Watched(store).State(store))
+		assert.Equal(t, []string{"n2"}, store.Items(Watched(store)), "what was deleted meanwhile is gone")
 	})
 }
 
 func TestASilentWatchIsRenewedWhereItLeftOff(t *testing.T) {
-	following(t, nil, func(t *testing.T, s *server, store *Store[string]) {
+	withRunningStore(t, nil, func(t *testing.T, s *server, store *Store[string]) {
 		s.with(func() { s.stream.Modify(new(pod("a", "n3", "9"))) })
-		time.Sleep(watchTime / 2)
-		s.with(func() { assert.Equal(t, []string{"1"}, s.versions, "not while idle"); store.Hasten(true) })
-		time.Sleep(hastyWatchTime + time.Second)
+		time.Sleep(longWatchTimeout / 2)
+		s.with(func() { assert.Equal(t, []string{"1"}, s.versions, "not while idle"); store.UseShortWatches(true) })
+		time.Sleep(shortWatchTimeout + time.Second)
 		s.with(func() { assert.Equal(t, []string{"1", "9"}, s.versions) })
-		assert.True(t, store.State(Watched).Current)
+		assert.True(t, Watched(store).State(store).Synced)
 	})
 }
 
 func TestAKindThatIsInstalledLaterIsFound(t *testing.T) {
-	following(t, apierrors.NewNotFound(corev1.Resource("pods"), ""), func(t *testing.T, s *server, store *Store[string]) {
-		require.Equal(t, State{Current: true, Absent: true}, store.State(Watched))
+	withRunningStore(t, apierrors.NewNotFound(corev1.Resource("pods"), ""), func(t *testing.T, s *server, store *Store[string]) {
+		require.Equal(t, State{Synced: true, NotInstalled: true}, Watched(store).State(store))
 		s.with(func() { s.fault = nil })
-		require.NoError(t, store.Load(t.Context()))
-		assert.Len(t, store.Items(Loaded), 2, "by a fresh read at once")
-		assert.Empty(t, store.Items(Watched))
-		time.Sleep(absentRetry + time.Second)
-		assert.Len(t, store.Items(Watched), 2)
+		assert.Len(t, store.Items(List(t.Context(), store)), 2, "by a fresh read at once")
+		assert.Empty(t, store.Items(Watched(store)))
+		time.Sleep(notInstalledRetry + time.Second)
+		assert.Len(t, store.Items(Watched(store)), 2)
+	})
+}
+
+func TestAFailedListShowsNothingOfTheWatchOrOfAnEarlierList(t *testing.T) {
+	withRunningStore(t, nil, func(t *testing.T, s *server, store *Store[string]) {
+		earlier := List(t.Context(), store)
+		s.with(func() { s.fault = errors.New("forbidden") })
+		later := List(t.Context(), store)
+
+		assert.False(t, later.State(store).Synced)
+		assert.Empty(t, store.Items(later))
+		assert.Len(t, store.Items(earlier), 2)
+		assert.True(t, Watched(store).State(store).Synced)
+	})
+}
+
+func TestASnapshotOutlivesAReset(t *testing.T) {
+	withRunningStore(t, nil, func(t *testing.T, _ *server, store *Store[string]) {
+		snapshot := Watched(store)
+		store.Reset()
+		assert.True(t, snapshot.State(store).Synced)
+		assert.Equal(t, []string{"n1", "n2"}, store.Items(snapshot))
+		assert.False(t, Watched(store).State(store).Synced)
 	})
 }

@@ -2,9 +2,6 @@
 package kube
 
 import (
-	"cmp"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -13,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -25,22 +21,30 @@ import (
 type Connection struct {
 	path string
 
-	mu        sync.Mutex // guards what was last loaded
-	source    string
-	stamp     string
-	server    *url.URL
-	transport http.RoundTripper
+	mu     sync.Mutex // guards loaded
+	loaded credentials
 }
+
+// credentials are a kubeconfig, or the pod's service account, ready for use.
+type credentials struct {
+	source      string // one path, a list as in $KUBECONFIG, or inCluster
+	fingerprint string // changes when the files do
+	server      *url.URL
+	transport   http.RoundTripper
+}
+
+// placeholderHost is the clients' address, which RoundTrip replaces with the kubeconfig's.
+const placeholderHost = "https://kubernetes"
 
 const inCluster = "the pod's service account"
 
 // Connect does no I/O. An empty path searches the usual places.
 func Connect(kubeconfig string) *Connection { return &Connection{path: kubeconfig} }
 
-// Config is for building a typed client together with HTTP. The server does its
-// own rate limiting, and a limit here would only slow a drain.
+// Config is for building a typed client, together with the result of HTTP.
+// It sets no rate limit: the server has its own, and one here would only slow a drain.
 func (c *Connection) Config() *rest.Config {
-	return &rest.Config{Host: "https://kubernetes", QPS: -1, UserAgent: "zedkube", WarningHandler: rest.NoWarnings{}}
+	return &rest.Config{Host: placeholderHost, QPS: -1, UserAgent: "zedkube", WarningHandler: rest.NoWarnings{}}
 }
 
 // Protobuf is Config for built-in kinds, which decode several times faster that way.
@@ -59,68 +63,78 @@ func (c *Connection) HTTP() *http.Client {
 
 // Source says which credentials are in use.
 func (c *Connection) Source() (string, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	err := c.loadLocked()
-	return c.source, err
+	current, err := c.current()
+	return current.source, err
 }
 
 // RoundTrip sends the request to the kubeconfig's server.
 func (c *Connection) RoundTrip(request *http.Request) (*http.Response, error) {
-	c.mu.Lock()
-	err := c.loadLocked()
-	server, transport := c.server, c.transport
-	c.mu.Unlock()
+	current, err := c.current()
 	if err != nil {
 		return nil, err
 	}
 	request = request.Clone(request.Context())
-	request.URL.Scheme, request.URL.Host, request.Host = server.Scheme, server.Host, ""
-	request.URL.Path = strings.TrimSuffix(server.Path, "/") + request.URL.Path
+	request.Host = ""
+	request.URL.Scheme = current.server.Scheme
+	request.URL.Host = current.server.Host
+	request.URL.Path = strings.TrimSuffix(current.server.Path, "/") + request.URL.Path
 	request.Header.Set("User-Agent", "zedkube")
-	return transport.RoundTrip(request)
+	return current.transport.RoundTrip(request)
 }
 
-func (c *Connection) loadLocked() error {
-	source, stamp, err := c.find()
-	if err != nil || source == c.source && stamp == c.stamp {
-		return err
-	}
-	var config *rest.Config
-	if source == inCluster {
-		config, err = rest.InClusterConfig()
-	} else {
-		rules := &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(source)}
-		config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig()
-	}
+// current loads the credentials again if their files have changed.
+func (c *Connection) current() (credentials, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	source, fingerprint, err := c.locate()
 	if err != nil {
-		return fmt.Errorf("%s: %w", source, err)
+		return credentials{}, err
 	}
-	config.DisableCompression = true // the server is near, and compressing a list takes longer than sending it
+	if source == c.loaded.source && fingerprint == c.loaded.fingerprint {
+		return c.loaded, nil
+	}
+	server, transport, err := loadCredentials(source)
+	if err != nil {
+		return credentials{}, fmt.Errorf("%s: %w", source, err)
+	}
+	c.loaded = credentials{source: source, fingerprint: fingerprint, server: server, transport: transport}
+	return c.loaded, nil
+}
+
+func loadCredentials(source string) (*url.URL, http.RoundTripper, error) {
+	config, err := restConfig(source)
+	if err != nil {
+		return nil, nil, err
+	}
+	config.DisableCompression = true // on a local network, compressing a list takes longer than sending it
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
-		return fmt.Errorf("%s: %w", source, err)
+		return nil, nil, err
 	}
 	transport, err := rest.TransportFor(config)
-	if err != nil {
-		return fmt.Errorf("%s: %w", source, err)
-	}
-	c.source, c.stamp, c.server, c.transport = source, stamp, server, transport
-	return nil
+	return server, transport, err
 }
 
-// find returns where the credentials are, and a stamp that changes with them.
-func (c *Connection) find() (source, stamp string, err error) {
+func restConfig(source string) (*rest.Config, error) {
+	if source == inCluster {
+		return rest.InClusterConfig()
+	}
+	rules := &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(source)}
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig()
+}
+
+// locate returns where the credentials are, and a fingerprint that changes with them.
+func (c *Connection) locate() (source, fingerprint string, err error) {
 	if c.path != "" {
-		stamp, err = stampOf(c.path)
-		return c.path, stamp, err
+		fingerprint, err = fingerprintOf(c.path)
+		return c.path, fingerprint, err
 	}
 	if list := os.Getenv("KUBECONFIG"); list != "" {
 		for _, path := range filepath.SplitList(list) {
-			one, _ := stampOf(path) // kubectl too skips those that are missing
-			stamp += one
+			one, _ := fingerprintOf(path) // kubectl too skips files that are missing
+			fingerprint += one
 		}
-		return list, stamp, nil
+		return list, fingerprint, nil
 	}
 	if os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
 		return inCluster, "", nil
@@ -130,14 +144,14 @@ func (c *Connection) find() (source, stamp string, err error) {
 		places = append(places, filepath.Join(home, ".kube", "config"))
 	}
 	for _, path := range places {
-		if stamp, err = stampOf(path); err == nil {
-			return path, stamp, nil
+		if fingerprint, err := fingerprintOf(path); err == nil {
+			return path, fingerprint, nil
 		}
 	}
 	return "", "", fmt.Errorf("no kubeconfig in %s; set the key kubeconfig", strings.Join(places, ", "))
 }
 
-func stampOf(path string) (string, error) {
+func fingerprintOf(path string) (string, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return "", fmt.Errorf("kubeconfig: %w", err)
@@ -146,27 +160,4 @@ func stampOf(path string) (string, error) {
 		return "", fmt.Errorf("kubeconfig: %s is not a file", path)
 	}
 	return fmt.Sprint(info.ModTime().UnixNano(), info.Size()), nil
-}
-
-// Explain returns the cause of a failed request, without the placeholder URL. It is never empty.
-func Explain(err error) string {
-	if failed, ok := errors.AsType[*url.Error](err); ok && strings.HasPrefix(failed.URL, "https://kubernetes/") {
-		return failed.Err.Error()
-	}
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && err.Error() == "" {
-		code := int(status.Status().Code)
-		return fmt.Sprintf("the API server has answered %d %s", code, http.StatusText(code))
-	}
-	return cmp.Or(err.Error(), "an error without a message")
-}
-
-// Unreachable reports whether a request has failed for want of a working API
-// server, and not because one has refused it.
-func Unreachable(err error) bool {
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		code := status.Status().Code
-		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests
-	}
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return err != nil && !untrusted
 }

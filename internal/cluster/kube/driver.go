@@ -11,12 +11,12 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-// Driver follows one DaemonSet, its revisions and its pod on one node.
+// Driver holds the stores of one rollout: its DaemonSet, its revisions and its pod on one node.
 type Driver struct {
-	ref       model.Ref
-	set       *cache.Store[daemonSet]
-	revisions *cache.Store[revision]
-	pods      *cache.Store[model.DriverPod]
+	ref        model.Ref
+	daemonSets *cache.Store[daemonSet]
+	revisions  *cache.Store[revision]
+	pods       *cache.Store[model.DriverPod]
 }
 
 type daemonSet struct {
@@ -25,76 +25,96 @@ type daemonSet struct {
 	placement Placement
 }
 
+// revision is a ControllerRevision.
 type revision struct {
-	owner, hash string
-	number      int64
+	ownerUID string
+	hash     string
+	number   int64
 }
 
-// Driver returns the feeds for one rollout.
+// Driver returns the stores for the rollout of that DaemonSet on that node.
 func (c *Client) Driver(ref model.Ref, node string) *Driver {
-	owner := func(object metav1.Object) (uid string, ours bool) {
-		o := metav1.GetControllerOf(object)
-		if o == nil || o.Kind != "DaemonSet" || o.Name != ref.Name {
-			return "", false
-		}
-		return string(o.UID), true
-	}
-	return &Driver{ref: ref,
-		set: cache.New("daemonset "+ref.String(), c.apps.DaemonSets(ref.Namespace), func(s *appsv1.DaemonSet) (daemonSet, bool) {
-			spec := s.Spec.Template.Spec
-			return daemonSet{uid: string(s.UID), onDelete: s.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType,
-				placement: NewPlacement(spec.NodeSelector, spec.Affinity, spec.Tolerations)}, true
-		}, Named(ref.Name)),
-		revisions: cache.New("controllerrevisions in "+ref.Namespace, c.apps.ControllerRevisions(ref.Namespace), func(r *appsv1.ControllerRevision) (revision, bool) {
-			uid, ours := owner(r)
-			return revision{owner: uid, hash: r.Labels[appsv1.DefaultDaemonSetUniqueLabelKey], number: r.Revision}, ours
-		}, cache.Options{}),
-		pods: cache.New("pods of "+ref.String(), c.core.Pods(ref.Namespace), func(p *corev1.Pod) (model.DriverPod, bool) {
-			_, ours := owner(p)
-			return convertDriverPod(p), ours
-		}, onNode(node)),
-	}
+	d := &Driver{ref: ref}
+	d.daemonSets = cache.New("daemonset "+ref.String(), c.apps.DaemonSets(ref.Namespace), convertDaemonSet, Named(ref.Name))
+	d.revisions = cache.New("controllerrevisions in "+ref.Namespace, c.apps.ControllerRevisions(ref.Namespace), d.convertRevision, cache.Options{})
+	d.pods = cache.New("pods of "+ref.String(), c.core.Pods(ref.Namespace), d.convertPod, onNode(node))
+	return d
 }
 
-func convertDriverPod(p *corev1.Pod) model.DriverPod {
-	pod := model.DriverPod{Name: p.Name, UID: string(p.UID), Revision: p.Labels[appsv1.DefaultDaemonSetUniqueLabelKey],
-		Ready: podReady(p), Terminating: p.DeletionTimestamp != nil}
+func convertDaemonSet(s *appsv1.DaemonSet) (daemonSet, bool) {
+	spec := s.Spec.Template.Spec
+	return daemonSet{
+		uid:       string(s.UID),
+		onDelete:  s.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType,
+		placement: NewPlacement(spec.NodeSelector, spec.Affinity, spec.Tolerations),
+	}, true
+}
+
+// owner returns the object's controller if that is the driver's DaemonSet, or else nil.
+func (d *Driver) owner(object metav1.Object) *metav1.OwnerReference {
+	owner := metav1.GetControllerOfNoCopy(object)
+	if owner == nil || owner.Kind != "DaemonSet" || owner.Name != d.ref.Name {
+		return nil
+	}
+	return owner
+}
+
+func (d *Driver) convertRevision(r *appsv1.ControllerRevision) (revision, bool) {
+	owner := d.owner(r)
+	if owner == nil {
+		return revision{}, false
+	}
+	return revision{ownerUID: string(owner.UID), hash: r.Labels[appsv1.DefaultDaemonSetUniqueLabelKey], number: r.Revision}, true
+}
+
+func (d *Driver) convertPod(p *corev1.Pod) (model.DriverPod, bool) {
+	pod := model.DriverPod{
+		Name:        p.Name,
+		UID:         string(p.UID),
+		Revision:    p.Labels[appsv1.DefaultDaemonSetUniqueLabelKey],
+		Ready:       podReady(p),
+		Terminating: p.DeletionTimestamp != nil,
+	}
 	for _, container := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
-		waiting := container.State.Waiting
-		if waiting != nil && slices.Contains([]string{"CrashLoopBackOff", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError"}, waiting.Reason) {
-			pod.Failing = waiting.Reason
+		if waiting := container.State.Waiting; waiting != nil {
+			switch waiting.Reason {
+			case "CrashLoopBackOff", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError":
+				pod.Failing = waiting.Reason
+			}
 		}
 	}
-	return pod
+	return pod, d.owner(p) != nil
 }
 
-// Feeds lists what State reads.
-func (d *Driver) Feeds() []cache.Resource { return []cache.Resource{d.set, d.revisions, d.pods} }
+// Resources lists what State reads.
+func (d *Driver) Resources() []cache.Resource {
+	return []cache.Resource{d.daemonSets, d.revisions, d.pods}
+}
 
-// State joins the feeds.
-func (d *Driver) State(from cache.From, self Node) model.Driver {
-	driver, sets := model.Driver{Ref: d.ref}, d.set.Items(from)
-	switch {
-	case len(sets) == 0:
-		driver.Problem = "there is no such DaemonSet"
-		return driver
-	case !sets[0].onDelete:
-		driver.Problem = "its updateStrategy is not OnDelete, so Kubernetes restarts its pods without a drain"
-		return driver
+// State says where the rollout stands on that node.
+func (d *Driver) State(snapshot cache.Snapshot, node Node) model.Driver {
+	sets := d.daemonSets.Items(snapshot)
+	if len(sets) == 0 {
+		return model.Driver{Ref: d.ref, Problem: "there is no such DaemonSet"}
 	}
-	newest := int64(-1)
-	for _, r := range d.revisions.Items(from) {
-		if r.owner == sets[0].uid && r.number > newest {
-			newest, driver.Revision = r.number, r.hash
+	set := sets[0]
+	if !set.onDelete {
+		return model.Driver{Ref: d.ref, Problem: "its updateStrategy is not OnDelete, so Kubernetes restarts its pods without a drain"}
+	}
+	newest := revision{number: -1}
+	for _, r := range d.revisions.Items(snapshot) {
+		if r.ownerUID == set.uid && r.number > newest.number {
+			newest = r
 		}
 	}
-	for _, pod := range d.pods.Items(from) {
+	driver := model.Driver{Ref: d.ref, Revision: newest.hash}
+	for _, pod := range d.pods.Items(snapshot) {
 		if driver.Pod.UID == "" || driver.Pod.Terminating {
 			driver.Pod = pod
 		}
 	}
-	// A pod that is here already stays under a taint that keeps new ones away.
-	placement := sets[0].placement
-	driver.Wanted = driver.Revision != "" && (placement.Fits(self) || driver.Pod.UID != "" && placement.Selects(self))
+	// A pod that is here already stays under a taint that would keep a new one off the node.
+	staysHere := driver.Pod.UID != "" && set.placement.Selects(node)
+	driver.Wanted = driver.Revision != "" && (staysHere || set.placement.Fits(node))
 	return driver
 }

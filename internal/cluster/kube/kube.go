@@ -32,37 +32,37 @@ func NewClient(c *Connection) (*Client, error) {
 
 // Named selects the one object of that name.
 func Named(name string) cache.Options {
-	return cache.Options{Fields: fields.OneTermEqualSelector("metadata.name", name).String()}
+	return cache.Options{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()}
 }
 
 func onNode(node string) cache.Options {
 	if node == "" {
 		return cache.Options{}
 	}
-	return cache.Options{Fields: fields.OneTermEqualSelector("spec.nodeName", node).String()}
+	return cache.Options{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String()}
 }
 
-// Self follows one Node.
-func (c *Client) Self(node string) *cache.Store[Node] {
-	return cache.New("this node", c.core.Nodes(), convertNode, Named(node))
+// OwnNode returns a store of one Node. Its errors say whether the API is reachable.
+func (c *Client) OwnNode(name string) *cache.Store[Node] {
+	return cache.New("this node", nodesWithoutRetries{c.core.RESTClient()}, convertNode, Named(name))
 }
 
-// Nodes follows all Nodes, less their heartbeats.
+// Nodes returns a store of all Nodes, without their heartbeats.
 func (c *Client) Nodes() *cache.Store[Node] {
 	return cache.New("nodes", c.core.Nodes(), convertPeer, cache.Options{})
 }
 
-// Pods follows the unfinished pods of a node, or with an empty name of all.
+// Pods returns a store of the unfinished pods of a node, or with an empty name of all.
 func (c *Client) Pods(node string) *cache.Store[Pod] {
 	return cache.New("pods", c.core.Pods(metav1.NamespaceAll), convertPod, onNode(node))
 }
 
-// Budgets follows all PodDisruptionBudgets.
+// Budgets returns a store of all PodDisruptionBudgets.
 func (c *Client) Budgets() *cache.Store[model.Budget] {
 	return cache.New("poddisruptionbudgets", c.policy.PodDisruptionBudgets(metav1.NamespaceAll), convertBudget, cache.Options{})
 }
 
-// Claims follows the claims that have a last-copy policy.
+// Claims returns a store of the PersistentVolumeClaims that have a last-copy policy.
 func (c *Client) Claims() *cache.Store[Claim] {
 	return cache.New("persistentvolumeclaims", c.core.PersistentVolumeClaims(metav1.NamespaceAll), convertClaim, cache.Options{})
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-// Kured follows the lock that kured keeps on its DaemonSet.
+// Kured returns a store of the lock that kured keeps on its DaemonSet.
 func (c *Client) Kured(ref model.Ref, annotation string) *cache.Store[[]model.KuredLock] {
 	return cache.New("kured's lock", c.apps.DaemonSets(ref.Namespace), func(s *appsv1.DaemonSet) ([]model.KuredLock, bool) {
 		text, held := s.Annotations[annotation]
@@ -18,7 +18,8 @@ func (c *Client) Kured(ref model.Ref, annotation string) *cache.Store[[]model.Ku
 	}, Named(ref.Name))
 }
 
-// parseKuredLock reads both shapes: one holder, and a list of them.
+// parseKuredLock reads both of kured's formats: one holder, and a list of them.
+// A lock that does not parse counts as held, by an unnamed node.
 func parseKuredLock(text string) (locks []model.KuredLock) {
 	type holder struct {
 		NodeID  string        `json:"nodeID"`

@@ -10,6 +10,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/component-helpers/storage/ephemeral"
 
 	"github.com/zedkube/zedkube/internal/model"
 )
@@ -17,11 +18,11 @@ import (
 // Node is a model.Node with what placing a VM needs.
 type Node struct {
 	model.Node
-	Taints    []corev1.Taint
-	Resources []corev1.ResourceName // the devices that it has any of
+	Taints  []corev1.Taint
+	Devices []corev1.ResourceName // the extended resources that it has any of
 }
 
-// Pod is a model.Pod with the node it is on, and for a launcher where else it could be.
+// Pod is a model.Pod with its node, and for a launcher the constraints on its placement.
 type Pod struct {
 	model.Pod
 	Node      string
@@ -40,8 +41,14 @@ func RefOf(object metav1.Object) model.Ref {
 }
 
 func convertNode(n *corev1.Node) (Node, bool) {
-	node := Node{Node: model.Node{Name: n.Name, UID: string(n.UID), ResourceVersion: n.ResourceVersion, Labels: n.Labels,
-		BootID: n.Status.NodeInfo.BootID, Unschedulable: n.Spec.Unschedulable}}
+	node := Node{Node: model.Node{
+		Name:            n.Name,
+		UID:             string(n.UID),
+		ResourceVersion: n.ResourceVersion,
+		Labels:          n.Labels,
+		BootID:          n.Status.NodeInfo.BootID,
+		Unschedulable:   n.Spec.Unschedulable,
+	}}
 	for key, value := range n.Annotations {
 		if strings.HasPrefix(key, "zedkube.io/") {
 			if node.Annotations == nil {
@@ -64,17 +71,18 @@ func convertNode(n *corev1.Node) (Node, bool) {
 	}
 	for name, amount := range n.Status.Capacity {
 		if isDevice(name) && !amount.IsZero() {
-			node.Resources = append(node.Resources, name)
+			node.Devices = append(node.Devices, name)
 		}
 	}
-	slices.Sort(node.Resources)
+	slices.Sort(node.Devices)
 	return node, true
 }
 
-// convertPeer leaves out what changes with every heartbeat, so that those cause no decision.
+// convertPeer leaves out what changes with every heartbeat, so that heartbeats do not wake the agent.
 func convertPeer(n *corev1.Node) (Node, bool) {
 	node, _ := convertNode(n)
-	node.ResourceVersion, node.VirtHeartbeat = "", time.Time{}
+	node.ResourceVersion = ""
+	node.VirtHeartbeat = time.Time{}
 	return node, true
 }
 
@@ -82,35 +90,64 @@ func convertPod(p *corev1.Pod) (Pod, bool) {
 	if p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed {
 		return Pod{}, false
 	}
-	pod := Pod{Node: p.Spec.NodeName, Pod: model.Pod{Ref: RefOf(p), UID: string(p.UID), Labels: p.Labels,
-		Pending: p.Status.Phase == corev1.PodPending, Ready: podReady(p), Terminating: p.DeletionTimestamp != nil}}
-	owner := metav1.GetControllerOf(p)
-	if owner != nil {
+	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+	pod := Pod{Node: p.Spec.NodeName, Pod: model.Pod{
+		Ref:             RefOf(p),
+		UID:             string(p.UID),
+		Labels:          p.Labels,
+		Role:            podRole(p),
+		Claims:          podClaims(p),
+		Pending:         p.Status.Phase == corev1.PodPending,
+		Ready:           podReady(p),
+		Terminating:     p.DeletionTimestamp != nil,
+		ToleratesCordon: tolerates(p.Spec.Tolerations, cordon),
+	}}
+	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
 		pod.OwnerUID = string(owner.UID)
 	}
-	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
-	switch virt := p.Labels["kubevirt.io"]; {
-	case virt == "virt-launcher":
-		pod.Role, pod.VMIUID, pod.Placement = model.Launcher, p.Labels["kubevirt.io/created-by"], placementOf(p)
-	case virt == "hotplug-disk":
-		pod.Role = model.Hotplug
-	case p.Labels["longhorn.io/component"] == "instance-manager":
-		pod.Role = model.InstanceManager
-	case mirror || owner != nil && owner.Kind == "DaemonSet" || p.Name == os.Getenv("POD_NAME") && p.Namespace == os.Getenv("POD_NAMESPACE"):
-		pod.Role = model.Resident
-	default:
-		pod.Essential = strings.HasPrefix(virt, "virt-") || strings.HasPrefix(p.Spec.PriorityClassName, "system-") || servesWebhook(p)
+	switch pod.Role {
+	case model.Launcher:
+		pod.VMIUID = p.Labels["kubevirt.io/created-by"]
+		pod.Placement = placementOf(p)
+	case model.Ordinary:
+		pod.Essential = isEssential(p)
 	}
-	pod.ToleratesCordon = tolerates(p.Spec.Tolerations, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+	return pod, true
+}
+
+func podRole(p *corev1.Pod) model.PodRole {
+	owner := metav1.GetControllerOfNoCopy(p)
+	ofDaemonSet := owner != nil && owner.Kind == "DaemonSet"
+	_, isMirror := p.Annotations[corev1.MirrorPodAnnotationKey]
+	isAgent := p.Name == os.Getenv("POD_NAME") && p.Namespace == os.Getenv("POD_NAMESPACE")
+	switch {
+	case p.Labels["kubevirt.io"] == "virt-launcher":
+		return model.Launcher
+	case p.Labels["kubevirt.io"] == "hotplug-disk":
+		return model.Hotplug
+	case p.Labels["longhorn.io/component"] == "instance-manager":
+		return model.InstanceManager
+	case ofDaemonSet || isMirror || isAgent:
+		return model.Resident
+	}
+	return model.Ordinary
+}
+
+func podClaims(p *corev1.Pod) (claims []model.Ref) {
 	for _, volume := range p.Spec.Volumes {
 		switch {
 		case volume.PersistentVolumeClaim != nil:
-			pod.Claims = append(pod.Claims, model.Ref{Namespace: p.Namespace, Name: volume.PersistentVolumeClaim.ClaimName})
+			claims = append(claims, model.Ref{Namespace: p.Namespace, Name: volume.PersistentVolumeClaim.ClaimName})
 		case volume.Ephemeral != nil:
-			pod.Claims = append(pod.Claims, model.Ref{Namespace: p.Namespace, Name: p.Name + "-" + volume.Name})
+			claims = append(claims, model.Ref{Namespace: p.Namespace, Name: ephemeral.VolumeClaimName(p, &volume)})
 		}
 	}
-	return pod, true
+	return claims
+}
+
+// isEssential recognises the pods without which VMs cannot stop, or volumes detach.
+func isEssential(p *corev1.Pod) bool {
+	return strings.HasPrefix(p.Labels["kubevirt.io"], "virt-") || strings.HasPrefix(p.Spec.PriorityClassName, "system-") || servesWebhook(p)
 }
 
 // servesWebhook guesses by the usual names. A webhook that is down can refuse
@@ -137,9 +174,17 @@ func convertBudget(b *policyv1.PodDisruptionBudget) (model.Budget, bool) {
 		selector = labels.Nothing() // as the API server takes it
 	}
 	policy := b.Spec.UnhealthyPodEvictionPolicy
-	return model.Budget{Ref: RefOf(b), ResourceVersion: b.ResourceVersion, Selector: selector, Observed: b.Status.ObservedGeneration >= b.Generation,
-		DisruptionsAllowed: int(b.Status.DisruptionsAllowed), CurrentHealthy: int(b.Status.CurrentHealthy), DesiredHealthy: int(b.Status.DesiredHealthy),
-		ExpectedPods: int(b.Status.ExpectedPods), AllowsUnready: policy != nil && *policy == policyv1.AlwaysAllow}, true
+	return model.Budget{
+		Ref:                RefOf(b),
+		ResourceVersion:    b.ResourceVersion,
+		Selector:           selector,
+		Observed:           b.Status.ObservedGeneration >= b.Generation,
+		DisruptionsAllowed: int(b.Status.DisruptionsAllowed),
+		CurrentHealthy:     int(b.Status.CurrentHealthy),
+		DesiredHealthy:     int(b.Status.DesiredHealthy),
+		ExpectedPods:       int(b.Status.ExpectedPods),
+		AllowsUnready:      policy != nil && *policy == policyv1.AlwaysAllow,
+	}, true
 }
 
 func convertClaim(c *corev1.PersistentVolumeClaim) (Claim, bool) {

@@ -2,9 +2,6 @@ package kube
 
 import (
 	"encoding/json"
-	"strings"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // Patch is a JSON merge patch with a spec of type S.
@@ -27,11 +24,13 @@ func (p Patch[S]) Bytes() []byte {
 	return data
 }
 
-// SetOrRemove turns each empty value into the null that removes its key.
-func SetOrRemove(values map[string]string) map[string]*string {
+// setOrRemove turns each empty value into the null that removes its key.
+func setOrRemove(values map[string]string) map[string]*string {
 	patch := make(map[string]*string, len(values))
 	for key, value := range values {
-		if patch[key] = nil; value != "" {
+		if value == "" {
+			patch[key] = nil
+		} else {
 			patch[key] = &value
 		}
 	}
@@ -47,23 +46,16 @@ func MarkPatch[M any](key string, mark *M) map[string]*string {
 	return map[string]*string{key: new(string(data))}
 }
 
-// ReadMark returns the mark in an annotation, or nil if there is none that can be read.
-func ReadMark[M any](annotations map[string]string, key string) *M {
-	text, set := annotations[key]
-	if !set {
-		return nil
+// ReadMark returns the mark in an annotation. The mark is damaged, and nil, if the
+// annotation is there but does not parse, or if complete finds a field missing.
+func ReadMark[M any](annotations map[string]string, key string, complete func(M) bool) (mark *M, damaged bool) {
+	text, found := annotations[key]
+	if !found {
+		return nil, false
 	}
-	mark := new(M)
-	if json.Unmarshal([]byte(text), mark) != nil {
-		return nil
+	var parsed M
+	if err := json.Unmarshal([]byte(text), &parsed); err != nil || !complete(parsed) {
+		return nil, true
 	}
-	return mark
-}
-
-// IgnoreGone makes removing an object succeed when it is gone, or when one with another UID has taken its name.
-func IgnoreGone(err error) error {
-	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) && strings.Contains(err.Error(), "UID in") {
-		return nil
-	}
-	return err
+	return &parsed, false
 }

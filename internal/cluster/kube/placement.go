@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 // Placement is what ties a pod or a VM to certain nodes for good. Free capacity
@@ -32,7 +34,7 @@ func NewPlacement(selector map[string]string, affinity *corev1.Affinity, tolerat
 func placementOf(pod *corev1.Pod) Placement {
 	// virt-handler flips this label whenever it restarts.
 	selector := maps.Clone(pod.Spec.NodeSelector)
-	delete(selector, "kubevirt.io/schedulable")
+	delete(selector, model.VirtSchedulableLabel)
 	p := NewPlacement(selector, pod.Spec.Affinity, pod.Spec.Tolerations)
 	for _, container := range pod.Spec.Containers {
 		for name, amount := range container.Resources.Limits {
@@ -45,7 +47,8 @@ func placementOf(pod *corev1.Pod) Placement {
 	return p
 }
 
-// isDevice leaves out KubeVirt's own devices, which every node that runs VMs has.
+// isDevice recognises an extended resource. It leaves out KubeVirt's own,
+// which every node that runs VMs has.
 func isDevice(name corev1.ResourceName) bool {
 	return strings.Contains(string(name), "/") && !strings.HasPrefix(string(name), "devices.kubevirt.io/")
 }
@@ -57,11 +60,19 @@ func (p Placement) Selects(node Node) bool {
 	return match && err == nil
 }
 
-// Fits reports whether the node could ever take it.
+// Fits reports whether the node could ever run the pod or VM.
 func (p Placement) Fits(node Node) bool {
-	return p.Selects(node) &&
-		!slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool { return !tolerates(p.Tolerations, taint) }) &&
-		!slices.ContainsFunc(p.Devices, func(name corev1.ResourceName) bool { return !slices.Contains(node.Resources, name) })
+	for _, taint := range node.Taints {
+		if !tolerates(p.Tolerations, taint) {
+			return false
+		}
+	}
+	for _, device := range p.Devices {
+		if !slices.Contains(node.Devices, device) {
+			return false
+		}
+	}
+	return p.Selects(node)
 }
 
 func tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {

@@ -17,15 +17,17 @@ type nodeSpec struct {
 	Unschedulable *bool `json:"unschedulable,omitempty"`
 }
 
-// MarkNode changes the cordon and the marks in one patch.
+// PatchNode changes the cordon and the marks in one patch.
 func (c *Client) PatchNode(ctx context.Context, node, version string, s model.PatchNode) error {
-	patch := Patch[nodeSpec]{Spec: nodeSpec{s.Unschedulable},
-		Metadata: PatchMeta{ResourceVersion: version, Annotations: SetOrRemove(s.Annotations), Labels: SetOrRemove(s.Labels)}}
+	patch := Patch[nodeSpec]{
+		Metadata: PatchMeta{ResourceVersion: version, Annotations: setOrRemove(s.Annotations), Labels: setOrRemove(s.Labels)},
+		Spec:     nodeSpec{Unschedulable: s.Unschedulable},
+	}
 	_, err := c.core.Nodes().Patch(ctx, node, types.MergePatchType, patch.Bytes(), metav1.PatchOptions{})
 	return err
 }
 
-// NodeExists asks the API server itself.
+// NodeExists asks the API server, and not a watch.
 func (c *Client) NodeExists(ctx context.Context, node string) (bool, error) {
 	_, err := c.core.Nodes().Get(ctx, node, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -40,9 +42,10 @@ func (c *Client) RemovePod(ctx context.Context, s model.RemovePod) error {
 	if s.Force {
 		return IgnoreGone(c.core.Pods(s.Namespace).Delete(ctx, s.Name, options))
 	}
-	// The typed helper would sit out a Retry-After ten times, long after the budget has opened.
-	return IgnoreGone(c.core.RESTClient().Post().Namespace(s.Namespace).Resource("pods").Name(s.Name).SubResource("eviction").MaxRetries(0).
-		Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name}, DeleteOptions: &options}).Do(ctx).Error())
+	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name}, DeleteOptions: &options}
+	// The typed client would obey a Retry-After ten times, and so wait long after the budget allows the eviction.
+	request := c.core.RESTClient().Post().Namespace(s.Namespace).Resource("pods").Name(s.Name).SubResource("eviction")
+	return IgnoreGone(request.MaxRetries(0).Body(eviction).Do(ctx).Error())
 }
 
 type scaler interface {
@@ -68,7 +71,8 @@ func (c *Client) ReadScale(ctx context.Context, w model.Workload) (model.Workloa
 		if owner == nil || owner.Kind != "Deployment" {
 			return w, fmt.Errorf("the ReplicaSet %s belongs to no Deployment", w)
 		}
-		w.Kind, w.Name = owner.Kind, owner.Name
+		w.Kind = owner.Kind
+		w.Name = owner.Name
 	}
 	scale, err := c.scaler(w).GetScale(ctx, w.Name, metav1.GetOptions{})
 	if err != nil {
@@ -78,7 +82,7 @@ func (c *Client) ReadScale(ctx context.Context, w model.Workload) (model.Workloa
 	return w, nil
 }
 
-// Scale leaves a workload alone that someone else has scaled or deleted since.
+// Scale sets a workload's replicas. It leaves one alone that someone else has scaled or deleted since.
 func (c *Client) Scale(ctx context.Context, s model.Scale) error {
 	client := c.scaler(s.Workload)
 	scale, err := client.GetScale(ctx, s.Name, metav1.GetOptions{})

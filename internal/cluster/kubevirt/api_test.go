@@ -53,10 +53,11 @@ func read(t *testing.T, o objects, pods []kube.Pod, nodes []kube.Node) model.Kub
 		}
 		assert.NoError(t, json.NewEncoder(w).Encode(map[string][]json.RawMessage{"items": items}))
 	})
-	for _, f := range []cache.Resource{k.Settings, k.Instances, k.Machines, k.Migrations} {
-		require.NoError(t, f.Load(t.Context()))
+	snapshot := cache.List(t.Context(), k.Settings, k.VMIs, k.VMs, k.Migrations)
+	for resource := range snapshot {
+		require.NoError(t, snapshot.State(resource).Err)
 	}
-	return k.State(cache.Loaded, "n1", pods, nodes)
+	return k.State(snapshot, "n1", pods, nodes)
 }
 
 type write struct{ request, body string }

@@ -12,17 +12,17 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-// KubeVirt's own defaults.
+// KubeVirt's default limits on parallel migrations.
 const (
-	defaultPerNode    = 2
-	defaultPerCluster = 5
+	defaultMigrationsPerNode    = 2
+	defaultMigrationsPerCluster = 5
 )
 
-// KubeVirt follows one cluster's KubeVirt, installed or not.
+// KubeVirt holds the stores and the client for one cluster's KubeVirt, installed or not.
 type KubeVirt struct {
 	Settings   *cache.Store[settings]
-	Instances  *cache.Store[instance]
-	Machines   *cache.Store[model.VM]
+	VMIs       *cache.Store[vmi]
+	VMs        *cache.Store[model.VM]
 	Migrations *cache.Store[model.Migration]
 	client     virtclient.KubevirtV1Interface
 }
@@ -33,27 +33,28 @@ func New(c *kube.Connection) (*KubeVirt, error) {
 	if err != nil {
 		return nil, err
 	}
-	instances, err := newInstanceClient(c)
+	vmiClient, err := newVMIClient(c)
 	if err != nil {
 		return nil, err
 	}
 	const all = metav1.NamespaceAll
 	optional := cache.Options{Optional: true}
-	return &KubeVirt{client: client,
+	return &KubeVirt{
 		Settings:   cache.New("kubevirts", client.KubeVirts(all), convertSettings, optional),
-		Instances:  cache.New(instanceResource, instances, convertInstance, optional),
-		Machines:   cache.New("virtualmachines", client.VirtualMachines(all), convertMachine, optional),
+		VMIs:       cache.New(vmiResource, vmiClient, convertVMI, optional),
+		VMs:        cache.New("virtualmachines", client.VirtualMachines(all), convertVM, optional),
 		Migrations: cache.New("virtualmachineinstancemigrations", client.VirtualMachineInstanceMigrations(all), convertMigration, optional),
+		client:     client,
 	}, nil
 }
 
-// State joins the feeds, as seen from the node that has those pods.
-func (k *KubeVirt) State(from cache.From, node string, pods []kube.Pod, nodes []kube.Node) model.KubeVirt {
-	if k.Instances.State(from).Absent {
+// State joins KubeVirt's objects, as seen from the node that runs those pods.
+func (k *KubeVirt) State(snapshot cache.Snapshot, node string, pods []kube.Pod, nodes []kube.Node) model.KubeVirt {
+	if snapshot.State(k.VMIs).NotInstalled {
 		return model.KubeVirt{}
 	}
 	var config settings
-	if all := k.Settings.Items(from); len(all) > 0 {
+	if all := k.Settings.Items(snapshot); len(all) > 0 {
 		config = all[0]
 	}
 	launchers := map[string]kube.Pod{}
@@ -62,18 +63,23 @@ func (k *KubeVirt) State(from cache.From, node string, pods []kube.Pod, nodes []
 			launchers[pod.VMIUID] = pod
 		}
 	}
-	instances := k.Instances.Items(from)
-	state := model.KubeVirt{Installed: true, MigrationsPerNode: cmp.Or(config.perNode, defaultPerNode), MigrationsPerCluster: cmp.Or(config.perCluster, defaultPerCluster),
-		VMs: k.Machines.Items(from), Migrations: k.Migrations.Items(from), VMIs: make([]model.VMI, 0, len(instances))}
-	for _, i := range instances {
-		vm := i.VMI
-		vm.EvictionStrategy = cmp.Or(vm.EvictionStrategy, config.strategy)
-		if launcher, launched := launchers[vm.UID]; launched {
-			vm.FeasibleNodes = fitting(nodes, node, i.placement, nextLauncher(i, launcher, nodes, config))
-		} else if vm.Node == node {
-			vm.FeasibleNodes = fitting(nodes, node, i.placement, i.placement)
+	vmis := k.VMIs.Items(snapshot)
+	state := model.KubeVirt{
+		Installed:            true,
+		MigrationsPerNode:    cmp.Or(config.migrationsPerNode, defaultMigrationsPerNode),
+		MigrationsPerCluster: cmp.Or(config.migrationsPerCluster, defaultMigrationsPerCluster),
+		VMIs:                 make([]model.VMI, 0, len(vmis)),
+		VMs:                  k.VMs.Items(snapshot),
+		Migrations:           k.Migrations.Items(snapshot),
+	}
+	for _, v := range vmis {
+		v.EvictionStrategy = cmp.Or(v.EvictionStrategy, config.evictionStrategy)
+		if launcher, found := launchers[v.UID]; found {
+			v.FeasibleNodes = feasibleNodes(nodes, node, v.placement, targetPlacement(v, launcher, nodes, config))
+		} else if v.Node == node {
+			v.FeasibleNodes = feasibleNodes(nodes, node, v.placement, v.placement)
 		}
-		state.VMIs = append(state.VMIs, vm)
+		state.VMIs = append(state.VMIs, v.VMI)
 	}
 	return state
 }

@@ -6,78 +6,87 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	virtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
+// settings come from the KubeVirt object. A zero field stands for KubeVirt's default.
 type settings struct {
-	perNode, perCluster int
-	strategy            string
-	selector            map[string]string // of every launcher
+	migrationsPerNode    int
+	migrationsPerCluster int
+	evictionStrategy     string
+	nodeSelector         map[string]string // of every launcher
 }
 
-type instance struct {
+// vmi is a model.VMI with what is needed to find its feasible nodes.
+type vmi struct {
 	model.VMI
 	placement kube.Placement
-	hostModel bool // its CPU is that of the node it started on
+	hostModel bool // its CPU model is that of the node it started on
 }
 
-func convertSettings(kv *virtv1.KubeVirt) (s settings, keep bool) {
+func convertSettings(kv *virtv1.KubeVirt) (settings, bool) {
 	config := kv.Spec.Configuration
-	if config.EvictionStrategy != nil {
-		s.strategy = string(*config.EvictionStrategy)
-	}
+	s := settings{evictionStrategy: string(ptr.Deref(config.EvictionStrategy, ""))}
 	if config.DeveloperConfiguration != nil {
-		s.selector = config.DeveloperConfiguration.NodeSelectors
+		s.nodeSelector = config.DeveloperConfiguration.NodeSelectors
 	}
 	if m := config.MigrationConfiguration; m != nil {
-		if m.ParallelOutboundMigrationsPerNode != nil {
-			s.perNode = int(*m.ParallelOutboundMigrationsPerNode)
-		}
-		if m.ParallelMigrationsPerCluster != nil {
-			s.perCluster = int(*m.ParallelMigrationsPerCluster)
-		}
+		s.migrationsPerNode = int(ptr.Deref(m.ParallelOutboundMigrationsPerNode, 0))
+		s.migrationsPerCluster = int(ptr.Deref(m.ParallelMigrationsPerCluster, 0))
 	}
 	return s, true
 }
 
-func convertInstance(object *instanceObject) (instance, bool) {
-	vmi := &object.VirtualMachineInstance
-	if vmi.IsFinal() {
-		return instance{}, false
+func convertVMI(object *vmiObject) (vmi, bool) {
+	if object.IsFinal() {
+		return vmi{}, false
 	}
-	vm := model.VMI{Ref: kube.RefOf(vmi), UID: string(vmi.UID), Node: vmi.Status.NodeName, Running: vmi.Status.Phase == virtv1.Running,
-		Deleting: vmi.DeletionTimestamp != nil, Policy: vmi.Annotations[model.DrainPolicyAnnotation],
-		Evacuating: vmi.Status.EvacuationNodeName != "", Claims: claims(vmi)}
-	if vmi.Spec.EvictionStrategy != nil {
-		vm.EvictionStrategy = string(*vmi.Spec.EvictionStrategy)
+	spec, status := object.Spec, object.Status
+	v := vmi{
+		VMI: model.VMI{
+			Ref:              kube.RefOf(object),
+			UID:              string(object.UID),
+			Node:             status.NodeName,
+			Running:          status.Phase == virtv1.Running,
+			Deleting:         object.DeletionTimestamp != nil,
+			EvictionStrategy: string(ptr.Deref(spec.EvictionStrategy, "")),
+			Policy:           object.Annotations[model.DrainPolicyAnnotation],
+			Evacuating:       status.EvacuationNodeName != "",
+			Claims:           claims(&object.VirtualMachineInstance),
+		},
+		placement: kube.NewPlacement(spec.NodeSelector, spec.Affinity, spec.Tolerations),
+		hostModel: spec.Domain.CPU != nil && spec.Domain.CPU.Model == virtv1.CPUModeHostModel,
 	}
-	for _, c := range vmi.Status.Conditions {
+	for _, c := range status.Conditions {
 		if c.Type == virtv1.VirtualMachineInstanceIsMigratable {
-			vm.Migratable, vm.WhyNotMigratable = c.Status == corev1.ConditionTrue, cmp.Or(c.Message, c.Reason)
+			v.Migratable = c.Status == corev1.ConditionTrue
+			v.WhyNotMigratable = cmp.Or(c.Message, c.Reason)
 		}
 	}
-	if m := vmi.Status.MigrationState; m != nil && !m.Completed && !m.Failed {
-		vm.MigrationUID = string(m.MigrationUID)
+	if m := status.MigrationState; m != nil && !m.Completed && !m.Failed {
+		v.MigrationUID = string(m.MigrationUID)
 	}
-	if owner := metav1.GetControllerOf(vmi); owner == nil {
-		vm.Manifest = object.manifest()
+	if owner := metav1.GetControllerOfNoCopy(object); owner == nil {
+		v.Manifest = object.manifest()
 	} else {
-		vm.OwnedByVM = owner.Kind == virtv1.VirtualMachineGroupVersionKind.Kind
+		v.OwnedByVM = owner.Kind == virtv1.VirtualMachineGroupVersionKind.Kind
 	}
-	return instance{VMI: vm, placement: kube.NewPlacement(vmi.Spec.NodeSelector, vmi.Spec.Affinity, vmi.Spec.Tolerations),
-		hostModel: vmi.Spec.Domain.CPU != nil && vmi.Spec.Domain.CPU.Model == virtv1.CPUModeHostModel}, true
+	return v, true
 }
 
-func claims(vmi *virtv1.VirtualMachineInstance) (refs []model.Ref) {
+// claims lists the PersistentVolumeClaims that a VMI uses, each once.
+func claims(instance *virtv1.VirtualMachineInstance) (refs []model.Ref) {
 	add := func(name string) {
-		if ref := (model.Ref{Namespace: vmi.Namespace, Name: name}); name != "" && !slices.Contains(refs, ref) {
+		ref := model.Ref{Namespace: instance.Namespace, Name: name}
+		if name != "" && !slices.Contains(refs, ref) {
 			refs = append(refs, ref)
 		}
 	}
-	for _, v := range vmi.Spec.Volumes {
+	for _, v := range instance.Spec.Volumes {
 		switch {
 		case v.PersistentVolumeClaim != nil:
 			add(v.PersistentVolumeClaim.ClaimName)
@@ -87,32 +96,50 @@ func claims(vmi *virtv1.VirtualMachineInstance) (refs []model.Ref) {
 			add(v.Ephemeral.PersistentVolumeClaim.ClaimName)
 		}
 	}
-	for _, v := range vmi.Status.VolumeStatus { // also has the claim of a persistent TPM or EFI state
+	// The status also has the claim of a persistent TPM or EFI state.
+	for _, v := range instance.Status.VolumeStatus {
 		if v.PersistentVolumeClaimInfo != nil {
 			add(v.PersistentVolumeClaimInfo.ClaimName)
 		}
 	}
-	if keepsState(vmi.Spec.Domain) { // before 1.3 the status names no claims, and this one has a fixed name
-		add("persistent-state-for-" + vmi.Name)
+	// Before KubeVirt 1.3 the status names no claims, and that one has a fixed name.
+	if hasPersistentState(instance.Spec.Domain) {
+		add("persistent-state-for-" + instance.Name)
 	}
 	return refs
 }
 
-func keepsState(domain virtv1.DomainSpec) bool {
-	set := func(flag *bool) bool { return flag != nil && *flag }
-	tpm, firmware := domain.Devices.TPM, domain.Firmware
-	return tpm != nil && set(tpm.Persistent) ||
-		firmware != nil && firmware.Bootloader != nil && firmware.Bootloader.EFI != nil && set(firmware.Bootloader.EFI.Persistent)
+func hasPersistentState(domain virtv1.DomainSpec) bool {
+	if tpm := domain.Devices.TPM; tpm != nil && ptr.Deref(tpm.Persistent, false) {
+		return true
+	}
+	firmware := domain.Firmware
+	return firmware != nil && firmware.Bootloader != nil && firmware.Bootloader.EFI != nil && ptr.Deref(firmware.Bootloader.EFI.Persistent, false)
 }
 
-func convertMachine(vm *virtv1.VirtualMachine) (model.VM, bool) {
+func convertVM(vm *virtv1.VirtualMachine) (model.VM, bool) {
 	strategy, _ := vm.RunStrategy() // it fails only for a spec that admission refuses
-	return model.VM{Ref: kube.RefOf(vm), ResourceVersion: vm.ResourceVersion, Policy: vm.Annotations[model.DrainPolicyAnnotation],
-		RunStrategy: string(strategy), UsesRunning: vm.Spec.Running != nil, //nolint:staticcheck // deprecated, but VMs still use it
-		Mark: kube.ReadMark[model.StopMark](vm.Annotations, model.StopAnnotation)}, true
+	mark, damaged := kube.ReadMark(vm.Annotations, model.StopAnnotation, func(m model.StopMark) bool {
+		return m.Node != "" && m.RunStrategy != ""
+	})
+	return model.VM{
+		Ref:             kube.RefOf(vm),
+		ResourceVersion: vm.ResourceVersion,
+		Policy:          vm.Annotations[model.DrainPolicyAnnotation],
+		RunStrategy:     string(strategy),
+		UsesRunning:     vm.Spec.Running != nil, //nolint:staticcheck // deprecated, but VMs still use it
+		Mark:            mark,
+		MarkDamaged:     damaged,
+	}, true
 }
 
 func convertMigration(m *virtv1.VirtualMachineInstanceMigration) (model.Migration, bool) {
-	return model.Migration{Ref: kube.RefOf(m), UID: string(m.UID), VMIName: m.Spec.VMIName, Phase: string(m.Status.Phase),
-		Deleting: m.DeletionTimestamp != nil, DrainedNode: m.Annotations[model.MigrationAnnotation]}, true
+	return model.Migration{
+		Ref:         kube.RefOf(m),
+		UID:         string(m.UID),
+		VMIName:     m.Spec.VMIName,
+		Phase:       string(m.Status.Phase),
+		Deleting:    m.DeletionTimestamp != nil,
+		DrainedNode: m.Annotations[model.MigrationAnnotation],
+	}, true
 }

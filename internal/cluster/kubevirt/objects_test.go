@@ -16,7 +16,7 @@ import (
 
 const owned = `{name: vm, namespace: ns, uid: u, ownerReferences: [{kind: VirtualMachine, name: vm, controller: true}]}`
 
-func vmi(spec, status string) string {
+func vmiYAML(spec, status string) string {
 	return fmt.Sprintf("{metadata: %s, spec: {%s}, status: {%s}}", owned, spec, status)
 }
 
@@ -27,7 +27,7 @@ func claimed(names ...string) (refs []model.Ref) {
 	return refs
 }
 
-func TestInstances(t *testing.T) {
+func TestVMIs(t *testing.T) {
 	for name, c := range map[string]struct {
 		spec, status string
 		want         model.VMI
@@ -55,18 +55,18 @@ func TestInstances(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.want.Ref, c.want.UID, c.want.OwnedByVM = model.Ref{Namespace: "ns", Name: "vm"}, "u", true
-			assert.Equal(t, []model.VMI{c.want}, read(t, objects{instanceResource: vmi(c.spec, c.status)}, nil, nil).VMIs)
+			assert.Equal(t, []model.VMI{c.want}, read(t, objects{vmiResource: vmiYAML(c.spec, c.status)}, nil, nil).VMIs)
 		})
 	}
 }
 
-func TestFinishedInstancesAreLeftOut(t *testing.T) {
+func TestFinishedVMIsAreLeftOut(t *testing.T) {
 	for _, phase := range []string{"Succeeded", "Failed"} {
-		assert.Empty(t, read(t, objects{instanceResource: vmi("", "phase: "+phase)}, nil, nil).VMIs)
+		assert.Empty(t, read(t, objects{vmiResource: vmiYAML("", "phase: "+phase)}, nil, nil).VMIs)
 	}
 }
 
-func TestInstancesArriveThroughTheWatch(t *testing.T) {
+func TestVMIsArriveThroughTheWatch(t *testing.T) {
 	k := connect(t, func(w http.ResponseWriter, r *http.Request) {
 		if !r.URL.Query().Has("watch") {
 			_, _ = fmt.Fprint(w, `{"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachineInstanceList", "metadata": {"resourceVersion": "7"}}`)
@@ -79,22 +79,22 @@ func TestInstancesArriveThroughTheWatch(t *testing.T) {
 	})
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	go k.Instances.Run(ctx, func() {})
-	require.Eventually(t, func() bool { return len(k.Instances.Items(cache.Watched)) == 1 }, time.Minute, time.Millisecond)
-	assert.JSONEq(t, `{"metadata": {"name": "vm"}, "spec": {"novel": 1}}`, string(k.Instances.Items(cache.Watched)[0].Manifest))
+	go k.VMIs.Run(ctx, func() {})
+	require.Eventually(t, func() bool { return len(k.VMIs.Items(cache.Watched(k.VMIs))) == 1 }, time.Minute, time.Millisecond)
+	assert.JSONEq(t, `{"metadata": {"name": "vm"}, "spec": {"novel": 1}}`, string(k.VMIs.Items(cache.Watched(k.VMIs))[0].Manifest))
 }
 
 func TestSettings(t *testing.T) {
-	state := read(t, objects{instanceResource: vmi("", "")}, nil, nil)
+	state := read(t, objects{vmiResource: vmiYAML("", "")}, nil, nil)
 	assert.Equal(t, []int{2, 5}, []int{state.MigrationsPerNode, state.MigrationsPerCluster})
 
-	state = read(t, objects{instanceResource: vmi("", ""), "kubevirts": `{spec: {configuration: {evictionStrategy: LiveMigrate,
+	state = read(t, objects{vmiResource: vmiYAML("", ""), "kubevirts": `{spec: {configuration: {evictionStrategy: LiveMigrate,
 		migrations: {parallelOutboundMigrationsPerNode: 3, parallelMigrationsPerCluster: 9, maxDowntimeMs: 900}}}}`}, nil, nil)
 	assert.Equal(t, []int{3, 9}, []int{state.MigrationsPerNode, state.MigrationsPerCluster})
 	assert.Equal(t, "LiveMigrate", state.VMIs[0].EvictionStrategy)
 }
 
-func TestMachines(t *testing.T) {
+func TestVMs(t *testing.T) {
 	for text, want := range map[string]model.VM{
 		`{spec: {running: true, liveUpdateFeatures: {cpu: {}}}}`: {RunStrategy: "Always", UsesRunning: true},
 		`{spec: {running: false}}`:                               {RunStrategy: "Halted", UsesRunning: true},
@@ -103,6 +103,13 @@ func TestMachines(t *testing.T) {
 			RunStrategy: "Halted", Policy: "stop", Mark: &model.StopMark{Node: "n1", RunStrategy: "Once"}},
 	} {
 		assert.Equal(t, []model.VM{want}, read(t, objects{"virtualmachines": text}, nil, nil).VMs, text)
+	}
+}
+
+func TestADamagedStopMarkIsReported(t *testing.T) {
+	for _, mark := range []string{``, `yes`, `null`, `{}`, `[]`, `{"node":"n1"`, `{"node":"n1"}`, `{"runStrategy":"Always"}`, `{"node":1,"runStrategy":"Always"}`} {
+		text := fmt.Sprintf(`{metadata: {annotations: {zedkube.io/stopped: '%s'}}, spec: {runStrategy: Halted}}`, mark)
+		assert.Equal(t, []model.VM{{RunStrategy: "Halted", MarkDamaged: true}}, read(t, objects{"virtualmachines": text}, nil, nil).VMs, mark)
 	}
 }
 

@@ -11,20 +11,21 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 )
 
-// fitting lists the other nodes that run VMs, and suit both a VMI and its launcher.
-func fitting(nodes []kube.Node, self string, vmi, launcher kube.Placement) (names []string) {
+// feasibleNodes lists the other nodes that run VMs, and suit both a VMI and its launcher.
+func feasibleNodes(nodes []kube.Node, self string, ofVMI, ofLauncher kube.Placement) (names []string) {
 	for _, node := range nodes {
-		if _, runsVMs := node.Labels[virtv1.NodeSchedulable]; runsVMs && node.Name != self && vmi.Selects(node) && launcher.Fits(node) {
+		_, runsVMs := node.Labels[virtv1.NodeSchedulable]
+		if runsVMs && node.Name != self && ofVMI.Selects(node) && ofLauncher.Fits(node) {
 			names = append(names, node.Name)
 		}
 	}
 	return names
 }
 
-// nextLauncher is where the target pod of a migration could go. The present
-// launcher has what KubeVirt adds to the VMI's own wishes, but also the
+// targetPlacement is where the target pod of a migration could go. The present
+// launcher has what KubeVirt adds to the VMI's own constraints, but also the
 // addedNodeSelector of the migration that made it, which binds no later one.
-func nextLauncher(i instance, launcher kube.Pod, nodes []kube.Node, config settings) kube.Placement {
+func targetPlacement(v vmi, launcher kube.Pod, nodes []kube.Node, config settings) kube.Placement {
 	_, migrated := launcher.Labels[virtv1.MigrationJobLabel]
 	next := launcher.Placement
 	next.Selector = map[string]string{}
@@ -34,10 +35,10 @@ func nextLauncher(i instance, launcher kube.Pod, nodes []kube.Node, config setti
 			next.Selector[key] = value
 		}
 	}
-	maps.Copy(next.Selector, config.selector)
-	maps.Copy(next.Selector, i.placement.Selector)
+	maps.Copy(next.Selector, config.nodeSelector)
+	maps.Copy(next.Selector, v.placement.Selector)
 	source := slices.IndexFunc(nodes, func(node kube.Node) bool { return node.Name == launcher.Node })
-	if i.hostModel && source >= 0 {
+	if v.hostModel && source >= 0 {
 		requireHostCPU(next.Selector, nodes[source].Labels)
 	}
 	return next

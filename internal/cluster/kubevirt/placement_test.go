@@ -51,11 +51,11 @@ func TestWhereAVMFits(t *testing.T) {
 			if c.migrated {
 				launcher.Labels = labels.Set{"kubevirt.io/migrationJobUID": "m"}
 			}
-			o := objects{instanceResource: vmi(c.spec, "nodeName: n1"), "kubevirts": "{spec: {configuration: {" + c.configuration + "}}}"}
+			o := objects{vmiResource: vmiYAML(c.spec, "nodeName: n1"), "kubevirts": "{spec: {configuration: {" + c.configuration + "}}}"}
 			assert.Equal(t, c.want, read(t, o, []kube.Pod{launcher}, nodes).VMIs[0].FeasibleNodes)
 		})
 	}
 	t.Run("no launcher yet", func(t *testing.T) {
-		assert.Equal(t, []string{"n2"}, read(t, objects{instanceResource: vmi("nodeSelector: {rack: a}", "nodeName: n1")}, nil, nodes).VMIs[0].FeasibleNodes)
+		assert.Equal(t, []string{"n2"}, read(t, objects{vmiResource: vmiYAML("nodeSelector: {rack: a}", "nodeName: n1")}, nil, nodes).VMIs[0].FeasibleNodes)
 	})
 }

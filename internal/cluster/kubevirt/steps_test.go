@@ -62,7 +62,7 @@ func TestSteps(t *testing.T) {
 func TestAnOwnerlessInstanceIsMadeAgainAsItWas(t *testing.T) {
 	// serviceAccountName and containerPath are newer than our types.
 	const spec = `spec: {serviceAccountName: sa, volumes: [{name: token, containerPath: {path: /token}}]}`
-	vm := read(t, objects{instanceResource: `{` + spec + `, status: {phase: Running, nodeName: n1},
+	vm := read(t, objects{vmiResource: `{` + spec + `, status: {phase: Running, nodeName: n1},
 		metadata: {name: vm, namespace: ns, uid: u, resourceVersion: "7", finalizers: [foregroundDeleteVirtualMachine],
 			labels: {app: db, kubevirt.io/nodeName: n1, kubevirt.io/migrationTargetNodeName: n1},
 			annotations: {note: kept, kubevirt.io/latest-observed-api-version: v1}}}`}, nil, nil).VMIs[0]

@@ -14,16 +14,16 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-// Longhorn follows one cluster's Longhorn, installed or not, in whichever namespace.
+// Longhorn holds the stores and the client for one cluster's Longhorn, installed or not, in any namespace.
 type Longhorn struct {
-	Volumes  *cache.Store[model.Volume]
-	Replicas *cache.Store[replica]
-	Engines  *cache.Store[engine]
-	Nodes    *cache.Store[node]
-	Managers *cache.Store[manager]
-	Settings *cache.Store[setting]
-	client   lhclient.LonghornV1beta2Interface
-	url      string
+	Volumes          *cache.Store[model.Volume]
+	Replicas         *cache.Store[replica]
+	Engines          *cache.Store[engine]
+	Nodes            *cache.Store[node]
+	InstanceManagers *cache.Store[instanceManager]
+	Settings         *cache.Store[setting]
+	client           lhclient.LonghornV1beta2Interface
+	url              string
 }
 
 // New does no I/O. With a URL, changes go through Longhorn's REST API.
@@ -33,24 +33,27 @@ func New(c *kube.Connection, url string) (*Longhorn, error) {
 		return nil, err
 	}
 	const all = metav1.NamespaceAll
-	optional, bulky := cache.Options{Optional: true}, cache.Options{Optional: true, Bulky: true}
-	return &Longhorn{client: client, url: url,
-		Volumes:  cache.New("volumes.longhorn.io", client.Volumes(all), convertVolume, optional),
-		Replicas: cache.New("replicas.longhorn.io", client.Replicas(all), convertReplica, bulky),
-		Engines:  cache.New("engines.longhorn.io", client.Engines(all), convertEngine, bulky),
-		Nodes:    cache.New("nodes.longhorn.io", client.Nodes(all), convertNode, optional),
-		Managers: cache.New("instancemanagers.longhorn.io", client.InstanceManagers(all), convertManager, optional),
-		Settings: cache.New("settings.longhorn.io", client.Settings(all), convertSetting, optional),
+	optional := cache.Options{Optional: true}
+	large := cache.Options{Optional: true, FromWatchCache: true}
+	return &Longhorn{
+		Volumes:          cache.New("volumes.longhorn.io", client.Volumes(all), convertVolume, optional),
+		Replicas:         cache.New("replicas.longhorn.io", client.Replicas(all), convertReplica, large),
+		Engines:          cache.New("engines.longhorn.io", client.Engines(all), convertEngine, large),
+		Nodes:            cache.New("nodes.longhorn.io", client.Nodes(all), convertNode, optional),
+		InstanceManagers: cache.New("instancemanagers.longhorn.io", client.InstanceManagers(all), convertInstanceManager, optional),
+		Settings:         cache.New("settings.longhorn.io", client.Settings(all), convertSetting, optional),
+		client:           client,
+		url:              url,
 	}, nil
 }
 
-// State joins the feeds.
-func (l *Longhorn) State(from cache.From, claims []kube.Claim) model.Longhorn {
-	if l.Volumes.State(from).Absent {
+// State joins Longhorn's objects, and the last-copy policies of the claims.
+func (l *Longhorn) State(snapshot cache.Snapshot, claims []kube.Claim) model.Longhorn {
+	if snapshot.State(l.Volumes).NotInstalled {
 		return model.Longhorn{}
 	}
-	state := model.Longhorn{Installed: true, Nodes: l.nodes(from), Volumes: l.volumes(from, claims)}
-	for _, s := range l.Settings.Items(from) {
+	state := model.Longhorn{Installed: true, Nodes: l.nodes(snapshot), Volumes: l.volumes(snapshot, claims)}
+	for _, s := range l.Settings.Items(snapshot) {
 		state.Namespace = s.namespace
 		switch s.name {
 		case rebuildLimitSetting:
@@ -65,57 +68,65 @@ func (l *Longhorn) State(from cache.From, claims []kube.Claim) model.Longhorn {
 	return state
 }
 
-func (l *Longhorn) nodes(from cache.From) map[string]model.StorageNode {
+func (l *Longhorn) nodes(snapshot cache.Snapshot) map[string]model.StorageNode {
 	nodes := map[string]model.StorageNode{}
-	for _, n := range l.Nodes.Items(from) {
+	for _, n := range l.Nodes.Items(snapshot) {
 		n.InstanceManagers = map[string]bool{}
 		nodes[n.name] = n.StorageNode
 	}
-	for _, m := range l.Managers.Items(from) {
+	for _, m := range l.InstanceManagers.Items(snapshot) {
 		if n, known := nodes[m.node]; known {
-			n.InstanceManagers[m.engine] = true
+			n.InstanceManagers[m.dataEngine] = true
 		}
 	}
 	return nodes
 }
 
-func (l *Longhorn) volumes(from cache.From, claims []kube.Claim) []model.Volume {
-	volumes, replicas := slices.Clone(l.Volumes.Items(from)), l.Replicas.Items(from)
+// volumes gives each volume its replicas, and its claim's policy unless it has its own.
+func (l *Longhorn) volumes(snapshot cache.Snapshot, claims []kube.Claim) []model.Volume {
 	policies := make(map[model.Ref]string, len(claims))
 	for _, claim := range claims {
 		policies[claim.Ref] = claim.Policy
 	}
-	index := make(map[string]*model.Volume, len(volumes))
+	volumes := slices.Clone(l.Volumes.Items(snapshot))
+	byName := make(map[string]*model.Volume, len(volumes))
 	for i := range volumes {
 		v := &volumes[i]
-		v.Policy, v.Replicas, index[v.Name] = cmp.Or(v.Policy, policies[v.Claim]), make([]model.Replica, 0, v.NumberOfReplicas), v
+		v.Policy = cmp.Or(v.Policy, policies[v.Claim])
+		v.Replicas = make([]model.Replica, 0, v.NumberOfReplicas)
+		byName[v.Name] = v
 	}
 	engines := make(map[string]engine, len(volumes))
-	for _, e := range l.Engines.Items(from) {
+	for _, e := range l.Engines.Items(snapshot) {
 		engines[e.name] = e
 	}
+	replicas := l.Replicas.Items(snapshot)
 	nodeOf := make(map[string]string, len(replicas))
 	for _, r := range replicas {
 		nodeOf[r.Name] = r.Node
 	}
 	for _, r := range replicas {
-		v := index[r.volume]
-		if v == nil {
-			continue
+		if v := byName[r.volume]; v != nil {
+			v.Replicas = append(v.Replicas, withEngineStatus(r.Replica, engines[r.engine], nodeOf))
 		}
-		e := engines[r.engine]
-		rebuild, rebuilding := e.rebuilds[r.Name]
-		// Only RW means finished, and a finished rebuild's status can linger.
-		r.Mode = e.modes[r.Name]
-		if r.Rebuilding = r.Mode == "WO" || rebuilding && r.Mode == ""; r.Rebuilding {
-			r.Progress = rebuild.progress
-			for _, source := range rebuild.sources {
-				if name := nodeOf[source]; name != "" {
-					r.RebuildFrom = append(r.RebuildFrom, name)
-				}
-			}
-		}
-		v.Replicas = append(v.Replicas, r.Replica)
 	}
 	return volumes
+}
+
+// withEngineStatus adds the replica's mode and rebuild. nodeOf gives each replica's node.
+func withEngineStatus(r model.Replica, e engine, nodeOf map[string]string) model.Replica {
+	rebuild, hasRebuildStatus := e.rebuilds[r.Name]
+	r.Mode = e.modes[r.Name]
+	// The mode decides where there is one, since a finished rebuild's status can linger.
+	r.Rebuilding = r.Mode == "WO" || r.Mode == "" && hasRebuildStatus
+	if !r.Rebuilding {
+		return r
+	}
+	r.Progress = rebuild.progress
+	for _, source := range rebuild.sources {
+		if name := nodeOf[source]; name != "" {
+			r.RebuildFrom = append(r.RebuildFrom, name)
+		}
+	}
+	return r
 }

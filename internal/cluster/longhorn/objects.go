@@ -41,61 +41,108 @@ type node struct {
 	name string
 }
 
-// manager is a running instance manager that can hold replicas.
-type manager struct{ node, engine string }
+// instanceManager is a running instance manager that can hold replicas.
+type instanceManager struct{ node, dataEngine string }
 
 type setting struct{ namespace, name, value string }
 
 // dataEngine fills in what versions before 1.6 leave out.
 func dataEngine(name lh.DataEngineType) string { return string(cmp.Or(name, lh.DataEngineTypeV1)) }
 
-func holds(conditions []lh.Condition, kind string, status lh.ConditionStatus) bool {
+func hasCondition(conditions []lh.Condition, kind string, status lh.ConditionStatus) bool {
 	return slices.ContainsFunc(conditions, func(c lh.Condition) bool { return c.Type == kind && c.Status == status })
 }
 
 func convertVolume(v *lh.Volume) (model.Volume, bool) {
-	volume := model.Volume{Ref: kube.RefOf(v), ResourceVersion: v.ResourceVersion, Policy: v.Annotations[model.LastCopyAnnotation],
-		DataEngine: dataEngine(v.Spec.DataEngine), NumberOfReplicas: v.Spec.NumberOfReplicas, Size: v.Spec.Size,
-		Attached: v.Status.State == lh.VolumeStateAttached, Detached: v.Status.State == lh.VolumeStateDetached && v.Spec.NodeID == "",
-		Faulted: v.Status.Robustness == lh.VolumeRobustnessFaulted, StrictLocal: v.Spec.DataLocality == lh.DataLocalityStrictLocal,
-		Unschedulable: holds(v.Status.Conditions, lh.VolumeConditionTypeScheduled, lh.ConditionStatusFalse),
-		NodeTags:      v.Spec.NodeSelector, DiskTags: v.Spec.DiskSelector, OfflineRebuilding: string(v.Spec.OfflineRebuilding),
-		Standby: v.Status.IsStandby, Mark: kube.ReadMark[model.CopyMark](v.Annotations, model.CopyAnnotation)}
-	if layout := v.Spec.DataLayout.Type; layout != "" && layout != lh.VolumeDataLayoutTypeReplicated {
-		volume.Layout = string(layout)
-	} else if volume.DataEngine != string(lh.DataEngineTypeV1) && volume.DataEngine != string(lh.DataEngineTypeV2) {
-		volume.Layout = "data engine " + volume.DataEngine
+	mark, damaged := kube.ReadMark(v.Annotations, model.CopyAnnotation, func(m model.CopyMark) bool {
+		// Without the originals, any replica could be taken for the added one, and deleted.
+		return m.Node != "" && m.NumberOfReplicas > 0 && len(m.Originals) > 0
+	})
+	volume := model.Volume{
+		Ref:               kube.RefOf(v),
+		ResourceVersion:   v.ResourceVersion,
+		Policy:            v.Annotations[model.LastCopyAnnotation],
+		DataEngine:        dataEngine(v.Spec.DataEngine),
+		Layout:            unknownLayout(v),
+		NumberOfReplicas:  v.Spec.NumberOfReplicas,
+		Size:              v.Spec.Size,
+		Attached:          v.Status.State == lh.VolumeStateAttached,
+		Detached:          v.Status.State == lh.VolumeStateDetached && v.Spec.NodeID == "",
+		Faulted:           v.Status.Robustness == lh.VolumeRobustnessFaulted,
+		Standby:           v.Status.IsStandby,
+		StrictLocal:       v.Spec.DataLocality == lh.DataLocalityStrictLocal,
+		Unschedulable:     hasCondition(v.Status.Conditions, lh.VolumeConditionTypeScheduled, lh.ConditionStatusFalse),
+		NodeTags:          v.Spec.NodeSelector,
+		DiskTags:          v.Spec.DiskSelector,
+		OfflineRebuilding: string(v.Spec.OfflineRebuilding),
+		Mark:              mark,
+		MarkDamaged:       damaged,
 	}
-	for _, name := range []string{v.Status.CurrentNodeID, v.Spec.NodeID, v.Status.CurrentMigrationNodeID, v.Spec.MigrationNodeID, v.Status.CurrentEngineNodeID} {
-		if name != "" && !volume.Detached && !slices.Contains(volume.AttachedTo, name) {
-			volume.AttachedTo = append(volume.AttachedTo, name)
-		}
+	if !volume.Detached {
+		volume.AttachedTo = attachedNodes(v)
 	}
-	// The two timestamps mark what is only history.
+	// Longhorn sets LastPVCRefAt when the claim is deleted, and keeps its name as history.
 	if k := v.Status.KubernetesStatus; k.LastPVCRefAt == "" {
 		volume.Claim = model.Ref{Namespace: k.Namespace, Name: k.PVCName}
-		for _, w := range k.WorkloadsStatus {
-			user := model.Workload{Ref: model.Ref{Namespace: k.Namespace, Name: w.WorkloadName}, Kind: w.WorkloadType}
-			if k.LastPodRefAt == "" && w.PodStatus != "Succeeded" && w.PodStatus != "Failed" && !slices.Contains(volume.Workloads, user) {
-				volume.Workloads = append(volume.Workloads, user)
-			}
-		}
+		volume.Workloads = workloads(k)
 	}
 	return volume, v.DeletionTimestamp == nil
+}
+
+// unknownLayout describes a volume whose copies cannot be counted. It is empty for plain replication.
+func unknownLayout(v *lh.Volume) string {
+	if layout := v.Spec.DataLayout.Type; layout != "" && layout != lh.VolumeDataLayoutTypeReplicated {
+		return string(layout)
+	}
+	if name := dataEngine(v.Spec.DataEngine); name != string(lh.DataEngineTypeV1) && name != string(lh.DataEngineTypeV2) {
+		return "data engine " + name
+	}
+	return ""
+}
+
+func attachedNodes(v *lh.Volume) (nodes []string) {
+	for _, name := range []string{v.Status.CurrentNodeID, v.Spec.NodeID, v.Status.CurrentMigrationNodeID, v.Spec.MigrationNodeID, v.Status.CurrentEngineNodeID} {
+		if name != "" && !slices.Contains(nodes, name) {
+			nodes = append(nodes, name)
+		}
+	}
+	return nodes
+}
+
+// workloads lists the owners of the unfinished pods that use a volume.
+func workloads(k lh.KubernetesStatus) (owners []model.Workload) {
+	if k.LastPodRefAt != "" { // the pods are gone, and their list is history
+		return nil
+	}
+	for _, w := range k.WorkloadsStatus {
+		owner := model.Workload{Ref: model.Ref{Namespace: k.Namespace, Name: w.WorkloadName}, Kind: w.WorkloadType}
+		finished := w.PodStatus == "Succeeded" || w.PodStatus == "Failed"
+		if !finished && !slices.Contains(owners, owner) {
+			owners = append(owners, owner)
+		}
+	}
+	return owners
 }
 
 // convertReplica leaves out the inactive clones of a migration or an engine
 // upgrade, which share their data with an active replica.
 func convertReplica(r *lh.Replica) (replica, bool) {
-	return replica{volume: r.Spec.VolumeName, engine: r.Spec.EngineName, Replica: model.Replica{
-		Name: r.Name, Node: r.Spec.NodeID, Disk: r.Spec.DiskID, WasHealthy: r.Spec.HealthyAt != "", Failed: r.Spec.FailedAt != "",
-		FailedSinceHealthy: r.Spec.LastFailedAt != "" && !later(r.Spec.LastHealthyAt, r.Spec.LastFailedAt),
-		Running:            r.Status.CurrentState == lh.InstanceStateRunning, RebuildRetries: r.Spec.RebuildRetryCount,
-	}}, r.Spec.Active && r.DeletionTimestamp == nil
+	converted := model.Replica{
+		Name:               r.Name,
+		Node:               r.Spec.NodeID,
+		Disk:               r.Spec.DiskID,
+		WasHealthy:         r.Spec.HealthyAt != "",
+		Failed:             r.Spec.FailedAt != "",
+		FailedSinceHealthy: r.Spec.LastFailedAt != "" && !isAfter(r.Spec.LastHealthyAt, r.Spec.LastFailedAt),
+		Running:            r.Status.CurrentState == lh.InstanceStateRunning,
+		RebuildRetries:     r.Spec.RebuildRetryCount,
+	}
+	keep := r.Spec.Active && r.DeletionTimestamp == nil
+	return replica{Replica: converted, volume: r.Spec.VolumeName, engine: r.Spec.EngineName}, keep
 }
 
-// later is false if either time is missing or cannot be read.
-func later(a, b string) bool {
+// isAfter is false if either time is missing or cannot be read.
+func isAfter(a, b string) bool {
 	first, errA := time.Parse(time.RFC3339, a)
 	second, errB := time.Parse(time.RFC3339, b)
 	return errA == nil && errB == nil && first.After(second)
@@ -106,59 +153,77 @@ func convertEngine(e *lh.Engine) (engine, bool) {
 	for name, mode := range e.Status.ReplicaModeMap {
 		out.modes[name] = string(mode)
 	}
-	replicaAt := func(address string) string {
-		for _, addresses := range []map[string]string{e.Status.CurrentReplicaAddressMap, e.Spec.ReplicaAddressMap} {
-			for name, a := range addresses {
-				if a == strings.TrimPrefix(address, "tcp://") {
-					return name
-				}
-			}
-		}
-		return ""
-	}
 	for address, status := range e.Status.RebuildStatus {
-		if status == nil || !status.IsRebuilding && status.State != "complete" {
+		if status == nil {
 			continue
 		}
-		sources := status.FromReplicaAddressList
-		if len(sources) == 0 {
-			sources = []string{status.FromReplicaAddress} //nolint:staticcheck // all that versions before 1.11 have
+		target := replicaAt(e, address)
+		awaitsRW := status.State == "complete" && e.Status.ReplicaModeMap[target] == lh.ReplicaModeWO
+		if !status.IsRebuilding && !awaitsRW {
+			continue
 		}
-		r := rebuild{progress: min(max(status.Progress, 0), 100)}
-		for _, source := range sources {
-			r.sources = append(r.sources, replicaAt(source))
+		if out.rebuilds == nil {
+			out.rebuilds = map[string]rebuild{}
 		}
-		if name := replicaAt(address); status.IsRebuilding || out.modes[name] == string(lh.ReplicaModeWO) {
-			if out.rebuilds == nil {
-				out.rebuilds = map[string]rebuild{}
-			}
-			out.rebuilds[name] = r
-		}
+		out.rebuilds[target] = convertRebuild(e, status)
 	}
 	return out, e.DeletionTimestamp == nil && e.Status.CurrentState == lh.InstanceStateRunning
 }
 
+func convertRebuild(e *lh.Engine, status *lh.RebuildStatus) rebuild {
+	addresses := status.FromReplicaAddressList
+	if len(addresses) == 0 {
+		addresses = []string{status.FromReplicaAddress} //nolint:staticcheck // all that versions before 1.11 have
+	}
+	r := rebuild{progress: min(max(status.Progress, 0), 100)}
+	for _, address := range addresses {
+		r.sources = append(r.sources, replicaAt(e, address))
+	}
+	return r
+}
+
+// replicaAt returns the name of the engine's replica at that address, or "".
+func replicaAt(e *lh.Engine, address string) string {
+	address = strings.TrimPrefix(address, "tcp://")
+	for _, addresses := range []map[string]string{e.Status.CurrentReplicaAddressMap, e.Spec.ReplicaAddressMap} {
+		for name, candidate := range addresses {
+			if candidate == address {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
 func convertNode(n *lh.Node) (node, bool) {
-	out := node{name: n.Name, StorageNode: model.StorageNode{Tags: n.Spec.Tags, AllowScheduling: n.Spec.AllowScheduling && !n.Spec.EvictionRequested,
-		Ready: holds(n.Status.Conditions, lh.NodeConditionTypeReady, lh.ConditionStatusTrue)}}
+	out := node{name: n.Name, StorageNode: model.StorageNode{
+		Ready:           hasCondition(n.Status.Conditions, lh.NodeConditionTypeReady, lh.ConditionStatusTrue),
+		AllowScheduling: n.Spec.AllowScheduling && !n.Spec.EvictionRequested,
+		Tags:            n.Spec.Tags,
+	}}
 	for _, name := range slices.Sorted(maps.Keys(n.Status.DiskStatus)) {
-		status, spec := n.Status.DiskStatus[name], n.Spec.Disks[name]
+		spec, status := n.Spec.Disks[name], n.Status.DiskStatus[name]
 		if status == nil {
 			continue
 		}
-		out.Disks = append(out.Disks, model.Disk{UUID: status.DiskUUID, Tags: spec.Tags, Available: status.StorageAvailable,
-			Ready:       holds(status.Conditions, lh.DiskConditionTypeReady, lh.ConditionStatusTrue),
-			Schedulable: spec.AllowScheduling && holds(status.Conditions, lh.DiskConditionTypeSchedulable, lh.ConditionStatusTrue)})
+		out.Disks = append(out.Disks, model.Disk{
+			UUID:        status.DiskUUID,
+			Ready:       hasCondition(status.Conditions, lh.DiskConditionTypeReady, lh.ConditionStatusTrue),
+			Schedulable: spec.AllowScheduling && hasCondition(status.Conditions, lh.DiskConditionTypeSchedulable, lh.ConditionStatusTrue),
+			Available:   status.StorageAvailable,
+			Tags:        spec.Tags,
+		})
 	}
 	return out, true
 }
 
-func convertManager(m *lh.InstanceManager) (manager, bool) {
-	return manager{node: m.Spec.NodeID, engine: dataEngine(m.Spec.DataEngine)},
-		m.Status.CurrentState == lh.InstanceManagerStateRunning && m.DeletionTimestamp == nil && m.Spec.Type != "engine"
+func convertInstanceManager(m *lh.InstanceManager) (instanceManager, bool) {
+	running := m.Status.CurrentState == lh.InstanceManagerStateRunning && m.DeletionTimestamp == nil
+	holdsReplicas := m.Spec.Type != "engine"
+	return instanceManager{node: m.Spec.NodeID, dataEngine: dataEngine(m.Spec.DataEngine)}, running && holdsReplicas
 }
 
 func convertSetting(s *lh.Setting) (setting, bool) {
-	return setting{s.Namespace, s.Name, strings.TrimSpace(s.Value)},
-		slices.Contains([]string{rebuildLimitSetting, drainPolicySetting, versionSetting}, s.Name)
+	needed := s.Name == rebuildLimitSetting || s.Name == drainPolicySetting || s.Name == versionSetting
+	return setting{namespace: s.Namespace, name: s.Name, value: strings.TrimSpace(s.Value)}, needed
 }

@@ -47,6 +47,24 @@ func TestVolumes(t *testing.T) {
 	}
 }
 
+func TestADamagedCopyMarkIsReported(t *testing.T) {
+	a := newAPI(t)
+	for mark, damaged := range map[string]bool{
+		`{"node":"n1","replicas":1,"originals":["r"],"newer":1}`: false,
+		``:                                 true,
+		`null`:                             true,
+		`{"node":"n1","replicas":1,"orig`:  true,
+		`{"replicas":1,"originals":["r"]}`: true,
+		`{"node":"n1","originals":["r"]}`:  true,
+		`{"node":"n1","replicas":1}`:       true,
+	} {
+		o := objects{}.add("volumes", "{metadata: {name: v, annotations: {zedkube.io/copied: '%s'}}}", mark)
+		volume := a.read(t, o).Longhorn.Volumes[0]
+		assert.Equal(t, damaged, volume.MarkDamaged, mark)
+		assert.Equal(t, damaged, volume.Mark == nil, mark)
+	}
+}
+
 func TestReplicas(t *testing.T) {
 	const (
 		healthy = `active: true, healthyAt: "` + early + `"`

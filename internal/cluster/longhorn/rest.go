@@ -2,6 +2,7 @@ package longhorn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,6 +12,10 @@ import (
 
 // restTimeout bounds each request. The client takes no context.
 const restTimeout = 5 * time.Second
+
+// ErrREST marks a failure of Longhorn's REST API, which says nothing about the Kubernetes API.
+// Its text is the key that configures it.
+var ErrREST = errors.New("storage.longhornURL")
 
 func (l *Longhorn) updateByREST(ctx context.Context, name string, change volumeSpec) error {
 	return l.withVolume(ctx, name, func(client *rest.RancherClient, v *rest.Volume) error {
@@ -38,25 +43,10 @@ func (l *Longhorn) removeByREST(ctx context.Context, name, replica string) error
 	})
 }
 
-// withVolume returns when ctx ends, even if the client has not. It starts no change after that.
+// withVolume reads the volume and calls change. It returns when ctx ends, even if the client has not.
 func (l *Longhorn) withVolume(ctx context.Context, name string, change func(*rest.RancherClient, *rest.Volume) error) error {
 	done := make(chan error, 1)
-	go func() {
-		client, err := rest.NewRancherClient(&rest.ClientOpts{Url: l.url, Timeout: restTimeout})
-		if err != nil {
-			done <- err
-			return
-		}
-		volume, err := client.Volume.ById(name)
-		switch {
-		case err != nil:
-		case volume == nil:
-			err = fmt.Errorf("it knows no volume %s", name)
-		case ctx.Err() == nil:
-			err = change(client, volume)
-		}
-		done <- err
-	}()
+	go func() { done <- l.readAndChange(ctx, name, change) }()
 	var err error
 	select {
 	case err = <-done:
@@ -64,7 +54,25 @@ func (l *Longhorn) withVolume(ctx context.Context, name string, change func(*res
 		err = ctx.Err()
 	}
 	if err != nil {
-		return fmt.Errorf("storage.longhornURL: %w", err)
+		return fmt.Errorf("%w: %w", ErrREST, err)
 	}
 	return nil
+}
+
+func (l *Longhorn) readAndChange(ctx context.Context, name string, change func(*rest.RancherClient, *rest.Volume) error) error {
+	client, err := rest.NewRancherClient(&rest.ClientOpts{Url: l.url, Timeout: restTimeout})
+	if err != nil {
+		return err
+	}
+	volume, err := client.Volume.ById(name)
+	if err != nil {
+		return err
+	}
+	if volume == nil {
+		return fmt.Errorf("it knows no volume %s", name)
+	}
+	if err := ctx.Err(); err != nil { // the caller has given up, and expects no change any more
+		return err
+	}
+	return change(client, volume)
 }

@@ -17,20 +17,29 @@ type volumeSpec struct {
 
 // SetReplicas writes the mark with the change, or before it when that goes through the REST API.
 func (l *Longhorn) SetReplicas(ctx context.Context, version string, s model.SetReplicas) error {
-	spec := volumeSpec{NumberOfReplicas: s.NumberOfReplicas, OfflineRebuilding: s.OfflineRebuilding}
-	var byREST volumeSpec
-	if l.url != "" {
-		byREST.OfflineRebuilding, spec.OfflineRebuilding = spec.OfflineRebuilding, ""
-		if s.Attached { // the API changes the count of no other volume
-			byREST.NumberOfReplicas, spec.NumberOfReplicas = spec.NumberOfReplicas, 0
-		}
+	byPatch, byREST := l.splitChange(s)
+	patch := kube.Patch[volumeSpec]{
+		Metadata: kube.PatchMeta{ResourceVersion: version, Annotations: kube.MarkPatch(model.CopyAnnotation, s.Mark)},
+		Spec:     byPatch,
 	}
-	patch := kube.Patch[volumeSpec]{Spec: spec, Metadata: kube.PatchMeta{ResourceVersion: version, Annotations: kube.MarkPatch(model.CopyAnnotation, s.Mark)}}
 	_, err := l.client.Volumes(s.Namespace).Patch(ctx, s.Name, types.MergePatchType, patch.Bytes(), metav1.PatchOptions{})
 	if err != nil || byREST == (volumeSpec{}) {
 		return err
 	}
 	return l.updateByREST(ctx, s.Name, byREST)
+}
+
+// splitChange gives the REST API, if one is configured, all that it can change.
+// It refuses to change the number of replicas of a volume that is not attached.
+func (l *Longhorn) splitChange(s model.SetReplicas) (byPatch, byREST volumeSpec) {
+	whole := volumeSpec{NumberOfReplicas: s.NumberOfReplicas, OfflineRebuilding: s.OfflineRebuilding}
+	switch {
+	case l.url == "":
+		return whole, volumeSpec{}
+	case s.Attached:
+		return volumeSpec{}, whole
+	}
+	return volumeSpec{NumberOfReplicas: s.NumberOfReplicas}, volumeSpec{OfflineRebuilding: s.OfflineRebuilding}
 }
 
 // RemoveReplica deletes a replica and its data.

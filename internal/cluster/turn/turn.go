@@ -23,9 +23,9 @@ const (
 	keyPrefix = "turn.zedkube.io/"
 )
 
-// Lease is the Lease of one site.
+// Lease holds the store and the client for the Lease of one site.
 type Lease struct {
-	Feed   *cache.Store[model.Lease]
+	Store  *cache.Store[model.Lease]
 	ref    model.Ref
 	client coordination.LeaseInterface
 }
@@ -37,11 +37,11 @@ func New(c *kube.Connection, namespace string) (*Lease, error) {
 		return nil, err
 	}
 	l := &Lease{ref: model.Ref{Namespace: namespace, Name: leaseName}, client: clients.Leases(namespace)}
-	l.Feed = cache.New("the Lease "+l.ref.String(), l.client, convert, kube.Named(leaseName))
+	l.Store = cache.New("the Lease "+l.ref.String(), l.client, convert, kube.Named(leaseName))
 	return l, nil
 }
 
-// key is the node's annotation. A node's name may be longer than a key's.
+// key is the node's annotation. A name that is too long for a key is shortened, and told apart by a hash.
 func key(node string) string {
 	if len(node) > validation.LabelValueMaxLength {
 		sum := sha256.Sum256([]byte(node))
@@ -50,26 +50,29 @@ func key(node string) string {
 	return keyPrefix + node
 }
 
+// convert counts an entry that cannot be read as a turn, since its node may be down.
 func convert(lease *coordinationv1.Lease) (model.Lease, bool) {
-	ledger := model.Lease{Ref: kube.RefOf(lease), ResourceVersion: lease.ResourceVersion, Turns: map[string]model.Turn{}}
+	turns := map[string]model.Turn{}
 	for annotation := range lease.Annotations {
-		name, ours := strings.CutPrefix(annotation, keyPrefix)
-		if !ours {
+		name, isEntry := strings.CutPrefix(annotation, keyPrefix)
+		if !isEntry {
 			continue
 		}
-		turn := kube.ReadMark[model.Turn](lease.Annotations, annotation)
-		if turn == nil || turn.State == "" || key(turn.Node) != annotation {
+		turn, damaged := kube.ReadMark(lease.Annotations, annotation, func(t model.Turn) bool {
+			return t.State != "" && key(t.Node) == annotation
+		})
+		if damaged {
 			turn = &model.Turn{Node: name, State: model.TurnUnknown}
 		}
-		ledger.Turns[turn.Node] = *turn
+		turns[turn.Node] = *turn
 	}
-	return ledger, true
+	return model.Lease{Ref: kube.RefOf(lease), ResourceVersion: lease.ResourceVersion, Turns: turns}, true
 }
 
-// Ledger returns the turns. There are none while the Lease does not exist.
-func (l *Lease) Ledger(from cache.From) model.Lease {
-	if ledgers := l.Feed.Items(from); len(ledgers) > 0 {
-		return ledgers[0]
+// State returns the Lease. It has no turns and no version while it does not exist.
+func (l *Lease) State(snapshot cache.Snapshot) model.Lease {
+	if leases := l.Store.Items(snapshot); len(leases) > 0 {
+		return leases[0]
 	}
 	return model.Lease{Ref: l.ref}
 }
@@ -81,20 +84,27 @@ type leaseSpec struct {
 // Set writes one entry. The API server refuses it if the Lease is not at that
 // version, or for an empty version if it exists.
 func (l *Lease) Set(ctx context.Context, version string, s model.SetTurn) error {
-	entry := kube.MarkPatch(key(s.Node), s.Turn)
-	var holders *string // for kubectl get lease
+	annotation := key(s.Node)
+	entry := kube.MarkPatch(annotation, s.Turn)
+	var holders *string // shown by kubectl get lease
 	if len(s.Holders) > 0 {
 		holders = new(strings.Join(s.Holders, ","))
 	}
 	if version != "" {
-		patch := kube.Patch[*leaseSpec]{Metadata: kube.PatchMeta{ResourceVersion: version, Annotations: entry}, Spec: &leaseSpec{holders}}
+		patch := kube.Patch[*leaseSpec]{
+			Metadata: kube.PatchMeta{ResourceVersion: version, Annotations: entry},
+			Spec:     &leaseSpec{HolderIdentity: holders},
+		}
 		_, err := l.client.Patch(ctx, leaseName, types.MergePatchType, patch.Bytes(), metav1.PatchOptions{})
 		return err
 	}
 	if s.Turn == nil {
 		return nil
 	}
-	_, err := l.client.Create(ctx, &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: holders},
-		ObjectMeta: metav1.ObjectMeta{Name: leaseName, Annotations: map[string]string{key(s.Node): *entry[key(s.Node)]}}}, metav1.CreateOptions{})
+	lease := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: leaseName, Annotations: map[string]string{annotation: *entry[annotation]}},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: holders},
+	}
+	_, err := l.client.Create(ctx, lease, metav1.CreateOptions{})
 	return err
 }

@@ -19,12 +19,12 @@ func TestEveryNodeNameHasItsOwnValidKey(t *testing.T) {
 }
 
 func TestAnEntryThatCannotBeReadHoldsATurn(t *testing.T) {
-	ledger, _ := convert(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{
+	lease, _ := convert(&coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{
 		key("damaged"):     `{"node":`,
 		key("misfiled"):    `{"node":"other","state":"waiting"}`,
 		key("newer"):       `{"node":"newer","state":"hovering"}`,
 		key("waiting"):     `{"node":"waiting","state":"waiting"}`,
 		"example.com/note": "not ours",
 	}}})
-	assert.Equal(t, []string{"damaged", "misfiled", "newer"}, ledger.Holders("", nil))
+	assert.Equal(t, []string{"damaged", "misfiled", "newer"}, lease.Holders("", nil))
 }

@@ -1,0 +1,159 @@
+// Package cache keeps a small, converted copy of the objects of one API resource,
+// and knows at each moment whether that copy is in sync. An informer cannot tell:
+// its HasSynced stays true while its watch is down.
+package cache
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+// ListerWatcher is the reading part of a typed client.
+type ListerWatcher[L runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+// State says whether a resource's objects are known.
+type State struct {
+	Synced       bool
+	NotInstalled bool  // the API does not serve the resource; Synced is set too
+	Err          error // why it is not synced; nil while the first list is under way
+}
+
+// Resource is a Store of any item type.
+type Resource interface {
+	Name() string
+	Run(ctx context.Context, changed func())
+	Reset()
+	UseShortWatches(on bool)
+
+	watched() entry
+	listed(context.Context) entry
+}
+
+// Options say what a Store reads, and how.
+type Options struct {
+	FieldSelector string
+	// Optional marks a custom resource, which counts as empty if it is not installed.
+	Optional bool
+	// FromWatchCache lets the list that precedes a watch come from the API server's
+	// watch cache, which is far quicker than etcd. The function List never uses it.
+	FromWatchCache bool
+}
+
+// Store holds one item of type T for each object of a resource.
+type Store[T any] struct {
+	name      string
+	options   Options
+	listFunc  func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	watchFunc func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	convert   func(runtime.Object) (item T, keep bool)
+
+	shortWatches atomic.Bool
+	shortened    chan struct{} // tells the open watch that shortWatches has been set
+
+	mu     sync.Mutex // guards the fields below
+	state  State
+	items  map[string]T // by namespace and name
+	sorted []T          // the values of items; nil after a change
+}
+
+// New returns a Store of what convert makes of each object. It leaves out the
+// objects for which convert returns false. The name is for messages.
+func New[L, O runtime.Object, T any](name string, client ListerWatcher[L], convert func(O) (T, bool), options Options) *Store[T] {
+	return &Store[T]{
+		name:    name,
+		options: options,
+		listFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+			return client.List(ctx, o)
+		},
+		watchFunc: client.Watch,
+		convert: func(object runtime.Object) (item T, keep bool) {
+			if typed, ok := object.(O); ok {
+				return convert(typed)
+			}
+			return item, false
+		},
+		shortened: make(chan struct{}, 1),
+	}
+}
+
+// Name describes the resource in messages.
+func (s *Store[T]) Name() string { return s.name }
+
+// Reset empties the store. The context of Run must have ended.
+func (s *Store[T]) Reset() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.replaceLocked(State{}, nil)
+}
+
+// UseShortWatches renews the watch often, so that a dead connection is soon noticed.
+func (s *Store[T]) UseShortWatches(on bool) {
+	wasOn := s.shortWatches.Swap(on)
+	if on && !wasOn {
+		select {
+		case s.shortened <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (s *Store[T]) watched() entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sorted == nil {
+		s.sorted = sortedValues(s.items)
+	}
+	return typedEntry[T]{State: s.state, items: s.sorted}
+}
+
+func (s *Store[T]) replaceLocked(state State, items map[string]T) {
+	s.state = state
+	s.items = items
+	s.sorted = nil
+}
+
+// putLocked reports whether the item is new or differs from the stored one.
+func (s *Store[T]) putLocked(key string, item T) bool {
+	if old, found := s.items[key]; found && reflect.DeepEqual(old, item) {
+		return false
+	}
+	s.items[key] = item
+	s.sorted = nil
+	return true
+}
+
+// deleteLocked reports whether there was such an item.
+func (s *Store[T]) deleteLocked(key string) bool {
+	if _, found := s.items[key]; !found {
+		return false
+	}
+	delete(s.items, key)
+	s.sorted = nil
+	return true
+}
+
+func sortedValues[T any](items map[string]T) []T {
+	values := slices.Grow([]T(nil), len(items))
+	for _, key := range slices.Sorted(maps.Keys(items)) {
+		values = append(values, items[key])
+	}
+	return values
+}
+
+func keyOf(object runtime.Object) string {
+	if o, ok := object.(metav1.Object); ok {
+		return o.GetNamespace() + "/" + o.GetName()
+	}
+	return ""
+}

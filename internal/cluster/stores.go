@@ -1,0 +1,165 @@
+package cluster
+
+import (
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/cluster/cache"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+// stores are all that a model.Cluster is made from. The View has those of KubeVirt, Longhorn and the Lease.
+type stores struct {
+	*View
+	ownNode *cache.Store[kube.Node] // may hold other Nodes too
+	nodes   *cache.Store[kube.Node]
+	pods    *cache.Store[kube.Pod]
+	budgets *cache.Store[model.Budget]
+	claims  *cache.Store[kube.Claim]
+	kured   *cache.Store[[]model.KuredLock] // nil unless it is configured
+	drivers []*kube.Driver
+}
+
+// newStores keeps the pods of that node, or of all nodes if the name is empty.
+func (v *View) newStores(node string) *stores {
+	nodes := v.kube.Nodes()
+	s := &stores{View: v, ownNode: nodes, nodes: nodes, pods: v.kube.Pods(node), budgets: v.kube.Budgets(), claims: v.kube.Claims()}
+	if kured := v.cfg.Turns.Kured; kured.DaemonSet != "" {
+		s.kured = v.kube.Kured(model.Ref{Namespace: kured.Namespace, Name: kured.DaemonSet}, kured.Annotation)
+	}
+	return s
+}
+
+// selfResources are those that Cluster.SelfSynced covers. They are watched at all
+// times, which is cheap: on an idle site only this node's heartbeat changes them.
+func (s *stores) selfResources() []cache.Resource {
+	resources := []cache.Resource{s.ownNode}
+	for _, driver := range s.drivers {
+		resources = append(resources, driver.Resources()...)
+	}
+	resources = append(resources, s.lease.Store)
+	if s.kured != nil {
+		resources = append(resources, s.kured)
+	}
+	return resources
+}
+
+// gateResources decide, together with selfResources, whether the node may go down.
+func (s *stores) gateResources() []cache.Resource {
+	lh := s.longhorn
+	return []cache.Resource{s.nodes, s.pods, s.kubevirt.VMIs, lh.Volumes, lh.Replicas, lh.Engines, lh.Nodes, lh.InstanceManagers}
+}
+
+// operationResources are watched only during an operation.
+func (s *stores) operationResources() []cache.Resource {
+	kv := s.kubevirt
+	return append(s.gateResources(), s.budgets, s.claims, kv.Settings, kv.VMs, kv.Migrations, s.longhorn.Settings)
+}
+
+// allResources lists each resource once.
+func (s *stores) allResources() []cache.Resource {
+	resources := s.selfResources()
+	for _, resource := range s.operationResources() {
+		if !slices.Contains(resources, resource) {
+			resources = append(resources, resource)
+		}
+	}
+	return resources
+}
+
+// selfState fills in only the fields that SelfSynced covers.
+func (s *stores) selfState(snapshot cache.Snapshot, node string) model.Cluster {
+	self := findNode(s.ownNode.Items(snapshot), node)
+	c := model.Cluster{
+		Unsynced:       unsynced(snapshot, s.selfResources()),
+		APIUnreachable: kube.IsUnreachable(snapshot.State(s.ownNode).Err),
+		Self:           self.Node,
+		Lease:          s.lease.State(snapshot),
+	}
+	c.SelfSynced = len(c.Unsynced) == 0
+	if s.kured != nil {
+		c.Kured = slices.Concat(s.kured.Items(snapshot)...)
+	}
+	for _, driver := range s.drivers {
+		c.Drivers = append(c.Drivers, driver.State(snapshot, self))
+	}
+	return c
+}
+
+// fullState adds the peers if the Nodes are synced, and the rest if every resource is.
+func (s *stores) fullState(snapshot cache.Snapshot, node string) model.Cluster {
+	c := s.selfState(snapshot, node)
+	nodes := s.nodes.Items(snapshot)
+	c.PeersSynced = snapshot.State(s.nodes).Synced
+	if c.PeersSynced {
+		for _, n := range nodes {
+			if n.Name != node {
+				c.Peers = append(c.Peers, n.Node)
+			}
+		}
+	}
+
+	kv, lh := s.kubevirt, s.longhorn
+	c.Unsynced = slices.Concat(
+		unsynced(snapshot, s.allResources()),
+		partlyInstalled(snapshot, kv.VMIs, kv.VMs, kv.Migrations),
+		partlyInstalled(snapshot, lh.Volumes, lh.Replicas, lh.Engines, lh.Nodes, lh.InstanceManagers, lh.Settings),
+	)
+	c.AllSynced = len(c.Unsynced) == 0
+	if !c.AllSynced {
+		return c
+	}
+
+	var pods []kube.Pod
+	for _, pod := range s.pods.Items(snapshot) {
+		if pod.Node == node {
+			pods = append(pods, pod)
+			c.Pods = append(c.Pods, pod.Pod)
+		}
+	}
+	c.Budgets = s.budgets.Items(snapshot)
+	c.KubeVirt = kv.State(snapshot, node, pods, nodes)
+	c.Longhorn = lh.State(snapshot, s.claims.Items(snapshot))
+	return c
+}
+
+// unsynced lists those of the resources whose objects the snapshot does not know.
+func unsynced(snapshot cache.Snapshot, resources []cache.Resource) (list []model.Unsynced) {
+	for _, resource := range resources {
+		switch state := snapshot.State(resource); {
+		case state.Err != nil:
+			list = append(list, model.Unsynced{Resource: resource.Name(), Err: kube.Explain(state.Err)})
+		case !state.Synced:
+			list = append(list, model.Unsynced{Resource: resource.Name()})
+		}
+	}
+	return list
+}
+
+// partlyInstalled lists the missing resources of a system that has some of its CRDs,
+// as during its installation. What is missing must not read as empty.
+func partlyInstalled(snapshot cache.Snapshot, resources ...cache.Resource) (missing []model.Unsynced) {
+	anyInstalled := false
+	for _, resource := range resources {
+		switch state := snapshot.State(resource); {
+		case state.NotInstalled:
+			missing = append(missing, model.Unsynced{Resource: resource.Name(), Err: "the API does not serve it, although it serves the kinds that belong with it"})
+		case state.Synced:
+			anyInstalled = true
+		}
+	}
+	if !anyInstalled {
+		return nil
+	}
+	return missing
+}
+
+// findNode returns a Node with only its name if there is no such Node.
+func findNode(nodes []kube.Node, name string) kube.Node {
+	for _, node := range nodes {
+		if node.Name == name {
+			return node
+		}
+	}
+	return kube.Node{Node: model.Node{Name: name}}
+}
