@@ -61,7 +61,7 @@ func exchange(ctx context.Context, runDir string, c call, take func(reply) (more
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
 	// A server that refuses may hang up before the write, and its answer says more.
-	c.Version = version
+	c.Version = c.neededVersion()
 	_ = writeLine(conn, c)
 	const patience = submitTimeout + ioTimeout
 	_ = conn.SetReadDeadline(time.Now().Add(patience))

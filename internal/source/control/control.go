@@ -32,8 +32,11 @@ var (
 
 const (
 	network = "unix"
-	// version changes when an older agent would misread a call.
-	version = 1
+	// An agent ignores fields that it does not know, so a call carries the oldest
+	// version that has all of its fields. An older agent then refuses it.
+	firstVersion      = 1
+	withoutAPIVersion = 2
+	newestVersion     = withoutAPIVersion
 
 	maxClients = 64
 	maxDetail  = 1 << 10
@@ -63,6 +66,14 @@ type call struct {
 	Operation drainstatus.Operation `json:"operation,omitempty"`
 	Detail    string                `json:"detail,omitempty"`
 	Overrides model.Overrides       `json:"overrides,omitzero"`
+}
+
+// neededVersion is the oldest version in which nothing of the call is lost.
+func (c call) neededVersion() int {
+	if c.Overrides.WithoutAPI {
+		return withoutAPIVersion
+	}
+	return firstVersion
 }
 
 // reply is empty when a request or a cancellation has been recorded.

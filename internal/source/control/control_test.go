@@ -96,13 +96,27 @@ func TestTheServerNamesEachCommand(t *testing.T) {
 	assert.Empty(t, agent.commands)
 }
 
+func TestWithoutAPIIsNeverDroppedSilently(t *testing.T) {
+	withoutAPI := model.Overrides{WithoutAPI: true}
+	// The agents that do not know this override accept version 1 and no other.
+	assert.NotEqual(t, 1, call{Overrides: withoutAPI}.neededVersion())
+	assert.Equal(t, 1, call{Overrides: model.Overrides{StopVMs: true}}.neededVersion())
+
+	runDir := t.TempDir()
+	agent, _ := serve(t, runDir)
+	require.NoError(t, Send(t.Context(), runDir, model.Command{Request: model.Request{Operation: ds.Reboot, Overrides: withoutAPI}}))
+	assert.Equal(t, withoutAPI, (<-agent.commands).Request.Overrides)
+	err := Send(t.Context(), runDir, model.Command{Request: model.Request{Operation: ds.Drain, Overrides: withoutAPI}})
+	assert.ErrorContains(t, err, "a drain needs the API")
+}
+
 func TestRawLines(t *testing.T) {
 	runDir := t.TempDir()
 	serve(t, runDir)
 	for line, want := range map[string]string{
 		`{"version":1,"verb":"request","operation":"drain"}`: "{}\n",
 		`{"version":1,"verb":"status"}`:                      `"phase":"Idle"`,
-		`{"version":2,"verb":"status"}`:                      "use the same release",
+		`{"version":3,"verb":"status"}`:                      "use the same release",
 		`{"version":1,"verb":"dance"}`:                       "does not know the call",
 		`reboot`:                                             "not understood",
 	} {

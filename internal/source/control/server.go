@@ -95,8 +95,8 @@ func readCall(conn net.Conn) (call, error) {
 	_ = conn.SetReadDeadline(time.Now().Add(ioTimeout))
 	c, err := newReader[call](conn, maxCall).next()
 	_ = conn.SetReadDeadline(time.Time{})
-	if err == nil && c.Version != version {
-		err = fmt.Errorf("the agent speaks version %d of the control channel and the command version %d; use the same release for both", version, c.Version)
+	if err == nil && (c.Version < firstVersion || c.Version > newestVersion) {
+		err = fmt.Errorf("the agent speaks version %d of the control channel and the command version %d; use the same release for both", newestVersion, c.Version)
 	}
 	return c, err
 }
@@ -145,6 +145,9 @@ func submit(ctx context.Context, agent Agent, c call, user string) error {
 		case ds.Reboot, ds.Shutdown, ds.Drain, ds.Rollout:
 		default:
 			return fmt.Errorf("operation %.40q cannot be asked for here; use reboot, shutdown, drain or rollout", c.Operation)
+		}
+		if c.Overrides.WithoutAPI && c.Operation != ds.Reboot && c.Operation != ds.Shutdown {
+			return fmt.Errorf("a %s needs the API; --without-api is for reboot and shutdown", c.Operation)
 		}
 		command.Request.Source = Source
 		command.Request.ID = rand.Text()
