@@ -54,7 +54,7 @@ func (o *options) load() (config.Config, error) {
 	return cfg, err
 }
 
-func (o *options) connect() (config.Config, *cluster.View, error) {
+func (o *options) connect() (config.Config, *cluster.Client, error) {
 	cfg, err := o.load()
 	if err != nil {
 		return cfg, nil, err

@@ -102,7 +102,7 @@ func foresee(ctx context.Context, o *options, request model.Request, node string
 }
 
 // readClusters returns this machine's name, and at least one node's picture of the cluster.
-func readClusters(ctx context.Context, cfg config.Config, view *cluster.View, node string, all bool) (string, []model.Cluster, error) {
+func readClusters(ctx context.Context, cfg config.Config, view *cluster.Client, node string, all bool) (string, []model.Cluster, error) {
 	self, err := doctor.NodeName(ctx, cfg, view)
 	if node == "" && !all {
 		if node = self; err != nil {

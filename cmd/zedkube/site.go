@@ -13,7 +13,7 @@ import (
 // siteInterval is how often status --all --watch reads the nodes and the Lease.
 const siteInterval = 2 * time.Second
 
-func readSite(ctx context.Context, view *cluster.View) (render.Site, error) {
+func readSite(ctx context.Context, view *cluster.Client) (render.Site, error) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	nodes, ledger, err := view.ReadTurns(ctx)

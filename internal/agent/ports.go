@@ -46,8 +46,8 @@ type Watcher interface {
 	Cluster() model.Cluster
 	// NodeMissing reports whether the cluster is known to have no such Node.
 	NodeMissing() bool
-	// Widen starts or stops watching the whole cluster.
-	Widen(ctx context.Context, on bool)
+	// WatchAll starts or stops watching the whole cluster.
+	WatchAll(ctx context.Context, on bool)
 	// Resync forgets all that has been watched, and reads it again.
 	Resync(ctx context.Context)
 	Close()

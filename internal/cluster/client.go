@@ -20,8 +20,8 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-// View holds the clients for one cluster.
-type View struct {
+// Client holds the clients for one cluster.
+type Client struct {
 	cfg      config.Config
 	kube     *kube.Client
 	kubevirt *kubevirt.KubeVirt
@@ -30,7 +30,7 @@ type View struct {
 }
 
 // New does no I/O: the API server may be down when the agent starts.
-func New(cfg config.Config) (*View, error) {
+func New(cfg config.Config) (*Client, error) {
 	connection := kube.Connect(cfg.Kubeconfig)
 	client, kubeErr := kube.NewClient(connection)
 	virt, virtErr := kubevirt.New(connection)
@@ -39,7 +39,7 @@ func New(cfg config.Config) (*View, error) {
 	if err := errors.Join(kubeErr, virtErr, storageErr, leaseErr); err != nil {
 		return nil, err
 	}
-	return &View{cfg: cfg, kube: client, kubevirt: virt, longhorn: storage, lease: lease}, nil
+	return &Client{cfg: cfg, kube: client, kubevirt: virt, longhorn: storage, lease: lease}, nil
 }
 
 // Quiet stops the client library's own log, which is global to the process. Its
@@ -47,15 +47,15 @@ func New(cfg config.Config) (*View, error) {
 func Quiet() { klog.SetLogger(logr.Discard()) }
 
 // GivenName is the node's name if the configuration or the environment says it.
-func (v *View) GivenName() string { return cmp.Or(v.cfg.Node, os.Getenv("NODE_NAME")) }
+func (c *Client) GivenName() string { return cmp.Or(c.cfg.Node, os.Getenv("NODE_NAME")) }
 
 // NodeName says which Node this host is. It asks the API only about a device UUID.
-func (v *View) NodeName(ctx context.Context, deviceUUID string) (string, error) {
-	if name := v.GivenName(); name != "" {
+func (c *Client) NodeName(ctx context.Context, deviceUUID string) (string, error) {
+	if name := c.GivenName(); name != "" {
 		return name, nil
 	}
 	if deviceUUID != "" {
-		if name, err := v.kube.NodeOfDevice(ctx, deviceUUID); name != "" || err != nil {
+		if name, err := c.kube.NodeOfDevice(ctx, deviceUUID); name != "" || err != nil {
 			return name, err
 		}
 	}
@@ -64,4 +64,4 @@ func (v *View) NodeName(ctx context.Context, deviceUUID string) (string, error) 
 }
 
 // Recorder returns a function that sends Events until ctx ends.
-func (v *View) Recorder(ctx context.Context) func(model.Event) { return v.kube.Recorder(ctx) }
+func (c *Client) Recorder(ctx context.Context) func(model.Event) { return c.kube.Recorder(ctx) }

@@ -11,8 +11,8 @@ import (
 // ReadOnce lists every resource, and returns the cluster as that node would see it, or
 // with an empty name as each node would. There is always at least one Cluster, whose
 // Unsynced has what cannot be read. Rollouts are left out.
-func (v *View) ReadOnce(ctx context.Context, node string) (clusters []model.Cluster) {
-	s := v.newStores(node)
+func (c *Client) ReadOnce(ctx context.Context, node string) (clusters []model.Cluster) {
+	s := c.newStores(node)
 	snapshot := cache.List(ctx, s.allResources()...)
 	nodes := s.nodes.Items(snapshot)
 	if node != "" || len(nodes) == 0 {
@@ -25,9 +25,9 @@ func (v *View) ReadOnce(ctx context.Context, node string) (clusters []model.Clus
 }
 
 // ReadTurns lists all Nodes, and the Lease with their turns.
-func (v *View) ReadTurns(ctx context.Context) ([]model.Node, model.Lease, error) {
-	nodeStore := v.kube.Nodes()
-	resources := []cache.Resource{nodeStore, v.lease.Store}
+func (c *Client) ReadTurns(ctx context.Context) ([]model.Node, model.Lease, error) {
+	nodeStore := c.kube.Nodes()
+	resources := []cache.Resource{nodeStore, c.lease.Store}
 	snapshot := cache.List(ctx, resources...)
 	if failed := unsynced(snapshot, resources); len(failed) > 0 {
 		return nil, model.Lease{}, fmt.Errorf("cannot read %s: %s", failed[0].Resource, failed[0].Err)
@@ -36,21 +36,21 @@ func (v *View) ReadTurns(ctx context.Context) ([]model.Node, model.Lease, error)
 	for _, n := range nodeStore.Items(snapshot) {
 		nodes = append(nodes, n.Node)
 	}
-	return nodes, v.lease.State(snapshot), nil
+	return nodes, c.lease.State(snapshot), nil
 }
 
 // Release frees a node's turn for an operator, unless the Lease has changed since it was read.
-func (v *View) Release(ctx context.Context, lease model.Lease, node model.Node, uncordon bool) error {
+func (c *Client) Release(ctx context.Context, lease model.Lease, node model.Node, uncordon bool) error {
 	if _, hasEntry := lease.Turns[node.Name]; hasEntry {
 		removal := model.SetTurn{Node: node.Name, Holders: lease.Holders(node.Name, nil)}
-		if err := v.lease.Set(ctx, lease.ResourceVersion, removal); err != nil {
+		if err := c.lease.Set(ctx, lease.ResourceVersion, removal); err != nil {
 			return err
 		}
 	}
 	if !uncordon || !node.CordonedByAgent() {
 		return nil
 	}
-	return v.kube.PatchNode(ctx, node.Name, "", model.PatchNode{
+	return c.kube.PatchNode(ctx, node.Name, "", model.PatchNode{
 		Unschedulable: new(false),
 		Annotations:   map[string]string{model.CordonAnnotation: "", model.StatusAnnotation: ""},
 	})

@@ -37,9 +37,9 @@ func readFrom(t *testing.T, lists map[string]json.RawMessage, status func(path s
 	cfg.Kubeconfig = filepath.Join(t.TempDir(), "kubeconfig")
 	require.NoError(t, os.WriteFile(cfg.Kubeconfig, fmt.Appendf(nil,
 		`{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}`, server.URL), 0o600))
-	view, err := New(cfg)
+	client, err := New(cfg)
 	require.NoError(t, err)
-	return view.ReadOnce(t.Context(), "n1")[0]
+	return client.ReadOnce(t.Context(), "n1")[0]
 }
 
 func TestReleasedMarksOpenWhole(t *testing.T) {

@@ -47,12 +47,12 @@ func (w *Watcher) Do(ctx context.Context, step model.Step) model.Result {
 }
 
 // DoReadOnly carries out a step that only reads, and refuses any other. A preview uses it.
-func (v *View) DoReadOnly(ctx context.Context, step model.Step) model.Result {
+func (c *Client) DoReadOnly(ctx context.Context, step model.Step) model.Result {
 	action, ok := step.Action.(model.ReadScale)
 	if !ok {
 		return resultOf(fmt.Errorf("the step %q is not a read of the cluster", step.Key()))
 	}
-	workload, err := v.kube.ReadScale(ctx, action.Workload)
+	workload, err := c.kube.ReadScale(ctx, action.Workload)
 	result := resultOf(err)
 	result.Workload = workload
 	return result

@@ -8,9 +8,9 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-// stores are all that a model.Cluster is made from. The View has those of KubeVirt, Longhorn and the Lease.
+// stores are all that a model.Cluster is made from. The Client has those of KubeVirt, Longhorn and the Lease.
 type stores struct {
-	*View
+	*Client
 	ownNode *cache.Store[kube.Node] // may hold other Nodes too
 	nodes   *cache.Store[kube.Node]
 	pods    *cache.Store[kube.Pod]
@@ -21,11 +21,11 @@ type stores struct {
 }
 
 // newStores keeps the pods of that node, or of all nodes if the name is empty.
-func (v *View) newStores(node string) *stores {
-	nodes := v.kube.Nodes()
-	s := &stores{View: v, ownNode: nodes, nodes: nodes, pods: v.kube.Pods(node), budgets: v.kube.Budgets(), claims: v.kube.Claims()}
-	if kured := v.cfg.Turns.Kured; kured.DaemonSet != "" {
-		s.kured = v.kube.Kured(model.Ref{Namespace: kured.Namespace, Name: kured.DaemonSet}, kured.Annotation)
+func (c *Client) newStores(node string) *stores {
+	nodes := c.kube.Nodes()
+	s := &stores{Client: c, ownNode: nodes, nodes: nodes, pods: c.kube.Pods(node), budgets: c.kube.Budgets(), claims: c.kube.Claims()}
+	if kured := c.cfg.Turns.Kured; kured.DaemonSet != "" {
+		s.kured = c.kube.Kured(model.Ref{Namespace: kured.Namespace, Name: kured.DaemonSet}, kured.Annotation)
 	}
 	return s
 }

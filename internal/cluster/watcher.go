@@ -25,11 +25,11 @@ type Watcher struct {
 
 // Watch starts to watch what Cluster.SelfSynced covers. It calls changed whenever
 // the result of Watcher.Cluster may have changed.
-func (v *View) Watch(ctx context.Context, node string, changed func()) *Watcher {
-	s := v.newStores(node)
-	s.ownNode = v.kube.OwnNode(node)
-	for _, r := range v.cfg.Rollouts {
-		s.drivers = append(s.drivers, v.kube.Driver(model.Ref{Namespace: r.Namespace, Name: r.DaemonSet}, node))
+func (c *Client) Watch(ctx context.Context, node string, changed func()) *Watcher {
+	s := c.newStores(node)
+	s.ownNode = c.kube.OwnNode(node)
+	for _, r := range c.cfg.Rollouts {
+		s.drivers = append(s.drivers, c.kube.Driver(model.Ref{Namespace: r.Namespace, Name: r.DaemonSet}, node))
 	}
 	w := &Watcher{stores: s, node: node, changed: changed}
 	w.stopSelf = w.start(ctx, s.selfResources())
@@ -52,8 +52,8 @@ func (w *Watcher) start(ctx context.Context, resources []cache.Resource) (stop f
 
 func (w *Watcher) watchesAll() bool { return w.stopOperation != nil }
 
-// Widen starts or stops watching every resource, as an operation needs.
-func (w *Watcher) Widen(ctx context.Context, on bool) {
+// WatchAll starts or stops watching every resource, as an operation needs.
+func (w *Watcher) WatchAll(ctx context.Context, on bool) {
 	if on == w.watchesAll() {
 		return
 	}
@@ -71,10 +71,10 @@ func (w *Watcher) Widen(ctx context.Context, on bool) {
 // Resync empties the stores, and lists and watches again.
 func (w *Watcher) Resync(ctx context.Context) {
 	all := w.watchesAll()
-	w.Widen(ctx, false)
+	w.WatchAll(ctx, false)
 	w.stopSelf()
 	w.stopSelf = w.start(ctx, w.selfResources())
-	w.Widen(ctx, all)
+	w.WatchAll(ctx, all)
 }
 
 // Close stops watching, and waits until that is done.

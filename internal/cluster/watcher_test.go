@@ -75,9 +75,9 @@ func configWith(t *testing.T, kubeconfig string) config.Config {
 }
 
 func watchN1(t *testing.T, cfg config.Config) *Watcher {
-	view, err := New(cfg)
+	client, err := New(cfg)
 	require.NoError(t, err)
-	w := view.Watch(t.Context(), "n1", func() {})
+	w := client.Watch(t.Context(), "n1", func() {})
 	t.Cleanup(w.Close)
 	return w
 }
@@ -95,7 +95,7 @@ func TestPeersAreKnownAlthoughAnotherResourceIsNot(t *testing.T) {
 	for _, forbidden := range []string{"pods", "volumes", "leases"} {
 		w := watchN1(t, configWith(t, serve(t, (&fakeAPI{forbidden: forbidden}).ServeHTTP)))
 		assert.False(t, w.Cluster().PeersSynced, "peers are not watched while idle")
-		w.Widen(t.Context(), true)
+		w.WatchAll(t.Context(), true)
 		c := awaitCluster(t, w, func(c model.Cluster) bool { return c.PeersSynced })
 		assert.False(t, c.AllSynced)
 		require.Len(t, c.Peers, 1)
@@ -124,7 +124,7 @@ func TestConfirmOfTheNodesNeedsOnlyThemAndTheLease(t *testing.T) {
 func TestConfirmShowsNeitherTheWatchesNorAnEarlierRead(t *testing.T) {
 	api := &fakeAPI{bootID: "watched"}
 	w := watchN1(t, configWith(t, serve(t, api.ServeHTTP)))
-	w.Widen(t.Context(), true)
+	w.WatchAll(t.Context(), true)
 	awaitCluster(t, w, func(c model.Cluster) bool { return c.AllSynced })
 
 	for _, scope := range []model.Scope{model.ScopeAll, model.ScopeGates, model.ScopeNodes} {
@@ -255,7 +255,7 @@ func TestADeadLonghornURLIsNotAnUnreachableAPI(t *testing.T) {
 }
 
 func TestDoReadOnlyReadsAndRefusesToWrite(t *testing.T) {
-	view, err := New(configWith(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+	client, err := New(configWith(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, http.MethodGet, r.Method)
 		assert.True(t, strings.HasSuffix(r.URL.Path, "/statefulsets/db/scale"), r.URL.Path)
 		w.Header().Set("Content-Type", "application/json")
@@ -263,11 +263,11 @@ func TestDoReadOnlyReadsAndRefusesToWrite(t *testing.T) {
 	})))
 	require.NoError(t, err)
 	db := model.Workload{Ref: model.Ref{Namespace: "apps", Name: "db"}, Kind: "StatefulSet"}
-	result := view.DoReadOnly(t.Context(), model.Step{Action: model.ReadScale{Workload: db}})
+	result := client.DoReadOnly(t.Context(), model.Step{Action: model.ReadScale{Workload: db}})
 	require.Empty(t, result.Err)
 	assert.Equal(t, 3, result.Workload.Replicas)
 
 	for _, write := range []model.Action{model.Scale{Workload: db, From: 3}, model.PatchNode{}, model.Run{Command: model.RunReboot}} {
-		assert.Contains(t, view.DoReadOnly(t.Context(), model.Step{Action: write}).Err, "is not a read")
+		assert.Contains(t, client.DoReadOnly(t.Context(), model.Step{Action: write}).Err, "is not a read")
 	}
 }

@@ -20,14 +20,14 @@ import (
 const nodeLookupTimeout = 30 * time.Second
 
 type clusterPort struct {
-	*cluster.View
+	*cluster.Client
 	scheduler *scheduler
 }
 
 func (c clusterPort) NodeName(ctx context.Context, deviceUUID string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, nodeLookupTimeout)
 	defer cancel()
-	name, err := c.View.NodeName(ctx, deviceUUID)
+	name, err := c.Client.NodeName(ctx, deviceUUID)
 	if err != nil {
 		return "", errors.New(kube.Explain(err))
 	}
@@ -35,7 +35,7 @@ func (c clusterPort) NodeName(ctx context.Context, deviceUUID string) (string, e
 }
 
 func (c clusterPort) Watch(ctx context.Context, node string, changed func()) agent.Watcher {
-	return &watcherPort{Watcher: c.View.Watch(ctx, node, changed), scheduler: c.scheduler}
+	return &watcherPort{Watcher: c.Client.Watch(ctx, node, changed), scheduler: c.scheduler}
 }
 
 type watcherPort struct {
@@ -44,10 +44,10 @@ type watcherPort struct {
 	wide      bool
 }
 
-// Widen gives the memory of the wide watches back to the host when they stop.
+// WatchAll gives the memory of the wide watches back to the host when they stop.
 // An idle agent allocates too little for the collector to do that by itself.
-func (w *watcherPort) Widen(ctx context.Context, on bool) {
-	w.Watcher.Widen(ctx, on)
+func (w *watcherPort) WatchAll(ctx context.Context, on bool) {
+	w.Watcher.WatchAll(ctx, on)
 	if w.wide && !on {
 		w.scheduler.Go(debug.FreeOSMemory)
 	}

@@ -88,7 +88,7 @@ type daemon struct {
 	log       logrus.FieldLogger
 	bootID    string
 	state     *stateFolder
-	view      *cluster.View
+	view      *cluster.Client
 	guard     *guard.Guard
 	out       *outlets
 	front     *frontend
@@ -99,7 +99,7 @@ func (d *daemon) newAgent(record model.Record, lost string) *agent.Agent {
 	options := agent.Options{Config: d.cfg.Rules(), BootID: d.bootID, Record: record, Lost: lost, Log: d.log}
 	return agent.New(options, agent.Ports{
 		Scheduler: d.scheduler,
-		Cluster:   clusterPort{View: d.view, scheduler: d.scheduler},
+		Cluster:   clusterPort{Client: d.view, scheduler: d.scheduler},
 		Host:      hostPort{d.cfg},
 		Guard:     d.guard,
 		Store:     host.NewStore(d.cfg.StateDir),

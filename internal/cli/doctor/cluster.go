@@ -26,7 +26,7 @@ import (
 // site is the cluster that is being examined.
 type site struct {
 	cfg      config.Config
-	view     *cluster.View
+	view     *cluster.Client
 	core     coreclient.CoreV1Interface
 	apps     appsclient.AppsV1Interface
 	auth     authclient.AuthorizationV1Interface
@@ -73,7 +73,7 @@ func unreadable(name string, err error) Check {
 
 // NodeName says which Node this machine is, as the agent would. It reads the
 // device config only if the name depends on it.
-func NodeName(ctx context.Context, cfg config.Config, view *cluster.View) (string, error) {
+func NodeName(ctx context.Context, cfg config.Config, view *cluster.Client) (string, error) {
 	if name := view.GivenName(); name != "" {
 		return name, nil
 	}

@@ -88,9 +88,9 @@ func (a *api) read(t *testing.T, o objects) model.Cluster {
 	a.mu.Unlock()
 	cfg := config.Default()
 	cfg.Kubeconfig = a.kubeconfig
-	view, err := cluster.New(cfg)
+	client, err := cluster.New(cfg)
 	require.NoError(t, err)
-	c := view.ReadOnce(t.Context(), "n1")[0]
+	c := client.ReadOnce(t.Context(), "n1")[0]
 	require.Empty(t, c.Unsynced)
 	return c
 }
