@@ -6,6 +6,7 @@ SYSCONFDIR ?= /etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 IMAGE ?= localhost/zedkube:latest
 FUZZTIME ?= 20s
+SOAKTIME ?= 5m
 # The last release, whose API in pkg/ must keep working.
 RELEASE ?= 02c7aed
 
@@ -21,7 +22,7 @@ SHARE = $(DESTDIR)$(PREFIX)/share
 # The guard's tests need dbus-daemon. Where it cannot be had they are skipped, and say so.
 WITH_DBUS = PATH="$$PATH$$(dir=$$(.ci/tool --dir dbus-daemon) && echo ":$$dir")"
 
-.PHONY: build demo picture test unit e2e race alerts bench fuzz lint apidiff vuln \
+.PHONY: build demo picture test unit e2e soak race alerts bench fuzz lint apidiff vuln \
 	completions install uninstall dist image-files image clean help
 # The lab and the compiler each use every core.
 .NOTPARALLEL:
@@ -29,8 +30,8 @@ WITH_DBUS = PATH="$$PATH$$(dir=$$(.ci/tool --dir dbus-daemon) && echo ":$$dir")"
 build: ## bin/zedkube
 	$(BUILD) -o bin/zedkube ./cmd/zedkube
 
-# The demo is built and then run: unlike `go run`, make then waits for it to
-# stop its servers after Ctrl-C, and a signal to make reaches it.
+# The demo and the soak are built and then run: unlike `go run`, make then waits
+# for them to stop their servers after Ctrl-C, and a signal to make reaches them.
 demo: $(AGENT) ## play a reboot on a real control plane
 	@go -C tests build -o ../bin/demo ./cmd/demo
 	@cd tests && exec ../bin/demo
@@ -46,6 +47,10 @@ unit: ## the tests that need no control plane
 
 e2e: $(AGENT) ## the end-to-end tests, in the lab
 	go -C tests test -count=1 ./... -timeout 14m
+
+soak: $(AGENT) ## random faults in the lab for SOAKTIME; SEED repeats a run
+	@go -C tests build -o ../bin/soak ./cmd/soak
+	@cd tests && exec ../bin/soak -length $(SOAKTIME) $(if $(SEED),-seed $(SEED)) $(SOAKFLAGS)
 
 race: ## the unit tests under the race detector (needs a C compiler)
 	$(WITH_DBUS) CGO_ENABLED=1 go test -race ./...

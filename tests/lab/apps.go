@@ -16,6 +16,7 @@ import (
 // App is a Deployment that prefers one node, or an OnDelete DaemonSet if Node is empty.
 type App struct {
 	Name, Node   string
+	StatefulSet  bool   // in place of the Deployment
 	Image        string // default v1; see BrokenImage
 	Replicas     int    // default 1
 	MinAvailable int    // above 0: a disruption budget of the same name
@@ -63,13 +64,19 @@ func (l *Lab) apply(a App) {
 	if l.apps[a.Name] == nil {
 		l.apps[a.Name] = &app{}
 	}
-	state, meta := l.apps[a.Name], metav1.ObjectMeta{Name: a.Name}
-	if a.Node == "" {
+	state := l.apps[a.Name]
+	meta := metav1.ObjectMeta{Name: a.Name}
+	replicas := new(int32(max(a.Replicas, 1)))
+	switch {
+	case a.Node == "":
 		putSpec(l, &state.workload, l.Kube.AppsV1().DaemonSets(Namespace), &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{
 			Selector: a.selector(), Template: a.template(), UpdateStrategy: appsv1.DaemonSetUpdateStrategy{Type: appsv1.OnDeleteDaemonSetStrategyType}}})
-	} else {
+	case a.StatefulSet:
+		putSpec(l, &state.workload, l.Kube.AppsV1().StatefulSets(Namespace), &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
+			Selector: a.selector(), Template: a.template(), Replicas: replicas}})
+	default:
 		putSpec(l, &state.workload, l.Kube.AppsV1().Deployments(Namespace), &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
-			Selector: a.selector(), Template: a.template(), Replicas: new(int32(max(a.Replicas, 1)))}})
+			Selector: a.selector(), Template: a.template(), Replicas: replicas}})
 	}
 	if a.MinAvailable > 0 {
 		putSpec(l, &state.budget, l.Kube.PolicyV1().PodDisruptionBudgets(Namespace), budget(a.Name, a.MinAvailable, a.selector()))

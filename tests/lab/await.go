@@ -15,7 +15,7 @@ func (l *Lab) Await(what string, holds func() bool) {
 	l.t.Helper()
 	for deadline := time.Now().Add(l.site.Patience); !holds(); l.pause(what) {
 		if time.Now().After(deadline) {
-			l.t.Fatalf("not within %s: %s%s", l.site.Patience, what, l.describeAgents())
+			l.t.Fatalf("not within %s: %s%s", l.site.Patience, what, l.DescribeAgents())
 		}
 	}
 }
@@ -25,9 +25,15 @@ func (l *Lab) Hold(what string, period time.Duration, holds func() bool) {
 	l.t.Helper()
 	for deadline := time.Now().Add(period); time.Now().Before(deadline); l.pause(what) {
 		if !holds() {
-			l.t.Fatalf("did not hold: %s%s", what, l.describeAgents())
+			l.t.Fatalf("did not hold: %s%s", what, l.DescribeAgents())
 		}
 	}
+}
+
+// Wait lets the period pass. It ends the test as soon as harm is done.
+func (l *Lab) Wait(period time.Duration) {
+	l.t.Helper()
+	l.Hold("time passes", period, func() bool { return true })
 }
 
 func (l *Lab) pause(what string) {
@@ -37,12 +43,12 @@ func (l *Lab) pause(what string) {
 		l.t.Fatalf("interrupted while waiting: %s", what)
 	}
 	if l.harmed.Load() {
-		l.t.Fatalf("harm was done while waiting: %s%s", what, l.describeAgents())
+		l.t.Fatalf("harm was done while waiting: %s%s", what, l.DescribeAgents())
 	}
 }
 
-// describeAgents gives each agent's status and last words, for a failure's message.
-func (l *Lab) describeAgents() string {
+// DescribeAgents gives each agent's status and last words, for a failure's message.
+func (l *Lab) DescribeAgents() string {
 	const logLines = 8
 	var text strings.Builder
 	for _, n := range l.nodes {

@@ -85,7 +85,7 @@ func (l *Lab) startControllers() {
 	l.startController(programs.Scheduler, common)
 	l.startController(programs.ControllerManager, append(common,
 		"--node-monitor-period=1s", "--node-monitor-grace-period="+nodeGracePeriod.String(),
-		"--controllers=deployment,replicaset,daemonset,disruption,nodelifecycle"))
+		"--controllers=deployment,replicaset,statefulset,daemonset,disruption,nodelifecycle"))
 }
 
 func (l *Lab) startController(name string, args []string) {

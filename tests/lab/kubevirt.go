@@ -91,9 +91,8 @@ func (l *Lab) InstallKubeVirt(vms ...VM) {
 	l.AddVMs(vms...)
 }
 
-// AddVMs creates the VMs, and waits until they run.
-func (l *Lab) AddVMs(vms ...VM) {
-	l.t.Helper()
+// CreateVMs is AddVMs without the wait.
+func (l *Lab) CreateVMs(vms ...VM) {
 	for _, spec := range vms {
 		spec.Strategy = cmp.Or(spec.Strategy, virtv1.EvictionStrategyLiveMigrate)
 		spec.RunStrategy = cmp.Or(spec.RunStrategy, virtv1.RunStrategyAlways)
@@ -103,6 +102,12 @@ func (l *Lab) AddVMs(vms ...VM) {
 		l.virt.add(&vm{VM: spec, startRequested: true})
 		unlock()
 	}
+}
+
+// AddVMs creates the VMs, and waits until they run.
+func (l *Lab) AddVMs(vms ...VM) {
+	l.t.Helper()
+	l.CreateVMs(vms...)
 	for _, spec := range vms {
 		l.Await(spec.Name+" runs", func() bool { return spec.RunStrategy == virtv1.RunStrategyHalted || l.VM(spec.Name).Node != "" })
 	}

@@ -21,7 +21,7 @@ func (l *Lab) AwaitNoMarks() {
 	deadline := time.Now().Add(l.site.Patience)
 	for marks := l.Marks(); len(marks) > 0; marks = l.Marks() {
 		if time.Now().After(deadline) {
-			l.t.Fatalf("marks are left:\n%s%s", strings.Join(marks, "\n"), l.describeAgents())
+			l.t.Fatalf("marks are left:\n%s%s", strings.Join(marks, "\n"), l.DescribeAgents())
 		}
 		time.Sleep(5 * pollInterval)
 		l.pause("no mark is left")

@@ -46,6 +46,7 @@ type History struct {
 	Boots    int      // since the start; one counts when its kubelet reports
 	Off      bool
 	Cordoned bool
+	Cordons  int       // how often it has been cordoned
 	OffAt    time.Time // the last power-off
 	UpAt     time.Time // the first report of the last boot's kubelet
 	FreedAt  time.Time // the last uncordon

@@ -91,11 +91,13 @@ func (n *Node) watchCordon() {
 	}
 	n.history.Cordoned = cordoned
 	n.lab.note("%s is %s", n.Name, choose(cordoned, "cordoned", "uncordoned"))
-	if !cordoned {
-		n.history.FreedAt = time.Now()
-		if !n.up.Load() && object.Name != "" {
-			n.lab.harm(EarlyUncordon, n.Name)
-		}
+	if cordoned {
+		n.history.Cordons++
+		return
+	}
+	n.history.FreedAt = time.Now()
+	if !n.up.Load() && object.Name != "" {
+		n.lab.harm(EarlyUncordon, n.Name)
 	}
 }
 

@@ -12,7 +12,7 @@ func kubectl() tool {
 		n := r.lab.Node(drained)
 		drain := []string{"drain", drained, "--force", "--ignore-daemonsets", "--delete-emptydir-data"}
 		r.succeed(n.Kubectl("get", "node", drained)) // fills the discovery cache
-		r.wait(settleTime)
+		r.lab.Wait(settleTime)
 		// A dry run retries a refused eviction for ever, so it skips the pods whose eviction is always refused.
 		const evictable = "--pod-selector=kubevirt.io!=virt-launcher,longhorn.io/component!=instance-manager"
 		r.timePreview(func() lab.Result { return n.Kubectl(append(drain, "--dry-run=server", evictable)...) })

@@ -24,10 +24,6 @@ type trial struct {
 	figures figures
 }
 
-func (r *trial) wait(period time.Duration) {
-	r.lab.Hold("the lab runs", period, func() bool { return r.t.Context().Err() == nil })
-}
-
 func (r *trial) succeed(result lab.Result) {
 	if result.ExitCode != 0 {
 		r.t.Fatalf("a command has exited with %d:\n%s%s", result.ExitCode, result.Stdout, result.Stderr)
@@ -42,7 +38,7 @@ func (r *trial) timePreview(preview func() lab.Result) {
 
 // timeReboot measures from the order, which reboot gives, until the node is back.
 func (r *trial) timeReboot(n *lab.Node, reboot func()) {
-	r.wait(settleTime)
+	r.lab.Wait(settleTime)
 	ordered := time.Now()
 	reboot()
 	n.AwaitBack(1)
@@ -59,7 +55,7 @@ func (r *trial) timeClearedBlocker(n *lab.Node, drain func(budget string)) {
 	r.lab.Deploy(lab.App{Name: name, Node: n.Name, MinAvailable: 1})
 	drain(name)
 	// This is half of kubectl's retry interval, which is its mean delay.
-	r.wait(2500 * time.Millisecond)
+	r.lab.Wait(2500 * time.Millisecond)
 	cleared := time.Now()
 	r.lab.RemoveBudget(name)
 	r.figures[blockerToWrite] = milliseconds(r.nextWrite(n, cleared).Sub(cleared))

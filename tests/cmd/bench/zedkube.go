@@ -15,7 +15,7 @@ const requester = "zedagent"
 func zedkube(idle time.Duration) tool {
 	return tool{name: "zedkube", agents: []string{peer, drained}, measure: func(r *trial) {
 		n := r.lab.Node(drained)
-		r.wait(settleTime)
+		r.lab.Wait(settleTime)
 		r.watchIdle(n, idle)
 		r.timePreview(func() lab.Result { return n.CLI("plan") })
 		r.timeReboot(n, func() {
@@ -37,7 +37,7 @@ func (r *trial) watchIdle(n *lab.Node, period time.Duration) {
 	if cpu == 0 {
 		r.t.Fatalf("this system does not report the agent's CPU time")
 	}
-	r.wait(period)
+	r.lab.Wait(period)
 	elapsed := time.Since(began)
 	r.figures[idleCPU] = 100 * float64(n.Usage().CPU-cpu) / float64(elapsed)
 	r.figures[idleCalls] = float64(n.API.Count(func(c lab.Call) bool { return c.At.After(began) && !c.IsWatch() })) / elapsed.Minutes()
@@ -58,7 +58,7 @@ func (r *trial) timeFreedTurn(holder, next *lab.Node) {
 	holder.AwaitPhase(drainstatus.Complete)
 	next.Request(requester, drainstatus.RequestedByDeviceOp)
 	next.AwaitPhase(drainstatus.WaitingForTurn)
-	r.wait(time.Second)
+	r.lab.Wait(time.Second)
 	holder.Withdraw(requester)
 	r.lab.Await("the turn passes on", func() bool { return next.Status().HasTurn })
 	var freed time.Time
