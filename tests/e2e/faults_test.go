@@ -25,7 +25,10 @@ func TestAgentIsKilledBeforeAndAfterEachKindOfWrite(t *testing.T) {
 	l := start(t, busyN3())
 	n3 := l.Node("n3")
 	var kills, planned atomic.Int32
-	kill := func() { n3.CrashAgent(); kills.Add(1) }
+	kill := func() {
+		n3.CrashAgent()
+		kills.Add(1)
+	}
 	killAround := func(writes ...func(lab.Call) bool) {
 		for _, match := range writes {
 			n3.API.Inject(lab.Fault{Match: match, Times: 1, Before: kill, Drop: true})
@@ -33,7 +36,8 @@ func TestAgentIsKilledBeforeAndAfterEachKindOfWrite(t *testing.T) {
 			planned.Add(2)
 		}
 	}
-	node, machine := lab.On(http.MethodPatch, "/nodes"), lab.On(http.MethodPatch, "/virtualmachines/")
+	node := lab.On(http.MethodPatch, "/nodes")
+	machine := lab.On(http.MethodPatch, "/virtualmachines/")
 	killAround(writesLease, node, lab.On(http.MethodPost, "migrations"), machine, lab.On(http.MethodPost, "/eviction"))
 	n3.OrderShutdown()
 	n3.AwaitOff()
@@ -49,7 +53,10 @@ func TestAgentIsKilledBeforeAndAfterEachKindOfWrite(t *testing.T) {
 func TestPowerCutsAnswerTheRequestAndLeaveNoMark(t *testing.T) {
 	l := start(t, busyN3())
 	n3 := l.Node("n3")
-	cut := func() { n3.PullPlug(); n3.PowerOn() }
+	cut := func() {
+		n3.PullPlug()
+		n3.PowerOn()
+	}
 	for i, write := range []func(lab.Call) bool{writesLease, lab.On(http.MethodPost, "migrations"), lab.On(http.MethodPatch, "/virtualmachines/")} {
 		l.Await("both VMs run", func() bool { return l.VM("gpu").Node != "" && l.VM("db").Node != "" && !l.VM("db").Migrating })
 		if i == 1 && l.VM("db").Node != "n3" {
@@ -100,10 +107,16 @@ func TestDrainOutlastsAFailingAPI(t *testing.T) {
 	t.Log("someone lifts the cordon, and then deletes the Node")
 	l.PauseMigrations(true)
 	n3.Cordon(false)
-	l.Await("the cordon is put back", func() bool { h := n3.History(); return h.Cordoned && !h.FreedAt.IsZero() })
+	l.Await("the cordon is put back", func() bool {
+		h := n3.History()
+		return h.Cordoned && !h.FreedAt.IsZero()
+	})
 	uid := n3.Object().UID
 	n3.Delete()
-	l.Await("the new Node is cordoned", func() bool { o := n3.Object(); return o.UID != uid && o.Spec.Unschedulable })
+	l.Await("the new Node is cordoned", func() bool {
+		o := n3.Object()
+		return o.UID != uid && o.Spec.Unschedulable
+	})
 
 	n3.API.Inject(lab.Fault{Match: lab.On(http.MethodPost, "migrations"), Times: 1, LoseReply: true})
 	l.SetKubeVirtWebhookDown(false)

@@ -28,7 +28,8 @@ func TestOnlyOneWinsARaceForTheLastTurn(t *testing.T) {
 		for _, n := range racers {
 			// Neither write goes on until both are made, so both are decided on the same version.
 			n.API.Inject(lab.Fault{Match: writesLease, Times: 1, Before: func() {
-				if arrived.Add(1) == 2 {
+				count := arrived.Add(1)
+				if count == 2 {
 					close(both)
 				}
 				select {

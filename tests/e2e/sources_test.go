@@ -56,8 +56,10 @@ func TestFiveSourcesShareOneDrainAndOneReboot(t *testing.T) {
 	defer func() { _ = requests.Close() }() // the boot has removed its folder
 	require.NoError(t, requests.Publish(ds.Key, ds.NodeDrainRequest{RequestedAt: time.Now(), RequestedBy: ds.RequestedByDeviceOp, Context: "reboot"}))
 	clients.Go(func() {
-		for code := http.StatusLocked; code == http.StatusLocked; lockCode.Store(int32(code)) {
+		code := http.StatusLocked
+		for code == http.StatusLocked {
 			code, _ = fetch(t, "http://"+fleetLock+"/v1/pre-reboot", `{"client_params": {"id": "zincati", "group": "default"}}`)
+			lockCode.Store(int32(code))
 		}
 	})
 	counter.Add(1)

@@ -78,7 +78,7 @@ func (l *Lab) installActions() {
 
 // applyActions carries out the lines that the action script has added.
 func (n *Node) applyActions() {
-	defer n.lab.change()()
+	defer n.lab.lockAndWake()()
 	text, err := os.ReadFile(n.Path("actions"))
 	if n.lab.failed(err) {
 		return
@@ -86,9 +86,10 @@ func (n *Node) applyActions() {
 	lines := strings.Split(string(text), "\n")
 	for _, line := range lines[len(n.history.Actions) : len(lines)-1] {
 		name, outcome, _ := strings.Cut(line, " ")
-		action, works := Action(name), Outcome(outcome) == Works
+		action := Action(name)
+		works := Outcome(outcome) == Works
 		n.history.Actions = append(n.history.Actions, action)
-		n.lab.note("%s runs its %s action%s", n.Name, action, choose(works, "", " ("+outcome+")"))
+		n.lab.logEvent("%s runs its %s action%s", n.Name, action, choose(works, "", " ("+outcome+")"))
 		if works && !n.history.Off && (action == Reboot || action == Shutdown) {
 			n.powerOff(action == Reboot)
 		}

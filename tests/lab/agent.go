@@ -1,14 +1,10 @@
 package lab
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +12,6 @@ import (
 
 	"github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/tests/lab/internal/proc"
-	"github.com/zedkube/zedkube/tests/lab/internal/programs"
 )
 
 // agent is a node's zedkube process.
@@ -31,12 +26,6 @@ type agent struct {
 type Usage struct {
 	PeakRSS int64 // bytes
 	CPU     time.Duration
-}
-
-// Result is how a command has ended.
-type Result struct {
-	Stdout, Stderr string
-	ExitCode       int
 }
 
 func (l *Lab) startAgents() {
@@ -62,7 +51,7 @@ func (l *Lab) startAgents() {
 
 // StartAgent starts the agent, now and at each boot.
 func (n *Node) StartAgent() {
-	defer n.lab.change()()
+	defer n.lab.lockAndWake()()
 	n.agent.enabled = true
 	if n.agent.process == nil && !n.history.Off {
 		n.startAgent()
@@ -71,14 +60,14 @@ func (n *Node) StartAgent() {
 
 // KillAgent ends the agent with SIGKILL. It stays down until StartAgent.
 func (n *Node) KillAgent() {
-	defer n.lab.change()()
+	defer n.lab.lockAndWake()()
 	n.agent.enabled = false
 	n.stopAgent()
 }
 
 // CrashAgent kills the agent with SIGKILL, and starts it again.
 func (n *Node) CrashAgent() {
-	n.lab.note("the agent of %s is killed", n.Name)
+	n.lab.logEvent("the agent of %s is killed", n.Name)
 	n.KillAgent()
 	n.StartAgent()
 }
@@ -87,7 +76,8 @@ func (n *Node) CrashAgent() {
 func (n *Node) StopAgent() (exitCode int) {
 	n.lab.mu.Lock()
 	process := n.agent.process
-	n.agent.enabled, n.agent.process = false, nil
+	n.agent.enabled = false
+	n.agent.process = nil
 	n.lab.mu.Unlock()
 	if process == nil {
 		n.lab.t.Fatalf("lab: no agent runs on %s", n.Name)
@@ -106,55 +96,17 @@ func (n *Node) Log() string {
 
 // Usage returns the figures of the running agent, or of the last one at its end.
 func (n *Node) Usage() Usage {
-	defer n.lab.read()()
+	defer n.lab.lock()()
 	n.agent.measure()
 	return n.agent.usage
 }
 
-// CLI runs a zedkube command with the node's configuration. CLI("run") is a second agent.
-func (n *Node) CLI(args ...string) Result { return <-n.StartCLI(args...) }
-
-// StartCLI is CLI without the wait.
-func (n *Node) StartCLI(args ...string) <-chan Result { return n.lab.background(n.command(args...)) }
-
-// Kubectl runs kubectl as an administrator, through the node's link.
-func (n *Node) Kubectl(args ...string) Result { return <-n.StartKubectl(args...) }
-
-// StartKubectl is Kubectl without the wait.
-func (n *Node) StartKubectl(args ...string) <-chan Result {
-	flags := []string{"--kubeconfig", n.Path("admin.kubeconfig"), "--cache-dir", n.Path("kubectl-cache")}
-	return n.lab.background(exec.Command(n.lab.programs[programs.Kubectl], append(flags, args...)...))
-}
-
-func (l *Lab) background(cmd *exec.Cmd) <-chan Result {
-	result := make(chan Result, 1)
-	l.workers.Go(func() {
-		var stdout, stderr bytes.Buffer
-		cmd.Stdout, cmd.Stderr = &stdout, &stderr
-		err := proc.Run(l.t.Context(), cmd)
-		if _, exited := errors.AsType[*exec.ExitError](err); !exited {
-			l.failed(err)
-		}
-		result <- Result{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: cmd.ProcessState.ExitCode()}
-	})
-	return result
-}
-
-// command passes on little of the environment, so that no agent finds the host's cluster or service manager.
-func (n *Node) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(n.agent.binary, slices.Concat(args, []string{"--config", n.Path("zedkube.yaml")})...)
-	cmd.Dir = n.Path("")
-	cmd.Env = []string{"HOME=" + n.Path(""), "PATH=" + filepath.Join(n.lab.Dir, "bin") + ":" + os.Getenv("PATH")}
-	for _, name := range []string{"GOCOVERDIR", "GORACE", "GODEBUG"} {
-		if value, set := os.LookupEnv(name); set {
-			cmd.Env = append(cmd.Env, name+"="+value)
-		}
-	}
-	return cmd
-}
-
 func (n *Node) startAgent() {
-	if n.lab.t.Context().Err() != nil || n.lab.failed(os.MkdirAll(n.Path("run"), 0o755)) {
+	if n.lab.t.Context().Err() != nil {
+		return
+	}
+	err := os.MkdirAll(n.Path("run"), 0o755)
+	if n.lab.failed(err) {
 		return
 	}
 	process, err := spawn(n.command("run"), n.Path("agent.log"))

@@ -25,7 +25,7 @@ type App struct {
 	Labels       map[string]string
 }
 
-type app struct{ workload, budget mirror }
+type app struct{ workload, budget lastWritten }
 
 // Deploy creates or changes the applications, and waits until as many pods as
 // each wants are ready. A DaemonSet's old pods count.
@@ -43,8 +43,8 @@ func (l *Lab) Deploy(apps ...App) {
 // RemoveBudget deletes the application's disruption budget.
 func (l *Lab) RemoveBudget(name string) {
 	l.must(l.Kube.PolicyV1().PodDisruptionBudgets(Namespace).Delete(l.t.Context(), name, metav1.DeleteOptions{}))
-	defer l.read()()
-	l.apps[name].budget = mirror{}
+	defer l.lock()()
+	l.apps[name].budget = lastWritten{}
 }
 
 // Pods returns the application's pods on a node, or on all if node is empty. They must not be changed.
@@ -60,7 +60,7 @@ func (l *Lab) ReadyPods(app, node string) []*corev1.Pod {
 }
 
 func (l *Lab) apply(a App) {
-	defer l.read()()
+	defer l.lock()()
 	if l.apps[a.Name] == nil {
 		l.apps[a.Name] = &app{}
 	}

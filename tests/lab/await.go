@@ -13,20 +13,24 @@ const pollInterval = 20 * time.Millisecond
 // or as soon as harm is done.
 func (l *Lab) Await(what string, holds func() bool) {
 	l.t.Helper()
-	for deadline := time.Now().Add(l.site.Patience); !holds(); l.pause(what) {
+	deadline := time.Now().Add(l.site.Patience)
+	for !holds() {
 		if time.Now().After(deadline) {
 			l.t.Fatalf("not within %s: %s%s", l.site.Patience, what, l.DescribeAgents())
 		}
+		l.pause(what)
 	}
 }
 
 // Hold ends the test unless the condition holds throughout the period.
 func (l *Lab) Hold(what string, period time.Duration, holds func() bool) {
 	l.t.Helper()
-	for deadline := time.Now().Add(period); time.Now().Before(deadline); l.pause(what) {
+	deadline := time.Now().Add(period)
+	for time.Now().Before(deadline) {
 		if !holds() {
 			l.t.Fatalf("did not hold: %s%s", what, l.DescribeAgents())
 		}
+		l.pause(what)
 	}
 }
 
@@ -36,6 +40,7 @@ func (l *Lab) Wait(period time.Duration) {
 	l.Hold("time passes", period, func() bool { return true })
 }
 
+// pause sleeps between two polls, and ends a test that has no reason to go on.
 func (l *Lab) pause(what string) {
 	l.t.Helper()
 	time.Sleep(pollInterval)

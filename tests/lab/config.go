@@ -62,10 +62,14 @@ func mergeNode(into, from *yaml.Node) error {
 		return nil
 	}
 	for i := 0; i < len(from.Content); i += 2 {
-		key, value := from.Content[i], from.Content[i+1]
-		if old := valueOf(into, key.Value); old == nil {
+		key := from.Content[i]
+		value := from.Content[i+1]
+		old := valueOf(into, key.Value)
+		if old == nil {
 			into.Content = append(into.Content, key, value)
-		} else if err := mergeNode(old, value); err != nil {
+			continue
+		}
+		if err := mergeNode(old, value); err != nil {
 			return err
 		}
 	}

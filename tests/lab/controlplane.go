@@ -1,13 +1,8 @@
 package lab
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
-	"math/big"
 	mathrand "math/rand/v2"
 	"net"
 	"os"
@@ -21,8 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	kubevirtclient "kubevirt.io/client-go/kubevirt/typed/core/v1"
 
 	"github.com/zedkube/zedkube/tests/lab/internal/proc"
@@ -43,14 +36,16 @@ func (l *Lab) startControlPlane() {
 	// On a loopback address of its own, no other lab can take a port before its program does.
 	ip := net.IPv4(127, byte(1+mathrand.N(250)), byte(mathrand.N(250)), byte(1+mathrand.N(250)))
 	ports := l.freePorts(ip, 3)
-	etcdURL, peerURL := fmt.Sprintf("http://%s:%d", ip, ports[0]), fmt.Sprintf("http://%s:%d", ip, ports[1])
+	etcdURL := fmt.Sprintf("http://%s:%d", ip, ports[0])
+	peerURL := fmt.Sprintf("http://%s:%d", ip, ports[1])
 	etcd := l.daemon(programs.Etcd, "--data-dir="+filepath.Join(l.Dir, "etcd"), "--unsafe-no-fsync",
 		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL, "--listen-peer-urls="+peerURL,
 		"--initial-advertise-peer-urls="+peerURL, "--initial-cluster=default="+peerURL,
 		"--heartbeat-interval=50", "--election-timeout=250")
 
 	cert, key := l.selfSigned(ip)
-	certFile, keyFile := l.write("api.crt", string(cert)), l.write("api.key", string(key))
+	certFile := l.write("api.crt", string(cert))
+	keyFile := l.write("api.key", string(key))
 	l.REST = &rest.Config{Host: fmt.Sprintf("https://%s:%d", ip, ports[2]), BearerToken: rand.Text(), QPS: -1,
 		TLSClientConfig: rest.TLSClientConfig{CAData: cert}, WarningHandler: rest.NoWarnings{}}
 	tokens := fmt.Sprintf("%s,%s,1,system:masters\n%s,%s,2,system:serviceaccounts\n", l.REST.BearerToken, adminUser, l.agentToken(), agentUser)
@@ -71,7 +66,7 @@ func (l *Lab) startControlPlane() {
 	l.write("admin.kubeconfig", l.kubeconfig(l.REST.Host, cert, l.REST.BearerToken))
 	l.startControllers()
 	l.t.Cleanup(func() {
-		defer l.read()()
+		defer l.lock()()
 		l.stopControllers()
 	})
 	l.createNamespace(Namespace)
@@ -104,9 +99,6 @@ func (l *Lab) stopControllers() {
 	l.controllers = nil
 }
 
-// agentToken authenticates as the project's ServiceAccount. Only the links hold it.
-func (l *Lab) agentToken() string { return l.REST.BearerToken + "-agent" }
-
 func (l *Lab) connect() {
 	var err error
 	l.Kube, err = kubernetes.NewForConfig(l.REST)
@@ -137,40 +129,13 @@ func (l *Lab) freePorts(ip net.IP, count int) (ports []int) {
 	for range count {
 		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: ip})
 		l.must(err)
-		listeners, ports = append(listeners, listener), append(ports, listener.Addr().(*net.TCPAddr).Port)
+		listeners = append(listeners, listener)
+		ports = append(ports, listener.Addr().(*net.TCPAddr).Port)
 	}
 	for _, listener := range listeners {
 		l.must(listener.Close())
 	}
 	return ports
-}
-
-// selfSigned returns a certificate and its key, in PEM. The API server's own would be RSA, and slow to make.
-func (l *Lab) selfSigned(ip net.IP) (cert, key []byte) {
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	l.must(err)
-	template := &x509.Certificate{SerialNumber: big.NewInt(1), IPAddresses: []net.IP{ip}, IsCA: true, BasicConstraintsValid: true,
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour)}
-	cert, err = x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
-	l.must(err)
-	key, err = x509.MarshalECPrivateKey(private)
-	l.must(err)
-	return certificatePEM(cert), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: key})
-}
-
-func certificatePEM(der []byte) []byte {
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
-}
-
-func (l *Lab) kubeconfig(server string, ca []byte, token string) string {
-	text, err := clientcmd.Write(clientcmdapi.Config{
-		CurrentContext: "lab",
-		Contexts:       map[string]*clientcmdapi.Context{"lab": {Cluster: "lab", AuthInfo: "lab"}},
-		Clusters:       map[string]*clientcmdapi.Cluster{"lab": {Server: server, CertificateAuthorityData: ca}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"lab": {Token: token}},
-	})
-	l.must(err)
-	return string(text)
 }
 
 func (l *Lab) createNamespace(name string) {

@@ -58,7 +58,8 @@ func (k *Link) faultForLocked(call *Call) (chosen Fault) {
 		}
 		f.matches++
 		if !call.Injected && f.matches > f.Skip && (f.Times == 0 || f.matches <= f.Skip+f.Times) {
-			chosen, call.Injected = f.Fault, true
+			chosen = f.Fault
+			call.Injected = true
 		}
 	}
 	return chosen
@@ -97,7 +98,7 @@ func (k *Link) StrandWatches() {
 	k.stranded = time.Now()
 }
 
-func (k *Link) muted(openedAt time.Time) bool {
+func (k *Link) isStranded(openedAt time.Time) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return openedAt.Before(k.stranded)
@@ -113,7 +114,7 @@ type watchBody struct {
 
 func (b *watchBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	for b.link.muted(b.openedAt) {
+	for b.link.isStranded(b.openedAt) {
 		select {
 		case <-time.After(pollInterval):
 		case <-b.closed:

@@ -49,6 +49,7 @@ func spawn(cmd *exec.Cmd, log string) (*proc.Process, error) {
 		return nil, err
 	}
 	defer func() { _ = out.Close() }()
-	cmd.Stdout, cmd.Stderr = out, out
+	cmd.Stdout = out
+	cmd.Stderr = out
 	return proc.Start(cmd)
 }

@@ -23,7 +23,7 @@ const (
 
 // Harms returns the harms done so far, allowed or not.
 func (l *Lab) Harms() []Harm {
-	defer l.read()()
+	defer l.lock()()
 	return slices.Clone(l.harms)
 }
 
@@ -31,7 +31,7 @@ func (l *Lab) harm(harm Harm, subject string) {
 	if l.t.Context().Err() != nil {
 		return
 	}
-	l.note("%s: %s", harm, subject)
+	l.logEvent("%s: %s", harm, subject)
 	if l.excused {
 		return
 	}

@@ -32,27 +32,31 @@ type kubelets struct {
 func (l *Lab) startKubelets() {
 	k := &kubelets{lab: l, queue: workqueue.NewTypedDelayingQueue[cache.ObjectName]()}
 	l.kubelets = k
-	l.pods = watchAll(l, l.Kube.CoreV1().Pods(""), &corev1.Pod{}, func(pod *corev1.Pod, deleted bool) {
+	l.pods = startInformer(l, l.Kube.CoreV1().Pods(""), &corev1.Pod{}, func(pod *corev1.Pod, deleted bool) {
 		k.enqueue(pod)
 		if len(claimsOf(pod)) > 0 {
-			defer l.read()()
+			defer l.lock()()
 			if l.storage != nil {
-				l.storage.notePod(pod, deleted)
+				l.storage.onPod(pod, deleted)
 			}
 		}
 	})
-	work(l, k.queue, kubeletWorkers, k.sync)
+	runWorkers(l, k.queue, kubeletWorkers, k.sync)
 }
 
-// work handles the queue's items until the lab ends.
-func work[K comparable](l *Lab, queue workqueue.TypedInterface[K], workers int, handle func(K)) {
+// runWorkers handles the queue's items until the lab ends.
+func runWorkers[K comparable](l *Lab, queue workqueue.TypedInterface[K], workers int, handle func(K)) {
 	l.workers.Go(func() {
 		<-l.t.Context().Done()
 		queue.ShutDown()
 	})
 	for range workers {
 		l.workers.Go(func() {
-			for item, closed := queue.Get(); !closed; item, closed = queue.Get() {
+			for {
+				item, closed := queue.Get()
+				if closed {
+					return
+				}
 				handle(item)
 				queue.Done(item)
 			}
@@ -97,7 +101,7 @@ func (k *kubelets) mounted(pod *corev1.Pod) bool {
 	if len(claims) == 0 {
 		return true
 	}
-	defer k.lab.read()()
+	defer k.lab.lock()()
 	return !slices.ContainsFunc(claims, func(claim string) bool {
 		v := k.lab.volume(strings.TrimSuffix(claim, claimSuffix))
 		return v != nil && v.attached != pod.Spec.NodeName
@@ -118,68 +122,4 @@ func (l *Lab) setPhase(pod *corev1.Pod, phase corev1.PodPhase) {
 	}})
 	_, err := l.Kube.CoreV1().Pods(pod.Namespace).Patch(l.t.Context(), pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	l.failed(err)
-}
-
-// podRef names a pod that a model has made.
-type podRef struct {
-	namespace, name string
-	uid             types.UID
-}
-
-func podOf(pod *corev1.Pod) *podRef { return &podRef{pod.Namespace, pod.Name, pod.UID} }
-
-// createPod returns nil if that fails.
-func (l *Lab) createPod(pod *corev1.Pod) *podRef {
-	pod.Spec.Containers = []corev1.Container{{Name: "main", Image: "none"}}
-	created, err := l.Kube.CoreV1().Pods(pod.Namespace).Create(l.t.Context(), pod, metav1.CreateOptions{})
-	if l.failed(err) {
-		return nil
-	}
-	return podOf(created)
-}
-
-// lookup returns the cached pod, or else whether it is gone rather than not yet cached.
-func (l *Lab) lookup(ref *podRef) (pod *corev1.Pod, gone bool) {
-	if ref == nil {
-		return nil, true
-	}
-	if pod := l.pods.get(ref.namespace, ref.name); pod != nil && pod.UID == ref.uid {
-		return pod, false
-	}
-	return nil, l.pods.gone(ref.uid)
-}
-
-// ending reports whether the pod is gone or on its way out.
-func (l *Lab) ending(ref *podRef) bool {
-	pod, gone := l.lookup(ref)
-	return gone || pod != nil && pod.DeletionTimestamp != nil
-}
-
-// removePod deletes the pod without a grace period. The reference may be nil.
-func (l *Lab) removePod(ref *podRef) {
-	if ref != nil {
-		l.failed(l.Kube.CoreV1().Pods(ref.namespace).Delete(l.t.Context(), ref.name,
-			metav1.DeleteOptions{GracePeriodSeconds: new(int64), Preconditions: metav1.NewUIDPreconditions(string(ref.uid))}))
-	}
-}
-
-func claimsOf(pod *corev1.Pod) (claims []string) {
-	for _, volume := range pod.Spec.Volumes {
-		if volume.PersistentVolumeClaim != nil {
-			claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
-		}
-	}
-	return claims
-}
-
-func broken(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == BrokenImage }
-
-func finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-func ready(pod *corev1.Pod) bool {
-	return pod != nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }

@@ -41,13 +41,13 @@ type VMHistory struct {
 	Evacuating bool // an eviction has marked it
 }
 
-// virt models virt-controller, virt-handler and virt-api.
-type virt struct {
+// kubevirtModel models virt-controller, virt-handler and virt-api.
+type kubevirtModel struct {
 	lab         *Lab
 	vms         []*vm
-	machines    *watched[*virtv1.VirtualMachine]
-	instances   *watched[*virtv1.VirtualMachineInstance]
-	migrations  *watched[*virtv1.VirtualMachineInstanceMigration]
+	machines    *informer[*virtv1.VirtualMachine]
+	instances   *informer[*virtv1.VirtualMachineInstance]
+	migrations  *informer[*virtv1.VirtualMachineInstanceMigration]
 	ended       map[types.UID]bool // VMIs and migrations that the cache may still show as live
 	paused      bool
 	webhookDown atomic.Bool
@@ -57,7 +57,7 @@ type vm struct {
 	VM
 	now VMHistory
 
-	machine        mirror
+	machine        lastWritten
 	seenStrategy   virtv1.VirtualMachineRunStrategy
 	startRequested bool
 	placed         bool // after its first start, the scheduler places it
@@ -74,15 +74,15 @@ func (l *Lab) InstallKubeVirt(vms ...VM) {
 	l.createNamespace("kubevirt")
 	l.installCRDs(kubevirtCRD("KubeVirt", true), kubevirtCRD("VirtualMachine", true),
 		kubevirtCRD("VirtualMachineInstance", false), kubevirtCRD("VirtualMachineInstanceMigration", true))
-	put(l, &mirror{}, l.KubeVirt.KubeVirts("kubevirt"), &virtv1.KubeVirt{TypeMeta: kubevirtType("KubeVirt"), ObjectMeta: metav1.ObjectMeta{Name: "kubevirt"},
+	put(l, &lastWritten{}, l.KubeVirt.KubeVirts("kubevirt"), &virtv1.KubeVirt{TypeMeta: kubevirtType("KubeVirt"), ObjectMeta: metav1.ObjectMeta{Name: "kubevirt"},
 		Status: virtv1.KubeVirtStatus{Phase: virtv1.KubeVirtPhaseDeployed, ObservedKubeVirtVersion: "v1.6.0"}})
-	k := &virt{lab: l, ended: map[types.UID]bool{},
-		machines:   watchAll(l, l.KubeVirt.VirtualMachines(Namespace), &virtv1.VirtualMachine{}, nil),
-		instances:  watchAll(l, l.KubeVirt.VirtualMachineInstances(Namespace), &virtv1.VirtualMachineInstance{}, nil),
-		migrations: watchAll(l, l.KubeVirt.VirtualMachineInstanceMigrations(Namespace), &virtv1.VirtualMachineInstanceMigration{}, nil),
+	k := &kubevirtModel{lab: l, ended: map[types.UID]bool{},
+		machines:   startInformer(l, l.KubeVirt.VirtualMachines(Namespace), &virtv1.VirtualMachine{}, nil),
+		instances:  startInformer(l, l.KubeVirt.VirtualMachineInstances(Namespace), &virtv1.VirtualMachineInstance{}, nil),
+		migrations: startInformer(l, l.KubeVirt.VirtualMachineInstanceMigrations(Namespace), &virtv1.VirtualMachineInstanceMigration{}, nil),
 	}
 	k.serveAdmission()
-	unlock := l.change()
+	unlock := l.lockAndWake()
 	l.virt = k
 	for _, n := range l.nodes {
 		n.reportedAt = time.Time{} // virt-handler labels the node
@@ -98,7 +98,7 @@ func (l *Lab) CreateVMs(vms ...VM) {
 		spec.RunStrategy = cmp.Or(spec.RunStrategy, virtv1.RunStrategyAlways)
 		spec.MigrationTime = cmp.Or(spec.MigrationTime, time.Second)
 		spec.ShutdownTime = cmp.Or(spec.ShutdownTime, 500*time.Millisecond)
-		unlock := l.change()
+		unlock := l.lockAndWake()
 		l.virt.add(&vm{VM: spec, startRequested: true})
 		unlock()
 	}
@@ -116,7 +116,7 @@ func (l *Lab) AddVMs(vms ...VM) {
 // VM returns what has happened to the VM so far.
 func (l *Lab) VM(name string) VMHistory {
 	l.t.Helper()
-	defer l.read()()
+	defer l.lock()()
 	v := l.virt.vm(name)
 	if v == nil {
 		l.t.Fatalf("lab: the site has no VM %q", name)
@@ -129,24 +129,24 @@ func (l *Lab) VM(name string) VMHistory {
 
 // Migrate starts a migration to the node, as a user or an external controller would.
 func (l *Lab) Migrate(name, node string) {
-	defer l.change()()
+	defer l.lockAndWake()()
 	l.virt.createMigration(name, userMigration, node)
 }
 
 // PauseMigrations keeps migrations from finishing, or lets them again.
 func (l *Lab) PauseMigrations(paused bool) {
-	defer l.change()()
+	defer l.lockAndWake()()
 	l.virt.paused = paused
 }
 
 // SetKubeVirtWebhookDown takes virt-api away, or brings it back. Meanwhile no
 // launcher can be evicted and no migration or VMI created.
 func (l *Lab) SetKubeVirtWebhookDown(down bool) {
-	defer l.read()()
+	defer l.lock()()
 	l.virt.webhookDown.Store(down)
 }
 
-func (k *virt) vm(name string) *vm {
+func (k *kubevirtModel) vm(name string) *vm {
 	if k == nil {
 		return nil
 	}
@@ -156,7 +156,7 @@ func (k *virt) vm(name string) *vm {
 	return nil
 }
 
-func (k *virt) step() {
+func (k *kubevirtModel) step() {
 	open := k.openMigrations()
 	for _, v := range k.vms {
 		k.stepMachine(v)
@@ -166,7 +166,7 @@ func (k *virt) step() {
 	}
 }
 
-func (k *virt) loseNode(n *Node) {
+func (k *kubevirtModel) loseNode(n *Node) {
 	for _, v := range k.vms {
 		switch {
 		case v.now.Node == n.Name:

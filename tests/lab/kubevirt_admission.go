@@ -13,7 +13,7 @@ import (
 const launcherPrefix = "virt-launcher-"
 
 // serveAdmission answers as virt-api v1.6 does.
-func (k *virt) serveAdmission() {
+func (k *kubevirtModel) serveAdmission() {
 	k.lab.serveWebhook("kubevirt.io", &k.webhookDown,
 		admission{corev1.SchemeGroupVersion.WithResource("pods/eviction"), registrationv1.Create,
 			fmt.Sprintf("request.name.startsWith(%q)", launcherPrefix), http.StatusTooManyRequests, k.refuseEviction},
@@ -26,12 +26,13 @@ func (k *virt) serveAdmission() {
 	)
 }
 
-func (k *virt) refuseEviction(request *admissionv1.AdmissionRequest) string {
+func (k *kubevirtModel) refuseEviction(request *admissionv1.AdmissionRequest) string {
 	pod := k.lab.pods.get(request.Namespace, request.Name)
 	if pod == nil || finished(pod) {
 		return ""
 	}
-	switch v := k.vm(pod.Annotations[virtv1.DomainAnnotation]); {
+	v := k.vm(pod.Annotations[virtv1.DomainAnnotation])
+	switch {
 	case v == nil:
 		return "kubevirt failed getting the vmi"
 	case v.Strategy == virtv1.EvictionStrategyNone, v.Strategy == virtv1.EvictionStrategyLiveMigrateIfPossible && v.HostDevice:
@@ -48,8 +49,9 @@ func (k *virt) refuseEviction(request *admissionv1.AdmissionRequest) string {
 	}
 }
 
-func (k *virt) refuseMigration(m *migrationObject) string {
-	switch v := k.vm(m.Spec.VMIName); {
+func (k *kubevirtModel) refuseMigration(m *migrationObject) string {
+	v := k.vm(m.Spec.VMIName)
+	switch {
 	case v == nil || v.instance == nil:
 		return "the VMI does not exist"
 	case v.instance.final():

@@ -29,7 +29,7 @@ type instanceReport struct {
 	Status   virtv1.VirtualMachineInstanceStatus `json:"status"`
 }
 
-func (k *virt) createInstance(v *vm, template *virtv1.VirtualMachineInstanceTemplateSpec, owner []metav1.OwnerReference) {
+func (k *kubevirtModel) createInstance(v *vm, template *virtv1.VirtualMachineInstanceTemplateSpec, owner []metav1.OwnerReference) {
 	created, err := k.lab.KubeVirt.VirtualMachineInstances(Namespace).Create(k.lab.t.Context(), &virtv1.VirtualMachineInstance{
 		TypeMeta: kubevirtType("VirtualMachineInstance"), Spec: template.Spec,
 		ObjectMeta: metav1.ObjectMeta{Name: v.Name, OwnerReferences: owner, Labels: template.ObjectMeta.Labels, Annotations: template.ObjectMeta.Annotations},
@@ -39,13 +39,13 @@ func (k *virt) createInstance(v *vm, template *virtv1.VirtualMachineInstanceTemp
 	}
 }
 
-func (k *virt) adopt(v *vm, vmi *virtv1.VirtualMachineInstance) {
+func (k *kubevirtModel) adopt(v *vm, vmi *virtv1.VirtualMachineInstance) {
 	v.startRequested = false
 	v.instance = &instance{uid: vmi.UID, spec: vmi.Spec, phase: virtv1.Scheduling, reported: marshal(k.lab, instanceReport{Status: vmi.Status})}
 	k.reportInstance(v)
 }
 
-func (k *virt) deleteInstance(v *vm) {
+func (k *kubevirtModel) deleteInstance(v *vm) {
 	if !v.instance.deleted {
 		v.instance.deleted = true
 		k.lab.failed(k.lab.KubeVirt.VirtualMachineInstances(Namespace).Delete(k.lab.t.Context(), v.Name,
@@ -53,8 +53,9 @@ func (k *virt) deleteInstance(v *vm) {
 	}
 }
 
-func (k *virt) stepInstance(v *vm) {
-	l, cached := k.lab, k.instances.get(Namespace, v.Name)
+func (k *kubevirtModel) stepInstance(v *vm) {
+	l := k.lab
+	cached := k.instances.get(Namespace, v.Name)
 	if v.instance == nil {
 		if cached == nil || k.ended[cached.UID] {
 			return
@@ -65,18 +66,20 @@ func (k *virt) stepInstance(v *vm) {
 	if k.instances.gone(i.uid) || cached != nil && cached.UID == i.uid && cached.DeletionTimestamp != nil {
 		i.deleted = true
 	}
-	pod, gone := l.lookup(i.pod)
+	pod, gone := l.cachedPod(i.pod)
 	switch {
 	case i.deleted && (i.final() || i.pod == nil):
 		k.releaseInstance(v)
 	case i.final():
 	case i.pod == nil:
-		i.pod, v.placed = l.createPod(k.launcher(v, choose(v.placed, "", v.Node))), true
+		node := choose(v.placed, "", v.Node)
+		i.pod = l.createPod(k.launcher(v, node))
+		v.placed = true
 	case gone && v.now.Node == "":
 		k.endGuest(v, virtv1.Failed)
 	case gone:
 		v.now.Stops++
-		l.note("%s has shut down", v.Name)
+		l.logEvent("%s has shut down", v.Name)
 		k.endGuest(v, virtv1.Succeeded)
 	case pod == nil || pod.DeletionTimestamp != nil:
 	case i.deleted:
@@ -84,17 +87,18 @@ func (k *virt) stepInstance(v *vm) {
 	case v.now.Node == "" && ready(pod) && l.isUp(pod.Spec.NodeName):
 		i.phase = virtv1.Running
 		k.moveGuest(v, pod.Spec.NodeName)
-		l.note("%s runs on %s", v.Name, v.now.Node)
-	case i.hotplug != nil && l.ending(i.hotplug):
+		l.logEvent("%s runs on %s", v.Name, v.now.Node)
+	case i.hotplug != nil && l.podEnds(i.hotplug):
 		l.harm(DiskYanked, v.Name)
 		i.hotplug = nil
 	}
 }
 
 // moveGuest records where the guest runs, if anywhere, and takes its hot-plug pod along.
-func (k *virt) moveGuest(v *vm, node string) {
+func (k *kubevirtModel) moveGuest(v *vm, node string) {
 	i := v.instance
-	v.now.Node, v.now.Evacuating = node, false
+	v.now.Node = node
+	v.now.Evacuating = false
 	k.lab.removePod(i.hotplug)
 	i.hotplug = nil
 	if node == "" {
@@ -109,26 +113,28 @@ func (k *virt) moveGuest(v *vm, node string) {
 }
 
 // endGuest leaves a finished VMI, which stays until someone deletes it.
-func (k *virt) endGuest(v *vm, phase virtv1.VirtualMachineInstancePhase) {
+func (k *kubevirtModel) endGuest(v *vm, phase virtv1.VirtualMachineInstancePhase) {
 	k.endMigration(v, virtv1.MigrationFailed)
 	k.lab.removePod(v.instance.pod)
-	v.instance.phase, v.instance.pod = phase, nil
+	v.instance.phase = phase
+	v.instance.pod = nil
 	k.moveGuest(v, "")
 	k.lab.wakeModels()
 }
 
-func (k *virt) releaseInstance(v *vm) {
+func (k *kubevirtModel) releaseInstance(v *vm) {
 	l := k.lab
 	if !k.instances.gone(v.instance.uid) {
 		_, err := l.KubeVirt.VirtualMachineInstances(Namespace).Patch(l.t.Context(), v.Name, types.MergePatchType,
 			[]byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
 		l.failed(err)
 	}
-	k.ended[v.instance.uid], v.instance = true, nil
+	k.ended[v.instance.uid] = true
+	v.instance = nil
 	l.wakeModels()
 }
 
-func (k *virt) launcher(v *vm, node string) *corev1.Pod {
+func (k *kubevirtModel) launcher(v *vm, node string) *corev1.Pod {
 	i := v.instance
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: launcherPrefix + v.Name + "-", Namespace: Namespace,
@@ -144,7 +150,7 @@ func (k *virt) launcher(v *vm, node string) *corev1.Pod {
 	return pod
 }
 
-func (k *virt) reportInstance(v *vm) {
+func (k *kubevirtModel) reportInstance(v *vm) {
 	i := v.instance
 	if i == nil || k.instances.gone(i.uid) {
 		return

@@ -7,7 +7,7 @@ import (
 	virtv1 "kubevirt.io/api/core/v1"
 )
 
-func (k *virt) add(v *vm) {
+func (k *kubevirtModel) add(v *vm) {
 	k.vms = append(k.vms, v)
 	if v.Ownerless {
 		k.createInstance(v, k.template(v), nil)
@@ -17,13 +17,14 @@ func (k *virt) add(v *vm) {
 		ObjectMeta: metav1.ObjectMeta{Name: v.Name, Annotations: v.MachineAnnotations},
 		Spec:       virtv1.VirtualMachineSpec{Template: k.template(v), RunStrategy: &v.RunStrategy}}
 	if v.UseRunning {
-		machine.Spec.RunStrategy, machine.Spec.Running = nil, new(true) //nolint:staticcheck // Older VMs still use the field.
+		machine.Spec.RunStrategy = nil
+		machine.Spec.Running = new(true) //nolint:staticcheck // Older VMs still use the field.
 	}
-	k.lab.claimMarks("VirtualMachine", v.Name, v.MachineAnnotations)
+	k.lab.ignoreMarks("VirtualMachine", v.Name, v.MachineAnnotations)
 	putSpec(k.lab, &v.machine, k.lab.KubeVirt.VirtualMachines(Namespace), machine)
 }
 
-func (k *virt) template(v *vm) *virtv1.VirtualMachineInstanceTemplateSpec {
+func (k *kubevirtModel) template(v *vm) *virtv1.VirtualMachineInstanceTemplateSpec {
 	spec := virtv1.VirtualMachineInstanceSpec{EvictionStrategy: &v.Strategy,
 		Domain: virtv1.DomainSpec{Memory: &virtv1.Memory{Guest: new(resource.MustParse("1Gi"))}}}
 	if v.HostDevice || v.Pinned {
@@ -37,7 +38,7 @@ func (k *virt) template(v *vm) *virtv1.VirtualMachineInstanceTemplateSpec {
 }
 
 // stepMachine follows syncRunStrategy in virt-controller.
-func (k *virt) stepMachine(v *vm) {
+func (k *kubevirtModel) stepMachine(v *vm) {
 	machine := k.machines.get(Namespace, v.Name)
 	if machine == nil {
 		return
@@ -75,7 +76,7 @@ func (v *vm) starts(strategy virtv1.VirtualMachineRunStrategy) bool {
 	}
 }
 
-func (k *virt) reportMachine(v *vm) {
+func (k *kubevirtModel) reportMachine(v *vm) {
 	status := virtv1.VirtualMachineStatus{RunStrategy: v.seenStrategy, Created: v.instance != nil, Ready: v.now.Node != "",
 		PrintableStatus: virtv1.VirtualMachineStatusStopped}
 	if v.instance != nil && !v.instance.final() {

@@ -33,7 +33,7 @@ type migration struct {
 }
 
 // openMigrations returns each VM's oldest migration that has not ended.
-func (k *virt) openMigrations() map[string]*migrationObject {
+func (k *kubevirtModel) openMigrations() map[string]*migrationObject {
 	open := map[string]*migrationObject{}
 	for _, m := range k.migrations.list() {
 		if first := open[m.Spec.VMIName]; !k.ended[m.UID] && (first == nil || m.CreationTimestamp.Before(&first.CreationTimestamp)) {
@@ -44,7 +44,7 @@ func (k *virt) openMigrations() map[string]*migrationObject {
 }
 
 // createMigration leaves the target to the scheduler if node is empty.
-func (k *virt) createMigration(name, prefix, node string) {
+func (k *kubevirtModel) createMigration(name, prefix, node string) {
 	object := &migrationObject{TypeMeta: kubevirtType("VirtualMachineInstanceMigration"), ObjectMeta: metav1.ObjectMeta{GenerateName: prefix},
 		Spec: virtv1.VirtualMachineInstanceMigrationSpec{VMIName: name}}
 	if node != "" {
@@ -54,13 +54,14 @@ func (k *virt) createMigration(name, prefix, node string) {
 	k.lab.failed(err)
 }
 
-func (k *virt) stepMigration(v *vm, open *migrationObject) {
+func (k *kubevirtModel) stepMigration(v *vm, open *migrationObject) {
 	if v.migration == nil && open != nil {
 		v.migration = &migration{object: open}
 		v.now.Attempts++
 		k.setMigrationPhase(v.migration, virtv1.MigrationPending)
 	}
-	switch m := v.migration; {
+	m := v.migration
+	switch {
 	case m == nil:
 		if v.now.Evacuating && v.Strategy != virtv1.EvictionStrategyExternal && k.lab.due(v.retryAt) {
 			v.retryAt = time.Now().Add(evacuationRetry)
@@ -71,46 +72,49 @@ func (k *virt) stepMigration(v *vm, open *migrationObject) {
 	case m.target != nil:
 		k.stepTransfer(v, m)
 	case v.now.Node != "" && k.hasSlot(v.now.Node):
-		m.target, m.createdAt = k.lab.createPod(k.targetLauncher(v)), time.Now()
+		m.target = k.lab.createPod(k.targetLauncher(v))
+		m.createdAt = time.Now()
 		k.setMigrationPhase(m, virtv1.MigrationScheduling)
 	}
 }
 
-func (k *virt) hasSlot(node string) bool {
+func (k *kubevirtModel) hasSlot(node string) bool {
 	var here, everywhere int
 	for _, v := range k.vms {
 		if v.migration != nil && v.migration.target != nil {
 			everywhere++
-			here += choose(v.now.Node == node, 1, 0)
+			if v.now.Node == node {
+				here++
+			}
 		}
 	}
 	return here < migrationsPerNode && everywhere < migrationsPerCluster
 }
 
-func (k *virt) targetLauncher(v *vm) *corev1.Pod {
-	pod, request := k.launcher(v, ""), v.migration.object
+func (k *kubevirtModel) targetLauncher(v *vm) *corev1.Pod {
+	pod := k.launcher(v, "")
+	request := v.migration.object
 	pod.Spec.NodeSelector = labels.Merge(request.Spec.AddedNodeSelector, pod.Spec.NodeSelector)
 	pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname,
 			LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{virtv1.CreatedByLabel: string(v.instance.uid)}}}}}}
-	pod.Labels[virtv1.MigrationJobLabel], pod.Annotations[heldAnnotation] = string(request.UID), "true"
+	pod.Labels[virtv1.MigrationJobLabel] = string(request.UID)
+	pod.Annotations[heldAnnotation] = "true"
 	return pod
 }
 
-func (k *virt) stepTransfer(v *vm, m *migration) {
+func (k *kubevirtModel) stepTransfer(v *vm, m *migration) {
 	l := k.lab
-	target, _ := l.lookup(m.target)
+	target, _ := l.cachedPod(m.target)
 	if target != nil {
 		m.node = target.Spec.NodeName
 	}
 	switch {
-	case l.ending(m.target) || m.node == "" && l.due(m.createdAt.Add(unschedulableTimeout)):
+	case l.podEnds(m.target) || m.node == "" && l.due(m.createdAt.Add(unschedulableTimeout)):
 		k.endMigration(v, virtv1.MigrationFailed)
 	case target == nil || !l.isUp(m.node):
 	case !ready(target):
-		if disk := l.volume(v.Name); disk == nil || l.storage.startMigration(disk, m.node) {
-			l.setPhase(target, corev1.PodRunning)
-		}
+		k.startTarget(v, target)
 	case m.startedAt.IsZero():
 		k.startTransfer(v, m)
 	case k.paused || !l.due(m.startedAt.Add(v.MigrationTime)):
@@ -122,17 +126,29 @@ func (k *virt) stepTransfer(v *vm, m *migration) {
 	}
 }
 
-func (k *virt) startTransfer(v *vm, m *migration) {
+// startTarget starts the target pod once the VM's volume is attached to its node too.
+func (k *kubevirtModel) startTarget(v *vm, target *corev1.Pod) {
+	l := k.lab
+	if disk := l.volume(v.Name); disk != nil {
+		l.storage.startMigration(disk, target.Spec.NodeName)
+		if disk.migrating != target.Spec.NodeName {
+			return
+		}
+	}
+	l.setPhase(target, corev1.PodRunning)
+}
+
+func (k *kubevirtModel) startTransfer(v *vm, m *migration) {
 	m.startedAt = time.Now()
 	v.instance.migration = &virtv1.VirtualMachineInstanceMigrationState{MigrationUID: m.object.UID, StartTimestamp: new(metav1.Now()),
 		SourceNode: v.now.Node, SourcePod: v.instance.pod.name, TargetNode: m.node, TargetPod: m.target.name, Mode: virtv1.MigrationPreCopy}
 	k.setMigrationPhase(m, virtv1.MigrationRunning)
-	k.lab.note("%s starts to migrate to %s", v.Name, m.node)
+	k.lab.logEvent("%s starts to migrate to %s", v.Name, m.node)
 	k.lab.wakeModels()
 }
 
-func (k *virt) switchOver(v *vm, m *migration) {
-	source, _ := k.lab.lookup(v.instance.pod)
+func (k *kubevirtModel) switchOver(v *vm, m *migration) {
+	source, _ := k.lab.cachedPod(v.instance.pod)
 	v.instance.pod = m.target
 	v.now.Migrations++
 	k.moveGuest(v, m.node)
@@ -142,29 +158,34 @@ func (k *virt) switchOver(v *vm, m *migration) {
 	}
 }
 
-func (k *virt) endMigration(v *vm, phase virtv1.VirtualMachineInstanceMigrationPhase) {
-	l, m, succeeded := k.lab, v.migration, phase == virtv1.MigrationSucceeded
+func (k *kubevirtModel) endMigration(v *vm, phase virtv1.VirtualMachineInstanceMigrationPhase) {
+	l := k.lab
+	m := v.migration
+	succeeded := phase == virtv1.MigrationSucceeded
 	if m == nil {
 		return
 	}
-	v.migration, k.ended[m.object.UID] = nil, true
+	v.migration = nil
+	k.ended[m.object.UID] = true
 	if disk := l.volume(v.Name); disk != nil {
 		l.storage.endMigration(disk, succeeded)
 	}
 	if !m.startedAt.IsZero() {
 		state := v.instance.migration
-		state.Completed, state.Failed, state.EndTimestamp = true, !succeeded, new(metav1.Now())
+		state.Completed = true
+		state.Failed = !succeeded
+		state.EndTimestamp = new(metav1.Now())
 	}
 	if !succeeded {
 		l.removePod(m.target)
 	}
 	k.reportInstance(v)
 	k.setMigrationPhase(m, phase)
-	l.note("%s %s", v.Name, choose(succeeded, "has moved live to "+m.node, "did not migrate"))
+	l.logEvent("%s %s", v.Name, choose(succeeded, "has moved live to "+m.node, "did not migrate"))
 	l.wakeModels()
 }
 
-func (k *virt) setMigrationPhase(m *migration, phase virtv1.VirtualMachineInstanceMigrationPhase) {
+func (k *kubevirtModel) setMigrationPhase(m *migration, phase virtv1.VirtualMachineInstanceMigrationPhase) {
 	if k.migrations.gone(m.object.UID) {
 		return
 	}

@@ -13,6 +13,7 @@ import (
 
 	longhornclient "github.com/longhorn/longhorn-manager/k8s/pkg/client/clientset/versioned/typed/longhorn/v1beta2"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	kubevirtclient "kubevirt.io/client-go/kubevirt/typed/core/v1"
@@ -43,8 +44,8 @@ type Lab struct {
 	quorumLost atomic.Bool
 
 	nodes    []*Node
-	nodeAPI  *watched[*corev1.Node]
-	pods     *watched[*corev1.Pod]
+	nodeAPI  *informer[*corev1.Node]
+	pods     *informer[*corev1.Pod]
 	kubelets *kubelets
 	restAPI  *longhornAPI
 
@@ -52,8 +53,8 @@ type Lab struct {
 	mu          sync.Mutex
 	nextStep    time.Time
 	controllers []*proc.Process // the scheduler and the controller manager, while they run
-	virt        *virt           // nil until KubeVirt is installed
-	storage     *storage        // nil until Longhorn is installed
+	virt        *kubevirtModel  // nil until KubeVirt is installed
+	storage     *longhornModel  // nil until Longhorn is installed
 	apps        map[string]*app
 	harms       []Harm
 	excused     bool          // what happens now is the test's doing
@@ -96,74 +97,8 @@ func (l *Lab) removeDir() {
 	_ = os.RemoveAll(l.Dir)
 }
 
-// runModels steps the models after an event or at a deadline that one has set.
-func (l *Lab) runModels() {
-	const longestSleep, shortestSleep = 500 * time.Millisecond, 2 * time.Millisecond
-	for ctx := l.t.Context(); ctx.Err() == nil; time.Sleep(shortestSleep) {
-		l.mu.Lock()
-		l.nextStep = time.Now().Add(longestSleep)
-		l.stepModels()
-		sleep := time.Until(l.nextStep)
-		l.mu.Unlock()
-		select {
-		case <-l.wake:
-		case <-time.After(sleep):
-		case <-ctx.Done():
-		}
-	}
-}
-
-// stepModels leaves KubeVirt and Longhorn as they are while there is no API for them to work with.
-func (l *Lab) stepModels() {
-	for _, n := range l.nodes {
-		n.step()
-	}
-	if !l.HasQuorum() {
-		return
-	}
-	if l.virt != nil {
-		l.virt.step()
-	}
-	if l.storage != nil {
-		l.storage.step()
-	}
-}
-
-// due reports whether the time has come. If not, the models are stepped again when it does.
-func (l *Lab) due(at time.Time) bool {
-	if !time.Now().Before(at) {
-		return true
-	}
-	if at.Before(l.nextStep) {
-		l.nextStep = at
-	}
-	return false
-}
-
-func (l *Lab) wakeModels() {
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
-}
-
-// read locks the models for a look at them: defer l.read()().
-func (l *Lab) read() (unlock func()) {
-	l.mu.Lock()
-	return l.mu.Unlock
-}
-
-// change locks the models, and steps them afterwards: defer l.change()().
-func (l *Lab) change() (unlock func()) {
-	l.mu.Lock()
-	return func() {
-		l.mu.Unlock()
-		l.wakeModels()
-	}
-}
-
-// note adds a line to the timeline.
-func (l *Lab) note(format string, args ...any) {
+// logEvent adds a line to the timeline.
+func (l *Lab) logEvent(format string, args ...any) {
 	began := l.began.Load()
 	switch {
 	case began == nil || l.t.Context().Err() != nil:
@@ -172,6 +107,16 @@ func (l *Lab) note(format string, args ...any) {
 	default:
 		l.t.Logf("%6.2fs %s", time.Since(*began).Seconds(), fmt.Sprintf(format, args...))
 	}
+}
+
+// failed reports whether a model's call failed. Losing a race is normal;
+// anything else is a fault of the lab, and fails the test.
+func (l *Lab) failed(err error) bool {
+	if err != nil && l.t.Context().Err() == nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+		l.harmed.Store(true)
+		l.t.Errorf("lab: %v", err)
+	}
+	return err != nil
 }
 
 func (l *Lab) must(err error) {

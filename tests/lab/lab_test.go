@@ -68,7 +68,8 @@ func TestRunStrategiesAndExtraCopies(t *testing.T) {
 			{Name: "bare", Node: "n1", Ownerless: true}},
 		Volumes: []lab.Volume{{Name: "cold", Copies: lab.Copies{"n3": lab.Healthy}},
 			{Name: "local", AttachedTo: "n3", StrictLocal: true, Copies: lab.Copies{"n3": lab.Healthy}}}})
-	ctx, instances := t.Context(), l.KubeVirt.VirtualMachineInstances(lab.Namespace)
+	ctx := t.Context()
+	instances := l.KubeVirt.VirtualMachineInstances(lab.Namespace)
 
 	require.NoError(t, l.Kube.CoreV1().Pods(lab.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
 	for _, name := range []string{"always", "rerun", "manual", "once", "bare"} {
@@ -103,7 +104,10 @@ func TestRunStrategiesAndExtraCopies(t *testing.T) {
 	setCount("2")
 	_, err = api.Volume.ActionOfflineReplicaRebuilding(cold, &rancher.UpdateOfflineRebuildingInput{OfflineRebuilding: "enabled"})
 	require.NoError(t, err)
-	l.Await("a second copy is made offline", func() bool { v := l.Volume("cold"); return v.GoodCopies == 2 && v.AttachedTo == "" })
+	l.Await("a second copy is made offline", func() bool {
+		v := l.Volume("cold")
+		return v.GoodCopies == 2 && v.AttachedTo == ""
+	})
 	setCount("1")
 	l.Hold("a lower count removes no good copy", time.Second, func() bool { return l.Volume("cold").GoodCopies == 2 })
 	_, err = api.Volume.ActionReplicaRemove(cold, &rancher.ReplicaRemoveInput{Name: "cold-r-n3"})

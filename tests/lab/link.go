@@ -22,11 +22,11 @@ import (
 // Link is a node's own proxy to the API server. It records each request, in
 // memory and in the node's api.log, and injects faults.
 type Link struct {
-	node     *Node
-	server   *httptest.Server
-	upstream *url.URL
-	onward   http.RoundTripper
-	log      *log.Logger
+	node      *Node
+	server    *httptest.Server
+	upstream  *url.URL
+	transport http.RoundTripper
+	log       *log.Logger
 
 	mu         sync.Mutex
 	token      string // the one in the node's kubeconfig
@@ -94,11 +94,11 @@ func (k *Link) writeKubeconfig(name, token string) {
 func (l *Lab) newLink(n *Node) *Link {
 	upstream, err := url.Parse(l.REST.Host)
 	l.must(err)
-	onward, err := rest.TransportFor(rest.AnonymousClientConfig(l.REST))
+	transport, err := rest.TransportFor(rest.AnonymousClientConfig(l.REST))
 	l.must(err)
 	file, err := os.Create(n.Path("api.log"))
 	l.must(err)
-	k := &Link{node: n, upstream: upstream, onward: onward, log: log.New(file, "", log.Ltime|log.Lmicroseconds)}
+	k := &Link{node: n, upstream: upstream, transport: transport, log: log.New(file, "", log.Ltime|log.Lmicroseconds)}
 	k.server = httptest.NewUnstartedServer(http.HandlerFunc(k.serve))
 	k.server.EnableHTTP2 = true
 	k.server.Config.ErrorLog = log.New(io.Discard, "", 0)
@@ -128,7 +128,7 @@ func (k *Link) serve(w http.ResponseWriter, r *http.Request) {
 	if fault.Before != nil {
 		fault.Before()
 	}
-	token, known := k.onwardToken(r)
+	token, known := k.upstreamToken(r)
 	switch {
 	case fault.Drop || k.isCut():
 		abort()
@@ -139,7 +139,7 @@ func (k *Link) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	proxy := httputil.ReverseProxy{
-		Transport: k.onward, FlushInterval: -1, ErrorLog: k.server.Config.ErrorLog,
+		Transport: k.transport, FlushInterval: -1, ErrorLog: k.server.Config.ErrorLog,
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.SetURL(k.upstream)
 			p.Out.Header.Set("Authorization", "Bearer "+token)
@@ -153,8 +153,8 @@ func (k *Link) serve(w http.ResponseWriter, r *http.Request) {
 // abort ends a request without a reply, in the one way that net/http has for it.
 func abort() { panic(http.ErrAbortHandler) }
 
-// onwardToken trades the node's token for the ServiceAccount's. The administrator's passes.
-func (k *Link) onwardToken(r *http.Request) (token string, known bool) {
+// upstreamToken trades the node's token for the ServiceAccount's. The administrator's passes.
+func (k *Link) upstreamToken(r *http.Request) (token string, known bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	token = strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
@@ -175,7 +175,8 @@ func (k *Link) record(r *http.Request) (*Call, Fault) {
 func (k *Link) answered(call *Call, status int) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	call.AnsweredAt, call.Status = time.Now(), status
+	call.AnsweredAt = time.Now()
+	call.Status = status
 	k.log.Printf("%d %s %s?%s (%s)%s", status, call.Method, call.Path, call.Query.Encode(),
 		call.AnsweredAt.Sub(call.At).Round(time.Millisecond), choose(call.Injected, " injected", ""))
 }
@@ -205,6 +206,6 @@ func (k *Link) reportForbidden(call *Call, reply *http.Response) {
 	if bytes.Contains(body, []byte("NamespaceTerminating")) {
 		return
 	}
-	defer k.node.lab.read()()
+	defer k.node.lab.lock()()
 	k.node.lab.harm(Forbidden, fmt.Sprintf("%s: %s %s: %q", k.node.Name, call.Method, call.Path, body))
 }

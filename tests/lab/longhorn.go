@@ -59,10 +59,10 @@ type VolumeState struct {
 	OfflineRebuilding longhorn.VolumeOfflineRebuilding
 }
 
-// storage models Longhorn's controllers.
-type storage struct {
+// longhornModel models Longhorn's controllers.
+type longhornModel struct {
 	lab         *Lab
-	managers    map[string]*manager // by node
+	managers    map[string]*instanceManager // by node
 	volumes     []*volume
 	byName      map[string]*volume
 	reports     workqueue.TypedInterface[*volume]
@@ -76,20 +76,20 @@ func (l *Lab) InstallLonghorn(volumes ...Volume) {
 	l.createNamespace(LonghornNamespace)
 	l.InstallLonghornCRDs("volumes", "replicas", "engines", "nodes", "instancemanagers", "settings")
 	l.createSettings()
-	s := &storage{lab: l, managers: map[string]*manager{}, byName: map[string]*volume{}, reports: workqueue.NewTyped[*volume]()}
+	s := &longhornModel{lab: l, managers: map[string]*instanceManager{}, byName: map[string]*volume{}, reports: workqueue.NewTyped[*volume]()}
 	for _, n := range l.nodes {
-		s.managers[n.Name] = &manager{node: n}
+		s.managers[n.Name] = &instanceManager{node: n}
 	}
-	watchAll(l, l.Longhorn.Volumes(LonghornNamespace), &longhorn.Volume{}, s.noteVolume)
-	watchAll(l, l.Longhorn.Replicas(LonghornNamespace), &longhorn.Replica{}, s.noteReplica)
+	startInformer(l, l.Longhorn.Volumes(LonghornNamespace), &longhorn.Volume{}, s.onVolume)
+	startInformer(l, l.Longhorn.Replicas(LonghornNamespace), &longhorn.Replica{}, s.onReplica)
 	s.serveAdmission()
-	work(l, s.reports, reportWorkers, s.report)
-	unlock := l.change()
+	runWorkers(l, s.reports, reportWorkers, s.report)
+	unlock := l.lockAndWake()
 	l.storage = s
 	unlock()
 	l.Await("the instance managers run", func() bool {
-		defer l.read()()
-		return !slices.ContainsFunc(l.nodes, func(n *Node) bool { return n.up.Load() && !n.history.Cordoned && !s.serves(n.Name) })
+		defer l.lock()()
+		return !slices.ContainsFunc(l.nodes, func(n *Node) bool { return n.up.Load() && !n.history.Cordoned && !s.managerRuns(n.Name) })
 	})
 	l.AddVolumes(volumes...)
 }
@@ -103,14 +103,14 @@ func (l *Lab) createSettings() {
 		"disable-scheduling-on-cordoned-node":       "true",
 		"replica-soft-anti-affinity":                "false",
 	} {
-		putSpec(l, &mirror{}, l.Longhorn.Settings(LonghornNamespace), &longhorn.Setting{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value})
+		putSpec(l, &lastWritten{}, l.Longhorn.Settings(LonghornNamespace), &longhorn.Setting{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value})
 	}
 }
 
 // AddVolumes creates the volumes, and waits until their objects show.
 func (l *Lab) AddVolumes(volumes ...Volume) {
 	l.t.Helper()
-	unlock := l.change()
+	unlock := l.lockAndWake()
 	for _, spec := range volumes {
 		l.storage.add(spec)
 	}
@@ -121,7 +121,7 @@ func (l *Lab) AddVolumes(volumes ...Volume) {
 // Volume returns the truth about the volume.
 func (l *Lab) Volume(name string) VolumeState {
 	l.t.Helper()
-	defer l.read()()
+	defer l.lock()()
 	v := l.mustVolume(name)
 	state := VolumeState{AttachedTo: v.attached, Copies: Copies{}, GoodCopies: v.count(Healthy), Replicas: v.wanted, OfflineRebuilding: v.offline}
 	for _, c := range v.copies {
@@ -134,7 +134,7 @@ func (l *Lab) Volume(name string) VolumeState {
 func (l *Lab) FailCopy(name, node string) {
 	l.t.Helper()
 	func() {
-		defer l.change()()
+		defer l.lockAndWake()()
 		v := l.mustVolume(name)
 		c := v.copyOn(node)
 		if c == nil {
@@ -148,14 +148,14 @@ func (l *Lab) FailCopy(name, node string) {
 
 // PauseRebuilds keeps rebuilds from finishing, or lets them again.
 func (l *Lab) PauseRebuilds(paused bool) {
-	defer l.change()()
+	defer l.lockAndWake()()
 	l.storage.paused = paused
 }
 
 func (l *Lab) awaitReports() {
 	l.t.Helper()
 	l.Await("Longhorn's objects are up to date", func() bool {
-		defer l.read()()
+		defer l.lock()()
 		return !slices.ContainsFunc(l.storage.volumes, func(v *volume) bool { return v.reported != v.version })
 	})
 }
@@ -177,7 +177,7 @@ func (l *Lab) mustVolume(name string) *volume {
 	return v
 }
 
-func (s *storage) add(spec Volume) {
+func (s *longhornModel) add(spec Volume) {
 	spec.RebuildTime = cmp.Or(spec.RebuildTime, time.Second)
 	v := &volume{Volume: spec, offline: longhorn.VolumeOfflineRebuildingIgnored, users: map[string]*corev1.Pod{}}
 	for i, node := range s.lab.site.Nodes {
@@ -187,7 +187,8 @@ func (s *storage) add(spec Volume) {
 		}
 		c := &replica{name: spec.Name + "-r-" + node, node: node, state: state, healthyAt: time.Now().Add(-time.Hour)}
 		if state != Healthy {
-			c.failedAt, v.degradedAt = time.Now(), time.Now()
+			c.failedAt = time.Now()
+			v.degradedAt = time.Now()
 		}
 		v.copies = append(v.copies, c)
 	}
@@ -196,36 +197,39 @@ func (s *storage) add(spec Volume) {
 	}
 	v.Replicas = cmp.Or(spec.Replicas, len(v.copies))
 	v.wanted = v.Replicas
-	s.volumes, s.byName[spec.Name] = append(s.volumes, v), v
-	s.lab.claimMarks("Volume", spec.Name, spec.Annotations)
+	s.volumes = append(s.volumes, v)
+	s.byName[spec.Name] = v
+	s.lab.ignoreMarks("Volume", spec.Name, spec.Annotations)
 	s.stepAttachment(v)
-	s.touch(v)
+	s.enqueueReport(v)
 }
 
-// noteVolume takes over what others may change in a Volume.
-func (s *storage) noteVolume(object *longhorn.Volume, _ bool) {
-	defer s.lab.read()()
+// onVolume takes over what others may change in a Volume.
+func (s *longhornModel) onVolume(object *longhorn.Volume, _ bool) {
+	defer s.lab.lock()()
 	if v := s.byName[object.Name]; v != nil && (v.wanted != object.Spec.NumberOfReplicas || v.offline != object.Spec.OfflineRebuilding) {
-		v.wanted, v.offline, v.changedAt = object.Spec.NumberOfReplicas, object.Spec.OfflineRebuilding, time.Now()
-		s.lab.note("%s wants %d copies (offline rebuilding: %s)", v.Name, v.wanted, v.offline)
-		s.touch(v)
+		v.wanted = object.Spec.NumberOfReplicas
+		v.offline = object.Spec.OfflineRebuilding
+		v.changedAt = time.Now()
+		s.lab.logEvent("%s wants %d copies (offline rebuilding: %s)", v.Name, v.wanted, v.offline)
+		s.enqueueReport(v)
 	}
 }
 
-func (s *storage) noteReplica(object *longhorn.Replica, deleted bool) {
+func (s *longhornModel) onReplica(object *longhorn.Replica, deleted bool) {
 	if !deleted {
 		return
 	}
-	defer s.lab.read()()
+	defer s.lab.lock()()
 	if v, c := s.replica(object.Spec.VolumeName, object.Name); c != nil {
-		s.lab.note("the copy of %s on %s is deleted", v.Name, c.node)
+		s.lab.logEvent("the copy of %s on %s is deleted", v.Name, c.node)
 		s.loseCopy(v, c)
 		s.remove(v, c)
 	}
 }
 
-// notePod keeps track of the pods that mount each volume.
-func (s *storage) notePod(pod *corev1.Pod, deleted bool) {
+// onPod keeps track of the pods that mount each volume.
+func (s *longhornModel) onPod(pod *corev1.Pod, deleted bool) {
 	for _, claim := range claimsOf(pod) {
 		v := s.byName[strings.TrimSuffix(claim, claimSuffix)]
 		if v == nil {
@@ -235,18 +239,18 @@ func (s *storage) notePod(pod *corev1.Pod, deleted bool) {
 		if deleted {
 			delete(v.users, pod.Name)
 		}
-		s.touch(v)
+		s.enqueueReport(v)
 	}
 }
 
-func (s *storage) replica(volume, name string) (*volume, *replica) {
+func (s *longhornModel) replica(volume, name string) (*volume, *replica) {
 	if v := s.byName[volume]; v != nil {
 		return v, v.find(func(c *replica) bool { return c.name == name })
 	}
 	return nil, nil
 }
 
-func (s *storage) step() {
+func (s *longhornModel) step() {
 	for _, v := range s.volumes {
 		s.stepAttachment(v)
 		s.stepRebuild(v)

@@ -13,12 +13,12 @@ import (
 // SetLonghornWebhookDown takes Longhorn's webhook away, or brings it back.
 // Meanwhile no agent can change a Volume or delete a Replica.
 func (l *Lab) SetLonghornWebhookDown(down bool) {
-	defer l.read()()
+	defer l.lock()()
 	l.storage.webhookDown.Store(down)
 }
 
 // serveAdmission follows validateReplicaCount and validateReplicaDeletion in Longhorn's webhook.
-func (s *storage) serveAdmission() {
+func (s *longhornModel) serveAdmission() {
 	s.lab.serveWebhook("longhorn.io", &s.webhookDown,
 		admission{longhorn.SchemeGroupVersion.WithResource("volumes"), registrationv1.Update, notByModels, http.StatusUnprocessableEntity,
 			decoded(func(v *longhorn.Volume) string {
@@ -40,7 +40,7 @@ func refuseReplicaCount(count int, strictLocal bool) string {
 	}
 }
 
-func (s *storage) refuseReplicaDeletion(name string) string {
+func (s *longhornModel) refuseReplicaDeletion(name string) string {
 	if slices.ContainsFunc(s.volumes, func(v *volume) bool { return v.count(Healthy) == 1 && v.first(Healthy).name == name }) {
 		return fmt.Sprintf("no other healthy replica available, cannot delete replica %s", name)
 	}

@@ -55,23 +55,24 @@ func (l *Lab) LonghornURL() string { return l.restAPI.url }
 
 // LonghornCalls returns the actions that the REST API was asked for, in order.
 func (l *Lab) LonghornCalls() []LonghornCall {
-	defer l.read()()
+	defer l.lock()()
 	return slices.Clone(l.restAPI.calls)
 }
 
 // SetLonghornAPIDown has the REST API answer 503, or ends that.
 func (l *Lab) SetLonghornAPIDown(down bool) {
-	defer l.read()()
+	defer l.lock()()
 	l.restAPI.down = down
 }
 
 func (l *Lab) serveLonghornAPI() *longhornAPI {
-	a, mux := &longhornAPI{lab: l}, http.NewServeMux()
+	a := &longhornAPI{lab: l}
+	mux := http.NewServeMux()
 	mux.HandleFunc("GET /v1", a.schemas)
 	mux.HandleFunc("GET /v1/schemas", a.schemas)
 	mux.HandleFunc("/v1/volumes/{name}", a.volume)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		defer l.change()()
+		defer l.lockAndWake()()
 		if a.down || l.storage == nil {
 			reply(w, http.StatusServiceUnavailable, apiError{"error", "longhorn-manager is not running"})
 			return
@@ -108,7 +109,7 @@ func (a *longhornAPI) volume(w http.ResponseWriter, r *http.Request) {
 			call.Refusal = err.Error()
 		}
 		a.calls = append(a.calls, call)
-		a.lab.note("Longhorn's API gets %s %s for %s %s", call.Action, call.Argument, v.Name, call.Refusal)
+		a.lab.logEvent("Longhorn's API gets %s %s for %s %s", call.Action, call.Argument, v.Name, call.Refusal)
 		if err != nil {
 			reply(w, http.StatusInternalServerError, apiError{"error", call.Refusal})
 			return
@@ -128,7 +129,8 @@ func (a *longhornAPI) act(v *volume, action string, input actionInput) (argument
 	switch action {
 	case ActionUpdateReplicaCount:
 		argument = fmt.Sprint(input.ReplicaCount)
-		switch refusal := refuseReplicaCount(input.ReplicaCount, v.StrictLocal); {
+		refusal := refuseReplicaCount(input.ReplicaCount, v.StrictLocal)
+		switch {
 		case v.attached == "":
 			return argument, errors.New("invalid volume state to update replica count")
 		case v.migrating != "":
@@ -166,7 +168,7 @@ func (a *longhornAPI) resource(v *volume) rancher.Volume {
 	for _, c := range v.copies {
 		running := v.attached != "" && c.state != Failed
 		resource.Replicas = append(resource.Replicas, rancher.Replica{Name: c.name, HostId: c.node, Running: running,
-			Mode: choose(running, string(c.state), ""), FailedAt: choose(c.state == Failed, stamp(c.failedAt), "")})
+			Mode: choose(running, string(c.state), ""), FailedAt: choose(c.state == Failed, timestamp(c.failedAt), "")})
 	}
 	return resource
 }

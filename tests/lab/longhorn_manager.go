@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// manager is Longhorn on one node: its instance manager runs the node's engines and replicas.
-type manager struct {
+// instanceManager is Longhorn on one node: its instance manager runs the node's engines and replicas.
+type instanceManager struct {
 	node    *Node
 	running bool
 	since   time.Time
@@ -18,7 +18,7 @@ type manager struct {
 	stale   bool // the pod is from before a power-off
 
 	shown                   managerView
-	object, storage, budget mirror
+	object, storage, budget lastWritten
 }
 
 // managerView is what Longhorn believes about a node.
@@ -29,21 +29,22 @@ type managerView struct {
 
 func managerName(node string) string { return "instance-manager-" + node }
 
-func (m *manager) labels() map[string]string {
+func (m *instanceManager) labels() map[string]string {
 	return map[string]string{"longhorn.io/component": "instance-manager", "longhorn.io/node": m.node.Name,
 		"longhorn.io/instance-manager-type": "aio", "longhorn.io/data-engine": "v1"}
 }
 
-func (s *storage) serves(node string) bool {
+func (s *longhornModel) managerRuns(node string) bool {
 	m := s.managers[node]
 	return m != nil && m.running
 }
 
-func (s *storage) takesCopies(node string) bool {
-	return s.serves(node) && !s.managers[node].node.history.Cordoned
+// schedulable reports whether Longhorn may place a replica on the node.
+func (s *longhornModel) schedulable(node string) bool {
+	return s.managerRuns(node) && !s.managers[node].node.history.Cordoned
 }
 
-func (s *storage) loseNode(n *Node) {
+func (s *longhornModel) loseNode(n *Node) {
 	m := s.managers[n.Name]
 	m.stale = true
 	s.stopManager(m)
@@ -51,15 +52,18 @@ func (s *storage) loseNode(n *Node) {
 
 // stopManager takes the node's engines and copies away. A detached copy keeps
 // its healthy-looking object, as in Longhorn.
-func (s *storage) stopManager(m *manager) {
+func (s *longhornModel) stopManager(m *instanceManager) {
 	if !m.running {
 		return
 	}
 	m.running = false
 	node := m.node.Name
 	for _, v := range s.volumes {
-		if c := v.copyOn(node); c != nil && c.state != Failed && !s.loseCopy(v, c) && v.attached != "" {
-			s.fail(v, c)
+		if c := v.copyOn(node); c != nil && c.state != Failed {
+			s.loseCopy(v, c)
+			if v.attached != "" && !s.isLastCopy(v, c) {
+				s.fail(v, c)
+			}
 		}
 		if v.attached == node && v.forUser {
 			s.lab.harm(EngineStopped, v.Name)
@@ -68,29 +72,34 @@ func (s *storage) stopManager(m *manager) {
 	}
 }
 
-func (s *storage) stepManager(m *manager) {
-	l, n := s.lab, m.node
+func (s *longhornModel) stepManager(m *instanceManager) {
+	l := s.lab
+	n := m.node
 	s.reportManager(m)
-	pod, gone := l.lookup(m.pod)
+	pod, gone := l.cachedPod(m.pod)
 	switch {
 	case !n.up.Load():
 	case m.stale:
 		l.removePod(m.pod)
-		m.pod, m.stale = nil, false
+		m.pod = nil
+		m.stale = false
 	case m.pod == nil:
 		if !n.history.Cordoned { // a cordoned node gets no new one
 			m.pod = l.createPod(&corev1.Pod{Spec: corev1.PodSpec{NodeName: n.Name}, ObjectMeta: metav1.ObjectMeta{
 				Name: managerName(n.Name), Namespace: LonghornNamespace, Labels: m.labels(),
 				OwnerReferences: controlledBy(longhorn.SchemeGroupVersion.String(), "InstanceManager", managerName(n.Name), m.object.uid)}})
 		}
-	case l.ending(m.pod):
+	case l.podEnds(m.pod):
 		if m.running {
-			l.note("%s loses its instance manager", n.Name)
+			l.logEvent("%s loses its instance manager", n.Name)
 		}
 		s.stopManager(m)
-		m.pod = choose(gone, nil, m.pod)
+		if gone {
+			m.pod = nil
+		}
 	case ready(pod) && !m.running:
-		m.running, m.since = true, time.Now()
+		m.running = true
+		m.since = time.Now()
 		l.wakeModels()
 	}
 	s.reportManager(m)
@@ -98,27 +107,31 @@ func (s *storage) stepManager(m *manager) {
 }
 
 // stepBudget follows Longhorn's default policy, block-if-contains-last-replica.
-func (s *storage) stepBudget(m *manager) {
-	l, name := s.lab, managerName(m.node.Name)
+func (s *longhornModel) stepBudget(m *instanceManager) {
+	l := s.lab
+	name := managerName(m.node.Name)
 	api := l.Kube.PolicyV1().PodDisruptionBudgets(LonghornNamespace)
-	switch exists := m.budget.uid != ""; {
-	case !exists && s.takesCopies(m.node.Name):
+	exists := m.budget.uid != ""
+	switch {
+	case !exists && s.schedulable(m.node.Name):
 		putSpec(l, &m.budget, api, budget(name, 1, &metav1.LabelSelector{MatchLabels: m.labels()}))
-	case exists && m.node.history.Cordoned && !slices.ContainsFunc(s.volumes, func(v *volume) bool { return s.pins(v, m.node.Name) }):
-		m.budget = mirror{}
+	case exists && m.node.history.Cordoned && !slices.ContainsFunc(s.volumes, func(v *volume) bool { return s.needsManager(v, m.node.Name) }):
+		m.budget = lastWritten{}
 		l.failed(api.Delete(l.t.Context(), name, metav1.DeleteOptions{}))
 	}
 }
 
-func (s *storage) pins(v *volume, node string) bool {
+// needsManager reports whether the volume still needs the node's instance manager, for its engine or its last good copy.
+func (s *longhornModel) needsManager(v *volume, node string) bool {
 	return v.attached == node || v.migrating == node ||
-		v.copyOn(node) != nil && v.find(func(c *replica) bool { return c.state == Healthy && s.takesCopies(c.node) }) == nil
+		v.copyOn(node) != nil && v.find(func(c *replica) bool { return c.state == Healthy && s.schedulable(c.node) }) == nil
 }
 
 // reportManager trails the Kubernetes Node's readiness, as Longhorn does.
-func (s *storage) reportManager(m *manager) {
-	l, name := s.lab, m.node.Name
-	view := managerView{alive: m.node.seemsReady(), cordoned: m.node.history.Cordoned, state: longhorn.InstanceManagerStateStopped}
+func (s *longhornModel) reportManager(m *instanceManager) {
+	l := s.lab
+	name := m.node.Name
+	view := managerView{alive: m.node.readyInAPI(), cordoned: m.node.history.Cordoned, state: longhorn.InstanceManagerStateStopped}
 	switch {
 	case !view.alive:
 		view.state = longhorn.InstanceManagerStateUnknown

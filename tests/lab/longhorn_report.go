@@ -20,26 +20,30 @@ const (
 
 // volumeObjects belongs to the one worker that reports on the volume.
 type volumeObjects struct {
-	volume, engine, claim mirror
-	replicas              map[string]*mirror
+	volume, engine, claim lastWritten
+	replicas              map[string]*lastWritten
 }
 
 // report writes a volume's objects. It runs beside the models, so the objects
 // trail the truth and change one by one, as Longhorn's do.
-func (s *storage) report(v *volume) {
-	l, o := s.lab, &v.objects
+func (s *longhornModel) report(v *volume) {
+	l := s.lab
+	o := &v.objects
 	l.mu.Lock()
-	version, replicas, engine, volume := v.version, v.replicaObjects(), s.engineObject(v), v.volumeObject()
+	version := v.version
+	replicas := v.replicaObjects()
+	engine := s.engineObject(v)
+	volume := v.volumeObject()
 	l.mu.Unlock()
 
 	if o.replicas == nil {
-		o.replicas = map[string]*mirror{}
+		o.replicas = map[string]*lastWritten{}
 		s.createClaim(v, replicas)
 	}
 	api := l.Longhorn.Replicas(LonghornNamespace)
 	for _, r := range replicas {
 		if o.replicas[r.Name] == nil {
-			o.replicas[r.Name] = &mirror{}
+			o.replicas[r.Name] = &lastWritten{}
 		}
 		put(l, o.replicas[r.Name], api, r)
 	}
@@ -52,12 +56,13 @@ func (s *storage) report(v *volume) {
 	put(l, &o.engine, l.Longhorn.Engines(LonghornNamespace), engine)
 	put(l, &o.volume, l.Longhorn.Volumes(LonghornNamespace), volume)
 
-	defer l.read()()
+	defer l.lock()()
 	v.reported = version
 }
 
-func (s *storage) createClaim(v *volume, replicas []*longhorn.Replica) {
-	l, name := s.lab, v.Name+claimSuffix
+func (s *longhornModel) createClaim(v *volume, replicas []*longhorn.Replica) {
+	l := s.lab
+	name := v.Name + claimSuffix
 	size := corev1.ResourceList{corev1.ResourceStorage: *resource.NewQuantity(volumeSize, resource.BinarySI)}
 	modes := []corev1.PersistentVolumeAccessMode{choose(v.StrictLocal, corev1.ReadWriteOnce, corev1.ReadWriteMany)}
 	pv := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: v.Name}, Spec: corev1.PersistentVolumeSpec{
@@ -67,7 +72,7 @@ func (s *storage) createClaim(v *volume, replicas []*longhorn.Replica) {
 		pv.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
 			NodeSelectorTerms: []corev1.NodeSelectorTerm{onNode(replicas[0].Spec.NodeID)}}}
 	}
-	putSpec(l, &mirror{}, l.Kube.CoreV1().PersistentVolumes(), pv)
+	putSpec(l, &lastWritten{}, l.Kube.CoreV1().PersistentVolumes(), pv)
 	put(l, &v.objects.claim, l.Kube.CoreV1().PersistentVolumeClaims(Namespace), &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: labels.Merge(v.ClaimAnnotations, labels.Set{"pv.kubernetes.io/bind-completed": "yes"})},
 		Spec:       corev1.PersistentVolumeClaimSpec{VolumeName: v.Name, AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}},
@@ -93,20 +98,22 @@ func (v *volume) replicaObjects() (objects []*longhorn.Replica) {
 		r := &longhorn.Replica{ObjectMeta: v.partMeta(c.name, c.node), Status: longhorn.ReplicaStatus{InstanceStatus: status},
 			Spec: longhorn.ReplicaSpec{InstanceSpec: spec, EngineName: v.engineName(), DiskID: diskID(c.node), Active: true,
 				HardNodeAffinity: choose(v.StrictLocal, c.node, ""),
-				HealthyAt:        choose(c.state == Rebuilding, "", stamp(c.healthyAt)), LastHealthyAt: stamp(c.healthyAt),
-				FailedAt: choose(c.state == Failed, stamp(c.failedAt), ""), LastFailedAt: stamp(c.failedAt)}}
+				HealthyAt:        choose(c.state == Rebuilding, "", timestamp(c.healthyAt)), LastHealthyAt: timestamp(c.healthyAt),
+				FailedAt: choose(c.state == Failed, timestamp(c.failedAt), ""), LastFailedAt: timestamp(c.failedAt)}}
 		objects = append(objects, r)
 		// A migration clones each good Replica, over the same data.
 		if v.migrating != "" && c.state == Healthy {
 			clone := r.DeepCopy()
-			clone.Name, clone.Spec.EngineName, clone.Spec.Active = c.name+"-migration", v.Name+"-e-1", false
+			clone.Name = c.name + "-migration"
+			clone.Spec.EngineName = v.Name + "-e-1"
+			clone.Spec.Active = false
 			objects = append(objects, clone)
 		}
 	}
 	return objects
 }
 
-func (s *storage) engineObject(v *volume) *longhorn.Engine {
+func (s *longhornModel) engineObject(v *volume) *longhorn.Engine {
 	spec, status := v.instance(v.attached, v.attached != "")
 	e := &longhorn.Engine{ObjectMeta: v.partMeta(v.engineName(), v.attached), Status: longhorn.EngineStatus{InstanceStatus: status},
 		Spec: longhorn.EngineSpec{InstanceSpec: spec, Active: true, Frontend: longhorn.VolumeFrontendBlockDev}}
@@ -116,10 +123,13 @@ func (s *storage) engineObject(v *volume) *longhorn.Engine {
 	address := func(c *replica) string {
 		return fmt.Sprintf("10.42.%d.1:10000", slices.Index(s.lab.site.Nodes, c.node))
 	}
-	addresses, modes, rebuilds := map[string]string{}, map[string]longhorn.ReplicaMode{}, map[string]*longhorn.RebuildStatus{}
+	addresses := map[string]string{}
+	modes := map[string]longhorn.ReplicaMode{}
+	rebuilds := map[string]*longhorn.RebuildStatus{}
 	for _, c := range v.copies {
 		if c.state != Failed {
-			addresses[c.name], modes[c.name] = address(c), c.state
+			addresses[c.name] = address(c)
+			modes[c.name] = c.state
 		}
 		if c.state == Rebuilding {
 			from := "tcp://" + address(c.source)
@@ -127,8 +137,10 @@ func (s *storage) engineObject(v *volume) *longhorn.Engine {
 				FromReplicaAddress: from, FromReplicaAddressList: []string{from}} //nolint:staticcheck // Longhorn still fills both.
 		}
 	}
-	e.Spec.ReplicaAddressMap, e.Status.CurrentReplicaAddressMap = addresses, addresses
-	e.Status.ReplicaModeMap, e.Status.RebuildStatus = modes, rebuilds
+	e.Spec.ReplicaAddressMap = addresses
+	e.Status.CurrentReplicaAddressMap = addresses
+	e.Status.ReplicaModeMap = modes
+	e.Status.RebuildStatus = rebuilds
 	return e
 }
 
@@ -160,7 +172,7 @@ func (v *volume) volumeObject() *longhorn.Volume {
 		},
 		Status: longhorn.VolumeStatus{
 			State: state, Robustness: robustness, CurrentImage: engineImage, CurrentNodeID: v.attached, CurrentMigrationNodeID: v.migrating,
-			LastDegradedAt: stamp(v.degradedAt), Conditions: []longhorn.Condition{scheduled},
+			LastDegradedAt: timestamp(v.degradedAt), Conditions: []longhorn.Condition{scheduled},
 			KubernetesStatus: longhorn.KubernetesStatus{PVName: v.Name, PVStatus: string(corev1.VolumeBound),
 				Namespace: Namespace, PVCName: v.Name + claimSuffix, WorkloadsStatus: v.workloads()},
 		},
@@ -173,7 +185,8 @@ func (v *volume) workloads() (workloads []longhorn.WorkloadStatus) {
 		pod := v.users[name]
 		w := longhorn.WorkloadStatus{PodName: name, PodStatus: string(pod.Status.Phase)}
 		if len(pod.OwnerReferences) > 0 {
-			w.WorkloadName, w.WorkloadType = pod.OwnerReferences[0].Name, pod.OwnerReferences[0].Kind
+			w.WorkloadName = pod.OwnerReferences[0].Name
+			w.WorkloadType = pod.OwnerReferences[0].Kind
 		}
 		workloads = append(workloads, w)
 	}

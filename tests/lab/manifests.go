@@ -16,6 +16,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	crdclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,7 +31,9 @@ type crd = apiextensionsv1.CustomResourceDefinition
 func (l *Lab) applyRBAC() {
 	text, err := os.ReadFile(l.projectPath("conf/kubernetes/rbac.yaml"))
 	l.must(err)
-	ctx, rbac, create := l.t.Context(), l.Kube.RbacV1(), metav1.CreateOptions{}
+	ctx := l.t.Context()
+	rbac := l.Kube.RbacV1()
+	create := metav1.CreateOptions{}
 	for _, document := range l.documents(text) {
 		object, _, err := scheme.Codecs.UniversalDeserializer().Decode(document, nil, nil)
 		l.must(err)
@@ -68,7 +71,8 @@ func (l *Lab) documents(text []byte) (documents [][]byte) {
 // module, or all of them. It starts no model.
 func (l *Lab) InstallLonghornCRDs(plurals ...string) {
 	list := exec.CommandContext(l.t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/longhorn/longhorn-manager")
-	list.Dir, list.Stderr = l.projectPath("tests"), os.Stderr
+	list.Dir = l.projectPath("tests")
+	list.Stderr = os.Stderr
 	module, err := list.Output()
 	l.must(err)
 	text, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(module)), "k8s", "crds.yaml"))
@@ -103,7 +107,8 @@ func kubevirtCRD(kind string, statusSubresource bool) *crd {
 func (l *Lab) installCRDs(crds ...*crd) {
 	client, err := crdclient.NewForConfig(l.REST)
 	l.must(err)
-	ctx, api := l.t.Context(), client.CustomResourceDefinitions()
+	ctx := l.t.Context()
+	api := client.CustomResourceDefinitions()
 	for _, definition := range crds {
 		_, err := api.Create(ctx, definition, metav1.CreateOptions{})
 		l.must(err)
@@ -111,9 +116,10 @@ func (l *Lab) installCRDs(crds ...*crd) {
 	for _, definition := range crds {
 		l.Await(definition.Name+" is established", func() bool {
 			current, err := api.Get(ctx, definition.Name, metav1.GetOptions{})
-			if err != nil || !backdate(current) {
+			if err != nil || !apihelpers.IsCRDConditionTrue(current, apiextensionsv1.Established) {
 				return false
 			}
+			backdate(current)
 			_, err = api.UpdateStatus(ctx, current, metav1.UpdateOptions{})
 			return err == nil
 		})
@@ -129,12 +135,7 @@ func (l *Lab) installCRDs(crds ...*crd) {
 
 // backdate ages an established definition, because the API server delays each
 // create by two seconds while one is new.
-func backdate(definition *crd) (established bool) {
-	for i, c := range definition.Status.Conditions {
-		if c.Type == apiextensionsv1.Established && c.Status == apiextensionsv1.ConditionTrue {
-			definition.Status.Conditions[i].LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Minute))
-			return true
-		}
-	}
-	return false
+func backdate(definition *crd) {
+	established := apihelpers.FindCRDCondition(definition, apiextensionsv1.Established)
+	established.LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Minute))
 }

@@ -32,8 +32,9 @@ func (l *Lab) AwaitNoMarks() {
 // migrations, and zedkube.io annotations on Nodes, VMs, Volumes and the Lease.
 // What the test has set through the lab does not count.
 func (l *Lab) Marks() (marks []string) {
-	ctx, all := l.t.Context(), metav1.ListOptions{}
-	defer l.read()()
+	ctx := l.t.Context()
+	all := metav1.ListOptions{}
+	defer l.lock()()
 	annotated := func(kind string, object metav1.ObjectMeta) {
 		for key, value := range object.Annotations {
 			if strings.Contains(key, "zedkube.io/") && !l.ownMarks[mark{kind, object.Name, key}] {
@@ -79,7 +80,7 @@ func (l *Lab) Marks() (marks []string) {
 	return marks
 }
 
-func (l *Lab) claimMarks(kind, name string, annotations map[string]string) {
+func (l *Lab) ignoreMarks(kind, name string, annotations map[string]string) {
 	for key := range annotations {
 		l.ownMarks[mark{kind, name, key}] = true
 	}

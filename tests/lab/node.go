@@ -9,12 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	virtv1 "kubevirt.io/api/core/v1"
 )
 
 // Node is one machine: its power, its kubelet, its folder and its agent.
@@ -34,7 +31,7 @@ type Node struct {
 	serverRuns  bool          // the Kubernetes of this boot has started
 	readySince  time.Time
 	reportedAt  time.Time
-	object      mirror
+	object      lastWritten
 	adminCordon bool
 	agent       agent
 	device      DeviceConfig
@@ -79,7 +76,7 @@ func (l *Lab) isUp(name string) bool {
 
 // History returns what has happened to the node so far.
 func (n *Node) History() History {
-	defer n.lab.read()()
+	defer n.lab.lock()()
 	return n.history
 }
 
@@ -126,9 +123,10 @@ func (n *Node) patch(patch string, subresource ...string) {
 
 // Delete deletes the Node object. A running kubelet registers it again at once.
 func (n *Node) Delete() {
-	defer n.lab.change()()
+	defer n.lab.lockAndWake()()
 	n.lab.must(n.lab.Kube.CoreV1().Nodes().Delete(n.lab.t.Context(), n.Name, metav1.DeleteOptions{}))
-	n.object, n.reportedAt = mirror{}, time.Time{}
+	n.object = lastWritten{}
+	n.reportedAt = time.Time{}
 }
 
 func (l *Lab) addNodes() {
@@ -141,56 +139,7 @@ func (l *Lab) addNodes() {
 		n.report()
 	}
 	l.installActions()
-	l.nodeAPI = watchAll(l, l.Kube.CoreV1().Nodes(), &corev1.Node{}, nil)
+	l.nodeAPI = startInformer(l, l.Kube.CoreV1().Nodes(), &corev1.Node{}, nil)
 	l.startKubelets()
 	l.workers.Go(l.renewLeases)
-}
-
-// report is the kubelet's status update, and virt-handler's heartbeat.
-func (n *Node) report() {
-	l := n.lab
-	n.reportedAt = time.Now()
-	room := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("64"), corev1.ResourceMemory: resource.MustParse("256Gi"),
-		corev1.ResourcePods: resource.MustParse("1000")}
-	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: map[string]string{corev1.LabelHostname: n.Name, corev1.LabelOSStable: "linux", "node-uuid": n.uuid()}},
-		Status: corev1.NodeStatus{Capacity: room, Allocatable: room, NodeInfo: corev1.NodeSystemInfo{BootID: n.bootID},
-			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady",
-				LastHeartbeatTime: metav1.NewTime(n.reportedAt), LastTransitionTime: metav1.NewTime(n.readySince)}}},
-	}
-	if slices.Contains(l.site.Etcd, n.Name) {
-		node.Labels["node-role.kubernetes.io/etcd"], node.Labels["node-role.kubernetes.io/control-plane"] = "true", "true"
-	}
-	if l.virt != nil {
-		node.Labels[virtv1.NodeSchedulable] = "true"
-		node.Annotations = map[string]string{virtv1.VirtHandlerHeartbeat: stamp(n.reportedAt)}
-	}
-	put(l, &n.object, l.Kube.CoreV1().Nodes(), node)
-}
-
-// renewLeases runs apart from the models, so that a busy lab does not lose its nodes.
-func (l *Lab) renewLeases() {
-	leases := make([]mirror, len(l.nodes))
-	for ctx := l.t.Context(); ctx.Err() == nil; {
-		for i, n := range l.nodes {
-			if n.up.Load() && l.HasQuorum() {
-				putSpec(l, &leases[i], l.Kube.CoordinationV1().Leases(corev1.NamespaceNodeLease), &coordinationv1.Lease{
-					ObjectMeta: metav1.ObjectMeta{Name: n.Name},
-					Spec:       coordinationv1.LeaseSpec{HolderIdentity: &n.Name, RenewTime: new(metav1.NowMicro())}})
-			}
-		}
-		select {
-		case <-time.After(nodeGracePeriod / 5):
-		case <-ctx.Done():
-		}
-	}
-}
-
-func (n *Node) uuid() string { return "uuid-" + n.Name }
-
-// seemsReady is what Kubernetes believes, which trails the truth.
-func (n *Node) seemsReady() bool {
-	return slices.ContainsFunc(n.Object().Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }

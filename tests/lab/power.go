@@ -9,14 +9,14 @@ import (
 
 // Reboot reboots the node, as a requester does once its drain is complete.
 func (n *Node) Reboot() {
-	defer n.lab.change()()
+	defer n.lab.lockAndWake()()
 	n.powerOff(true)
 }
 
 // PullPlug cuts the node's power until PowerOn. That is the test's doing, so it
 // is no harm. Kubernetes notices after 30 s.
 func (n *Node) PullPlug() {
-	defer n.lab.change()()
+	defer n.lab.lockAndWake()()
 	n.lab.excuse(func() { n.powerOff(false) })
 }
 
@@ -24,13 +24,13 @@ func (n *Node) PullPlug() {
 func (n *Node) Lose() {
 	n.PullPlug()
 	n.patch(fmt.Sprintf(`{"status": {"conditions": [{"type": "Ready", "status": "Unknown", "reason": "NodeStatusUnknown", "lastTransitionTime": %q}]}}`,
-		stamp(time.Now())), "status")
-	n.lab.Await(n.Name+" is not Ready", func() bool { return !n.seemsReady() })
+		timestamp(time.Now())), "status")
+	n.lab.Await(n.Name+" is not Ready", func() bool { return !n.readyInAPI() })
 }
 
 // PowerOn boots a node that is off.
 func (n *Node) PowerOn() {
-	defer n.lab.change()()
+	defer n.lab.lockAndWake()()
 	if n.history.Off {
 		n.bootAt = time.Now()
 	}
@@ -90,7 +90,7 @@ func (n *Node) watchCordon() {
 		return
 	}
 	n.history.Cordoned = cordoned
-	n.lab.note("%s is %s", n.Name, choose(cordoned, "cordoned", "uncordoned"))
+	n.lab.logEvent("%s is %s", n.Name, choose(cordoned, "cordoned", "uncordoned"))
 	if cordoned {
 		n.history.Cordons++
 		return
@@ -102,9 +102,11 @@ func (n *Node) watchCordon() {
 }
 
 func (n *Node) boot() {
-	n.history.Off, n.bootID, n.bootAt = false, rand.Text(), time.Now()
+	n.history.Off = false
+	n.bootID = rand.Text()
+	n.bootAt = time.Now()
 	n.lab.failed(replaceFile(n.Path("boot_id"), n.bootID+"\n"))
-	n.lab.note("%s boots", n.Name)
+	n.lab.logEvent("%s boots", n.Name)
 	if n.agent.enabled {
 		n.startAgent()
 	}
@@ -115,12 +117,12 @@ func (n *Node) startKubelet() {
 	n.up.Store(true)
 	n.history.UpAt = time.Now()
 	n.history.Boots++
-	if !n.seemsReady() {
+	if !n.readyInAPI() {
 		n.readySince = n.history.UpAt
 	}
 	n.report()
 	n.lab.kubelets.enqueueNode(n.Name)
-	n.lab.note("%s is Ready", n.Name)
+	n.lab.logEvent("%s is Ready", n.Name)
 }
 
 func (n *Node) powerOff(reboot bool) {
@@ -129,13 +131,14 @@ func (n *Node) powerOff(reboot bool) {
 	if n.history.Off {
 		return
 	}
-	n.history.Off, n.history.OffAt = true, time.Now()
+	n.history.Off = true
+	n.history.OffAt = time.Now()
 	n.up.Store(false)
 	n.serverRuns = false
 	n.stopAgent()
 	l.failed(os.RemoveAll(n.Path("run")))
 	_ = os.Rename(n.Path("next_os_version"), n.Path("os_version")) // there is one only after an activation
-	l.note("%s powers off", n.Name)
+	l.logEvent("%s powers off", n.Name)
 	l.updateQuorum()
 
 	if l.countDown(l.site.Nodes) > 1 {

@@ -13,7 +13,7 @@ const Never time.Duration = math.MaxInt64
 // then the node has no API, its etcd member does not vote, and its kubelet does
 // not report. A Kubernetes that has started already keeps running.
 func (n *Node) SetAPIDelay(delay time.Duration) {
-	defer n.lab.change()()
+	defer n.lab.lockAndWake()()
 	n.apiDelay = delay
 }
 
@@ -43,11 +43,11 @@ func (l *Lab) updateQuorum() {
 	}
 	l.quorumLost.Store(!quorum)
 	if !quorum {
-		l.note("etcd has no majority, and the API is gone")
+		l.logEvent("etcd has no majority, and the API is gone")
 		l.stopControllers()
 		return
 	}
-	l.note("etcd has a majority again")
+	l.logEvent("etcd has a majority again")
 	l.startControllers()
 	for _, n := range l.nodes {
 		l.kubelets.enqueueNode(n.Name)

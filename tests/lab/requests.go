@@ -41,39 +41,42 @@ func (n *Node) installDeviceConfig() {
 
 // Configure changes the node's device config and writes device.json, as its controller would.
 func (n *Node) Configure(change func(*DeviceConfig)) {
-	defer n.lab.read()()
+	defer n.lab.lock()()
 	change(&n.device)
 	n.WriteFile("device.json", string(marshal(n.lab, n.device)))
 }
 
 // OrderReboot raises the reboot counter.
 func (n *Node) OrderReboot() {
-	n.lab.note("the controller raises the reboot counter of %s", n.Name)
+	n.lab.logEvent("the controller raises the reboot counter of %s", n.Name)
 	n.Configure(func(c *DeviceConfig) { c.Reboot.Counter++ })
 }
 
 // OrderShutdown raises the shutdown counter.
 func (n *Node) OrderShutdown() {
-	n.lab.note("the controller raises the shutdown counter of %s", n.Name)
+	n.lab.logEvent("the controller raises the shutdown counter of %s", n.Name)
 	n.Configure(func(c *DeviceConfig) { c.Shutdown.Counter++ })
 }
 
 // OrderUpdate sets the base OS version.
 func (n *Node) OrderUpdate(version string, activate bool) {
-	n.lab.note("the controller wants version %s on %s (activate: %t)", version, n.Name, activate)
-	n.Configure(func(c *DeviceConfig) { c.BaseOS.Version, c.BaseOS.Activate = version, activate })
+	n.lab.logEvent("the controller wants version %s on %s (activate: %t)", version, n.Name, activate)
+	n.Configure(func(c *DeviceConfig) {
+		c.BaseOS.Version = version
+		c.BaseOS.Activate = activate
+	})
 }
 
 // Request publishes a NodeDrainRequest, as EVE's zedagent or baseosmgr does.
 func (n *Node) Request(agent string, by drainstatus.Requester) {
-	n.lab.note("%s requests a drain of %s", agent, n.Name)
+	n.lab.logEvent("%s requests a drain of %s", agent, n.Name)
 	request := drainstatus.NodeDrainRequest{RequestedAt: time.Now(), RequestedBy: by, Context: "reboot"}
 	n.WriteFile(pubsubFile(agent, drainstatus.TopicNodeDrainRequest), string(marshal(n.lab, request)))
 }
 
 // Withdraw deletes that request.
 func (n *Node) Withdraw(agent string) {
-	n.lab.note("%s withdraws its request on %s", agent, n.Name)
+	n.lab.logEvent("%s withdraws its request on %s", agent, n.Name)
 	n.RemoveFile(pubsubFile(agent, drainstatus.TopicNodeDrainRequest))
 }
 

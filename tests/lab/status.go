@@ -61,8 +61,9 @@ func (n *Node) AwaitWarning(reason drainstatus.Reason, name string) drainstatus.
 func (n *Node) awaitListed(what string, reason drainstatus.Reason, name string, list func() []drainstatus.Blocker) (found drainstatus.Blocker) {
 	n.lab.t.Helper()
 	n.lab.Await(fmt.Sprintf("%s has the %s %s %s", n.Name, what, reason, name), func() bool {
-		for _, found = range list() {
-			if found.Reason == reason && (name == "" || found.Name == name) {
+		for _, b := range list() {
+			if b.Reason == reason && (name == "" || b.Name == name) {
+				found = b
 				return true
 			}
 		}

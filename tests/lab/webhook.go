@@ -63,7 +63,7 @@ func (l *Lab) review(w http.ResponseWriter, r *http.Request, rule admission) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	unlock := l.change()
+	unlock := l.lockAndWake()
 	refusal := rule.refusal(review.Request)
 	unlock()
 	review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: refusal == "",

@@ -80,7 +80,8 @@ func pick[T any](what, names string, known map[string]T) (picked []T, err error)
 }
 
 func measure(ctx context.Context, s site, t tool, verbose bool) (figures, error) {
-	spec, f := s.spec(), figures{}
+	spec := s.spec()
+	f := figures{}
 	spec.Agents = t.agents
 	if !verbose {
 		spec.OnEvent = func(string) {}

@@ -64,7 +64,8 @@ func (r *trial) timeClearedBlocker(n *lab.Node, drain func(budget string)) {
 func (r *trial) nextWrite(n *lab.Node, after time.Time) (at time.Time) {
 	r.lab.Await(n.Name+" writes", func() bool {
 		for _, call := range n.API.Calls() {
-			if at = call.At; call.IsWrite() && at.After(after) {
+			if call.IsWrite() && call.At.After(after) {
+				at = call.At
 				return true
 			}
 		}

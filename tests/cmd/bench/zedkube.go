@@ -33,7 +33,8 @@ func zedkube(idle time.Duration) tool {
 }
 
 func (r *trial) watchIdle(n *lab.Node, period time.Duration) {
-	began, cpu := time.Now(), n.Usage().CPU
+	began := time.Now()
+	cpu := n.Usage().CPU
 	if cpu == 0 {
 		r.t.Fatalf("this system does not report the agent's CPU time")
 	}

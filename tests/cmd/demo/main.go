@@ -20,7 +20,8 @@ func main() {
 	flags := flag.NewFlagSet(os.Args[0], flag.ExitOnError) // KubeVirt's client adds flags to the global set
 	picture := flags.String("svg", "", "also draw the run's output to this `file`")
 	_ = flags.Parse(os.Args[1:]) // it exits on an error
-	switch err := run(*picture); {
+	err := run(*picture)
+	switch {
 	case errors.Is(err, context.Canceled):
 		fmt.Fprintln(os.Stderr, "\nInterrupted. The lab is taken down.")
 		os.Exit(130)

@@ -22,7 +22,8 @@ func draw(lines []line) string {
 	for _, l := range lines {
 		columns = max(columns, utf8.RuneCountInString(l.text))
 	}
-	width, height := columns*cellWidth+2*margin, len(lines)*lineHeight+2*margin
+	width := columns*cellWidth + 2*margin
+	height := len(lines)*lineHeight + 2*margin
 
 	var svg strings.Builder
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img"

@@ -36,7 +36,8 @@ func play(t lab.T, out *screen) {
 	})
 	l.AwaitNoMarks()
 
-	db, erp := l.VM("db"), l.VM("erp")
+	db := l.VM("db")
+	erp := l.VM("erp")
 	out.say(plain, "")
 	out.say(good, fmt.Sprintf("Reboots: %d. VMs moved live: %d. VMs stopped: %d. Good copies of \"records\": %d. Harm: %d.",
 		n3.History().Boots, db.Migrations+erp.Migrations, db.Stops+erp.Stops, l.Volume("records").GoodCopies, len(l.Harms())))

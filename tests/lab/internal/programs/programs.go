@@ -38,7 +38,10 @@ type Paths map[string]string
 // micromamba is on the PATH, else builds it from the Go module in the folder module.
 func Find(ctx context.Context, module string, log io.Writer) (Paths, error) {
 	paths := Paths{}
-	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" && paths.fill(assets) {
+	if assets := os.Getenv("KUBEBUILDER_ASSETS"); assets != "" {
+		paths.fill(assets)
+	}
+	if paths.complete() {
 		return paths, nil
 	}
 	cache, err := os.UserCacheDir()
@@ -49,7 +52,10 @@ func Find(ctx context.Context, module string, log io.Writer) (Paths, error) {
 	if _, err := exec.LookPath("micromamba"); err == nil {
 		dir := filepath.Join(cache, "conda-"+kubernetesVersion)
 		err := once(ctx, dir, func() error { return install(ctx, dir, log) })
-		if err == nil && paths.fill(filepath.Join(dir, "bin")) {
+		if err == nil {
+			paths.fill(filepath.Join(dir, "bin"))
+		}
+		if paths.complete() {
 			return paths, nil
 		}
 		_, _ = fmt.Fprintf(log, "conda-forge did not supply the control plane (%v)\n", err)
@@ -58,26 +64,25 @@ func Find(ctx context.Context, module string, log io.Writer) (Paths, error) {
 	if err := once(ctx, dir, func() error { return build(ctx, module, dir, log) }); err != nil {
 		return nil, fmt.Errorf("build the control plane: %w", err)
 	}
-	if !paths.fill(dir) {
+	paths.fill(dir)
+	if !paths.complete() {
 		return nil, fmt.Errorf("%s lacks a program; delete it to build again", dir)
 	}
 	return paths, nil
 }
 
-// fill adds the missing programs that dir has, and reports whether all are now known.
-func (p Paths) fill(dir string) (complete bool) {
-	complete = true
-	for _, name := range []string{Etcd, APIServer, Scheduler, ControllerManager, Kubectl} {
-		if p[name] != "" {
-			continue
-		}
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+func names() []string { return []string{Etcd, APIServer, Scheduler, ControllerManager, Kubectl} }
+
+func (p Paths) complete() bool { return len(p) == len(names()) }
+
+// fill adds the missing programs that dir has.
+func (p Paths) fill(dir string) {
+	for _, name := range names() {
+		path, err := exec.LookPath(filepath.Join(dir, name))
+		if err == nil && p[name] == "" {
 			p[name] = path
-		} else {
-			complete = false
 		}
 	}
-	return complete
 }
 
 // once has create make dir, unless an earlier call finished. Callers in other
@@ -108,7 +113,8 @@ func install(ctx context.Context, dir string, log io.Writer) error {
 	_, _ = fmt.Fprintf(log, "Installing Kubernetes %s from conda-forge into %s, once.\n", kubernetesVersion, dir)
 	cmd := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", dir, "--channel", "conda-forge",
 		"kubernetes-server="+kubernetesVersion, "kubernetes-client="+kubernetesVersion, "etcd="+condaEtcdVersion)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	return proc.Run(ctx, cmd)
 }
 
@@ -117,7 +123,9 @@ func build(ctx context.Context, module, dir string, log io.Writer) error {
 	const stamp = " -X k8s.io/component-base/version."
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-gcflags=all=-dwarf=false", "-o", dir+string(filepath.Separator),
 		"-ldflags=-s -w"+stamp+"gitVersion=v"+kubernetesVersion+stamp+"gitMajor=1"+stamp+"gitMinor="+kubernetesMinor, "tool")
-	cmd.Dir, cmd.Stdout, cmd.Stderr = module, log, log
+	cmd.Dir = module
+	cmd.Stdout = log
+	cmd.Stderr = log
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off")
 	if err := proc.Run(ctx, cmd); err != nil {
 		return err

@@ -22,15 +22,15 @@ type lister[L runtime.Object] interface {
 	Watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error)
 }
 
-// watched is the models' cache of one kind. Each change steps the models.
-type watched[T object] struct {
+// informer is the models' cache of one kind. Each change steps the models.
+type informer[T object] struct {
 	store   cache.Store
 	deleted sync.Map // of types.UID
 }
 
-// watchAll starts the cache and waits until it is full. onChange may be nil.
-func watchAll[T object, L runtime.Object](l *Lab, api lister[L], example T, onChange func(object T, deleted bool)) *watched[T] {
-	w := &watched[T]{}
+// startInformer starts the cache and waits until it is full. onChange may be nil.
+func startInformer[T object, L runtime.Object](l *Lab, api lister[L], example T, onChange func(object T, deleted bool)) *informer[T] {
+	w := &informer[T]{}
 	changed := func(item any, deleted bool) {
 		if tombstone, ok := item.(cache.DeletedFinalStateUnknown); ok {
 			item = tombstone.Obj
@@ -66,14 +66,14 @@ type plainListWatch struct{ *cache.ListWatch }
 func (plainListWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 // get returns the cached object, or nil. It must not be changed.
-func (w *watched[T]) get(namespace, name string) (object T) {
+func (w *informer[T]) get(namespace, name string) (object T) {
 	if item, ok, _ := w.store.GetByKey(cache.NewObjectName(namespace, name).String()); ok {
 		return item.(T)
 	}
 	return object
 }
 
-func (w *watched[T]) list() (objects []T) {
+func (w *informer[T]) list() (objects []T) {
 	for _, item := range w.store.List() {
 		objects = append(objects, item.(T))
 	}
@@ -81,7 +81,7 @@ func (w *watched[T]) list() (objects []T) {
 }
 
 // gone tells an object that was deleted from one that the cache has yet to see.
-func (w *watched[T]) gone(uid types.UID) bool {
+func (w *informer[T]) gone(uid types.UID) bool {
 	_, deleted := w.deleted.Load(uid)
 	return deleted
 }

@@ -1,0 +1,93 @@
+package lab
+
+import (
+	"time"
+
+	longhorn "github.com/longhorn/longhorn-manager/k8s/pkg/apis/longhorn/v1beta2"
+)
+
+// stepAttachment attaches the volume for a pod, else for a person, else for an offline rebuild.
+func (s *longhornModel) stepAttachment(v *volume) {
+	node := s.userNode(v)
+	forUser := node != ""
+	if !forUser {
+		node = s.nodeWithoutUser(v)
+	}
+	if node != "" && s.liveCopy(v, nil) == nil {
+		node = ""
+	}
+	if node != v.attached {
+		s.attach(v, node)
+	}
+	v.forUser = forUser && node != ""
+}
+
+// userNode stays where it is for as long as a pod there needs the volume.
+func (s *longhornModel) userNode(v *volume) (node string) {
+	for _, pod := range v.users {
+		if finished(pod) || !s.managerRuns(pod.Spec.NodeName) {
+			continue
+		}
+		node = pod.Spec.NodeName
+		if node == v.attached {
+			break
+		}
+	}
+	return node
+}
+
+// nodeWithoutUser is where a volume that no pod uses is attached, if anywhere.
+func (s *longhornModel) nodeWithoutUser(v *volume) string {
+	if s.managerRuns(v.AttachedTo) {
+		return v.AttachedTo
+	}
+	// The offline rebuild's ticket goes to the volume's owner, cordoned or not.
+	if v.offline == longhorn.VolumeOfflineRebuildingEnabled && v.count(Healthy) < v.wanted {
+		if source := s.liveCopy(v, nil); source != nil && (v.first(Rebuilding) != nil || s.rebuildTarget(v) != "") {
+			return source.node
+		}
+	}
+	return ""
+}
+
+// attach moves the engine, which ends a rebuild. An empty node detaches.
+func (s *longhornModel) attach(v *volume, node string) {
+	if c := v.first(Rebuilding); c != nil && v.attached != "" {
+		if v.forUser && !s.managers[c.node].node.history.Cordoned {
+			s.lab.harm(RebuildCut, v.Name+" was detached")
+		}
+		s.fail(v, c)
+	}
+	v.attached = node
+	v.migrating = ""
+	v.changedAt = time.Now()
+	for _, c := range v.copies {
+		// Only now does Longhorn find out about a copy on a node that is away.
+		if node != "" && c.state != Failed && !s.managerRuns(c.node) {
+			s.fail(v, c)
+		}
+	}
+	for _, pod := range v.users {
+		s.lab.kubelets.enqueue(pod)
+	}
+	s.enqueueReport(v)
+}
+
+// startMigration attaches the volume to a second node, which a rebuild delays.
+func (s *longhornModel) startMigration(v *volume, node string) {
+	if v.migrating == "" && v.first(Rebuilding) == nil && s.managerRuns(node) {
+		v.migrating = node
+		s.enqueueReport(v)
+	}
+}
+
+func (s *longhornModel) endMigration(v *volume, confirmed bool) {
+	if v.migrating == "" {
+		return
+	}
+	if confirmed {
+		v.attached = v.migrating
+	}
+	v.migrating = ""
+	s.enqueueReport(v)
+}
