@@ -3,6 +3,7 @@ package lab
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -70,6 +71,23 @@ func (n *Node) CrashAgent() {
 	n.lab.logEvent("the agent of %s is killed", n.Name)
 	n.KillAgent()
 	n.StartAgent()
+}
+
+// RestartAgent is CrashAgent, and waits until the new agent takes commands.
+func (n *Node) RestartAgent() {
+	n.lab.t.Helper()
+	n.CrashAgent()
+	n.lab.Await("the agent of "+n.Name+" listens", func() bool { return n.Listens("unix", "run/zedkube/control.sock") })
+}
+
+// Listens reports whether a socket in the node's folder accepts a connection.
+func (n *Node) Listens(network, name string) bool {
+	conn, err := net.Dial(network, n.Path(name))
+	if err != nil {
+		return false
+	}
+	_ = conn.Close()
+	return true
 }
 
 // StopAgent sends SIGTERM and returns the exit code. The agent stays down until StartAgent.

@@ -33,8 +33,7 @@ const (
 
 // startControlPlane runs etcd, kube-apiserver, the scheduler and the controller manager.
 func (l *Lab) startControlPlane() {
-	// On a loopback address of its own, no other lab can take a port before its program does.
-	ip := net.IPv4(127, byte(1+mathrand.N(250)), byte(mathrand.N(250)), byte(1+mathrand.N(250)))
+	ip := randomLoopback()
 	ports := l.freePorts(ip, 3)
 	etcdURL := fmt.Sprintf("http://%s:%d", ip, ports[0])
 	peerURL := fmt.Sprintf("http://%s:%d", ip, ports[1])
@@ -122,6 +121,11 @@ func (l *Lab) spawnProgram(name string, args []string) (*proc.Process, error) {
 	// Collecting less often makes the start cheaper; the limit keeps a large site in bounds.
 	cmd.Env = append(os.Environ(), "GOGC=300", "GOMEMLIMIT=3GiB")
 	return spawn(cmd, filepath.Join(l.Dir, name+".log"))
+}
+
+// randomLoopback returns an address for one server alone, so that no other takes a port before it does.
+func randomLoopback() net.IP {
+	return net.IPv4(127, byte(1+mathrand.N(250)), byte(mathrand.N(250)), byte(1+mathrand.N(250)))
 }
 
 func (l *Lab) freePorts(ip net.IP, count int) (ports []int) {

@@ -65,30 +65,20 @@ func (k *Link) faultForLocked(call *Call) (chosen Fault) {
 	return chosen
 }
 
-// Cut drops the node's connections and refuses new ones, or ends that.
+// Cut drops the node's connections and leaves each new request without a reply, or ends that.
 func (k *Link) Cut(cut bool) {
 	k.mu.Lock()
 	k.cut = cut
 	k.mu.Unlock()
 	if cut {
-		k.server.CloseClientConnections()
-	}
-}
-
-// setServerDown has the effect of Cut, for as long as the node's server cannot answer.
-func (k *Link) setServerDown(down bool) {
-	k.mu.Lock()
-	k.serverDown = down
-	k.mu.Unlock()
-	if down {
-		k.server.CloseClientConnections()
+		k.endpoint.dropConnections()
 	}
 }
 
 func (k *Link) isCut() bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.cut || k.serverDown
+	return k.cut
 }
 
 // StrandWatches silences the open watches for good, without closing them. New ones work.

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"os"
@@ -23,18 +21,17 @@ import (
 // memory and in the node's api.log, and injects faults.
 type Link struct {
 	node      *Node
-	server    *httptest.Server
+	endpoint  *endpoint
 	upstream  *url.URL
 	transport http.RoundTripper
 	log       *log.Logger
 
-	mu         sync.Mutex
-	token      string // the one in the node's kubeconfig
-	calls      []*Call
-	faults     []*injected
-	cut        bool      // by the test
-	serverDown bool      // the node is off, its Kubernetes has not started, or etcd has no majority
-	stranded   time.Time // watches opened before this deliver nothing more
+	mu       sync.Mutex
+	token    string // the one in the node's kubeconfig
+	calls    []*Call
+	faults   []*injected
+	cut      bool
+	stranded time.Time // watches opened before this deliver nothing more
 }
 
 // Call is one request to the API server.
@@ -84,11 +81,11 @@ func (k *Link) RotateKubeconfig() {
 	token := k.token
 	k.mu.Unlock()
 	k.writeKubeconfig("kubeconfig", token)
-	k.server.CloseClientConnections()
+	k.endpoint.dropConnections()
 }
 
 func (k *Link) writeKubeconfig(name, token string) {
-	k.node.WriteFile(name, k.node.lab.kubeconfig(k.server.URL, certificatePEM(k.server.Certificate().Raw), token))
+	k.node.WriteFile(name, k.node.lab.kubeconfig("https://"+k.endpoint.address, k.endpoint.ca, token))
 }
 
 func (l *Lab) newLink(n *Node) *Link {
@@ -99,20 +96,8 @@ func (l *Lab) newLink(n *Node) *Link {
 	file, err := os.Create(n.Path("api.log"))
 	l.must(err)
 	k := &Link{node: n, upstream: upstream, transport: transport, log: log.New(file, "", log.Ltime|log.Lmicroseconds)}
-	k.server = httptest.NewUnstartedServer(http.HandlerFunc(k.serve))
-	k.server.EnableHTTP2 = true
-	k.server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	k.server.Config.ConnState = func(conn net.Conn, state http.ConnState) {
-		if state == http.StateNew && k.isCut() {
-			_ = conn.Close()
-		}
-	}
-	k.server.StartTLS()
-	l.t.Cleanup(func() {
-		k.Cut(true)
-		k.server.Close()
-		_ = file.Close()
-	})
+	l.t.Cleanup(func() { _ = file.Close() })
+	k.endpoint = l.newEndpoint(http.HandlerFunc(k.serve))
 	k.RotateKubeconfig()
 	k.writeKubeconfig("admin.kubeconfig", l.REST.BearerToken)
 	return k
@@ -139,7 +124,7 @@ func (k *Link) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	proxy := httputil.ReverseProxy{
-		Transport: k.transport, FlushInterval: -1, ErrorLog: k.server.Config.ErrorLog,
+		Transport: k.transport, FlushInterval: -1, ErrorLog: discardLog(),
 		Rewrite: func(p *httputil.ProxyRequest) {
 			p.SetURL(k.upstream)
 			p.Out.Header.Set("Authorization", "Bearer "+token)

@@ -36,7 +36,7 @@ func (n *Node) stepServer() {
 func (l *Lab) updateQuorum() {
 	quorum := l.majorityRuns()
 	for _, n := range l.nodes {
-		n.API.setServerDown(!quorum || !n.serverRuns)
+		n.API.endpoint.setListening(quorum && n.serverRuns)
 	}
 	if quorum == l.HasQuorum() {
 		return

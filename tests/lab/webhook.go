@@ -3,8 +3,6 @@ package lab
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
@@ -32,7 +30,7 @@ const notByModels = `request.userInfo.username != "` + adminUser + `"`
 func (l *Lab) serveWebhook(domain string, down *atomic.Bool, rules ...admission) {
 	mux := http.NewServeMux()
 	server := httptest.NewUnstartedServer(mux)
-	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.Config.ErrorLog = discardLog()
 	server.StartTLS()
 	l.t.Cleanup(server.Close)
 	config := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: domain}}
