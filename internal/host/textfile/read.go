@@ -1,5 +1,5 @@
-// Package textfile reads files that people and other programs write: in any
-// common encoding, without hanging, and with errors that name the cause.
+// Package textfile reads files that people and other programs write, without
+// hanging and with errors that name the cause.
 package textfile
 
 import (
@@ -31,6 +31,19 @@ func Read(path string, limit int64) ([]byte, error) {
 	return nil, &fs.PathError{Op: "read", Path: path, Err: err}
 }
 
+// ReadText is Read followed by Decode.
+func ReadText(path string, limit int64) ([]byte, error) {
+	data, err := Read(path, limit)
+	if err != nil {
+		return nil, err
+	}
+	text, err := Decode(data)
+	if err != nil {
+		return nil, &fs.PathError{Op: "read", Path: path, Err: err}
+	}
+	return text, nil
+}
+
 func read(path string, limit int64) ([]byte, error) {
 	// Look first, since merely opening a device can have an effect.
 	info, err := os.Stat(path)
@@ -46,7 +59,8 @@ func read(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
-	if info, err = f.Stat(); err == nil {
+	info, err = f.Stat()
+	if err == nil {
 		err = check(info, limit)
 	}
 	if err != nil {

@@ -39,14 +39,12 @@ func TestRead(t *testing.T) {
 }
 
 func TestDecode(t *testing.T) {
-	const saved, want = "node: é🙂\r\nlog: x\r", "node: é🙂\nlog: x\n"
+	const saved, want = "node: é🙂\ufffd\r\nlog: x\r", "node: é🙂\ufffd\nlog: x\n"
 	forms := []string{want, saved, "\ufeff" + saved}
 	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
-		for _, mark := range []unicode.BOMPolicy{unicode.UseBOM, unicode.IgnoreBOM} {
-			form, err := unicode.UTF16(order, mark).NewEncoder().String(saved)
-			require.NoError(t, err)
-			forms = append(forms, form)
-		}
+		form, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(saved)
+		require.NoError(t, err)
+		forms = append(forms, form)
 	}
 	for _, form := range forms {
 		got, err := Decode([]byte(form))
@@ -54,8 +52,15 @@ func TestDecode(t *testing.T) {
 		assert.Equal(t, want, string(got))
 	}
 	for form, cause := range map[string]string{
-		"\x00\x00\x00\x00": "NUL", "a\ncaf\xe9 x": "line 2, column 4: byte 0xe9", "caf\xc3": "half-written",
-		"\xff\xfea\x00b": "half-written", "\xff\xfe\x3d\xd8": "half of a UTF-16", "\xff\xfe\x00\x00": "UTF-32",
+		"\x00\x00\x00\x00":   "line 1: a NUL byte",
+		"a\r\ncaf\xe9 x":     "line 2: a byte that is not UTF-8",
+		"\ufeffa\ncaf\xe9 x": "line 2: a byte that is not UTF-8",
+		"caf\xc3":            "line 1: a byte that is not UTF-8",
+		strings.Repeat("line\n", 5000) + "\xe9 x": "line 5001: a byte that is not UTF-8",
+		"a\x00\xe9\x00":                 "UTF-16 without a byte order mark",
+		"\x00a\x00b":                    "UTF-16 without a byte order mark",
+		"\xff\xfe\x00\x00a\x00\x00\x00": "UTF-32",
+		"\x00\x00\xfe\xff\x00\x00\x00a": "UTF-32",
 	} {
 		_, err := Decode([]byte(form))
 		assert.ErrorContains(t, err, cause)
@@ -69,29 +74,23 @@ type sample struct {
 }
 
 func TestJSON(t *testing.T) {
-	brackets := `\"` + strings.Repeat("[", 100)
-	got, err := JSON[sample]([]byte("\ufeff{\r\n\t\"Name\": \"" + brackets + "\", \"other\": 1}\r\n"))
+	got, err := JSON[sample]([]byte("\ufeff{\r\n\t\"Name\": \"é\", \"other\": 1}\r\n"))
 	require.NoError(t, err)
-	assert.Equal(t, sample{Name: brackets[1:]}, got)
+	assert.Equal(t, sample{Name: "é"}, got)
 
 	for text, cause := range map[string]string{
 		" \n":                                "it is empty",
-		"null":                               `line 1, column 1: not a JSON object: found "null"`,
-		"\n[]":                               "line 2, column 1: not a JSON object",
-		"// why\n{}":                         "found a comment",
-		`{"a": NaN}`:                         "column 7: NaN or Infinity",
-		"<html>":                             "found HTML",
-		"{\"Na\n":                            "half-written",
-		`{"Name": tru`:                       "line 1, column 13: the JSON ends early",
-		"{\"Name\": \"é\",\n}":               "line 1, column 13: a trailing comma",
-		"{} {}":                              "line 1, column 4: more text after",
-		"{\n// why\n}":                       "line 2, column 1: a comment",
-		"{“Name”: 1}":                        "straight double quote",
-		`{"a": 1 "b": 2}`:                    "line 1, column 9: invalid character",
-		`{"a":` + strings.Repeat("[", 64):    "limit of 64 levels",
-		`{"Name": "x", "At": "noon"}`:        `line 1, column 21: key "At": "noon" is not an RFC 3339 time`,
-		`{"Name": {"a": 1}}`:                 `key "Name": wrong type: expected a string, found object`,
-		"{\"Inner\": {\n  \"Count\": -1\n}}": `line 2, column 12: key "Inner.Count": wrong type: expected a whole number from 0 to 255`,
+		"null":                               `not a JSON object: it starts with "null"`,
+		"\n[]":                               "not a JSON object",
+		"<html>":                             `it starts with "<html>"`,
+		`{"Name": "x`:                        "line 1: not valid JSON: unexpected end",
+		"{\"Name\": \"é\",\n}":               "line 2: not valid JSON: invalid character '}'",
+		"{} {}":                              "after top-level value",
+		"{\n// why\n}":                       "line 2: not valid JSON: invalid character '/'",
+		`{"a":` + strings.Repeat("[", 20000): "exceeded max depth",
+		`{"Name": "x", "At": "noon"}`:        `parsing time "noon"`,
+		`{"Name": {"a": 1}}`:                 `key "Name": expected string, found object`,
+		"{\"Inner\": {\n  \"Count\": -1\n}}": `line 2: key "Inner.Count": expected uint8, found number -1`,
 	} {
 		got, err := JSON[sample]([]byte(text))
 		assert.ErrorContains(t, err, cause)

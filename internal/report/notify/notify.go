@@ -59,7 +59,8 @@ func New(cfg config.Notify, log logrus.FieldLogger) (*Notifier, error) {
 		return nil, fmt.Errorf("notify.urlFile: %w", err)
 	}
 	for i, line := range lines {
-		if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "#") {
+		line = strings.TrimSpace(line)
+		if line == "" || strings.HasPrefix(line, "#") {
 			continue
 		}
 		if err := n.add(line, fmt.Sprintf("%s:%d", cfg.URLFile, i+1), log); err != nil {
@@ -84,14 +85,11 @@ func readLines(path string) ([]string, error) {
 	if path == "" {
 		return nil, nil
 	}
-	data, err := textfile.Read(path, maxURLFile)
+	text, err := textfile.ReadText(path, maxURLFile)
 	if err != nil {
 		return nil, err
 	}
-	if data, err = textfile.Decode(data); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return strings.Split(string(data), "\n"), nil
+	return strings.Split(string(text), "\n"), nil
 }
 
 // Send queues a message and returns at once. A service that is 32 messages

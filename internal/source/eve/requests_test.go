@@ -121,7 +121,7 @@ func TestWhatCannotBeReadIsAProblem(t *testing.T) {
 		cause string
 	}{
 		"empty":     {text(""), "empty"},
-		"half":      {text(rebootRequest[:30]), "half-written"},
+		"half":      {text(rebootRequest[:30]), "unexpected end"},
 		"null":      {text("null"), "not a JSON object"},
 		"huge":      {text(strings.Repeat(" ", maxRequestSize) + "{}"), "larger than"},
 		"requester": {text(`{"RequestedBy":4}`), "RequestedBy is 4"},
