@@ -14,44 +14,42 @@ import (
 
 const maxCredentialSize = 1 << 20
 
-// identity is whom we trust, and what we show. It is read anew for each fetch,
-// so that a rotated file takes effect.
-type identity struct {
+// credentials authenticate the controller and this node to each other. They are
+// read anew for each fetch, so that a rotated file takes effect.
+type credentials struct {
 	roots         *x509.CertPool // nil: the system's
 	certificates  []tls.Certificate
 	authorization string
 }
 
-func (id identity) tls() *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: id.roots, Certificates: id.certificates}
-}
-
-func loadIdentity(cfg config.DeviceConfig, user *url.Userinfo) (id identity, err error) {
+func loadCredentials(cfg config.DeviceConfig, user *url.Userinfo) (c credentials, err error) {
 	if cfg.CAFile != "" {
-		if id.roots, err = loadRoots(cfg.CAFile); err != nil {
-			return id, fmt.Errorf("caFile: %w", err)
+		c.roots, err = loadRoots(cfg.CAFile)
+		if err != nil {
+			return c, fmt.Errorf("caFile: %w", err)
 		}
 	}
 	if cfg.CertFile != "" {
-		if id.certificates, err = loadCertificate(cfg.CertFile, cfg.KeyFile); err != nil {
-			return id, fmt.Errorf("certFile and keyFile: %w", err)
+		c.certificates, err = loadCertificate(cfg.CertFile, cfg.KeyFile)
+		if err != nil {
+			return c, fmt.Errorf("certFile and keyFile: %w", err)
 		}
 	}
 	if cfg.TokenFile != "" {
 		token, err := loadToken(cfg.TokenFile)
 		if err != nil {
-			return id, fmt.Errorf("tokenFile: %w", err)
+			return c, fmt.Errorf("tokenFile: %w", err)
 		}
-		id.authorization = "Bearer " + token
+		c.authorization = "Bearer " + token
 	} else if user != nil {
 		password, _ := user.Password()
-		id.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
+		c.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
 	}
-	return id, nil
+	return c, nil
 }
 
 func loadRoots(path string) (*x509.CertPool, error) {
-	pem, err := readText(path)
+	pem, err := textfile.ReadText(path, maxCredentialSize)
 	if err != nil {
 		return nil, err
 	}
@@ -63,11 +61,11 @@ func loadRoots(path string) (*x509.CertPool, error) {
 }
 
 func loadCertificate(certFile, keyFile string) ([]tls.Certificate, error) {
-	cert, err := readText(certFile)
+	cert, err := textfile.ReadText(certFile, maxCredentialSize)
 	if err != nil {
 		return nil, err
 	}
-	key, err := readText(keyFile)
+	key, err := textfile.ReadText(keyFile, maxCredentialSize)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +74,7 @@ func loadCertificate(certFile, keyFile string) ([]tls.Certificate, error) {
 }
 
 func loadToken(path string) (string, error) {
-	data, err := readText(path)
+	data, err := textfile.ReadText(path, maxCredentialSize)
 	if err != nil {
 		return "", err
 	}
@@ -85,15 +83,4 @@ func loadToken(path string) (string, error) {
 		return "", fmt.Errorf("%s must hold the token alone, as one word of ASCII", path)
 	}
 	return token, nil
-}
-
-func readText(path string) ([]byte, error) {
-	data, err := textfile.Read(path, maxCredentialSize)
-	if err != nil {
-		return nil, err
-	}
-	if data, err = textfile.Decode(data); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return data, nil
 }

@@ -16,10 +16,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-const (
-	fetchTimeout = 30 * time.Second
-	maxRedirects = 5
-)
+const fetchTimeout = 30 * time.Second
 
 // fetcher asks the controller. None of its errors holds a URL's user or query.
 type fetcher struct {
@@ -33,7 +30,7 @@ type fetcher struct {
 func (f *fetcher) fetch(ctx context.Context) (model.Device, error) {
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
 	defer cancel()
-	d, err := f.ask(ctx)
+	d, err := f.download(ctx)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return d, fmt.Errorf("no complete answer within %s", f.timeout)
 	}
@@ -43,7 +40,7 @@ func (f *fetcher) fetch(ctx context.Context) (model.Device, error) {
 	return d, err
 }
 
-func (f *fetcher) ask(ctx context.Context) (model.Device, error) {
+func (f *fetcher) download(ctx context.Context) (model.Device, error) {
 	response, err := f.get(ctx)
 	if err != nil {
 		return model.Device{}, err
@@ -66,83 +63,39 @@ func (f *fetcher) ask(ctx context.Context) (model.Device, error) {
 	if err != nil {
 		return model.Device{}, fmt.Errorf("the body: %w", err)
 	}
-	f.good, f.etag = d, response.Header.Get("ETag")
+	f.good = d
+	f.etag = response.Header.Get("ETag")
 	return d, nil
 }
 
-// get follows redirects itself. http.Client would show the client certificate to
-// every host, the token to subdomains and other ports, and the query in Referer.
 func (f *fetcher) get(ctx context.Context) (*http.Response, error) {
-	at, err := url.Parse(f.cfg.URL)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.cfg.URL, nil)
 	if err != nil {
 		return nil, errors.New("the URL is not valid")
 	}
-	if at.Scheme != "https" && !f.cfg.AllowHTTP {
+	if request.URL.Scheme != "https" && !f.cfg.AllowHTTP {
 		return nil, errors.New("a URL that is not https:// needs allowHTTP")
 	}
-	id, err := loadIdentity(f.cfg, at.User)
+	transport, err := loadCredentials(f.cfg, request.URL.User)
 	if err != nil {
 		return nil, err
 	}
-	for range maxRedirects + 1 {
-		response, err := f.send(ctx, at, id)
-		if err != nil || !isRedirect(response.StatusCode) {
-			return response, err
-		}
-		_ = response.Body.Close()
-		next, err := response.Location()
-		switch {
-		case err != nil:
-			return nil, errors.New("a redirect has no valid Location")
-		case next.Scheme != "https" && next.Scheme != at.Scheme:
-			return nil, fmt.Errorf("refused a redirect from %s to %.20s", at.Scheme, next.Scheme)
-		case origin(next) != origin(at):
-			id = identity{roots: id.roots}
-		}
-		at = next
-	}
-	return nil, fmt.Errorf("more than %d redirects", maxRedirects)
-}
-
-func (f *fetcher) send(ctx context.Context, at *url.URL, id identity) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, at.String(), nil)
-	if err != nil {
-		return nil, errors.New("the URL is not valid")
-	}
+	request.URL.User = nil // the transport decides who gets the password
 	request.Header.Set("User-Agent", "zedkube")
 	request.Header.Set("Accept", "application/json, application/x-proto-binary, */*;q=0.1")
 	if f.etag != "" {
 		request.Header.Set("If-None-Match", f.etag)
 	}
-	if id.authorization != "" {
-		request.Header.Set("Authorization", id.authorization)
+	client := http.Client{Transport: transport, CheckRedirect: checkRedirect}
+	response, err := client.Do(request)
+	// The client's errors quote URLs, which may hold secrets.
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err
 	}
-	// A kept connection would go on using a certificate that has been replaced.
-	transport := &http.Transport{
-		Proxy:                  http.ProxyFromEnvironment,
-		TLSClientConfig:        id.tls(),
-		TLSHandshakeTimeout:    f.timeout,
-		DisableKeepAlives:      true,
-		MaxResponseHeaderBytes: 64 << 10,
+	if err != nil && strings.Contains(err.Error(), "Location header") {
+		err = errors.New("a redirect has no valid Location")
 	}
-	return transport.RoundTrip(request)
-}
-
-func isRedirect(code int) bool {
-	switch code {
-	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther,
-		http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-		return true
-	}
-	return false
-}
-
-func origin(u *url.URL) string {
-	host := strings.ToLower(u.Host)
-	if u.Scheme == "https" {
-		return "https://" + strings.TrimSuffix(host, ":443")
-	}
-	return u.Scheme + "://" + strings.TrimSuffix(host, ":80")
+	return response, err
 }
 
 // redact drops the parts of a URL that carry secrets: the user and the query.

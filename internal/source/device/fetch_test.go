@@ -62,10 +62,10 @@ func TestCredentials(t *testing.T) {
 		return seen, err
 	}
 
-	seen, err := fetch(home.URL + "?/moved?" + other.URL + "?" + home.URL)
+	seen, err := fetch(home.URL + "?/moved?" + other.URL + "?" + home.URL + "?/back")
 	require.NoError(t, err)
 	known := visit{authorization: "Bearer one", certificates: 1}
-	assert.Equal(t, []visit{known, known, {}, {}}, seen, "credentials stay behind at the first other host")
+	assert.Equal(t, []visit{known, known, {}, {}, {}}, seen, "credentials stay behind at the first other host")
 
 	put(t, cfg.TokenFile, "two")
 	seen, err = fetch(home.URL + "?" + plainHTTP.URL)
@@ -92,6 +92,25 @@ func TestCredentials(t *testing.T) {
 	f.cfg.AllowHTTP = false
 	_, err = fetch(plainHTTP.URL)
 	assert.ErrorContains(t, err, "needs allowHTTP")
+}
+
+func TestErrorsHoldNoSecret(t *testing.T) {
+	for location, want := range map[string]string{
+		"/%zz?key=secret":       "a redirect has no valid Location",
+		"":                      "the server answered 302 Found",
+		"/again?key=secret":     "more than 5 redirects",
+		"ftp://host?key=secret": "refused a redirect from http to ftp",
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Location", location)
+			w.WriteHeader(http.StatusFound)
+		}))
+		address := strings.Replace(server.URL, "//", "//me:secret@", 1) + "?key=secret"
+		f := &fetcher{cfg: config.DeviceConfig{URL: address, AllowHTTP: true}, timeout: time.Minute}
+		_, err := f.fetch(t.Context())
+		assert.EqualError(t, err, want)
+		server.Close()
+	}
 }
 
 func TestStalledBodyTimesOut(t *testing.T) {

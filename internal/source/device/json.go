@@ -1,215 +1,150 @@
 package device
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
 	"github.com/zedkube/zedkube/internal/host/textfile"
-	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/source/device/evepb"
 )
 
-// jsonConfig takes both dialects: the names of the .proto files, and protojson's camel case.
-type jsonConfig struct {
-	ID struct {
-		UUID string `json:"uuid"`
-	} `json:"id"`
-	Reboot           *jsonCommand `json:"reboot"`
-	Shutdown         *jsonCommand `json:"shutdown"`
-	Items            jsonItems    `json:"configItems"`
-	Maintenance      bool         `json:"maintenance_mode"`
-	MaintenanceCamel bool         `json:"maintenanceMode"`
-	Timestamp        jsonTime     `json:"config_timestamp"`
-	TimestampCamel   jsonTime     `json:"configTimestamp"`
-	BaseOS           struct {
-		Activate     bool        `json:"activate"`
-		Version      string      `json:"base_os_version"`
-		VersionCamel string      `json:"baseOsVersion"`
-		Retry        jsonCommand `json:"retry_update"`
-		RetryCamel   jsonCommand `json:"retryUpdate"`
-	} `json:"baseos"`
-}
+// object is a JSON object whose values have not been decoded.
+type object map[string]json.RawMessage
 
-// configKeys are keys of EdgeDevConfig, folded. An object with none of them is
-// something else, most often an error page.
-const configKeys = " id reboot shutdown configitems maintenancemode configtimestamp baseos base backup" +
-	" apps networks datastores systemadapterlist deviceiolist networkinstances contentinfo volumes" +
-	" vlans bonds cluster devicename controllerepoch "
-
-func fold(key string) string { return strings.ToLower(strings.ReplaceAll(key, "_", "")) }
-
-func parseJSON(data []byte) (model.Device, error) {
-	keys, err := textfile.JSON[map[string]skipped](data)
+// parseJSON reads a JSON EdgeDevConfig, or a ConfigResponse that holds one.
+func parseJSON(data []byte) (*evepb.EdgeDevConfig, error) {
+	members, err := textfile.JSON[object](data)
 	if err != nil {
-		return model.Device{}, err
+		return nil, err
 	}
-	if _, ok := keys["config"]; ok && !hasConfigKey(keys) {
-		return parseResponse(data)
+	if inner, ok := members["config"]; ok && !hasConfigKey(members) {
+		members, err = textfile.JSON[object](inner)
+		if err != nil || !hasConfigKey(members) {
+			return nil, errNoConfig
+		}
 	}
-	if err := checkKeys(keys); err != nil {
-		return model.Device{}, err
+	if members["error"] != nil || len(members) > 0 && !hasConfigKey(members) {
+		keys := slices.Sorted(maps.Keys(members))
+		return nil, fmt.Errorf("not a device config, maybe an error page: its keys are %.30q", keys[:min(len(keys), 5)])
 	}
-	c, err := textfile.JSON[jsonConfig](data)
-	return c.device(), err
-}
-
-type jsonResponse[T any] struct {
-	Config T `json:"config"`
-}
-
-func parseResponse(data []byte) (model.Device, error) {
-	keys, err := textfile.JSON[jsonResponse[map[string]skipped]](data)
+	config := &evepb.EdgeDevConfig{}
+	text, err := normalize(members, config.ProtoReflect().Descriptor())
 	if err != nil {
-		return model.Device{}, err
+		return nil, err
 	}
-	if !hasConfigKey(keys.Config) {
-		return model.Device{}, errNoConfig
+	if err := protojson.Unmarshal(text, config); err != nil {
+		return nil, protoError(err)
 	}
-	response, err := textfile.JSON[jsonResponse[jsonConfig]](data)
-	return response.Config.device(), err
+	return config, nil
 }
 
-func hasConfigKey(keys map[string]skipped) bool {
-	for key := range keys {
-		if !strings.Contains(key, " ") && strings.Contains(configKeys, " "+fold(key)+" ") {
+// hasConfigKey says whether members has any of the usual keys of EVE's EdgeDevConfig.
+func hasConfigKey(members object) bool {
+	usual := strings.Fields(`id reboot shutdown configitems maintenancemode configtimestamp baseos base backup
+		apps networks datastores systemadapterlist deviceiolist networkinstances contentinfo volumes
+		vlans bonds cluster devicename controllerepoch`)
+	for key := range members {
+		if slices.Contains(usual, fold(key)) {
 			return true
 		}
 	}
 	return false
 }
 
-func checkKeys(keys map[string]skipped) error {
-	if _, failure := keys["error"]; !failure && (len(keys) == 0 || hasConfigKey(keys)) {
-		return nil
+// fold makes the spellings of a key equal: base_os_version, baseOsVersion, BaseOSVersion.
+func fold(key string) string { return strings.ToLower(strings.ReplaceAll(key, "_", "")) }
+
+// normalize keeps the members that are fields of message, and respells them as
+// protojson wants them. protojson alone would skip a key in another case.
+func normalize(members object, message protoreflect.MessageDescriptor) (json.RawMessage, error) {
+	fields := map[string]protoreflect.FieldDescriptor{}
+	for i := range message.Fields().Len() {
+		field := message.Fields().Get(i)
+		fields[fold(field.JSONName())] = field
 	}
-	names := slices.Sorted(maps.Keys(keys))
-	return fmt.Errorf("not a device config, maybe an error page: its keys are %.30q", names[:min(len(names), 5)])
-}
-
-func (c jsonConfig) device() model.Device {
-	return model.Device{
-		UUID:        c.ID.UUID,
-		Timestamp:   time.Time(cmp.Or(c.Timestamp, c.TimestampCamel)),
-		Maintenance: c.Maintenance || c.MaintenanceCamel,
-		Reboot:      (*uint32)(c.Reboot),
-		Shutdown:    (*uint32)(c.Shutdown),
-		OSVersion:   cmp.Or(c.BaseOS.Version, c.BaseOS.VersionCamel),
-		Activate:    c.BaseOS.Activate,
-		Retry:       uint32(cmp.Or(c.BaseOS.Retry, c.BaseOS.RetryCamel)),
-		Items:       model.ConfigItems(c.Items),
-	}
-}
-
-// skipped is a value of which only the key matters.
-type skipped struct{}
-
-func (*skipped) UnmarshalJSON([]byte) error { return nil }
-
-// jsonCommand is the counter of a DeviceOpsCmd.
-type jsonCommand uint32
-
-func (c *jsonCommand) UnmarshalJSON(data []byte) error {
-	var members map[string]json.RawMessage
-	if json.Unmarshal(data, &members) != nil {
-		return errors.New(`wrong type: expected an object, such as {"counter": 1}`)
-	}
-	var counter json.RawMessage
+	known := object{}
 	var unknown []string
 	for _, key := range slices.Sorted(maps.Keys(members)) {
-		switch fold(key) {
-		case "counter":
-			counter = members[key]
-		case "desiredstate", "opstime":
-		default:
+		field, ok := fields[fold(key)]
+		if !ok {
 			unknown = append(unknown, key)
+			continue
 		}
-	}
-	if counter == nil {
-		// A misspelt counter would read as 0, which is a change, and so an order.
-		if len(unknown) > 0 {
-			return fmt.Errorf(`it has the unknown key %.30q and no "counter"`, unknown[0])
+		value, err := normalizeValue(members[key], field)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", field.Name(), err)
 		}
-		return nil
+		known[field.JSONName()] = value
 	}
-	n, err := strconv.ParseUint(digits(counter), 10, 32)
-	if err != nil {
-		return fmt.Errorf("the counter must be a whole number from 0 to 4294967295, not %.30q", unquote(counter))
+	// A misspelt counter would read as 0, which is a change, and so an order.
+	if fields["counter"] != nil && known["counter"] == nil && len(unknown) > 0 {
+		return nil, fmt.Errorf(`it has the unknown key %.30q and no "counter"`, unknown[0])
 	}
-	*c = jsonCommand(n)
-	return nil
+	return json.Marshal(known)
 }
 
+func normalizeValue(value json.RawMessage, field protoreflect.FieldDescriptor) (json.RawMessage, error) {
+	isNull := string(value) == "null"
+	switch {
+	case isNull && field.Name() == "counter": // it would read as 0 too
+		return nil, errors.New("expected a whole number, found null")
+	case field.Name() == "desired_state", field.Name() == "ops_time": // they have no effect, so no value is wrong
+		return json.RawMessage("null"), nil
+	case isNull, field.Message() == nil:
+		return value, nil
+	case field.Name() == "config_items":
+		return normalizeItems(value)
+	case field.Name() == "config_timestamp" && value[0] == '"':
+		return normalizeTime(unquote(value))
+	}
+	var members object
+	if json.Unmarshal(value, &members) != nil {
+		return nil, fmt.Errorf("expected an object, found %.30q", value)
+	}
+	return normalize(members, field.Message())
+}
+
+// normalizeItems turns each value into a string. Like EVE, it ignores a bad item.
+func normalizeItems(list json.RawMessage) (json.RawMessage, error) {
+	var written []struct {
+		Key   string
+		Value json.RawMessage
+	}
+	if list[0] != '[' {
+		return nil, errors.New("expected a list")
+	}
+	_ = json.Unmarshal(list, &written) // an item of the wrong type is left without a key
+	var items []*evepb.ConfigItem
+	for _, item := range written {
+		if item.Key != "" {
+			items = append(items, &evepb.ConfigItem{Key: item.Key, Value: strings.TrimSuffix(unquote(item.Value), ".0")})
+		}
+	}
+	return json.Marshal(items)
+}
+
+// normalizeTime turns RFC 3339 into seconds and nanos. It also takes what scripts
+// write: a space for the T, and an offset with no colon.
+func normalizeTime(text string) (json.RawMessage, error) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+			return json.Marshal(&evepb.Timestamp{Seconds: t.Unix(), Nanos: int64(t.Nanosecond())})
+		}
+	}
+	return nil, fmt.Errorf("%.40q is not an RFC 3339 time, such as 2026-01-31T22:00:00Z", text)
+}
+
+// unquote returns the content of a JSON string, and any other value as it is written.
 func unquote(value json.RawMessage) string {
 	text := string(value)
-	_ = json.Unmarshal(value, &text) // anything but a string stays as it is written
+	_ = json.Unmarshal(value, &text)
 	return text
-}
-
-// digits returns a number without the quotes or the .0 that some writers add.
-func digits(value json.RawMessage) string {
-	return strings.TrimSuffix(strings.TrimSpace(unquote(value)), ".0")
-}
-
-// jsonTime is RFC 3339 text, or seconds and nanos.
-type jsonTime time.Time
-
-func (t *jsonTime) UnmarshalJSON(data []byte) error {
-	var seconds, nanos int64
-	if data[0] == '"' {
-		parsed, err := parseTime(unquote(data))
-		if err != nil {
-			return err
-		}
-		seconds, nanos = parsed.Unix(), int64(parsed.Nanosecond())
-	} else {
-		parts := struct{ Seconds, Nanos json.RawMessage }{[]byte("0"), []byte("0")}
-		shapeErr := json.Unmarshal(data, &parts)
-		var secondsErr, nanosErr error
-		seconds, secondsErr = strconv.ParseInt(digits(parts.Seconds), 10, 64)
-		nanos, nanosErr = strconv.ParseInt(digits(parts.Nanos), 10, 64)
-		if cmp.Or(shapeErr, secondsErr, nanosErr) != nil {
-			return errors.New("expected an RFC 3339 time, or an object of whole seconds and nanos")
-		}
-	}
-	value, err := timestamp(seconds, nanos)
-	*t = jsonTime(value)
-	return err
-}
-
-// parseTime also takes what scripts write for RFC 3339: a space for the T, and
-// an offset with no colon. A time with no zone is ambiguous, and stays an error.
-func parseTime(text string) (time.Time, error) {
-	for _, layout := range []string{"2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z0700", "2006-01-02 15:04:05Z07:00"} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, nil
-		}
-	}
-	return time.Parse(time.RFC3339, text)
-}
-
-// jsonItems keeps the two items that matter, however long the list is.
-type jsonItems model.ConfigItems
-
-func (items *jsonItems) UnmarshalJSON(data []byte) error {
-	dec := json.NewDecoder(bytes.NewReader(data))
-	if open, err := dec.Token(); err != nil || open != nil && open != json.Delim('[') {
-		return errors.New("wrong type: expected a list")
-	}
-	for dec.More() {
-		var item struct {
-			Key   string
-			Value json.RawMessage
-		}
-		if dec.Decode(&item) == nil { // data is valid JSON, so only a type can be wrong
-			setItem((*model.ConfigItems)(items), item.Key, digits(item.Value))
-		}
-	}
-	return nil
 }

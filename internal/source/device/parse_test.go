@@ -1,7 +1,6 @@
 package device
 
 import (
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,13 +40,13 @@ func num(n protowire.Number, v uint64) string {
 
 func protobuf() string {
 	return sub(1, sub(1, uuid), sub(2, "4")) + sub(4, "skipped") + sub(9, num(2, 8), num(3, 1)) +
-		sub(11, sub(1, "kubernetes.drain.timeout"), sub(2, "3")) + sub(11, "\xff") +
+		sub(11, sub(1, "kubernetes.drain.timeout"), sub(2, "3")) + sub(11) +
 		sub(11, sub(1, "drain.skip.k8sapinotreachable.timeout"), sub(2, "90")) + num(24, 1) +
 		sub(26, sub(2, num(2, 2)), num(3, 1), sub(4, "14.5")) + sub(34) + sub(40, num(1, 1767225600), num(2, 5))
 }
 
 func TestEveryFormatGivesTheSameDevice(t *testing.T) {
-	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(edenJSON)
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(edenJSON)
 	require.NoError(t, err)
 	want := model.Device{
 		Known: true, UUID: uuid, Timestamp: time.Date(2026, 1, 1, 0, 0, 0, 5, time.UTC), Maintenance: true,
@@ -56,12 +55,16 @@ func TestEveryFormatGivesTheSameDevice(t *testing.T) {
 	}
 	for name, data := range map[string]string{
 		"eden": edenJSON, "protojson": protoJSON, "UTF-16": wide,
-		"BOM and CRLF":       "\ufeff" + strings.ReplaceAll(edenJSON, "\n", "\r\n"),
-		"time from a script": strings.NewReplacer("01T01", "01 01", "+01:00", "+0100").Replace(protoJSON),
-		"JSON response":      `{"config": ` + protoJSON + `, "configHash": "h"}`,
-		"protobuf":           protobuf(),
-		"response":           sub(1, protobuf()) + sub(2, "hash"),
-		"response, no hash":  sub(1, protobuf()),
+		"BOM and CRLF":           "\ufeff" + strings.ReplaceAll(edenJSON, "\n", "\r\n"),
+		"time from a script":     strings.NewReplacer("01T01", "01 01", "+01:00", "+0100").Replace(protoJSON),
+		"keys in another case":   strings.NewReplacer("reboot", "Reboot", "counter", "Counter", "baseOsV", "baseOSV", "uuid", "UUID").Replace(protoJSON),
+		"protojson, proto names": strings.NewReplacer("configTimestamp", "config_timestamp", "configItems", "config_items").Replace(protoJSON),
+		"quoted seconds":         strings.NewReplacer("config_timestamp", "configTimestamp", "1767225600", `"1767225600"`).Replace(edenJSON),
+		"more in a command":      strings.Replace(edenJSON, `"desiredState": true`, `"desiredState": 1, "opsTime": 2, "by": "me"`, 1),
+		"JSON response":          `{"config": ` + protoJSON + `, "configHash": "h"}`,
+		"protobuf":               protobuf(),
+		"response":               sub(1, protobuf()) + sub(2, "hash"),
+		"response, no hash":      sub(1, protobuf()),
 	} {
 		got, err := Parse([]byte(data))
 		require.NoError(t, err, name)
@@ -96,36 +99,42 @@ func TestSmallConfigs(t *testing.T) {
 func faults() map[string]string {
 	return map[string]string{
 		"": "it is empty", "\n": "it is empty", "[]": "not a JSON object", "null": "not a JSON object",
-		"\x00\x00\x00\x00":                           "NUL",
-		`{"reboot": {"coun`:                          "half-written",
-		`{"reboot": {"counter": 1},}`:                "trailing comma",
-		`{"reboot": {"counter": -1}}`:                `line 1, column 24: key "reboot.counter": the counter must be`,
-		`{"reboot": {"counter": "soon"}}`:            `not "soon"`,
-		`{"reboot": {"counter": null}}`:              "the counter must be",
-		`{"reboot": {"counter": 1.5}}`:               "the counter must be",
-		`{"reboot": {"counter": 4294967296}}`:        "the counter must be",
-		`{"reboot": {"count": 9}}`:                   `unknown key "count"`,
-		`{"reboot": 9}`:                              `key "reboot": wrong type`,
-		`{"baseos": {"base_os_version": 1.10}}`:      "expected a string",
-		`{"baseos": {"base_os_version": "a\nb"}}`:    "not one line",
-		`{"configTimestamp": "today"}`:               "RFC 3339",
-		`{"config_timestamp": {"seconds": -1}}`:      "between the years",
-		`{"configItems": {}}`:                        "expected a list",
-		`{"message": "Forbidden"}`:                   "error page",
-		`{"error": "busy", "id": null}`:              "error page",
-		`{"config": null, "configHash": "h"}`:        "holds no device config",
-		"<!DOCTYPE html><title>502</title>":          "HTML",
-		"Bad Gateway":                                "not a JSON object",
-		"J " + strings.Repeat("xx", 16):              "not a JSON object", // also a valid reboot message
-		protobuf()[:len(protobuf())-1]:               "field 40 is invalid or cut short",
-		protobuf() + "\x00\x00":                      "tag is invalid",
-		sub(9, num(2, 1<<63)):                        "negative or too large",
-		sub(9, sub(2, "\x01")):                       "wrong wire type",
-		num(99, 1):                                   "it has no id",
-		sub(2, "hash"):                               "holds no device config",
-		sub(1, sub(1, protobuf())) + num(2, 2):       "signed device API",
-		sub(9) + strings.Repeat("\x2b", 100):         "is a group",
-		`{"apps": ` + strings.Repeat("[", 100) + `}`: "nested deeper",
+		"\x00\x00\x00\x00":                             "NUL",
+		"{\x00}\x00":                                   "UTF-16 without a byte order mark",
+		"{\"device_name\": \"caf\xe9\"}":               "not UTF-8",
+		`{"reboot": {"coun`:                            "unexpected end",
+		"{\"reboot\": {\"counter\": 1},\n}":            "line 2: not valid JSON",
+		`{"reboot": {"counter": -1}}`:                  "field counter: -1",
+		`{"reboot": {"counter": "soon"}}`:              `field counter: "soon"`,
+		`{"reboot": {"counter": ""}}`:                  `field counter: ""`,
+		`{"reboot": {"counter": null}}`:                "reboot: counter: expected a whole number",
+		`{"reboot": {"counter": 1.5}}`:                 "field counter: 1.5",
+		`{"reboot": {"counter": 4294967296}}`:          "reboot.counter must be",
+		`{"reboot": {"count": 9}}`:                     `reboot: it has the unknown key "count"`,
+		`{"baseos": {"retryUpdate": {"count": 9}}}`:    `baseos: retry_update: it has the unknown key "count"`,
+		`{"reboot": 9}`:                                "reboot: expected an object",
+		`{"baseos": {"base_os_version": 1.10}}`:        "invalid value for string field baseOsVersion",
+		`{"baseos": {"base_os_version": "a\nb"}}`:      "not one line",
+		`{"configTimestamp": "today"}`:                 "RFC 3339",
+		`{"configTimestamp": "2026-01-01T00:00:00"}`:   "RFC 3339",
+		`{"config_timestamp": {"seconds": -1}}`:        "between the years",
+		`{"configItems": {}}`:                          "expected a list",
+		`{"message": "Forbidden"}`:                     "error page",
+		`{"error": "busy", "id": null}`:                "error page",
+		`{"config": null, "configHash": "h"}`:          "holds no device config",
+		"<!DOCTYPE html><title>502</title>":            `it starts with "<!DOCTYPE html>`,
+		"Bad Gateway":                                  "not a JSON object",
+		"J " + strings.Repeat("xx", 16):                "not a JSON object", // also a valid reboot message
+		protobuf()[:len(protobuf())-1]:                 "nor protobuf (cannot parse invalid wire-format data)",
+		protobuf() + "\x00\x00":                        "invalid wire-format data",
+		sub(9, num(2, 1<<63)):                          "reboot.counter must be",
+		sub(9, sub(2, "\x01")):                         "reboot.counter must be",
+		sub(26, sub(4, "\xff")):                        "invalid UTF-8",
+		num(99, 1):                                     "it has no id",
+		sub(2, "hash"):                                 "holds no device config",
+		sub(1, sub(1, protobuf())) + num(2, 2):         "signed device API",
+		sub(9) + strings.Repeat("\x2b", 11000):         "invalid wire-format data",
+		`{"apps": ` + strings.Repeat("[", 11000) + `}`: "exceeded max depth",
 	}
 }
 
@@ -135,8 +144,6 @@ func TestFaults(t *testing.T) {
 		assert.ErrorContains(t, err, cause, "%q", data)
 		assert.Zero(t, got)
 	}
-	_, err := Parse(slices.Repeat([]byte(" "), maxSize+1))
-	assert.ErrorContains(t, err, "larger than the limit")
 }
 
 func TestNoPartOfAFileGivesAnotherCounter(t *testing.T) {

@@ -6,12 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
+	"math"
 	"path/filepath"
 	"reflect"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/filewatch"
@@ -93,25 +94,27 @@ func follow(ctx context.Context, cfg config.DeviceConfig, changed <-chan struct{
 	interval := cmp.Or(cfg.Interval, config.Default().DeviceConfig.Interval)
 	var good model.Device
 	last := model.Device{Pending: true}
-	for failures := 0; ; {
+	retry := retryBackoff(interval)
+	for {
 		d, err := s.read(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if err == nil {
-			good, failures = d, 0
-		} else {
+		var again <-chan time.Time
+		if err != nil {
 			d = good
 			d.Problem = &model.Problem{Source: "device", Where: s.where, Message: plain.Line(err.Error())}
-			failures++
+			again = time.After(retry.Step())
+		} else {
+			good = d
+			retry = retryBackoff(interval)
+			if changed == nil {
+				again = time.After(wait.Jitter(interval/2, 1))
+			}
 		}
 		if !reflect.DeepEqual(d, last) {
 			last = d
 			report(d)
-		}
-		var again <-chan time.Time
-		if changed == nil || failures > 0 {
-			again = time.After(delay(interval, failures))
 		}
 		select {
 		case <-ctx.Done():
@@ -122,13 +125,9 @@ func follow(ctx context.Context, cfg config.DeviceConfig, changed <-chan struct{
 	}
 }
 
-// delay is the time until the next read. After a fault it starts short, for a
-// network that is just coming up, and doubles up to five intervals. The jitter
-// keeps a fleet that lost power together from asking together.
-func delay(interval time.Duration, failures int) time.Duration {
-	d := interval
-	if failures > 0 {
-		d = min(min(interval, 2*time.Second)<<min(failures-1, 30), 5*interval)
-	}
-	return d - rand.N(d/2+1)
+// retryBackoff starts short, for a network that is just coming up, and doubles
+// up to five intervals. The jitter, which may double each delay, keeps a fleet
+// that lost power together from asking together.
+func retryBackoff(interval time.Duration) wait.Backoff {
+	return wait.Backoff{Duration: min(interval/2, time.Second), Factor: 2, Jitter: 1, Steps: math.MaxInt, Cap: 5 * interval / 2}
 }

@@ -92,11 +92,11 @@ func TestWatchURL(t *testing.T) {
 	answers <- answer{200, `"good"`, `{"reboot": {"counter": 1}}`}
 	assert.Equal(t, counter(1), next())
 	for cause, a := range map[string]answer{
-		"the server answered 503 Service Unavailable":                      {503, `"bad"`, `{"reboot": {"counter": 9}}`},
-		"the body: it is empty; expected a JSON object":                    {200, `"bad"`, ""},
-		"the body is an empty object":                                      {200, `"bad"`, "{ }\n"},
-		"the body: is larger than the limit of 4194304 bytes":              {200, `"bad"`, strings.Repeat(" ", maxSize+1)},
-		"the body: line 1, column 1: not a JSON object: found HTML or XML": {200, `"bad"`, "<html>Sign in"},
+		"the server answered 503 Service Unavailable":                 {503, `"bad"`, `{"reboot": {"counter": 9}}`},
+		"the body: it is empty; expected a JSON object":               {200, `"bad"`, ""},
+		"the body is an empty object":                                 {200, `"bad"`, "{ }\n"},
+		"the body: is larger than the limit of 4194304 bytes":         {200, `"bad"`, strings.Repeat(" ", maxSize+1)},
+		`the body: not a JSON object: it starts with "<html>Sign in"`: {200, `"bad"`, "<html>Sign in"},
 	} {
 		answers <- a
 		assert.Equal(t, with(counter(1), where, cause), next())
@@ -108,14 +108,14 @@ func TestWatchURL(t *testing.T) {
 	assert.Equal(t, counter(2), next())
 }
 
-func TestDelay(t *testing.T) {
-	for failures, most := range map[int]time.Duration{0: time.Minute, 1: 2 * time.Second, 3: 8 * time.Second, 1000: 5 * time.Minute} {
-		seen := map[time.Duration]bool{}
-		for range 20 {
-			d := delay(time.Minute, failures)
-			assert.True(t, most/2 <= d && d <= most, "%s after %d failures", d, failures)
-			seen[d] = true
-		}
-		assert.Greater(t, len(seen), 1, "no jitter")
+func TestRetryBackoff(t *testing.T) {
+	backoff := retryBackoff(time.Minute)
+	seen := map[time.Duration]bool{}
+	for failure := range 100 {
+		most := min(2*time.Second<<min(failure, 10), 5*time.Minute)
+		d := backoff.Step()
+		assert.True(t, most/2 <= d && d <= most, "%s after %d failures", d, failure+1)
+		seen[d] = true
 	}
+	assert.Greater(t, len(seen), 50, "no jitter")
 }
