@@ -2,11 +2,10 @@
 package alerts
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -14,14 +13,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/api"
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	prommodel "github.com/prometheus/common/model"
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
 const (
-	timeout         = 10 * time.Second
-	maxAnswer       = 1 << 20
-	defaultInterval = time.Minute
+	timeout   = 10 * time.Second
+	maxAnswer = 1 << 20
 
 	// Prometheus drops the other labels, so that an alert storm is still a small answer.
 	firingQuery = `count by (alertname) (ALERTS{alertstate="firing"})`
@@ -30,23 +33,13 @@ const (
 
 // Watch reports the alerts at once and then at each interval, until ctx ends.
 func Watch(ctx context.Context, cfg config.Prometheus, report func(model.Alerts)) {
-	if cfg.Interval <= 0 {
-		cfg.Interval = defaultInterval
-	}
-	ticker := time.NewTicker(cfg.Interval)
-	defer ticker.Stop()
-	for {
+	interval := cmp.Or(cfg.Interval, config.Default().Holds.Prometheus.Interval)
+	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		alerts := Query(ctx, cfg)
-		if ctx.Err() != nil {
-			return
+		if ctx.Err() == nil {
+			report(alerts)
 		}
-		report(alerts)
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-	}
+	}, interval)
 }
 
 // Query returns the sorted names of the alerts that pass the filters. Any
@@ -55,14 +48,14 @@ func Query(ctx context.Context, cfg config.Prometheus) model.Alerts {
 	if cfg.URL == "" {
 		return model.Alerts{Known: true}
 	}
-	names, err := query(ctx, cfg)
+	names, err := matchingAlerts(ctx, cfg)
 	if err != nil {
 		return model.Alerts{Err: err.Error()}
 	}
 	return model.Alerts{Known: true, Firing: names}
 }
 
-func query(ctx context.Context, cfg config.Prometheus) ([]string, error) {
+func matchingAlerts(ctx context.Context, cfg config.Prometheus) (names []string, err error) {
 	ignore, err := regexp.Compile(cfg.Ignore)
 	if err != nil {
 		return nil, fmt.Errorf("holds.prometheus.ignore: %w", err)
@@ -71,79 +64,64 @@ func query(ctx context.Context, cfg config.Prometheus) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("holds.prometheus.only: %w", err)
 	}
-	base, err := url.Parse(cfg.URL)
+	address, err := url.Parse(cfg.URL)
 	if err != nil {
 		return nil, errors.New("holds.prometheus.url is not a URL") // the error would repeat a password
 	}
-	target := base.JoinPath("api/v1/query")
-	values := target.Query()
-	values.Set("query", firingQuery)
+	query := firingQuery
 	if cfg.Pending {
-		values.Set("query", activeQuery)
+		query = activeQuery
 	}
-	target.RawQuery = values.Encode()
-
-	names, err := fetch(ctx, target)
+	samples, err := queryVector(ctx, *address, query)
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err // without the URL, which may hold a secret
+	}
 	if err != nil {
-		if wrapper, ok := errors.AsType[*url.Error](err); ok {
-			err = wrapper.Err
-		}
-		return nil, fmt.Errorf("ask Prometheus at %s: %w", base.Host, err)
+		return nil, fmt.Errorf("ask Prometheus at %s: %.200s", address.Host, err.Error())
 	}
-	names = slices.DeleteFunc(names, func(name string) bool {
-		return !only.MatchString(name) || cfg.Ignore != "" && ignore.MatchString(name)
-	})
+	for _, sample := range samples {
+		name := string(sample.Metric[prommodel.AlertNameLabel])
+		if only.MatchString(name) && (cfg.Ignore == "" || !ignore.MatchString(name)) {
+			names = append(names, name)
+		}
+	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
 }
 
-type answer struct {
-	Status   string   `json:"status"`
-	Error    string   `json:"error"`
-	Warnings []string `json:"warnings"`
-	Data     struct {
-		ResultType string `json:"resultType"`
-		Result     []struct {
-			Metric struct {
-				AlertName string `json:"alertname"`
-			} `json:"metric"`
-		} `json:"result"`
-	} `json:"data"`
-}
-
-func fetch(ctx context.Context, target *url.URL) (names []string, err error) {
+func queryVector(ctx context.Context, address url.URL, query string) (prommodel.Vector, error) {
+	// The client posts the query, and a redirect drops the body. So the URL has it too.
+	parameters := address.Query()
+	parameters.Set("query", query)
+	address.RawQuery = parameters.Encode()
+	client, err := api.NewClient(api.Config{Address: address.String(), RoundTripper: limitedTransport{}})
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
-	if err != nil {
-		return nil, err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))
-	if err != nil {
-		return nil, err
-	}
-
-	var got answer
-	err = json.Unmarshal(body, &got)
+	result, warnings, _, err := promv1.NewAPI(client).Query(ctx, query, time.Time{})
+	samples, isVector := result.(prommodel.Vector)
 	switch {
-	case got.Error != "":
-		return nil, fmt.Errorf("%s: %.200s", response.Status, got.Error)
-	case response.StatusCode != http.StatusOK:
-		return nil, errors.New(response.Status)
-	case len(body) > maxAnswer:
+	case errors.As(err, new(*http.MaxBytesError)):
 		return nil, errors.New("the answer is larger than 1 MiB")
-	case err != nil, got.Status != "success", got.Data.ResultType != "vector":
+	case err != nil:
+		return nil, err
+	case !isVector:
 		return nil, errors.New("the answer is not the result of a query")
-	case len(got.Warnings) > 0: // such as a store that Thanos could not reach
-		return nil, fmt.Errorf("the answer may be partial: %.200s", strings.Join(got.Warnings, "; "))
+	case len(warnings) > 0: // such as a store that Thanos could not reach
+		return nil, fmt.Errorf("the answer may be partial: %s", strings.Join(warnings, "; "))
 	}
-	for _, sample := range got.Data.Result {
-		names = append(names, sample.Metric.AlertName)
+	return samples, nil
+}
+
+// limitedTransport bounds an answer, which the client reads into memory whole.
+type limitedTransport struct{}
+
+func (limitedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err == nil {
+		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswer)
 	}
-	return names, nil
+	return response, err
 }

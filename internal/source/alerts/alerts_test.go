@@ -52,15 +52,35 @@ func TestFilters(t *testing.T) {
 	}
 }
 
+func TestAProxyThatRedirectsAndAllowsOnlyGET(t *testing.T) {
+	address := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		user, password, _ := r.BasicAuth()
+		assert.Equal(t, "me pw k", user+" "+password+" "+r.FormValue("key"))
+		switch {
+		case strings.HasPrefix(r.URL.Path, "/old/"):
+			http.Redirect(w, r, strings.TrimPrefix(r.RequestURI, "/old"), http.StatusMovedPermanently)
+		case r.Method != http.MethodGet:
+			w.WriteHeader(http.StatusMethodNotAllowed)
+		default:
+			assert.Equal(t, firingQuery, r.FormValue("query"))
+			_, _ = io.WriteString(w, vector("DiskFull"))
+		}
+	})
+	for _, path := range []string{"/", "/old"} {
+		got := Query(t.Context(), config.Prometheus{URL: strings.Replace(address, "//", "//me:pw@", 1) + path + "?key=k"})
+		assert.Equal(t, model.Alerts{Known: true, Firing: []string{"DiskFull"}}, got, path)
+	}
+}
+
 func TestAnyFailureIsUnknown(t *testing.T) {
 	for _, c := range []struct {
 		status     int
 		body, want string
 	}{
-		{503, vector(), "503 Service Unavailable"},
+		{503, vector(), "server error: 503"},
 		{422, `{"status":"error","error":"too many samples"}`, "too many samples"},
-		{200, "<html>sign in</html>", "not the result of a query"},
-		{200, "", "not the result of a query"},
+		{200, "<html>sign in</html>", "bad_response: invalid character '<'"},
+		{200, "", "bad_response: unexpected end"},
 		{200, `{"status":"success"}`, "not the result of a query"},
 		{200, vector(strings.Repeat("x", maxAnswer)), "larger than 1 MiB"},
 		{200, `{"warnings":["store down"],` + vector()[1:], "partial: store down"},
@@ -90,7 +110,8 @@ func TestWatchAsksAtOnceAndAgain(t *testing.T) {
 		reports := 0
 		Watch(ctx, config.Prometheus{URL: address, Interval: interval}, func(got model.Alerts) {
 			assert.Equal(t, model.Alerts{Known: true, Firing: []string{"DiskFull"}}, got)
-			if reports++; reports == want {
+			reports++
+			if reports == want {
 				cancel()
 			}
 		})
