@@ -18,8 +18,10 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
+// nodeJSON gives n1 the boot ID boot-1, which is the test's host's, n2 boot-2, and so on.
 func nodeJSON(name, annotations string) string {
-	return fmt.Sprintf(`{"metadata": {"name": %q, "uid": %[1]q, "annotations": {%s}}, "status": {"conditions": [{"type": "Ready", "status": "True"}]}}`, name, annotations)
+	return fmt.Sprintf(`{"metadata": {"name": %q, "uid": %[1]q, "annotations": {%s}},
+		"status": {"nodeInfo": {"bootID": "boot-%s"}, "conditions": [{"type": "Ready", "status": "True"}]}}`, name, annotations, name[1:])
 }
 
 func turnJSON(node string, state model.TurnState, day int) string {
@@ -77,6 +79,23 @@ func TestPlanGivesItsVerdictAndChangesNothing(t *testing.T) {
 	_, errOut := n.start("plan", "--node", "n9").ends(exitError)
 	assert.Contains(t, errOut, `no Node "n9"`)
 	assert.Empty(t, writes.String())
+}
+
+// The configuration names n1, as a site's file may do on a laptop.
+func TestAPreviewOfANamedNodeDoesNotDependOnThisHost(t *testing.T) {
+	n := newNode(t)
+	n.serveAPI(http.StatusOK, []string{nodeJSON("n1", ""), nodeJSON("n2", "")})
+	out, _ := n.start("plan", "--node", "n1").ends(exitOK)
+	assert.NotContains(t, out, "cannot be seen", "it is this host")
+
+	for _, bootID := range []string{"a-laptop", ""} {
+		n.write("boot_id", bootID)
+		out, _ = n.start("plan", "--node", "n1").ends(exitOK)
+		assert.Contains(t, out, "cannot be seen")
+		n.start("plan", "--all").ends(exitOK)
+	}
+	_, errOut := n.start("plan").ends(exitError)
+	assert.Contains(t, errOut, "boot ID")
 }
 
 func TestWithoutAKubeconfigNothingIsReported(t *testing.T) {

@@ -1,27 +1,30 @@
 // Zedkube defers a node's reboot, shutdown or update until the node is drained.
-// This package holds its commands and flags, and no decisions.
+// This package has only the commands' flags and help. Package cli carries them out.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/zedkube/zedkube/internal/cli"
 	"github.com/zedkube/zedkube/internal/cluster"
+	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 // version is set by the linker.
 var version string
 
-// exitCode ends a command that has already said all there is to say.
 type exitCode int
 
 const (
@@ -31,13 +34,6 @@ const (
 	exitBlocked
 )
 
-func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
-
-// usageError is a mistake in the command line.
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
 func main() {
 	cluster.Quiet()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -46,46 +42,35 @@ func main() {
 }
 
 func execute(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) exitCode {
-	root := newRoot()
+	root := newRoot(&cli.App{In: in, Out: out, ErrOut: errOut})
 	root.SetArgs(args)
-	root.SetIn(in)
 	root.SetOut(out)
 	root.SetErr(errOut)
-	// Whatever fails before a command starts is a mistake in its arguments.
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 
 	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
+	switch {
+	case err == nil:
 		return exitOK
+	case errors.Is(err, cli.ErrBlocked):
+		return exitBlocked
+	case errors.Is(err, cli.ErrChecksFailed):
+		return exitError
+	case !started:
+		// Cobra has refused the arguments. Its suggestions take several lines.
+		err = cli.UsageError(strings.Join(strings.Fields(err.Error()), " "))
 	}
-	if code, ok := errors.AsType[exitCode](err); ok {
-		return code
-	}
-	if started {
-		_, _ = fmt.Fprintln(errOut, "zedkube:", plain.Line(err.Error()))
-		if _, usage := errors.AsType[usageError](err); !usage {
-			return exitError
-		}
-	} else { // cobra's suggestions take several lines
-		_, _ = fmt.Fprintln(errOut, "zedkube:", plain.Line(strings.Join(strings.Fields(err.Error()), " ")))
+	_, _ = fmt.Fprintln(errOut, "zedkube:", plain.Line(err.Error()))
+	if _, isUsage := errors.AsType[cli.UsageError](err); !isUsage {
+		return exitError
 	}
 	_, _ = fmt.Fprintf(errOut, "See '%s --help'.\n", cmd.CommandPath())
 	return exitUsage
 }
 
-// noNode refuses arguments, which people give to name a node.
-func noNode(hint string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return fmt.Errorf("%s takes no argument such as %q: %s", cmd.Name(), args[0], hint)
-		}
-		return nil
-	}
-}
-
-func newRoot() *cobra.Command {
-	o := &options{}
+func newRoot(app *cli.App) *cobra.Command {
+	// Set no help template: running one makes the linker keep every method, at a cost of several MiB of memory.
 	root := &cobra.Command{
 		Use:   "zedkube",
 		Short: "Reboot, shut down and update a Kubernetes node without hurting its VMs or its data",
@@ -95,13 +80,23 @@ Exit codes: 0 done or safe, 1 error, 2 usage, 3 blocked.`,
 		Example: `  zedkube plan      # is it safe to reboot this node?
   zedkube reboot    # drain it, then reboot
   zedkube status    # why is it still waiting?`,
-		Version:       release(),
+		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	// Set no template here: running one makes the linker keep every method, at a cost of several MiB of memory.
-	o.addConfig(root)
-	root.AddCommand(newPlan(o), newStatus(o), newReboot(o), newShutdown(o), newDrain(o), newRollout(o), newCancel(o),
-		newRelease(o), newHistory(o), newDoctor(o), newRun(o), newGuard(o), newVersion(o))
+	root.PersistentFlags().StringVar(&app.ConfigFile, "config", "", "the configuration `FILE` (default "+config.DefaultPath+", if it exists)")
+	root.AddCommand(
+		newReboot(app), newShutdown(app), newDrain(app), newRollout(app), newCancel(app), newRelease(app),
+		newPlan(app), newStatus(app), newHistory(app), newDoctor(app), newVersion(app),
+		newRun(app), newGuard(app),
+	)
 	return root
+}
+
+// buildVersion falls back on the module's version, which go install records.
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return cmp.Or(version, info.Main.Version, "unknown")
+	}
+	return cmp.Or(version, "unknown")
 }

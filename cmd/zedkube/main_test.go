@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zedkube/zedkube/internal/cli"
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/host/history"
 	"github.com/zedkube/zedkube/internal/model"
@@ -20,16 +21,19 @@ import (
 
 func TestMistakesInTheCommandLineExitWith2(t *testing.T) {
 	for args, want := range map[string]string{
-		"rebot":                   "Did you mean this? reboot",
-		"reboot now":              "kubectl annotate node NODE",
-		"reboot --force":          "unknown flag: --force",
-		"status --output yaml":    "use text or json",
-		"status --kubeconfig k":   "needs --all",
-		"plan --operation update": "use reboot, shutdown or drain",
-		"plan --all --node n2":    "not both",
-		"history --limit -1":      "--limit",
-		"release":                 "accepts 1 arg",
-		"guard":                   "lift",
+		"rebot":                     "Did you mean this? reboot",
+		"reboot now":                "kubectl annotate node NODE",
+		"reboot --force":            "unknown flag: --force",
+		"status --output yaml":      "use text or json",
+		"status --kubeconfig k":     "needs --all",
+		"plan --operation update":   "use reboot, shutdown or drain",
+		"plan --all --node n2":      "not both",
+		"drain --without-api --yes": "a drain needs the API",
+		"plan --without-api":        "a preview needs the API",
+		"rollout --without-api":     "unknown flag",
+		"history --limit -1":        "--limit",
+		"release":                   "accepts 1 arg",
+		"guard":                     "lift",
 	} {
 		_, errOut := newNode(t).start(strings.Fields(args)...).ends(exitUsage)
 		assert.Contains(t, errOut, want, args)
@@ -46,7 +50,7 @@ func TestABadConfigurationExitsWith1(t *testing.T) {
 func TestEachCommandAndFlagIsDocumented(t *testing.T) {
 	page, err := os.ReadFile("../../docs/commands.md")
 	require.NoError(t, err)
-	for _, cmd := range newRoot().Commands() {
+	for _, cmd := range newRoot(&cli.App{}).Commands() {
 		assert.Contains(t, string(page), "`"+cmd.Name())
 		assert.True(t, cmd.Hidden || strings.Contains(cmd.Example, "zedkube "+cmd.Name()), "%s has no example", cmd.Name())
 		for _, flag := range flagsOf(cmd) {
@@ -67,7 +71,7 @@ func flagsOf(cmd *cobra.Command) (flags []string) {
 func TestVersionAndCompletion(t *testing.T) {
 	n := newNode(t)
 	out, _ := n.start("version", "-o", "json").ends(exitOK)
-	var b build
+	var b struct{ Version string }
 	require.NoError(t, json.Unmarshal([]byte(out), &b))
 	assert.NotEmpty(t, b.Version)
 	out, _ = n.start("completion", "bash").ends(exitOK)

@@ -3,10 +3,8 @@ package main
 import (
 	"encoding/json"
 	"errors"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -121,11 +119,6 @@ func TestFollowingOutlastsARestartOfTheAgent(t *testing.T) {
 	assert.Len(t, n.received(), 1)
 }
 
-func TestFollowingGivesUpOnAnAgentThatStaysAway(t *testing.T) {
-	err := stream(t.Context(), filepath.Join(newNode(t).dir, "run"), time.Millisecond, func(*ds.DrainStatus) {})
-	assert.ErrorIs(t, err, control.ErrGone)
-}
-
 func TestARebootThatEndsTheAgentBeforeItsLastWordSucceeds(t *testing.T) {
 	n := newNode(t)
 	stop := n.startAgent()
@@ -184,4 +177,53 @@ func TestARefusalIsAnError(t *testing.T) {
 	n.startAgent()
 	_, errOut := n.start("cancel").ends(exitError)
 	assert.Equal(t, "zedkube: too late: the reboot has started\n", errOut)
+}
+
+func TestACancellationThatCannotBeRecordedFails(t *testing.T) {
+	n := newNode(t)
+	n.status.Requests = []ds.Request{{Source: "zedagent", Operation: ds.Drain}}
+	n.refusal = errors.New("the cancellation cannot be recorded: no space left on device")
+	n.startAgent()
+	for _, args := range []string{"cancel", "cancel --no-wait", "cancel --no-wait --output json"} {
+		out, errOut := n.start(strings.Fields(args)...).ends(exitError)
+		assert.Empty(t, out, args)
+		assert.Equal(t, "zedkube: the cancellation cannot be recorded: no space left on device\n", errOut, args)
+	}
+}
+
+// The node has no kubeconfig.
+func TestWithoutAPIIsConfirmedAndNeedsNoAPI(t *testing.T) {
+	for _, operation := range []string{"reboot", "shutdown"} {
+		n := newNode(t)
+		n.startAgent()
+		args := []string{operation, "--without-api", "--no-wait"}
+		n.start(args...).ends(exitUsage)
+		_, errOut := n.startWith(terminal(t, "n\n"), args...).ends(exitError)
+		assert.Contains(t, errOut, "without a drain and without a turn")
+		require.Empty(t, n.received())
+
+		n.start(append(args, "--yes")...).ends(exitOK)
+		assert.Equal(t, model.Overrides{WithoutAPI: true}, n.received()[0].Request.Overrides)
+	}
+}
+
+func TestASkippedDrainIsNeverCalledDrained(t *testing.T) {
+	for args, want := range map[string]exitCode{
+		"reboot --without-api --yes":         exitOK,
+		"shutdown --without-api --yes":       exitOK,
+		"reboot --without-api --yes -o json": exitOK,
+		"drain":                              exitError,
+	} {
+		n := newNode(t)
+		n.startAgent()
+		p := n.start(strings.Fields(args)...)
+		p.says("Checking")
+		n.set(func(s *ds.DrainStatus) {
+			s.Phase = ds.Complete
+			s.Warnings = []ds.Blocker{{Kind: ds.KindAPI, Name: "kubernetes", Reason: "DrainSkipped"}}
+		})
+		out, errOut := p.ends(want)
+		assert.Regexp(t, "drain of n1 (is|has been) skipped", out+errOut, args)
+		assert.NotContains(t, out+errOut, "drained", args)
+	}
 }

@@ -8,7 +8,7 @@ import (
 
 	lhclient "github.com/longhorn/longhorn-manager/k8s/pkg/client/clientset/versioned/typed/longhorn/v1beta2"
 	appsv1 "k8s.io/api/apps/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/version"
@@ -20,13 +20,14 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/source/device"
 )
 
 // site is the cluster that is being examined.
 type site struct {
 	cfg      config.Config
-	view     *cluster.Client
+	client   *cluster.Client
 	core     coreclient.CoreV1Interface
 	apps     appsclient.AppsV1Interface
 	auth     authclient.AuthorizationV1Interface
@@ -37,7 +38,7 @@ type site struct {
 func newSite(cfg config.Config, c *kube.Connection) (site, error) {
 	s := site{cfg: cfg}
 	var errs [6]error
-	s.view, errs[0] = cluster.New(cfg)
+	s.client, errs[0] = cluster.New(cfg)
 	s.core, errs[1] = coreclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	s.apps, errs[2] = appsclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	s.auth, errs[3] = authclient.NewForConfigAndClient(c.Config(), c.HTTP())
@@ -71,29 +72,55 @@ func unreadable(name string, err error) Check {
 	return fail(name, kube.Explain(err), "check the permissions; the agent takes what it cannot read for unsafe")
 }
 
-// NodeName says which Node this machine is, as the agent would. It reads the
+// NodeName says which Node this host is, as the agent would. It reads the
 // device config only if the name depends on it.
-func NodeName(ctx context.Context, cfg config.Config, view *cluster.Client) (string, error) {
-	if name := view.GivenName(); name != "" {
+func NodeName(ctx context.Context, cfg config.Config, client *cluster.Client) (string, error) {
+	if name := client.GivenName(); name != "" {
 		return name, nil
 	}
 	found, _ := device.Read(ctx, cfg.DeviceConfig) // without one, the host name counts
-	return view.NodeName(ctx, found.UUID)
+	return client.NodeName(ctx, found.UUID)
 }
 
+// checkNode makes sure that the agent would drain this host, and no other.
 func checkNode(ctx context.Context, s site) []Check {
 	const name = "node"
-	node, err := NodeName(ctx, s.cfg, s.view)
-	if err == nil {
-		_, err = s.core.Nodes().Get(ctx, node, metav1.GetOptions{})
-	}
-	switch {
-	case apierrors.IsNotFound(err):
-		return []Check{fail(name, fmt.Sprintf("the cluster has no Node %q", node), "set the key node to this machine's name in kubectl get nodes")}
-	case err != nil:
+	nodeName, err := NodeName(ctx, s.cfg, s.client)
+	if err != nil {
 		return []Check{unreadable(name, err)}
 	}
-	return []Check{pass(name, "this machine is the Node "+node)}
+	nodes, err := s.core.Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return []Check{unreadable(name, err)}
+	}
+	hostBootID, bootErr := host.BootID(s.cfg.BootIDFile) // checkBootID reports an error
+	var named, thisHost *corev1.Node
+	for i, node := range nodes.Items {
+		if node.Name == nodeName {
+			named = &nodes.Items[i]
+		}
+		if bootErr == nil && node.Status.NodeInfo.BootID == hostBootID {
+			thisHost = &nodes.Items[i]
+		}
+	}
+
+	problem := fmt.Sprintf("the cluster has no Node %q", nodeName)
+	fix := "set the key node to this host's name in kubectl get nodes"
+	switch {
+	case named == nil:
+	case bootErr != nil:
+		return []Check{pass(name, "the cluster has the Node "+nodeName)}
+	case named.Status.NodeInfo.BootID == hostBootID:
+		return []Check{pass(name, "this host is the Node "+nodeName)}
+	default:
+		problem = fmt.Sprintf("the Node %s has the boot ID %q, but this host has %q", nodeName, named.Status.NodeInfo.BootID, hostBootID)
+		fix = "if the host has just booted, wait for its kubelet; otherwise correct the key node, kubeconfig or bootIDFile"
+	}
+	if thisHost != nil {
+		problem += "; the Node with this host's boot ID is " + thisHost.Name
+		fix = "set the key node to " + thisHost.Name
+	}
+	return []Check{fail(name, problem, fix)}
 }
 
 func checkRollouts(ctx context.Context, s site) (checks []Check) {

@@ -32,6 +32,10 @@ type install struct {
 
 func items(objects ...string) string { return `{"items": [` + strings.Join(objects, ",") + `]}` }
 
+func node(name, bootID string) string {
+	return fmt.Sprintf(`{"metadata": {"name": %q}, "status": {"nodeInfo": {"bootID": %q}}}`, name, bootID)
+}
+
 func healthy() *install {
 	i := &install{
 		files: map[string]string{"boot_id": "b1", "act": "#!/bin/sh\ntouch \"$0.ran\"\n", "zedkube.yaml": `node: n1
@@ -44,7 +48,7 @@ rollouts: [{namespace: gpu, daemonSet: driver}]
 storage: {longhornURL: "$URL/longhorn"}
 `, "kubeconfig": `{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: "$URL"}}]}`},
 		answers: map[string]string{
-			"version": `{"gitVersion": "v1.33.1+k3s1"}`, "n1": "{}", "longhorn": "{}",
+			"version": `{"gitVersion": "v1.33.1+k3s1"}`, "nodes": items(node("n1", "b1"), node("n2", "b2")), "longhorn": "{}",
 			"daemonsets": items(`{"spec": {"updateStrategy": {"type": "OnDelete"}}}`),
 			"kubevirts":  items(`{"status": {"observedKubeVirtVersion": "v1.9.3"}}`),
 			"volumes":    items(`{"status": {"state": "attached", "kubernetesStatus": {"workloadsStatus": [{"podName": "db"}]}}}`),
@@ -123,7 +127,11 @@ func TestEachFaultIsFoundAlone(t *testing.T) {
 		"^fail bootIDFile: ":                         write("boot_id", ""),
 		"^fail API: .*kubeconfig":                    write("kubeconfig", "{"),
 		"^fail API: with ":                           drop("version"),
-		`^fail node: .*no Node "n1"`:                 drop("n1"),
+		`^fail node: .*no Node "n1"`:                 answer("nodes", items(node("n2", "b2"))),
+		`^fail node: .*no Node "n1".* node to n3$`:   answer("nodes", items(node("n3", "b1"))),
+		`^fail node: .*"b1".*"b2".* node to n2$`:     write("boot_id", "b2"),
+		`^fail node: .*"b1".*"b9".*just booted`:      write("boot_id", "b9"),
+		`^fail node: .*n1 has the boot ID ""`:        answer("nodes", items(node("n1", ""))),
 		"^fail storage.longhornURL: .*404":           drop("longhorn"),
 		"^fail Longhorn: ":                           drop("volumes"),
 		"^fail Kubernetes: .*too old":                answer("version", `{"gitVersion": "v1.27.16"}`),

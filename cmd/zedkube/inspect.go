@@ -1,0 +1,112 @@
+package main
+
+// The commands that only read.
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zedkube/zedkube/internal/cli"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+func newPlan(app *cli.App) *cobra.Command {
+	options := cli.PlanOptions{Operation: ds.Reboot}
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Show what a reboot would do, and what would block it",
+		Long: `Show whether a node could go now, what would migrate, stop and be evicted, and each
+blocker with what would clear it. It changes nothing, and needs no running agent.
+It exits with 0 if the operation could start now, and with 3 if not.`,
+		Example: `  zedkube plan
+  zedkube plan --operation shutdown --stop-vms
+  zedkube plan --all --kubeconfig site7.yaml`,
+		Args: noArgs("for another node, use --node"),
+		RunE: func(cmd *cobra.Command, _ []string) error { return app.Plan(cmd.Context(), options) },
+	}
+	operations := []string{string(ds.Reboot), string(ds.Shutdown), string(ds.Drain)}
+	cmd.Flags().Func("operation", "the `OPERATION` to preview: reboot (the default), shutdown or drain", func(name string) error {
+		if !slices.Contains(operations, name) {
+			return errors.New("use reboot, shutdown or drain")
+		}
+		options.Operation = ds.Operation(name)
+		return nil
+	})
+	addCompletions(cmd, "operation", operations...)
+	cmd.Flags().StringVar(&options.Node, "node", "", "preview the node of this `NAME`, instead of this host")
+	cmd.Flags().BoolVar(&options.All, "all", false, "preview each node, as if it were the only one to ask")
+	addOverrides(cmd, &options.Overrides)
+	hideWithoutAPI(cmd)
+	addKubeconfig(cmd, app)
+	addOutput(cmd, app)
+	return cmd
+}
+
+func newStatus(app *cli.App) *cobra.Command {
+	var options cli.StatusOptions
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show what is happening, and what it waits for",
+		Long: `Show this node's operation: who asked, each blocker, and what would clear it.
+With --all, show the site's turns and queue, from the API server and without an agent.
+It exits with 0 whenever it could report, also on a blocked or failed operation.`,
+		Example: `  zedkube status --watch
+  zedkube status --output json | jq -r .phase
+  zedkube status --all --kubeconfig site7.yaml`,
+		Args: noArgs("for the other nodes, use --all"),
+		RunE: func(cmd *cobra.Command, _ []string) error { return app.Status(cmd.Context(), options) },
+	}
+	cmd.Flags().BoolVarP(&options.Watch, "watch", "w", false, "keep showing changes, until Ctrl-C")
+	cmd.Flags().BoolVar(&options.All, "all", false, "show every node of the site")
+	addKubeconfig(cmd, app)
+	addOutput(cmd, app)
+	return cmd
+}
+
+func newHistory(app *cli.App) *cobra.Command {
+	var limit uint
+	cmd := &cobra.Command{
+		Use:   "history",
+		Short: "List this node's past operations",
+		Long: `List the operations that have ended on this node, the newest first: who asked, with
+which overrides, where the time went, and the outcome. It needs no running agent.`,
+		Example: `  zedkube history --limit 3
+  zedkube history --limit 0 --output json`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return app.History(limit) },
+	}
+	cmd.Flags().UintVarP(&limit, "limit", "n", 10, "show at most `N` operations; 0 shows all")
+	addOutput(cmd, app)
+	return cmd
+}
+
+func newDoctor(app *cli.App) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the installation, and the settings that would stall a drain",
+		Long: `Check the configuration, the host, the agent, access to the API, and the versions and
+settings of KubeVirt and Longhorn. Each problem comes with its fix. Run it as the agent's
+user. It changes nothing, runs no action or hook, and exits with 1 if a check fails.`,
+		Example: `  sudo zedkube doctor
+  sudo zedkube doctor --output json | jq '.checks[] | select(.result != "ok")'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return app.Doctor(cmd.Context()) },
+	}
+	addKubeconfig(cmd, app)
+	addOutput(cmd, app)
+	return cmd
+}
+
+func newVersion(app *cli.App) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  zedkube version --output json",
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return app.Version(buildVersion()) },
+	}
+	addOutput(cmd, app)
+	return cmd
+}
