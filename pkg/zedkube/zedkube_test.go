@@ -26,6 +26,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+	"github.com/zedkube/zedkube/pkg/pubsub"
 	"github.com/zedkube/zedkube/pkg/zedkube"
 )
 
@@ -166,6 +167,32 @@ func TestTheAgentWaitsForARecordThatCannotBeRead(t *testing.T) {
 	assert.Equal(t, before.Requests, after.Requests)
 	stop()
 	assert.Equal(t, 1, strings.Count(log.String(), "the record cannot be read"))
+}
+
+// The three sockets share a folder, and are made again at the same time.
+func TestEverySocketComesBackAfterEveryWipe(t *testing.T) {
+	dir, options := configure(t, emptyCluster(t, new(atomic.Int32)))
+	runDir := filepath.Join(dir, "run")
+	defer start(t, options)()
+	for i := range 40 {
+		for range 1 + i%4*100 {
+			_ = os.RemoveAll(runDir) // it fails when the agent has made a file meanwhile
+		}
+		awaitStatus(t, runDir, fmt.Sprint("after wipe ", i), func(s ds.DrainStatus) bool { return s.Phase == ds.Idle })
+		for _, topic := range []string{ds.TopicDrainStatus, ds.TopicNodeDrainStatus} {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			answered := false
+			err := pubsub.Subscribe(ctx, pubsub.Topic{Root: runDir, Agent: ds.Agent, Name: topic}, func(_ map[string]struct{}, err error) {
+				if err == nil {
+					answered = true
+					cancel()
+				}
+			})
+			cancel()
+			require.NoError(t, err)
+			require.True(t, answered, "%s after wipe %d", topic, i)
+		}
+	}
 }
 
 func TestOnlyADamagedRecordIsSetAside(t *testing.T) {

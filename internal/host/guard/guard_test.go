@@ -125,7 +125,7 @@ func TestLiftFailsUntilSystemdHasReloaded(t *testing.T) {
 
 func TestRemoveTakesOnlyOurDropIns(t *testing.T) {
 	h := newFakeHost(t, oldSystemd)
-	for _, name := range []string{"reboot.target.d/zedkube-guard-dead.conf", "halt.target.d/site.conf"} {
+	for _, name := range []string{"reboot.target.d/zedkube-guard-dead.conf", "kexec.target.d/.zedkube-guard-dead.conf123", "halt.target.d/site.conf"} {
 		path := filepath.Join(h.cfg.UnitDir, name)
 		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		require.NoError(t, os.WriteFile(path, []byte(dropIn), 0o600))
@@ -135,6 +135,7 @@ func TestRemoveTakesOnlyOurDropIns(t *testing.T) {
 	cfg.Enabled = false // switched off since
 	require.NoError(t, Remove(t.Context(), cfg))
 	assert.Equal(t, []string{"halt"}, h.obstacles())
+	assert.NoFileExists(t, filepath.Join(cfg.UnitDir, "kexec.target.d/.zedkube-guard-dead.conf123"))
 }
 
 func TestWithoutABus(t *testing.T) {
