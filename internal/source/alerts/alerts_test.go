@@ -95,7 +95,10 @@ func TestAnyFailureIsUnknown(t *testing.T) {
 }
 
 func TestASilentServerFailsWithoutShowingThePassword(t *testing.T) {
-	address := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	address := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		_ = r.ParseForm() // the server notices a client leaving only once the body is read
+		<-r.Context().Done()
+	})
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	got := Query(ctx, config.Prometheus{URL: strings.Replace(address, "//", "//me:hunter2@", 1) + "?key=hunter2"})
