@@ -38,7 +38,12 @@ require (
 	kubevirt.io/client-go v1.6.0
 )
 
-require github.com/google/renameio/v2 v2.0.2
+require (
+	github.com/google/renameio/v2 v2.0.2
+	github.com/mattn/go-runewidth v0.0.31
+)
+
+require github.com/clipperhouse/uax29/v2 v2.2.0 // indirect
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect

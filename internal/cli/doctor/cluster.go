@@ -10,7 +10,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/version"
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	authclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
@@ -48,24 +47,32 @@ func newSite(cfg config.Config, c *kube.Connection) (site, error) {
 }
 
 func checkCluster(ctx context.Context, cfg config.Config) []Check {
-	const name, rest = "API", "; the cluster's other checks need it"
+	const name = "API"
+	const consequence = "; the cluster's other checks need it"
 	connection := kube.Connect(cfg.Kubeconfig)
 	source, sourceErr := connection.Source()
-	s, err := newSite(cfg, connection)
-	if err = errors.Join(sourceErr, err); err != nil {
-		return []Check{fail(name, err.Error(), "set the key kubeconfig to a file that this user can read"+rest)}
+	s, clientErr := newSite(cfg, connection)
+	if err := errors.Join(sourceErr, clientErr); err != nil {
+		return []Check{fail(name, err.Error(), "set the key kubeconfig to a file that this user can read"+consequence)}
 	}
-	var server version.Info
-	answer := s.core.RESTClient().Get().AbsPath("/version").Do(ctx)
-	if err = answer.Error(); err == nil {
-		data, _ := answer.Raw()
-		err = json.Unmarshal(data, &server)
-	}
+	serverVersion, err := s.serverVersion(ctx)
 	if err != nil {
-		return []Check{fail(name, "with "+source+": "+kube.Explain(err), "check that the API server runs, and that the address and credentials are current"+rest)}
+		const fix = "check that the API server runs, and that the address and credentials are current"
+		return []Check{fail(name, "with "+source+": "+kube.Explain(err), fix+consequence)}
 	}
-	return append([]Check{pass(name, "it answers, with "+source), checkVersion("Kubernetes", server.GitVersion, "1.28", "")},
-		together(ctx, s, checkPermissions, checkNode, checkRollouts, checkKubeVirt, checkLonghorn)...)
+	checks := []Check{pass(name, "it answers, with "+source), checkVersion("Kubernetes", serverVersion, "1.28", "")}
+	return append(checks, runConcurrently(ctx, s, checkPermissions, checkNode, checkRollouts, checkKubeVirt, checkLonghorn)...)
+}
+
+func (s site) serverVersion(ctx context.Context) (string, error) {
+	answer := s.core.RESTClient().Get().AbsPath("/version").Do(ctx)
+	if err := answer.Error(); err != nil {
+		return "", err
+	}
+	data, _ := answer.Raw() // its error has been checked
+	var info version.Info
+	err := json.Unmarshal(data, &info)
+	return info.GitVersion, err
 }
 
 func unreadable(name string, err error) Check {
@@ -127,7 +134,7 @@ func checkRollouts(ctx context.Context, s site) (checks []Check) {
 	for _, r := range s.cfg.Rollouts {
 		name := "rollout " + r.Namespace + "/" + r.DaemonSet
 		// The agent's role may list, but not get.
-		sets, err := s.apps.DaemonSets(r.Namespace).List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", r.DaemonSet).String()})
+		sets, err := s.apps.DaemonSets(r.Namespace).List(ctx, metav1.ListOptions{FieldSelector: kube.Named(r.DaemonSet).FieldSelector})
 		switch {
 		case err != nil:
 			checks = append(checks, unreadable(name, err))

@@ -50,9 +50,15 @@ func Examine(ctx context.Context, configFile, kubeconfig string) Report {
 		return Report{Checks: []Check{fail("configuration", err.Error(), "correct it, and run zedkube doctor again for the other checks")}}
 	}
 	cfg.Kubeconfig = cmp.Or(kubeconfig, cfg.Kubeconfig)
-	checks := slices.Concat([]Check{checkConfigFile(configFile)}, checkHost(cfg), checkPrograms(cfg), checkOutlets(cfg),
-		together(ctx, cfg, checkAgent, checkDeviceConfig, checkCluster, checkLonghornURL, checkPrometheus))
-	return Report{OK: !slices.ContainsFunc(checks, func(c Check) bool { return c.Result == Fail }), Checks: checks}
+	checks := slices.Concat(
+		[]Check{checkConfigFile(configFile)},
+		checkHost(cfg),
+		checkPrograms(cfg),
+		checkReporting(cfg),
+		runConcurrently(ctx, cfg, checkAgent, checkDeviceConfig, checkCluster, checkLonghornURL, checkPrometheus),
+	)
+	failed := slices.ContainsFunc(checks, func(c Check) bool { return c.Result == Fail })
+	return Report{OK: !failed, Checks: checks}
 }
 
 func checkConfigFile(path string) Check {
@@ -63,8 +69,8 @@ func checkConfigFile(path string) Check {
 	return pass("configuration", path+" is valid")
 }
 
-// together runs checks at once, so that one that hangs does not use up the others' time.
-func together[T any](ctx context.Context, subject T, checks ...func(context.Context, T) []Check) []Check {
+// runConcurrently runs the checks in parallel, so that one that hangs does not use up the others' time.
+func runConcurrently[T any](ctx context.Context, subject T, checks ...func(context.Context, T) []Check) []Check {
 	results := make([][]Check, len(checks))
 	var running sync.WaitGroup
 	for i, check := range checks {

@@ -21,8 +21,8 @@ func checkHost(cfg config.Config) []Check {
 	return []Check{checkStateDir(cfg.StateDir), checkRunDir(cfg.RunDir), checkBootID(cfg.BootIDFile)}
 }
 
-// checkOutlets finds what parses, but would stop the agent at its start.
-func checkOutlets(cfg config.Config) (checks []Check) {
+// checkReporting finds settings for notifications and metrics that parse, but would stop the agent at its start.
+func checkReporting(cfg config.Config) (checks []Check) {
 	if _, err := notify.New(cfg.Notify, logging.New(cfg.Log, io.Discard)); err != nil {
 		checks = append(checks, fail("notify", err.Error(), "correct it, or the agent will not start"))
 	}
@@ -91,19 +91,25 @@ func checkBootID(path string) Check {
 
 // checkPrograms looks for each configured program. It never runs one.
 func checkPrograms(cfg config.Config) (checks []Check) {
-	a, h := cfg.Actions, cfg.Hooks
-	if len(a.StageUpdate)+len(a.ActivateUpdate) == 0 {
-		a.OSVersion = nil // only an update needs it
+	actions, hooks := cfg.Actions, cfg.Hooks
+	if len(actions.StageUpdate) == 0 && len(actions.ActivateUpdate) == 0 {
+		actions.OSVersion = nil // only an update needs it
 	}
-	for _, command := range []struct {
+	commands := []struct {
 		key  string
 		args []string
 	}{
-		{"actions.reboot", a.Reboot}, {"actions.shutdown", a.Shutdown}, {"actions.osVersion", a.OSVersion},
-		{"actions.stageUpdate", a.StageUpdate}, {"actions.activateUpdate", a.ActivateUpdate},
-		{"hooks.beforeDrain", h.BeforeDrain.Command}, {"hooks.beforeAction", h.BeforeAction.Command}, {"hooks.afterBoot", h.AfterBoot.Command},
+		{"actions.reboot", actions.Reboot},
+		{"actions.shutdown", actions.Shutdown},
+		{"actions.osVersion", actions.OSVersion},
+		{"actions.stageUpdate", actions.StageUpdate},
+		{"actions.activateUpdate", actions.ActivateUpdate},
+		{"hooks.beforeDrain", hooks.BeforeDrain.Command},
+		{"hooks.beforeAction", hooks.BeforeAction.Command},
+		{"hooks.afterBoot", hooks.AfterBoot.Command},
 		{"sentinelCommand", cfg.SentinelCommand},
-	} {
+	}
+	for _, command := range commands {
 		if len(command.args) == 0 {
 			continue
 		}

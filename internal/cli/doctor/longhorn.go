@@ -40,7 +40,8 @@ func checkLonghorn(ctx context.Context, s site) []Check {
 	}
 	found := settings{values: map[string]string{}}
 	for _, setting := range list.Items {
-		found.namespace, found.values[setting.Name] = setting.Namespace, strings.TrimSpace(setting.Value)
+		found.namespace = setting.Namespace
+		found.values[setting.Name] = strings.TrimSpace(setting.Value)
 	}
 	checks := append(found.check(s.cfg.Storage.RebuildStartTimeout), found.checkAttachments(volumes.Items)...)
 	if len(checks) == 0 {
@@ -58,7 +59,7 @@ func checkLonghornVersion(name, found string) Check {
 
 func (s settings) check(rebuildStartTimeout time.Duration) (checks []Check) {
 	if key := "node-drain-policy"; s.values[key] == "block-for-eviction" {
-		checks = append(checks, warn(longhornSettings, key+" is block-for-eviction: each drain moves every replica away, and waits for those rebuilds",
+		checks = append(checks, warn(longhornSettings, key+" is block-for-eviction: each drain moves every replica off the node, and waits for those rebuilds",
 			s.fix(key, "block-if-contains-last-replica")))
 	}
 	if key := "concurrent-replica-rebuild-per-node-limit"; s.values[key] == "0" {
@@ -67,10 +68,10 @@ func (s settings) check(rebuildStartTimeout time.Duration) (checks []Check) {
 	if key := "disable-scheduling-on-cordoned-node"; s.values[key] == "false" {
 		checks = append(checks, warn(longhornSettings, key+" is false, so new replicas can land on a node that is about to go down", s.fix(key, "true")))
 	}
-	const key, defaultWait = "replica-replenishment-wait-interval", 600
+	const key = "replica-replenishment-wait-interval"
 	seconds, err := strconv.ParseInt(s.values[key], 10, 64)
 	if err != nil {
-		seconds = defaultWait
+		seconds = 600 // Longhorn's default
 	}
 	if wait := time.Duration(min(seconds, math.MaxInt32)) * time.Second; wait > rebuildStartTimeout {
 		checks = append(checks, warn(longhornSettings,
@@ -89,7 +90,8 @@ func (s settings) checkAttachments(volumes []lh.Volume) (checks []Check) {
 	}
 	for _, v := range volumes {
 		users := v.Status.KubernetesStatus
-		if v.Status.State == lh.VolumeStateAttached && !v.Status.IsStandby && (len(users.WorkloadsStatus) == 0 || users.LastPodRefAt != "") {
+		unused := len(users.WorkloadsStatus) == 0 || users.LastPodRefAt != ""
+		if unused && v.Status.State == lh.VolumeStateAttached && !v.Status.IsStandby {
 			checks = append(checks, warn("Longhorn volume "+v.Name,
 				"no pod uses it, yet it is attached to "+v.Status.CurrentNodeID+"; if that was done by hand, it holds up that node's drain",
 				"detach it, or: "+s.fix(key, "true")))

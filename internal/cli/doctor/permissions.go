@@ -12,17 +12,21 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 )
 
+const parallelReviews = 8
+
 // permissions lists what conf/kubernetes/rbac.yaml grants.
 func permissions(leaseNamespace string) (all []authv1.ResourceAttributes) {
-	add := func(where authv1.ResourceAttributes, resources, verbs string) {
+	// Resources and verbs are separated by spaces.
+	add := func(attributes authv1.ResourceAttributes, resources, verbs string) {
 		for resource := range strings.FieldsSeq(resources) {
-			where.Resource, where.Subresource, _ = strings.Cut(resource, "/")
-			for where.Verb = range strings.FieldsSeq(verbs) {
-				all = append(all, where)
+			attributes.Resource, attributes.Subresource, _ = strings.Cut(resource, "/")
+			for verb := range strings.FieldsSeq(verbs) {
+				attributes.Verb = verb
+				all = append(all, attributes)
 			}
 		}
 	}
-	for _, rule := range [][3]string{
+	rules := []struct{ group, resources, verbs string }{
 		{"", "nodes", "get list watch patch"},
 		{"", "pods", "list watch delete"},
 		{"", "pods/eviction", "create"},
@@ -38,8 +42,9 @@ func permissions(leaseNamespace string) (all []authv1.ResourceAttributes) {
 		{"longhorn.io", "engines instancemanagers nodes settings", "list watch"},
 		{"longhorn.io", "volumes", "list watch patch"},
 		{"longhorn.io", "replicas", "list watch delete"},
-	} {
-		add(authv1.ResourceAttributes{Group: rule[0]}, rule[1], rule[2])
+	}
+	for _, rule := range rules {
+		add(authv1.ResourceAttributes{Group: rule.group}, rule.resources, rule.verbs)
 	}
 	lease := authv1.ResourceAttributes{Group: "coordination.k8s.io", Namespace: leaseNamespace}
 	add(lease, "leases", "create")
@@ -49,11 +54,11 @@ func permissions(leaseNamespace string) (all []authv1.ResourceAttributes) {
 }
 
 func checkPermissions(ctx context.Context, s site) (checks []Check) {
-	const name, parallel = "permissions", 8
+	const name = "permissions"
 	wanted := permissions(s.cfg.Turns.Namespace)
 	allowed := make([]bool, len(wanted))
 	var reviews errgroup.Group
-	reviews.SetLimit(parallel)
+	reviews.SetLimit(parallelReviews)
 	for i := range wanted {
 		reviews.Go(func() error {
 			review, err := s.auth.SelfSubjectAccessReviews().Create(ctx,
@@ -66,13 +71,16 @@ func checkPermissions(ctx context.Context, s site) (checks []Check) {
 		return []Check{fail(name, "they cannot be checked: "+kube.Explain(err), "use credentials that the API server accepts")}
 	}
 	var resources []string
-	denied := map[string][]string{}
+	denied := map[string][]string{} // the verbs, by resource
 	for i, p := range wanted {
-		if resource := describeResource(p); !allowed[i] {
-			if denied[resource] = append(denied[resource], p.Verb); len(denied[resource]) == 1 {
-				resources = append(resources, resource)
-			}
+		if allowed[i] {
+			continue
 		}
+		resource := describeResource(p)
+		if denied[resource] == nil {
+			resources = append(resources, resource)
+		}
+		denied[resource] = append(denied[resource], p.Verb)
 	}
 	for _, resource := range resources {
 		checks = append(checks, fail(name, fmt.Sprintf("may not %s %s", strings.Join(denied[resource], ", "), resource),

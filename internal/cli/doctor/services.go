@@ -31,7 +31,7 @@ func checkAgent(ctx context.Context, cfg config.Config) []Check {
 
 func checkDeviceConfig(ctx context.Context, cfg config.Config) []Check {
 	const name = "deviceConfig"
-	if cfg.DeviceConfig.File+cfg.DeviceConfig.URL == "" {
+	if cfg.DeviceConfig.File == "" && cfg.DeviceConfig.URL == "" {
 		return nil
 	}
 	if _, err := device.Read(ctx, cfg.DeviceConfig); err != nil {

@@ -3,6 +3,8 @@ package render
 import (
 	"fmt"
 
+	"github.com/mattn/go-runewidth"
+
 	"github.com/zedkube/zedkube/internal/cli/doctor"
 )
 
@@ -12,10 +14,10 @@ func Doctor(s Screen, report doctor.Report) string {
 	total := map[doctor.Result]int{}
 	for _, c := range report.Checks {
 		total[c.Result]++
-		t := map[doctor.Result]tone{doctor.Pass: good, doctor.Warn: notice, doctor.Fail: bad}[c.Result]
-		p.hang(0, t, pad(string(c.Result), 6), normal, c.Name+": "+c.Message)
+		t := map[doctor.Result]style{doctor.Pass: good, doctor.Warn: notice, doctor.Fail: bad}[c.Result]
+		p.labelled(0, t, runewidth.FillRight(string(c.Result), 6), normal, c.Name+": "+c.Message)
 		if c.Fix != "" {
-			p.hang(6, faint, "fix: ", normal, c.Fix)
+			p.labelled(6, faint, "fix: ", normal, c.Fix)
 		}
 	}
 	p.heading(fmt.Sprintf("%d passed, %s, %d failed", total[doctor.Pass], count(total[doctor.Warn], "warning"), total[doctor.Fail]))

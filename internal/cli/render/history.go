@@ -10,7 +10,7 @@ import (
 func History(s Screen, operations []model.Summary) string {
 	p := page{Screen: s}
 	if len(operations) == 0 {
-		p.add(0, normal, "No operation has ended on this node yet.")
+		p.paragraph(0, normal, "No operation has ended on this node yet.")
 	}
 	for _, op := range operations {
 		t := notice
@@ -20,17 +20,13 @@ func History(s Screen, operations []model.Summary) string {
 		case model.Failed:
 			t = bad
 		}
-		p.gap()
-		p.hang(0, normal, stamp(op.StartedAt)+"  ", t, fmt.Sprintf("%s: %s after %s", op.Operation, op.Outcome, span(op.EndedAt.Sub(op.StartedAt))))
+		p.blankLine()
+		p.labelled(0, normal, formatTime(op.StartedAt)+"  ", t, fmt.Sprintf("%s: %s after %s", op.Operation, op.Outcome, formatDuration(op.EndedAt.Sub(op.StartedAt))))
 		for _, r := range op.Requests {
-			p.hang(2, faint, "request: ", normal, describeRequest(r))
+			p.field("request: ", describeRequest(r))
 		}
-		if spent := timings(op.Timings); spent != "" {
-			p.hang(2, faint, "spent:   ", normal, spent)
-		}
-		if op.Message != "" {
-			p.hang(2, faint, "cause:   ", normal, op.Message)
-		}
+		p.field("spent:   ", timings(op.Timings))
+		p.field("cause:   ", op.Message)
 	}
 	return p.String()
 }

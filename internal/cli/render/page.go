@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mattn/go-runewidth"
+
 	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
@@ -16,7 +18,7 @@ type page struct {
 // Text returns one paragraph, wrapped to the screen.
 func Text(s Screen, text string) string {
 	p := page{Screen: s}
-	p.add(0, normal, text)
+	p.paragraph(0, normal, text)
 	return p.String()
 }
 
@@ -27,45 +29,54 @@ func (p *page) String() string {
 	return strings.Join(p.lines, "\n") + "\n"
 }
 
-// add wraps a paragraph.
-func (p *page) add(indent int, t tone, text string) { p.hang(indent, normal, "", t, text) }
+// paragraph adds text, wrapped to the screen.
+func (p *page) paragraph(indent int, t style, text string) { p.labelled(indent, normal, "", t, text) }
 
-// hang wraps a paragraph to the right of its label, or below it if there is little room.
-func (p *page) hang(indent int, labelTone tone, label string, t tone, text string) {
+// labelled wraps a paragraph to the right of its label, or below it if there is little room.
+func (p *page) labelled(indent int, labelStyle style, label string, t style, text string) {
 	label = plain.Line(label)
 	if p.Width > 0 {
 		indent = min(indent, p.Width/4)
-		if label != "" && indent+cells(label) > p.Width/2 {
-			p.add(indent, labelTone, strings.TrimSpace(label))
-			p.add(indent+2, t, text)
+		if label != "" && indent+runewidth.StringWidth(label) > p.Width/2 {
+			p.paragraph(indent, labelStyle, strings.TrimSpace(label))
+			p.paragraph(indent+2, t, text)
 			return
 		}
 	}
-	margin, room := strings.Repeat(" ", indent), 0
+	margin := strings.Repeat(" ", indent)
+	room := 0 // no limit
 	if p.Width > 0 {
-		room = p.Width - indent - cells(label)
+		room = p.Width - indent - runewidth.StringWidth(label)
 	}
-	lead := p.paint(labelTone, label)
+	lead := p.paint(labelStyle, label)
 	for _, line := range wrap(plain.Line(text), room) {
 		p.lines = append(p.lines, strings.TrimRight(margin+lead+p.paint(t, line), " "))
-		lead = strings.Repeat(" ", cells(label))
+		lead = strings.Repeat(" ", runewidth.StringWidth(label))
+	}
+}
+
+// field adds an indented line with its label, unless the text is empty.
+func (p *page) field(label, text string) {
+	if text != "" {
+		p.labelled(2, faint, label, normal, text)
 	}
 }
 
 // row adds exactly one line, cut short if need be.
-func (p *page) row(t tone, text string) {
-	p.lines = append(p.lines, p.paint(t, clip(plain.Line(text), p.Width)))
+func (p *page) row(t style, text string) {
+	p.lines = append(p.lines, p.paint(t, truncate(plain.Line(text), p.Width)))
 }
 
-func (p *page) gap() {
+// blankLine adds none at the top of the page.
+func (p *page) blankLine() {
 	if len(p.lines) > 0 {
 		p.lines = append(p.lines, "")
 	}
 }
 
 func (p *page) heading(text string) {
-	p.gap()
-	p.add(0, bold, text)
+	p.blankLine()
+	p.paragraph(0, bold, text)
 }
 
 // table aligns the columns under the first row. The last column wraps.
@@ -74,21 +85,22 @@ func (p *page) table(rows [][]string) {
 	widths := make([]int, last)
 	for _, row := range rows {
 		for i, cell := range row[:last] {
-			widths[i] = max(widths[i], cells(plain.Line(cell))+2)
+			widths[i] = max(widths[i], runewidth.StringWidth(plain.Line(cell))+2)
 		}
 	}
 	for n, row := range rows {
-		t, label := normal, ""
+		t := normal
 		if n == 0 {
 			t = faint
 		}
+		label := ""
 		for i, cell := range row[:last] {
-			label += pad(plain.Line(cell), widths[i])
+			label += runewidth.FillRight(plain.Line(cell), widths[i])
 		}
-		if p.Width == 0 || cells(label+plain.Line(row[last])) <= p.Width {
+		if p.Width == 0 || runewidth.StringWidth(label+plain.Line(row[last])) <= p.Width {
 			p.row(t, strings.TrimRight(label+row[last], " "))
 		} else {
-			p.hang(0, t, label, t, row[last])
+			p.labelled(0, t, label, t, row[last])
 		}
 	}
 }
@@ -99,7 +111,9 @@ func groupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
 	for _, item := range items {
 		i := slices.Index(keys, key(item))
 		if i < 0 {
-			i, keys, groups = len(keys), append(keys, key(item)), append(groups, nil)
+			i = len(keys)
+			keys = append(keys, key(item))
+			groups = append(groups, nil)
 		}
 		groups[i] = append(groups[i], item)
 	}

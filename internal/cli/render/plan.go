@@ -27,8 +27,9 @@ func Plans(s Screen, forecasts []Forecast) string {
 	}
 	var notes []string
 	for _, f := range forecasts {
-		if p.gap(); len(forecasts) > 1 {
-			p.add(0, bold, "== "+f.Node+" ==")
+		p.blankLine()
+		if len(forecasts) > 1 {
+			p.paragraph(0, bold, "== "+f.Node+" ==")
 		}
 		p.verdict(f.Preview)
 		p.items(f.Items)
@@ -40,8 +41,8 @@ func Plans(s Screen, forecasts []Forecast) string {
 		}
 	}
 	for _, note := range notes {
-		p.gap()
-		p.hang(0, faint, "Note: ", normal, note)
+		p.blankLine()
+		p.labelled(0, faint, "Note: ", normal, note)
 	}
 	return p.String()
 }
@@ -50,37 +51,45 @@ func (p *page) verdict(preview model.Preview) {
 	what := fmt.Sprintf("a %s of %s", preview.Operation, preview.Node)
 	switch {
 	case preview.Safe:
-		p.hang(0, good, "Safe: ", normal, what+" can start now.")
+		p.labelled(0, good, "Safe: ", normal, what+" can start now.")
 	case slices.ContainsFunc(preview.Blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsPerson }):
-		p.hang(0, bad, "Blocked: ", normal, fmt.Sprintf("%s has %s.", what, count(len(preview.Blockers), "blocker")))
+		p.labelled(0, bad, "Blocked: ", normal, fmt.Sprintf("%s has %s.", what, count(len(preview.Blockers), "blocker")))
 	default:
-		p.hang(0, notice, "Not yet: ", normal, fmt.Sprintf("%s would wait for %s.", what, count(len(preview.Blockers), "blocker")))
+		p.labelled(0, notice, "Not yet: ", normal, fmt.Sprintf("%s would wait for %s.", what, count(len(preview.Blockers), "blocker")))
 	}
 }
 
 func (p *page) items(items []model.Item) {
-	for _, fate := range []struct {
-		model.Fate
+	sections := []struct {
+		fate  model.Fate
 		title string
 	}{
-		{model.Move, "Would migrate"}, {model.Stop, "Would stop"}, {model.TakeOffline, "Would go offline"},
-		{model.Copy, "Would copy"}, {model.Evict, "Would evict"},
-	} {
-		fated := slices.DeleteFunc(slices.Clone(items), func(i model.Item) bool { return i.Fate != fate.Fate })
-		if len(fated) > 0 {
-			p.heading(fate.title)
+		{model.Move, "Would migrate"},
+		{model.Stop, "Would stop"},
+		{model.TakeOffline, "Would go offline"},
+		{model.Copy, "Would copy"},
+		{model.Evict, "Would evict"},
+	}
+	for _, section := range sections {
+		matching := slices.DeleteFunc(slices.Clone(items), func(i model.Item) bool { return i.Fate != section.fate })
+		if len(matching) > 0 {
+			p.heading(section.title)
 		}
-		for _, group := range groupBy(fated, func(i model.Item) model.Item {
-			return model.Item{Kind: i.Kind, Ref: model.Ref{Namespace: i.Namespace}, Note: i.Note}
-		}) {
+		for _, group := range groupBy(matching, withoutName) {
 			p.itemGroup(group)
 		}
 	}
 }
 
+func withoutName(item model.Item) model.Item {
+	item.Name = ""
+	return item
+}
+
 // itemGroup names everything, except pods that will simply run elsewhere.
 func (p *page) itemGroup(group []model.Item) {
-	first, limit := group[0], len(group)
+	first := group[0]
+	limit := len(group)
 	if first.Kind == ds.KindPod && first.Note == "" {
 		limit = 3
 	}
@@ -88,12 +97,13 @@ func (p *page) itemGroup(group []model.Item) {
 	for _, item := range group {
 		names = append(names, item.Name)
 	}
-	label, text := count(len(group), noun(first.Kind)), some(names, limit)
+	label := count(len(group), noun(first.Kind))
+	text := listNames(names, limit)
 	if first.Namespace != "" {
 		label += " in " + first.Namespace
 	}
 	if first.Note != "" {
 		text += " (" + first.Note + ")"
 	}
-	p.hang(2, normal, label+": ", normal, text)
+	p.labelled(2, normal, label+": ", normal, text)
 }

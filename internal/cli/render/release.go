@@ -18,30 +18,30 @@ type Release struct {
 func ReleaseRisks(s Screen, r Release) string {
 	p := page{Screen: s}
 	if r.Turn != nil {
-		p.hang(0, bold, r.Node+": ", normal, describeTurn(*r.Turn))
+		p.labelled(0, bold, r.Node+": ", normal, describeTurn(*r.Turn))
 	} else {
-		p.hang(0, bold, r.Node+": ", normal, "it has no entry in the Lease, but zedkube has cordoned it")
+		p.labelled(0, bold, r.Node+": ", normal, "it has no entry in the Lease, but zedkube has cordoned it")
 	}
 	switch {
 	case !r.Exists:
-		p.add(2, normal, "Its Node has been deleted.")
+		p.paragraph(2, normal, "Its Node has been deleted.")
 	case r.Ready:
-		p.add(2, normal, "Its Node is Ready. If its agent is alive, run zedkube cancel there instead: a live agent asks for the turn again.")
+		p.paragraph(2, normal, "Its Node is Ready. If its agent is alive, run zedkube cancel there instead: a live agent asks for the turn again.")
 	default:
-		p.add(2, normal, "Its Node is not Ready. It counts as away, turn or no turn, until it returns or its Node is deleted.")
+		p.paragraph(2, normal, "Its Node is not Ready. It counts as unavailable, turn or no turn, until it returns or its Node is deleted.")
 	}
 	if r.Cordoned && !r.Uncordon {
-		p.add(2, normal, "zedkube has cordoned it. It counts as away until that cordon is lifted, which --uncordon does.")
+		p.paragraph(2, normal, "zedkube has cordoned it. It counts as unavailable until that cordon is lifted, which --uncordon does.")
 	}
 	if r.Turn != nil && !r.Cordoned && (r.Turn.State == model.TurnWaiting || r.Turn.State == model.TurnBlocked) {
-		p.add(2, normal, "It holds no turn, so all that it loses is its place in the queue.")
+		p.paragraph(2, normal, "It holds no turn, so all that it loses is its place in the queue.")
 		return p.String()
 	}
 	p.heading("Risks")
-	p.hang(2, normal, "- ", notice, "Another node may go down while "+r.Node+" is down, or about to be: two nodes down at once.")
-	p.hang(2, normal, "- ", notice, "The replicas on "+r.Node+" may not have been rebuilt when the next node goes.")
+	p.labelled(2, normal, "- ", notice, "Another node may go down while "+r.Node+" is down, or about to be: two nodes down at once.")
+	p.labelled(2, normal, "- ", notice, "The replicas on "+r.Node+" may not have been rebuilt when the next node goes.")
 	if r.Uncordon {
-		p.hang(2, normal, "- ", notice, "Pods and VMs may start on "+r.Node+" just before it goes down.")
+		p.labelled(2, normal, "- ", notice, "Pods and VMs may start on "+r.Node+" just before it goes down.")
 	}
 	return p.String()
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mattn/go-runewidth"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -55,7 +57,7 @@ func TestEveryLineFitsTheScreen(t *testing.T) {
 	for _, width := range []int{4, 5, 9, 20, 31, 38, 47, 60, 79, 80, 132} {
 		for _, text := range []string{"db", strings.Repeat("pvc-0123456789", 9), strings.Repeat("倉庫 のデータ ", 9)} {
 			for line := range strings.Lines(everything(Screen{Width: width, Height: 6, Color: true}, text)) {
-				require.LessOrEqual(t, cells(colour.ReplaceAllString(line[:len(line)-1], "")), width, line)
+				require.LessOrEqual(t, runewidth.StringWidth(colour.ReplaceAllString(line[:len(line)-1], "")), width, line)
 			}
 		}
 	}
@@ -63,6 +65,11 @@ func TestEveryLineFitsTheScreen(t *testing.T) {
 
 func TestWrapKeepsWords(t *testing.T) {
 	assert.Equal(t, []string{"one two", "three", "abcdefg", "h 倉庫", "倉庫"}, wrap("one two three abcdefgh 倉庫 倉庫", 7))
+}
+
+func TestWrapKeepsNamesWholeAndEndsOnTheNarrowestScreen(t *testing.T) {
+	assert.Equal(t, []string{"add", "--stop-vms"}, wrap("add --stop-vms", 11))
+	assert.Equal(t, []string{"倉", "庫"}, wrap("倉庫", 1))
 }
 
 func TestJSONIsSafeAndTheSame(t *testing.T) {

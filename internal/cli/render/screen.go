@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 )
 
-// Screen is where text goes, and when. The zero value is a pipe.
+// Screen describes the output, and the time that durations count up to. The zero value is a pipe.
 type Screen struct {
 	Width, Height int  // 0: no limit
 	Live          bool // lines can be drawn again
@@ -19,7 +19,7 @@ type Screen struct {
 	Now           time.Time
 }
 
-// Detect looks at w and at the environment.
+// Detect asks w for its size if it is a terminal, and obeys TERM=dumb and NO_COLOR.
 func Detect(w io.Writer) Screen {
 	s := Screen{Now: time.Now()}
 	file, ok := w.(*os.File)
@@ -27,25 +27,26 @@ func Detect(w io.Writer) Screen {
 		return s
 	}
 	width, height, _ := term.GetSize(int(file.Fd())) // a serial console may not know
-	s.Width, s.Height = cmp.Or(max(width, 0), 80), cmp.Or(max(height, 0), 24)
+	s.Width = cmp.Or(max(width, 0), 80)
+	s.Height = cmp.Or(max(height, 0), 24)
 	s.Live = os.Getenv("TERM") != "dumb"
 	s.Color = s.Live && os.Getenv("NO_COLOR") == ""
 	return s
 }
 
-// tone is an SGR parameter.
-type tone string
+// style is the parameter of an ANSI SGR escape sequence.
+type style string
 
 const (
-	normal tone = ""
-	bold   tone = "1"
-	faint  tone = "2"
-	bad    tone = "1;31"
-	good   tone = "1;32"
-	notice tone = "33"
+	normal style = ""
+	bold   style = "1"
+	faint  style = "2"
+	bad    style = "1;31"
+	good   style = "1;32"
+	notice style = "33"
 )
 
-func (s Screen) paint(t tone, text string) string {
+func (s Screen) paint(t style, text string) string {
 	if !s.Color || t == normal || text == "" {
 		return text
 	}

@@ -32,13 +32,13 @@ type SiteNode struct {
 	SiteHold      string       `json:"siteHold,omitempty"`
 }
 
-// NewSite reads the marks on the nodes, and sorts the turns.
-func NewSite(nodes []model.Node, ledger model.Lease) Site {
+// NewSite reads the Nodes' annotations, and sorts the turns.
+func NewSite(nodes []model.Node, lease model.Lease) Site {
 	site := Site{Nodes: []SiteNode{}, Holders: []model.Turn{}, Queue: []model.Turn{}, Blocked: []model.Turn{}}
 	for _, n := range nodes {
 		site.Nodes = append(site.Nodes, newSiteNode(n))
 	}
-	for _, turn := range slices.SortedFunc(maps.Values(ledger.Turns), model.QueueOrder) {
+	for _, turn := range slices.SortedFunc(maps.Values(lease.Turns), model.QueueOrder) {
 		switch turn.State {
 		case model.TurnWaiting:
 			site.Queue = append(site.Queue, turn)
@@ -58,13 +58,21 @@ func newSiteNode(n model.Node) SiteNode {
 		}
 		return ""
 	}
-	node := SiteNode{Name: n.Name, Ready: n.Ready, Unschedulable: n.Unschedulable, Phase: ds.Idle,
-		Hold: hold(model.HoldAnnotation), SiteHold: hold(model.SiteHoldAnnotation)}
-	_, node.Cordoned = n.Annotations[model.CordonAnnotation]
+	node := SiteNode{
+		Name:          n.Name,
+		Ready:         n.Ready,
+		Unschedulable: n.Unschedulable,
+		Cordoned:      n.CordonedByAgent(),
+		Phase:         ds.Idle,
+		Hold:          hold(model.HoldAnnotation),
+		SiteHold:      hold(model.SiteHoldAnnotation),
+	}
 	if text := n.Annotations[model.StatusAnnotation]; text != "" { // "operation: phase: main blocker"
 		operation, rest, _ := strings.Cut(text, ": ")
 		phase, blocker, _ := strings.Cut(rest, ": ")
-		node.Operation, node.Phase, node.Blocker = ds.Operation(operation), ds.Phase(cmp.Or(phase, "Unknown")), blocker
+		node.Operation = ds.Operation(operation)
+		node.Phase = ds.Phase(cmp.Or(phase, "Unknown"))
+		node.Blocker = blocker
 	}
 	return node
 }
@@ -74,22 +82,7 @@ func SiteStatus(s Screen, site Site) string {
 	p := page{Screen: s}
 	rows := [][]string{{"NODE", "READY", "CORDON", "PHASE"}}
 	for _, n := range site.Nodes {
-		ready, cordon, phase := "no", "-", string(n.Phase)
-		if n.Ready {
-			ready = "yes"
-		}
-		if n.Cordoned {
-			cordon = "zedkube"
-		} else if n.Unschedulable {
-			cordon = "other"
-		}
-		if n.Operation != "" {
-			phase += " (" + string(n.Operation) + ")"
-		}
-		if n.Blocker != "" {
-			phase += ": " + n.Blocker
-		}
-		rows = append(rows, []string{n.Name, ready, cordon, phase})
+		rows = append(rows, nodeRow(n))
 	}
 	p.table(rows)
 	if len(site.Holders) == 0 {
@@ -98,18 +91,39 @@ func SiteStatus(s Screen, site Site) string {
 	p.turns("Turns", site.Holders)
 	p.turns("Queue, the next first", site.Queue)
 	p.turns("Blocked, and not in the queue", site.Blocked)
-	if slices.ContainsFunc(site.Nodes, func(n SiteNode) bool { return n.Hold+n.SiteHold != "" }) {
+	if slices.ContainsFunc(site.Nodes, func(n SiteNode) bool { return n.Hold != "" || n.SiteHold != "" }) {
 		p.heading("Holds")
 	}
 	for _, n := range site.Nodes {
 		if n.Hold != "" {
-			p.hang(2, notice, n.Name+": ", normal, n.Hold)
+			p.labelled(2, notice, n.Name+": ", normal, n.Hold)
 		}
 		if n.SiteHold != "" {
-			p.hang(2, notice, "the site: ", normal, n.SiteHold+" (set on "+n.Name+")")
+			p.labelled(2, notice, "the site: ", normal, n.SiteHold+" (set on "+n.Name+")")
 		}
 	}
 	return p.String()
+}
+
+func nodeRow(n SiteNode) []string {
+	ready := "no"
+	if n.Ready {
+		ready = "yes"
+	}
+	cordon := "-"
+	if n.Cordoned {
+		cordon = "zedkube"
+	} else if n.Unschedulable {
+		cordon = "other"
+	}
+	phase := string(n.Phase)
+	if n.Operation != "" {
+		phase += " (" + string(n.Operation) + ")"
+	}
+	if n.Blocker != "" {
+		phase += ": " + n.Blocker
+	}
+	return []string{n.Name, ready, cordon, phase}
 }
 
 func (p *page) turns(title string, turns []model.Turn) {
@@ -117,7 +131,7 @@ func (p *page) turns(title string, turns []model.Turn) {
 		p.heading(title)
 	}
 	for _, turn := range turns {
-		p.hang(2, normal, turn.Node+": ", normal, describeTurn(turn))
+		p.labelled(2, normal, turn.Node+": ", normal, describeTurn(turn))
 	}
 }
 
@@ -125,5 +139,5 @@ func describeTurn(turn model.Turn) string {
 	if turn.State == model.TurnUnknown {
 		return "its entry in the Lease cannot be read, and counts as a turn"
 	}
-	return fmt.Sprintf("%s since %s, for %s", turn.State, stamp(turn.Since), turn.Why)
+	return fmt.Sprintf("%s since %s, for %s", turn.State, formatTime(turn.Since), turn.Why)
 }

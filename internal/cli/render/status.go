@@ -13,17 +13,15 @@ import (
 // Status says what the agent is doing, for whom, and what it waits for.
 func Status(s Screen, status ds.DrainStatus) string {
 	p := page{Screen: s}
-	p.add(0, phaseTone(status.Phase), headline(status, s.Now))
+	p.paragraph(0, phaseStyle(status.Phase), headline(status, s.Now))
 	for _, r := range status.Requests {
-		p.hang(2, faint, "request: ", normal, describeRequest(r)+", at "+stamp(r.RequestedAt))
+		p.field("request: ", describeRequest(r)+", at "+formatTime(r.RequestedAt))
 	}
-	for _, fact := range [][2]string{{"holds:   ", held(status)}, {"left:    ", remaining(status.Progress)}, {"spent:   ", timings(status.Timings)}} {
-		if fact[1] != "" {
-			p.hang(2, faint, fact[0], normal, fact[1])
-		}
-	}
+	p.field("holds:   ", held(status))
+	p.field("left:    ", remaining(status.Progress))
+	p.field("spent:   ", timings(status.Timings))
 	if f := status.Failure; f != nil {
-		p.hang(2, bad, "failed:  ", normal, fmt.Sprintf("%s (%s, %s)", f.Message, f.Reason, stamp(f.At)))
+		p.labelled(2, bad, "failed:  ", normal, fmt.Sprintf("%s (%s, %s)", f.Message, f.Reason, formatTime(f.At)))
 	}
 	p.blockers(status.Blockers, status.Warnings)
 	return p.String()
@@ -38,10 +36,10 @@ func headline(status ds.DrainStatus, now time.Time) string {
 	if now.IsZero() || status.StartedAt.IsZero() {
 		return fmt.Sprintf("%s (%s)", line, status.Operation)
 	}
-	return fmt.Sprintf("%s (%s, %s so far)", line, status.Operation, span(now.Sub(status.StartedAt)))
+	return fmt.Sprintf("%s (%s, %s so far)", line, status.Operation, formatDuration(now.Sub(status.StartedAt)))
 }
 
-func phaseTone(phase ds.Phase) tone {
+func phaseStyle(phase ds.Phase) style {
 	switch phase {
 	case ds.Idle, ds.Complete:
 		return good
@@ -89,7 +87,7 @@ func remaining(progress ds.Progress) string {
 func timings(all []ds.Timing) string {
 	var parts []string
 	for _, t := range all {
-		took := span(time.Duration(t.Seconds * float64(time.Second)))
+		took := formatDuration(time.Duration(t.Seconds * float64(time.Second)))
 		if t.Seconds < 10 {
 			took = fmt.Sprintf("%.1fs", t.Seconds)
 		}
@@ -120,33 +118,35 @@ func (p *page) blockers(blockers, warnings []ds.Blocker) {
 // fewNames is how many objects are named where only their number matters.
 const fewNames = 5
 
-func (p *page) section(title string, t tone, blockers []ds.Blocker, names int) {
+func (p *page) section(title string, t style, blockers []ds.Blocker, names int) {
 	p.heading(title)
-	for _, group := range alike(blockers) {
+	for _, group := range groupSimilar(blockers) {
 		b := group[0]
 		about := string(b.Reason)
 		if waited := p.Now.Sub(b.Since); !b.Since.IsZero() && waited >= time.Second {
-			about += ", for " + span(waited)
+			about += ", for " + formatDuration(waited)
 		}
-		p.add(2, t, fmt.Sprintf("%s (%s)", subject(group, names), about))
-		p.add(4, normal, b.Message)
+		p.paragraph(2, t, fmt.Sprintf("%s (%s)", subject(group, names), about))
+		p.paragraph(4, normal, b.Message)
 		if b.Remedy != "" {
-			p.hang(4, faint, "fix: ", normal, b.Remedy)
+			p.labelled(4, faint, "fix: ", normal, b.Remedy)
 		}
 	}
 }
 
-// alike groups blockers that differ only in their object, such as a hundred pods on their way out.
-func alike(blockers []ds.Blocker) [][]ds.Blocker {
+// groupSimilar groups blockers that differ only in their object, such as a hundred terminating pods.
+func groupSimilar(blockers []ds.Blocker) [][]ds.Blocker {
 	return groupBy(blockers, func(b ds.Blocker) ds.Blocker {
 		key := ds.Blocker{Kind: b.Kind, Reason: b.Reason, Message: b.Message, Remedy: b.Remedy}
 		if b.Percent != nil { // each has a bar of its own
-			key.Namespace, key.Name = b.Namespace, b.Name
+			key.Namespace = b.Namespace
+			key.Name = b.Name
 		}
 		return key
 	})
 }
 
+// subject names the objects of a group, at most about limit of them.
 func subject(group []ds.Blocker, limit int) string {
 	var names []string
 	for _, b := range group {
@@ -155,7 +155,7 @@ func subject(group []ds.Blocker, limit int) string {
 	if len(group) == 1 {
 		return noun(group[0].Kind) + " " + names[0]
 	}
-	return count(len(group), noun(group[0].Kind)) + " " + some(names, limit)
+	return count(len(group), noun(group[0].Kind)) + " " + listNames(names, limit)
 }
 
 func noun(kind ds.Kind) string {
