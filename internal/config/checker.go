@@ -16,9 +16,9 @@ import (
 // checker holds one check for each kind of value, and keeps the first failure.
 // An empty value passes unless the check says that it is required.
 type checker struct {
-	lines map[string]int
-	dir   string // of the file
-	err   error
+	keys outline
+	dir  string // of the file
+	err  error
 }
 
 // fail blames the key's line or, if the key was not given, its section's.
@@ -27,10 +27,10 @@ func (c *checker) fail(key, format string, args ...any) {
 		return
 	}
 	at := key
-	for at != "" && c.lines[at] == 0 {
+	for at != "" && c.keys.line(at) == 0 {
 		at = at[:max(strings.LastIndexAny(at, ".["), 0)]
 	}
-	c.err = &fault{c.lines[at], key, fmt.Sprintf(format, args...)}
+	c.err = &fault{c.keys.line(at), key, fmt.Sprintf(format, args...)}
 }
 
 func (c *checker) required(key, value string) {
@@ -46,7 +46,7 @@ func (c *checker) unique(key, value string, seen map[string]string) {
 	seen[value] = key
 }
 
-func (c *checker) atLeast(key string, n, least int) {
+func (c *checker) atLeast(key string, n, least Int) {
 	if n < least {
 		c.fail(key, "must be at least %d, not %d", least, n)
 	}

@@ -1,12 +1,6 @@
 // Package config reads and checks the agent's YAML configuration.
 package config
 
-import (
-	"time"
-
-	"github.com/zedkube/zedkube/internal/config/window"
-)
-
 // Config is the whole configuration. Default gives the value of every key.
 type Config struct {
 	Node       string `yaml:"node"`
@@ -15,23 +9,23 @@ type Config struct {
 	StateDir   string `yaml:"stateDir"`
 	BootIDFile string `yaml:"bootIDFile"`
 
-	DeviceConfig     DeviceConfig  `yaml:"deviceConfig"`
-	SentinelFile     string        `yaml:"sentinelFile"`
-	SentinelCommand  []string      `yaml:"sentinelCommand"`
-	SentinelInterval time.Duration `yaml:"sentinelInterval"`
-	EVE              EVE           `yaml:"eve"`
-	FleetLock        Listener      `yaml:"fleetLock"`
-	Guard            Guard         `yaml:"guard"`
+	DeviceConfig     DeviceConfig `yaml:"deviceConfig"`
+	SentinelFile     string       `yaml:"sentinelFile"`
+	SentinelCommand  []string     `yaml:"sentinelCommand"`
+	SentinelInterval Duration     `yaml:"sentinelInterval"`
+	EVE              EVE          `yaml:"eve"`
+	FleetLock        Listener     `yaml:"fleetLock"`
+	Guard            Guard        `yaml:"guard"`
 
-	Actions     Actions         `yaml:"actions"`
-	Hooks       Hooks           `yaml:"hooks"`
-	Drain       Drain           `yaml:"drain"`
-	Storage     Storage         `yaml:"storage"`
-	Turns       Turns           `yaml:"turns"`
-	Windows     []window.Window `yaml:"windows"`
-	Holds       Holds           `yaml:"holds"`
-	RebootLimit RebootLimit     `yaml:"rebootLimit"`
-	Rollouts    []Rollout       `yaml:"rollouts"`
+	Actions     Actions     `yaml:"actions"`
+	Hooks       Hooks       `yaml:"hooks"`
+	Drain       Drain       `yaml:"drain"`
+	Storage     Storage     `yaml:"storage"`
+	Turns       Turns       `yaml:"turns"`
+	Windows     []Window    `yaml:"windows"`
+	Holds       Holds       `yaml:"holds"`
+	RebootLimit RebootLimit `yaml:"rebootLimit"`
+	Rollouts    []Rollout   `yaml:"rollouts"`
 
 	Metrics Listener `yaml:"metrics"`
 	Notify  Notify   `yaml:"notify"`
@@ -40,14 +34,14 @@ type Config struct {
 
 // DeviceConfig says where the controller's EdgeDevConfig comes from: a file or a URL.
 type DeviceConfig struct {
-	File      string        `yaml:"file"`
-	URL       string        `yaml:"url"`
-	Interval  time.Duration `yaml:"interval"`
-	CAFile    string        `yaml:"caFile"`
-	CertFile  string        `yaml:"certFile"`
-	KeyFile   string        `yaml:"keyFile"`
-	TokenFile string        `yaml:"tokenFile"`
-	AllowHTTP bool          `yaml:"allowHTTP"`
+	File      string   `yaml:"file"`
+	URL       string   `yaml:"url"`
+	Interval  Duration `yaml:"interval"`
+	CAFile    string   `yaml:"caFile"`
+	CertFile  string   `yaml:"certFile"`
+	KeyFile   string   `yaml:"keyFile"`
+	TokenFile string   `yaml:"tokenFile"`
+	AllowHTTP Bool     `yaml:"allowHTTP"`
 }
 
 // EVE holds what only matters on an EVE device.
@@ -62,7 +56,7 @@ type Listener struct {
 
 // Guard refuses local reboots of an undrained node.
 type Guard struct {
-	Enabled    bool   `yaml:"enabled"`
+	Enabled    Bool   `yaml:"enabled"`
 	BusAddress string `yaml:"busAddress"` // empty: the system bus
 	UnitDir    string `yaml:"unitDir"`
 }
@@ -75,8 +69,8 @@ type Actions struct {
 	StageUpdate    []string `yaml:"stageUpdate"`
 	ActivateUpdate []string `yaml:"activateUpdate"`
 	// Timeout bounds a reboot or shutdown, from its start until the node is down.
-	Timeout       time.Duration `yaml:"timeout"`
-	UpdateTimeout time.Duration `yaml:"updateTimeout"`
+	Timeout       Duration `yaml:"timeout"`
+	UpdateTimeout Duration `yaml:"updateTimeout"`
 }
 
 // Hooks are the site's own commands around an operation.
@@ -88,24 +82,24 @@ type Hooks struct {
 
 // Hook is one command. An empty one is skipped.
 type Hook struct {
-	Command []string      `yaml:"command"`
-	Timeout time.Duration `yaml:"timeout"`
+	Command []string `yaml:"command"`
+	Timeout Duration `yaml:"timeout"`
 }
 
 // Drain bounds an operation.
 type Drain struct {
-	Timeout time.Duration `yaml:"timeout"`
+	Timeout Duration `yaml:"timeout"`
 }
 
 // Storage tunes the Longhorn gate.
 type Storage struct {
-	MinPeerCopies       int           `yaml:"minPeerCopies"`
-	RebuildStartTimeout time.Duration `yaml:"rebuildStartTimeout"`
-	LastCopy            string        `yaml:"lastCopy"` // wait, copy or allow
-	LonghornURL         string        `yaml:"longhornURL"`
+	MinPeerCopies       Int      `yaml:"minPeerCopies"`
+	RebuildStartTimeout Duration `yaml:"rebuildStartTimeout"`
+	LastCopy            string   `yaml:"lastCopy"` // wait, copy or allow
+	LonghornURL         string   `yaml:"longhornURL"`
 }
 
-// Turns limits how many nodes are away.
+// Turns limits how many nodes are unavailable at once.
 type Turns struct {
 	MaxUnavailable Amount   `yaml:"maxUnavailable"`
 	Namespace      string   `yaml:"namespace"` // of the Lease
@@ -132,6 +126,14 @@ type Kured struct {
 	Annotation string `yaml:"annotation"`
 }
 
+// Window is a maintenance window as it is written.
+type Window struct {
+	Days     []string `yaml:"days"`
+	Start    string   `yaml:"start"`
+	End      string   `yaml:"end"`
+	TimeZone string   `yaml:"timeZone"` // empty: UTC
+}
+
 // Holds are reasons not to start.
 type Holds struct {
 	PodSelectors []string   `yaml:"podSelectors"`
@@ -140,30 +142,30 @@ type Holds struct {
 
 // Prometheus holds the node while alerts fire.
 type Prometheus struct {
-	URL      string        `yaml:"url"`
-	Ignore   string        `yaml:"ignore"` // regular expression: these alert names do not hold
-	Only     string        `yaml:"only"`   // regular expression: only these do
-	Pending  bool          `yaml:"pending"`
-	Interval time.Duration `yaml:"interval"`
+	URL      string   `yaml:"url"`
+	Ignore   string   `yaml:"ignore"` // regular expression: these alert names do not hold
+	Only     string   `yaml:"only"`   // regular expression: only these do
+	Pending  Bool     `yaml:"pending"`
+	Interval Duration `yaml:"interval"`
 }
 
 // RebootLimit allows at most Count reboots in any Period.
 type RebootLimit struct {
-	Count  int           `yaml:"count"`
-	Period time.Duration `yaml:"period"`
+	Count  Int      `yaml:"count"`
+	Period Duration `yaml:"period"`
 }
 
 // Rollout restarts the outdated pods of one OnDelete DaemonSet.
 type Rollout struct {
-	Namespace    string        `yaml:"namespace"`
-	DaemonSet    string        `yaml:"daemonSet"`
-	Automatic    bool          `yaml:"automatic"`
-	Drain        bool          `yaml:"drain"`
-	PodSelector  string        `yaml:"podSelector"`
-	MaxParallel  int           `yaml:"maxParallel"` // 0: only turns.maxUnavailable limits it
-	SkipLabel    string        `yaml:"skipLabel"`
-	StateLabel   string        `yaml:"stateLabel"`
-	ReadyTimeout time.Duration `yaml:"readyTimeout"`
+	Namespace    string   `yaml:"namespace"`
+	DaemonSet    string   `yaml:"daemonSet"`
+	Automatic    Bool     `yaml:"automatic"`
+	Drain        Bool     `yaml:"drain"`
+	PodSelector  string   `yaml:"podSelector"`
+	MaxParallel  Int      `yaml:"maxParallel"` // 0: only turns.maxUnavailable limits it
+	SkipLabel    string   `yaml:"skipLabel"`
+	StateLabel   string   `yaml:"stateLabel"`
+	ReadyTimeout Duration `yaml:"readyTimeout"`
 }
 
 // Notify lists shoutrrr URLs. They hold secrets, so URLFile can name a file of them.

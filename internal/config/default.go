@@ -1,38 +1,35 @@
 package config
 
-import (
-	"strconv"
-	"time"
-)
+import "time"
 
 // Default returns the configuration that an empty file gives.
 func Default() Config {
-	hook := Hook{Timeout: 5 * time.Minute}
+	hook := Hook{Timeout: Duration(5 * time.Minute)}
 	return Config{
 		RunDir:           "/run",
 		StateDir:         "/var/lib/zedkube",
 		BootIDFile:       "/proc/sys/kernel/random/boot_id",
-		DeviceConfig:     DeviceConfig{Interval: time.Minute},
-		SentinelInterval: 5 * time.Minute,
+		DeviceConfig:     DeviceConfig{Interval: Duration(time.Minute)},
+		SentinelInterval: Duration(5 * time.Minute),
 		EVE:              EVE{OverrideFile: "/persist/kube-status/force-NodeDrainStatus-global.json"},
 		Guard:            Guard{UnitDir: "/run/systemd/system"},
 		Actions: Actions{
 			Reboot:        []string{"systemctl", "reboot"},
 			Shutdown:      []string{"systemctl", "poweroff"},
 			OSVersion:     []string{"cat", "/etc/os-version"},
-			Timeout:       10 * time.Minute,
-			UpdateTimeout: 2 * time.Hour,
+			Timeout:       Duration(10 * time.Minute),
+			UpdateTimeout: Duration(2 * time.Hour),
 		},
 		Hooks:   Hooks{BeforeDrain: hook, BeforeAction: hook, AfterBoot: hook},
-		Drain:   Drain{Timeout: 24 * time.Hour},
-		Storage: Storage{MinPeerCopies: 1, RebuildStartTimeout: 12 * time.Minute, LastCopy: "wait"},
+		Drain:   Drain{Timeout: Duration(24 * time.Hour)},
+		Storage: Storage{MinPeerCopies: 1, RebuildStartTimeout: Duration(12 * time.Minute), LastCopy: "wait"},
 		Turns: Turns{
 			MaxUnavailable: Amount{Value: 1},
 			Namespace:      "kube-system",
 			Kured:          Kured{Namespace: "kube-system", DaemonSet: "kured", Annotation: "weave.works/kured-node-lock"},
 		},
-		Holds:       Holds{Prometheus: Prometheus{Interval: 30 * time.Second}},
-		RebootLimit: RebootLimit{Count: 5, Period: time.Hour},
+		Holds:       Holds{Prometheus: Prometheus{Interval: Duration(30 * time.Second)}},
+		RebootLimit: RebootLimit{Count: 5, Period: Duration(time.Hour)},
 		Log:         Log{Level: "info", Format: "text"},
 	}
 }
@@ -41,23 +38,5 @@ func Default() Config {
 const stateLabelPrefix = "rollout.zedkube.io/"
 
 func defaultRollout() Rollout {
-	return Rollout{Automatic: true, Drain: true, SkipLabel: "zedkube.io/skip-rollout", ReadyTimeout: 10 * time.Minute}
-}
-
-// windowKeys is a window as it is written.
-type windowKeys struct {
-	Days     []string `yaml:"days"`
-	Start    string   `yaml:"start"`
-	End      string   `yaml:"end"`
-	TimeZone string   `yaml:"timeZone"`
-}
-
-func defaultWindow() windowKeys { return windowKeys{TimeZone: "UTC"} }
-
-// String spells the amount as the configuration does.
-func (a Amount) String() string {
-	if a.Percent {
-		return strconv.Itoa(a.Value) + "%"
-	}
-	return strconv.Itoa(a.Value)
+	return Rollout{Automatic: true, Drain: true, SkipLabel: "zedkube.io/skip-rollout", ReadyTimeout: Duration(10 * time.Minute)}
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -12,6 +13,21 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 )
+
+// settings returns the value of every key at or below v. A list of sections must have one entry.
+func settings(v reflect.Value, key string) map[string]reflect.Value {
+	if v.Kind() == reflect.Slice && yamlKind(v.Type().Elem()) == yaml.MappingNode {
+		return settings(v.Index(0), key+"[]")
+	}
+	if yamlKind(v.Type()) != yaml.MappingNode {
+		return map[string]reflect.Value{key: v}
+	}
+	all := map[string]reflect.Value{}
+	for field, value := range v.Fields() {
+		maps.Copy(all, settings(value, join(key, field.Tag.Get("yaml"))))
+	}
+	return all
+}
 
 func TestDocsListEveryKeyWithItsDefault(t *testing.T) {
 	page, err := os.ReadFile("../../docs/configuration.md")
@@ -27,21 +43,23 @@ func TestDocsListEveryKeyWithItsDefault(t *testing.T) {
 		"rollouts[].namespace": "required", "rollouts[].daemonSet": "required",
 		"rollouts[].stateLabel": "`" + stateLabelPrefix + "<daemonSet>`",
 	}
-	for _, s := range settings(reflect.ValueOf(Default()), "") {
-		cell, ok := documented[s.key]
-		require.True(t, ok, "%s is not documented", s.key)
-		delete(documented, s.key)
-		if want, ok := derived[s.key]; ok {
-			assert.Equal(t, want, cell, s.key)
+	standard := Default()
+	standard.Turns.Quorums = []Quorum{{}}
+	standard.Windows = []Window{{TimeZone: "UTC"}}
+	standard.Rollouts = []Rollout{defaultRollout()}
+	for key, want := range settings(reflect.ValueOf(standard), "") {
+		cell, ok := documented[key]
+		require.True(t, ok, "%s is not documented", key)
+		delete(documented, key)
+		if want, ok := derived[key]; ok {
+			assert.Equal(t, want, cell, key)
 			continue
 		}
-		value := reflect.New(s.value.Type()).Elem()
+		got := reflect.New(want.Type())
 		if cell != "none" {
-			var doc yaml.Node
-			require.NoError(t, yaml.Unmarshal([]byte(strings.Trim(cell, "`")), &doc))
-			require.NoError(t, (&decoder{lines: map[string]int{}}).value(doc.Content[0], value, s.key))
+			require.NoError(t, yaml.Unmarshal([]byte(strings.Trim(cell, "`")), got.Interface()))
 		}
-		assert.Equal(t, s.value.Interface(), value.Interface(), s.key)
+		assert.Equal(t, want.Interface(), got.Elem().Interface(), key)
 	}
 	assert.Empty(t, documented, "documented, but not keys")
 

@@ -36,19 +36,19 @@ func TestParse(t *testing.T) {
 	want.DeviceConfig.URL, want.DeviceConfig.AllowHTTP = "http://c/d", true
 	want.Actions.Reboot, want.Actions.Shutdown = []string{"/etc/z/bin/reboot", "5", "true"}, []string{}
 	want.Hooks.AfterBoot.Command = []string{"check"}
-	want.Drain.Timeout = 60 * time.Hour
+	want.Drain.Timeout = Duration(60 * time.Hour)
 	want.Storage.MinPeerCopies, want.Storage.LastCopy = 2, "copy"
 	want.Turns.MaxUnavailable, want.Turns.Quorums = Amount{25, true}, []Quorum{{"kvdb", "kvdb"}}
 	for _, name := range []string{"driver", "plugin"} {
 		want.Rollouts = append(want.Rollouts, Rollout{Namespace: "gpu", DaemonSet: name, Automatic: true,
-			SkipLabel: "zedkube.io/skip-rollout", StateLabel: "rollout.zedkube.io/" + name, ReadyTimeout: 10 * time.Minute})
+			SkipLabel: "zedkube.io/skip-rollout", StateLabel: "rollout.zedkube.io/" + name, ReadyTimeout: Duration(10 * time.Minute)})
 	}
 	for _, text := range []string{sample, "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"), sample + "---\n"} {
 		got, err := Parse("/etc/z/z.yaml", []byte(text))
 		require.NoError(t, err)
 		require.Len(t, got.Windows, 2)
-		assert.Equal(t, "Sat 22:00-04:00 Europe/Berlin", got.Windows[0].String())
-		assert.Equal(t, "Wed 00:00-24:00 UTC", got.Windows[1].String())
+		assert.Equal(t, "Sat 22:00-04:00 Europe/Berlin", got.Rules().Windows[0].String())
+		assert.Equal(t, "Wed 00:00-24:00 UTC", got.Rules().Windows[1].String())
 		got.Windows = nil
 		assert.Equal(t, want, got)
 	}
@@ -114,9 +114,24 @@ func mistakes() map[string]string {
 		"windows:\n- start: 1am\n  end: 25:00": `3: windows[0].end: "25:00" is not a time of day`,
 		"windows: [{start: 1am}]":              "1: windows[0]: give both start and end",
 		"rollouts:\n- namespace: a":            "2: rollouts[0].daemonSet: needs a value",
-		"log: &a {<<: *a}":                     "1: log: with its aliases expanded, the file is over the limit",
 
 		"rollouts:\n- {namespace: a, daemonSet: d}\n- {namespace: b, daemonSet: d}": `3: rollouts[1].stateLabel: "rollout.zedkube.io/d" is used by`,
+
+		"rollouts:\n- namespace: a\n  drian: no": `3: rollouts[0]: unknown key "drian"; did you mean "drain"?`,
+		"rollouts:\n- <<: [{drian: no}]":         `2: rollouts[0].<<[0]: unknown key "drian"; did you mean "drain"?`,
+		"rollouts: [gpu/driver]":                 `1: rollouts[0]: expected keys such as "namespace: ..."`,
+		"rebootLimit: {count: 1, period: 1}":     "1: rebootLimit.period: 1 has no unit",
+		"drain:\n timeout:\n  hours: 1":          "2: drain.timeout: expected a single value",
+		"node: {{ name }}":                       "1: node: a key must be a word",
+		"guard:\n  enabled:true":                 `2: guard: expected keys such as "enabled: ..."`,
+		`node: "a\0"`:                            "1: node: the value holds a NUL",
+		"windows:\n- days:\n  timeZone: UTC":     "2: windows[0].days: it lists no day",
+		"log: &a {<<: *a}":                       " anchor 'a' value contains itself",
+		"log: &a {level: info}\ndrain: *a":       " the value on line 1 does not fit where an alias repeats it",
+		"node: !!int a://SECRET":                 " cannot decode !!str",
+		"notify: {a://SECRET: 1, a://SECRET: 2}": "1: duplicate key",
+		"n\x00o\x00d\x00e\x00":                   " line 1: a NUL byte",
+		"node: a\n# caf\xe9\n":                   " line 2: a byte that is not UTF-8",
 
 		"deviceConfig: {certFile: c}":                    "1: deviceConfig.certFile: needs keyFile",
 		"deviceConfig:\n file: f\n url: https://c":       "3: deviceConfig.url: give file or url, not both",
@@ -146,7 +161,10 @@ func TestAliasBomb(t *testing.T) {
 		text += "- &" + string(name) + " {<<: [" + strings.Repeat("*"+string(name-1)+", ", 9) + "]}\n"
 	}
 	_, err := Parse("z.yaml", []byte(text))
-	assert.ErrorContains(t, err, "over the limit of 10000 values")
+	assert.ErrorContains(t, err, "excessive aliasing")
+
+	_, err = Parse("z.yaml", []byte("sentinelCommand: ["+strings.Repeat("a,", maxValues)+"]"))
+	assert.ErrorContains(t, err, "over the limit of 5000 values")
 }
 
 func FuzzParse(f *testing.F) {

@@ -1,42 +1,67 @@
 package config
 
 import (
+	"cmp"
+	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/zedkube/zedkube/internal/config/window"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-// Commands returns each action and hook that is configured, with its time limit.
-func (c Config) Commands() map[model.HostCommand]Hook {
+// Command is an action or a hook, with its time limit.
+type Command struct {
+	Command []string
+	Timeout time.Duration
+}
+
+// Commands returns each action and hook that is configured.
+func (c Config) Commands() map[model.HostCommand]Command {
+	hook := func(h Hook) Command { return Command{h.Command, time.Duration(h.Timeout)} }
 	a := c.Actions
-	commands := map[model.HostCommand]Hook{
-		model.RunReboot: {a.Reboot, c.actionTimeout()}, model.RunShutdown: {a.Shutdown, c.actionTimeout()}, model.RunOSVersion: {a.OSVersion, a.Timeout},
-		model.RunStage: {a.StageUpdate, a.UpdateTimeout}, model.RunActivate: {a.ActivateUpdate, a.UpdateTimeout},
-		model.RunBeforeDrain: c.Hooks.BeforeDrain, model.RunBeforeAction: c.Hooks.BeforeAction, model.RunAfterBoot: c.Hooks.AfterBoot,
+	commands := map[model.HostCommand]Command{
+		model.RunReboot:       {a.Reboot, c.actionTimeout()},
+		model.RunShutdown:     {a.Shutdown, c.actionTimeout()},
+		model.RunOSVersion:    {a.OSVersion, time.Duration(a.Timeout)},
+		model.RunStage:        {a.StageUpdate, time.Duration(a.UpdateTimeout)},
+		model.RunActivate:     {a.ActivateUpdate, time.Duration(a.UpdateTimeout)},
+		model.RunBeforeDrain:  hook(c.Hooks.BeforeDrain),
+		model.RunBeforeAction: hook(c.Hooks.BeforeAction),
+		model.RunAfterBoot:    hook(c.Hooks.AfterBoot),
 	}
-	for name, hook := range commands {
-		if len(hook.Command) == 0 {
-			delete(commands, name)
-		}
-	}
+	maps.DeleteFunc(commands, func(_ model.HostCommand, command Command) bool { return len(command.Command) == 0 })
 	return commands
 }
 
-// actionTimeout keeps a dud reboot from holding the node longer than a whole drain may.
-func (c Config) actionTimeout() time.Duration { return min(c.Actions.Timeout, c.Drain.Timeout) }
+// actionTimeout keeps a reboot that never happens from holding the node longer than a whole drain may.
+func (c Config) actionTimeout() time.Duration {
+	return time.Duration(min(c.Actions.Timeout, c.Drain.Timeout))
+}
 
 // Rules returns the part of a checked configuration that decisions depend on.
 func (c Config) Rules() model.Config {
 	rules := model.Config{
-		DrainTimeout: c.Drain.Timeout, ActionTimeout: c.actionTimeout(), Commands: map[model.HostCommand]bool{}, Guard: c.Guard.Enabled,
-		MinPeerCopies: c.Storage.MinPeerCopies, RebuildStartTimeout: c.Storage.RebuildStartTimeout, LastCopy: model.LastCopy(c.Storage.LastCopy),
-		MaxUnavailable: c.Turns.MaxUnavailable.Value, MaxUnavailablePercent: c.Turns.MaxUnavailable.Percent,
-		Windows: c.Windows, CheckAlerts: c.Holds.Prometheus.URL != "", RebootCount: c.RebootLimit.Count, RebootPeriod: c.RebootLimit.Period,
+		DrainTimeout:          time.Duration(c.Drain.Timeout),
+		ActionTimeout:         c.actionTimeout(),
+		Commands:              map[model.HostCommand]bool{},
+		Guard:                 bool(c.Guard.Enabled),
+		MinPeerCopies:         int(c.Storage.MinPeerCopies),
+		RebuildStartTimeout:   time.Duration(c.Storage.RebuildStartTimeout),
+		LastCopy:              model.LastCopy(c.Storage.LastCopy),
+		MaxUnavailable:        c.Turns.MaxUnavailable.Value,
+		MaxUnavailablePercent: c.Turns.MaxUnavailable.Percent,
+		CheckAlerts:           c.Holds.Prometheus.URL != "",
+		RebootCount:           int(c.RebootLimit.Count),
+		RebootPeriod:          time.Duration(c.RebootLimit.Period),
 	}
 	for name := range c.Commands() {
 		rules.Commands[name] = true
+	}
+	for _, w := range c.Windows {
+		parsed, _ := w.parse() // Parse has checked it
+		rules.Windows = append(rules.Windows, parsed)
 	}
 	for _, q := range c.Turns.Quorums {
 		rules.Quorums = append(rules.Quorums, model.Quorum{Name: q.Name, Selector: checkedSelector(q.Selector)})
@@ -45,14 +70,28 @@ func (c Config) Rules() model.Config {
 		rules.MustFinish = append(rules.MustFinish, checkedSelector(text))
 	}
 	for _, r := range c.Rollouts {
-		rollout := model.Rollout{Ref: model.Ref{Namespace: r.Namespace, Name: r.DaemonSet}, Automatic: r.Automatic,
-			MaxParallel: r.MaxParallel, SkipLabel: r.SkipLabel, StateLabel: r.StateLabel, ReadyTimeout: r.ReadyTimeout}
-		if r.Drain {
-			rollout.Evict = checkedSelector(r.PodSelector)
-		}
-		rules.Rollouts = append(rules.Rollouts, rollout)
+		rules.Rollouts = append(rules.Rollouts, r.rule())
 	}
 	return rules
+}
+
+func (w Window) parse() (window.Window, error) {
+	return window.Parse(w.Days, cmp.Or(w.Start, "00:00"), cmp.Or(w.End, "24:00"), w.TimeZone)
+}
+
+func (r Rollout) rule() model.Rollout {
+	rollout := model.Rollout{
+		Ref:          model.Ref{Namespace: r.Namespace, Name: r.DaemonSet},
+		Automatic:    bool(r.Automatic),
+		MaxParallel:  int(r.MaxParallel),
+		SkipLabel:    r.SkipLabel,
+		StateLabel:   r.StateLabel,
+		ReadyTimeout: time.Duration(r.ReadyTimeout),
+	}
+	if r.Drain {
+		rollout.Evict = checkedSelector(r.PodSelector)
+	}
+	return rollout
 }
 
 // checkedSelector parses what Parse has accepted.

@@ -1,41 +1,67 @@
 package config
 
 import (
+	"errors"
 	"fmt"
-	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"go.yaml.in/yaml/v3"
 )
 
-// setScalar stores text in v. The type of v decides, not YAML's guess, so quotes
-// never matter and a node named 010 keeps its name.
-func setScalar(v reflect.Value, text string) (err error) {
-	word := strings.ToLower(strings.TrimSpace(text))
-	switch p := v.Addr().Interface().(type) {
-	case *string:
-		if *p = text; strings.ContainsRune(text, 0) {
-			err = fmt.Errorf("%s holds a NUL", show(text))
-		}
-	case *bool:
-		*p, err = parseBool(word)
-	case *int:
-		if *p, err = strconv.Atoi(word); err != nil {
-			err = fmt.Errorf("%s is not a whole number", show(text))
-		}
-	case *time.Duration:
-		*p, err = parseDuration(strings.TrimSpace(text))
-	case *Amount:
-		*p, err = parseAmount(word)
-	default:
-		err = fmt.Errorf("cannot read a %s", v.Type())
-	}
-	return err
+// These types read a value's text, and ignore YAML's guess at its type. So quotes
+// never matter, 010 is ten, and 1.5 is not cut to 1.
+type (
+	// Bool is true or false, also written as yes, no, on or off.
+	Bool bool
+	// Int is a whole number.
+	Int int
+	// Duration is a positive time.Duration, which may be written with days.
+	Duration time.Duration
+)
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (b *Bool) UnmarshalYAML(n *yaml.Node) error { return decodeScalar(n, b, parseBool) }
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (i *Int) UnmarshalYAML(n *yaml.Node) error { return decodeScalar(n, i, parseInt) }
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (d *Duration) UnmarshalYAML(n *yaml.Node) error { return decodeScalar(n, d, parseDuration) }
+
+// UnmarshalYAML implements yaml.Unmarshaler.
+func (a *Amount) UnmarshalYAML(n *yaml.Node) error { return decodeScalar(n, a, parseAmount) }
+
+// valueError is a value that cannot be read, and where it stands.
+type valueError struct {
+	error
+	node *yaml.Node
 }
 
-func parseBool(word string) (bool, error) {
-	switch word {
+func decodeScalar[T any](n *yaml.Node, into *T, parse func(string) (T, error)) error {
+	if n.Kind != yaml.ScalarNode {
+		return &valueError{errors.New("expected a single value"), n}
+	}
+	value, err := parse(strings.TrimSpace(n.Value))
+	if err != nil {
+		return &valueError{err, n}
+	}
+	*into = value
+	return nil
+}
+
+func parseInt(text string) (Int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		return 0, fmt.Errorf("%s is not a whole number", show(text))
+	}
+	return Int(n), nil
+}
+
+func parseBool(word string) (Bool, error) {
+	switch strings.ToLower(word) {
 	case "true", "yes", "on":
 		return true, nil
 	case "false", "no", "off":
@@ -54,7 +80,7 @@ var (
 )
 
 // parseDuration reads Go's durations, which may start with days. All are positive.
-func parseDuration(text string) (time.Duration, error) {
+func parseDuration(text string) (Duration, error) {
 	var days float64
 	rest := unitSpace.ReplaceAllString(text, "$1$2")
 	if m := leadingDays.FindStringSubmatch(rest); m != nil {
@@ -70,10 +96,11 @@ func parseDuration(text string) (time.Duration, error) {
 	case days*24+d.Hours() > maxDuration.Hours():
 		return 0, fmt.Errorf("%s is over the limit of 3650d", show(text))
 	}
-	if d += time.Duration(days * float64(24*time.Hour)); d <= 0 {
+	d += time.Duration(days * float64(24*time.Hour))
+	if d <= 0 {
 		return 0, fmt.Errorf("%s must be more than zero", show(text))
 	}
-	return d, nil
+	return Duration(d), nil
 }
 
 func parseAmount(word string) (Amount, error) {

@@ -2,9 +2,12 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/zedkube/zedkube/internal/config/window"
 )
 
 // config checks every key, and completes those that depend on the file's place or on others.
@@ -38,6 +41,7 @@ func (c *checker) config(cfg *Config) {
 	c.oneOf("storage.lastCopy", &cfg.Storage.LastCopy, "wait", "copy", "allow")
 	c.httpURL("storage.longhornURL", cfg.Storage.LonghornURL)
 	c.turns(&cfg.Turns)
+	c.windows(cfg.Windows)
 	c.holds(cfg.Holds)
 	c.atLeast("rebootLimit.count", cfg.RebootLimit.Count, 1)
 	c.rollouts(cfg.Rollouts)
@@ -75,7 +79,8 @@ func (c *checker) turns(t *Turns) {
 	c.requiredName("turns.namespace", t.Namespace, validation.IsDNS1123Label)
 	names := map[string]string{}
 	for i := range t.Quorums {
-		q, key := &t.Quorums[i], index("turns.quorums", i)
+		q := &t.Quorums[i]
+		key := index("turns.quorums", i)
 		c.required(key+".selector", q.Selector)
 		c.selector(key+".selector", q.Selector)
 		q.Name = cmp.Or(q.Name, q.Selector)
@@ -85,6 +90,22 @@ func (c *checker) turns(t *Turns) {
 		c.name("turns.kured.daemonSet", k.DaemonSet, validation.IsDNS1123Subdomain)
 		c.requiredName("turns.kured.namespace", k.Namespace, validation.IsDNS1123Label)
 		c.requiredName("turns.kured.annotation", k.Annotation, validation.IsQualifiedName)
+	}
+}
+
+func (c *checker) windows(windows []Window) {
+	for i, w := range windows {
+		key := index("windows", i)
+		if (w.Start == "") != (w.End == "") {
+			c.fail(key, "give both start and end, or neither for the whole day")
+		}
+		if len(w.Days) == 0 && (w.Days != nil || c.keys.line(key+".days") > 0) {
+			c.fail(key+".days", "it lists no day; leave it out to mean every day")
+		}
+		_, err := w.parse()
+		if bad, ok := errors.AsType[*window.Error](err); ok {
+			c.fail(join(key, bad.Field), "%v", bad.Err)
+		}
 	}
 }
 
@@ -102,7 +123,8 @@ func (c *checker) holds(h Holds) {
 func (c *checker) rollouts(rollouts []Rollout) {
 	daemonSets, stateLabels := map[string]string{}, map[string]string{}
 	for i := range rollouts {
-		r, key := &rollouts[i], index("rollouts", i)
+		r := &rollouts[i]
+		key := index("rollouts", i)
 		c.requiredName(key+".namespace", r.Namespace, validation.IsDNS1123Label)
 		c.requiredName(key+".daemonSet", r.DaemonSet, validation.IsDNS1123Subdomain)
 		c.unique(key+".daemonSet", r.Namespace+"/"+r.DaemonSet, daemonSets)

@@ -2,6 +2,7 @@ package zedkube
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,7 +22,9 @@ func (d *daemon) watchSources(ctx context.Context, tasks *errgroup.Group) {
 	}
 	if len(cfg.SentinelCommand) > 0 {
 		report := d.AddList("sentinelCommand")
-		tasks.Go(func() error { return sentinel.WatchCommand(ctx, cfg.SentinelCommand, cfg.SentinelInterval, report) })
+		tasks.Go(func() error {
+			return sentinel.WatchCommand(ctx, cfg.SentinelCommand, time.Duration(cfg.SentinelInterval), report)
+		})
 	}
 
 	tasks.Go(func() error { return device.Watch(ctx, cfg.DeviceConfig, d.SetDevice) })

@@ -43,7 +43,7 @@ func checkLonghorn(ctx context.Context, s site) []Check {
 		found.namespace = setting.Namespace
 		found.values[setting.Name] = strings.TrimSpace(setting.Value)
 	}
-	checks := append(found.check(s.cfg.Storage.RebuildStartTimeout), found.checkAttachments(volumes.Items)...)
+	checks := append(found.check(time.Duration(s.cfg.Storage.RebuildStartTimeout)), found.checkAttachments(volumes.Items)...)
 	if len(checks) == 0 {
 		checks = []Check{pass(longhornSettings, "none is known to stall a drain")}
 	}

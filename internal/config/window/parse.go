@@ -22,16 +22,19 @@ func Parse(days []string, start, end, zone string) (Window, error) {
 		w.days |= 1 << d
 	}
 	var err error
-	if w.start, err = parseClock(start); err != nil {
+	w.start, err = parseClock(start)
+	if err != nil {
 		return Window{}, &Error{"start", err}
 	}
-	if w.end, err = parseClock(end); err != nil {
+	w.end, err = parseClock(end)
+	if err != nil {
 		return Window{}, &Error{"end", err}
 	}
 	if w.end == day-time.Second {
 		w.end = day // 23:59:59 means the end of the day, not a gap of one second
 	}
-	if w.zone, err = parseZone(zone); err != nil {
+	w.zone, err = parseZone(zone)
+	if err != nil {
 		return Window{}, &Error{"timeZone", err}
 	}
 	return w, nil

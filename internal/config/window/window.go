@@ -95,17 +95,17 @@ func (w Window) spans(t time.Time, days int) (spans []span) {
 		if !w.startsOn(midnight.Weekday()) {
 			continue
 		}
-		if s := (span{reaches(midnight.Add(w.start), zone), reaches(midnight.Add(end), zone)}); s.to.After(s.from) {
+		if s := (span{firstInstant(midnight.Add(w.start), zone), firstInstant(midnight.Add(end), zone)}); s.to.After(s.from) {
 			spans = append(spans, s)
 		}
 	}
 	return spans
 }
 
-// reaches returns the first instant at which the clocks of zone show wall, which
+// firstInstant returns the first instant at which the clocks of zone show wall, which
 // is given as UTC, or later. time.Date promises nothing for a time that the
 // clocks skip or repeat.
-func reaches(wall time.Time, zone *time.Location) time.Time {
+func firstInstant(wall time.Time, zone *time.Location) time.Time {
 	for from := wall.Add(-day).In(zone); ; {
 		_, offset := from.Zone()
 		t := wall.Add(-time.Duration(offset) * time.Second).In(zone)

@@ -45,7 +45,7 @@ func (g *Guard) Arm(ctx context.Context) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	dropInsRemoved := g.keeper != nil && !g.keeper.inForce()
-	if !g.cfg.Enabled || (g.armed && !dropInsRemoved) {
+	if !bool(g.cfg.Enabled) || (g.armed && !dropInsRemoved) {
 		return nil
 	}
 	g.armed = false
@@ -116,7 +116,7 @@ func (g *Guard) dismissKeeperLocked() {
 func Remove(ctx context.Context, cfg config.Guard) error {
 	found, err := removeDropIns(cfg.UnitDir)
 	// An agent may have died between removing its files and reloading.
-	if found || cfg.Enabled {
+	if found || bool(cfg.Enabled) {
 		err = errors.Join(err, onBus(ctx, cfg, reload))
 	}
 	if err != nil {

@@ -39,7 +39,7 @@ func Watch(ctx context.Context, cfg config.Prometheus, report func(model.Alerts)
 		if ctx.Err() == nil {
 			report(alerts)
 		}
-	}, interval)
+	}, time.Duration(interval))
 }
 
 // Query returns the sorted names of the alerts that pass the filters. Any

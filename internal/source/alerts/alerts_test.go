@@ -111,7 +111,7 @@ func TestWatchAsksAtOnceAndAgain(t *testing.T) {
 	for interval, want := range map[time.Duration]int{time.Hour: 1, time.Millisecond: 3} {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		reports := 0
-		Watch(ctx, config.Prometheus{URL: address, Interval: interval}, func(got model.Alerts) {
+		Watch(ctx, config.Prometheus{URL: address, Interval: config.Duration(interval)}, func(got model.Alerts) {
 			assert.Equal(t, model.Alerts{Known: true, Firing: []string{"DiskFull"}}, got)
 			reports++
 			if reports == want {

@@ -91,7 +91,7 @@ func Watch(ctx context.Context, cfg config.DeviceConfig, report func(model.Devic
 // A fault is always tried again, since not every cure is an event on the file.
 func follow(ctx context.Context, cfg config.DeviceConfig, changed <-chan struct{}, report func(model.Device)) {
 	s := newSource(cfg)
-	interval := cmp.Or(cfg.Interval, config.Default().DeviceConfig.Interval)
+	interval := time.Duration(cmp.Or(cfg.Interval, config.Default().DeviceConfig.Interval))
 	var good model.Device
 	last := model.Device{Pending: true}
 	retry := retryBackoff(interval)

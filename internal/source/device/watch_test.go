@@ -45,7 +45,7 @@ func with(d model.Device, where, message string) model.Device {
 }
 
 func TestWatchFile(t *testing.T) {
-	cfg := config.DeviceConfig{File: filepath.Join(t.TempDir(), "later", "device.json"), Interval: time.Hour}
+	cfg := config.DeviceConfig{File: filepath.Join(t.TempDir(), "later", "device.json"), Interval: config.Duration(time.Hour)}
 	next := watching(t, cfg)
 	assert.Equal(t, with(model.Device{}, cfg.File, "no such file or directory"), next())
 	put(t, cfg.File, `{"reboot": {"counter": 1}}`)
@@ -84,7 +84,7 @@ func TestWatchURL(t *testing.T) {
 	t.Cleanup(server.Close)
 	where := server.URL + "/config"
 	next := watching(t, config.DeviceConfig{
-		URL: strings.Replace(where, "//", "//user:secret@", 1) + "?key=secret", AllowHTTP: true, Interval: time.Millisecond,
+		URL: strings.Replace(where, "//", "//user:secret@", 1) + "?key=secret", AllowHTTP: true, Interval: config.Duration(time.Millisecond),
 	})
 
 	answers <- answer{304, "", ""}
