@@ -32,13 +32,18 @@ rollouts:
 
 func TestParse(t *testing.T) {
 	want := Default()
-	want.Node, want.StateDir = "010", "/etc/z/state"
-	want.DeviceConfig.URL, want.DeviceConfig.AllowHTTP = "http://c/d", true
-	want.Actions.Reboot, want.Actions.Shutdown = []string{"/etc/z/bin/reboot", "5", "true"}, []string{}
+	want.Node = "010"
+	want.StateDir = "/etc/z/state"
+	want.DeviceConfig.URL = "http://c/d"
+	want.DeviceConfig.AllowHTTP = true
+	want.Actions.Reboot = []string{"/etc/z/bin/reboot", "5", "true"}
+	want.Actions.Shutdown = []string{}
 	want.Hooks.AfterBoot.Command = []string{"check"}
 	want.Drain.Timeout = Duration(60 * time.Hour)
-	want.Storage.MinPeerCopies, want.Storage.LastCopy = 2, "copy"
-	want.Turns.MaxUnavailable, want.Turns.Quorums = Amount{25, true}, []Quorum{{"kvdb", "kvdb"}}
+	want.Storage.MinPeerCopies = 2
+	want.Storage.LastCopy = "copy"
+	want.Turns.MaxUnavailable = Amount{25, true}
+	want.Turns.Quorums = []Quorum{{"kvdb", "kvdb"}}
 	for _, name := range []string{"driver", "plugin"} {
 		want.Rollouts = append(want.Rollouts, Rollout{Namespace: "gpu", DaemonSet: name, Automatic: true,
 			SkipLabel: "zedkube.io/skip-rollout", StateLabel: "rollout.zedkube.io/" + name, ReadyTimeout: Duration(10 * time.Minute)})
@@ -180,6 +185,11 @@ func FuzzParse(f *testing.F) {
 		}
 		require.True(t, filepath.IsAbs(cfg.StateDir))
 		require.Positive(t, cfg.Drain.Timeout)
+		require.NotNil(t, cfg.Actions.Reboot, "only [] may turn an action off")
+		for _, w := range cfg.Windows {
+			_, err := w.parse()
+			require.NoError(t, err, "Rules would take it for a window that is always open")
+		}
 		require.Positive(t, cfg.Storage.MinPeerCopies)
 		require.Positive(t, cfg.Turns.MaxUnavailable.Value)
 	})

@@ -8,7 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/zedkube/zedkube/internal/model"
 )
@@ -175,5 +177,21 @@ func FuzzParse(f *testing.F) {
 		require.GreaterOrEqual(t, min(got.Items.DrainTimeout, got.Items.SkipAfter), time.Duration(0))
 		_, err = got.Timestamp.MarshalJSON() // as the record will
 		require.NoError(t, err)
+
+		// What was read in one format means the same in the others.
+		config, err := parseEither(data)
+		require.NoError(t, err)
+		wire, err := proto.Marshal(config)
+		require.NoError(t, err)
+		if len(wire) == 0 {
+			return // an empty config has no protobuf form
+		}
+		text, err := protojson.Marshal(config)
+		require.NoError(t, err)
+		for _, other := range []string{string(text), sub(1, string(wire)) + sub(2, "\x01")} {
+			again, err := Parse([]byte(other))
+			require.NoError(t, err)
+			require.Equal(t, got, again)
+		}
 	})
 }
