@@ -21,7 +21,7 @@ type checker struct {
 	err  error
 }
 
-// fail blames the key's line or, if the key was not given, its section's.
+// fail records a mistake on the key's line or, if the key was not given, on its section's.
 func (c *checker) fail(key, format string, args ...any) {
 	if c.err != nil {
 		return

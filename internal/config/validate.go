@@ -121,7 +121,8 @@ func (c *checker) holds(h Holds) {
 }
 
 func (c *checker) rollouts(rollouts []Rollout) {
-	daemonSets, stateLabels := map[string]string{}, map[string]string{}
+	daemonSets := map[string]string{}
+	stateLabels := map[string]string{}
 	for i := range rollouts {
 		r := &rollouts[i]
 		key := index("rollouts", i)

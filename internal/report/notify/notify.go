@@ -71,7 +71,7 @@ func New(cfg config.Notify, log logrus.FieldLogger) (*Notifier, error) {
 }
 
 func (n *Notifier) add(url, place string, log logrus.FieldLogger) error {
-	if err := check(url); err != nil {
+	if err := checkURL(url); err != nil {
 		return fmt.Errorf("%s: %w", place, err)
 	}
 	n.targets = append(n.targets, &target{

@@ -45,7 +45,7 @@ func services() map[string]service {
 	}
 }
 
-func locate(rawURL string) (service, *url.URL, error) {
+func serviceFor(rawURL string) (service, *url.URL, error) {
 	parsed, err := url.Parse(rawURL)
 	if err != nil {
 		return nil, nil, errors.New("this is not a URL")
@@ -59,31 +59,33 @@ func locate(rawURL string) (service, *url.URL, error) {
 	return s, parsed, nil
 }
 
-func check(rawURL string) error {
-	s, parsed, err := locate(rawURL)
+func checkURL(rawURL string) error {
+	s, parsed, err := serviceFor(rawURL)
 	if err != nil {
 		return err
 	}
 	if parsed.Scheme == "matrix" { // Initialize would log in
 		return nil
 	}
-	if recovering(func() error { return s.Initialize(parsed, nil) }) != nil {
+	if err := catchPanic(func() error { return s.Initialize(parsed, nil) }); err != nil {
 		return fmt.Errorf("this is not a valid %s URL: shoutrrr's manual gives the form", parsed.Scheme)
 	}
 	return nil
 }
 
-// send starts afresh, since a service that hangs on an earlier message is still in use.
+// send makes a new service each time, since one that hangs on an earlier message is still in use.
 func send(rawURL string, m message) error {
-	s, parsed, err := locate(rawURL)
+	s, parsed, err := serviceFor(rawURL)
 	if err != nil {
 		return err
 	}
-	params, body := types.Params{types.TitleKey: m.title}, m.body
+	params := types.Params{types.TitleKey: m.title}
+	body := m.body
 	if slices.Contains([]string{"googlechat", "matrix", "mattermost", "pagerduty", "rocketchat", "zulip"}, parsed.Scheme) { // these have no title
-		params, body = types.Params{}, m.title+": "+m.body
+		params = types.Params{}
+		body = m.title + ": " + m.body
 	}
-	return cause(recovering(func() error {
+	return cause(catchPanic(func() error {
 		if err := s.Initialize(parsed, nil); err != nil {
 			return err
 		}
@@ -91,8 +93,8 @@ func send(rawURL string, m message) error {
 	}))
 }
 
-// recovering keeps a fault in a service's code from ending a drain.
-func recovering(f func() error) (err error) {
+// catchPanic keeps a fault in a service's code from ending a drain.
+func catchPanic(f func() error) (err error) {
 	defer func() {
 		if recover() != nil {
 			err = errors.New("the service panicked")

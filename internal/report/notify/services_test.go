@@ -24,7 +24,7 @@ func TestWhatServicesReceive(t *testing.T) {
 		"gotify://%s/Aaa.bbb.ccc.ddd?disabletls=yes":                                   `"n3"`,
 	} {
 		url = fmt.Sprintf(url, server.Listener.Addr())
-		require.NoError(t, check(url), url)
+		require.NoError(t, checkURL(url), url)
 		require.NoError(t, send(url, message{title: "n3", body: "back"}), url)
 		assert.Contains(t, <-requests, want)
 	}

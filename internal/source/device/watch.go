@@ -62,7 +62,7 @@ func Read(ctx context.Context, cfg config.DeviceConfig) (model.Device, error) {
 func Watch(ctx context.Context, cfg config.DeviceConfig, report func(model.Device)) error {
 	switch {
 	case cfg.URL != "":
-		follow(ctx, cfg, nil, report)
+		readLoop(ctx, cfg, nil, report)
 		return nil
 	case cfg.File == "":
 		report(model.Device{})
@@ -83,13 +83,13 @@ func Watch(ctx context.Context, cfg config.DeviceConfig, report func(model.Devic
 			}
 		})
 	})
-	follow(ctx, cfg, changed, report)
+	readLoop(ctx, cfg, changed, report)
 	return group.Wait()
 }
 
-// follow reads on each signal from changed or, if that is nil, at the interval.
-// A fault is always tried again, since not every cure is an event on the file.
-func follow(ctx context.Context, cfg config.DeviceConfig, changed <-chan struct{}, report func(model.Device)) {
+// readLoop reads on each signal from changed or, if that is nil, at the interval.
+// A fault is always tried again, since it can end without an event on the file.
+func readLoop(ctx context.Context, cfg config.DeviceConfig, changed <-chan struct{}, report func(model.Device)) {
 	s := newSource(cfg)
 	interval := time.Duration(cmp.Or(cfg.Interval, config.Default().DeviceConfig.Interval))
 	var good model.Device

@@ -18,7 +18,7 @@ import (
 const overrideSource = "eve-override"
 
 // WatchOverride follows EVE's file that forces a drain status, until ctx ends.
-// It deletes a file that is there at the start, and reports after its first look
+// It deletes a file that is there at the start, and reports after its first scan
 // and on each change: the content, or nil when there is none. With a problem, the
 // status is the one from before. A file that says StateComplete is reported once
 // and then deleted, and that deletion is not reported. An empty path is no file.
@@ -33,8 +33,8 @@ func WatchOverride(ctx context.Context, path string, report func(*ds.NodeDrainSt
 		return err
 	}
 	o := override{path: path, report: report}
-	o.discard()
-	return filewatch.Watch(ctx, []string{path}, o.look)
+	o.remove()
+	return filewatch.Watch(ctx, []string{path}, o.scan)
 }
 
 type override struct {
@@ -45,16 +45,16 @@ type override struct {
 	status   ds.NodeDrainStatus // zero for none, since RequestedBy is at least 1
 	problem  model.Problem      // zero for none
 
-	spent    fs.FileInfo // a file that should be gone, and must not count
-	spentErr error
+	stale     fs.FileInfo // a file that could not be deleted, and is ignored
+	deleteErr error
 }
 
-func (o *override) look() {
-	if now, err := os.Lstat(o.path); err == nil && os.SameFile(now, o.spent) && now.ModTime().Equal(o.spent.ModTime()) {
-		o.set(ds.NodeDrainStatus{}, fmt.Errorf("is out of date and ignored, but cannot be deleted: %w", o.spentErr))
+func (o *override) scan() {
+	if current, err := os.Lstat(o.path); err == nil && os.SameFile(current, o.stale) && current.ModTime().Equal(o.stale.ModTime()) {
+		o.set(ds.NodeDrainStatus{}, fmt.Errorf("is out of date and ignored, but cannot be deleted: %w", o.deleteErr))
 		return
 	}
-	o.spent = nil
+	o.stale = nil
 	status, err := readOverride(o.path)
 	switch {
 	case absent(err):
@@ -65,30 +65,34 @@ func (o *override) look() {
 		o.set(status, nil)
 		if status.Status == ds.StateComplete {
 			o.status = ds.NodeDrainStatus{}
-			o.discard()
+			o.remove()
 		}
 	}
 }
 
-func (o *override) discard() {
-	if err := syscall.Unlink(o.path); err != nil && !absent(err) {
-		o.spent, _ = os.Lstat(o.path) // if this fails, so does reading
-		o.spentErr = err
+func (o *override) remove() {
+	err := syscall.Unlink(o.path)
+	if err != nil && !absent(err) {
+		o.stale, _ = os.Lstat(o.path) // if this fails, so does reading
+		o.deleteErr = err
 	}
 }
 
+// set reports the status and the error if they are the first, or differ from the last.
 func (o *override) set(status ds.NodeDrainStatus, err error) {
 	var p *model.Problem
-	var now model.Problem
+	var current model.Problem
 	if err != nil {
 		p = problem(o.path, err)
 		p.Source = overrideSource
-		now = *p
+		current = *p
 	}
-	if o.reported && status == o.status && now == o.problem {
+	if o.reported && status == o.status && current == o.problem {
 		return
 	}
-	o.reported, o.status, o.problem = true, status, now
+	o.reported = true
+	o.status = status
+	o.problem = current
 	if status == (ds.NodeDrainStatus{}) {
 		o.report(nil, p)
 	} else {
@@ -101,7 +105,8 @@ func readOverride(path string) (status ds.NodeDrainStatus, err error) {
 	if err != nil {
 		return status, err
 	}
-	if status, err = textfile.JSON[ds.NodeDrainStatus](data); err != nil {
+	status, err = textfile.JSON[ds.NodeDrainStatus](data)
+	if err != nil {
 		return status, err
 	}
 	// A misspelt key would read as 0, on which EVE goes ahead undrained.

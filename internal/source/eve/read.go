@@ -12,21 +12,23 @@ import (
 	"github.com/zedkube/zedkube/pkg/pubsub"
 )
 
-// read returns a topic's value, if it has one. A live socket's goes before the
-// file's, since a publisher can fail to write. A problem means that there may be
-// a value which cannot be seen.
-func read[T any](ctx context.Context, f *follower, t pubsub.Topic, limit int64, parse func([]byte) (T, error)) (*T, *model.Problem) {
+// read returns a topic's value, if it has one. It prefers the socket to the file,
+// which a publisher can fail to write. A problem means that there may be a value
+// which cannot be seen.
+func read[T any](ctx context.Context, sub *subscriber, t pubsub.Topic, limit int64, parse func([]byte) (T, error)) (*T, *model.Problem) {
 	where := socketPath(t)
-	data, err := f.fromSocket(ctx, t)
-	var down *model.Problem
+	data, err := sub.fromSocket(ctx, t)
+	var socketProblem *model.Problem
 	if err != nil {
-		down = problem(where, err)
+		socketProblem = problem(where, err)
 	}
 	if err != nil || data == nil {
 		where = filePath(t)
-		if data, err = textfile.Read(where, limit); absent(err) {
-			return nil, down
-		} else if err != nil {
+		data, err = textfile.Read(where, limit)
+		if absent(err) {
+			return nil, socketProblem
+		}
+		if err != nil {
 			return nil, problem(where, err)
 		}
 	}
@@ -34,7 +36,7 @@ func read[T any](ctx context.Context, f *follower, t pubsub.Topic, limit int64, 
 	if err != nil {
 		return nil, problem(where, err)
 	}
-	return &value, down
+	return &value, socketProblem
 }
 
 // absent reports whether err means that nothing is at a path.

@@ -21,7 +21,7 @@ const (
 )
 
 // WatchRequests reports the drain requests of all agents under runDir, after the
-// first look and whenever they differ, until ctx ends. An agent's file and socket
+// first scan and whenever they differ, until ctx ends. An agent's file and socket
 // are one request. Whatever cannot be read is a problem, never a withdrawal.
 func WatchRequests(ctx context.Context, runDir string, report func(model.RequestList)) error {
 	root, err := filepath.Abs(runDir)
@@ -29,50 +29,51 @@ func WatchRequests(ctx context.Context, runDir string, report func(model.Request
 		return err
 	}
 	r := requesters{root: root}
+	var current model.RequestList
 	var last *model.RequestList
-	return follow(ctx, []pubsub.Topic{r.topic("*")}, func(ctx context.Context, f *follower) func() {
-		feed := r.look(ctx, f)
-		return func() {
-			if last == nil || last.Pending != feed.Pending ||
-				!slices.Equal(last.Requests, feed.Requests) || !slices.Equal(last.Problems, feed.Problems) {
-				last = &model.RequestList{Pending: feed.Pending, Requests: slices.Clone(feed.Requests), Problems: slices.Clone(feed.Problems)}
-				report(feed)
-			}
+	scan := func(ctx context.Context, sub *subscriber) { current = r.scan(ctx, sub) }
+	return watchTopics(ctx, []pubsub.Topic{r.topic("*")}, scan, func() {
+		if last != nil && last.Pending == current.Pending &&
+			slices.Equal(last.Requests, current.Requests) && slices.Equal(last.Problems, current.Problems) {
+			return
 		}
+		last = &model.RequestList{Pending: current.Pending, Requests: slices.Clone(current.Requests), Problems: slices.Clone(current.Problems)}
+		report(current)
 	})
 }
 
 // requesters finds the agents that have a request file or socket.
 type requesters struct {
 	root  string
-	known []string // the agents of the last look
+	known []string // the agents of the last scan
 }
 
 func (r *requesters) topic(agent string) pubsub.Topic {
 	return pubsub.Topic{Root: r.root, Agent: agent, Name: ds.TopicNodeDrainRequest}
 }
 
-func (r *requesters) look(ctx context.Context, f *follower) (feed model.RequestList) {
+func (r *requesters) scan(ctx context.Context, sub *subscriber) (list model.RequestList) {
 	add := func(source string, p *model.Problem) {
 		p.Source = source
-		feed.Problems = append(feed.Problems, *p)
+		list.Problems = append(list.Problems, *p)
 	}
 	ignored, err := r.find()
 	if err != nil {
-		feed.Pending = true
+		list.Pending = true
 		add(source, problem(r.root, err))
-		return feed
+		return list
 	}
 	for _, agent := range r.known {
-		t, name := r.topic(agent), source+"/"+plain.Line(agent)
-		if p := distrust(t); p != nil {
+		t := r.topic(agent)
+		name := source + "/" + plain.Line(agent)
+		if p := checkPath(t); p != nil {
 			add(name, p)
 			continue
 		}
-		request, p := read(ctx, f, t, maxRequestSize, parseRequest)
+		request, p := read(ctx, sub, t, maxRequestSize, parseRequest)
 		if request != nil {
 			request.Source = name
-			feed.Requests = append(feed.Requests, *request)
+			list.Requests = append(list.Requests, *request)
 		}
 		if p != nil {
 			add(name, p)
@@ -81,30 +82,30 @@ func (r *requesters) look(ctx context.Context, f *follower) (feed model.RequestL
 	if ignored > 0 {
 		add(source, problem(r.root, fmt.Errorf("there are more requesters than the limit of %d; %d are ignored", maxRequesters, ignored)))
 	}
-	return feed
+	return list
 }
 
-// find renews known. Past the limit, newcomers never push out the agents before them.
+// find updates r.known. Past the limit, newcomers never push out the agents before them.
 func (r *requesters) find() (ignored int, err error) {
 	entries, err := os.ReadDir(r.root)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return 0, err
 	}
-	var old, fresh []string
+	var kept, newcomers []string
 	for _, entry := range entries {
 		known := slices.Contains(r.known, entry.Name())
 		switch present, err := publishes(r.topic(entry.Name())); {
 		case known && (present || err != nil):
-			old = append(old, entry.Name())
+			kept = append(kept, entry.Name())
 		case present:
 			// An error alone says nothing: most private folders belong to other services.
-			fresh = append(fresh, entry.Name())
+			newcomers = append(newcomers, entry.Name())
 		}
 	}
-	admitted := min(len(fresh), maxRequesters-len(old))
-	r.known = slices.Concat(old, fresh[:admitted])
+	admitted := min(len(newcomers), maxRequesters-len(kept))
+	r.known = slices.Concat(kept, newcomers[:admitted])
 	slices.Sort(r.known)
-	return len(fresh) - admitted, nil
+	return len(newcomers) - admitted, nil
 }
 
 // publishes reports whether anything stands where a request would. An error means
@@ -120,15 +121,15 @@ func publishes(t pubsub.Topic) (bool, error) {
 	return !absent(err), nil
 }
 
-// distrust objects to a path that may not be the named agent's own: a symlink
+// checkPath refuses a path that may not be the named agent's own: a symlink
 // could repeat another's request, and /run/lock is open to every user.
-func distrust(t pubsub.Topic) *model.Problem {
+func checkPath(t pubsub.Topic) *model.Problem {
 	file := filePath(t)
 	for _, path := range []string{filepath.Join(t.Root, t.Agent), filepath.Dir(file), file} {
 		info, err := os.Lstat(path)
 		var cause string
 		switch {
-		case err != nil: // reading will say
+		case err != nil: // the read reports this error
 			return nil
 		case info.Mode().Type() == fs.ModeSymlink:
 			cause = "is a symlink, which a request may not go through"

@@ -37,7 +37,7 @@ const (
 	nilUUID            = "00000000-0000-0000-0000-000000000000"
 )
 
-// WatchSettings reports zedagent's settings after the first look and whenever
+// WatchSettings reports zedagent's settings after the first scan and whenever
 // they differ, until ctx ends. What cannot be read keeps its last value.
 func WatchSettings(ctx context.Context, runDir string, report func(Settings)) error {
 	root, err := filepath.Abs(runDir)
@@ -46,22 +46,24 @@ func WatchSettings(ctx context.Context, runDir string, report func(Settings)) er
 	}
 	itemsTopic := pubsub.Topic{Root: root, Agent: "zedagent", Name: "ConfigItemValueMap"}
 	infoTopic := pubsub.Topic{Root: root, Agent: "zedagent", Name: "EdgeNodeInfo"}
-	var now, last Settings
-	first := true
-	return follow(ctx, []pubsub.Topic{itemsTopic, infoTopic}, func(ctx context.Context, f *follower) func() {
-		refresh(ctx, f, itemsTopic, parseItems, &now.Items)
-		refresh(ctx, f, infoTopic, parseDeviceID, &now.DeviceID)
-		return func() {
-			if first || now != last {
-				first, last = false, now
-				report(now)
-			}
+	var current Settings
+	var last *Settings
+	scan := func(ctx context.Context, sub *subscriber) {
+		refresh(ctx, sub, itemsTopic, parseItems, &current.Items)
+		refresh(ctx, sub, infoTopic, parseDeviceID, &current.DeviceID)
+	}
+	return watchTopics(ctx, []pubsub.Topic{itemsTopic, infoTopic}, scan, func() {
+		if last == nil || *last != current {
+			last = new(current)
+			report(current)
 		}
 	})
 }
 
-func refresh[T any](ctx context.Context, f *follower, t pubsub.Topic, parse func([]byte) (T, error), into *T) {
-	switch value, problem := read(ctx, f, t, maxSettingsSize, parse); {
+// refresh stores a topic's value, or the zero value if it has none. After a problem it stores nothing.
+func refresh[T any](ctx context.Context, sub *subscriber, t pubsub.Topic, parse func([]byte) (T, error), into *T) {
+	value, problem := read(ctx, sub, t, maxSettingsSize, parse)
+	switch {
 	case value != nil:
 		*into = *value
 	case problem == nil:

@@ -26,18 +26,19 @@ var errUnanswered = errors.New("the publisher has not answered yet")
 func filePath(t pubsub.Topic) string   { return filepath.Join(t.Root, t.Agent, t.Name, ds.Key+".json") }
 func socketPath(t pubsub.Topic) string { return filepath.Join(t.Root, t.Agent, t.Name+".sock") }
 
-// follower keeps a subscription to each socket that the last look came across.
-// Only the goroutine of follow uses it.
-type follower struct {
+// subscriber keeps a subscription to each socket that the last scan found.
+// Only the goroutine of watchTopics uses it.
+type subscriber struct {
 	wake    chan struct{}
-	sockets map[pubsub.Topic]*socket
+	sockets map[pubsub.Topic]*subscription
 	running sync.WaitGroup
 }
 
-type socket struct {
+// subscription holds the last value or error from one socket.
+type subscription struct {
 	file     fs.FileInfo
 	stop     context.CancelFunc
-	used     bool // by the current look
+	used     bool // by the current scan
 	reported bool // some report has covered it
 
 	mu    sync.Mutex // guards the fields below
@@ -45,12 +46,11 @@ type socket struct {
 	err   error
 }
 
-// follow calls look at first and after each change of the topics, whose Agent
-// may be *. The function that look returns is called to report its findings,
-// unless a socket is about to answer.
-func follow(ctx context.Context, topics []pubsub.Topic, look func(context.Context, *follower) (report func())) error {
-	f := &follower{wake: make(chan struct{}, 1), sockets: map[pubsub.Topic]*socket{}}
-	defer f.running.Wait()
+// watchTopics calls scan at first and after each change of the topics, whose Agent
+// may be *. Then it calls report, unless a new socket is about to answer.
+func watchTopics(ctx context.Context, topics []pubsub.Topic, scan func(context.Context, *subscriber), report func()) error {
+	sub := &subscriber{wake: make(chan struct{}, 1), sockets: map[pubsub.Topic]*subscription{}}
+	defer sub.running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
@@ -59,7 +59,7 @@ func follow(ctx context.Context, topics []pubsub.Topic, look func(context.Contex
 		patterns = append(patterns, filePath(t), filepath.Dir(filePath(t)), socketPath(t))
 	}
 	ended := make(chan error, 1)
-	f.running.Go(func() { ended <- filewatch.Watch(ctx, patterns, f.changed) })
+	sub.running.Go(func() { ended <- filewatch.Watch(ctx, patterns, sub.changed) })
 
 	var grace <-chan time.Time
 	for {
@@ -67,16 +67,17 @@ func follow(ctx context.Context, topics []pubsub.Topic, look func(context.Contex
 		select {
 		case err := <-ended:
 			return err
-		case <-f.wake:
+		case <-sub.wake:
 		case <-grace:
 			overdue = true
 		}
-		report := look(ctx, f)
-		switch waiting := f.sweep(); {
+		scan(ctx, sub)
+		waiting := sub.prune()
+		switch {
 		case ctx.Err() != nil:
 		case overdue || !waiting:
 			grace = nil
-			for _, s := range f.sockets {
+			for _, s := range sub.sockets {
 				s.reported = true
 			}
 			report()
@@ -86,20 +87,20 @@ func follow(ctx context.Context, topics []pubsub.Topic, look func(context.Contex
 	}
 }
 
-func (f *follower) changed() {
+func (sub *subscriber) changed() {
 	select {
-	case f.wake <- struct{}{}:
+	case sub.wake <- struct{}{}:
 	default:
 	}
 }
 
-// sweep ends the subscriptions that the look did not use. It says whether one
+// prune ends the subscriptions that the scan did not use. It says whether one
 // of the others is new and has yet to answer.
-func (f *follower) sweep() (waiting bool) {
-	for t, s := range f.sockets {
+func (sub *subscriber) prune() (waiting bool) {
+	for t, s := range sub.sockets {
 		if !s.used {
 			s.stop()
-			delete(f.sockets, t)
+			delete(sub.sockets, t)
 			continue
 		}
 		s.used = false
@@ -112,7 +113,7 @@ func (f *follower) sweep() (waiting bool) {
 
 // fromSocket returns the topic's value on its socket: nil if there is no socket,
 // or if it has no value.
-func (f *follower) fromSocket(ctx context.Context, t pubsub.Topic) ([]byte, error) {
+func (sub *subscriber) fromSocket(ctx context.Context, t pubsub.Topic) ([]byte, error) {
 	info, err := os.Lstat(socketPath(t))
 	switch {
 	case absent(err):
@@ -122,29 +123,30 @@ func (f *follower) fromSocket(ctx context.Context, t pubsub.Topic) ([]byte, erro
 	case info.Mode().Type() != fs.ModeSocket:
 		return nil, errors.New("is not a socket")
 	}
-	s := f.sockets[t]
+	s := sub.sockets[t]
 	if s != nil && (!os.SameFile(s.file, info) || !s.file.ModTime().Equal(info.ModTime())) {
 		s.stop() // a new publisher should not have to wait for the next redial
 		s = nil
 	}
 	if s == nil {
-		s = f.subscribe(ctx, t, info)
-		f.sockets[t] = s
+		s = sub.subscribe(ctx, t, info)
+		sub.sockets[t] = s
 	}
 	s.used = true
 	return s.state()
 }
 
-func (f *follower) subscribe(ctx context.Context, t pubsub.Topic, file fs.FileInfo) *socket {
+func (sub *subscriber) subscribe(ctx context.Context, t pubsub.Topic, file fs.FileInfo) *subscription {
 	ctx, stop := context.WithCancel(ctx)
-	s := &socket{file: file, stop: stop, err: errUnanswered}
+	s := &subscription{file: file, stop: stop, err: errUnanswered}
 	set := func(values map[string]json.RawMessage, err error) {
 		s.mu.Lock()
-		s.value, s.err = values[ds.Key], err
+		s.value = values[ds.Key]
+		s.err = err
 		s.mu.Unlock()
-		f.changed()
+		sub.changed()
 	}
-	f.running.Go(func() {
+	sub.running.Go(func() {
 		if err := pubsub.Subscribe(ctx, t, set); err != nil {
 			set(nil, err)
 		}
@@ -152,7 +154,7 @@ func (f *follower) subscribe(ctx context.Context, t pubsub.Topic, file fs.FileIn
 	return s
 }
 
-func (s *socket) state() ([]byte, error) {
+func (s *subscription) state() ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.value, s.err

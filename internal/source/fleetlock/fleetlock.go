@@ -23,8 +23,8 @@ import (
 const Source = "fleetlock"
 
 const (
-	// patience is how long one call waits for the drain. The client then asks again.
-	patience    = 25 * time.Second
+	// maxWait is how long one call waits for the drain. The client then asks again.
+	maxWait     = 25 * time.Second
 	ioTimeout   = 10 * time.Second
 	maxClients  = 32
 	ownerPrefix = "client "
@@ -42,11 +42,11 @@ type Agent interface {
 // Serve answers on listener until ctx ends, and then closes it.
 func Serve(ctx context.Context, listener net.Listener, agent Agent) error {
 	server := &http.Server{
-		Handler:           handler{agent: agent, patience: patience},
+		Handler:           handler{agent: agent, maxWait: maxWait},
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: ioTimeout,
-		ReadTimeout:       patience + ioTimeout, // its expiry would cancel a waiting call
-		WriteTimeout:      patience + ioTimeout,
+		ReadTimeout:       maxWait + ioTimeout, // its expiry would cancel a waiting call
+		WriteTimeout:      maxWait + ioTimeout,
 		IdleTimeout:       ioTimeout,
 		MaxHeaderBytes:    maxBody,
 	}
@@ -59,7 +59,7 @@ func Serve(ctx context.Context, listener net.Listener, agent Agent) error {
 	}
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	if server.Shutdown(grace) != nil {
+	if err := server.Shutdown(grace); err != nil {
 		_ = server.Close() // some client is stalling
 	}
 	<-ended
@@ -67,8 +67,8 @@ func Serve(ctx context.Context, listener net.Listener, agent Agent) error {
 }
 
 type handler struct {
-	agent    Agent
-	patience time.Duration
+	agent   Agent
+	maxWait time.Duration
 }
 
 func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -78,12 +78,12 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h handler) answer(w http.ResponseWriter, r *http.Request) *failure {
-	var act func(context.Context, model.Request) *failure
+	var endpoint func(context.Context, model.Request) *failure
 	switch r.URL.Path {
 	case "/v1/pre-reboot":
-		act = h.lock
+		endpoint = h.lock
 	case "/v1/steady-state":
-		act = h.unlock
+		endpoint = h.unlock
 	default:
 		return fail(http.StatusNotFound, kindNotFound, "use /v1/pre-reboot or /v1/steady-state")
 	}
@@ -91,13 +91,14 @@ func (h handler) answer(w http.ResponseWriter, r *http.Request) *failure {
 	if f != nil {
 		return f
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), h.patience)
+	ctx, cancel := context.WithTimeout(r.Context(), h.maxWait)
 	defer cancel()
-	return act(ctx, model.Request{Source: Source, ID: id, Detail: ownerPrefix + plain.Line(id)})
+	return endpoint(ctx, model.Request{Source: Source, ID: id, Detail: ownerPrefix + plain.Line(id)})
 }
 
 func (h handler) lock(ctx context.Context, request model.Request) *failure {
-	request.Operation, request.Intent = ds.Drain, ds.Reboot
+	request.Operation = ds.Drain
+	request.Intent = ds.Reboot
 	status, _ := h.agent.Status()
 	if _, other := holder(status, request); other == "" {
 		if err := h.agent.Submit(ctx, model.Command{Request: request}); err != nil {
@@ -113,9 +114,9 @@ func (h handler) lock(ctx context.Context, request model.Request) *failure {
 		case held && status.Phase == ds.Complete:
 			return nil
 		case !held || status.Phase == ds.Failed:
-			return fail(http.StatusConflict, kindDrainFailed, "%s", whyOver(status))
+			return fail(http.StatusConflict, kindDrainFailed, "%s", failureMessage(status))
 		case ctx.Err() != nil:
-			return fail(http.StatusLocked, kindDraining, "%s", whyWaiting(status))
+			return fail(http.StatusLocked, kindDraining, "%s", waitingMessage(status))
 		}
 		select {
 		case <-changed:
@@ -139,8 +140,8 @@ func (h handler) unlock(ctx context.Context, request model.Request) *failure {
 	return nil
 }
 
-// holder says whether the lock is asked for, and names who asks if that is not
-// the client behind request.
+// holder says whether any client has requested the lock. If it is not the client
+// that made request, other names it.
 func holder(status ds.DrainStatus, request model.Request) (held bool, other string) {
 	for _, r := range status.Requests {
 		if r.Source == Source {
@@ -153,15 +154,16 @@ func holder(status ds.DrainStatus, request model.Request) (held bool, other stri
 	return false, ""
 }
 
-func whyOver(status ds.DrainStatus) string {
+// failureMessage says why a request ended without a drained node.
+func failureMessage(status ds.DrainStatus) string {
 	if f := status.Failure; f != nil {
 		return plain.Line(fmt.Sprintf("%s: %s", f.Reason, f.Message))
 	}
 	return "the request is no longer pending; it may have been cancelled"
 }
 
-// whyWaiting names the main blocker: one that needs a person, or else the first.
-func whyWaiting(status ds.DrainStatus) string {
+// waitingMessage names the main blocker: one that needs a person, or else the first.
+func waitingMessage(status ds.DrainStatus) string {
 	text := fmt.Sprintf("the node is not drained yet (%s)", status.Phase)
 	if len(status.Blockers) == 0 {
 		return text

@@ -45,7 +45,8 @@ func newAgent(status ds.DrainStatus) *fakeAgent {
 func (a *fakeAgent) Submit(_ context.Context, c model.Command) error {
 	if a.refusal == nil {
 		a.edit(func(s *ds.DrainStatus) {
-			if s.Requests = nil; !c.Cancel {
+			s.Requests = nil
+			if !c.Cancel {
 				s.Requests = []ds.Request{{Source: c.Request.Source, Detail: c.Request.Detail}}
 			}
 		})
@@ -121,7 +122,7 @@ func post(path, body string) *http.Request {
 
 func ask(t *testing.T, agent Agent, r *http.Request) failure {
 	w := httptest.NewRecorder()
-	handler{agent: agent, patience: 10 * time.Millisecond}.ServeHTTP(w, r)
+	handler{agent: agent, maxWait: 10 * time.Millisecond}.ServeHTTP(w, r)
 	f := failure{code: w.Code}
 	if w.Code != http.StatusOK {
 		require.NoError(t, json.Unmarshal(w.Body.Bytes(), &f))

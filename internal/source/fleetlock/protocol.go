@@ -12,7 +12,7 @@ import (
 
 const (
 	maxBody = 16 << 10
-	maxID   = 128 // even escaped, it is recorded whole, so that the owner can be told
+	maxID   = 128 // even escaped, it is recorded whole, so that clients can be told apart
 
 	groupCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-"
 )

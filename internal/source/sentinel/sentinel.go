@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/filewatch"
 	"github.com/zedkube/zedkube/internal/model"
@@ -27,8 +29,11 @@ const (
 
 const commandTimeout = time.Minute
 
-// answer is yes if it has an id, an error if it has that, and otherwise no.
-type answer struct{ id, err string }
+// answer is the result of one check. The zero answer means that no reboot is needed.
+type answer struct {
+	id  string // of the request, if a reboot is needed
+	err string // why the check failed
+}
 
 // reporter returns a function that reports the first answer, and each that differs.
 func reporter(source, where string, report func(model.RequestList)) func(answer) {
@@ -39,14 +44,14 @@ func reporter(source, where string, report func(model.RequestList)) func(answer)
 			return
 		}
 		last = &a
-		var feed model.RequestList
+		var list model.RequestList
 		if a.id != "" {
-			feed.Requests = []model.Request{{Source: source, ID: a.id, Operation: drainstatus.Reboot, Detail: where}}
+			list.Requests = []model.Request{{Source: source, ID: a.id, Operation: drainstatus.Reboot, Detail: where}}
 		}
 		if a.err != "" {
-			feed.Problems = []model.Problem{{Source: source, Where: where, Message: plain.Line(a.err)}}
+			list.Problems = []model.Problem{{Source: source, Where: where, Message: plain.Line(a.err)}}
 		}
-		report(feed)
+		report(list)
 	}
 }
 
@@ -57,11 +62,11 @@ func WatchFile(ctx context.Context, path string, report func(model.RequestList))
 	if err != nil {
 		return err
 	}
-	tell := reporter(SourceFile, path, report)
-	return filewatch.Watch(ctx, []string{path}, func() { tell(askFile(path)) })
+	reportChange := reporter(SourceFile, path, report)
+	return filewatch.Watch(ctx, []string{path}, func() { reportChange(checkFile(path)) })
 }
 
-func askFile(path string) answer {
+func checkFile(path string) answer {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -86,23 +91,18 @@ func watchCommand(ctx context.Context, command host.Command, interval time.Durat
 	if interval <= 0 {
 		return fmt.Errorf("the interval of the sentinel command is %s; it must be positive", interval)
 	}
-	tell := reporter(SourceCommand, strings.Join(command.Args, " "), report)
-	for {
+	reportChange := reporter(SourceCommand, strings.Join(command.Args, " "), report)
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		result, err := host.Run(ctx, command)
 		switch {
 		case ctx.Err() != nil:
-			return nil
 		case err == nil:
-			tell(answer{id: "yes"})
+			reportChange(answer{id: "yes"})
 		case result.ExitCode == 1:
-			tell(answer{})
+			reportChange(answer{})
 		default:
-			tell(answer{err: err.Error()}) // it ends with the output's tail
+			reportChange(answer{err: err.Error()}) // it ends with the output's tail
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(interval):
-		}
-	}
+	}, interval)
+	return nil
 }

@@ -66,7 +66,7 @@ func TestFile(t *testing.T) {
 	require.Zero(t, next())
 	require.NoError(t, os.Symlink(path, path))
 	requireProblem(t, next(), "sentinel-file", "too many levels")
-	assert.Equal(t, answer{err: "is not a regular file"}, askFile(filepath.Dir(path)))
+	assert.Equal(t, answer{err: "is not a regular file"}, checkFile(filepath.Dir(path)))
 }
 
 func TestCommandHasThreeAnswers(t *testing.T) {
