@@ -20,12 +20,15 @@ type Options struct {
 	Record model.Record
 	Lost   string // why the stored record could not be read
 	Log    logrus.FieldLogger
+	// Trace, if set, sees each decision and its input before anything is published or done.
+	Trace func(plan.Snapshot, model.Time, plan.Decision)
 }
 
 // Agent is one run of the loop. Its methods are safe for concurrent use.
 type Agent struct {
 	ports Ports
 	log   logrus.FieldLogger
+	trace func(plan.Snapshot, model.Time, plan.Decision)
 	inbox *inbox
 
 	// Only the loop touches the fields below. Others post a change to the inbox.
@@ -43,6 +46,7 @@ func New(options Options, ports Ports) *Agent {
 	return &Agent{
 		ports: ports,
 		log:   options.Log,
+		trace: options.Trace,
 		inbox: newInbox(),
 		state: plan.Snapshot{
 			Config:   options.Config,

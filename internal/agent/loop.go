@@ -51,7 +51,12 @@ func (a *Agent) watched() model.Cluster {
 func (a *Agent) decide(ctx context.Context, cluster model.Cluster) (decision plan.Decision, wake time.Duration) {
 	snapshot := a.state
 	snapshot.Cluster = cluster
-	decision, unsaved := plan.Commit(snapshot, a.ports.Scheduler.Now(), a.ports.Store.Save)
+	now := a.ports.Scheduler.Now()
+	decision, unsaved := plan.Commit(snapshot, now, a.ports.Store.Save)
+	if a.trace != nil {
+		snapshot.Unsaved = unsaved // as the decision has seen it
+		a.trace(snapshot, now, decision)
+	}
 	a.remember(decision, unsaved)
 
 	publishAgain := a.ports.Publisher.Publish(decision, cluster.SelfSynced)
