@@ -3,47 +3,69 @@ package plan_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/sim"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// BenchmarkDecide times one decision in mid-drain. The node has 100 pods, 10 VMs
-// and a copy of every volume. Of ten volumes one rebuilds, and one is degraded
-// with no room on any peer, which makes the rules look at every node.
+// BenchmarkDecide times one decision in mid-drain.
 func BenchmarkDecide(b *testing.B) {
 	for _, size := range []struct{ nodes, volumes int }{{3, 100}, {3, 1000}, {3, 10000}, {30, 1000}, {500, 1000}, {500, 10000}} {
 		b.Run(fmt.Sprintf("nodes=%d/volumes=%d", size.nodes, size.volumes), func(b *testing.B) {
-			s := newSite(b)
-			s.slow = true
-			for i := 4; i <= size.nodes; i++ {
-				s.addNodes(fmt.Sprint("n", i))
-			}
-			for i := range size.volumes {
-				switch v := s.addVolume(fmt.Sprint("v", i), good(self), good("n1"), good("n2")); i % 10 {
-				case 0:
-					v.Replicas[2] = rebuilding("n2", 40)
-				case 1:
-					v.Replicas, v.Size = v.Replicas[:2], 1000
-				}
-			}
-			for i := range 100 {
-				s.addPod(fmt.Sprint("pod", i))
-			}
-			for i := range 10 {
-				vm := s.addVM(fmt.Sprint("vm", i))
-				for _, peer := range s.Cluster.Peers[2:] {
-					vm.FeasibleNodes = append(vm.FeasibleNodes, peer.Name)
-				}
-			}
-			s.ask(ds.Reboot)
-			require.Equal(b, ds.WaitingForReplicas, s.last.Status.Phase)
+			w := busySite(size.nodes, size.volumes)
+			defer w.Close()
+			host := w.Host("n3")
+			host.StartAgent()
+			host.Submit(model.Command{Request: model.Request{Source: "cli", Operation: ds.Reboot}})
+			require.NoError(b, w.Settle())
+			require.Equal(b, ds.WaitingForReplicas, host.Seen.Status.Phase)
+
+			snapshot, now := host.Snapshot()
 			b.ReportAllocs()
 			for b.Loop() {
-				plan.Decide(s.Snapshot, s.now)
+				plan.Decide(snapshot, now)
 			}
 		})
 	}
+}
+
+// busySite gives n3 100 pods, 10 VMs and a copy of every volume. Of ten volumes
+// one rebuilds, and one is degraded with no room on any peer, which makes the
+// rules look at every node.
+func busySite(nodes, volumes int) *sim.World {
+	config := model.Config{DrainTimeout: time.Hour, MinPeerCopies: 1, RebuildStartTimeout: time.Hour, LastCopy: model.LastCopyWait, MaxUnavailable: 1,
+		Commands: map[model.HostCommand]bool{model.RunReboot: true}}
+	w := sim.New(1, sim.Timing{Tick: time.Millisecond}, config)
+	for _, controller := range []sim.Controller{sim.Migration, sim.Storage, sim.Deployment} {
+		w.Paused[controller] = true
+	}
+	for i := range nodes {
+		w.AddNode(fmt.Sprint("n", i+1))
+	}
+	for i := range volumes {
+		v := w.NewVolume(fmt.Sprint("v", i), sim.GoodReplica("n3"), sim.GoodReplica("n1"), sim.GoodReplica("n2"))
+		switch i % 10 {
+		case 0:
+			v.Replicas[2] = sim.RebuildingReplica("n2", "n3")
+			v.Replicas[2].Progress = 40
+		case 1:
+			v.Replicas = v.Replicas[:2]
+			v.Size = 1000
+		}
+		sim.Attach(&v, "n1")
+		w.Longhorn.Volumes = append(w.Longhorn.Volumes, v)
+	}
+	for i := range 100 {
+		w.AddPod(w.NewPod(fmt.Sprint("pod", i), "n3"))
+	}
+	for i := range 10 {
+		w.AddVMI(w.NewVMI(fmt.Sprint("vm", i), "n3"))
+	}
+	w.Commit()
+	return w
 }

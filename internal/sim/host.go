@@ -1,0 +1,180 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Host is one machine. One on which no agent is started is a peer that the test plays.
+type Host struct {
+	Name string
+	Machine
+	Inputs Inputs
+	Seen   Seen
+
+	world    *World
+	hasAgent bool
+	process  *process // nil while no agent runs
+	record   []byte   // on the disk; nil if there is none
+	skew     time.Duration
+	judged   judged
+
+	powered  bool
+	started  bool // its kubelet runs, and its API server if it has one
+	reported bool // its Node shows this boot
+	byAction bool // it is down, or not yet started, because its agent has asked for that
+	bootedAt time.Duration
+	downAt   time.Duration
+
+	nextVersion string // what the next boot runs, if not the same
+	reboots     int    // by the action
+	boots       int
+}
+
+// Machine is the state of a host that a test may change and check.
+type Machine struct {
+	BootID     string
+	NodeName   string // the Node that the agent is told it runs on
+	OSVersion  string
+	DiskError  string // why the record cannot be written
+	GuardArmed bool
+}
+
+// Inputs are what the agent's sources report.
+type Inputs struct {
+	Device   model.Device
+	Items    model.ConfigItems
+	Forced   *ds.NodeDrainStatus
+	Requests model.RequestList
+	Alerts   model.Alerts
+}
+
+// Seen is all that the host's agents have shown to the outside.
+type Seen struct {
+	Status   ds.DrainStatus
+	EVE      ds.NodeDrainStatus
+	Answers  []ds.State     // each change of EVE's status
+	Steps    []model.Action // every try, in order
+	Events   []model.Event
+	Outcomes []model.Outcome
+	Refusal  string // of the last command that was answered
+	Resyncs  int
+}
+
+func newHost(w *World, name string) *Host {
+	return &Host{
+		Name:    name,
+		Machine: Machine{BootID: "boot-0", NodeName: name, OSVersion: "1"},
+		world:   w, powered: true, started: true, reported: true, bootedAt: -time.Hour,
+	}
+}
+
+func (h *Host) now() model.Time {
+	return model.Time{Wall: h.world.Now().Add(h.skew), Up: h.world.clock.now - h.bootedAt}
+}
+
+// SetClock sets the host's wall clock. Nothing tells the agent.
+func (h *Host) SetClock(to time.Time) { h.skew = to.Sub(h.world.Now()) }
+
+// LoseRecord wipes the state folder, under an agent that does not notice.
+func (h *Host) LoseRecord() { h.record = nil }
+
+func (h *Host) logf(format string, args ...any) {
+	if logf := h.world.Logf; logf != nil {
+		logf("%12s %s %s", h.world.clock.now, h.Name, fmt.Sprintf(format, args...))
+	}
+}
+
+// PowerOff cuts the power.
+func (h *Host) PowerOff() {
+	w := h.world
+	if !h.powered {
+		return
+	}
+	h.logf("loses power")
+	if h.started {
+		h.downAt = w.clock.now
+	}
+	h.powered = false
+	h.started = false
+	h.reported = false
+	h.stopAgent()
+	w.loseGuests(h.Name)
+	w.loseInstanceManager(h.Name)
+	w.alarm(w.timing.NodeGrace, w.requestTick)
+	w.store()
+}
+
+// PowerOn boots a host that is off. The agent starts before the kubelet does.
+func (h *Host) PowerOn() {
+	w := h.world
+	if h.powered {
+		return
+	}
+	h.logf("boots")
+	h.powered = true
+	h.boots++
+	h.BootID = fmt.Sprint("boot-", h.boots)
+	h.bootedAt = w.clock.now - 20*time.Second
+	h.judged = judged{askedToShutDown: h.judged.askedToShutDown}
+	if h.nextVersion != "" {
+		h.OSVersion = h.nextVersion
+		h.nextVersion = ""
+	}
+	h.Inputs.Requests.Requests = withoutEVERequests(h.Inputs.Requests.Requests)
+	if h.hasAgent {
+		h.StartAgent()
+	}
+	boot := h.BootID
+	w.after(kubeletTicks*w.timing.Tick, func() {
+		if h.powered && h.BootID == boot {
+			h.started = true
+			h.byAction = false
+			w.Commit()
+		}
+	})
+}
+
+// powerCycle cuts the power, which returns after that long.
+func (h *Host) powerCycle(off time.Duration) {
+	h.PowerOff()
+	h.world.alarm(off, h.PowerOn)
+}
+
+// withoutEVERequests drops what EVE's agents have published, since a boot empties runDir.
+func withoutEVERequests(requests []model.Request) (left []model.Request) {
+	for _, request := range requests {
+		if request.Requester == 0 {
+			left = append(left, request)
+		}
+	}
+	return left
+}
+
+// runCommand is the effect of an action or hook that succeeds.
+func (h *Host) runCommand(run model.Run) model.Result {
+	switch run.Command {
+	case model.RunOSVersion:
+		return model.Result{Output: h.OSVersion + "\n"}
+	case model.RunActivate:
+		h.nextVersion = run.OSVersion
+	case model.RunReboot, model.RunShutdown:
+		if !h.world.Paused[Power] {
+			h.goDown(run.Command)
+		}
+	}
+	return model.Result{}
+}
+
+func (h *Host) goDown(action model.HostCommand) {
+	h.byAction = true
+	if action == model.RunShutdown {
+		h.PowerOff()
+		return
+	}
+	h.reboots++
+	h.powerCycle(h.world.timing.Boot)
+}

@@ -1,0 +1,199 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// siteGrace is how long the API must be gone before a node of a stopped site may power off without it.
+const siteGrace = 5 * time.Second
+
+// decision is one call of the plan.
+type decision struct {
+	plan.Decision
+	host     *Host
+	snapshot plan.Snapshot
+	now      model.Time
+}
+
+// judged is what the judge remembers of one boot of a host.
+type judged struct {
+	askedToShutDown bool // in this boot or an earlier one
+	// complete is set from a rightful Complete until the agent, knowing the cluster, takes it back.
+	complete bool
+	// siteStopped is set once a fresh read has shown the host empty in a site that shuts down.
+	siteStopped      bool
+	unreachableSince time.Duration // the uptime; 0 while the agent does not see the API as unreachable
+}
+
+// freshRead is what the judge knows of one Confirm step.
+type freshRead struct {
+	began   time.Duration
+	overlap string   // a write that was in flight as it began
+	hazards []string // at the moment when it was served
+}
+
+// Names lists blockers as "name:Reason".
+func Names(blockers []ds.Blocker) (names []string) {
+	for _, b := range blockers {
+		names = append(names, b.Name+":"+string(b.Reason))
+	}
+	return names
+}
+
+// decided judges each decision before it is published or carried out.
+func (p *process) decided(snapshot plan.Snapshot, now model.Time, made plan.Decision) {
+	d := decision{Decision: made, host: p.host, snapshot: snapshot, now: now}
+	p.last = d
+	p.host.judged.observe(d)
+	p.judgeBlockers(d.Status)
+	if d.Save && !p.saved && !p.saveFailed {
+		p.world.harm("record: %s has changed it and not written it", p.host.Name)
+	}
+	p.judgeRelease(d)
+	if p.world.hooks.decided != nil {
+		p.world.hooks.decided(d)
+	}
+}
+
+func (j *judged) observe(d decision) {
+	cluster := d.snapshot.Cluster
+	shutsDown := func(r ds.Request) bool { return r.Operation == ds.Shutdown }
+	j.askedToShutDown = j.askedToShutDown || slices.ContainsFunc(d.Status.Requests, shutsDown)
+	if cluster.Fresh && cluster.AllSynced {
+		j.siteStopped = d.host.siteStops() && len(d.host.guests()) == 0
+	}
+	if cluster.APIUnreachable {
+		j.unreachableSince = cmp.Or(j.unreachableSince, d.now.Up)
+	} else if cluster.SelfSynced {
+		j.unreachableSince = 0
+	}
+}
+
+// judgeBlockers checks that every wait says why, and that Complete waits for nothing.
+func (p *process) judgeBlockers(status ds.DrainStatus) {
+	waits := !slices.Contains([]ds.Phase{ds.Idle, ds.Complete, ds.Failed}, status.Phase)
+	if waits && len(status.Blockers) == 0 {
+		p.world.harm("blocker: %s waits in %s without one", p.host.Name, status.Phase)
+	}
+	if status.Phase == ds.Complete && len(status.Blockers) > 0 {
+		p.world.harm("blocker: %s is Complete in spite of %v", p.host.Name, Names(status.Blockers))
+	}
+	for _, b := range status.Blockers {
+		if b.Kind == "" || b.Name == "" || b.Reason == "" || b.Message == "" || b.Remedy == "" || b.Since.IsZero() {
+			p.world.harm("blocker: %s has one with an empty field: %+v", p.host.Name, b)
+		}
+	}
+}
+
+// judgeRelease checks a decision that lets the node go: one that first reaches
+// Complete, or starts the reboot or shutdown action.
+func (p *process) judgeRelease(d decision) {
+	w, h := p.world, p.host
+	acts := slices.ContainsFunc(d.Steps, func(step model.Step) bool { return isAction(step.Action) })
+	complete := d.Status.Phase == ds.Complete
+	reaches := complete && !h.judged.complete
+	if complete || d.snapshot.Cluster.AllSynced {
+		h.judged.complete = complete
+	}
+	if !acts && !reaches {
+		return
+	}
+	if p.saveFailed {
+		w.harm("record: %s goes although it cannot be written", h.Name)
+	}
+	if !d.snapshot.Cluster.Fresh {
+		if !mayGoWithoutAPI(d) {
+			w.harm("fresh read: %s goes without one", h.Name)
+		}
+		return
+	}
+	if p.lastRead.overlap != "" {
+		w.harm("fresh read: that of %s began while it was still to %s", h.Name, p.lastRead.overlap)
+	}
+	for _, hazard := range p.lastRead.hazards {
+		w.harm("%s", hazard)
+	}
+	for _, guest := range h.guests() {
+		w.harm("vm: %s is on %s when it goes", guest, h.Name)
+	}
+}
+
+// mayGoWithoutAPI lists the only exceptions from the fresh read.
+func mayGoWithoutAPI(d decision) bool {
+	cluster, judged := d.snapshot.Cluster, d.host.judged
+	if cluster.SelfSynced {
+		return false
+	}
+	if hasOverride(d.Status, model.Overrides{WithoutAPI: true}) {
+		return true
+	}
+	if !cluster.APIUnreachable {
+		return false
+	}
+	gone := d.now.Up - judged.unreachableSince
+	skipAfter := cmp.Or(d.snapshot.Device.Items.SkipAfter, d.snapshot.Items.SkipAfter)
+	return judged.siteStopped && gone >= siteGrace || skipAfter > 0 && gone >= skipAfter
+}
+
+func hasOverride(status ds.DrainStatus, one model.Overrides) bool {
+	return slices.ContainsFunc(status.Requests, func(r ds.Request) bool { return slices.Contains(r.Overrides, one.Names()[0]) })
+}
+
+func isAction(action model.Action) bool {
+	run, onHost := action.(model.Run)
+	return onHost && (run.Command == model.RunReboot || run.Command == model.RunShutdown)
+}
+
+// judgeStart checks a step as it starts.
+func (p *process) judgeStart(action model.Action) {
+	w, h, key := p.world, p.host, action.Key()
+	if p.running[key] {
+		w.harm("step: %s starts to %s while it is still doing that", h.Name, key)
+	}
+	if p.saveFailed && needsRecord(action) {
+		w.harm("record: %s starts to %s although it cannot be written", h.Name, key)
+	}
+	if patch, ok := action.(model.PatchNode); ok && patch.Unschedulable != nil && !*patch.Unschedulable && !h.reported {
+		w.harm("cordon: %s lifts it before it is ready in this boot", h.Name)
+	}
+	if read := p.currentRead; read != nil && read.began == w.clock.now && mayCloseAGate(key) {
+		read.overlap = key.String()
+	}
+}
+
+// needsRecord reports whether only the record could undo the step, or keep it from being repeated.
+func needsRecord(action model.Action) bool {
+	switch action := action.(type) {
+	case model.DeleteVMI:
+		return true
+	case model.Scale:
+		return action.To < action.From
+	case model.Run:
+		return isAction(action) || action.Command == model.RunActivate
+	}
+	return false
+}
+
+// mayCloseAGate reports whether a fresh read that misses the step could let the
+// node go wrongly. Writes to the Node and the Lease name the version that they
+// were decided on, and only tell others of the drain.
+func mayCloseAGate(key model.StepKey) bool {
+	return isWrite(key) && key.Verb != model.VerbPatchNode && key.Verb != model.VerbSetTurn
+}
+
+func (p *process) beginRead() *freshRead {
+	read := &freshRead{began: p.world.clock.now}
+	for key := range p.running {
+		if mayCloseAGate(key) {
+			read.overlap = max(read.overlap, key.String()) // the same one in every run
+		}
+	}
+	p.currentRead = read
+	return read
+}

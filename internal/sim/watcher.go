@@ -1,0 +1,198 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+// watcher implements agent.Watcher. Each of its watches lags by its own amount.
+type watcher struct {
+	process *process
+	node    string
+	changed func()
+	watches map[Resource]*watch // those that are open
+}
+
+// watch is one connection.
+type watch struct {
+	view     view
+	version  int  // of the resource, when the last delivery set out
+	underWay bool // a delivery
+	silent   bool // it looks healthy, and delivers nothing
+}
+
+// view is what is known of one resource. The zero value is a first read that is under way.
+type view struct {
+	objects *Objects
+	err     string
+}
+
+func narrowResources() []Resource { return []Resource{OwnNode, Lease} }
+
+func (v *watcher) open(resources []Resource) {
+	for _, r := range resources {
+		if v.watches[r] == nil {
+			v.watches[r] = &watch{version: -1}
+		}
+	}
+	v.catchUp()
+}
+
+// catchUp starts a delivery on each watch that is behind.
+func (v *watcher) catchUp() {
+	w := v.process.world
+	for _, r := range Resources() {
+		conn := v.watches[r]
+		if conn == nil || conn.underWay || conn.silent || w.server.api.Hangs[r] || conn.version == w.server.versions[r] {
+			continue
+		}
+		conn.version = w.server.versions[r]
+		conn.underWay = true
+		next := w.server.read(r)
+		w.after(w.watchLag(), func() {
+			conn.view = next
+			conn.underWay = false
+			v.changed()
+			v.process.wake()
+			v.catchUp()
+		})
+	}
+}
+
+func (s *server) read(r Resource) view {
+	if err := s.failure(r); err != "" {
+		return view{err: err}
+	}
+	return view{objects: s.stored}
+}
+
+func (v *watcher) WatchAll(_ context.Context, on bool) {
+	if on {
+		v.open(Resources())
+		return
+	}
+	for r := range v.watches {
+		if !slices.Contains(narrowResources(), r) {
+			delete(v.watches, r)
+		}
+	}
+}
+
+func (v *watcher) Resync(context.Context) {
+	v.process.host.Seen.Resyncs++
+	for r := range v.watches {
+		v.watches[r] = &watch{version: -1}
+	}
+	v.catchUp()
+}
+
+func (v *watcher) Close() { clear(v.watches) }
+
+func (v *watcher) NodeMissing() bool {
+	objects := v.watches[OwnNode].view.objects
+	return objects != nil && objects.Node(v.node) == nil
+}
+
+func (v *watcher) Cluster() model.Cluster { return v.assemble(v.views(), false) }
+
+func (v *watcher) views() map[Resource]view {
+	views := make(map[Resource]view, len(v.watches))
+	for r, conn := range v.watches {
+		views[r] = conn.view
+	}
+	return views
+}
+
+func (v *watcher) assemble(views map[Resource]view, fresh bool) model.Cluster {
+	c := assemble(v.node, views)
+	c.Fresh = fresh
+	if sabotage := v.process.world.hooks.read; sabotage != nil {
+		sabotage(v, &c)
+	}
+	return c
+}
+
+func (v *watcher) Do(_ context.Context, step model.Step) model.Result {
+	return v.process.take(step.Action, func() model.Result { return v.process.world.write(v.node, step) })
+}
+
+func (v *watcher) Confirm(_ context.Context, confirm model.Confirm) (cluster model.Cluster, err error) {
+	p := v.process
+	read := p.beginRead()
+	result := p.take(confirm, func() model.Result {
+		read.hazards = p.host.hazards()
+		views := v.views()
+		failure := ""
+		for _, r := range scopeOf(confirm) {
+			views[r] = p.world.server.read(r)
+			if failure == "" && views[r].err != "" {
+				failure = string(r) + ": " + views[r].err
+			}
+		}
+		cluster = v.assemble(views, true)
+		return model.Result{Err: failure}
+	})
+	if result.Err != "" {
+		cluster.APIUnreachable = cluster.APIUnreachable || result.Unreachable
+		return cluster, errors.New(result.Err)
+	}
+	p.lastRead = read
+	return cluster, nil
+}
+
+func scopeOf(confirm model.Confirm) []Resource {
+	switch confirm.Scope {
+	case model.ScopeNodes:
+		return []Resource{OwnNode, Lease, Peers}
+	case model.ScopeGates:
+		return []Resource{OwnNode, Lease, Peers, Pods, VMIs, Longhorn}
+	default:
+		return Resources()
+	}
+}
+
+// assemble makes one node's Cluster from the resources that are being read.
+func assemble(node string, views map[Resource]view) model.Cluster {
+	c := model.Cluster{Self: model.Node{Name: node}, APIUnreachable: views[OwnNode].err == errUnreachable}
+	for _, r := range Resources() {
+		if v, open := views[r]; open && v.objects == nil {
+			c.Unsynced = append(c.Unsynced, model.Unsynced{Resource: string(r), Err: v.err})
+		}
+	}
+	own, lease, peers := views[OwnNode].objects, views[Lease].objects, views[Peers].objects
+	if own != nil && lease != nil {
+		c.SelfSynced = true
+		c.Lease = lease.Lease
+		c.Kured = lease.Kured
+		if self := own.Node(node); self != nil {
+			c.Self = *self
+		}
+		for _, driver := range own.Drivers {
+			if driver.Node == node {
+				c.Drivers = append(c.Drivers, driver.Driver)
+			}
+		}
+	}
+	if peers != nil {
+		c.PeersSynced = true
+		c.Peers = slices.DeleteFunc(slices.Clone(peers.Nodes), func(n model.Node) bool { return n.Name == node })
+	}
+	c.AllSynced = len(views) == len(Resources()) && len(c.Unsynced) == 0
+	if !c.AllSynced {
+		return c
+	}
+	for _, pod := range views[Pods].objects.Pods {
+		if pod.Node == node {
+			c.Pods = append(c.Pods, pod.Pod)
+		}
+	}
+	c.Budgets = views[Budgets].objects.Budgets
+	c.KubeVirt = views[VMIs].objects.KubeVirt
+	c.KubeVirt.VMs = views[VMs].objects.KubeVirt.VMs
+	c.KubeVirt.Migrations = views[Migrations].objects.KubeVirt.Migrations
+	c.Longhorn = views[Longhorn].objects.Longhorn
+	return c
+}

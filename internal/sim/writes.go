@@ -1,0 +1,195 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+func conflict() model.Result {
+	return model.Result{Err: "the object has been modified", Conflict: true}
+}
+func notFound() model.Result { return model.Result{Err: "not found"} }
+
+// write is the API server's answer to a step of that node's agent.
+func (w *World) write(node string, step model.Step) model.Result {
+	if err := w.server.failure(""); err != "" {
+		return model.Result{Err: err, Unreachable: err == errUnreachable}
+	}
+	if w.hooks.write != nil {
+		w.hooks.write(w, &step)
+	}
+	defer w.store()
+	if w.random.Float64() >= w.faultRate {
+		return w.apply(node, step)
+	}
+	if onlyReplyLost := w.random.IntN(2) == 0; onlyReplyLost {
+		w.apply(node, step)
+	}
+	return model.Result{Err: "the connection has broken", Unreachable: true}
+}
+
+func (w *World) apply(node string, step model.Step) model.Result {
+	switch action := step.Action.(type) {
+	case model.PatchNode:
+		return w.patchNode(node, step.Version, action)
+	case model.SetTurn:
+		return w.setTurn(step.Version, action)
+	case model.RemovePod:
+		return w.removePod(action)
+	case model.ReadScale:
+		return model.Result{Workload: action.Workload}
+	case model.Scale:
+		w.scale(action)
+	case model.Migrate:
+		return w.createMigration(node, action)
+	case model.DeleteMigration:
+		w.deleteMigration(action.Ref)
+	case model.SetRunStrategy:
+		return w.setRunStrategy(step.Version, action)
+	case model.DeleteVMI:
+		if vmi := w.vmi(action.Ref); vmi != nil && vmi.UID == action.UID {
+			vmi.Deleting = true
+		}
+	case model.CreateVMI:
+		w.startVMI(action.Ref)
+	case model.SetReplicas:
+		return w.setReplicas(step.Version, action)
+	case model.RemoveReplica:
+		w.removeReplica(action)
+	default:
+		w.harm("the simulated API server does not know the step %T", action)
+	}
+	return model.Result{}
+}
+
+func (w *World) patchNode(name, version string, patch model.PatchNode) model.Result {
+	node := w.Node(name)
+	if node == nil {
+		return notFound()
+	}
+	if version != node.ResourceVersion {
+		return conflict()
+	}
+	if patch.Unschedulable != nil {
+		node.Unschedulable = *patch.Unschedulable
+	}
+	node.Annotations = patched(node.Annotations, patch.Annotations)
+	node.Labels = patched(node.Labels, patch.Labels)
+	return model.Result{}
+}
+
+func patched(old, patch map[string]string) map[string]string {
+	for key, value := range patch {
+		old = with(old, key, value)
+		if value == "" {
+			delete(old, key)
+		}
+	}
+	return old
+}
+
+func (w *World) setTurn(version string, set model.SetTurn) model.Result {
+	if set.IfDeleted && w.Node(set.Node) != nil {
+		return model.Result{}
+	}
+	if version != w.Lease.ResourceVersion {
+		return conflict()
+	}
+	if set.Turn == nil {
+		w.Lease.Turns = maps.Clone(w.Lease.Turns)
+		delete(w.Lease.Turns, set.Node)
+		return model.Result{}
+	}
+	heldBefore := w.Lease.Turns[set.Node].Held()
+	w.Lease.Turns = with(w.Lease.Turns, set.Node, *set.Turn)
+	if !heldBefore && set.Turn.State == model.TurnHolding {
+		w.judgeTurnTaken(set.Node)
+	}
+	return model.Result{}
+}
+
+func (w *World) removePod(removal model.RemovePod) model.Result {
+	if driver := find(w.Drivers, func(d *Driver) bool { return d.Pod.UID == removal.UID }); driver != nil {
+		w.judgeDriverRestart(driver)
+		driver.Pod.Terminating = true
+		return model.Result{}
+	}
+	pod := find(w.Pods, func(p *Pod) bool { return p.UID == removal.UID })
+	if pod == nil || pod.Terminating {
+		return model.Result{}
+	}
+	if pod.Role == model.Launcher { // KubeVirt's webhook turns an eviction into a mark
+		if vmi := find(w.KubeVirt.VMIs, func(vmi *model.VMI) bool { return vmi.UID == pod.VMIUID }); vmi != nil {
+			vmi.Evacuating = true
+		}
+		return model.Result{}
+	}
+	if budget := w.budgetOf(pod); budget != nil && !removal.Force {
+		if budget.DisruptionsAllowed == 0 {
+			return model.Result{Err: fmt.Sprintf("the budget %s allows no disruption", budget.Name), Refused: true}
+		}
+		budget.DisruptionsAllowed--
+	}
+	pod.Terminating = true
+	return model.Result{}
+}
+
+// budgetOf returns the budget that an eviction of the pod is charged to, or nil.
+func (w *World) budgetOf(pod *Pod) *model.Budget {
+	if !pod.Ready || pod.Pending {
+		return nil
+	}
+	return find(w.Budgets, func(b *model.Budget) bool { return b.Namespace == pod.Namespace && b.Selector.Matches(pod.Labels) })
+}
+
+func (w *World) scale(scale model.Scale) {
+	for i := range w.Pods {
+		if scale.To == 0 && w.Pods[i].OwnerUID == ownerUID(scale.Name) {
+			w.Pods[i].Terminating = true
+		}
+	}
+}
+
+func (w *World) setRunStrategy(version string, set model.SetRunStrategy) model.Result {
+	vm := w.vm(set.Ref)
+	if vm == nil {
+		return notFound()
+	}
+	if version != vm.ResourceVersion {
+		return conflict()
+	}
+	vm.RunStrategy = set.RunStrategy
+	vm.Mark = set.Mark
+	vm.MarkDamaged = false
+	return model.Result{}
+}
+
+func (w *World) setReplicas(version string, set model.SetReplicas) model.Result {
+	v := w.Volume(set.Name)
+	if v == nil {
+		return notFound()
+	}
+	if version != v.ResourceVersion {
+		return conflict()
+	}
+	v.NumberOfReplicas = cmp.Or(set.NumberOfReplicas, v.NumberOfReplicas)
+	v.OfflineRebuilding = cmp.Or(set.OfflineRebuilding, v.OfflineRebuilding)
+	v.Mark = set.Mark
+	v.MarkDamaged = false
+	return model.Result{}
+}
+
+func (w *World) removeReplica(removal model.RemoveReplica) {
+	v := w.Volume(removal.Volume.Name)
+	if v == nil {
+		return
+	}
+	v.Replicas = slices.DeleteFunc(slices.Clone(v.Replicas), func(r model.Replica) bool { return r.Name == removal.Replica })
+	if !slices.ContainsFunc(v.Replicas, model.Replica.HoldsData) {
+		w.harm("storage: the last copy of %s is deleted", v.Name)
+	}
+}
