@@ -175,6 +175,7 @@ func TestWhatCountsAsUnreachable(t *testing.T) {
 		"a timeout in the server":   {answering(t, 504, "Timeout: request did not complete within the allotted timeout"), true},
 		"etcd without a leader":     {answering(t, 500, "etcdserver: no leader"), true},
 		"etcd without a quorum":     {answering(t, 500, "etcdserver: request timed out"), true},
+		"a write without a quorum":  {answering(t, 500, "rpc error: code = Unknown desc = context deadline exceeded"), true},
 		"a cache without etcd":      {answering(t, 429, "storage is (re)initializing"), true},
 
 		"an empty kubeconfig":        {"", false},

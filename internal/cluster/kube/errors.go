@@ -64,7 +64,8 @@ func isOutOfService(err *apierrors.StatusError) bool {
 		// The API server passes on etcd's errors as text, with no reason of their own.
 		return strings.HasPrefix(status.Message, "etcdserver: no leader") ||
 			strings.HasPrefix(status.Message, "etcdserver: request timed out") ||
-			strings.HasPrefix(status.Message, "rpc error: code = Unavailable")
+			strings.HasPrefix(status.Message, "rpc error: code = Unavailable") ||
+			strings.HasPrefix(status.Message, "rpc error:") && strings.HasSuffix(status.Message, "context deadline exceeded")
 	case http.StatusTooManyRequests:
 		// Since Kubernetes 1.31, a watch cache that has lost etcd says this.
 		return strings.Contains(status.Message, "storage is (re)initializing")
