@@ -5,7 +5,7 @@
 package metrics
 
 import (
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -55,11 +55,7 @@ func New() *Metrics {
 
 // Observe replaces the status that scrapes see. It does no other work, so it can
 // follow every decision. The caller must not change the slices in s afterwards.
-func (m *Metrics) Observe(s ds.DrainStatus) {
-	m.status.mu.Lock()
-	defer m.status.mu.Unlock()
-	m.status.last = &s
-}
+func (m *Metrics) Observe(s ds.DrainStatus) { m.status.last.Store(&s) }
 
 // Finished counts an operation that has ended.
 func (m *Metrics) Finished(s model.Summary) {
@@ -79,17 +75,14 @@ func operations() []ds.Operation {
 // statusCollector turns the last status into gauges at each scrape, so that a
 // scrape never mixes two of them.
 type statusCollector struct {
-	mu   sync.Mutex // guards last
-	last *ds.DrainStatus
+	last atomic.Pointer[ds.DrainStatus]
 }
 
 // Describe lists nothing, since the series come and go with the status.
 func (*statusCollector) Describe(chan<- *prometheus.Desc) {}
 
 func (c *statusCollector) Collect(out chan<- prometheus.Metric) {
-	c.mu.Lock()
-	s := c.last
-	c.mu.Unlock()
+	s := c.last.Load()
 	if s == nil {
 		return
 	}
