@@ -127,6 +127,16 @@ func (l *Lab) VM(name string) VMHistory {
 	return history
 }
 
+// StartVM starts a VM whose guest has ended, as its user would. It leaves any other alone.
+func (l *Lab) StartVM(name string) {
+	defer l.lockAndWake()()
+	v := l.virt.vm(name)
+	if v.instance != nil && v.instance.final() {
+		v.startRequested = true
+		l.virt.deleteInstance(v)
+	}
+}
+
 // Migrate starts a migration to the node, as a user or an external controller would.
 func (l *Lab) Migrate(name, node string) {
 	defer l.lockAndWake()()

@@ -10,7 +10,6 @@ import (
 func (k *kubevirtModel) add(v *vm) {
 	k.vms = append(k.vms, v)
 	if v.Ownerless {
-		k.createInstance(v, k.template(v), nil)
 		return
 	}
 	machine := &virtv1.VirtualMachine{TypeMeta: kubevirtType("VirtualMachine"),
@@ -37,8 +36,11 @@ func (k *kubevirtModel) template(v *vm) *virtv1.VirtualMachineInstanceTemplateSp
 	return &virtv1.VirtualMachineInstanceTemplateSpec{ObjectMeta: metav1.ObjectMeta{Annotations: v.Annotations}, Spec: spec}
 }
 
-// stepMachine follows syncRunStrategy in virt-controller.
+// stepMachine follows syncRunStrategy in virt-controller. For an ownerless VMI, it acts as the user who creates it.
 func (k *kubevirtModel) stepMachine(v *vm) {
+	if v.Ownerless && v.instance == nil && v.startRequested {
+		k.createInstance(v, k.template(v), nil)
+	}
 	machine := k.machines.get(Namespace, v.Name)
 	if machine == nil {
 		return

@@ -115,6 +115,14 @@ func TestRunStrategiesAndExtraCopies(t *testing.T) {
 	l.Await("the copy is gone", func() bool { return l.Volume("cold").GoodCopies == 1 })
 	assert.Equal(t, lab.Copies{"n1": lab.Healthy}, l.Volume("cold").Copies)
 	assert.Equal(t, lab.LonghornCall{Volume: "cold", Action: lab.ActionReplicaRemove, Argument: "cold-r-n3"}, l.LonghornCalls()[2])
+
+	l.Node(l.VM("bare").Node).PullPlug()
+	for _, n := range l.Nodes() {
+		n.PowerOn()
+	}
+	l.StartVM("manual")
+	l.StartVM("bare")
+	l.Await("their user starts them", func() bool { return l.VM("manual").Node != "" && l.VM("bare").Node != "" })
 }
 
 func TestLinkFaults(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	longhorn "github.com/longhorn/longhorn-manager/k8s/pkg/apis/longhorn/v1beta2"
-	virtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/tests/lab"
@@ -27,6 +26,7 @@ func (r *round) awaitSettled() {
 				n.PowerOn()
 			}
 		}
+		r.startKilledVMs()
 		left := slices.Concat(r.busyNodes(), r.stoppedWorkloads(), r.changedVolumes(), r.lab.Marks())
 		if len(left) == 0 {
 			continue
@@ -35,6 +35,16 @@ func (r *round) awaitSettled() {
 			r.t.Fatalf("%s\n%s%s", r.named("the site has not settled"), strings.Join(left, "\n"), r.lab.DescribeAgents())
 		}
 		restingSince = time.Now()
+	}
+}
+
+// startKilledVMs does what a user must do after a power cut, since KubeVirt does not restart every kind of VM.
+func (r *round) startKilledVMs() {
+	for _, vm := range r.vms {
+		_, killed := r.killedVMs.LoadAndDelete(vm.Name)
+		if killed {
+			r.lab.StartVM(vm.Name)
+		}
 	}
 }
 
@@ -53,10 +63,7 @@ func (r *round) busyNodes() (findings []string) {
 
 func (r *round) stoppedWorkloads() (findings []string) {
 	for _, vm := range r.vms {
-		_, killed := r.killedVMs.Load(vm.Name)
-		// KubeVirt does not start these again after a power cut, and zedkube did not stop them.
-		staysOff := killed && (vm.Ownerless || vm.RunStrategy == virtv1.RunStrategyManual)
-		if r.lab.VM(vm.Name).Node == "" && !staysOff {
+		if r.lab.VM(vm.Name).Node == "" {
 			findings = append(findings, "the VM "+vm.Name+" does not run")
 		}
 	}

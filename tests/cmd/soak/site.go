@@ -27,7 +27,7 @@ type site struct {
 	volumes []lab.Volume
 	apps    []lab.App
 
-	killedVMs sync.Map // holds the name of each VM that has lost its power
+	killedVMs sync.Map // holds the name of each VM that has lost its power, until it is started again
 }
 
 func startSite(t lab.T, o options) *site {
