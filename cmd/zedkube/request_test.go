@@ -220,7 +220,7 @@ func TestASkippedDrainIsNeverCalledDrained(t *testing.T) {
 		p.says("Checking")
 		n.set(func(s *ds.DrainStatus) {
 			s.Phase = ds.Complete
-			s.Warnings = []ds.Blocker{{Kind: ds.KindAPI, Name: "kubernetes", Reason: "DrainSkipped"}}
+			s.Warnings = []ds.Blocker{{Kind: ds.KindAPI, Name: "kubernetes", Reason: ds.ReasonDrainSkipped}}
 		})
 		out, errOut := p.ends(want)
 		assert.Regexp(t, "drain of n1 (is|has been) skipped", out+errOut, args)

@@ -12,9 +12,6 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// reasonDrainSkipped is that of the warning which says that the node goes down without a drain.
-const reasonDrainSkipped ds.Reason = "DrainSkipped"
-
 // RequestOptions are the flags of reboot, shutdown, drain and rollout.
 type RequestOptions struct {
 	Operation ds.Operation
@@ -91,7 +88,7 @@ func (a *App) awaitRequest(ctx context.Context, runDir string, operation ds.Oper
 		}
 	}
 
-	skipped := slices.ContainsFunc(status.Warnings, func(w ds.Blocker) bool { return w.Reason == reasonDrainSkipped })
+	skipped := slices.ContainsFunc(status.Warnings, func(w ds.Blocker) bool { return w.Reason == ds.ReasonDrainSkipped })
 	switch {
 	case skipped && operation == ds.Drain:
 		// Another request's permission has skipped it. A script must not go on as if the node were empty.

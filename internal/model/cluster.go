@@ -36,6 +36,16 @@ type Cluster struct {
 	Longhorn Longhorn
 }
 
+// Driver returns the state of a Rollout's DaemonSet.
+func (c *Cluster) Driver(ref Ref) Driver {
+	for _, driver := range c.Drivers {
+		if driver.Ref == ref {
+			return driver
+		}
+	}
+	return Driver{Ref: ref}
+}
+
 // Unsynced is a resource whose objects are not known at present.
 type Unsynced struct {
 	Resource string

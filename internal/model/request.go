@@ -26,6 +26,9 @@ type Request struct {
 	// withdrawn when that list drops it. One with no List stays until it is done.
 	List string    `json:"feed,omitempty"`
 	At   time.Time `json:"at,omitzero"`
+	// Answered is set once Complete has been published for it. Its requester may
+	// be acting on that, so it no longer times out and its drain no longer pauses.
+	Answered bool `json:"answered,omitempty"`
 }
 
 // Overrides are an operator's explicit permissions. None implies another.

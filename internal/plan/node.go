@@ -4,66 +4,84 @@ import (
 	"fmt"
 	"time"
 
-	. "github.com/zedkube/zedkube/internal/model"
-
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/rollout"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// statusEvery bounds how often the status alone is written to the Node, which every watcher of Nodes pays for.
-const statusEvery = 5 * time.Second
-
-// markNode makes the Node what the rules want it to be, in one patch.
-func (d *decider) markNode() {
-	if !d.Cluster.SelfSynced || d.self.UID == "" {
-		return
-	}
-	patch := PatchNode{Annotations: map[string]string{}, Labels: map[string]string{}}
+// patchNode makes the Node what the activity wants, in one patch.
+func (m *machine) patchNode(a activity) verdict.Verdict {
+	node := m.self()
+	patch := model.PatchNode{Annotations: map[string]string{}, Labels: map[string]string{}}
 	switch {
-	case d.want.cordon && !d.self.Unschedulable: // a cordon that was there before is not ours
-		patch.Unschedulable, patch.Annotations[CordonAnnotation] = new(true), d.BootID
-	case d.want.uncordon && d.self.CordonedByAgent():
-		patch.Unschedulable, patch.Annotations[CordonAnnotation] = new(false), ""
+	case a.cordon == setCordon && !node.Unschedulable: // a cordon that was there before is not the agent's
+		patch.Unschedulable = new(true)
+		patch.Annotations[model.CordonAnnotation] = m.in.BootID
+	case a.cordon == liftCordon && node.CordonedByAgent():
+		patch.Unschedulable = new(false)
+		patch.Annotations[model.CordonAnnotation] = ""
 	}
-	if taken := d.rec.Annotation; taken != "" && taken == d.self.Annotations[RequestAnnotation] && d.Unsaved == "" {
-		patch.Annotations[RequestAnnotation] = ""
+	recorded := m.record.Annotation != "" && m.in.Unsaved == ""
+	if recorded && m.record.Annotation == node.Annotations[model.RequestAnnotation] {
+		patch.Annotations[model.RequestAnnotation] = ""
 	}
-	for _, r := range d.Config.Rollouts {
-		if state := d.rolloutState(r); state != d.self.Labels[r.StateLabel] {
-			patch.Labels[r.StateLabel] = state
+	for _, r := range m.in.Config.Rollouts {
+		label := rollout.StateLabel(m.facts(agentTimers), r, a.turn.halted)
+		if label != node.Labels[r.StateLabel] {
+			patch.Labels[r.StateLabel] = label
 		}
 	}
-	urgent := len(patch.Annotations)+len(patch.Labels) > 0
-	if text := d.statusText(); text != d.self.Annotations[StatusAnnotation] &&
-		(urgent || text == "" || d.phase == ds.Complete || d.lasted("status/"+d.self.Annotations[StatusAnnotation], d.statusDelay())) {
-		patch.Annotations[StatusAnnotation] = text
+
+	patchingAnyway := len(patch.Annotations)+len(patch.Labels) > 0
+	text := m.statusAnnotation(a)
+	if text != node.Annotations[model.StatusAnnotation] && (patchingAnyway || m.statusIsDue(text, a.phase)) {
+		patch.Annotations[model.StatusAnnotation] = text
 	}
 	if len(patch.Annotations)+len(patch.Labels) == 0 {
-		return
+		return verdict.Open()
 	}
-	s := step(patch, d.self.Name, d.self.ResourceVersion)
-	if a := d.try(s); a.Failed() && d.phase != ds.Complete && d.rec.Op != nil {
-		d.reportFailure(s, a)
+	result := m.common.Do(patch, node.ResourceVersion)
+	if a.phase == ds.Complete || m.isIn(model.Idle) { // nothing waits for this patch
+		return verdict.Open()
 	}
+	return result
 }
 
-// statusDelay lets the first word come soon, but not for a wait that ends at once.
-func (d *decider) statusDelay() time.Duration {
-	if d.self.Annotations[StatusAnnotation] == "" {
-		return time.Second
-	}
-	return statusEvery
-}
-
-// statusText leaves out what changes all the time, such as percentages.
-func (d *decider) statusText() string {
-	status := d.out.Status
-	if d.rec.Op == nil || d.want.dropTurn && d.backAtWork {
+// statusAnnotation leaves out what changes all the time, such as percentages.
+func (m *machine) statusAnnotation(a activity) string {
+	if m.isIn(model.Idle) || a.atWork && a.turn.remove {
 		return ""
 	}
-	text := fmt.Sprintf("%s: %s", status.Operation, status.Phase)
-	if len(status.Blockers) > 0 {
-		b := status.Blockers[0]
-		text += fmt.Sprintf(": %s %s %s", b.Kind, Ref{Namespace: b.Namespace, Name: b.Name}, b.Reason)
+	text := fmt.Sprintf("%s: %s", m.record.Op.Kind, a.phase)
+	if blockers := a.verdict.Blockers(); len(blockers) > 0 {
+		b := blockers[0]
+		text += fmt.Sprintf(": %s %s %s", b.Kind, model.Ref{Namespace: b.Namespace, Name: b.Name}, b.Reason)
 	}
 	return text
+}
+
+// Every watcher of Nodes pays for a write, so the status alone is written at most
+// every statusEvery. The first comes sooner, but not for a wait that ends at once.
+const (
+	statusEvery      = 5 * time.Second
+	firstStatusAfter = time.Second
+)
+
+type statusOutdated struct {
+	timer.Key
+	written string
+}
+
+func (m *machine) statusIsDue(text string, phase ds.Phase) bool {
+	if text == "" || phase == ds.Complete {
+		return true
+	}
+	written := m.self().Annotations[model.StatusAnnotation]
+	delay := statusEvery
+	if written == "" {
+		delay = firstStatusAfter
+	}
+	return m.clock(agentTimers).Lasted(statusOutdated{written: written}, delay)
 }

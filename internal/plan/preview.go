@@ -4,36 +4,45 @@ import (
 	"maps"
 	"slices"
 
-	. "github.com/zedkube/zedkube/internal/model"
-
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-func (d *decider) foresee(fate Fate, kind ds.Kind, ref Ref, note string) {
-	d.out.Forecast = append(d.out.Forecast, Item{Fate: fate, Kind: kind, Ref: ref, Note: clip(note)})
+// Foresee asks Decide about a request that has not been made. It has read carry
+// out the steps that only read, and takes no others. Of the record it uses only the past boots.
+func Foresee(s Snapshot, r model.Request, now model.Time, read func(model.Step) model.Result) model.Preview {
+	s.Record = model.Record{BootID: s.Record.BootID, BootUp: now.Up, EarlierBoots: s.Record.EarlierBoots, Reboots: s.Record.Reboots}
+	s.Attempts = model.Attempts{}
+	s.Commands = []model.Command{{Request: r}}
+	s.Config.Rollouts = nil
+	s.Cluster.Self.Annotations = maps.Clone(s.Cluster.Self.Annotations)
+	delete(s.Cluster.Self.Annotations, model.RequestAnnotation)
+
+	// The same snapshot gives the same operation, so the second decision finds the answers to the first one's reads.
+	for _, step := range Decide(s, now).Steps {
+		if _, onlyReads := step.Action.(model.ReadScale); onlyReads {
+			s.Attempts.End(step, read(step), now)
+		}
+	}
+	d := Decide(s, now)
+
+	blockers := slices.DeleteFunc(d.Status.Blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsWork })
+	return model.Preview{
+		Node:      s.Cluster.Self.Name,
+		Operation: r.Operation,
+		Safe:      s.Cluster.AllSynced && len(blockers) == 0,
+		Items:     append([]model.Item{}, d.Forecast...),
+		Blockers:  blockers,
+		Warnings:  append(append([]ds.Blocker{}, d.Status.Warnings...), operationUnderWay(s.Cluster.Self).Warnings()...),
+	}
 }
 
-// Foresee asks Decide about a request that has not been made. Of the record it
-// uses only the past reboots.
-func Foresee(s Snapshot, request Request, now Time, _ func(Step) Result) Preview {
-	s.Record = Record{BootID: s.BootID, BootUp: now.Up, Reboots: s.Record.Reboots}
-	s.Commands, s.Config.Rollouts = []Command{{Request: request}}, nil
-	s.Cluster.Self.Annotations = withoutKey(s.Cluster.Self.Annotations, RequestAnnotation)
-	decision := Decide(s, now)
-	blockers := slices.DeleteFunc(decision.Status.Blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsWork })
-	if text := s.Cluster.Self.Annotations[StatusAnnotation]; text != "" {
-		busy := aboutNode(s.Cluster.Self.Name)
-		busy.Reason, busy.Message, busy.Remedy = ds.ReasonQueued, "an operation is under way, which this request would join: "+clip(text), peerRemedy
-		decision.Status.Warnings = append(decision.Status.Warnings, busy)
+func operationUnderWay(node model.Node) verdict.Verdict {
+	v := verdict.Open()
+	if status := node.Annotations[model.StatusAnnotation]; status != "" {
+		v.Warn(verdict.Node(node.Name), ds.ReasonQueued, "an operation is under way, which this request would join: "+status, gate.PeerRemedy)
 	}
-	return Preview{
-		Node: s.Cluster.Self.Name, Operation: request.Operation, Safe: s.Cluster.AllSynced && len(blockers) == 0, Blockers: blockers,
-		Items: append([]Item{}, decision.Forecast...), Warnings: append([]ds.Blocker{}, decision.Status.Warnings...),
-	}
-}
-
-func withoutKey(m map[string]string, key string) map[string]string {
-	m = maps.Clone(m)
-	delete(m, key)
-	return m
+	return v
 }

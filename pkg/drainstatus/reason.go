@@ -30,9 +30,14 @@ const (
 	ReasonReadFailed     Reason = "ReadFailed"
 	ReasonWriteFailed    Reason = "WriteFailed"
 	ReasonNodeNotFound   Reason = "NodeNotFound"
+	ReasonWrongNode      Reason = "WrongNode"
 	ReasonStateUnwritten Reason = "StateUnwritten"
 	ReasonStateLost      Reason = "StateLost"
 	ReasonBadInput       Reason = "BadInput"
+	ReasonMarkDamaged    Reason = "MarkDamaged"
+	ReasonDrainSkipped   Reason = "DrainSkipped"
+	ReasonStatusForced   Reason = "StatusForced"
+	ReasonUndecided      Reason = "Undecided"
 )
 
 // Reasons about holds.

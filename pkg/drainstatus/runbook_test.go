@@ -67,8 +67,10 @@ func TestTheRunbookHasARowForEachReason(t *testing.T) {
 func TestTheRulesUseEachReason(t *testing.T) {
 	paths, err := filepath.Glob("../../internal/plan/*.go")
 	require.NoError(t, err)
+	below, err := filepath.Glob("../../internal/plan/*/*.go")
+	require.NoError(t, err)
 	used := map[string]bool{}
-	for _, path := range paths {
+	for _, path := range append(paths, below...) {
 		if strings.HasSuffix(path, "_test.go") {
 			continue
 		}

@@ -1,0 +1,103 @@
+package model
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Operation is the one drain that all current requests share. It is part of the Record.
+type Operation struct {
+	ID        string       `json:"id"`
+	Kind      ds.Operation `json:"kind"`
+	State     State        `json:"state,omitempty"`
+	StartedAt time.Time    `json:"startedAt"`
+	Asked     []ds.Request `json:"asked,omitempty"` // every request that it has served
+
+	// Used is how much of drain.timeout was gone at the uptime ClockFrom, which is 0 while the clock stands.
+	Used      time.Duration `json:"used,omitempty"`
+	ClockFrom time.Duration `json:"clockFrom,omitempty"`
+
+	// What has been done, and so must be undone on the way back to work.
+
+	Cordoned    bool `json:"cordoned,omitempty"`
+	StorageDown bool `json:"storageDown,omitempty"` // this node's replicas have been stopped
+	Site        bool `json:"site,omitempty"`        // the node has stopped together with the whole site
+	// Inherited is set when it has taken over what an earlier operation could not undo.
+	Inherited bool           `json:"unfinished,omitempty"`
+	Drivers   []Ref          `json:"drivers,omitempty"` // restarted, and to be ready before the uncordon
+	Deleted   []SavedVMI     `json:"deleted,omitempty"`
+	Scaled    []Workload     `json:"scaled,omitempty"`
+	Stopped   []StoppedVM    `json:"stopped,omitempty"`
+	Copied    []CopiedVolume `json:"copied,omitempty"`
+
+	Hooks   []HostCommand `json:"hooks,omitempty"`   // those that have succeeded
+	Skipped string        `json:"skipped,omitempty"` // why it goes ahead undrained
+	ActedUp time.Duration `json:"actedUp,omitempty"` // the uptime at which the action was last started
+
+	Booted        bool      `json:"booted,omitempty"`
+	VirtWasDown   bool      `json:"virtWasDown,omitempty"`  // KubeVirt was not ready here even before the drain
+	VirtHeartbeat time.Time `json:"virtHeartbeat,omitzero"` // the last one before the boot
+
+	// Outcome is set in BackingOut and Recovering.
+	Outcome Outcome `json:"outcome,omitempty"`
+	Message string  `json:"message,omitempty"`
+
+	Times PhaseTimes `json:"times,omitzero"`
+
+	// Agents of the first release know neither State nor Request.Answered, and go
+	// by these three. They are derived at each decision, and no rule reads them.
+
+	Stage   Stage `json:"stage"`
+	Granted bool  `json:"granted,omitempty"` // some request has been answered
+	Cleared bool  `json:"cleared,omitempty"` // every request has been answered
+}
+
+// HookDue reports whether the hook is configured, and has not yet succeeded in this operation.
+func (op Operation) HookDue(hook HostCommand, config Config) bool {
+	return config.Commands[hook] && !slices.Contains(op.Hooks, hook)
+}
+
+// HookRetry is the longest wait between two tries of a hook.
+const HookRetry = time.Minute
+
+func (op Operation) clone() Operation {
+	op.Asked = slices.Clone(op.Asked)
+	op.Drivers = slices.Clone(op.Drivers)
+	op.Deleted = slices.Clone(op.Deleted)
+	op.Scaled = slices.Clone(op.Scaled)
+	op.Stopped = slices.Clone(op.Stopped)
+	op.Copied = slices.Clone(op.Copied)
+	op.Hooks = slices.Clone(op.Hooks)
+	op.Times.Past = slices.Clone(op.Times.Past)
+	return op
+}
+
+// PhaseTimes says where the time went. A change in it alone is not worth a disk write.
+type PhaseTimes struct {
+	Phase ds.Phase      `json:"phase,omitempty"`
+	Since time.Time     `json:"since,omitzero"`
+	Up    time.Duration `json:"up,omitempty"`
+	Past  []ds.Timing   `json:"past,omitempty"`
+}
+
+// SavedVMI is a VMI without an owner, which only the agent can bring back.
+type SavedVMI struct {
+	Ref
+	UID      string          `json:"uid"`
+	Manifest json.RawMessage `json:"manifest"`
+}
+
+// StoppedVM keeps a copy of a VirtualMachine's mark, in case the mark gets damaged.
+type StoppedVM struct {
+	Ref
+	Mark StopMark `json:"mark"`
+}
+
+// CopiedVolume keeps a copy of a Volume's mark, in case the mark gets damaged.
+type CopiedVolume struct {
+	Ref
+	Mark CopyMark `json:"mark"`
+}

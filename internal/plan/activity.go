@@ -1,0 +1,48 @@
+package plan
+
+import (
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// activity is what the agent does and says while it stays in a state. Each handler
+// builds its own, and only that of the state in which the machine comes to rest is carried out.
+type activity struct {
+	phase   ds.Phase
+	verdict verdict.Verdict
+	queue   *step.Queue
+	work    gate.Work
+
+	cordon cordonWish
+	turn   turnWish
+
+	// excused stops the clock of drain.timeout.
+	excused bool
+	// atWork is set on the way back, once the node is uncordoned and its workloads run.
+	atWork bool
+	// stalled is set on the way back, once that has stopped making progress.
+	stalled bool
+}
+
+type cordonWish int
+
+const (
+	leaveCordon cordonWish = iota
+	setCordon
+	liftCordon
+)
+
+// turnWish is what this node's entry in the Lease should be. The zero value leaves it as it is.
+type turnWish struct {
+	state    model.TurnState
+	remove   bool
+	shutdown bool // the node would join a shutdown of the site
+	halted   []string
+}
+
+func (m *machine) newActivity(phase ds.Phase) activity {
+	return activity{phase: phase, verdict: verdict.Open(), queue: m.newQueue()}
+}

@@ -1,0 +1,70 @@
+package plan
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// decision carries out the activity of the state in which the machine has come to rest.
+func (m *machine) decision(a activity) Decision {
+	m.timePhase(a.phase)
+	a.phase = m.publishedPhase(a)
+	m.warnings.Add(m.setGuard())
+	if m.identity == gate.NodeOwn { // nothing is written in another machine's name
+		a.verdict.Add(m.writeTurn(a))
+		a.verdict.Add(m.patchNode(a))
+	}
+
+	d := Decision{
+		Status:      m.status(a),
+		Refusals:    m.refusals,
+		Forecast:    a.work.Forecast(),
+		Events:      m.events(a),
+		Finished:    m.finished,
+		Steps:       slices.Concat(a.queue.Steps, m.common.Steps),
+		Watch:       m.record.Op != nil || m.finished != nil,
+		WatchAlerts: len(m.record.Requests) > 0 && gate.AlertsApply(m.state()),
+		Confirm:     a.queue.AwaitedRead,
+	}
+	d.EVE = m.eveStatus(a)
+	d.ForcedSpent = m.forcedSpent()
+
+	// A fresh read that did not bear the watches out shows that they are behind.
+	watchesWereWrong := m.cluster.Fresh && !m.fresh.Used
+	d.Resync = watchesWereWrong || a.queue.Resync || m.common.Resync
+
+	m.writeForOlderAgents()
+	d.Record = *m.record
+	d.Save = worthSaving(m.in.Record, d.Record)
+	d.Memory = m.memory
+	d.Memory.timers = m.timers.Timers()
+	d.Wake = m.timers.Wake()
+	return d
+}
+
+// events makes each Event that names no object one about this node.
+func (m *machine) events(a activity) []model.Event {
+	events := slices.Concat(m.intake.Events, m.common.Events, a.queue.Events)
+	for i, e := range events {
+		if e.Kind == "" {
+			e = e.About(ds.KindNode, model.Ref{Name: m.self().Name}, m.self().UID)
+		}
+		e.Message = phrase.Clip(e.Message)
+		events[i] = e
+	}
+	return events
+}
+
+// worthSaving is false if only the times of the phases have changed.
+func worthSaving(before, after model.Record) bool {
+	if before.Op != nil && after.Op != nil {
+		after.Op = new(*after.Op)
+		after.Op.Times = before.Op.Times
+	}
+	return !reflect.DeepEqual(before, after)
+}

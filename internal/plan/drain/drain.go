@@ -1,0 +1,140 @@
+// Package drain turns the work that the gates have found into steps, in the order of a drain.
+package drain
+
+import (
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/restore"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Progress is how far the drain has come.
+type Progress struct {
+	Phase ds.Phase
+	// Verdict has the blockers of the gates and of the steps. It is open when
+	// nothing is left to do or to wait for.
+	Verdict verdict.Verdict
+	// Cordon is set once the node should be cordoned.
+	Cordon bool
+	// Stopped is set in a site shutdown, once nothing runs here and only the peers are awaited.
+	Stopped bool
+}
+
+type drainer struct {
+	gate.Facts
+	report gate.Report
+	op     *model.Operation
+	queue  *step.Queue
+}
+
+// Advance queues the next steps of a node that holds its turn. It notes in op what will have to be undone.
+func Advance(f gate.Facts, report gate.Report, op *model.Operation, q *step.Queue) Progress {
+	d := drainer{Facts: f, report: report, op: op, queue: q}
+	p := Progress{Phase: ds.Cordoning, Verdict: report.Verdict()}
+	hook := q.RunHook(model.RunBeforeDrain, f.Config, op)
+	p.Verdict.Add(hook)
+	if !hook.IsOpen() {
+		return p
+	}
+
+	p.Cordon = true
+	cordons := d.awaitCordons()
+	p.Verdict.Add(cordons)
+	if !cordons.IsOpen() {
+		return p
+	}
+
+	phase, steps := d.empty()
+	p.Phase = phase
+	p.Verdict.Add(steps)
+	if p.Verdict.IsOpen() && report.Mode == gate.SiteShutdown {
+		p.Stopped = true
+		p.Verdict.Add(gate.PeersStopped(f))
+	}
+	return p
+}
+
+func (d *drainer) awaitCordons() verdict.Verdict {
+	if !d.Cluster.Self.Unschedulable {
+		return verdict.Working(verdict.Node(d.Self()), ds.ReasonEvicting, "cordoning the node")
+	}
+	if d.report.Mode == gate.SiteShutdown {
+		return gate.PeersCordoned(d.Facts)
+	}
+	return verdict.Open()
+}
+
+// empty goes through the phases of a cordoned node, and stops at the first that has
+// something left. Its verdict leaves out what the gates have said already.
+func (d *drainer) empty() (ds.Phase, verdict.Verdict) {
+	work := d.report.Work
+	// A VM that had to stop does not wait for the rest of the drain to start on a peer.
+	restarts := verdict.Open()
+	if !d.report.Mode.StopsEverything() {
+		restarts = restore.StartVMsElsewhere(d.Facts, d.queue)
+	}
+	copies := d.addCopies()
+	moves := d.moveVMs()
+	v := verdict.All(restarts, copies, moves)
+	if !work.Storage.Clear {
+		return ds.WaitingForReplicas, v
+	}
+
+	evictions := d.evict(work.Pods.Evict, d.evictionAllowance())
+	v.Add(evictions)
+	if !moves.IsOpen() || work.VMs.Awaited > 0 {
+		return ds.MigratingVMs, v
+	}
+	if !evictions.IsOpen() || work.Pods.LastHeld {
+		return ds.EvictingPods, v
+	}
+
+	// Downtime starts last, when nothing else can hold the node up.
+	if !d.report.Mode.StopsEverything() {
+		others := gate.VolumesDetached(d.Facts, d.report, claimsThatStopLast(work))
+		if !others.IsOpen() {
+			return ds.DetachingVolumes, verdict.All(v, others)
+		}
+	}
+	v.Add(d.stopVMs())
+	v.Add(d.scaleDown())
+	v.Add(d.evict(work.Pods.EvictLast, unpaced))
+	if !v.IsOpen() {
+		return ds.StoppingVMs, v
+	}
+
+	v = gate.VolumesDetached(d.Facts, d.report, nil)
+	if !v.IsOpen() {
+		return ds.DetachingVolumes, v
+	}
+	return ds.DetachingVolumes, d.evictInstanceManagers()
+}
+
+func (d *drainer) evictInstanceManagers() verdict.Verdict {
+	pods := d.report.Work.Pods
+	if len(pods.InstanceManagers) == 0 {
+		return verdict.Open()
+	}
+	d.op.StorageDown = true
+	return verdict.All(pods.Budgets.Check(pods.InstanceManagers, d.Clock), d.evict(pods.InstanceManagers, unpaced))
+}
+
+func claimsThatStopLast(work gate.Work) map[model.Ref]bool {
+	claims := map[model.Ref]bool{}
+	for _, stop := range work.VMs.Stop {
+		for _, claim := range stop.VMI.Claims {
+			claims[claim] = true
+		}
+	}
+	for _, pod := range work.Pods.EvictLast {
+		for _, claim := range pod.Claims {
+			claims[claim] = true
+		}
+	}
+	for _, volume := range work.Storage.Offline {
+		claims[volume.Claim] = true
+	}
+	return claims
+}

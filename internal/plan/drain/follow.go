@@ -1,0 +1,108 @@
+package drain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+type migrationFailed struct {
+	timer.Key
+	uid string
+}
+
+type migrationSucceeded struct {
+	timer.Key
+	uid string
+}
+
+// follow says where a VMI's move stands. Only one that is due has no blocker yet.
+func (d *drainer) follow(move gate.Move) (moveState, verdict.Verdict) {
+	subject := verdict.About(ds.KindVM, move.VMI.Ref)
+	failures := move.Migrations.Failures()
+	retryAt := d.noteFailures(move)
+	for _, m := range move.Migrations.All {
+		if m.InFlight() || d.justSucceeded(move, m) {
+			subject.Percent = new(percentOf(m))
+			return migrating, verdict.Working(subject, ds.ReasonMigrating, "it is migrating: "+describe(m, failures))
+		}
+	}
+
+	next := move.Migrations.Next()
+	creation := d.LastAttempt(next)
+	v := verdict.Open()
+	switch {
+	case d.isUnseen(creation, next):
+		v.Work(subject, ds.ReasonMigrating, "its migration is starting")
+		return created, v
+	case slices.ContainsFunc(move.VMI.Claims, func(claim model.Ref) bool { return d.report.Work.Storage.Rebuilding[claim] }):
+		v.Wait(subject, ds.ReasonMigrationQueued, "Longhorn does not let it move while its volume is rebuilding", "wait for the rebuild")
+	case creation.Failed() && (creation.Running || !d.queue.BackedOff(creation)):
+		v.Wait(subject, ds.ReasonMigrationFailed, "KubeVirt refuses its migration: "+creation.Err, "it is tried again by itself; check virt-api")
+	case !d.Clock.Passed(retryAt):
+		v.Wait(subject, ds.ReasonMigrationFailed, "its migration has failed "+phrase.Count(failures, "time", "times")+", and is tried again",
+			"see the VMI's events, or ask with --stop-vms")
+	default:
+		return due, v
+	}
+	return deferred, v
+}
+
+// noteFailures announces each failed migration once, and returns the uptime at which to try again.
+func (d *drainer) noteFailures(move gate.Move) (retryAt time.Duration) {
+	wait := timer.Backoff(move.Migrations.Failures(), time.Second, lastMigrationRetry)
+	for _, m := range move.Migrations.All {
+		if !move.Migrations.IsOurs(m) || !m.Failed() {
+			continue
+		}
+		failed := migrationFailed{uid: m.UID}
+		if d.Clock.Began(failed) {
+			event := model.WarningEvent("MigrationFailed", fmt.Sprintf("migration %s from %s has failed; it is tried again", m.Name, d.Self()))
+			d.queue.Announce(event.About(ds.KindVM, move.VMI.Ref, move.VMI.UID))
+		}
+		retryAt = max(retryAt, d.Clock.Since(failed)+wait)
+	}
+	return retryAt
+}
+
+// justSucceeded covers the moment in which one watch shows the migration as done, and the other the VMI as still here.
+func (d *drainer) justSucceeded(move gate.Move, m model.Migration) bool {
+	if !m.Succeeded() {
+		return false
+	}
+	if m.UID == move.VMI.MigrationUID {
+		return true
+	}
+	return move.Migrations.IsOurs(m) && !d.Clock.Lasted(migrationSucceeded{uid: m.UID}, step.SettleTime)
+}
+
+// isUnseen reports whether the migration is being created, or has been too recently for the watch to show it.
+func (d *drainer) isUnseen(creation model.Attempt, next model.Migrate) bool {
+	if creation.Running {
+		return !creation.Failed()
+	}
+	return creation.Version == next.Name && creation.Succeeded() && !d.Clock.Passed(creation.Ended+step.SettleTime)
+}
+
+// percentOf places a migration by its phase: the API does not tell how much memory has moved.
+func percentOf(m model.Migration) int {
+	phases := []string{"Pending", "Scheduling", "Scheduled", "PreparingTarget", "TargetReady", "Running", "Succeeded"}
+	return 100 * max(0, slices.Index(phases, m.Phase)) / (len(phases) - 1)
+}
+
+func describe(m model.Migration, failures int) string {
+	text := cmp.Or(m.Phase, "Pending")
+	if failures > 0 {
+		text += ", after " + phrase.Count(failures, "failure", "failures")
+	}
+	return text
+}

@@ -1,0 +1,118 @@
+package drain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/restore"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+const lastMigrationRetry = 5 * time.Minute
+
+// moveState is where one VMI's move stands.
+type moveState int
+
+const (
+	due       moveState = iota // it should have a migration, and has none
+	created                    // it has one that the watch does not show yet
+	migrating                  // it has one in flight
+	deferred                   // it waits for something else, and takes no slot
+)
+
+// moveVMs keeps every migration slot busy. It is open once no VMI is left to move.
+func (d *drainer) moveVMs() verdict.Verdict {
+	v := d.evacuate()
+	if d.report.Mode.StopsEverything() { // the site now stops as a whole, so those under way only lose time
+		v.Add(restore.DeleteMigrations(d.Facts, d.queue, model.Migration.InFlight))
+	}
+	var waiting []gate.Move
+	count := map[moveState]int{}
+	for _, move := range d.report.Work.VMs.Migrate {
+		state, blockers := d.follow(move)
+		v.Add(blockers)
+		count[state]++
+		if state == due {
+			waiting = append(waiting, move)
+		}
+	}
+	if len(waiting) == 0 {
+		return v
+	}
+	kubevirt := d.Cluster.KubeVirt
+	freeOnNode := kubevirt.MigrationsPerNode - count[migrating] - count[created]
+	freeInCluster := kubevirt.MigrationsPerCluster - d.migrationsInCluster() - count[created]
+	v.Add(d.startMigrations(waiting, min(freeOnNode, freeInCluster)))
+	return v
+}
+
+func (d *drainer) migrationsInCluster() (n int) {
+	for _, m := range d.Cluster.KubeVirt.Migrations {
+		// KubeVirt does not count one without a target pod, which can stay Pending for ever.
+		if m.InFlight() && (m.DrainedNode == d.Self() || !m.Pending()) {
+			n++
+		}
+	}
+	return n
+}
+
+func (d *drainer) startMigrations(waiting []gate.Move, slots int) verdict.Verdict {
+	kubevirt := d.Cluster.KubeVirt
+	load := map[string]int{} // VMIs by node
+	for _, vmi := range kubevirt.VMIs {
+		load[vmi.Node]++
+	}
+	v := verdict.Open()
+	for i, move := range waiting {
+		subject := verdict.About(ds.KindVM, move.VMI.Ref)
+		if i >= slots {
+			v.Work(subject, ds.ReasonMigrationQueued,
+				fmt.Sprintf("it waits for a slot: KubeVirt moves %d at a time from a node, and %d in all", kubevirt.MigrationsPerNode, kubevirt.MigrationsPerCluster))
+			continue
+		}
+		migrate := move.Migrations.Next()
+		if move.Migrations.Failures() == 0 { // the preferred node may be why it failed
+			target := d.preferredTarget(move.Targets, load)
+			load[target]++
+			migrate.Hostname = d.Nodes[target].Labels["kubernetes.io/hostname"]
+		}
+		d.queue.Try(migrate, migrate.Name)
+		v.Work(subject, ds.ReasonMigrating, "its migration is starting")
+	}
+	return v
+}
+
+// preferredTarget picks the emptiest node that is not waiting for its own turn,
+// so that a roll does not move the VMI again. It returns "" if all are alike.
+func (d *drainer) preferredTarget(targets []string, load map[string]int) string {
+	staying := slices.DeleteFunc(slices.Clone(targets), func(name string) bool {
+		turn, listed := d.Cluster.Lease.Turns[name]
+		return listed && turn.State != model.TurnReturning
+	})
+	if len(staying) == 0 || len(staying) == len(targets) {
+		return ""
+	}
+	return slices.MinFunc(staying, func(a, b string) int { return load[a] - load[b] })
+}
+
+// evacuate evicts the launchers of External VMIs. KubeVirt refuses that, and marks the VMIs for their own controller.
+func (d *drainer) evacuate() verdict.Verdict {
+	v := verdict.Open()
+	for _, e := range d.report.Work.VMs.Evacuate {
+		if !e.VMI.Evacuating && e.Launcher.UID != "" {
+			eviction := model.RemovePod{Ref: e.Launcher.Ref, UID: e.Launcher.UID}
+			attempt := d.queue.Try(eviction, "")
+			if !attempt.Refused {
+				v.Add(step.Failure(eviction, attempt))
+			}
+		}
+		v.Wait(verdict.About(ds.KindVM, e.VMI.Ref), ds.ReasonEvacuating, "its evictionStrategy is External, so its own controller must move or stop it",
+			fmt.Sprintf("check that controller, or annotate it %s=migrate or stop", model.DrainPolicyAnnotation))
+	}
+	return v
+}

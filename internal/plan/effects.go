@@ -1,0 +1,64 @@
+package plan
+
+import (
+	"strconv"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/request"
+)
+
+// This file has the effects of the transitions on the way out. They run before the state changes.
+
+func (m *machine) beginOperation(activity) { m.record.Op = m.newOperation() }
+
+func (m *machine) newOperation() *model.Operation {
+	id := strconv.FormatUint(phrase.Hash(m.in.BootID, m.self().Name, m.now.Up.String())>>24, 36)
+	return &model.Operation{ID: id, Kind: m.requests().Operation(), StartedAt: m.now.Wall.UTC()}
+}
+
+// answerRequests notes that Complete is published for every request.
+func (m *machine) answerRequests(activity) {
+	op := m.record.Op
+	if !m.requests().Any(request.Unanswered) {
+		return
+	}
+	if !m.mayBeActing() && op.Skipped == "" {
+		m.common.Announce(model.NormalEvent("Drained", "drained for "+m.purpose()))
+	}
+	for i := range m.record.Requests {
+		m.record.Requests[i].Answered = true
+	}
+	if beat := m.self().VirtHeartbeat; !beat.IsZero() {
+		op.VirtHeartbeat = beat
+	}
+}
+
+func (m *machine) startAction(last activity) {
+	m.answerRequests(last)
+	m.record.Op.ActedUp = m.now.Up
+	m.actionStarted = true
+}
+
+func (m *machine) noteSiteStopped(activity) { m.record.Op.Site = true }
+
+// noteSiteResumed lets only a node that has said Complete keep its place in the
+// stopped site. The peers of one that has not will go back to work, and may need its replicas.
+func (m *machine) noteSiteResumed(activity) {
+	if !m.mayBeActing() {
+		m.record.Op.Site = false
+	}
+}
+
+func (m *machine) beginSkip(activity) {
+	permission, _ := m.permissionToSkip()
+	m.record.Op.Skipped = "the drain is skipped: " + permission.cause
+	m.common.Announce(model.WarningEvent("DrainSkipped", m.record.Op.Skipped))
+}
+
+func (m *machine) takeOverAndSkip(last activity) {
+	m.takeOver(last)
+	m.beginSkip(last)
+}
+
+func (m *machine) endSkip(activity) { m.record.Op.Skipped = "" }

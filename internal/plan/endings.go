@@ -1,0 +1,126 @@
+package plan
+
+import (
+	"cmp"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// This file has the effects of the transitions on the way back. They run before the state changes.
+
+const unexpectedBoot = "the node has booted before it was drained, and that boot has answered the requests"
+
+func (m *machine) announcePause(last activity) {
+	m.common.Announce(model.NormalEvent("DrainPaused", "the node goes back to work until this clears: "+last.verdict.MainBlocker()))
+}
+
+// setOutcome also clears the clock of drain.timeout, for the requests that come next.
+func (m *machine) setOutcome(outcome model.Outcome, message string) {
+	op := m.record.Op
+	op.Outcome = outcome
+	op.Message = phrase.Clip(message)
+	resetTimeout(op)
+}
+
+func (m *machine) endAsSucceeded(activity) { m.setOutcome(model.Succeeded, "") }
+
+func (m *machine) endAsWithdrawn(activity) { m.setOutcome(model.Withdrawn, "") }
+
+// endAsFailed follows failRequests, which has recorded the cause.
+func (m *machine) endAsFailed(activity) {
+	m.setOutcome(model.Failed, m.record.Failure.Message)
+	m.record.Op.Drivers = nil
+}
+
+func (m *machine) endByBoot(activity) {
+	op := m.record.Op
+	m.record.Reboots = append(lastOf(m.record.Reboots, m.in.Config.RebootCount), m.now.Wall.UTC())
+	bookPhase(&op.Times, max(0, m.now.Wall.Sub(op.Times.Since))) // uptimes of two boots cannot be compared
+	switch {
+	case op.Outcome != "":
+		resetTimeout(op)
+	case m.mayBeActing():
+		m.setOutcome(model.Succeeded, op.Skipped)
+	default:
+		m.setOutcome(model.Interrupted, unexpectedBoot)
+		m.record.Interrupted = true
+	}
+	op.Booted = true
+	op.StorageDown = true
+}
+
+// adoptMarks makes up an operation, whose way back removes the marks.
+func (m *machine) adoptMarks(activity) {
+	m.record.Op = m.newOperation()
+	m.record.Op.Kind = ds.Drain
+	m.record.Op.StorageDown = true
+	m.setOutcome(model.Interrupted, "marks of an operation that is not on record were found, and removed")
+}
+
+// waitAgain follows a pause with a new try, which keeps its place in the queue.
+func (m *machine) waitAgain(activity) { m.record.Op = m.nextTry() }
+
+// nextTry has a new ID, so that hooks run again and migrations get new names.
+func (m *machine) nextTry() *model.Operation {
+	paused := m.record.Op
+	next := m.newOperation()
+	next.StartedAt = paused.StartedAt
+	next.Asked = paused.Asked
+	next.Used = paused.Used
+	next.ClockFrom = paused.ClockFrom
+	next.Times = paused.Times
+	m.timers.Reset(drainTimers)
+	return next
+}
+
+// takeOver begins the next operation before the way back has ended. It inherits all that is left to undo.
+func (m *machine) takeOver(last activity) {
+	earlier := m.record.Op
+	var next *model.Operation
+	if m.isIn(model.Pausing) {
+		next = m.nextTry()
+	} else {
+		if earlier.Outcome == model.Succeeded && !last.atWork {
+			m.setOutcome(model.Interrupted, "a new request came while it waited for "+last.verdict.MainBlocker())
+		}
+		m.summarize()
+		next = m.newOperation()
+	}
+	next.Inherited = true
+	next.StorageDown = earlier.StorageDown
+	next.Drivers = earlier.Drivers
+	next.Deleted = earlier.Deleted
+	next.Scaled = earlier.Scaled
+	next.Stopped = earlier.Stopped
+	next.Copied = earlier.Copied
+	m.record.Op = next
+}
+
+func (m *machine) finishOperation(activity) {
+	op := m.record.Op
+	m.summarize()
+	message := string(op.Kind) + ": " + cmp.Or(op.Message, string(op.Outcome))
+	switch {
+	case op.Outcome == model.Interrupted, op.Outcome == model.Failed && op.Cordoned:
+		m.common.Announce(model.WarningEvent("BackAtWork", message))
+	case op.Cordoned || op.Inherited || op.Booted:
+		m.common.Announce(model.NormalEvent("BackAtWork", message))
+	}
+	m.record.Op = nil
+	m.timers.Reset(holdTimers, gateTimers)
+	m.memory.gates = gate.Memory{}
+}
+
+// summarize hands the operation to the history.
+func (m *machine) summarize() {
+	op := m.record.Op
+	bookPhase(&op.Times, m.now.Up-op.Times.Up)
+	m.finished = &model.Summary{
+		ID: op.ID, Operation: op.Kind, Requests: op.Asked, StartedAt: op.StartedAt, EndedAt: m.now.Wall.UTC(),
+		Timings: op.Times.Past, Outcome: op.Outcome, Message: op.Message,
+	}
+	m.timers.Reset(drainTimers)
+}

@@ -1,0 +1,83 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/restore"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+)
+
+// readCluster finds out whether the Node is this host's, and what its marks mean.
+func (m *machine) readCluster() {
+	m.cluster = m.in.Cluster
+	m.identity, m.nodeVerdict = gate.Identify(m.cluster, m.in.BootID, m.record.EarlierBoots)
+	if m.identity == gate.NodeForeign {
+		// The marks on that Node, and its turn, belong to another machine's agent.
+		m.cluster.Self.Annotations = nil
+		m.cluster.Lease.Turns = nil
+	}
+	if m.cluster.AllSynced && m.record.Op != nil {
+		m.repairMarks()
+	}
+	m.nodes = gate.IndexNodes(m.cluster)
+}
+
+func (m *machine) repairMarks() {
+	known := m.memory.damagedMarks.Warnings()
+	m.cluster, m.memory.damagedMarks = restore.RepairMarks(m.cluster, *m.record.Op)
+	for _, w := range m.memory.damagedMarks.Warnings() {
+		if !slices.Contains(known, w) {
+			m.common.Announce(model.WarningEvent("MarkDamaged", verdict.Describe(w)))
+		}
+	}
+}
+
+// facts is what the rules may know, with the timers of that owner.
+func (m *machine) facts(owner timer.Owner) gate.Facts {
+	f := gate.Facts{
+		Config: m.in.Config, BootID: m.in.BootID, Cluster: m.cluster, Nodes: m.nodes, Alerts: m.in.Alerts, LastAttempt: m.lastAttempt,
+		Requests: m.requests(), Unsaved: m.in.Unsaved, Reboots: m.record.Reboots, BootUp: m.record.BootUp,
+		Clock: m.clock(owner),
+	}
+	if m.record.Op != nil {
+		f.Op = *m.record.Op
+	}
+	f.Complete = m.isIn(model.Drained, model.Reconfirming, model.Leaving, model.Skipping) && !m.requests().Any(request.Unanswered)
+	return f
+}
+
+// gateFacts is facts for the gates. On the way back these are asked about the
+// operation that would follow, which has done nothing yet.
+func (m *machine) gateFacts(owner timer.Owner) gate.Facts {
+	f := m.facts(owner)
+	if m.isReturning() {
+		f.Op = model.Operation{ID: f.Op.ID, State: f.Op.State, StartedAt: f.Op.StartedAt, Kind: m.requests().Operation()}
+	}
+	f.Memory = m.in.Memory.gates
+	return f
+}
+
+func (m *machine) hostHolds() verdict.Verdict { return gate.HostHolds(m.gateFacts(holdTimers)) }
+
+// checkGates evaluates every gate, and queues the reads and the clean-up that they have asked for.
+func (m *machine) checkGates(q *step.Queue) gate.Report {
+	report := gate.Check(m.gateFacts(gateTimers), m.hostHolds())
+	m.memory.gates = report.Memory
+	for _, read := range report.Work.Offline.Reads {
+		action := model.ReadScale{Workload: read.Owner}
+		if read.Repeat {
+			q.Poll(action, m.record.Op.ID, step.LastRetry)
+		} else {
+			q.Once(action, m.record.Op.ID, step.LastRetry)
+		}
+	}
+	for _, node := range report.Work.OrphanTurns {
+		report.Turn.Add(m.setTurn(q, model.SetTurn{Node: node, IfDeleted: true}))
+	}
+	return report
+}

@@ -1,0 +1,78 @@
+package gate
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+)
+
+// Facts is all that a gate knows. Each gate gets its own copy, and must leave
+// alone the slices and maps that the copies share.
+type Facts struct {
+	Config  model.Config
+	BootID  string
+	Cluster model.Cluster
+	// Nodes indexes Cluster.Self and Cluster.Peers by name.
+	Nodes  map[string]model.Node
+	Alerts model.Alerts
+	// LastAttempt tells how the last try of an action has gone.
+	LastAttempt func(model.Action) model.Attempt
+
+	Op       model.Operation
+	Requests request.Set
+	// Complete is set while Complete has been published for every request, and nothing is left to do.
+	Complete bool
+	// Unsaved is why the record cannot be written.
+	Unsaved string
+	// Reboots are the times of the last boots that ended an operation, oldest first.
+	Reboots []time.Time
+	// BootUp is the uptime at which this boot was first seen.
+	BootUp time.Duration
+
+	// Clock has the time, and the timers of conditions that must last.
+	Clock  *timer.Clock
+	Memory Memory
+}
+
+// Memory is what the gates keep from one decision to the next, beside their timers.
+type Memory struct {
+	rebuilds map[string]rebuildSample // by replica
+	pods     podHistory
+}
+
+// IndexNodes makes Facts.Nodes.
+func IndexNodes(c model.Cluster) map[string]model.Node {
+	nodes := make(map[string]model.Node, len(c.Peers)+1)
+	nodes[c.Self.Name] = c.Self
+	for _, peer := range c.Peers {
+		nodes[peer.Name] = peer
+	}
+	return nodes
+}
+
+// Self is this node's name.
+func (f *Facts) Self() string { return f.Cluster.Self.Name }
+
+// TurnOf returns a node's entry in the Lease, or the zero value if it has none.
+func (f *Facts) TurnOf(node string) model.Turn { return f.Cluster.Lease.Turns[node] }
+
+// holdsApply is false once somebody may be acting: a requester that has been
+// answered, or a command that the agent started before its own restart.
+func (f *Facts) holdsApply() bool {
+	return f.Requests.Any(request.Unanswered) && f.Op.ActedUp == 0
+}
+
+// NodeNames lists nodes for people.
+func (f *Facts) NodeNames(names ...string) string {
+	names = slices.Clone(names)
+	for i, name := range names {
+		if name == f.Self() {
+			names[i] = "this node"
+		}
+	}
+	return strings.Join(names, " and ")
+}

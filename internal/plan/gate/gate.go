@@ -1,0 +1,127 @@
+// Package gate holds the rules that say whether the node may go. A gate takes
+// Facts and returns a verdict, and some return the work that they have found. No
+// gate is given the record or a way to take a step, so none can change anything.
+package gate
+
+import (
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Gate is a rule that finds no work. While its verdict is not open, the node
+// takes no turn and no cordon, and a drain that has begun pauses.
+type Gate struct {
+	Name  string
+	Check func(Facts) verdict.Verdict
+}
+
+// hostHolds and clusterHolds are reasons not to go that have nothing to do with
+// the drain, and may rightly last for days. They stop the clock of drain.timeout,
+// and do not take back a Complete. hostHolds also apply without the API.
+func hostHolds() []Gate {
+	return []Gate{
+		{"maintenance windows", windows},
+		{"reboot limit", rebootLimit},
+	}
+}
+
+func clusterHolds() []Gate {
+	return []Gate{
+		{"alerts", alerts},
+		{"hold annotations", holdAnnotations},
+		{"pods that must finish", mustFinish},
+	}
+}
+
+// preconditions must be open up to the action itself. drain.timeout runs while one is closed.
+func preconditions() []Gate {
+	return []Gate{
+		{"beforeDrain hook", beforeDrainHook},
+	}
+}
+
+// Report is what all the gates say.
+type Report struct {
+	Holds         verdict.Verdict
+	Preconditions verdict.Verdict
+	// Workloads is about storage, VMs and pods. The drain starts unless one of
+	// them needs a person, and waits for the rest as it goes.
+	Workloads verdict.Verdict
+	Turn      verdict.Verdict
+
+	Mode Mode
+	Work Work
+	// Memory is for the next Check.
+	Memory Memory
+}
+
+// Check evaluates every gate but the HostHolds, whose verdict it is given. The whole cluster must be synced.
+func Check(f Facts, hostHolds verdict.Verdict) Report {
+	r := Report{Mode: modeOf(f), Holds: verdict.All(hostHolds)}
+	if f.holdsApply() {
+		r.Holds.Add(checkAll(f, clusterHolds()))
+	}
+	r.Preconditions = checkAll(f, preconditions())
+	r.Work, r.Memory, r.Workloads = survey(f, r.Mode)
+	r.Work.OrphanTurns, r.Turn = turn(f, r.Mode)
+	return r
+}
+
+// HostHolds evaluates the holds that need no API.
+func HostHolds(f Facts) verdict.Verdict {
+	v := verdict.Open()
+	if !f.Complete {
+		v.Add(RecordWritable(f))
+	}
+	if f.holdsApply() {
+		v.Add(checkAll(f, hostHolds()))
+	}
+	return v
+}
+
+func checkAll(f Facts, gates []Gate) verdict.Verdict {
+	all := verdict.Open()
+	for _, gate := range gates {
+		v := gate.Check(f)
+		if v.IsUnknown() && len(v.Blockers()) == 0 {
+			v.Unknown(verdict.Node(f.Cluster.Self.Name), ds.ReasonUndecided, "the gate for "+gate.Name+" has given no verdict", "report this as a bug")
+		}
+		all.Add(v)
+	}
+	return all
+}
+
+// Standing is what a Report comes to.
+type Standing int
+
+// The standings.
+const (
+	Unknown Standing = iota // some fact is missing
+	Blocked                 // a person or the calendar is needed
+	NoRoom                  // the site cannot spare this node now
+	Clear                   // the node may take its turn, and be drained
+)
+
+// Standing sums the report up.
+func (r Report) Standing() Standing {
+	all := r.Verdict()
+	switch {
+	case all.NeedsPerson():
+		return Blocked
+	case all.IsUnknown():
+		return Unknown
+	case !r.Holds.IsOpen() || !r.Preconditions.IsOpen():
+		return Blocked
+	case !r.Turn.IsOpen():
+		return NoRoom
+	}
+	return Clear
+}
+
+// ExcusesWait reports whether the node waits for a hold or for its turn. Either may rightly take days.
+func (r Report) ExcusesWait() bool { return r.Holds.IsClosed() || r.Turn.IsClosed() }
+
+// Verdict has the blockers and warnings of every gate.
+func (r Report) Verdict() verdict.Verdict {
+	return verdict.All(r.Holds, r.Preconditions, r.Workloads, r.Turn)
+}

@@ -1,0 +1,109 @@
+package gate
+
+import (
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// PodWork sorts the pods on this node by when they go.
+type PodWork struct {
+	Evict []model.Pod
+	// EvictLast use a volume that goes offline, so their downtime starts last.
+	EvictLast []model.Pod
+	// LastHeld is set while a budget keeps a pod here that uses such a volume.
+	LastHeld bool
+	// InstanceManagers go after everything else.
+	InstanceManagers []model.Pod
+	// KeptClaims belong to pods that stay, so their volumes will not detach.
+	KeptClaims map[model.Ref]bool
+	Budgets    Budgets
+
+	history  podHistory
+	forecast forecast
+}
+
+// pods finds the pods to evict, and names the budgets that hold them back.
+func pods(f Facts, mode Mode, storage StorageWork) (PodWork, verdict.Verdict) {
+	work := PodWork{KeptClaims: map[model.Ref]bool{}, Budgets: newBudgets(f, mode), history: f.Memory.pods.next(&f)}
+	longhornClaims := map[model.Ref]bool{}
+	for _, volume := range f.Cluster.Longhorn.Volumes {
+		longhornClaims[volume.Claim] = true
+	}
+	v := verdict.Open()
+	var scaled []model.Pod // they go when their workload is scaled to zero
+	keepsVolumeHere := false
+	for _, pod := range f.Cluster.Pods {
+		usesLonghorn := slices.ContainsFunc(pod.Claims, func(claim model.Ref) bool { return longhornClaims[claim] })
+		volume, goesOffline := storage.OfflineVolume(pod.Claims...)
+		exempt := f.isExempt(pod, mode, usesLonghorn)
+		switch {
+		case pod.Role == model.Launcher || pod.Role == model.Hotplug: // they go with their VMI
+		case pod.Role == model.InstanceManager:
+			work.InstanceManagers = append(work.InstanceManagers, pod)
+		case exempt || work.history.keepsReturning(pod):
+			work.keep(pod)
+			keepsVolumeHere = keepsVolumeHere || usesLonghorn
+			if !exempt {
+				v.Warn(verdict.About(ds.KindPod, pod.Ref), ds.ReasonPodReturns, "its controller puts it back on this node despite the cordon, so it is left here",
+					"remove its toleration or its nodeName")
+			}
+		case goesOffline && slices.ContainsFunc(volume.Workloads, func(w model.Workload) bool { return mustScale(volume, w) }):
+			scaled = append(scaled, pod)
+		case goesOffline:
+			work.EvictLast = append(work.EvictLast, pod)
+			work.forecast.add(model.Evict, ds.KindPod, pod.Ref, "its volume goes offline")
+		default:
+			work.Evict = append(work.Evict, pod)
+			work.forecast.add(model.Evict, ds.KindPod, pod.Ref, evictionNote(pod))
+		}
+	}
+	// Longhorn never releases an instance manager that serves a pod that stays, or
+	// that has a last copy. A driver's restart has no need to stop the replicas.
+	managersStay := keepsVolumeHere || mode.StopsEverything() || len(storage.Offline) > 0 || f.Op.Kind == ds.Rollout
+	if managersStay || f.longhornKeepsManager() {
+		work.InstanceManagers = nil
+	}
+	v.Add(work.Budgets.Check(work.Evict, f.Clock))
+	last := work.Budgets.Check(slices.Concat(scaled, work.EvictLast), f.Clock)
+	work.LastHeld = !last.IsOpen()
+	v.Add(last)
+	return work, v
+}
+
+func (w *PodWork) keep(pod model.Pod) {
+	for _, claim := range pod.Claims {
+		w.KeptClaims[claim] = true
+	}
+}
+
+func evictionNote(pod model.Pod) string {
+	if pod.OwnerUID == "" {
+		return "no controller will make it again"
+	}
+	return ""
+}
+
+// isExempt reports whether the drain leaves the pod where it is.
+func (f *Facts) isExempt(pod model.Pod, mode Mode, usesLonghorn bool) bool {
+	switch {
+	case pod.Role == model.Resident || pod.Labels[model.SkipDrainLabel] == "true":
+		return true
+	case f.Op.Kind == ds.Rollout && !f.rolloutEvicts(pod):
+		return true
+	case mode.StopsEverything() && !usesLonghorn:
+		// These stop with the host, and the kubelet starts them again at power-on.
+		neededToTheEnd := pod.Essential || pod.Namespace == f.Cluster.Longhorn.Namespace
+		lostIfDeleted := pod.OwnerUID == ""
+		return neededToTheEnd || lostIfDeleted
+	}
+	return false
+}
+
+func (f *Facts) rolloutEvicts(pod model.Pod) bool {
+	return slices.ContainsFunc(f.Config.Rollouts, func(r model.Rollout) bool {
+		return f.Requests.AsksToRoll(r.Ref) && r.Evict != nil && r.Evict.Matches(pod.Labels)
+	})
+}

@@ -1,0 +1,31 @@
+package gate
+
+import (
+	"fmt"
+
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// rebootLimit stops a reboot loop.
+func rebootLimit(f Facts) verdict.Verdict {
+	v := verdict.Open()
+	limit := f.Config.RebootCount
+	if limit == 0 || len(f.Reboots) < limit || !f.Requests.Restarts() {
+		return v
+	}
+	now := f.Clock.Now()
+	oldest := f.Reboots[len(f.Reboots)-limit]
+	// If the wall clock has gone back, all that is sure is that this boot came after it.
+	age := max(now.Wall.Sub(oldest), now.Up-f.BootUp)
+	left := f.Config.RebootPeriod - age
+	if left <= 0 {
+		return v
+	}
+	f.Clock.WakeIn(min(left, wallClockCheck))
+	message := fmt.Sprintf("it has rebooted %s within %s; the next is allowed in %s",
+		phrase.Count(limit, "time", "times"), phrase.Duration(f.Config.RebootPeriod), phrase.Duration(left))
+	v.Block(verdict.Node(f.Self()), ds.ReasonRebootLimit, message, "find what keeps asking, or raise rebootLimit")
+	return v
+}

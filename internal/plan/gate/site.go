@@ -1,0 +1,119 @@
+package gate
+
+import (
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Mode says where the node's workloads go.
+type Mode int
+
+// The modes.
+const (
+	// ToPeers is the ordinary drain.
+	ToPeers Mode = iota
+	// Alone has no peer that runs anything, so every VM and pod is stopped.
+	Alone
+	// SiteShutdown stops every VM and pod too, in step with the peers.
+	SiteShutdown
+)
+
+// StopsEverything reports whether there is no node to drain to.
+func (m Mode) StopsEverything() bool { return m != ToPeers }
+
+func modeOf(f Facts) Mode {
+	switch {
+	case len(f.Cluster.Peers) == 0:
+		return Alone
+	case f.Requests.StaysDown() && AllPeersStop(f):
+		return SiteShutdown
+	case f.Op.Site && AllPeersStop(f): // it has stopped with its site but is still on, and is to be rebooted
+		return Alone
+	}
+	return ToPeers
+}
+
+// AllPeersStop reports whether every peer is asked to shut down, or is down.
+func AllPeersStop(f Facts) bool {
+	for _, peer := range f.Cluster.Peers {
+		if !stops(peer, f.TurnOf(peer.Name)) {
+			return false
+		}
+	}
+	return true
+}
+
+func stops(peer model.Node, turn model.Turn) bool {
+	switch {
+	case turn.Shutdown:
+		switchedOnAgain := peer.Ready && turn.BootID != peer.BootID
+		return !switchedOnAgain
+	case turn.Held(): // it is on its way back
+		return false
+	}
+	return !peer.Ready || peer.IsTieBreaker()
+}
+
+// PeerRemedy is the advice for a wait on another node's agent.
+const PeerRemedy = "see zedkube status on that node"
+
+// awaitPeers names each peer that takes part in the shutdown, is still up, and lags behind.
+func awaitPeers(f Facts, message string, lags func(model.Node, model.Turn) bool) verdict.Verdict {
+	v := verdict.Open()
+	for _, peer := range f.Cluster.Peers {
+		turn := f.TurnOf(peer.Name)
+		if peer.Ready && turn.Shutdown && lags(peer, turn) {
+			v.Wait(verdict.Node(peer.Name), ds.ReasonPeerStopping, message, PeerRemedy)
+		}
+	}
+	return v
+}
+
+// peerBlockedFor is how long a peer may say that it is blocked. Any peer says so
+// for a moment, until it sees that the whole site stops.
+const peerBlockedFor = 3 * time.Second
+
+type peerBlocked struct {
+	timer.Key
+	node string
+}
+
+// peersCanStop keeps this node at work while a peer cannot stop without a person.
+func peersCanStop(f Facts) verdict.Verdict {
+	return awaitPeers(f, "the site shuts down together, and it is blocked", func(peer model.Node, turn model.Turn) bool {
+		return turn.State == model.TurnBlocked && f.Clock.Lasted(peerBlocked{node: peer.Name}, peerBlockedFor)
+	})
+}
+
+// PeersCordoned keeps the pods that stop here from starting on a peer.
+func PeersCordoned(f Facts) verdict.Verdict {
+	return awaitPeers(f, "the site shuts down, and it is not cordoned yet", func(peer model.Node, _ model.Turn) bool {
+		return !peer.Unschedulable
+	})
+}
+
+// PeersStopped is open once no peer runs anything that could use this node's replicas.
+func PeersStopped(f Facts) verdict.Verdict {
+	return awaitPeers(f, "its VMs and pods are still stopping, or its volumes detaching", func(_ model.Node, turn model.Turn) bool {
+		return turn.State != model.TurnStopped && turn.State != model.TurnLeaving
+	})
+}
+
+// PowerOffOrder lets a node of a stopped site go once it has told its peers. A
+// control-plane node also waits until no peer needs the API any more.
+func PowerOffOrder(f Facts) verdict.Verdict {
+	v := verdict.Open()
+	if f.TurnOf(f.Self()).State != model.TurnLeaving {
+		v.Work(verdict.About(ds.KindLease, f.Cluster.Lease.Ref), ds.ReasonPeerStopping, "telling the peers that this node is ready")
+	}
+	if f.Cluster.Self.IsControlPlane() {
+		v.Add(awaitPeers(f, "it still needs the API, which this node carries", func(_ model.Node, turn model.Turn) bool {
+			return turn.State != model.TurnLeaving
+		}))
+	}
+	return v
+}

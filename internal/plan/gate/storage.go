@@ -1,0 +1,141 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// unconfirmedFor is how long a live peer's copy may stay unconfirmed, as it is for
+// a moment whenever a volume attaches, before it counts as missing.
+const unconfirmedFor = 2 * time.Minute
+
+type copyUnconfirmed struct {
+	timer.Key
+	volume string
+}
+
+// StorageWork is what the storage gate has found.
+type StorageWork struct {
+	// Clear is set when no volume needs this node any longer.
+	Clear  bool
+	Copies []ExtraCopy
+	// Offline are the volumes that go down with this node, and whose users must stop.
+	Offline []model.Volume
+	// Rebuilding holds the claims of volumes that Longhorn will not let migrate now.
+	Rebuilding map[model.Ref]bool
+
+	rebuilds int
+	samples  map[string]rebuildSample
+	forecast forecast
+}
+
+// OfflineVolume returns the volume of one of the claims that goes offline, if there is one.
+func (w StorageWork) OfflineVolume(claims ...model.Ref) (volume model.Volume, found bool) {
+	for _, volume := range w.Offline {
+		if slices.Contains(claims, volume.Claim) {
+			return volume, true
+		}
+	}
+	return model.Volume{}, false
+}
+
+type storageGate struct {
+	*Facts
+	waits rebuildWaits
+	work  StorageWork
+}
+
+// storage is closed while a volume would lose too many copies with this node,
+// or a peer's copy is being rebuilt or is about to be.
+func storage(f Facts, mode Mode) (StorageWork, verdict.Verdict) {
+	v := verdict.Open()
+	if mode.StopsEverything() { // every volume detaches first, so no copy is needed elsewhere
+		return StorageWork{Clear: true}, v
+	}
+	g := storageGate{Facts: &f, waits: newRebuildWaits(&f), work: StorageWork{Rebuilding: map[model.Ref]bool{}}}
+	for _, volume := range f.Cluster.Longhorn.Volumes {
+		if !volume.Detached && slices.ContainsFunc(volume.Replicas, f.isRebuilding) {
+			g.work.Rebuilding[volume.Claim] = true
+		}
+		v.Add(g.checkVolume(volume))
+	}
+	g.work.Clear = v.IsOpen()
+	g.work.samples = g.waits.samples
+	return g.work, v
+}
+
+func (g *storageGate) checkVolume(volume model.Volume) verdict.Verdict {
+	acceptLoss := g.Requests.Overrides().AcceptLoss
+	if volume.Layout != "" {
+		return unknownLayout(volume, acceptLoss)
+	}
+	c := g.copiesOf(volume)
+	if !c.local && !g.servesFromHere(volume) {
+		return verdict.Open()
+	}
+	if acceptLoss {
+		return g.checkCopies(volume, c, 1)
+	}
+	v := g.checkRebuilds(volume, c)
+	if v.IsOpen() {
+		v.Add(g.checkCopies(volume, c, g.Config.MinPeerCopies))
+	}
+	return v
+}
+
+// servesFromHere reports whether the volume has data, and its engine on this node.
+func (g *storageGate) servesFromHere(volume model.Volume) bool {
+	return !volume.Faulted && slices.Contains(volume.AttachedTo, g.Self()) && slices.ContainsFunc(volume.Replicas, model.Replica.HoldsData)
+}
+
+func unknownLayout(volume model.Volume, acceptLoss bool) verdict.Verdict {
+	v := verdict.Open()
+	if !acceptLoss {
+		v.Block(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonUnknownLayout,
+			fmt.Sprintf("its data is laid out as %q, so its copies cannot be counted", volume.Layout), "check it yourself, and ask with --accept-redundancy-loss")
+	}
+	return v
+}
+
+// checkRebuilds waits for the rebuilds on peers, and through the gaps in which
+// Longhorn is about to start one but no object says so.
+func (g *storageGate) checkRebuilds(volume model.Volume, c copies) verdict.Verdict {
+	v := verdict.Open()
+	for _, r := range c.rebuilding {
+		g.work.rebuilds++
+		v.Add(g.waits.inProgress(volume, r))
+	}
+	if len(c.rebuilding) > 0 || !volume.Attached || volume.CopiedBy(g.Self()) || !g.isDegraded(volume) {
+		return v
+	}
+	targets := g.rebuildTargets(volume)
+	if len(targets) == 0 {
+		return v
+	}
+	return g.waits.due(volume, targets)
+}
+
+// checkCopies wants so many good copies on peers.
+func (g *storageGate) checkCopies(volume model.Volume, c copies, needed int) verdict.Verdict {
+	subject := verdict.About(ds.KindVolume, volume.Ref)
+	missing := needed - len(c.good)
+	v := verdict.Open()
+	switch {
+	case missing <= 0:
+	case len(c.leaving) >= missing:
+		// Two holders of a turn could wait for each other for ever, so this one steps back.
+		v.Block(subject, ds.ReasonCopyUnconfirmed, fmt.Sprintf("its copy on %s goes down with that node's turn", g.NodeNames(c.leaving...)), "wait until that node is back")
+	case len(c.unconfirmed) >= missing && !g.Clock.Lasted(copyUnconfirmed{volume: volume.Name}, unconfirmedFor):
+		v.Wait(subject, ds.ReasonCopyUnconfirmed, fmt.Sprintf("Longhorn does not report its copy on %s as usable yet", g.NodeNames(c.unconfirmed...)),
+			"wait; if it stays so, check that node's disk and instance manager")
+	default:
+		return g.applyLastCopyPolicy(volume, c, needed)
+	}
+	return v
+}

@@ -1,0 +1,119 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// unavailable is why a peer counts against turns.maxUnavailable.
+type unavailable struct {
+	reason          ds.Reason
+	message, remedy string
+}
+
+// turn names the peers that leave no room for this node. It applies for the
+// whole drain, since a peer may die at any time.
+func turn(f Facts, mode Mode) (orphans []string, v verdict.Verdict) {
+	switch mode {
+	case Alone:
+		return nil, verdict.Open()
+	case SiteShutdown:
+		return nil, peersCanStop(f)
+	}
+	peers := unavailablePeers(f)
+	room := newRoom(f)
+	for name := range peers {
+		room.take(name)
+	}
+	v = verdict.All(roomFor(f.Self(), room, peers), smallGroups(f.Self(), room), rolloutLimits(f))
+	alreadyOut := f.TurnOf(f.Self()).Held() || f.Cluster.Self.CordonedByAgent()
+	if v.IsOpen() && !alreadyOut {
+		v.Add(queue(f, room, peers))
+	}
+	return orphanTurns(f), v
+}
+
+func roomFor(node string, room *room, peers map[string]unavailable) verdict.Verdict {
+	v := verdict.Open()
+	for _, name := range slices.Sorted(maps.Keys(peers)) {
+		peer := peers[name]
+		group := room.exhaustedGroupOf(node, name)
+		switch {
+		case room.free < 1:
+			v.Wait(verdict.Node(name), peer.reason, peer.message, peer.remedy)
+		case group != "":
+			v.Wait(verdict.Node(name), ds.ReasonQuorumAtRisk, group+" has no other member to spare, and "+peer.message, peer.remedy)
+		}
+	}
+	return v
+}
+
+func unavailablePeers(f Facts) map[string]unavailable {
+	peers := map[string]unavailable{}
+	for _, peer := range f.Cluster.Peers {
+		switch {
+		case !peer.Ready:
+			peers[peer.Name] = unavailable{ds.ReasonPeerNotReady, "it is not Ready", "bring it back, or delete its Node if it is gone for good"}
+		case peer.CordonedByAgent():
+			peers[peer.Name] = unavailable{ds.ReasonTurnHeld, "its agent has cordoned it", releaseRemedy(peer.Name) + " --uncordon"}
+		}
+	}
+	for _, lock := range f.Cluster.Kured {
+		if lock.Node != f.Self() && !expired(lock, f.Clock) {
+			peers[cmp.Or(lock.Node, "unknown")] = unavailable{ds.ReasonKuredLock, "it holds kured's lock", "wait, or remove the lock from kured's DaemonSet"}
+		}
+	}
+	for name, turn := range f.Cluster.Lease.Turns {
+		if name != f.Self() && turn.Held() {
+			peers[name] = describeHolder(turn, f.Nodes[name])
+		}
+	}
+	return peers
+}
+
+func expired(lock model.KuredLock, clock *timer.Clock) bool {
+	if lock.TTL == 0 {
+		return false
+	}
+	left := lock.Created.Add(lock.TTL).Sub(clock.Now().Wall)
+	clock.WakeIn(left)
+	return left <= 0
+}
+
+func describeHolder(turn model.Turn, node model.Node) unavailable {
+	if turn.State == model.TurnUnknown {
+		return unavailable{ds.ReasonTurnUnknown, "its entry in the Lease cannot be read", releaseRemedy(turn.Node)}
+	}
+	message := fmt.Sprintf("it has held the turn since %s, for %s", phrase.Time(turn.Since), turn.Why)
+	switch {
+	case node.Name != "" && !node.Ready:
+		message += "; it is down"
+	case len(turn.Halted) > 0:
+		message += "; its new driver does not become ready"
+	case turn.State == model.TurnReturning:
+		message += "; it is going back to work and rebuilding its replicas"
+	}
+	return unavailable{ds.ReasonTurnHeld, message, releaseRemedy(turn.Node)}
+}
+
+func releaseRemedy(node string) string {
+	return "wait; if that node or its agent is dead: zedkube release " + node
+}
+
+func orphanTurns(f Facts) (names []string) {
+	for name := range f.Cluster.Lease.Turns {
+		if _, exists := f.Nodes[name]; !exists {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}

@@ -1,0 +1,52 @@
+package gate
+
+import (
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Work is what stands between this node and a finished drain.
+type Work struct {
+	Storage StorageWork
+	Offline OfflineWork
+	VMs     VMWork
+	Pods    PodWork
+	// OrphanTurns are the entries in the Lease of nodes that seem to have been deleted.
+	OrphanTurns []string
+}
+
+// survey finds the work. Storage comes first, since a volume that goes offline
+// changes what happens to the VMs and pods that use it.
+func survey(f Facts, mode Mode) (Work, Memory, verdict.Verdict) {
+	storageWork, storageVerdict := storage(f, mode)
+	vmWork, vmVerdict := vms(f, mode, storageWork)
+	podWork, podVerdict := pods(f, mode, storageWork)
+	offlineWork, offlineVerdict := offline(f, storageWork, podWork)
+	work := Work{Storage: storageWork, Offline: offlineWork, VMs: vmWork, Pods: podWork}
+	memory := Memory{rebuilds: storageWork.samples, pods: podWork.history}
+	return work, memory, verdict.All(storageVerdict, vmVerdict, podVerdict, offlineVerdict)
+}
+
+// Forecast lists what the drain will do to each object.
+func (w Work) Forecast() []model.Item {
+	return slices.Concat(w.Storage.forecast, w.VMs.forecast, w.Pods.forecast, w.Offline.forecast)
+}
+
+// Progress counts what is left.
+func (w Work) Progress() ds.Progress {
+	return ds.Progress{
+		VMs:      len(w.VMs.Migrate) + len(w.VMs.Evacuate) + len(w.VMs.Stop) + w.VMs.Awaited,
+		Pods:     len(w.Pods.Evict) + len(w.Pods.EvictLast),
+		Rebuilds: w.Storage.rebuilds,
+	}
+}
+
+type forecast []model.Item
+
+func (f *forecast) add(fate model.Fate, kind ds.Kind, ref model.Ref, note string) {
+	*f = append(*f, model.Item{Fate: fate, Kind: kind, Ref: ref, Note: phrase.Clip(note)})
+}

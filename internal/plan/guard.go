@@ -1,0 +1,41 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// The Versions of the SetGuard step.
+const (
+	armed  = "armed"
+	lifted = "lifted"
+)
+
+// setGuard makes the guard against local reboots follow the state. Its verdict has only warnings.
+func (m *machine) setGuard() verdict.Verdict {
+	v := verdict.Open()
+	if !m.in.Config.Guard {
+		return v
+	}
+	wanted := armed
+	if m.isIn(model.Confirming, model.Drained, model.Reconfirming, model.Leaving, model.Skipping, model.Acting, model.Acted) {
+		wanted = lifted
+	}
+	attempt := m.common.Once(model.SetGuard{Armed: wanted == armed}, wanted, time.Minute)
+	if attempt.Failed() {
+		v.Warn(verdict.Named(ds.KindAction, "guard"), ds.ReasonActionFailed, "the guard is not "+wanted+": "+attempt.Err, "check the key guard, and D-Bus")
+	}
+	return v
+}
+
+// guardLifted is open if a reboot would be let through.
+func (m *machine) guardLifted() verdict.Verdict {
+	attempt := m.lastAttempt(model.SetGuard{})
+	if !m.in.Config.Guard || attempt.Version == lifted && attempt.Succeeded() {
+		return verdict.Open()
+	}
+	return verdict.Working(verdict.Named(ds.KindAction, "guard"), ds.ReasonActionRunning, "lifting the guard against reboots")
+}

@@ -1,0 +1,60 @@
+package plan
+
+import (
+	"reflect"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/rollout"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+)
+
+func (m *machine) ownTurn() model.Turn { return m.cluster.Lease.Turns[m.self().Name] }
+
+func (m *machine) inLease() bool {
+	_, listed := m.cluster.Lease.Turns[m.self().Name]
+	return listed
+}
+
+// hasTurn does not trust an entry of an earlier operation, whose removal may be under way.
+func (m *machine) hasTurn() bool { return m.ownTurn().Held() && m.ownTurn().ID == m.record.Op.ID }
+
+// writeTurn makes this node's entry in the Lease what the activity wants.
+func (m *machine) writeTurn(a activity) verdict.Verdict {
+	switch {
+	case a.turn.remove && m.inLease():
+		return m.setTurn(m.common, model.SetTurn{Node: m.self().Name})
+	case a.turn.state != "":
+		turn := m.wantedTurn(a.turn)
+		if !reflect.DeepEqual(turn, m.ownTurn()) {
+			return m.setTurn(m.common, model.SetTurn{Node: m.self().Name, Turn: &turn})
+		}
+	}
+	return verdict.Open()
+}
+
+func (m *machine) wantedTurn(wish turnWish) model.Turn {
+	op := m.record.Op
+	current := m.ownTurn()
+	turn := model.Turn{
+		Node: m.self().Name, State: wish.state, ID: op.ID, BootID: m.in.BootID, Operation: op.Kind, Why: m.purpose(),
+		Shutdown: wish.shutdown, Rollouts: rollout.Names(m.facts(agentTimers)), Halted: wish.halted,
+	}
+	switch {
+	case turn.Held() && current.Held():
+		turn.Since = current.Since
+	case turn.Held():
+		turn.Since = m.now.Wall.UTC()
+	case op.StartedAt.Equal(current.Since): // the same moment may be spelt differently
+		turn.Since = current.Since
+	default:
+		turn.Since = op.StartedAt // its place in the queue
+	}
+	return turn
+}
+
+func (m *machine) setTurn(q *step.Queue, write model.SetTurn) verdict.Verdict {
+	lease := m.cluster.Lease
+	write.Holders = lease.Holders(write.Node, write.Turn)
+	return q.Do(write, lease.ResourceVersion)
+}

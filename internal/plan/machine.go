@@ -1,0 +1,161 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// The owners of timers.
+const (
+	agentTimers timer.Owner = iota // looked at in every decision
+	stateTimers                    // reset when the state changes
+	holdTimers                     // these three last for an operation
+	gateTimers
+	drainTimers
+)
+
+// machine is the working state of one call of Decide.
+type machine struct {
+	in    Snapshot
+	now   model.Time
+	table []transition
+
+	// record and memory start as copies of the snapshot's, and become the decision's.
+	record *model.Record
+	memory Memory
+	timers *timer.Set
+	fresh  *step.FreshRead
+
+	// cluster is the snapshot's, without another machine's marks and with damaged ones repaired.
+	cluster     model.Cluster
+	nodes       map[string]model.Node
+	identity    gate.Identity
+	nodeVerdict verdict.Verdict // why identity is not NodeOwn
+
+	// common has the steps and Events that do not depend on the state.
+	common   *step.Queue
+	intake   request.Intake
+	refusals []string
+	warnings verdict.Verdict
+
+	// What has happened in this decision.
+	expired       bool // drain.timeout has failed some requests
+	actionStarted bool
+	finished      *model.Summary
+}
+
+func newMachine(s Snapshot, now model.Time) *machine {
+	m := &machine{in: s, now: now, table: transitions(), memory: s.Memory, warnings: verdict.Open()}
+	m.record = new(s.Record.Clone())
+	readOlderRecord(m.record)
+	m.timers = timer.NewSet(s.Memory.timers, now)
+	m.fresh = &step.FreshRead{State: m.state(), Available: s.Cluster.Fresh}
+	m.common = m.newQueue()
+	return m
+}
+
+// maxTransitions is far more than one decision needs. Reaching it is a bug, which must not hang the agent.
+const maxTransitions = 20
+
+// run follows transitions until a state has nothing more to say, and returns what the agent does there.
+func (m *machine) run() activity {
+	for range maxTransitions {
+		m.mergeRequests()
+		current, e := m.next()
+		if e != stay {
+			m.fire(e, current)
+			continue
+		}
+		m.runTimeout(current)
+		if !m.timeoutReached() {
+			return current
+		}
+		m.failWaitingRequests(current)
+	}
+	stuck := m.newActivity(ds.Checking)
+	stuck.verdict.Unknown(verdict.Node(m.self().Name), ds.ReasonUndecided, "the agent does not come to rest in the state "+string(m.state()), "report this as a bug")
+	m.clock(agentTimers).WakeIn(time.Second)
+	return stuck
+}
+
+// next first looks for what can happen in any state: requests that come or go,
+// and a cluster that cannot be read. Only then does it ask the state's own handler.
+func (m *machine) next() (activity, event) {
+	if e := m.requestEvent(); m.accepts(e) {
+		return activity{}, e
+	}
+	if !m.knowsEnough() {
+		return m.whileUnreadable()
+	}
+	m.clock(stateTimers) // a condition that the handler does not mention has ended
+	switch m.state() {
+	case model.Waiting:
+		return m.waiting()
+	case model.Draining:
+		return m.draining()
+	case model.Preparing:
+		return m.preparing()
+	case model.Confirming, model.Reconfirming:
+		return m.confirming()
+	case model.Drained:
+		return m.drained()
+	case model.Leaving:
+		return m.leaving()
+	case model.Skipping:
+		return m.skipping()
+	case model.Acting:
+		return m.acting()
+	case model.Acted:
+		return m.acted()
+	case model.Pausing, model.BackingOut, model.Recovering:
+		return m.returning()
+	}
+	return m.idle()
+}
+
+func (m *machine) requestEvent() event {
+	switch {
+	case len(m.record.Requests) == 0 && m.expired:
+		return timedOut
+	case len(m.record.Requests) == 0:
+		return withdrawn
+	case m.finished != nil: // the next operation begins once this one's end has been published
+		return stay
+	case m.requests().Any(request.Unanswered), m.state() == model.Idle:
+		return requested
+	}
+	return stay
+}
+
+func (m *machine) state() model.State {
+	if m.record.Op == nil {
+		return model.Idle
+	}
+	return m.record.Op.State
+}
+
+func (m *machine) isIn(states ...model.State) bool { return slices.Contains(states, m.state()) }
+
+func (m *machine) isReturning() bool {
+	return m.isIn(model.Pausing, model.BackingOut, model.Recovering)
+}
+
+func (m *machine) requests() request.Set { return m.record.Requests }
+
+func (m *machine) self() model.Node { return m.cluster.Self }
+
+func (m *machine) clock(owner timer.Owner) *timer.Clock { return m.timers.Clock(owner) }
+
+func (m *machine) newQueue() *step.Queue {
+	return step.NewQueue(m.in.Cluster.Self.Name, m.in.Attempts, m.clock(agentTimers), m.fresh)
+}
+
+func (m *machine) lastAttempt(action model.Action) model.Attempt { return m.in.Attempts[action.Key()] }

@@ -1,0 +1,61 @@
+package request
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+type badAnnotation struct {
+	timer.Key
+	value string
+}
+
+// ReadAnnotation takes a request from the Node. It is recorded first and removed
+// from the Node afterwards, so it is used once whatever crashes.
+func (in *Intake) ReadAnnotation(node model.Node) {
+	value := node.Annotations[model.RequestAnnotation]
+	if value == in.Record.Annotation || in.Unsaved != "" {
+		return
+	}
+	if value == "" {
+		in.Record.Annotation = ""
+		return
+	}
+	command, valid := parseAnnotation(value)
+	if !valid {
+		in.refuseAnnotation(node, value)
+		return
+	}
+	in.Record.Annotation = value
+	refusal := in.Submit(command)
+	if refusal != "" {
+		in.Events = append(in.Events, model.WarningEvent("RequestRefused", value+": "+refusal))
+	}
+}
+
+// parseAnnotation reads a word and an optional reason, such as "reboot: new kernel".
+func parseAnnotation(value string) (command model.Command, valid bool) {
+	word, why, _ := strings.Cut(value, ":")
+	operation := ds.Operation(strings.ToLower(strings.TrimSpace(word)))
+	switch operation {
+	case ds.Reboot, ds.Shutdown, ds.Drain, ds.Rollout:
+		return model.Command{Request: model.Request{Source: "annotation", Operation: operation, Detail: strings.TrimSpace(why)}}, true
+	case "cancel":
+		return model.Command{Cancel: true}, true
+	}
+	return model.Command{}, false
+}
+
+func (in *Intake) refuseAnnotation(node model.Node, value string) {
+	const remedy = "set it to reboot, shutdown, drain, rollout or cancel"
+	message := fmt.Sprintf("%s is %q", model.RequestAnnotation, value)
+	in.Warnings.Warn(verdict.Node(node.Name), ds.ReasonBadInput, message, remedy)
+	if in.Clock.Began(badAnnotation{value: value}) {
+		in.Events = append(in.Events, model.WarningEvent("RequestRefused", message+"; "+remedy))
+	}
+}

@@ -1,0 +1,68 @@
+package request
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Submit takes in a command. It returns why that has not worked, or "".
+func (in *Intake) Submit(command model.Command) (refusal string) {
+	switch {
+	case command.Cancel:
+		return in.cancel(command.Request)
+	case in.Unsaved != "":
+		return "the request cannot be recorded: " + in.Unsaved
+	case command.Request.Operation == ds.Rollout:
+		return in.askForRollouts()
+	}
+	in.add(command.Request)
+	return ""
+}
+
+func (in *Intake) askForRollouts() (refusal string) {
+	if len(in.Config.Rollouts) == 0 {
+		return "no rollouts are configured"
+	}
+	in.Record.RolloutAsked = true
+	in.Record.Spent = slices.DeleteFunc(in.Record.Spent, func(r model.Request) bool { return r.List == RolloutList })
+	return ""
+}
+
+// cancel takes effect even if it cannot be recorded, since backing out is always
+// safe. The caller must then hear that it may not last.
+func (in *Intake) cancel(of model.Request) (refusal string) {
+	switch {
+	case of.Source != "":
+		in.cancelSource(of)
+	case in.Committed:
+		return fmt.Sprintf("too late: the %s has started", cmp.Or(Set(in.Record.Requests).Operation(), ds.Update))
+	default:
+		in.cancelAll()
+	}
+	if in.Unsaved != "" {
+		return "the cancellation cannot be recorded, so a restart of the agent would undo it; cancel again once this is cured: " + in.Unsaved
+	}
+	return ""
+}
+
+func (in *Intake) cancelSource(of model.Request) {
+	if !in.Committed {
+		Spend(in.Record, sameSource(of))
+	}
+	in.clearFailure(sameSource(of))
+}
+
+func (in *Intake) cancelAll() {
+	record := in.Record
+	in.Cancelled = true
+	record.RolloutAsked = false
+	record.Failure = nil
+	if Set(record.Requests).Any(FromRequester) { // they wait for an answer
+		Fail(record, FromRequester, ds.Failure{Reason: ds.ReasonCancelled, Message: "an operator has cancelled the drain", At: in.Clock.Now().Wall.UTC()})
+	}
+	Spend(record, Every)
+}

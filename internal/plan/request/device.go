@@ -1,0 +1,72 @@
+package request
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// clockSkew is how far a controller's clock may be ahead of the node's.
+const clockSkew = 5 * time.Minute
+
+// ReadDevice turns changed counters into requests. It reports whether the device
+// config counts: if not, no other part of it may be used either.
+func (in *Intake) ReadDevice(device model.Device) (accepted bool) {
+	if device.Problem != nil {
+		in.WarnOf(*device.Problem)
+	}
+	if !device.Known || !in.acceptTimestamp(device.Timestamp) {
+		return false
+	}
+	in.Record.RebootCounter = in.readCounter(ds.Reboot, in.Record.RebootCounter, device.Reboot)
+	in.Record.ShutdownCounter = in.readCounter(ds.Shutdown, in.Record.ShutdownCounter, device.Shutdown)
+	return true
+}
+
+// acceptTimestamp refuses a config that is older than one seen before. A time in
+// the future is never kept, since it would make every later config look old.
+func (in *Intake) acceptTimestamp(timestamp time.Time) bool {
+	record := in.Record
+	if in.inTheFuture(record.ConfigTime) {
+		record.ConfigTime = time.Time{}
+	}
+	subject := verdict.Named(ds.KindSource, "device config")
+	switch {
+	case timestamp.IsZero() || timestamp.Equal(record.ConfigTime):
+	case timestamp.Before(record.ConfigTime):
+		in.Warnings.Warn(subject, ds.ReasonBadInput,
+			fmt.Sprintf("its config_timestamp %s is older than %s, which has been seen", phrase.Time(timestamp), phrase.Time(record.ConfigTime)),
+			"send a config with a later timestamp, or with none; until then it changes nothing")
+		return false
+	case in.inTheFuture(timestamp):
+		in.Warnings.Warn(subject, ds.ReasonBadInput,
+			fmt.Sprintf("its config_timestamp %s is in the future, so the config is obeyed but its timestamp is not kept", phrase.Time(timestamp)),
+			"check the clocks of the controller and of this node")
+	default:
+		record.ConfigTime = timestamp.UTC()
+	}
+	return true
+}
+
+func (in *Intake) inTheFuture(t time.Time) bool {
+	now := in.Clock.Now()
+	return now.ClockIsSet() && t.After(now.Wall.Add(clockSkew))
+}
+
+// readCounter returns the value to record. The first one ever seen orders nothing.
+func (in *Intake) readCounter(operation ds.Operation, recorded, current *uint32) *uint32 {
+	if current == nil {
+		return recorded
+	}
+	if recorded != nil && *recorded != *current {
+		in.add(model.Request{
+			Source: ControllerPrefix + string(operation), ID: fmt.Sprint(*current),
+			Operation: operation, Detail: fmt.Sprintf("counter %d", *current),
+		})
+	}
+	return current
+}

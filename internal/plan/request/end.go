@@ -1,0 +1,46 @@
+package request
+
+import (
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Spend removes requests from the record, in such a way that their lists do not
+// bring them back. It returns them.
+func Spend(record *model.Record, which func(model.Request) bool) (spent []model.Request) {
+	for _, r := range record.Requests {
+		if !which(r) {
+			continue
+		}
+		spent = append(spent, r)
+		if r.List != "" {
+			record.Spent = append(record.Spent, r)
+		}
+	}
+	record.Requests = slices.DeleteFunc(record.Requests, which)
+	return spent
+}
+
+// IsSpent reports whether the request has been dealt with.
+func IsSpent(record *model.Record, r model.Request) bool {
+	return Set(record.Spent).Any(sameRequest(r))
+}
+
+// SpendOnBoot answers every request with a boot, whoever caused it, so that one
+// request is at most one reboot.
+func SpendOnBoot(record *model.Record) {
+	// A boot neither installs a staged version nor replaces a driver's pod: those lists ask again.
+	asksAgain := func(r model.Request) bool { return r.List == UpdateList || r.List == RolloutList }
+	record.Requests = slices.DeleteFunc(record.Requests, asksAgain)
+	Spend(record, Every)
+}
+
+// Fail spends requests, and keeps the cause in the record until they are withdrawn or made again.
+func Fail(record *model.Record, which func(model.Request) bool, cause ds.Failure) {
+	cause.Message = phrase.Clip(cause.Message)
+	failed := Spend(record, which)
+	record.Failure = &model.Failure{Failure: cause, Requests: failed, Cordoned: record.Op != nil && record.Op.Cordoned}
+}

@@ -1,0 +1,125 @@
+package request
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Intake brings the record's requests in line with their sources, during one decision.
+type Intake struct {
+	Record *model.Record
+	Config model.Config
+	Clock  *timer.Clock
+	// Unsaved is why the record cannot be written.
+	Unsaved string
+	// Committed is set when something has started that cannot be called back.
+	// No request is withdrawn then.
+	Committed bool
+
+	// Arrived is set when a request is new, or has been made again.
+	Arrived bool
+	// Cancelled is set when an operator has cancelled everything.
+	Cancelled bool
+	Warnings  verdict.Verdict
+	Events    []model.Event
+}
+
+// Sync withdraws what the lists have dropped, and adds what is new in them.
+func (in *Intake) Sync(lists map[string]model.RequestList) {
+	in.dropWithdrawn(lists)
+	for _, name := range slices.Sorted(maps.Keys(lists)) {
+		for _, r := range lists[name].Requests {
+			r.List = name
+			if !IsSpent(in.Record, r) {
+				in.add(r)
+			}
+		}
+		in.WarnOf(lists[name].Problems...)
+	}
+}
+
+// WarnOf names inputs that cannot be used.
+func (in *Intake) WarnOf(problems ...model.Problem) {
+	for _, p := range problems {
+		kind := ds.KindSource
+		if strings.HasPrefix(p.Where, "/") {
+			kind = ds.KindFile
+		}
+		in.Warnings.Warn(verdict.Named(kind, p.Where), ds.ReasonBadInput, p.Message, "correct it; until then it changes nothing")
+	}
+}
+
+func (in *Intake) dropWithdrawn(lists map[string]model.RequestList) {
+	record := in.Record
+	// A source that has replaced its request still asks, but the old request is gone.
+	sourceGone := func(r model.Request) bool { return dropped(lists[r.List], r, sameSource(r)) }
+	requestGone := func(r model.Request) bool { return dropped(lists[r.List], r, sameRequest(r)) }
+	if !in.Committed {
+		record.Requests = slices.DeleteFunc(record.Requests, sourceGone)
+	}
+	record.Spent = slices.DeleteFunc(record.Spent, requestGone)
+	in.clearFailure(requestGone)
+}
+
+// dropped reports whether it is certain that the request's list has no match for it any more.
+func dropped(list model.RequestList, r model.Request, match func(model.Request) bool) bool {
+	unreadable := slices.ContainsFunc(list.Problems, func(p model.Problem) bool { return p.Source == r.Source })
+	return r.List != "" && !list.Pending && !unreadable && !Set(list.Requests).Any(match)
+}
+
+func sameSource(r model.Request) func(model.Request) bool {
+	return func(other model.Request) bool { return other.Source == r.Source }
+}
+
+func sameRequest(r model.Request) func(model.Request) bool {
+	return func(other model.Request) bool { return other.Source == r.Source && other.ID == r.ID }
+}
+
+// clearFailure takes those requests out of the failure, which ends with its last one.
+func (in *Intake) clearFailure(which func(model.Request) bool) {
+	failure := in.Record.Failure
+	if failure == nil {
+		return
+	}
+	failure.Requests = slices.DeleteFunc(failure.Requests, which)
+	if len(failure.Requests) == 0 {
+		in.Record.Failure = nil
+	}
+}
+
+// add records a request, in place of its source's earlier one.
+func (in *Intake) add(r model.Request) {
+	record := in.Record
+	r.Detail = phrase.Clip(r.Detail)
+	r.At = in.Clock.Now().Wall.UTC()
+	r.Answered = false
+	i := slices.IndexFunc(record.Requests, sameSource(r))
+	if i < 0 {
+		record.Requests = append(record.Requests, r)
+		in.noteArrival()
+		return
+	}
+	earlier := record.Requests[i]
+	r.At = earlier.At
+	// A requester that asks again waits to see a drain in progress, and then a Complete of its own.
+	askedAgain := earlier.Operation != r.Operation || FromRequester(r) && earlier.ID != r.ID
+	if askedAgain {
+		in.noteArrival()
+	} else {
+		r.Answered = earlier.Answered
+	}
+	record.Requests[i] = r
+}
+
+func (in *Intake) noteArrival() {
+	in.Arrived = true
+	in.Record.Failure = nil
+	in.Record.Interrupted = false
+}

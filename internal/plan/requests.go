@@ -1,0 +1,169 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/rollout"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/update"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// keptBoots is how many earlier boot IDs the record keeps.
+const keptBoots = 16
+
+// noticeBoot ends the operation and its requests if the host has booted.
+func (m *machine) noticeBoot() {
+	record := m.record
+	if record.BootID == m.in.BootID {
+		return
+	}
+	if record.BootID != "" {
+		record.EarlierBoots = lastOf(append(record.EarlierBoots, record.BootID), keptBoots)
+	}
+	record.BootID = m.in.BootID
+	record.BootUp = m.now.Up
+	record.Interrupted = false
+	m.fire(booted, activity{})
+	update.NoteBoot(&record.Update)
+	request.SpendOnBoot(record)
+}
+
+func lastOf[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
+
+// acceptRequests brings the record's requests in line with every source.
+func (m *machine) acceptRequests() {
+	m.intake = request.Intake{Record: m.record, Config: m.in.Config, Clock: m.clock(agentTimers), Unsaved: m.in.Unsaved, Committed: m.committed()}
+	if m.intake.ReadDevice(m.in.Device) {
+		m.memory.deviceItems = m.in.Device.Items
+		if !m.committed() {
+			update.Follow(&m.record.Update, m.in.Device)
+		}
+	}
+	m.warnings.Add(m.updater(m.common).Advance())
+
+	// A fresh read may be ahead of the watch, which would then show the annotation a second time.
+	if m.identity == gate.NodeOwn && !m.cluster.Fresh {
+		m.intake.ReadAnnotation(m.self())
+	}
+	for _, command := range m.in.Commands {
+		m.refusals = append(m.refusals, m.intake.Submit(command))
+	}
+	if m.intake.Cancelled {
+		m.giveUpWhatIsStuck()
+	}
+
+	lists := map[string]model.RequestList{
+		request.UpdateList:  update.Requests(m.record.Update),
+		request.RolloutList: m.rolloutRequests(),
+	}
+	maps.Copy(lists, m.in.Lists)
+	m.intake.Sync(lists)
+	m.intake.WarnOf(m.in.Problems...)
+}
+
+func (m *machine) updater(q *step.Queue) update.Updater {
+	return update.Updater{Record: m.record, Config: m.in.Config, Now: m.now, Queue: q}
+}
+
+func (m *machine) rolloutRequests() model.RequestList {
+	if m.identity != gate.NodeOwn {
+		return model.RequestList{Pending: true}
+	}
+	list, warnings := rollout.Requests(m.in.Config, m.cluster, m.record.RolloutAsked)
+	m.warnings.Add(warnings)
+	if len(list.Requests) == 0 {
+		m.record.RolloutAsked = false
+	}
+	return list
+}
+
+// giveUpWhatIsStuck is the part of an operator's cancel that goes beyond the requests.
+func (m *machine) giveUpWhatIsStuck() {
+	update.Abandon(m.record)
+	m.memory.damagedMarks = verdict.Open()
+	op := m.record.Op
+	if op == nil {
+		return
+	}
+	if op.HookDue(model.RunAfterBoot, m.in.Config) && m.lastAttempt(model.Run{Command: model.RunAfterBoot}).Failed() {
+		op.Hooks = append(op.Hooks, model.RunAfterBoot)
+	}
+	if len(op.Drivers) > 0 && op.Outcome != "" {
+		op.Outcome = model.Withdrawn
+	}
+	op.Drivers = nil
+}
+
+// mergeRequests makes the operation serve the requests as they are now. One that
+// has an outcome serves none: they wait for the next.
+func (m *machine) mergeRequests() {
+	op := m.record.Op
+	if op == nil || op.Outcome != "" || len(m.record.Requests) == 0 {
+		return
+	}
+	for _, r := range m.record.Requests {
+		m.noteAsked(request.Published(r))
+	}
+	if m.isIn(model.Acting, model.Acted) {
+		return
+	}
+	op.Kind = m.requests().Operation()
+	if m.action() == "" {
+		return
+	}
+	// A request whose action is still to run waits again, also if Complete has been
+	// published for it while another outranked it.
+	for i, r := range m.record.Requests {
+		if r.Operation == op.Kind {
+			m.record.Requests[i].Answered = false
+		}
+	}
+}
+
+func (m *machine) noteAsked(r ds.Request) {
+	op := m.record.Op
+	same := func(other ds.Request) bool {
+		return other.Source == r.Source && other.Operation == r.Operation && slices.Equal(other.Overrides, r.Overrides)
+	}
+	if slices.ContainsFunc(op.Asked, same) {
+		return
+	}
+	op.Asked = append(op.Asked, r)
+	if len(r.Overrides) > 0 {
+		m.common.Announce(model.WarningEvent("Overridden", fmt.Sprintf("%s (%s) allows: %s", r.Source, r.Detail, strings.Join(r.Overrides, ", "))))
+	}
+}
+
+// committed reports whether something has started that cannot be called back.
+func (m *machine) committed() bool {
+	return m.isIn(model.Acting, model.Acted) || m.lastAttempt(model.Run{Command: model.RunActivate}).Running
+}
+
+// mayBeActing reports whether the host may go down at any moment: a requester has
+// been answered, or the agent has started its action.
+func (m *machine) mayBeActing() bool {
+	return m.requests().Any(request.Answered) || m.record.Op.ActedUp != 0
+}
+
+// purpose says to people what the operation is for.
+func (m *machine) purpose() string {
+	op := m.record.Op
+	var sources []string
+	for _, r := range op.Asked {
+		if !slices.Contains(sources, r.Source) {
+			sources = append(sources, r.Source)
+		}
+	}
+	if len(sources) == 0 {
+		return string(op.Kind)
+	}
+	return fmt.Sprintf("%s, asked by %s", op.Kind, strings.Join(sources, " and "))
+}

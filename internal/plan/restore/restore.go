@@ -1,0 +1,153 @@
+// Package restore puts the node back to work, after a boot or to back out. It
+// goes by the marks in the cluster, so it also cleans up after a lost record.
+package restore
+
+import (
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/rollout"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Task is one part of the way back. They are done in this order.
+type Task int
+
+// The tasks.
+const (
+	AwaitNode      Task = iota // the boot, the drivers and the afterBoot hook
+	Uncordon                   // lift the agent's own cordon
+	StartWorkloads             // and delete the agent's migrations
+	AwaitReplicas              // this node's own
+	TidyUp                     // remove extra copies, and check that no mark is left
+	Done
+)
+
+// Progress is how far the way back has come.
+type Progress struct {
+	Task    Task
+	Verdict verdict.Verdict
+	// Halted lists the releases of drivers that do not become ready.
+	Halted []string
+	// Memory is for the next call of Advance.
+	Memory gate.Memory
+}
+
+// Needed reports whether anything may have to be undone.
+func Needed(f gate.Facts) bool {
+	return f.Op.Cordoned || f.Op.StorageDown || f.Op.Inherited || f.Cluster.Self.CordonedByAgent()
+}
+
+// MayUncordonAtOnce reports whether there is neither a boot nor a driver to wait
+// for. Lifting the cordon then needs nothing but the Node.
+func MayUncordonAtOnce(f gate.Facts) bool { return !bootedCordoned(f) && len(f.Op.Drivers) == 0 }
+
+// bootedCordoned reports whether the node has booted since it was taken out.
+// The mark has the boot ID of the cordon, and tells this even without a record.
+func bootedCordoned(f gate.Facts) bool {
+	cordonedIn, marked := f.Cluster.Self.Annotations[model.CordonAnnotation]
+	if marked {
+		return f.Op.Booted || cordonedIn != f.BootID
+	}
+	return f.Op.Booted && f.Op.Cordoned
+}
+
+type restorer struct {
+	gate.Facts
+	op    *model.Operation
+	queue *step.Queue
+}
+
+// Advance queues the next steps, and takes out of op what has been undone. The whole cluster must be synced.
+func Advance(f gate.Facts, op *model.Operation, q *step.Queue) Progress {
+	r := restorer{Facts: f, op: op, queue: q}
+	v := DeleteMigrations(f, q, func(model.Migration) bool { return true })
+
+	halted, node := r.awaitNode()
+	v.Add(node)
+	if !node.IsOpen() {
+		return Progress{Task: AwaitNode, Verdict: v, Halted: halted}
+	}
+	op.Drivers = nil
+
+	if f.Cluster.Self.CordonedByAgent() {
+		v.Work(verdict.Node(f.Self()), ds.ReasonRestoring, "lifting the cordon")
+		return Progress{Task: Uncordon, Verdict: v}
+	}
+
+	v.Add(r.startWorkloads())
+	if !v.IsOpen() {
+		return Progress{Task: StartWorkloads, Verdict: v}
+	}
+
+	// A shutdown may be the last thing that the battery allows, and cannot wait for rebuilds.
+	if op.StorageDown && f.TurnOf(f.Self()).Held() && !f.Requests.StaysDown() {
+		memory, replicas := gate.OwnReplicas(f)
+		v.Add(replicas)
+		if !v.IsOpen() {
+			return Progress{Task: AwaitReplicas, Verdict: v, Memory: memory}
+		}
+	}
+
+	v.Add(r.removeCopies())
+	if v.IsOpen() {
+		v.Add(r.confirmNoMarkIsLeft())
+	}
+	if !v.IsOpen() {
+		return Progress{Task: TidyUp, Verdict: v}
+	}
+	return Progress{Task: Done, Verdict: v}
+}
+
+func (r *restorer) awaitNode() (halted []string, v verdict.Verdict) {
+	booted := bootedCordoned(r.Facts)
+	if booted {
+		v = gate.NodeIsUp(r.Facts)
+		if !v.IsOpen() {
+			return nil, v
+		}
+	}
+	halted, v = rollout.AwaitDrivers(r.Facts, r.queue)
+	if booted && v.IsOpen() {
+		v.Add(r.queue.RunHook(model.RunAfterBoot, r.Config, r.op))
+	}
+	return halted, v
+}
+
+// startWorkloads starts all that the operation has stopped.
+func (r *restorer) startWorkloads() verdict.Verdict {
+	haltedVMs := slices.ContainsFunc(r.Cluster.KubeVirt.VMs, func(vm model.VM) bool { return vm.StoppedBy(r.Self()) })
+	if !haltedVMs && len(r.op.Deleted) == 0 && len(r.op.Scaled) == 0 {
+		return verdict.Open()
+	}
+	if r.op.StorageDown {
+		managers := gate.InstanceManagersUp(r.Facts)
+		if !managers.IsOpen() {
+			return managers
+		}
+	}
+	v := r.startVMs()
+	v.Add(r.scaleUp())
+	v.Add(r.recreateVMIs())
+	return v
+}
+
+type noMarkIsLeft struct{ timer.Key }
+
+// confirmNoMarkIsLeft reads the cluster afresh once, if this agent has sent a
+// change that its watches may not show yet.
+func (r *restorer) confirmNoMarkIsLeft() verdict.Verdict {
+	if !r.queue.HasTried(model.VerbMigrate, model.VerbSetRunStrategy, model.VerbSetReplicas) {
+		return verdict.Open()
+	}
+	v := verdict.Open()
+	if !r.Clock.Running(noMarkIsLeft{}) {
+		v = r.queue.Confirm(model.ScopeAll)
+	}
+	r.Clock.Latch(noMarkIsLeft{}, v.IsOpen())
+	return v
+}

@@ -1,0 +1,94 @@
+package restore
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// scaleUp gives the workloads that were scaled to zero their size back.
+func (r *restorer) scaleUp() verdict.Verdict {
+	v := verdict.Open()
+	var left []model.Workload
+	for _, workload := range r.op.Scaled {
+		scale := model.Scale{Workload: workload, From: 0, To: workload.Replicas}
+		attempt := r.queue.Once(scale, "up/"+r.op.ID, step.LastRetry)
+		if attempt.Succeeded() {
+			continue
+		}
+		left = append(left, workload)
+		v.Add(step.Failure(scale, attempt))
+		v.Work(verdict.About(ds.KindPod, workload.Ref), ds.ReasonRestoring, fmt.Sprintf("scaling the %s back to %d", workload.Kind, workload.Replicas))
+	}
+	r.op.Scaled = left
+	return v
+}
+
+// removeCopies takes away the extra replicas that the agent has added.
+func (r *restorer) removeCopies() verdict.Verdict {
+	v := verdict.Open()
+	for _, volume := range r.Cluster.Longhorn.Volumes {
+		if volume.CopiedBy(r.Self()) {
+			v.Work(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonRestoring, "removing the extra copy")
+			v.Add(r.removeCopy(volume))
+		}
+	}
+	return v
+}
+
+// removeCopy first puts the settings back, so that Longhorn builds no
+// replacement. Then it deletes the replica, and last of all the mark.
+func (r *restorer) removeCopy(volume model.Volume) verdict.Verdict {
+	before := volume.Mark
+	change := model.SetReplicas{Ref: volume.Ref, Attached: volume.Attached, Mark: before}
+	if volume.NumberOfReplicas != before.NumberOfReplicas {
+		change.NumberOfReplicas = before.NumberOfReplicas
+	}
+	if volume.OfflineRebuilding == "enabled" && before.OfflineRebuilding != "enabled" {
+		change.OfflineRebuilding = cmp.Or(before.OfflineRebuilding, "ignored")
+	}
+	if change.NumberOfReplicas != 0 || change.OfflineRebuilding != "" {
+		return r.queue.Do(change, volume.ResourceVersion)
+	}
+	if extra := r.surplusReplica(volume); extra != "" {
+		return r.removeReplica(model.RemoveReplica{Volume: volume.Ref, Replica: extra})
+	}
+	change.Mark = nil
+	return r.queue.Do(change, volume.ResourceVersion)
+}
+
+// removeReplica deletes data, so each deletion is decided on a fresh read of its own.
+func (r *restorer) removeReplica(removal model.RemoveReplica) verdict.Verdict {
+	if r.LastAttempt(removal).Succeeded() {
+		return verdict.Open()
+	}
+	fresh := r.queue.Confirm(model.ScopeAll)
+	if !fresh.IsOpen() {
+		return fresh
+	}
+	return r.queue.Do(removal, "")
+}
+
+// surplusReplica names a replica that the agent has added, if the volume has enough good ones without it.
+func (r *restorer) surplusReplica(volume model.Volume) string {
+	for _, extra := range volume.Replicas {
+		if slices.Contains(volume.Mark.Originals, extra.Name) {
+			continue
+		}
+		others := 0
+		for _, other := range volume.Replicas {
+			if other.Name != extra.Name && r.IsGoodCopy(volume, other) {
+				others++
+			}
+		}
+		if others >= volume.Mark.NumberOfReplicas {
+			return extra.Name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,90 @@
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// restartGrace is how long a restarted agent waits for an action that its predecessor may have started.
+const restartGrace = 2 * time.Second
+
+// action is the configured command that carries out the operation, or "" if the agent has none to run.
+func (m *machine) action() model.HostCommand {
+	command := commandFor(m.record.Op.Kind)
+	if !m.in.Config.Commands[command] {
+		return ""
+	}
+	return command
+}
+
+func commandFor(operation ds.Operation) model.HostCommand {
+	switch operation {
+	case ds.Reboot, ds.Update:
+		return model.RunReboot
+	case ds.Shutdown:
+		return model.RunShutdown
+	}
+	return ""
+}
+
+// acting starts the command in the decision that enters the state, and then follows it.
+func (m *machine) acting() (activity, event) {
+	op := m.record.Op
+	a := m.actingActivity()
+	run := model.Run{Command: commandFor(op.Kind), Operation: op.Kind}
+	version := op.ActedUp.String()
+	attempt := m.lastAttempt(run)
+	switch {
+	case m.actionStarted:
+		a.queue.Once(run, version, step.NoRetry)
+	case attempt.Version != version:
+		return a, m.afterAgentRestart()
+	case attempt.Running:
+	case attempt.Succeeded() || attempt.Signalled: // a shutdown kills the command that has started it
+		return a, actionDone
+	default:
+		m.failRequests(request.Every, ds.ReasonActionFailed, fmt.Sprintf("the %s action has failed: %s", run.Command, attempt.Err))
+		return a, failed
+	}
+	return a, stay
+}
+
+// afterAgentRestart has the action run again. In the same boot that is still one
+// reboot, but the gates must be confirmed once more first.
+func (m *machine) afterAgentRestart() event {
+	op := m.record.Op
+	switch {
+	case !m.clock(stateTimers).Passed(op.ActedUp + restartGrace):
+		return stay
+	case op.Site && op.Kind == ds.Shutdown:
+		return siteStopped
+	}
+	return agentRestarted
+}
+
+// acted waits for the power to go.
+func (m *machine) acted() (activity, event) {
+	op := m.record.Op
+	a := m.actingActivity()
+	limit := m.in.Config.ActionTimeout
+	if !m.clock(stateTimers).Passed(op.ActedUp + limit) {
+		return a, stay
+	}
+	message := fmt.Sprintf("the %s action has run, but the node is still up after %s", commandFor(op.Kind), phrase.Duration(limit))
+	m.failRequests(request.Every, ds.ReasonActionFailed, message)
+	return a, failed
+}
+
+func (m *machine) actingActivity() activity {
+	a := m.newActivity(ds.Complete)
+	if m.record.Op.Kind == ds.Shutdown {
+		a.turn = leavingTurn()
+	}
+	return a
+}

@@ -1,0 +1,71 @@
+package plan
+
+import (
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// confirming lets the node go only on a fresh read, since a watch can fall silent without a word.
+func (m *machine) confirming() (activity, event) {
+	a, report, e := m.recheck()
+	if !a.verdict.IsOpen() {
+		return a, e
+	}
+	if m.needsPreparation() { // a request has come that needs it
+		return a, gateClosed
+	}
+	a.verdict.Add(m.mayAnswer())
+	if !a.verdict.IsOpen() {
+		return a, stay
+	}
+	a.verdict.Add(a.queue.Confirm(model.ScopeGates))
+	switch {
+	case !a.verdict.IsOpen():
+		return a, stay
+	case report.Mode == gate.SiteShutdown:
+		return a, siteStopped
+	case m.action() != "":
+		return a, actionDue
+	}
+	return a, confirmed
+}
+
+// drained says Complete for as long as the watches show every gate open.
+func (m *machine) drained() (activity, event) {
+	a, _, e := m.recheck()
+	if !a.verdict.IsOpen() {
+		return a, e
+	}
+	a.phase = ds.Complete
+	if m.requests().StaysDown() {
+		a.turn = leavingTurn()
+	}
+	return a, stay
+}
+
+// mayAnswer is what Complete and the action need beside a drained node.
+func (m *machine) mayAnswer() verdict.Verdict {
+	v := m.guardLifted()
+	if m.requests().Any(request.Unanswered) {
+		v.Add(gate.RecordWritable(m.facts(agentTimers)))
+	}
+	if m.intake.Arrived {
+		// EVE acts when its status changes from "in progress" to Complete, so it must see both.
+		v.Work(verdict.Node(m.self().Name), ds.ReasonReading, "taking up a new request")
+		m.clock(agentTimers).WakeSoon()
+	}
+	return v
+}
+
+// complete is the end of a state that stays where it is if the agent has no action to run.
+func (m *machine) complete(a activity) (activity, event) {
+	if m.action() != "" {
+		return a, actionDue
+	}
+	m.answerRequests(a)
+	a.phase = ds.Complete
+	return a, stay
+}

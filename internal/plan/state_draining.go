@@ -1,0 +1,91 @@
+package plan
+
+import (
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/drain"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// draining empties the node. Every gate is checked at every decision, since any may close at any time.
+func (m *machine) draining() (activity, event) {
+	a, report := m.assess()
+	switch {
+	case report.Standing() != gate.Clear:
+		return m.standBy(a, report)
+	case !m.hasTurn():
+		return m.takeTurn(a)
+	}
+
+	a = m.advanceDrain(a, report)
+	if a.cordon == setCordon && !m.record.Op.Cordoned {
+		m.noteCordon()
+	}
+	switch {
+	case !a.verdict.IsOpen():
+		return a, stay
+	case !m.needsPreparation():
+		return a, ready
+	}
+
+	// Preparation cannot be undone and takes time, so the gates are confirmed both before and after it.
+	a.phase = ds.Confirming
+	a.verdict.Add(a.queue.Confirm(model.ScopeGates))
+	if !a.verdict.IsOpen() {
+		return a, stay
+	}
+	return a, preparationDue
+}
+
+// advanceDrain adds the drain's next steps to the activity. Its verdict is then open if the node is empty.
+func (m *machine) advanceDrain(a activity, report gate.Report) activity {
+	progress := drain.Advance(m.facts(drainTimers), report, m.record.Op, a.queue)
+	a.phase = progress.Phase
+	a.verdict = progress.Verdict
+	a.turn.state = model.TurnHolding
+	if progress.Stopped {
+		a.turn.state = model.TurnStopped
+	}
+	if progress.Cordon {
+		a.cordon = setCordon
+	}
+	return a
+}
+
+func (m *machine) noteCordon() {
+	op := m.record.Op
+	op.Cordoned = true
+	op.VirtWasDown = m.self().Labels[model.VirtSchedulableLabel] != "true"
+	message := "draining for " + m.purpose()
+	for _, r := range m.record.Requests {
+		if r.Detail != "" {
+			message += " (" + r.Detail + ")"
+		}
+	}
+	m.common.Announce(model.NormalEvent("DrainStarted", message))
+}
+
+// recheck is how each state after Draining begins: it goes through the gates and
+// the drain again. If the node is still empty, the activity's verdict is open.
+// Otherwise the handler returns the activity and the event as they are.
+func (m *machine) recheck() (activity, gate.Report, event) {
+	a, report := m.assess()
+	standing := report.Standing()
+	switch {
+	case standing == gate.Unknown && m.accepts(unreadable):
+		return a, report, unreadable
+	case standing == gate.Unknown:
+		return a, report, stay
+	case standing != gate.Clear:
+		return a, report, gateClosed
+	case !m.hasTurn():
+		a, _ = m.takeTurn(a)
+		return a, report, gateClosed
+	}
+	a = m.advanceDrain(a, report)
+	if !a.verdict.IsOpen() {
+		return a, report, gateClosed
+	}
+	a.phase = ds.Confirming
+	return a, report, stay
+}

@@ -1,0 +1,131 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/restore"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// How long the way back may show no progress before it counts as stalled. A node
+// that does not come up is given less, since the next request may well be its
+// cure: a reboot, or the old version.
+const (
+	bootPatience    = time.Minute
+	restorePatience = 10 * time.Minute
+)
+
+// returning puts the node back to work. Pausing, BackingOut and Recovering differ
+// in why that is done and in what follows, but the way back is the same.
+func (m *machine) returning() (activity, event) {
+	a := m.returningActivity()
+	if !m.mustRestore() {
+		return m.releaseTurn(a)
+	}
+	f := m.facts(stateTimers)
+	f.Memory = m.in.Memory.ownReplicas
+	progress := restore.Advance(f, m.record.Op, a.queue)
+	m.memory.ownReplicas = progress.Memory
+	a.verdict.Add(progress.Verdict)
+	a.turn.halted = progress.Halted
+	a.atWork = progress.Task > restore.StartWorkloads
+	if progress.Task > restore.AwaitNode {
+		a.cordon = liftCordon
+	}
+	if progress.Task == restore.Done {
+		return m.releaseTurn(a)
+	}
+
+	a.stalled = m.hasStalled(progress)
+	if a.stalled && progress.Task == restore.StartWorkloads {
+		// A VM that cannot be started is tried for ever, but does not hold up the site.
+		a.turn = turnWish{remove: true}
+	}
+	return m.considerNextOperation(a)
+}
+
+// returningActivity is what can be done for the way back with only the Node and the Lease.
+func (m *machine) returningActivity() activity {
+	a := m.newActivity(ds.BackingOut)
+	if m.isIn(model.Recovering) {
+		a.phase = ds.Recovering
+	}
+	switch {
+	case m.ownTurn().Held() && m.mustRestore():
+		a.turn.state = model.TurnReturning
+	case !m.isIn(model.Pausing) || !m.mustRestore():
+		a.turn.remove = true
+	}
+	if restore.MayUncordonAtOnce(m.facts(agentTimers)) {
+		a.cordon = liftCordon
+	}
+	return a
+}
+
+func (m *machine) mustRestore() bool { return restore.Needed(m.facts(agentTimers)) }
+
+// withoutProgress is another timer whenever the task or a percentage changes.
+type withoutProgress struct {
+	timer.Key
+	task    restore.Task
+	percent int
+}
+
+func (m *machine) hasStalled(progress restore.Progress) bool {
+	condition := withoutProgress{task: progress.Task}
+	for _, b := range progress.Verdict.Blockers() {
+		if b.Percent != nil {
+			condition.percent += *b.Percent
+		}
+	}
+	patience := restorePatience
+	if progress.Task == restore.AwaitNode {
+		patience = bootPatience
+	}
+	return m.clock(stateTimers).Lasted(condition, patience) || len(progress.Halted) > 0
+}
+
+// releaseTurn ends the way back, once the watch shows that the turn is free.
+func (m *machine) releaseTurn(a activity) (activity, event) {
+	a.atWork = true
+	a.turn = turnWish{remove: true}
+	// The outcome of an update depends on the version that runs now.
+	checkingVersion := m.record.Update.Booted && !m.lastAttempt(model.Run{Command: model.RunOSVersion}).Failed()
+	// On a fresh read the watch may still be behind, and Idle would take what it shows for stray marks.
+	if m.cluster.Fresh {
+		m.clock(agentTimers).WakeSoon()
+	}
+	if !m.inLease() && !m.cluster.Fresh && !checkingVersion {
+		return a, backAtWork
+	}
+	a.verdict.Work(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonRestoring, "releasing the turn")
+	return m.considerNextOperation(a)
+}
+
+// considerNextOperation looks after the requests that wait behind the way back.
+// If that has stalled and they could go ahead, they take over what is left undone.
+// As long as they could not, the way back goes on.
+func (m *machine) considerNextOperation(a activity) (activity, event) {
+	if len(m.record.Requests) == 0 || !m.knowsCluster() {
+		return a, stay
+	}
+	report := m.checkGates(a.queue)
+	a.excused = report.ExcusesWait()
+	if !a.stalled || m.requests().Operation() == ds.Rollout {
+		return a, stay
+	}
+	standing := report.Standing()
+	if standing == gate.Clear {
+		return a, superseded
+	}
+	a.verdict.Add(report.Verdict())
+	if a.turn.state == "" {
+		a.turn = turnWish{state: placeInQueue(standing), halted: a.turn.halted}
+	}
+	a.turn.shutdown = m.requests().StaysDown() && report.Holds.IsOpen()
+	return a, stay
+}

@@ -1,0 +1,88 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// withoutAPIAfter is how long --without-api gives an API that may only be starting.
+const withoutAPIAfter = 10 * time.Second
+
+// skipPermission is someone's word that the operation may go ahead undrained.
+type skipPermission struct {
+	after time.Duration // how long the API must have failed
+	cause string
+}
+
+// permissionToSkip returns the permission that covers the way in which the API fails now, if there is one.
+func (m *machine) permissionToSkip() (permission skipPermission, found bool) {
+	if m.requests().Overrides().WithoutAPI && m.readFailure() != "" {
+		return skipPermission{withoutAPIAfter, "the API cannot be read, and --without-api allows going on"}, true
+	}
+	// EVE's way out when Kubernetes is dead and only a reboot may bring it back.
+	after := cmp.Or(m.memory.deviceItems.SkipAfter, m.in.Items.SkipAfter)
+	if after > 0 && m.cluster.APIUnreachable && m.requests().Any(request.FromEVE) {
+		cause := "no API server has answered for " + phrase.Duration(after) + ", and the config item drain.skip.k8sapinotreachable.timeout allows going on"
+		return skipPermission{after, cause}, true
+	}
+	return skipPermission{}, false
+}
+
+type skipPermitted struct{ timer.Key }
+
+func (m *machine) skipIsDue() bool {
+	permission, found := m.permissionToSkip()
+	return found && m.clock(agentTimers).Lasted(skipPermitted{}, permission.after)
+}
+
+// outrankedSkips warns of each --without-api that does nothing, because the node is to do something else.
+func (m *machine) outrankedSkips() verdict.Verdict {
+	v := verdict.Open()
+	merged := m.requests().Operation()
+	for _, r := range m.record.Requests {
+		if r.Overrides.WithoutAPI && r.Operation != merged {
+			v.Warn(verdict.Named(ds.KindSource, r.Source), ds.ReasonBadInput,
+				fmt.Sprintf("--without-api was given for a %s, and does not cover the pending %s", r.Operation, merged), "zedkube cancel, and then ask again")
+		}
+	}
+	return v
+}
+
+// skipping does what needs no API: the beforeAction hook, an update's activation and the action.
+func (m *machine) skipping() (activity, event) {
+	a := m.newActivity(ds.Confirming)
+	if m.cluster.AllSynced {
+		return a, skipEnded
+	}
+	if m.readFailure() == "" { // the agent has restarted, and its first read may yet succeed
+		a.phase = ds.Checking
+		a.verdict.Add(m.whyUnreadable())
+		return a, stay
+	}
+	_, permitted := m.permissionToSkip()
+	if !permitted || !m.hostHolds().IsOpen() {
+		return a, skipEnded
+	}
+
+	a.verdict.Add(a.queue.RunHook(model.RunBeforeAction, m.in.Config, m.record.Op))
+	if !a.verdict.IsOpen() {
+		return a, stay
+	}
+	a, e := m.activateUpdate(a)
+	if !a.verdict.IsOpen() {
+		return a, e
+	}
+	a.verdict.Add(m.mayAnswer())
+	if !a.verdict.IsOpen() {
+		return a, stay
+	}
+	return m.complete(a)
+}

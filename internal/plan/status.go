@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/update"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// publishedPhase is the activity's phase, unless a failure or an update is the greater news.
+func (m *machine) publishedPhase(a activity) ds.Phase {
+	switch {
+	case m.record.Failure != nil && len(m.record.Requests) == 0 && !m.isUndoingFailure(a):
+		return ds.Failed
+	case a.phase == ds.Idle && update.IsStaging(m.record.Update):
+		return ds.Staging
+	}
+	return a.phase
+}
+
+// isUndoingFailure holds the news of a failure back while the node is on its way
+// back to work, so that whoever reads Failed finds the node as it was.
+func (m *machine) isUndoingFailure(a activity) bool {
+	op := m.record.Op
+	return op != nil && (op.Outcome == model.Failed || op.Outcome == model.Withdrawn) && !a.atWork && !a.stalled
+}
+
+func (m *machine) status(a activity) ds.DrainStatus {
+	status := ds.DrainStatus{
+		Version: ds.Version, Node: m.self().Name, Phase: a.phase, Requests: []ds.Request{}, Progress: a.work.Progress(),
+		Cordoned: m.self().CordonedByAgent(), HasTurn: m.ownTurn().Held(),
+	}
+	for _, r := range m.record.Requests {
+		status.Requests = append(status.Requests, request.Published(r))
+	}
+	if op := m.record.Op; op != nil {
+		status.Operation = op.Kind
+		status.StartedAt = op.StartedAt
+		status.PhaseSince = op.Times.Since
+		status.Timings = op.Times.Past
+	}
+	if m.record.Failure != nil {
+		status.Failure = &m.record.Failure.Failure
+	}
+	if a.phase == ds.Staging {
+		status.Operation = ds.Update
+		a.verdict.Work(verdict.Named(ds.KindAction, string(model.RunStage)), ds.ReasonActionRunning, "staging "+m.record.Update.Version+" while the node works")
+	}
+
+	status.Blockers = append([]ds.Blocker{}, a.verdict.Blockers()...)
+	status.Warnings = verdict.All(m.intake.Warnings, m.warnings, a.verdict, m.agentWarnings(status.Blockers)).Warnings()
+	m.stampSince(status.Blockers, status.Warnings)
+	if m.isReturning() {
+		status.Progress.Rebuilds = countReason(status.Blockers, ds.ReasonRebuildInProgress)
+	}
+	return status
+}
+
+func countReason(blockers []ds.Blocker, reason ds.Reason) (n int) {
+	for _, b := range blockers {
+		if b.Reason == reason {
+			n++
+		}
+	}
+	return n
+}
+
+// agentWarnings tells of the agent's own troubles, where no blocker does.
+func (m *machine) agentWarnings(blockers []ds.Blocker) verdict.Verdict {
+	v := verdict.All(m.memory.damagedMarks, m.forcedWarning())
+	if m.in.Lost != "" {
+		v.Warn(verdict.Named(ds.KindFile, "stateDir"), ds.ReasonStateLost, m.in.Lost, "make any request again that was pending; marks in the cluster are cleaned up")
+	}
+	if m.record.Interrupted {
+		v.Warn(verdict.Node(m.self().Name), ds.ReasonUnexpectedBoot, unexpectedBoot, "check the node's power, and ask again if need be")
+	}
+	if m.isIn(model.Skipping, model.Acting, model.Acted) && m.record.Op.Skipped != "" {
+		v.Warn(verdict.API(), ds.ReasonDrainSkipped, m.record.Op.Skipped, "nothing was moved or stopped first; check the node's VMs and volumes after the boot")
+	}
+	if countReason(blockers, ds.ReasonStateUnwritten) == 0 {
+		v.Add(gate.RecordWritable(m.facts(agentTimers)).AsWarnings())
+	}
+	// A Node that lags is the ordinary state of things just after a boot.
+	if m.isIn(model.Idle) && (m.readFailure() != "" || m.nodeVerdict.IsClosed() && m.identity != gate.NodeLagging) {
+		v.Add(m.whyUnreadable().AsWarnings())
+	}
+	return v
+}
+
+// findingKey tells one blocker or warning from another, whatever its message says at the moment.
+type findingKey struct {
+	kind   ds.Kind
+	object model.Ref
+	reason ds.Reason
+}
+
+// stampSince fills in when each blocker and warning first appeared.
+func (m *machine) stampSince(lists ...[]ds.Blocker) {
+	firstSeen := map[findingKey]time.Time{}
+	if m.record.Op != nil && !m.cluster.AllSynced { // what cannot be seen now has not ended
+		maps.Copy(firstSeen, m.memory.firstSeen)
+	}
+	for _, list := range lists {
+		for i, b := range list {
+			key := findingKey{b.Kind, model.Ref{Namespace: b.Namespace, Name: b.Name}, b.Reason}
+			firstSeen[key] = cmp.Or(m.memory.firstSeen[key], m.now.Wall)
+			list[i].Since = firstSeen[key]
+		}
+	}
+	m.memory.firstSeen = firstSeen
+}

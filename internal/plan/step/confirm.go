@@ -1,0 +1,60 @@
+package step
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// FreshRead says whether a decision's cluster was read past the watches.
+type FreshRead struct {
+	// State is the state that asks. A read serves only the state that asked for it.
+	State     model.State
+	Available bool
+	Used      bool // Confirm has relied on it
+}
+
+// awaitingRead lasts while each decision asks for the read. A decision that does
+// not ask may have changed something, so an answer that began before it is void.
+type awaitingRead struct {
+	timer.Key
+	state model.State
+}
+
+// Confirm is open if this decision is made on a fresh read. Otherwise it asks for one.
+func (q *Queue) Confirm(scope model.Scope) verdict.Verdict {
+	if q.fresh.Available {
+		q.fresh.Used = true
+		return verdict.Open()
+	}
+	v := verdict.Working(verdict.API(), ds.ReasonReading, "confirming with fresh reads")
+	if q.writing() {
+		return v
+	}
+	q.AwaitedRead = fmt.Sprint(q.fresh.State, "@", q.clock.Since(awaitingRead{state: q.fresh.State}))
+	v.Add(q.Do(model.Confirm{Scope: scope}, q.AwaitedRead))
+	return v
+}
+
+// writing reports whether a write is under way that a fresh read might miss.
+func (q *Queue) writing() bool {
+	for key, attempt := range q.attempts {
+		if attempt.Running && changesWorkloads(key) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(q.Steps, func(s model.Step) bool { return changesWorkloads(s.Key()) })
+}
+
+// changesWorkloads leaves out the Node and the Lease: no write to them opens a gate unseen.
+func changesWorkloads(key model.StepKey) bool {
+	switch key.Verb {
+	case model.VerbRun, model.VerbSetGuard, model.VerbConfirm, model.VerbReadScale, model.VerbPatchNode, model.VerbSetTurn:
+		return false
+	}
+	return true
+}

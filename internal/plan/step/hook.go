@@ -1,0 +1,27 @@
+package step
+
+import (
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// RunHook is open once the hook has succeeded in this operation, or if none is
+// configured. Until then it runs the hook, and it records the success in op.
+func (q *Queue) RunHook(hook model.HostCommand, config model.Config, op *model.Operation) verdict.Verdict {
+	v := verdict.Open()
+	if !op.HookDue(hook, config) {
+		return v
+	}
+	subject := verdict.Named(ds.KindHook, string(hook))
+	attempt := q.Once(model.Run{Command: hook, Operation: op.Kind}, op.ID, model.HookRetry)
+	switch {
+	case attempt.Succeeded():
+		op.Hooks = append(op.Hooks, hook)
+	case attempt.Failed():
+		v.Wait(subject, ds.ReasonHookFailed, attempt.Err, "it is tried again by itself; correct the hook, or what it checks")
+	default:
+		v.Work(subject, ds.ReasonHookRunning, "the hook runs")
+	}
+	return v
+}

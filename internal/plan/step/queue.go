@@ -1,0 +1,154 @@
+// Package step decides when a step that a rule wants is taken: never twice at
+// once, not before the watches can show its last try, and with back-off after a failure.
+package step
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+const (
+	// SettleTime is how long the watches may take to show the agent's own write.
+	SettleTime = 3 * time.Second
+	// LastRetry is the longest wait between two tries of a step on the cluster.
+	LastRetry  = 10 * time.Second
+	firstRetry = 250 * time.Millisecond
+	// NoRetry tells Once to leave a step that has failed.
+	NoRetry time.Duration = 0
+)
+
+// Queue collects the steps to start and the Events to send.
+type Queue struct {
+	Steps  []model.Step
+	Events []model.Event
+	// Resync is set when a write has not shown in the watches: one has gone silent.
+	Resync bool
+	// AwaitedRead is the Version of the Confirm step whose answer is awaited.
+	AwaitedRead string
+
+	node     string
+	attempts model.Attempts
+	clock    *timer.Clock
+	fresh    *FreshRead
+}
+
+// NewQueue returns an empty queue for that node's agent.
+func NewQueue(node string, attempts model.Attempts, clock *timer.Clock, fresh *FreshRead) *Queue {
+	return &Queue{node: node, attempts: attempts, clock: clock, fresh: fresh}
+}
+
+// Announce sends an Event.
+func (q *Queue) Announce(event model.Event) { q.Events = append(q.Events, event) }
+
+// Try takes a step whose effect a watch will show. It returns the last attempt.
+func (q *Queue) Try(action model.Action, version string) model.Attempt {
+	last, tried := q.attempts[action.Key()]
+	if last.Running {
+		return last
+	}
+	if tried && !q.dueAgain(last, version) {
+		return last
+	}
+	if tried && last.Version == version && !last.Failed() {
+		q.Resync = true
+	}
+	q.Steps = append(q.Steps, model.Step{Action: action, Version: version})
+	return last
+}
+
+func (q *Queue) dueAgain(last model.Attempt, version string) bool {
+	changed := last.Version != version
+	switch {
+	case last.Refused && changed: // what refused it, such as a budget, may allow it now
+		return true
+	case last.Failed():
+		return q.BackedOff(last)
+	case !changed:
+		return q.clock.Passed(last.Ended + SettleTime)
+	case last.Failures > 2: // many agents contend for the Lease: spread them out
+		return q.clock.Passed(last.Ended + q.jitter(last.Failures))
+	}
+	return true
+}
+
+// BackedOff reports whether the wait after a failed attempt is over.
+func (q *Queue) BackedOff(failed model.Attempt) bool {
+	return q.clock.Passed(failed.Ended + timer.Backoff(failed.Failures, firstRetry, LastRetry))
+}
+
+func (q *Queue) jitter(failures int) time.Duration {
+	spread := uint64(min(failures, 20) * 100)
+	return time.Duration(phrase.Hash(q.node, strconv.Itoa(failures))%spread) * time.Millisecond
+}
+
+// Do is Try, with a verdict that is closed while the step fails.
+func (q *Queue) Do(action model.Action, version string) verdict.Verdict {
+	return Failure(action, q.Try(action, version))
+}
+
+// Once takes a step whose effect no watch shows, until it has succeeded for this
+// version. After failures it backs off, up to lastRetry. It returns the attempt
+// for this version, which is the zero value before the first.
+func (q *Queue) Once(action model.Action, version string, lastRetry time.Duration) model.Attempt {
+	last, tried := q.attempts[action.Key()]
+	s := model.Step{Action: action, Version: version}
+	if !tried || last.Version != version {
+		if !last.Running {
+			q.Steps = append(q.Steps, s)
+		}
+		return model.Attempt{}
+	}
+	if last.Running || last.Err == "" || lastRetry == NoRetry {
+		return last
+	}
+	if q.clock.Passed(last.Ended + timer.Backoff(last.Failures, time.Second, lastRetry)) {
+		q.Steps = append(q.Steps, s)
+		last.Running = true
+	}
+	return last
+}
+
+// Poll is Once, but it also repeats a step that has succeeded, at that interval.
+func (q *Queue) Poll(action model.Action, version string, interval time.Duration) {
+	last := q.Once(action, version, interval)
+	if last.Succeeded() && q.clock.Passed(last.Ended+interval) {
+		q.Steps = append(q.Steps, model.Step{Action: action, Version: version})
+	}
+}
+
+// Failure is a verdict that is closed if the attempt has failed.
+func Failure(action model.Action, last model.Attempt) verdict.Verdict {
+	v := verdict.Open()
+	if last.Failed() {
+		v.Wait(verdict.API(), ds.ReasonWriteFailed, "cannot "+action.Key().String()+": "+last.Err,
+			"it is tried again by itself; zedkube doctor checks the permissions")
+	}
+	return v
+}
+
+// Recent counts the steps with that verb that run, or have ended within the period.
+func (q *Queue) Recent(verb model.Verb, period time.Duration) (n int) {
+	for key, attempt := range q.attempts {
+		if key.Verb == verb && (attempt.Running || !q.clock.Passed(attempt.Ended+period)) {
+			n++
+		}
+	}
+	return n
+}
+
+// HasTried reports whether a step with one of the verbs has been taken in this operation.
+func (q *Queue) HasTried(verbs ...model.Verb) bool {
+	for key := range q.attempts {
+		if slices.Contains(verbs, key.Verb) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,62 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/update"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// runTimeout keeps the clock of drain.timeout, in every state. It runs while a
+// request waits for its answer, unless the activity is excused.
+func (m *machine) runTimeout(current activity) {
+	op := m.record.Op
+	switch {
+	case op == nil:
+	case !m.requests().Any(request.Unanswered):
+		resetTimeout(op)
+	case current.excused && op.ClockFrom != 0:
+		op.Used += m.now.Up - op.ClockFrom
+		op.ClockFrom = 0
+	case !current.excused && op.ClockFrom == 0:
+		op.ClockFrom = m.now.Up
+	}
+}
+
+func resetTimeout(op *model.Operation) {
+	op.Used = 0
+	op.ClockFrom = 0
+}
+
+func (m *machine) timeoutReached() bool {
+	op := m.record.Op
+	if op == nil || op.ClockFrom == 0 || m.committed() {
+		return false
+	}
+	return m.clock(agentTimers).Passed(op.ClockFrom + m.drainTimeout() - op.Used)
+}
+
+func (m *machine) drainTimeout() time.Duration {
+	return cmp.Or(m.memory.deviceItems.DrainTimeout, m.in.Items.DrainTimeout, m.in.Config.DrainTimeout)
+}
+
+// failWaitingRequests leaves the requests that have been answered, whose requesters may be acting.
+func (m *machine) failWaitingRequests(current activity) {
+	message := fmt.Sprintf("not drained within %s: %s", phrase.Duration(m.drainTimeout()), current.verdict.MainBlocker())
+	m.failRequests(request.Unanswered, ds.ReasonTimedOut, message)
+	m.record.Op.ActedUp = 0 // an action from before a restart of the agent has come to nothing
+	m.expired = true
+}
+
+func (m *machine) failRequests(which func(model.Request) bool, reason ds.Reason, message string) {
+	request.Fail(m.record, which, ds.Failure{Reason: reason, Message: message, At: m.now.Wall.UTC()})
+	if request.Set(m.record.Failure.Requests).AsksFor(ds.Update) {
+		update.Abandon(m.record)
+	}
+	m.common.Announce(model.WarningEvent("DrainFailed", message))
+}

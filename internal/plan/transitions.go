@@ -1,0 +1,138 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+// event is something that can change the state. Its text labels the arrow in docs/architecture.md.
+type event string
+
+// stay is what a handler returns when nothing has happened that changes the state.
+const stay event = ""
+
+const (
+	// The events that the machine raises itself, in whichever state it is.
+	requested  event = "requested"  // a request waits for an answer
+	withdrawn  event = "withdrawn"  // no request is left
+	timedOut   event = "timed out"  // no request is left, since drain.timeout has failed the last
+	unreadable event = "unreadable" // something about the cluster is not known
+	skipDue    event = "skip due"   // the API has stayed unreadable, and someone allows going without it
+	booted     event = "booted"     // the boot ID has changed
+
+	// The events that the handlers raise.
+	marksFound     event = "marks found"
+	turnTaken      event = "turn taken"
+	blocked        event = "blocked"
+	preparationDue event = "preparation due"
+	ready          event = "ready"
+	gateClosed     event = "gate closed"
+	driverRestarts event = "driver restarts"
+	confirmed      event = "confirmed"
+	siteStopped    event = "site stopped"
+	siteResumed    event = "site resumed"
+	skipEnded      event = "skip ended"
+	actionDue      event = "action due"
+	actionDone     event = "action done"
+	agentRestarted event = "agent restarted"
+	failed         event = "failed"
+	superseded     event = "superseded"
+	backAtWork     event = "back at work"
+)
+
+type states []model.State
+
+// transition is a row of the table.
+type transition struct {
+	from states
+	on   event
+	to   model.State
+	// effect, if there is one, changes the record on the way. It gets what the old state was doing.
+	effect func(*machine, activity)
+}
+
+// transitions is the state machine. Three things can be read off it. Only a state
+// that checks the gates on a fresh read, or may do without the API, leads to
+// Acting. Nothing but a failure, a restart of the agent or a boot leads out of
+// Acting and Acted. And every path back to Idle goes through BackingOut or Recovering.
+func transitions() []transition {
+	cancellable := states{
+		model.Waiting, model.Draining, model.Preparing, model.Confirming, model.Drained,
+		model.Reconfirming, model.Leaving, model.Skipping, model.Pausing,
+	}
+	everyOperation := slices.Concat(cancellable, states{model.Acting, model.Acted, model.BackingOut, model.Recovering})
+	returning := states{model.Pausing, model.BackingOut, model.Recovering}
+	confirming := states{model.Confirming, model.Reconfirming}
+
+	return []transition{
+		// The way out.
+		{states{model.Idle}, requested, model.Waiting, (*machine).beginOperation},
+		{states{model.Waiting}, turnTaken, model.Draining, nil},
+		{states{model.Draining}, preparationDue, model.Preparing, nil},
+		{states{model.Draining, model.Preparing}, ready, model.Confirming, nil},
+		{confirming, confirmed, model.Drained, (*machine).answerRequests},
+		{confirming, siteStopped, model.Leaving, (*machine).noteSiteStopped},
+		{slices.Concat(confirming, states{model.Leaving, model.Skipping}), actionDue, model.Acting, (*machine).startAction},
+		{states{model.Acting}, actionDone, model.Acted, nil},
+
+		// Steps back, when something changes on the way out.
+		{states{model.Preparing, model.Confirming, model.Drained, model.Reconfirming}, gateClosed, model.Draining, nil},
+		{states{model.Preparing, model.Confirming}, unreadable, model.Draining, nil},
+		{states{model.Drained}, unreadable, model.Reconfirming, nil},
+		{states{model.Drained}, requested, model.Reconfirming, nil},
+		{states{model.Acting}, agentRestarted, model.Reconfirming, (*machine).endSkip},
+		{states{model.Acting}, siteStopped, model.Leaving, (*machine).endSkip},
+		{states{model.Leaving}, siteResumed, model.Draining, (*machine).noteSiteResumed},
+
+		// Without the API.
+		{states{model.Waiting, model.Draining, model.Reconfirming, model.Leaving}, skipDue, model.Skipping, (*machine).beginSkip},
+		{returning, skipDue, model.Skipping, (*machine).takeOverAndSkip},
+		{states{model.Skipping}, skipEnded, model.Draining, (*machine).endSkip},
+
+		// The way back.
+		{states{model.Waiting, model.Draining}, blocked, model.Pausing, (*machine).announcePause},
+		{cancellable, withdrawn, model.BackingOut, (*machine).endAsWithdrawn},
+		{cancellable, timedOut, model.BackingOut, (*machine).endAsFailed},
+		{states{model.Preparing, model.Skipping, model.Acting, model.Acted}, failed, model.BackingOut, (*machine).endAsFailed},
+		{states{model.Idle}, marksFound, model.BackingOut, (*machine).adoptMarks},
+		{states{model.Preparing}, driverRestarts, model.Recovering, (*machine).endAsSucceeded},
+		{everyOperation, booted, model.Recovering, (*machine).endByBoot},
+		{returning, superseded, model.Draining, (*machine).takeOver},
+		{states{model.Pausing}, backAtWork, model.Waiting, (*machine).waitAgain},
+		{states{model.BackingOut, model.Recovering}, backAtWork, model.Idle, (*machine).finishOperation},
+	}
+}
+
+// find returns the row for the event in the current state.
+func (m *machine) find(e event) (row transition, found bool) {
+	for _, row := range m.table {
+		if row.on == e && slices.Contains(row.from, m.state()) {
+			return row, true
+		}
+	}
+	return transition{}, false
+}
+
+// accepts reports whether the event means something in the current state.
+func (m *machine) accepts(e event) bool {
+	_, found := m.find(e)
+	return found
+}
+
+// fire is the only function that changes the state. An event that has no row changes nothing.
+func (m *machine) fire(e event, last activity) {
+	row, found := m.find(e)
+	if !found {
+		return
+	}
+	if row.effect != nil {
+		row.effect(m, last)
+	}
+	if m.record.Op != nil { // Idle has no operation to keep its state in
+		m.record.Op.State = row.to
+	}
+	m.timers.Reset(stateTimers)
+	m.fresh.State = row.to
+	m.fresh.Available = false
+}

@@ -1,0 +1,87 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// knowsEnough reports whether what the current state's handler goes by has been read.
+func (m *machine) knowsEnough() bool {
+	switch {
+	case m.isIn(model.Idle, model.Skipping, model.Acting, model.Acted):
+		return true
+	case m.isIn(model.Leaving):
+		return m.identity == gate.NodeOwn && m.cluster.PeersSynced
+	case m.isReturning() && !m.mustRestore() && !m.inLease():
+		return true
+	}
+	return m.knowsCluster()
+}
+
+func (m *machine) knowsCluster() bool { return m.identity == gate.NodeOwn && m.cluster.AllSynced }
+
+// whileUnreadable stands in for the handler of every state that does not know
+// enough. Unknown is unsafe, so it waits, unless that has been explicitly allowed otherwise.
+func (m *machine) whileUnreadable() (activity, event) {
+	if m.accepts(unreadable) {
+		return activity{}, unreadable
+	}
+	if m.isIn(model.Leaving) && m.siteHasTakenAPI(m.cluster.APIUnreachable) {
+		return m.powerOffWithSite(m.leavingActivity())
+	}
+
+	a := m.newActivity(ds.Checking)
+	switch {
+	case m.isReturning():
+		a = m.returningActivity()
+		a.stalled = m.readFailure() != "" || m.cluster.SelfSynced && m.identity != gate.NodeOwn && m.identity != gate.NodeLagging
+	case m.isIn(model.Leaving):
+		a = m.leavingActivity()
+	case m.identity == gate.NodeForeign:
+		a.phase = ds.Blocked
+	}
+	a.verdict.Add(m.whyUnreadable())
+	if len(m.record.Requests) == 0 {
+		return a, stay
+	}
+
+	holds := m.hostHolds()
+	a.verdict.Add(holds)
+	a.excused = holds.IsClosed()
+	if holds.IsOpen() && m.skipIsDue() {
+		return a, skipDue
+	}
+	a.verdict.Add(m.outrankedSkips())
+	return a, stay
+}
+
+func (m *machine) whyUnreadable() verdict.Verdict {
+	v := verdict.Open()
+	if m.nodeVerdict.IsClosed() {
+		v.Add(m.nodeVerdict)
+	}
+	if cause := m.readFailure(); cause != "" {
+		v.Wait(verdict.API(), ds.ReasonReadFailed, cause, "it is tried again by itself; zedkube doctor checks access to the API")
+	}
+	if v.IsOpen() {
+		v.Work(verdict.API(), ds.ReasonReading, "reading the cluster")
+	}
+	return v
+}
+
+// readFailure says which read of the cluster fails, or "" if none does.
+func (m *machine) readFailure() string {
+	failures := slices.DeleteFunc(slices.Clone(m.cluster.Unsynced), func(u model.Unsynced) bool { return u.Err == "" })
+	switch len(failures) {
+	case 0:
+		return ""
+	case 1:
+		return fmt.Sprintf("cannot read %s: %s", failures[0].Resource, failures[0].Err)
+	}
+	return fmt.Sprintf("cannot read %s and %d more: %s", failures[0].Resource, len(failures)-1, failures[0].Err)
+}

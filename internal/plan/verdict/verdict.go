@@ -1,0 +1,129 @@
+// Package verdict is how a rule answers: open, closed with the reasons why, or unknown.
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Verdict says whether the operation may go on. The zero value is unknown, which
+// is never open, so a rule that says nothing keeps its gate shut. A rule starts
+// from Open, and adds what it finds.
+type Verdict struct {
+	known    bool
+	blockers []ds.Blocker
+	warnings []ds.Blocker
+}
+
+// Open is the verdict of a rule that has looked, and found nothing in the way.
+func Open() Verdict { return Verdict{known: true} }
+
+// IsOpen reports whether the rule has looked, and nothing blocks.
+func (v Verdict) IsOpen() bool { return v.known && len(v.blockers) == 0 }
+
+// IsClosed reports whether the rule has looked, and something blocks.
+func (v Verdict) IsClosed() bool { return v.known && len(v.blockers) > 0 }
+
+// IsUnknown reports whether some fact was missing. Nothing may be disturbed then.
+func (v Verdict) IsUnknown() bool { return !v.known }
+
+// NeedsPerson reports whether Block has been called.
+func (v Verdict) NeedsPerson() bool {
+	return slices.ContainsFunc(v.blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsPerson })
+}
+
+// Block adds a blocker that needs a person or the calendar. While there is one,
+// the node takes no turn and no cordon, and moves nothing.
+func (v *Verdict) Block(s Subject, reason ds.Reason, message, remedy string) {
+	v.blockers = append(v.blockers, finding(s, ds.NeedsPerson, reason, message, remedy))
+}
+
+// Wait adds a blocker outside the agent that should end by itself.
+func (v *Verdict) Wait(s Subject, reason ds.Reason, message, remedy string) {
+	v.blockers = append(v.blockers, finding(s, ds.NeedsTime, reason, message, remedy))
+}
+
+// Work adds a blocker that the agent itself is working on.
+func (v *Verdict) Work(s Subject, reason ds.Reason, message string) {
+	v.blockers = append(v.blockers, finding(s, ds.NeedsWork, reason, message, "it is under way"))
+}
+
+// Unknown makes the verdict unknown, and says which fact is missing.
+func (v *Verdict) Unknown(s Subject, reason ds.Reason, message, remedy string) {
+	v.known = false
+	v.Wait(s, reason, message, remedy)
+}
+
+// Warn adds something that people should know, but that holds nothing up.
+func (v *Verdict) Warn(s Subject, reason ds.Reason, message, remedy string) {
+	v.warnings = append(v.warnings, finding(s, "", reason, message, remedy))
+}
+
+// Add takes in another verdict. The result is open only if both were.
+func (v *Verdict) Add(other Verdict) {
+	v.known = v.known && other.known
+	v.blockers = append(v.blockers, other.blockers...)
+	v.warnings = append(v.warnings, other.warnings...)
+}
+
+// All is the sum of the verdicts.
+func All(verdicts ...Verdict) Verdict {
+	all := Open()
+	for _, v := range verdicts {
+		all.Add(v)
+	}
+	return all
+}
+
+// Working is the verdict of a rule that waits for one piece of the agent's own work.
+func Working(s Subject, reason ds.Reason, message string) Verdict {
+	v := Open()
+	v.Work(s, reason, message)
+	return v
+}
+
+// Blockers lists the blockers: those that need a person first, the agent's own work last.
+func (v Verdict) Blockers() []ds.Blocker {
+	order := []ds.Needs{ds.NeedsPerson, ds.NeedsTime, ds.NeedsWork}
+	return slices.SortedStableFunc(slices.Values(v.blockers), func(a, b ds.Blocker) int {
+		return cmp.Compare(slices.Index(order, a.Needs), slices.Index(order, b.Needs))
+	})
+}
+
+// Warnings lists the warnings.
+func (v Verdict) Warnings() []ds.Blocker { return slices.Clone(v.warnings) }
+
+// AsWarnings returns an open verdict that warns of what blocks this one.
+func (v Verdict) AsWarnings() Verdict {
+	warnings := Verdict{known: true, warnings: v.Warnings()}
+	for _, b := range v.blockers {
+		b.Needs = ""
+		warnings.warnings = append(warnings.warnings, b)
+	}
+	return warnings
+}
+
+// MainBlocker puts the most pressing blocker into a sentence.
+func (v Verdict) MainBlocker() string {
+	if len(v.blockers) == 0 {
+		return "no blocker is known"
+	}
+	return Describe(v.Blockers()[0])
+}
+
+// Describe puts a blocker or a warning into a sentence.
+func Describe(b ds.Blocker) string {
+	return fmt.Sprintf("%s %s: %s", b.Kind, model.Ref{Namespace: b.Namespace, Name: b.Name}, b.Message)
+}
+
+func finding(s Subject, needs ds.Needs, reason ds.Reason, message, remedy string) ds.Blocker {
+	return ds.Blocker{
+		Kind: s.Kind, Namespace: s.Namespace, Name: phrase.Clip(s.Name), Percent: s.Percent, SecondsLeft: s.SecondsLeft,
+		Needs: needs, Reason: reason, Message: phrase.Clip(message), Remedy: remedy,
+	}
+}
