@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -81,6 +82,18 @@ func (h *Host) SetClock(to time.Time) { h.skew = to.Sub(h.world.Now()) }
 
 // LoseRecord wipes the state folder, under an agent that does not notice.
 func (h *Host) LoseRecord() { h.record = nil }
+
+// SetRecord puts an earlier agent's record on the disk, for the next agent to read.
+// If that agent had published Complete, this one may go on saying so.
+func (h *Host) SetRecord(data []byte) error {
+	var record model.Record
+	if err := json.Unmarshal(data, &record); err != nil {
+		return err
+	}
+	h.record = data
+	h.judged.complete = record.Op != nil && record.Op.Times.Phase == ds.Complete
+	return nil
+}
 
 func (h *Host) logf(format string, args ...any) {
 	if logf := h.world.Logf; logf != nil {

@@ -32,6 +32,7 @@ func (r *run) commands() map[string]handler {
 		"silence":     takes("RESOURCE", r.silence),
 		"clock":       takes("TIME", r.setClock),
 		"lose-record": bare(r.host.LoseRecord),
+		"record":      takes("FILE", r.useRecord),
 		"power-off":   takes("NODE", r.powerOff),
 		"forget":      bare(r.forget),
 

@@ -1,0 +1,33 @@
+package gate
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// What each gate says is tested by the scenarios in ../testdata.
+func TestAGateThatSaysNothingStaysShutAndIsNamed(t *testing.T) {
+	silent := Gate{"tides", func(Facts) (v verdict.Verdict) { return v }}
+	open := Gate{"wind", func(Facts) verdict.Verdict { return verdict.Open() }}
+	report := Report{Holds: checkAll(Facts{}, []Gate{silent, open}), Preconditions: verdict.Open(), Workloads: verdict.Open(), Turn: verdict.Open()}
+
+	assert.Equal(t, Unknown, report.Standing())
+	assert.False(t, report.ExcusesWait(), "the timeout must end such a wait")
+	blockers := report.Verdict().Blockers()
+	require.Len(t, blockers, 1)
+	assert.Equal(t, ds.ReasonUndecided, blockers[0].Reason)
+	assert.Contains(t, blockers[0].Message, "tides")
+
+	report.Holds = checkAll(Facts{}, []Gate{open})
+	assert.Equal(t, Clear, report.Standing())
+}
+
+func TestAReportThatNobodyHasFilledInIsUnknown(t *testing.T) {
+	assert.Equal(t, Unknown, Report{}.Standing())
+	assert.False(t, Report{}.Verdict().IsOpen())
+}
