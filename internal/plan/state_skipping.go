@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/timer"
@@ -24,6 +25,9 @@ type skipPermission struct {
 
 // permissionToSkip returns the permission that covers the way in which the API fails now, if there is one.
 func (m *machine) permissionToSkip() (permission skipPermission, found bool) {
+	if m.identity == gate.NodeForeign { // enough can be read to know that something else is wrong
+		return skipPermission{}, false
+	}
 	if m.requests().Overrides().WithoutAPI && m.readFailure() != "" {
 		return skipPermission{withoutAPIAfter, "the API cannot be read, and --without-api allows going on"}, true
 	}

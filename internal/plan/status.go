@@ -86,8 +86,7 @@ func (m *machine) agentWarnings(blockers []ds.Blocker) verdict.Verdict {
 	if countReason(blockers, ds.ReasonStateUnwritten) == 0 {
 		v.Add(gate.RecordWritable(m.facts(agentTimers)).AsWarnings())
 	}
-	// A Node that lags is the ordinary state of things just after a boot.
-	if m.isIn(model.Idle) && (m.readFailure() != "" || m.nodeVerdict.IsClosed() && m.identity != gate.NodeLagging) {
+	if m.isIn(model.Idle) && m.isCutOff() {
 		v.Add(m.whyUnreadable().AsWarnings())
 	}
 	return v

@@ -50,6 +50,7 @@ func (m *machine) failWaitingRequests(current activity) {
 	message := fmt.Sprintf("not drained within %s: %s", phrase.Duration(m.drainTimeout()), current.verdict.MainBlocker())
 	m.failRequests(request.Unanswered, ds.ReasonTimedOut, message)
 	m.record.Op.ActedUp = 0 // an action from before a restart of the agent has come to nothing
+	resetTimeout(m.record.Op)
 	m.expired = true
 }
 

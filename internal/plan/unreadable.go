@@ -39,7 +39,7 @@ func (m *machine) whileUnreadable() (activity, event) {
 	switch {
 	case m.isReturning():
 		a = m.returningActivity()
-		a.stalled = m.readFailure() != "" || m.cluster.SelfSynced && m.identity != gate.NodeOwn && m.identity != gate.NodeLagging
+		a.stalled = m.isCutOff()
 	case m.isIn(model.Leaving):
 		a = m.leavingActivity()
 	case m.identity == gate.NodeForeign:
@@ -58,6 +58,12 @@ func (m *machine) whileUnreadable() (activity, event) {
 	}
 	a.verdict.Add(m.outrankedSkips())
 	return a, stay
+}
+
+// isCutOff tells a fault from what passes by itself: a first read that is under
+// way, or a Node that lags just after a boot.
+func (m *machine) isCutOff() bool {
+	return m.readFailure() != "" || m.nodeVerdict.IsClosed() && m.identity != gate.NodeLagging
 }
 
 func (m *machine) whyUnreadable() verdict.Verdict {
