@@ -38,7 +38,7 @@ type Host struct {
 // Machine is the state of a host that a test may change and check.
 type Machine struct {
 	BootID     string
-	NodeName   string // the Node that the agent is told it runs on
+	NodeName   string // the Node that the agent is told it runs on; empty has it look
 	OSVersion  string
 	DiskError  string // why the record cannot be written
 	GuardArmed bool

@@ -27,8 +27,7 @@ type judged struct {
 	// complete is set from a rightful Complete until the agent, knowing the cluster, takes it back.
 	complete bool
 	// siteStopped is set once a fresh read has shown the host empty in a site that shuts down.
-	siteStopped      bool
-	unreachableSince time.Duration // the uptime; 0 while the agent does not see the API as unreachable
+	siteStopped bool
 }
 
 // freshRead is what the judge knows of one Confirm step.
@@ -67,11 +66,6 @@ func (j *judged) observe(d decision) {
 	j.askedToShutDown = j.askedToShutDown || slices.ContainsFunc(d.Status.Requests, shutsDown)
 	if cluster.Fresh && cluster.AllSynced {
 		j.siteStopped = d.host.siteStops() && len(d.host.guests()) == 0
-	}
-	if cluster.APIUnreachable {
-		j.unreachableSince = cmp.Or(j.unreachableSince, d.now.Up)
-	} else if cluster.SelfSynced {
-		j.unreachableSince = 0
 	}
 }
 
@@ -126,19 +120,17 @@ func (p *process) judgeRelease(d decision) {
 
 // mayGoWithoutAPI lists the only exceptions from the fresh read.
 func mayGoWithoutAPI(d decision) bool {
-	cluster, judged := d.snapshot.Cluster, d.host.judged
-	if cluster.SelfSynced {
-		return false
-	}
-	if hasOverride(d.Status, model.Overrides{WithoutAPI: true}) {
+	w, cluster := d.host.world, d.snapshot.Cluster
+	readFails := slices.ContainsFunc(cluster.Unsynced, func(u model.Unsynced) bool { return u.Err != "" })
+	if readFails && hasOverride(d.Status, model.Overrides{WithoutAPI: true}) {
 		return true
 	}
-	if !cluster.APIUnreachable {
+	if !w.server.api.Down && !cluster.APIUnreachable { // a watch may not yet show that it is back
 		return false
 	}
-	gone := d.now.Up - judged.unreachableSince
+	gone := w.clock.now - w.server.wentDown
 	skipAfter := cmp.Or(d.snapshot.Device.Items.SkipAfter, d.snapshot.Items.SkipAfter)
-	return judged.siteStopped && gone >= siteGrace || skipAfter > 0 && gone >= skipAfter
+	return d.host.judged.siteStopped && gone >= siteGrace || skipAfter > 0 && gone >= skipAfter
 }
 
 func hasOverride(status ds.DrainStatus, one model.Overrides) bool {

@@ -155,7 +155,20 @@ func (p *process) mayCrash(what string, done bool) {
 
 func (p *process) GivenName() string { return p.host.NodeName }
 
-func (p *process) NodeName(context.Context, string) (string, error) { return p.host.Name, nil }
+// NodeName finds the Node that is labelled with the device's UUID, or else returns the host's name.
+func (p *process) NodeName(_ context.Context, deviceUUID string) (string, error) {
+	if deviceUUID == "" {
+		return p.host.Name, nil
+	}
+	nodes := p.world.server.read(Peers)
+	if nodes.err != "" {
+		return "", errors.New(nodes.err)
+	}
+	if node := find(nodes.objects.Nodes, func(n *model.Node) bool { return n.Labels["node-uuid"] == deviceUUID }); node != nil {
+		return node.Name, nil
+	}
+	return p.host.Name, nil
+}
 
 func (p *process) Watch(_ context.Context, node string, changed func()) agent.Watcher {
 	p.watcher = &watcher{process: p, node: node, changed: changed, watches: map[Resource]*watch{}}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 func TestARollMovesVMsLessWithThePreference(t *testing.T) {
@@ -55,4 +57,51 @@ func TestABrokenDriverStopsTheRolloutAtOneNode(t *testing.T) {
 	require.Len(t, restarted, 1)
 	w.releaseDriver("v2")
 	w.finish(t)
+}
+
+func TestASiteShutsDownAndComesBack(t *testing.T) {
+	for seed := range uint64(40) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			w := newSite(t, setup{seed: seed, nodes: 1 + int(seed%5), etcd: 3, limit: 1, vmsPerNode: 2, pinned: true, soleCopy: true,
+				lag: time.Duration(seed%3) * tick / 2})
+			for _, i := range w.random.Perm(len(w.Hosts)) {
+				w.orderShutdown(w.Hosts[i])
+				// At once, or long apart. But one of two etcd members would take the API with it.
+				if len(w.Hosts) > 2 {
+					w.Run(time.Duration(w.random.IntN(2)*w.random.IntN(80)) * tick)
+				}
+			}
+			allOff := w.runUntil(3*time.Minute, func() bool { return !slices.ContainsFunc(w.Hosts, func(h *Host) bool { return h.powered }) })
+			require.True(t, allOff, "%v", w.unrest())
+			for _, h := range w.Hosts {
+				w.after(time.Duration(1+w.random.IntN(20))*tick, h.PowerOn)
+			}
+			w.finish(t)
+			for _, vm := range w.KubeVirt.VMs {
+				assert.NotEmpty(t, w.nodeOf(vm.Name), "%s does not run", vm.Name)
+			}
+		})
+	}
+}
+
+// With an empty shutdown action, as on EVE, a stopped site stays on until it is rebooted.
+func TestAStoppedSiteThatIsStillOnIsRebooted(t *testing.T) {
+	staysOn := hooks{config: func(c *model.Config) { c.Commands = with(c.Commands, model.RunShutdown, false) }}
+	for seed := range uint64(10) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			w := newSite(t, setup{seed: seed, nodes: 3, etcd: 3, limit: 1, vmsPerNode: 1, lag: time.Duration(seed%3) * tick / 2, hooks: staysOn})
+			for _, h := range w.Hosts {
+				w.orderShutdown(h)
+			}
+			w.Run(time.Minute)
+			for _, h := range w.Hosts {
+				require.Equal(t, ds.Complete, h.Seen.Status.Phase)
+				w.orderReboot(h)
+			}
+			w.finish(t)
+			for _, h := range w.Hosts {
+				assert.Equal(t, 1, h.reboots)
+			}
+		})
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
 )
@@ -44,8 +45,9 @@ type API struct {
 
 // server is what the API has last made known.
 type server struct {
-	stored   *Objects // never edited
-	api      API      // with Down also set by the loss of its nodes
+	stored   *Objects      // never edited
+	api      API           // with Down also set by the loss of its nodes
+	wentDown time.Duration // when it last did
 	versions map[Resource]int
 }
 
@@ -109,8 +111,11 @@ func (w *World) store() {
 	if len(changed) == 0 {
 		return
 	}
+	if api.Down && !w.server.api.Down {
+		w.server.wentDown = w.clock.now
+	}
 	w.server.api = api
-	w.server.stored = w.Objects.clone()
+	w.server.stored = w.clone()
 	for _, r := range changed {
 		w.server.versions[r]++
 	}
