@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
 )
@@ -42,10 +43,11 @@ func (m *machine) startAction(last activity) {
 
 func (m *machine) noteSiteStopped(activity) { m.record.Op.Site = true }
 
-// noteSiteResumed lets only a node that has said Complete keep its place in the
-// stopped site. The peers of one that has not will go back to work, and may need its replicas.
+// noteSiteResumed lets a node keep its place in the stopped site only if it may be
+// going down already, or if its peers have all finished. Other peers will go back
+// to work, and may need its replicas.
 func (m *machine) noteSiteResumed(activity) {
-	if !m.mayBeActing() {
+	if !m.mayBeActing() && !gate.PeersLeaving(m.facts(stateTimers)).IsOpen() {
 		m.record.Op.Site = false
 	}
 }

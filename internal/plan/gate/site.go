@@ -111,9 +111,14 @@ func PowerOffOrder(f Facts) verdict.Verdict {
 		v.Work(verdict.About(ds.KindLease, f.Cluster.Lease.Ref), ds.ReasonPeerStopping, "telling the peers that this node is ready")
 	}
 	if f.Cluster.Self.IsControlPlane() {
-		v.Add(awaitPeers(f, "it still needs the API, which this node carries", func(_ model.Node, turn model.Turn) bool {
-			return turn.State != model.TurnLeaving
-		}))
+		v.Add(PeersLeaving(f))
 	}
 	return v
+}
+
+// PeersLeaving is open once every peer has confirmed that the site has stopped, and needs the API no more.
+func PeersLeaving(f Facts) verdict.Verdict {
+	return awaitPeers(f, "it still needs the API, which this node carries", func(_ model.Node, turn model.Turn) bool {
+		return turn.State != model.TurnLeaving
+	})
 }
