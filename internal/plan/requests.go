@@ -148,9 +148,14 @@ func (m *machine) committed() bool {
 }
 
 // mayBeActing reports whether the host may go down at any moment: a requester has
-// been answered, or the agent has started its action.
+// been answered, or the agent has started its action. Nobody acts on the answer to
+// a shutdown that has since been outranked.
 func (m *machine) mayBeActing() bool {
-	return m.requests().Any(request.Answered) || m.record.Op.ActedUp != 0
+	op := m.record.Op
+	standsAnswered := func(r model.Request) bool {
+		return r.Answered && (r.Operation == ds.Drain || r.Operation == op.Kind)
+	}
+	return m.requests().Any(standsAnswered) || op.ActedUp != 0
 }
 
 // purpose says to people what the operation is for.

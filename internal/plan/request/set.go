@@ -84,9 +84,6 @@ func (s Set) Overrides() (all model.Overrides) {
 // Every is the test that all requests pass.
 func Every(model.Request) bool { return true }
 
-// Answered tests whether Complete has been published for the request.
-func Answered(r model.Request) bool { return r.Answered }
-
 // Unanswered tests whether the request still waits for Complete.
 func Unanswered(r model.Request) bool { return !r.Answered }
 
