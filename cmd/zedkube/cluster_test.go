@@ -81,6 +81,14 @@ func TestPlanGivesItsVerdictAndChangesNothing(t *testing.T) {
 	assert.Empty(t, writes.String())
 }
 
+func TestPlanRefusesANodeThatIsNotThisHost(t *testing.T) {
+	n := newNode(t)
+	n.serveAPI(http.StatusOK, []string{nodeJSON("n1", ""), nodeJSON("n2", "")})
+	n.write("boot_id", "boot-2")
+	out, _ := n.start("plan").ends(exitBlocked)
+	assert.Contains(t, out, string(ds.ReasonWrongNode))
+}
+
 // The configuration names n1, as a site's file may do on a laptop.
 func TestAPreviewOfANamedNodeDoesNotDependOnThisHost(t *testing.T) {
 	n := newNode(t)

@@ -97,10 +97,11 @@ func (l layout) rebuildFollows() bool {
 // drain gives n1 its turn, and returns why storage holds it up, or else whether it waits for the instance manager's budget.
 func drain(c model.Cluster) (blockers []ds.Reason, awaitsBudget bool) {
 	now := model.Time{Wall: time.Date(2026, 2, 1, 0, 0, 0, 0, time.UTC), Up: time.Hour}
-	s := plan.Snapshot{Config: config.Default().Rules(), BootID: "boot", Cluster: c,
+	s := plan.Snapshot{Config: config.Default().Rules(), BootID: c.Self.BootID, Cluster: c,
 		Commands: []model.Command{{Request: model.Request{Source: "cli", Operation: ds.Drain}}}}
 	s.Config.MaxUnavailable = 3 // so that a peer that is down does not hide the gate
-	s.Record, s.Commands = plan.Decide(s, now).Record, nil
+	s.Record = plan.Decide(s, now).Record
+	s.Commands = nil
 	s.Cluster.Lease.Turns = map[string]model.Turn{"n1": {Node: "n1", State: model.TurnHolding, ID: s.Record.Op.ID}}
 	for _, b := range plan.Decide(s, now).Status.Blockers {
 		if b.Kind == ds.KindVolume {

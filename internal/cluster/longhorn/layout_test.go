@@ -103,7 +103,8 @@ func (p place) addNode(o objects, node, managerField string) {
 	case "nomanager":
 		manager = "error"
 	}
-	o.add("v1/nodes", `{metadata: {name: %s, uid: %[1]s}, spec: {unschedulable: %t}, status: {conditions: [{type: Ready, status: %q}]}}`,
+	o.add("v1/nodes", `{metadata: {name: %s, uid: %[1]s}, spec: {unschedulable: %t},
+		status: {nodeInfo: {bootID: boot-%[1]s}, conditions: [{type: Ready, status: %[3]q}]}}`,
 		node, p.fault == "cordoned", unless("down"))
 	o.add("nodes", `{metadata: {name: %s, namespace: lh},
 		spec: {name: %[1]s, allowScheduling: %t, disks: {disk: {diskType: filesystem, allowScheduling: true}}},
