@@ -31,8 +31,7 @@ func stories() map[string]story {
 	backOut := func(w *site, h *Host) {
 		w.requestDrain(h)
 		w.runUntil(2*time.Minute, func() bool { return h.boots > 0 || h.Seen.EVE.Status == ds.StateComplete })
-		h.Inputs.Requests.Requests = nil
-		w.Commit()
+		w.withdrawDrain(h)
 	}
 	return map[string]story{
 		"reboot":        {(*site).orderReboot, 1, "1"},

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"time"
 
@@ -26,6 +27,7 @@ type judged struct {
 	askedToShutDown bool // in this boot or an earlier one
 	// complete is set from a rightful Complete until the agent, knowing the cluster, takes it back.
 	complete bool
+	answered []ds.Request // those that Complete was last reached for
 	// siteStopped is set once a fresh read has shown the host empty in a site that shuts down.
 	siteStopped bool
 }
@@ -98,9 +100,14 @@ func (p *process) judgeRelease(d decision) {
 	if !acts && !reaches {
 		return
 	}
-	if p.saveFailed {
+	// Saying Complete again to the same requests depends on nothing new in the record.
+	isNew := func(r ds.Request) bool {
+		return !slices.ContainsFunc(h.judged.answered, func(old ds.Request) bool { return reflect.DeepEqual(old, r) })
+	}
+	if p.saveFailed && (acts || slices.ContainsFunc(d.Status.Requests, isNew)) {
 		w.harm("record: %s goes although it cannot be written", h.Name)
 	}
+	h.judged.answered = d.Status.Requests
 	if !d.snapshot.Cluster.Fresh {
 		if !mayGoWithoutAPI(d) {
 			w.harm("fresh read: %s goes without one", h.Name)

@@ -89,6 +89,24 @@ func (o *Objects) vm(ref model.Ref) *model.VM {
 	return find(o.KubeVirt.VMs, func(vm *model.VM) bool { return vm.Ref == ref })
 }
 
+func (o *Objects) podsOn(node string) (pods []model.Pod) {
+	for i := range o.Pods {
+		if o.Pods[i].Node == node {
+			pods = append(pods, o.Pods[i].Pod)
+		}
+	}
+	return pods
+}
+
+func (o *Objects) driversOn(node string) (drivers []model.Driver) {
+	for i := range o.Drivers {
+		if o.Drivers[i].Node == node {
+			drivers = append(drivers, o.Drivers[i].Driver)
+		}
+	}
+	return drivers
+}
+
 // AddNode adds a Ready node that runs KubeVirt and Longhorn, and has no agent yet.
 func (w *World) AddNode(name string) *Host {
 	h := newHost(w, name)

@@ -21,9 +21,8 @@ func everyDecision(t *testing.T, property func(*rapid.T, decision)) {
 		w := newSite(t, randomSetup(rapid.Uint64().Draw(t, "seed"), rapid.IntRange(3, 5).Draw(t, "nodes")))
 		w.hooks.decided = func(d decision) { property(t, d) }
 		moves := []func(*Host){
-			w.orderReboot, w.orderReboot, w.orderUpdate, w.requestDrain,
+			w.orderReboot, w.orderReboot, w.orderUpdate, w.requestDrain, cancel,
 			func(h *Host) { h.powerCycle(20 * tick) },
-			func(h *Host) { h.Submit(model.Command{Cancel: true}) },
 			func(*Host) { w.releaseDriver("v2") },
 		}
 		for _, move := range rapid.SliceOfN(rapid.IntRange(0, len(moves)-1), 3, 8).Draw(t, "moves") {
@@ -131,7 +130,7 @@ func TestABackOutRemovesOurMarksAndNobodyElses(t *testing.T) {
 
 		w.Hosts[0].Submit(model.Command{Request: model.Request{Source: "cli", Operation: ds.Drain}})
 		w.Run(time.Duration(rapid.IntRange(1, 60).Draw(t, "ticks")) * tick)
-		w.Hosts[0].Submit(model.Command{Cancel: true})
+		cancel(w.Hosts[0])
 		w.finish(t)
 
 		require.NotNil(t, find(w.KubeVirt.Migrations, func(m *model.Migration) bool { return m.Name == "theirs" }))

@@ -201,6 +201,13 @@ func (w *site) requestDrain(h *Host) {
 	h.deliverInputs()
 }
 
+func (w *site) withdrawDrain(h *Host) {
+	h.Inputs.Requests.Requests = nil
+	h.deliverInputs()
+}
+
+func cancel(h *Host) { h.Submit(model.Command{Cancel: true}) }
+
 func (w *site) releaseDriver(revision string) {
 	for i := range w.Drivers {
 		w.Drivers[i].Revision = revision

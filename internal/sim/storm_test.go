@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // storm orders every node to go, at random times, while one fault follows another.
@@ -88,6 +89,37 @@ func TestStormsBreakNoRuleAndEnd(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestRequestsThatComeAndGoInAStormBreakNoRule(t *testing.T) {
+	for seed := range uint64(30) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			w := newSite(t, randomSetup(seed, 3))
+			ask := func(operation ds.Operation) func(*Host) {
+				return func(h *Host) { h.Submit(model.Command{Request: model.Request{Source: "cli", Operation: operation}}) }
+			}
+			moves := []func(*Host){w.requestDrain, w.withdrawDrain, ask(ds.Reboot), ask(ds.Drain), cancel}
+			for range 200 {
+				switch h, roll := w.Hosts[w.random.IntN(len(w.Hosts))], w.random.IntN(60); {
+				case !h.powered:
+				case roll < len(moves):
+					moves[roll](h)
+				default:
+					w.mayStrike(h)
+				}
+				w.Run(tick)
+			}
+			w.Run(30 * time.Second) // the last fault ends
+			for _, h := range w.Hosts {
+				w.withdrawDrain(h)
+				cancel(h)
+			}
+			w.Run(tick)
+			w.releaseDriver("v3") // a rollout that was cancelled waits for a new revision
+			w.finish(t)
+		})
 	}
 }
 

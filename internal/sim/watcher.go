@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -50,8 +51,11 @@ func (v *watcher) catchUp() {
 			continue
 		}
 		conn.version = w.server.versions[r]
-		conn.underWay = true
 		next := w.server.read(r)
+		if v.showsTheSame(r, conn.view.objects, next.objects) {
+			continue
+		}
+		conn.underWay = true
 		w.after(w.watchLag(), func() {
 			conn.view = next
 			conn.underWay = false
@@ -60,6 +64,19 @@ func (v *watcher) catchUp() {
 			v.catchUp()
 		})
 	}
+}
+
+// showsTheSame reports whether a change is only to objects that the watch does not select.
+func (v *watcher) showsTheSame(r Resource, old, next *Objects) bool {
+	switch {
+	case old == nil || next == nil:
+		return false
+	case r == OwnNode:
+		return reflect.DeepEqual(old.Node(v.node), next.Node(v.node)) && slices.Equal(old.driversOn(v.node), next.driversOn(v.node))
+	case r == Pods:
+		return reflect.DeepEqual(old.podsOn(v.node), next.podsOn(v.node))
+	}
+	return false
 }
 
 func (s *server) read(r Resource) view {
@@ -170,11 +187,7 @@ func assemble(node string, views map[Resource]view) model.Cluster {
 		if self := own.Node(node); self != nil {
 			c.Self = *self
 		}
-		for _, driver := range own.Drivers {
-			if driver.Node == node {
-				c.Drivers = append(c.Drivers, driver.Driver)
-			}
-		}
+		c.Drivers = own.driversOn(node)
 	}
 	if peers != nil {
 		c.PeersSynced = true
@@ -184,11 +197,7 @@ func assemble(node string, views map[Resource]view) model.Cluster {
 	if !c.AllSynced {
 		return c
 	}
-	for _, pod := range views[Pods].objects.Pods {
-		if pod.Node == node {
-			c.Pods = append(c.Pods, pod.Pod)
-		}
-	}
+	c.Pods = views[Pods].objects.podsOn(node)
 	c.Budgets = views[Budgets].objects.Budgets
 	c.KubeVirt = views[VMIs].objects.KubeVirt
 	c.KubeVirt.VMs = views[VMs].objects.KubeVirt.VMs
