@@ -19,6 +19,9 @@ func (m *machine) decision(a activity) Decision {
 		a.verdict.Add(m.writeTurn(a))
 		a.verdict.Add(m.patchNode(a))
 	}
+	if a.phase == ds.Complete { // a write that fails now holds nothing up
+		a.verdict = a.verdict.AsWarnings()
+	}
 
 	d := Decision{
 		Status:      m.status(a),
