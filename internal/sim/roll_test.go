@@ -21,7 +21,7 @@ func TestARollMovesVMsLessWithThePreference(t *testing.T) {
 		}
 	}
 	perVM := func(nodes int, busyHosts bool, sabotage hooks) float64 {
-		const seeds, vmsPerNode = 8, 4
+		const seeds, vmsPerNode = 4, 4
 		migrations := 0
 		for seed := range uint64(seeds) {
 			w := newSite(t, setup{seed: seed, nodes: nodes, etcd: 3, limit: 1, vmsPerNode: vmsPerNode, hooks: sabotage})

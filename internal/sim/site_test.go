@@ -21,7 +21,10 @@ const (
 	etcdLabel = "node-role.kubernetes.io/etcd"
 )
 
-var logWorld = flag.Bool("sim.log", false, "log every step and status of the simulated agents")
+var (
+	logWorld   = flag.Bool("sim.log", false, "log every step and status of the simulated agents")
+	seedFactor = flag.Int("sim.times", 1, "run this many times as many storms")
+)
 
 func TestMain(m *testing.M) {
 	// Defaults, which the command line overrides: the same cases on every run.

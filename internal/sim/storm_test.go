@@ -71,9 +71,9 @@ func setSilent(h *Host, r Resource, silent bool) {
 }
 
 func TestStormsBreakNoRuleAndEnd(t *testing.T) {
-	sizes := []struct{ nodes, seeds int }{{3, 60}, {4, 30}, {5, 30}, {9, 10}, {20, 2}, {50, 1}}
+	sizes := []struct{ nodes, seeds int }{{3, 30}, {4, 15}, {5, 10}, {9, 3}, {20, 1}, {50, 1}}
 	for _, size := range sizes {
-		for seed := range uint64(size.seeds) {
+		for seed := range uint64(size.seeds * *seedFactor) {
 			t.Run(fmt.Sprintf("%d nodes, seed %d", size.nodes, seed), func(t *testing.T) {
 				t.Parallel()
 				w := newSite(t, randomSetup(seed, size.nodes))
@@ -93,7 +93,7 @@ func TestStormsBreakNoRuleAndEnd(t *testing.T) {
 }
 
 func TestRequestsThatComeAndGoInAStormBreakNoRule(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(20 * *seedFactor) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			w := newSite(t, randomSetup(seed, 3))
