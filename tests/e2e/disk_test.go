@@ -5,15 +5,56 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	virtv1 "kubevirt.io/api/core/v1"
 
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/tests/lab"
 )
+
+func TestFullStateDisk(t *testing.T) {
+	disk := mountSmallDisk(t)
+	// The agent must record this VMI's manifest before it stops it, which makes the record much larger.
+	large := lab.VM{Name: "large", Node: "n3", Strategy: virtv1.EvictionStrategyNone, HostDevice: true, Ownerless: true,
+		Annotations: map[string]string{"note": strings.Repeat("x", 40<<10)}}
+	l := start(t, lab.Site{Agents: []string{"n3"}, Config: "stateDir: " + disk.path, VMs: []lab.VM{large}})
+	n3 := l.Node("n3")
+
+	t.Log("a cancel that cannot be recorded fails")
+	n3.Annotate("zedkube.io/hold", "until the cancel")
+	cli(t, n3, 0, "reboot", "--no-wait")
+	n3.AwaitBlocker(ds.ReasonHeld, "n3")
+	disk.fill(0)
+	refused := n3.CLI("cancel")
+	assert.Equal(t, 1, refused.ExitCode)
+	assert.Contains(t, refused.Stderr, "no space left")
+
+	t.Log("one that succeeds outlasts a restart")
+	disk.free()
+	cli(t, n3, 0, "cancel")
+	n3.RestartAgent()
+	n3.Annotate("zedkube.io/hold", "")
+	n3.HoldUp(2 * time.Second)
+	assert.Zero(t, n3.History().Cordons)
+
+	t.Log("with room for a small record only, the drain waits and does not start over")
+	disk.fill(16 << 10)
+	n3.OrderReboot()
+	n3.AwaitBlocker(ds.ReasonStateUnwritten, "stateDir")
+	l.Hold("the cordon does not flap, and the VM runs", 8*time.Second, func() bool {
+		return n3.History().Cordons <= 1 && l.VM("large") == lab.VMHistory{Node: "n3"}
+	})
+	disk.free()
+	settled(l, n3, 1)
+	l.Await("the VM runs again", func() bool { return l.VM("large") == lab.VMHistory{Node: "n3", Stops: 1} })
+	assert.Equal(t, []lab.Action{lab.Reboot}, n3.History().Actions)
+}
 
 func TestFullRunDirLeavesNoCompleteStanding(t *testing.T) {
 	disk := mountSmallDisk(t)

@@ -2,14 +2,12 @@ package e2e
 
 import (
 	"net/http"
-	"os"
 	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/tests/lab"
@@ -166,9 +164,7 @@ func TestDamagedStateIsExplainedAndCleanedUpAfter(t *testing.T) {
 	}
 	n3.AwaitWarning(ds.ReasonStateLost, "stateDir")
 
-	// File modes do not stop root, but a file in the folder's place does.
-	require.NoError(t, os.Rename(n3.Path("state"), n3.Path("state.kept")))
-	n3.WriteFile("state", "")
+	blockStateDir(t, n3)
 	n3.OrderReboot()
 	n3.AwaitBlocker(ds.ReasonStateUnwritten, "stateDir")
 	assert.Contains(t, n3.CLI("drain").Stderr, "cannot be recorded")
@@ -204,10 +200,4 @@ func TestActionThatHangsOrDoesNothingTimesOut(t *testing.T) {
 		l.AwaitNoMarks()
 	}
 	assert.Equal(t, []lab.Action{lab.Reboot}, n3.History().Actions, "the hung one was killed")
-}
-
-func readFile(t *testing.T, n *lab.Node, name string) string {
-	data, err := os.ReadFile(n.Path(name))
-	require.NoError(t, err)
-	return string(data)
 }

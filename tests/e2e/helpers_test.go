@@ -7,11 +7,13 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -93,3 +95,28 @@ func fetch(t *testing.T, url, body string) (code int, text string) {
 	data, _ := io.ReadAll(response.Body) // a short body fails the caller's check
 	return response.StatusCode, string(data)
 }
+
+// blockStateDir puts a file in the folder's place, because file modes do not stop root.
+func blockStateDir(t *testing.T, n *lab.Node) (restore func()) {
+	require.NoError(t, os.Rename(n.Path("state"), n.Path("state.kept")))
+	n.WriteFile("state", "")
+	return func() {
+		// The agent may create the folder again as soon as the file is gone, so the two are swapped at once.
+		require.NoError(t, unix.Renameat2(unix.AT_FDCWD, n.Path("state.kept"), unix.AT_FDCWD, n.Path("state"), unix.RENAME_EXCHANGE))
+	}
+}
+
+func readFile(t *testing.T, n *lab.Node, name string) string {
+	data, err := os.ReadFile(n.Path(name))
+	require.NoError(t, err)
+	return string(data)
+}
+
+func reasons(blockers []ds.Blocker) (all []ds.Reason) {
+	for _, b := range blockers {
+		all = append(all, b.Reason)
+	}
+	return all
+}
+
+func writesLease(c lab.Call) bool { return c.IsWrite() && strings.Contains(c.Path, "/leases") }

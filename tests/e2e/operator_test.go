@@ -129,10 +129,3 @@ func TestShippedManifestsApply(t *testing.T) {
 	n1.Reconfigure(strings.NewReplacer("on-host, systemctl", "sh, $NODE_DIR/action.sh", "/host/", "$NODE_DIR/").Replace(string(shipped)))
 	assert.True(t, cliJSON[forecast](t, n1, 0, "plan").Safe)
 }
-
-func reasons(blockers []ds.Blocker) (all []ds.Reason) {
-	for _, b := range blockers {
-		all = append(all, b.Reason)
-	}
-	return all
-}

@@ -16,8 +16,6 @@ import (
 	"github.com/zedkube/zedkube/tests/lab"
 )
 
-func writesLease(c lab.Call) bool { return c.IsWrite() && strings.Contains(c.Path, "/leases") }
-
 // The first race is to create the Lease, and the second to change it.
 func TestOnlyOneWinsARaceForTheLastTurn(t *testing.T) {
 	l := start(t, lab.Site{Bare: true, Agents: []string{"n1", "n2"}})

@@ -47,9 +47,9 @@ type Call struct {
 // IsWatch reports whether the call opens a watch.
 func (c Call) IsWatch() bool { return c.Query.Get("watch") == "true" }
 
-// IsWrite reports whether the call changes anything but Events.
+// IsWrite reports whether the call changes anything but Events. An access review only asks.
 func (c Call) IsWrite() bool {
-	return c.Method != http.MethodGet && !strings.Contains(c.Path, "/events")
+	return c.Method != http.MethodGet && !strings.Contains(c.Path, "/events") && !strings.HasSuffix(c.Path, "accessreviews")
 }
 
 // Calls returns the node's requests so far, in order.
