@@ -14,11 +14,13 @@ const (
 // the change can be undone even if the record is lost.
 const (
 	CordonAnnotation    = "zedkube.io/cordoned"     // on a Node: the boot ID in which it was cordoned
-	StatusAnnotation    = "zedkube.io/status"       // on a Node: phase and main blocker
 	StopAnnotation      = "zedkube.io/stopped"      // on a VirtualMachine: a StopMark
 	CopyAnnotation      = "zedkube.io/copied"       // on a Volume: a CopyMark
 	MigrationAnnotation = "zedkube.io/drained-node" // on a migration: the node whose agent made it
 )
+
+// StatusAnnotation shows a Node's phase and main blocker during an operation.
+const StatusAnnotation = "zedkube.io/status"
 
 // VirtSchedulableLabel is set by KubeVirt on each node that can run VMs: to "true" while it can now.
 const VirtSchedulableLabel = "kubevirt.io/schedulable"

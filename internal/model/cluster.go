@@ -65,7 +65,8 @@ type Node struct {
 	VirtHeartbeat   time.Time // virt-handler's last report
 }
 
-// CordonedByAgent reports whether the cordon is zedkube's, and not an administrator's.
+// CordonedByAgent reports whether the node has zedkube's cordon mark. It still has
+// if someone has lifted that cordon, which the agent then puts back.
 func (n Node) CordonedByAgent() bool {
 	_, marked := n.Annotations[CordonAnnotation]
 	return marked

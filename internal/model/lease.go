@@ -49,6 +49,9 @@ func (t Turn) Held() bool {
 	return t.State != "" && t.State != TurnBlocked && t.State != TurnWaiting
 }
 
+// OnItsWayOut reports whether the node holds a turn, and is not yet going back to work.
+func (t Turn) OnItsWayOut() bool { return t.Held() && t.State != TurnReturning }
+
 // QueueOrder puts the longest waiting first.
 func QueueOrder(a, b Turn) int {
 	return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Node, b.Node))

@@ -48,7 +48,7 @@ type Operation struct {
 	Times PhaseTimes `json:"times,omitzero"`
 
 	// Agents of the first release know neither State nor Request.Answered, and go
-	// by these three. They are derived at each decision, and no rule reads them.
+	// by these three. They are derived at each decision, and are read only to open a record.
 
 	Stage   Stage `json:"stage"`
 	Granted bool  `json:"granted,omitempty"` // some request has been answered
@@ -63,7 +63,8 @@ func (op Operation) HookDue(hook HostCommand, config Config) bool {
 // HookRetry is the longest wait between two tries of a hook.
 const HookRetry = time.Minute
 
-func (op Operation) clone() Operation {
+// Clone returns a copy that can be changed without changing op.
+func (op Operation) Clone() Operation {
 	op.Asked = slices.Clone(op.Asked)
 	op.Drivers = slices.Clone(op.Drivers)
 	op.Deleted = slices.Clone(op.Deleted)

@@ -49,7 +49,7 @@ func (r Record) Clone() Record {
 	r.Spent = slices.Clone(r.Spent)
 	r.Reboots = slices.Clone(r.Reboots)
 	if r.Op != nil {
-		r.Op = new(r.Op.clone())
+		r.Op = new(r.Op.Clone())
 	}
 	if r.Failure != nil {
 		r.Failure = new(*r.Failure)

@@ -14,7 +14,7 @@ const (
 	Succeeded   Outcome = "Succeeded"
 	Withdrawn   Outcome = "Withdrawn" // cancelled, or no longer asked for
 	Failed      Outcome = "Failed"
-	Interrupted Outcome = "Interrupted" // by a boot that nobody asked for
+	Interrupted Outcome = "Interrupted" // by a boot that nobody asked for, a lost record or a takeover
 )
 
 // Summary is a finished operation, as the history keeps it.

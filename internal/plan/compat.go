@@ -9,33 +9,12 @@ import (
 // rollback brings the older one back. Agents of the first release know a Stage and
 // two flags in place of the State and of Request.Answered. This file translates both ways.
 
-// stageOf returns "" for a State that this agent does not know.
-func stageOf(state model.State) model.Stage {
-	switch state {
-	case model.Waiting:
-		return model.StageWaiting
-	case model.Draining, model.Preparing, model.Confirming, model.Reconfirming, model.Skipping:
-		return model.StageDraining
-	case model.Drained:
-		return model.StageDrained
-	case model.Leaving:
-		return model.StageLeaving
-	case model.Acting:
-		return model.StageActing
-	case model.Acted:
-		return model.StageActed
-	case model.Pausing, model.BackingOut, model.Recovering:
-		return model.StageReturning
-	}
-	return ""
-}
-
 func (m *machine) writeForOlderAgents() {
 	op := m.record.Op
 	if op == nil {
 		return
 	}
-	op.Stage = stageOf(op.State)
+	op.Stage = m.traits().stage
 	op.Granted = op.Outcome == "" && m.mayBeActing()
 	op.Cleared = op.Granted && (op.ActedUp != 0 || !m.requests().Any(request.Unanswered))
 }
@@ -44,7 +23,7 @@ func (m *machine) writeForOlderAgents() {
 // the first leaves it out, and a later one may have states of its own.
 func readOlderRecord(record *model.Record) {
 	op := record.Op
-	if op == nil || stageOf(op.State) == op.Stage {
+	if op == nil || traitsOf(op.State).stage == op.Stage {
 		return
 	}
 	op.State = stateOf(*op)

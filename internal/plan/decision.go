@@ -31,7 +31,7 @@ func (m *machine) decision(a activity) Decision {
 		Finished:    m.finished,
 		Steps:       slices.Concat(a.queue.Steps, m.common.Steps),
 		Watch:       m.record.Op != nil || m.finished != nil,
-		WatchAlerts: len(m.record.Requests) > 0 && gate.AlertsApply(m.state()),
+		WatchAlerts: len(m.record.Requests) > 0 && m.traits().heedsAlerts,
 		Confirm:     a.queue.AwaitedRead,
 	}
 	d.EVE = m.eveStatus(a)

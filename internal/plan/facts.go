@@ -37,24 +37,27 @@ func (m *machine) repairMarks() {
 	}
 }
 
-// facts is what the rules may know, with the timers of that owner.
-func (m *machine) facts(owner timer.Owner) gate.Facts {
+// facts is what the rules may know, for a rule that keeps no timers.
+func (m *machine) facts() gate.Facts { return m.timedFacts(agentTimers) }
+
+// timedFacts is facts with the timers of that owner.
+func (m *machine) timedFacts(owner timer.Owner) gate.Facts {
 	f := gate.Facts{
 		Config: m.in.Config, BootID: m.in.BootID, Cluster: m.cluster, Nodes: m.nodes, Alerts: m.in.Alerts, LastAttempt: m.lastAttempt,
 		Requests: m.requests(), Unsaved: m.in.Unsaved, Reboots: m.record.Reboots, BootUp: m.record.BootUp,
-		Clock: m.clock(owner),
+		HeedAlerts: m.traits().heedsAlerts, Clock: m.clock(owner),
 	}
 	if m.record.Op != nil {
 		f.Op = *m.record.Op
 	}
-	f.Complete = m.isIn(model.Drained, model.Reconfirming, model.Leaving, model.Skipping) && !m.requests().Any(request.Unanswered)
+	f.Complete = m.traits().guardLifted && !m.requests().Any(request.Unanswered)
 	return f
 }
 
 // gateFacts is facts for the gates. On the way back these are asked about the
 // operation that would follow, which has done nothing yet.
 func (m *machine) gateFacts(owner timer.Owner) gate.Facts {
-	f := m.facts(owner)
+	f := m.timedFacts(owner)
 	if m.isReturning() {
 		f.Op = model.Operation{ID: f.Op.ID, State: f.Op.State, StartedAt: f.Op.StartedAt, Kind: m.requests().Operation()}
 	}

@@ -21,7 +21,7 @@ func (m *machine) setGuard() verdict.Verdict {
 		return v
 	}
 	wanted := armed
-	if m.isIn(model.Confirming, model.Drained, model.Reconfirming, model.Leaving, model.Skipping, model.Acting, model.Acted) {
+	if m.traits().guardLifted {
 		wanted = lifted
 	}
 	attempt := m.common.Once(model.SetGuard{Armed: wanted == armed}, wanted, time.Minute)

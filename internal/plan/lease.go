@@ -38,7 +38,7 @@ func (m *machine) wantedTurn(wish turnWish) model.Turn {
 	current := m.ownTurn()
 	turn := model.Turn{
 		Node: m.self().Name, State: wish.state, ID: op.ID, BootID: m.in.BootID, Operation: op.Kind, Why: m.purpose(),
-		Shutdown: wish.shutdown, Rollouts: rollout.Names(m.facts(agentTimers)), Halted: wish.halted,
+		Shutdown: wish.shutdown, Rollouts: rollout.Names(m.facts()), Halted: wish.halted,
 	}
 	switch {
 	case turn.Held() && current.Held():

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -15,10 +14,15 @@ import (
 
 // The owners of timers.
 const (
-	agentTimers timer.Owner = iota // looked at in every decision
-	stateTimers                    // reset when the state changes
-	holdTimers                     // these three last for an operation
+	// agentTimers are looked at in every decision, and never reset.
+	agentTimers timer.Owner = iota
+	// stateTimers belong to the current handler, and are reset when the state changes.
+	stateTimers
+	// holdTimers and gateTimers last until the node is Idle, so that a wait which has lapsed does not
+	// start again after a pause. They are apart because only the first run while the API cannot be read.
+	holdTimers
 	gateTimers
+	// drainTimers last for one try at a drain.
 	drainTimers
 )
 
@@ -65,12 +69,13 @@ func newMachine(s Snapshot, now model.Time) *machine {
 // maxTransitions is far more than one decision needs. Reaching it is a bug, which must not hang the agent.
 const maxTransitions = 20
 
-// run follows transitions until a state has nothing more to say, and returns what the agent does there.
+// run follows transitions until a state has nothing more to say, and returns what the agent
+// does there. An event that the state has no row for counts as stay.
 func (m *machine) run() activity {
 	for range maxTransitions {
 		m.mergeRequests()
 		current, e := m.next()
-		if e != stay {
+		if m.accepts(e) {
 			m.fire(e, current)
 			continue
 		}
@@ -95,30 +100,8 @@ func (m *machine) next() (activity, event) {
 	if !m.knowsEnough() {
 		return m.whileUnreadable()
 	}
-	m.clock(stateTimers) // a condition that the handler does not mention has ended
-	switch m.state() {
-	case model.Waiting:
-		return m.waiting()
-	case model.Draining:
-		return m.draining()
-	case model.Preparing:
-		return m.preparing()
-	case model.Confirming, model.Reconfirming:
-		return m.confirming()
-	case model.Drained:
-		return m.drained()
-	case model.Leaving:
-		return m.leaving()
-	case model.Skipping:
-		return m.skipping()
-	case model.Acting:
-		return m.acting()
-	case model.Acted:
-		return m.acted()
-	case model.Pausing, model.BackingOut, model.Recovering:
-		return m.returning()
-	}
-	return m.idle()
+	m.timers.Open(stateTimers) // so that a condition which the handler does not mention ends
+	return m.traits().handler(m)
 }
 
 func (m *machine) requestEvent() event {
@@ -135,24 +118,11 @@ func (m *machine) requestEvent() event {
 	return stay
 }
 
-func (m *machine) state() model.State {
-	if m.record.Op == nil {
-		return model.Idle
-	}
-	return m.record.Op.State
-}
-
-func (m *machine) isIn(states ...model.State) bool { return slices.Contains(states, m.state()) }
-
-func (m *machine) isReturning() bool {
-	return m.isIn(model.Pausing, model.BackingOut, model.Recovering)
-}
-
 func (m *machine) requests() request.Set { return m.record.Requests }
 
 func (m *machine) self() model.Node { return m.cluster.Self }
 
-func (m *machine) clock(owner timer.Owner) *timer.Clock { return m.timers.Clock(owner) }
+func (m *machine) clock(owner timer.Owner) *timer.Clock { return m.timers.Open(owner) }
 
 func (m *machine) newQueue() *step.Queue {
 	return step.NewQueue(m.in.Cluster.Self.Name, m.in.Attempts, m.clock(agentTimers), m.fresh)

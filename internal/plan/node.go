@@ -28,7 +28,7 @@ func (m *machine) patchNode(a activity) verdict.Verdict {
 		patch.Annotations[model.RequestAnnotation] = ""
 	}
 	for _, r := range m.in.Config.Rollouts {
-		label := rollout.StateLabel(m.facts(agentTimers), r, a.turn.halted)
+		label := rollout.StateLabel(m.facts(), r, a.turn.halted)
 		if label != node.Labels[r.StateLabel] {
 			patch.Labels[r.StateLabel] = label
 		}

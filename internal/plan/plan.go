@@ -67,7 +67,7 @@ type Decision struct {
 }
 
 // Memory is what one Decision hands to the next, beside the record. It is lost
-// with the process, which only makes each wait start again.
+// with the process: each wait then starts again, and the rest is learnt anew.
 type Memory struct {
 	timers      timer.Timers
 	gates       gate.Memory

@@ -16,28 +16,6 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// keptBoots is how many earlier boot IDs the record keeps.
-const keptBoots = 16
-
-// noticeBoot ends the operation and its requests if the host has booted.
-func (m *machine) noticeBoot() {
-	record := m.record
-	if record.BootID == m.in.BootID {
-		return
-	}
-	if record.BootID != "" {
-		record.EarlierBoots = lastOf(append(record.EarlierBoots, record.BootID), keptBoots)
-	}
-	record.BootID = m.in.BootID
-	record.BootUp = m.now.Up
-	record.Interrupted = false
-	m.fire(booted, activity{})
-	update.NoteBoot(&record.Update)
-	request.SpendOnBoot(record)
-}
-
-func lastOf[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }
-
 // acceptRequests brings the record's requests in line with every source.
 func (m *machine) acceptRequests() {
 	m.intake = request.Intake{Record: m.record, Config: m.in.Config, Clock: m.clock(agentTimers), Unsaved: m.in.Unsaved, Committed: m.committed()}
@@ -47,7 +25,7 @@ func (m *machine) acceptRequests() {
 			update.Follow(&m.record.Update, m.in.Device)
 		}
 	}
-	m.warnings.Add(m.updater(m.common).Advance())
+	m.advanceUpdate()
 
 	// A fresh read may be ahead of the watch, which would then show the annotation a second time.
 	if m.identity == gate.NodeOwn && !m.cluster.Fresh {
@@ -57,7 +35,7 @@ func (m *machine) acceptRequests() {
 		m.refusals = append(m.refusals, m.intake.Submit(command))
 	}
 	if m.intake.Cancelled {
-		m.giveUpWhatIsStuck()
+		m.cancelBeyondRequests()
 	}
 
 	lists := map[string]model.RequestList{
@@ -67,6 +45,15 @@ func (m *machine) acceptRequests() {
 	maps.Copy(lists, m.in.Lists)
 	m.intake.Sync(lists)
 	m.intake.WarnOf(m.in.Problems...)
+}
+
+// advanceUpdate also gives a reboot the outcome of the update that it was for.
+func (m *machine) advanceUpdate() {
+	wasBooted := m.record.Update.Booted
+	m.warnings.Add(m.updater(m.common).Advance())
+	if wasBooted && m.record.Update.State == model.UpdateFailed && m.isIn(model.Recovering) {
+		m.setOutcome(model.Failed, m.record.Failure.Message)
+	}
 }
 
 func (m *machine) updater(q *step.Queue) update.Updater {
@@ -85,9 +72,10 @@ func (m *machine) rolloutRequests() model.RequestList {
 	return list
 }
 
-// giveUpWhatIsStuck is the part of an operator's cancel that goes beyond the requests.
-func (m *machine) giveUpWhatIsStuck() {
-	update.Abandon(m.record)
+// cancelBeyondRequests is the rest of an operator's cancel. It gives up on an update,
+// a failing afterBoot hook and a driver that is awaited, and clears the warnings of damaged marks.
+func (m *machine) cancelBeyondRequests() {
+	update.Cancel(m.record)
 	m.memory.damagedMarks = verdict.Open()
 	op := m.record.Op
 	if op == nil {
@@ -97,7 +85,7 @@ func (m *machine) giveUpWhatIsStuck() {
 		op.Hooks = append(op.Hooks, model.RunAfterBoot)
 	}
 	if len(op.Drivers) > 0 && op.Outcome != "" {
-		op.Outcome = model.Withdrawn
+		m.setOutcome(model.Withdrawn, "")
 	}
 	op.Drivers = nil
 }
@@ -140,22 +128,6 @@ func (m *machine) noteAsked(r ds.Request) {
 	if len(r.Overrides) > 0 {
 		m.common.Announce(model.WarningEvent("Overridden", fmt.Sprintf("%s (%s) allows: %s", r.Source, r.Detail, strings.Join(r.Overrides, ", "))))
 	}
-}
-
-// committed reports whether something has started that cannot be called back.
-func (m *machine) committed() bool {
-	return m.isIn(model.Acting, model.Acted) || m.lastAttempt(model.Run{Command: model.RunActivate}).Running
-}
-
-// mayBeActing reports whether the host may go down at any moment: a requester has
-// been answered, or the agent has started its action. Nobody acts on the answer to
-// a shutdown that has since been outranked.
-func (m *machine) mayBeActing() bool {
-	op := m.record.Op
-	standsAnswered := func(r model.Request) bool {
-		return r.Answered && (r.Operation == ds.Drain || r.Operation == op.Kind)
-	}
-	return m.requests().Any(standsAnswered) || op.ActedUp != 0
 }
 
 // purpose says to people what the operation is for.

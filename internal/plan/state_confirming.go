@@ -11,7 +11,7 @@ import (
 // confirming lets the node go only on a fresh read, since a watch can fall silent without a word.
 func (m *machine) confirming() (activity, event) {
 	a, report, e := m.recheck()
-	if !a.verdict.IsOpen() {
+	if e != stay {
 		return a, e
 	}
 	if m.needsPreparation() { // a request has come that needs it
@@ -36,7 +36,7 @@ func (m *machine) confirming() (activity, event) {
 // drained says Complete for as long as the watches show every gate open.
 func (m *machine) drained() (activity, event) {
 	a, _, e := m.recheck()
-	if !a.verdict.IsOpen() {
+	if e != stay {
 		return a, e
 	}
 	a.phase = ds.Complete
@@ -50,7 +50,7 @@ func (m *machine) drained() (activity, event) {
 func (m *machine) mayAnswer() verdict.Verdict {
 	v := m.guardLifted()
 	if m.requests().Any(request.Unanswered) {
-		v.Add(gate.RecordWritable(m.facts(agentTimers)))
+		v.Add(gate.RecordWritable(m.facts()))
 	}
 	if m.intake.Arrived {
 		// EVE acts when its status changes from "in progress" to Complete, so it must see both.
@@ -60,8 +60,8 @@ func (m *machine) mayAnswer() verdict.Verdict {
 	return v
 }
 
-// complete is the end of a state that stays where it is if the agent has no action to run.
-func (m *machine) complete(a activity) (activity, event) {
+// actOrAnswer ends Leaving and Skipping. With no command to run, they answer the requests and stay.
+func (m *machine) actOrAnswer(a activity) (activity, event) {
 	if m.action() != "" {
 		return a, actionDue
 	}

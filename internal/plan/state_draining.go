@@ -10,6 +10,9 @@ import (
 // draining empties the node. Every gate is checked at every decision, since any may close at any time.
 func (m *machine) draining() (activity, event) {
 	a, report := m.assess()
+	if report.Mode == gate.ToPeers { // some peer is at work again
+		m.record.Op.Site = false
+	}
 	switch {
 	case report.Standing() != gate.Clear:
 		return m.standBy(a, report)
@@ -17,7 +20,7 @@ func (m *machine) draining() (activity, event) {
 		return m.takeTurn(a)
 	}
 
-	a = m.advanceDrain(a, report)
+	a = m.advanceDrain(a, report, m.record.Op)
 	if a.cordon == setCordon && !m.record.Op.Cordoned {
 		m.noteCordon()
 	}
@@ -38,8 +41,8 @@ func (m *machine) draining() (activity, event) {
 }
 
 // advanceDrain adds the drain's next steps to the activity. Its verdict is then open if the node is empty.
-func (m *machine) advanceDrain(a activity, report gate.Report) activity {
-	progress := drain.Advance(m.facts(drainTimers), report, m.record.Op, a.queue)
+func (m *machine) advanceDrain(a activity, report gate.Report, journal *model.Operation) activity {
+	progress := drain.Advance(m.timedFacts(drainTimers), report, journal, a.queue)
 	a.phase = progress.Phase
 	a.verdict = progress.Verdict
 	a.turn.state = model.TurnHolding
@@ -66,23 +69,19 @@ func (m *machine) noteCordon() {
 }
 
 // recheck is how each state after Draining begins: it goes through the gates and
-// the drain again. If the node is still empty, the activity's verdict is open.
-// Otherwise the handler returns the activity and the event as they are.
+// the drain again. It returns stay only if the node is still empty.
 func (m *machine) recheck() (activity, gate.Report, event) {
 	a, report := m.assess()
 	standing := report.Standing()
 	switch {
-	case standing == gate.Unknown && m.accepts(unreadable):
-		return a, report, unreadable
 	case standing == gate.Unknown:
-		return a, report, stay
-	case standing != gate.Clear:
-		return a, report, gateClosed
-	case !m.hasTurn():
-		a, _ = m.takeTurn(a)
+		return a, report, unreadable
+	case standing != gate.Clear || !m.hasTurn():
 		return a, report, gateClosed
 	}
-	a = m.advanceDrain(a, report)
+	// If there is work to do, Draining will do it and record it.
+	scratch := m.record.Op.Clone()
+	a = m.advanceDrain(a, report, &scratch)
 	if !a.verdict.IsOpen() {
 		return a, report, gateClosed
 	}

@@ -14,7 +14,7 @@ import (
 // goes by the Nodes and the Lease alone, since other resources may have stopped with the pods that serve them.
 func (m *machine) leaving() (activity, event) {
 	a := m.leavingActivity()
-	f := m.facts(stateTimers)
+	f := m.facts()
 	if !m.requests().StaysDown() || !gate.AllPeersStop(f) {
 		return a, siteResumed
 	}
@@ -23,7 +23,7 @@ func (m *machine) leaving() (activity, event) {
 		return a, stay
 	}
 	if !m.requests().Any(request.Unanswered) {
-		return m.complete(a)
+		return m.actOrAnswer(a)
 	}
 	a.verdict.Add(m.mayAnswer())
 	if !a.verdict.IsOpen() {
@@ -32,9 +32,9 @@ func (m *machine) leaving() (activity, event) {
 
 	fresh := a.queue.Confirm(model.ScopeNodes)
 	read := m.lastAttempt(model.Confirm{})
-	unanswered := read.Version == a.queue.AwaitedRead && read.Unreachable
-	if fresh.IsOpen() || m.siteHasTakenAPI(unanswered) {
-		return m.complete(a)
+	noReply := read.Version == a.queue.AwaitedRead && read.Unreachable
+	if fresh.IsOpen() || m.siteHasTakenAPI(noReply) {
+		return m.actOrAnswer(a)
 	}
 	a.verdict.Add(fresh)
 	return a, stay
@@ -67,5 +67,5 @@ func (m *machine) powerOffWithSite(a activity) (activity, event) {
 	if !a.verdict.IsOpen() {
 		return a, stay
 	}
-	return m.complete(a)
+	return m.actOrAnswer(a)
 }

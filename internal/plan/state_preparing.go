@@ -4,12 +4,14 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rollout"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // needsPreparation reports whether something must run between the drain and Complete.
 func (m *machine) needsPreparation() bool {
-	return m.hostNeedsPreparation() || m.requests().AsksFor(ds.Rollout)
+	return m.hostNeedsPreparation() || m.record.Op.Kind == ds.Rollout || len(rollout.Due(m.facts())) > 0
 }
 
 func (m *machine) hostNeedsPreparation() bool {
@@ -20,7 +22,7 @@ func (m *machine) hostNeedsPreparation() bool {
 // preparing runs the beforeAction hook, then restarts outdated drivers, and then activates an update.
 func (m *machine) preparing() (activity, event) {
 	a, _, e := m.recheck()
-	if !a.verdict.IsOpen() {
+	if e != stay {
 		return a, e
 	}
 	op := m.record.Op
@@ -29,32 +31,31 @@ func (m *machine) preparing() (activity, event) {
 		return a, stay
 	}
 
-	rollout.Record(m.facts(stateTimers), op)
+	rollout.Record(m.facts(), op)
 	if op.Kind == ds.Rollout { // the way back restarts the pods, and waits for them
 		return a, driverRestarts
 	}
-	a.verdict.Add(rollout.DeleteOutdated(m.facts(stateTimers), a.queue))
+	a.verdict.Add(rollout.DeleteDue(m.facts(), a.queue))
 	if !a.verdict.IsOpen() {
 		return a, stay
 	}
 
-	a, e = m.activateUpdate(a)
+	activation, err := m.activateUpdate(a.queue)
+	if err != nil {
+		m.failRequests(request.Every, ds.ReasonActionFailed, err.Error())
+		return a, failed
+	}
+	a.verdict.Add(activation)
 	if !a.verdict.IsOpen() {
-		return a, e
+		return a, stay
 	}
 	return a, ready
 }
 
-// activateUpdate leaves the activity's verdict open once the update, if there is one, will be booted next.
-func (m *machine) activateUpdate(a activity) (activity, event) {
+// activateUpdate is open once the update, if there is one, will be booted next.
+func (m *machine) activateUpdate(q *step.Queue) (verdict.Verdict, error) {
 	if m.record.Op.Kind != ds.Update {
-		return a, stay
+		return verdict.Open(), nil
 	}
-	activated, failure := m.updater(a.queue).Activate()
-	a.verdict.Add(activated)
-	if failure != "" {
-		m.failRequests(request.Every, ds.ReasonActionFailed, failure)
-		return a, failed
-	}
-	return a, stay
+	return m.updater(q).Activate()
 }

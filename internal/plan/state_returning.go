@@ -26,7 +26,7 @@ func (m *machine) returning() (activity, event) {
 	if !m.mustRestore() {
 		return m.releaseTurn(a)
 	}
-	f := m.facts(stateTimers)
+	f := m.timedFacts(stateTimers)
 	f.Memory = m.in.Memory.ownReplicas
 	progress := restore.Advance(f, m.record.Op, a.queue)
 	m.memory.ownReplicas = progress.Memory
@@ -60,13 +60,13 @@ func (m *machine) returningActivity() activity {
 	case !m.isIn(model.Pausing) || !m.mustRestore():
 		a.turn.remove = true
 	}
-	if restore.MayUncordonAtOnce(m.facts(agentTimers)) {
+	if restore.MayUncordonAtOnce(m.facts()) {
 		a.cordon = liftCordon
 	}
 	return a
 }
 
-func (m *machine) mustRestore() bool { return restore.Needed(m.facts(agentTimers)) }
+func (m *machine) mustRestore() bool { return restore.Needed(m.facts()) }
 
 // withoutProgress is another timer whenever the task or a percentage changes.
 type withoutProgress struct {
@@ -126,6 +126,6 @@ func (m *machine) considerNextOperation(a activity) (activity, event) {
 	if a.turn.state == "" {
 		a.turn = turnWish{state: placeInQueue(standing), halted: a.turn.halted}
 	}
-	a.turn.shutdown = m.requests().StaysDown() && report.Holds.IsOpen()
+	a.turn.shutdown = m.joinsSiteShutdown(report)
 	return a, stay
 }

@@ -80,13 +80,18 @@ func (m *machine) skipping() (activity, event) {
 	if !a.verdict.IsOpen() {
 		return a, stay
 	}
-	a, e := m.activateUpdate(a)
+	activation, err := m.activateUpdate(a.queue)
+	if err != nil {
+		m.failRequests(request.Every, ds.ReasonActionFailed, err.Error())
+		return a, failed
+	}
+	a.verdict.Add(activation)
 	if !a.verdict.IsOpen() {
-		return a, e
+		return a, stay
 	}
 	a.verdict.Add(m.mayAnswer())
 	if !a.verdict.IsOpen() {
 		return a, stay
 	}
-	return m.complete(a)
+	return m.actOrAnswer(a)
 }

@@ -45,9 +45,7 @@ func (m *machine) status(a activity) ds.DrainStatus {
 		status.PhaseSince = op.Times.Since
 		status.Timings = op.Times.Past
 	}
-	if m.record.Failure != nil {
-		status.Failure = &m.record.Failure.Failure
-	}
+	status.Failure = m.publishedFailure()
 	if a.phase == ds.Staging {
 		status.Operation = ds.Update
 		a.verdict.Work(verdict.Named(ds.KindAction, string(model.RunStage)), ds.ReasonActionRunning, "staging "+m.record.Update.Version+" while the node works")
@@ -60,6 +58,15 @@ func (m *machine) status(a activity) ds.DrainStatus {
 		status.Progress.Rebuilds = countReason(status.Blockers, ds.ReasonRebuildInProgress)
 	}
 	return status
+}
+
+// publishedFailure leaves out a failure that is older than some request, whose maker would take it for their own.
+func (m *machine) publishedFailure() *ds.Failure {
+	failure := m.record.Failure
+	if failure == nil || m.requests().Any(func(r model.Request) bool { return r.At.After(failure.At) }) {
+		return nil
+	}
+	return &failure.Failure
 }
 
 func countReason(blockers []ds.Blocker, reason ds.Reason) (n int) {
@@ -80,11 +87,11 @@ func (m *machine) agentWarnings(blockers []ds.Blocker) verdict.Verdict {
 	if m.record.Interrupted {
 		v.Warn(verdict.Node(m.self().Name), ds.ReasonUnexpectedBoot, unexpectedBoot, "check the node's power, and ask again if need be")
 	}
-	if m.isIn(model.Skipping, model.Acting, model.Acted) && m.record.Op.Skipped != "" {
+	if m.traits().guardLifted && m.record.Op.Skipped != "" {
 		v.Warn(verdict.API(), ds.ReasonDrainSkipped, m.record.Op.Skipped, "nothing was moved or stopped first; check the node's VMs and volumes after the boot")
 	}
 	if countReason(blockers, ds.ReasonStateUnwritten) == 0 {
-		v.Add(gate.RecordWritable(m.facts(agentTimers)).AsWarnings())
+		v.Add(gate.RecordWritable(m.facts()).AsWarnings())
 	}
 	if m.isIn(model.Idle) && m.isCutOff() {
 		v.Add(m.whyUnreadable().AsWarnings())

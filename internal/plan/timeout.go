@@ -55,8 +55,9 @@ func (m *machine) failWaitingRequests(current activity) {
 }
 
 func (m *machine) failRequests(which func(model.Request) bool, reason ds.Reason, message string) {
+	failsUpdate := m.requests().Any(func(r model.Request) bool { return which(r) && r.Operation == ds.Update })
 	request.Fail(m.record, which, ds.Failure{Reason: reason, Message: message, At: m.now.Wall.UTC()})
-	if request.Set(m.record.Failure.Requests).AsksFor(ds.Update) {
+	if failsUpdate {
 		update.Abandon(m.record)
 	}
 	m.common.Announce(model.WarningEvent("DrainFailed", message))

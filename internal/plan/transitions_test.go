@@ -146,7 +146,7 @@ func TestTheActionFollowsAConfirmationOrASkip(t *testing.T) {
 
 func TestEveryStateHasAStageForOlderAgents(t *testing.T) {
 	for _, s := range allStates()[1:] {
-		record := model.Record{Op: &model.Operation{Stage: stageOf(s)}}
+		record := model.Record{Op: &model.Operation{Stage: traitsOf(s).stage}}
 		assert.NoError(t, record.Check(), s)
 	}
 }

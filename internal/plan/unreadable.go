@@ -13,11 +13,11 @@ import (
 // knowsEnough reports whether what the current state's handler goes by has been read.
 func (m *machine) knowsEnough() bool {
 	switch {
-	case m.isIn(model.Idle, model.Skipping, model.Acting, model.Acted):
+	case m.traits().needs == nothing:
 		return true
-	case m.isIn(model.Leaving):
+	case m.traits().needs == nodesAndLease:
 		return m.identity == gate.NodeOwn && m.cluster.PeersSynced
-	case m.isReturning() && !m.mustRestore() && !m.inLease():
+	case m.isReturning() && !m.mustRestore() && !m.inLease(): // there is nothing to undo
 		return true
 	}
 	return m.knowsCluster()
@@ -72,7 +72,8 @@ func (m *machine) whyUnreadable() verdict.Verdict {
 		v.Add(m.nodeVerdict)
 	}
 	if cause := m.readFailure(); cause != "" {
-		v.Wait(verdict.API(), ds.ReasonReadFailed, cause, "it is tried again by itself; zedkube doctor checks access to the API")
+		v.Wait(verdict.API(), ds.ReasonReadFailed, cause,
+			"it is tried again by itself; zedkube doctor checks access to the API, and zedkube reboot --without-api goes on undrained")
 	}
 	if v.IsOpen() {
 		v.Work(verdict.API(), ds.ReasonReading, "reading the cluster")

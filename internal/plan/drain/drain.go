@@ -24,16 +24,17 @@ type Progress struct {
 
 type drainer struct {
 	gate.Facts
-	report gate.Report
-	op     *model.Operation
-	queue  *step.Queue
+	report  gate.Report
+	journal *model.Operation
+	queue   *step.Queue
 }
 
-// Advance queues the next steps of a node that holds its turn. It notes in op what will have to be undone.
-func Advance(f gate.Facts, report gate.Report, op *model.Operation, q *step.Queue) Progress {
-	d := drainer{Facts: f, report: report, op: op, queue: q}
+// Advance queues the next steps of a node that holds its turn. It notes what will
+// have to be undone in journal, which is the operation in the record.
+func Advance(f gate.Facts, report gate.Report, journal *model.Operation, q *step.Queue) Progress {
+	d := drainer{Facts: f, report: report, journal: journal, queue: q}
 	p := Progress{Phase: ds.Cordoning, Verdict: report.Verdict()}
-	hook := q.RunHook(model.RunBeforeDrain, f.Config, op)
+	hook := q.RunHook(model.RunBeforeDrain, f.Config, journal)
 	p.Verdict.Add(hook)
 	if !hook.IsOpen() {
 		return p
@@ -117,7 +118,7 @@ func (d *drainer) evictInstanceManagers() verdict.Verdict {
 	if len(pods.InstanceManagers) == 0 {
 		return verdict.Open()
 	}
-	d.op.StorageDown = true
+	d.journal.StorageDown = true
 	return verdict.All(pods.Budgets.Check(pods.InstanceManagers, d.Clock), d.evict(pods.InstanceManagers, unpaced))
 }
 

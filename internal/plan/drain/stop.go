@@ -31,7 +31,7 @@ func (d *drainer) stopVMs() verdict.Verdict {
 			v.Add(d.deleteVMI(vmi))
 		}
 		if d.Clock.Began(vmiStopping{uid: vmi.UID}) {
-			event := model.NormalEvent("StoppedForDrain", "stopping for the "+string(d.op.Kind)+" of "+d.Self()+"; it is started again afterwards")
+			event := model.NormalEvent("StoppedForDrain", "stopping for the "+string(d.Op.Kind)+" of "+d.Self()+"; it is started again afterwards")
 			d.queue.Announce(event.About(ds.KindVM, vmi.Ref, vmi.UID))
 		}
 	}
@@ -44,17 +44,17 @@ func (d *drainer) halt(vm model.VM, elsewhere bool) verdict.Verdict {
 		mark.RunStrategy = vm.Mark.RunStrategy
 	}
 	stopped := model.StoppedVM{Ref: vm.Ref, Mark: mark}
-	if !slices.Contains(d.op.Stopped, stopped) {
-		d.op.Stopped = slices.DeleteFunc(d.op.Stopped, func(earlier model.StoppedVM) bool { return earlier.Ref == vm.Ref })
-		d.op.Stopped = append(d.op.Stopped, stopped)
+	if !slices.Contains(d.journal.Stopped, stopped) {
+		d.journal.Stopped = slices.DeleteFunc(d.journal.Stopped, func(earlier model.StoppedVM) bool { return earlier.Ref == vm.Ref })
+		d.journal.Stopped = append(d.journal.Stopped, stopped)
 	}
 	return d.queue.Do(model.SetRunStrategy{Ref: vm.Ref, RunStrategy: model.RunHalted, UsesRunning: vm.UsesRunning, Mark: &mark}, vm.ResourceVersion)
 }
 
 func (d *drainer) deleteVMI(vmi model.VMI) verdict.Verdict {
-	saved := slices.ContainsFunc(d.op.Deleted, func(s model.SavedVMI) bool { return s.Ref == vmi.Ref })
+	saved := slices.ContainsFunc(d.journal.Deleted, func(s model.SavedVMI) bool { return s.Ref == vmi.Ref })
 	if vmi.Manifest != nil && !saved {
-		d.op.Deleted = append(d.op.Deleted, model.SavedVMI{Ref: vmi.Ref, UID: vmi.UID, Manifest: vmi.Manifest})
+		d.journal.Deleted = append(d.journal.Deleted, model.SavedVMI{Ref: vmi.Ref, UID: vmi.UID, Manifest: vmi.Manifest})
 	}
 	return d.queue.Do(model.DeleteVMI{Ref: vmi.Ref, UID: vmi.UID}, vmi.UID)
 }

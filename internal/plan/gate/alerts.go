@@ -2,23 +2,16 @@ package gate
 
 import (
 	"cmp"
-	"slices"
 
-	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// AlertsApply reports whether alerts are heeded in that state. They hold only
-// the start of a drain, since a drain sets off alerts of its own.
-func AlertsApply(state model.State) bool {
-	return slices.Contains([]model.State{model.Waiting, model.Pausing, model.BackingOut, model.Recovering}, state)
-}
-
 // alerts is closed while Prometheus has an active alert, or has not answered.
+// No answer counts as an alert, and not as unknown, so that it stops drain.timeout as one does.
 func alerts(f Facts) verdict.Verdict {
 	v := verdict.Open()
-	if !f.Config.CheckAlerts || !AlertsApply(f.Op.State) {
+	if !f.Config.CheckAlerts || !f.HeedAlerts {
 		return v
 	}
 	if !f.Alerts.Known || f.Alerts.Err != "" {

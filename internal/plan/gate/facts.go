@@ -19,6 +19,8 @@ type Facts struct {
 	// Nodes indexes Cluster.Self and Cluster.Peers by name.
 	Nodes  map[string]model.Node
 	Alerts model.Alerts
+	// HeedAlerts is set until a drain has begun.
+	HeedAlerts bool
 	// LastAttempt tells how the last try of an action has gone.
 	LastAttempt func(model.Action) model.Attempt
 

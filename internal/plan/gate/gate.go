@@ -1,6 +1,6 @@
 // Package gate holds the rules that say whether the node may go. A gate takes
 // Facts and returns a verdict, and some return the work that they have found. No
-// gate is given the record or a way to take a step, so none can change anything.
+// gate is given the record or a way to take a step: all that it keeps is its timers.
 package gate
 
 import (
@@ -8,16 +8,16 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// Gate is a rule that finds no work. While its verdict is not open, the node
-// takes no turn and no cordon, and a drain that has begun pauses.
+// Gate is a rule that finds no work. While its verdict is not open, the node takes
+// no turn and no cordon, and moves nothing. If it is closed, a drain that has begun pauses.
 type Gate struct {
 	Name  string
 	Check func(Facts) verdict.Verdict
 }
 
 // hostHolds and clusterHolds are reasons not to go that have nothing to do with
-// the drain, and may rightly last for days. They stop the clock of drain.timeout,
-// and do not take back a Complete. hostHolds also apply without the API.
+// the drain, and may rightly last for days. One that is closed stops the clock of
+// drain.timeout, but does not take back a Complete. hostHolds also apply without the API.
 func hostHolds() []Gate {
 	return []Gate{
 		{"maintenance windows", windows},
@@ -67,7 +67,8 @@ func Check(f Facts, hostHolds verdict.Verdict) Report {
 	return r
 }
 
-// HostHolds evaluates the holds that need no API.
+// HostHolds evaluates the holds that need no API. A record that cannot be written is
+// one: a timeout could not be recorded either, and a restart would undo it.
 func HostHolds(f Facts) verdict.Verdict {
 	v := verdict.Open()
 	if !f.Complete {

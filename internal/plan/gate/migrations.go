@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/stable"
 )
 
 // Migrations is the migrations of one VMI. Those of this operation are numbered,
@@ -18,7 +18,7 @@ type Migrations struct {
 }
 
 func newMigrations(operationID string, vmi model.VMI, all []model.Migration) Migrations {
-	prefix := "zedkube-" + strconv.FormatUint(phrase.Hash(operationID, vmi.UID)>>12, 36) + "-"
+	prefix := "zedkube-" + strconv.FormatUint(stable.Hash(operationID, vmi.UID)>>12, 36) + "-"
 	return Migrations{All: all, vmi: vmi.Ref, prefix: prefix}
 }
 

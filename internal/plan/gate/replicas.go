@@ -50,12 +50,11 @@ type copies struct {
 
 func (f *Facts) copiesOf(volume model.Volume) (c copies) {
 	for _, r := range volume.Replicas {
-		turn := f.TurnOf(r.Node)
 		good := f.IsGoodCopy(volume, r)
 		switch {
 		case r.Node == f.Self():
 			c.local = c.local || r.HoldsData()
-		case good && turn.Held() && turn.State != model.TurnReturning:
+		case good && f.TurnOf(r.Node).OnItsWayOut():
 			c.leaving = appendNew(c.leaving, r.Node)
 		case good:
 			c.good = appendNew(c.good, r.Node)

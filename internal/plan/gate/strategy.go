@@ -89,17 +89,14 @@ func (g *vmGate) planMove(vmi model.VMI, feasible []string) verdict.Verdict {
 
 func (g *vmGate) takesVMs(name string) bool {
 	peer := g.Nodes[name]
-	turn := g.TurnOf(name)
-	leaving := turn.Held() && turn.State != model.TurnReturning
-	return peer.Ready && !peer.Unschedulable && peer.Labels[model.VirtSchedulableLabel] == "true" && !leaving
+	return peer.Ready && !peer.Unschedulable && peer.Labels[model.VirtSchedulableLabel] == "true" && !g.TurnOf(name).OnItsWayOut()
 }
 
-// How long a migration may stay Pending, and how often its creation may be
-// refused, before --stop-vms stops the VMI.
-const (
-	pendingPatience = 5 * time.Minute
-	refusalPatience = 5
-)
+// pendingTimeout is how long a migration may stay Pending before --stop-vms stops the VMI.
+const pendingTimeout = 5 * time.Minute
+
+// maxRefusals is how often the creation of a migration may be refused before --stop-vms stops the VMI.
+const maxRefusals = 5
 
 type migrationPending struct {
 	timer.Key
@@ -109,8 +106,8 @@ type migrationPending struct {
 // stalled reports whether the VMI has failed to move, or has not even begun to for a long time.
 func (g *vmGate) stalled(move Move) bool {
 	if migration, inFlight := move.Migrations.InFlight(); inFlight {
-		return migration.Pending() && g.Clock.Lasted(migrationPending{uid: migration.UID}, pendingPatience)
+		return migration.Pending() && g.Clock.Lasted(migrationPending{uid: migration.UID}, pendingTimeout)
 	}
 	refusals := g.LastAttempt(move.Migrations.Next()).Failures
-	return len(move.Targets) == 0 || move.Migrations.Failures() > 0 || refusals > refusalPatience
+	return len(move.Targets) == 0 || move.Migrations.Failures() > 0 || refusals > maxRefusals
 }

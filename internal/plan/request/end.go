@@ -29,7 +29,7 @@ func IsSpent(record *model.Record, r model.Request) bool {
 	return Set(record.Spent).Any(sameRequest(r))
 }
 
-// SpendOnBoot answers every request with a boot, whoever caused it, so that one
+// SpendOnBoot ends every request with a boot, whoever caused it, so that one
 // request is at most one reboot.
 func SpendOnBoot(record *model.Record) {
 	// A boot neither installs a staged version nor replaces a driver's pod: those lists ask again.
@@ -42,5 +42,8 @@ func SpendOnBoot(record *model.Record) {
 func Fail(record *model.Record, which func(model.Request) bool, cause ds.Failure) {
 	cause.Message = phrase.Clip(cause.Message)
 	failed := Spend(record, which)
+	if record.Failure != nil { // its requesters have not withdrawn, and go on hearing of a failure
+		failed = append(failed, record.Failure.Requests...)
+	}
 	record.Failure = &model.Failure{Failure: cause, Requests: failed, Cordoned: record.Op != nil && record.Op.Cordoned}
 }

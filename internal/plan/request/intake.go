@@ -103,7 +103,7 @@ func (in *Intake) add(r model.Request) {
 	i := slices.IndexFunc(record.Requests, sameSource(r))
 	if i < 0 {
 		record.Requests = append(record.Requests, r)
-		in.noteArrival()
+		in.noteArrival(r)
 		return
 	}
 	earlier := record.Requests[i]
@@ -111,15 +111,17 @@ func (in *Intake) add(r model.Request) {
 	// A requester that asks again waits to see a drain in progress, and then a Complete of its own.
 	askedAgain := earlier.Operation != r.Operation || FromRequester(r) && earlier.ID != r.ID
 	if askedAgain {
-		in.noteArrival()
+		in.noteArrival(r)
 	} else {
 		r.Answered = earlier.Answered
 	}
 	record.Requests[i] = r
 }
 
-func (in *Intake) noteArrival() {
+// noteArrival ends the last failure. But a pubsub requester's failure stands
+// through someone else's request, of which NodeDrainStatus says nothing.
+func (in *Intake) noteArrival(r model.Request) {
 	in.Arrived = true
-	in.Record.Failure = nil
 	in.Record.Interrupted = false
+	in.clearFailure(func(failed model.Request) bool { return FromEVE(r) || !FromRequester(failed) })
 }

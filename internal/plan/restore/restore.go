@@ -1,5 +1,6 @@
 // Package restore puts the node back to work, after a boot or to back out. It
-// goes by the marks in the cluster, so it also cleans up after a lost record.
+// goes by the marks in the cluster, so it can clean up after a lost record. Only
+// deleted VMIs, scaled workloads and restarted drivers are known from the record alone.
 package restore
 
 import (
@@ -58,13 +59,14 @@ func bootedCordoned(f gate.Facts) bool {
 
 type restorer struct {
 	gate.Facts
-	op    *model.Operation
-	queue *step.Queue
+	journal *model.Operation
+	queue   *step.Queue
 }
 
-// Advance queues the next steps, and takes out of op what has been undone. The whole cluster must be synced.
-func Advance(f gate.Facts, op *model.Operation, q *step.Queue) Progress {
-	r := restorer{Facts: f, op: op, queue: q}
+// Advance queues the next steps, and takes what has been undone out of journal,
+// which is the operation in the record. The whole cluster must be synced.
+func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
+	r := restorer{Facts: f, journal: journal, queue: q}
 	v := DeleteMigrations(f, q, func(model.Migration) bool { return true })
 
 	halted, node := r.awaitNode()
@@ -72,7 +74,7 @@ func Advance(f gate.Facts, op *model.Operation, q *step.Queue) Progress {
 	if !node.IsOpen() {
 		return Progress{Task: AwaitNode, Verdict: v, Halted: halted}
 	}
-	op.Drivers = nil
+	journal.Drivers = nil
 
 	if f.Cluster.Self.CordonedByAgent() {
 		v.Work(verdict.Node(f.Self()), ds.ReasonRestoring, "lifting the cordon")
@@ -85,7 +87,7 @@ func Advance(f gate.Facts, op *model.Operation, q *step.Queue) Progress {
 	}
 
 	// A shutdown may be the last thing that the battery allows, and cannot wait for rebuilds.
-	if op.StorageDown && f.TurnOf(f.Self()).Held() && !f.Requests.StaysDown() {
+	if journal.StorageDown && f.TurnOf(f.Self()).Held() && !f.Requests.StaysDown() {
 		memory, replicas := gate.OwnReplicas(f)
 		v.Add(replicas)
 		if !v.IsOpen() {
@@ -113,7 +115,7 @@ func (r *restorer) awaitNode() (halted []string, v verdict.Verdict) {
 	}
 	halted, v = rollout.AwaitDrivers(r.Facts, r.queue)
 	if booted && v.IsOpen() {
-		v.Add(r.queue.RunHook(model.RunAfterBoot, r.Config, r.op))
+		v.Add(r.queue.RunHook(model.RunAfterBoot, r.Config, r.journal))
 	}
 	return halted, v
 }
@@ -121,10 +123,10 @@ func (r *restorer) awaitNode() (halted []string, v verdict.Verdict) {
 // startWorkloads starts all that the operation has stopped.
 func (r *restorer) startWorkloads() verdict.Verdict {
 	haltedVMs := slices.ContainsFunc(r.Cluster.KubeVirt.VMs, func(vm model.VM) bool { return vm.StoppedBy(r.Self()) })
-	if !haltedVMs && len(r.op.Deleted) == 0 && len(r.op.Scaled) == 0 {
+	if !haltedVMs && len(r.journal.Deleted) == 0 && len(r.journal.Scaled) == 0 {
 		return verdict.Open()
 	}
-	if r.op.StorageDown {
+	if r.journal.StorageDown {
 		managers := gate.InstanceManagersUp(r.Facts)
 		if !managers.IsOpen() {
 			return managers
@@ -144,10 +146,9 @@ func (r *restorer) confirmNoMarkIsLeft() verdict.Verdict {
 	if !r.queue.HasTried(model.VerbMigrate, model.VerbSetRunStrategy, model.VerbSetReplicas) {
 		return verdict.Open()
 	}
-	v := verdict.Open()
-	if !r.Clock.Running(noMarkIsLeft{}) {
-		v = r.queue.Confirm(model.ScopeAll)
+	if r.Clock.Latch(noMarkIsLeft{}, r.queue.HasFreshRead()) {
+		r.queue.UseFreshRead()
+		return verdict.Open()
 	}
-	r.Clock.Latch(noMarkIsLeft{}, v.IsOpen())
-	return v
+	return r.queue.Confirm(model.ScopeAll)
 }

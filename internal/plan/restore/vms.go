@@ -83,14 +83,14 @@ func findVMI(c model.Cluster, ref model.Ref) *model.VMI {
 func (r *restorer) recreateVMIs() verdict.Verdict {
 	v := verdict.Open()
 	var left []model.SavedVMI
-	for _, saved := range r.op.Deleted {
+	for _, saved := range r.journal.Deleted {
 		back := r.recreateVMI(saved)
 		v.Add(back)
 		if !back.IsOpen() {
 			left = append(left, saved)
 		}
 	}
-	r.op.Deleted = left
+	r.journal.Deleted = left
 	return v
 }
 

@@ -13,22 +13,30 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// Record notes in op each driver that is due, so that the node stays cordoned until its new pod is ready.
-func Record(f gate.Facts, op *model.Operation) {
-	for _, r := range f.Config.Rollouts {
-		if f.Requests.AsksToRoll(r.Ref) && !slices.Contains(op.Drivers, r.Ref) {
-			op.Drivers = append(op.Drivers, r.Ref)
+// Due lists the drivers that are asked for, and whose outdated pod still runs.
+func Due(f gate.Facts) (due []model.Driver) {
+	for _, driver := range f.Cluster.Drivers {
+		if f.Requests.AsksToRoll(driver.Ref) && driver.Outdated() {
+			due = append(due, driver)
+		}
+	}
+	return due
+}
+
+// Record notes each driver that is due, so that the node stays cordoned until its new pod is ready.
+func Record(f gate.Facts, journal *model.Operation) {
+	for _, driver := range Due(f) {
+		if !slices.Contains(journal.Drivers, driver.Ref) {
+			journal.Drivers = append(journal.Drivers, driver.Ref)
 		}
 	}
 }
 
-// DeleteOutdated deletes the outdated pods of a drained node. It is open once they are gone.
-func DeleteOutdated(f gate.Facts, q *step.Queue) verdict.Verdict {
+// DeleteDue deletes the outdated pods of a drained node. It is open once each is terminating or gone.
+func DeleteDue(f gate.Facts, q *step.Queue) verdict.Verdict {
 	v := verdict.Open()
-	for _, r := range f.Config.Rollouts {
-		if f.Requests.AsksToRoll(r.Ref) {
-			v.Add(deletePod(f.Cluster.Driver(r.Ref), q))
-		}
+	for _, driver := range Due(f) {
+		v.Add(deletePod(driver, q))
 	}
 	return v
 }

@@ -27,8 +27,8 @@ type awaitingRead struct {
 
 // Confirm is open if this decision is made on a fresh read. Otherwise it asks for one.
 func (q *Queue) Confirm(scope model.Scope) verdict.Verdict {
-	if q.fresh.Available {
-		q.fresh.Used = true
+	if q.HasFreshRead() {
+		q.UseFreshRead()
 		return verdict.Open()
 	}
 	v := verdict.Working(verdict.API(), ds.ReasonReading, "confirming with fresh reads")
@@ -39,6 +39,12 @@ func (q *Queue) Confirm(scope model.Scope) verdict.Verdict {
 	v.Add(q.Do(model.Confirm{Scope: scope}, q.AwaitedRead))
 	return v
 }
+
+// HasFreshRead reports whether this decision is made on a fresh read.
+func (q *Queue) HasFreshRead() bool { return q.fresh.Available }
+
+// UseFreshRead notes that the read has borne the watches out.
+func (q *Queue) UseFreshRead() { q.fresh.Used = true }
 
 // writing reports whether a write is under way that a fresh read might miss.
 func (q *Queue) writing() bool {

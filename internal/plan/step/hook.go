@@ -7,17 +7,17 @@ import (
 )
 
 // RunHook is open once the hook has succeeded in this operation, or if none is
-// configured. Until then it runs the hook, and it records the success in op.
-func (q *Queue) RunHook(hook model.HostCommand, config model.Config, op *model.Operation) verdict.Verdict {
+// configured. Until then it runs the hook, and it notes the success in journal.
+func (q *Queue) RunHook(hook model.HostCommand, config model.Config, journal *model.Operation) verdict.Verdict {
 	v := verdict.Open()
-	if !op.HookDue(hook, config) {
+	if !journal.HookDue(hook, config) {
 		return v
 	}
 	subject := verdict.Named(ds.KindHook, string(hook))
-	attempt := q.Once(model.Run{Command: hook, Operation: op.Kind}, op.ID, model.HookRetry)
+	attempt := q.Once(model.Run{Command: hook, Operation: journal.Kind}, journal.ID, model.HookRetry)
 	switch {
 	case attempt.Succeeded():
-		op.Hooks = append(op.Hooks, hook)
+		journal.Hooks = append(journal.Hooks, hook)
 	case attempt.Failed():
 		v.Wait(subject, ds.ReasonHookFailed, attempt.Err, "it is tried again by itself; correct the hook, or what it checks")
 	default:

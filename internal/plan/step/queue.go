@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/stable"
 	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -47,7 +47,9 @@ func NewQueue(node string, attempts model.Attempts, clock *timer.Clock, fresh *F
 // Announce sends an Event.
 func (q *Queue) Announce(event model.Event) { q.Events = append(q.Events, event) }
 
-// Try takes a step whose effect a watch will show. It returns the last attempt.
+// Try asks for a write whose effect a watch will show. Callers ask in every decision
+// until it does. If the write has succeeded and still does not show, the watches are
+// started anew. It returns the previous attempt.
 func (q *Queue) Try(action model.Action, version string) model.Attempt {
 	last, tried := q.attempts[action.Key()]
 	if last.Running {
@@ -85,10 +87,10 @@ func (q *Queue) BackedOff(failed model.Attempt) bool {
 
 func (q *Queue) jitter(failures int) time.Duration {
 	spread := uint64(min(failures, 20) * 100)
-	return time.Duration(phrase.Hash(q.node, strconv.Itoa(failures))%spread) * time.Millisecond
+	return time.Duration(stable.Hash(q.node, strconv.Itoa(failures))%spread) * time.Millisecond
 }
 
-// Do is Try, with a verdict that is closed while the step fails.
+// Do is Try, with a verdict that is closed while the write fails. Open does not mean done.
 func (q *Queue) Do(action model.Action, version string) verdict.Verdict {
 	return Failure(action, q.Try(action, version))
 }

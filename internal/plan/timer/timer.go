@@ -50,8 +50,8 @@ func NewSet(before Timers, now model.Time) *Set {
 	return &Set{now: now, before: maps.Clone(before), clocks: map[Owner]*Clock{}}
 }
 
-// Clock opens an owner's timers.
-func (s *Set) Clock(owner Owner) *Clock {
+// Open says that the owner is looked at in this decision, and returns its timers.
+func (s *Set) Open(owner Owner) *Clock {
 	if s.clocks[owner] == nil {
 		s.clocks[owner] = &Clock{set: s, before: s.before[owner], starts: map[Key]time.Duration{}}
 	}

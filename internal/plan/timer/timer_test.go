@@ -30,23 +30,23 @@ func decide(timers Timers, minute int, rule func(*Set)) (Timers, time.Duration) 
 }
 
 func rainSince(timers Timers, minute int) (after Timers, since int) {
-	after, _ = decide(timers, minute, func(s *Set) { since = int(s.Clock(owner).Since(raining{}).Minutes()) })
+	after, _ = decide(timers, minute, func(s *Set) { since = int(s.Open(owner).Since(raining{}).Minutes()) })
 	return after, since
 }
 
 func TestATimerRunsWhileItIsAskedAbout(t *testing.T) {
 	timers, _ := rainSince(nil, 1)
-	timers, wake := decide(timers, 3, func(s *Set) { assert.False(t, s.Clock(owner).Lasted(raining{}, 5*time.Minute)) })
+	timers, wake := decide(timers, 3, func(s *Set) { assert.False(t, s.Open(owner).Lasted(raining{}, 5*time.Minute)) })
 	assert.Equal(t, 3*time.Minute, wake)
-	_, wake = decide(timers, 6, func(s *Set) { assert.True(t, s.Clock(owner).Lasted(raining{}, 5*time.Minute)) })
+	_, wake = decide(timers, 6, func(s *Set) { assert.True(t, s.Open(owner).Lasted(raining{}, 5*time.Minute)) })
 	assert.Zero(t, wake)
 }
 
 func TestATimerIsResetWhenItsConditionEnds(t *testing.T) {
 	for name, rule := range map[string]func(*Set){
-		"it is not asked about": func(s *Set) { s.Clock(owner) },
-		"another place":         func(s *Set) { s.Clock(owner).Since(raining{place: "elsewhere"}) },
-		"another type":          func(s *Set) { s.Clock(owner).Since(snowing{}) },
+		"it is not asked about": func(s *Set) { s.Open(owner) },
+		"another place":         func(s *Set) { s.Open(owner).Since(raining{place: "elsewhere"}) },
+		"another type":          func(s *Set) { s.Open(owner).Since(snowing{place: ""}) },
 		"its owner is reset":    func(s *Set) { s.Reset(owner) },
 	} {
 		timers, _ := rainSince(nil, 1)

@@ -1,6 +1,7 @@
 package update
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -41,49 +42,58 @@ func (up Updater) checkBeforeStaging() verdict.Verdict {
 	switch {
 	case !attempt.Succeeded():
 	case strings.TrimSpace(attempt.Output) == u.Version:
-		u.State = model.UpdateDone
+		fire(u, alreadyRunning)
 	case !up.Config.Commands[model.RunStage] && !up.Config.Commands[model.RunActivate]:
 		up.fail("neither actions.stageUpdate nor actions.activateUpdate is configured")
 	default:
-		u.State = model.UpdateStaging
+		fire(u, stagingStarts)
 	}
 	return versionWarning(attempt)
 }
 
 func (up Updater) stage() {
-	u := &up.Record.Update
-	if !up.Config.Commands[model.RunStage] {
-		u.State = model.UpdateStaged
-		return
-	}
-	attempt := up.run(model.RunStage, "", step.NoRetry)
+	done, err := up.install(model.RunStage)
 	switch {
-	case attempt.Succeeded():
-		u.State = model.UpdateStaged
-	case attempt.Signalled: // the host may be going down, which is no fault of the update
-		up.run(model.RunStage, "", time.Minute)
-	case attempt.Failed():
-		up.fail("staging has failed: " + attempt.Err)
+	case err != nil:
+		up.fail("staging has failed: " + err.Error())
+	case done:
+		fire(&up.Record.Update, staged)
 	}
 }
 
-// Activate is open once the update will be booted next. If that has failed, it returns the cause.
-func (up Updater) Activate() (v verdict.Verdict, failure string) {
+// Activate is open once the update will be booted next.
+func (up Updater) Activate() (verdict.Verdict, error) {
 	u := &up.Record.Update
-	if u.State == model.UpdateActivated || !up.Config.Commands[model.RunActivate] {
-		u.State = model.UpdateActivated
-		return verdict.Open(), ""
+	if u.State == model.UpdateActivated {
+		return verdict.Open(), nil
 	}
-	u.State = model.UpdateActivating
-	attempt := up.run(model.RunActivate, "", step.NoRetry)
+	fire(u, activationStarts)
+	done, err := up.install(model.RunActivate)
+	if err != nil {
+		return verdict.Verdict{}, fmt.Errorf("activating %s has failed: %w", u.Version, err)
+	}
+	if !done {
+		return verdict.Working(verdict.Named(ds.KindAction, string(model.RunActivate)), ds.ReasonActionRunning, "activating "+u.Version), nil
+	}
+	fire(u, activated)
+	return verdict.Open(), nil
+}
+
+// install runs the command that stages or activates, if one is configured. A
+// failure is final, unless someone else has killed the command: the host may be
+// going down, which is no fault of the update.
+func (up Updater) install(command model.HostCommand) (done bool, err error) {
+	if !up.Config.Commands[command] {
+		return true, nil
+	}
+	attempt := up.run(command, "", step.NoRetry)
 	switch {
-	case attempt.Succeeded():
-		u.State = model.UpdateActivated
-		return verdict.Open(), ""
+	case attempt.Signalled:
+		up.run(command, "", time.Minute)
 	case attempt.Failed():
-		return verdict.Verdict{}, "activating " + u.Version + " has failed: " + attempt.Err
+		return false, errors.New(attempt.Err)
 	}
-	return verdict.Working(verdict.Named(ds.KindAction, string(model.RunActivate)), ds.ReasonActionRunning, "activating "+u.Version), ""
+	return attempt.Succeeded(), nil
 }
 
 func (up Updater) checkAfterBoot() verdict.Verdict {
@@ -96,9 +106,9 @@ func (up Updater) checkAfterBoot() verdict.Verdict {
 	running := strings.TrimSpace(attempt.Output)
 	switch {
 	case running == u.Version:
-		u.State = model.UpdateDone
-	case u.State == model.UpdateActivating: // the power went before the activation had ended
-		u.State = model.UpdateStaged
+		fire(u, bootedIntoIt)
+	case u.State == model.UpdateActivating:
+		fire(u, activationCutShort)
 		u.Round++
 	default:
 		up.fail(fmt.Sprintf("the node has come back on %q", running))

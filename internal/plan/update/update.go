@@ -44,11 +44,11 @@ func IsStaging(u model.Update) bool {
 
 // Requests lists the update's request for a drain, if it has one.
 func Requests(u model.Update) model.RequestList {
-	staged := u.State == model.UpdateStaged || u.State == model.UpdateActivating || u.State == model.UpdateActivated
+	installed := u.State == model.UpdateStaged || u.State == model.UpdateActivating || u.State == model.UpdateActivated
 	switch {
 	case u.Booted:
 		return model.RequestList{Pending: true}
-	case staged && u.Activate, u.State == model.UpdateFailed: // a failed one is spent, and is listed so that its failure stays
+	case installed && u.Activate, u.State == model.UpdateFailed: // a failed one is spent, and is listed so that its failure stays
 		return model.RequestList{Requests: []model.Request{requestOf(u)}}
 	}
 	return model.RequestList{}
@@ -61,15 +61,23 @@ func requestOf(u model.Update) model.Request {
 	}
 }
 
+// Cancel abandons an update that the status shows. One that is staged and waits
+// for the controller to activate it disturbs nobody, and is kept.
+func Cancel(record *model.Record) {
+	dormant := record.Update.State == model.UpdateStaged && !record.Update.Activate
+	if !dormant {
+		Abandon(record)
+	}
+}
+
 // Abandon gives up an update that is under way, until a new version or a retry.
 func Abandon(record *model.Record) {
 	u := &record.Update
-	ended := u.State == "" || u.State == model.UpdateDone || u.State == model.UpdateFailed
-	if ended || u.Booted {
+	if u.Booted { // only the version that runs now can tell how it has ended
 		return
 	}
-	u.State = model.UpdateFailed
-	if !request.IsSpent(record, requestOf(*u)) {
+	fire(u, abandoned)
+	if u.State == model.UpdateFailed && !request.IsSpent(record, requestOf(*u)) {
 		record.Spent = append(record.Spent, requestOf(*u))
 	}
 }
@@ -83,10 +91,6 @@ func (up Updater) fail(cause string) {
 		Failure:  ds.Failure{Reason: ds.ReasonUpdateFailed, Message: message, At: up.Now.Wall.UTC()},
 		Requests: []model.Request{requestOf(u)},
 		Cordoned: u.State == model.UpdateActivated,
-	}
-	if record.Op != nil && record.Op.Outcome != "" && u.State == model.UpdateActivated {
-		record.Op.Outcome = model.Failed // the reboot that has just happened was for this update
-		record.Op.Message = message
 	}
 	Abandon(record)
 	up.Queue.Announce(model.WarningEvent("UpdateFailed", message))

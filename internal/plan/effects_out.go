@@ -5,8 +5,8 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/stable"
 )
 
 // This file has the effects of the transitions on the way out. They run before the state changes.
@@ -14,7 +14,7 @@ import (
 func (m *machine) beginOperation(activity) { m.record.Op = m.newOperation() }
 
 func (m *machine) newOperation() *model.Operation {
-	id := strconv.FormatUint(phrase.Hash(m.in.BootID, m.self().Name, m.now.Up.String())>>24, 36)
+	id := strconv.FormatUint(stable.Hash(m.in.BootID, m.self().Name, m.now.Up.String())>>24, 36)
 	return &model.Operation{ID: id, Kind: m.requests().Operation(), StartedAt: m.now.Wall.UTC()}
 }
 
@@ -47,7 +47,7 @@ func (m *machine) noteSiteStopped(activity) { m.record.Op.Site = true }
 // going down already, or if its peers have all finished. Other peers will go back
 // to work, and may need its replicas.
 func (m *machine) noteSiteResumed(activity) {
-	if !m.mayBeActing() && !gate.PeersLeaving(m.facts(stateTimers)).IsOpen() {
+	if !m.mayBeActing() && !gate.PeersLeaving(m.facts()).IsOpen() {
 		m.record.Op.Site = false
 	}
 }

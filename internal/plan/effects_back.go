@@ -11,7 +11,7 @@ import (
 
 // This file has the effects of the transitions on the way back. They run before the state changes.
 
-const unexpectedBoot = "the node has booted before it was drained, and that boot has answered the requests"
+const unexpectedBoot = "the node has booted before it was drained, and that boot counts as the requested one"
 
 func (m *machine) announcePause(last activity) {
 	m.common.Announce(model.NormalEvent("DrainPaused", "the node goes back to work until this clears: "+last.verdict.MainBlocker()))

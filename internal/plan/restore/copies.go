@@ -2,32 +2,12 @@ package restore
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
-
-// scaleUp gives the workloads that were scaled to zero their size back.
-func (r *restorer) scaleUp() verdict.Verdict {
-	v := verdict.Open()
-	var left []model.Workload
-	for _, workload := range r.op.Scaled {
-		scale := model.Scale{Workload: workload, From: 0, To: workload.Replicas}
-		attempt := r.queue.Once(scale, "up/"+r.op.ID, step.LastRetry)
-		if attempt.Succeeded() {
-			continue
-		}
-		left = append(left, workload)
-		v.Add(step.Failure(scale, attempt))
-		v.Work(verdict.About(ds.KindPod, workload.Ref), ds.ReasonRestoring, fmt.Sprintf("scaling the %s back to %d", workload.Kind, workload.Replicas))
-	}
-	r.op.Scaled = left
-	return v
-}
 
 // removeCopies takes away the extra replicas that the agent has added.
 func (r *restorer) removeCopies() verdict.Verdict {

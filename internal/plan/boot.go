@@ -1,0 +1,28 @@
+package plan
+
+import (
+	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/update"
+)
+
+// keptBoots is how many earlier boot IDs the record keeps.
+const keptBoots = 16
+
+// noticeBoot ends the operation and its requests if the host has booted.
+func (m *machine) noticeBoot() {
+	record := m.record
+	if record.BootID == m.in.BootID {
+		return
+	}
+	if record.BootID != "" {
+		record.EarlierBoots = lastOf(append(record.EarlierBoots, record.BootID), keptBoots)
+	}
+	record.BootID = m.in.BootID
+	record.BootUp = m.now.Up
+	record.Interrupted = false
+	m.fire(booted, activity{})
+	update.NoteBoot(&record.Update)
+	request.SpendOnBoot(record)
+}
+
+func lastOf[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }

@@ -1,0 +1,31 @@
+package drain
+
+import (
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// scaleDown stops the workloads that use a volume which goes offline.
+func (d *drainer) scaleDown() verdict.Verdict {
+	v := verdict.Open()
+	for _, s := range d.report.Work.Offline.ScaleDown {
+		v.Work(verdict.About(ds.KindVolume, s.Volume), ds.ReasonStopping, "stopping the pods that use it")
+		workload := s.Target
+		recorded := slices.IndexFunc(d.journal.Scaled, func(w model.Workload) bool { return w.Ref == workload.Ref && w.Kind == workload.Kind })
+		switch {
+		case recorded >= 0: // the record has its size from before
+			workload = d.journal.Scaled[recorded]
+		case workload.Replicas == 0:
+			continue
+		default:
+			d.journal.Scaled = append(d.journal.Scaled, workload)
+		}
+		scale := model.Scale{Workload: workload, From: workload.Replicas, To: 0}
+		v.Add(step.Failure(scale, d.queue.Once(scale, "down/"+d.Op.ID, step.LastRetry)))
+	}
+	return v
+}

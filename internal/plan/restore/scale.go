@@ -1,0 +1,28 @@
+package restore
+
+import (
+	"fmt"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// scaleUp gives the workloads that were scaled to zero their size back.
+func (r *restorer) scaleUp() verdict.Verdict {
+	v := verdict.Open()
+	var left []model.Workload
+	for _, workload := range r.journal.Scaled {
+		scale := model.Scale{Workload: workload, From: 0, To: workload.Replicas}
+		attempt := r.queue.Once(scale, "up/"+r.Op.ID, step.LastRetry)
+		if attempt.Succeeded() {
+			continue
+		}
+		left = append(left, workload)
+		v.Add(step.Failure(scale, attempt))
+		v.Work(verdict.About(ds.KindPod, workload.Ref), ds.ReasonRestoring, fmt.Sprintf("scaling the %s back to %d", workload.Kind, workload.Replicas))
+	}
+	r.journal.Scaled = left
+	return v
+}

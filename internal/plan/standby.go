@@ -1,0 +1,71 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// pauseAfter keeps a flicker between two watches from undoing a drain.
+const pauseAfter = 3 * time.Second
+
+type blockedInMidDrain struct{ timer.Key }
+
+// standBy waits for the gates, and moves nothing. A drain that has begun pauses,
+// so that a node that cannot go neither holds the turn nor withholds its capacity.
+func (m *machine) standBy(a activity, report gate.Report) (activity, event) {
+	standing := report.Standing()
+	switch standing {
+	case gate.Blocked:
+		a.phase = ds.Blocked
+	case gate.NoRoom:
+		a.phase = ds.WaitingForTurn
+	default:
+		return a, stay
+	}
+
+	undisturbed := m.isIn(model.Waiting) && !m.self().CordonedByAgent()
+	switch {
+	case undisturbed:
+		a.turn.state = placeInQueue(standing)
+		if standing == gate.Blocked {
+			m.announceBlocked(a)
+		}
+	case m.mayBeActing() || m.committed(): // no workload may come back to a node that may go down
+		if m.record.Op.Cordoned {
+			a.cordon = setCordon
+		}
+	case m.clock(stateTimers).Lasted(blockedInMidDrain{}, pauseAfter):
+		return a, blocked
+	}
+	return a, stay
+}
+
+// placeInQueue lets other nodes pass one that is blocked.
+func placeInQueue(standing gate.Standing) model.TurnState {
+	if standing == gate.NoRoom {
+		return model.TurnWaiting
+	}
+	return model.TurnBlocked
+}
+
+// announceAfter spares people the news of a blocker that clears at once.
+const announceAfter = 5 * time.Second
+
+type (
+	blockedBeforeDrain struct{ timer.Key }
+	blockedAnnounced   struct{ timer.Key }
+)
+
+func (m *machine) announceBlocked(a activity) {
+	clock := m.clock(stateTimers)
+	if !clock.Lasted(blockedBeforeDrain{}, announceAfter) {
+		return
+	}
+	if clock.Began(blockedAnnounced{}) {
+		a.queue.Announce(model.WarningEvent("DrainBlocked", a.verdict.MainBlocker()))
+	}
+}

@@ -1,0 +1,20 @@
+package plan
+
+import (
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// idle looks for a cordon or a turn that no operation accounts for: the record was lost, or a
+// write has landed after its operation ended.
+func (m *machine) idle() (activity, event) {
+	a := m.newActivity(ds.Idle)
+	if m.finished != nil {
+		m.clock(agentTimers).WakeSoon()
+		return a, stay
+	}
+	if m.identity == gate.NodeOwn && (m.inLease() || m.self().CordonedByAgent()) {
+		return a, marksFound
+	}
+	return a, stay
+}

@@ -1,0 +1,90 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// knowledge is how much of the cluster a state's handler goes by.
+type knowledge int
+
+const (
+	wholeCluster knowledge = iota
+	nodesAndLease
+	nothing
+)
+
+// traits are what the rest of the machine needs to know about a state.
+type traits struct {
+	handler func(*machine) (activity, event)
+	// needs must be synced, or whileUnreadable stands in for the handler.
+	needs knowledge
+	// stage is what an agent of the first release reads in its place.
+	stage model.Stage
+	// guardLifted lets the host's own users reboot it.
+	guardLifted bool
+	// heedsAlerts is set before a drain, but not in one: it sets off alerts of its own.
+	heedsAlerts bool
+}
+
+// traitsOf returns the zero value for a state that this agent does not know.
+func traitsOf(state model.State) traits {
+	switch state {
+	case model.Idle:
+		return traits{handler: (*machine).idle, needs: nothing}
+	case model.Waiting:
+		return traits{handler: (*machine).waiting, stage: model.StageWaiting, heedsAlerts: true}
+	case model.Draining:
+		return traits{handler: (*machine).draining, stage: model.StageDraining}
+	case model.Preparing:
+		return traits{handler: (*machine).preparing, stage: model.StageDraining}
+	case model.Confirming, model.Reconfirming:
+		return traits{handler: (*machine).confirming, stage: model.StageDraining, guardLifted: true}
+	case model.Drained:
+		return traits{handler: (*machine).drained, stage: model.StageDrained, guardLifted: true}
+	case model.Leaving:
+		return traits{handler: (*machine).leaving, needs: nodesAndLease, stage: model.StageLeaving, guardLifted: true}
+	case model.Skipping:
+		return traits{handler: (*machine).skipping, needs: nothing, stage: model.StageDraining, guardLifted: true}
+	case model.Acting:
+		return traits{handler: (*machine).acting, needs: nothing, stage: model.StageActing, guardLifted: true}
+	case model.Acted:
+		return traits{handler: (*machine).acted, needs: nothing, stage: model.StageActed, guardLifted: true}
+	case model.Pausing, model.BackingOut, model.Recovering:
+		return traits{handler: (*machine).returning, stage: model.StageReturning, heedsAlerts: true}
+	}
+	return traits{}
+}
+
+func (m *machine) state() model.State {
+	if m.record.Op == nil {
+		return model.Idle
+	}
+	return m.record.Op.State
+}
+
+func (m *machine) traits() traits { return traitsOf(m.state()) }
+
+func (m *machine) isIn(states ...model.State) bool { return slices.Contains(states, m.state()) }
+
+func (m *machine) isReturning() bool {
+	return m.isIn(model.Pausing, model.BackingOut, model.Recovering)
+}
+
+// committed reports whether something has started that cannot be called back.
+func (m *machine) committed() bool {
+	return m.isIn(model.Acting, model.Acted) || m.lastAttempt(model.Run{Command: model.RunActivate}).Running
+}
+
+// mayBeActing reports whether the host may go down at any moment: a requester has
+// been answered, or the agent has started its action. Nobody acts on the answer to
+// a shutdown that has since been outranked.
+func (m *machine) mayBeActing() bool {
+	op := m.record.Op
+	standsAnswered := func(r model.Request) bool {
+		return r.Answered && (r.Operation == ds.Drain || r.Operation == op.Kind)
+	}
+	return m.requests().Any(standsAnswered) || op.ActedUp != 0
+}
