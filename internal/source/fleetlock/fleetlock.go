@@ -125,7 +125,7 @@ func (h handler) lock(ctx context.Context, request model.Request) *failure {
 	}
 }
 
-// unlock succeeds unless the client's own request remains. A client unlocks at
+// unlock succeeds also if the client holds no lock. A client unlocks at
 // every start, and looks for updates only once that has worked.
 func (h handler) unlock(ctx context.Context, request model.Request) *failure {
 	status, _ := h.agent.Status()
@@ -133,8 +133,7 @@ func (h handler) unlock(ctx context.Context, request model.Request) *failure {
 		return nil
 	}
 	err := h.agent.Submit(ctx, model.Command{Request: model.Request{Source: Source}, Cancel: true})
-	status, _ = h.agent.Status()
-	if held, _ := holder(status, request); held && err != nil {
+	if err != nil {
 		return fail(http.StatusServiceUnavailable, kindUnavailable, "the drain was not given up: %s", plain.Line(err.Error()))
 	}
 	return nil

@@ -143,7 +143,7 @@ func TestTheAnswerSaysWhy(t *testing.T) {
 	refusing := newAgent(ds.DrainStatus{Phase: ds.Complete})
 	refusing.refusal = errors.New("disk full")
 	assert.Equal(t, failure{"unavailable", "the request was not accepted: disk full", 503}, lock(refusing))
-	assert.Equal(t, 200, ask(t, refusing, post(steadyState, params("a", "g"))).code, "nothing is held")
+	assert.Equal(t, 503, ask(t, refusing, post(steadyState, params("a", "g"))).code, "the disk may still have the request")
 	refusing.status.Requests = []ds.Request{{Source: Source, Detail: "client a"}}
 	assert.Equal(t, 503, ask(t, refusing, post(steadyState, params("a", "g"))).code)
 }
