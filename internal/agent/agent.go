@@ -15,11 +15,11 @@ import (
 
 // Options are what an agent knows at its start.
 type Options struct {
-	Config model.Config
-	BootID string
-	Record model.Record
-	Lost   string // why the stored record could not be read
-	Log    logrus.FieldLogger
+	Config  model.Config
+	BootID  string
+	Record  model.Record
+	LoadErr string // why the stored record could not be read
+	Log     logrus.FieldLogger
 	// Trace, if set, sees each decision and its input before anything is published or done.
 	Trace func(plan.Snapshot, model.Time, plan.Decision)
 }
@@ -52,7 +52,7 @@ func New(options Options, ports Ports) *Agent {
 			Config:   options.Config,
 			BootID:   options.BootID,
 			Record:   options.Record,
-			Lost:     options.Lost,
+			LoadErr:  options.LoadErr,
 			Attempts: model.Attempts{},
 			Lists:    map[string]model.RequestList{},
 			Device:   model.Device{Pending: true},

@@ -8,8 +8,6 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-var errStopping = errors.New("the agent is stopping")
-
 // reply is the answer to one command.
 type reply struct {
 	refusal string        // empty if it is accepted
@@ -25,7 +23,7 @@ func (a *Agent) Submit(ctx context.Context, command model.Command) error {
 		a.replies = append(a.replies, answer)
 	})
 	if !a.await(ctx, answer.sent) {
-		return errStopping
+		return errors.New("the agent is stopping or slow, and may still act on the command; zedkube status shows whether it has")
 	}
 	if answer.refusal != "" {
 		return errors.New(answer.refusal)

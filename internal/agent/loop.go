@@ -52,12 +52,12 @@ func (a *Agent) decide(ctx context.Context, cluster model.Cluster) (decision pla
 	snapshot := a.state
 	snapshot.Cluster = cluster
 	now := a.ports.Scheduler.Now()
-	decision, unsaved := plan.Commit(snapshot, now, a.ports.Store.Save)
+	decision, saveErr := plan.Commit(snapshot, now, a.ports.Store.Save)
 	if a.trace != nil {
-		snapshot.Unsaved = unsaved // as the decision has seen it
+		snapshot.SaveErr = saveErr // as the decision has seen it
 		a.trace(snapshot, now, decision)
 	}
-	a.remember(decision, unsaved)
+	a.remember(decision, saveErr)
 
 	publishAgain := a.ports.Publisher.Publish(decision, cluster.SelfSynced)
 	a.answerCommands(decision.Refusals)
@@ -72,17 +72,17 @@ func (a *Agent) decide(ctx context.Context, cluster model.Cluster) (decision pla
 	}
 
 	wake = sooner(decision.Wake, publishAgain)
-	if unsaved != "" {
+	if saveErr != "" {
 		wake = sooner(wake, saveRetry)
 	}
 	return decision, wake
 }
 
 // remember carries a decision over into the next snapshot.
-func (a *Agent) remember(decision plan.Decision, unsaved string) {
+func (a *Agent) remember(decision plan.Decision, saveErr string) {
 	a.state.Record = decision.Record
 	a.state.Memory = decision.Memory
-	a.state.Unsaved = unsaved
+	a.state.SaveErr = saveErr
 	if decision.ForcedSpent {
 		a.state.Forced = nil
 	}
@@ -91,7 +91,7 @@ func (a *Agent) remember(decision plan.Decision, unsaved string) {
 	}
 	a.state.Attempts.Forget()
 	if decision.Finished.Outcome == model.Succeeded {
-		a.state.Lost = ""
+		a.state.LoadErr = ""
 	}
 }
 

@@ -33,7 +33,7 @@ func (a *Agent) watchCluster(ctx context.Context, decision plan.Decision) {
 		a.log.Info("the watches are behind; reading the cluster again")
 		a.watcher.Resync(ctx)
 	}
-	a.watcher.WatchAll(ctx, decision.Watch)
+	a.watcher.WatchAll(ctx, decision.WatchAll)
 }
 
 // watchAlerts asks for the alerts only while the plan needs them. An answer is

@@ -91,7 +91,7 @@ func (a *App) forecast(ctx context.Context, options PlanOptions) ([]render.Forec
 			snapshot.BootID = hostBootID
 			snapshot.Record, notes = readRecord(cfg.StateDir, c.Self.Name)
 		}
-		preview := plan.Foresee(snapshot, request, model.Time{Wall: time.Now(), Up: host.Uptime()}, read)
+		preview := plan.Preview(snapshot, request, model.Time{Wall: time.Now(), Up: host.Uptime()}, read)
 		forecasts = append(forecasts, render.Forecast{Preview: preview, Notes: notes})
 	}
 	return forecasts, nil

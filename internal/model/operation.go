@@ -16,15 +16,15 @@ type Operation struct {
 	StartedAt time.Time    `json:"startedAt"`
 	Asked     []ds.Request `json:"asked,omitempty"` // every request that it has served
 
-	// Used is how much of drain.timeout was gone at the uptime ClockFrom, which is 0 while the clock stands.
-	Used      time.Duration `json:"used,omitempty"`
-	ClockFrom time.Duration `json:"clockFrom,omitempty"`
+	// TimeoutUsed is how much of drain.timeout was gone at the uptime TimeoutRunsSince, which is 0 while the clock stands.
+	TimeoutUsed      time.Duration `json:"used,omitempty"`
+	TimeoutRunsSince time.Duration `json:"clockFrom,omitempty"`
 
 	// What has been done, and so must be undone on the way back to work.
 
-	Cordoned    bool `json:"cordoned,omitempty"`
-	StorageDown bool `json:"storageDown,omitempty"` // this node's replicas have been stopped
-	Site        bool `json:"site,omitempty"`        // the node has stopped together with the whole site
+	Cordoned        bool `json:"cordoned,omitempty"`
+	StorageDown     bool `json:"storageDown,omitempty"` // this node's replicas have been stopped
+	StoppedWithSite bool `json:"site,omitempty"`        // the node has stopped together with the whole site
 	// Inherited is set when it has taken over what an earlier operation could not undo.
 	Inherited bool           `json:"unfinished,omitempty"`
 	Drivers   []Ref          `json:"drivers,omitempty"` // restarted, and to be ready before the uncordon
@@ -33,9 +33,9 @@ type Operation struct {
 	Stopped   []StoppedVM    `json:"stopped,omitempty"`
 	Copied    []CopiedVolume `json:"copied,omitempty"`
 
-	Hooks   []HostCommand `json:"hooks,omitempty"`   // those that have succeeded
-	Skipped string        `json:"skipped,omitempty"` // why it goes ahead undrained
-	ActedUp time.Duration `json:"actedUp,omitempty"` // the uptime at which the action was last started
+	Hooks        []HostCommand `json:"hooks,omitempty"`   // those that have succeeded
+	Skipped      string        `json:"skipped,omitempty"` // why it goes ahead undrained
+	ActionUptime time.Duration `json:"actedUp,omitempty"` // the uptime at which the action was last started
 
 	Booted        bool      `json:"booted,omitempty"`
 	VirtWasDown   bool      `json:"virtWasDown,omitempty"`  // KubeVirt was not ready here even before the drain

@@ -12,8 +12,8 @@ import (
 // steps of the Decision that changed it are taken. Its JSON is a stored format,
 // which an older agent must be able to read after a rollback: only add to it.
 type Record struct {
-	BootID string        `json:"bootID,omitempty"`
-	BootUp time.Duration `json:"bootUp,omitempty"` // when this boot was first seen
+	BootID          string        `json:"bootID,omitempty"`
+	FirstSeenUptime time.Duration `json:"bootUp,omitempty"` // when this boot was first seen
 	// EarlierBoots are the last few values of BootID. A Node that reports one of them is this host's.
 	EarlierBoots []string `json:"earlierBoots,omitempty"`
 	// Interrupted is set, until the next request, when this boot cut an operation short.

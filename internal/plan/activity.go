@@ -16,27 +16,27 @@ type activity struct {
 	queue   *step.Queue
 	work    gate.Work
 
-	cordon cordonWish
-	turn   turnWish
+	cordon cordonChange
+	turn   turnChange
 
-	// excused stops the clock of drain.timeout.
-	excused bool
+	// stopsTimeout stops the clock of drain.timeout.
+	stopsTimeout bool
 	// atWork is set on the way back, once the node is uncordoned and its workloads run.
 	atWork bool
 	// stalled is set on the way back, once that has stopped making progress.
 	stalled bool
 }
 
-type cordonWish int
+type cordonChange int
 
 const (
-	leaveCordon cordonWish = iota
+	leaveCordon cordonChange = iota
 	setCordon
 	liftCordon
 )
 
-// turnWish is what this node's entry in the Lease should be. The zero value leaves it as it is.
-type turnWish struct {
+// turnChange is what this node's entry in the Lease should be. The zero value leaves it as it is.
+type turnChange struct {
 	state    model.TurnState
 	remove   bool
 	shutdown bool // the node would join a shutdown of the site

@@ -14,11 +14,11 @@ const pauseAfter = 3 * time.Second
 
 type blockedInMidDrain struct{ timer.Key }
 
-// standBy waits for the gates, and moves nothing. A drain that has begun pauses,
+// awaitGates waits for the gates, and moves nothing. A drain that has begun pauses,
 // so that a node that cannot go neither holds the turn nor withholds its capacity.
-func (m *machine) standBy(a activity, report gate.Report) (activity, event) {
-	standing := report.Standing()
-	switch standing {
+func (m *machine) awaitGates(a activity, report gate.Report) (activity, trigger) {
+	readiness := report.Readiness()
+	switch readiness {
 	case gate.Blocked:
 		a.phase = ds.Blocked
 	case gate.NoRoom:
@@ -30,11 +30,11 @@ func (m *machine) standBy(a activity, report gate.Report) (activity, event) {
 	undisturbed := m.isIn(model.Waiting) && !m.self().CordonedByAgent()
 	switch {
 	case undisturbed:
-		a.turn.state = placeInQueue(standing)
-		if standing == gate.Blocked {
+		a.turn.state = placeInQueue(readiness)
+		if readiness == gate.Blocked {
 			m.announceBlocked(a)
 		}
-	case m.mayBeActing() || m.committed(): // no workload may come back to a node that may go down
+	case m.mayBeActing() || m.irrevocable(): // no workload may come back to a node that may go down
 		if m.record.Op.Cordoned {
 			a.cordon = setCordon
 		}
@@ -45,8 +45,8 @@ func (m *machine) standBy(a activity, report gate.Report) (activity, event) {
 }
 
 // placeInQueue lets other nodes pass one that is blocked.
-func placeInQueue(standing gate.Standing) model.TurnState {
-	if standing == gate.NoRoom {
+func placeInQueue(readiness gate.Readiness) model.TurnState {
+	if readiness == gate.NoRoom {
 		return model.TurnWaiting
 	}
 	return model.TurnBlocked

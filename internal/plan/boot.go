@@ -18,7 +18,7 @@ func (m *machine) noticeBoot() {
 		record.EarlierBoots = lastOf(append(record.EarlierBoots, record.BootID), keptBoots)
 	}
 	record.BootID = m.in.BootID
-	record.BootUp = m.now.Up
+	record.FirstSeenUptime = m.now.Up
 	record.Interrupted = false
 	m.fire(booted, activity{})
 	update.NoteBoot(&record.Update)

@@ -16,7 +16,7 @@ func (m *machine) writeForOlderAgents() {
 	}
 	op.Stage = m.traits().stage
 	op.Granted = op.Outcome == "" && m.mayBeActing()
-	op.Cleared = op.Granted && (op.ActedUp != 0 || !m.requests().Any(request.Unanswered))
+	op.Cleared = op.Granted && (op.ActionUptime != 0 || !m.requests().Any(request.Unanswered))
 }
 
 // readOlderRecord fills in the State of a record that another release has written:
@@ -44,7 +44,7 @@ func stateOf(op model.Operation) model.State {
 		return model.Waiting
 	case op.Stage == model.StageWaiting, op.Stage == model.StageDraining:
 		return model.Draining
-	case op.Stage == model.StageLeaving, op.Stage == model.StageDrained && op.Site:
+	case op.Stage == model.StageLeaving, op.Stage == model.StageDrained && op.StoppedWithSite:
 		return model.Leaving
 	case op.Stage == model.StageDrained:
 		return model.Drained

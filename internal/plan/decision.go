@@ -30,7 +30,7 @@ func (m *machine) decision(a activity) Decision {
 		Events:      m.events(a),
 		Finished:    m.finished,
 		Steps:       slices.Concat(a.queue.Steps, m.common.Steps),
-		Watch:       m.record.Op != nil || m.finished != nil,
+		WatchAll:    m.record.Op != nil || m.finished != nil,
 		WatchAlerts: len(m.record.Requests) > 0 && m.traits().heedsAlerts,
 		Confirm:     a.queue.AwaitedRead,
 	}

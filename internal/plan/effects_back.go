@@ -69,8 +69,8 @@ func (m *machine) nextTry() *model.Operation {
 	next := m.newOperation()
 	next.StartedAt = paused.StartedAt
 	next.Asked = paused.Asked
-	next.Used = paused.Used
-	next.ClockFrom = paused.ClockFrom
+	next.TimeoutUsed = paused.TimeoutUsed
+	next.TimeoutRunsSince = paused.TimeoutRunsSince
 	next.Times = paused.Times
 	m.timers.Reset(drainTimers)
 	return next

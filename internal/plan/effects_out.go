@@ -37,18 +37,18 @@ func (m *machine) answerRequests(activity) {
 
 func (m *machine) startAction(last activity) {
 	m.answerRequests(last)
-	m.record.Op.ActedUp = m.now.Up
+	m.record.Op.ActionUptime = m.now.Up
 	m.actionStarted = true
 }
 
-func (m *machine) noteSiteStopped(activity) { m.record.Op.Site = true }
+func (m *machine) noteSiteStopped(activity) { m.record.Op.StoppedWithSite = true }
 
 // noteSiteResumed lets a node keep its place in the stopped site only if it may be
 // going down already, or if its peers have all finished. Other peers will go back
 // to work, and may need its replicas.
 func (m *machine) noteSiteResumed(activity) {
 	if !m.mayBeActing() && !gate.PeersLeaving(m.facts()).IsOpen() {
-		m.record.Op.Site = false
+		m.record.Op.StoppedWithSite = false
 	}
 }
 

@@ -44,7 +44,7 @@ func (m *machine) facts() gate.Facts { return m.timedFacts(agentTimers) }
 func (m *machine) timedFacts(owner timer.Owner) gate.Facts {
 	f := gate.Facts{
 		Config: m.in.Config, BootID: m.in.BootID, Cluster: m.cluster, Nodes: m.nodes, Alerts: m.in.Alerts, LastAttempt: m.lastAttempt,
-		Requests: m.requests(), Unsaved: m.in.Unsaved, Reboots: m.record.Reboots, BootUp: m.record.BootUp,
+		Requests: m.requests(), SaveErr: m.in.SaveErr, Reboots: m.record.Reboots, FirstSeenUptime: m.record.FirstSeenUptime,
 		HeedAlerts: m.traits().heedsAlerts, Clock: m.clock(owner),
 	}
 	if m.record.Op != nil {
@@ -74,9 +74,9 @@ func (m *machine) checkGates(q *step.Queue) gate.Report {
 	for _, read := range report.Work.Offline.Reads {
 		action := model.ReadScale{Workload: read.Owner}
 		if read.Repeat {
-			q.Poll(action, m.record.Op.ID, step.LastRetry)
+			q.Poll(action, m.record.Op.ID, step.MaxBackoff)
 		} else {
-			q.Once(action, m.record.Op.ID, step.LastRetry)
+			q.RunToSuccess(action, m.record.Op.ID, step.MaxBackoff)
 		}
 	}
 	for _, node := range report.Work.OrphanTurns {

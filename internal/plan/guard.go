@@ -24,7 +24,7 @@ func (m *machine) setGuard() verdict.Verdict {
 	if m.traits().guardLifted {
 		wanted = lifted
 	}
-	attempt := m.common.Once(model.SetGuard{Armed: wanted == armed}, wanted, time.Minute)
+	attempt := m.common.RunToSuccess(model.SetGuard{Armed: wanted == armed}, wanted, time.Minute)
 	if attempt.Failed() {
 		v.Warn(verdict.Named(ds.KindAction, "guard"), ds.ReasonActionFailed, "the guard is not "+wanted+": "+attempt.Err, "check the key guard, and D-Bus")
 	}

@@ -33,12 +33,12 @@ func (m *machine) writeTurn(a activity) verdict.Verdict {
 	return verdict.Open()
 }
 
-func (m *machine) wantedTurn(wish turnWish) model.Turn {
+func (m *machine) wantedTurn(change turnChange) model.Turn {
 	op := m.record.Op
 	current := m.ownTurn()
 	turn := model.Turn{
-		Node: m.self().Name, State: wish.state, ID: op.ID, BootID: m.in.BootID, Operation: op.Kind, Why: m.purpose(),
-		Shutdown: wish.shutdown, Rollouts: rollout.Names(m.facts()), Halted: wish.halted,
+		Node: m.self().Name, State: change.state, ID: op.ID, BootID: m.in.BootID, Operation: op.Kind, Why: m.purpose(),
+		Shutdown: change.shutdown, Rollouts: rollout.Names(m.facts()), Halted: change.halted,
 	}
 	switch {
 	case turn.Held() && current.Held():
@@ -56,5 +56,5 @@ func (m *machine) wantedTurn(wish turnWish) model.Turn {
 func (m *machine) setTurn(q *step.Queue, write model.SetTurn) verdict.Verdict {
 	lease := m.cluster.Lease
 	write.Holders = lease.Holders(write.Node, write.Turn)
-	return q.Do(write, lease.ResourceVersion)
+	return q.EnsureOrBlock(write, lease.ResourceVersion)
 }

@@ -70,13 +70,13 @@ func newMachine(s Snapshot, now model.Time) *machine {
 const maxTransitions = 20
 
 // run follows transitions until a state has nothing more to say, and returns what the agent
-// does there. An event that the state has no row for counts as stay.
+// does there. A trigger that the state has no row for counts as stay.
 func (m *machine) run() activity {
 	for range maxTransitions {
 		m.mergeRequests()
-		current, e := m.next()
-		if m.accepts(e) {
-			m.fire(e, current)
+		current, t := m.next()
+		if m.accepts(t) {
+			m.fire(t, current)
 			continue
 		}
 		m.runTimeout(current)
@@ -93,9 +93,9 @@ func (m *machine) run() activity {
 
 // next first looks for what can happen in any state: requests that come or go,
 // and a cluster that cannot be read. Only then does it ask the state's own handler.
-func (m *machine) next() (activity, event) {
-	if e := m.requestEvent(); m.accepts(e) {
-		return activity{}, e
+func (m *machine) next() (activity, trigger) {
+	if t := m.requestTrigger(); m.accepts(t) {
+		return activity{}, t
 	}
 	if !m.knowsEnough() {
 		return m.whileUnreadable()
@@ -104,7 +104,7 @@ func (m *machine) next() (activity, event) {
 	return m.traits().handler(m)
 }
 
-func (m *machine) requestEvent() event {
+func (m *machine) requestTrigger() trigger {
 	switch {
 	case len(m.record.Requests) == 0 && m.expired:
 		return timedOut

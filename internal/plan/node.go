@@ -23,7 +23,7 @@ func (m *machine) patchNode(a activity) verdict.Verdict {
 		patch.Unschedulable = new(false)
 		patch.Annotations[model.CordonAnnotation] = ""
 	}
-	recorded := m.record.Annotation != "" && m.in.Unsaved == ""
+	recorded := m.record.Annotation != "" && m.in.SaveErr == ""
 	if recorded && m.record.Annotation == node.Annotations[model.RequestAnnotation] {
 		patch.Annotations[model.RequestAnnotation] = ""
 	}
@@ -42,7 +42,7 @@ func (m *machine) patchNode(a activity) verdict.Verdict {
 	if len(patch.Annotations)+len(patch.Labels) == 0 {
 		return verdict.Open()
 	}
-	result := m.common.Do(patch, node.ResourceVersion)
+	result := m.common.EnsureOrBlock(patch, node.ResourceVersion)
 	if a.phase == ds.Complete || m.isIn(model.Idle) { // nothing waits for this patch
 		return verdict.Open()
 	}

@@ -24,8 +24,8 @@ type Snapshot struct {
 	Record   model.Record
 	Memory   Memory
 	Attempts model.Attempts
-	Unsaved  string // why the record cannot be written
-	Lost     string // why the record was set aside at the start
+	SaveErr  string // why the record cannot be written
+	LoadErr  string // why the record was set aside at the start
 
 	Lists    map[string]model.RequestList
 	Commands []model.Command
@@ -52,8 +52,8 @@ type Decision struct {
 	Finished *model.Summary
 
 	Steps []model.Step
-	// Watch is set while the whole cluster is needed.
-	Watch bool
+	// WatchAll is set while the whole cluster is needed.
+	WatchAll bool
 	// WatchAlerts is set while Snapshot.Alerts is needed.
 	WatchAlerts bool
 	// ForcedSpent is set when Snapshot.Forced has been used up, and must be forgotten.
@@ -92,16 +92,16 @@ func Decide(s Snapshot, now model.Time) Decision {
 
 // Commit is Decide with the record written ahead. If that fails, the Decision
 // is one that knows it, and so starts nothing that a crash could strand.
-func Commit(s Snapshot, now model.Time, save func(model.Record) error) (d Decision, unsaved string) {
-	diskIsBehind := s.Unsaved != ""
-	s.Unsaved = ""
+func Commit(s Snapshot, now model.Time, save func(model.Record) error) (d Decision, saveErr string) {
+	diskIsBehind := s.SaveErr != ""
+	s.SaveErr = ""
 	d = Decide(s, now)
 	if !d.Save && !diskIsBehind {
 		return d, ""
 	}
 	if err := save(d.Record); err != nil {
-		s.Unsaved = err.Error()
-		return Decide(s, now), s.Unsaved
+		s.SaveErr = err.Error()
+		return Decide(s, now), s.SaveErr
 	}
 	return d, ""
 }

@@ -10,10 +10,10 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// Foresee asks Decide about a request that has not been made. It has read carry
+// Preview asks Decide about a request that has not been made. It has read carry
 // out the steps that only read, and takes no others. Of the record it uses only the past boots.
-func Foresee(s Snapshot, r model.Request, now model.Time, read func(model.Step) model.Result) model.Preview {
-	s.Record = model.Record{BootID: s.Record.BootID, BootUp: now.Up, EarlierBoots: s.Record.EarlierBoots, Reboots: s.Record.Reboots}
+func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) model.Result) model.Preview {
+	s.Record = model.Record{BootID: s.Record.BootID, FirstSeenUptime: now.Up, EarlierBoots: s.Record.EarlierBoots, Reboots: s.Record.Reboots}
 	s.Attempts = model.Attempts{}
 	s.Commands = []model.Command{{Request: r}}
 	s.Config.Rollouts = nil

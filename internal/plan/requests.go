@@ -18,10 +18,10 @@ import (
 
 // acceptRequests brings the record's requests in line with every source.
 func (m *machine) acceptRequests() {
-	m.intake = request.Intake{Record: m.record, Config: m.in.Config, Clock: m.clock(agentTimers), Unsaved: m.in.Unsaved, Committed: m.committed()}
+	m.intake = request.Intake{Record: m.record, Config: m.in.Config, Clock: m.clock(agentTimers), SaveErr: m.in.SaveErr, Irrevocable: m.irrevocable()}
 	if m.intake.ReadDevice(m.in.Device) {
 		m.memory.deviceItems = m.in.Device.Items
-		if !m.committed() {
+		if !m.irrevocable() {
 			update.Follow(&m.record.Update, m.in.Device)
 		}
 	}
@@ -104,7 +104,7 @@ func (m *machine) mergeRequests() {
 		return
 	}
 	op.Kind = m.requests().Operation()
-	if m.action() == "" {
+	if m.powerCommand() == "" {
 		return
 	}
 	// A request whose action is still to run waits again, also if Complete has been

@@ -14,8 +14,8 @@ import (
 // restartGrace is how long a restarted agent waits for an action that its predecessor may have started.
 const restartGrace = 2 * time.Second
 
-// action is the configured command that carries out the operation, or "" if the agent has none to run.
-func (m *machine) action() model.HostCommand {
+// powerCommand is the configured command that carries out the operation, or "" if the agent has none to run.
+func (m *machine) powerCommand() model.HostCommand {
 	command := commandFor(m.record.Op.Kind)
 	if !m.in.Config.Commands[command] {
 		return ""
@@ -34,15 +34,15 @@ func commandFor(operation ds.Operation) model.HostCommand {
 }
 
 // acting starts the command in the decision that enters the state, and then follows it.
-func (m *machine) acting() (activity, event) {
+func (m *machine) acting() (activity, trigger) {
 	op := m.record.Op
 	a := m.actingActivity()
 	run := model.Run{Command: commandFor(op.Kind), Operation: op.Kind}
-	version := op.ActedUp.String()
+	version := op.ActionUptime.String()
 	attempt := m.lastAttempt(run)
 	switch {
 	case m.actionStarted:
-		a.queue.Once(run, version, step.NoRetry)
+		a.queue.RunToSuccess(run, version, step.NoRetry)
 	case attempt.Version != version:
 		return a, m.afterAgentRestart()
 	case attempt.Running:
@@ -57,23 +57,23 @@ func (m *machine) acting() (activity, event) {
 
 // afterAgentRestart has the action run again. In the same boot that is still one
 // reboot, but the gates must be confirmed once more first.
-func (m *machine) afterAgentRestart() event {
+func (m *machine) afterAgentRestart() trigger {
 	op := m.record.Op
 	switch {
-	case !m.clock(stateTimers).Passed(op.ActedUp + restartGrace):
+	case !m.clock(stateTimers).Passed(op.ActionUptime + restartGrace):
 		return stay
-	case op.Site && op.Kind == ds.Shutdown:
+	case op.StoppedWithSite && op.Kind == ds.Shutdown:
 		return siteStopped
 	}
 	return agentRestarted
 }
 
 // acted waits for the power to go.
-func (m *machine) acted() (activity, event) {
+func (m *machine) acted() (activity, trigger) {
 	op := m.record.Op
 	a := m.actingActivity()
 	limit := m.in.Config.ActionTimeout
-	if !m.clock(stateTimers).Passed(op.ActedUp + limit) {
+	if !m.clock(stateTimers).Passed(op.ActionUptime + limit) {
 		return a, stay
 	}
 	message := fmt.Sprintf("the %s action has run, but the node is still up after %s", commandFor(op.Kind), phrase.Duration(limit))

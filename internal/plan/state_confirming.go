@@ -9,10 +9,10 @@ import (
 )
 
 // confirming lets the node go only on a fresh read, since a watch can fall silent without a word.
-func (m *machine) confirming() (activity, event) {
-	a, report, e := m.recheck()
-	if e != stay {
-		return a, e
+func (m *machine) confirming() (activity, trigger) {
+	a, report, t := m.recheck()
+	if t != stay {
+		return a, t
 	}
 	if m.needsPreparation() { // a request has come that needs it
 		return a, gateClosed
@@ -27,17 +27,17 @@ func (m *machine) confirming() (activity, event) {
 		return a, stay
 	case report.Mode == gate.SiteShutdown:
 		return a, siteStopped
-	case m.action() != "":
+	case m.powerCommand() != "":
 		return a, actionDue
 	}
 	return a, confirmed
 }
 
 // drained says Complete for as long as the watches show every gate open.
-func (m *machine) drained() (activity, event) {
-	a, _, e := m.recheck()
-	if e != stay {
-		return a, e
+func (m *machine) drained() (activity, trigger) {
+	a, _, t := m.recheck()
+	if t != stay {
+		return a, t
 	}
 	a.phase = ds.Complete
 	if m.requests().StaysDown() {
@@ -54,15 +54,15 @@ func (m *machine) mayAnswer() verdict.Verdict {
 	}
 	if m.intake.Arrived {
 		// EVE acts when its status changes from "in progress" to Complete, so it must see both.
-		v.Work(verdict.Node(m.self().Name), ds.ReasonReading, "taking up a new request")
+		v.InProgress(verdict.Node(m.self().Name), ds.ReasonReading, "taking up a new request")
 		m.clock(agentTimers).WakeSoon()
 	}
 	return v
 }
 
 // actOrAnswer ends Leaving and Skipping. With no command to run, they answer the requests and stay.
-func (m *machine) actOrAnswer(a activity) (activity, event) {
-	if m.action() != "" {
+func (m *machine) actOrAnswer(a activity) (activity, trigger) {
+	if m.powerCommand() != "" {
 		return a, actionDue
 	}
 	m.answerRequests(a)

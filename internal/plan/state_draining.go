@@ -8,14 +8,14 @@ import (
 )
 
 // draining empties the node. Every gate is checked at every decision, since any may close at any time.
-func (m *machine) draining() (activity, event) {
+func (m *machine) draining() (activity, trigger) {
 	a, report := m.assess()
 	if report.Mode == gate.ToPeers { // some peer is at work again
-		m.record.Op.Site = false
+		m.record.Op.StoppedWithSite = false
 	}
 	switch {
-	case report.Standing() != gate.Clear:
-		return m.standBy(a, report)
+	case report.Readiness() != gate.Clear:
+		return m.awaitGates(a, report)
 	case !m.hasTurn():
 		return m.takeTurn(a)
 	}
@@ -70,13 +70,13 @@ func (m *machine) noteCordon() {
 
 // recheck is how each state after Draining begins: it goes through the gates and
 // the drain again. It returns stay only if the node is still empty.
-func (m *machine) recheck() (activity, gate.Report, event) {
+func (m *machine) recheck() (activity, gate.Report, trigger) {
 	a, report := m.assess()
-	standing := report.Standing()
+	readiness := report.Readiness()
 	switch {
-	case standing == gate.Unknown:
+	case readiness == gate.Unknown:
 		return a, report, unreadable
-	case standing != gate.Clear || !m.hasTurn():
+	case readiness != gate.Clear || !m.hasTurn():
 		return a, report, gateClosed
 	}
 	// If there is work to do, Draining will do it and record it.

@@ -7,7 +7,7 @@ import (
 
 // idle looks for a cordon or a turn that no operation accounts for: the record was lost, or a
 // write has landed after its operation ended.
-func (m *machine) idle() (activity, event) {
+func (m *machine) idle() (activity, trigger) {
 	a := m.newActivity(ds.Idle)
 	if m.finished != nil {
 		m.clock(agentTimers).WakeSoon()

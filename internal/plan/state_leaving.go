@@ -12,7 +12,7 @@ import (
 
 // leaving orders the power-off of a site that has been confirmed as stopped. It
 // goes by the Nodes and the Lease alone, since other resources may have stopped with the pods that serve them.
-func (m *machine) leaving() (activity, event) {
+func (m *machine) leaving() (activity, trigger) {
 	a := m.leavingActivity()
 	f := m.facts()
 	if !m.requests().StaysDown() || !gate.AllPeersStop(f) {
@@ -46,7 +46,7 @@ func (m *machine) leavingActivity() activity {
 	return a
 }
 
-func leavingTurn() turnWish { return turnWish{state: model.TurnLeaving, shutdown: true} }
+func leavingTurn() turnChange { return turnChange{state: model.TurnLeaving, shutdown: true} }
 
 // apiGoneAfter is how long no API server must answer before a node of a stopped
 // site concludes that the others have powered off.
@@ -62,7 +62,7 @@ func (m *machine) siteHasTakenAPI(unreachable bool) bool {
 	return unreachable && clock.Lasted(apiGone{}, apiGoneAfter) && !m.hostNeedsPreparation()
 }
 
-func (m *machine) powerOffWithSite(a activity) (activity, event) {
+func (m *machine) powerOffWithSite(a activity) (activity, trigger) {
 	a.verdict.Add(m.mayAnswer())
 	if !a.verdict.IsOpen() {
 		return a, stay

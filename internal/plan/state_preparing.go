@@ -20,10 +20,10 @@ func (m *machine) hostNeedsPreparation() bool {
 }
 
 // preparing runs the beforeAction hook, then restarts outdated drivers, and then activates an update.
-func (m *machine) preparing() (activity, event) {
-	a, _, e := m.recheck()
-	if e != stay {
-		return a, e
+func (m *machine) preparing() (activity, trigger) {
+	a, _, t := m.recheck()
+	if t != stay {
+		return a, t
 	}
 	op := m.record.Op
 	a.verdict.Add(a.queue.RunHook(model.RunBeforeAction, m.in.Config, op))

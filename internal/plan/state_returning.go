@@ -15,13 +15,13 @@ import (
 // that does not come up is given less, since the next request may well be its
 // cure: a reboot, or the old version.
 const (
-	bootPatience    = time.Minute
-	restorePatience = 10 * time.Minute
+	bootStallAfter    = time.Minute
+	restoreStallAfter = 10 * time.Minute
 )
 
 // returning puts the node back to work. Pausing, BackingOut and Recovering differ
 // in why that is done and in what follows, but the way back is the same.
-func (m *machine) returning() (activity, event) {
+func (m *machine) returning() (activity, trigger) {
 	a := m.returningActivity()
 	if !m.mustRestore() {
 		return m.releaseTurn(a)
@@ -43,7 +43,7 @@ func (m *machine) returning() (activity, event) {
 	a.stalled = m.hasStalled(progress)
 	if a.stalled && progress.Task == restore.StartWorkloads {
 		// A VM that cannot be started is tried for ever, but does not hold up the site.
-		a.turn = turnWish{remove: true}
+		a.turn = turnChange{remove: true}
 	}
 	return m.considerNextOperation(a)
 }
@@ -82,17 +82,17 @@ func (m *machine) hasStalled(progress restore.Progress) bool {
 			condition.percent += *b.Percent
 		}
 	}
-	patience := restorePatience
+	limit := restoreStallAfter
 	if progress.Task == restore.AwaitNode {
-		patience = bootPatience
+		limit = bootStallAfter
 	}
-	return m.clock(stateTimers).Lasted(condition, patience) || len(progress.Halted) > 0
+	return m.clock(stateTimers).Lasted(condition, limit) || len(progress.Halted) > 0
 }
 
 // releaseTurn ends the way back, once the watch shows that the turn is free.
-func (m *machine) releaseTurn(a activity) (activity, event) {
+func (m *machine) releaseTurn(a activity) (activity, trigger) {
 	a.atWork = true
-	a.turn = turnWish{remove: true}
+	a.turn = turnChange{remove: true}
 	// The outcome of an update depends on the version that runs now.
 	checkingVersion := m.record.Update.Booted && !m.lastAttempt(model.Run{Command: model.RunOSVersion}).Failed()
 	// On a fresh read the watch may still be behind, and Idle would take what it shows for stray marks.
@@ -102,29 +102,29 @@ func (m *machine) releaseTurn(a activity) (activity, event) {
 	if !m.inLease() && !m.cluster.Fresh && !checkingVersion {
 		return a, backAtWork
 	}
-	a.verdict.Work(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonRestoring, "releasing the turn")
+	a.verdict.InProgress(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonRestoring, "releasing the turn")
 	return m.considerNextOperation(a)
 }
 
 // considerNextOperation looks after the requests that wait behind the way back.
 // If that has stalled and they could go ahead, they take over what is left undone.
 // As long as they could not, the way back goes on.
-func (m *machine) considerNextOperation(a activity) (activity, event) {
+func (m *machine) considerNextOperation(a activity) (activity, trigger) {
 	if len(m.record.Requests) == 0 || !m.knowsCluster() {
 		return a, stay
 	}
 	report := m.checkGates(a.queue)
-	a.excused = report.ExcusesWait()
+	a.stopsTimeout = report.StopsTimeout()
 	if !a.stalled || m.requests().Operation() == ds.Rollout {
 		return a, stay
 	}
-	standing := report.Standing()
-	if standing == gate.Clear {
+	readiness := report.Readiness()
+	if readiness == gate.Clear {
 		return a, superseded
 	}
 	a.verdict.Add(report.Verdict())
 	if a.turn.state == "" {
-		a.turn = turnWish{state: placeInQueue(standing), halted: a.turn.halted}
+		a.turn = turnChange{state: placeInQueue(readiness), halted: a.turn.halted}
 	}
 	a.turn.shutdown = m.joinsSiteShutdown(report)
 	return a, stay

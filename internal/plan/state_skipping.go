@@ -61,7 +61,7 @@ func (m *machine) outrankedSkips() verdict.Verdict {
 }
 
 // skipping does what needs no API: the beforeAction hook, an update's activation and the action.
-func (m *machine) skipping() (activity, event) {
+func (m *machine) skipping() (activity, trigger) {
 	a := m.newActivity(ds.Confirming)
 	if m.cluster.AllSynced {
 		return a, skipEnded

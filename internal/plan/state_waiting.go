@@ -8,11 +8,11 @@ import (
 )
 
 // waiting checks every gate without disturbing anything, and then takes the turn.
-func (m *machine) waiting() (activity, event) {
+func (m *machine) waiting() (activity, trigger) {
 	a, report := m.assess()
 	switch {
-	case report.Standing() != gate.Clear:
-		return m.standBy(a, report)
+	case report.Readiness() != gate.Clear:
+		return m.awaitGates(a, report)
 	case !m.hasTurn():
 		return m.takeTurn(a)
 	}
@@ -25,7 +25,7 @@ func (m *machine) assess() (activity, gate.Report) {
 	report := m.checkGates(a.queue)
 	a.verdict = report.Verdict()
 	a.work = report.Work
-	a.excused = report.ExcusesWait()
+	a.stopsTimeout = report.StopsTimeout()
 	a.turn.shutdown = m.joinsSiteShutdown(report)
 	return a, report
 }
@@ -35,9 +35,9 @@ func (m *machine) joinsSiteShutdown(report gate.Report) bool {
 	return m.requests().StaysDown() && report.Holds.IsOpen()
 }
 
-func (m *machine) takeTurn(a activity) (activity, event) {
+func (m *machine) takeTurn(a activity) (activity, trigger) {
 	a.phase = ds.WaitingForTurn
 	a.turn.state = model.TurnHolding
-	a.verdict.Work(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonQueued, "taking the turn")
+	a.verdict.InProgress(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonQueued, "taking the turn")
 	return a, stay
 }

@@ -18,7 +18,7 @@ const (
 
 // traits are what the rest of the machine needs to know about a state.
 type traits struct {
-	handler func(*machine) (activity, event)
+	handler func(*machine) (activity, trigger)
 	// needs must be synced, or whileUnreadable stands in for the handler.
 	needs knowledge
 	// stage is what an agent of the first release reads in its place.
@@ -73,8 +73,8 @@ func (m *machine) isReturning() bool {
 	return m.isIn(model.Pausing, model.BackingOut, model.Recovering)
 }
 
-// committed reports whether something has started that cannot be called back.
-func (m *machine) committed() bool {
+// irrevocable reports whether something has started that cannot be called back.
+func (m *machine) irrevocable() bool {
 	return m.isIn(model.Acting, model.Acted) || m.lastAttempt(model.Run{Command: model.RunActivate}).Running
 }
 
@@ -86,5 +86,5 @@ func (m *machine) mayBeActing() bool {
 	standsAnswered := func(r model.Request) bool {
 		return r.Answered && (r.Operation == ds.Drain || r.Operation == op.Kind)
 	}
-	return m.requests().Any(standsAnswered) || op.ActedUp != 0
+	return m.requests().Any(standsAnswered) || op.ActionUptime != 0
 }

@@ -48,7 +48,7 @@ func (m *machine) status(a activity) ds.DrainStatus {
 	status.Failure = m.publishedFailure()
 	if a.phase == ds.Staging {
 		status.Operation = ds.Update
-		a.verdict.Work(verdict.Named(ds.KindAction, string(model.RunStage)), ds.ReasonActionRunning, "staging "+m.record.Update.Version+" while the node works")
+		a.verdict.InProgress(verdict.Named(ds.KindAction, string(model.RunStage)), ds.ReasonActionRunning, "staging "+m.record.Update.Version+" while the node works")
 	}
 
 	status.Blockers = append([]ds.Blocker{}, a.verdict.Blockers()...)
@@ -81,8 +81,8 @@ func countReason(blockers []ds.Blocker, reason ds.Reason) (n int) {
 // agentWarnings tells of the agent's own troubles, where no blocker does.
 func (m *machine) agentWarnings(blockers []ds.Blocker) verdict.Verdict {
 	v := verdict.All(m.memory.damagedMarks, m.forcedWarning())
-	if m.in.Lost != "" {
-		v.Warn(verdict.Named(ds.KindFile, "stateDir"), ds.ReasonStateLost, m.in.Lost, "make any request again that was pending; marks in the cluster are cleaned up")
+	if m.in.LoadErr != "" {
+		v.Warn(verdict.Named(ds.KindFile, "stateDir"), ds.ReasonStateLost, m.in.LoadErr, "make any request again that was pending; marks in the cluster are cleaned up")
 	}
 	if m.record.Interrupted {
 		v.Warn(verdict.Node(m.self().Name), ds.ReasonUnexpectedBoot, unexpectedBoot, "check the node's power, and ask again if need be")

@@ -13,32 +13,32 @@ import (
 )
 
 // runTimeout keeps the clock of drain.timeout, in every state. It runs while a
-// request waits for its answer, unless the activity is excused.
+// request waits for its answer, unless the activity stops it.
 func (m *machine) runTimeout(current activity) {
 	op := m.record.Op
 	switch {
 	case op == nil:
 	case !m.requests().Any(request.Unanswered):
 		resetTimeout(op)
-	case current.excused && op.ClockFrom != 0:
-		op.Used += m.now.Up - op.ClockFrom
-		op.ClockFrom = 0
-	case !current.excused && op.ClockFrom == 0:
-		op.ClockFrom = m.now.Up
+	case current.stopsTimeout && op.TimeoutRunsSince != 0:
+		op.TimeoutUsed += m.now.Up - op.TimeoutRunsSince
+		op.TimeoutRunsSince = 0
+	case !current.stopsTimeout && op.TimeoutRunsSince == 0:
+		op.TimeoutRunsSince = m.now.Up
 	}
 }
 
 func resetTimeout(op *model.Operation) {
-	op.Used = 0
-	op.ClockFrom = 0
+	op.TimeoutUsed = 0
+	op.TimeoutRunsSince = 0
 }
 
 func (m *machine) timeoutReached() bool {
 	op := m.record.Op
-	if op == nil || op.ClockFrom == 0 || m.committed() {
+	if op == nil || op.TimeoutRunsSince == 0 || m.irrevocable() {
 		return false
 	}
-	return m.clock(agentTimers).Passed(op.ClockFrom + m.drainTimeout() - op.Used)
+	return m.clock(agentTimers).Passed(op.TimeoutRunsSince + m.drainTimeout() - op.TimeoutUsed)
 }
 
 func (m *machine) drainTimeout() time.Duration {
@@ -49,7 +49,7 @@ func (m *machine) drainTimeout() time.Duration {
 func (m *machine) failWaitingRequests(current activity) {
 	message := fmt.Sprintf("not drained within %s: %s", phrase.Duration(m.drainTimeout()), current.verdict.MainBlocker())
 	m.failRequests(request.Unanswered, ds.ReasonTimedOut, message)
-	m.record.Op.ActedUp = 0 // an action from before a restart of the agent has come to nothing
+	m.record.Op.ActionUptime = 0 // an action from before a restart of the agent has come to nothing
 	resetTimeout(m.record.Op)
 	m.expired = true
 }

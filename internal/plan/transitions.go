@@ -6,39 +6,39 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-// event is something that can change the state. Its text labels the arrow in docs/architecture.md.
-type event string
+// trigger is something that can change the state. Its text labels the arrow in docs/architecture.md.
+type trigger string
 
 // stay is what a handler returns when nothing has happened that changes the state.
-const stay event = ""
+const stay trigger = ""
 
 const (
-	// The events that the machine raises itself, in whichever state it is.
-	requested  event = "requested"  // a request waits for an answer
-	withdrawn  event = "withdrawn"  // no request is left
-	timedOut   event = "timed out"  // no request is left, since drain.timeout has failed the last
-	unreadable event = "unreadable" // something about the cluster is not known
-	skipDue    event = "skip due"   // the API has stayed unreadable, and someone allows going without it
-	booted     event = "booted"     // the boot ID has changed
+	// The triggers that the machine raises itself, in whichever state it is.
+	requested  trigger = "requested"  // a request waits for an answer
+	withdrawn  trigger = "withdrawn"  // no request is left
+	timedOut   trigger = "timed out"  // no request is left, since drain.timeout has failed the last
+	unreadable trigger = "unreadable" // something about the cluster is not known
+	skipDue    trigger = "skip due"   // the API has stayed unreadable, and someone allows going without it
+	booted     trigger = "booted"     // the boot ID has changed
 
-	// The events that the handlers raise.
-	marksFound     event = "marks found"
-	turnTaken      event = "turn taken"
-	blocked        event = "blocked"
-	preparationDue event = "preparation due"
-	ready          event = "ready"
-	gateClosed     event = "gate closed"
-	driverRestarts event = "driver restarts"
-	confirmed      event = "confirmed"
-	siteStopped    event = "site stopped"
-	siteResumed    event = "site resumed"
-	skipEnded      event = "skip ended"
-	actionDue      event = "action due"
-	actionDone     event = "action done"
-	agentRestarted event = "agent restarted"
-	failed         event = "failed"
-	superseded     event = "superseded"
-	backAtWork     event = "back at work"
+	// The triggers that the handlers raise.
+	marksFound     trigger = "marks found"
+	turnTaken      trigger = "turn taken"
+	blocked        trigger = "blocked"
+	preparationDue trigger = "preparation due"
+	ready          trigger = "ready"
+	gateClosed     trigger = "gate closed"
+	driverRestarts trigger = "driver restarts"
+	confirmed      trigger = "confirmed"
+	siteStopped    trigger = "site stopped"
+	siteResumed    trigger = "site resumed"
+	skipEnded      trigger = "skip ended"
+	actionDue      trigger = "action due"
+	actionDone     trigger = "action done"
+	agentRestarted trigger = "agent restarted"
+	failed         trigger = "failed"
+	superseded     trigger = "superseded"
+	backAtWork     trigger = "back at work"
 )
 
 type states []model.State
@@ -46,7 +46,7 @@ type states []model.State
 // transition is a row of the table.
 type transition struct {
 	from states
-	on   event
+	on   trigger
 	to   model.State
 	// effect, if there is one, changes the record on the way. It gets what the old state was doing.
 	effect func(*machine, activity)
@@ -59,10 +59,10 @@ type transition struct {
 func transitions() []transition {
 	cancellable := states{
 		model.Waiting, model.Draining, model.Preparing, model.Confirming, model.Drained,
-		model.Reconfirming, model.Leaving, model.Skipping, model.Pausing,
+		model.Reconfirming, model.Leaving, model.Skipping,
 	}
-	everyOperation := slices.Concat(cancellable, states{model.Acting, model.Acted, model.BackingOut, model.Recovering})
 	returning := states{model.Pausing, model.BackingOut, model.Recovering}
+	irrevocable := states{model.Acting, model.Acted}
 	confirming := states{model.Confirming, model.Reconfirming}
 
 	return []transition{
@@ -92,37 +92,37 @@ func transitions() []transition {
 
 		// The way back.
 		{states{model.Waiting, model.Draining}, blocked, model.Pausing, (*machine).announcePause},
-		{cancellable, withdrawn, model.BackingOut, (*machine).endAsWithdrawn},
-		{cancellable, timedOut, model.BackingOut, (*machine).endAsFailed},
+		{slices.Concat(cancellable, states{model.Pausing}), withdrawn, model.BackingOut, (*machine).endAsWithdrawn},
+		{slices.Concat(cancellable, states{model.Pausing}), timedOut, model.BackingOut, (*machine).endAsFailed},
 		{states{model.Preparing, model.Skipping, model.Acting, model.Acted}, failed, model.BackingOut, (*machine).endAsFailed},
 		{states{model.Idle}, marksFound, model.BackingOut, (*machine).adoptMarks},
 		{states{model.Preparing}, driverRestarts, model.Recovering, (*machine).endAsSucceeded},
-		{everyOperation, booted, model.Recovering, (*machine).endByBoot},
+		{slices.Concat(cancellable, irrevocable, returning), booted, model.Recovering, (*machine).endByBoot},
 		{returning, superseded, model.Draining, (*machine).takeOver},
 		{states{model.Pausing}, backAtWork, model.Waiting, (*machine).waitAgain},
 		{states{model.BackingOut, model.Recovering}, backAtWork, model.Idle, (*machine).finishOperation},
 	}
 }
 
-// find returns the row for the event in the current state.
-func (m *machine) find(e event) (row transition, found bool) {
+// find returns the row for the trigger in the current state.
+func (m *machine) find(t trigger) (row transition, found bool) {
 	for _, row := range m.table {
-		if row.on == e && slices.Contains(row.from, m.state()) {
+		if row.on == t && slices.Contains(row.from, m.state()) {
 			return row, true
 		}
 	}
 	return transition{}, false
 }
 
-// accepts reports whether the event means something in the current state.
-func (m *machine) accepts(e event) bool {
-	_, found := m.find(e)
+// accepts reports whether the trigger means something in the current state.
+func (m *machine) accepts(t trigger) bool {
+	_, found := m.find(t)
 	return found
 }
 
-// fire is the only function that changes the state. An event that has no row changes nothing.
-func (m *machine) fire(e event, last activity) {
-	row, found := m.find(e)
+// fire is the only function that changes the state. A trigger that has no row changes nothing.
+func (m *machine) fire(t trigger, last activity) {
+	row, found := m.find(t)
 	if !found {
 		return
 	}

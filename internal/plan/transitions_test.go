@@ -24,7 +24,7 @@ func boxes() []box {
 		{"Cancellable", states{
 			model.Waiting, model.Draining, model.Preparing, model.Confirming, model.Drained, model.Reconfirming, model.Leaving, model.Skipping,
 		}},
-		{"Committed", states{model.Acting, model.Acted}},
+		{"Irrevocable", states{model.Acting, model.Acted}},
 		{"Returning", states{model.Pausing, model.BackingOut, model.Recovering}},
 	}
 }
@@ -94,10 +94,10 @@ func TestTheDiagramShowsTheTable(t *testing.T) {
 	}
 }
 
-func TestEachStateHasOneRowForAnEvent(t *testing.T) {
+func TestEachStateHasOneRowForATrigger(t *testing.T) {
 	type cell struct {
 		state model.State
-		on    event
+		on    trigger
 	}
 	seen := map[cell]bool{}
 	for _, row := range transitions() {

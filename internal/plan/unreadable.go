@@ -27,7 +27,7 @@ func (m *machine) knowsCluster() bool { return m.identity == gate.NodeOwn && m.c
 
 // whileUnreadable stands in for the handler of every state that does not know
 // enough. Unknown is unsafe, so it waits, unless that has been explicitly allowed otherwise.
-func (m *machine) whileUnreadable() (activity, event) {
+func (m *machine) whileUnreadable() (activity, trigger) {
 	if m.accepts(unreadable) {
 		return activity{}, unreadable
 	}
@@ -52,7 +52,7 @@ func (m *machine) whileUnreadable() (activity, event) {
 
 	holds := m.hostHolds()
 	a.verdict.Add(holds)
-	a.excused = holds.IsClosed()
+	a.stopsTimeout = holds.IsClosed()
 	if holds.IsOpen() && m.skipIsDue() {
 		return a, skipDue
 	}
@@ -76,7 +76,7 @@ func (m *machine) whyUnreadable() verdict.Verdict {
 			"it is tried again by itself; zedkube doctor checks access to the API, and zedkube reboot --without-api goes on undrained")
 	}
 	if v.IsOpen() {
-		v.Work(verdict.API(), ds.ReasonReading, "reading the cluster")
+		v.InProgress(verdict.API(), ds.ReasonReading, "reading the cluster")
 	}
 	return v
 }

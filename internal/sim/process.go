@@ -116,7 +116,7 @@ func (h *Host) Preview(request model.Request) model.Preview {
 		Config: w.Config, BootID: h.BootID, Record: h.process.last.Record, Alerts: h.Inputs.Alerts,
 		Cluster: assemble(h.NodeName, views),
 	}
-	return plan.Foresee(snapshot, request, h.now(), func(step model.Step) model.Result {
+	return plan.Preview(snapshot, request, h.now(), func(step model.Step) model.Result {
 		if isWrite(step.Key()) {
 			w.harm("preview: it would %s", step.Key())
 		}

@@ -96,7 +96,7 @@ type daemon struct {
 }
 
 func (d *daemon) newAgent(record model.Record, lost string) *agent.Agent {
-	options := agent.Options{Config: d.cfg.Rules(), BootID: d.bootID, Record: record, Lost: lost, Log: d.log}
+	options := agent.Options{Config: d.cfg.Rules(), BootID: d.bootID, Record: record, LoadErr: lost, Log: d.log}
 	return agent.New(options, agent.Ports{
 		Scheduler: d.scheduler,
 		Cluster:   clusterPort{Client: d.view, scheduler: d.scheduler},

@@ -23,7 +23,7 @@ func (d *drainer) addCopies() verdict.Verdict {
 			change.Mark = d.markVolume(volume)
 		}
 		if volume.Mark == nil || change.NumberOfReplicas != 0 || change.OfflineRebuilding != "" {
-			v.Add(d.queue.Do(change, volume.ResourceVersion))
+			v.Add(d.queue.EnsureOrBlock(change, volume.ResourceVersion))
 		}
 	}
 	return v

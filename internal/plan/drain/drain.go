@@ -47,7 +47,7 @@ func Advance(f gate.Facts, report gate.Report, journal *model.Operation, q *step
 		return p
 	}
 
-	phase, steps := d.empty()
+	phase, steps := d.emptyNode()
 	p.Phase = phase
 	p.Verdict.Add(steps)
 	if p.Verdict.IsOpen() && report.Mode == gate.SiteShutdown {
@@ -67,9 +67,9 @@ func (d *drainer) awaitCordons() verdict.Verdict {
 	return verdict.Open()
 }
 
-// empty goes through the phases of a cordoned node, and stops at the first that has
+// emptyNode goes through the phases of a cordoned node, and stops at the first that has
 // something left. Its verdict leaves out what the gates have said already.
-func (d *drainer) empty() (ds.Phase, verdict.Verdict) {
+func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 	work := d.report.Work
 	// A VM that had to stop does not wait for the rest of the drain to start on a peer.
 	restarts := verdict.Open()
@@ -88,7 +88,7 @@ func (d *drainer) empty() (ds.Phase, verdict.Verdict) {
 	if !moves.IsOpen() || work.VMs.Awaited > 0 {
 		return ds.MigratingVMs, v
 	}
-	if !evictions.IsOpen() || work.Pods.LastHeld {
+	if !evictions.IsOpen() || work.Pods.LastBlocked {
 		return ds.EvictingPods, v
 	}
 

@@ -44,20 +44,20 @@ func (d *drainer) evict(pods []model.Pod, allowance int) verdict.Verdict {
 		exhausted := e.charged && (!e.budget.Observed || used[e.budget.Ref] >= e.budget.DisruptionsAllowed)
 		switch {
 		case e.pod.Terminating || e.last.Succeeded():
-			v.Work(subject, ds.ReasonTerminating, "it is shutting down")
+			v.InProgress(subject, ds.ReasonTerminating, "it is shutting down")
 			continue
 		case e.last.Running:
 		case exhausted:
-			v.Work(subject, ds.ReasonEvicting, "it waits for the budget "+e.budget.Name)
+			v.InProgress(subject, ds.ReasonEvicting, "it waits for the budget "+e.budget.Name)
 			continue
 		case len(d.queue.Steps) < stepLimit:
 			used[e.budget.Ref]++
-			d.queue.Try(e.action, e.version())
+			d.queue.Ensure(e.action, e.version())
 		}
 		if e.last.Failed() {
 			v.Wait(subject, ds.ReasonEvictionRefused, e.last.Err, "it is tried again by itself; check the webhook or the budget that refuses it")
 		} else {
-			v.Work(subject, ds.ReasonEvicting, "it is being evicted")
+			v.InProgress(subject, ds.ReasonEvicting, "it is being evicted")
 		}
 	}
 	return v

@@ -42,7 +42,7 @@ func (d *drainer) follow(move gate.Move) (moveState, verdict.Verdict) {
 	v := verdict.Open()
 	switch {
 	case d.isUnseen(creation, next):
-		v.Work(subject, ds.ReasonMigrating, "its migration is starting")
+		v.InProgress(subject, ds.ReasonMigrating, "its migration is starting")
 		return created, v
 	case slices.ContainsFunc(move.VMI.Claims, func(claim model.Ref) bool { return d.report.Work.Storage.Rebuilding[claim] }):
 		v.Wait(subject, ds.ReasonMigrationQueued, "Longhorn does not let it move while its volume is rebuilding", "wait for the rebuild")
@@ -59,7 +59,7 @@ func (d *drainer) follow(move gate.Move) (moveState, verdict.Verdict) {
 
 // noteFailures announces each failed migration once, and returns the uptime at which to try again.
 func (d *drainer) noteFailures(move gate.Move) (retryAt time.Duration) {
-	wait := timer.Backoff(move.Migrations.Failures(), time.Second, lastMigrationRetry)
+	wait := timer.Backoff(move.Migrations.Failures(), time.Second, maxMigrationBackoff)
 	for _, m := range move.Migrations.All {
 		if !move.Migrations.IsOurs(m) || !m.Failed() {
 			continue

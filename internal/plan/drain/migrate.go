@@ -13,7 +13,7 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-const lastMigrationRetry = 5 * time.Minute
+const maxMigrationBackoff = 5 * time.Minute
 
 // moveState is where one VMI's move stands.
 type moveState int
@@ -71,7 +71,7 @@ func (d *drainer) startMigrations(waiting []gate.Move, slots int) verdict.Verdic
 	for i, move := range waiting {
 		subject := verdict.About(ds.KindVM, move.VMI.Ref)
 		if i >= slots {
-			v.Work(subject, ds.ReasonMigrationQueued,
+			v.InProgress(subject, ds.ReasonMigrationQueued,
 				fmt.Sprintf("it waits for a slot: KubeVirt moves %d at a time from a node, and %d in all", kubevirt.MigrationsPerNode, kubevirt.MigrationsPerCluster))
 			continue
 		}
@@ -81,8 +81,8 @@ func (d *drainer) startMigrations(waiting []gate.Move, slots int) verdict.Verdic
 			load[target]++
 			migrate.Hostname = d.Nodes[target].Labels["kubernetes.io/hostname"]
 		}
-		d.queue.Try(migrate, migrate.Name)
-		v.Work(subject, ds.ReasonMigrating, "its migration is starting")
+		d.queue.Ensure(migrate, migrate.Name)
+		v.InProgress(subject, ds.ReasonMigrating, "its migration is starting")
 	}
 	return v
 }
@@ -106,7 +106,7 @@ func (d *drainer) evacuate() verdict.Verdict {
 	for _, e := range d.report.Work.VMs.Evacuate {
 		if !e.VMI.Evacuating && e.Launcher.UID != "" {
 			eviction := model.RemovePod{Ref: e.Launcher.Ref, UID: e.Launcher.UID}
-			attempt := d.queue.Try(eviction, "")
+			attempt := d.queue.Ensure(eviction, "")
 			if !attempt.Refused {
 				v.Add(step.Failure(eviction, attempt))
 			}

@@ -13,7 +13,7 @@ import (
 func (d *drainer) scaleDown() verdict.Verdict {
 	v := verdict.Open()
 	for _, s := range d.report.Work.Offline.ScaleDown {
-		v.Work(verdict.About(ds.KindVolume, s.Volume), ds.ReasonStopping, "stopping the pods that use it")
+		v.InProgress(verdict.About(ds.KindVolume, s.Volume), ds.ReasonStopping, "stopping the pods that use it")
 		workload := s.Target
 		recorded := slices.IndexFunc(d.journal.Scaled, func(w model.Workload) bool { return w.Ref == workload.Ref && w.Kind == workload.Kind })
 		switch {
@@ -25,7 +25,7 @@ func (d *drainer) scaleDown() verdict.Verdict {
 			d.journal.Scaled = append(d.journal.Scaled, workload)
 		}
 		scale := model.Scale{Workload: workload, From: workload.Replicas, To: 0}
-		v.Add(step.Failure(scale, d.queue.Once(scale, "down/"+d.Op.ID, step.LastRetry)))
+		v.Add(step.Failure(scale, d.queue.RunToSuccess(scale, "down/"+d.Op.ID, step.MaxBackoff)))
 	}
 	return v
 }

@@ -19,7 +19,7 @@ func (d *drainer) stopVMs() verdict.Verdict {
 	v := verdict.Open()
 	for _, stop := range d.report.Work.VMs.Stop {
 		vmi := stop.VMI
-		v.Work(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonStopping, "the guest is shutting down")
+		v.InProgress(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonStopping, "the guest is shutting down")
 		switch {
 		case vmi.Deleting || stop.VM.RunStrategy == model.RunHalted:
 			continue
@@ -48,7 +48,7 @@ func (d *drainer) halt(vm model.VM, elsewhere bool) verdict.Verdict {
 		d.journal.Stopped = slices.DeleteFunc(d.journal.Stopped, func(earlier model.StoppedVM) bool { return earlier.Ref == vm.Ref })
 		d.journal.Stopped = append(d.journal.Stopped, stopped)
 	}
-	return d.queue.Do(model.SetRunStrategy{Ref: vm.Ref, RunStrategy: model.RunHalted, UsesRunning: vm.UsesRunning, Mark: &mark}, vm.ResourceVersion)
+	return d.queue.EnsureOrBlock(model.SetRunStrategy{Ref: vm.Ref, RunStrategy: model.RunHalted, UsesRunning: vm.UsesRunning, Mark: &mark}, vm.ResourceVersion)
 }
 
 func (d *drainer) deleteVMI(vmi model.VMI) verdict.Verdict {
@@ -56,5 +56,5 @@ func (d *drainer) deleteVMI(vmi model.VMI) verdict.Verdict {
 	if vmi.Manifest != nil && !saved {
 		d.journal.Deleted = append(d.journal.Deleted, model.SavedVMI{Ref: vmi.Ref, UID: vmi.UID, Manifest: vmi.Manifest})
 	}
-	return d.queue.Do(model.DeleteVMI{Ref: vmi.Ref, UID: vmi.UID}, vmi.UID)
+	return d.queue.EnsureOrBlock(model.DeleteVMI{Ref: vmi.Ref, UID: vmi.UID}, vmi.UID)
 }

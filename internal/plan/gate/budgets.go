@@ -10,8 +10,8 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// budgetPatience is how long a budget that can never allow an eviction holds the turn.
-const budgetPatience = 5 * time.Minute
+// hopelessBudgetTimeout is how long a budget that can never allow an eviction holds the turn.
+const hopelessBudgetTimeout = 5 * time.Minute
 
 type budgetHopeless struct {
 	timer.Key
@@ -96,7 +96,7 @@ func exhausted(budget model.Budget, pod model.Pod, clock *timer.Clock) verdict.V
 		v.Wait(subject, ds.ReasonBudgetExhausted, "it keeps "+pod.Name+" here until Kubernetes has counted its pods again", "wait; if it stays so, see the budget's conditions")
 	case budget.DesiredHealthy < budget.ExpectedPods:
 		v.Wait(subject, ds.ReasonBudgetExhausted, counts, "wait for the other pods to become ready, or ask with --ignore-budgets")
-	case clock.Lasted(budgetHopeless{budget: budget.Ref}, budgetPatience):
+	case clock.Lasted(budgetHopeless{budget: budget.Ref}, hopelessBudgetTimeout):
 		v.Block(subject, ds.ReasonBudgetExhausted, counts, loosen)
 	default: // a database's operator may yet act on the cordon
 		v.Wait(subject, ds.ReasonBudgetExhausted, counts, loosen)

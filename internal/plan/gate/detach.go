@@ -10,9 +10,9 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// silencePatience is how long a site shutdown waits for a volume that is attached
+// silentPeerTimeout is how long a site shutdown waits for a volume that is attached
 // to a peer which is not Ready. That peer counts as down, but may only be silent.
-const silencePatience = 2 * time.Minute
+const silentPeerTimeout = 2 * time.Minute
 
 type peerSilent struct {
 	timer.Key
@@ -54,7 +54,7 @@ func (f *Facts) usedBySilentPeer(volume model.Volume) bool {
 		return false
 	}
 	for _, node := range volume.AttachedTo {
-		if node != f.Self() && !f.Nodes[node].Ready && !f.Clock.Lasted(peerSilent{node: node}, silencePatience) {
+		if node != f.Self() && !f.Nodes[node].Ready && !f.Clock.Lasted(peerSilent{node: node}, silentPeerTimeout) {
 			return true
 		}
 	}

@@ -28,12 +28,12 @@ type Facts struct {
 	Requests request.Set
 	// Complete is set while Complete has been published for every request, and nothing is left to do.
 	Complete bool
-	// Unsaved is why the record cannot be written.
-	Unsaved string
+	// SaveErr is why the record cannot be written.
+	SaveErr string
 	// Reboots are the times of the last boots that ended an operation, oldest first.
 	Reboots []time.Time
-	// BootUp is the uptime at which this boot was first seen.
-	BootUp time.Duration
+	// FirstSeenUptime is the uptime at which this boot was first seen.
+	FirstSeenUptime time.Duration
 
 	// Clock has the time, and the timers of conditions that must last.
 	Clock  *timer.Clock
@@ -65,7 +65,7 @@ func (f *Facts) TurnOf(node string) model.Turn { return f.Cluster.Lease.Turns[no
 // holdsApply is false once somebody may be acting: a requester that has been
 // answered, or a command that the agent started before its own restart.
 func (f *Facts) holdsApply() bool {
-	return f.Requests.Any(request.Unanswered) && f.Op.ActedUp == 0
+	return f.Requests.Any(request.Unanswered) && f.Op.ActionUptime == 0
 }
 
 // NodeNames lists nodes for people.

@@ -92,19 +92,19 @@ func checkAll(f Facts, gates []Gate) verdict.Verdict {
 	return all
 }
 
-// Standing is what a Report comes to.
-type Standing int
+// Readiness is what a Report comes to.
+type Readiness int
 
-// The standings.
+// The degrees of readiness.
 const (
-	Unknown Standing = iota // some fact is missing
-	Blocked                 // a person or the calendar is needed
-	NoRoom                  // the site cannot spare this node now
-	Clear                   // the node may take its turn, and be drained
+	Unknown Readiness = iota // some fact is missing
+	Blocked                  // a person or the calendar is needed
+	NoRoom                   // the site cannot spare this node now
+	Clear                    // the node may take its turn, and be drained
 )
 
-// Standing sums the report up.
-func (r Report) Standing() Standing {
+// Readiness sums the report up.
+func (r Report) Readiness() Readiness {
 	all := r.Verdict()
 	switch {
 	case all.NeedsPerson():
@@ -119,8 +119,8 @@ func (r Report) Standing() Standing {
 	return Clear
 }
 
-// ExcusesWait reports whether the node waits for a hold or for its turn. Either may rightly take days.
-func (r Report) ExcusesWait() bool { return r.Holds.IsClosed() || r.Turn.IsClosed() }
+// StopsTimeout reports whether the node waits for a hold or for its turn. Either may rightly take days.
+func (r Report) StopsTimeout() bool { return r.Holds.IsClosed() || r.Turn.IsClosed() }
 
 // Verdict has the blockers and warnings of every gate.
 func (r Report) Verdict() verdict.Verdict {

@@ -16,18 +16,18 @@ func TestAGateThatSaysNothingStaysShutAndIsNamed(t *testing.T) {
 	open := Gate{"wind", func(Facts) verdict.Verdict { return verdict.Open() }}
 	report := Report{Holds: checkAll(Facts{}, []Gate{silent, open}), Preconditions: verdict.Open(), Workloads: verdict.Open(), Turn: verdict.Open()}
 
-	assert.Equal(t, Unknown, report.Standing())
-	assert.False(t, report.ExcusesWait(), "the timeout must end such a wait")
+	assert.Equal(t, Unknown, report.Readiness())
+	assert.False(t, report.StopsTimeout(), "the timeout must end such a wait")
 	blockers := report.Verdict().Blockers()
 	require.Len(t, blockers, 1)
 	assert.Equal(t, ds.ReasonUndecided, blockers[0].Reason)
 	assert.Contains(t, blockers[0].Message, "tides")
 
 	report.Holds = checkAll(Facts{}, []Gate{open})
-	assert.Equal(t, Clear, report.Standing())
+	assert.Equal(t, Clear, report.Readiness())
 }
 
 func TestAReportThatNobodyHasFilledInIsUnknown(t *testing.T) {
-	assert.Equal(t, Unknown, Report{}.Standing())
+	assert.Equal(t, Unknown, Report{}.Readiness())
 	assert.False(t, Report{}.Verdict().IsOpen())
 }

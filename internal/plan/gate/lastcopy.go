@@ -71,7 +71,7 @@ func (g *storageGate) planCopy(volume model.Volume, missing int, shortage string
 	}
 	g.work.Copies = append(g.work.Copies, ExtraCopy{Volume: volume, NumberOfReplicas: max(volume.NumberOfReplicas, places)})
 	g.work.forecast.add(model.Copy, ds.KindVolume, volume.Ref, shortage)
-	v.Work(subject, ds.ReasonCopying, shortage+", so Longhorn is to make another")
+	v.InProgress(subject, ds.ReasonCopying, shortage+", so Longhorn is to make another")
 	return v
 }
 

@@ -44,8 +44,8 @@ func (f *Facts) longhornKeepsManager() bool {
 // How long stopped workloads wait for instance managers: this node's own, and
 // after a site shutdown those of peers, which may never be switched on.
 const (
-	ownManagerPatience  = 2 * time.Minute
-	peerManagerPatience = 45 * time.Second
+	ownManagerTimeout  = 2 * time.Minute
+	peerManagerTimeout = 45 * time.Second
 )
 
 type managersAwaited struct{ timer.Key }
@@ -56,7 +56,7 @@ func InstanceManagersUp(f Facts) verdict.Verdict {
 	down := map[string]bool{}
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		for _, r := range volume.Replicas {
-			up := f.IsLive(r.Node) && f.Cluster.Longhorn.Nodes[r.Node].InstanceManagers[volume.DataEngine]
+			up := f.isLive(r.Node) && f.Cluster.Longhorn.Nodes[r.Node].InstanceManagers[volume.DataEngine]
 			if volume.Detached && r.HoldsData() && !up {
 				down[r.Node] = true
 			}
@@ -64,8 +64,8 @@ func InstanceManagersUp(f Facts) verdict.Verdict {
 	}
 	v := verdict.Open()
 	for _, node := range slices.Sorted(maps.Keys(down)) {
-		patience := f.patienceForManagerOf(node)
-		if patience > 0 && !f.Clock.Lasted(managersAwaited{}, patience) {
+		limit := f.timeoutForManagerOf(node)
+		if limit > 0 && !f.Clock.Lasted(managersAwaited{}, limit) {
 			v.Wait(verdict.Node(node), ds.ReasonNodeNotReady, "what was stopped starts once Longhorn's instance manager runs there",
 				"wait; it starts without that after a while")
 		}
@@ -73,12 +73,12 @@ func InstanceManagersUp(f Facts) verdict.Verdict {
 	return v
 }
 
-func (f *Facts) patienceForManagerOf(node string) time.Duration {
+func (f *Facts) timeoutForManagerOf(node string) time.Duration {
 	switch {
 	case node == f.Self() && !f.Cluster.Self.Unschedulable: // a cordoned node gets none
-		return ownManagerPatience
-	case node != f.Self() && f.Op.Site:
-		return peerManagerPatience
+		return ownManagerTimeout
+	case node != f.Self() && f.Op.StoppedWithSite:
+		return peerManagerTimeout
 	}
 	return 0
 }

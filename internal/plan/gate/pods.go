@@ -13,8 +13,8 @@ type PodWork struct {
 	Evict []model.Pod
 	// EvictLast use a volume that goes offline, so their downtime starts last.
 	EvictLast []model.Pod
-	// LastHeld is set while a budget keeps a pod here that uses such a volume.
-	LastHeld bool
+	// LastBlocked is set while a budget keeps a pod here that uses such a volume.
+	LastBlocked bool
 	// InstanceManagers go after everything else.
 	InstanceManagers []model.Pod
 	// KeptClaims belong to pods that stay, so their volumes will not detach.
@@ -68,7 +68,7 @@ func pods(f Facts, mode Mode, storage StorageWork) (PodWork, verdict.Verdict) {
 	}
 	v.Add(work.Budgets.Check(work.Evict, f.Clock))
 	last := work.Budgets.Check(slices.Concat(scaled, work.EvictLast), f.Clock)
-	work.LastHeld = !last.IsOpen()
+	work.LastBlocked = !last.IsOpen()
 	v.Add(last)
 	return work, v
 }

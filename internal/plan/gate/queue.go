@@ -12,9 +12,9 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// queuePatience is how long a free turn is left for a node further up the
+// queueTimeout is how long a free turn is left for a node further up the
 // queue, whose agent may be dead. It only ever skips a place, never a holder.
-const queuePatience = 30 * time.Second
+const queueTimeout = 30 * time.Second
 
 type turnLeftFor struct {
 	timer.Key
@@ -28,7 +28,7 @@ func queue(f Facts, room *room, unavailable map[string]unavailable) verdict.Verd
 		if !room.fits(turn.Node) || rolloutFull(f, turn.Rollouts) {
 			continue
 		}
-		if !f.Clock.Lasted(turnLeftFor{node: turn.Node}, queuePatience) {
+		if !f.Clock.Lasted(turnLeftFor{node: turn.Node}, queueTimeout) {
 			room.take(turn.Node)
 			reserved = append(reserved, turn)
 		}
@@ -39,7 +39,7 @@ func queue(f Facts, room *room, unavailable map[string]unavailable) verdict.Verd
 	}
 	for _, turn := range reserved {
 		v.Wait(verdict.Node(turn.Node), ds.ReasonQueued, fmt.Sprintf("it goes first, having waited since %s for %s", phrase.Time(turn.Since), turn.Why),
-			"it is passed over if it does not take the turn within "+phrase.Duration(queuePatience))
+			"it is passed over if it does not take the turn within "+phrase.Duration(queueTimeout))
 	}
 	return v
 }

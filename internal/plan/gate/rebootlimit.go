@@ -18,7 +18,7 @@ func rebootLimit(f Facts) verdict.Verdict {
 	now := f.Clock.Now()
 	oldest := f.Reboots[len(f.Reboots)-limit]
 	// If the wall clock has gone back, all that is sure is that this boot came after it.
-	age := max(now.Wall.Sub(oldest), now.Up-f.BootUp)
+	age := max(now.Wall.Sub(oldest), now.Up-f.FirstSeenUptime)
 	left := f.Config.RebootPeriod - age
 	if left <= 0 {
 		return v

@@ -9,9 +9,9 @@ import (
 // would then strand whatever was started.
 func RecordWritable(f Facts) verdict.Verdict {
 	v := verdict.Open()
-	if f.Unsaved != "" {
+	if f.SaveErr != "" {
 		v.Block(verdict.Named(ds.KindFile, "stateDir"), ds.ReasonStateUnwritten,
-			"the record cannot be written: "+f.Unsaved, "free some space in stateDir, or make it writable")
+			"the record cannot be written: "+f.SaveErr, "free some space in stateDir, or make it writable")
 	}
 	return v
 }

@@ -9,8 +9,8 @@ import (
 // maxRebuildRetries is how often Longhorn reuses a failed replica.
 const maxRebuildRetries = 5
 
-// IsLive reports whether both Kubernetes and Longhorn see the node as ready.
-func (f *Facts) IsLive(node string) bool {
+// isLive reports whether both Kubernetes and Longhorn see the node as ready.
+func (f *Facts) isLive(node string) bool {
 	return f.Nodes[node].Ready && f.Cluster.Longhorn.Nodes[node].Ready
 }
 
@@ -18,21 +18,21 @@ func (f *Facts) IsLive(node string) bool {
 func (f *Facts) IsGoodCopy(volume model.Volume, r model.Replica) bool {
 	node := f.Cluster.Longhorn.Nodes[r.Node]
 	diskReady := slices.ContainsFunc(node.Disks, func(disk model.Disk) bool { return disk.UUID == r.Disk && disk.Ready })
-	canServe := f.IsLive(r.Node) && diskReady && node.InstanceManagers[volume.DataEngine]
+	canServe := f.isLive(r.Node) && diskReady && node.InstanceManagers[volume.DataEngine]
 	inSync := !volume.Attached || r.Running && r.Mode == "RW"
 	return r.HoldsData() && !r.FailedSinceHealthy && canServe && inSync
 }
 
 // isRebuilding reports whether the replica's rebuild can still make progress.
 func (f *Facts) isRebuilding(r model.Replica) bool {
-	return r.Rebuilding && !r.Failed && f.IsLive(r.Node)
+	return r.Rebuilding && !r.Failed && f.isLive(r.Node)
 }
 
 // isDegraded counts replicas as Longhorn does. It does not wait for the volume's robustness, which trails them.
 func (f *Facts) isDegraded(volume model.Volume) bool {
 	healthy := 0
 	for _, r := range volume.Replicas {
-		if r.HoldsData() && (r.Node == f.Self() || f.IsLive(r.Node)) {
+		if r.HoldsData() && (r.Node == f.Self() || f.isLive(r.Node)) {
 			healthy++
 		}
 	}
@@ -60,7 +60,7 @@ func (f *Facts) copiesOf(volume model.Volume) (c copies) {
 			c.good = appendNew(c.good, r.Node)
 		case f.isRebuilding(r) && !volume.Detached:
 			c.rebuilding = append(c.rebuilding, r)
-		case f.IsLive(r.Node) && r.HoldsData() && !r.FailedSinceHealthy:
+		case f.isLive(r.Node) && r.HoldsData() && !r.FailedSinceHealthy:
 			c.unconfirmed = appendNew(c.unconfirmed, r.Node)
 		}
 	}
@@ -78,7 +78,7 @@ func appendNew(list []string, item string) []string {
 // couldRebuildOn reports whether Longhorn could build a copy on the node. It asks
 // Kubernetes about the cordon, since Longhorn's own condition trails it.
 func (f *Facts) couldRebuildOn(volume model.Volume, name string) bool {
-	if f.Cluster.Longhorn.NoRebuilds || volume.StrictLocal || volume.Faulted || !f.IsLive(name) || f.Nodes[name].Unschedulable {
+	if f.Cluster.Longhorn.NoRebuilds || volume.StrictLocal || volume.Faulted || !f.isLive(name) || f.Nodes[name].Unschedulable {
 		return false
 	}
 	reusable := false

@@ -31,7 +31,7 @@ func modeOf(f Facts) Mode {
 		return Alone
 	case f.Requests.StaysDown() && AllPeersStop(f):
 		return SiteShutdown
-	case f.Op.Site && AllPeersStop(f): // it has stopped with its site but is still on, and is to be rebooted
+	case f.Op.StoppedWithSite && AllPeersStop(f): // it has stopped with its site but is still on, and is to be rebooted
 		return Alone
 	}
 	return ToPeers
@@ -108,7 +108,7 @@ func PeersStopped(f Facts) verdict.Verdict {
 func PowerOffOrder(f Facts) verdict.Verdict {
 	v := verdict.Open()
 	if f.TurnOf(f.Self()).State != model.TurnLeaving {
-		v.Work(verdict.About(ds.KindLease, f.Cluster.Lease.Ref), ds.ReasonPeerStopping, "telling the peers that this node is ready")
+		v.InProgress(verdict.About(ds.KindLease, f.Cluster.Lease.Ref), ds.ReasonPeerStopping, "telling the peers that this node is ready")
 	}
 	if f.Cluster.Self.IsControlPlane() {
 		v.Add(PeersLeaving(f))

@@ -40,7 +40,7 @@ func (g *vmGate) decide(vmi model.VMI) verdict.Verdict {
 		g.planStop(vmi, feasible, "--stop-vms")
 	case !vmi.Running:
 		g.work.Awaited++
-		v.Work(subject, ds.ReasonArriving, "it is starting on this node, and is moved once it runs")
+		v.InProgress(subject, ds.ReasonArriving, "it is starting on this node, and is moved once it runs")
 	case policy == policyUnset && vmi.EvictionStrategy == "External":
 		g.work.Evacuate = append(g.work.Evacuate, Evacuation{VMI: vmi, Launcher: g.launchers[vmi.UID]})
 		g.work.forecast.add(model.Evict, ds.KindVM, vmi.Ref, "its evictionStrategy is External")

@@ -19,7 +19,7 @@ type badAnnotation struct {
 // from the Node afterwards, so it is used once whatever crashes.
 func (in *Intake) ReadAnnotation(node model.Node) {
 	value := node.Annotations[model.RequestAnnotation]
-	if value == in.Record.Annotation || in.Unsaved != "" {
+	if value == in.Record.Annotation || in.SaveErr != "" {
 		return
 	}
 	if value == "" {

@@ -14,8 +14,8 @@ func (in *Intake) Submit(command model.Command) (refusal string) {
 	switch {
 	case command.Cancel:
 		return in.cancel(command.Request)
-	case in.Unsaved != "":
-		return "the request cannot be recorded: " + in.Unsaved
+	case in.SaveErr != "":
+		return "the request cannot be recorded: " + in.SaveErr
 	case command.Request.Operation == ds.Rollout:
 		return in.askForRollouts()
 	}
@@ -38,19 +38,19 @@ func (in *Intake) cancel(of model.Request) (refusal string) {
 	switch {
 	case of.Source != "":
 		in.cancelSource(of)
-	case in.Committed:
+	case in.Irrevocable:
 		return fmt.Sprintf("too late: the %s has started", cmp.Or(Set(in.Record.Requests).Operation(), ds.Update))
 	default:
 		in.cancelAll()
 	}
-	if in.Unsaved != "" {
-		return "the cancellation cannot be recorded, so a restart of the agent would undo it; cancel again once this is cured: " + in.Unsaved
+	if in.SaveErr != "" {
+		return "the cancellation cannot be recorded, so a restart of the agent would undo it; cancel again once this is cured: " + in.SaveErr
 	}
 	return ""
 }
 
 func (in *Intake) cancelSource(of model.Request) {
-	if !in.Committed {
+	if !in.Irrevocable {
 		Spend(in.Record, sameSource(of))
 	}
 	in.clearFailure(sameSource(of))

@@ -17,11 +17,11 @@ type Intake struct {
 	Record *model.Record
 	Config model.Config
 	Clock  *timer.Clock
-	// Unsaved is why the record cannot be written.
-	Unsaved string
-	// Committed is set when something has started that cannot be called back.
+	// SaveErr is why the record cannot be written.
+	SaveErr string
+	// Irrevocable is set when something has started that cannot be called back.
 	// No request is withdrawn then.
-	Committed bool
+	Irrevocable bool
 
 	// Arrived is set when a request is new, or has been made again.
 	Arrived bool
@@ -61,7 +61,7 @@ func (in *Intake) dropWithdrawn(lists map[string]model.RequestList) {
 	// A source that has replaced its request still asks, but the old request is gone.
 	sourceGone := func(r model.Request) bool { return dropped(lists[r.List], r, sameSource(r)) }
 	requestGone := func(r model.Request) bool { return dropped(lists[r.List], r, sameRequest(r)) }
-	if !in.Committed {
+	if !in.Irrevocable {
 		record.Requests = slices.DeleteFunc(record.Requests, sourceGone)
 	}
 	record.Spent = slices.DeleteFunc(record.Spent, requestGone)

@@ -14,7 +14,7 @@ func (r *restorer) removeCopies() verdict.Verdict {
 	v := verdict.Open()
 	for _, volume := range r.Cluster.Longhorn.Volumes {
 		if volume.CopiedBy(r.Self()) {
-			v.Work(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonRestoring, "removing the extra copy")
+			v.InProgress(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonRestoring, "removing the extra copy")
 			v.Add(r.removeCopy(volume))
 		}
 	}
@@ -33,13 +33,13 @@ func (r *restorer) removeCopy(volume model.Volume) verdict.Verdict {
 		change.OfflineRebuilding = cmp.Or(before.OfflineRebuilding, "ignored")
 	}
 	if change.NumberOfReplicas != 0 || change.OfflineRebuilding != "" {
-		return r.queue.Do(change, volume.ResourceVersion)
+		return r.queue.EnsureOrBlock(change, volume.ResourceVersion)
 	}
 	if extra := r.surplusReplica(volume); extra != "" {
 		return r.removeReplica(model.RemoveReplica{Volume: volume.Ref, Replica: extra})
 	}
 	change.Mark = nil
-	return r.queue.Do(change, volume.ResourceVersion)
+	return r.queue.EnsureOrBlock(change, volume.ResourceVersion)
 }
 
 // removeReplica deletes data, so each deletion is decided on a fresh read of its own.
@@ -51,7 +51,7 @@ func (r *restorer) removeReplica(removal model.RemoveReplica) verdict.Verdict {
 	if !fresh.IsOpen() {
 		return fresh
 	}
-	return r.queue.Do(removal, "")
+	return r.queue.EnsureOrBlock(removal, "")
 }
 
 // surplusReplica names a replica that the agent has added, if the volume has enough good ones without it.

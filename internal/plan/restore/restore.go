@@ -77,7 +77,7 @@ func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
 	journal.Drivers = nil
 
 	if f.Cluster.Self.CordonedByAgent() {
-		v.Work(verdict.Node(f.Self()), ds.ReasonRestoring, "lifting the cordon")
+		v.InProgress(verdict.Node(f.Self()), ds.ReasonRestoring, "lifting the cordon")
 		return Progress{Task: Uncordon, Verdict: v}
 	}
 

@@ -15,13 +15,13 @@ func (r *restorer) scaleUp() verdict.Verdict {
 	var left []model.Workload
 	for _, workload := range r.journal.Scaled {
 		scale := model.Scale{Workload: workload, From: 0, To: workload.Replicas}
-		attempt := r.queue.Once(scale, "up/"+r.Op.ID, step.LastRetry)
+		attempt := r.queue.RunToSuccess(scale, "up/"+r.Op.ID, step.MaxBackoff)
 		if attempt.Succeeded() {
 			continue
 		}
 		left = append(left, workload)
 		v.Add(step.Failure(scale, attempt))
-		v.Work(verdict.About(ds.KindPod, workload.Ref), ds.ReasonRestoring, fmt.Sprintf("scaling the %s back to %d", workload.Kind, workload.Replicas))
+		v.InProgress(verdict.About(ds.KindPod, workload.Ref), ds.ReasonRestoring, fmt.Sprintf("scaling the %s back to %d", workload.Kind, workload.Replicas))
 	}
 	r.journal.Scaled = left
 	return v

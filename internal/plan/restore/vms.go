@@ -14,8 +14,8 @@ func DeleteMigrations(f gate.Facts, q *step.Queue, which func(model.Migration) b
 	v := verdict.Open()
 	for _, m := range f.Cluster.KubeVirt.Migrations {
 		if m.DrainedNode == f.Self() && !m.Deleting && which(m) {
-			v.Add(q.Do(model.DeleteMigration{Ref: m.Ref}, m.UID))
-			v.Work(verdict.About(ds.KindVM, m.VMI()), ds.ReasonRestoring, "deleting its migration "+m.Name)
+			v.Add(q.EnsureOrBlock(model.DeleteMigration{Ref: m.Ref}, m.UID))
+			v.InProgress(verdict.About(ds.KindVM, m.VMI()), ds.ReasonRestoring, "deleting its migration "+m.Name)
 		}
 	}
 	return v
@@ -29,7 +29,7 @@ func StartVMsElsewhere(f gate.Facts, q *step.Queue) verdict.Verdict {
 			continue
 		}
 		vmi := findVMI(f.Cluster, vm.Ref)
-		v.Work(verdict.About(ds.KindVM, vm.Ref), ds.ReasonRestoring, "it is started again")
+		v.InProgress(verdict.About(ds.KindVM, vm.Ref), ds.ReasonRestoring, "it is started again")
 		stillShuttingDown := vm.RunStrategy == model.RunHalted && vmi != nil
 		if !stillShuttingDown {
 			v.Add(startVM(vm, vmi, q))
@@ -42,7 +42,7 @@ func (r *restorer) startVMs() verdict.Verdict {
 	v := verdict.Open()
 	for _, vm := range r.Cluster.KubeVirt.VMs {
 		if vm.StoppedBy(r.Self()) {
-			v.Work(verdict.About(ds.KindVM, vm.Ref), ds.ReasonRestoring, "it is started again")
+			v.InProgress(verdict.About(ds.KindVM, vm.Ref), ds.ReasonRestoring, "it is started again")
 			v.Add(startVM(vm, findVMI(r.Cluster, vm.Ref), r.queue))
 		}
 	}
@@ -67,7 +67,7 @@ func startVM(vm model.VM, vmi *model.VMI, q *step.Queue) verdict.Verdict {
 	case vmi == nil || vmi.Deleting: // wait for the new VMI
 		return verdict.Open()
 	}
-	return q.Do(set, vm.ResourceVersion)
+	return q.EnsureOrBlock(set, vm.ResourceVersion)
 }
 
 func findVMI(c model.Cluster, ref model.Ref) *model.VMI {
@@ -101,7 +101,7 @@ func (r *restorer) recreateVMI(saved model.SavedVMI) verdict.Verdict {
 	switch {
 	case vmi == nil:
 		create := model.CreateVMI{Ref: saved.Ref, Manifest: saved.Manifest}
-		attempt := r.queue.Once(create, saved.UID, step.LastRetry)
+		attempt := r.queue.RunToSuccess(create, saved.UID, step.MaxBackoff)
 		if attempt.Succeeded() {
 			return verdict.Open()
 		}

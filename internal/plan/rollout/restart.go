@@ -43,8 +43,8 @@ func DeleteDue(f gate.Facts, q *step.Queue) verdict.Verdict {
 
 func deletePod(driver model.Driver, q *step.Queue) verdict.Verdict {
 	pod := model.Ref{Namespace: driver.Namespace, Name: driver.Pod.Name}
-	v := q.Do(model.RemovePod{Ref: pod, UID: driver.Pod.UID, Force: true}, "driver")
-	v.Work(verdict.About(ds.KindDaemonSet, driver.Ref), ds.ReasonDriverStarting, "deleting its outdated pod "+pod.Name)
+	v := q.EnsureOrBlock(model.RemovePod{Ref: pod, UID: driver.Pod.UID, Force: true}, "driver")
+	v.InProgress(verdict.About(ds.KindDaemonSet, driver.Ref), ds.ReasonDriverStarting, "deleting its outdated pod "+pod.Name)
 	return v
 }
 
@@ -77,7 +77,7 @@ func AwaitDrivers(f gate.Facts, q *step.Queue) (halted []string, v verdict.Verdi
 		subject := verdict.About(ds.KindDaemonSet, r.Ref)
 		cause := whyHalted(driver, r, f.Clock)
 		if cause == "" {
-			v.Work(subject, ds.ReasonDriverStarting, "its new pod is starting")
+			v.InProgress(subject, ds.ReasonDriverStarting, "its new pod is starting")
 			continue
 		}
 		message := "the new pod of " + r.String() + " does not become ready: " + cause

@@ -36,7 +36,7 @@ func (q *Queue) Confirm(scope model.Scope) verdict.Verdict {
 		return v
 	}
 	q.AwaitedRead = fmt.Sprint(q.fresh.State, "@", q.clock.Since(awaitingRead{state: q.fresh.State}))
-	v.Add(q.Do(model.Confirm{Scope: scope}, q.AwaitedRead))
+	v.Add(q.EnsureOrBlock(model.Confirm{Scope: scope}, q.AwaitedRead))
 	return v
 }
 

@@ -14,14 +14,14 @@ func (q *Queue) RunHook(hook model.HostCommand, config model.Config, journal *mo
 		return v
 	}
 	subject := verdict.Named(ds.KindHook, string(hook))
-	attempt := q.Once(model.Run{Command: hook, Operation: journal.Kind}, journal.ID, model.HookRetry)
+	attempt := q.RunToSuccess(model.Run{Command: hook, Operation: journal.Kind}, journal.ID, model.HookRetry)
 	switch {
 	case attempt.Succeeded():
 		journal.Hooks = append(journal.Hooks, hook)
 	case attempt.Failed():
 		v.Wait(subject, ds.ReasonHookFailed, attempt.Err, "it is tried again by itself; correct the hook, or what it checks")
 	default:
-		v.Work(subject, ds.ReasonHookRunning, "the hook runs")
+		v.InProgress(subject, ds.ReasonHookRunning, "the hook runs")
 	}
 	return v
 }

@@ -17,10 +17,10 @@ import (
 const (
 	// SettleTime is how long the watches may take to show the agent's own write.
 	SettleTime = 3 * time.Second
-	// LastRetry is the longest wait between two tries of a step on the cluster.
-	LastRetry  = 10 * time.Second
-	firstRetry = 250 * time.Millisecond
-	// NoRetry tells Once to leave a step that has failed.
+	// MaxBackoff is the longest wait between two tries of a step on the cluster.
+	MaxBackoff = 10 * time.Second
+	minBackoff = 250 * time.Millisecond
+	// NoRetry tells RunToSuccess to leave a step that has failed.
 	NoRetry time.Duration = 0
 )
 
@@ -47,10 +47,10 @@ func NewQueue(node string, attempts model.Attempts, clock *timer.Clock, fresh *F
 // Announce sends an Event.
 func (q *Queue) Announce(event model.Event) { q.Events = append(q.Events, event) }
 
-// Try asks for a write whose effect a watch will show. Callers ask in every decision
+// Ensure asks for a write whose effect a watch will show. Callers ask in every decision
 // until it does. If the write has succeeded and still does not show, the watches are
 // started anew. It returns the previous attempt.
-func (q *Queue) Try(action model.Action, version string) model.Attempt {
+func (q *Queue) Ensure(action model.Action, version string) model.Attempt {
 	last, tried := q.attempts[action.Key()]
 	if last.Running {
 		return last
@@ -82,7 +82,7 @@ func (q *Queue) dueAgain(last model.Attempt, version string) bool {
 
 // BackedOff reports whether the wait after a failed attempt is over.
 func (q *Queue) BackedOff(failed model.Attempt) bool {
-	return q.clock.Passed(failed.Ended + timer.Backoff(failed.Failures, firstRetry, LastRetry))
+	return q.clock.Passed(failed.Ended + timer.Backoff(failed.Failures, minBackoff, MaxBackoff))
 }
 
 func (q *Queue) jitter(failures int) time.Duration {
@@ -90,15 +90,15 @@ func (q *Queue) jitter(failures int) time.Duration {
 	return time.Duration(stable.Hash(q.node, strconv.Itoa(failures))%spread) * time.Millisecond
 }
 
-// Do is Try, with a verdict that is closed while the write fails. Open does not mean done.
-func (q *Queue) Do(action model.Action, version string) verdict.Verdict {
-	return Failure(action, q.Try(action, version))
+// EnsureOrBlock is Ensure, with a verdict that is closed while the write fails. Open does not mean done.
+func (q *Queue) EnsureOrBlock(action model.Action, version string) verdict.Verdict {
+	return Failure(action, q.Ensure(action, version))
 }
 
-// Once takes a step whose effect no watch shows, until it has succeeded for this
-// version. After failures it backs off, up to lastRetry. It returns the attempt
+// RunToSuccess takes a step whose effect no watch shows, until it has succeeded for this
+// version. After failures it backs off, up to maxBackoff. It returns the attempt
 // for this version, which is the zero value before the first.
-func (q *Queue) Once(action model.Action, version string, lastRetry time.Duration) model.Attempt {
+func (q *Queue) RunToSuccess(action model.Action, version string, maxBackoff time.Duration) model.Attempt {
 	last, tried := q.attempts[action.Key()]
 	s := model.Step{Action: action, Version: version}
 	if !tried || last.Version != version {
@@ -107,19 +107,19 @@ func (q *Queue) Once(action model.Action, version string, lastRetry time.Duratio
 		}
 		return model.Attempt{}
 	}
-	if last.Running || last.Err == "" || lastRetry == NoRetry {
+	if last.Running || last.Err == "" || maxBackoff == NoRetry {
 		return last
 	}
-	if q.clock.Passed(last.Ended + timer.Backoff(last.Failures, time.Second, lastRetry)) {
+	if q.clock.Passed(last.Ended + timer.Backoff(last.Failures, time.Second, maxBackoff)) {
 		q.Steps = append(q.Steps, s)
 		last.Running = true
 	}
 	return last
 }
 
-// Poll is Once, but it also repeats a step that has succeeded, at that interval.
+// Poll is RunToSuccess, but it also repeats a step that has succeeded, at that interval.
 func (q *Queue) Poll(action model.Action, version string, interval time.Duration) {
-	last := q.Once(action, version, interval)
+	last := q.RunToSuccess(action, version, interval)
 	if last.Succeeded() && q.clock.Passed(last.Ended+interval) {
 		q.Steps = append(q.Steps, model.Step{Action: action, Version: version})
 	}

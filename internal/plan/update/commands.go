@@ -130,7 +130,7 @@ func versionWarning(attempt model.Attempt) verdict.Verdict {
 }
 
 // run runs a command once for each round of the update, and each value of when.
-func (up Updater) run(command model.HostCommand, when string, lastRetry time.Duration) model.Attempt {
+func (up Updater) run(command model.HostCommand, when string, maxBackoff time.Duration) model.Attempt {
 	u := up.Record.Update
-	return up.Queue.Once(model.Run{Command: command, Operation: ds.Update, OSVersion: u.Version}, fmt.Sprint(when, u.Round), lastRetry)
+	return up.Queue.RunToSuccess(model.Run{Command: command, Operation: ds.Update, OSVersion: u.Version}, fmt.Sprint(when, u.Round), maxBackoff)
 }

@@ -48,8 +48,8 @@ func (v *Verdict) Wait(s Subject, reason ds.Reason, message, remedy string) {
 	v.blockers = append(v.blockers, finding(s, ds.NeedsTime, reason, message, remedy))
 }
 
-// Work adds a blocker that the agent itself is working on.
-func (v *Verdict) Work(s Subject, reason ds.Reason, message string) {
+// InProgress adds a blocker that the agent itself is working on.
+func (v *Verdict) InProgress(s Subject, reason ds.Reason, message string) {
 	v.blockers = append(v.blockers, finding(s, ds.NeedsWork, reason, message, "it is under way"))
 }
 
@@ -83,7 +83,7 @@ func All(verdicts ...Verdict) Verdict {
 // Working is the verdict of a rule that waits for one piece of the agent's own work.
 func Working(s Subject, reason ds.Reason, message string) Verdict {
 	v := Open()
-	v.Work(s, reason, message)
+	v.InProgress(s, reason, message)
 	return v
 }
 
