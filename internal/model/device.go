@@ -21,6 +21,6 @@ type Device struct {
 
 // ConfigItems are EVE's settings for a drain. Zero means not set.
 type ConfigItems struct {
-	DrainTimeout time.Duration // kubernetes.drain.timeout
-	SkipAfter    time.Duration // drain.skip.k8sapinotreachable.timeout
+	DrainTimeout time.Duration `json:"drainTimeout,omitempty"` // kubernetes.drain.timeout
+	SkipAfter    time.Duration `json:"skipAfter,omitempty"`    // drain.skip.k8sapinotreachable.timeout
 }

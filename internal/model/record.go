@@ -22,7 +22,9 @@ type Record struct {
 	ConfigTime      time.Time `json:"configTime,omitzero"`
 	RebootCounter   *uint32   `json:"rebootCounter,omitempty"`
 	ShutdownCounter *uint32   `json:"shutdownCounter,omitempty"`
-	Update          Update    `json:"update,omitzero"`
+	// DeviceItems are those of the last device config that was accepted.
+	DeviceItems ConfigItems `json:"deviceItems,omitzero"`
+	Update      Update      `json:"update,omitzero"`
 	// Annotation is a request that has been taken from the Node but is still on it.
 	Annotation   string `json:"annotation,omitempty"`
 	RolloutAsked bool   `json:"rolloutAsked,omitempty"`

@@ -27,7 +27,7 @@ func (m *machine) awaitGates(a activity, report gate.Report) (activity, trigger)
 		return a, stay
 	}
 
-	undisturbed := m.isIn(model.Waiting) && !m.self().CordonedByAgent()
+	undisturbed := m.isIn(model.Waiting) && !m.mustRestore()
 	switch {
 	case undisturbed:
 		a.turn.state = placeInQueue(readiness)

@@ -88,6 +88,7 @@ func (m *machine) takeOver(last activity) {
 		}
 		m.summarize()
 		next = m.newOperation()
+		next.StartedAt = m.queuedSince()
 	}
 	next.Inherited = true
 	next.StorageDown = earlier.StorageDown

@@ -53,6 +53,9 @@ func (m *machine) noteSiteResumed(activity) {
 }
 
 func (m *machine) beginSkip(activity) {
+	if m.isIn(model.Reconfirming) && !m.requests().Any(request.Unanswered) {
+		return // Complete is only said again, for whatever was done before
+	}
 	permission, _ := m.permissionToSkip()
 	m.record.Op.Skipped = "the drain is skipped: " + permission.cause
 	m.common.Announce(model.WarningEvent("DrainSkipped", m.record.Op.Skipped))

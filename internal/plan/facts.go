@@ -59,13 +59,18 @@ func (m *machine) timedFacts(owner timer.Owner) gate.Facts {
 func (m *machine) gateFacts(owner timer.Owner) gate.Facts {
 	f := m.timedFacts(owner)
 	if m.isReturning() {
-		f.Op = model.Operation{ID: f.Op.ID, State: f.Op.State, StartedAt: f.Op.StartedAt, Kind: m.requests().Operation()}
+		f.Op = model.Operation{ID: f.Op.ID, State: f.Op.State, StartedAt: m.queuedSince(), Kind: m.requests().Operation()}
 	}
 	f.Memory = m.in.Memory.gates
 	return f
 }
 
 func (m *machine) hostHolds() verdict.Verdict { return gate.HostHolds(m.gateFacts(holdTimers)) }
+
+// checkHost evaluates every gate that needs no API.
+func (m *machine) checkHost() verdict.Verdict {
+	return verdict.All(m.hostHolds(), gate.RecordWritable(m.facts()))
+}
 
 // checkGates evaluates every gate, and queues the reads and the clean-up that they have asked for.
 func (m *machine) checkGates(q *step.Queue) gate.Report {

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"reflect"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/rollout"
@@ -45,10 +46,10 @@ func (m *machine) wantedTurn(change turnChange) model.Turn {
 		turn.Since = current.Since
 	case turn.Held():
 		turn.Since = m.now.Wall.UTC()
-	case op.StartedAt.Equal(current.Since): // the same moment may be spelt differently
+	case m.queuedSince().Equal(current.Since): // the same moment may be spelt differently
 		turn.Since = current.Since
 	default:
-		turn.Since = op.StartedAt // its place in the queue
+		turn.Since = m.queuedSince()
 	}
 	return turn
 }
@@ -57,4 +58,14 @@ func (m *machine) setTurn(q *step.Queue, write model.SetTurn) verdict.Verdict {
 	lease := m.cluster.Lease
 	write.Holders = lease.Holders(write.Node, write.Turn)
 	return q.EnsureOrBlock(write, lease.ResourceVersion)
+}
+
+// queuedSince is the node's place in the queue. Requests that wait behind an
+// operation which has ended get a place of their own.
+func (m *machine) queuedSince() time.Time {
+	op := m.record.Op
+	if op.Outcome == "" || len(m.record.Requests) == 0 {
+		return op.StartedAt
+	}
+	return m.record.Requests[0].At // they are in the order of their arrival
 }

@@ -74,8 +74,6 @@ type Memory struct {
 	ownReplicas gate.Memory
 	// firstSeen is when each blocker and warning in the status appeared.
 	firstSeen map[findingKey]time.Time
-	// deviceItems are those of the last device config that was accepted.
-	deviceItems model.ConfigItems
 	// damagedMarks has the warnings from the last time that the whole cluster was read.
 	damagedMarks verdict.Verdict
 }

@@ -19,11 +19,9 @@ import (
 // acceptRequests brings the record's requests in line with every source.
 func (m *machine) acceptRequests() {
 	m.intake = request.Intake{Record: m.record, Config: m.in.Config, Clock: m.clock(agentTimers), SaveErr: m.in.SaveErr, Irrevocable: m.irrevocable()}
-	if m.intake.ReadDevice(m.in.Device) {
-		m.memory.deviceItems = m.in.Device.Items
-		if !m.irrevocable() {
-			update.Follow(&m.record.Update, m.in.Device)
-		}
+	accepted := m.intake.ReadDevice(m.in.Device)
+	if accepted && !m.irrevocable() {
+		update.Follow(&m.record.Update, m.in.Device)
 	}
 	m.advanceUpdate()
 

@@ -3,7 +3,6 @@ package plan
 import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -49,9 +48,7 @@ func (m *machine) drained() (activity, trigger) {
 // mayAnswer is what Complete and the action need beside a drained node.
 func (m *machine) mayAnswer() verdict.Verdict {
 	v := m.guardLifted()
-	if m.requests().Any(request.Unanswered) {
-		v.Add(gate.RecordWritable(m.facts()))
-	}
+	v.Add(gate.RecordWritable(m.facts()))
 	if m.intake.Arrived {
 		// EVE acts when its status changes from "in progress" to Complete, so it must see both.
 		v.InProgress(verdict.Node(m.self().Name), ds.ReasonReading, "taking up a new request")

@@ -10,15 +10,23 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// leaving orders the power-off of a site that has been confirmed as stopped. It
-// goes by the Nodes and the Lease alone, since other resources may have stopped with the pods that serve them.
+// leaving orders the power-off of a site that has been confirmed as stopped. The
+// Nodes and the Lease are enough for that, since other resources may have stopped
+// with the pods that serve them. But what can still be read must show the node empty.
 func (m *machine) leaving() (activity, trigger) {
 	a := m.leavingActivity()
-	f := m.facts()
-	if !m.requests().StaysDown() || !gate.AllPeersStop(f) {
+	if !m.requests().StaysDown() || !gate.AllPeersStop(m.facts()) {
 		return a, siteResumed
 	}
-	a.verdict.Add(gate.PowerOffOrder(f))
+	if m.knowsCluster() {
+		if m.intake.Arrived {
+			return a, requestJoined
+		}
+		if rechecked, _, t := m.recheck(); t != stay {
+			return rechecked, t
+		}
+	}
+	a.verdict.Add(gate.PowerOffOrder(m.facts()))
 	if !a.verdict.IsOpen() {
 		return a, stay
 	}
@@ -30,9 +38,13 @@ func (m *machine) leaving() (activity, trigger) {
 		return a, stay
 	}
 
-	fresh := a.queue.Confirm(model.ScopeNodes)
-	read := m.lastAttempt(model.Confirm{})
-	noReply := read.Version == a.queue.AwaitedRead && read.Unreachable
+	lastRead := m.lastAttempt(model.Confirm{})
+	scope := model.ScopeNodes
+	if m.knowsCluster() && !lastRead.Failed() {
+		scope = model.ScopeGates
+	}
+	fresh := a.queue.Confirm(scope)
+	noReply := lastRead.Version == a.queue.AwaitedRead && lastRead.Unreachable
 	if fresh.IsOpen() || m.siteHasTakenAPI(noReply) {
 		return m.actOrAnswer(a)
 	}
@@ -63,6 +75,11 @@ func (m *machine) siteHasTakenAPI(unreachable bool) bool {
 }
 
 func (m *machine) powerOffWithSite(a activity) (activity, trigger) {
+	if !m.requests().StaysDown() { // a reboot has been asked for since, which no peer waits for
+		holds := m.hostHolds()
+		a.verdict.Add(holds)
+		a.stopsTimeout = holds.IsClosed()
+	}
 	a.verdict.Add(m.mayAnswer())
 	if !a.verdict.IsOpen() {
 		return a, stay

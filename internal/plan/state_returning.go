@@ -126,6 +126,8 @@ func (m *machine) considerNextOperation(a activity) (activity, trigger) {
 	if a.turn.state == "" {
 		a.turn = turnChange{state: placeInQueue(readiness), halted: a.turn.halted}
 	}
-	a.turn.shutdown = m.joinsSiteShutdown(report)
+	// Peers would stop everything for a node that joins, unless its entry says that it is blocked.
+	hidesBlocker := readiness == gate.Blocked && a.turn.state != model.TurnBlocked
+	a.turn.shutdown = m.joinsSiteShutdown(report) && !hidesBlocker
 	return a, stay
 }

@@ -32,7 +32,7 @@ func (m *machine) permissionToSkip() (permission skipPermission, found bool) {
 		return skipPermission{withoutAPIAfter, "the API cannot be read, and --without-api allows going on"}, true
 	}
 	// EVE's way out when Kubernetes is dead and only a reboot may bring it back.
-	after := cmp.Or(m.memory.deviceItems.SkipAfter, m.in.Items.SkipAfter)
+	after := cmp.Or(m.record.DeviceItems.SkipAfter, m.in.Items.SkipAfter)
 	if after > 0 && m.cluster.APIUnreachable && m.requests().Any(request.FromEVE) {
 		cause := "no API server has answered for " + phrase.Duration(after) + ", and the config item drain.skip.k8sapinotreachable.timeout allows going on"
 		return skipPermission{after, cause}, true
@@ -64,7 +64,7 @@ func (m *machine) outrankedSkips() verdict.Verdict {
 func (m *machine) skipping() (activity, trigger) {
 	a := m.newActivity(ds.Confirming)
 	if m.cluster.AllSynced {
-		return a, skipEnded
+		return a, m.endOfSkip()
 	}
 	if m.readFailure() == "" { // the agent has restarted, and its first read may yet succeed
 		a.phase = ds.Checking
@@ -72,8 +72,8 @@ func (m *machine) skipping() (activity, trigger) {
 		return a, stay
 	}
 	_, permitted := m.permissionToSkip()
-	if !permitted || !m.hostHolds().IsOpen() {
-		return a, skipEnded
+	if !permitted || !m.checkHost().IsOpen() {
+		return a, m.endOfSkip()
 	}
 
 	a.verdict.Add(a.queue.RunHook(model.RunBeforeAction, m.in.Config, m.record.Op))
@@ -94,4 +94,11 @@ func (m *machine) skipping() (activity, trigger) {
 		return a, stay
 	}
 	return m.actOrAnswer(a)
+}
+
+func (m *machine) endOfSkip() trigger {
+	if m.mayBeActing() {
+		return skipEndedAfterComplete
+	}
+	return skipEnded
 }

@@ -91,7 +91,7 @@ func (m *machine) agentWarnings(blockers []ds.Blocker) verdict.Verdict {
 		v.Warn(verdict.API(), ds.ReasonDrainSkipped, m.record.Op.Skipped, "nothing was moved or stopped first; check the node's VMs and volumes after the boot")
 	}
 	if countReason(blockers, ds.ReasonStateUnwritten) == 0 {
-		v.Add(gate.RecordWritable(m.facts()).AsWarnings())
+		v.Add(gate.SaveFailure(m.in.SaveErr).AsWarnings())
 	}
 	if m.isIn(model.Idle) && m.isCutOff() {
 		v.Add(m.whyUnreadable().AsWarnings())

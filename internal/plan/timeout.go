@@ -8,6 +8,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/update"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -33,16 +34,24 @@ func resetTimeout(op *model.Operation) {
 	op.TimeoutRunsSince = 0
 }
 
+// startGrace lets an agent that has just started read EVE's config items, which may allow more time.
+const startGrace = 5 * time.Second
+
+type agentRunning struct{ timer.Key }
+
 func (m *machine) timeoutReached() bool {
 	op := m.record.Op
+	clock := m.clock(agentTimers)
+	startedAt := clock.Since(agentRunning{})
 	if op == nil || op.TimeoutRunsSince == 0 || m.irrevocable() {
 		return false
 	}
-	return m.clock(agentTimers).Passed(op.TimeoutRunsSince + m.drainTimeout() - op.TimeoutUsed)
+	deadline := op.TimeoutRunsSince + m.drainTimeout() - op.TimeoutUsed
+	return clock.Passed(max(deadline, startedAt+startGrace))
 }
 
 func (m *machine) drainTimeout() time.Duration {
-	return cmp.Or(m.memory.deviceItems.DrainTimeout, m.in.Items.DrainTimeout, m.in.Config.DrainTimeout)
+	return cmp.Or(m.record.DeviceItems.DrainTimeout, m.in.Items.DrainTimeout, m.in.Config.DrainTimeout)
 }
 
 // failWaitingRequests leaves the requests that have been answered, whose requesters may be acting.

@@ -22,23 +22,25 @@ const (
 	booted     trigger = "booted"     // the boot ID has changed
 
 	// The triggers that the handlers raise.
-	marksFound     trigger = "marks found"
-	turnTaken      trigger = "turn taken"
-	blocked        trigger = "blocked"
-	preparationDue trigger = "preparation due"
-	ready          trigger = "ready"
-	gateClosed     trigger = "gate closed"
-	driverRestarts trigger = "driver restarts"
-	confirmed      trigger = "confirmed"
-	siteStopped    trigger = "site stopped"
-	siteResumed    trigger = "site resumed"
-	skipEnded      trigger = "skip ended"
-	actionDue      trigger = "action due"
-	actionDone     trigger = "action done"
-	agentRestarted trigger = "agent restarted"
-	failed         trigger = "failed"
-	superseded     trigger = "superseded"
-	backAtWork     trigger = "back at work"
+	marksFound             trigger = "marks found"
+	turnTaken              trigger = "turn taken"
+	blocked                trigger = "blocked"
+	preparationDue         trigger = "preparation due"
+	ready                  trigger = "ready"
+	gateClosed             trigger = "gate closed"
+	driverRestarts         trigger = "driver restarts"
+	confirmed              trigger = "confirmed"
+	siteStopped            trigger = "site stopped"
+	siteResumed            trigger = "site resumed"
+	requestJoined          trigger = "request joined"
+	skipEndedAfterComplete trigger = "skip ended after Complete"
+	skipEnded              trigger = "skip ended"
+	actionDue              trigger = "action due"
+	actionDone             trigger = "action done"
+	agentRestarted         trigger = "agent restarted"
+	failed                 trigger = "failed"
+	superseded             trigger = "superseded"
+	backAtWork             trigger = "back at work"
 )
 
 type states []model.State
@@ -77,10 +79,11 @@ func transitions() []transition {
 		{states{model.Acting}, actionDone, model.Acted, nil},
 
 		// Steps back, when something changes on the way out.
-		{states{model.Preparing, model.Confirming, model.Drained, model.Reconfirming}, gateClosed, model.Draining, nil},
+		{states{model.Preparing, model.Confirming, model.Drained, model.Reconfirming, model.Leaving}, gateClosed, model.Draining, (*machine).endSkip},
 		{states{model.Preparing, model.Confirming}, unreadable, model.Draining, nil},
 		{states{model.Drained}, unreadable, model.Reconfirming, nil},
 		{states{model.Drained}, requested, model.Reconfirming, nil},
+		{states{model.Leaving}, requestJoined, model.Reconfirming, nil},
 		{states{model.Acting}, agentRestarted, model.Reconfirming, (*machine).endSkip},
 		{states{model.Acting}, siteStopped, model.Leaving, (*machine).endSkip},
 		{states{model.Leaving}, siteResumed, model.Draining, (*machine).noteSiteResumed},
@@ -88,7 +91,8 @@ func transitions() []transition {
 		// Without the API.
 		{states{model.Waiting, model.Draining, model.Reconfirming, model.Leaving}, skipDue, model.Skipping, (*machine).beginSkip},
 		{returning, skipDue, model.Skipping, (*machine).takeOverAndSkip},
-		{states{model.Skipping}, skipEnded, model.Draining, (*machine).endSkip},
+		{states{model.Skipping}, skipEnded, model.Waiting, (*machine).endSkip},
+		{states{model.Skipping}, skipEndedAfterComplete, model.Reconfirming, nil},
 
 		// The way back.
 		{states{model.Waiting, model.Draining}, blocked, model.Pausing, (*machine).announcePause},

@@ -50,10 +50,10 @@ func (m *machine) whileUnreadable() (activity, trigger) {
 		return a, stay
 	}
 
-	holds := m.hostHolds()
-	a.verdict.Add(holds)
-	a.stopsTimeout = holds.IsClosed()
-	if holds.IsOpen() && m.skipIsDue() {
+	host := m.checkHost()
+	a.verdict.Add(host)
+	a.stopsTimeout = m.hostHolds().IsClosed()
+	if host.IsOpen() && m.skipIsDue() {
 		return a, skipDue
 	}
 	a.verdict.Add(m.outrankedSkips())

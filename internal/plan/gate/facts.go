@@ -63,9 +63,10 @@ func (f *Facts) Self() string { return f.Cluster.Self.Name }
 func (f *Facts) TurnOf(node string) model.Turn { return f.Cluster.Lease.Turns[node] }
 
 // holdsApply is false once somebody may be acting: a requester that has been
-// answered, or a command that the agent started before its own restart.
+// answered, a command that the agent started before its own restart, or the peers of a stopped site.
 func (f *Facts) holdsApply() bool {
-	return f.Requests.Any(request.Unanswered) && f.Op.ActionUptime == 0
+	siteIsGoingDown := f.Op.State == model.Leaving && f.Requests.StaysDown()
+	return f.Requests.Any(request.Unanswered) && f.Op.ActionUptime == 0 && !siteIsGoingDown
 }
 
 // NodeNames lists nodes for people.

@@ -36,6 +36,7 @@ func clusterHolds() []Gate {
 // preconditions must be open up to the action itself. drain.timeout runs while one is closed.
 func preconditions() []Gate {
 	return []Gate{
+		{"record", RecordWritable},
 		{"beforeDrain hook", beforeDrainHook},
 	}
 }
@@ -67,17 +68,12 @@ func Check(f Facts, hostHolds verdict.Verdict) Report {
 	return r
 }
 
-// HostHolds evaluates the holds that need no API. A record that cannot be written is
-// one: a timeout could not be recorded either, and a restart would undo it.
+// HostHolds evaluates the holds that need no API.
 func HostHolds(f Facts) verdict.Verdict {
-	v := verdict.Open()
-	if !f.Complete {
-		v.Add(RecordWritable(f))
+	if !f.holdsApply() {
+		return verdict.Open()
 	}
-	if f.holdsApply() {
-		v.Add(checkAll(f, hostHolds()))
-	}
-	return v
+	return checkAll(f, hostHolds())
 }
 
 func checkAll(f Facts, gates []Gate) verdict.Verdict {

@@ -6,12 +6,20 @@ import (
 )
 
 // RecordWritable is closed while the record cannot be written, since a crash
-// would then strand whatever was started.
+// would then strand whatever was started. A Complete that stands starts nothing.
 func RecordWritable(f Facts) verdict.Verdict {
+	if f.Complete {
+		return verdict.Open()
+	}
+	return SaveFailure(f.SaveErr)
+}
+
+// SaveFailure is closed if there is an error from writing the record.
+func SaveFailure(saveErr string) verdict.Verdict {
 	v := verdict.Open()
-	if f.SaveErr != "" {
+	if saveErr != "" {
 		v.Block(verdict.Named(ds.KindFile, "stateDir"), ds.ReasonStateUnwritten,
-			"the record cannot be written: "+f.SaveErr, "free some space in stateDir, or make it writable")
+			"the record cannot be written: "+saveErr, "free some space in stateDir, or make it writable")
 	}
 	return v
 }

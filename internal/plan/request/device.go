@@ -13,17 +13,22 @@ import (
 // clockSkew is how far a controller's clock may be ahead of the node's.
 const clockSkew = 5 * time.Minute
 
-// ReadDevice turns changed counters into requests. It reports whether the device
-// config counts: if not, no other part of it may be used either.
+// ReadDevice turns changed counters into requests, and keeps the config items. It reports
+// whether the device config counts: if not, no other part of it may be used either.
 func (in *Intake) ReadDevice(device model.Device) (accepted bool) {
 	if device.Problem != nil {
 		in.WarnOf(*device.Problem)
+	}
+	noConfig := !device.Known && !device.Pending && device.Problem == nil
+	if noConfig {
+		in.Record.DeviceItems = model.ConfigItems{}
 	}
 	if !device.Known || !in.acceptTimestamp(device.Timestamp) {
 		return false
 	}
 	in.Record.RebootCounter = in.readCounter(ds.Reboot, in.Record.RebootCounter, device.Reboot)
 	in.Record.ShutdownCounter = in.readCounter(ds.Shutdown, in.Record.ShutdownCounter, device.Shutdown)
+	in.Record.DeviceItems = device.Items
 	return true
 }
 
