@@ -99,7 +99,10 @@ func (m *machine) releaseTurn(a activity) (activity, trigger) {
 	if m.cluster.Fresh {
 		m.clock(agentTimers).WakeSoon()
 	}
-	if !m.inLease() && !m.cluster.Fresh && !checkingVersion {
+	// So it would a turn or a cordon that is still on its way.
+	writing := a.queue.Unseen(model.SetTurn{Node: m.self().Name}, m.cluster.Lease.ResourceVersion) ||
+		a.queue.Unseen(model.PatchNode{}, m.self().ResourceVersion)
+	if !m.inLease() && !m.cluster.Fresh && !writing && !checkingVersion {
 		return a, backAtWork
 	}
 	a.verdict.InProgress(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonRestoring, "releasing the turn")

@@ -135,6 +135,13 @@ func Failure(action model.Action, last model.Attempt) verdict.Verdict {
 	return v
 }
 
+// Unseen reports whether a write is under way, or has succeeded too recently for
+// the watch to show it. watched is the version of the object that the watch shows.
+func (q *Queue) Unseen(action model.Action, watched string) bool {
+	last := q.attempts[action.Key()]
+	return last.Running || last.Succeeded() && last.Version == watched && !q.clock.Passed(last.Ended+SettleTime)
+}
+
 // Recent counts the steps with that verb that run, or have ended within the period.
 func (q *Queue) Recent(verb model.Verb, period time.Duration) (n int) {
 	for key, attempt := range q.attempts {
