@@ -52,7 +52,8 @@ type Unsynced struct {
 	Err      string // empty while the first read is under way
 }
 
-// Node is a Kubernetes Node.
+// Node is a Kubernetes Node. ResourceVersion and VirtHeartbeat change with every
+// heartbeat, and are left out for peers.
 type Node struct {
 	Name            string
 	UID             string

@@ -17,12 +17,14 @@ func (m *machine) announcePause(last activity) {
 	m.common.Announce(model.NormalEvent("DrainPaused", "the node goes back to work until this clears: "+last.verdict.MainBlocker()))
 }
 
-// setOutcome also clears the clock of drain.timeout, for the requests that come next.
+// setOutcome ends the operation's claim on the timeout and on the gates' timers.
+// The requests that come next start them afresh.
 func (m *machine) setOutcome(outcome model.Outcome, message string) {
 	op := m.record.Op
 	op.Outcome = outcome
 	op.Message = phrase.Clip(message)
 	resetTimeout(op)
+	m.timers.Reset(holdTimers, gateTimers)
 }
 
 func (m *machine) endAsSucceeded(activity) { m.setOutcome(model.Succeeded, "") }
@@ -83,10 +85,7 @@ func (m *machine) takeOver(last activity) {
 	if m.isIn(model.Pausing) {
 		next = m.nextTry()
 	} else {
-		if earlier.Outcome == model.Succeeded && !last.atWork {
-			m.setOutcome(model.Interrupted, "a new request came while it waited for "+last.verdict.MainBlocker())
-		}
-		m.summarize()
+		m.summarizeUnfinished(last)
 		next = m.newOperation()
 		next.StartedAt = m.queuedSince()
 	}
@@ -98,6 +97,15 @@ func (m *machine) takeOver(last activity) {
 	next.Stopped = earlier.Stopped
 	next.Copied = earlier.Copied
 	m.record.Op = next
+}
+
+// summarizeUnfinished does not call an operation a success that has left the node out of work.
+func (m *machine) summarizeUnfinished(last activity) {
+	m.summarize()
+	if m.finished.Outcome == model.Succeeded && !last.atWork {
+		m.finished.Outcome = model.Interrupted
+		m.finished.Message = phrase.Clip("a new request came while it waited for " + last.verdict.MainBlocker())
+	}
 }
 
 func (m *machine) finishOperation(activity) {

@@ -50,7 +50,7 @@ func (m *machine) timedFacts(owner timer.Owner) gate.Facts {
 	if m.record.Op != nil {
 		f.Op = *m.record.Op
 	}
-	f.Complete = m.traits().guardLifted && !m.requests().Any(request.Unanswered)
+	f.Complete = m.traits().drainIsOver && !m.requests().Any(request.Unanswered)
 	return f
 }
 

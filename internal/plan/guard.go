@@ -21,7 +21,7 @@ func (m *machine) setGuard() verdict.Verdict {
 		return v
 	}
 	wanted := armed
-	if m.traits().guardLifted {
+	if m.traits().drainIsOver {
 		wanted = lifted
 	}
 	attempt := m.common.RunToSuccess(model.SetGuard{Armed: wanted == armed}, wanted, time.Minute)
@@ -31,8 +31,8 @@ func (m *machine) setGuard() verdict.Verdict {
 	return v
 }
 
-// guardLifted is open if a reboot would be let through.
-func (m *machine) guardLifted() verdict.Verdict {
+// awaitLiftedGuard is open once a reboot would be let through.
+func (m *machine) awaitLiftedGuard() verdict.Verdict {
 	attempt := m.lastAttempt(model.SetGuard{})
 	if !m.in.Config.Guard || attempt.Version == lifted && attempt.Succeeded() {
 		return verdict.Open()

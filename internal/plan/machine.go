@@ -18,7 +18,7 @@ const (
 	agentTimers timer.Owner = iota
 	// stateTimers belong to the current handler, and are reset when the state changes.
 	stateTimers
-	// holdTimers and gateTimers last until the node is Idle, so that a wait which has lapsed does not
+	// holdTimers and gateTimers last until the operation has an outcome, so that a wait which has lapsed does not
 	// start again after a pause. They are apart because only the first run while the API cannot be read.
 	holdTimers
 	gateTimers
@@ -122,6 +122,7 @@ func (m *machine) requests() request.Set { return m.record.Requests }
 
 func (m *machine) self() model.Node { return m.cluster.Self }
 
+// clock opens the owner's timers, so each that is not asked about in this decision is reset.
 func (m *machine) clock(owner timer.Owner) *timer.Clock { return m.timers.Open(owner) }
 
 func (m *machine) newQueue() *step.Queue {

@@ -47,7 +47,7 @@ func (m *machine) drained() (activity, trigger) {
 
 // mayAnswer is what Complete and the action need beside a drained node.
 func (m *machine) mayAnswer() verdict.Verdict {
-	v := m.guardLifted()
+	v := m.awaitLiftedGuard()
 	v.Add(gate.RecordWritable(m.facts()))
 	if m.intake.Arrived {
 		// EVE acts when its status changes from "in progress" to Complete, so it must see both.

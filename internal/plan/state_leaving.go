@@ -6,50 +6,61 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// leaving orders the power-off of a site that has been confirmed as stopped. The
-// Nodes and the Lease are enough for that, since other resources may have stopped
-// with the pods that serve them. But what can still be read must show the node empty.
+// leaving orders the power-off of a site that has been confirmed as stopped.
 func (m *machine) leaving() (activity, trigger) {
+	if a, t := m.recheckSite(); t != stay {
+		return a, t
+	}
 	a := m.leavingActivity()
-	if !m.requests().StaysDown() || !gate.AllPeersStop(m.facts()) {
-		return a, siteResumed
-	}
-	if m.knowsCluster() {
-		if m.intake.Arrived {
-			return a, requestJoined
-		}
-		if rechecked, _, t := m.recheck(); t != stay {
-			return rechecked, t
-		}
-	}
 	a.verdict.Add(gate.PowerOffOrder(m.facts()))
+	if a.verdict.IsOpen() && m.requests().Any(request.Unanswered) {
+		a.verdict.Add(m.confirmPowerOff(a.queue))
+	}
 	if !a.verdict.IsOpen() {
 		return a, stay
 	}
-	if !m.requests().Any(request.Unanswered) {
-		return m.actOrAnswer(a)
-	}
-	a.verdict.Add(m.mayAnswer())
-	if !a.verdict.IsOpen() {
-		return a, stay
-	}
+	return m.actOrAnswer(a)
+}
 
+// recheckSite returns stay while the site is still stopped. The Nodes and the Lease
+// are enough for that, since other resources may have stopped with the pods that
+// serve them. But if everything can still be read, it must show this node empty.
+func (m *machine) recheckSite() (activity, trigger) {
+	switch {
+	case !m.requests().StaysDown() || !gate.AllPeersStop(m.facts()):
+		return activity{}, siteResumed
+	case !m.knowsCluster():
+		return activity{}, stay
+	case m.intake.Arrived:
+		return activity{}, requestJoined
+	}
+	a, _, t := m.recheck()
+	return a, t
+}
+
+// confirmPowerOff is open on a fresh read, or once no API server has answered that read for a while.
+func (m *machine) confirmPowerOff(q *step.Queue) verdict.Verdict {
+	v := m.mayAnswer()
+	if !v.IsOpen() {
+		return v
+	}
 	lastRead := m.lastAttempt(model.Confirm{})
 	scope := model.ScopeNodes
 	if m.knowsCluster() && !lastRead.Failed() {
 		scope = model.ScopeGates
 	}
-	fresh := a.queue.Confirm(scope)
-	noReply := lastRead.Version == a.queue.AwaitedRead && lastRead.Unreachable
-	if fresh.IsOpen() || m.siteHasTakenAPI(noReply) {
-		return m.actOrAnswer(a)
+	v = q.Confirm(scope)
+	noReply := lastRead.Version == q.AwaitedRead && lastRead.Unreachable
+	if m.siteHasTakenAPI(noReply) {
+		return verdict.Open()
 	}
-	a.verdict.Add(fresh)
-	return a, stay
+	return v
 }
 
 func (m *machine) leavingActivity() activity {
@@ -66,15 +77,18 @@ const apiGoneAfter = 5 * time.Second
 
 type apiGone struct{ timer.Key }
 
-// siteHasTakenAPI covers a peer that sees the last node's word first, and takes
-// the API away as it powers off. Nothing runs any more, so it is safe to follow.
-// A server that answers, even with an error, shows that this is not what has happened.
+// siteHasTakenAPI times how long the API has been unreachable. The peers power off
+// as soon as every node is ready for that, and may take the API with them before this
+// node has seen so. Nothing runs any more, so it is safe to follow. A server that
+// answers, even with an error, shows that this is not what has happened.
 func (m *machine) siteHasTakenAPI(unreachable bool) bool {
 	clock := m.clock(stateTimers)
 	return unreachable && clock.Lasted(apiGone{}, apiGoneAfter) && !m.hostNeedsPreparation()
 }
 
-func (m *machine) powerOffWithSite(a activity) (activity, trigger) {
+// leavingWithoutAPI stands in for leaving once the site has taken the API.
+func (m *machine) leavingWithoutAPI() (activity, trigger) {
+	a := m.leavingActivity()
 	if !m.requests().StaysDown() { // a reboot has been asked for since, which no peer waits for
 		holds := m.hostHolds()
 		a.verdict.Add(holds)

@@ -6,6 +6,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/restore"
+	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -95,18 +96,23 @@ func (m *machine) releaseTurn(a activity) (activity, trigger) {
 	a.turn = turnChange{remove: true}
 	// The outcome of an update depends on the version that runs now.
 	checkingVersion := m.record.Update.Booted && !m.lastAttempt(model.Run{Command: model.RunOSVersion}).Failed()
-	// On a fresh read the watch may still be behind, and Idle would take what it shows for stray marks.
-	if m.cluster.Fresh {
-		m.clock(agentTimers).WakeSoon()
-	}
-	// So it would a turn or a cordon that is still on its way.
-	writing := a.queue.Unseen(model.SetTurn{Node: m.self().Name}, m.cluster.Lease.ResourceVersion) ||
-		a.queue.Unseen(model.PatchNode{}, m.self().ResourceVersion)
-	if !m.inLease() && !m.cluster.Fresh && !writing && !checkingVersion {
+	if m.watchesShowNoTurn(a.queue) && !checkingVersion {
 		return a, backAtWork
 	}
 	a.verdict.InProgress(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonRestoring, "releasing the turn")
 	return m.considerNextOperation(a)
+}
+
+// watchesShowNoTurn also waits for the watches to catch up with every write to
+// the Node and the Lease. Idle would take one that shows later for a stray mark.
+func (m *machine) watchesShowNoTurn(q *step.Queue) bool {
+	if m.cluster.Fresh {
+		m.clock(agentTimers).WakeSoon() // the next decision is made on the watches
+		return false
+	}
+	turnUnseen := q.Unseen(model.SetTurn{Node: m.self().Name}, m.cluster.Lease.ResourceVersion)
+	patchUnseen := q.Unseen(model.PatchNode{}, m.self().ResourceVersion)
+	return !m.inLease() && !turnUnseen && !patchUnseen
 }
 
 // considerNextOperation looks after the requests that wait behind the way back.

@@ -23,8 +23,8 @@ type traits struct {
 	needs knowledge
 	// stage is what an agent of the first release reads in its place.
 	stage model.Stage
-	// guardLifted lets the host's own users reboot it.
-	guardLifted bool
+	// drainIsOver is set from the last check up to the boot. The guard is lifted then.
+	drainIsOver bool
 	// heedsAlerts is set before a drain, but not in one: it sets off alerts of its own.
 	heedsAlerts bool
 }
@@ -41,17 +41,17 @@ func traitsOf(state model.State) traits {
 	case model.Preparing:
 		return traits{handler: (*machine).preparing, stage: model.StageDraining}
 	case model.Confirming, model.Reconfirming:
-		return traits{handler: (*machine).confirming, stage: model.StageDraining, guardLifted: true}
+		return traits{handler: (*machine).confirming, stage: model.StageDraining, drainIsOver: true}
 	case model.Drained:
-		return traits{handler: (*machine).drained, stage: model.StageDrained, guardLifted: true}
+		return traits{handler: (*machine).drained, stage: model.StageDrained, drainIsOver: true}
 	case model.Leaving:
-		return traits{handler: (*machine).leaving, needs: nodesAndLease, stage: model.StageLeaving, guardLifted: true}
+		return traits{handler: (*machine).leaving, needs: nodesAndLease, stage: model.StageLeaving, drainIsOver: true}
 	case model.Skipping:
-		return traits{handler: (*machine).skipping, needs: nothing, stage: model.StageDraining, guardLifted: true}
+		return traits{handler: (*machine).skipping, needs: nothing, stage: model.StageDraining, drainIsOver: true}
 	case model.Acting:
-		return traits{handler: (*machine).acting, needs: nothing, stage: model.StageActing, guardLifted: true}
+		return traits{handler: (*machine).acting, needs: nothing, stage: model.StageActing, drainIsOver: true}
 	case model.Acted:
-		return traits{handler: (*machine).acted, needs: nothing, stage: model.StageActed, guardLifted: true}
+		return traits{handler: (*machine).acted, needs: nothing, stage: model.StageActed, drainIsOver: true}
 	case model.Pausing, model.BackingOut, model.Recovering:
 		return traits{handler: (*machine).returning, stage: model.StageReturning, heedsAlerts: true}
 	}
@@ -73,7 +73,8 @@ func (m *machine) isReturning() bool {
 	return m.isIn(model.Pausing, model.BackingOut, model.Recovering)
 }
 
-// irrevocable reports whether something has started that cannot be called back.
+// irrevocable reports whether something has started that cannot be called back:
+// the reboot or shutdown command, or an activation that still runs.
 func (m *machine) irrevocable() bool {
 	return m.isIn(model.Acting, model.Acted) || m.lastAttempt(model.Run{Command: model.RunActivate}).Running
 }

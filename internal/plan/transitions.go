@@ -64,7 +64,7 @@ func transitions() []transition {
 		model.Reconfirming, model.Leaving, model.Skipping,
 	}
 	returning := states{model.Pausing, model.BackingOut, model.Recovering}
-	irrevocable := states{model.Acting, model.Acted}
+	acting := states{model.Acting, model.Acted}
 	confirming := states{model.Confirming, model.Reconfirming}
 
 	return []transition{
@@ -101,7 +101,7 @@ func transitions() []transition {
 		{states{model.Preparing, model.Skipping, model.Acting, model.Acted}, failed, model.BackingOut, (*machine).endAsFailed},
 		{states{model.Idle}, marksFound, model.BackingOut, (*machine).adoptMarks},
 		{states{model.Preparing}, driverRestarts, model.Recovering, (*machine).endAsSucceeded},
-		{slices.Concat(cancellable, irrevocable, returning), booted, model.Recovering, (*machine).endByBoot},
+		{slices.Concat(cancellable, acting, returning), booted, model.Recovering, (*machine).endByBoot},
 		{returning, superseded, model.Draining, (*machine).takeOver},
 		{states{model.Pausing}, backAtWork, model.Waiting, (*machine).waitAgain},
 		{states{model.BackingOut, model.Recovering}, backAtWork, model.Idle, (*machine).finishOperation},

@@ -24,7 +24,7 @@ func boxes() []box {
 		{"Cancellable", states{
 			model.Waiting, model.Draining, model.Preparing, model.Confirming, model.Drained, model.Reconfirming, model.Leaving, model.Skipping,
 		}},
-		{"Irrevocable", states{model.Acting, model.Acted}},
+		{"GoingDown", states{model.Acting, model.Acted}},
 		{"Returning", states{model.Pausing, model.BackingOut, model.Recovering}},
 	}
 }

@@ -32,7 +32,7 @@ func (m *machine) whileUnreadable() (activity, trigger) {
 		return activity{}, unreadable
 	}
 	if m.isIn(model.Leaving) && m.siteHasTakenAPI(m.cluster.APIUnreachable) {
-		return m.powerOffWithSite(m.leavingActivity())
+		return m.leavingWithoutAPI()
 	}
 
 	a := m.newActivity(ds.Checking)

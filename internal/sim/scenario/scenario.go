@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/sim"
 )
@@ -80,21 +81,20 @@ func play(s script) (log []string, err error) {
 // newRun returns a healthy, empty site of three nodes with the default configuration.
 func newRun() *run {
 	timing := sim.Timing{Tick: 3 * time.Millisecond, Latency: time.Millisecond, Lag: 2 * time.Millisecond, Boot: time.Minute, NodeGrace: 5 * time.Minute}
-	w := sim.New(1, timing, model.Config{
-		DrainTimeout:        24 * time.Hour,
-		ActionTimeout:       15 * time.Minute,
-		Commands:            map[model.HostCommand]bool{model.RunReboot: true, model.RunShutdown: true},
-		MinPeerCopies:       1,
-		RebuildStartTimeout: 12 * time.Minute,
-		LastCopy:            model.LastCopyWait,
-		MaxUnavailable:      1,
-	})
+	w := sim.New(1, timing, defaultRules())
 	for _, controller := range []sim.Controller{sim.Power, sim.Storage, sim.Readiness, sim.Deployment} {
 		w.Paused[controller] = true
 	}
 	w.AddNode("n1")
 	w.AddNode("n2")
 	return &run{world: w, host: w.AddNode(self)}
+}
+
+// defaultRules are the product's defaults. Of the host's commands a scenario names those that it wants.
+func defaultRules() model.Config {
+	rules := config.Default().Rules()
+	rules.Commands = map[model.HostCommand]bool{model.RunReboot: true, model.RunShutdown: true}
+	return rules
 }
 
 func (r *run) perform(words []string) error {
