@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zedkube/zedkube/internal/cli/doctor"
+	"github.com/zedkube/zedkube/internal/cli/localnode"
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -113,7 +113,7 @@ func readPlanInputs(ctx context.Context, cfg config.Config, client *cluster.Clie
 func readClusters(ctx context.Context, cfg config.Config, client *cluster.Client, options PlanOptions) ([]model.Cluster, error) {
 	node := options.Node
 	if options.forThisHost() {
-		name, err := doctor.NodeName(ctx, cfg, client)
+		name, err := localnode.Name(ctx, cfg, client)
 		if err != nil {
 			return nil, errors.New("cannot find this node's name: " + kube.Explain(err))
 		}

@@ -16,11 +16,11 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	virtclient "kubevirt.io/client-go/kubevirt/typed/core/v1"
 
+	"github.com/zedkube/zedkube/internal/cli/localnode"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
-	"github.com/zedkube/zedkube/internal/source/device"
 )
 
 // site is the cluster that is being examined.
@@ -79,20 +79,10 @@ func unreadable(name string, err error) Check {
 	return fail(name, kube.Explain(err), "check the permissions; the agent takes what it cannot read for unsafe")
 }
 
-// NodeName says which Node this host is, as the agent would. It reads the
-// device config only if the name depends on it.
-func NodeName(ctx context.Context, cfg config.Config, client *cluster.Client) (string, error) {
-	if name := client.GivenName(); name != "" {
-		return name, nil
-	}
-	found, _ := device.Read(ctx, cfg.DeviceConfig) // without one, the host name counts
-	return client.NodeName(ctx, found.UUID)
-}
-
 // checkNode makes sure that the agent would drain this host, and no other.
 func checkNode(ctx context.Context, s site) []Check {
 	const name = "node"
-	nodeName, err := NodeName(ctx, s.cfg, s.client)
+	nodeName, err := localnode.Name(ctx, s.cfg, s.client)
 	if err != nil {
 		return []Check{unreadable(name, err)}
 	}

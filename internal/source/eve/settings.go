@@ -1,6 +1,7 @@
 package eve
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"path/filepath"
@@ -58,6 +59,18 @@ func WatchSettings(ctx context.Context, runDir string, report func(Settings)) er
 			report(current)
 		}
 	})
+}
+
+// ReadSettings returns what WatchSettings would report first.
+func ReadSettings(ctx context.Context, runDir string) (Settings, error) {
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	var settings Settings
+	err := WatchSettings(watching, runDir, func(first Settings) {
+		settings = first
+		stop()
+	})
+	return settings, cmp.Or(err, ctx.Err())
 }
 
 // refresh stores a topic's value, or the zero value if it has none. After a problem it stores nothing.
