@@ -67,7 +67,7 @@ func (i *install) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	name := path.Base(r.URL.Path)
 	if name == "longhorn" {
-		w.Header().Set("X-API-Schemas", "/schemas")
+		w.Header().Set("X-API-Schemas", "http://"+r.Host+r.URL.Path)
 	}
 	var review authv1.SelfSubjectAccessReview
 	body, _ := io.ReadAll(r.Body)

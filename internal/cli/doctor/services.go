@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 
+	"github.com/zedkube/zedkube/internal/cluster/longhorn"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/source/alerts"
 	"github.com/zedkube/zedkube/internal/source/control"
@@ -57,32 +56,9 @@ func checkLonghornURL(ctx context.Context, cfg config.Config) []Check {
 	if cfg.Storage.LonghornURL == "" {
 		return nil
 	}
-	if err := probeLonghorn(ctx, cfg.Storage.LonghornURL); err != nil {
-		if failed, ok := errors.AsType[*url.Error](err); ok {
-			err = failed.Err // the URL may hold a secret
-		}
+	if err := longhorn.CheckREST(ctx, cfg.Storage.LonghornURL); err != nil {
 		return []Check{fail(name, err.Error(), "use the address of longhorn-backend, ending in :9500/v1, and let this node through "+
 			"Longhorn's network policy; or remove the key, to go through the Kubernetes API")}
 	}
 	return []Check{pass(name, "Longhorn's API answers")}
-}
-
-// probeLonghorn asks for what Longhorn's client needs first: the address of the schemas.
-func probeLonghorn(ctx context.Context, address string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return errors.New("it answers " + response.Status)
-	}
-	if response.Header.Get("X-API-Schemas") == "" {
-		return errors.New("it answers, but not as Longhorn's API does")
-	}
-	return nil
 }

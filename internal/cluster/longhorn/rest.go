@@ -4,10 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	rest "github.com/longhorn/longhorn-manager/client"
+
+	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 // restTimeout bounds each request. The client takes no context.
@@ -43,30 +48,47 @@ func (l *Longhorn) removeByREST(ctx context.Context, name, replica string) error
 	})
 }
 
-// withVolume reads the volume and calls change. It returns when ctx ends, even if the client has not.
+// CheckREST makes the first requests of every change, to see whether Longhorn's API is at address.
+func CheckREST(ctx context.Context, address string) error {
+	return untilDone(ctx, func() error {
+		_, err := connect(address)
+		return err
+	})
+}
+
+// withVolume reads the volume and calls change.
 func (l *Longhorn) withVolume(ctx context.Context, name string, change func(*rest.RancherClient, *rest.Volume) error) error {
-	done := make(chan error, 1)
-	go func() { done <- l.readAndChange(ctx, name, change) }()
-	var err error
-	select {
-	case err = <-done:
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	if err != nil {
+	if err := untilDone(ctx, func() error { return l.readAndChange(ctx, name, change) }); err != nil {
 		return fmt.Errorf("%w: %w", ErrREST, err)
 	}
 	return nil
 }
 
+// untilDone returns when ctx ends, even if call has not.
+func untilDone(ctx context.Context, call func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- call() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func connect(address string) (*rest.RancherClient, error) {
+	client, err := rest.NewRancherClient(&rest.ClientOpts{Url: address, Timeout: restTimeout})
+	return client, withoutSecrets(err)
+}
+
 func (l *Longhorn) readAndChange(ctx context.Context, name string, change func(*rest.RancherClient, *rest.Volume) error) error {
-	client, err := rest.NewRancherClient(&rest.ClientOpts{Url: l.url, Timeout: restTimeout})
+	client, err := connect(l.url)
 	if err != nil {
 		return err
 	}
 	volume, err := client.Volume.ById(name)
 	if err != nil {
-		return err
+		return withoutSecrets(err)
 	}
 	if volume == nil {
 		return fmt.Errorf("it knows no volume %s", name)
@@ -74,5 +96,26 @@ func (l *Longhorn) readAndChange(ctx context.Context, name string, change func(*
 	if err := ctx.Err(); err != nil { // the caller has given up, and expects no change any more
 		return err
 	}
-	return change(client, volume)
+	err = change(client, volume)
+	// Longhorn's reason for a refusal is worth showing. An action's URL comes from
+	// Longhorn, without the configured user and query, so the answer cannot repeat them.
+	if refusal, ok := errors.AsType[*rest.ApiError](err); ok && strings.Contains(refusal.Body, "message=") {
+		return fmt.Errorf("%w: %.400s", withoutSecrets(err), refusal.Body)
+	}
+	return withoutSecrets(err)
+}
+
+// withoutSecrets rewords an error of the client. Those quote the URL, which may hold
+// a password or a token, and the answer, in which a proxy may repeat the URL.
+func withoutSecrets(err error) error {
+	if err == nil {
+		return nil
+	}
+	if refusal, ok := errors.AsType[*rest.ApiError](err); ok {
+		return fmt.Errorf("it answers %d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))
+	}
+	if failed, ok := errors.AsType[net.Error](err); ok {
+		return plain.WithoutURL(failed)
+	}
+	return errors.New("it answers, but not as Longhorn's API does, or it does not offer the action")
 }

@@ -45,7 +45,7 @@ func (a *api) manager(t *testing.T, status int) (url string) {
 		defer a.mu.Unlock()
 		a.writes = append(a.writes, write{r.URL.Query().Get("action"), string(body)})
 		w.WriteHeader(status)
-		_, _ = io.WriteString(w, "{}")
+		_, _ = io.WriteString(w, `{"message": "the last replica"}`)
 	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
@@ -105,7 +105,7 @@ func TestRemoveReplica(t *testing.T) {
 		"refused":             {volume: "v", replica: "r", api: 422, request: "DELETE /apis/longhorn.io/v1beta2/namespaces/lh/replicas/r", err: "rejected"},
 		"by REST":             {volume: "v", replica: "r", rest: 200, request: "replicaRemove"},
 		"gone, by REST":       {volume: "v", replica: "other", rest: 200},
-		"refused, by REST":    {volume: "v", replica: "r", rest: 500, request: "replicaRemove", err: "storage.longhornURL: Bad response statusCode [500]"},
+		"refused, by REST":    {volume: "v", replica: "r", rest: 500, request: "replicaRemove", err: "storage.longhornURL: it answers 500 Internal Server Error: message=the last replica"},
 		"another site's REST": {volume: "other", replica: "r", rest: 200, err: "storage.longhornURL: it knows no volume other"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -137,4 +137,29 @@ func TestARESTCallEndsWithItsContext(t *testing.T) {
 	defer cancel()
 	err := newAPI(t).longhorn(t, server.URL+"/v1").RemoveReplica(ctx, model.RemoveReplica{Volume: volume("v"), Replica: "r"})
 	require.EqualError(t, err, "storage.longhornURL: context deadline exceeded")
+}
+
+func TestNoErrorRepeatsASecretOfTheURL(t *testing.T) {
+	for want, answer := range map[string]http.HandlerFunc{
+		"it answers 403 Forbidden": func(w http.ResponseWriter, r *http.Request) {
+			http.Error(w, fmt.Sprintf(`{"message": "no access to %s"}`, r.URL), http.StatusForbidden)
+		},
+		"not as Longhorn's API does": func(http.ResponseWriter, *http.Request) {},
+		"EOF":                        func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"no valid Location": func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Location", "/%zz?"+r.URL.RawQuery)
+			w.WriteHeader(http.StatusFound)
+		},
+	} {
+		t.Run(want, func(t *testing.T) {
+			server := httptest.NewServer(answer)
+			defer server.Close()
+			url := "http://user:SECRET@" + server.Listener.Addr().String() + "/SECRET/v1?token=SECRET"
+			stepErr := newAPI(t).longhorn(t, url).RemoveReplica(t.Context(), model.RemoveReplica{Volume: volume("v"), Replica: "r"})
+			for _, err := range []error{stepErr, longhorn.CheckREST(t.Context(), url)} {
+				require.ErrorContains(t, err, want)
+				assert.NotContains(t, err.Error(), "SECRET")
+			}
+		})
+	}
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 const (
@@ -73,11 +74,8 @@ func matchingAlerts(ctx context.Context, cfg config.Prometheus) (names []string,
 		query = activeQuery
 	}
 	samples, err := queryVector(ctx, *address, query)
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapper.Err // without the URL, which may hold a secret
-	}
 	if err != nil {
-		return nil, fmt.Errorf("ask Prometheus at %s: %.200s", address.Host, err.Error())
+		return nil, fmt.Errorf("ask Prometheus at %s: %.200s", address.Host, plain.WithoutURL(err).Error())
 	}
 	for _, sample := range samples {
 		name := string(sample.Metric[prommodel.AlertNameLabel])

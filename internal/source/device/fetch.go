@@ -8,12 +8,12 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 const fetchTimeout = 30 * time.Second
@@ -88,14 +88,7 @@ func (f *fetcher) get(ctx context.Context) (*http.Response, error) {
 	}
 	client := http.Client{Transport: transport, CheckRedirect: checkRedirect}
 	response, err := client.Do(request)
-	// The client's errors quote URLs, which may hold secrets.
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err
-	}
-	if err != nil && strings.Contains(err.Error(), "Location header") {
-		err = errors.New("a redirect has no valid Location")
-	}
-	return response, err
+	return response, plain.WithoutURL(err)
 }
 
 // redact drops the parts of a URL that carry secrets: the user and the query.
