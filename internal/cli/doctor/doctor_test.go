@@ -120,6 +120,7 @@ func TestEachFaultIsFoundAlone(t *testing.T) {
 	for want, spoil := range map[string]func(*install){
 		"^fail configuration: .*windows":             configure("windoes: []"),
 		"^fail hooks.afterBoot: .*gone":              configure("hooks: {afterBoot: {command: [$DIR/gone]}}"),
+		"^fail hooks.afterBoot: .*space.*comma":      configure(`hooks: {afterBoot: {command: ["$DIR/act now"]}}`),
 		"^fail deviceConfig: .*device.json":          configure("deviceConfig: {file: device.json}"),
 		"^fail holds.prometheus: ":                   configure(`holds: {prometheus: {url: "$URL"}}`),
 		"^fail stateDir: .*not a folder":             write("state", ""),

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -110,14 +111,22 @@ func checkPrograms(cfg config.Config) (checks []Check) {
 		{"sentinelCommand", cfg.SentinelCommand},
 	}
 	for _, command := range commands {
-		if len(command.args) == 0 {
-			continue
-		}
-		if path, err := exec.LookPath(command.args[0]); err != nil {
-			checks = append(checks, fail(command.key, err.Error(), "install the program and make it executable, or give its full path"))
-		} else {
-			checks = append(checks, pass(command.key, path+" is executable"))
+		if len(command.args) > 0 {
+			checks = append(checks, checkProgram(command.key, command.args[0]))
 		}
 	}
 	return checks
+}
+
+func checkProgram(key, program string) Check {
+	path, err := exec.LookPath(program)
+	switch {
+	case err == nil:
+		return pass(key, path+" is executable")
+	case errors.Is(err, fs.ErrNotExist) && strings.Contains(program, " "):
+		// The configuration accepts this, since a path may have a space in it.
+		return fail(key, fmt.Sprintf("there is no program %q; no shell is used, so a space does not start an argument", program),
+			"put a comma between arguments, as in [/usr/bin/program, argument]; or install the program, if that is its path")
+	}
+	return fail(key, err.Error(), "install the program and make it executable, or give its full path")
 }
