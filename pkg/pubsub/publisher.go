@@ -60,12 +60,27 @@ func NewPublisher[T any](t Topic) (*Publisher[T], error) {
 // sent, and the file of the value before is removed; Repair tries again. One that
 // fails with ErrTooLarge is still written, and subscribers keep the one before.
 func (p *Publisher[T]) Publish(key string, v T) error {
-	if err := checkName("key", key); err != nil {
-		return err
-	}
 	data, err := json.Marshal(v)
 	if err != nil {
 		return fmt.Errorf("%s %q: %w", p.topic.Name, key, err)
+	}
+	return p.publish(key, data, data)
+}
+
+// PublishShortened is Publish for a value that is too large for the socket. The
+// file gets whole, and subscribers get short.
+func (p *Publisher[T]) PublishShortened(key string, whole, short T) error {
+	forFile, wholeErr := json.Marshal(whole)
+	forSocket, shortErr := json.Marshal(short)
+	if err := errors.Join(wholeErr, shortErr); err != nil {
+		return fmt.Errorf("%s %q: %w", p.topic.Name, key, err)
+	}
+	return p.publish(key, forFile, forSocket)
+}
+
+func (p *Publisher[T]) publish(key string, forFile, forSocket []byte) error {
+	if err := checkName("key", key); err != nil {
+		return err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -79,15 +94,15 @@ func (p *Publisher[T]) Publish(key string, v T) error {
 
 	it := p.items[key]
 	var fileErr, sizeErr error
-	if !bytes.Equal(it.value, data) || !p.topic.unchanged(key, it.file) {
-		it.value = data
-		it.file, fileErr = p.topic.writeFile(key, data)
+	if !bytes.Equal(it.value, forFile) || !p.topic.unchanged(key, it.file) {
+		it.value = forFile
+		it.file, fileErr = p.topic.writeFile(key, forFile)
 	}
-	if len(data) > MaxValueSize {
-		sizeErr = fmt.Errorf("%s %q has %d bytes, over %d: %w", p.topic.Name, key, len(data), MaxValueSize, ErrTooLarge)
-	} else if !bytes.Equal(it.sent, data) {
-		it.sent = data
-		p.sendLocked(frame{verb: verbUpdate, key: key, value: data})
+	if len(forSocket) > MaxValueSize {
+		sizeErr = fmt.Errorf("%s %q has %d bytes, over %d: %w", p.topic.Name, key, len(forSocket), MaxValueSize, ErrTooLarge)
+	} else if !bytes.Equal(it.sent, forSocket) {
+		it.sent = forSocket
+		p.sendLocked(frame{verb: verbUpdate, key: key, value: forSocket})
 	}
 	p.items[key] = it
 	return errors.Join(socketErr, fileErr, sizeErr)

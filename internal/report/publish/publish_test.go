@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -156,6 +157,28 @@ func TestAStatusTooLargeForTheSocketGoesThereShortened(t *testing.T) {
 	f.Publish(decision(ds.EvictingPods, ds.StateRequested, blockers...))
 	assert.Len(t, inFile[ds.DrainStatus](f, ds.TopicDrainStatus).Blockers, 200)
 	assert.Len(t, onSocket[ds.DrainStatus](f, ds.TopicDrainStatus).Blockers, 25)
+}
+
+func TestTheFileNeverHoldsTheShortenedStatus(t *testing.T) {
+	f := start(t)
+	blockers := slices.Repeat([]ds.Blocker{{Needs: ds.NeedsWork, Message: strings.Repeat("x", 1000)}}, 200)
+	large := decision(ds.EvictingPods, ds.StateRequested, blockers...)
+	large.Save = true
+	f.Publish(large)
+
+	var publishing sync.WaitGroup
+	defer publishing.Wait()
+	var done atomic.Bool
+	publishing.Go(func() {
+		defer done.Store(true)
+		for range 30 {
+			large.Status.Progress.Pods++
+			f.Publish(large)
+		}
+	})
+	for !done.Load() {
+		require.Equal(t, len(blockers), len(inFile[ds.DrainStatus](f, ds.TopicDrainStatus).Blockers))
+	}
 }
 
 func TestProgressIsPutOffButANewPhaseIsNot(t *testing.T) {

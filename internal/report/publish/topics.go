@@ -60,12 +60,11 @@ func (t *topics) publishEVE(status ds.NodeDrainStatus) {
 
 // publishStatus writes every blocker to the file. A status that is too large for
 // the socket goes there with fewer blockers, and only if it is urgent, because
-// the file holds the shorter one for a moment.
+// shortening it means encoding it several times.
 func (t *topics) publishStatus(status ds.DrainStatus, urgent bool) {
 	err := t.status.Publish(ds.Key, status)
 	if errors.Is(err, pubsub.ErrTooLarge) && urgent {
-		_ = t.status.Publish(ds.Key, fitToSocket(status))
-		_ = t.status.Publish(ds.Key, status)
+		err = t.status.PublishShortened(ds.Key, status, fitToSocket(status))
 	}
 	if err != nil {
 		t.repairer.Trigger() // it finds out whether a file is missing, and logs why
