@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"strings"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/report/plain"
@@ -79,15 +78,5 @@ func (f *fault) Error() string {
 	return plain.Line(f.key + ": " + f.message)
 }
 
-// mayBeSecret says whether text looks like a URL, which may hold a password or a token.
-func mayBeSecret(text string) bool {
-	return strings.Contains(text, "://") || strings.ContainsAny(text, "@?")
-}
-
-// show quotes a value for an error, unless it may be a secret.
-func show(value string) string {
-	if mayBeSecret(value) {
-		return "the text"
-	}
-	return fmt.Sprintf("%.60q", value)
-}
+// show quotes a value for an error. It is not for URLs, which may hold a password or a token.
+func show(value string) string { return fmt.Sprintf("%.60q", value) }

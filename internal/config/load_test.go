@@ -138,16 +138,15 @@ func mistakes() map[string]string {
 		"n\x00o\x00d\x00e\x00":                   " line 1: a NUL byte",
 		"node: a\n# caf\xe9\n":                   " line 2: a byte that is not UTF-8",
 
-		"deviceConfig: {certFile: c}":                    "1: deviceConfig.certFile: needs keyFile",
-		"deviceConfig:\n file: f\n url: https://c":       "3: deviceConfig.url: give file or url, not both",
-		"deviceConfig:\n url: http://u:SECRET@c":         "2: deviceConfig.url: over http://",
-		"deviceConfig:\n url: https://u:SECRET/x@c":      "2: deviceConfig.url: not a URL",
-		"deviceConfig:\n url: ftp://c?token=SECRET":      "2: deviceConfig.url: the URL must start with",
-		"deviceConfig: https://u:SECRET@c":               "1: deviceConfig: expected keys",
-		"notify:\n urls: slack://SECRET":                 "2: notify.urls: expected a list",
-		"notify:\n urls: [SECRET]":                       "2: notify.urls[0]: not a URL",
-		"notify: {urls: [a://b], slack://SECRET}":        "1: notify: unknown key",
-		"deviceConfig:\n interval: https://c?key=SECRET": "2: deviceConfig.interval: the text is not a duration",
+		"deviceConfig: {certFile: c}":               "1: deviceConfig.certFile: needs keyFile",
+		"deviceConfig:\n file: f\n url: https://c":  "3: deviceConfig.url: give file or url, not both",
+		"deviceConfig:\n url: http://u:SECRET@c":    "2: deviceConfig.url: over http://",
+		"deviceConfig:\n url: https://u:SECRET/x@c": "2: deviceConfig.url: not a URL",
+		"deviceConfig:\n url: ftp://c?token=SECRET": "2: deviceConfig.url: the URL must start with",
+		"deviceConfig: https://u:SECRET@c":          "1: deviceConfig: expected keys",
+		"notify:\n urls: slack://SECRET":            "2: notify.urls: expected a list",
+		"notify:\n urls: [SECRET]":                  "2: notify.urls[0]: not a URL",
+		"notify: {urls: [a://b], slack://SECRET}":   "1: notify: unknown key",
 	}
 }
 

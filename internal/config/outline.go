@@ -108,7 +108,7 @@ func (o outline) line(key string) int {
 
 // fault leaves out a key that may be a misplaced URL.
 func (e entry) fault(message string) *fault {
-	if mayBeSecret(e.key) {
+	if strings.Contains(e.key, "://") {
 		return &fault{line: e.line, message: message}
 	}
 	return &fault{e.line, e.key, message}
