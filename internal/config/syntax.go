@@ -2,15 +2,17 @@ package config
 
 import (
 	"bytes"
+	"errors"
 	"regexp"
-	"sort"
+	"strings"
+
+	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 var (
 	yamlPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	lineKey    = regexp.MustCompile(`^[\s-]*(\w+):(\s|$)`)
 	noBreak    = regexp.MustCompile(`^[ -]*(?:(\w+): *)?\x{a0}`)
-	tabIndent  = regexp.MustCompile(`^[ -]*\t`)
+	tabIndent  = regexp.MustCompile(`^[ -]*\t\s*[^\s#]`)
 )
 
 func yamlMessage(err error) string { return yamlPrefix.ReplaceAllString(err.Error(), "") }
@@ -26,24 +28,17 @@ func checkSpaces(text []byte) error {
 	return nil
 }
 
-// syntaxFault places a YAML error. The library often names the line on which
-// the enclosing block starts, or none, so this looks for the first line up to
-// which the text gives the same error.
+// syntaxFault names the usual causes of a YAML error, which the library does not.
+// For any other it can tell only roughly where it is.
 func syntaxFault(text []byte, err error) error {
-	lines := bytes.SplitAfter(text, []byte("\n"))
-	i := sort.Search(len(lines)-1, func(i int) bool {
-		_, again := parseDocuments(bytes.Join(lines[:i+1], nil))
-		return again != nil && again.Error() == err.Error()
-	})
-	f := &fault{line: i + 1, message: "not valid YAML: " + yamlMessage(err)}
-	if m := lineKey.FindSubmatch(lines[i]); m != nil {
-		f.key = string(m[1])
+	for i, line := range bytes.Split(text, []byte("\n")) {
+		switch {
+		case tabIndent.Match(line):
+			return &fault{line: i + 1, message: "indented with a tab; YAML needs spaces"}
+		case bytes.HasPrefix(line, []byte("```")):
+			return &fault{line: i + 1, message: "a Markdown code fence; remove it"}
+		}
 	}
-	switch {
-	case tabIndent.Match(lines[i]):
-		f.message = "indented with a tab; YAML needs spaces"
-	case bytes.HasPrefix(lines[i], []byte("```")):
-		f.message = "a Markdown code fence; remove it"
-	}
-	return f
+	message := strings.NewReplacer("yaml: line ", "near line ", "yaml: ", "").Replace(err.Error())
+	return errors.New("not valid YAML: " + plain.Line(message))
 }
