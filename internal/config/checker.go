@@ -73,14 +73,16 @@ func (c *checker) requiredName(key, value string, rule func(string) []string) {
 	c.name(key, value, rule)
 }
 
-// path makes a path absolute.
+// path makes a path absolute and clean.
 func (c *checker) path(key string, path *string) {
 	switch {
 	case strings.Contains(*path, "://"):
 		c.fail(key, "expected a path, found a URL")
 	case strings.HasPrefix(*path, "~"):
 		c.fail(key, "~ is not expanded; write the whole path")
-	case *path != "" && !filepath.IsAbs(*path):
+	case filepath.IsAbs(*path):
+		*path = filepath.Clean(*path)
+	case *path != "":
 		*path = filepath.Join(c.dir, *path)
 	}
 }

@@ -203,3 +203,9 @@ func TestKeysThatLookRightButAreNot(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestAnAbsolutePathIsCleaned(t *testing.T) {
+	cfg, err := Parse("z.yaml", []byte("sentinelFile: /run//reboot-required/"))
+	require.NoError(t, err)
+	assert.Equal(t, "/run/reboot-required", cfg.SentinelFile)
+}

@@ -52,9 +52,6 @@ func rootObeysInhibitors(ctx context.Context, bus *dbus.Conn) bool {
 // addDropIns writes nothing until a keeper is known to run. After an error
 // that keeper removes whatever was written.
 func addDropIns(ctx context.Context, bus *dbus.Conn, unitDir string) (*keeper, error) {
-	if !filepath.IsAbs(unitDir) {
-		return nil, fmt.Errorf("guard.unitDir must be an absolute path, not %q", unitDir)
-	}
 	// The name is new each time, so that a keeper that is still cleaning up
 	// cannot remove its successor's files.
 	name := namePrefix + strings.ToLower(rand.Text()[:8])

@@ -16,7 +16,7 @@ import (
 // topics are the agent's two pubsub topics. A file that cannot be written, or is
 // deleted, is written again in the background.
 type topics struct {
-	dir      string // absolute
+	dir      string
 	log      logrus.FieldLogger
 	status   *pubsub.Publisher[ds.DrainStatus]
 	eve      *pubsub.Publisher[ds.NodeDrainStatus]
@@ -25,10 +25,6 @@ type topics struct {
 }
 
 func openTopics(runDir string, log logrus.FieldLogger) (*topics, error) {
-	runDir, err := filepath.Abs(runDir)
-	if err != nil {
-		return nil, err
-	}
 	status, err := pubsub.NewPublisher[ds.DrainStatus](pubsub.Topic{Root: runDir, Agent: ds.Agent, Name: ds.TopicDrainStatus})
 	if err != nil {
 		return nil, err

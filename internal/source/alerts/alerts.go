@@ -2,7 +2,6 @@
 package alerts
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,13 +33,12 @@ const (
 
 // Watch reports the alerts at once and then at each interval, until ctx ends.
 func Watch(ctx context.Context, cfg config.Prometheus, report func(model.Alerts)) {
-	interval := cmp.Or(cfg.Interval, config.Default().Holds.Prometheus.Interval)
 	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		alerts := Query(ctx, cfg)
 		if ctx.Err() == nil {
 			report(alerts)
 		}
-	}, time.Duration(interval))
+	}, time.Duration(cfg.Interval))
 }
 
 // Query returns the sorted names of the alerts that pass the filters. Any
@@ -57,18 +55,11 @@ func Query(ctx context.Context, cfg config.Prometheus) model.Alerts {
 }
 
 func matchingAlerts(ctx context.Context, cfg config.Prometheus) (names []string, err error) {
-	ignore, err := regexp.Compile(cfg.Ignore)
-	if err != nil {
-		return nil, fmt.Errorf("holds.prometheus.ignore: %w", err)
-	}
-	only, err := regexp.Compile(cfg.Only)
-	if err != nil {
-		return nil, fmt.Errorf("holds.prometheus.only: %w", err)
-	}
-	address, err := url.Parse(cfg.URL)
-	if err != nil {
-		return nil, errors.New("holds.prometheus.url is not a URL") // the error would repeat a password
-	}
+	// config.Parse has checked these three.
+	ignore := regexp.MustCompile(cfg.Ignore)
+	only := regexp.MustCompile(cfg.Only)
+	address, _ := url.Parse(cfg.URL)
+
 	query := firingQuery
 	if cfg.Pending {
 		query = activeQuery

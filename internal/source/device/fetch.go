@@ -71,10 +71,7 @@ func (f *fetcher) download(ctx context.Context) (model.Device, error) {
 func (f *fetcher) get(ctx context.Context) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.cfg.URL, nil)
 	if err != nil {
-		return nil, errors.New("the URL is not valid")
-	}
-	if request.URL.Scheme != "https" && !f.cfg.AllowHTTP {
-		return nil, errors.New("a URL that is not https:// needs allowHTTP")
+		return nil, plain.WithoutURL(err)
 	}
 	transport, err := loadCredentials(f.cfg, request.URL.User)
 	if err != nil {
@@ -93,9 +90,6 @@ func (f *fetcher) get(ctx context.Context) (*http.Response, error) {
 
 // redact drops the parts of a URL that carry secrets: the user and the query.
 func redact(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return "deviceConfig.url"
-	}
+	u, _ := url.Parse(address) // config.Parse has checked it
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
 }

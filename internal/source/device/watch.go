@@ -1,13 +1,11 @@
 package device
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
-	"path/filepath"
 	"reflect"
 	"time"
 
@@ -69,14 +67,10 @@ func Watch(ctx context.Context, cfg config.DeviceConfig, report func(model.Devic
 		<-ctx.Done()
 		return nil
 	}
-	path, err := filepath.Abs(cfg.File)
-	if err != nil {
-		return err
-	}
 	changed := make(chan struct{}, 1)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		return filewatch.Watch(ctx, []string{path}, func() {
+		return filewatch.Watch(ctx, []string{cfg.File}, func() {
 			select {
 			case changed <- struct{}{}:
 			default:
@@ -91,7 +85,7 @@ func Watch(ctx context.Context, cfg config.DeviceConfig, report func(model.Devic
 // A fault is always tried again, since it can end without an event on the file.
 func readLoop(ctx context.Context, cfg config.DeviceConfig, changed <-chan struct{}, report func(model.Device)) {
 	s := newSource(cfg)
-	interval := time.Duration(cmp.Or(cfg.Interval, config.Default().DeviceConfig.Interval))
+	interval := time.Duration(cfg.Interval)
 	var good model.Device
 	last := model.Device{Pending: true}
 	retry := retryBackoff(interval)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
 
 	"github.com/zedkube/zedkube/internal/host/filewatch"
@@ -21,17 +20,8 @@ const overrideSource = "eve-override"
 // It deletes a file that is there at the start, and reports after its first scan
 // and on each change: the content, or nil when there is none. With a problem, the
 // status is the one from before. A file that says StateComplete is reported once
-// and then deleted, and that deletion is not reported. An empty path is no file.
+// and then deleted, and that deletion is not reported.
 func WatchOverride(ctx context.Context, path string, report func(*ds.NodeDrainStatus, *model.Problem)) error {
-	if path == "" {
-		report(nil, nil)
-		<-ctx.Done()
-		return nil
-	}
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return err
-	}
 	o := override{path: path, report: report}
 	o.remove()
 	return filewatch.Watch(ctx, []string{path}, o.scan)

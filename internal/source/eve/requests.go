@@ -24,11 +24,7 @@ const (
 // first scan and whenever they differ, until ctx ends. An agent's file and socket
 // are one request. Whatever cannot be read is a problem, never a withdrawal.
 func WatchRequests(ctx context.Context, runDir string, report func(model.RequestList)) error {
-	root, err := filepath.Abs(runDir)
-	if err != nil {
-		return err
-	}
-	r := requesters{root: root}
+	r := requesters{root: runDir}
 	var current model.RequestList
 	var last *model.RequestList
 	scan := func(ctx context.Context, sub *subscriber) { current = r.scan(ctx, sub) }

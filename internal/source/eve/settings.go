@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"path/filepath"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
@@ -41,12 +40,8 @@ const (
 // WatchSettings reports zedagent's settings after the first scan and whenever
 // they differ, until ctx ends. What cannot be read keeps its last value.
 func WatchSettings(ctx context.Context, runDir string, report func(Settings)) error {
-	root, err := filepath.Abs(runDir)
-	if err != nil {
-		return err
-	}
-	itemsTopic := pubsub.Topic{Root: root, Agent: "zedagent", Name: "ConfigItemValueMap"}
-	infoTopic := pubsub.Topic{Root: root, Agent: "zedagent", Name: "EdgeNodeInfo"}
+	itemsTopic := pubsub.Topic{Root: runDir, Agent: "zedagent", Name: "ConfigItemValueMap"}
+	infoTopic := pubsub.Topic{Root: runDir, Agent: "zedagent", Name: "EdgeNodeInfo"}
 	var current Settings
 	var last *Settings
 	scan := func(ctx context.Context, sub *subscriber) {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -58,10 +57,6 @@ func reporter(source, where string, report func(model.RequestList)) func(answer)
 // WatchFile reports a request while a regular file is at path, until ctx ends.
 // Its ID survives a boot, and differs for a file that is made or touched again.
 func WatchFile(ctx context.Context, path string, report func(model.RequestList)) error {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return err
-	}
 	reportChange := reporter(SourceFile, path, report)
 	return filewatch.Watch(ctx, []string{path}, func() { reportChange(checkFile(path)) })
 }
@@ -88,9 +83,6 @@ func WatchCommand(ctx context.Context, args []string, interval time.Duration, re
 }
 
 func watchCommand(ctx context.Context, command host.Command, interval time.Duration, report func(model.RequestList)) error {
-	if interval <= 0 {
-		return fmt.Errorf("the interval of the sentinel command is %s; it must be positive", interval)
-	}
 	reportChange := reporter(SourceCommand, strings.Join(command.Args, " "), report)
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		result, err := host.Run(ctx, command)

@@ -94,5 +94,4 @@ func TestCommandThatDoesNotExit(t *testing.T) {
 		})
 		requireProblem(t, next(), "sentinel-command", cause)
 	}
-	assert.ErrorContains(t, WatchCommand(t.Context(), []string{"true"}, 0, nil), "must be positive")
 }
