@@ -7,9 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 // WriteDurably replaces the file at path, with mode 0600, so that a power cut
@@ -37,14 +38,14 @@ func writeTemporary(path string, data []byte, finish func(*renameio.PendingFile)
 	removeLeftovers(path)
 	file, err := renameio.TempFile(dir, path)
 	if err != nil {
-		return writeError(path, err)
+		return plain.PathError("write", path, err)
 	}
 	defer func() { _ = file.Cleanup() }()
 	if _, err := file.Write(data); err != nil {
-		return writeError(path, err)
+		return plain.PathError("write", path, err)
 	}
 	if err := finish(file); err != nil {
-		return writeError(path, err)
+		return plain.PathError("write", path, err)
 	}
 	return nil
 }
@@ -61,15 +62,6 @@ func removeLeftovers(path string) {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
-}
-
-// writeError leaves out the temporary file's random name, so that the same fault
-// gives the same message each time.
-func writeError(path string, err error) error {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		err = errno
-	}
-	return &fs.PathError{Op: "write", Path: path, Err: err}
 }
 
 // makeDirs is os.MkdirAll that also syncs each new entry.

@@ -2,7 +2,7 @@ package zedkube
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/publish"
@@ -19,22 +19,18 @@ type backend interface {
 // talk to. They run whether or not the agent could start.
 type frontend struct {
 	publisher *publish.Publisher
-
-	mu      sync.Mutex // guards backend
-	backend backend
+	backend   atomic.Pointer[backend]
 }
 
+// get returns nil before the first set.
 func (f *frontend) get() backend {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.backend
+	if b := f.backend.Load(); b != nil {
+		return *b
+	}
+	return nil
 }
 
-func (f *frontend) set(b backend) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.backend = b
-}
+func (f *frontend) set(b backend) { f.backend.Store(&b) }
 
 // Submit returns once the command is recorded and the status shows it.
 func (f *frontend) Submit(ctx context.Context, command model.Command) error {

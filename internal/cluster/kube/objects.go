@@ -10,7 +10,9 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/storage/ephemeral"
+	"k8s.io/klog/v2"
 
 	"github.com/zedkube/zedkube/internal/model"
 )
@@ -100,7 +102,7 @@ func convertPod(p *corev1.Pod) (Pod, bool) {
 		Pending:         p.Status.Phase == corev1.PodPending,
 		Ready:           podReady(p),
 		Terminating:     p.DeletionTimestamp != nil,
-		ToleratesCordon: tolerates(p.Spec.Tolerations, cordon),
+		ToleratesCordon: scheduling.TolerationsTolerateTaint(klog.Logger{}, p.Spec.Tolerations, &cordon, true),
 	}}
 	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
 		pod.OwnerUID = string(owner.UID)

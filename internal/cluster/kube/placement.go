@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 
@@ -62,10 +63,8 @@ func (p Placement) Selects(node Node) bool {
 
 // Fits reports whether the node could ever run the pod or VM.
 func (p Placement) Fits(node Node) bool {
-	for _, taint := range node.Taints {
-		if !tolerates(p.Tolerations, taint) {
-			return false
-		}
+	if _, found := scheduling.FindMatchingUntoleratedTaint(klog.Logger{}, node.Taints, p.Tolerations, nil, true); found {
+		return false
 	}
 	for _, device := range p.Devices {
 		if !slices.Contains(node.Devices, device) {
@@ -73,8 +72,4 @@ func (p Placement) Fits(node Node) bool {
 		}
 	}
 	return p.Selects(node)
-}
-
-func tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
-	return slices.ContainsFunc(tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Logger{}, &taint, true) })
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/godbus/dbus/v5"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -42,26 +43,15 @@ func inhibit(ctx context.Context, bus *dbus.Conn) (*os.File, error) {
 // awaitRelease returns once logind has noticed that our lock is closed. It has
 // no signal for a single lock.
 func awaitRelease(ctx context.Context, bus *dbus.Conn) error {
-	ticker := time.NewTicker(20 * time.Millisecond)
-	defer ticker.Stop()
-	for {
+	err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		var held []inhibitor
 		err := bus.Object(logindName, logindPath).CallWithContext(ctx, logindManager+".ListInhibitors", 0).Store(&held)
-		if absent(err) {
-			return nil
-		}
-		if err != nil {
-			return fmt.Errorf("list logind's inhibitors: %w", err)
-		}
-		if !slices.ContainsFunc(held, func(i inhibitor) bool { return i.Who == inhibitorOwner }) {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("logind still holds the inhibitor: %w", ctx.Err())
-		case <-ticker.C:
-		}
+		return !slices.ContainsFunc(held, func(i inhibitor) bool { return i.Who == inhibitorOwner }), err
+	})
+	if err != nil && !absent(err) {
+		return fmt.Errorf("wait for logind to release the inhibitor: %w", err)
 	}
+	return nil
 }
 
 // absent says that the host has no such service, or has masked it.

@@ -6,14 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -21,6 +19,8 @@ const (
 	fileName   = "history.jsonl"
 	maxEntries = 200
 	maxBytes   = 512 << 10
+	// maxReadBytes lets Append trim a file that something else has made too large.
+	maxReadBytes = 32 * maxBytes
 	// These keep one entry far below maxBytes.
 	maxRequests = 16
 	maxText     = 1 << 10
@@ -83,26 +83,10 @@ func decode(lines [][]byte) (summaries []model.Summary) {
 	return summaries
 }
 
-// readLines reads the end of the file, however large it is.
 func readLines(path string) ([][]byte, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the history: %w", err)
-	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, fmt.Errorf("read the history: %w", err)
-	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("read the history: %s is not a regular file", path)
-	}
-	data, err := io.ReadAll(io.NewSectionReader(file, max(0, info.Size()-maxBytes), maxBytes))
-	if err != nil {
-		return nil, fmt.Errorf("read the history: %w", err)
+	data, err := textfile.Read(path, maxReadBytes)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
 	return bytes.FieldsFunc(data, func(r rune) bool { return r == '\n' }), nil
 }

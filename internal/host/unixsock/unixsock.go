@@ -15,6 +15,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
+
+	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 // ErrInUse means that a running process listens on the path.
@@ -29,14 +31,14 @@ func Dial(ctx context.Context, network, path string) (net.Conn, error) {
 	if len(path) > maxAddress || !filepath.IsAbs(path) { // a leading @ would be abstract
 		fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 		if err != nil {
-			return nil, pathError("connect to", path, err)
+			return nil, plain.PathError("connect to", path, err)
 		}
 		defer func() { _ = unix.Close(fd) }()
 		address = descriptorPath(fd)
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
-		return nil, pathError("connect to", path, err)
+		return nil, plain.PathError("connect to", path, err)
 	}
 	return conn, nil
 }
@@ -59,7 +61,7 @@ func claim(network, path string) (*net.UnixListener, fs.FileInfo, error) {
 	// Of two processes that start together, one must find the other's socket.
 	lock := flock.New(filepath.Join(dir.Name(), ".socket-lock"))
 	if err := lock.Lock(); err != nil {
-		return nil, nil, pathError("lock", lock.Path(), err)
+		return nil, nil, plain.PathError("lock", lock.Path(), err)
 	}
 	defer func() { _ = lock.Close() }()
 
@@ -75,7 +77,7 @@ func claim(network, path string) (*net.UnixListener, fs.FileInfo, error) {
 	}
 	listener, info, err := bind(network, int(dir.Fd()), path)
 	if err != nil {
-		return nil, nil, pathError("listen on", path, err)
+		return nil, nil, plain.PathError("listen on", path, err)
 	}
 	return listener, info, nil
 }
@@ -118,11 +120,3 @@ func moveIntoPlace(temporary, path string) (fs.FileInfo, error) {
 }
 
 func descriptorPath(fd int) string { return fmt.Sprintf("/proc/self/fd/%d", fd) }
-
-// pathError names the caller's path, not the address that stood in for it.
-func pathError(op, path string, err error) error {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		err = errno
-	}
-	return &fs.PathError{Op: op, Path: path, Err: err}
-}

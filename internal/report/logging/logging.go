@@ -15,7 +15,7 @@ import (
 const timeFormat = "2006-01-02T15:04:05.000Z07:00"
 
 // New returns a logger that writes each entry to out as one line, as text or
-// JSON, whatever its message and fields hold. With no level it logs from info up.
+// JSON, whatever its message and values hold. With no level it logs from info up.
 func New(cfg config.Log, out io.Writer) *logrus.Logger {
 	log := logrus.New()
 	log.SetOutput(out)
@@ -23,31 +23,24 @@ func New(cfg config.Log, out io.Writer) *logrus.Logger {
 		log.SetLevel(level)
 	}
 	if cfg.Format == "json" {
-		log.SetFormatter(oneLine{&logrus.JSONFormatter{TimestampFormat: timeFormat, DisableHTMLEscape: true}})
+		log.SetFormatter(cleanJSON{&logrus.JSONFormatter{TimestampFormat: timeFormat, DisableHTMLEscape: true}})
 	} else {
 		// With colours, logrus leaves the message unquoted.
-		log.SetFormatter(oneLine{&logrus.TextFormatter{TimestampFormat: timeFormat, DisableColors: true, FullTimestamp: true}})
+		log.SetFormatter(&logrus.TextFormatter{TimestampFormat: timeFormat, DisableColors: true, FullTimestamp: true})
 	}
 	return log
 }
 
-// oneLine covers what logrus leaves open: it quotes no field names in text, and
-// in JSON it passes C1 controls and direction overrides through, and drops an
-// entry with a field that it cannot encode.
-type oneLine struct{ logrus.Formatter }
+// cleanJSON covers what logrus leaves open in JSON: it passes C1 controls and
+// direction overrides through, and drops an entry with a field that it cannot encode.
+type cleanJSON struct{ logrus.Formatter }
 
-func (f oneLine) Format(entry *logrus.Entry) ([]byte, error) {
-	_, isJSON := f.Formatter.(*logrus.JSONFormatter)
+func (f cleanJSON) Format(entry *logrus.Entry) ([]byte, error) {
 	safe := *entry
+	safe.Message = plain.Line(entry.Message)
 	safe.Data = make(logrus.Fields, len(entry.Data))
 	for name, value := range entry.Data {
-		if isJSON {
-			value = jsonValue(value)
-		}
-		safe.Data[plain.Line(name)] = value
-	}
-	if isJSON {
-		safe.Message = plain.Line(entry.Message)
+		safe.Data[name] = jsonValue(value)
 	}
 	return f.Formatter.Format(&safe)
 }

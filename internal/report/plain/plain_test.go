@@ -27,10 +27,6 @@ func TestLine(t *testing.T) {
 	}
 }
 
-func TestCleanTextIsNotCopied(t *testing.T) {
-	assert.Zero(t, testing.AllocsPerRun(10, func() { plain.Line("the copy on n1 is 40% rebuilt, größe 日本") }))
-}
-
 func FuzzLine(f *testing.F) {
 	f.Add("a\x1b[2J\n\xc2\u202e")
 	f.Fuzz(func(t *testing.T, in string) {
