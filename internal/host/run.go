@@ -25,7 +25,6 @@ type Command struct {
 // Result is what a command left behind, whether or not it succeeded.
 type Result struct {
 	Stdout   string // the first 64 KiB
-	Tail     string // the last lines of both streams
 	ExitCode int    // -1 if it did not start, or a signal ended it
 	// Signalled is set when a signal that Run did not send ended the command,
 	// as when the host goes down under it.
@@ -59,7 +58,6 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	var out output
 	err := runCapturing(cmd, &out)
 	result.Stdout = string(out.stdout)
-	result.Tail = out.lastLines()
 	if cmd.ProcessState == nil {
 		return result, fmt.Errorf("cannot run %s: %w", c.Args[0], err)
 	}
@@ -73,10 +71,11 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	default:
 		result.Signalled = status.Signaled()
 	}
-	if result.Tail == "" {
+	tail := out.lastLines()
+	if tail == "" {
 		return result, fmt.Errorf("%s: %w", c.Args[0], err)
 	}
-	return result, fmt.Errorf("%s: %w: %s", c.Args[0], err, strings.ReplaceAll(result.Tail, "\n", " | "))
+	return result, fmt.Errorf("%s: %w: %s", c.Args[0], err, strings.ReplaceAll(tail, "\n", " | "))
 }
 
 // environ is the environment for a child of the agent. It lacks the variables

@@ -75,10 +75,9 @@ func TestFailures(t *testing.T) {
 }
 
 func TestOutputIsBounded(t *testing.T) {
-	result, err := host.Run(t.Context(), script("seq 300000"))
-	require.NoError(t, err)
+	result, err := host.Run(t.Context(), script("seq 300000; exit 1"))
+	require.ErrorContains(t, err, "exit status 1: 299996 | 299997 | 299998 | 299999 | 300000")
 	assert.Len(t, result.Stdout, 64<<10)
-	assert.Equal(t, "299996\n299997\n299998\n299999\n300000", result.Tail)
 }
 
 func TestTimeout(t *testing.T) {

@@ -71,7 +71,7 @@ func read(path string, limit int64) ([]byte, error) {
 
 // ReadAll reads r to its end, and fails as soon as it yields more than limit bytes.
 func ReadAll(r io.Reader, limit int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, max(limit, limit+1))) // max: limit+1 can overflow
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
 	if err != nil {
 		return nil, err
 	}

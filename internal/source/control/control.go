@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/zedkube/zedkube/internal/host/unixsock"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -22,8 +21,6 @@ import (
 const Source = "cli"
 
 var (
-	// ErrInUse means that another agent is listening.
-	ErrInUse = unixsock.ErrInUse
 	// ErrNoAgent means that no agent is listening.
 	ErrNoAgent = errors.New("the zedkube agent is not running")
 	// ErrGone means that the agent ended before it had finished answering.

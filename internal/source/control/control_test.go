@@ -168,7 +168,7 @@ func TestOneAgentOrNone(t *testing.T) {
 
 	serve(t, runDir)
 	_, err = Listen(runDir)
-	require.ErrorIs(t, err, ErrInUse)
+	require.ErrorIs(t, err, unixsock.ErrInUse)
 
 	require.NoError(t, os.Remove(path))
 	assert.Eventually(t, func() bool {

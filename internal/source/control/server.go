@@ -34,7 +34,7 @@ type Server struct {
 	listener *unixsock.Listener
 }
 
-// Listen claims the socket. It fails with ErrInUse if another agent has it.
+// Listen claims the socket. It fails with unixsock.ErrInUse if another agent has it.
 func Listen(runDir string) (*Server, error) {
 	listener, err := unixsock.Listen(network, Path(runDir))
 	if err != nil {
