@@ -31,12 +31,12 @@ func (a *Agent) Submit(ctx context.Context, command model.Command) error {
 	return nil
 }
 
-// Ping checks that the loop still turns.
+// Ping checks that the loop still responds.
 func (a *Agent) Ping(ctx context.Context) error {
-	turned := make(chan struct{})
-	a.inbox.post(func() { close(turned) })
-	if !a.await(ctx, turned) {
-		return errors.New("the loop does not turn")
+	responded := make(chan struct{})
+	a.inbox.post(func() { close(responded) })
+	if !a.await(ctx, responded) {
+		return errors.New("the loop is not responding")
 	}
 	return nil
 }
@@ -77,6 +77,7 @@ func (a *Agent) SetEVESettings(items model.ConfigItems, deviceUUID string) {
 }
 
 // SetForced hands over EVE's override file, or why it cannot be used. Either may be nil.
+// That file is the only source of Snapshot.Problems, so each call replaces them all.
 func (a *Agent) SetForced(forced *ds.NodeDrainStatus, problem *model.Problem) {
 	a.inbox.post(func() {
 		a.state.Forced = forced

@@ -40,7 +40,8 @@ type Cluster interface {
 }
 
 // Watcher is one node's view of the cluster. Do and Confirm are called in the
-// background and may block. The loop calls the rest, which must not.
+// background and may block. The loop calls the rest, which must not wait for the
+// API server. Those that stop watches may wait for their goroutines to end.
 type Watcher interface {
 	// Cluster returns what the watches show.
 	Cluster() model.Cluster
@@ -78,8 +79,8 @@ type Store interface {
 
 // Publisher tells the status, the events and the history.
 type Publisher interface {
-	// Publish is called for every decision. If it has held something back or
-	// has failed, it returns how soon it needs another call, and otherwise 0.
+	// Publish is called for every decision. If it has held something back,
+	// it returns how soon it needs another call, and otherwise 0.
 	Publish(decision plan.Decision, connected bool) (again time.Duration)
 }
 

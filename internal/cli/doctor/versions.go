@@ -6,7 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 )
 
-// checkVersion compares minor versions. An empty newest sets no upper limit.
+// checkVersion compares found with oldest in full, and with newest by its minor
+// version only. An empty newest sets no upper limit.
 func checkVersion(name, found, oldest, newest string) Check {
 	supported := oldest + " and later"
 	if newest != "" {

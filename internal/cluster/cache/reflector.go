@@ -47,16 +47,19 @@ func newBackoff() wait.Backoff {
 func (s *Store[T]) Run(ctx context.Context, changed func()) {
 	r := &reflector[T]{Store: s, changed: changed}
 	backoff := newBackoff()
+	failedBefore := false
 	for ctx.Err() == nil {
 		started := time.Now()
 		err := r.listAndWatch(ctx)
 		delay := notInstalledRetry
 		if err != nil {
-			if time.Since(started) > maxRetry {
+			recurs := failedBefore && time.Since(started) <= maxRetry
+			failedBefore = true
+			if !recurs {
 				backoff = newBackoff()
 			}
 			// An expired resourceVersion is routine. It is reported only if it recurs at once.
-			if backoff == newBackoff() && (apierrors.IsResourceExpired(err) || apierrors.IsGone(err)) {
+			if !recurs && (apierrors.IsResourceExpired(err) || apierrors.IsGone(err)) {
 				err = nil
 			}
 			r.setState(ctx, State{Err: err})

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"errors"
+	"os"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -20,6 +21,7 @@ type Client struct {
 	core   coreclient.CoreV1Interface
 	apps   appsclient.AppsV1Interface
 	policy policyclient.PolicyV1Interface
+	ownPod model.Ref // zero unless the agent runs in a pod
 }
 
 // NewClient does no I/O.
@@ -27,7 +29,8 @@ func NewClient(c *Connection) (*Client, error) {
 	core, coreErr := coreclient.NewForConfigAndClient(c.Protobuf(), c.HTTP())
 	apps, appsErr := appsclient.NewForConfigAndClient(c.Protobuf(), c.HTTP())
 	policy, policyErr := policyclient.NewForConfigAndClient(c.Protobuf(), c.HTTP())
-	return &Client{core: core, apps: apps, policy: policy}, errors.Join(coreErr, appsErr, policyErr)
+	ownPod := model.Ref{Namespace: os.Getenv("POD_NAMESPACE"), Name: os.Getenv("POD_NAME")}
+	return &Client{core: core, apps: apps, policy: policy, ownPod: ownPod}, errors.Join(coreErr, appsErr, policyErr)
 }
 
 // Named selects the one object of that name.
@@ -54,7 +57,7 @@ func (c *Client) Nodes() *cache.Store[Node] {
 
 // Pods returns a store of the unfinished pods of a node, or with an empty name of all.
 func (c *Client) Pods(node string) *cache.Store[Pod] {
-	return cache.New("pods", c.core.Pods(metav1.NamespaceAll), convertPod, onNode(node))
+	return cache.New("pods", c.core.Pods(metav1.NamespaceAll), c.convertPod, onNode(node))
 }
 
 // Budgets returns a store of all PodDisruptionBudgets.

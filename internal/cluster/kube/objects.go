@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -88,7 +87,7 @@ func convertPeer(n *corev1.Node) (Node, bool) {
 	return node, true
 }
 
-func convertPod(p *corev1.Pod) (Pod, bool) {
+func (c *Client) convertPod(p *corev1.Pod) (Pod, bool) {
 	if p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed {
 		return Pod{}, false
 	}
@@ -97,7 +96,7 @@ func convertPod(p *corev1.Pod) (Pod, bool) {
 		Ref:             RefOf(p),
 		UID:             string(p.UID),
 		Labels:          p.Labels,
-		Role:            podRole(p),
+		Role:            podRole(p, c.ownPod),
 		Claims:          podClaims(p),
 		Pending:         p.Status.Phase == corev1.PodPending,
 		Ready:           podReady(p),
@@ -117,11 +116,10 @@ func convertPod(p *corev1.Pod) (Pod, bool) {
 	return pod, true
 }
 
-func podRole(p *corev1.Pod) model.PodRole {
+func podRole(p *corev1.Pod, agent model.Ref) model.PodRole {
 	owner := metav1.GetControllerOfNoCopy(p)
 	ofDaemonSet := owner != nil && owner.Kind == "DaemonSet"
 	_, isMirror := p.Annotations[corev1.MirrorPodAnnotationKey]
-	isAgent := p.Name == os.Getenv("POD_NAME") && p.Namespace == os.Getenv("POD_NAMESPACE")
 	switch {
 	case p.Labels["kubevirt.io"] == "virt-launcher":
 		return model.Launcher
@@ -129,7 +127,7 @@ func podRole(p *corev1.Pod) model.PodRole {
 		return model.Hotplug
 	case p.Labels["longhorn.io/component"] == "instance-manager":
 		return model.InstanceManager
-	case ofDaemonSet || isMirror || isAgent:
+	case ofDaemonSet || isMirror || RefOf(p) == agent:
 		return model.Resident
 	}
 	return model.Ordinary

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +16,8 @@ import (
 func TestPodRoles(t *testing.T) {
 	t.Setenv("POD_NAME", "agent")
 	t.Setenv("POD_NAMESPACE", "kube-system")
+	client, err := NewClient(Connect(t.TempDir() + "/unused"))
+	require.NoError(t, err)
 	ownedBy := func(kind string) []metav1.OwnerReference {
 		return []metav1.OwnerReference{{Kind: kind, Controller: new(true)}}
 	}
@@ -30,10 +33,10 @@ func TestPodRoles(t *testing.T) {
 		"a hot-plug pod":   {metav1.ObjectMeta{Labels: map[string]string{"kubevirt.io": "hotplug-disk"}}, model.Hotplug},
 		"instance manager": {metav1.ObjectMeta{Labels: map[string]string{"longhorn.io/component": "instance-manager"}}, model.InstanceManager},
 	} {
-		pod, _ := convertPod(&corev1.Pod{ObjectMeta: c.meta})
+		pod, _ := client.convertPod(&corev1.Pod{ObjectMeta: c.meta})
 		assert.Equal(t, c.want, pod.Role, name)
 	}
-	_, kept := convertPod(&corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodSucceeded}})
+	_, kept := client.convertPod(&corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodSucceeded}})
 	assert.False(t, kept, "a finished pod")
 }
 

@@ -71,7 +71,10 @@ func (p *Publisher) Status() (ds.DrainStatus, <-chan struct{}) { return p.latest
 func (p *Publisher) Publish(decision plan.Decision) (again time.Duration) {
 	// DrainStatus goes first, so that whoever reacts to EVE's status finds the details.
 	again = p.publishStatus(decision)
-	if decision.EVE.Status != ds.StateUnknown || decision.EVE.RequestedBy != ds.RequestedByNone {
+	// The plan gives this pair while it cannot tell yet what to answer. It is not
+	// published, because EVE would go ahead undrained on StateUnknown.
+	undecided := decision.EVE.Status == ds.StateUnknown && decision.EVE.RequestedBy == ds.RequestedByNone
+	if !undecided {
 		p.topics.publishEVE(decision.EVE)
 	}
 	for _, event := range decision.Events {
