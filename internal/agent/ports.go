@@ -41,7 +41,7 @@ type Cluster interface {
 
 // Watcher is one node's view of the cluster. Do and Confirm are called in the
 // background and may block. The loop calls the rest, which must not wait for the
-// API server. Those that stop watches may wait for their goroutines to end.
+// API server. Close does wait for the watches that it cancels to end.
 type Watcher interface {
 	// Cluster returns what the watches show.
 	Cluster() model.Cluster

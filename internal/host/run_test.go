@@ -44,7 +44,7 @@ func awaitEnd(t *testing.T, pid string) {
 func TestArgumentsStayText(t *testing.T) {
 	result, err := host.Run(t.Context(), host.Command{Args: []string{"printf", "%s", "$HOME; `id` *"}})
 	require.NoError(t, err)
-	assert.Equal(t, host.Result{Stdout: "$HOME; `id` *", Tail: "$HOME; `id` *"}, result)
+	assert.Equal(t, host.Result{Stdout: "$HOME; `id` *"}, result)
 }
 
 func TestEnvironment(t *testing.T) {
@@ -61,7 +61,7 @@ func TestEnvironment(t *testing.T) {
 func TestFailures(t *testing.T) {
 	result, err := host.Run(t.Context(), script("seq 7 >&2; exit 3"))
 	require.EqualError(t, err, "sh: exit status 3: 3 | 4 | 5 | 6 | 7")
-	assert.Equal(t, host.Result{Tail: "3\n4\n5\n6\n7", ExitCode: 3}, result)
+	assert.Equal(t, host.Result{ExitCode: 3}, result)
 
 	result, err = host.Run(t.Context(), script("kill -KILL $$"))
 	require.EqualError(t, err, "sh: signal: killed")

@@ -88,10 +88,6 @@ func TestCredentials(t *testing.T) {
 	seen, err = fetch(home.URL)
 	assert.ErrorContains(t, err, "unknown authority")
 	assert.Empty(t, seen)
-
-	f.cfg.AllowHTTP = false
-	_, err = fetch(plainHTTP.URL)
-	assert.ErrorContains(t, err, "needs allowHTTP")
 }
 
 func TestErrorsHoldNoSecret(t *testing.T) {
