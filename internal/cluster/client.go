@@ -31,7 +31,7 @@ type Client struct {
 
 // New does no I/O: the API server may be down when the agent starts.
 func New(cfg config.Config) (*Client, error) {
-	connection := kube.Connect(cfg.Kubeconfig)
+	connection := kube.NewConnection(cfg.Kubeconfig)
 	client, kubeErr := kube.NewClient(connection)
 	virt, virtErr := kubevirt.New(connection)
 	storage, storageErr := longhorn.New(connection, cfg.Storage.LonghornURL)

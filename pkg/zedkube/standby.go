@@ -66,8 +66,8 @@ func (d *daemon) loadAgent() error {
 	case err != nil:
 		d.standBy(err)
 	default:
-		d.Agent = d.newAgent(record, lost)
-		d.front.set(d.Agent)
+		d.agent = d.newAgent(record, lost)
+		d.front.set(d.agent)
 	}
 	return nil
 }
@@ -82,13 +82,13 @@ func (d *daemon) standBy(cause error) {
 		d.log.WithError(cause).Error("the record cannot be read; trying again until it can")
 	}
 	d.front.set(next)
-	d.out.publisher.Publish(next.decision(d.view.GivenName()))
+	d.servers.publisher.Publish(next.decision(d.client.GivenName()))
 }
 
 // awaitAgent calls loadAgent until there is an agent, or ctx has ended.
 func (d *daemon) awaitAgent(ctx context.Context) error {
 	backoff := wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Cap: 2 * time.Second, Steps: math.MaxInt}
-	for d.Agent == nil {
+	for d.agent == nil {
 		d.scheduler.Wait(ctx, nil, backoff.Step())
 		if ctx.Err() != nil {
 			return nil

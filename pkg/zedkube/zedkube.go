@@ -1,5 +1,5 @@
 // Package zedkube runs the node agent: it wires the agent's loop to the real
-// cluster, host, sources and outlets.
+// cluster, host, sources and servers.
 package zedkube
 
 import (
@@ -53,17 +53,17 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return fmt.Errorf("bootIDFile: %w", err)
 	}
-	view, err := cluster.New(cfg)
+	client, err := cluster.New(cfg)
 	if err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	out, err := openOutlets(cfg, log, view.Recorder(ctx))
+	servers, err := openServers(cfg, log, client.Recorder(ctx))
 	if err != nil {
 		return err
 	}
-	defer out.close()
+	defer servers.close()
 
 	log.WithFields(logrus.Fields{"version": options.Version, "bootID": bootID}).Info("starting")
 	d := &daemon{
@@ -71,10 +71,10 @@ func Run(ctx context.Context, options Options) error {
 		log:       log,
 		bootID:    bootID,
 		state:     state,
-		view:      view,
+		client:    client,
 		guard:     guard.New(cfg.Guard, log),
-		out:       out,
-		front:     &frontend{publisher: out.publisher},
+		servers:   servers,
+		front:     &frontend{publisher: servers.publisher},
 		scheduler: &scheduler{},
 	}
 	return d.run(ctx)
@@ -82,28 +82,27 @@ func Run(ctx context.Context, options Options) error {
 
 // daemon is the agent, wired to the real node.
 type daemon struct {
-	*agent.Agent // nil until the record has been read
-
 	cfg       config.Config
 	log       logrus.FieldLogger
 	bootID    string
 	state     *stateFolder
-	view      *cluster.Client
+	client    *cluster.Client
 	guard     *guard.Guard
-	out       *outlets
+	servers   *servers
 	front     *frontend
 	scheduler *scheduler
+	agent     *agent.Agent // nil until the record has been read
 }
 
 func (d *daemon) newAgent(record model.Record, lost string) *agent.Agent {
 	options := agent.Options{Config: d.cfg.Rules(), BootID: d.bootID, Record: record, LoadErr: lost, Log: d.log}
 	return agent.New(options, agent.Ports{
 		Scheduler: d.scheduler,
-		Cluster:   clusterPort{Client: d.view, scheduler: d.scheduler},
+		Cluster:   clusterPort{Client: d.client, scheduler: d.scheduler},
 		Host:      hostPort{d.cfg},
 		Guard:     d.guard,
 		Store:     host.NewStore(d.cfg.StateDir),
-		Publisher: d.out,
+		Publisher: d.servers,
 		Alerts:    alertsPort{d.cfg},
 	})
 }
@@ -114,12 +113,12 @@ func (d *daemon) run(ctx context.Context) error {
 		return err
 	}
 	tasks, ctx := errgroup.WithContext(ctx)
-	d.out.serve(ctx, tasks, d.front)
-	d.out.systemd.Ready()
+	d.servers.serve(ctx, tasks, d.front)
+	d.servers.systemd.Ready()
 	tasks.Go(func() error { return d.runAgent(ctx, tasks) })
 
 	<-ctx.Done()
-	d.out.systemd.Stopping()
+	d.servers.systemd.Stopping()
 	err := tasks.Wait()
 	// Without an agent nobody would lift the guard.
 	return errors.Join(err, d.guard.Lift(context.WithoutCancel(ctx)))
@@ -127,11 +126,11 @@ func (d *daemon) run(ctx context.Context) error {
 
 // runAgent returns when ctx has ended, and the agent's steps have too.
 func (d *daemon) runAgent(ctx context.Context, tasks *errgroup.Group) error {
-	if err := d.awaitAgent(ctx); err != nil || d.Agent == nil {
+	if err := d.awaitAgent(ctx); err != nil || d.agent == nil {
 		return err
 	}
 	d.watchSources(ctx, tasks)
-	d.Run(ctx)
+	d.agent.Run(ctx)
 	d.scheduler.running.Wait()
 	return nil
 }

@@ -23,8 +23,8 @@ import (
 	"github.com/zedkube/zedkube/internal/host"
 )
 
-// site is the cluster that is being examined.
-type site struct {
+// clients reach the cluster that is being examined.
+type clients struct {
 	cfg      config.Config
 	client   *cluster.Client
 	core     coreclient.CoreV1Interface
@@ -34,8 +34,8 @@ type site struct {
 	longhorn lhclient.LonghornV1beta2Interface
 }
 
-func newSite(cfg config.Config, c *kube.Connection) (site, error) {
-	s := site{cfg: cfg}
+func newClients(cfg config.Config, c *kube.Connection) (clients, error) {
+	s := clients{cfg: cfg}
 	var errs [6]error
 	s.client, errs[0] = cluster.New(cfg)
 	s.core, errs[1] = coreclient.NewForConfigAndClient(c.Config(), c.HTTP())
@@ -49,9 +49,9 @@ func newSite(cfg config.Config, c *kube.Connection) (site, error) {
 func checkCluster(ctx context.Context, cfg config.Config) []Check {
 	const name = "API"
 	const consequence = "; the cluster's other checks need it"
-	connection := kube.Connect(cfg.Kubeconfig)
+	connection := kube.NewConnection(cfg.Kubeconfig)
 	source, sourceErr := connection.Source()
-	s, clientErr := newSite(cfg, connection)
+	s, clientErr := newClients(cfg, connection)
 	if err := errors.Join(sourceErr, clientErr); err != nil {
 		return []Check{fail(name, err.Error(), "set the key kubeconfig to a file that this user can read"+consequence)}
 	}
@@ -64,7 +64,7 @@ func checkCluster(ctx context.Context, cfg config.Config) []Check {
 	return append(checks, runConcurrently(ctx, s, checkPermissions, checkNode, checkRollouts, checkKubeVirt, checkLonghorn)...)
 }
 
-func (s site) serverVersion(ctx context.Context) (string, error) {
+func (s clients) serverVersion(ctx context.Context) (string, error) {
 	answer := s.core.RESTClient().Get().AbsPath("/version").Do(ctx)
 	if err := answer.Error(); err != nil {
 		return "", err
@@ -80,7 +80,7 @@ func unreadable(name string, err error) Check {
 }
 
 // checkNode makes sure that the agent would drain this host, and no other.
-func checkNode(ctx context.Context, s site) []Check {
+func checkNode(ctx context.Context, s clients) []Check {
 	const name = "node"
 	nodeName, err := localnode.Name(ctx, s.cfg, s.client)
 	if err != nil {
@@ -120,7 +120,7 @@ func checkNode(ctx context.Context, s site) []Check {
 	return []Check{fail(name, problem, fix)}
 }
 
-func checkRollouts(ctx context.Context, s site) (checks []Check) {
+func checkRollouts(ctx context.Context, s clients) (checks []Check) {
 	for _, r := range s.cfg.Rollouts {
 		name := "rollout " + r.Namespace + "/" + r.DaemonSet
 		// The agent's role may list, but not get.

@@ -9,7 +9,7 @@ import (
 	virtv1 "kubevirt.io/api/core/v1"
 )
 
-func checkKubeVirt(ctx context.Context, s site) []Check {
+func checkKubeVirt(ctx context.Context, s clients) []Check {
 	const name = "KubeVirt"
 	list, err := s.kubevirt.KubeVirts(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	switch {

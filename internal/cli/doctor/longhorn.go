@@ -25,7 +25,7 @@ func (s settings) fix(name, value string) string {
 	return fmt.Sprintf(`kubectl -n %s patch settings.longhorn.io %s --type merge -p '{"value":%q}'`, s.namespace, name, value)
 }
 
-func checkLonghorn(ctx context.Context, s site) []Check {
+func checkLonghorn(ctx context.Context, s clients) []Check {
 	const name = "Longhorn"
 	list, err := s.longhorn.Settings(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {

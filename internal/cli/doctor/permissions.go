@@ -53,7 +53,7 @@ func permissions(leaseNamespace string) (all []authv1.ResourceAttributes) {
 	return all
 }
 
-func checkPermissions(ctx context.Context, s site) (checks []Check) {
+func checkPermissions(ctx context.Context, s clients) (checks []Check) {
 	const name = "permissions"
 	wanted := permissions(s.cfg.Turns.Namespace)
 	allowed := make([]bool, len(wanted))

@@ -38,8 +38,8 @@ const placeholderHost = "https://kubernetes"
 
 const inCluster = "the pod's service account"
 
-// Connect does no I/O. An empty path searches the usual places.
-func Connect(kubeconfig string) *Connection { return &Connection{path: kubeconfig} }
+// NewConnection does no I/O. An empty path searches the usual places.
+func NewConnection(kubeconfig string) *Connection { return &Connection{path: kubeconfig} }
 
 // Config is for building a typed client, together with the result of HTTP.
 // It sets no rate limit: the server has its own, and one here would only slow a drain.
@@ -47,8 +47,8 @@ func (c *Connection) Config() *rest.Config {
 	return &rest.Config{Host: placeholderHost, QPS: -1, UserAgent: "zedkube", WarningHandler: rest.NoWarnings{}}
 }
 
-// Protobuf is Config for built-in kinds, which decode several times faster that way.
-func (c *Connection) Protobuf() *rest.Config {
+// ProtobufConfig is Config for built-in kinds, which decode several times faster that way.
+func (c *Connection) ProtobufConfig() *rest.Config {
 	config := c.Config()
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON

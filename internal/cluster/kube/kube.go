@@ -26,9 +26,9 @@ type Client struct {
 
 // NewClient does no I/O.
 func NewClient(c *Connection) (*Client, error) {
-	core, coreErr := coreclient.NewForConfigAndClient(c.Protobuf(), c.HTTP())
-	apps, appsErr := appsclient.NewForConfigAndClient(c.Protobuf(), c.HTTP())
-	policy, policyErr := policyclient.NewForConfigAndClient(c.Protobuf(), c.HTTP())
+	core, coreErr := coreclient.NewForConfigAndClient(c.ProtobufConfig(), c.HTTP())
+	apps, appsErr := appsclient.NewForConfigAndClient(c.ProtobufConfig(), c.HTTP())
+	policy, policyErr := policyclient.NewForConfigAndClient(c.ProtobufConfig(), c.HTTP())
 	ownPod := model.Ref{Namespace: os.Getenv("POD_NAMESPACE"), Name: os.Getenv("POD_NAME")}
 	return &Client{core: core, apps: apps, policy: policy, ownPod: ownPod}, errors.Join(coreErr, appsErr, policyErr)
 }

@@ -16,7 +16,7 @@ import (
 func TestPodRoles(t *testing.T) {
 	t.Setenv("POD_NAME", "agent")
 	t.Setenv("POD_NAMESPACE", "kube-system")
-	client, err := NewClient(Connect(t.TempDir() + "/unused"))
+	client, err := NewClient(NewConnection(t.TempDir() + "/unused"))
 	require.NoError(t, err)
 	ownedBy := func(kind string) []metav1.OwnerReference {
 		return []metav1.OwnerReference{{Kind: kind, Controller: new(true)}}

@@ -33,7 +33,7 @@ func connect(t *testing.T, handler http.HandlerFunc) *KubeVirt {
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	text := "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}"
 	require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, text, server.URL), 0o600))
-	k, err := New(kube.Connect(kubeconfig))
+	k, err := New(kube.NewConnection(kubeconfig))
 	require.NoError(t, err)
 	return k
 }

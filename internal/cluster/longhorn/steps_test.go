@@ -22,7 +22,7 @@ const volumePath = "PATCH /apis/longhorn.io/v1beta2/namespaces/lh/volumes/v"
 func volume(name string) model.Ref { return model.Ref{Namespace: "lh", Name: name} }
 
 func (a *api) longhorn(t *testing.T, url string) *longhorn.Longhorn {
-	l, err := longhorn.New(kube.Connect(a.kubeconfig), url)
+	l, err := longhorn.New(kube.NewConnection(a.kubeconfig), url)
 	require.NoError(t, err)
 	return l
 }

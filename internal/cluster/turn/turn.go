@@ -32,7 +32,7 @@ type Lease struct {
 
 // New does no I/O.
 func New(c *kube.Connection, namespace string) (*Lease, error) {
-	clients, err := coordination.NewForConfigAndClient(c.Protobuf(), c.HTTP())
+	clients, err := coordination.NewForConfigAndClient(c.ProtobufConfig(), c.HTTP())
 	if err != nil {
 		return nil, err
 	}

@@ -27,8 +27,8 @@ import (
 // healthTimeout is how long the liveness probe waits for the loop.
 const healthTimeout = 10 * time.Second
 
-// outlets are the agent's sockets, ports and reports.
-type outlets struct {
+// servers are the agent's sockets, ports and reports.
+type servers struct {
 	publisher *publish.Publisher
 	metrics   *metrics.Metrics
 	notifier  *notify.Notifier
@@ -41,49 +41,49 @@ type outlets struct {
 	opened     []io.Closer
 }
 
-// openOutlets claims every socket and port, so that a conflict stops the start.
-func openOutlets(cfg config.Config, log logrus.FieldLogger, recordEvent func(model.Event)) (_ *outlets, err error) {
-	o := &outlets{metrics: metrics.New(), systemd: host.NewSystemd()}
+// openServers claims every socket and port, so that a conflict stops the start.
+func openServers(cfg config.Config, log logrus.FieldLogger, recordEvent func(model.Event)) (_ *servers, err error) {
+	s := &servers{metrics: metrics.New(), systemd: host.NewSystemd()}
 	defer func() {
 		if err != nil {
-			o.close()
+			s.close()
 		}
 	}()
-	o.notifier, err = notify.New(cfg.Notify, log)
+	s.notifier, err = notify.New(cfg.Notify, log)
 	if err != nil {
 		return nil, err
 	}
-	o.control, err = control.Listen(cfg.RunDir)
+	s.control, err = control.Listen(cfg.RunDir)
 	if err != nil {
 		return nil, fmt.Errorf("runDir: %w", err)
 	}
-	o.opened = append(o.opened, o.control)
-	o.publisher, err = publish.New(publish.Options{
+	s.opened = append(s.opened, s.control)
+	s.publisher, err = publish.New(publish.Options{
 		RunDir:           cfg.RunDir,
 		StateDir:         cfg.StateDir,
 		Log:              log,
-		Metrics:          o.metrics,
+		Metrics:          s.metrics,
 		RecordEvent:      recordEvent,
-		Notify:           o.notifier.Send,
-		SetSystemdStatus: o.systemd.Status,
+		Notify:           s.notifier.Send,
+		SetSystemdStatus: s.systemd.Status,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("runDir: %w", err)
 	}
-	o.opened = append(o.opened, o.publisher)
-	o.fleetLock, err = o.listen(cfg.FleetLock.Listen)
+	s.opened = append(s.opened, s.publisher)
+	s.fleetLock, err = s.listen(cfg.FleetLock.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("fleetLock.listen: %w", err)
 	}
-	o.monitoring, err = o.listen(cfg.Metrics.Listen)
+	s.monitoring, err = s.listen(cfg.Metrics.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("metrics.listen: %w", err)
 	}
-	return o, nil
+	return s, nil
 }
 
 // listen returns no listener for an empty address.
-func (o *outlets) listen(address string) (net.Listener, error) {
+func (s *servers) listen(address string) (net.Listener, error) {
 	if address == "" {
 		return nil, nil
 	}
@@ -91,62 +91,62 @@ func (o *outlets) listen(address string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.opened = append(o.opened, listener)
+	s.opened = append(s.opened, listener)
 	return listener, nil
 }
 
-func (o *outlets) close() {
-	for _, c := range o.opened {
+func (s *servers) close() {
+	for _, c := range s.opened {
 		_ = c.Close() // most have been closed by their servers
 	}
 }
 
-// serve starts every outlet. They run until ctx ends.
-func (o *outlets) serve(ctx context.Context, tasks *errgroup.Group, front *frontend) {
-	tasks.Go(func() error { return o.control.Serve(ctx, front) })
-	tasks.Go(func() error { return o.publisher.Run(ctx) })
+// serve starts every server. They run until ctx ends.
+func (s *servers) serve(ctx context.Context, tasks *errgroup.Group, front *frontend) {
+	tasks.Go(func() error { return s.control.Serve(ctx, front) })
+	tasks.Go(func() error { return s.publisher.Run(ctx) })
 	tasks.Go(func() error {
-		o.notifier.Run(ctx)
+		s.notifier.Run(ctx)
 		return nil
 	})
 	tasks.Go(func() error {
-		o.feedWatchdog(ctx, front)
+		s.feedWatchdog(ctx, front)
 		return nil
 	})
-	if o.fleetLock != nil {
-		tasks.Go(func() error { return fleetlock.Serve(ctx, o.fleetLock, front) })
+	if s.fleetLock != nil {
+		tasks.Go(func() error { return fleetlock.Serve(ctx, s.fleetLock, front) })
 	}
-	if o.monitoring != nil {
+	if s.monitoring != nil {
 		healthy := func() error {
 			ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 			defer cancel()
 			return front.Ping(ctx)
 		}
-		tasks.Go(func() error { return o.metrics.Serve(ctx, o.monitoring, healthy, o.ready) })
+		tasks.Go(func() error { return s.metrics.Serve(ctx, s.monitoring, healthy, s.ready) })
 	}
 }
 
 // feedWatchdog tells systemd that the agent is alive, for as long as it does not hang.
-func (o *outlets) feedWatchdog(ctx context.Context, front *frontend) {
-	interval := o.systemd.WatchdogInterval()
+func (s *servers) feedWatchdog(ctx context.Context, front *frontend) {
+	interval := s.systemd.WatchdogInterval()
 	if interval == 0 {
 		return
 	}
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		if err := front.Ping(ctx); err == nil {
-			o.systemd.Alive()
+			s.systemd.Alive()
 		}
 	}, interval)
 }
 
 // Publish is the agent's Publisher port.
-func (o *outlets) Publish(decision plan.Decision, connected bool) (again time.Duration) {
-	o.connected.Store(connected)
-	return o.publisher.Publish(decision)
+func (s *servers) Publish(decision plan.Decision, connected bool) (again time.Duration) {
+	s.connected.Store(connected)
+	return s.publisher.Publish(decision)
 }
 
-func (o *outlets) ready() error {
-	if !o.connected.Load() {
+func (s *servers) ready() error {
+	if !s.connected.Load() {
 		return errors.New("the Kubernetes API cannot be read")
 	}
 	return nil
