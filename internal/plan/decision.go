@@ -23,7 +23,13 @@ func (m *machine) decision(a activity) Decision {
 		a.verdict = a.verdict.AsWarnings()
 	}
 
+	forcedSpent := m.forcedSpent()
+	if forcedSpent {
+		m.in.Forced = nil
+	}
+
 	d := Decision{
+		ForcedSpent: forcedSpent,
 		Status:      m.status(a),
 		Refusals:    m.refusals,
 		Forecast:    a.work.Forecast(),
@@ -35,7 +41,6 @@ func (m *machine) decision(a activity) Decision {
 		Confirm:     a.queue.AwaitedRead,
 	}
 	d.EVE = m.eveStatus(a)
-	d.ForcedSpent = m.forcedSpent()
 
 	// A fresh read that did not bear the watches out shows that they are behind.
 	watchesWereWrong := m.cluster.Fresh && !m.fresh.Used

@@ -51,7 +51,11 @@ func (m *machine) endByBoot(activity) {
 		m.record.Interrupted = true
 	}
 	op.Booted = true
-	op.StorageDown = true
+	// A drain that was skipped whole has left nothing to undo, and need not wait for an API that may never return.
+	skippedWhole := op.Skipped != "" && !op.Cordoned && !op.Inherited
+	if !skippedWhole {
+		op.StorageDown = true
+	}
 }
 
 // adoptMarks makes up an operation, whose way back removes the marks.
@@ -103,8 +107,12 @@ func (m *machine) takeOver(last activity) {
 func (m *machine) summarizeUnfinished(last activity) {
 	m.summarize()
 	if m.finished.Outcome == model.Succeeded && !last.atWork {
+		message := "a new request came while it waited for " + last.verdict.MainBlocker()
+		if m.record.Op.Skipped != "" {
+			message = m.record.Op.Skipped + "; " + message
+		}
 		m.finished.Outcome = model.Interrupted
-		m.finished.Message = phrase.Clip("a new request came while it waited for " + last.verdict.MainBlocker())
+		m.finished.Message = phrase.Clip(message)
 	}
 }
 

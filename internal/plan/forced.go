@@ -33,11 +33,7 @@ func (m *machine) forcedSpent() bool {
 	if inUse {
 		return false
 	}
-	spent := used || m.intake.Cancelled || clock.Lasted(forcedCompleteArmed{}, forcedCompleteLasts)
-	if spent {
-		clock.WakeSoon() // to publish a status without the warning
-	}
-	return spent
+	return used || m.intake.Cancelled || clock.Lasted(forcedCompleteArmed{}, forcedCompleteLasts)
 }
 
 func (m *machine) forcedWarning() verdict.Verdict {
@@ -49,7 +45,7 @@ func (m *machine) forcedWarning() verdict.Verdict {
 		v.Warn(subject, ds.ReasonStatusForced, "it forces the status 9, on which an EVE requester goes ahead whether or not the node is drained",
 			"zedkube cancel disarms it; it also ends with one request, or after "+phrase.Duration(forcedCompleteLasts)+" without one")
 	default:
-		v.Warn(subject, ds.ReasonStatusForced, fmt.Sprintf("it forces the status %d on EVE's requesters", forced.Status), "delete the file")
+		v.Warn(subject, ds.ReasonStatusForced, fmt.Sprintf("it forces the status %d on EVE's requesters", forced.Status), "delete the file that this key names")
 	}
 	return v
 }

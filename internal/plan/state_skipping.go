@@ -29,11 +29,12 @@ func (m *machine) permissionToSkip() (permission skipPermission, found bool) {
 		return skipPermission{}, false
 	}
 	if m.requests().Overrides().WithoutAPI && m.readFailure() != "" {
-		return skipPermission{withoutAPIAfter, "the API cannot be read, and --without-api allows going on"}, true
+		after := min(withoutAPIAfter, m.drainTimeout()/2)
+		return skipPermission{after, "the API cannot be read, and --without-api allows going on"}, true
 	}
 	// EVE's way out when Kubernetes is dead and only a reboot may bring it back.
 	after := cmp.Or(m.record.DeviceItems.SkipAfter, m.in.Items.SkipAfter)
-	if after > 0 && m.cluster.APIUnreachable && m.requests().Any(request.FromEVE) {
+	if after > 0 && m.cluster.APIUnreachable && m.requests().ServesEVE() {
 		cause := "no API server has answered for " + phrase.Duration(after) + ", and the config item drain.skip.k8sapinotreachable.timeout allows going on"
 		return skipPermission{after, cause}, true
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -72,13 +73,26 @@ func (m *machine) whyUnreadable() verdict.Verdict {
 		v.Add(m.nodeVerdict)
 	}
 	if cause := m.readFailure(); cause != "" {
-		v.Wait(verdict.API(), ds.ReasonReadFailed, cause,
-			"it is tried again by itself; zedkube doctor checks access to the API, and zedkube reboot --without-api goes on undrained")
+		v.Wait(verdict.API(), ds.ReasonReadFailed, cause, m.readRemedy())
 	}
 	if v.IsOpen() {
 		v.InProgress(verdict.API(), ds.ReasonReading, "reading the cluster")
 	}
 	return v
+}
+
+// readRemedy offers --without-api only where it may be the way out: for a reboot
+// or shutdown that waits while no API server answers.
+func (m *machine) readRemedy() string {
+	const retried = "it is tried again by itself; zedkube doctor checks the key kubeconfig and access to the API"
+	if permission, found := m.permissionToSkip(); found {
+		return "the drain is skipped once this has lasted " + phrase.Duration(permission.after) + "; zedkube cancel stops that"
+	}
+	operation := m.requests().Operation()
+	if m.cluster.APIUnreachable && (operation == ds.Reboot || operation == ds.Shutdown) {
+		return retried + "; zedkube " + string(operation) + " --without-api goes on undrained"
+	}
+	return retried
 }
 
 // readFailure says which read of the cluster fails, or "" if none does.
@@ -90,5 +104,5 @@ func (m *machine) readFailure() string {
 	case 1:
 		return fmt.Sprintf("cannot read %s: %s", failures[0].Resource, failures[0].Err)
 	}
-	return fmt.Sprintf("cannot read %s and %d more: %s", failures[0].Resource, len(failures)-1, failures[0].Err)
+	return fmt.Sprintf("cannot read %s and %s: %s", failures[0].Resource, phrase.Count(len(failures)-1, "other resource", "other resources"), failures[0].Err)
 }

@@ -44,6 +44,6 @@ func Identify(c model.Cluster, bootID string, earlierBoots []string) (Identity, 
 		return NodeLagging, kubeletNotReady(node)
 	}
 	v.Block(subject, ds.ReasonWrongNode, fmt.Sprintf("it reports the boot ID %s and this host has %s, so it may be another machine", node.BootID, bootID),
-		"correct the key node; if that is right, check this host's kubelet")
+		"correct the key node and restart the agent; if the name is right, check this host's kubelet")
 	return NodeForeign, v
 }

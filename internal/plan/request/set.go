@@ -81,6 +81,13 @@ func (s Set) Overrides() (all model.Overrides) {
 	return all
 }
 
+// ServesEVE reports whether the operation is one that EVE or the controller has
+// asked for, and not someone else's that outranks theirs.
+func (s Set) ServesEVE() bool {
+	operation := s.Operation()
+	return s.Any(func(r model.Request) bool { return FromEVE(r) && (r.Operation == operation || r.Intent == operation) })
+}
+
 // Every is the test that all requests pass.
 func Every(model.Request) bool { return true }
 
