@@ -50,11 +50,19 @@ func Serve(ctx context.Context, listener net.Listener, agent Agent) error {
 		IdleTimeout:       ioTimeout,
 		MaxHeaderBytes:    maxBody,
 	}
-	// A client whose call is cut off asks again.
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(netutil.LimitListener(listener, maxClients)); !errors.Is(err, http.ErrServerClosed) {
-		return fmt.Errorf("serve FleetLock: %w", err)
+	ended := make(chan error, 1)
+	go func() { ended <- server.Serve(netutil.LimitListener(listener, maxClients)) }()
+	select {
+	case err := <-ended:
+		return errors.Join(err, server.Close())
+	case <-ctx.Done():
 	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if err := server.Shutdown(grace); err != nil {
+		_ = server.Close() // some client is stalling
+	}
+	<-ended
 	return nil
 }
 
