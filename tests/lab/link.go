@@ -2,6 +2,7 @@ package lab
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"fmt"
 	"io"
@@ -105,10 +106,18 @@ func (l *Lab) newLink(n *Node) *Link {
 
 func (k *Link) serve(w http.ResponseWriter, r *http.Request) {
 	call, fault := k.record(r)
-	select {
-	case <-time.After(fault.Delay):
-	case <-r.Context().Done():
-		return
+	if fault.After != nil {
+		// The call goes through even if its caller dies meanwhile, as by another call's fault.
+		ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
+		defer cancel()
+		r = r.WithContext(ctx)
+	}
+	if fault.Delay > 0 {
+		select {
+		case <-time.After(fault.Delay):
+		case <-r.Context().Done():
+			return
+		}
 	}
 	if fault.Before != nil {
 		fault.Before()
