@@ -50,8 +50,12 @@ func (c *Client) Release(ctx context.Context, lease model.Lease, node model.Node
 	if !uncordon || !node.CordonedByAgent() {
 		return nil
 	}
-	return c.kube.PatchNode(ctx, node.Name, "", model.PatchNode{
+	patch := model.PatchNode{
 		Unschedulable: new(false),
 		Annotations:   map[string]string{model.CordonAnnotation: "", model.StatusAnnotation: ""},
-	})
+	}
+	if node.Tainted {
+		patch.Tainted = new(false)
+	}
+	return c.kube.PatchNode(ctx, node.Name, "", patch)
 }

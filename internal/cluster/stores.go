@@ -113,6 +113,7 @@ func (s *stores) fullState(snapshot cache.Snapshot, node string) model.Cluster {
 	var pods []kube.Pod
 	for _, pod := range s.pods.Items(snapshot) {
 		if pod.Node == node {
+			pod.Pinned = !pod.FitsAnotherNode(nodes)
 			pods = append(pods, pod)
 			c.Pods = append(c.Pods, pod.Pod)
 		}

@@ -88,7 +88,8 @@ type Hook struct {
 
 // Drain bounds an operation.
 type Drain struct {
-	Timeout Duration `yaml:"timeout"`
+	Timeout      Duration `yaml:"timeout"`
+	StallTimeout Duration `yaml:"stallTimeout"`
 }
 
 // Storage tunes the Longhorn gate.

@@ -21,7 +21,7 @@ func Default() Config {
 			UpdateTimeout: Duration(2 * time.Hour),
 		},
 		Hooks:   Hooks{BeforeDrain: hook, BeforeAction: hook, AfterBoot: hook},
-		Drain:   Drain{Timeout: Duration(24 * time.Hour)},
+		Drain:   Drain{Timeout: Duration(24 * time.Hour), StallTimeout: Duration(5 * time.Minute)},
 		Storage: Storage{MinPeerCopies: 1, RebuildStartTimeout: Duration(12 * time.Minute), LastCopy: "wait"},
 		Turns: Turns{
 			MaxUnavailable: Amount{Value: 1},

@@ -44,6 +44,7 @@ func (c Config) actionTimeout() time.Duration {
 func (c Config) Rules() model.Config {
 	rules := model.Config{
 		DrainTimeout:          time.Duration(c.Drain.Timeout),
+		StallTimeout:          time.Duration(c.Drain.StallTimeout),
 		ActionTimeout:         c.actionTimeout(),
 		Commands:              map[model.HostCommand]bool{},
 		Guard:                 bool(c.Guard.Enabled),

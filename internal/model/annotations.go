@@ -22,5 +22,8 @@ const (
 // StatusAnnotation shows a Node's phase and main blocker during an operation.
 const StatusAnnotation = "zedkube.io/status"
 
+// DrainTaint keeps new pods off a node whose cordon is refused.
+const DrainTaint = "zedkube.io/draining"
+
 // VirtSchedulableLabel is set by KubeVirt on each node that can run VMs: to "true" while it can now.
 const VirtSchedulableLabel = "kubevirt.io/schedulable"

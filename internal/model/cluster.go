@@ -52,8 +52,8 @@ type Unsynced struct {
 	Err      string // empty while the first read is under way
 }
 
-// Node is a Kubernetes Node. ResourceVersion and VirtHeartbeat change with every
-// heartbeat, and are left out for peers.
+// Node is a Kubernetes Node. ResourceVersion, CSIVolumes and VirtHeartbeat change
+// often, and are left out for peers.
 type Node struct {
 	Name            string
 	UID             string
@@ -63,7 +63,10 @@ type Node struct {
 	Ready           bool
 	BootID          string // as the kubelet last reported it
 	Unschedulable   bool
-	VirtHeartbeat   time.Time // virt-handler's last report
+	Tainted         bool // it has DrainTaint
+	// CSIVolumes are those of drivers other than Longhorn that are attached or in use, as driver^handle.
+	CSIVolumes    []string
+	VirtHeartbeat time.Time // virt-handler's last report
 }
 
 // CordonedByAgent reports whether the node has zedkube's cordon mark. It still has
@@ -115,8 +118,11 @@ type Pod struct {
 	Pending         bool
 	Ready           bool
 	Terminating     bool
+	GracePeriod     time.Duration // set once it is terminating
 	ToleratesCordon bool
-	// Essential pods stop VMs and detach volumes, so they run to the very end.
+	// Pinned is set if its selector, affinity, tolerations and devices fit no other node.
+	Pinned bool
+	// Essential pods stop VMs and detach volumes, so they go after the VMs, if at all.
 	Essential bool
 }
 

@@ -21,6 +21,7 @@ const (
 // Config is the part of the configuration that rules read.
 type Config struct {
 	DrainTimeout  time.Duration
+	StallTimeout  time.Duration
 	ActionTimeout time.Duration
 	// Commands says which actions and hooks are configured.
 	Commands map[HostCommand]bool

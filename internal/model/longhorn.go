@@ -1,5 +1,10 @@
 package model
 
+import (
+	"maps"
+	"slices"
+)
+
 // Longhorn is what Longhorn's objects say.
 type Longhorn struct {
 	Installed      bool
@@ -19,6 +24,11 @@ type StorageNode struct {
 	Disks           []Disk
 	// InstanceManagers holds, by data engine, whether the node's instance manager runs.
 	InstanceManagers map[string]bool
+}
+
+// RunsInstanceManager reports whether one runs for some data engine.
+func (n StorageNode) RunsInstanceManager() bool {
+	return slices.Contains(slices.Collect(maps.Values(n.InstanceManagers)), true)
 }
 
 // Disk is one disk of a StorageNode.

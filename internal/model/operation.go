@@ -20,6 +20,8 @@ type Operation struct {
 	TimeoutUsed      time.Duration `json:"used,omitempty"`
 	TimeoutRunsSince time.Duration `json:"clockFrom,omitempty"`
 
+	Stall Stall `json:"stall,omitzero"`
+
 	// What has been done, and so must be undone on the way back to work.
 
 	Cordoned        bool `json:"cordoned,omitempty"`
@@ -32,6 +34,11 @@ type Operation struct {
 	Scaled    []Workload     `json:"scaled,omitempty"`
 	Stopped   []StoppedVM    `json:"stopped,omitempty"`
 	Copied    []CopiedVolume `json:"copied,omitempty"`
+
+	// Disrupted are the budgets under which pods have been evicted.
+	Disrupted []DisruptedBudget `json:"disrupted,omitempty"`
+	// HadInstanceManager is set if Longhorn ran one here before the drain.
+	HadInstanceManager bool `json:"hadInstanceManager,omitempty"`
 
 	Hooks        []HostCommand `json:"hooks,omitempty"`   // those that have succeeded
 	Skipped      string        `json:"skipped,omitempty"` // why it goes ahead undrained
@@ -71,9 +78,19 @@ func (op Operation) Clone() Operation {
 	op.Scaled = slices.Clone(op.Scaled)
 	op.Stopped = slices.Clone(op.Stopped)
 	op.Copied = slices.Clone(op.Copied)
+	op.Disrupted = slices.Clone(op.Disrupted)
 	op.Hooks = slices.Clone(op.Hooks)
 	op.Times.Past = slices.Clone(op.Times.Past)
 	return op
+}
+
+// Stall is the last time that the drain has stepped aside for want of progress.
+type Stall struct {
+	Count   int        `json:"count"` // of such times in this operation
+	Blocker ds.Blocker `json:"blocker"`
+	// The next try, by both clocks. RetryAt is also its place in the queue.
+	RetryUptime time.Duration `json:"retryUptime"`
+	RetryAt     time.Time     `json:"retryAt"`
 }
 
 // PhaseTimes says where the time went. A change in it alone is not worth a disk write.
@@ -89,6 +106,12 @@ type SavedVMI struct {
 	Ref
 	UID      string          `json:"uid"`
 	Manifest json.RawMessage `json:"manifest"`
+}
+
+// DisruptedBudget is a PodDisruptionBudget, and how many healthy pods it had before the first eviction.
+type DisruptedBudget struct {
+	Ref
+	Healthy int `json:"healthy"`
 }
 
 // StoppedVM keeps a copy of a VirtualMachine's mark, in case the mark gets damaged.

@@ -62,6 +62,7 @@ const (
 // PatchNode patches this node, if it is still at the step's Version. An empty value removes its key.
 type PatchNode struct {
 	Unschedulable       *bool
+	Tainted             *bool // sets or removes DrainTaint
 	Annotations, Labels map[string]string
 }
 

@@ -32,6 +32,7 @@ type cordonChange int
 const (
 	leaveCordon cordonChange = iota
 	setCordon
+	setTaint // in place of a cordon that is refused
 	liftCordon
 )
 

@@ -31,12 +31,13 @@ func (m *machine) awaitGates(a activity, report gate.Report) (activity, trigger)
 	switch {
 	case undisturbed:
 		a.turn.state = placeInQueue(readiness)
-		if readiness == gate.Blocked {
+		announced := m.record.Op.Stall.RetryUptime > m.now.Up // as a stall
+		if readiness == gate.Blocked && !announced {
 			m.announceBlocked(a)
 		}
 	case m.mayBeActing() || m.irrevocable(): // no workload may come back to a node that may go down
 		if m.record.Op.Cordoned {
-			a.cordon = setCordon
+			a.cordon = m.cordonOrTaint(report.Mode)
 		}
 	case m.clock(stateTimers).Lasted(blockedInMidDrain{}, pauseAfter):
 		return a, blocked

@@ -78,6 +78,7 @@ func (m *machine) nextTry() *model.Operation {
 	next.TimeoutUsed = paused.TimeoutUsed
 	next.TimeoutRunsSince = paused.TimeoutRunsSince
 	next.Times = paused.Times
+	next.Stall = paused.Stall
 	m.timers.Reset(drainTimers)
 	return next
 }

@@ -59,8 +59,12 @@ func (m *machine) timedFacts(owner timer.Owner) gate.Facts {
 func (m *machine) gateFacts(owner timer.Owner) gate.Facts {
 	f := m.timedFacts(owner)
 	if m.isReturning() {
-		f.Op = model.Operation{ID: f.Op.ID, State: f.Op.State, StartedAt: m.queuedSince(), Kind: m.requests().Operation()}
+		f.Op = model.Operation{ID: f.Op.ID, State: f.Op.State, Kind: m.requests().Operation()}
 	}
+	if m.isIn(model.Pausing) {
+		f.Op.Stall = m.record.Op.Stall
+	}
+	f.QueuedSince = m.queuedSince()
 	f.Memory = m.in.Memory.gates
 	return f
 }

@@ -60,12 +60,14 @@ func (m *machine) setTurn(q *step.Queue, write model.SetTurn) verdict.Verdict {
 	return q.EnsureOrBlock(write, lease.ResourceVersion)
 }
 
-// queuedSince is the node's place in the queue. Requests that wait behind an
-// operation which has ended get a place of their own.
+// queuedSince is the node's place in the queue.
 func (m *machine) queuedSince() time.Time {
 	op := m.record.Op
-	if op.Outcome == "" || len(m.record.Requests) == 0 {
-		return op.StartedAt
+	switch {
+	case op.Outcome != "" && len(m.record.Requests) > 0: // they wait behind an operation that has ended
+		return m.record.Requests[0].At
+	case op.Stall.Count > 0: // it goes behind every node that has asked meanwhile
+		return op.Stall.RetryAt
 	}
-	return m.record.Requests[0].At // they are in the order of their arrival
+	return op.StartedAt
 }

@@ -24,6 +24,8 @@ const (
 	gateTimers
 	// drainTimers last for one try at a drain.
 	drainTimers
+	// stallTimers last for one try at a drain, or for one way back.
+	stallTimers
 )
 
 // machine is the working state of one call of Decide.
@@ -75,6 +77,9 @@ func (m *machine) run() activity {
 	for range maxTransitions {
 		m.mergeRequests()
 		current, t := m.next()
+		if !m.accepts(t) {
+			t = m.stallTrigger(current)
+		}
 		if m.accepts(t) {
 			m.fire(t, current)
 			continue

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/rollout"
 	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
@@ -19,9 +20,16 @@ func (m *machine) patchNode(a activity) verdict.Verdict {
 	case a.cordon == setCordon && !node.Unschedulable: // a cordon that was there before is not the agent's
 		patch.Unschedulable = new(true)
 		patch.Annotations[model.CordonAnnotation] = m.in.BootID
+	case a.cordon == setTaint && !node.Tainted:
+		patch.Tainted = new(true)
+		patch.Annotations[model.CordonAnnotation] = m.in.BootID
 	case a.cordon == liftCordon && node.CordonedByAgent():
 		patch.Unschedulable = new(false)
 		patch.Annotations[model.CordonAnnotation] = ""
+	}
+	// The taint goes before the node is up, since the DaemonSets that it waits for do not tolerate it.
+	if node.Tainted && (m.isIn(model.Idle) || m.isReturning()) {
+		patch.Tainted = new(false)
 	}
 	recorded := m.record.Annotation != "" && m.in.SaveErr == ""
 	if recorded && m.record.Annotation == node.Annotations[model.RequestAnnotation] {
@@ -34,12 +42,11 @@ func (m *machine) patchNode(a activity) verdict.Verdict {
 		}
 	}
 
-	patchingAnyway := len(patch.Annotations)+len(patch.Labels) > 0
 	text := m.statusAnnotation(a)
-	if text != node.Annotations[model.StatusAnnotation] && (patchingAnyway || m.statusIsDue(text, a.phase)) {
+	if text != node.Annotations[model.StatusAnnotation] && (!isEmpty(patch) || m.statusIsDue(text, a.phase)) {
 		patch.Annotations[model.StatusAnnotation] = text
 	}
-	if len(patch.Annotations)+len(patch.Labels) == 0 {
+	if isEmpty(patch) {
 		return verdict.Open()
 	}
 	result := m.common.EnsureOrBlock(patch, node.ResourceVersion)
@@ -47,6 +54,21 @@ func (m *machine) patchNode(a activity) verdict.Verdict {
 		return verdict.Open()
 	}
 	return result
+}
+
+func isEmpty(patch model.PatchNode) bool {
+	return patch.Tainted == nil && len(patch.Annotations) == 0 && len(patch.Labels) == 0
+}
+
+// cordonOrTaint falls back on the taint if the cordon has been refused twice, as Harvester does with the
+// last schedulable node. With a peer at work it does not: Longhorn and the operators of databases go by the cordon.
+func (m *machine) cordonOrTaint(mode gate.Mode) cordonChange {
+	last := m.lastAttempt(model.PatchNode{})
+	refused := last.Failed() && !last.Unreachable && last.Failures >= 2
+	if mode.StopsEverything() && !m.self().Unschedulable && (refused || m.self().Tainted) {
+		return setTaint
+	}
+	return setCordon
 }
 
 // statusAnnotation leaves out what changes all the time, such as percentages.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/stall"
 	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -72,6 +73,7 @@ type Memory struct {
 	timers      timer.Timers
 	gates       gate.Memory
 	ownReplicas gate.Memory
+	progress    stall.Tracker
 	// firstSeen is when each blocker and warning in the status appeared.
 	firstSeen map[findingKey]time.Time
 	// damagedMarks has the warnings from the last time that the whole cluster was read.

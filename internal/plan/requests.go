@@ -123,6 +123,7 @@ func (m *machine) noteAsked(r ds.Request) {
 		return
 	}
 	op.Asked = append(op.Asked, r)
+	m.retryNow()
 	if len(r.Overrides) > 0 {
 		m.common.Announce(model.WarningEvent("Overridden", fmt.Sprintf("%s (%s) allows: %s", r.Source, r.Detail, strings.Join(r.Overrides, ", "))))
 	}

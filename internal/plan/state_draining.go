@@ -21,7 +21,7 @@ func (m *machine) draining() (activity, trigger) {
 	}
 
 	a = m.advanceDrain(a, report, m.record.Op)
-	if a.cordon == setCordon && !m.record.Op.Cordoned {
+	if a.cordon != leaveCordon && !m.record.Op.Cordoned {
 		m.noteCordon()
 	}
 	switch {
@@ -50,7 +50,7 @@ func (m *machine) advanceDrain(a activity, report gate.Report, journal *model.Op
 		a.turn.state = model.TurnStopped
 	}
 	if progress.Cordon {
-		a.cordon = setCordon
+		a.cordon = m.cordonOrTaint(report.Mode)
 	}
 	return a
 }
@@ -59,6 +59,7 @@ func (m *machine) noteCordon() {
 	op := m.record.Op
 	op.Cordoned = true
 	op.VirtWasDown = m.self().Labels[model.VirtSchedulableLabel] != "true"
+	op.HadInstanceManager = m.cluster.Longhorn.Nodes[m.self().Name].RunsInstanceManager()
 	message := "draining for " + m.purpose()
 	for _, r := range m.record.Requests {
 		if r.Detail != "" {

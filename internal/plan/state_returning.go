@@ -12,13 +12,9 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// How long the way back may show no progress before it counts as stalled. A node
-// that does not come up is given less, since the next request may well be its
-// cure: a reboot, or the old version.
-const (
-	bootStallAfter    = time.Minute
-	restoreStallAfter = 10 * time.Minute
-)
+// bootStallAfter is how soon a node that does not come up counts as stalled. It is
+// short because the next request may well be the cure: a reboot, or the old version.
+const bootStallAfter = time.Minute
 
 // returning puts the node back to work. Pausing, BackingOut and Recovering differ
 // in why that is done and in what follows, but the way back is the same.
@@ -41,12 +37,28 @@ func (m *machine) returning() (activity, trigger) {
 		return m.releaseTurn(a)
 	}
 
-	a.stalled = m.hasStalled(progress)
-	if a.stalled && progress.Task == restore.StartWorkloads {
-		// A VM that cannot be started is tried for ever, but does not hold up the site.
-		a.turn = turnChange{remove: true}
+	if progress.Task == restore.AwaitNode { // the node is out of work, so it keeps its turn however long that takes
+		a.stalled = m.hasStalled(a, min(bootStallAfter, m.in.Config.StallTimeout)) || len(progress.Halted) > 0
+		return m.considerNextOperation(a)
+	}
+	a.stalled = m.hasStalled(a, m.in.Config.StallTimeout)
+	if a.stalled {
+		a = m.giveUpTurn(a)
 	}
 	return m.considerNextOperation(a)
+}
+
+type turnGivenUp struct{ timer.Key }
+
+// giveUpTurn keeps a way back that has stalled from holding up the site. What is
+// left to undo is tried for ever, and the peers' own gates look after the replicas.
+func (m *machine) giveUpTurn(a activity) activity {
+	a.turn = turnChange{remove: true}
+	isNews := m.clock(stateTimers).Began(turnGivenUp{})
+	if isNews {
+		m.common.Announce(model.WarningEvent("RecoveryStalled", "the turn is released, although this has made no progress: "+a.verdict.MainBlocker()))
+	}
+	return a
 }
 
 // returningActivity is what can be done for the way back with only the Node and the Lease.
@@ -68,27 +80,6 @@ func (m *machine) returningActivity() activity {
 }
 
 func (m *machine) mustRestore() bool { return restore.Needed(m.facts()) }
-
-// withoutProgress is another timer whenever the task or a percentage changes.
-type withoutProgress struct {
-	timer.Key
-	task    restore.Task
-	percent int
-}
-
-func (m *machine) hasStalled(progress restore.Progress) bool {
-	condition := withoutProgress{task: progress.Task}
-	for _, b := range progress.Verdict.Blockers() {
-		if b.Percent != nil {
-			condition.percent += *b.Percent
-		}
-	}
-	limit := restoreStallAfter
-	if progress.Task == restore.AwaitNode {
-		limit = bootStallAfter
-	}
-	return m.clock(stateTimers).Lasted(condition, limit) || len(progress.Halted) > 0
-}
 
 // releaseTurn ends the way back, once the watch shows that the turn is free.
 func (m *machine) releaseTurn(a activity) (activity, trigger) {

@@ -17,6 +17,7 @@ const (
 	requested  trigger = "requested"  // a request waits for an answer
 	withdrawn  trigger = "withdrawn"  // no request is left
 	timedOut   trigger = "timed out"  // no request is left, since drain.timeout has failed the last
+	stalled    trigger = "stalled"    // a drain has shown no progress for drain.stallTimeout
 	unreadable trigger = "unreadable" // something about the cluster is not known
 	skipDue    trigger = "skip due"   // the API has stayed unreadable, and someone allows going without it
 	booted     trigger = "booted"     // the boot ID has changed
@@ -64,6 +65,7 @@ func transitions() []transition {
 		model.Reconfirming, model.Leaving, model.Skipping,
 	}
 	returning := states{model.Pausing, model.BackingOut, model.Recovering}
+	draining := drainingStates()
 	acting := states{model.Acting, model.Acted}
 	confirming := states{model.Confirming, model.Reconfirming}
 
@@ -96,6 +98,7 @@ func transitions() []transition {
 
 		// The way back.
 		{states{model.Waiting, model.Draining}, blocked, model.Pausing, (*machine).announcePause},
+		{draining, stalled, model.Pausing, (*machine).stepAside},
 		{slices.Concat(cancellable, states{model.Pausing}), withdrawn, model.BackingOut, (*machine).endAsWithdrawn},
 		{slices.Concat(cancellable, states{model.Pausing}), timedOut, model.BackingOut, (*machine).endAsFailed},
 		{states{model.Preparing, model.Skipping, model.Acting, model.Acted}, failed, model.BackingOut, (*machine).endAsFailed},
@@ -107,6 +110,9 @@ func transitions() []transition {
 		{states{model.BackingOut, model.Recovering}, backAtWork, model.Idle, (*machine).finishOperation},
 	}
 }
+
+// drainingStates are those of one try at a drain. Its progress is measured across them.
+func drainingStates() states { return states{model.Draining, model.Preparing, model.Confirming} }
 
 // find returns the row for the trigger in the current state.
 func (m *machine) find(t trigger) (row transition, found bool) {
@@ -129,6 +135,9 @@ func (m *machine) fire(t trigger, last activity) {
 	row, found := m.find(t)
 	if !found {
 		return
+	}
+	if !m.isIn(drainingStates()...) || !slices.Contains(drainingStates(), row.to) {
+		m.forgetProgress()
 	}
 	if row.effect != nil {
 		row.effect(m, last)

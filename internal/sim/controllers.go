@@ -66,7 +66,7 @@ func (w *World) isUp(node string) bool {
 // takesWork reports whether a new pod could start on the node.
 func (w *World) takesWork(name string) bool {
 	node := w.Node(name)
-	return node != nil && node.Ready && !node.Unschedulable && w.isUp(name)
+	return node != nil && node.Ready && !node.Unschedulable && !node.Tainted && w.isUp(name)
 }
 
 func (w *World) reportNodes() {

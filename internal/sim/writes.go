@@ -77,6 +77,9 @@ func (w *World) patchNode(name, version string, patch model.PatchNode) model.Res
 	if patch.Unschedulable != nil {
 		node.Unschedulable = *patch.Unschedulable
 	}
+	if patch.Tainted != nil {
+		node.Tainted = *patch.Tainted
+	}
 	node.Annotations = patched(node.Annotations, patch.Annotations)
 	node.Labels = patched(node.Labels, patch.Labels)
 	return model.Result{}
@@ -140,10 +143,16 @@ func (w *World) removePod(removal model.RemovePod) model.Result {
 
 // budgetOf returns the budget that an eviction of the pod is charged to, or nil.
 func (w *World) budgetOf(pod *Pod) *model.Budget {
-	if !pod.Ready || pod.Pending {
+	budget := find(w.Budgets, func(b *model.Budget) bool { return b.Namespace == pod.Namespace && b.Selector.Matches(pod.Labels) })
+	if budget == nil || pod.Pending {
 		return nil
 	}
-	return find(w.Budgets, func(b *model.Budget) bool { return b.Namespace == pod.Namespace && b.Selector.Matches(pod.Labels) })
+	// An unready pod goes free of charge only if the budget has enough healthy ones, or says AlwaysAllow.
+	satisfied := budget.DesiredHealthy > 0 && budget.CurrentHealthy >= budget.DesiredHealthy
+	if !pod.Ready && (satisfied || budget.AllowsUnready) {
+		return nil
+	}
+	return budget
 }
 
 func (w *World) scale(scale model.Scale) {

@@ -97,6 +97,7 @@ const (
 	ReasonEvicting        Reason = "Evicting"
 	ReasonEvictionRefused Reason = "EvictionRefused"
 	ReasonTerminating     Reason = "Terminating"
+	ReasonPodHung         Reason = "PodHung"
 	ReasonBudgetExhausted Reason = "BudgetExhausted"
 	ReasonSeveralBudgets  Reason = "SeveralBudgets"
 	ReasonPodReturns      Reason = "PodReturns"
@@ -104,6 +105,7 @@ const (
 
 // Reasons about the action, and the way back.
 const (
+	ReasonStalled        Reason = "Stalled"
 	ReasonActionRunning  Reason = "ActionRunning"
 	ReasonNodeNotReady   Reason = "NodeNotReady"
 	ReasonRestoring      Reason = "Restoring"

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +24,7 @@ type Node struct {
 	Devices []corev1.ResourceName // the extended resources that it has any of
 }
 
-// Pod is a model.Pod with its node, and for a launcher the constraints on its placement.
+// Pod is a model.Pod with its node, and the constraints on its placement.
 type Pod struct {
 	model.Pod
 	Node      string
@@ -49,6 +50,7 @@ func convertNode(n *corev1.Node) (Node, bool) {
 		Labels:          n.Labels,
 		BootID:          n.Status.NodeInfo.BootID,
 		Unschedulable:   n.Spec.Unschedulable,
+		CSIVolumes:      csiVolumes(n.Status),
 	}}
 	for key, value := range n.Annotations {
 		if strings.HasPrefix(key, "zedkube.io/") {
@@ -65,6 +67,10 @@ func convertNode(n *corev1.Node) (Node, bool) {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
 	for _, taint := range n.Spec.Taints {
+		if taint.Key == model.DrainTaint {
+			node.Tainted = true
+			continue
+		}
 		// Kubernetes' own taints come and go with the node's health.
 		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
 			node.Taints = append(node.Taints, taint)
@@ -79,11 +85,29 @@ func convertNode(n *corev1.Node) (Node, bool) {
 	return node, true
 }
 
+// csiVolumes goes by the Node's status, which follows the VolumeAttachments and
+// also has what the kubelet has not yet unstaged.
+func csiVolumes(status corev1.NodeStatus) (volumes []string) {
+	names := slices.Clone(status.VolumesInUse)
+	for _, attached := range status.VolumesAttached {
+		names = append(names, attached.Name)
+	}
+	for _, name := range names {
+		volume, isCSI := strings.CutPrefix(string(name), "kubernetes.io/csi/")
+		if isCSI && !strings.HasPrefix(volume, "driver.longhorn.io^") {
+			volumes = append(volumes, volume)
+		}
+	}
+	slices.Sort(volumes)
+	return slices.Compact(volumes)
+}
+
 // convertPeer leaves out what changes with every heartbeat, so that heartbeats do not wake the agent.
 func convertPeer(n *corev1.Node) (Node, bool) {
 	node, _ := convertNode(n)
 	node.ResourceVersion = ""
 	node.VirtHeartbeat = time.Time{}
+	node.CSIVolumes = nil
 	return node, true
 }
 
@@ -103,6 +127,9 @@ func (c *Client) convertPod(p *corev1.Pod) (Pod, bool) {
 		Terminating:     p.DeletionTimestamp != nil,
 		ToleratesCordon: scheduling.TolerationsTolerateTaint(klog.Logger{}, p.Spec.Tolerations, &cordon, true),
 	}}
+	if seconds := p.DeletionGracePeriodSeconds; seconds != nil {
+		pod.GracePeriod = time.Duration(min(*seconds, math.MaxInt32)) * time.Second
+	}
 	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
 		pod.OwnerUID = string(owner.UID)
 	}
@@ -112,6 +139,7 @@ func (c *Client) convertPod(p *corev1.Pod) (Pod, bool) {
 		pod.Placement = placementOf(p)
 	case model.Ordinary:
 		pod.Essential = isEssential(p)
+		pod.Placement = placementOf(p)
 	}
 	return pod, true
 }

@@ -69,3 +69,30 @@ func TestKuredLocks(t *testing.T) {
 		assert.Equal(t, want, parseKuredLock(text), text)
 	}
 }
+
+func TestAPodIsPinnedIfItFitsNoOtherNode(t *testing.T) {
+	client, err := NewClient(NewConnection(t.TempDir() + "/unused"))
+	require.NoError(t, err)
+	pod, _ := client.convertPod(&corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "dns", DeletionGracePeriodSeconds: new(int64(90))},
+		Spec:       corev1.PodSpec{NodeName: "server", NodeSelector: map[string]string{"role": "server"}},
+	})
+	node := func(name, role string, taints ...corev1.Taint) Node {
+		converted, _ := convertPeer(&corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"role": role}}, Spec: corev1.NodeSpec{Taints: taints},
+		})
+		return converted
+	}
+	assert.Equal(t, 90*time.Second, pod.GracePeriod)
+	assert.False(t, pod.FitsAnotherNode([]Node{node("server", "server"), node("worker", "worker")}))
+	assert.True(t, pod.FitsAnotherNode([]Node{node("server", "server"), node("second", "server", drainTaint())}), "the agent's own taint passes")
+}
+
+func TestANodeListsTheVolumesOfOtherCSIDrivers(t *testing.T) {
+	node, _ := convertNode(&corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{drainTaint()}}, Status: corev1.NodeStatus{
+		VolumesInUse:    []corev1.UniqueVolumeName{"kubernetes.io/csi/rbd.example.com^a", "kubernetes.io/csi/driver.longhorn.io^db"},
+		VolumesAttached: []corev1.AttachedVolume{{Name: "kubernetes.io/csi/rbd.example.com^a"}, {Name: "kubernetes.io/csi/rbd.example.com^b"}},
+	}})
+	assert.Equal(t, []string{"rbd.example.com^a", "rbd.example.com^b"}, node.CSIVolumes)
+	assert.True(t, node.Tainted)
+}

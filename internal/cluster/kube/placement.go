@@ -73,3 +73,8 @@ func (p Placement) Fits(node Node) bool {
 	}
 	return p.Selects(node)
 }
+
+// FitsAnotherNode reports whether a successor of the pod could ever run elsewhere.
+func (p Pod) FitsAnotherNode(nodes []Node) bool {
+	return slices.ContainsFunc(nodes, func(node Node) bool { return node.Name != p.Node && p.Placement.Fits(node) })
+}

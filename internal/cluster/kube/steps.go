@@ -1,10 +1,13 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,7 +17,8 @@ import (
 )
 
 type nodeSpec struct {
-	Unschedulable *bool `json:"unschedulable,omitempty"`
+	Taints        *[]corev1.Taint `json:"taints,omitempty"`
+	Unschedulable *bool           `json:"unschedulable,omitempty"`
 }
 
 // PatchNode changes the cordon and the marks in one patch.
@@ -23,8 +27,29 @@ func (c *Client) PatchNode(ctx context.Context, node, version string, s model.Pa
 		Metadata: PatchMeta{ResourceVersion: version, Annotations: setOrRemove(s.Annotations), Labels: setOrRemove(s.Labels)},
 		Spec:     nodeSpec{Unschedulable: s.Unschedulable},
 	}
+	if s.Tainted != nil {
+		// A patch replaces the whole list, so it must name the version that the list was read from.
+		current, err := c.core.Nodes().Get(ctx, node, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		patch.Metadata.ResourceVersion = cmp.Or(version, current.ResourceVersion)
+		patch.Spec.Taints = new(withDrainTaint(current.Spec.Taints, *s.Tainted))
+	}
 	_, err := c.core.Nodes().Patch(ctx, node, types.MergePatchType, patch.Bytes(), metav1.PatchOptions{})
 	return err
+}
+
+func drainTaint() corev1.Taint {
+	return corev1.Taint{Key: model.DrainTaint, Effect: corev1.TaintEffectNoSchedule}
+}
+
+func withDrainTaint(taints []corev1.Taint, tainted bool) []corev1.Taint {
+	taints = slices.DeleteFunc(taints, func(t corev1.Taint) bool { return t.Key == model.DrainTaint })
+	if tainted {
+		return append(taints, drainTaint())
+	}
+	return taints
 }
 
 // NodeExists asks the API server, and not a watch.

@@ -2,6 +2,8 @@
 package drain
 
 import (
+	"slices"
+
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/restore"
@@ -58,7 +60,8 @@ func Advance(f gate.Facts, report gate.Report, journal *model.Operation, q *step
 }
 
 func (d *drainer) awaitCordons() verdict.Verdict {
-	if !d.Cluster.Self.Unschedulable {
+	taintWillDo := d.Cluster.Self.Tainted && d.report.Mode.StopsEverything()
+	if !d.Cluster.Self.Unschedulable && !taintWillDo {
 		return verdict.Working(verdict.Node(d.Self()), ds.ReasonEvicting, "cordoning the node")
 	}
 	if d.report.Mode == gate.SiteShutdown {
@@ -83,9 +86,14 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 		return ds.WaitingForReplicas, v
 	}
 
-	evictions := d.evict(work.Pods.Evict, d.evictionAllowance())
+	moving := !moves.IsOpen() || work.VMs.Awaited > 0
+	pods := work.Pods.Evict
+	if moving { // migrations need KubeVirt's own pods, and the webhooks
+		pods = slices.DeleteFunc(slices.Clone(pods), func(pod model.Pod) bool { return pod.Essential })
+	}
+	evictions := d.evict(pods, d.evictionAllowance())
 	v.Add(evictions)
-	if !moves.IsOpen() || work.VMs.Awaited > 0 {
+	if moving {
 		return ds.MigratingVMs, v
 	}
 	if !evictions.IsOpen() || work.Pods.LastBlocked {
@@ -106,11 +114,11 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 		return ds.StoppingVMs, v
 	}
 
-	v = gate.VolumesDetached(d.Facts, d.report, nil)
+	v = verdict.All(gate.VolumesDetached(d.Facts, d.report, nil), gate.CSIVolumesDetached(d.Facts, d.report))
 	if !v.IsOpen() {
 		return ds.DetachingVolumes, v
 	}
-	return ds.DetachingVolumes, d.evictInstanceManagers()
+	return ds.DetachingVolumes, verdict.All(v, d.evictInstanceManagers())
 }
 
 func (d *drainer) evictInstanceManagers() verdict.Verdict {
@@ -119,7 +127,7 @@ func (d *drainer) evictInstanceManagers() verdict.Verdict {
 		return verdict.Open()
 	}
 	d.journal.StorageDown = true
-	return verdict.All(pods.Budgets.Check(pods.InstanceManagers, d.Clock), d.evict(pods.InstanceManagers, unpaced))
+	return verdict.All(pods.Budgets.Check(pods.InstanceManagers), d.evict(pods.InstanceManagers, unpaced))
 }
 
 func claimsThatStopLast(work gate.Work) map[model.Ref]bool {

@@ -1,7 +1,11 @@
 package drain
 
 import (
+	"slices"
+	"time"
+
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -23,7 +27,7 @@ type eviction struct {
 func (e eviction) version() string { return "budget " + e.budget.ResourceVersion }
 
 // evict starts at most allowance evictions, and asks no budget for more than it
-// allows. It is open once the pods are gone.
+// allows, except now and then. It is open once the pods are gone.
 func (d *drainer) evict(pods []model.Pod, allowance int) verdict.Verdict {
 	evictions := d.orderEvictions(pods)
 	running := 0
@@ -48,10 +52,12 @@ func (d *drainer) evict(pods []model.Pod, allowance int) verdict.Verdict {
 			continue
 		case e.last.Running:
 		case exhausted:
+			d.evictAgainstBudget(e)
 			v.InProgress(subject, ds.ReasonEvicting, "it waits for the budget "+e.budget.Name)
 			continue
 		case len(d.queue.Steps) < stepLimit:
 			used[e.budget.Ref]++
+			d.noteDisruption(e)
 			d.queue.Ensure(e.action, e.version())
 		}
 		if e.last.Failed() {
@@ -61,6 +67,36 @@ func (d *drainer) evict(pods []model.Pod, allowance int) verdict.Verdict {
 		}
 	}
 	return v
+}
+
+// noteDisruption has the way back wait for the budget's pods. Longhorn's own budget is made anew, and tells nothing.
+func (d *drainer) noteDisruption(e eviction) {
+	noted := slices.ContainsFunc(d.journal.Disrupted, func(b model.DisruptedBudget) bool { return b.Ref == e.budget.Ref })
+	if e.charged && !noted && e.pod.Role != model.InstanceManager {
+		d.journal.Disrupted = append(d.journal.Disrupted, model.DisruptedBudget{Ref: e.budget.Ref, Healthy: e.budget.CurrentHealthy})
+	}
+}
+
+// An eviction that its budget will refuse is first sent after a wait that a rolling
+// budget seldom reaches, and then at an interval.
+const (
+	firstRefusedEviction = 5 * time.Second
+	refusedEvictionEvery = 30 * time.Second
+)
+
+type budgetUnchanged struct {
+	timer.Key
+	podUID, version string
+}
+
+// evictAgainstBudget tells an operator that learns of a drain only from its
+// webhook on evictions, as Strimzi's Drain Cleaner does. The API server still enforces the budget.
+func (d *drainer) evictAgainstBudget(e eviction) {
+	waited := d.Clock.Lasted(budgetUnchanged{podUID: e.pod.UID, version: e.version()}, firstRefusedEviction)
+	triedLately := e.last.Ended != 0 && !d.Clock.Passed(e.last.Ended+refusedEvictionEvery)
+	if waited && !triedLately {
+		d.queue.Ensure(e.action, e.version())
+	}
 }
 
 // orderEvictions puts the pods under a budget first, since they go one after another.

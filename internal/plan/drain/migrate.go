@@ -68,6 +68,9 @@ func (d *drainer) startMigrations(waiting []gate.Move, slots int) verdict.Verdic
 		load[vmi.Node]++
 	}
 	v := verdict.Open()
+	if slots < len(waiting) { // those that fill the slots may be another node's
+		v.Add(gate.RunningMigrations(kubevirt.Migrations))
+	}
 	for i, move := range waiting {
 		subject := verdict.About(ds.KindVM, move.VMI.Ref)
 		if i >= slots {

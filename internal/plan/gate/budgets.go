@@ -2,21 +2,11 @@ package gate
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
-
-// hopelessBudgetTimeout is how long a budget that can never allow an eviction holds the turn.
-const hopelessBudgetTimeout = 5 * time.Minute
-
-type budgetHopeless struct {
-	timer.Key
-	budget model.Ref
-}
 
 // Budgets tells what the PodDisruptionBudgets will say to an eviction.
 type Budgets struct {
@@ -63,10 +53,11 @@ func (b Budgets) Charged(pod model.Pod) (budget model.Budget, charged bool) {
 	return budget, true
 }
 
-// Check names each budget that holds one of the pods back now.
-func (b Budgets) Check(pods []model.Pod, clock *timer.Clock) verdict.Verdict {
+// Check names each budget that holds one of the pods back now, or is sure to.
+func (b Budgets) Check(pods []model.Pod) verdict.Verdict {
 	v := verdict.Open()
 	named := map[model.Ref]bool{}
+	pinned := map[model.Ref]int{} // the disruptions that will not come back
 	for _, pod := range pods {
 		if budgets := b.covering(pod); len(budgets) > 1 {
 			v.Block(verdict.About(ds.KindPod, pod.Ref), ds.ReasonSeveralBudgets,
@@ -75,16 +66,27 @@ func (b Budgets) Check(pods []model.Pod, clock *timer.Clock) verdict.Verdict {
 			continue
 		}
 		budget, charged := b.Charged(pod)
-		allows := budget.Observed && budget.DisruptionsAllowed > 0
-		if charged && !allows && !named[budget.Ref] {
+		if !charged || named[budget.Ref] {
+			continue
+		}
+		if pod.Pinned {
+			pinned[budget.Ref]++
+		}
+		switch {
+		case !budget.Observed || budget.DisruptionsAllowed == 0:
 			named[budget.Ref] = true
-			v.Add(exhausted(budget, pod, clock))
+			v.Add(exhausted(budget, pod))
+		case pinned[budget.Ref] > budget.DisruptionsAllowed:
+			named[budget.Ref] = true
+			v.Wait(verdict.About(ds.KindBudget, budget.Ref), ds.ReasonBudgetExhausted,
+				fmt.Sprintf("it will keep %s here: its pods fit no other node, so no successor can become ready", pod.Name),
+				"let the pods run on another node or loosen the budget, or ask with --ignore-budgets")
 		}
 	}
 	return v
 }
 
-func exhausted(budget model.Budget, pod model.Pod, clock *timer.Clock) verdict.Verdict {
+func exhausted(budget model.Budget, pod model.Pod) verdict.Verdict {
 	const loosen = "add a replica or loosen the budget, or ask with --ignore-budgets"
 	subject := verdict.About(ds.KindBudget, budget.Ref)
 	counts := fmt.Sprintf("it keeps %s here: %d of %d pods are healthy, and it needs %d", pod.Name, budget.CurrentHealthy, budget.ExpectedPods, budget.DesiredHealthy)
@@ -96,9 +98,7 @@ func exhausted(budget model.Budget, pod model.Pod, clock *timer.Clock) verdict.V
 		v.Wait(subject, ds.ReasonBudgetExhausted, "it keeps "+pod.Name+" here until Kubernetes has counted its pods again", "wait; if it stays so, see the budget's conditions")
 	case budget.DesiredHealthy < budget.ExpectedPods:
 		v.Wait(subject, ds.ReasonBudgetExhausted, counts, "wait for the other pods to become ready, or ask with --ignore-budgets")
-	case clock.Lasted(budgetHopeless{budget: budget.Ref}, hopelessBudgetTimeout):
-		v.Block(subject, ds.ReasonBudgetExhausted, counts, loosen)
-	default: // a database's operator may yet act on the cordon
+	default: // a database's operator may yet act on the cordon or the eviction
 		v.Wait(subject, ds.ReasonBudgetExhausted, counts, loosen)
 	}
 	return v

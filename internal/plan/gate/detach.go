@@ -32,6 +32,9 @@ func VolumesDetached(f Facts, r Report, except map[model.Ref]bool) verdict.Verdi
 		}
 		v.Wait(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonVolumeAttached, message,
 			"it detaches when its users are gone; one that was attached by hand must be detached by hand")
+		if r.Mode == SiteShutdown {
+			v.Allow(silentPeerTimeout)
+		}
 	}
 	return v
 }

@@ -37,6 +37,7 @@ func clusterHolds() []Gate {
 func preconditions() []Gate {
 	return []Gate{
 		{"record", RecordWritable},
+		{"stalls", steppedAside},
 		{"beforeDrain hook", beforeDrainHook},
 	}
 }

@@ -72,6 +72,10 @@ func (g *storageGate) planCopy(volume model.Volume, missing int, shortage string
 	g.work.Copies = append(g.work.Copies, ExtraCopy{Volume: volume, NumberOfReplicas: max(volume.NumberOfReplicas, places)})
 	g.work.forecast.add(model.Copy, ds.KindVolume, volume.Ref, shortage)
 	v.InProgress(subject, ds.ReasonCopying, shortage+", so Longhorn is to make another")
+	v.Allow(g.Config.RebuildStartTimeout)
+	if busy := g.waits.firstBusy(g.rebuildTargets(ignoringScheduler(volume))); busy != "" {
+		v.Add(g.waits.running[busy])
+	}
 	return v
 }
 

@@ -68,6 +68,7 @@ func InstanceManagersUp(f Facts) verdict.Verdict {
 		if limit > 0 && !f.Clock.Lasted(managersAwaited{}, limit) {
 			v.Wait(verdict.Node(node), ds.ReasonNodeNotReady, "what was stopped starts once Longhorn's instance manager runs there",
 				"wait; it starts without that after a while")
+			v.Allow(limit)
 		}
 	}
 	return v

@@ -20,7 +20,7 @@ func OwnReplicas(f Facts) (Memory, verdict.Verdict) {
 		return Memory{}, v
 	}
 	waits := newRebuildWaits(&f)
-	managerDown := false
+	managerDown := f.Op.HadInstanceManager && !node.RunsInstanceManager()
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		v.Add(ownReplica(&f, waits, volume))
 		hasReplicaHere := slices.ContainsFunc(volume.Replicas, func(r model.Replica) bool { return r.Node == f.Self() })
@@ -30,6 +30,7 @@ func OwnReplicas(f Facts) (Memory, verdict.Verdict) {
 	}
 	if managerDown && !f.Clock.Lasted(managerStarting{}, f.Config.RebuildStartTimeout) {
 		v.Wait(verdict.Node(f.Self()), ds.ReasonNodeNotReady, "Longhorn's instance manager is starting", "wait; if it stays so, see its pod")
+		v.Allow(f.Config.RebuildStartTimeout)
 	}
 	return Memory{rebuilds: waits.samples}, v
 }

@@ -32,16 +32,16 @@ func pods(f Facts, mode Mode, storage StorageWork) (PodWork, verdict.Verdict) {
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		longhornClaims[volume.Claim] = true
 	}
-	v := verdict.Open()
+	hung, v := terminatingPods(f)
 	var scaled []model.Pod // they go when their workload is scaled to zero
 	keepsVolumeHere := false
 	for _, pod := range f.Cluster.Pods {
 		usesLonghorn := slices.ContainsFunc(pod.Claims, func(claim model.Ref) bool { return longhornClaims[claim] })
 		volume, goesOffline := storage.OfflineVolume(pod.Claims...)
-		exempt := f.isExempt(pod, mode, usesLonghorn)
+		exempt := hung[pod.UID] || f.isExempt(pod, mode, usesLonghorn)
 		switch {
 		case pod.Role == model.Launcher || pod.Role == model.Hotplug: // they go with their VMI
-		case pod.Role == model.InstanceManager:
+		case pod.Role == model.InstanceManager && !hung[pod.UID]:
 			work.InstanceManagers = append(work.InstanceManagers, pod)
 		case exempt || work.history.keepsReturning(pod):
 			work.keep(pod)
@@ -66,8 +66,8 @@ func pods(f Facts, mode Mode, storage StorageWork) (PodWork, verdict.Verdict) {
 	if managersStay || f.longhornKeepsManager() {
 		work.InstanceManagers = nil
 	}
-	v.Add(work.Budgets.Check(work.Evict, f.Clock))
-	last := work.Budgets.Check(slices.Concat(scaled, work.EvictLast), f.Clock)
+	v.Add(work.Budgets.Check(work.Evict))
+	last := work.Budgets.Check(slices.Concat(scaled, work.EvictLast))
 	work.LastBlocked = !last.IsOpen()
 	v.Add(last)
 	return work, v
@@ -99,7 +99,8 @@ func (f *Facts) isExempt(pod model.Pod, mode Mode, usesLonghorn bool) bool {
 		lostIfDeleted := pod.OwnerUID == ""
 		return neededToTheEnd || lostIfDeleted
 	}
-	return false
+	// With no successor, such a pod would take with it what the drain and the way back need.
+	return pod.Essential && pod.Pinned && !usesLonghorn
 }
 
 func (f *Facts) rolloutEvicts(pod model.Pod) bool {

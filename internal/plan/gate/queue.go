@@ -45,7 +45,7 @@ func queue(f Facts, room *room, unavailable map[string]unavailable) verdict.Verd
 }
 
 func waitingAhead(f Facts, unavailable map[string]unavailable) (ahead []model.Turn) {
-	own := model.Turn{Node: f.Self(), Since: f.Op.StartedAt}
+	own := model.Turn{Node: f.Self(), Since: f.QueuedSince}
 	for _, peer := range f.Cluster.Peers {
 		turn := f.TurnOf(peer.Name)
 		_, out := unavailable[peer.Name]

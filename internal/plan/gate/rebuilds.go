@@ -14,8 +14,8 @@ import (
 // rebuildWaits words the waits for Longhorn's rebuilds, and times them.
 type rebuildWaits struct {
 	facts *Facts
-	// busy holds the nodes on which some replica is being rebuilt.
-	busy    map[string]bool
+	// running has, by node, the progress of the rebuilds that run there.
+	running map[string]verdict.Verdict
 	samples map[string]rebuildSample // by replica, for the next decision
 }
 
@@ -27,15 +27,30 @@ type rebuildSample struct {
 }
 
 func newRebuildWaits(f *Facts) rebuildWaits {
-	w := rebuildWaits{facts: f, busy: map[string]bool{}, samples: map[string]rebuildSample{}}
+	w := rebuildWaits{facts: f, running: map[string]verdict.Verdict{}, samples: map[string]rebuildSample{}}
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		for _, r := range volume.Replicas {
 			if f.isRebuilding(r) && !volume.Detached {
-				w.busy[r.Node] = true
+				progress := rebuildProgress(volume, r)
+				if others, found := w.running[r.Node]; found {
+					progress.Add(others)
+				}
+				w.running[r.Node] = progress
 			}
 		}
 	}
 	return w
+}
+
+// slowestRebuild is the rate, in bytes a second, below which a rebuild may be taken for stuck.
+const slowestRebuild = 5 << 20
+
+// rebuildProgress allows for a large volume, of which one percent takes long.
+func rebuildProgress(volume model.Volume, r model.Replica) verdict.Verdict {
+	v := verdict.Open()
+	v.Reached(verdict.About(ds.KindVolume, volume.Ref), r.Node, r.Progress)
+	v.Allow(time.Duration(volume.Size/100/slowestRebuild) * time.Second)
+	return v
 }
 
 // inProgress waits for a rebuild that runs.
@@ -52,7 +67,7 @@ func (w rebuildWaits) inProgress(volume model.Volume, r model.Replica) verdict.V
 		subject.SecondsLeft = int(sample.left.Seconds())
 		message += ", about " + phrase.Duration(sample.left) + " left"
 	}
-	v := verdict.Open()
+	v := rebuildProgress(volume, r)
 	v.Wait(subject, ds.ReasonRebuildInProgress, message, "wait for the rebuild")
 	return v
 }
@@ -88,11 +103,13 @@ func (w rebuildWaits) due(volume model.Volume, targets []string) verdict.Verdict
 	switch busy := w.firstBusy(targets); {
 	case busy != "":
 		v.Wait(subject, ds.ReasonRebuildDue, "it is degraded, and its rebuild is queued behind others on "+f.NodeNames(busy), "wait for those rebuilds")
+		v.Add(w.running[busy])
 	case f.Clock.Lasted(rebuildDue{volume: volume.Name, node: targets[0]}, limit):
 		v.Warn(subject, ds.ReasonRebuildOverdue, fmt.Sprintf("no rebuild on %s has started within %s, so it is not waited for", where, phrase.Duration(limit)),
 			"see the volume's conditions and events in Longhorn")
 	default:
 		v.Wait(subject, ds.ReasonRebuildDue, "it is degraded, and a rebuild on "+where+" is due", "wait; the rule lapses if none starts within "+phrase.Duration(limit))
+		v.Allow(limit)
 	}
 	return v
 }
@@ -100,7 +117,7 @@ func (w rebuildWaits) due(volume model.Volume, targets []string) verdict.Verdict
 // firstBusy returns one of the nodes on which a rebuild runs, or "".
 func (w rebuildWaits) firstBusy(nodes []string) string {
 	for _, node := range nodes {
-		if w.busy[node] {
+		if _, busy := w.running[node]; busy {
 			return node
 		}
 	}

@@ -68,6 +68,7 @@ func awaitPeers(f Facts, message string, lags func(model.Node, model.Turn) bool)
 		turn := f.TurnOf(peer.Name)
 		if peer.Ready && turn.Shutdown && lags(peer, turn) {
 			v.Wait(verdict.Node(peer.Name), ds.ReasonPeerStopping, message, PeerRemedy)
+			v.Trying(verdict.Node(peer.Name), "stopping") // if that stalls, its own agent says that it is blocked
 		}
 	}
 	return v
@@ -92,7 +93,7 @@ func peersCanStop(f Facts) verdict.Verdict {
 // PeersCordoned keeps the pods that stop here from starting on a peer.
 func PeersCordoned(f Facts) verdict.Verdict {
 	return awaitPeers(f, "the site shuts down, and it is not cordoned yet", func(peer model.Node, _ model.Turn) bool {
-		return !peer.Unschedulable
+		return !peer.Unschedulable && !peer.Tainted
 	})
 }
 

@@ -62,12 +62,24 @@ func storage(f Facts, mode Mode) (StorageWork, verdict.Verdict) {
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		if !volume.Detached && slices.ContainsFunc(volume.Replicas, f.isRebuilding) {
 			g.work.Rebuilding[volume.Claim] = true
+			v.Add(g.holdsVMHere(volume))
 		}
 		v.Add(g.checkVolume(volume))
 	}
 	g.work.Clear = v.IsOpen()
 	g.work.samples = g.waits.samples
 	return g.work, v
+}
+
+// holdsVMHere reports the progress of the rebuilds that a VM on this node must wait for before it can move.
+func (g *storageGate) holdsVMHere(volume model.Volume) verdict.Verdict {
+	v := verdict.Open()
+	for _, r := range volume.Replicas {
+		if g.isRebuilding(r) && slices.Contains(volume.AttachedTo, g.Self()) {
+			v.Add(rebuildProgress(volume, r))
+		}
+	}
+	return v
 }
 
 func (g *storageGate) checkVolume(volume model.Volume) verdict.Verdict {
@@ -134,6 +146,7 @@ func (g *storageGate) checkCopies(volume model.Volume, c copies, needed int) ver
 	case len(c.unconfirmed) >= missing && !g.Clock.Lasted(copyUnconfirmed{volume: volume.Name}, unconfirmedFor):
 		v.Wait(subject, ds.ReasonCopyUnconfirmed, fmt.Sprintf("Longhorn does not report its copy on %s as usable yet", g.NodeNames(c.unconfirmed...)),
 			"wait; if it stays so, check that node's disk and instance manager")
+		v.Allow(unconfirmedFor)
 	default:
 		return g.applyLastCopyPolicy(volume, c, needed)
 	}

@@ -44,6 +44,7 @@ func (g *vmGate) decide(vmi model.VMI) verdict.Verdict {
 	case policy == policyUnset && vmi.EvictionStrategy == "External":
 		g.work.Evacuate = append(g.work.Evacuate, Evacuation{VMI: vmi, Launcher: g.launchers[vmi.UID]})
 		g.work.forecast.add(model.Evict, ds.KindVM, vmi.Ref, "its evictionStrategy is External")
+		v.Add(RunningMigrations(g.migrations[vmi.Ref]))
 	case obstacle == "":
 		return g.planMove(vmi, feasible)
 	case mayStop, policy == policyUnset && vmi.EvictionStrategy != "LiveMigrate":

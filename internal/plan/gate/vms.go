@@ -121,9 +121,25 @@ func (g *vmGate) awaitLauncher(vmi model.VMI) verdict.Verdict {
 	subject := verdict.About(ds.KindVM, vmi.Ref)
 	movedFromHere := func(m model.Migration) bool { return m.DrainedNode == g.Self() && !m.Failed() }
 	if slices.ContainsFunc(g.migrations[vmi.Ref], movedFromHere) {
-		return verdict.Working(subject, ds.ReasonMigrating, "it has moved to "+vmi.Node+", and its launcher here is ending")
+		v := verdict.Working(subject, ds.ReasonMigrating, "it has moved to "+vmi.Node+", and its launcher here is ending")
+		v.Reached(subject, "moved", 1)
+		return v
 	}
-	return verdict.Working(subject, ds.ReasonArriving, "it has a launcher on this node; if it migrates here, it is moved again")
+	return verdict.All(
+		verdict.Working(subject, ds.ReasonArriving, "it has a launcher on this node; if it migrates here, it is moved again"),
+		RunningMigrations(g.migrations[vmi.Ref]),
+	)
+}
+
+// RunningMigrations lets someone else's migrations run to their end.
+func RunningMigrations(migrations []model.Migration) verdict.Verdict {
+	v := verdict.Open()
+	for _, m := range migrations {
+		if m.Phase == "Running" {
+			v.Trying(verdict.About(ds.KindVM, m.VMI()), m.UID)
+		}
+	}
+	return v
 }
 
 // stopForVolume stops a VMI, on whichever node, whose disk goes down with this node.

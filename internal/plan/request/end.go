@@ -45,5 +45,6 @@ func Fail(record *model.Record, which func(model.Request) bool, cause ds.Failure
 	if record.Failure != nil { // its requesters have not withdrawn, and go on hearing of a failure
 		failed = append(failed, record.Failure.Requests...)
 	}
-	record.Failure = &model.Failure{Failure: cause, Requests: failed, Cordoned: record.Op != nil && record.Op.Cordoned}
+	wasCordoned := record.Op != nil && (record.Op.Cordoned || record.Op.Stall.Count > 0)
+	record.Failure = &model.Failure{Failure: cause, Requests: failed, Cordoned: wasCordoned}
 }

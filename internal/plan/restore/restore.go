@@ -23,7 +23,7 @@ const (
 	AwaitNode      Task = iota // the boot, the drivers and the afterBoot hook
 	Uncordon                   // lift the agent's own cordon
 	StartWorkloads             // and delete the agent's migrations
-	AwaitReplicas              // this node's own
+	AwaitRecovery              // of this node's replicas, and of the pods that it has evicted
 	TidyUp                     // remove extra copies, and check that no mark is left
 	Done
 )
@@ -86,13 +86,10 @@ func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
 		return Progress{Task: StartWorkloads, Verdict: v}
 	}
 
-	// A shutdown may be the last thing that the battery allows, and cannot wait for rebuilds.
-	if journal.StorageDown && f.TurnOf(f.Self()).Held() && !f.Requests.StaysDown() {
-		memory, replicas := gate.OwnReplicas(f)
-		v.Add(replicas)
-		if !v.IsOpen() {
-			return Progress{Task: AwaitReplicas, Verdict: v, Memory: memory}
-		}
+	memory, recovered := r.awaitRecovery()
+	v.Add(recovered)
+	if !v.IsOpen() {
+		return Progress{Task: AwaitRecovery, Verdict: v, Memory: memory}
 	}
 
 	v.Add(r.removeCopies())
@@ -118,6 +115,22 @@ func (r *restorer) awaitNode() (halted []string, v verdict.Verdict) {
 		v.Add(r.queue.RunHook(model.RunAfterBoot, r.Config, r.journal))
 	}
 	return halted, v
+}
+
+// awaitRecovery is only a reason to keep the turn. A shutdown may be the last
+// thing that the battery allows, and cannot wait for it.
+func (r *restorer) awaitRecovery() (memory gate.Memory, v verdict.Verdict) {
+	if !r.TurnOf(r.Self()).Held() || r.Requests.StaysDown() {
+		return gate.Memory{}, verdict.Open()
+	}
+	v = verdict.Open()
+	if r.Op.StorageDown {
+		memory, v = gate.OwnReplicas(r.Facts)
+	}
+	if r.Op.State == model.Recovering {
+		v.Add(gate.EvictedPodsServe(r.Facts))
+	}
+	return memory, v
 }
 
 // startWorkloads starts all that the operation has stopped.

@@ -18,6 +18,7 @@ type Verdict struct {
 	known    bool
 	blockers []ds.Blocker
 	warnings []ds.Blocker
+	progress Progress
 }
 
 // Open is the verdict of a rule that has looked, and found nothing in the way.
@@ -69,6 +70,7 @@ func (v *Verdict) Add(other Verdict) {
 	v.known = v.known && other.known
 	v.blockers = append(v.blockers, other.blockers...)
 	v.warnings = append(v.warnings, other.warnings...)
+	v.addProgress(other.progress)
 }
 
 // All is the sum of the verdicts.

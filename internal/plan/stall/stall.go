@@ -1,0 +1,81 @@
+// Package stall tells a wait that is slow from one that is stuck, for every rule alike.
+//
+// Two things are progress: an object stops blocking, or a level rises above all its
+// earlier values. Each object counts once, so no cycle of failures can pass for progress.
+package stall
+
+import (
+	"maps"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Tracker is what has been seen of one drain, or of one way back. The zero value has seen nothing.
+type Tracker struct {
+	blocking map[object]bool // in the last decision
+	cleared  map[object]bool
+	highest  map[verdict.Gauge]int
+	// advances counts the decisions that have shown progress.
+	advances int
+}
+
+type object struct {
+	kind ds.Kind
+	ref  model.Ref
+}
+
+// Observe returns the tracker with one more decision's verdict taken in. It leaves t unchanged.
+func (t Tracker) Observe(v verdict.Verdict) Tracker {
+	next := Tracker{blocking: map[object]bool{}, cleared: map[object]bool{}, highest: map[verdict.Gauge]int{}, advances: t.advances}
+	maps.Copy(next.cleared, t.cleared)
+	maps.Copy(next.highest, t.highest)
+	for _, b := range v.Blockers() {
+		next.blocking[object{b.Kind, model.Ref{Namespace: b.Namespace, Name: b.Name}}] = true
+	}
+	for o := range t.blocking {
+		if !next.blocking[o] {
+			next.cleared[o] = true
+		}
+	}
+	advanced := len(next.cleared) > len(t.cleared)
+	for _, level := range v.Progress().Levels {
+		if highest, seen := next.highest[level.Gauge]; !seen || level.Value > highest {
+			next.highest[level.Gauge] = level.Value
+			advanced = true
+		}
+	}
+	if advanced {
+		next.advances++
+	}
+	return next
+}
+
+// sinceAdvance is another timer after each advance.
+type sinceAdvance struct {
+	timer.Key
+	advances int
+}
+
+type tryRunning struct {
+	timer.Key
+	try verdict.Try
+}
+
+// Stalled reports whether there has been no progress for the timeout, beyond
+// what the verdict allows. A try that began before that deadline may run to its end.
+func (t Tracker) Stalled(v verdict.Verdict, timeout time.Duration, clock *timer.Clock) bool {
+	progress := v.Progress()
+	deadline := clock.Since(sinceAdvance{advances: t.advances}) + progress.Allowance + timeout
+	awaitsTry := false
+	for _, try := range progress.Tries {
+		began := clock.Since(tryRunning{try: try})
+		if began < deadline {
+			awaitsTry = true
+		}
+	}
+	return !awaitsTry && clock.Passed(deadline)
+}

@@ -1,0 +1,63 @@
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/stall"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+)
+
+// longestStepAside bounds the wait between two tries of a drain that stalls.
+const longestStepAside = time.Hour
+
+// hasStalled takes in what the activity waits for, and reports whether that has shown no progress for so long.
+func (m *machine) hasStalled(a activity, timeout time.Duration) bool {
+	m.memory.progress = m.memory.progress.Observe(a.verdict)
+	return m.memory.progress.Stalled(a.verdict, timeout, m.clock(stallTimers))
+}
+
+// forgetProgress starts the measuring afresh.
+func (m *machine) forgetProgress() {
+	m.memory.progress = stall.Tracker{}
+	m.timers.Reset(stallTimers)
+}
+
+// stallTrigger looks at every wait of a drain, whichever rule it comes from. A node
+// that may be going down stays as it is, and one that cannot read the cluster cannot back out.
+func (m *machine) stallTrigger(a activity) trigger {
+	if !m.accepts(stalled) || !m.knowsCluster() || m.mayBeActing() {
+		return stay
+	}
+	isStalled := m.hasStalled(a, m.in.Config.StallTimeout)
+	if !isStalled || m.irrevocable() {
+		return stay
+	}
+	return stalled
+}
+
+// stepAside notes why the drain pauses, and when it is tried again.
+func (m *machine) stepAside(last activity) {
+	op := m.record.Op
+	timeout := m.in.Config.StallTimeout
+	count := op.Stall.Count + 1
+	delay := timer.Backoff(count, timeout, max(timeout, longestStepAside))
+	op.Stall = model.Stall{Count: count, RetryUptime: m.now.Up + delay, RetryAt: m.now.Wall.Add(delay).UTC()}
+	if blockers := last.verdict.Blockers(); len(blockers) > 0 {
+		op.Stall.Blocker = blockers[0]
+	}
+	message := fmt.Sprintf("no progress for %s, so the node goes back to work and tries again in %s: %s",
+		phrase.Duration(timeout), phrase.Duration(delay), last.verdict.MainBlocker())
+	m.common.Announce(model.WarningEvent("DrainStalled", message))
+}
+
+// retryNow ends the wait after a stall, since a new request or override may be the cure.
+func (m *machine) retryNow() {
+	s := &m.record.Op.Stall
+	if s.RetryUptime > m.now.Up {
+		s.RetryUptime = m.now.Up
+		s.RetryAt = m.now.Wall.UTC()
+	}
+}
