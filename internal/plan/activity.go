@@ -21,6 +21,8 @@ type activity struct {
 
 	// stopsTimeout stops the clock of drain.timeout.
 	stopsTimeout bool
+	// aboutToPause is set while a gate has closed in mid-drain. The drain's own waits are not looked at then.
+	aboutToPause bool
 	// atWork is set on the way back, once the node is uncordoned and its workloads run.
 	atWork bool
 	// stalled is set on the way back, once that has stopped making progress.

@@ -41,6 +41,8 @@ func (m *machine) awaitGates(a activity, report gate.Report) (activity, trigger)
 		}
 	case m.clock(stateTimers).Lasted(blockedInMidDrain{}, pauseAfter):
 		return a, blocked
+	default:
+		a.aboutToPause = true
 	}
 	return a, stay
 }

@@ -79,6 +79,7 @@ func (m *machine) nextTry() *model.Operation {
 	next.TimeoutRunsSince = paused.TimeoutRunsSince
 	next.Times = paused.Times
 	next.Stall = paused.Stall
+	next.Disrupted = paused.Disrupted
 	m.timers.Reset(drainTimers)
 	return next
 }
@@ -101,6 +102,8 @@ func (m *machine) takeOver(last activity) {
 	next.Scaled = earlier.Scaled
 	next.Stopped = earlier.Stopped
 	next.Copied = earlier.Copied
+	next.Disrupted = earlier.Disrupted
+	next.HadInstanceManager = earlier.HadInstanceManager
 	m.record.Op = next
 }
 

@@ -65,7 +65,8 @@ func isEmpty(patch model.PatchNode) bool {
 func (m *machine) cordonOrTaint(mode gate.Mode) cordonChange {
 	last := m.lastAttempt(model.PatchNode{})
 	refused := last.Failed() && !last.Unreachable && last.Failures >= 2
-	if mode.StopsEverything() && !m.self().Unschedulable && (refused || m.self().Tainted) {
+	isRollout := m.record.Op.Kind == ds.Rollout // its new pod would not tolerate the taint
+	if mode.StopsEverything() && !isRollout && !m.self().Unschedulable && (refused || m.self().Tainted) {
 		return setTaint
 	}
 	return setCordon

@@ -13,10 +13,14 @@ import (
 // longestStepAside bounds the wait between two tries of a drain that stalls.
 const longestStepAside = time.Hour
 
-// hasStalled takes in what the activity waits for, and reports whether that has shown no progress for so long.
-func (m *machine) hasStalled(a activity, timeout time.Duration) bool {
+// observeProgress takes in what the activity waits for.
+func (m *machine) observeProgress(a activity) {
 	m.memory.progress = m.memory.progress.Observe(a.verdict)
-	return m.memory.progress.Stalled(a.verdict, timeout, m.clock(stallTimers))
+}
+
+// hasStalled reports whether what has been observed has shown no progress for so long.
+func (m *machine) hasStalled(timeout time.Duration) bool {
+	return m.memory.progress.Stalled(timeout, m.clock(stallTimers))
 }
 
 // forgetProgress starts the measuring afresh.
@@ -28,11 +32,11 @@ func (m *machine) forgetProgress() {
 // stallTrigger looks at every wait of a drain, whichever rule it comes from. A node
 // that may be going down stays as it is, and one that cannot read the cluster cannot back out.
 func (m *machine) stallTrigger(a activity) trigger {
-	if !m.accepts(stalled) || !m.knowsCluster() || m.mayBeActing() {
+	if !m.accepts(stalled) || !m.knowsCluster() || m.mayBeActing() || a.aboutToPause {
 		return stay
 	}
-	isStalled := m.hasStalled(a, m.in.Config.StallTimeout)
-	if !isStalled || m.irrevocable() {
+	m.observeProgress(a)
+	if !m.hasStalled(m.in.Config.StallTimeout) || m.irrevocable() {
 		return stay
 	}
 	return stalled

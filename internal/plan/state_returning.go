@@ -37,11 +37,13 @@ func (m *machine) returning() (activity, trigger) {
 		return m.releaseTurn(a)
 	}
 
+	a.verdict.Reached(verdict.Node(m.self().Name), "task", int(progress.Task))
+	m.observeProgress(a)
 	if progress.Task == restore.AwaitNode { // the node is out of work, so it keeps its turn however long that takes
-		a.stalled = m.hasStalled(a, min(bootStallAfter, m.in.Config.StallTimeout)) || len(progress.Halted) > 0
+		a.stalled = m.hasStalled(min(bootStallAfter, m.in.Config.StallTimeout)) || len(progress.Halted) > 0
 		return m.considerNextOperation(a)
 	}
-	a.stalled = m.hasStalled(a, m.in.Config.StallTimeout)
+	a.stalled = m.hasStalled(m.in.Config.StallTimeout)
 	if a.stalled {
 		a = m.giveUpTurn(a)
 	}

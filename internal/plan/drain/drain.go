@@ -60,7 +60,7 @@ func Advance(f gate.Facts, report gate.Report, journal *model.Operation, q *step
 }
 
 func (d *drainer) awaitCordons() verdict.Verdict {
-	taintWillDo := d.Cluster.Self.Tainted && d.report.Mode.StopsEverything()
+	taintWillDo := d.Cluster.Self.Tainted && d.report.Mode.StopsEverything() && d.Op.Kind != ds.Rollout
 	if !d.Cluster.Self.Unschedulable && !taintWillDo {
 		return verdict.Working(verdict.Node(d.Self()), ds.ReasonEvicting, "cordoning the node")
 	}

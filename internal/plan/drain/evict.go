@@ -52,6 +52,7 @@ func (d *drainer) evict(pods []model.Pod, allowance int) verdict.Verdict {
 			continue
 		case e.last.Running:
 		case exhausted:
+			d.noteDisruption(e)
 			d.evictAgainstBudget(e)
 			v.InProgress(subject, ds.ReasonEvicting, "it waits for the budget "+e.budget.Name)
 			continue

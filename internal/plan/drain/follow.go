@@ -33,11 +33,7 @@ func (d *drainer) follow(move gate.Move) (moveState, verdict.Verdict) {
 	for _, m := range move.Migrations.All {
 		if m.InFlight() || d.justSucceeded(move, m) {
 			subject.Percent = new(percentOf(m))
-			v := verdict.Working(subject, ds.ReasonMigrating, "it is migrating: "+describe(m, failures))
-			if m.Phase == "Running" || m.Succeeded() {
-				v.Trying(subject, m.UID)
-			}
-			return migrating, v
+			return migrating, verdict.Working(subject, ds.ReasonMigrating, "it is migrating: "+describe(m, failures))
 		}
 	}
 

@@ -69,7 +69,7 @@ func (d *drainer) startMigrations(waiting []gate.Move, slots int) verdict.Verdic
 	}
 	v := verdict.Open()
 	if slots < len(waiting) { // those that fill the slots may be another node's
-		v.Add(gate.RunningMigrations(kubevirt.Migrations))
+		v.Add(gate.MigrationProgress(kubevirt.Migrations))
 	}
 	for i, move := range waiting {
 		subject := verdict.About(ds.KindVM, move.VMI.Ref)
@@ -85,6 +85,7 @@ func (d *drainer) startMigrations(waiting []gate.Move, slots int) verdict.Verdic
 			migrate.Hostname = d.Nodes[target].Labels["kubernetes.io/hostname"]
 		}
 		d.queue.Ensure(migrate, migrate.Name)
+		v.Reached(subject, "slot", 1)
 		v.InProgress(subject, ds.ReasonMigrating, "its migration is starting")
 	}
 	return v

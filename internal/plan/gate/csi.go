@@ -25,7 +25,8 @@ func CSIVolumesDetached(f Facts, r Report) verdict.Verdict {
 		return v
 	}
 	limit := f.Config.StallTimeout
-	overdue := f.Clock.Lasted(csiVolumesAttached{}, limit)
+	// A restart of the agent loses the timer, and must not take Complete back for that.
+	overdue := f.Clock.Lasted(csiVolumesAttached{}, limit) || f.Complete
 	for _, name := range attached {
 		subject := verdict.Named(ds.KindVolume, name)
 		if overdue {

@@ -32,24 +32,28 @@ func pods(f Facts, mode Mode, storage StorageWork) (PodWork, verdict.Verdict) {
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		longhornClaims[volume.Claim] = true
 	}
-	hung, v := terminatingPods(f)
+	v := verdict.Open()
 	var scaled []model.Pod // they go when their workload is scaled to zero
-	keepsVolumeHere := false
 	for _, pod := range f.Cluster.Pods {
 		usesLonghorn := slices.ContainsFunc(pod.Claims, func(claim model.Ref) bool { return longhornClaims[claim] })
 		volume, goesOffline := storage.OfflineVolume(pod.Claims...)
-		exempt := hung[pod.UID] || f.isExempt(pod, mode, usesLonghorn)
+		exempt := f.isExempt(pod, mode, usesLonghorn)
+		hung := false
+		if !exempt || pod.Role == model.Launcher || pod.Role == model.InstanceManager {
+			var termination verdict.Verdict
+			hung, termination = checkTermination(&f, pod)
+			v.Add(termination)
+		}
 		switch {
 		case pod.Role == model.Launcher || pod.Role == model.Hotplug: // they go with their VMI
-		case pod.Role == model.InstanceManager && !hung[pod.UID]:
+		case pod.Role == model.InstanceManager && !hung:
 			work.InstanceManagers = append(work.InstanceManagers, pod)
-		case exempt || work.history.keepsReturning(pod):
+		case exempt || hung:
 			work.keep(pod)
-			keepsVolumeHere = keepsVolumeHere || usesLonghorn
-			if !exempt {
-				v.Warn(verdict.About(ds.KindPod, pod.Ref), ds.ReasonPodReturns, "its controller puts it back on this node despite the cordon, so it is left here",
-					"remove its toleration or its nodeName")
-			}
+		case work.history.keepsReturning(pod):
+			work.keep(pod)
+			v.Warn(verdict.About(ds.KindPod, pod.Ref), ds.ReasonPodReturns, "its controller puts it back on this node despite the cordon, so it is left here",
+				"remove its toleration or its nodeName")
 		case goesOffline && slices.ContainsFunc(volume.Workloads, func(w model.Workload) bool { return mustScale(volume, w) }):
 			scaled = append(scaled, pod)
 		case goesOffline:
@@ -62,6 +66,7 @@ func pods(f Facts, mode Mode, storage StorageWork) (PodWork, verdict.Verdict) {
 	}
 	// Longhorn never releases an instance manager that serves a pod that stays, or
 	// that has a last copy. A driver's restart has no need to stop the replicas.
+	keepsVolumeHere := slices.ContainsFunc(f.Cluster.Longhorn.Volumes, func(volume model.Volume) bool { return work.KeptClaims[volume.Claim] })
 	managersStay := keepsVolumeHere || mode.StopsEverything() || len(storage.Offline) > 0 || f.Op.Kind == ds.Rollout
 	if managersStay || f.longhornKeepsManager() {
 		work.InstanceManagers = nil
@@ -100,7 +105,7 @@ func (f *Facts) isExempt(pod model.Pod, mode Mode, usesLonghorn bool) bool {
 		return neededToTheEnd || lostIfDeleted
 	}
 	// With no successor, such a pod would take with it what the drain and the way back need.
-	return pod.Essential && pod.Pinned && !usesLonghorn
+	return pod.Essential && pod.Pinned && !usesLonghorn && f.Op.Kind != ds.Rollout
 }
 
 func (f *Facts) rolloutEvicts(pod model.Pod) bool {

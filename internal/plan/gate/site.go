@@ -61,14 +61,21 @@ func stops(peer model.Node, turn model.Turn) bool {
 // PeerRemedy is the advice for a wait on another node's agent.
 const PeerRemedy = "see zedkube status on that node"
 
+// peerStopAllowance is generous, since the Lease shows nothing of a peer's progress.
+// A peer that stalls says so itself, so this matters only if its agent is dead.
+const peerStopAllowance = time.Hour
+
 // awaitPeers names each peer that takes part in the shutdown, is still up, and lags behind.
 func awaitPeers(f Facts, message string, lags func(model.Node, model.Turn) bool) verdict.Verdict {
 	v := verdict.Open()
 	for _, peer := range f.Cluster.Peers {
 		turn := f.TurnOf(peer.Name)
+		if turn.State == model.TurnStopped || turn.State == model.TurnLeaving {
+			v.Reached(verdict.Node(peer.Name), "stopped", 1)
+		}
 		if peer.Ready && turn.Shutdown && lags(peer, turn) {
 			v.Wait(verdict.Node(peer.Name), ds.ReasonPeerStopping, message, PeerRemedy)
-			v.Trying(verdict.Node(peer.Name), "stopping") // if that stalls, its own agent says that it is blocked
+			v.Allow(peerStopAllowance)
 		}
 	}
 	return v

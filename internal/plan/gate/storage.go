@@ -62,7 +62,7 @@ func storage(f Facts, mode Mode) (StorageWork, verdict.Verdict) {
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		if !volume.Detached && slices.ContainsFunc(volume.Replicas, f.isRebuilding) {
 			g.work.Rebuilding[volume.Claim] = true
-			v.Add(g.holdsVMHere(volume))
+			v.Add(g.attachedRebuildProgress(volume))
 		}
 		v.Add(g.checkVolume(volume))
 	}
@@ -71,8 +71,9 @@ func storage(f Facts, mode Mode) (StorageWork, verdict.Verdict) {
 	return g.work, v
 }
 
-// holdsVMHere reports the progress of the rebuilds that a VM on this node must wait for before it can move.
-func (g *storageGate) holdsVMHere(volume model.Volume) verdict.Verdict {
+// attachedRebuildProgress is an open verdict with the progress of the rebuilds of a
+// volume that is attached here. A VM that uses it cannot move until they have ended.
+func (g *storageGate) attachedRebuildProgress(volume model.Volume) verdict.Verdict {
 	v := verdict.Open()
 	for _, r := range volume.Replicas {
 		if g.isRebuilding(r) && slices.Contains(volume.AttachedTo, g.Self()) {

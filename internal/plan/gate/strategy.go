@@ -23,7 +23,7 @@ func (g *vmGate) decide(vmi model.VMI) verdict.Verdict {
 	feasible := slices.DeleteFunc(slices.Clone(vmi.FeasibleNodes), func(name string) bool { return g.Nodes[name].IsTieBreaker() })
 	obstacle := obstacleToMoving(vmi, feasible)
 
-	v := verdict.Open()
+	v := MigrationProgress(g.migrations[vmi.Ref])
 	switch {
 	case vmi.Deleting, vm.Mark != nil && vm.RunStrategy == model.RunHalted:
 		g.planStop(vmi, feasible, "it is stopping")
@@ -44,9 +44,8 @@ func (g *vmGate) decide(vmi model.VMI) verdict.Verdict {
 	case policy == policyUnset && vmi.EvictionStrategy == "External":
 		g.work.Evacuate = append(g.work.Evacuate, Evacuation{VMI: vmi, Launcher: g.launchers[vmi.UID]})
 		g.work.forecast.add(model.Evict, ds.KindVM, vmi.Ref, "its evictionStrategy is External")
-		v.Add(RunningMigrations(g.migrations[vmi.Ref]))
 	case obstacle == "":
-		return g.planMove(vmi, feasible)
+		v.Add(g.planMove(vmi, feasible))
 	case mayStop, policy == policyUnset && vmi.EvictionStrategy != "LiveMigrate":
 		g.planStop(vmi, feasible, obstacle)
 	default:

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -13,26 +12,24 @@ type podTerminating struct {
 	uid string
 }
 
-// terminatingPods gives each pod that is shutting down its grace period. It returns
-// the UIDs of those that have outlasted it by drain.stallTimeout: only the reboot
-// will clear them, so they hold nothing up. A launcher is never one, since a guest may still run in it.
-func terminatingPods(f Facts) (hung map[string]bool, v verdict.Verdict) {
-	hung = map[string]bool{}
+// checkTermination gives a pod that is shutting down its grace period. Once it has outlasted that by
+// drain.stallTimeout it is hung: only the reboot will clear it, so it holds nothing up.
+func checkTermination(f *Facts, pod model.Pod) (hung bool, v verdict.Verdict) {
 	v = verdict.Open()
-	for _, pod := range f.Cluster.Pods {
-		if !pod.Terminating || pod.Role == model.Resident {
-			continue
-		}
-		subject := verdict.About(ds.KindPod, pod.Ref)
-		overdue := f.Clock.Lasted(podTerminating{uid: pod.UID}, pod.GracePeriod+f.Config.StallTimeout)
-		if !overdue || pod.Role == model.Launcher {
-			v.Reached(subject, "terminating", 1)
-			v.Allow(pod.GracePeriod)
-			continue
-		}
-		hung[pod.UID] = true
-		v.Warn(subject, ds.ReasonPodHung, "it has outlasted its grace period by "+phrase.Duration(f.Config.StallTimeout)+", so it is not waited for",
-			"see its events; a dead mount is the usual cause")
+	if !pod.Terminating {
+		return false, v
 	}
-	return hung, v
+	subject := verdict.About(ds.KindPod, pod.Ref)
+	// A restart of the agent loses the timer, and must not take Complete back for that.
+	overdue := f.Clock.Lasted(podTerminating{uid: pod.UID}, pod.GracePeriod+f.Config.StallTimeout) || f.Complete
+	// A guest may still run in a launcher, and no reboot follows a rollout.
+	mustEnd := pod.Role == model.Launcher || f.Op.Kind == ds.Rollout
+	if !overdue || mustEnd {
+		v.Reached(subject, "terminating", 1)
+		v.Allow(pod.GracePeriod)
+		return false, v
+	}
+	v.Warn(subject, ds.ReasonPodHung, "it has not ended within its grace period and drain.stallTimeout, so it is not waited for",
+		"see its events; a dead mount is the usual cause")
+	return true, v
 }

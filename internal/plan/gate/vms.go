@@ -119,24 +119,27 @@ func (g *vmGate) policyOf(vmi model.VMI) string {
 func (g *vmGate) awaitLauncher(vmi model.VMI) verdict.Verdict {
 	g.work.Awaited++
 	subject := verdict.About(ds.KindVM, vmi.Ref)
+	v := MigrationProgress(g.migrations[vmi.Ref])
 	movedFromHere := func(m model.Migration) bool { return m.DrainedNode == g.Self() && !m.Failed() }
 	if slices.ContainsFunc(g.migrations[vmi.Ref], movedFromHere) {
-		v := verdict.Working(subject, ds.ReasonMigrating, "it has moved to "+vmi.Node+", and its launcher here is ending")
-		v.Reached(subject, "moved", 1)
-		return v
+		v.InProgress(subject, ds.ReasonMigrating, "it has moved to "+vmi.Node+", and its launcher here is ending")
+	} else {
+		v.InProgress(subject, ds.ReasonArriving, "it has a launcher on this node; if it migrates here, it is moved again")
 	}
-	return verdict.All(
-		verdict.Working(subject, ds.ReasonArriving, "it has a launcher on this node; if it migrates here, it is moved again"),
-		RunningMigrations(g.migrations[vmi.Ref]),
-	)
+	return v
 }
 
-// RunningMigrations lets someone else's migrations run to their end.
-func RunningMigrations(migrations []model.Migration) verdict.Verdict {
+// MigrationProgress is an open verdict that lets each migration with a target pod
+// run to its end, whoever created it. One that has succeeded is progress.
+func MigrationProgress(migrations []model.Migration) verdict.Verdict {
 	v := verdict.Open()
 	for _, m := range migrations {
-		if m.Phase == "Running" {
-			v.Trying(verdict.About(ds.KindVM, m.VMI()), m.UID)
+		subject := verdict.About(ds.KindVM, m.VMI())
+		switch {
+		case m.Succeeded():
+			v.Reached(subject, m.UID, 1)
+		case m.InFlight() && !m.Pending() && m.Phase != "Scheduling":
+			v.Running(subject, m.UID)
 		}
 	}
 	return v

@@ -21,6 +21,9 @@ type Tracker struct {
 	highest  map[verdict.Gauge]int
 	// advances counts the decisions that have shown progress.
 	advances int
+	// allowance is the largest since the last advance, so that the deadline never moves back.
+	allowance time.Duration
+	runs      []verdict.Run // in the last decision
 }
 
 type object struct {
@@ -48,8 +51,12 @@ func (t Tracker) Observe(v verdict.Verdict) Tracker {
 			advanced = true
 		}
 	}
+	next.runs = v.Progress().Runs
+	next.allowance = v.Progress().Allowance
 	if advanced {
 		next.advances++
+	} else {
+		next.allowance = max(next.allowance, t.allowance)
 	}
 	return next
 }
@@ -60,22 +67,21 @@ type sinceAdvance struct {
 	advances int
 }
 
-type tryRunning struct {
+type sinceStart struct {
 	timer.Key
-	try verdict.Try
+	run verdict.Run
 }
 
-// Stalled reports whether there has been no progress for the timeout, beyond
-// what the verdict allows. A try that began before that deadline may run to its end.
-func (t Tracker) Stalled(v verdict.Verdict, timeout time.Duration, clock *timer.Clock) bool {
-	progress := v.Progress()
-	deadline := clock.Since(sinceAdvance{advances: t.advances}) + progress.Allowance + timeout
-	awaitsTry := false
-	for _, try := range progress.Tries {
-		began := clock.Since(tryRunning{try: try})
+// Stalled reports whether there has been no progress for the timeout, beyond what
+// the verdicts allow. A run that began before that deadline may go on to its end.
+func (t Tracker) Stalled(timeout time.Duration, clock *timer.Clock) bool {
+	deadline := clock.Since(sinceAdvance{advances: t.advances}) + t.allowance + timeout
+	awaitsRun := false
+	for _, run := range t.runs {
+		began := clock.Since(sinceStart{run: run})
 		if began < deadline {
-			awaitsTry = true
+			awaitsRun = true
 		}
 	}
-	return !awaitsTry && clock.Passed(deadline)
+	return !awaitsRun && clock.Passed(deadline)
 }

@@ -27,10 +27,10 @@ const (
 	objects   = 3
 	levels    = 3
 	allowance = 4
-	tryLength = 4
+	runLength = 4
 )
 
-// drawVerdict is anything that rules might say of a few objects. Each try ends after tryLength, and a new one may follow.
+// drawVerdict is anything that rules might say of a few objects. Each run ends after runLength, and a new one may follow.
 func drawVerdict(t *rapid.T, minute int) verdict.Verdict {
 	v := verdict.Open()
 	for _, i := range rapid.SliceOfN(rapid.IntRange(0, objects-1), 1, 2*objects).Draw(t, "objects") {
@@ -38,16 +38,16 @@ func drawVerdict(t *rapid.T, minute int) verdict.Verdict {
 		v.Wait(subject, ds.Reason(strconv.Itoa(minute)), "a new message", "a remedy")
 		v.Reached(subject, "", rapid.IntRange(1, levels).Draw(t, "level"))
 		v.Allow(time.Duration(rapid.IntRange(0, allowance).Draw(t, "allowance")) * time.Minute)
-		v.Trying(subject, strconv.Itoa((minute+i)/tryLength))
+		v.Running(subject, strconv.Itoa((minute+i)/runLength))
 	}
 	return v
 }
 
 // However blockers come and go, change their reasons, repeat their levels and overlap their
-// tries, they cannot keep the turn for longer than their real advances pay for.
+// runs, they cannot keep the turn for longer than their real advances pay for.
 func TestNoCycleOfBlockersPassesForProgress(t *testing.T) {
 	const advances = objects * (1 + levels)
-	const bound = (advances + 1) * (timeout + allowance + tryLength)
+	const bound = (advances + 1) * (timeout + allowance + runLength)
 	rapid.Check(t, func(t *rapid.T) {
 		var tracker Tracker
 		var timers timer.Timers
@@ -56,7 +56,7 @@ func TestNoCycleOfBlockersPassesForProgress(t *testing.T) {
 			set := timer.NewSet(timers, model.Time{Up: time.Duration(minute) * time.Minute})
 			v := drawVerdict(t, minute)
 			tracker = tracker.Observe(v)
-			if tracker.Stalled(v, timeout*time.Minute, set.Open(0)) {
+			if tracker.Stalled(timeout*time.Minute, set.Open(0)) {
 				require.Greater(t, minute, timeout)
 				return
 			}

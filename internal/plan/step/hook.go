@@ -22,7 +22,7 @@ func (q *Queue) RunHook(hook model.HostCommand, config model.Config, journal *mo
 		v.Wait(subject, ds.ReasonHookFailed, attempt.Err, "it is tried again by itself; correct the hook, or what it checks")
 	default:
 		v.InProgress(subject, ds.ReasonHookRunning, "the hook runs")
-		v.Trying(subject, "")
+		v.Running(subject, "")
 	}
 	return v
 }

@@ -12,8 +12,8 @@ import (
 type Progress struct {
 	// Levels are measures that only rise while all goes well.
 	Levels []Level
-	// Tries name work that runs now and ends by itself, but may fail.
-	Tries []Try
+	// Runs name work that runs now and ends by itself, but may fail.
+	Runs []Run
 	// Allowance is the longest that one of the waits may rightly show nothing.
 	Allowance time.Duration
 }
@@ -31,17 +31,17 @@ type Level struct {
 	Value int
 }
 
-// Try names one run of something, such as one migration of a VMI.
-type Try Gauge
+// Run names one execution of something, such as one migration of a VMI.
+type Run Gauge
 
 // Reached reports a measure, such as a rebuild's percentage. A value above all earlier ones is progress.
 func (v *Verdict) Reached(s Subject, part string, value int) {
 	v.progress.Levels = append(v.progress.Levels, Level{Gauge{s.Kind, s.Ref, part}, value})
 }
 
-// Trying reports work that runs. It is not cut off, but its time counts if it fails.
-func (v *Verdict) Trying(s Subject, part string) {
-	v.progress.Tries = append(v.progress.Tries, Try{s.Kind, s.Ref, part})
+// Running reports work that runs. It is not cut off, but its time counts if it fails.
+func (v *Verdict) Running(s Subject, part string) {
+	v.progress.Runs = append(v.progress.Runs, Run{s.Kind, s.Ref, part})
 }
 
 // Allow reports a wait that may show nothing for so long, such as a pod's grace period.
@@ -52,6 +52,6 @@ func (v Verdict) Progress() Progress { return v.progress }
 
 func (v *Verdict) addProgress(other Progress) {
 	v.progress.Levels = append(v.progress.Levels, other.Levels...)
-	v.progress.Tries = append(v.progress.Tries, other.Tries...)
+	v.progress.Runs = append(v.progress.Runs, other.Runs...)
 	v.Allow(other.Allowance)
 }
