@@ -7,7 +7,9 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/stall"
+	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
 )
 
 // longestStepAside bounds the wait between two tries of a drain that stalls.
@@ -49,11 +51,13 @@ func (m *machine) stepAside(last activity) {
 	count := op.Stall.Count + 1
 	delay := timer.Backoff(count, timeout, max(timeout, longestStepAside))
 	op.Stall = model.Stall{Count: count, RetryUptime: m.now.Up + delay, RetryAt: m.now.Wall.Add(delay).UTC()}
-	if blockers := last.verdict.Blockers(); len(blockers) > 0 {
+	// The Node is patched after the handlers have run, so their verdict lacks the reason why a cordon fails.
+	cause := verdict.All(last.verdict, step.Failure(model.PatchNode{}, m.lastAttempt(model.PatchNode{})))
+	if blockers := cause.Blockers(); len(blockers) > 0 {
 		op.Stall.Blocker = blockers[0]
 	}
 	message := fmt.Sprintf("no progress for %s, so the node goes back to work and tries again in %s: %s",
-		phrase.Duration(timeout), phrase.Duration(delay), last.verdict.MainBlocker())
+		phrase.Duration(timeout), phrase.Duration(delay), cause.MainBlocker())
 	m.common.Announce(model.WarningEvent("DrainStalled", message))
 }
 
