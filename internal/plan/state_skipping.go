@@ -29,8 +29,7 @@ func (m *machine) permissionToSkip() (permission skipPermission, found bool) {
 		return skipPermission{}, false
 	}
 	if m.requests().Overrides().WithoutAPI && m.readFailure() != "" {
-		after := min(withoutAPIAfter, m.drainTimeout()/2)
-		return skipPermission{after, "the API cannot be read, and --without-api allows going on"}, true
+		return skipPermission{withoutAPIAfter, "the API cannot be read, and --without-api allows going on"}, true
 	}
 	// EVE's way out when Kubernetes is dead and only a reboot may bring it back.
 	after := cmp.Or(m.record.DeviceItems.SkipAfter, m.in.Items.SkipAfter)
@@ -39,6 +38,13 @@ func (m *machine) permissionToSkip() (permission skipPermission, found bool) {
 		return skipPermission{after, cause}, true
 	}
 	return skipPermission{}, false
+}
+
+// waitsOnlyToSkip is true for the seconds before --without-api takes effect. The
+// timeout, which an earlier request may have nearly used up, must not strike in them.
+func (m *machine) waitsOnlyToSkip(host verdict.Verdict) bool {
+	_, permitted := m.permissionToSkip()
+	return permitted && host.IsOpen() && m.requests().Overrides().WithoutAPI
 }
 
 type skipPermitted struct{ timer.Key }

@@ -87,7 +87,7 @@ func (m *machine) agentWarnings(blockers []ds.Blocker) verdict.Verdict {
 	if m.record.Interrupted {
 		v.Warn(verdict.Node(m.self().Name), ds.ReasonUnexpectedBoot, unexpectedBoot, "check the node's power, and ask again if need be")
 	}
-	if (m.traits().drainIsOver || m.isIn(model.Recovering)) && m.record.Op.Skipped != "" {
+	if m.isIn(model.Skipping, model.Acting, model.Acted, model.Recovering) && m.record.Op.Skipped != "" {
 		v.Warn(verdict.API(), ds.ReasonDrainSkipped, m.record.Op.Skipped, "nothing was moved or stopped first; check the node's VMs and volumes after the boot")
 	}
 	if countReason(blockers, ds.ReasonStateUnwritten) == 0 {

@@ -54,6 +54,9 @@ func (m *machine) whileUnreadable() (activity, trigger) {
 	host := m.checkHost()
 	a.verdict.Add(host)
 	a.stopsTimeout = m.hostHolds().IsClosed()
+	if m.waitsOnlyToSkip(host) {
+		a.stopsTimeout = true
+	}
 	if host.IsOpen() && m.skipIsDue() {
 		return a, skipDue
 	}
@@ -84,9 +87,9 @@ func (m *machine) whyUnreadable() verdict.Verdict {
 // readRemedy offers --without-api only where it may be the way out: for a reboot
 // or shutdown that waits while no API server answers.
 func (m *machine) readRemedy() string {
-	const retried = "it is tried again by itself; zedkube doctor checks the key kubeconfig and access to the API"
+	const retried = "it is tried again by itself; zedkube doctor checks the kubeconfig and access to the API"
 	if permission, found := m.permissionToSkip(); found {
-		return "the drain is skipped once this has lasted " + phrase.Duration(permission.after) + "; zedkube cancel stops that"
+		return "if this goes on, the drain is skipped within " + phrase.Duration(permission.after) + "; zedkube cancel stops that"
 	}
 	operation := m.requests().Operation()
 	if m.cluster.APIUnreachable && (operation == ds.Reboot || operation == ds.Shutdown) {

@@ -110,7 +110,8 @@ func TestRemoveReplica(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			a, url := newAPI(t), ""
-			if a.refusal = c.api; c.rest != 0 {
+			a.refusal = c.api
+			if c.rest != 0 {
 				url = a.manager(t, c.rest)
 			}
 			err := a.longhorn(t, url).RemoveReplica(t.Context(), model.RemoveReplica{Volume: volume(c.volume), Replica: c.replica})

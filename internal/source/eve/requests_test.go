@@ -33,19 +33,19 @@ func requestFile(root, agent string) string {
 	return filepath.Join(root, agent, "NodeDrainRequest/global.json")
 }
 
-func requireProblem(t *testing.T, feed model.RequestList, where, cause string) {
+func requireProblem(t *testing.T, list model.RequestList, where, cause string) {
 	t.Helper()
-	require.Len(t, feed.Problems, 1)
-	assert.Equal(t, "pubsub/zedagent", feed.Problems[0].Source)
-	assert.Contains(t, feed.Problems[0].Where, where)
-	assert.Contains(t, feed.Problems[0].Message, cause)
+	require.Len(t, list.Problems, 1)
+	assert.Equal(t, "pubsub/zedagent", list.Problems[0].Source)
+	assert.Contains(t, list.Problems[0].Where, where)
+	assert.Contains(t, list.Problems[0].Message, cause)
 }
 
 // answered skips the report of a socket that a loaded machine made late.
 func answered(next func() model.RequestList) model.RequestList {
 	for {
-		if feed := next(); len(feed.Problems) != 1 || feed.Problems[0].Message != errUnanswered.Error() {
-			return feed
+		if list := next(); len(list.Problems) != 1 || list.Problems[0].Message != errUnanswered.Error() {
+			return list
 		}
 	}
 }
@@ -59,10 +59,10 @@ func TestRequestsByFile(t *testing.T) {
 
 	write(t, requestFile(root, "zedagent"), rebootRequest) // no change, so no report
 	write(t, requestFile(root, "baseosmgr"), updateRequest)
-	feed := next()
-	require.Len(t, feed.Requests, 2)
-	assert.Equal(t, "pubsub/baseosmgr", feed.Requests[0].Source)
-	assert.Equal(t, ds.Update, feed.Requests[0].Intent)
+	list := next()
+	require.Len(t, list.Requests, 2)
+	assert.Equal(t, "pubsub/baseosmgr", list.Requests[0].Source)
+	assert.Equal(t, ds.Update, list.Requests[0].Intent)
 
 	require.NoError(t, os.Remove(requestFile(root, "baseosmgr")))
 	require.Equal(t, rebootFeed(), next())
@@ -103,9 +103,9 @@ func TestFileAndSocketAreOneRequest(t *testing.T) {
 	require.Equal(t, rebootFeed(), answered(next))
 
 	require.NoError(t, p.conn.Close())
-	feed := next()
-	assert.Equal(t, rebootFeed().Requests, feed.Requests)
-	requireProblem(t, feed, ".sock", "hung up")
+	list := next()
+	assert.Equal(t, rebootFeed().Requests, list.Requests)
+	requireProblem(t, list, ".sock", "hung up")
 	p.answer("")
 	require.Equal(t, rebootFeed(), next(), "the file alone is a request")
 	p.update(updateRequest)
@@ -143,9 +143,9 @@ func TestWhatCannotBeReadIsAProblem(t *testing.T) {
 			require.NoError(t, os.MkdirAll(filepath.Dir(file), 0o700))
 			require.NoError(t, c.make(file))
 			next := watch(t, root, WatchRequests)
-			feed := next()
-			assert.Empty(t, feed.Requests)
-			requireProblem(t, feed, filepath.Join(root, "zedagent"), c.cause)
+			list := next()
+			assert.Empty(t, list.Requests)
+			requireProblem(t, list, filepath.Join(root, "zedagent"), c.cause)
 			require.NoError(t, os.Rename(filepath.Join(root, "zedagent"), filepath.Join(t.TempDir(), "gone")))
 			assert.Equal(t, model.RequestList{}, next())
 		})
@@ -155,9 +155,9 @@ func TestWhatCannotBeReadIsAProblem(t *testing.T) {
 func TestAnUnreadableRunDirWithdrawsNothing(t *testing.T) {
 	root := filepath.Join(t.TempDir(), "run")
 	write(t, root, "")
-	feed := watch(t, root, WatchRequests)()
-	assert.True(t, feed.Pending)
-	assert.Equal(t, []model.Problem{{Source: "pubsub", Where: root, Message: "not a directory"}}, feed.Problems)
+	list := watch(t, root, WatchRequests)()
+	assert.True(t, list.Pending)
+	assert.Equal(t, []model.Problem{{Source: "pubsub", Where: root, Message: "not a directory"}}, list.Problems)
 }
 
 func TestNewcomersPastTheLimitPushNobodyOut(t *testing.T) {

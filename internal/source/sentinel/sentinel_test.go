@@ -40,12 +40,12 @@ func write(t *testing.T, path, text string, at time.Time) {
 	require.NoError(t, os.Rename(path+"~", path))
 }
 
-func requireProblem(t *testing.T, feed model.RequestList, source, cause string) {
+func requireProblem(t *testing.T, list model.RequestList, source, cause string) {
 	t.Helper()
-	assert.Empty(t, feed.Requests)
-	require.Len(t, feed.Problems, 1)
-	assert.Equal(t, source, feed.Problems[0].Source)
-	assert.Contains(t, feed.Problems[0].Message, cause)
+	assert.Empty(t, list.Requests)
+	require.Len(t, list.Problems, 1)
+	assert.Equal(t, source, list.Problems[0].Source)
+	assert.Contains(t, list.Problems[0].Message, cause)
 }
 
 func TestFile(t *testing.T) {
