@@ -38,7 +38,7 @@ func BenchmarkDecide(b *testing.B) {
 // one rebuilds, and one is degraded with no room on any peer, which makes the
 // rules look at every node.
 func busySite(nodes, volumes int) *sim.World {
-	config := model.Config{DrainTimeout: time.Hour, MinPeerCopies: 1, RebuildStartTimeout: time.Hour, LastCopy: model.LastCopyWait, MaxUnavailable: 1,
+	config := model.Config{DrainTimeout: time.Hour, StallTimeout: time.Hour, MinPeerCopies: 1, RebuildStartTimeout: time.Hour, LastCopy: model.LastCopyWait, MaxUnavailable: 1,
 		Commands: map[model.HostCommand]bool{model.RunReboot: true}}
 	w := sim.New(1, sim.Timing{Tick: time.Millisecond}, config)
 	for _, controller := range []sim.Controller{sim.Migration, sim.Storage, sim.Deployment} {

@@ -31,10 +31,11 @@ func newRebuildWaits(f *Facts) rebuildWaits {
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		for _, r := range volume.Replicas {
 			if f.isRebuilding(r) && !volume.Detached {
-				progress := rebuildProgress(volume, r)
-				if others, found := w.running[r.Node]; found {
-					progress.Add(others)
+				progress, found := w.running[r.Node]
+				if !found {
+					progress = verdict.Open()
 				}
+				progress.Add(rebuildProgress(volume, r))
 				w.running[r.Node] = progress
 			}
 		}
