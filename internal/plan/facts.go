@@ -71,9 +71,9 @@ func (m *machine) gateFacts(owner timer.Owner) gate.Facts {
 
 func (m *machine) hostHolds() verdict.Verdict { return gate.HostHolds(m.gateFacts(holdTimers)) }
 
-// checkHost evaluates every gate that needs no API.
-func (m *machine) checkHost() verdict.Verdict {
-	return verdict.All(m.hostHolds(), gate.RecordWritable(m.facts()))
+// checkHost adds to the host's holds the one other gate that needs no API.
+func (m *machine) checkHost(holds verdict.Verdict) verdict.Verdict {
+	return verdict.All(holds, gate.RecordWritable(m.facts()))
 }
 
 // checkGates evaluates every gate, and queues the reads and the clean-up that they have asked for.

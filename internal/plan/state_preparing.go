@@ -40,10 +40,9 @@ func (m *machine) preparing() (activity, trigger) {
 		return a, stay
 	}
 
-	activation, err := m.activateUpdate(a.queue)
-	if err != nil {
-		m.failRequests(request.Every, ds.ReasonActionFailed, err.Error())
-		return a, failed
+	activation, t := m.activateUpdate(a.queue)
+	if t != stay {
+		return a, t
 	}
 	a.verdict.Add(activation)
 	if !a.verdict.IsOpen() {
@@ -53,9 +52,15 @@ func (m *machine) preparing() (activity, trigger) {
 }
 
 // activateUpdate is open once the update, if there is one, will be booted next.
-func (m *machine) activateUpdate(q *step.Queue) (verdict.Verdict, error) {
+// If the activation fails, so do the requests, and the trigger says so.
+func (m *machine) activateUpdate(q *step.Queue) (verdict.Verdict, trigger) {
 	if m.record.Op.Kind != ds.Update {
-		return verdict.Open(), nil
+		return verdict.Open(), stay
 	}
-	return m.updater(q).Activate()
+	activation, err := m.updater(q).Activate()
+	if err != nil {
+		m.failRequests(request.Every, ds.ReasonActionFailed, err.Error())
+		return activation, failed
+	}
+	return activation, stay
 }

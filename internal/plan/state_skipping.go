@@ -8,7 +8,6 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -79,7 +78,7 @@ func (m *machine) skipping() (activity, trigger) {
 		return a, stay
 	}
 	_, permitted := m.permissionToSkip()
-	if !permitted || !m.checkHost().IsOpen() {
+	if !permitted || !m.checkHost(m.hostHolds()).IsOpen() {
 		return a, m.endOfSkip()
 	}
 
@@ -87,10 +86,9 @@ func (m *machine) skipping() (activity, trigger) {
 	if !a.verdict.IsOpen() {
 		return a, stay
 	}
-	activation, err := m.activateUpdate(a.queue)
-	if err != nil {
-		m.failRequests(request.Every, ds.ReasonActionFailed, err.Error())
-		return a, failed
+	activation, t := m.activateUpdate(a.queue)
+	if t != stay {
+		return a, t
 	}
 	a.verdict.Add(activation)
 	if !a.verdict.IsOpen() {

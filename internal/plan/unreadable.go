@@ -51,12 +51,10 @@ func (m *machine) whileUnreadable() (activity, trigger) {
 		return a, stay
 	}
 
-	host := m.checkHost()
+	holds := m.hostHolds()
+	host := m.checkHost(holds)
 	a.verdict.Add(host)
-	a.stopsTimeout = m.hostHolds().IsClosed()
-	if m.waitsOnlyToSkip(host) {
-		a.stopsTimeout = true
-	}
+	a.stopsTimeout = holds.IsClosed() || m.waitsOnlyToSkip(host)
 	if host.IsOpen() && m.skipIsDue() {
 		return a, skipDue
 	}
