@@ -10,6 +10,9 @@ const (
 	SkipDrainLabel        = "zedkube.io/skip-drain"
 )
 
+// GiveBackRequest is the value of RequestAnnotation that ends a maintenance or a retirement.
+const GiveBackRequest = "end-maintenance"
+
 // The marks: annotations that the agent leaves on what it has changed, so that
 // the change can be undone even if the record is lost.
 const (

@@ -14,6 +14,18 @@ type Lease struct {
 	Ref
 	ResourceVersion string          // empty while the Lease does not exist
 	Turns           map[string]Turn // by node
+	Halts           []Halt          // sorted by node
+}
+
+// Halt is a failure on one node that keeps the others from starting the same
+// thing, until an operator resumes. Its JSON is a stored format.
+type Halt struct {
+	Node string `json:"node"`
+	// It halts an update to Version, the Order with that UID, or both.
+	Version  string    `json:"version,omitempty"`
+	OrderUID string    `json:"order,omitempty"`
+	Message  string    `json:"message"`
+	At       time.Time `json:"at"`
 }
 
 // Holders lists the nodes that hold a turn once node's entry is replaced by turn.

@@ -19,6 +19,12 @@ type Request struct {
 	// Intent is what the requester of a Drain will do, if it has said.
 	Intent    ds.Operation `json:"intent,omitempty"`
 	Overrides Overrides    `json:"overrides,omitzero"`
+	// Purpose makes a Drain more than that. An agent that does not know it still drains.
+	Purpose Purpose `json:"purpose,omitempty"`
+	// Version is the one that an operator's Update is to.
+	Version string `json:"version,omitempty"`
+	// Deadline is the time within which a Shutdown must have powered the node off.
+	Deadline time.Duration `json:"deadline,omitempty"`
 
 	// The plan sets the rest.
 
@@ -30,6 +36,15 @@ type Request struct {
 	// be acting on that, so it no longer times out and its drain no longer pauses.
 	Answered bool `json:"answered,omitempty"`
 }
+
+// Purpose is why a node is drained, if it is to stay out through any number of boots.
+type Purpose string
+
+// The purposes.
+const (
+	Maintenance Purpose = "maintenance" // until it is given back
+	Retirement  Purpose = "retirement"  // for good, and without its replicas
+)
 
 // Overrides are an operator's explicit permissions. None implies another.
 type Overrides struct {
@@ -81,4 +96,6 @@ type Command struct {
 	Request Request
 	// Cancel backs out of Request.Source's request, or of all if that is empty.
 	Cancel bool
+	// GiveBack ends a maintenance or a retirement, which a Cancel leaves alone once the node is drained.
+	GiveBack bool
 }

@@ -54,6 +54,7 @@ const (
 	VerbScale           Verb = "scale"
 	VerbSetReplicas     Verb = "set the replicas of"
 	VerbRemoveReplica   Verb = "remove the replica"
+	VerbSetOrderStatus  Verb = "write the status of the NodeOperation"
 	VerbConfirm         Verb = "read the cluster afresh"
 	VerbRun             Verb = "run"
 	VerbSetGuard        Verb = "set the guard"
@@ -74,6 +75,8 @@ type SetTurn struct {
 	Node    string
 	Turn    *Turn    // nil removes it
 	Holders []string // all of them, after this write
+	// Halts replaces the node's halts in the same write, unless it is nil.
+	Halts *[]Halt
 	// IfDeleted asks for a fresh check that Node does not exist.
 	IfDeleted bool
 }

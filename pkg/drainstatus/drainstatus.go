@@ -79,6 +79,10 @@ type Request struct {
 	Detail      string    `json:"detail,omitempty"` // who asked and why, a version, a DaemonSet
 	Overrides   []string  `json:"overrides,omitempty"`
 	RequestedAt time.Time `json:"requestedAt"`
+	// Purpose is "maintenance" or "retirement" for a drain that outlasts boots.
+	Purpose string `json:"purpose,omitempty"`
+	// Deadline is when a shutdown must have powered the node off.
+	Deadline time.Time `json:"deadline,omitzero"`
 }
 
 // Needs says what it takes for a blocker to clear.

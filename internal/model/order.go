@@ -1,0 +1,105 @@
+package model
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Order is a NodeOperation: one operation, ordered for a set of nodes.
+type Order struct {
+	Name            string
+	UID             string
+	ResourceVersion string
+	Generation      int64
+	Created         time.Time // by the API server's clock
+	Deleting        bool
+	// Prunable is set if the CLI has made it. Others are left to whoever applies them.
+	Prunable bool
+	// Problem says why its spec cannot be used, such as an operation that only a newer agent knows.
+	Problem string
+
+	// Request is what each node is asked. Its Source and ID are not set.
+	Request Request
+	// It is for the Nodes that are named, or else for those that Selector matches.
+	Nodes    []string
+	Selector labels.Selector // nil if Nodes are named
+	// Suspend keeps the nodes that have not begun from doing so.
+	Suspend bool
+
+	Status OrderStatus
+}
+
+// Selects reports whether the spec asks for that node.
+func (o Order) Selects(node Node) bool {
+	if o.Selector != nil {
+		return o.Selector.Matches(node.Labels)
+	}
+	return slices.Contains(o.Nodes, node.Name)
+}
+
+// OrderStatus is how far an Order has come. The first agent to take the Order up
+// lists every node that it is for, and each agent then keeps its own entry.
+type OrderStatus struct {
+	ObservedGeneration int64
+	// State and Message sum up the entries.
+	State   OrderState
+	Message string
+	Entries []OrderEntry // by node name
+}
+
+// Entry returns a node's entry, or the zero value if it has none.
+func (s OrderStatus) Entry(node string) OrderEntry {
+	for _, entry := range s.Entries {
+		if entry.Node == node {
+			return entry
+		}
+	}
+	return OrderEntry{}
+}
+
+// OrderEntry is how far one node has come with an Order. Its times are whole seconds.
+type OrderEntry struct {
+	Node  string
+	State OrderState
+	// Message is the main blocker as a sentence, or the cause of the outcome.
+	Message     string
+	NeedsPerson bool
+	StartedAt   time.Time
+	EndedAt     time.Time
+}
+
+// OrderState is the state of an OrderEntry, or of a whole Order.
+type OrderState string
+
+// The states.
+const (
+	OrderPending   OrderState = "Pending"   // no agent has taken it up
+	OrderWaiting   OrderState = "Waiting"   // it is recorded, and the node is still at work
+	OrderRunning   OrderState = "Running"   // the node has its turn
+	OrderSuspended OrderState = "Suspended" // by the spec
+	OrderHalted    OrderState = "Halted"    // by a failure on another node
+	OrderDrained   OrderState = "Drained"   // the node is out, and stays so for as long as the Order stands
+	OrderSucceeded OrderState = "Succeeded"
+	OrderFailed    OrderState = "Failed"
+	OrderCancelled OrderState = "Cancelled"
+	OrderDropped   OrderState = "Dropped" // it no longer applies: the Node is gone, or a boot has made a shutdown stale
+)
+
+// Ended reports whether nothing more will happen.
+func (s OrderState) Ended() bool {
+	return s == OrderSucceeded || s == OrderFailed || s == OrderCancelled || s == OrderDropped
+}
+
+// SetOrderStatus replaces an Order's status, if the Order is still at the step's Version.
+type SetOrderStatus struct {
+	Name   string
+	UID    string
+	Status OrderStatus
+}
+
+// Key implements Action.
+func (a SetOrderStatus) Key() StepKey {
+	return StepKey{Verb: VerbSetOrderStatus, Ref: Ref{Name: a.Name}, UID: a.UID}
+}
