@@ -3,8 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/zedkube/zedkube/internal/cli"
 	"github.com/zedkube/zedkube/internal/model"
@@ -12,6 +15,64 @@ import (
 
 func addKubeconfig(cmd *cobra.Command, app *cli.App) {
 	cmd.Flags().StringVar(&app.Kubeconfig, "kubeconfig", "", "the kubeconfig `FILE`, instead of the configured one")
+}
+
+// addContext adds --context to a command that works on one site.
+func addContext(cmd *cobra.Command, app *cli.App) {
+	cmd.Flags().Func("context", "the kubeconfig's context of this `NAME`, instead of its current one", func(name string) error {
+		if len(app.Contexts) > 0 {
+			return errors.New("this command works on one site at a time")
+		}
+		return appendName(&app.Contexts, name)
+	})
+}
+
+// addContexts adds --context to a command that reads several sites at once.
+func addContexts(cmd *cobra.Command, app *cli.App) {
+	cmd.Flags().Func("context", "the kubeconfig's context of this `NAME`; repeat it for several sites", func(name string) error {
+		return appendName(&app.Contexts, name)
+	})
+}
+
+// addTarget adds the flags that choose nodes. The command must call target.Validate.
+func addTarget(cmd *cobra.Command, target *cli.Target) {
+	addNodes(cmd, target)
+	cmd.Flags().FuncP("selector", "l", "the nodes whose labels match this `SELECTOR`, instead of this host", func(text string) error {
+		selector, err := labels.Parse(text)
+		switch {
+		case err != nil:
+			return err
+		case selector.Empty():
+			return errors.New("it is empty; for every node, use --all")
+		case target.Selector != nil:
+			return errors.New("give it once, with commas between the requirements")
+		}
+		target.Selector = selector
+		return nil
+	})
+	cmd.Flags().BoolVar(&target.All, "all", false, "every node of the site, instead of this host")
+}
+
+func addNodes(cmd *cobra.Command, target *cli.Target) {
+	cmd.Flags().Func("node", "the node of this `NAME`, instead of this host; repeat it for several", func(names string) error {
+		for name := range strings.SplitSeq(names, ",") {
+			if err := appendName(&target.Nodes, name); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// appendName refuses an empty name. That is what a script's unset variable gives, and it must not mean the default.
+func appendName(names *[]string, name string) error {
+	if name == "" {
+		return errors.New("the name is empty")
+	}
+	if !slices.Contains(*names, name) {
+		*names = append(*names, name)
+	}
+	return nil
 }
 
 func addOutput(cmd *cobra.Command, app *cli.App) {

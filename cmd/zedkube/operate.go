@@ -110,6 +110,7 @@ run zedkube cancel there instead.`,
 	cmd.Flags().BoolVarP(&options.Yes, "yes", "y", false, "release without being asked")
 	cmd.Flags().BoolVar(&options.Uncordon, "uncordon", false, "also lift the cordon, if zedkube has set it")
 	addKubeconfig(cmd, app)
+	addContext(cmd, app)
 	addOutput(cmd, app)
 	return cmd
 }

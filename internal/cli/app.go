@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/cluster"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
 )
 
@@ -36,7 +37,9 @@ type App struct {
 
 	ConfigFile string // empty for the default
 	Kubeconfig string // empty for the configured one
-	JSON       bool
+	// Contexts are those of the kubeconfig that --context names. Only status and plan take several.
+	Contexts []string
+	JSON     bool
 }
 
 func (a *App) loadConfig() (config.Config, error) {
@@ -45,13 +48,39 @@ func (a *App) loadConfig() (config.Config, error) {
 	return cfg, err
 }
 
+// connect is for a command that works on one site.
 func (a *App) connect() (config.Config, *cluster.Client, error) {
+	return a.connectTo(a.context())
+}
+
+// context is the one that --context names, or empty for the kubeconfig's current one.
+func (a *App) context() string {
+	if len(a.Contexts) == 0 {
+		return ""
+	}
+	return a.Contexts[0]
+}
+
+// connectTo sends no request. An empty context stands for the kubeconfig's current one.
+func (a *App) connectTo(context string) (config.Config, *cluster.Client, error) {
+	cfg, connection, err := a.connection(context)
+	if err != nil {
+		return cfg, nil, err
+	}
+	client, err := cluster.NewWithConnection(cfg, connection)
+	return cfg, client, err
+}
+
+func (a *App) connection(context string) (config.Config, *kube.Connection, error) {
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return cfg, nil, err
 	}
-	client, err := cluster.New(cfg)
-	return cfg, client, err
+	if context == "" {
+		return cfg, kube.NewConnection(cfg.Kubeconfig), nil
+	}
+	connection, err := kube.NewContextConnection(cfg.Kubeconfig, context)
+	return cfg, connection, err
 }
 
 // sleep returns early if ctx ends.
