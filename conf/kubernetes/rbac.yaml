@@ -59,6 +59,31 @@ rules:
   - apiGroups: [longhorn.io]
     resources: [replicas]
     verbs: [list, watch, delete]
+
+  # The agent works without the rules below, with less. zedkube doctor says what is lost.
+  - apiGroups: [zedkube.io]
+    resources: [nodeoperations]
+    verbs: [list, watch]
+  - apiGroups: [zedkube.io]
+    resources: [nodeoperations/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [persistentvolumes, services]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [list, watch]
+  # One call is authorized twice: the API server names it evacuate, and virt-api evacuate/cancel.
+  - apiGroups: [subresources.kubevirt.io]
+    resources: [virtualmachineinstances/evacuate, virtualmachineinstances/evacuate/cancel]
+    verbs: [update]
+  - apiGroups: [longhorn.io]
+    resources: [backups]
+    verbs: [list, watch]
+  # retire asks Longhorn to evict the node's replicas.
+  - apiGroups: [longhorn.io]
+    resources: [nodes]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

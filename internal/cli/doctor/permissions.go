@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -14,82 +15,120 @@ import (
 
 const parallelReviews = 8
 
-// permissions lists what conf/kubernetes/rbac.yaml grants.
-func permissions(leaseNamespace string) (all []authv1.ResourceAttributes) {
-	// Resources and verbs are separated by spaces.
-	add := func(attributes authv1.ResourceAttributes, resources, verbs string) {
-		for resource := range strings.FieldsSeq(resources) {
-			attributes.Resource, attributes.Subresource, _ = strings.Cut(resource, "/")
-			for verb := range strings.FieldsSeq(verbs) {
-				attributes.Verb = verb
-				all = append(all, attributes)
-			}
+// permission is one verb on one resource.
+type permission struct {
+	authv1.ResourceAttributes
+	// lost says what the agent does without it. It is empty if the agent cannot do without.
+	lost string
+}
+
+// rule is a set of permissions. Its resources and verbs are separated by spaces.
+type rule struct{ group, resources, verbs, lost string }
+
+func (r rule) expand(namespace, name string) (all []permission) {
+	for resource := range strings.FieldsSeq(r.resources) {
+		attributes := authv1.ResourceAttributes{Group: r.group, Namespace: namespace, Name: name}
+		attributes.Resource, attributes.Subresource, _ = strings.Cut(resource, "/")
+		for verb := range strings.FieldsSeq(r.verbs) {
+			attributes.Verb = verb
+			all = append(all, permission{attributes, r.lost})
 		}
 	}
-	rules := []struct{ group, resources, verbs string }{
-		{"", "nodes", "get list watch patch"},
-		{"", "pods", "list watch delete"},
-		{"", "pods/eviction", "create"},
-		{"", "persistentvolumeclaims", "list watch"},
-		{"", "events", "create patch"},
-		{"policy", "poddisruptionbudgets", "list watch"},
-		{"apps", "daemonsets controllerrevisions", "list watch"},
-		{"apps", "replicasets", "get"},
-		{"apps", "deployments/scale statefulsets/scale", "get update"},
-		{"kubevirt.io", "kubevirts", "list watch"},
-		{"kubevirt.io", "virtualmachines", "list watch patch"},
-		{"kubevirt.io", "virtualmachineinstances virtualmachineinstancemigrations", "list watch create delete"},
-		{"longhorn.io", "engines instancemanagers nodes settings", "list watch"},
-		{"longhorn.io", "volumes", "list watch patch"},
-		{"longhorn.io", "replicas", "list watch delete"},
-	}
-	for _, rule := range rules {
-		add(authv1.ResourceAttributes{Group: rule.group}, rule.resources, rule.verbs)
-	}
-	lease := authv1.ResourceAttributes{Group: "coordination.k8s.io", Namespace: leaseNamespace}
-	add(lease, "leases", "create")
-	lease.Name = "zedkube-turns"
-	add(lease, "leases", "list watch patch")
 	return all
+}
+
+// permissions lists what conf/kubernetes/rbac.yaml grants.
+func permissions(leaseNamespace string) (all []permission) {
+	const required = ""
+	clusterWide := []rule{
+		{"", "nodes", "get list watch patch", required},
+		{"", "pods", "list watch delete", required},
+		{"", "pods/eviction", "create", required},
+		{"", "persistentvolumeclaims", "list watch", required},
+		{"", "events", "create patch", required},
+		{"policy", "poddisruptionbudgets", "list watch", required},
+		{"apps", "daemonsets controllerrevisions", "list watch", required},
+		{"apps", "replicasets", "get", required},
+		{"apps", "deployments/scale statefulsets/scale", "get update", required},
+		{"kubevirt.io", "kubevirts", "list watch", required},
+		{"kubevirt.io", "virtualmachines", "list watch patch", required},
+		{"kubevirt.io", "virtualmachineinstances virtualmachineinstancemigrations", "list watch create delete", required},
+		{"longhorn.io", "engines instancemanagers nodes settings", "list watch", required},
+		{"longhorn.io", "volumes", "list watch patch", required},
+		{"longhorn.io", "replicas", "list watch delete", required},
+
+		{"zedkube.io", "nodeoperations", "list watch", "the agent takes no orders from NodeOperations"},
+		{"zedkube.io", "nodeoperations/status", "update", "the agent cannot take up a NodeOperation or report its result"},
+		{"", "persistentvolumes services", "list watch", "a storage server's pod may be stopped before the pods that use it"},
+		{"storage.k8s.io", "volumeattachments", "list watch", "a drain does not wait for the volumes of other CSI drivers to detach"},
+		{"subresources.kubevirt.io", "virtualmachineinstances/evacuate virtualmachineinstances/evacuate/cancel", "update",
+			"a VM with evictionStrategy External stays marked for evacuation after a drain has backed out"},
+		{"longhorn.io", "backups", "list watch", "a drain does not wait for a running Longhorn backup"},
+		{"longhorn.io", "nodes", "patch", "zedkube retire cannot have Longhorn move the node's replicas"},
+	}
+	for _, r := range clusterWide {
+		all = append(all, r.expand("", "")...)
+	}
+	return slices.Concat(all,
+		rule{"coordination.k8s.io", "leases", "create", required}.expand(leaseNamespace, ""),
+		rule{"coordination.k8s.io", "leases", "list watch patch", required}.expand(leaseNamespace, "zedkube-turns"))
 }
 
 func checkPermissions(ctx context.Context, s clients) (checks []Check) {
 	const name = "permissions"
+	const fix = "apply conf/kubernetes/rbac.yaml, with its Role in turns.namespace, and bind both roles to these credentials"
 	wanted := permissions(s.cfg.Turns.Namespace)
+	denied, err := s.denied(ctx, wanted)
+	if err != nil {
+		return []Check{fail(name, "they cannot be checked: "+kube.Explain(err), "use credentials that the API server accepts")}
+	}
+	if len(denied) == 0 {
+		return []Check{pass(name, fmt.Sprintf("all %d are granted", len(wanted)))}
+	}
+	// Each finding has the verbs that are denied on one resource, with the same consequence.
+	type finding struct{ resource, lost string }
+	var findings []finding
+	verbs := map[finding][]string{}
+	for _, p := range denied {
+		f := finding{describeResource(p.ResourceAttributes), p.lost}
+		if verbs[f] == nil {
+			findings = append(findings, f)
+		}
+		verbs[f] = append(verbs[f], p.Verb)
+	}
+	for _, f := range findings {
+		message := fmt.Sprintf("may not %s %s", strings.Join(verbs[f], ", "), f.resource)
+		if f.lost == "" {
+			checks = append(checks, fail(name, message, fix))
+		} else {
+			checks = append(checks, warn(name, message+", so "+f.lost, fix))
+		}
+	}
+	return checks
+}
+
+// denied asks the API server which of the permissions these credentials lack.
+func (s clients) denied(ctx context.Context, wanted []permission) (denied []permission, err error) {
 	allowed := make([]bool, len(wanted))
 	var reviews errgroup.Group
 	reviews.SetLimit(parallelReviews)
-	for i := range wanted {
+	for i, p := range wanted {
 		reviews.Go(func() error {
-			review, err := s.auth.SelfSubjectAccessReviews().Create(ctx,
-				&authv1.SelfSubjectAccessReview{Spec: authv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &wanted[i]}}, metav1.CreateOptions{})
+			question := &authv1.SelfSubjectAccessReview{Spec: authv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &p.ResourceAttributes}}
+			review, err := s.auth.SelfSubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
 			allowed[i] = err == nil && review.Status.Allowed
 			return err
 		})
 	}
 	if err := reviews.Wait(); err != nil {
-		return []Check{fail(name, "they cannot be checked: "+kube.Explain(err), "use credentials that the API server accepts")}
+		return nil, err
 	}
-	var resources []string
-	denied := map[string][]string{} // the verbs, by resource
 	for i, p := range wanted {
-		if allowed[i] {
-			continue
+		if !allowed[i] {
+			denied = append(denied, p)
 		}
-		resource := describeResource(p)
-		if denied[resource] == nil {
-			resources = append(resources, resource)
-		}
-		denied[resource] = append(denied[resource], p.Verb)
 	}
-	for _, resource := range resources {
-		checks = append(checks, fail(name, fmt.Sprintf("may not %s %s", strings.Join(denied[resource], ", "), resource),
-			"apply conf/kubernetes/rbac.yaml, with its Role in turns.namespace, and bind both roles to these credentials"))
-	}
-	if len(checks) == 0 {
-		return []Check{pass(name, fmt.Sprintf("all %d are granted", len(wanted)))}
-	}
-	return checks
+	return denied, nil
 }
 
 // describeResource spells a resource as kubectl auth can-i does.

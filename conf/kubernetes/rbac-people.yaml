@@ -1,0 +1,48 @@
+# Roles for those who run a site from a laptop or from CI. docs/security.md shows how to bind them.
+# zedkube status, plan and history.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: zedkube-viewer}
+rules:
+  - apiGroups: [""]
+    resources: [nodes, persistentvolumeclaims, persistentvolumes, pods, services]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [controllerrevisions, daemonsets]
+    verbs: [get, list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [get, list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [zedkube-turns]
+    verbs: [get, list, watch]
+  - apiGroups: [kubevirt.io]
+    resources: [kubevirts, virtualmachineinstancemigrations, virtualmachineinstances, virtualmachines]
+    verbs: [get, list, watch]
+  - apiGroups: [longhorn.io]
+    resources: [backups, engines, instancemanagers, nodes, replicas, settings, volumes]
+    verbs: [get, list, watch]
+  - apiGroups: [zedkube.io]
+    resources: [nodeoperations]
+    verbs: [get, list, watch]
+---
+# The commands that change something. Bind it together with zedkube-viewer.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: zedkube-operator}
+rules:
+  - apiGroups: [zedkube.io]
+    resources: [nodeoperations]
+    verbs: [create, update, patch, delete]
+  # pause, resume and release.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [zedkube-turns]
+    verbs: [patch]

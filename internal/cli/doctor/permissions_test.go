@@ -1,0 +1,70 @@
+package doctor
+
+import (
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	authv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+)
+
+// grantedBy lists what the roles in a manifest grant.
+func grantedBy(t *testing.T, path string) (granted []authv1.ResourceAttributes) {
+	file, err := os.Open(path)
+	require.NoError(t, err)
+	defer func() { _ = file.Close() }()
+	for documents := yaml.NewYAMLToJSONDecoder(file); ; {
+		var role rbacv1.Role // a ClusterRole reads as one without a namespace
+		err := documents.Decode(&role)
+		if errors.Is(err, io.EOF) {
+			return granted
+		}
+		require.NoError(t, err)
+		for _, rule := range role.Rules {
+			require.Len(t, rule.APIGroups, 1)
+			for _, resource := range rule.Resources {
+				p := authv1.ResourceAttributes{Namespace: role.Namespace, Group: rule.APIGroups[0], Name: strings.Join(rule.ResourceNames, ",")}
+				p.Resource, p.Subresource, _ = strings.Cut(resource, "/")
+				for _, p.Verb = range rule.Verbs {
+					granted = append(granted, p)
+				}
+			}
+		}
+	}
+}
+
+func TestThePermissionsAreThoseOfTheRole(t *testing.T) {
+	var checked []authv1.ResourceAttributes
+	for _, p := range permissions("kube-system") {
+		checked = append(checked, p.ResourceAttributes)
+	}
+	assert.ElementsMatch(t, grantedBy(t, "../../../conf/kubernetes/rbac.yaml"), checked)
+}
+
+// zedkube plan reads what the agent reads.
+func TestAViewerMayReadAllThatTheAgentLists(t *testing.T) {
+	granted := grantedBy(t, "../../../conf/kubernetes/rbac-people.yaml")
+	for _, p := range permissions("") {
+		if p.Verb == "list" || p.Verb == "watch" {
+			assert.Contains(t, granted, p.ResourceAttributes)
+		}
+	}
+}
+
+func TestTheRoleOfTheLastReleaseOnlyWarns(t *testing.T) {
+	granted := grantedBy(t, "testdata/rbac-02c7aed.yaml")
+	i := healthy()
+	i.denied = func(asked authv1.ResourceAttributes) bool { return !slices.Contains(granted, asked) }
+	found := i.findings(t)
+	assert.NotEmpty(t, found)
+	for _, finding := range found {
+		assert.Regexp(t, "^warn permissions: may not .*, so ", finding)
+	}
+}

@@ -1,0 +1,86 @@
+# All that the agent may do. docs/security.md says why, and what a stolen token could do.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: zedkube, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: zedkube}
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch]
+  # delete: driver pods, --ignore-budgets and a site shutdown.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, delete]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets, controllerrevisions]
+    verbs: [list, watch]
+  # lastCopy: allow scales the users of a sole copy to zero, and back.
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [deployments/scale, statefulsets/scale]
+    verbs: [get, update]
+  - apiGroups: [kubevirt.io]
+    resources: [kubevirts]
+    verbs: [list, watch]
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachines]
+    verbs: [list, watch, patch]
+  # create and delete: a VMI without a VirtualMachine is stopped and made again.
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachineinstances]
+    verbs: [list, watch, create, delete]
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachineinstancemigrations]
+    verbs: [list, watch, create, delete]
+  - apiGroups: [longhorn.io]
+    resources: [engines, instancemanagers, nodes, settings]
+    verbs: [list, watch]
+  # patch and delete: lastCopy: copy adds a replica, and removes it afterwards.
+  - apiGroups: [longhorn.io]
+    resources: [volumes]
+    verbs: [list, watch, patch]
+  - apiGroups: [longhorn.io]
+    resources: [replicas]
+    verbs: [list, watch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: zedkube}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: zedkube}
+subjects: [{kind: ServiceAccount, name: zedkube, namespace: kube-system}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: zedkube, namespace: kube-system}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [zedkube-turns]
+    verbs: [list, watch, patch]
+  # RBAC cannot limit create by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: zedkube, namespace: kube-system}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: zedkube}
+subjects: [{kind: ServiceAccount, name: zedkube, namespace: kube-system}]
