@@ -2,10 +2,10 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -19,7 +19,10 @@ import (
 // The file may appear after the agent starts, and k3s rewrites it when it
 // rotates its certificates, so it is checked before each request.
 type Connection struct {
-	path string
+	path    string
+	context string // empty for the kubeconfig's current one
+	// oneSite keeps the files and the context that were loaded first.
+	oneSite bool
 
 	mu     sync.Mutex // guards loaded
 	loaded credentials
@@ -29,6 +32,7 @@ type Connection struct {
 type credentials struct {
 	source      string // one path, a list as in $KUBECONFIG, or inCluster
 	fingerprint string // changes when the files do
+	context     string
 	server      *url.URL
 	transport   http.RoundTripper
 }
@@ -40,6 +44,17 @@ const inCluster = "the pod's service account"
 
 // NewConnection does no I/O. An empty path searches the usual places.
 func NewConnection(kubeconfig string) *Connection { return &Connection{path: kubeconfig} }
+
+// NewContextConnection is for a command, which must stay with one site even if someone runs
+// kubectl config use-context meanwhile. It connects to the named context, or else to the one
+// that is current now. With no context named, errors are left to the first request.
+func NewContextConnection(kubeconfig, context string) (*Connection, error) {
+	c := &Connection{path: kubeconfig, context: context, oneSite: true}
+	if _, err := c.current(); err != nil && context != "" {
+		return nil, err
+	}
+	return c, nil
+}
 
 // Config is for building a typed client, together with the result of HTTP.
 // It sets no rate limit: the server has its own, and one here would only slow a drain.
@@ -65,6 +80,15 @@ func (c *Connection) HTTP() *http.Client {
 func (c *Connection) Source() (string, error) {
 	current, err := c.current()
 	return current.source, err
+}
+
+// Server is the API server's address.
+func (c *Connection) Server() (string, error) {
+	current, err := c.current()
+	if err != nil {
+		return "", err
+	}
+	return current.server.String(), nil
 }
 
 // RoundTrip sends the request to the kubeconfig's server.
@@ -93,71 +117,48 @@ func (c *Connection) current() (credentials, error) {
 	if source == c.loaded.source && fingerprint == c.loaded.fingerprint {
 		return c.loaded, nil
 	}
-	server, transport, err := loadCredentials(source)
+	context := c.context
+	if c.oneSite {
+		context = cmp.Or(context, c.loaded.context)
+	}
+	loaded, err := loadCredentials(source, context)
 	if err != nil {
 		return credentials{}, fmt.Errorf("%s: %w", source, err)
 	}
-	c.loaded = credentials{source: source, fingerprint: fingerprint, server: server, transport: transport}
-	return c.loaded, nil
+	loaded.fingerprint = fingerprint
+	c.loaded = loaded
+	return loaded, nil
 }
 
-func loadCredentials(source string) (*url.URL, http.RoundTripper, error) {
-	config, err := restConfig(source)
+func loadCredentials(source, context string) (credentials, error) {
+	config, context, err := restConfig(source, context)
 	if err != nil {
-		return nil, nil, err
+		return credentials{}, err
 	}
 	config.DisableCompression = true // on a local network, compressing a list takes longer than sending it
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
-		return nil, nil, err
+		return credentials{}, err
 	}
 	transport, err := rest.TransportFor(config)
-	return server, transport, err
+	return credentials{source: source, context: context, server: server, transport: transport}, err
 }
 
-func restConfig(source string) (*rest.Config, error) {
+// restConfig also returns the name of the context that it has used.
+func restConfig(source, context string) (*rest.Config, string, error) {
 	if source == inCluster {
-		return rest.InClusterConfig()
+		config, err := rest.InClusterConfig()
+		return config, "", err
 	}
 	rules := &clientcmd.ClientConfigLoadingRules{Precedence: filepath.SplitList(source)}
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{}).ClientConfig()
-}
-
-// locate returns where the credentials are, and a fingerprint that changes with them.
-func (c *Connection) locate() (source, fingerprint string, err error) {
-	if c.path != "" {
-		fingerprint, err = fingerprintOf(c.path)
-		return c.path, fingerprint, err
-	}
-	if list := os.Getenv("KUBECONFIG"); list != "" {
-		for _, path := range filepath.SplitList(list) {
-			one, _ := fingerprintOf(path) // kubectl too skips files that are missing
-			fingerprint += one
-		}
-		return list, fingerprint, nil
-	}
-	if os.Getenv("KUBERNETES_SERVICE_HOST") != "" {
-		return inCluster, "", nil
-	}
-	places := []string{"/etc/rancher/k3s/k3s.yaml", "/etc/rancher/rke2/rke2.yaml", "/run/.kube/k3s/k3s.yaml"}
-	if home, err := os.UserHomeDir(); err == nil {
-		places = append(places, filepath.Join(home, ".kube", "config"))
-	}
-	for _, path := range places {
-		if fingerprint, err := fingerprintOf(path); err == nil {
-			return path, fingerprint, nil
-		}
-	}
-	return "", "", fmt.Errorf("no kubeconfig in %s; set the key kubeconfig", strings.Join(places, ", "))
-}
-
-func fingerprintOf(path string) (string, error) {
-	info, err := os.Stat(path)
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
+	raw, err := loader.RawConfig()
 	if err != nil {
-		return "", fmt.Errorf("kubeconfig: %w", err)
+		return nil, "", err
 	}
-	if !info.Mode().IsRegular() {
-		return "", fmt.Errorf("kubeconfig: %s is not a file", path)
+	if context != "" && raw.Contexts[context] == nil {
+		return nil, "", fmt.Errorf("it has no context %q", context)
 	}
-	return fmt.Sprint(info.ModTime().UnixNano(), info.Size()), nil
+	config, err := loader.ClientConfig()
+	return config, cmp.Or(context, raw.CurrentContext), err
 }
