@@ -3,6 +3,7 @@ package config
 
 // Config is the whole configuration. Default gives the value of every key.
 type Config struct {
+	Site       string `yaml:"site"`
 	Node       string `yaml:"node"`
 	Kubeconfig string `yaml:"kubeconfig"`
 	RunDir     string `yaml:"runDir"`
@@ -88,8 +89,8 @@ type Hook struct {
 
 // Drain bounds an operation.
 type Drain struct {
-	Timeout      Duration `yaml:"timeout"`
-	StallTimeout Duration `yaml:"stallTimeout"`
+	Timeout      Duration `yaml:"timeout" json:"timeout"`
+	StallTimeout Duration `yaml:"stallTimeout" json:"stallTimeout"`
 }
 
 // Storage tunes the Longhorn gate.
@@ -102,10 +103,10 @@ type Storage struct {
 
 // Turns limits how many nodes are unavailable at once.
 type Turns struct {
-	MaxUnavailable Amount   `yaml:"maxUnavailable"`
-	Namespace      string   `yaml:"namespace"` // of the Lease
-	Quorums        []Quorum `yaml:"quorums"`
-	Kured          Kured    `yaml:"kured"`
+	MaxUnavailable Amount   `yaml:"maxUnavailable" json:"maxUnavailable"`
+	Namespace      string   `yaml:"namespace" json:"namespace"` // of the Lease
+	Quorums        []Quorum `yaml:"quorums" json:"quorums,omitempty"`
+	Kured          Kured    `yaml:"kured" json:"kured"`
 }
 
 // Amount is a number of nodes, or a percentage of them.
@@ -116,23 +117,23 @@ type Amount struct {
 
 // Quorum is a group of nodes of which a majority must stay up.
 type Quorum struct {
-	Name     string `yaml:"name"`
-	Selector string `yaml:"selector"`
+	Name     string `yaml:"name" json:"name"`
+	Selector string `yaml:"selector" json:"selector"`
 }
 
 // Kured says where kured keeps its lock. An empty DaemonSet turns the check off.
 type Kured struct {
-	Namespace  string `yaml:"namespace"`
-	DaemonSet  string `yaml:"daemonSet"`
-	Annotation string `yaml:"annotation"`
+	Namespace  string `yaml:"namespace" json:"namespace"`
+	DaemonSet  string `yaml:"daemonSet" json:"daemonSet"`
+	Annotation string `yaml:"annotation" json:"annotation"`
 }
 
 // Window is a maintenance window as it is written.
 type Window struct {
-	Days     []string `yaml:"days"`
-	Start    string   `yaml:"start"`
-	End      string   `yaml:"end"`
-	TimeZone string   `yaml:"timeZone"` // empty: UTC
+	Days     []string `yaml:"days" json:"days,omitempty"`
+	Start    string   `yaml:"start" json:"start,omitempty"`
+	End      string   `yaml:"end" json:"end,omitempty"`
+	TimeZone string   `yaml:"timeZone" json:"timeZone,omitempty"` // empty: UTC
 }
 
 // Holds are reasons not to start.
@@ -152,8 +153,8 @@ type Prometheus struct {
 
 // RebootLimit allows at most Count reboots in any Period.
 type RebootLimit struct {
-	Count  Int      `yaml:"count"`
-	Period Duration `yaml:"period"`
+	Count  Int      `yaml:"count" json:"count"`
+	Period Duration `yaml:"period" json:"period"`
 }
 
 // Rollout restarts the outdated pods of one OnDelete DaemonSet.

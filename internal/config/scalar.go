@@ -34,6 +34,32 @@ func (d *Duration) UnmarshalYAML(n *yaml.Node) error { return decodeScalar(n, d,
 // UnmarshalYAML implements yaml.Unmarshaler.
 func (a *Amount) UnmarshalYAML(n *yaml.Node) error { return decodeScalar(n, a, parseAmount) }
 
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	*d, err = parseDuration(string(text))
+	return err
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (a Amount) MarshalText() ([]byte, error) { return []byte(a.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (a *Amount) UnmarshalText(text []byte) (err error) {
+	*a, err = parseAmount(string(text))
+	return err
+}
+
+// String returns the Amount as it is written: 2, or 30%.
+func (a Amount) String() string {
+	if a.Percent {
+		return strconv.Itoa(a.Value) + "%"
+	}
+	return strconv.Itoa(a.Value)
+}
+
 // valueError is a value that cannot be read, and where it stands.
 type valueError struct {
 	error

@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"errors"
 	"strings"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/zedkube/zedkube/internal/config/window"
+	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 // config checks every key, and completes those that depend on the file's place or on others.
 func (c *checker) config(cfg *Config) {
+	c.site(cfg.Site)
 	c.name("node", cfg.Node, validation.IsDNS1123Subdomain)
 	c.path("kubeconfig", &cfg.Kubeconfig)
 	c.requiredPath("runDir", &cfg.RunDir)
@@ -53,6 +56,14 @@ func (c *checker) config(cfg *Config) {
 	c.path("notify.urlFile", &cfg.Notify.URLFile)
 	c.oneOf("log.level", &cfg.Log.Level, "trace", "debug", "info", "warn", "warning", "error")
 	c.oneOf("log.format", &cfg.Log.Format, "text", "json")
+}
+
+// site keeps the name fit for the title of a notification.
+func (c *checker) site(name string) {
+	const limit = 63
+	if plain.Line(name) != name || utf8.RuneCountInString(name) > limit {
+		c.fail("site", "%s must be one line of at most %d characters", show(name), limit)
+	}
 }
 
 func (c *checker) deviceConfig(d *DeviceConfig) {

@@ -12,6 +12,7 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/source/alerts"
 )
 
@@ -22,6 +23,7 @@ const nodeLookupTimeout = 30 * time.Second
 type clusterPort struct {
 	*cluster.Client
 	scheduler *scheduler
+	reports   *agentreport.Writer
 }
 
 func (c clusterPort) NodeName(ctx context.Context, deviceUUID string) (string, error) {
@@ -35,12 +37,13 @@ func (c clusterPort) NodeName(ctx context.Context, deviceUUID string) (string, e
 }
 
 func (c clusterPort) Watch(ctx context.Context, node string, changed func()) agent.Watcher {
-	return &watcherPort{Watcher: c.Client.Watch(ctx, node, changed), scheduler: c.scheduler}
+	return &watcherPort{Watcher: c.Client.Watch(ctx, node, changed), scheduler: c.scheduler, reports: c.reports}
 }
 
 type watcherPort struct {
 	*cluster.Watcher
 	scheduler *scheduler
+	reports   *agentreport.Writer
 	wide      bool
 }
 
@@ -54,12 +57,30 @@ func (w *watcherPort) WatchAll(ctx context.Context, on bool) {
 	w.wide = on
 }
 
-type hostPort struct{ cfg config.Config }
+// Do lets the agent's report travel with each patch of the Node.
+func (w *watcherPort) Do(ctx context.Context, step model.Step) model.Result {
+	patch, patchesNode := step.Action.(model.PatchNode)
+	if !patchesNode {
+		return w.Watcher.Do(ctx, step)
+	}
+	return w.reports.Carry(patch, func(patch model.PatchNode) model.Result {
+		step.Action = patch
+		return w.Watcher.Do(ctx, step)
+	})
+}
+
+type hostPort struct {
+	cfg     config.Config
+	reports *agentreport.Writer
+}
 
 func (h hostPort) Run(ctx context.Context, node string, run model.Run) model.Result {
 	command := h.cfg.Commands()[run.Command]
 	if len(command.Command) == 0 {
 		return model.Result{Err: "actions." + string(run.Command) + " is not configured"}
+	}
+	if run.Command == model.RunReboot || run.Command == model.RunShutdown {
+		h.reports.Flush(ctx) // or the silence that follows would look like a dead agent
 	}
 	out, err := host.Run(ctx, host.Command{
 		Args:    command.Command,

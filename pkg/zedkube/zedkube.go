@@ -14,10 +14,12 @@ import (
 
 	"github.com/zedkube/zedkube/internal/agent"
 	"github.com/zedkube/zedkube/internal/cluster"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/report/logging"
 )
 
@@ -27,7 +29,7 @@ type Options struct {
 	ConfigFile string
 	// Log is where the log goes. Nil means standard error.
 	Log io.Writer
-	// Version is logged at the start.
+	// Version is logged at the start, and shown in the agent's report on its Node.
 	Version string
 }
 
@@ -53,7 +55,12 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return fmt.Errorf("bootIDFile: %w", err)
 	}
-	client, err := cluster.New(cfg)
+	connection := kube.NewConnection(cfg.Kubeconfig)
+	client, err := cluster.NewWithConnection(cfg, connection)
+	if err != nil {
+		return err
+	}
+	annotator, err := kube.NewAnnotator(connection, agentreport.Annotation)
 	if err != nil {
 		return err
 	}
@@ -77,6 +84,7 @@ func Run(ctx context.Context, options Options) error {
 		front:     &frontend{publisher: servers.publisher},
 		scheduler: &scheduler{},
 	}
+	d.reporter = newReporter(cfg, options.Version, agentreport.NewWriter(annotator, d.front.Ping, log))
 	return d.run(ctx)
 }
 
@@ -90,16 +98,18 @@ type daemon struct {
 	guard     *guard.Guard
 	servers   *servers
 	front     *frontend
+	reporter  *reporter
 	scheduler *scheduler
 	agent     *agent.Agent // nil until the record has been read
 }
 
 func (d *daemon) newAgent(record model.Record, lost string) *agent.Agent {
-	options := agent.Options{Config: d.cfg.Rules(), BootID: d.bootID, Record: record, LoadErr: lost, Log: d.log}
+	d.reporter.loadHistory(d.cfg.StateDir)
+	options := agent.Options{Config: d.cfg.Rules(), BootID: d.bootID, Record: record, LoadErr: lost, Log: d.log, Trace: d.reporter.observe}
 	return agent.New(options, agent.Ports{
 		Scheduler: d.scheduler,
-		Cluster:   clusterPort{Client: d.client, scheduler: d.scheduler},
-		Host:      hostPort{d.cfg},
+		Cluster:   clusterPort{Client: d.client, scheduler: d.scheduler, reports: d.reporter.writer},
+		Host:      hostPort{cfg: d.cfg, reports: d.reporter.writer},
 		Guard:     d.guard,
 		Store:     host.NewStore(d.cfg.StateDir),
 		Publisher: d.servers,
@@ -130,6 +140,7 @@ func (d *daemon) runAgent(ctx context.Context, tasks *errgroup.Group) error {
 		return err
 	}
 	d.watchSources(ctx, tasks)
+	d.scheduler.Go(func() { d.reporter.writer.Run(ctx) })
 	d.agent.Run(ctx)
 	d.scheduler.running.Wait()
 	return nil

@@ -1,0 +1,67 @@
+package config
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// everyRule differs from the defaults in each rule, and has a secret wherever one can stand.
+const everyRule = `
+node: n1
+deviceConfig: {url: "https://u:SECRET@controller/config?token=SECRET"}
+guard: {enabled: true}
+actions: {reboot: [ipmi, -P, SECRET], shutdown: [], timeout: 3m}
+hooks: {afterBoot: {command: [check]}}
+drain: {timeout: 2d, stallTimeout: 90s}
+storage: {minPeerCopies: 2, rebuildStartTimeout: 1m, lastCopy: copy, longhornURL: "http://u:SECRET@longhorn"}
+turns: {maxUnavailable: 30%, quorums: [{selector: kvdb=true}]}
+windows: [{days: [sat], start: "22:00", end: "04:00", timeZone: Europe/Berlin}]
+holds: {podSelectors: [job=backup], prometheus: {url: "http://u:SECRET@prometheus"}}
+rebootLimit: {count: 2, period: 3h}
+notify: {urls: ["slack://SECRET"]}
+rollouts: [{namespace: gpu, daemonSet: driver}]
+`
+
+func TestPublicGivesTheSameRulesAndNoSecret(t *testing.T) {
+	cfg, err := Parse("test.yaml", []byte(everyRule))
+	require.NoError(t, err)
+	want := cfg.Rules()
+	standard := reflect.ValueOf(Default().Rules())
+	for field, value := range reflect.ValueOf(want).Fields() {
+		assert.NotEqual(t, standard.FieldByName(field.Name).Interface(), value.Interface(), "everyRule must set %s", field.Name)
+	}
+
+	data, err := json.Marshal(cfg.Public())
+	require.NoError(t, err)
+	assert.NotContains(t, string(data), "SECRET")
+	var public Public
+	require.NoError(t, json.Unmarshal(data, &public))
+	got, err := public.Rules()
+	require.NoError(t, err)
+	want.Rollouts = nil
+	assert.Equal(t, want, got)
+
+	public.Windows[0].TimeZone = "Mars/Olympus"
+	_, err = public.Rules()
+	assert.ErrorContains(t, err, "windows[0].timeZone")
+}
+
+func TestDigest(t *testing.T) {
+	digest := func(old, replacement string) string {
+		cfg, err := Parse("test.yaml", []byte(strings.ReplaceAll(everyRule, old, replacement)))
+		require.NoError(t, err)
+		return cfg.Digest()
+	}
+	original := digest("", "")
+	for _, same := range [][2]string{{"n1", "n2"}, {"2d", "48h"}, {":SECRET", ":other"}, {"=SECRET", "=other"}, {"//SECRET", "//other"}} {
+		assert.Equal(t, original, digest(same[0], same[1]), same)
+	}
+	for _, other := range [][2]string{{"30%", "30"}, {"[check]", "[other]"}, {"@prometheus", "@other"}} {
+		assert.NotEqual(t, original, digest(other[0], other[1]), other)
+	}
+}
