@@ -17,14 +17,16 @@ import (
 )
 
 // Send returns once the agent has recorded the command, or says why it has not.
-// Of a request, only the operation, the detail and the overrides count. A
-// cancellation backs out of every request. After ErrGone the command may or may
-// not have been recorded.
+// Of a request, only what an operator can choose counts. A cancellation backs out
+// of every request. After ErrGone the command may or may not have been recorded.
 func Send(ctx context.Context, runDir string, command model.Command) error {
 	r := command.Request
-	c := call{Verb: verbRequest, Operation: r.Operation, Detail: r.Detail, Overrides: r.Overrides}
-	if command.Cancel {
+	c := call{Verb: verbRequest, Operation: r.Operation, Detail: r.Detail, Overrides: r.Overrides, Purpose: r.Purpose, UpdateTo: r.Version, Deadline: r.Deadline}
+	switch {
+	case command.Cancel:
 		c = call{Verb: verbCancel, Detail: r.Detail}
+	case command.GiveBack:
+		c = call{Verb: verbGiveBack, Detail: r.Detail}
 	}
 	return exchange(ctx, runDir, c, func(reply) bool { return false })
 }

@@ -33,7 +33,8 @@ const (
 	// version that has all of its fields. An older agent then refuses it.
 	firstVersion      = 1
 	withoutAPIVersion = 2
-	newestVersion     = withoutAPIVersion
+	ordersVersion     = 3 // updates, deadlines, maintenance and retirement
+	newestVersion     = ordersVersion
 
 	maxClients = 64
 	maxDetail  = 1 << 10
@@ -50,10 +51,11 @@ func Path(runDir string) string { return filepath.Join(runDir, drainstatus.Agent
 type verb string
 
 const (
-	verbRequest verb = "request"
-	verbCancel  verb = "cancel"
-	verbStatus  verb = "status"
-	verbFollow  verb = "follow"
+	verbRequest  verb = "request"
+	verbCancel   verb = "cancel"
+	verbGiveBack verb = "giveBack"
+	verbStatus   verb = "status"
+	verbFollow   verb = "follow"
 )
 
 // call holds all that a client may choose. The server fills in the rest.
@@ -63,11 +65,22 @@ type call struct {
 	Operation drainstatus.Operation `json:"operation,omitempty"`
 	Detail    string                `json:"detail,omitempty"`
 	Overrides model.Overrides       `json:"overrides,omitzero"`
+	Purpose   model.Purpose         `json:"purpose,omitempty"`
+	UpdateTo  string                `json:"updateTo,omitempty"`
+	Deadline  time.Duration         `json:"deadline,omitempty"`
+}
+
+// request is what a call with verbRequest asks for, without who asks.
+func (c call) request() model.Request {
+	return model.Request{Operation: c.Operation, Overrides: c.Overrides, Purpose: c.Purpose, Version: c.UpdateTo, Deadline: c.Deadline}
 }
 
 // neededVersion is the oldest version in which nothing of the call is lost.
 func (c call) neededVersion() int {
-	if c.Overrides.WithoutAPI {
+	switch {
+	case c.Verb == verbGiveBack || c.Purpose != "" || c.UpdateTo != "" || c.Deadline != 0:
+		return ordersVersion
+	case c.Overrides.WithoutAPI:
 		return withoutAPIVersion
 	}
 	return firstVersion

@@ -86,10 +86,18 @@ func TestTheServerNamesEachCommand(t *testing.T) {
 	assert.Equal(t, model.Command{Cancel: true, Request: model.Request{Detail: "by " + me}}, <-agent.commands)
 
 	for cause, r := range map[string]model.Request{
-		`no rollout\nis configured`:    {Operation: ds.Rollout},
-		`"update" cannot be asked for`: {Operation: ds.Update},
-		"the limit is 1024":            {Operation: ds.Drain, Detail: strings.Repeat("x", maxDetail+1)},
-		"longer than 16384 bytes":      {Operation: ds.Drain, Detail: strings.Repeat("x", 1<<20)},
+		`no rollout\nis configured`:      {Operation: ds.Rollout},
+		`"dance" cannot be asked for`:    {Operation: "dance"},
+		"an update needs a version":      {Operation: ds.Update},
+		"only an update takes":           {Operation: ds.Reboot, Version: "2"},
+		"a space at one end":             {Operation: ds.Update, Version: "2 "},
+		"a control character":            {Operation: ds.Update, Version: "2\r3"},
+		"only a shutdown takes":          {Operation: ds.Reboot, Deadline: time.Minute},
+		"in the past":                    {Operation: ds.Shutdown, Deadline: -time.Minute},
+		`reboot cannot have the purpose`: {Operation: ds.Reboot, Purpose: model.Maintenance},
+		`the purpose "holiday"`:          {Operation: ds.Drain, Purpose: "holiday"},
+		"the limit is 1024":              {Operation: ds.Drain, Detail: strings.Repeat("x", maxDetail+1)},
+		"longer than 16384 bytes":        {Operation: ds.Drain, Detail: strings.Repeat("x", 1<<20)},
 	} {
 		assert.ErrorContains(t, Send(t.Context(), runDir, model.Command{Request: r}), cause)
 	}
@@ -107,7 +115,35 @@ func TestWithoutAPIIsNeverDroppedSilently(t *testing.T) {
 	require.NoError(t, Send(t.Context(), runDir, model.Command{Request: model.Request{Operation: ds.Reboot, Overrides: withoutAPI}}))
 	assert.Equal(t, withoutAPI, (<-agent.commands).Request.Overrides)
 	err := Send(t.Context(), runDir, model.Command{Request: model.Request{Operation: ds.Drain, Overrides: withoutAPI}})
-	assert.ErrorContains(t, err, "a drain needs the API")
+	assert.ErrorContains(t, err, "the drain needs the API")
+}
+
+func TestAnOlderAgentRefusesWhatItWouldTakeForSomethingElse(t *testing.T) {
+	// Such agents accept versions 1 and 2, and ignore the fields that they do not know.
+	for _, c := range []call{{Verb: verbGiveBack}, {Purpose: model.Maintenance}, {UpdateTo: "2"}, {Deadline: time.Minute, Overrides: model.Overrides{WithoutAPI: true}}} {
+		assert.Equal(t, 3, c.neededVersion(), "%+v", c)
+	}
+}
+
+func TestTheWholeRequestArrives(t *testing.T) {
+	runDir := t.TempDir()
+	agent, _ := serve(t, runDir)
+	detail := "by " + userName(os.Geteuid())
+	for _, want := range []model.Request{
+		{Operation: ds.Update, Version: "2.0 LTS"},
+		{Operation: ds.Shutdown, Deadline: 90 * time.Second},
+		{Operation: ds.Drain, Purpose: model.Maintenance},
+		{Operation: ds.Drain, Purpose: model.Retirement},
+	} {
+		require.NoError(t, Send(t.Context(), runDir, model.Command{Request: want}))
+		got := (<-agent.commands).Request
+		want.Source = Source
+		want.ID = got.ID
+		want.Detail = detail
+		assert.Equal(t, want, got)
+	}
+	require.NoError(t, Send(t.Context(), runDir, model.Command{GiveBack: true}))
+	assert.Equal(t, model.Command{GiveBack: true, Request: model.Request{Detail: detail}}, <-agent.commands)
 }
 
 func TestRawLines(t *testing.T) {
@@ -116,7 +152,7 @@ func TestRawLines(t *testing.T) {
 	for line, want := range map[string]string{
 		`{"version":1,"verb":"request","operation":"drain"}`: "{}\n",
 		`{"version":1,"verb":"status"}`:                      `"phase":"Idle"`,
-		`{"version":3,"verb":"status"}`:                      "use the same release",
+		`{"version":4,"verb":"status"}`:                      "use the same release",
 		`{"version":1,"verb":"dance"}`:                       "does not know the call",
 		`reboot`:                                             "not understood",
 	} {

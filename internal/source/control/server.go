@@ -136,26 +136,28 @@ func submit(ctx context.Context, agent Agent, c call, user string) error {
 	if c.Detail != "" {
 		detail += ": " + c.Detail // the user comes first, where no text can fake or displace it
 	}
-	command := model.Command{Request: model.Request{Detail: plain.Line(detail)}}
+	var command model.Command
 	switch c.Verb {
 	case verbCancel:
 		command.Cancel = true
+	case verbGiveBack:
+		command.GiveBack = true
 	case verbRequest:
 		switch c.Operation {
-		case ds.Reboot, ds.Shutdown, ds.Drain, ds.Rollout:
+		case ds.Reboot, ds.Shutdown, ds.Drain, ds.Update, ds.Rollout:
 		default:
-			return fmt.Errorf("operation %.40q cannot be asked for here; use reboot, shutdown, drain or rollout", c.Operation)
+			return fmt.Errorf("operation %.40q cannot be asked for here; use reboot, shutdown, drain, update or rollout", c.Operation)
 		}
-		if c.Overrides.WithoutAPI && c.Operation != ds.Reboot && c.Operation != ds.Shutdown {
-			return fmt.Errorf("a %s needs the API; --without-api is for reboot and shutdown", c.Operation)
-		}
+		command.Request = c.request()
 		command.Request.Source = Source
 		command.Request.ID = rand.Text()
-		command.Request.Operation = c.Operation
-		command.Request.Overrides = c.Overrides
+		if err := command.Request.Validate(); err != nil {
+			return err
+		}
 	default:
 		return fmt.Errorf("the agent does not know the call %.40q", c.Verb)
 	}
+	command.Request.Detail = plain.Line(detail)
 	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
 	defer cancel()
 	return agent.Submit(ctx, command)
