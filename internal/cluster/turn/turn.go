@@ -1,10 +1,11 @@
-// Package turn keeps the site's turns on one Lease, an annotation for each node.
+// Package turn keeps the site's turns and halts on one Lease, with an annotation of each kind for each node.
 package turn
 
 import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -41,13 +42,16 @@ func New(c *kube.Connection, namespace string) (*Lease, error) {
 	return l, nil
 }
 
-// key is the node's annotation. A name that is too long for a key is shortened, and told apart by a hash.
-func key(node string) string {
+// key is the annotation that holds the node's turn.
+func key(node string) string { return keyPrefix + keyName(node) }
+
+// keyName shortens a name that is too long for an annotation's key, and tells it apart by a hash.
+func keyName(node string) string {
 	if len(node) > validation.LabelValueMaxLength {
 		sum := sha256.Sum256([]byte(node))
 		node = node[:40] + "-" + hex.EncodeToString(sum[:8])
 	}
-	return keyPrefix + node
+	return node
 }
 
 // convert counts an entry that cannot be read as a turn, since its node may be down.
@@ -66,7 +70,7 @@ func convert(lease *coordinationv1.Lease) (model.Lease, bool) {
 		}
 		turns[turn.Node] = *turn
 	}
-	return model.Lease{Ref: kube.RefOf(lease), ResourceVersion: lease.ResourceVersion, Turns: turns}, true
+	return model.Lease{Ref: kube.RefOf(lease), ResourceVersion: lease.ResourceVersion, Turns: turns, Halts: readHalts(lease.Annotations)}, true
 }
 
 // State returns the Lease. It has no turns and no version while it does not exist.
@@ -81,28 +85,36 @@ type leaseSpec struct {
 	HolderIdentity *string `json:"holderIdentity"`
 }
 
-// Set writes one entry. The API server refuses it if the Lease is not at that
-// version, or for an empty version if it exists.
+// Set writes one node's turn, and its halts if they are given. The API server refuses it
+// if the Lease is not at that version, or for an empty version if it exists.
 func (l *Lease) Set(ctx context.Context, version string, s model.SetTurn) error {
-	annotation := key(s.Node)
-	entry := kube.MarkPatch(annotation, s.Turn)
+	changes := kube.MarkPatch(key(s.Node), s.Turn)
+	if s.Halts != nil {
+		maps.Copy(changes, haltsPatch(s.Node, *s.Halts))
+	}
 	var holders *string // shown by kubectl get lease
 	if len(s.Holders) > 0 {
 		holders = new(strings.Join(s.Holders, ","))
 	}
 	if version != "" {
 		patch := kube.Patch[*leaseSpec]{
-			Metadata: kube.PatchMeta{ResourceVersion: version, Annotations: entry},
+			Metadata: kube.PatchMeta{ResourceVersion: version, Annotations: changes},
 			Spec:     &leaseSpec{HolderIdentity: holders},
 		}
 		_, err := l.client.Patch(ctx, leaseName, types.MergePatchType, patch.Bytes(), metav1.PatchOptions{})
 		return err
 	}
-	if s.Turn == nil {
+	annotations := map[string]string{}
+	for annotation, value := range changes {
+		if value != nil {
+			annotations[annotation] = *value
+		}
+	}
+	if len(annotations) == 0 {
 		return nil
 	}
 	lease := &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Name: leaseName, Annotations: map[string]string{annotation: *entry[annotation]}},
+		ObjectMeta: metav1.ObjectMeta{Name: leaseName, Annotations: annotations},
 		Spec:       coordinationv1.LeaseSpec{HolderIdentity: holders},
 	}
 	_, err := l.client.Create(ctx, lease, metav1.CreateOptions{})
