@@ -21,6 +21,7 @@ require (
 	github.com/onsi/gomega v1.39.1 // indirect
 	golang.org/x/text v0.43.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
+	k8s.io/component-helpers v0.37.2 // indirect
 )
 
 require (

@@ -1,0 +1,118 @@
+// Package order reads and writes NodeOperations, the orders that reach a site through its API server.
+package order
+
+import (
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/gentype"
+	"k8s.io/client-go/rest"
+
+	"github.com/zedkube/zedkube/internal/cluster/cache"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/cluster/order/v1alpha1"
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+// The names of the resource in the API.
+const (
+	Group    = "zedkube.io"
+	Resource = "nodeoperations"
+)
+
+// ErrNotInstalled means that the API server does not serve NodeOperations.
+var ErrNotInstalled = errors.New("the CRD " + Resource + "." + Group + " is not installed")
+
+// Orders holds the store and the client for one cluster's NodeOperations, whether or not their CRD is installed.
+type Orders struct {
+	Store  *cache.Store[model.Order]
+	client *gentype.ClientWithList[*v1alpha1.NodeOperation, *v1alpha1.NodeOperationList]
+}
+
+// New does no I/O.
+func New(c *kube.Connection) (*Orders, error) {
+	version := schema.GroupVersion{Group: Group, Version: "v1alpha1"}
+	scheme := runtime.NewScheme()
+	scheme.AddKnownTypes(version, &v1alpha1.NodeOperation{}, &v1alpha1.NodeOperationList{})
+	metav1.AddToGroupVersion(scheme, version)
+
+	config := c.Config()
+	config.APIPath = "/apis"
+	config.GroupVersion = &version
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	restClient, err := rest.RESTClientForConfigAndClient(config, c.HTTP())
+	if err != nil {
+		return nil, err
+	}
+	client := gentype.NewClientWithList(Resource, restClient, runtime.NewParameterCodec(scheme), metav1.NamespaceNone,
+		func() *v1alpha1.NodeOperation { return &v1alpha1.NodeOperation{} },
+		func() *v1alpha1.NodeOperationList { return &v1alpha1.NodeOperationList{} })
+	return &Orders{Store: cache.New(Resource, client, convert, cache.Options{Optional: true}), client: client}, nil
+}
+
+// List reads every Order afresh, sorted by name. There are none while the CRD is not installed.
+func (o *Orders) List(ctx context.Context) ([]model.Order, error) {
+	snapshot := cache.List(ctx, o.Store)
+	return o.Store.Items(snapshot), snapshot.State(o.Store).Err
+}
+
+// Get reads one Order afresh.
+func (o *Orders) Get(ctx context.Context, name string) (model.Order, error) {
+	object, err := o.client.Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return model.Order{}, err
+	}
+	order, _ := convert(object)
+	return order, nil
+}
+
+// Create orders the request for the named nodes, as an Order that may be pruned. It can
+// be repeated with the same name after a lost answer.
+func (o *Orders) Create(ctx context.Context, name string, request model.Request, nodes []string) (model.Order, error) {
+	object := &v1alpha1.NodeOperation{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{PrunableLabel: "true"}},
+		Spec:       encodeSpec(request, nodes),
+	}
+	// An older CRD must refuse a field that it does not know, and not drop it.
+	options := metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict}
+	created, err := o.client.Create(ctx, object, options)
+	switch {
+	case apierrors.IsAlreadyExists(err):
+		return o.Get(ctx, name)
+	case apierrors.IsNotFound(err):
+		return model.Order{}, ErrNotInstalled
+	case err != nil:
+		return model.Order{}, err
+	}
+	order, _ := convert(created)
+	return order, nil
+}
+
+// SetStatus replaces an Order's status. The API server refuses it if the Order is not at that version.
+func (o *Orders) SetStatus(ctx context.Context, resourceVersion string, s model.SetOrderStatus) error {
+	// A condition that has not changed keeps its time, which only the stored object has.
+	object, err := o.client.Get(ctx, s.Name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	conditions := object.Status.Conditions
+	setConditions(&conditions, s.Status)
+	object.UID = types.UID(s.UID)
+	object.ResourceVersion = resourceVersion
+	object.Status = encodeStatus(s.Status)
+	object.Status.Conditions = conditions
+	_, err = o.client.UpdateStatus(ctx, object, metav1.UpdateOptions{})
+	return err
+}
+
+// Delete removes an Order. It succeeds if that is already gone.
+func (o *Orders) Delete(ctx context.Context, order model.Order) error {
+	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(order.UID)}
+	return kube.IgnoreGone(o.client.Delete(ctx, order.Name, options))
+}

@@ -1,0 +1,186 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// The CRD has its Revision in an annotation, so that the commands upgrade an older one and
+// leave a newer one alone. A release that changes the schema raises it, here and in the marker below.
+const (
+	Revision           = 1
+	RevisionAnnotation = "zedkube.io/schema-revision"
+)
+
+// NodeOperation orders one operation on a set of nodes. It is carried out once,
+// however often it is applied. Deleting it cancels what has not been done.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=nodeop
+// +kubebuilder:metadata:annotations="zedkube.io/schema-revision=1"
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Operation,type=string,JSONPath=`.spec.operation`
+// +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.status.state`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=`.status.message`
+// +kubebuilder:printcolumn:name=Version,type=string,JSONPath=`.spec.version`,priority=1
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.spec.reason`,priority=1
+type NodeOperation struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec Spec `json:"spec"`
+	// +kubebuilder:default={observedGeneration:-1, state: Pending, message: "no agent has taken it up"}
+	// +optional
+	Status Status `json:"status,omitzero"`
+
+	// Undecodable says why the spec or the status could be decoded only in part.
+	Undecodable string `json:"-"`
+}
+
+// NodeOperationList is a list of NodeOperations.
+//
+// +kubebuilder:object:root=true
+type NodeOperationList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []NodeOperation `json:"items"`
+}
+
+// Spec says what to do, and on which nodes. Only suspend can be changed.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.nodes) != has(self.selector)",message="set either nodes or selector; selector: {} stands for every node"
+// +kubebuilder:validation:XValidation:rule="self.operation != 'update' || has(self.version)",message="an update needs a version"
+// +kubebuilder:validation:XValidation:rule="self.operation == 'update' || !has(self.version)",message="only an update takes a version"
+// +kubebuilder:validation:XValidation:rule="self.operation == 'shutdown' || !has(self.deadline)",message="only a shutdown takes a deadline"
+// +kubebuilder:validation:XValidation:rule="self.operation == oldSelf.operation",message="operation cannot be changed; create a NodeOperation with another name"
+// +kubebuilder:validation:XValidation:rule="has(self.nodes) ? has(oldSelf.nodes) && self.nodes == oldSelf.nodes : !has(oldSelf.nodes)",message="nodes cannot be changed; create a NodeOperation with another name"
+// +kubebuilder:validation:XValidation:rule="has(self.selector) ? has(oldSelf.selector) && self.selector == oldSelf.selector : !has(oldSelf.selector)",message="selector cannot be changed; create a NodeOperation with another name"
+// +kubebuilder:validation:XValidation:rule="has(self.version) ? has(oldSelf.version) && self.version == oldSelf.version : !has(oldSelf.version)",message="version cannot be changed; create a NodeOperation with another name"
+// +kubebuilder:validation:XValidation:rule="has(self.overrides) ? has(oldSelf.overrides) && self.overrides == oldSelf.overrides : !has(oldSelf.overrides)",message="overrides cannot be changed; create a NodeOperation with another name"
+// +kubebuilder:validation:XValidation:rule="has(self.reason) ? has(oldSelf.reason) && self.reason == oldSelf.reason : !has(oldSelf.reason)",message="reason cannot be changed; create a NodeOperation with another name"
+// +kubebuilder:validation:XValidation:rule="has(self.deadline) ? has(oldSelf.deadline) && self.deadline == oldSelf.deadline : !has(oldSelf.deadline)",message="deadline cannot be changed; create a NodeOperation with another name"
+type Spec struct {
+	// What to do with each node. A drain lasts until the node boots, a maintenance
+	// until it is ended, and a retirement until the Node is deleted.
+	Operation Operation `json:"operation"`
+
+	// The names of the Nodes. Set either this or selector.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=253
+	// +listType=set
+	// +optional
+	Nodes []string `json:"nodes,omitempty"`
+
+	// Chooses the Nodes by their labels, at the moment when the first agent takes the operation up.
+	// An empty selector chooses every node.
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, has(e.values) && size(e.values) > 0 ? e.operator in ['In', 'NotIn'] : e.operator in ['Exists', 'DoesNotExist'])",message="use the operator In or NotIn with values, or Exists or DoesNotExist without"
+	// +optional
+	Selector *metav1.LabelSelector `json:"selector,omitempty"`
+
+	// The version that an update installs, as actions.osVersion prints it.
+	// +kubebuilder:validation:MaxLength=256
+	// +kubebuilder:validation:Pattern=`^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$`
+	// +optional
+	Version string `json:"version,omitempty"`
+
+	// +optional
+	Overrides Overrides `json:"overrides,omitzero"`
+
+	// Why, for the status and the history.
+	// +kubebuilder:validation:MaxLength=2048
+	// +optional
+	Reason string `json:"reason,omitempty"`
+
+	// The time within which a shutdown must have powered the nodes off, such as 5m, counted
+	// from the creation of this object. It sets aside windows, holds, turns and budgets.
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s')",message="use a duration of at least a second, such as 90s or 5m"
+	// +optional
+	Deadline string `json:"deadline,omitempty"`
+
+	// Keeps the nodes that have not begun from doing so.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+}
+
+// Operation is what is done with each node.
+//
+// +kubebuilder:validation:Enum=reboot;shutdown;drain;update;maintenance;retire
+type Operation string
+
+// The operations.
+const (
+	Reboot      Operation = "reboot"
+	Shutdown    Operation = "shutdown"
+	Drain       Operation = "drain"
+	Update      Operation = "update"
+	Maintenance Operation = "maintenance"
+	Retire      Operation = "retire"
+)
+
+// Overrides each lift one protection. None implies another.
+type Overrides struct {
+	// Delete pods that a PodDisruptionBudget protects.
+	// +optional
+	IgnoreBudgets bool `json:"ignoreBudgets,omitempty"`
+	// Shut down VMs that would otherwise block the drain.
+	// +optional
+	StopVMs bool `json:"stopVMs,omitempty"`
+	// Go although a volume has too few copies on other nodes.
+	// +optional
+	AcceptRedundancyLoss bool `json:"acceptRedundancyLoss,omitempty"`
+	// Do not wait for a maintenance window.
+	// +optional
+	SkipWindow bool `json:"skipWindow,omitempty"`
+}
+
+// Status is how far the operation has come. The agents write it.
+type Status struct {
+	// The generation of the spec that the agents have seen, or -1 if none has seen any.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration"`
+	// Sums up the nodes: Pending, Waiting, Running, Suspended, Halted, Drained, Succeeded, Failed, Cancelled or Dropped.
+	// +optional
+	State string `json:"state,omitempty"`
+	// Sums up the nodes in a sentence.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// An entry for each node that the operation is for.
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Nodes []NodeStatus `json:"nodes,omitempty"`
+	// Ready is true once the operation has succeeded. Until then, either Reconciling or Stalled is.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// NodeStatus is how far one node has come.
+type NodeStatus struct {
+	// The name of the Node.
+	Name string `json:"name"`
+	// One of the states that status.state can have.
+	State string `json:"state"`
+	// What the node waits for, or the cause of its outcome.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// Set while the node waits for something that will not clear by itself.
+	// +optional
+	NeedsPerson bool `json:"needsPerson,omitempty"`
+	// When the node began.
+	// +optional
+	StartedAt metav1.Time `json:"startedAt,omitzero"`
+	// When the node reached its outcome.
+	// +optional
+	EndedAt metav1.Time `json:"endedAt,omitzero"`
+}
+
+// The types of the conditions, as kstatus and Flux know them.
+const (
+	Ready       = "Ready"
+	Reconciling = "Reconciling"
+	Stalled     = "Stalled"
+)
