@@ -97,10 +97,15 @@ func (o *Orders) Create(ctx context.Context, name string, request model.Request,
 // SetStatus replaces an Order's status. The API server refuses it if the Order is not at that version.
 func (o *Orders) SetStatus(ctx context.Context, resourceVersion string, s model.SetOrderStatus) error {
 	// A condition that has not changed keeps its time, which only the stored object has.
-	object, err := o.client.Get(ctx, s.Name, metav1.GetOptions{})
+	// It is listed, because the agents' role allows no get.
+	list, err := o.client.List(ctx, metav1.ListOptions{FieldSelector: kube.Named(s.Name).FieldSelector})
 	if err != nil {
 		return err
 	}
+	if len(list.Items) == 0 {
+		return apierrors.NewNotFound(schema.GroupResource{Group: Group, Resource: Resource}, s.Name)
+	}
+	object := &list.Items[0]
 	conditions := object.Status.Conditions
 	setConditions(&conditions, s.Status)
 	object.UID = types.UID(s.UID)
