@@ -3,7 +3,7 @@ windows:
 holds:
   podSelectors: [job=nightly-export]
   prometheus:
-    url: http://prometheus.monitoring:9090
+    url: http://10.43.0.90:9090 # the Service's cluster IP; only a pod can resolve its name
     ignore: ^(Watchdog|InfoInhibitor|Zedkube.*)$
 hooks:
   beforeDrain: {command: [/usr/local/bin/line-is-stopped], timeout: 30s}

@@ -5,7 +5,7 @@ kind: ClusterRole
 metadata: {name: zedkube-viewer}
 rules:
   - apiGroups: [""]
-    resources: [nodes, persistentvolumeclaims, persistentvolumes, pods, services]
+    resources: [nodes, persistentvolumeclaims, pods]
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [controllerrevisions, daemonsets]
@@ -38,6 +38,9 @@ rules:
   - apiGroups: [zedkube.io]
     resources: [nodeoperations]
     verbs: [create, update, patch, delete]
+  - apiGroups: [zedkube.io]
+    resources: [nodeoperations/status]
+    verbs: [update]
   # pause, resume and release.
   - apiGroups: [""]
     resources: [nodes]

@@ -61,7 +61,11 @@ func checkCluster(ctx context.Context, cfg config.Config) []Check {
 		return []Check{fail(name, "with "+source+": "+kube.Explain(err), fix+consequence)}
 	}
 	checks := []Check{pass(name, "it answers, with "+source), checkVersion("Kubernetes", serverVersion, "1.28", "")}
-	return append(checks, runConcurrently(ctx, s, checkPermissions, checkNode, checkRollouts, checkKubeVirt, checkLonghorn)...)
+	if cfg.Kubeconfig == "" && !kube.FoundByAService(source) {
+		checks = append(checks, warn("kubeconfig", "this shell's $KUBECONFIG or $HOME leads to "+source+", which a systemd service would not find",
+			"set the key kubeconfig to that file"))
+	}
+	return append(checks, runConcurrently(ctx, s, checkPermissions, checkNode, checkRollouts, checkKubeVirt, checkVMDisks, checkLonghorn, checkCSIDrivers)...)
 }
 
 func (s clients) serverVersion(ctx context.Context) (string, error) {

@@ -53,6 +53,7 @@ func Examine(ctx context.Context, configFile, kubeconfig string) Report {
 	checks := slices.Concat(
 		[]Check{checkConfigFile(configFile)},
 		checkHost(cfg),
+		checkSentinel(cfg.SentinelFile),
 		checkPrograms(cfg),
 		checkReporting(cfg),
 		runConcurrently(ctx, cfg, checkAgent, checkDeviceConfig, checkCluster, checkLonghornURL, checkPrometheus),

@@ -46,9 +46,10 @@ storage: {longhornURL: "$URL/longhorn"}
 `, "kubeconfig": `{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: "$URL"}}]}`},
 		answers: map[string]string{
 			"version": `{"gitVersion": "v1.33.1+k3s1"}`, "nodes": items(node("n1", "b1"), node("n2", "b2")), "longhorn": "{}",
-			"daemonsets": items(`{"spec": {"updateStrategy": {"type": "OnDelete"}}}`),
-			"kubevirts":  items(`{"status": {"observedKubeVirtVersion": "v1.9.3"}}`),
-			"volumes":    items(`{"status": {"state": "attached", "kubernetesStatus": {"workloadsStatus": [{"podName": "db"}]}}}`),
+			"persistentvolumeclaims": items(),
+			"daemonsets":             items(`{"spec": {"updateStrategy": {"type": "OnDelete"}}}`),
+			"kubevirts":              items(`{"status": {"observedKubeVirtVersion": "v1.9.3"}}`),
+			"volumes":                items(`{"status": {"state": "attached", "kubernetesStatus": {"workloadsStatus": [{"podName": "db"}]}}}`),
 		},
 	}
 	i.set("node-drain-policy", "block-if-contains-last-replica")
@@ -85,6 +86,7 @@ func (i *install) findings(t *testing.T) (found []string) {
 	for name, content := range i.files {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(strings.NewReplacer("$DIR", dir, "$URL", server.URL).Replace(content)), 0o700))
 	}
+	t.Setenv("KUBECONFIG", filepath.Join(dir, "kubeconfig"))
 	report := Examine(t.Context(), filepath.Join(dir, "zedkube.yaml"), "")
 	for _, c := range report.Checks {
 		assert.Equal(t, c.Result == Pass, c.Fix == "", c)
@@ -122,6 +124,7 @@ func TestEachFaultIsFoundAlone(t *testing.T) {
 		"^fail hooks.afterBoot: .*gone":                 configure("hooks: {afterBoot: {command: [$DIR/gone]}}"),
 		"^fail hooks.afterBoot: .*space.*comma":         configure(`hooks: {afterBoot: {command: ["$DIR/act now"]}}`),
 		"^fail deviceConfig: .*device.json":             configure("deviceConfig: {file: device.json}"),
+		"^warn sentinelFile: .*no folder.* as /run":     configure("sentinelFile: var/run/reboot-required"),
 		"^fail holds.prometheus: ":                      configure(`holds: {prometheus: {url: "$URL"}}`),
 		"^fail stateDir: .*not a folder":                write("state", ""),
 		"^fail runDir: .*not a directory":               write("run", ""),
@@ -158,4 +161,12 @@ func TestEachFaultIsFoundAlone(t *testing.T) {
 			assert.Regexp(t, want, found[0])
 		}
 	}
+}
+
+func TestAKubeconfigThatOnlyThisShellKnowsIsReported(t *testing.T) {
+	i := healthy()
+	i.files["zedkube.yaml"] = strings.Replace(i.files["zedkube.yaml"], "kubeconfig: kubeconfig\n", "", 1)
+	found := i.findings(t)
+	require.Len(t, found, 1)
+	assert.Regexp(t, "^warn kubeconfig: .*would not find; set the key", found[0])
 }

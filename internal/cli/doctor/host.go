@@ -22,6 +22,19 @@ func checkHost(cfg config.Config) []Check {
 	return []Check{checkStateDir(cfg.StateDir), checkRunDir(cfg.RunDir), checkBootID(cfg.BootIDFile)}
 }
 
+// checkSentinel finds a file that could never appear, such as one under /var/run in the pod.
+func checkSentinel(path string) []Check {
+	if path == "" {
+		return nil
+	}
+	dir := filepath.Dir(path)
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		return []Check{warn("sentinelFile", "there is no folder "+dir+", so nothing asks for a reboot until it is made",
+			"in a pod, mount the folder from the host; the host's /var/run is there as /run")}
+	}
+	return []Check{pass("sentinelFile", "its folder exists")}
+}
+
 // checkReporting finds settings for notifications and metrics that parse, but would stop the agent at its start.
 func checkReporting(cfg config.Config) (checks []Check) {
 	if _, err := notify.New(cfg.Notify, logging.New(cfg.Log, io.Discard)); err != nil {

@@ -59,7 +59,6 @@ func permissions(leaseNamespace string) (all []permission) {
 
 		{"zedkube.io", "nodeoperations", "list watch", "the agent takes no orders from NodeOperations"},
 		{"zedkube.io", "nodeoperations/status", "update", "the agent cannot take up a NodeOperation or report its result"},
-		{"", "persistentvolumes services", "list watch", "a storage server's pod may be stopped before the pods that use it"},
 		{"storage.k8s.io", "volumeattachments", "list watch", "a drain does not wait for the volumes of other CSI drivers to detach"},
 		{"subresources.kubevirt.io", "virtualmachineinstances/evacuate virtualmachineinstances/evacuate/cancel", "update",
 			"a VM with evictionStrategy External stays marked for evacuation after a drain has backed out"},

@@ -12,6 +12,8 @@ import (
 	"github.com/zedkube/zedkube/internal/source/device"
 )
 
+const clusterNames = "Only a pod can resolve a Service's name, so on the host use its cluster IP"
+
 func checkAgent(ctx context.Context, cfg config.Config) []Check {
 	const name = "agent"
 	status, err := control.Status(ctx, cfg.RunDir)
@@ -46,7 +48,7 @@ func checkPrometheus(ctx context.Context, cfg config.Config) []Check {
 	}
 	answer := alerts.Query(ctx, cfg.Holds.Prometheus)
 	if !answer.Known {
-		return []Check{fail(name, answer.Err, "correct the URL; no drain starts while the alerts are unknown")}
+		return []Check{fail(name, answer.Err, "correct the URL; no drain starts while the alerts are unknown. "+clusterNames)}
 	}
 	return []Check{pass(name, fmt.Sprintf("it answers; alerts that would hold a drain now: %d", len(answer.Firing)))}
 }
@@ -58,7 +60,7 @@ func checkLonghornURL(ctx context.Context, cfg config.Config) []Check {
 	}
 	if err := longhorn.CheckREST(ctx, cfg.Storage.LonghornURL); err != nil {
 		return []Check{fail(name, err.Error(), "use the address of longhorn-backend, ending in :9500/v1, and let this node through "+
-			"Longhorn's network policy; or remove the key, to go through the Kubernetes API")}
+			"Longhorn's network policy; or remove the key, to go through the Kubernetes API. "+clusterNames)}
 	}
 	return []Check{pass(name, "Longhorn's API answers")}
 }

@@ -1,0 +1,65 @@
+package doctor
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestEachCSIDriverInUseButLonghornsIsNamed(t *testing.T) {
+	claim := func(provisioner, phase string) string {
+		return fmt.Sprintf(`{"metadata": {"annotations": {"volume.kubernetes.io/storage-provisioner": %q}}, "status": {"phase": %q}}`, provisioner, phase)
+	}
+	i := healthy()
+	i.answers["persistentvolumeclaims"] = items(claim("rook-ceph.rbd.csi.ceph.com", "Bound"), claim("rook-ceph.rbd.csi.ceph.com", "Bound"),
+		claim("driver.longhorn.io", "Bound"), claim("nfs.csi.k8s.io", "Pending"), claim("rancher.io/local-path", "Bound"), claim("", "Bound"))
+	i.answers["nodes"] = items(node("n1", "b1"), `{"status": {"volumesInUse": [
+		"kubernetes.io/csi/linstor.csi.linbit.com^by-hand", "kubernetes.io/csi/driver.longhorn.io^v", "kubernetes.io/iscsi/target"]}}`)
+	found := i.findings(t)
+	require.Len(t, found, 2)
+	assert.Regexp(t, `^warn CSI driver linstor.csi.linbit.com: it has no replica gate`, found[0])
+	assert.Regexp(t, `^warn CSI driver rook-ceph.rbd.csi.ceph.com: .*docs/holds.md`, found[1])
+}
+
+func TestAReadWriteOnceDiskIsReportedWithWhatADrainWouldDo(t *testing.T) {
+	const stops, blocks = "stops it; .*ReadWriteMany", "blocks each drain.*ReadWriteMany"
+	for name, c := range map[string]struct {
+		mode, strategy, policy string
+		migratable, oneNode    bool
+		want                   string
+	}{
+		"no strategy":            {mode: "ReadWriteOnce", want: stops},
+		"one pod":                {mode: "ReadWriteOncePod", strategy: "LiveMigrateIfPossible", want: stops},
+		"must migrate":           {mode: "ReadWriteOnce", strategy: "LiveMigrate", want: blocks},
+		"annotated to migrate":   {mode: "ReadWriteOnce", policy: "migrate", want: blocks},
+		"annotated to stop":      {mode: "ReadWriteOnce", strategy: "LiveMigrate", policy: "stop"},
+		"left to its controller": {mode: "ReadWriteOnce", strategy: "External"},
+		"held by something else": {mode: "ReadWriteMany"},
+		"in a volume migration":  {mode: "ReadWriteOnce", migratable: true},
+		"nowhere to go":          {mode: "ReadWriteOnce", oneNode: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			i := healthy()
+			if c.oneNode {
+				i.answers["nodes"] = items(node("n1", "b1"))
+			}
+			i.answers["virtualmachines"] = items(fmt.Sprintf(
+				`{"metadata": {"namespace": "apps", "name": "db", "annotations": {"zedkube.io/drain-policy": %q}}}`, c.policy))
+			i.answers["virtualmachineinstances"] = items(fmt.Sprintf(`{"metadata": {"namespace": "apps", "name": "db"},
+				"spec": {"evictionStrategy": %q, "volumes": [{"name": "root"}]},
+				"status": {"phase": "Running", "conditions": [{"type": "LiveMigratable", "status": %q}], "volumeStatus": [
+					{"name": "root", "persistentVolumeClaimInfo": {"claimName": "db-root", "accessModes": [%q]}},
+					{"name": "persistent-state-for-db", "persistentVolumeClaimInfo": {"accessModes": ["ReadWriteOnce"]}}]}}`,
+				c.strategy, map[bool]string{true: "True", false: "False"}[c.migratable], c.mode))
+			found := i.findings(t)
+			if c.want == "" {
+				assert.Empty(t, found)
+				return
+			}
+			require.Len(t, found, 1)
+			assert.Regexp(t, `^warn VM apps/db: a ReadWriteOnce disk \(db-root\).*`+c.want, found[0])
+		})
+	}
+}
