@@ -1,0 +1,58 @@
+package main
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/zedkube/zedkube/internal/cli"
+	"github.com/zedkube/zedkube/internal/cli/access"
+)
+
+func newKubeconfig(app *cli.App) *cobra.Command {
+	options := cli.KubeconfigOptions{Namespace: access.DefaultNamespace}
+	cmd := &cobra.Command{
+		Use:   "kubeconfig FILE",
+		Short: "Write a kubeconfig that has only the agent's role",
+		Long: `Write a kubeconfig for an agent that runs as a service, such as on a worker, which has none.
+Run it with an administrator's kubeconfig. It creates the agent's ServiceAccount and roles if they
+are missing, and a token that does not expire. A FILE of - means standard output.
+The agent finds the file by itself at /etc/zedkube/kubeconfig.`,
+		Example: `  zedkube kubeconfig n4.kubeconfig --node n4 --server https://10.0.0.10:6443
+  zedkube kubeconfig - --node n4 | ssh root@n4 install -D -m 600 /dev/stdin /etc/zedkube/kubeconfig`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == "" {
+				return errors.New("name one file to write, or - for standard output")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.File = args[0]
+			return app.WriteKubeconfig(cmd.Context(), options)
+		},
+	}
+	cmd.Flags().Func("server", "the API server's `URL` as the node reaches it (default: as you do)", func(server string) error {
+		options.Server = server
+		return access.CheckServer(server)
+	})
+	cmd.Flags().Func("node", "make a token for the node of this `NAME` alone, which can be revoked by itself", func(name string) error {
+		options.Node = name
+		return asError(validation.IsDNS1123Subdomain(name))
+	})
+	cmd.Flags().Func("namespace", "the `NAME` of the ServiceAccount's namespace (default "+access.DefaultNamespace+")", func(name string) error {
+		options.Namespace = name
+		return asError(validation.IsDNS1123Label(name))
+	})
+	addKubeconfig(cmd, app)
+	addContext(cmd, app)
+	return cmd
+}
+
+func asError(problems []string) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(problems, "; "))
+}
