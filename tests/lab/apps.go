@@ -16,12 +16,13 @@ import (
 // App is a Deployment that prefers one node, or an OnDelete DaemonSet if Node is empty.
 type App struct {
 	Name, Node   string
-	StatefulSet  bool   // in place of the Deployment
-	Image        string // default v1; see BrokenImage
-	Replicas     int    // default 1
-	MinAvailable int    // above 0: a disruption budget of the same name
-	Volume       string // a Longhorn volume that the pod mounts
-	StopTime     time.Duration
+	StatefulSet  bool          // in place of the Deployment
+	Image        string        // default v1; see BrokenImage
+	Replicas     int           // default 1
+	MinAvailable int           // above 0: a disruption budget of the same name
+	Volume       string        // a Longhorn volume that the pod mounts
+	StopTime     time.Duration // a boot ends the pod sooner
+	GracePeriod  time.Duration // default 30 s
 	Labels       map[string]string
 }
 
@@ -47,10 +48,11 @@ func (l *Lab) RemoveBudget(name string) {
 	l.apps[name].budget = lastWritten{}
 }
 
-// Pods returns the application's pods on a node, or on all if node is empty. They must not be changed.
+// Pods returns the pods of an application, or of a system component such as virt-api, on a node.
+// An empty node means all. They must not be changed.
 func (l *Lab) Pods(app, node string) []*corev1.Pod {
 	return slices.DeleteFunc(l.pods.list(), func(pod *corev1.Pod) bool {
-		return pod.Labels["app"] != app || node != "" && pod.Spec.NodeName != node
+		return cmp.Or(pod.Annotations[componentAnnotation], pod.Labels["app"]) != app || node != "" && pod.Spec.NodeName != node
 	})
 }
 
@@ -89,6 +91,9 @@ func (a App) selector() *metav1.LabelSelector {
 
 func (a App) template() corev1.PodTemplateSpec {
 	spec := corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: cmp.Or(a.Image, "v1")}}}
+	if a.GracePeriod > 0 {
+		spec.TerminationGracePeriodSeconds = new(int64(a.GracePeriod.Seconds()))
+	}
 	if a.Volume != "" {
 		spec.Volumes = []corev1.Volume{mount(a.Volume)}
 	}

@@ -14,6 +14,8 @@ const (
 	LastCopyGone  Harm = "last good copy of a volume in use gone"
 	VolumeOffline Harm = "last good copy of a detached volume offline"
 	RebuildCut    Harm = "rebuild cut off"
+	ShareCut      Harm = "share manager stopped before the VM beside it had moved"
+	BackupCut     Harm = "backup cut off"
 	TwoNodesDown  Harm = "two nodes down"
 	QuorumLost    Harm = "etcd quorum lost"
 	EarlyUncordon Harm = "uncordoned before the node was ready"

@@ -74,6 +74,15 @@ func (k *kubelets) enqueueNode(name string) {
 	}
 }
 
+// loseNode ends the wait for the node's pods that were shutting down, so that its next kubelet removes them at once.
+func (k *kubelets) loseNode(name string) {
+	for _, pod := range k.lab.pods.list() {
+		if pod.Spec.NodeName == name && pod.DeletionTimestamp != nil {
+			k.stopAt.Store(pod.UID, time.Now())
+		}
+	}
+}
+
 func (k *kubelets) sync(name cache.ObjectName) {
 	l := k.lab
 	pod := l.pods.get(name.Namespace, name.Name)
@@ -104,7 +113,7 @@ func (k *kubelets) mounted(pod *corev1.Pod) bool {
 	defer k.lab.lock()()
 	return !slices.ContainsFunc(claims, func(claim string) bool {
 		v := k.lab.volume(strings.TrimSuffix(claim, claimSuffix))
-		return v != nil && v.attached != pod.Spec.NodeName
+		return v != nil && !v.reaches(pod.Spec.NodeName)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	virtv1 "kubevirt.io/api/core/v1"
@@ -22,6 +23,15 @@ type VM struct {
 	HostDevice bool // not live-migratable, and bound to its node
 	Pinned     bool // live-migratable, but its node selector fits one node
 	Hotplug    bool
+	Memory     string // default 1Gi
+	// Beside names an App whose pod must be on the VM's node. The VM's first start ignores that.
+	// While there is no such pod, the scheduler finds no node for a migration or another start.
+	Beside string
+
+	// ChangeVM can switch these three.
+	OverQuota      bool // a quota refuses the target pods of its migrations
+	Invalid        bool // admission no longer accepts its spec, so it can be neither halted nor created again
+	TooLateToAbort bool // a migration that is deleted in mid-transfer goes on
 
 	MigrationTime time.Duration // default 1 s
 	ShutdownTime  time.Duration // default 0.5 s
@@ -62,32 +72,40 @@ type vm struct {
 	startRequested bool
 	placed         bool // after its first start, the scheduler places it
 
-	instance  *instance // nil without a VMI
-	migration *migration
-	retryAt   time.Time // of an evacuation
+	instance  *instance    // nil without a VMI
+	migration *migration   // the one that it is working on
+	finished  []*migration // oldest first
+	retryAt   time.Time    // of an evacuation
 }
 
 // InstallKubeVirt adds KubeVirt to a bare site, and waits until the VMs run.
 // Their volumes must exist already.
 func (l *Lab) InstallKubeVirt(vms ...VM) {
 	l.t.Helper()
-	l.createNamespace("kubevirt")
+	l.createNamespace(kubevirtNamespace)
+	l.createPriorityClass(kubevirtPriority)
 	l.installCRDs(kubevirtCRD("KubeVirt", true), kubevirtCRD("VirtualMachine", true),
 		kubevirtCRD("VirtualMachineInstance", false), kubevirtCRD("VirtualMachineInstanceMigration", true))
-	put(l, &lastWritten{}, l.KubeVirt.KubeVirts("kubevirt"), &virtv1.KubeVirt{TypeMeta: kubevirtType("KubeVirt"), ObjectMeta: metav1.ObjectMeta{Name: "kubevirt"},
-		Status: virtv1.KubeVirtStatus{Phase: virtv1.KubeVirtPhaseDeployed, ObservedKubeVirtVersion: "v1.6.0"}})
+	put(l, &lastWritten{}, l.KubeVirt.KubeVirts(kubevirtNamespace), &virtv1.KubeVirt{TypeMeta: kubevirtType("KubeVirt"), ObjectMeta: metav1.ObjectMeta{Name: "kubevirt"},
+		Status: virtv1.KubeVirtStatus{Phase: virtv1.KubeVirtPhaseDeployed, ObservedKubeVirtVersion: "v1.9.0"}})
 	k := &kubevirtModel{lab: l, ended: map[types.UID]bool{},
 		machines:   startInformer(l, l.KubeVirt.VirtualMachines(Namespace), &virtv1.VirtualMachine{}, nil),
 		instances:  startInformer(l, l.KubeVirt.VirtualMachineInstances(Namespace), &virtv1.VirtualMachineInstance{}, nil),
 		migrations: startInformer(l, l.KubeVirt.VirtualMachineInstanceMigrations(Namespace), &virtv1.VirtualMachineInstanceMigration{}, nil),
 	}
 	k.serveAdmission()
+	k.serveSubresources()
 	unlock := l.lockAndWake()
 	l.virt = k
 	for _, n := range l.nodes {
 		n.reportedAt = time.Time{} // virt-handler labels the node
 	}
 	unlock()
+	l.Await("virt-handler has labelled the nodes", func() bool {
+		return !slices.ContainsFunc(l.nodes, func(n *Node) bool { return n.up.Load() && n.Object().Labels[virtv1.NodeSchedulable] == "" })
+	})
+	l.install(kubevirtComponents(len(l.nodes))...)
+	l.Await("KubeVirt's pods run", k.reconciles)
 	l.AddVMs(vms...)
 }
 
@@ -96,6 +114,7 @@ func (l *Lab) CreateVMs(vms ...VM) {
 	for _, spec := range vms {
 		spec.Strategy = cmp.Or(spec.Strategy, virtv1.EvictionStrategyLiveMigrate)
 		spec.RunStrategy = cmp.Or(spec.RunStrategy, virtv1.RunStrategyAlways)
+		spec.Memory = cmp.Or(spec.Memory, "1Gi")
 		spec.MigrationTime = cmp.Or(spec.MigrationTime, time.Second)
 		spec.ShutdownTime = cmp.Or(spec.ShutdownTime, 500*time.Millisecond)
 		unlock := l.lockAndWake()
@@ -139,8 +158,29 @@ func (l *Lab) StartVM(name string) {
 
 // Migrate starts a migration to the node, as a user or an external controller would.
 func (l *Lab) Migrate(name, node string) {
+	l.MigrateTo(name, map[string]string{corev1.LabelHostname: node})
+}
+
+// MigrateTo is Migrate to any node that has the labels.
+func (l *Lab) MigrateTo(name string, selector map[string]string) {
 	defer l.lockAndWake()()
-	l.virt.createMigration(name, userMigration, node)
+	l.virt.createMigration(name, userMigration, selector)
+}
+
+// AwaitMigration waits until the VM's present migration is in that phase.
+func (l *Lab) AwaitMigration(name string, phase virtv1.VirtualMachineInstanceMigrationPhase) {
+	l.t.Helper()
+	l.Await("the migration of "+name+" is "+string(phase), func() bool {
+		defer l.lock()()
+		m := l.virt.vm(name).migration
+		return m != nil && m.phase == phase
+	})
+}
+
+// ChangeVM changes how the VM behaves from now on. It writes no object.
+func (l *Lab) ChangeVM(name string, change func(*VM)) {
+	defer l.lockAndWake()()
+	change(&l.virt.vm(name).VM)
 }
 
 // PauseMigrations keeps migrations from finishing, or lets them again.
@@ -149,8 +189,8 @@ func (l *Lab) PauseMigrations(paused bool) {
 	l.virt.paused = paused
 }
 
-// SetKubeVirtWebhookDown takes virt-api away, or brings it back. Meanwhile no
-// launcher can be evicted and no migration or VMI created.
+// SetKubeVirtWebhookDown makes virt-api unreachable although its pods run, or ends that.
+// Meanwhile no agent can evict a launcher, halt a VM, or create a migration or a VMI.
 func (l *Lab) SetKubeVirtWebhookDown(down bool) {
 	defer l.lock()()
 	l.virt.webhookDown.Store(down)
@@ -166,13 +206,30 @@ func (k *kubevirtModel) vm(name string) *vm {
 	return nil
 }
 
+func (k *kubevirtModel) apiServes() bool { return !k.webhookDown.Load() && k.lab.serves(virtAPI) }
+
+// reconciles reports whether virt-controller can work. Its own writes pass virt-api's webhooks too.
+func (k *kubevirtModel) reconciles() bool {
+	return k.lab.serves(virtController) && k.lab.serves(virtAPI)
+}
+
+// step lets the guests live on while KubeVirt is down. Their objects then stand still.
 func (k *kubevirtModel) step() {
+	for _, v := range k.vms {
+		k.stepGuest(v)
+	}
+	if !k.reconciles() {
+		return
+	}
 	open := k.openMigrations()
 	for _, v := range k.vms {
+		k.reportInstance(v)
 		k.stepMachine(v)
 		k.stepInstance(v)
 		k.stepMigration(v, open[v.Name])
 		k.reportInstance(v)
+		k.reportMigrations(v)
+		k.collectMigrations(v)
 	}
 }
 
@@ -182,6 +239,7 @@ func (k *kubevirtModel) loseNode(n *Node) {
 		case v.now.Node == n.Name:
 			k.lab.harm(VMKilled, v.Name)
 			k.endGuest(v, virtv1.Failed)
+			k.lab.removePod(v.instance.pod)
 		case v.migration != nil && v.migration.node == n.Name:
 			k.endMigration(v, virtv1.MigrationFailed)
 		}

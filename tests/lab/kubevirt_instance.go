@@ -1,12 +1,16 @@
 package lab
 
 import (
+	"slices"
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	virtv1 "kubevirt.io/api/core/v1"
 )
+
+const noFinalizers = `{"metadata": {"finalizers": null}}`
 
 // instance is one VMI, from its creation until its finalizer goes.
 type instance struct {
@@ -16,8 +20,10 @@ type instance struct {
 	lastNode  string
 	deleted   bool
 	pod       *podRef
+	launchers []*podRef // pod, a migration's target, and those that migrations have left behind
 	hotplug   *podRef
-	migration *virtv1.VirtualMachineInstanceMigrationState // the latest that began to transfer
+	stopAt    time.Time                                    // when the guest will have shut down
+	migration *virtv1.VirtualMachineInstanceMigrationState // the latest that virt-handler was given
 	reported  []byte
 }
 
@@ -30,6 +36,9 @@ type instanceReport struct {
 }
 
 func (k *kubevirtModel) createInstance(v *vm, template *virtv1.VirtualMachineInstanceTemplateSpec, owner []metav1.OwnerReference) {
+	if v.Invalid && v.placed {
+		return
+	}
 	created, err := k.lab.KubeVirt.VirtualMachineInstances(Namespace).Create(k.lab.t.Context(), &virtv1.VirtualMachineInstance{
 		TypeMeta: kubevirtType("VirtualMachineInstance"), Spec: template.Spec,
 		ObjectMeta: metav1.ObjectMeta{Name: v.Name, OwnerReferences: owner, Labels: template.ObjectMeta.Labels, Annotations: template.ObjectMeta.Annotations},
@@ -68,19 +77,13 @@ func (k *kubevirtModel) stepInstance(v *vm) {
 	}
 	pod, gone := l.cachedPod(i.pod)
 	switch {
-	case i.deleted && (i.final() || i.pod == nil):
+	case i.deleted && gone && (i.final() || i.pod == nil):
 		k.releaseInstance(v)
 	case i.final():
 	case i.pod == nil:
 		node := choose(v.placed, "", v.Node)
-		i.pod = l.createPod(k.launcher(v, node))
+		i.pod = k.createLauncher(v, k.launcher(v, node))
 		v.placed = true
-	case gone && v.now.Node == "":
-		k.endGuest(v, virtv1.Failed)
-	case gone:
-		v.now.Stops++
-		l.logEvent("%s has shut down", v.Name)
-		k.endGuest(v, virtv1.Succeeded)
 	case pod == nil || pod.DeletionTimestamp != nil:
 	case i.deleted:
 		l.failed(l.Kube.CoreV1().Pods(Namespace).Delete(l.t.Context(), pod.Name, metav1.DeleteOptions{}))
@@ -88,9 +91,32 @@ func (k *kubevirtModel) stepInstance(v *vm) {
 		i.phase = virtv1.Running
 		k.moveGuest(v, pod.Spec.NodeName)
 		l.logEvent("%s runs on %s", v.Name, v.now.Node)
-	case i.hotplug != nil && l.podEnds(i.hotplug):
-		l.harm(DiskYanked, v.Name)
-		i.hotplug = nil
+	}
+}
+
+// stepGuest shuts the guest down when its launcher is deleted, which needs no controller.
+func (k *kubevirtModel) stepGuest(v *vm) {
+	l := k.lab
+	i := v.instance
+	if i == nil || i.final() || i.pod == nil {
+		return
+	}
+	_, gone := l.cachedPod(i.pod)
+	switch {
+	case !l.podEnds(i.pod):
+		if i.hotplug != nil && l.podEnds(i.hotplug) {
+			l.harm(DiskYanked, v.Name)
+			i.hotplug = nil
+		}
+	case v.now.Node == "":
+		k.endGuest(v, virtv1.Failed)
+	case i.stopAt.IsZero():
+		i.stopAt = time.Now().Add(v.ShutdownTime)
+		l.wakeModels()
+	case gone || l.due(i.stopAt):
+		v.now.Stops++
+		l.logEvent("%s has shut down", v.Name)
+		k.endGuest(v, virtv1.Succeeded)
 	}
 }
 
@@ -115,39 +141,24 @@ func (k *kubevirtModel) moveGuest(v *vm, node string) {
 // endGuest leaves a finished VMI, which stays until someone deletes it.
 func (k *kubevirtModel) endGuest(v *vm, phase virtv1.VirtualMachineInstancePhase) {
 	k.endMigration(v, virtv1.MigrationFailed)
-	k.lab.removePod(v.instance.pod)
 	v.instance.phase = phase
-	v.instance.pod = nil
 	k.moveGuest(v, "")
 	k.lab.wakeModels()
 }
 
 func (k *kubevirtModel) releaseInstance(v *vm) {
 	l := k.lab
+	for _, pod := range v.instance.launchers {
+		l.removePod(pod)
+	}
 	if !k.instances.gone(v.instance.uid) {
 		_, err := l.KubeVirt.VirtualMachineInstances(Namespace).Patch(l.t.Context(), v.Name, types.MergePatchType,
-			[]byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
+			[]byte(noFinalizers), metav1.PatchOptions{})
 		l.failed(err)
 	}
 	k.ended[v.instance.uid] = true
 	v.instance = nil
 	l.wakeModels()
-}
-
-func (k *kubevirtModel) launcher(v *vm, node string) *corev1.Pod {
-	i := v.instance
-	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: launcherPrefix + v.Name + "-", Namespace: Namespace,
-			OwnerReferences: controlledBy(virtv1.GroupVersion.String(), "VirtualMachineInstance", v.Name, i.uid),
-			Labels:          map[string]string{virtv1.AppLabel: "virt-launcher", virtv1.CreatedByLabel: string(i.uid)},
-			Annotations:     map[string]string{virtv1.DomainAnnotation: v.Name, stopTimeAnnotation: v.ShutdownTime.String()}},
-		Spec: corev1.PodSpec{NodeName: node, NodeSelector: labels.Merge(i.spec.NodeSelector, labels.Set{virtv1.NodeSchedulable: "true"}),
-			Volumes: []corev1.Volume{{Name: "private", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}},
-	}
-	if len(i.spec.Volumes) > 0 {
-		pod.Spec.Volumes = append(pod.Spec.Volumes, mount(v.Name))
-	}
-	return pod
 }
 
 func (k *kubevirtModel) reportInstance(v *vm) {
@@ -167,14 +178,29 @@ func (k *kubevirtModel) reportInstance(v *vm) {
 				Reason: choose(v.HostDevice, virtv1.VirtualMachineInstanceReasonHostDeviceNotMigratable, "")},
 		}
 	}
-	if v.now.Node != "" {
-		report.Status.ActivePods = map[types.UID]string{i.pod.uid: v.now.Node}
+	if pod, _ := k.lab.cachedPod(i.pod); pod != nil && unschedulable(pod) != nil {
+		refusal := unschedulable(pod)
+		report.Status.Conditions = append(report.Status.Conditions, virtv1.VirtualMachineInstanceCondition{
+			Type: virtv1.VirtualMachineInstanceConditionType(refusal.Type), Status: refusal.Status, Reason: refusal.Reason, Message: refusal.Message})
 	}
+	report.Status.ActivePods = k.activePods(i)
 	if v.now.Evacuating {
 		report.Status.EvacuationNodeName = v.now.Node
 	}
-	if m := v.migration; m != nil && !m.startedAt.IsZero() {
+	if m := v.migration; m != nil && m.state != nil {
 		report.Metadata.Labels[virtv1.MigrationTargetNodeNameLabel] = m.node
 	}
 	patchChange(k.lab, k.lab.KubeVirt.VirtualMachineInstances(Namespace), v.Name, &i.reported, marshal(k.lab, report))
+}
+
+// activePods gives the node of each launcher that has one, finished or not.
+func (k *kubevirtModel) activePods(i *instance) map[types.UID]string {
+	i.launchers = slices.DeleteFunc(i.launchers, func(ref *podRef) bool { return k.lab.pods.gone(ref.uid) })
+	nodes := map[types.UID]string{}
+	for _, ref := range i.launchers {
+		if pod, _ := k.lab.cachedPod(ref); pod != nil && pod.Spec.NodeName != "" {
+			nodes[ref.uid] = pod.Spec.NodeName
+		}
+	}
+	return nodes
 }

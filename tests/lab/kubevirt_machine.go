@@ -25,7 +25,11 @@ func (k *kubevirtModel) add(v *vm) {
 
 func (k *kubevirtModel) template(v *vm) *virtv1.VirtualMachineInstanceTemplateSpec {
 	spec := virtv1.VirtualMachineInstanceSpec{EvictionStrategy: &v.Strategy,
-		Domain: virtv1.DomainSpec{Memory: &virtv1.Memory{Guest: new(resource.MustParse("1Gi"))}}}
+		Domain: virtv1.DomainSpec{CPU: &virtv1.CPU{Model: virtv1.CPUModeHostModel}, Machine: &virtv1.Machine{Type: machineType},
+			Memory: &virtv1.Memory{Guest: new(resource.MustParse(v.Memory))}}}
+	if v.Beside != "" {
+		spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: sameNodeAs("app", v.Beside)}}
+	}
 	if v.HostDevice || v.Pinned {
 		spec.NodeSelector = map[string]string{corev1.LabelHostname: v.Node}
 	}
@@ -60,6 +64,9 @@ func (k *kubevirtModel) stepMachine(v *vm) {
 		v.startRequested = v.instance.phase == virtv1.Failed
 		k.deleteInstance(v)
 	}
+	if k.lab.site.Harvester {
+		k.lab.storeRunStrategy(machine, strategy)
+	}
 	v.seenStrategy = strategy
 	k.reportMachine(v)
 }
@@ -83,6 +90,9 @@ func (k *kubevirtModel) reportMachine(v *vm) {
 		PrintableStatus: virtv1.VirtualMachineStatusStopped}
 	if v.instance != nil && !v.instance.final() {
 		status.PrintableStatus = choose(status.Ready, virtv1.VirtualMachineStatusRunning, virtv1.VirtualMachineStatusStarting)
+		if pod, _ := k.lab.cachedPod(v.instance.pod); pod != nil && unschedulable(pod) != nil {
+			status.PrintableStatus = virtv1.VirtualMachineStatusUnschedulable
+		}
 	}
 	want := marshal(k.lab, struct {
 		Status virtv1.VirtualMachineStatus `json:"status"`

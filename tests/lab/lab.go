@@ -56,6 +56,7 @@ type Lab struct {
 	virt        *kubevirtModel  // nil until KubeVirt is installed
 	storage     *longhornModel  // nil until Longhorn is installed
 	apps        map[string]*app
+	components  []component
 	harms       []Harm
 	excused     bool          // what happens now is the test's doing
 	ownMarks    map[mark]bool // annotations that the test has set
@@ -78,11 +79,16 @@ func Start(t T, site Site) *Lab {
 	l.restAPI = l.serveLonghornAPI()
 	l.addNodes()
 	l.workers.Go(l.runModels)
+	if site.Harvester {
+		l.installHarvester()
+	}
 	if !site.Bare {
+		l.install(k3sComponents()...)
 		l.InstallLonghorn(site.Volumes...)
 		l.InstallKubeVirt(site.VMs...)
 	}
 	l.Deploy(site.Apps...)
+	l.AwaitSystemPods()
 	l.startAgents()
 	l.began.Store(new(time.Now()))
 	l.wakeModels()

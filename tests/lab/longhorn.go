@@ -41,6 +41,7 @@ type Volume struct {
 	Copies      Copies // default: healthy on the first three nodes
 	Replicas    int    // spec.numberOfReplicas; default: as many as Copies
 	StrictLocal bool   // give it one copy, which pins its users to that node
+	SharedFrom  string // its users mount it by NFS from a share manager, which starts on this node
 
 	RebuildTime time.Duration // default 1 s
 	Stalled     bool          // no rebuild ever starts
@@ -61,20 +62,24 @@ type VolumeState struct {
 
 // longhornModel models Longhorn's controllers.
 type longhornModel struct {
-	lab         *Lab
-	managers    map[string]*instanceManager // by node
-	volumes     []*volume
-	byName      map[string]*volume
-	reports     workqueue.TypedInterface[*volume]
-	paused      bool
-	webhookDown atomic.Bool
+	lab            *Lab
+	managers       map[string]*instanceManager // by node
+	volumes        []*volume
+	byName         map[string]*volume
+	reports        workqueue.TypedInterface[*volume]
+	paused         bool
+	attacherRuns   bool // as of this step
+	sidecarBudgets bool // they exist
+	webhookDown    atomic.Bool
 }
 
 // InstallLonghorn adds Longhorn to a bare site, and waits until the volumes show.
 func (l *Lab) InstallLonghorn(volumes ...Volume) {
 	l.t.Helper()
 	l.createNamespace(LonghornNamespace)
-	l.InstallLonghornCRDs("volumes", "replicas", "engines", "nodes", "instancemanagers", "settings")
+	l.createPriorityClass(longhornPriority)
+	l.InstallLonghornCRDs("volumes", "replicas", "engines", "nodes", "instancemanagers", "settings", "backups")
+	l.install(longhornComponents()...)
 	l.createSettings()
 	s := &longhornModel{lab: l, managers: map[string]*instanceManager{}, byName: map[string]*volume{}, reports: workqueue.NewTyped[*volume]()}
 	for _, n := range l.nodes {
@@ -251,11 +256,23 @@ func (s *longhornModel) replica(volume, name string) (*volume, *replica) {
 }
 
 func (s *longhornModel) step() {
+	s.attacherRuns = s.lab.serves(csiAttacher)
 	for _, v := range s.volumes {
+		if v.SharedFrom != "" {
+			s.stepShare(v)
+		}
 		s.stepAttachment(v)
 		s.stepRebuild(v)
+		s.stepBackup(v)
 	}
 	for _, n := range s.lab.nodes {
 		s.stepManager(s.managers[n.Name])
 	}
+	if s.lab.site.NoSystemPods {
+		return
+	}
+	for _, n := range s.lab.nodes {
+		s.stepImageManager(s.managers[n.Name])
+	}
+	s.stepSidecarBudgets()
 }

@@ -19,12 +19,14 @@ func (l *Lab) SetLonghornWebhookDown(down bool) {
 
 // serveAdmission follows validateReplicaCount and validateReplicaDeletion in Longhorn's webhook.
 func (s *longhornModel) serveAdmission() {
-	s.lab.serveWebhook("longhorn.io", &s.webhookDown,
-		admission{longhorn.SchemeGroupVersion.WithResource("volumes"), registrationv1.Update, notByModels, http.StatusUnprocessableEntity,
-			decoded(func(v *longhorn.Volume) string {
-				return refuseReplicaCount(v.Spec.NumberOfReplicas, v.Spec.DataLocality == longhorn.DataLocalityStrictLocal)
-			})},
-		admission{longhorn.SchemeGroupVersion.WithResource("replicas"), registrationv1.Delete, notByModels, http.StatusUnprocessableEntity,
+	hook := webhook{domain: "longhorn.io", serves: func() bool { return !s.webhookDown.Load() && s.lab.serves(longhornManager) }}
+	volumes := match{longhorn.SchemeGroupVersion.WithResource("volumes"), registrationv1.Update, notByModels}
+	replicas := match{longhorn.SchemeGroupVersion.WithResource("replicas"), registrationv1.Delete, notByModels}
+	s.lab.serveValidation(hook,
+		validation{volumes, http.StatusUnprocessableEntity, decoded(func(v *longhorn.Volume) string {
+			return refuseReplicaCount(v.Spec.NumberOfReplicas, v.Spec.DataLocality == longhorn.DataLocalityStrictLocal)
+		})},
+		validation{replicas, http.StatusUnprocessableEntity,
 			func(request *admissionv1.AdmissionRequest) string { return s.refuseReplicaDeletion(request.Name) }},
 	)
 }

@@ -22,8 +22,22 @@ func (s *longhornModel) stepAttachment(v *volume) {
 	v.forUser = forUser && node != ""
 }
 
-// userNode stays where it is for as long as a pod there needs the volume.
-func (s *longhornModel) userNode(v *volume) (node string) {
+// userNode is where the volume is attached for its pods, if anywhere.
+func (s *longhornModel) userNode(v *volume) string {
+	var node string
+	switch {
+	case v.SharedFrom != "":
+		node = v.share.node
+	case s.attacherRuns:
+		node = s.podNode(v)
+	case v.forUser: // without the CSI attacher, nothing asks Longhorn to attach or detach
+		node = v.attached
+	}
+	return choose(s.managerRuns(node), node, "")
+}
+
+// podNode stays where it is for as long as a pod there needs the volume.
+func (s *longhornModel) podNode(v *volume) (node string) {
 	for _, pod := range v.users {
 		if finished(pod) || !s.managerRuns(pod.Spec.NodeName) {
 			continue
@@ -73,12 +87,16 @@ func (s *longhornModel) attach(v *volume, node string) {
 	s.enqueueReport(v)
 }
 
-// startMigration attaches the volume to a second node, which a rebuild delays.
-func (s *longhornModel) startMigration(v *volume, node string) {
-	if v.migrating == "" && v.first(Rebuilding) == nil && s.managerRuns(node) {
+// attachTarget attaches the volume to a migration's target as well, and reports whether that is done. A rebuild delays it.
+func (s *longhornModel) attachTarget(v *volume, node string) bool {
+	if v.SharedFrom != "" {
+		return v.reaches(node)
+	}
+	if v.migrating == "" && v.first(Rebuilding) == nil && s.managerRuns(node) && s.attacherRuns {
 		v.migrating = node
 		s.enqueueReport(v)
 	}
+	return v.migrating == node
 }
 
 func (s *longhornModel) endMigration(v *volume, confirmed bool) {

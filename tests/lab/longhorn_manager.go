@@ -17,6 +17,8 @@ type instanceManager struct {
 	pod     *podRef
 	stale   bool // the pod is from before a power-off
 
+	imageManager *podRef // the node's backing-image-manager
+
 	shown                   managerView
 	object, storage, budget lastWritten
 }
@@ -30,7 +32,7 @@ type managerView struct {
 func managerName(node string) string { return "instance-manager-" + node }
 
 func (m *instanceManager) labels() map[string]string {
-	return map[string]string{"longhorn.io/component": "instance-manager", "longhorn.io/node": m.node.Name,
+	return map[string]string{longhornComponentLabel: "instance-manager", "longhorn.io/node": m.node.Name,
 		"longhorn.io/instance-manager-type": "aio", "longhorn.io/data-engine": "v1"}
 }
 
@@ -65,10 +67,11 @@ func (s *longhornModel) stopManager(m *instanceManager) {
 				s.fail(v, c)
 			}
 		}
-		if v.attached == node && v.forUser {
+		if v.attached == node && v.forUser && v.inUse() {
 			s.lab.harm(EngineStopped, v.Name)
 		}
 		s.stepAttachment(v)
+		s.stepBackup(v)
 	}
 }
 

@@ -120,9 +120,7 @@ func (s *longhornModel) engineObject(v *volume) *longhorn.Engine {
 	if v.attached == "" {
 		return e
 	}
-	address := func(c *replica) string {
-		return fmt.Sprintf("10.42.%d.1:10000", slices.Index(s.lab.site.Nodes, c.node))
-	}
+	address := func(c *replica) string { return s.replicaAddress(c.node) }
 	addresses := map[string]string{}
 	modes := map[string]longhorn.ReplicaMode{}
 	rebuilds := map[string]*longhorn.RebuildStatus{}
@@ -144,6 +142,10 @@ func (s *longhornModel) engineObject(v *volume) *longhorn.Engine {
 	return e
 }
 
+func (s *longhornModel) replicaAddress(node string) string {
+	return fmt.Sprintf("10.42.%d.1:10000", slices.Index(s.lab.site.Nodes, node))
+}
+
 func (v *volume) state() (longhorn.VolumeState, longhorn.VolumeRobustness) {
 	if v.attached == "" {
 		return longhorn.VolumeStateDetached, choose(v.count(Healthy) == 0, longhorn.VolumeRobustnessFaulted, longhorn.VolumeRobustnessUnknown)
@@ -161,7 +163,7 @@ func (v *volume) volumeObject() *longhorn.Volume {
 		ObjectMeta: metav1.ObjectMeta{Name: v.Name, Labels: map[string]string{"longhornvolume": v.Name}, Annotations: v.Annotations},
 		Spec: longhorn.VolumeSpec{
 			Size: volumeSize, NumberOfReplicas: v.Replicas, OfflineRebuilding: longhorn.VolumeOfflineRebuildingIgnored,
-			NodeID: v.attached, MigrationNodeID: v.migrating, Migratable: !v.StrictLocal,
+			NodeID: v.attached, MigrationNodeID: v.migrating, Migratable: !v.StrictLocal && v.SharedFrom == "",
 			AccessMode:   choose(v.StrictLocal, longhorn.AccessModeReadWriteOnce, longhorn.AccessModeReadWriteMany),
 			DataLocality: choose(v.StrictLocal, longhorn.DataLocalityStrictLocal, longhorn.DataLocalityDisabled),
 			Image:        engineImage, DataEngine: longhorn.DataEngineTypeV1, Frontend: longhorn.VolumeFrontendBlockDev,

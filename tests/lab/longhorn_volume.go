@@ -19,6 +19,8 @@ type volume struct {
 	forUser   bool   // a pod holds the attachment, not a person or a rebuild
 	migrating string // the target node
 	unplaced  bool   // a copy is missing, and no node can take it
+	share     shareManager
+	backup    *backup // nil unless one runs
 
 	changedAt  time.Time
 	degradedAt time.Time
@@ -37,6 +39,21 @@ type replica struct {
 	source    *replica // these three describe a rebuild
 	startedAt time.Time
 	steps     int
+}
+
+// inUse reports whether a pod that has a node needs the volume.
+func (v *volume) inUse() bool {
+	for _, pod := range v.users {
+		if pod.Spec.NodeName != "" && !finished(pod) {
+			return true
+		}
+	}
+	return false
+}
+
+// reaches reports whether a pod on the node can mount the volume.
+func (v *volume) reaches(node string) bool {
+	return v.attached == node || v.SharedFrom != "" && v.attached != ""
 }
 
 func (v *volume) find(match func(*replica) bool) *replica {

@@ -28,16 +28,16 @@ func (l *Lab) AwaitNoMarks() {
 	}
 }
 
-// Marks lists what the agents have left in the cluster: cordons, unfinished
+// Marks lists what the agents have left in the cluster: cordons, taints, unfinished
 // migrations, and zedkube.io annotations on Nodes, VMs, Volumes and the Lease.
-// What the test has set through the lab does not count.
+// What the test has set through the lab does not count, nor what an agent always keeps on its Node.
 func (l *Lab) Marks() (marks []string) {
 	ctx := l.t.Context()
 	all := metav1.ListOptions{}
 	defer l.lock()()
 	annotated := func(kind string, object metav1.ObjectMeta) {
 		for key, value := range object.Annotations {
-			if strings.Contains(key, "zedkube.io/") && !l.ownMarks[mark{kind, object.Name, key}] {
+			if isMark(key) && !l.ownMarks[mark{kind, object.Name, key}] {
 				marks = append(marks, fmt.Sprintf("%s %s has %s=%s", kind, object.Name, key, value))
 			}
 		}
@@ -49,6 +49,11 @@ func (l *Lab) Marks() (marks []string) {
 		annotated("Node", node.ObjectMeta)
 		if n := l.node(node.Name); node.Spec.Unschedulable && n != nil && !n.adminCordon {
 			marks = append(marks, "Node "+node.Name+" is cordoned")
+		}
+		for _, taint := range node.Spec.Taints {
+			if isMark(taint.Key) {
+				marks = append(marks, "Node "+node.Name+" has the taint "+taint.Key)
+			}
 		}
 	}
 	if lease, err := l.Kube.CoordinationV1().Leases(metav1.NamespaceSystem).Get(ctx, turnsLease, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
@@ -78,6 +83,10 @@ func (l *Lab) Marks() (marks []string) {
 	}
 	slices.Sort(marks)
 	return marks
+}
+
+func isMark(key string) bool {
+	return strings.Contains(key, "zedkube.io/") && !strings.HasPrefix(key, "agent.zedkube.io/")
 }
 
 func (l *Lab) ignoreMarks(kind, name string, annotations map[string]string) {

@@ -116,6 +116,11 @@ func (n *Node) Annotate(key, value string) {
 	n.patch(fmt.Sprintf(`{"metadata": {"annotations": {%q: %s}}}`, key, choose(value == "", "null", fmt.Sprintf("%q", value))))
 }
 
+// Label sets a label on the Node.
+func (n *Node) Label(key, value string) {
+	n.patch(fmt.Sprintf(`{"metadata": {"labels": {%q: %q}}}`, key, value))
+}
+
 func (n *Node) patch(patch string, subresource ...string) {
 	_, err := n.lab.Kube.CoreV1().Nodes().Patch(n.lab.t.Context(), n.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...)
 	n.lab.must(err)

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -25,10 +26,12 @@ func (n *Node) report() {
 	}
 	if slices.Contains(l.site.Etcd, n.Name) {
 		node.Labels["node-role.kubernetes.io/etcd"] = "true"
-		node.Labels["node-role.kubernetes.io/control-plane"] = "true"
+	}
+	if n.isServer() {
+		node.Labels[controlPlaneRole] = "true"
 	}
 	if l.virt != nil {
-		node.Labels[virtv1.NodeSchedulable] = "true"
+		maps.Copy(node.Labels, virtHandlerLabels())
 		node.Annotations = map[string]string{virtv1.VirtHandlerHeartbeat: timestamp(n.reportedAt)}
 	}
 	put(l, &n.object, l.Kube.CoreV1().Nodes(), node)
@@ -50,6 +53,16 @@ func (l *Lab) renewLeases() {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// isServer reports whether the node has the control-plane role. A site without members of etcd
+// has that role only for the sake of KubeVirt's pods.
+func (n *Node) isServer() bool {
+	site := n.lab.site
+	if len(site.Etcd) > 0 {
+		return slices.Contains(site.Etcd, n.Name)
+	}
+	return n.lab.virt != nil && !site.NoSystemPods
 }
 
 func (n *Node) uuid() string { return "uuid-" + n.Name }

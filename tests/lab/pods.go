@@ -18,7 +18,9 @@ func podOf(pod *corev1.Pod) *podRef { return &podRef{pod.Namespace, pod.Name, po
 
 // createPod returns nil if that fails.
 func (l *Lab) createPod(pod *corev1.Pod) *podRef {
-	pod.Spec.Containers = []corev1.Container{{Name: "main", Image: "none"}}
+	if len(pod.Spec.Containers) == 0 {
+		pod.Spec.Containers = []corev1.Container{{Name: "main", Image: "none"}}
+	}
 	created, err := l.Kube.CoreV1().Pods(pod.Namespace).Create(l.t.Context(), pod, metav1.CreateOptions{})
 	if l.failed(err) {
 		return nil
@@ -64,6 +66,16 @@ func broken(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == Broke
 
 func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// unschedulable returns the scheduler's refusal of the pod, or nil.
+func unschedulable(pod *corev1.Pod) *corev1.PodCondition {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable {
+			return &c
+		}
+	}
+	return nil
 }
 
 func ready(pod *corev1.Pod) bool {

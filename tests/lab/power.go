@@ -147,6 +147,7 @@ func (n *Node) powerOff(reboot bool) {
 	if members := len(l.site.Etcd); members > 2 && l.countDown(l.site.Etcd) > (members-1)/2 {
 		l.harm(QuorumLost, n.Name)
 	}
+	l.kubelets.loseNode(n.Name)
 	if l.virt != nil {
 		l.virt.loseNode(n)
 	}

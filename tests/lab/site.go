@@ -9,12 +9,18 @@ import (
 // Namespace holds the site's VMs, claims and applications.
 const Namespace = "apps"
 
-// Site is the cluster as a test finds it. The zero value is three empty nodes
-// with KubeVirt, Longhorn and an agent on each.
+// Site is the cluster as a test finds it. The zero value is three servers with
+// a stock install of k3s, KubeVirt and Longhorn, and an agent on each.
 type Site struct {
-	Nodes   []string // default n1, n2, n3
-	Etcd    []string // etcd's members, of which the API needs a majority; default none
-	Bare    bool     // neither KubeVirt nor Longhorn is installed
+	Nodes []string // default n1, n2, n3
+	// Etcd names etcd's members, of which the API needs a majority. The other nodes are workers.
+	// Without any, every node is a server, and the API is always there.
+	Etcd []string
+
+	Bare         bool // neither KubeVirt, Longhorn nor the add-ons of k3s are installed
+	NoSystemPods bool // they work without pods of their own, other than the instance managers
+	Harvester    bool // its webhook refuses the last cordon, and rewrites run strategies
+
 	VMs     []VM
 	Volumes []Volume
 	Apps    []App

@@ -39,8 +39,9 @@ func (s site) String() string {
 // floor is what the migrations take, two at a time.
 func (s site) floor() time.Duration { return time.Duration((s.vms+1)/2) * migrationTime }
 
+// spec leaves out the pods of a stock install, so that the site has exactly the pods that it counts.
 func (s site) spec() lab.Site {
-	spec := lab.Site{Patience: 15 * time.Minute, Heartbeat: time.Minute, Apps: []lab.App{
+	spec := lab.Site{NoSystemPods: true, Patience: 15 * time.Minute, Heartbeat: time.Minute, Apps: []lab.App{
 		{Name: "web", Node: drained, Replicas: s.pods},
 		{Name: "queue", Node: drained, Replicas: s.guarded, MinAvailable: s.guarded - 1}}}
 	var others []string

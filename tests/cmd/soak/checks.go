@@ -72,6 +72,9 @@ func (r *round) stoppedWorkloads() (findings []string) {
 			findings = append(findings, "the application "+app.Name+" lacks a pod")
 		}
 	}
+	for _, name := range r.lab.MissingSystemPods() {
+		findings = append(findings, "the component "+name+" lacks a pod")
+	}
 	return findings
 }
 
