@@ -14,7 +14,7 @@ tests:
         eval_time: 31m
         exp_alerts:
           - exp_labels: {node: n1, reason: LastCopy, severity: warning}
-            exp_annotations: {summary: n1 is held up by LastCopy; zedkube status says what would clear it}
+            exp_annotations: {summary: n1 is held up by LastCopy; zedkube status says what would clear it, runbook_url: &runbook "https://github.com/zedkube/zedkube/blob/main/docs/runbook.md"}
 
   - name: a failure fires until it is withdrawn
     interval: 1m
@@ -25,7 +25,7 @@ tests:
         eval_time: 1m
         exp_alerts:
           - exp_labels: {node: n1, reason: TimedOut, severity: warning}
-            exp_annotations: {summary: The last operation on n1 failed with TimedOut}
+            exp_annotations: {summary: The last operation on n1 failed with TimedOut, runbook_url: *runbook}
       - {alertname: ZedkubeOperationFailed, eval_time: 4m}
 
   - name: n1 never boots, n2 is back in ten minutes, n3 was shut down, n4 drains for ever
@@ -44,19 +44,19 @@ tests:
         eval_time: 40m
         exp_alerts:
           - exp_labels: {node: n1, severity: critical}
-            exp_annotations: {summary: n1 went down in an operation and has not come back}
+            exp_annotations: {summary: n1 went down in an operation and has not come back, runbook_url: *runbook}
       - {alertname: ZedkubeCordonedTooLong, eval_time: 119m}
       - alertname: ZedkubeCordonedTooLong
         eval_time: 121m
         exp_alerts:
           - exp_labels: {node: n4, severity: warning}
-            exp_annotations: {summary: n4 has been cordoned by zedkube for two hours}
+            exp_annotations: {summary: n4 has been cordoned by zedkube for two hours, runbook_url: *runbook}
       - {alertname: ZedkubeTurnHeldTooLong, eval_time: 239m}
       - alertname: ZedkubeTurnHeldTooLong
         eval_time: 245m
         exp_alerts:
           - exp_labels: {node: n1, severity: warning}
-            exp_annotations: {summary: "n1 has held a turn for four hours, and other nodes may be waiting"}
+            exp_annotations: {summary: "n1 has held a turn for four hours, and other nodes may be waiting", runbook_url: *runbook}
 
   - name: an agent that is impaired or down
     interval: 1m
@@ -72,12 +72,57 @@ tests:
         eval_time: 16m
         exp_alerts:
           - exp_labels: {node: n1, reason: BadInput, severity: warning}
-            exp_annotations: {summary: The agent on n1 reports BadInput}
+            exp_annotations: {summary: The agent on n1 reports BadInput, runbook_url: *runbook}
           - exp_labels: {node: n2, reason: ReadFailed, severity: warning}
-            exp_annotations: {summary: The agent on n2 reports ReadFailed}
+            exp_annotations: {summary: The agent on n2 reports ReadFailed, runbook_url: *runbook}
       - {alertname: ZedkubeAgentDown, eval_time: 59m}
       - alertname: ZedkubeAgentDown
         eval_time: 61m
         exp_alerts:
           - exp_labels: {job: zedkube, instance: "n3:9477", severity: warning}
-            exp_annotations: {summary: "The agent at n3:9477 does not answer"}
+            exp_annotations: {summary: "The agent at n3:9477 does not answer", runbook_url: *runbook}
+
+  - name: a dead peer and a failed health check need a person; a pause does not
+    interval: 1m
+    input_series:
+      - {series: 'zedkube_blockers{cluster="a",pod="x",node="n1",kind="Node",needs="time",reason="PeerNotReady"}', values: 1+0x60}
+      - {series: 'zedkube_blockers{cluster="b",pod="y",node="n1",kind="Hook",needs="time",reason="HookFailed"}', values: 1+0x60}
+      - {series: 'zedkube_blockers{cluster="c",pod="z",node="n1",kind="Node",needs="person",reason="Held"}', values: 1+0x60}
+    alert_rule_test:
+      - alertname: ZedkubeNeedsAPerson
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {cluster: a, node: n1, reason: PeerNotReady, severity: warning}
+            exp_annotations: {summary: n1 is held up by PeerNotReady; zedkube status says what would clear it, runbook_url: *runbook}
+          - exp_labels: {cluster: b, node: n1, reason: HookFailed, severity: warning}
+            exp_annotations: {summary: n1 is held up by HookFailed; zedkube status says what would clear it, runbook_url: *runbook}
+
+  - name: n1 of cluster a never boots; n1 of cluster b comes back in another pod
+    interval: 1m
+    input_series:
+      - {series: 'zedkube_cordoned{cluster="a",pod="x",node="n1"}', values: 1 1 stale}
+      - {series: 'zedkube_cordoned{cluster="b",pod="y",node="n1"}', values: 1 1 stale}
+      - {series: 'zedkube_turn_held{cluster="b",pod="y",node="n1"}', values: 1 1 stale}
+      - {series: 'zedkube_cordoned{cluster="b",pod="z",node="n1"}', values: _x10 0+0x300}
+      - {series: 'zedkube_turn_held{cluster="b",pod="z",node="n1"}', values: _x10 0+0x300}
+    alert_rule_test:
+      - alertname: ZedkubeNodeNotBack
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {cluster: a, node: n1, severity: critical}
+            exp_annotations: {summary: n1 went down in an operation and has not come back, runbook_url: *runbook}
+      - {alertname: ZedkubeTurnHeldTooLong, eval_time: 250m}
+
+  - name: n1 is in maintenance and on, n2 in maintenance and off
+    interval: 1m
+    input_series:
+      - {series: 'zedkube_cordoned{node="n1"}', values: 1+0x300}
+      - {series: 'zedkube_turn_held{node="n1"}', values: 1+0x300}
+      - {series: 'zedkube_maintenance{node="n1"}', values: 1+0x300}
+      - {series: 'zedkube_cordoned{node="n2"}', values: 1 1 stale}
+      - {series: 'zedkube_turn_held{node="n2"}', values: 1 1 stale}
+      - {series: 'zedkube_maintenance{node="n2"}', values: 1 1 stale}
+    alert_rule_test:
+      - {alertname: ZedkubeCordonedTooLong, eval_time: 250m}
+      - {alertname: ZedkubeTurnHeldTooLong, eval_time: 250m}
+      - {alertname: ZedkubeNodeNotBack, eval_time: 250m}

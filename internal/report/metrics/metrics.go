@@ -5,6 +5,7 @@
 package metrics
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -99,6 +100,8 @@ func (c *statusCollector) Collect(out chan<- prometheus.Metric) {
 	single("zedkube_requests", "Requests that the node has accepted.", float64(len(s.Requests)))
 	single("zedkube_cordoned", "1 while zedkube has the node cordoned.", number(s.Cordoned))
 	single("zedkube_turn_held", "1 while the node holds a turn.", number(s.HasTurn))
+	inMaintenance := slices.ContainsFunc(s.Requests, func(r ds.Request) bool { return r.Purpose != "" })
+	single("zedkube_maintenance", "1 while the node is asked to stay out, for maintenance or retirement.", number(inMaintenance))
 	single("zedkube_operation_start_time_seconds", "When the operation began, or 0.", seconds(s.StartedAt))
 	single("zedkube_phase_start_time_seconds", "When the phase began, or 0.", seconds(s.PhaseSince))
 

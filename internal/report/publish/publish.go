@@ -40,6 +40,7 @@ type Publisher struct {
 	topics      *topics
 	latest      *latestStatus
 	blockerLog  blockerLog
+	lingering   lingering
 	publishedAt time.Time // of the last status; zero before the first
 }
 
@@ -66,8 +67,8 @@ func (p *Publisher) Close() error { return p.topics.close() }
 // Status returns the last status, and a channel that closes when there is a newer one.
 func (p *Publisher) Status() (ds.DrainStatus, <-chan struct{}) { return p.latest.get() }
 
-// Publish makes a decision known. If it has put off a status that shows only
-// progress, it returns how soon to call it again, and otherwise 0.
+// Publish makes a decision known. If it has put off a status that shows only progress, or a
+// notification is still to come, it returns how soon to call it again, and otherwise 0.
 func (p *Publisher) Publish(decision plan.Decision) (again time.Duration) {
 	// DrainStatus goes first, so that whoever reacts to EVE's status finds the details.
 	again = p.publishStatus(decision)
@@ -78,10 +79,19 @@ func (p *Publisher) Publish(decision plan.Decision) (again time.Duration) {
 		p.topics.publishEVE(decision.EVE)
 	}
 	for _, event := range decision.Events {
-		p.publishEvent(decision.Status.Node, event)
+		p.publishEvent(decision.Status, event)
 	}
 	if decision.Finished != nil {
 		p.publishSummary(*decision.Finished)
+	}
+	return sooner(again, p.notifyOfLingering(decision.Status))
+}
+
+func (p *Publisher) notifyOfLingering(status ds.DrainStatus) (again time.Duration) {
+	overdue, again := p.lingering.observe(status.Blockers, time.Now())
+	for _, b := range overdue {
+		title := fmt.Sprintf("%s: %s%s", status.Node, b.Reason, needsAPerson)
+		p.options.Notify(title, fmt.Sprintf("%s: %s %s: %s; %s", status.Node, b.Kind, b.Name, b.Message, b.Remedy))
 	}
 	return again
 }
@@ -111,16 +121,21 @@ func (p *Publisher) publishStatus(decision plan.Decision) (again time.Duration) 
 	return 0
 }
 
-func (p *Publisher) publishEvent(node string, event model.Event) {
+func (p *Publisher) publishEvent(status ds.DrainStatus, event model.Event) {
 	level := logrus.InfoLevel
 	if event.Warning {
 		level = logrus.WarnLevel
 	}
 	p.options.Log.WithFields(logrus.Fields{"event": event.Reason, "kind": event.Kind, "name": event.String()}).Log(level, event.Message)
 	p.options.RecordEvent(event)
-	if event.Kind == ds.KindNode {
-		p.options.Notify(fmt.Sprintf("%s: %s", node, event.Reason), node+": "+event.Message)
+	if event.Kind != ds.KindNode {
+		return
 	}
+	title := status.Node + ": " + event.Reason
+	if eventNeedsAPerson(event, status) {
+		title += needsAPerson
+	}
+	p.options.Notify(title, status.Node+": "+event.Message)
 }
 
 func (p *Publisher) publishSummary(summary model.Summary) {
