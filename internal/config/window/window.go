@@ -38,8 +38,18 @@ func formatClock(d time.Duration) string {
 	return strings.TrimSuffix(fmt.Sprintf("%02d:%02d:%02d", s/3600, s/60%60, s%60), ":00")
 }
 
+// Format prints a time that Open has returned, as in "on Sat 2026-03-28 at 22:00 CET (Europe/Berlin)".
+func Format(t time.Time) string {
+	text := t.Format("on Mon 2006-01-02 at 15:04 MST")
+	if zone := t.Location(); zone != time.UTC && zone != time.Local {
+		text += " (" + zone.String() + ")"
+	}
+	return text
+}
+
 // Open says whether t is in any of the windows, and when that answer next
-// changes: the zero time if it never does. With no windows it is always open.
+// changes: in the zone of the window that changes it, or the zero time if it
+// never does. With no windows it is always open.
 func Open(ws []Window, t time.Time) (open bool, change time.Time) {
 	if len(ws) == 0 {
 		return true, time.Time{}

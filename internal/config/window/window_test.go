@@ -99,3 +99,14 @@ func FuzzWindow(f *testing.F) {
 		require.True(t, same.Equal(change))
 	})
 }
+
+func TestTheNextOpeningIsInItsWindowsZone(t *testing.T) {
+	berlin, err := Parse([]string{"sat"}, "22:00", "04:00", "Europe/Berlin")
+	require.NoError(t, err)
+	utc, err := Parse([]string{"wed"}, "01:00", "02:00", "")
+	require.NoError(t, err)
+	for day, want := range map[int]string{23: "on Wed 2026-03-25 at 01:00 UTC", 26: "on Sat 2026-03-28 at 22:00 CET (Europe/Berlin)"} {
+		_, next := Open([]Window{utc, berlin}, time.Date(2026, 3, day, 0, 0, 0, 0, time.UTC))
+		assert.Equal(t, want, Format(next))
+	}
+}

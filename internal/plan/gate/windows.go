@@ -30,7 +30,7 @@ func windows(f Facts) verdict.Verdict {
 		f.Clock.WakeIn(nextChange.Sub(now.Wall))
 	}
 	if !open {
-		v.Block(subject, ds.ReasonWindowClosed, "the next maintenance window opens at "+phrase.Time(nextChange), "wait, or ask with --skip-window")
+		v.Block(subject, ds.ReasonWindowClosed, "the next maintenance window opens "+window.Format(nextChange), "wait, or ask with --skip-window")
 	}
 	return v
 }
