@@ -11,6 +11,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // Options are what an agent knows at its start.
@@ -26,7 +27,7 @@ type Options struct {
 
 // Agent is one run of the loop. Its methods are safe for concurrent use.
 type Agent struct {
-	ports Ports
+	ports Ports // the loop may replace Cluster, Host and Alerts
 	log   logrus.FieldLogger
 	trace func(plan.Snapshot, model.Time, plan.Decision)
 	inbox *inbox
@@ -39,6 +40,9 @@ type Agent struct {
 	naming     naming
 	fresh      *freshRead         // a Confirm step's answer that no pass has seen yet
 	stopAlerts context.CancelFunc // nil while the alerts are not watched
+
+	watchesOutdated bool // ports.Cluster has been replaced since they began
+	configWarnings  []ds.Blocker
 }
 
 // New returns an agent that does nothing until Run is called.

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -29,6 +30,7 @@ func (a *Agent) Run(ctx context.Context) {
 // pass decides on the watches, and then on a fresh read if one has come that is
 // still wanted. It returns how soon the next pass is due, or 0 if only on a change.
 func (a *Agent) pass(ctx context.Context) (wake time.Duration) {
+	a.renewWatches(ctx)
 	a.findNode(ctx)
 	decision, wake := a.decide(ctx, a.watched())
 
@@ -53,6 +55,7 @@ func (a *Agent) decide(ctx context.Context, cluster model.Cluster) (decision pla
 	snapshot.Cluster = cluster
 	now := a.ports.Scheduler.Now()
 	decision, saveErr := plan.Commit(snapshot, now, a.ports.Store.Save)
+	decision.Status.Warnings = slices.Concat(a.configWarnings, decision.Status.Warnings)
 	if a.trace != nil {
 		snapshot.SaveErr = saveErr // as the decision has seen it
 		a.trace(snapshot, now, decision)

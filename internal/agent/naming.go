@@ -49,11 +49,12 @@ func (a *Agent) lookUp(ctx context.Context, uuid string) {
 	isRetry := askedBefore && uuid == a.naming.askedUUID
 	a.naming.busy = true
 	a.naming.askedUUID = uuid
+	cluster := a.ports.Cluster
 	a.ports.Scheduler.Go(func() {
 		if isRetry {
 			a.ports.Scheduler.Wait(ctx, nil, namingRetry)
 		}
-		name, err := a.ports.Cluster.NodeName(ctx, uuid)
+		name, err := cluster.NodeName(ctx, uuid)
 		a.inbox.post(func() {
 			a.naming.busy = false
 			if err != nil {

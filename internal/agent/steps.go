@@ -30,7 +30,7 @@ func (a *Agent) start(ctx context.Context, step model.Step) {
 		run.logEnd(ctx, result)
 		a.inbox.post(func() {
 			a.state.Attempts.End(step, result, a.ports.Scheduler.Now())
-			if fresh != nil {
+			if fresh != nil && run.watcher == a.watcher {
 				a.fresh = fresh
 			}
 		})

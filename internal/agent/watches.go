@@ -18,6 +18,17 @@ func (a *Agent) follow(ctx context.Context, node string) {
 	a.log.WithField("node", node).Info("watching the node")
 }
 
+// renewWatches moves the watches to a new Cluster port. A fresh read through
+// the old one is dropped, since it lacks what the new configuration watches.
+func (a *Agent) renewWatches(ctx context.Context) {
+	if a.watchesOutdated && a.watcher != nil {
+		a.stopWatching()
+		a.watcher = a.ports.Cluster.Watch(ctx, a.naming.node, a.inbox.wake)
+		a.fresh = nil
+	}
+	a.watchesOutdated = false
+}
+
 func (a *Agent) stopWatching() {
 	if a.watcher != nil {
 		a.watcher.Close()
@@ -45,10 +56,16 @@ func (a *Agent) watchAlerts(ctx context.Context, needed bool) {
 	case needed && !watching:
 		a.startAlerts(ctx)
 	case !needed && watching:
-		a.stopAlerts()
-		a.stopAlerts = nil
-		a.state.Alerts = model.Alerts{}
+		a.forgetAlerts()
 	}
+}
+
+func (a *Agent) forgetAlerts() {
+	if a.stopAlerts != nil {
+		a.stopAlerts()
+	}
+	a.stopAlerts = nil
+	a.state.Alerts = model.Alerts{}
 }
 
 func (a *Agent) startAlerts(ctx context.Context) {
@@ -60,5 +77,6 @@ func (a *Agent) startAlerts(ctx context.Context) {
 			}
 		})
 	}
-	a.ports.Scheduler.Go(func() { a.ports.Alerts.Watch(ctx, report) })
+	alerts := a.ports.Alerts
+	a.ports.Scheduler.Go(func() { alerts.Watch(ctx, report) })
 }

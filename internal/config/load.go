@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
@@ -20,18 +19,8 @@ const maxSize = 256 << 10
 func Load(path string) (Config, error) { return load(path, DefaultPath) }
 
 func load(path, fallback string) (Config, error) {
-	optional := path == ""
-	if optional {
-		path = fallback
-	}
-	data, err := textfile.Read(path, maxSize)
-	if optional && errors.Is(err, fs.ErrNotExist) {
-		return Default(), nil
-	}
-	if err != nil {
-		return Config{}, err
-	}
-	return Parse(path, data)
+	_, cfg, err := open(path, fallback)
+	return cfg, err
 }
 
 // Parse lays data over the defaults and checks the result. Errors start with

@@ -2,6 +2,7 @@ package zedkube
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/history"
@@ -12,23 +13,29 @@ import (
 )
 
 // reporter turns each decision into the agent's report on its Node. Once the agent
-// runs, only its loop calls the methods.
+// runs, only its loop calls the methods, but for setConfig.
 type reporter struct {
 	writer *agentreport.Writer
-	// base has what no decision holds: the version, the configuration and the history.
-	base agentreport.Report
+	// base has what no decision holds, but for the history.
+	base    atomic.Pointer[agentreport.Report]
+	version string
+	history []model.Summary // the newest first
 }
 
 func newReporter(cfg config.Config, version string, writer *agentreport.Writer) *reporter {
-	r := &reporter{writer: writer, base: agentreport.Report{Format: agentreport.Format, Version: version}}
+	r := &reporter{writer: writer, version: version}
 	r.setConfig(cfg)
 	return r
 }
 
 func (r *reporter) setConfig(cfg config.Config) {
-	r.base.Site = cfg.Site
-	r.base.ConfigDigest = cfg.Digest()
-	r.base.Config = new(cfg.Public())
+	r.base.Store(&agentreport.Report{
+		Format:       agentreport.Format,
+		Version:      r.version,
+		Site:         cfg.Site,
+		ConfigDigest: cfg.Digest(),
+		Config:       new(cfg.Public()),
+	})
 }
 
 func (r *reporter) loadHistory(stateDir string) {
@@ -40,11 +47,11 @@ func (r *reporter) loadHistory(stateDir string) {
 
 // addToHistory makes a new list, since the writer may be reading the old one.
 func (r *reporter) addToHistory(summary model.Summary) {
-	if summary.ID != "" && slices.ContainsFunc(r.base.History, func(old model.Summary) bool { return old.ID == summary.ID }) {
+	if summary.ID != "" && slices.ContainsFunc(r.history, func(old model.Summary) bool { return old.ID == summary.ID }) {
 		return
 	}
-	kept := r.base.History[:min(len(r.base.History), agentreport.MaxHistory-1)]
-	r.base.History = append([]model.Summary{summary}, kept...)
+	kept := r.history[:min(len(r.history), agentreport.MaxHistory-1)]
+	r.history = append([]model.Summary{summary}, kept...)
 }
 
 func (r *reporter) observe(snapshot plan.Snapshot, _ model.Time, decision plan.Decision) {
@@ -56,7 +63,8 @@ func (r *reporter) observe(snapshot plan.Snapshot, _ model.Time, decision plan.D
 		r.writer.Suspend()
 		return
 	}
-	report := r.base.WithStatus(decision.Status)
+	report := r.base.Load().WithStatus(decision.Status)
+	report.History = r.history
 	report.BootID = snapshot.BootID
 	report.Reboots = decision.Record.Reboots
 	r.writer.Set(snapshot.Cluster.Self, report, slices.ContainsFunc(decision.Steps, patchesNode))

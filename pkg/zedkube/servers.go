@@ -29,11 +29,11 @@ const healthTimeout = 10 * time.Second
 
 // servers are the agent's sockets, ports and reports.
 type servers struct {
-	publisher *publish.Publisher
-	metrics   *metrics.Metrics
-	notifier  *notify.Notifier
-	systemd   *host.Systemd
-	connected atomic.Bool // to the Kubernetes API, as of the last decision
+	publisher     *publish.Publisher
+	metrics       *metrics.Metrics
+	notifications *notifications
+	systemd       *host.Systemd
+	connected     atomic.Bool // to the Kubernetes API, as of the last decision
 
 	control    *control.Server
 	fleetLock  net.Listener // nil if off
@@ -49,10 +49,11 @@ func openServers(cfg config.Config, log logrus.FieldLogger, recordEvent func(mod
 			s.close()
 		}
 	}()
-	s.notifier, err = notify.New(cfg.Notify, log)
+	notifier, err := notify.New(cfg.Notify, log)
 	if err != nil {
 		return nil, err
 	}
+	s.notifications = &notifications{site: cfg.Site, notifier: notifier}
 	s.control, err = control.Listen(cfg.RunDir)
 	if err != nil {
 		return nil, fmt.Errorf("runDir: %w", err)
@@ -64,7 +65,7 @@ func openServers(cfg config.Config, log logrus.FieldLogger, recordEvent func(mod
 		Log:              log,
 		Metrics:          s.metrics,
 		RecordEvent:      recordEvent,
-		Notify:           s.notifier.Send,
+		Notify:           s.notifications.send,
 		SetSystemdStatus: s.systemd.Status,
 	})
 	if err != nil {
@@ -105,10 +106,7 @@ func (s *servers) close() {
 func (s *servers) serve(ctx context.Context, tasks *errgroup.Group, front *frontend) {
 	tasks.Go(func() error { return s.control.Serve(ctx, front) })
 	tasks.Go(func() error { return s.publisher.Run(ctx) })
-	tasks.Go(func() error {
-		s.notifier.Run(ctx)
-		return nil
-	})
+	s.notifications.deliver(ctx, tasks)
 	tasks.Go(func() error {
 		s.feedWatchdog(ctx, front)
 		return nil

@@ -6,32 +6,75 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/zedkube/zedkube/internal/agent"
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/source/device"
 	"github.com/zedkube/zedkube/internal/source/eve"
 	"github.com/zedkube/zedkube/internal/source/sentinel"
 )
 
-// watchSources starts everything on the host that can ask for a drain, or bear on one.
-func (d *daemon) watchSources(ctx context.Context, tasks *errgroup.Group) {
-	cfg := d.cfg
-	reportRequests := d.agent.AddList("pubsub")
+// sources is everything on the host that can ask for a drain, or bear on one.
+type sources struct {
+	agent *agent.Agent
+	tasks *errgroup.Group
+
+	reportFile, reportCommand func(model.RequestList)
+
+	sentinelFile    task[string]
+	sentinelCommand task[sentinelCommand]
+	deviceConfig    task[config.DeviceConfig]
+	overrideFile    task[string]
+}
+
+type sentinelCommand struct {
+	args     []string
+	interval time.Duration
+}
+
+// watchSources must be called before the agent runs.
+func watchSources(ctx context.Context, tasks *errgroup.Group, a *agent.Agent, cfg config.Config) *sources {
+	reportRequests := a.AddList("pubsub")
 	tasks.Go(func() error { return eve.WatchRequests(ctx, cfg.RunDir, reportRequests) })
-	if cfg.SentinelFile != "" {
-		report := d.agent.AddList("sentinelFile")
-		tasks.Go(func() error { return sentinel.WatchFile(ctx, cfg.SentinelFile, report) })
-	}
-	if len(cfg.SentinelCommand) > 0 {
-		report := d.agent.AddList("sentinelCommand")
-		tasks.Go(func() error {
-			return sentinel.WatchCommand(ctx, cfg.SentinelCommand, time.Duration(cfg.SentinelInterval), report)
-		})
+	tasks.Go(func() error {
+		return eve.WatchSettings(ctx, cfg.RunDir, func(s eve.Settings) { a.SetEVESettings(s.Items, s.DeviceID) })
+	})
+	s := &sources{agent: a, tasks: tasks, reportFile: a.AddList("sentinelFile"), reportCommand: a.AddList("sentinelCommand")}
+	s.configure(ctx, cfg)
+	return s
+}
+
+// configure restarts the sources whose keys have changed. One that is turned off withdraws what it has asked for.
+func (s *sources) configure(ctx context.Context, cfg config.Config) {
+	s.sentinelFile.ensure(ctx, s.tasks, cfg.SentinelFile, func(ctx context.Context) error {
+		if cfg.SentinelFile == "" {
+			return nil
+		}
+		return sentinel.WatchFile(ctx, cfg.SentinelFile, s.reportFile)
+	})
+	if cfg.SentinelFile == "" {
+		s.reportFile(model.RequestList{})
 	}
 
-	tasks.Go(func() error { return device.Watch(ctx, cfg.DeviceConfig, d.agent.SetDevice) })
-	tasks.Go(func() error {
-		return eve.WatchSettings(ctx, cfg.RunDir, func(s eve.Settings) { d.agent.SetEVESettings(s.Items, s.DeviceID) })
+	command := sentinelCommand{args: cfg.SentinelCommand, interval: time.Duration(cfg.SentinelInterval)}
+	s.sentinelCommand.ensure(ctx, s.tasks, command, func(ctx context.Context) error {
+		if len(command.args) == 0 {
+			return nil
+		}
+		return sentinel.WatchCommand(ctx, command.args, command.interval, s.reportCommand)
 	})
-	if cfg.EVE.OverrideFile != "" {
-		tasks.Go(func() error { return eve.WatchOverride(ctx, cfg.EVE.OverrideFile, d.agent.SetForced) })
+	if len(command.args) == 0 {
+		s.reportCommand(model.RequestList{})
 	}
+
+	s.deviceConfig.ensure(ctx, s.tasks, cfg.DeviceConfig, func(ctx context.Context) error {
+		return device.Watch(ctx, cfg.DeviceConfig, s.agent.SetDevice)
+	})
+	s.overrideFile.ensure(ctx, s.tasks, cfg.EVE.OverrideFile, func(ctx context.Context) error {
+		s.agent.SetForced(nil, nil) // what an earlier file has forced
+		if cfg.EVE.OverrideFile == "" {
+			return nil
+		}
+		return eve.WatchOverride(ctx, cfg.EVE.OverrideFile, s.agent.SetForced)
+	})
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
@@ -36,8 +38,13 @@ type Options struct {
 // Run is the agent. It returns nil once ctx has ended, and an error only if it
 // cannot start or cannot go on listening. An operation in progress is left as
 // it is, and the next Run takes it up.
+//
+// It reads the configuration again when the file changes, and when the process gets SIGHUP.
 func Run(ctx context.Context, options Options) error {
-	cfg, err := config.Load(options.ConfigFile)
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	file, cfg, err := config.Open(options.ConfigFile)
 	if err != nil {
 		return err
 	}
@@ -74,15 +81,18 @@ func Run(ctx context.Context, options Options) error {
 
 	log.WithFields(logrus.Fields{"version": options.Version, "bootID": bootID}).Info("starting")
 	d := &daemon{
-		cfg:       cfg,
-		log:       log,
-		bootID:    bootID,
-		state:     state,
-		client:    client,
-		guard:     guard.New(cfg.Guard, log),
-		servers:   servers,
-		front:     &frontend{publisher: servers.publisher},
-		scheduler: &scheduler{},
+		cfg:        cfg,
+		file:       file,
+		hangups:    hangups,
+		connection: connection,
+		log:        log,
+		bootID:     bootID,
+		state:      state,
+		client:     client,
+		guard:      guard.New(cfg.Guard, log),
+		servers:    servers,
+		front:      &frontend{publisher: servers.publisher},
+		scheduler:  &scheduler{},
 	}
 	d.reporter = newReporter(cfg, options.Version, agentreport.NewWriter(annotator, d.front.Ping, log))
 	return d.run(ctx)
@@ -90,17 +100,20 @@ func Run(ctx context.Context, options Options) error {
 
 // daemon is the agent, wired to the real node.
 type daemon struct {
-	cfg       config.Config
-	log       logrus.FieldLogger
-	bootID    string
-	state     *stateFolder
-	client    *cluster.Client
-	guard     *guard.Guard
-	servers   *servers
-	front     *frontend
-	reporter  *reporter
-	scheduler *scheduler
-	agent     *agent.Agent // nil until the record has been read
+	cfg        config.Config // as at the start
+	file       *config.File
+	hangups    <-chan os.Signal
+	log        *logrus.Logger
+	connection *kube.Connection
+	bootID     string
+	state      *stateFolder
+	client     *cluster.Client
+	guard      *guard.Guard
+	servers    *servers
+	front      *frontend
+	reporter   *reporter
+	scheduler  *scheduler
+	agent      *agent.Agent // nil until the record has been read
 }
 
 func (d *daemon) newAgent(record model.Record, lost string) *agent.Agent {
@@ -108,13 +121,21 @@ func (d *daemon) newAgent(record model.Record, lost string) *agent.Agent {
 	options := agent.Options{Config: d.cfg.Rules(), BootID: d.bootID, Record: record, LoadErr: lost, Log: d.log, Trace: d.reporter.observe}
 	return agent.New(options, agent.Ports{
 		Scheduler: d.scheduler,
-		Cluster:   clusterPort{Client: d.client, scheduler: d.scheduler, reports: d.reporter.writer},
-		Host:      hostPort{cfg: d.cfg, reports: d.reporter.writer},
+		Cluster:   d.clusterPort(d.client),
+		Host:      d.hostPort(d.cfg),
 		Guard:     d.guard,
 		Store:     host.NewStore(d.cfg.StateDir),
 		Publisher: d.servers,
 		Alerts:    alertsPort{d.cfg},
 	})
+}
+
+func (d *daemon) clusterPort(client *cluster.Client) clusterPort {
+	return clusterPort{Client: client, scheduler: d.scheduler, reports: d.reporter.writer}
+}
+
+func (d *daemon) hostPort(cfg config.Config) hostPort {
+	return hostPort{cfg: cfg, reports: d.reporter.writer}
 }
 
 func (d *daemon) run(ctx context.Context) error {
@@ -139,7 +160,8 @@ func (d *daemon) runAgent(ctx context.Context, tasks *errgroup.Group) error {
 	if err := d.awaitAgent(ctx); err != nil || d.agent == nil {
 		return err
 	}
-	d.watchSources(ctx, tasks)
+	sources := watchSources(ctx, tasks, d.agent, d.cfg)
+	d.scheduler.Go(func() { d.reloadConfig(ctx, tasks, sources) })
 	d.scheduler.Go(func() { d.reporter.writer.Run(ctx) })
 	d.agent.Run(ctx)
 	d.scheduler.running.Wait()

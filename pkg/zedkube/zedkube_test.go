@@ -30,6 +30,8 @@ import (
 	"github.com/zedkube/zedkube/pkg/zedkube"
 )
 
+const idleWatches = 3 // the Node, the Lease and kured's lock
+
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // emptyCluster has no objects, so a request waits for its Node. It counts the open watches.
@@ -218,7 +220,6 @@ func TestARequestOutlivesTheAgentAndOnlyItWidensTheWatches(t *testing.T) {
 		t.Helper()
 		awaitStatus(t, runDir, what, holds)
 	}
-	const idleWatches = 3 // the Node, the Lease and kured's lock
 	idle := func(s ds.DrainStatus) bool { return s.Phase == ds.Idle && watches.Load() == idleWatches }
 	waiting := func(s ds.DrainStatus) bool {
 		return watches.Load() > idleWatches && slices.ContainsFunc(s.Blockers, func(b ds.Blocker) bool { return b.Reason == ds.ReasonNodeNotFound })

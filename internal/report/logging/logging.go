@@ -19,6 +19,12 @@ const timeFormat = "2006-01-02T15:04:05.000Z07:00"
 func New(cfg config.Log, out io.Writer) *logrus.Logger {
 	log := logrus.New()
 	log.SetOutput(out)
+	Configure(log, cfg)
+	return log
+}
+
+// Configure sets the level and the format, also of a logger that is in use.
+func Configure(log *logrus.Logger, cfg config.Log) {
 	if level, err := logrus.ParseLevel(cfg.Level); err == nil {
 		log.SetLevel(level)
 	}
@@ -28,7 +34,6 @@ func New(cfg config.Log, out io.Writer) *logrus.Logger {
 		// With colours, logrus leaves the message unquoted.
 		log.SetFormatter(&logrus.TextFormatter{TimestampFormat: timeFormat, DisableColors: true, FullTimestamp: true})
 	}
-	return log
 }
 
 // cleanJSON covers what logrus leaves open in JSON: it passes C1 controls and

@@ -81,6 +81,14 @@ func (n *Notifier) add(url, place string, log logrus.FieldLogger) error {
 	return nil
 }
 
+// URLs returns the services' URLs, which are secrets.
+func (n *Notifier) URLs() (urls []string) {
+	for _, t := range n.targets {
+		urls = append(urls, t.url)
+	}
+	return urls
+}
+
 func readLines(path string) ([]string, error) {
 	if path == "" {
 		return nil, nil

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -83,7 +82,8 @@ func WatchCommand(ctx context.Context, args []string, interval time.Duration, re
 }
 
 func watchCommand(ctx context.Context, command host.Command, interval time.Duration, report func(model.RequestList)) error {
-	reportChange := reporter(SourceCommand, strings.Join(command.Args, " "), report)
+	// Requests are shown in the cluster, and the arguments may hold a secret.
+	reportChange := reporter(SourceCommand, command.Args[0], report)
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		result, err := host.Run(ctx, command)
 		switch {

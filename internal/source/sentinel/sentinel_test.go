@@ -78,7 +78,7 @@ func TestCommandHasThreeAnswers(t *testing.T) {
 	require.Zero(t, next())
 	write(t, script, "exit 0", time.Now())
 	require.Equal(t, model.RequestList{Requests: []model.Request{
-		{Source: "sentinel-command", ID: "yes", Operation: drainstatus.Reboot, Detail: "sh " + script},
+		{Source: "sentinel-command", ID: "yes", Operation: drainstatus.Reboot, Detail: "sh"},
 	}}, next())
 	write(t, script, "echo database is locked >&2; exit 2", time.Now())
 	requireProblem(t, next(), "sentinel-command", "exit status 2: database is locked")
