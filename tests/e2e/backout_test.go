@@ -13,7 +13,7 @@ import (
 )
 
 func TestPubsubRequestIsWithdrawnAndMadeAgain(t *testing.T) {
-	l := start(t, lab.Site{Agents: []string{"n3"}, VMs: []lab.VM{{Name: "db", Node: "n3"}}, Volumes: []lab.Volume{{Name: "db"}}})
+	l := start(t, lab.Site{NoSystemPods: true, Agents: []string{"n3"}, VMs: []lab.VM{{Name: "db", Node: "n3"}}, Volumes: []lab.Volume{{Name: "db"}}})
 	n3 := l.Node("n3")
 	l.PauseMigrations(true)
 	n3.Request("zedagent", drainstatus.RequestedByDeviceOp)
@@ -40,7 +40,7 @@ func TestPubsubRequestIsWithdrawnAndMadeAgain(t *testing.T) {
 }
 
 func TestFailedActionBacksOut(t *testing.T) {
-	l := start(t, lab.Site{Agents: []string{"n3"},
+	l := start(t, lab.Site{NoSystemPods: true, Agents: []string{"n3"},
 		VMs: []lab.VM{{Name: "gpu", Node: "n3", Strategy: virtv1.EvictionStrategyNone, HostDevice: true, RunStrategy: virtv1.RunStrategyManual}}})
 	n3 := l.Node("n3")
 	n3.SetOutcome(lab.Shutdown, lab.Fails)
@@ -63,7 +63,7 @@ func TestFailedActionBacksOut(t *testing.T) {
 }
 
 func TestTimeoutBacksOutAndKeepsAnAdministratorsCordon(t *testing.T) {
-	l := start(t, lab.Site{Agents: []string{"n3"}, Config: "drain: {timeout: 5s}",
+	l := start(t, lab.Site{NoSystemPods: true, Agents: []string{"n3"}, Config: "drain: {timeout: 5s}",
 		VMs: []lab.VM{{Name: "db", Node: "n3"}}})
 	n3 := l.Node("n3")
 	n3.Cordon(true)

@@ -23,7 +23,7 @@ func TestFullStateDisk(t *testing.T) {
 	// The agent must record this VMI's manifest before it stops it, which makes the record much larger.
 	large := lab.VM{Name: "large", Node: "n3", Strategy: virtv1.EvictionStrategyNone, HostDevice: true, Ownerless: true,
 		Annotations: map[string]string{"note": strings.Repeat("x", 40<<10)}}
-	l := start(t, lab.Site{Agents: []string{"n3"}, Config: "stateDir: " + disk.path, VMs: []lab.VM{large}})
+	l := start(t, lab.Site{NoSystemPods: true, Agents: []string{"n3"}, Config: "stateDir: " + disk.path, VMs: []lab.VM{large}})
 	n3 := l.Node("n3")
 
 	t.Log("a cancel that cannot be recorded fails")

@@ -126,7 +126,7 @@ func TestDrainOutlastsAFailingAPI(t *testing.T) {
 }
 
 func TestSilentWatchesNeitherMisleadNorHang(t *testing.T) {
-	l := start(t, lab.Site{Agents: []string{"n3"},
+	l := start(t, lab.Site{NoSystemPods: true, Agents: []string{"n3"},
 		Config:  "hooks: {beforeAction: {command: [sh, -c, 'until [ -e go ]; do sleep 0.1; done']}}",
 		Volumes: []lab.Volume{{Name: "db", AttachedTo: "n1", Stalled: true}}})
 	n3 := l.Node("n3")

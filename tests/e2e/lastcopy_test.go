@@ -18,7 +18,7 @@ func lastCopy(policy string) map[string]string {
 }
 
 func TestLastCopyIsCopiedAndTheCopyUndone(t *testing.T) {
-	l := start(t, lab.Site{Agents: []string{"n3"}, Config: "storage: {lastCopy: copy}",
+	l := start(t, lab.Site{NoSystemPods: true, Agents: []string{"n3"}, Config: "storage: {lastCopy: copy}",
 		Volumes: []lab.Volume{{Name: "hot", AttachedTo: "n1", Copies: onlyOnN3()}, {Name: "cold", Copies: onlyOnN3()}}})
 	n3, names := l.Node("n3"), []string{"hot", "cold"}
 	awaitUndone := func() {

@@ -13,12 +13,14 @@ import (
 // n3 has been given a copy of the configuration of n2.
 func TestWrongNodeNameTouchesNothing(t *testing.T) {
 	l := start(t, lab.Site{
-		Agents:     []string{"n2"},
-		NodeConfig: map[string]string{"n3": "node: n2"},
-		VMs:        []lab.VM{{Name: "db", Node: "n3"}},
+		NoSystemPods: true,
+		Agents:       []string{"n2"},
+		NodeConfig:   map[string]string{"n3": "node: n2"},
+		VMs:          []lab.VM{{Name: "db", Node: "n3"}},
 	})
 	n2, n3 := l.Node("n2"), l.Node("n3")
-	untouched := func() bool { return n3.API.Count(lab.Call.IsWrite) == 0 && len(n3.History().Actions) == 0 }
+	writes := func(c lab.Call) bool { return c.IsWrite() || c.Heartbeat }
+	untouched := func() bool { return n3.API.Count(writes) == 0 && len(n3.History().Actions) == 0 }
 	n3.RestartAgent()
 
 	assert.Contains(t, cli(t, n3, 1, "doctor"), "boot ID")

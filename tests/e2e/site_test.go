@@ -130,7 +130,7 @@ func TestSiteShutsDownAsAWholeAndComesBack(t *testing.T) {
 }
 
 func TestBrokenRolloutHaltsAndGoesOnAndSharesADrain(t *testing.T) {
-	l := start(t, lab.Site{Agents: []string{"n2", "n3"}, Apps: []lab.App{{Name: "driver"}}, VMs: []lab.VM{{Name: "db", Node: "n3"}},
+	l := start(t, lab.Site{NoSystemPods: true, Agents: []string{"n2", "n3"}, Apps: []lab.App{{Name: "driver"}}, VMs: []lab.VM{{Name: "db", Node: "n3"}},
 		Config: "rollouts: [{namespace: apps, daemonSet: driver, readyTimeout: 3s}]"})
 	n2, n3 := l.Node("n2"), l.Node("n3")
 	awaitLabel := func(n *lab.Node, state string) {

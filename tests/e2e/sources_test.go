@@ -23,7 +23,7 @@ import (
 )
 
 func TestFiveSourcesShareOneDrainAndOneReboot(t *testing.T) {
-	l := start(t, lab.Site{Agents: []string{}, VMs: []lab.VM{{Name: "db", Node: "n3"}}})
+	l := start(t, lab.Site{NoSystemPods: true, Agents: []string{}, VMs: []lab.VM{{Name: "db", Node: "n3"}}})
 	n3, fleetLock := l.Node("n3"), freeAddress(t)
 	var counter, fetches atomic.Int32
 	controller := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

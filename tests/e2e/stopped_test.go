@@ -15,7 +15,7 @@ import (
 )
 
 func TestDamagedStopMarkIsRepairedOrNamed(t *testing.T) {
-	l := start(t, lab.Site{Agents: []string{"n3"},
+	l := start(t, lab.Site{NoSystemPods: true, Agents: []string{"n3"},
 		VMs: []lab.VM{{Name: "gpu", Node: "n3", Strategy: virtv1.EvictionStrategyNone, HostDevice: true}}})
 	n3 := l.Node("n3")
 	cli(t, n3, 0, "drain")
@@ -33,7 +33,7 @@ func TestDamagedStopMarkIsRepairedOrNamed(t *testing.T) {
 // The volume must go offline with n3, and one pod of a StatefulSet cannot be stopped alone.
 func TestPlanAgreesWithTheRunAboutAStatefulSet(t *testing.T) {
 	db := lab.App{Name: "db", Node: "n1", Volume: "data", StatefulSet: true, Replicas: 2}
-	l := start(t, lab.Site{Agents: []string{"n3"}, AllowHarms: []lab.Harm{lab.VolumeOffline},
+	l := start(t, lab.Site{NoSystemPods: true, Agents: []string{"n3"}, AllowHarms: []lab.Harm{lab.VolumeOffline},
 		Apps:    []lab.App{db},
 		Volumes: []lab.Volume{{Name: "data", Copies: onlyOnN3(), Annotations: lastCopy("allow")}}})
 	n3 := l.Node("n3")

@@ -34,8 +34,11 @@ type injected struct {
 }
 
 // On matches the calls with that method whose path contains the text. An empty method matches any.
+// It leaves out heartbeats, which come at any time.
 func On(method, path string) func(Call) bool {
-	return func(c Call) bool { return (method == "" || c.Method == method) && strings.Contains(c.Path, path) }
+	return func(c Call) bool {
+		return !c.Heartbeat && (method == "" || c.Method == method) && strings.Contains(c.Path, path)
+	}
 }
 
 // Inject adds a fault. Of several that want a request, the earliest gets it.

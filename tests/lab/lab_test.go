@@ -59,7 +59,7 @@ func TestKubectlDrainCutsARebuild(t *testing.T) {
 
 func TestRunStrategiesAndExtraCopies(t *testing.T) {
 	t.Parallel()
-	l := lab.Start(t, lab.Site{Agents: []string{},
+	l := lab.Start(t, lab.Site{NoSystemPods: true, Agents: []string{},
 		VMs: []lab.VM{
 			{Name: "always", Node: "n1", UseRunning: true},
 			{Name: "rerun", Node: "n1", RunStrategy: virtv1.RunStrategyRerunOnFailure},

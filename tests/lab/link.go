@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log"
@@ -42,15 +43,17 @@ type Call struct {
 	At           time.Time
 	AnsweredAt   time.Time // zero until the reply begins
 	Status       int       // 0 without a reply
+	Heartbeat    bool      // it only writes the report that an agent keeps on its Node
 	Injected     bool      // a Fault met it
 }
 
 // IsWatch reports whether the call opens a watch.
 func (c Call) IsWatch() bool { return c.Query.Get("watch") == "true" }
 
-// IsWrite reports whether the call changes anything but Events. An access review only asks.
+// IsWrite reports whether the call changes anything but Events and the heartbeat. An access review or a dry run only asks.
 func (c Call) IsWrite() bool {
-	return c.Method != http.MethodGet && !strings.Contains(c.Path, "/events") && !strings.HasSuffix(c.Path, "accessreviews")
+	asks := c.Method == http.MethodGet || c.Query.Has("dryRun") || strings.HasSuffix(c.Path, "accessreviews")
+	return !asks && !c.Heartbeat && !strings.Contains(c.Path, "/events")
 }
 
 // Calls returns the node's requests so far, in order.
@@ -159,11 +162,37 @@ func (k *Link) upstreamToken(r *http.Request) (token string, known bool) {
 }
 
 func (k *Link) record(r *http.Request) (*Call, Fault) {
+	call := &Call{Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), At: time.Now(), Heartbeat: isHeartbeat(r)}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	call := &Call{Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), At: time.Now()}
 	k.calls = append(k.calls, call)
 	return call, k.faultForLocked(call)
+}
+
+// isHeartbeat reports whether the request patches nothing of a Node but the agent's standing annotations.
+func isHeartbeat(r *http.Request) bool {
+	if r.Method != http.MethodPatch || !strings.HasPrefix(r.URL.Path, "/api/v1/nodes/") {
+		return false
+	}
+	body, _ := io.ReadAll(r.Body) // the server refuses a short body
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	var patch struct {
+		Metadata struct {
+			UID         string            `json:"uid"`
+			Annotations map[string]string `json:"annotations"`
+		} `json:"metadata"`
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&patch) != nil {
+		return false
+	}
+	for key := range patch.Metadata.Annotations {
+		if !strings.HasPrefix(key, standingPrefix) {
+			return false
+		}
+	}
+	return true
 }
 
 func (k *Link) answered(call *Call, status int) {

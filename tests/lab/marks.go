@@ -10,7 +10,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const turnsLease = "zedkube-turns"
+const (
+	turnsLease = "zedkube-turns"
+	// standingPrefix begins the annotations that an agent keeps on its Node at all times.
+	standingPrefix = "agent.zedkube.io/"
+)
 
 // mark is one annotation of one object.
 type mark struct{ kind, name, key string }
@@ -86,7 +90,7 @@ func (l *Lab) Marks() (marks []string) {
 }
 
 func isMark(key string) bool {
-	return strings.Contains(key, "zedkube.io/") && !strings.HasPrefix(key, "agent.zedkube.io/")
+	return strings.Contains(key, "zedkube.io/") && !strings.HasPrefix(key, standingPrefix)
 }
 
 func (l *Lab) ignoreMarks(kind, name string, annotations map[string]string) {

@@ -12,10 +12,11 @@ import (
 func TestAPINeedsTheNodeAndAMajority(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t, lab.Site{
-		Nodes:  []string{"n1", "n2", "n3", "worker"},
-		Etcd:   []string{"n1", "n2", "n3"},
-		Agents: []string{},
-		VMs:    []lab.VM{{Name: "db", Node: "n3"}},
+		NoSystemPods: true,
+		Nodes:        []string{"n1", "n2", "n3", "worker"},
+		Etcd:         []string{"n1", "n2", "n3"},
+		Agents:       []string{},
+		VMs:          []lab.VM{{Name: "db", Node: "n3"}},
 	})
 	n1, n2 := l.Node("n1"), l.Node("n2")
 	withAPI := func() (names []string) {
