@@ -86,7 +86,7 @@ func (c component) selector() *metav1.LabelSelector {
 }
 
 func (c component) template() corev1.PodTemplateSpec {
-	container := corev1.Container{Name: "main", Image: "none"}
+	container := corev1.Container{Name: c.name, Image: "none"}
 	for i, name := range c.ports {
 		container.Ports = append(container.Ports, corev1.ContainerPort{Name: name, ContainerPort: int32(8000 + i)})
 	}

@@ -24,7 +24,7 @@ const (
 // installHarvester adds the two rules of Harvester's webhook that a drain meets.
 func (l *Lab) installHarvester() {
 	l.createNamespace(harvesterNamespace)
-	l.install(component{namespace: harvesterNamespace, name: harvesterWebhook, replicas: 1})
+	l.install(component{namespace: harvesterNamespace, name: harvesterWebhook, replicas: min(len(l.nodes), 3)})
 	hook := webhook{domain: "harvesterhci.io", serves: func() bool { return l.serves(harvesterWebhook) }}
 	l.serveValidation(hook, validation{match{corev1.SchemeGroupVersion.WithResource("nodes"), registrationv1.Update, notByModels},
 		http.StatusBadRequest, l.refuseLastCordon})
