@@ -31,7 +31,11 @@ type Client struct {
 
 // New does no I/O: the API server may be down when the agent starts.
 func New(cfg config.Config) (*Client, error) {
-	connection := kube.NewConnection(cfg.Kubeconfig)
+	return NewWithConnection(cfg, kube.NewConnection(cfg.Kubeconfig))
+}
+
+// NewWithConnection is New for a command, which chooses its own connection.
+func NewWithConnection(cfg config.Config, connection *kube.Connection) (*Client, error) {
 	client, kubeErr := kube.NewClient(connection)
 	virt, virtErr := kubevirt.New(connection)
 	storage, storageErr := longhorn.New(connection, cfg.Storage.LonghornURL)

@@ -3,8 +3,10 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -16,12 +18,38 @@ func (c *Client) ReadOnce(ctx context.Context, node string) (clusters []model.Cl
 	snapshot := cache.List(ctx, s.allResources()...)
 	nodes := s.nodes.Items(snapshot)
 	if node != "" || len(nodes) == 0 {
-		return []model.Cluster{s.fullState(snapshot, node)}
+		clusters = []model.Cluster{s.fullState(snapshot, node)}
+	} else {
+		for _, n := range nodes {
+			clusters = append(clusters, s.fullState(snapshot, n.Name))
+		}
 	}
-	for _, n := range nodes {
-		clusters = append(clusters, s.fullState(snapshot, n.Name))
+	if slices.ContainsFunc(s.pods.Items(snapshot), func(pod kube.Pod) bool { return pod.Role == model.Launcher }) {
+		c.addFreeResources(ctx, clusters, nodes)
 	}
 	return clusters
+}
+
+// addFreeResources tells each peer's room for VMs. That takes every pod of the
+// site, which is too much for an agent to watch.
+func (c *Client) addFreeResources(ctx context.Context, clusters []model.Cluster, nodes []kube.Node) {
+	loads := c.kube.Loads()
+	snapshot := cache.List(ctx, loads)
+	failed := unsynced(snapshot, []cache.Resource{loads})
+	free := kube.FreeResources(nodes, loads.Items(snapshot))
+	for i := range clusters {
+		cluster := &clusters[i]
+		if len(failed) > 0 {
+			cluster.Unsynced = append(cluster.Unsynced, failed...)
+			cluster.AllSynced = false
+			continue
+		}
+		for j, peer := range cluster.Peers {
+			if left, known := free[peer.Name]; known {
+				cluster.Peers[j].Free = &left
+			}
+		}
+	}
 }
 
 // ReadTurns lists all Nodes, and the Lease with their turns.

@@ -38,6 +38,8 @@ func (w *Watcher) Do(ctx context.Context, step model.Step) model.Result {
 		return resultOf(w.kubevirt.DeleteVMI(ctx, action))
 	case model.CreateVMI:
 		return resultOf(w.kubevirt.CreateVMI(ctx, action))
+	case model.CancelEvacuation:
+		return resultOf(w.kubevirt.CancelEvacuation(ctx, w.node, action))
 	case model.SetReplicas:
 		return resultOf(w.longhorn.SetReplicas(ctx, step.Version, action))
 	case model.RemoveReplica:
@@ -48,14 +50,16 @@ func (w *Watcher) Do(ctx context.Context, step model.Step) model.Result {
 
 // DoReadOnly carries out a step that only reads, and refuses any other. A preview uses it.
 func (c *Client) DoReadOnly(ctx context.Context, step model.Step) model.Result {
-	action, ok := step.Action.(model.ReadScale)
-	if !ok {
-		return resultOf(fmt.Errorf("the step %q is not a read of the cluster", step.Key()))
+	switch action := step.Action.(type) {
+	case model.ReadScale:
+		workload, err := c.kube.ReadScale(ctx, action.Workload)
+		result := resultOf(err)
+		result.Workload = workload
+		return result
+	case model.TryCreateVMI:
+		return resultOf(c.kubevirt.TryCreateVMI(ctx, action))
 	}
-	workload, err := c.kube.ReadScale(ctx, action.Workload)
-	result := resultOf(err)
-	result.Workload = workload
-	return result
+	return resultOf(fmt.Errorf("the step %q is not a read of the cluster", step.Key()))
 }
 
 func (w *Watcher) setTurn(ctx context.Context, version string, action model.SetTurn) error {
@@ -76,6 +80,8 @@ func resultOf(err error) model.Result {
 		Err:         kube.Explain(err),
 		Conflict:    apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err),
 		Refused:     apierrors.IsTooManyRequests(err),
+		Denied:      apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err),
+		NotFound:    apierrors.IsNotFound(err),
 		Unreachable: kube.IsUnreachable(err) && !errors.Is(err, longhorn.ErrREST),
 	}
 }

@@ -11,19 +11,24 @@ import (
 // stores are all that a model.Cluster is made from. The Client has those of KubeVirt, Longhorn and the Lease.
 type stores struct {
 	*Client
-	ownNode *cache.Store[kube.Node] // may hold other Nodes too
-	nodes   *cache.Store[kube.Node]
-	pods    *cache.Store[kube.Pod]
-	budgets *cache.Store[model.Budget]
-	claims  *cache.Store[kube.Claim]
-	kured   *cache.Store[[]model.KuredLock] // nil unless it is configured
-	drivers []*kube.Driver
+	ownNode     *cache.Store[kube.Node] // may hold other Nodes too
+	nodes       *cache.Store[kube.Node]
+	pods        *cache.Store[kube.Pod]
+	budgets     *cache.Store[model.Budget]
+	claims      *cache.Store[kube.Claim]
+	attachments *cache.Store[kube.Attachment]
+	targets     *cache.Store[kube.UnscheduledTarget]
+	kured       *cache.Store[[]model.KuredLock] // nil unless it is configured
+	drivers     []*kube.Driver
 }
 
 // newStores keeps the pods of that node, or of all nodes if the name is empty.
 func (c *Client) newStores(node string) *stores {
 	nodes := c.kube.Nodes()
-	s := &stores{Client: c, ownNode: nodes, nodes: nodes, pods: c.kube.Pods(node), budgets: c.kube.Budgets(), claims: c.kube.Claims()}
+	s := &stores{
+		Client: c, ownNode: nodes, nodes: nodes, pods: c.kube.Pods(node), budgets: c.kube.Budgets(), claims: c.kube.Claims(),
+		attachments: c.kube.Attachments(), targets: c.kube.UnscheduledTargets(),
+	}
 	if kured := c.cfg.Turns.Kured; kured.DaemonSet != "" {
 		s.kured = c.kube.Kured(model.Ref{Namespace: kured.Namespace, Name: kured.DaemonSet}, kured.Annotation)
 	}
@@ -52,8 +57,8 @@ func (s *stores) gateResources() []cache.Resource {
 
 // operationResources are watched only during an operation.
 func (s *stores) operationResources() []cache.Resource {
-	kv := s.kubevirt
-	return append(s.gateResources(), s.budgets, s.claims, kv.Settings, kv.VMs, kv.Migrations, s.longhorn.Settings)
+	kv, lh := s.kubevirt, s.longhorn
+	return append(s.gateResources(), s.budgets, s.claims, s.attachments, s.targets, kv.Settings, kv.VMs, kv.Migrations, lh.Settings, lh.Backups)
 }
 
 // allResources lists each resource once.
@@ -119,9 +124,30 @@ func (s *stores) fullState(snapshot cache.Snapshot, node string) model.Cluster {
 		}
 	}
 	c.Budgets = s.budgets.Items(snapshot)
-	c.KubeVirt = kv.State(snapshot, node, pods, nodes)
+	c.Attachments = s.attachmentsOf(snapshot, node)
+	c.KubeVirt = kv.State(snapshot, node, pods, nodes, s.targets.Items(snapshot))
 	c.Longhorn = lh.State(snapshot, s.claims.Items(snapshot))
+	for _, resource := range s.operationResources() {
+		if snapshot.State(resource).Forbidden {
+			c.Forbidden = append(c.Forbidden, resource.Name())
+		}
+	}
 	return c
+}
+
+// attachmentsOf lists what is attached to the node, each volume with its claim.
+func (s *stores) attachmentsOf(snapshot cache.Snapshot, node string) (attachments []model.Attachment) {
+	claims := s.claims.Items(snapshot)
+	for _, attachment := range s.attachments.Items(snapshot) {
+		if attachment.Node != node {
+			continue
+		}
+		if i := slices.IndexFunc(claims, func(c kube.Claim) bool { return c.Volume == attachment.Volume }); i >= 0 {
+			attachment.Claim = claims[i].Ref
+		}
+		attachments = append(attachments, attachment.Attachment)
+	}
+	return attachments
 }
 
 // unsynced lists those of the resources whose objects the snapshot does not know.

@@ -8,6 +8,7 @@ const (
 	DrainPolicyAnnotation = "zedkube.io/drain-policy"
 	LastCopyAnnotation    = "zedkube.io/last-copy"
 	SkipDrainLabel        = "zedkube.io/skip-drain"
+	StorageServerLabel    = "zedkube.io/storage-server"
 )
 
 // GiveBackRequest is the value of RequestAnnotation that ends a maintenance or a retirement.

@@ -54,6 +54,8 @@ type Result struct {
 	Err         string
 	Conflict    bool // the object has changed since the decision
 	Refused     bool // 429: a budget or a webhook says not now
+	Denied      bool // the API has answered that it will not do this: it is invalid or forbidden
+	NotFound    bool
 	Unreachable bool // no API server has answered
 	Signalled   bool // a command was killed by someone else, as in a shutdown
 	Output      string

@@ -17,6 +17,8 @@ type Cluster struct {
 	AllSynced bool
 	// Unsynced lists the resources that are watched but not current.
 	Unsynced []Unsynced
+	// Forbidden names the resources that count as empty because the agent's role is an older one, and leaves them out.
+	Forbidden []string
 	// APIUnreachable is set when no API server answers for this node's own Node.
 	// A missing kubeconfig or a refusal is a failed read, but does not set it.
 	APIUnreachable bool
@@ -30,10 +32,11 @@ type Cluster struct {
 
 	Peers []Node
 
-	Pods     []Pod // on this node
-	Budgets  []Budget
-	KubeVirt KubeVirt
-	Longhorn Longhorn
+	Pods        []Pod // on this node
+	Budgets     []Budget
+	Attachments []Attachment // to this node
+	KubeVirt    KubeVirt
+	Longhorn    Longhorn
 }
 
 // Driver returns the state of a Rollout's DaemonSet.
@@ -67,7 +70,35 @@ type Node struct {
 	// CSIVolumes are those of drivers other than Longhorn that are attached or in use, as driver^handle.
 	CSIVolumes    []string
 	VirtHeartbeat time.Time // virt-handler's last report
+	// Free is what its pods leave of its allocatable resources. Only a preview reads that.
+	Free *Resources
 }
+
+// Resources are an amount of CPU and memory.
+type Resources struct {
+	MilliCPU int64
+	Memory   int64 // in bytes
+}
+
+// Minus returns what is left once other has been taken.
+func (r Resources) Minus(other Resources) Resources {
+	return Resources{MilliCPU: r.MilliCPU - other.MilliCPU, Memory: r.Memory - other.Memory}
+}
+
+// Covers reports whether there is enough for other.
+func (r Resources) Covers(other Resources) bool {
+	return other.MilliCPU <= max(r.MilliCPU, 0) && other.Memory <= max(r.Memory, 0)
+}
+
+// Attachment is a VolumeAttachment of a CSI driver other than Longhorn.
+type Attachment struct {
+	Driver string
+	Volume string // the PersistentVolume
+	Claim  Ref    // zero if the volume has none
+}
+
+// Hostname is the label by which a node selector names the node.
+func (n Node) Hostname() string { return n.Labels["kubernetes.io/hostname"] }
 
 // CordonedByAgent reports whether the node has zedkube's cordon mark. It still has
 // if someone has lifted that cordon, which the agent then puts back.
@@ -92,51 +123,6 @@ func (n Node) IsControlPlane() bool {
 func (n Node) hasRole(role string) bool {
 	value, labelled := n.Labels["node-role.kubernetes.io/"+role]
 	return labelled && value != "false"
-}
-
-// PodRole tells the pods apart that a drain treats differently.
-type PodRole int
-
-// The roles.
-const (
-	Ordinary        PodRole = iota
-	Resident                // a DaemonSet's, a mirror pod, or the agent's own
-	Launcher                // virt-launcher, which runs a VMI
-	Hotplug                 // holds a hot-plugged disk of a running VMI
-	InstanceManager         // runs Longhorn's engines and replicas
-)
-
-// Pod is a pod on this node that has not finished.
-type Pod struct {
-	Ref
-	UID             string
-	Labels          labels.Set
-	Role            PodRole
-	OwnerUID        string // of its controller
-	VMIUID          string // of the VMI that a launcher runs
-	Claims          []Ref
-	Pending         bool
-	Ready           bool
-	Terminating     bool
-	GracePeriod     time.Duration // set once it is terminating
-	ToleratesCordon bool
-	// Pinned is set if its selector, affinity, tolerations and devices fit no other node.
-	Pinned bool
-	// Essential pods stop VMs and detach volumes, so they go after the VMs, if at all.
-	Essential bool
-}
-
-// Budget is a PodDisruptionBudget.
-type Budget struct {
-	Ref
-	ResourceVersion    string
-	Selector           labels.Selector
-	Observed           bool // the status belongs to the current spec
-	DisruptionsAllowed int
-	CurrentHealthy     int
-	DesiredHealthy     int
-	ExpectedPods       int
-	AllowsUnready      bool // unhealthyPodEvictionPolicy is AlwaysAllow
 }
 
 // KuredLock is one holder of kured's lock.

@@ -12,6 +12,16 @@ type KubeVirt struct {
 	Migrations           []Migration
 }
 
+// VMI returns the VMI of that name, or nil.
+func (k KubeVirt) VMI(ref Ref) *VMI {
+	for _, vmi := range k.VMIs {
+		if vmi.Ref == ref {
+			return &vmi
+		}
+	}
+	return nil
+}
+
 // VMI is a VirtualMachineInstance that has not finished.
 type VMI struct {
 	Ref
@@ -25,7 +35,13 @@ type VMI struct {
 	WhyNotMigratable string
 	Evacuating       bool   // KubeVirt has marked it for eviction
 	MigrationUID     string // of a migration that has started and not ended
-	Claims           []Ref
+	// ChangingVolumes is set from the moment that a migration of its storage is asked for.
+	ChangingVolumes bool
+	// HostDisk is set if one of its disks is a file that only its node has.
+	HostDisk bool
+	// WhyNotRunning is what KubeVirt or the scheduler says of a VMI that is starting, if anything.
+	WhyNotRunning string
+	Claims        []Ref
 	// FeasibleNodes lists the other nodes that could ever take it. It is filled
 	// in only for VMIs on this node.
 	FeasibleNodes []string
@@ -49,6 +65,12 @@ type VM struct {
 	UsesRunning     bool      // it says spec.running, and not spec.runStrategy
 	Mark            *StopMark // nil if there is none, or if it is damaged
 	MarkDamaged     bool      // it has a StopAnnotation that cannot be read
+	// HostDisk, HasHostname and Claims are about the VMI that it would start.
+	HostDisk    bool
+	HasHostname bool // its node selector names one host
+	Claims      []Ref
+	// Failure is why KubeVirt has failed to start it, if it says so.
+	Failure string
 }
 
 // StoppedBy reports whether that node's agent has halted the VM, and not yet finished starting it.
@@ -60,6 +82,10 @@ type StopMark struct {
 	RunStrategy string `json:"runStrategy"` // the one to go back to
 	// Elsewhere is set when it may start on another node as soon as it has stopped.
 	Elsewhere bool `json:"elsewhere,omitempty"`
+	// Bound is set when no other node can run it.
+	Bound bool `json:"bound,omitempty"`
+	// Hostname is in its node selector for as long as it has the mark, so that it starts where its host disk is.
+	Hostname string `json:"hostname,omitempty"`
 }
 
 // Migration is a VirtualMachineInstanceMigration.
@@ -70,6 +96,11 @@ type Migration struct {
 	Phase       string
 	Deleting    bool
 	DrainedNode string // MigrationAnnotation
+	// OverQuota is set while a ResourceQuota refuses its target pod.
+	OverQuota bool
+	// Unschedulable is the scheduler's reason, while no node takes its target pod.
+	Unschedulable string
+	FailureReason string
 }
 
 // VMI names the VMI that it moves.
@@ -83,6 +114,9 @@ func (m Migration) Succeeded() bool { return m.Phase == "Succeeded" }
 
 // Pending reports whether it has no target pod yet.
 func (m Migration) Pending() bool { return m.Phase == "" || m.Phase == "Pending" }
+
+// Scheduled reports whether its target pod has come to run.
+func (m Migration) Scheduled() bool { return !m.Pending() && m.Phase != "Scheduling" }
 
 // InFlight reports whether it has not ended.
 func (m Migration) InFlight() bool { return !m.Failed() && !m.Succeeded() }

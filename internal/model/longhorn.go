@@ -11,6 +11,7 @@ type Longhorn struct {
 	Namespace      string // of its own pods
 	NoRebuilds     bool   // concurrent-replica-rebuild-per-node-limit is 0
 	EvictsAll      bool   // node-drain-policy is block-for-eviction
+	EvictsLast     bool   // that policy has Longhorn move at least the last replicas off a cordoned node
 	OfflineRebuild bool   // this version can rebuild a detached volume
 	Nodes          map[string]StorageNode
 	Volumes        []Volume
@@ -62,6 +63,13 @@ type Volume struct {
 	MarkDamaged        bool       // it has a CopyAnnotation that cannot be read
 	Workloads          []Workload // the owners of the pods that use it
 	Replicas           []Replica
+	Backups            []Backup // those that run
+}
+
+// Backup is a Longhorn backup in progress.
+type Backup struct {
+	Name     string
+	Progress int // in percent
 }
 
 // CopiedBy reports whether that node's agent has added replicas, and not yet removed them.
@@ -94,6 +102,8 @@ type CopyMark struct {
 	NumberOfReplicas  int      `json:"replicas"`
 	OfflineRebuilding string   `json:"offlineRebuilding,omitempty"`
 	Originals         []string `json:"originals"` // the names of the replicas that were there
+	// Nodes are where those were. A live migration gives each replica a new name.
+	Nodes []string `json:"nodes,omitempty"`
 }
 
 // Workload is the controller of some pods.

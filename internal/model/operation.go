@@ -1,7 +1,6 @@
 package model
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -22,23 +21,11 @@ type Operation struct {
 
 	Stall Stall `json:"stall,omitzero"`
 
-	// What has been done, and so must be undone on the way back to work.
-
 	Cordoned        bool `json:"cordoned,omitempty"`
-	StorageDown     bool `json:"storageDown,omitempty"` // this node's replicas have been stopped
-	StoppedWithSite bool `json:"site,omitempty"`        // the node has stopped together with the whole site
-	// Inherited is set when it has taken over what an earlier operation could not undo.
-	Inherited bool           `json:"unfinished,omitempty"`
-	Drivers   []Ref          `json:"drivers,omitempty"` // restarted, and to be ready before the uncordon
-	Deleted   []SavedVMI     `json:"deleted,omitempty"`
-	Scaled    []Workload     `json:"scaled,omitempty"`
-	Stopped   []StoppedVM    `json:"stopped,omitempty"`
-	Copied    []CopiedVolume `json:"copied,omitempty"`
-
-	// Disrupted are the budgets under which pods have been evicted.
-	Disrupted []DisruptedBudget `json:"disrupted,omitempty"`
-	// HadInstanceManager is set if Longhorn ran one here before the drain.
-	HadInstanceManager bool `json:"hadInstanceManager,omitempty"`
+	StoppedWithSite bool `json:"site,omitempty"` // the node has stopped together with the whole site
+	// Inherited is set when it has taken over the Changes that an earlier operation could not undo.
+	Inherited bool `json:"unfinished,omitempty"`
+	Changes
 
 	Hooks        []HostCommand `json:"hooks,omitempty"`   // those that have succeeded
 	Skipped      string        `json:"skipped,omitempty"` // why it goes ahead undrained
@@ -73,12 +60,7 @@ const HookRetry = time.Minute
 // Clone returns a copy that can be changed without changing op.
 func (op Operation) Clone() Operation {
 	op.Asked = slices.Clone(op.Asked)
-	op.Drivers = slices.Clone(op.Drivers)
-	op.Deleted = slices.Clone(op.Deleted)
-	op.Scaled = slices.Clone(op.Scaled)
-	op.Stopped = slices.Clone(op.Stopped)
-	op.Copied = slices.Clone(op.Copied)
-	op.Disrupted = slices.Clone(op.Disrupted)
+	op.Changes = op.Changes.clone()
 	op.Hooks = slices.Clone(op.Hooks)
 	op.Times.Past = slices.Clone(op.Times.Past)
 	return op
@@ -99,29 +81,4 @@ type PhaseTimes struct {
 	Since time.Time     `json:"since,omitzero"`
 	Up    time.Duration `json:"up,omitempty"`
 	Past  []ds.Timing   `json:"past,omitempty"`
-}
-
-// SavedVMI is a VMI without an owner, which only the agent can bring back.
-type SavedVMI struct {
-	Ref
-	UID      string          `json:"uid"`
-	Manifest json.RawMessage `json:"manifest"`
-}
-
-// DisruptedBudget is a PodDisruptionBudget, and how many healthy pods it had before the first eviction.
-type DisruptedBudget struct {
-	Ref
-	Healthy int `json:"healthy"`
-}
-
-// StoppedVM keeps a copy of a VirtualMachine's mark, in case the mark gets damaged.
-type StoppedVM struct {
-	Ref
-	Mark StopMark `json:"mark"`
-}
-
-// CopiedVolume keeps a copy of a Volume's mark, in case the mark gets damaged.
-type CopiedVolume struct {
-	Ref
-	Mark CopyMark `json:"mark"`
 }

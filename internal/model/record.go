@@ -35,9 +35,12 @@ type Record struct {
 	Op      *Operation  `json:"operation,omitempty"` // nil while Idle
 	Failure *Failure    `json:"failure,omitempty"`
 	Reboots []time.Time `json:"reboots,omitempty"`
+	// Leftovers warn, until the next request, of what the last way back had to leave as it is.
+	Leftovers []ds.Blocker `json:"leftovers,omitempty"`
 }
 
-// Failure stays in the status until its requests are withdrawn or made again.
+// Failure stays in the status until its requests are withdrawn or made again. One
+// that has none, because it came after their boot, stays until any request or a cancel.
 type Failure struct {
 	ds.Failure
 	Cordoned bool      `json:"cordoned,omitempty"`
@@ -49,6 +52,7 @@ func (r Record) Clone() Record {
 	r.Requests = slices.Clone(r.Requests)
 	r.EarlierBoots = slices.Clone(r.EarlierBoots)
 	r.Spent = slices.Clone(r.Spent)
+	r.Leftovers = slices.Clone(r.Leftovers)
 	r.Reboots = slices.Clone(r.Reboots)
 	if r.Op != nil {
 		r.Op = new(r.Op.Clone())

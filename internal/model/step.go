@@ -1,7 +1,6 @@
 package model
 
 import (
-	"encoding/json"
 	"strings"
 
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -18,7 +17,7 @@ type Step struct {
 // Key is the same for every try of the step.
 func (s Step) Key() StepKey { return s.Action.Key() }
 
-// Action is one of the types in this file.
+// Action is what a step does. The step files and order.go have its types.
 type Action interface {
 	// Key tells the action and its object from all others.
 	Key() StepKey
@@ -42,23 +41,28 @@ type Verb string
 
 // The verbs, one for each type of Action.
 const (
-	VerbPatchNode       Verb = "patch the Node"
-	VerbSetTurn         Verb = "write the turn of"
-	VerbMigrate         Verb = "migrate"
-	VerbDeleteMigration Verb = "delete the migration"
-	VerbSetRunStrategy  Verb = "set the run strategy of"
-	VerbDeleteVMI       Verb = "delete the VMI"
-	VerbCreateVMI       Verb = "create the VMI"
-	VerbRemovePod       Verb = "evict"
-	VerbReadScale       Verb = "read the scale of"
-	VerbScale           Verb = "scale"
-	VerbSetReplicas     Verb = "set the replicas of"
-	VerbRemoveReplica   Verb = "remove the replica"
-	VerbSetOrderStatus  Verb = "write the status of the NodeOperation"
-	VerbConfirm         Verb = "read the cluster afresh"
-	VerbRun             Verb = "run"
-	VerbSetGuard        Verb = "set the guard"
+	VerbPatchNode        Verb = "patch the Node"
+	VerbSetTurn          Verb = "write the turn of"
+	VerbMigrate          Verb = "migrate"
+	VerbDeleteMigration  Verb = "delete the migration"
+	VerbSetRunStrategy   Verb = "set the run strategy of"
+	VerbDeleteVMI        Verb = "delete the VMI"
+	VerbCreateVMI        Verb = "create the VMI"
+	VerbTryCreateVMI     Verb = "try to create the VMI"
+	VerbCancelEvacuation Verb = "cancel the evacuation of"
+	VerbRemovePod        Verb = "evict"
+	VerbReadScale        Verb = "read the scale of"
+	VerbScale            Verb = "scale"
+	VerbSetReplicas      Verb = "set the replicas of"
+	VerbRemoveReplica    Verb = "remove the replica"
+	VerbSetOrderStatus   Verb = "write the status of the NodeOperation"
+	VerbConfirm          Verb = "read the cluster afresh"
+	VerbRun              Verb = "run"
+	VerbSetGuard         Verb = "set the guard"
 )
+
+// OnlyReads reports whether a step with this verb asks the cluster something, and changes nothing.
+func (v Verb) OnlyReads() bool { return v == VerbReadScale || v == VerbTryCreateVMI }
 
 // PatchNode patches this node, if it is still at the step's Version. An empty value removes its key.
 type PatchNode struct {
@@ -84,53 +88,6 @@ type SetTurn struct {
 // Key implements Action.
 func (a SetTurn) Key() StepKey { return StepKey{Verb: VerbSetTurn, Ref: Ref{Name: a.Node}} }
 
-// Migrate creates a migration.
-type Migrate struct {
-	Ref
-	VMIName  string
-	Hostname string // of the preferred target; empty leaves it to the scheduler
-}
-
-// Key names the VMI and not the migration, so that a VMI has one creation under way at most.
-func (a Migrate) Key() StepKey {
-	return StepKey{Verb: VerbMigrate, Ref: Ref{Namespace: a.Namespace, Name: a.VMIName}}
-}
-
-// DeleteMigration deletes a migration, which aborts it.
-type DeleteMigration struct{ Ref }
-
-// Key implements Action.
-func (a DeleteMigration) Key() StepKey { return StepKey{Verb: VerbDeleteMigration, Ref: a.Ref} }
-
-// SetRunStrategy patches a VirtualMachine, if it is still at the step's Version.
-type SetRunStrategy struct {
-	Ref
-	RunStrategy string
-	UsesRunning bool
-	Mark        *StopMark // nil removes it
-}
-
-// Key implements Action.
-func (a SetRunStrategy) Key() StepKey { return StepKey{Verb: VerbSetRunStrategy, Ref: a.Ref} }
-
-// DeleteVMI stops a VMI that has no VirtualMachine.
-type DeleteVMI struct {
-	Ref
-	UID string
-}
-
-// Key implements Action.
-func (a DeleteVMI) Key() StepKey { return StepKey{Verb: VerbDeleteVMI, Ref: a.Ref} }
-
-// CreateVMI makes a deleted VMI again.
-type CreateVMI struct {
-	Ref
-	Manifest json.RawMessage
-}
-
-// Key implements Action.
-func (a CreateVMI) Key() StepKey { return StepKey{Verb: VerbCreateVMI, Ref: a.Ref} }
-
 // RemovePod evicts a pod, or with Force deletes it gracefully, budgets aside.
 type RemovePod struct {
 	Ref
@@ -155,29 +112,6 @@ type Scale struct {
 
 // Key implements Action.
 func (a Scale) Key() StepKey { return StepKey{Verb: VerbScale, Kind: a.Kind, Ref: a.Ref} }
-
-// SetReplicas patches a Volume. A NumberOfReplicas of 0 and an empty OfflineRebuilding change nothing.
-type SetReplicas struct {
-	Ref
-	Attached          bool
-	NumberOfReplicas  int
-	OfflineRebuilding string
-	Mark              *CopyMark // nil removes it
-}
-
-// Key implements Action.
-func (a SetReplicas) Key() StepKey { return StepKey{Verb: VerbSetReplicas, Ref: a.Ref} }
-
-// RemoveReplica deletes a replica that the agent has added.
-type RemoveReplica struct {
-	Volume  Ref
-	Replica string
-}
-
-// Key implements Action.
-func (a RemoveReplica) Key() StepKey {
-	return StepKey{Verb: VerbRemoveReplica, Ref: Ref{Name: a.Replica}}
-}
 
 // Confirm reads the cluster afresh, past the watches. If the next Decision still
 // awaits the step's Version, Decide is called once more, on what was read.

@@ -23,6 +23,8 @@ type activity struct {
 	stopsTimeout bool
 	// aboutToPause is set while a gate has closed in mid-drain. The drain's own waits are not looked at then.
 	aboutToPause bool
+	// leftovers warn of what the way back has to leave as it is.
+	leftovers []ds.Blocker
 	// atWork is set on the way back, once the node is uncordoned and its workloads run.
 	atWork bool
 	// stalled is set on the way back, once that has stopped making progress.
@@ -36,6 +38,7 @@ const (
 	setCordon
 	setTaint // in place of a cordon that is refused
 	liftCordon
+	liftCordonKeepPodsOff // with the taint in its place
 )
 
 // turnChange is what this node's entry in the Lease should be. The zero value leaves it as it is.

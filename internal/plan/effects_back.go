@@ -2,10 +2,14 @@ package plan
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/restore"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -80,6 +84,7 @@ func (m *machine) nextTry() *model.Operation {
 	next.Times = paused.Times
 	next.Stall = paused.Stall
 	next.Disrupted = paused.Disrupted
+	next.NotStarted = paused.NotStarted
 	m.timers.Reset(drainTimers)
 	return next
 }
@@ -96,14 +101,7 @@ func (m *machine) takeOver(last activity) {
 		next.StartedAt = m.queuedSince()
 	}
 	next.Inherited = true
-	next.StorageDown = earlier.StorageDown
-	next.Drivers = earlier.Drivers
-	next.Deleted = earlier.Deleted
-	next.Scaled = earlier.Scaled
-	next.Stopped = earlier.Stopped
-	next.Copied = earlier.Copied
-	next.Disrupted = earlier.Disrupted
-	next.HadInstanceManager = earlier.HadInstanceManager
+	next.Changes = earlier.Changes
 	m.record.Op = next
 }
 
@@ -120,9 +118,33 @@ func (m *machine) summarizeUnfinished(last activity) {
 	}
 }
 
-func (m *machine) finishOperation(activity) {
+// failForStoppedVMs does not let an operation pass that has left a VM off.
+func (m *machine) failForStoppedVMs() {
 	op := m.record.Op
+	var causes []string
+	for _, vm := range restore.StillNotStarted(op.NotStarted, m.cluster.KubeVirt) {
+		causes = append(causes, vm.String()+" was stopped, and does not run again: "+vm.Cause)
+	}
+	if len(causes) == 0 {
+		return
+	}
+	if op.Outcome == model.Failed {
+		causes = slices.Insert(causes, 0, op.Message)
+	}
+	m.setOutcome(model.Failed, strings.Join(causes, "; "))
+	if m.record.Failure == nil && len(m.record.Requests) == 0 {
+		m.record.Failure = &model.Failure{Failure: ds.Failure{Reason: ds.ReasonVMNotStarted, Message: op.Message, At: m.now.Wall.UTC()}}
+	}
+}
+
+func (m *machine) finishOperation(last activity) {
+	op := m.record.Op
+	m.failForStoppedVMs()
 	m.summarize()
+	m.record.Leftovers = last.leftovers
+	for _, warning := range last.leftovers {
+		m.common.Announce(model.WarningEvent(string(warning.Reason), verdict.Describe(warning)))
+	}
 	message := string(op.Kind) + ": " + cmp.Or(op.Message, string(op.Outcome))
 	switch {
 	case op.Outcome == model.Interrupted, op.Outcome == model.Failed && op.Cordoned:

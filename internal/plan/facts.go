@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
@@ -87,6 +88,9 @@ func (m *machine) checkGates(q *step.Queue) gate.Report {
 		} else {
 			q.RunToSuccess(action, m.record.Op.ID, step.MaxBackoff)
 		}
+	}
+	for _, trial := range report.Work.VMs.Trials {
+		q.Poll(trial, m.record.Op.ID, time.Minute)
 	}
 	for _, node := range report.Work.OrphanTurns {
 		report.Turn.Add(m.setTurn(q, model.SetTurn{Node: node, IfDeleted: true}))

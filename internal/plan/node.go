@@ -23,13 +23,14 @@ func (m *machine) patchNode(a activity) verdict.Verdict {
 	case a.cordon == setTaint && !node.Tainted:
 		patch.Tainted = new(true)
 		patch.Annotations[model.CordonAnnotation] = m.in.BootID
-	case a.cordon == liftCordon && node.CordonedByAgent():
+	case (a.cordon == liftCordon || a.cordon == liftCordonKeepPodsOff) && node.CordonedByAgent():
 		patch.Unschedulable = new(false)
 		patch.Annotations[model.CordonAnnotation] = ""
 	}
-	// The taint goes before the node is up, since the DaemonSets that it waits for do not tolerate it.
-	if node.Tainted && (m.isIn(model.Idle) || m.isReturning()) {
-		patch.Tainted = new(false)
+	// A taint from the drain goes before the node is up, since the DaemonSets that it waits for do not tolerate it.
+	wantsTaint := a.cordon == liftCordonKeepPodsOff
+	if (m.isIn(model.Idle) || m.isReturning()) && node.Tainted != wantsTaint {
+		patch.Tainted = new(wantsTaint)
 	}
 	recorded := m.record.Annotation != "" && m.in.SaveErr == ""
 	if recorded && m.record.Annotation == node.Annotations[model.RequestAnnotation] {

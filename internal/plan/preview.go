@@ -22,7 +22,7 @@ func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) 
 
 	// The same snapshot gives the same operation, so the second decision finds the answers to the first one's reads.
 	for _, step := range Decide(s, now).Steps {
-		if _, onlyReads := step.Action.(model.ReadScale); onlyReads {
+		if step.Key().Verb.OnlyReads() {
 			s.Attempts.End(step, read(step), now)
 		}
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -30,10 +31,14 @@ func (m *machine) returning() (activity, trigger) {
 	a.verdict.Add(progress.Verdict)
 	a.turn.halted = progress.Halted
 	a.atWork = progress.Task > restore.StartWorkloads
-	if progress.Task > restore.AwaitNode {
+	switch {
+	case progress.KeepPodsOff:
+		a.cordon = liftCordonKeepPodsOff
+	case progress.Task > restore.AwaitNode:
 		a.cordon = liftCordon
 	}
 	if progress.Task == restore.Done {
+		a.leftovers = leftovers(progress.Verdict)
 		return m.releaseTurn(a)
 	}
 
@@ -48,6 +53,13 @@ func (m *machine) returning() (activity, trigger) {
 		a = m.giveUpTurn(a)
 	}
 	return m.considerNextOperation(a)
+}
+
+// leftovers picks the warnings that stay true when the operation has ended.
+func leftovers(v verdict.Verdict) []ds.Blocker {
+	return slices.DeleteFunc(v.Warnings(), func(w ds.Blocker) bool {
+		return w.Reason != ds.ReasonEvacuationStays && w.Reason != ds.ReasonOwnerOff
+	})
 }
 
 type turnGivenUp struct{ timer.Key }
@@ -77,6 +89,9 @@ func (m *machine) returningActivity() activity {
 	}
 	if restore.MayUncordonAtOnce(m.facts()) {
 		a.cordon = liftCordon
+	}
+	if restore.MayKeepPodsOff(m.facts()) && !m.self().CordonedByAgent() {
+		a.cordon = liftCordonKeepPodsOff
 	}
 	return a
 }

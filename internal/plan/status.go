@@ -84,6 +84,9 @@ func (m *machine) agentWarnings(blockers []ds.Blocker) verdict.Verdict {
 	if m.in.LoadErr != "" {
 		v.Warn(verdict.Named(ds.KindFile, "stateDir"), ds.ReasonStateLost, m.in.LoadErr, "make any request again that was pending; marks in the cluster are cleaned up")
 	}
+	for _, w := range m.record.Leftovers {
+		v.Warn(verdict.About(w.Kind, model.Ref{Namespace: w.Namespace, Name: w.Name}), w.Reason, w.Message, w.Remedy)
+	}
 	if m.record.Interrupted {
 		v.Warn(verdict.Node(m.self().Name), ds.ReasonUnexpectedBoot, unexpectedBoot, "check the node's power, and ask again if need be")
 	}

@@ -12,6 +12,7 @@ const (
 	Termination Controller = "termination" // evicted pods and halted guests end
 	Scheduler   Controller = "scheduler"   // VMs and the targets of migrations are placed
 	Migration   Controller = "migration"   // running migrations end
+	Abort       Controller = "abort"       // migrations that have been deleted end
 	Storage     Controller = "storage"     // replicas fail with their node, and are rebuilt
 	Readiness   Controller = "readiness"   // a driver's new pod becomes ready
 	Deployment  Controller = "deployment"  // a schedulable node without an ordinary pod gets one
@@ -19,7 +20,7 @@ const (
 
 // Controllers lists them all.
 func Controllers() []Controller {
-	return []Controller{Power, Kubelet, Termination, Scheduler, Migration, Storage, Readiness, Deployment}
+	return []Controller{Power, Kubelet, Termination, Scheduler, Migration, Abort, Storage, Readiness, Deployment}
 }
 
 // How long the controllers take, in ticks.

@@ -10,10 +10,19 @@ import (
 type virtState struct {
 	moves map[string]*move // by the UID of a migration that has not been wound up
 	// templates holds each VMI that has ended, to start it again from.
-	templates map[model.Ref]model.VMI
-	moved     map[model.Ref]int // how often each VM has migrated
+	templates  map[model.Ref]model.VMI
+	moved      map[model.Ref]int    // how often each VM has migrated
+	strategies map[model.Ref]string // of each VM, before it was halted
+	hostnames  map[model.Ref]string // in each VM's node selector
 	// anywhere hides the VMs from the scheduler, as other load does.
 	anywhere bool
+}
+
+func newVirtState() virtState {
+	return virtState{
+		moves: map[string]*move{}, templates: map[model.Ref]model.VMI{}, moved: map[model.Ref]int{},
+		strategies: map[model.Ref]string{}, hostnames: map[model.Ref]string{},
+	}
 }
 
 type move struct {
@@ -44,7 +53,7 @@ func (w *World) runVMs() {
 	}
 	for _, vm := range w.KubeVirt.VMs {
 		if vm.RunStrategy == model.RunAlways {
-			w.startVMI(vm.Ref)
+			w.startVMI(vm.Ref, w.virt.hostnames[vm.Ref])
 		}
 		if vmi := w.vmi(vm.Ref); vmi != nil && vm.RunStrategy == model.RunHalted {
 			vmi.Deleting = true
@@ -52,8 +61,8 @@ func (w *World) runVMs() {
 	}
 }
 
-// startVMI creates the instance, unless it exists. The scheduler places it later.
-func (w *World) startVMI(ref model.Ref) {
+// startVMI creates the instance, unless it exists. The scheduler places it later, on that host if one is named.
+func (w *World) startVMI(ref model.Ref, hostname string) {
 	if w.vmi(ref) != nil {
 		return
 	}
@@ -63,6 +72,9 @@ func (w *World) startVMI(ref model.Ref) {
 	}
 	vmi.UID = "vmi-" + w.newID()
 	vmi.FeasibleNodes = fittingNodes(vmi)
+	if hostname != "" {
+		vmi.FeasibleNodes = []string{hostname}
+	}
 	vmi.Node = ""
 	vmi.Running = false
 	vmi.Deleting = false
@@ -151,30 +163,37 @@ func (w *World) createMigration(node string, create model.Migrate) model.Result 
 	return model.Result{}
 }
 
+// deleteMigration only asks for the abort: a finalizer keeps the migration until it has ended.
 func (w *World) deleteMigration(ref model.Ref) {
 	if m := find(w.KubeVirt.Migrations, func(m *model.Migration) bool { return m.Ref == ref }); m != nil {
-		w.windUp(m)
+		m.Deleting = true
 	}
-	w.KubeVirt.Migrations = slices.DeleteFunc(w.KubeVirt.Migrations, func(m model.Migration) bool { return m.Ref == ref })
 }
 
 func (w *World) runMigrations() {
 	for i := range w.KubeVirt.Migrations {
 		m := &w.KubeVirt.Migrations[i]
 		mv := w.virt.moves[m.UID]
-		if mv != nil && m.InFlight() {
+		switch {
+		case !m.InFlight():
+		case m.Deleting && !w.Paused[Abort]:
+			m.Phase = "Failed"
+		case mv != nil:
 			w.advance(m, mv)
 		}
 		if !m.InFlight() {
 			w.windUp(m)
 		}
 	}
+	w.KubeVirt.Migrations = slices.DeleteFunc(w.KubeVirt.Migrations, func(m model.Migration) bool { return m.Deleting && !m.InFlight() })
 }
 
 func (w *World) advance(m *model.Migration, mv *move) {
 	switch vmi := w.vmi(m.VMI()); {
 	case vmi == nil || vmi.UID != mv.vmiUID || mv.target != "" && !w.isUp(mv.target):
 		m.Phase = "Failed"
+	case m.OverQuota:
+		m.Phase = "Pending"
 	case mv.target == "":
 		w.findTarget(m, mv, *vmi)
 	case w.Paused[Migration]:
@@ -195,6 +214,7 @@ func (w *World) findTarget(m *model.Migration, mv *move, vmi model.VMI) {
 	switch {
 	case mv.target != "":
 		m.Phase = "Running"
+		m.Unschedulable = ""
 		mv.ticks = 0
 		w.addLauncher(vmi, mv.target)
 		w.requestTick()
@@ -211,6 +231,7 @@ func (w *World) findTarget(m *model.Migration, mv *move, vmi model.VMI) {
 
 // windUp leaves the VMI with one launcher: the target's if the migration has succeeded.
 func (w *World) windUp(m *model.Migration) {
+	m.Unschedulable = "" // the target pod goes
 	mv := w.virt.moves[m.UID]
 	delete(w.virt.moves, m.UID)
 	vmi := w.vmi(m.VMI())

@@ -20,11 +20,14 @@ func (h *Host) Marks() (marks []string) {
 			}
 		}
 	}
+	if node := w.Node(h.Name); node != nil && node.Tainted {
+		note("%s has the taint", h.Name)
+	}
 	if turn, listed := w.Lease.Turns[h.Name]; listed {
 		note("the Lease has %s as %s", h.Name, turn.State)
 	}
 	for _, m := range w.KubeVirt.Migrations {
-		if m.DrainedNode == h.Name {
+		if m.DrainedNode == h.Name && m.InFlight() {
 			note("the migration %s is left", m.Name)
 		}
 	}

@@ -18,14 +18,17 @@ const dataEngine = "v1"
 // Objects is what the API server stores. Watches keep shallow copies of it, so
 // whatever an object refers to (a map, a slice, a mark) is replaced, never edited.
 type Objects struct {
-	Nodes    []model.Node
-	Lease    model.Lease
-	Kured    []model.KuredLock
-	Drivers  []Driver
-	Pods     []Pod
-	Budgets  []model.Budget
-	KubeVirt model.KubeVirt
-	Longhorn model.Longhorn
+	Nodes   []model.Node
+	Lease   model.Lease
+	Kured   []model.KuredLock
+	Drivers []Driver
+	Pods    []Pod
+	Budgets []model.Budget
+	// Attachments and Forbidden are shown to every node, together with the budgets.
+	Attachments []model.Attachment
+	Forbidden   []string
+	KubeVirt    model.KubeVirt
+	Longhorn    model.Longhorn
 }
 
 // Pod is a pod, and the node that it is on.
@@ -45,6 +48,7 @@ func (o Objects) clone() *Objects {
 	o.Kured = slices.Clone(o.Kured)
 	o.Drivers = slices.Clone(o.Drivers)
 	o.Pods = slices.Clone(o.Pods)
+	o.Attachments = slices.Clone(o.Attachments)
 	o.Budgets = slices.Clone(o.Budgets)
 	o.KubeVirt.VMIs = slices.Clone(o.KubeVirt.VMIs)
 	o.KubeVirt.VMs = slices.Clone(o.KubeVirt.VMs)

@@ -39,8 +39,10 @@ type API struct {
 	Down bool
 	// Refusal fails every request, though not for want of a server: a missing kubeconfig, say.
 	Refusal string
-	Errors  map[Resource]string // reads of a resource fail
-	Hangs   map[Resource]bool   // reads of a resource get no answer
+	// RewritesRunStrategy turns any change from Halted into the strategy from before, as Harvester's webhook does.
+	RewritesRunStrategy bool
+	Errors              map[Resource]string // reads of a resource fail
+	Hangs               map[Resource]bool   // reads of a resource get no answer
 }
 
 // server is what the API has last made known.
@@ -145,6 +147,7 @@ func (w *World) stampChanges() (changed []Resource) {
 	note(!slices.Equal(w.Kured, old.Kured), Lease)
 	note(!reflect.DeepEqual(w.Drivers, old.Drivers), OwnNode)
 	note(!reflect.DeepEqual(w.Pods, old.Pods), Pods)
+	note(!slices.Equal(w.Attachments, old.Attachments) || !slices.Equal(w.Forbidden, old.Forbidden), Budgets)
 	note(!reflect.DeepEqual(w.KubeVirt.Migrations, old.KubeVirt.Migrations), Migrations)
 	note(!reflect.DeepEqual(withVMIsOnly(w.KubeVirt), withVMIsOnly(old.KubeVirt)), VMIs)
 	note(!reflect.DeepEqual(withoutVolumes(w.Longhorn), withoutVolumes(old.Longhorn)), Longhorn)

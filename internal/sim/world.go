@@ -79,7 +79,7 @@ func New(seed uint64, timing Timing, config model.Config) *World {
 		random: rand.New(rand.NewPCG(seed, 1)),
 		clock:  clock{epoch: time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)},
 		server: server{stored: &Objects{}, versions: map[Resource]int{}},
-		virt:   virtState{moves: map[string]*move{}, templates: map[model.Ref]model.VMI{}, moved: map[model.Ref]int{}},
+		virt:   newVirtState(),
 	}
 }
 

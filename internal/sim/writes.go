@@ -55,7 +55,12 @@ func (w *World) apply(node string, step model.Step) model.Result {
 			vmi.Deleting = true
 		}
 	case model.CreateVMI:
-		w.startVMI(action.Ref)
+		w.startVMI(action.Ref, action.Hostname)
+	case model.TryCreateVMI:
+	case model.CancelEvacuation:
+		if vmi := w.vmi(action.Ref); vmi != nil {
+			vmi.Evacuating = false
+		}
 	case model.SetReplicas:
 		return w.setReplicas(step.Version, action)
 	case model.RemoveReplica:
@@ -171,7 +176,18 @@ func (w *World) setRunStrategy(version string, set model.SetRunStrategy) model.R
 	if version != vm.ResourceVersion {
 		return conflict()
 	}
+	wasHalted := vm.RunStrategy == model.RunHalted
+	if !wasHalted {
+		w.virt.strategies[vm.Ref] = vm.RunStrategy
+	}
 	vm.RunStrategy = set.RunStrategy
+	if wasHalted && w.API.RewritesRunStrategy {
+		vm.RunStrategy = w.virt.strategies[vm.Ref]
+	}
+	if set.Hostname != nil {
+		vm.HasHostname = *set.Hostname != ""
+		w.virt.hostnames[vm.Ref] = *set.Hostname
+	}
 	vm.Mark = set.Mark
 	vm.MarkDamaged = false
 	return model.Result{}

@@ -77,19 +77,25 @@ const (
 	ReasonUnknownLayout     Reason = "UnknownLayout"
 	ReasonVolumeAttached    Reason = "VolumeAttached"
 	ReasonVolumeGoesOffline Reason = "VolumeGoesOffline"
+	ReasonBackupRunning     Reason = "BackupRunning"
+	ReasonTransferRunning   Reason = "TransferRunning"
 )
 
 // Reasons about VMs.
 const (
-	ReasonCannotMove      Reason = "CannotMove"
-	ReasonPolicyBlocks    Reason = "PolicyBlocks"
-	ReasonNoTarget        Reason = "NoTarget"
-	ReasonMigrating       Reason = "Migrating"
-	ReasonMigrationQueued Reason = "MigrationQueued"
-	ReasonMigrationFailed Reason = "MigrationFailed"
-	ReasonArriving        Reason = "Arriving"
-	ReasonEvacuating      Reason = "Evacuating"
-	ReasonStopping        Reason = "Stopping"
+	ReasonCannotMove        Reason = "CannotMove"
+	ReasonCannotRestart     Reason = "CannotRestart"
+	ReasonPolicyBlocks      Reason = "PolicyBlocks"
+	ReasonNoTarget          Reason = "NoTarget"
+	ReasonNoCapacity        Reason = "NoCapacity"
+	ReasonMigrating         Reason = "Migrating"
+	ReasonMigrationQueued   Reason = "MigrationQueued"
+	ReasonMigrationUnplaced Reason = "MigrationUnplaced"
+	ReasonMigrationFailed   Reason = "MigrationFailed"
+	ReasonArriving          Reason = "Arriving"
+	ReasonEvacuating        Reason = "Evacuating"
+	ReasonStopping          Reason = "Stopping"
+	ReasonStopRefused       Reason = "StopRefused"
 )
 
 // Reasons about pods.
@@ -105,14 +111,16 @@ const (
 
 // Reasons about the action, and the way back.
 const (
-	ReasonStalled        Reason = "Stalled"
-	ReasonActionRunning  Reason = "ActionRunning"
-	ReasonNodeNotReady   Reason = "NodeNotReady"
-	ReasonRestoring      Reason = "Restoring"
-	ReasonDriverStarting Reason = "DriverStarting"
-	ReasonRolloutHalted  Reason = "RolloutHalted"
-	ReasonRolloutLimit   Reason = "RolloutLimit"
-	ReasonUnexpectedBoot Reason = "UnexpectedBoot"
+	ReasonStalled         Reason = "Stalled"
+	ReasonActionRunning   Reason = "ActionRunning"
+	ReasonNodeNotReady    Reason = "NodeNotReady"
+	ReasonRestoring       Reason = "Restoring"
+	ReasonDriverStarting  Reason = "DriverStarting"
+	ReasonRolloutHalted   Reason = "RolloutHalted"
+	ReasonRolloutLimit    Reason = "RolloutLimit"
+	ReasonUnexpectedBoot  Reason = "UnexpectedBoot"
+	ReasonEvacuationStays Reason = "EvacuationStays"
+	ReasonOwnerOff        Reason = "OwnerOff"
 )
 
 // Reasons why an operation has failed.
@@ -120,5 +128,6 @@ const (
 	ReasonTimedOut     Reason = "TimedOut"
 	ReasonActionFailed Reason = "ActionFailed"
 	ReasonUpdateFailed Reason = "UpdateFailed"
+	ReasonVMNotStarted Reason = "VMNotStarted"
 	ReasonCancelled    Reason = "Cancelled"
 )

@@ -50,7 +50,7 @@ func (s *Store[T]) list(ctx context.Context, resourceVersion string) listResult[
 		return page, err
 	})
 	pages.PageBufferSize = 0
-	options := metav1.ListOptions{FieldSelector: s.options.FieldSelector, ResourceVersion: resourceVersion}
+	options := metav1.ListOptions{FieldSelector: s.options.FieldSelector, LabelSelector: s.options.LabelSelector, ResourceVersion: resourceVersion}
 	err := pages.EachListItem(ctx, options, func(object runtime.Object) error {
 		if item, keep := s.convert(object); keep {
 			result.items[keyOf(object)] = item
@@ -60,6 +60,8 @@ func (s *Store[T]) list(ctx context.Context, resourceVersion string) listResult[
 	switch {
 	case s.options.Optional && apierrors.IsNotFound(err):
 		return listResult[T]{State: State{Synced: true, NotInstalled: true}}
+	case s.options.MayBeForbidden && apierrors.IsForbidden(err):
+		return listResult[T]{State: State{Synced: true, NotInstalled: true, Forbidden: true}}
 	case errors.Is(err, context.DeadlineExceeded):
 		return listResult[T]{State: State{Err: ErrNoAnswer}}
 	case err != nil:

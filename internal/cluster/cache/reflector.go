@@ -115,6 +115,7 @@ func (r *reflector[T]) watch(ctx context.Context, opened func()) error {
 	answered := r.expectAnswer(ctx, slowWatch)
 	stream, err := r.watchFunc(watchCtx, metav1.ListOptions{
 		FieldSelector:       r.options.FieldSelector,
+		LabelSelector:       r.options.LabelSelector,
 		ResourceVersion:     r.resourceVersion,
 		AllowWatchBookmarks: true,
 		TimeoutSeconds:      new(int64(timeout.Seconds())),
@@ -215,7 +216,7 @@ func (r *reflector[T]) expectAnswer(ctx context.Context, limit time.Duration) (a
 
 func (r *reflector[T]) replace(ctx context.Context, list listResult[T]) {
 	r.update(ctx, func() bool {
-		stillNotInstalled := r.state.NotInstalled && list.NotInstalled
+		stillNotInstalled := r.state.NotInstalled && list.NotInstalled && r.state.Forbidden == list.Forbidden
 		r.replaceLocked(list.State, list.items)
 		return !stillNotInstalled
 	})

@@ -26,6 +26,7 @@ type ListerWatcher[L runtime.Object] interface {
 type State struct {
 	Synced       bool
 	NotInstalled bool  // the API does not serve the resource; Synced is set too
+	Forbidden    bool  // see Options.MayBeForbidden; NotInstalled is set too
 	Err          error // why it is not synced; nil while the first list is under way
 }
 
@@ -43,8 +44,12 @@ type Resource interface {
 // Options say what a Store reads, and how.
 type Options struct {
 	FieldSelector string
+	LabelSelector string
 	// Optional marks a custom resource, which counts as empty if it is not installed.
 	Optional bool
+	// MayBeForbidden marks a resource that the role of an earlier release does not
+	// cover. It counts as not installed if it is forbidden, so that the agent works as it did then.
+	MayBeForbidden bool
 	// FromWatchCache lets the list that precedes a watch come from the API server's
 	// watch cache, which is far quicker than etcd. The function List never uses it.
 	FromWatchCache bool

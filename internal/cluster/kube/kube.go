@@ -11,6 +11,7 @@ import (
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	policyclient "k8s.io/client-go/kubernetes/typed/policy/v1"
+	storageclient "k8s.io/client-go/kubernetes/typed/storage/v1"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/model"
@@ -18,10 +19,11 @@ import (
 
 // Client reads and changes Kubernetes' own objects.
 type Client struct {
-	core   coreclient.CoreV1Interface
-	apps   appsclient.AppsV1Interface
-	policy policyclient.PolicyV1Interface
-	ownPod model.Ref // zero unless the agent runs in a pod
+	core    coreclient.CoreV1Interface
+	apps    appsclient.AppsV1Interface
+	policy  policyclient.PolicyV1Interface
+	storage storageclient.StorageV1Interface
+	ownPod  model.Ref // zero unless the agent runs in a pod
 }
 
 // NewClient does no I/O.
@@ -29,8 +31,9 @@ func NewClient(c *Connection) (*Client, error) {
 	core, coreErr := coreclient.NewForConfigAndClient(c.ProtobufConfig(), c.HTTP())
 	apps, appsErr := appsclient.NewForConfigAndClient(c.ProtobufConfig(), c.HTTP())
 	policy, policyErr := policyclient.NewForConfigAndClient(c.ProtobufConfig(), c.HTTP())
+	storage, storageErr := storageclient.NewForConfigAndClient(c.ProtobufConfig(), c.HTTP())
 	ownPod := model.Ref{Namespace: os.Getenv("POD_NAMESPACE"), Name: os.Getenv("POD_NAME")}
-	return &Client{core: core, apps: apps, policy: policy, ownPod: ownPod}, errors.Join(coreErr, appsErr, policyErr)
+	return &Client{core: core, apps: apps, policy: policy, storage: storage, ownPod: ownPod}, errors.Join(coreErr, appsErr, policyErr, storageErr)
 }
 
 // Named selects the one object of that name.
@@ -65,9 +68,20 @@ func (c *Client) Budgets() *cache.Store[model.Budget] {
 	return cache.New("poddisruptionbudgets", c.policy.PodDisruptionBudgets(metav1.NamespaceAll), convertBudget, cache.Options{})
 }
 
-// Claims returns a store of the PersistentVolumeClaims that have a last-copy policy.
+// Claims returns a store of all PersistentVolumeClaims.
 func (c *Client) Claims() *cache.Store[Claim] {
 	return cache.New("persistentvolumeclaims", c.core.PersistentVolumeClaims(metav1.NamespaceAll), convertClaim, cache.Options{})
+}
+
+// Attachments returns a store of the VolumeAttachments of all CSI drivers but Longhorn.
+func (c *Client) Attachments() *cache.Store[Attachment] {
+	return cache.New("volumeattachments.storage.k8s.io", c.storage.VolumeAttachments(), convertAttachment, cache.Options{Optional: true, MayBeForbidden: true})
+}
+
+// UnscheduledTargets returns a store of the migrations' target pods that fit no node.
+func (c *Client) UnscheduledTargets() *cache.Store[UnscheduledTarget] {
+	options := cache.Options{FieldSelector: "spec.nodeName=", LabelSelector: migrationLabel, FromWatchCache: true}
+	return cache.New("the target pods of migrations", c.core.Pods(metav1.NamespaceAll), convertUnscheduledTarget, options)
 }
 
 // NodeOfDevice returns the Node labelled with EVE's device UUID, or "" if there is none.

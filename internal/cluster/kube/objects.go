@@ -1,18 +1,16 @@
 package kube
 
 import (
-	"math"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/storage/ephemeral"
-	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
 	"github.com/zedkube/zedkube/internal/model"
 )
@@ -20,22 +18,25 @@ import (
 // Node is a model.Node with what placing a VM needs.
 type Node struct {
 	model.Node
-	Taints  []corev1.Taint
-	Devices []corev1.ResourceName // the extended resources that it has any of
+	Taints      []corev1.Taint
+	Devices     []corev1.ResourceName // the extended resources that it has any of
+	Allocatable model.Resources
 }
 
-// Pod is a model.Pod with its node, and the constraints on its placement.
-type Pod struct {
-	model.Pod
-	Node      string
-	Placement Placement
-}
-
-// Claim is a PersistentVolumeClaim that says what to do about a last copy.
+// Claim is a PersistentVolumeClaim.
 type Claim struct {
 	model.Ref
-	Policy string
+	Volume string // the PersistentVolume that it is bound to
+	Policy string // what to do about a last copy
 }
+
+// Attachment is a model.Attachment with its node, and without its claim.
+type Attachment struct {
+	model.Attachment
+	Node string
+}
+
+const longhornDriver = "driver.longhorn.io"
 
 // RefOf names an object.
 func RefOf(object metav1.Object) model.Ref {
@@ -52,6 +53,7 @@ func convertNode(n *corev1.Node) (Node, bool) {
 		Unschedulable:   n.Spec.Unschedulable,
 		CSIVolumes:      csiVolumes(n.Status),
 	}}
+	node.Allocatable = resourcesOf(n.Status.Allocatable)
 	for key, value := range n.Annotations {
 		if strings.HasPrefix(key, "zedkube.io/") {
 			if node.Annotations == nil {
@@ -85,8 +87,8 @@ func convertNode(n *corev1.Node) (Node, bool) {
 	return node, true
 }
 
-// csiVolumes goes by the Node's status, which follows the VolumeAttachments and
-// also has what the kubelet has not yet unstaged.
+// csiVolumes goes by the Node's status, which also has the volumes of drivers that
+// make no VolumeAttachments, for as long as the kubelet has not unstaged them.
 func csiVolumes(status corev1.NodeStatus) (volumes []string) {
 	names := slices.Clone(status.VolumesInUse)
 	for _, attached := range status.VolumesAttached {
@@ -94,7 +96,7 @@ func csiVolumes(status corev1.NodeStatus) (volumes []string) {
 	}
 	for _, name := range names {
 		volume, isCSI := strings.CutPrefix(string(name), "kubernetes.io/csi/")
-		if isCSI && !strings.HasPrefix(volume, "driver.longhorn.io^") {
+		if isCSI && !strings.HasPrefix(volume, longhornDriver+"^") {
 			volumes = append(volumes, volume)
 		}
 	}
@@ -109,91 +111,6 @@ func convertPeer(n *corev1.Node) (Node, bool) {
 	node.VirtHeartbeat = time.Time{}
 	node.CSIVolumes = nil
 	return node, true
-}
-
-func (c *Client) convertPod(p *corev1.Pod) (Pod, bool) {
-	if p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed {
-		return Pod{}, false
-	}
-	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
-	pod := Pod{Node: p.Spec.NodeName, Pod: model.Pod{
-		Ref:             RefOf(p),
-		UID:             string(p.UID),
-		Labels:          p.Labels,
-		Role:            podRole(p, c.ownPod),
-		Claims:          podClaims(p),
-		Pending:         p.Status.Phase == corev1.PodPending,
-		Ready:           podReady(p),
-		Terminating:     p.DeletionTimestamp != nil,
-		ToleratesCordon: scheduling.TolerationsTolerateTaint(klog.Logger{}, p.Spec.Tolerations, &cordon, true),
-	}}
-	if seconds := p.DeletionGracePeriodSeconds; seconds != nil {
-		pod.GracePeriod = time.Duration(min(*seconds, math.MaxInt32)) * time.Second
-	}
-	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
-		pod.OwnerUID = string(owner.UID)
-	}
-	switch pod.Role {
-	case model.Launcher:
-		pod.VMIUID = p.Labels["kubevirt.io/created-by"]
-		pod.Placement = placementOf(p)
-	case model.Ordinary:
-		pod.Essential = isEssential(p)
-		pod.Placement = placementOf(p)
-	}
-	return pod, true
-}
-
-func podRole(p *corev1.Pod, agent model.Ref) model.PodRole {
-	owner := metav1.GetControllerOfNoCopy(p)
-	ofDaemonSet := owner != nil && owner.Kind == "DaemonSet"
-	_, isMirror := p.Annotations[corev1.MirrorPodAnnotationKey]
-	switch {
-	case p.Labels["kubevirt.io"] == "virt-launcher":
-		return model.Launcher
-	case p.Labels["kubevirt.io"] == "hotplug-disk":
-		return model.Hotplug
-	case p.Labels["longhorn.io/component"] == "instance-manager":
-		return model.InstanceManager
-	case ofDaemonSet || isMirror || RefOf(p) == agent:
-		return model.Resident
-	}
-	return model.Ordinary
-}
-
-func podClaims(p *corev1.Pod) (claims []model.Ref) {
-	for _, volume := range p.Spec.Volumes {
-		switch {
-		case volume.PersistentVolumeClaim != nil:
-			claims = append(claims, model.Ref{Namespace: p.Namespace, Name: volume.PersistentVolumeClaim.ClaimName})
-		case volume.Ephemeral != nil:
-			claims = append(claims, model.Ref{Namespace: p.Namespace, Name: ephemeral.VolumeClaimName(p, &volume)})
-		}
-	}
-	return claims
-}
-
-// isEssential recognises the pods without which VMs cannot stop, or volumes detach.
-func isEssential(p *corev1.Pod) bool {
-	return strings.HasPrefix(p.Labels["kubevirt.io"], "virt-") || strings.HasPrefix(p.Spec.PriorityClassName, "system-") || servesWebhook(p)
-}
-
-// servesWebhook guesses by the usual names. A webhook that is down can refuse
-// the very writes that stop VMs and lift the cordon.
-func servesWebhook(p *corev1.Pod) bool {
-	names := p.Name
-	for _, container := range p.Spec.Containers {
-		for _, port := range container.Ports {
-			names += " " + port.Name
-		}
-	}
-	return strings.Contains(names, "webhook") || strings.Contains(names, "admission")
-}
-
-func podReady(p *corev1.Pod) bool {
-	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 func convertBudget(b *policyv1.PodDisruptionBudget) (model.Budget, bool) {
@@ -216,6 +133,10 @@ func convertBudget(b *policyv1.PodDisruptionBudget) (model.Budget, bool) {
 }
 
 func convertClaim(c *corev1.PersistentVolumeClaim) (Claim, bool) {
-	policy, set := c.Annotations[model.LastCopyAnnotation]
-	return Claim{Ref: RefOf(c), Policy: policy}, set
+	return Claim{Ref: RefOf(c), Volume: c.Spec.VolumeName, Policy: c.Annotations[model.LastCopyAnnotation]}, true
+}
+
+func convertAttachment(a *storagev1.VolumeAttachment) (Attachment, bool) {
+	volume := ptr.Deref(a.Spec.Source.PersistentVolumeName, a.Name)
+	return Attachment{Node: a.Spec.NodeName, Attachment: model.Attachment{Driver: a.Spec.Attacher, Volume: volume}}, a.Spec.Attacher != longhornDriver
 }

@@ -25,13 +25,14 @@ func TestPodRoles(t *testing.T) {
 		meta metav1.ObjectMeta
 		want model.PodRole
 	}{
-		"an application":   {metav1.ObjectMeta{Name: "agent", OwnerReferences: ownedBy("ReplicaSet")}, model.Ordinary},
-		"a DaemonSet's":    {metav1.ObjectMeta{Name: "logs", OwnerReferences: ownedBy("DaemonSet")}, model.Resident},
-		"a mirror":         {metav1.ObjectMeta{Name: "etcd", Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "1"}}, model.Resident},
-		"the agent's own":  {metav1.ObjectMeta{Namespace: "kube-system", Name: "agent"}, model.Resident},
-		"a launcher":       {metav1.ObjectMeta{Labels: map[string]string{"kubevirt.io": "virt-launcher"}}, model.Launcher},
-		"a hot-plug pod":   {metav1.ObjectMeta{Labels: map[string]string{"kubevirt.io": "hotplug-disk"}}, model.Hotplug},
-		"instance manager": {metav1.ObjectMeta{Labels: map[string]string{"longhorn.io/component": "instance-manager"}}, model.InstanceManager},
+		"an application":    {metav1.ObjectMeta{Name: "agent", OwnerReferences: ownedBy("ReplicaSet")}, model.Ordinary},
+		"a DaemonSet's":     {metav1.ObjectMeta{Name: "logs", OwnerReferences: ownedBy("DaemonSet")}, model.Resident},
+		"a mirror":          {metav1.ObjectMeta{Name: "etcd", Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "1"}}, model.Resident},
+		"the agent's own":   {metav1.ObjectMeta{Namespace: "kube-system", Name: "agent"}, model.Resident},
+		"a launcher":        {metav1.ObjectMeta{Labels: map[string]string{"kubevirt.io": "virt-launcher"}}, model.Launcher},
+		"a hot-plug pod":    {metav1.ObjectMeta{Labels: map[string]string{"kubevirt.io": "hotplug-disk"}}, model.Hotplug},
+		"a backing image's": {metav1.ObjectMeta{Labels: map[string]string{"longhorn.io/component": "backing-image-manager"}}, model.Resident},
+		"instance manager":  {metav1.ObjectMeta{Labels: map[string]string{"longhorn.io/component": "instance-manager"}}, model.InstanceManager},
 	} {
 		pod, _ := client.convertPod(&corev1.Pod{ObjectMeta: c.meta})
 		assert.Equal(t, c.want, pod.Role, name)
@@ -81,11 +82,16 @@ func TestAPodIsPinnedIfItFitsNoOtherNode(t *testing.T) {
 		converted, _ := convertPeer(&corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"role": role}}, Spec: corev1.NodeSpec{Taints: taints},
 		})
+		converted.Ready = true
 		return converted
 	}
 	assert.Equal(t, 90*time.Second, pod.GracePeriod)
 	assert.False(t, pod.FitsAnotherNode([]Node{node("server", "server"), node("worker", "worker")}))
 	assert.True(t, pod.FitsAnotherNode([]Node{node("server", "server"), node("second", "server", drainTaint())}), "the agent's own taint passes")
+	cordoned, down := node("cordoned", "server"), node("down", "server")
+	cordoned.Unschedulable = true
+	down.Ready = false
+	assert.False(t, pod.FitsAnotherNode([]Node{cordoned, down}))
 }
 
 func TestANodeListsTheVolumesOfOtherCSIDrivers(t *testing.T) {

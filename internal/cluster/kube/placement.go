@@ -74,7 +74,10 @@ func (p Placement) Fits(node Node) bool {
 	return p.Selects(node)
 }
 
-// FitsAnotherNode reports whether a successor of the pod could ever run elsewhere.
+// FitsAnotherNode reports whether a successor of the pod could run elsewhere, given the room.
 func (p Pod) FitsAnotherNode(nodes []Node) bool {
-	return slices.ContainsFunc(nodes, func(node Node) bool { return node.Name != p.Node && p.Placement.Fits(node) })
+	return slices.ContainsFunc(nodes, func(node Node) bool {
+		takesIt := node.Ready && (!node.Unschedulable || p.ToleratesCordon)
+		return node.Name != p.Node && takesIt && p.Placement.Fits(node)
+	})
 }

@@ -45,7 +45,7 @@ func toJSON(t *testing.T, text string) string {
 }
 
 // read returns what the node n1 makes of the objects.
-func read(t *testing.T, o objects, pods []kube.Pod, nodes []kube.Node) model.KubeVirt {
+func read(t *testing.T, o objects, pods []kube.Pod, nodes []kube.Node, targets ...kube.UnscheduledTarget) model.KubeVirt {
 	k := connect(t, func(w http.ResponseWriter, r *http.Request) {
 		var items []json.RawMessage
 		if text, found := o[path.Base(r.URL.Path)]; found {
@@ -57,7 +57,7 @@ func read(t *testing.T, o objects, pods []kube.Pod, nodes []kube.Node) model.Kub
 	for resource := range snapshot {
 		require.NoError(t, snapshot.State(resource).Err)
 	}
-	return k.State(snapshot, "n1", pods, nodes)
+	return k.State(snapshot, "n1", pods, nodes, targets)
 }
 
 type write struct{ request, body string }
@@ -68,7 +68,7 @@ func send(t *testing.T, status int, reason string, step func(*KubeVirt) error) (
 	err := step(connect(t, func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		assert.NoError(t, err)
-		writes <- write{r.Method + " " + r.URL.Path, string(body)}
+		writes <- write{r.Method + " " + r.URL.RequestURI(), string(body)}
 		if w.WriteHeader(status); status >= http.StatusBadRequest {
 			_, _ = fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": %d, "reason": %q}`, status, reason)
 		} else {

@@ -3,6 +3,7 @@ package kubevirt
 
 import (
 	"cmp"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	virtclient "kubevirt.io/client-go/kubevirt/typed/core/v1"
@@ -49,7 +50,7 @@ func New(c *kube.Connection) (*KubeVirt, error) {
 }
 
 // State joins KubeVirt's objects, as seen from the node that runs those pods.
-func (k *KubeVirt) State(snapshot cache.Snapshot, node string, pods []kube.Pod, nodes []kube.Node) model.KubeVirt {
+func (k *KubeVirt) State(snapshot cache.Snapshot, node string, pods []kube.Pod, nodes []kube.Node, targets []kube.UnscheduledTarget) model.KubeVirt {
 	if snapshot.State(k.VMIs).NotInstalled {
 		return model.KubeVirt{}
 	}
@@ -70,7 +71,7 @@ func (k *KubeVirt) State(snapshot cache.Snapshot, node string, pods []kube.Pod, 
 		MigrationsPerCluster: cmp.Or(config.migrationsPerCluster, defaultMigrationsPerCluster),
 		VMIs:                 make([]model.VMI, 0, len(vmis)),
 		VMs:                  k.VMs.Items(snapshot),
-		Migrations:           k.Migrations.Items(snapshot),
+		Migrations:           withSchedulerReasons(k.Migrations.Items(snapshot), targets),
 	}
 	for _, v := range vmis {
 		v.EvictionStrategy = cmp.Or(v.EvictionStrategy, config.evictionStrategy)
@@ -82,4 +83,14 @@ func (k *KubeVirt) State(snapshot cache.Snapshot, node string, pods []kube.Pod, 
 		state.VMIs = append(state.VMIs, v.VMI)
 	}
 	return state
+}
+
+func withSchedulerReasons(migrations []model.Migration, targets []kube.UnscheduledTarget) []model.Migration {
+	migrations = slices.Clone(migrations)
+	for _, target := range targets {
+		if i := slices.IndexFunc(migrations, func(m model.Migration) bool { return m.UID == target.MigrationUID }); i >= 0 {
+			migrations[i].Unschedulable = target.Reason
+		}
+	}
+	return migrations
 }

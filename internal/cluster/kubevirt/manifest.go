@@ -2,11 +2,14 @@ package kubevirt
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/gentype"
@@ -30,6 +33,28 @@ type manifest struct {
 func (m manifest) encode() json.RawMessage {
 	data, _ := json.Marshal(m) // it has been decoded from JSON
 	return data
+}
+
+// decodeManifest reads a saved manifest, and adds the hostname to its node selector unless that is empty.
+func decodeManifest(data json.RawMessage, hostname string) (m manifest, err error) {
+	if err := json.Unmarshal(data, &m); err != nil {
+		return m, err
+	}
+	m.SetGroupVersionKind(virtv1.VirtualMachineInstanceGroupVersionKind)
+	if hostname == "" {
+		return m, nil
+	}
+	var known virtv1.VirtualMachineInstanceSpec
+	var fields map[string]json.RawMessage
+	if err := errors.Join(json.Unmarshal(m.Spec, &known), json.Unmarshal(m.Spec, &fields)); err != nil {
+		return m, err
+	}
+	fields["nodeSelector"], err = json.Marshal(labels.Merge(known.NodeSelector, labels.Set{corev1.LabelHostname: hostname}))
+	if err != nil {
+		return m, err
+	}
+	m.Spec, err = json.Marshal(fields)
+	return m, err
 }
 
 // vmiObject is a VMI that, if no controller owns it, also keeps its spec's text.

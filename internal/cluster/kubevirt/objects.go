@@ -26,6 +26,8 @@ type vmi struct {
 	model.VMI
 	placement kube.Placement
 	hostModel bool // its CPU model is that of the node it started on
+	// ownSelectors are the prefixes of the selectors that KubeVirt gives each of its launchers.
+	ownSelectors []string
 }
 
 func convertSettings(kv *virtv1.KubeVirt) (settings, bool) {
@@ -57,14 +59,24 @@ func convertVMI(object *vmiObject) (vmi, bool) {
 			Policy:           object.Annotations[model.DrainPolicyAnnotation],
 			Evacuating:       status.EvacuationNodeName != "",
 			Claims:           claims(&object.VirtualMachineInstance),
+			HostDisk:         hasHostDisk(spec),
 		},
-		placement: kube.NewPlacement(spec.NodeSelector, spec.Affinity, spec.Tolerations),
-		hostModel: spec.Domain.CPU != nil && spec.Domain.CPU.Model == virtv1.CPUModeHostModel,
+		placement:    kube.NewPlacement(spec.NodeSelector, spec.Affinity, spec.Tolerations),
+		hostModel:    spec.Domain.CPU != nil && spec.Domain.CPU.Model == virtv1.CPUModeHostModel,
+		ownSelectors: ownSelectors(&object.VirtualMachineInstance),
 	}
 	for _, c := range status.Conditions {
-		if c.Type == virtv1.VirtualMachineInstanceIsMigratable {
-			v.Migratable = c.Status == corev1.ConditionTrue
+		holds := c.Status == corev1.ConditionTrue
+		switch c.Type {
+		case virtv1.VirtualMachineInstanceIsMigratable:
+			v.Migratable = holds
 			v.WhyNotMigratable = cmp.Or(c.Message, c.Reason)
+		case virtv1.VirtualMachineInstanceVolumesChange:
+			v.ChangingVolumes = holds
+		case virtv1.VirtualMachineInstanceSynchronized, virtv1.VirtualMachineInstanceConditionType(corev1.PodScheduled):
+			if !holds && !v.Running {
+				v.WhyNotRunning = cmp.Or(c.Message, c.Reason)
+			}
 		}
 	}
 	if m := status.MigrationState; m != nil && !m.Completed && !m.Failed {
@@ -76,6 +88,10 @@ func convertVMI(object *vmiObject) (vmi, bool) {
 		v.OwnedByVM = owner.Kind == virtv1.VirtualMachineGroupVersionKind.Kind
 	}
 	return v, true
+}
+
+func hasHostDisk(spec virtv1.VirtualMachineInstanceSpec) bool {
+	return slices.ContainsFunc(spec.Volumes, func(v virtv1.Volume) bool { return v.HostDisk != nil && !ptr.Deref(v.HostDisk.Shared, false) })
 }
 
 // claims lists the PersistentVolumeClaims that a VMI uses, each once.
@@ -122,7 +138,7 @@ func convertVM(vm *virtv1.VirtualMachine) (model.VM, bool) {
 	mark, damaged := kube.ReadMark(vm.Annotations, model.StopAnnotation, func(m model.StopMark) bool {
 		return m.Node != "" && m.RunStrategy != ""
 	})
-	return model.VM{
+	converted := model.VM{
 		Ref:             kube.RefOf(vm),
 		ResourceVersion: vm.ResourceVersion,
 		Policy:          vm.Annotations[model.DrainPolicyAnnotation],
@@ -130,16 +146,43 @@ func convertVM(vm *virtv1.VirtualMachine) (model.VM, bool) {
 		UsesRunning:     vm.Spec.Running != nil, //nolint:staticcheck // deprecated, but VMs still use it
 		Mark:            mark,
 		MarkDamaged:     damaged,
-	}, true
+		Failure:         failureOf(vm.Status),
+	}
+	if template := vm.Spec.Template; template != nil {
+		converted.HostDisk = hasHostDisk(template.Spec)
+		converted.HasHostname = template.Spec.NodeSelector[corev1.LabelHostname] != ""
+		converted.Claims = claims(&virtv1.VirtualMachineInstance{ObjectMeta: vm.ObjectMeta, Spec: template.Spec})
+	}
+	return converted, true
+}
+
+func failureOf(status virtv1.VirtualMachineStatus) string {
+	for _, c := range status.Conditions {
+		needsPerson := c.Type == virtv1.VirtualMachineFailure || c.Type == virtv1.VirtualMachineManualRecoveryRequired
+		if needsPerson && c.Status == corev1.ConditionTrue {
+			return cmp.Or(c.Message, c.Reason, string(c.Type))
+		}
+	}
+	if status.StartFailure != nil {
+		return "it fails each time that it starts"
+	}
+	return ""
 }
 
 func convertMigration(m *virtv1.VirtualMachineInstanceMigration) (model.Migration, bool) {
-	return model.Migration{
+	converted := model.Migration{
 		Ref:         kube.RefOf(m),
 		UID:         string(m.UID),
 		VMIName:     m.Spec.VMIName,
 		Phase:       string(m.Status.Phase),
 		Deleting:    m.DeletionTimestamp != nil,
 		DrainedNode: m.Annotations[model.MigrationAnnotation],
-	}, true
+	}
+	converted.OverQuota = slices.ContainsFunc(m.Status.Conditions, func(c virtv1.VirtualMachineInstanceMigrationCondition) bool {
+		return c.Type == virtv1.VirtualMachineInstanceMigrationRejectedByResourceQuota && c.Status == corev1.ConditionTrue
+	})
+	if state := m.Status.MigrationState; state != nil {
+		converted.FailureReason = state.FailureReason
+	}
+	return converted, true
 }

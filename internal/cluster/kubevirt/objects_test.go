@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -117,4 +118,33 @@ func TestMigrations(t *testing.T) {
 	state := read(t, objects{"virtualmachineinstancemigrations": `{metadata: {name: m, uid: u, annotations: {zedkube.io/drained-node: n1}},
 		spec: {vmiName: vm, priority: system-critical}, status: {phase: Synchronizing}}`}, nil, nil)
 	assert.Equal(t, []model.Migration{{Ref: model.Ref{Name: "m"}, UID: "u", VMIName: "vm", Phase: "Synchronizing", DrainedNode: "n1"}}, state.Migrations)
+}
+
+func TestWhyAMigrationDoesNotGoAhead(t *testing.T) {
+	o := objects{"virtualmachineinstancemigrations": `{metadata: {name: m, uid: u},
+		status: {conditions: [{type: migrationRejectedByResourceQuota, status: "True"}], migrationState: {failureReason: broken}}}`}
+	targets := []kube.UnscheduledTarget{{MigrationUID: "other", Reason: "tainted"}, {MigrationUID: "u", Reason: "no room"}}
+	want := model.Migration{Ref: model.Ref{Name: "m"}, UID: "u", OverQuota: true, Unschedulable: "no room", FailureReason: "broken"}
+	assert.Equal(t, []model.Migration{want}, read(t, o, nil, nil, targets...).Migrations)
+}
+
+func TestWhatBindsAVMAndWhyItDoesNotStart(t *testing.T) {
+	const volumes = `volumes: [{name: a, hostDisk: {path: /a}}, {name: b, dataVolume: {name: data}}]`
+	state := read(t, objects{
+		vmiResource: `{metadata: {name: vm}, spec: {` + volumes + `}, status: {phase: Scheduling,
+			conditions: [{type: PodScheduled, status: "False", message: no room}, {type: VolumesChange, status: "True"}]}}`,
+		"virtualmachines": `{metadata: {name: vm}, spec: {template: {spec: {nodeSelector: {kubernetes.io/hostname: n1}, ` + volumes + `}}},
+			status: {conditions: [{type: ManualRecoveryRequired, status: "True", message: stopped in a migration}]}}`,
+	}, nil, nil)
+	vmi, vm := state.VMIs[0], state.VMs[0]
+	assert.True(t, vmi.HostDisk)
+	assert.True(t, vmi.ChangingVolumes)
+	assert.Equal(t, "no room", vmi.WhyNotRunning)
+	assert.True(t, vm.HostDisk)
+	assert.True(t, vm.HasHostname)
+	assert.Equal(t, []model.Ref{{Name: "data"}}, vm.Claims)
+	assert.Equal(t, "stopped in a migration", vm.Failure)
+
+	shared := read(t, objects{vmiResource: `{spec: {volumes: [{name: a, hostDisk: {path: /a, shared: true}}]}}`}, nil, nil)
+	assert.False(t, shared.VMIs[0].HostDisk)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 	virtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -30,7 +31,7 @@ func targetPlacement(v vmi, launcher kube.Pod, nodes []kube.Node, config setting
 	next := launcher.Placement
 	next.Selector = map[string]string{}
 	for key, value := range launcher.Placement.Selector {
-		fromKubeVirt := strings.Contains(key, "kubevirt.io/") || key == virtv1.CPUManager || key == corev1.LabelArchStable
+		fromKubeVirt := slices.ContainsFunc(v.ownSelectors, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 		if key != corev1.LabelHostname && (fromKubeVirt || !migrated) {
 			next.Selector[key] = value
 		}
@@ -42,6 +43,33 @@ func targetPlacement(v vmi, launcher kube.Pod, nodes []kube.Node, config setting
 		requireHostCPU(next.Selector, nodes[source].Labels)
 	}
 	return next
+}
+
+// ownSelectors lists, by prefix, what KubeVirt derives from the VMI for every launcher.
+func ownSelectors(instance *virtv1.VirtualMachineInstance) []string {
+	domain := instance.Spec.Domain
+	cpu := ptr.Deref(domain.CPU, virtv1.CPU{})
+	prefixes := []string{corev1.LabelArchStable, virtv1.CPUModelVendorLabel}
+	addIf := func(applies bool, more ...string) {
+		if applies {
+			prefixes = append(prefixes, more...)
+		}
+	}
+	addIf(cpu.Model != "", virtv1.CPUModelLabel+cpu.Model)
+	addIf(cpu.Model == virtv1.CPUModeHostModel, virtv1.SupportedHostModelMigrationCPU, virtv1.CPUFeatureLabel)
+	addIf(cpu.DedicatedCPUPlacement, "cpumanager", "kubevirt.io/cpumanager") // the label has been renamed
+	addIf(cpu.Realtime != nil, virtv1.RealtimeLabel)
+	addIf(domain.Features != nil && domain.Features.Hyperv != nil, virtv1.HypervLabel)
+	addIf(instance.Status.TopologyHints != nil, "scheduling.node.kubevirt.io/tsc-frequency-")
+	for _, feature := range cpu.Features {
+		prefixes = append(prefixes, virtv1.CPUFeatureLabel+feature.Name)
+	}
+	for _, machine := range []*virtv1.Machine{domain.Machine, instance.Status.Machine} {
+		if machine != nil && machine.Type != "" {
+			prefixes = append(prefixes, virtv1.SupportedMachineTypeLabel+machine.Type)
+		}
+	}
+	return prefixes
 }
 
 // requireHostCPU asks for the source node's CPU, unless an earlier migration has fixed the VM's.

@@ -42,9 +42,12 @@ func TestWhereAVMFits(t *testing.T) {
 		"brought here by another selector": {selector: labels.Set{"rack": "a"}, migrated: true, want: []string{"n2", "n3", "n4"}},
 		"the cluster's selector": {configuration: "developerConfiguration: {nodeSelectors: {rack: a}}", selector: labels.Set{"rack": "a"},
 			migrated: true, want: []string{"n2"}},
-		"host-model needs this node's CPU":      {spec: hostModel, want: []string{"n2"}},
-		"host-model keeps its first node's CPU": {spec: hostModel, selector: labels.Set{haswell: "true"}, migrated: true, want: []string{"n2", "n3", "n4"}},
-		"a CPU feature outlives a migration":    {selector: labels.Set{avx: "true"}, migrated: true, want: []string{"n2", "n4"}},
+		"host-model needs this node's CPU":            {spec: hostModel, want: []string{"n2"}},
+		"host-model keeps its first node's CPU":       {spec: hostModel, selector: labels.Set{haswell: "true"}, migrated: true, want: []string{"n2", "n3", "n4"}},
+		"an earlier migration's kubevirt.io selector": {selector: labels.Set{"node.kubevirt.io/pool": "old"}, migrated: true, want: []string{"n2", "n3", "n4"}},
+		"an earlier migration's CPU feature":          {selector: labels.Set{avx: "true"}, migrated: true, want: []string{"n2", "n3", "n4"}},
+		"its own machine type":                        {spec: "domain: {machine: {type: q35}}", selector: labels.Set{"machine-type.node.kubevirt.io/q35": "true"}, migrated: true},
+		"its own CPU feature":                         {spec: "domain: {cpu: {features: [{name: avx}]}}", selector: labels.Set{avx: "true"}, migrated: true, want: []string{"n2", "n4"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			launcher := kube.Pod{Pod: model.Pod{Role: model.Launcher, VMIUID: "u"}, Node: "n1", Placement: kube.Placement{Selector: c.selector}}

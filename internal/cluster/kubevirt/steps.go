@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,19 +17,17 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-// preferenceSeconds is how long a migration waits for room on the preferred
-// node. Then it fails, and the next may go anywhere.
-const preferenceSeconds = "10"
-
 // Migrate creates a migration on behalf of that node.
 func (k *KubeVirt) Migrate(ctx context.Context, node string, s model.Migrate) error {
 	migration := &virtv1.VirtualMachineInstanceMigration{
-		ObjectMeta: metav1.ObjectMeta{Name: s.Name, Annotations: map[string]string{model.MigrationAnnotation: node}},
-		Spec:       virtv1.VirtualMachineInstanceMigrationSpec{VMIName: s.VMIName},
+		ObjectMeta: metav1.ObjectMeta{Name: s.Name, Annotations: map[string]string{
+			model.MigrationAnnotation:                                node,
+			virtv1.MigrationUnschedulablePodTimeoutSecondsAnnotation: strconv.Itoa(int(s.Patience.Seconds())),
+		}},
+		Spec: virtv1.VirtualMachineInstanceMigrationSpec{VMIName: s.VMIName},
 	}
 	if s.Hostname != "" { // KubeVirt before 1.6 drops the field, and the scheduler chooses
 		migration.Spec.AddedNodeSelector = map[string]string{corev1.LabelHostname: s.Hostname}
-		migration.Annotations[virtv1.MigrationUnschedulablePodTimeoutSecondsAnnotation] = preferenceSeconds
 	}
 	_, err := k.client.VirtualMachineInstanceMigrations(s.Namespace).Create(ctx, migration, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
@@ -37,7 +36,7 @@ func (k *KubeVirt) Migrate(ctx context.Context, node string, s model.Migrate) er
 	return err
 }
 
-// DeleteMigration aborts a migration, or removes a finished one.
+// DeleteMigration aborts a migration.
 func (k *KubeVirt) DeleteMigration(ctx context.Context, s model.DeleteMigration) error {
 	return kube.IgnoreGone(k.client.VirtualMachineInstanceMigrations(s.Namespace).Delete(ctx, s.Name, metav1.DeleteOptions{}))
 }
@@ -45,9 +44,14 @@ func (k *KubeVirt) DeleteMigration(ctx context.Context, s model.DeleteMigration)
 type vmSpec struct {
 	Running     *bool  `json:"running,omitempty"`
 	RunStrategy string `json:"runStrategy,omitempty"`
+	Template    struct {
+		Spec struct {
+			NodeSelector map[string]*string `json:"nodeSelector"` // nil removes a key
+		} `json:"spec"`
+	} `json:"template,omitzero"`
 }
 
-// SetRunStrategy changes the strategy and the mark in one patch.
+// SetRunStrategy changes the strategy, the mark and any hostname in one patch.
 func (k *KubeVirt) SetRunStrategy(ctx context.Context, version string, s model.SetRunStrategy) error {
 	patch := kube.Patch[vmSpec]{
 		Metadata: kube.PatchMeta{ResourceVersion: version, Annotations: kube.MarkPatch(model.StopAnnotation, s.Mark)},
@@ -55,6 +59,13 @@ func (k *KubeVirt) SetRunStrategy(ctx context.Context, version string, s model.S
 	}
 	if s.UsesRunning { // the two fields exclude each other
 		patch.Spec = vmSpec{Running: new(s.RunStrategy != model.RunHalted)}
+	}
+	if s.Hostname != nil {
+		hostname := s.Hostname
+		if *hostname == "" {
+			hostname = nil
+		}
+		patch.Spec.Template.Spec.NodeSelector = map[string]*string{corev1.LabelHostname: hostname}
 	}
 	_, err := k.client.VirtualMachines(s.Namespace).Patch(ctx, s.Name, types.MergePatchType, patch.Bytes(), metav1.PatchOptions{})
 	return err
@@ -69,12 +80,37 @@ func (k *KubeVirt) DeleteVMI(ctx context.Context, s model.DeleteVMI) error {
 // CreateVMI creates a VMI from its manifest. It fails for as long as the deleted VMI,
 // finished or not, still has the name.
 func (k *KubeVirt) CreateVMI(ctx context.Context, s model.CreateVMI) error {
-	var saved manifest
-	if err := json.Unmarshal(s.Manifest, &saved); err != nil {
+	return k.createVMI(ctx, s, metav1.CreateOptions{})
+}
+
+// TryCreateVMI succeeds if admission would take the manifest. The API server
+// looks for the name only after admission, so that it is taken is the answer hoped for.
+func (k *KubeVirt) TryCreateVMI(ctx context.Context, s model.TryCreateVMI) error {
+	err := k.createVMI(ctx, model.CreateVMI{Ref: s.Ref, Manifest: s.Manifest}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+func (k *KubeVirt) createVMI(ctx context.Context, s model.CreateVMI, options metav1.CreateOptions) error {
+	saved, err := decodeManifest(s.Manifest, s.Hostname)
+	if err != nil {
 		return fmt.Errorf("its saved manifest: %w", err)
 	}
-	saved.SetGroupVersionKind(virtv1.VirtualMachineInstanceGroupVersionKind)
-	request := k.client.RESTClient().Post().Namespace(s.Namespace).Resource(vmiResource)
-	err := request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(saved.encode())).Do(ctx).Error()
-	return kube.IgnoreGone(err) // the namespace has been deleted, so the VMI is not wanted any more
+	request := k.client.RESTClient().Post().Namespace(s.Namespace).Resource(vmiResource).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	return request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(saved.encode())).Do(ctx).Error()
+}
+
+// CancelEvacuation needs KubeVirt 1.7. An older one answers that there is no such resource.
+func (k *KubeVirt) CancelEvacuation(ctx context.Context, node string, s model.CancelEvacuation) error {
+	options, err := json.Marshal(struct {
+		EvacuationNodeName string `json:"evacuationNodeName"`
+	}{node})
+	if err != nil {
+		return err
+	}
+	request := k.client.RESTClient().Put().AbsPath("/apis", virtv1.SubresourceGroupName, "v1")
+	request = request.Namespace(s.Namespace).Resource(vmiResource).Name(s.Name).SubResource("evacuate", "cancel")
+	return request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body(options).Do(ctx).Error()
 }

@@ -3,6 +3,7 @@ package kubevirt
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,11 +22,14 @@ func TestSteps(t *testing.T) {
 		request, body string
 		done          string // the refusal that means it has been done already
 	}{
-		"migrate": {func(k *KubeVirt) error { return k.Migrate(ctx, "n1", model.Migrate{Ref: m, VMIName: "vm"}) },
+		"migrate": {func(k *KubeVirt) error {
+			return k.Migrate(ctx, "n1", model.Migrate{Ref: m, VMIName: "vm", Patience: 20 * time.Second})
+		},
 			"POST" + base + "virtualmachineinstancemigrations",
-			`{metadata: {name: m, annotations: {zedkube.io/drained-node: n1}}, spec: {vmiName: vm}, ` + migration + `}`, "AlreadyExists"},
+			`{metadata: {name: m, annotations: {zedkube.io/drained-node: n1, kubevirt.io/migrationUnschedulablePodTimeoutSeconds: "20"}},
+			spec: {vmiName: vm}, ` + migration + `}`, "AlreadyExists"},
 		"migrate to a preferred node": {func(k *KubeVirt) error {
-			return k.Migrate(ctx, "n1", model.Migrate{Ref: m, VMIName: "vm", Hostname: "n2"})
+			return k.Migrate(ctx, "n1", model.Migrate{Ref: m, VMIName: "vm", Hostname: "n2", Patience: 10 * time.Second})
 		},
 			"POST" + base + "virtualmachineinstancemigrations",
 			`{metadata: {name: m, annotations: {zedkube.io/drained-node: n1, kubevirt.io/migrationUnschedulablePodTimeoutSeconds: "10"}},
@@ -42,6 +46,24 @@ func TestSteps(t *testing.T) {
 		"start through spec.running": {func(k *KubeVirt) error {
 			return k.SetRunStrategy(ctx, "7", model.SetRunStrategy{Ref: vm, RunStrategy: "Always", UsesRunning: true})
 		}, "PATCH" + base + "virtualmachines/vm", `{metadata: {resourceVersion: "7", annotations: {zedkube.io/stopped: null}}, spec: {running: true}}`, ""},
+		"add a hostname": {func(k *KubeVirt) error {
+			return k.SetRunStrategy(ctx, "7", model.SetRunStrategy{Ref: vm, RunStrategy: "Halted", Hostname: new("h")})
+		}, "PATCH" + base + "virtualmachines/vm", `{metadata: {resourceVersion: "7", annotations: {zedkube.io/stopped: null}},
+			spec: {runStrategy: Halted, template: {spec: {nodeSelector: {kubernetes.io/hostname: h}}}}}`, ""},
+		"remove the hostname": {func(k *KubeVirt) error {
+			return k.SetRunStrategy(ctx, "7", model.SetRunStrategy{Ref: vm, RunStrategy: "Always", UsesRunning: true, Hostname: new("")})
+		}, "PATCH" + base + "virtualmachines/vm", `{metadata: {resourceVersion: "7", annotations: {zedkube.io/stopped: null}},
+			spec: {running: true, template: {spec: {nodeSelector: {kubernetes.io/hostname: null}}}}}`, ""},
+		"try a creation": {func(k *KubeVirt) error {
+			return k.TryCreateVMI(ctx, model.TryCreateVMI{Ref: vm, Manifest: []byte(`{"spec": {}}`)})
+		},
+			"POST" + base + "virtualmachineinstances?dryRun=All", `{apiVersion: kubevirt.io/v1, kind: VirtualMachineInstance, metadata: {}, spec: {}}`, "AlreadyExists"},
+		"create it on its host": {func(k *KubeVirt) error {
+			return k.CreateVMI(ctx, model.CreateVMI{Ref: vm, Manifest: []byte(`{"spec": {"newer": 1, "nodeSelector": {"rack": "a"}}}`), Hostname: "h"})
+		}, "POST" + base + "virtualmachineinstances",
+			`{apiVersion: kubevirt.io/v1, kind: VirtualMachineInstance, metadata: {}, spec: {newer: 1, nodeSelector: {rack: a, kubernetes.io/hostname: h}}}`, ""},
+		"cancel an evacuation": {func(k *KubeVirt) error { return k.CancelEvacuation(ctx, "n1", model.CancelEvacuation{Ref: vm}) },
+			"PUT /apis/subresources.kubevirt.io/v1/namespaces/ns/virtualmachineinstances/vm/evacuate/cancel", `{evacuationNodeName: n1}`, ""},
 		"delete that very VMI": {func(k *KubeVirt) error { return k.DeleteVMI(ctx, model.DeleteVMI{Ref: vm, UID: "u"}) },
 			"DELETE" + base + "virtualmachineinstances/vm", `{apiVersion: kubevirt.io/v1, kind: DeleteOptions, preconditions: {uid: u}}`, "NotFound"},
 	} {

@@ -39,7 +39,7 @@ func TestTheGateAgreesWithLonghorn(t *testing.T) {
 				}
 			}
 			t.Log(counts)
-			assert.Len(t, counts, 5, "every kind of outcome is in the table")
+			assert.Len(t, counts, 4, "every kind of outcome is in the table")
 		})
 	}
 }
@@ -81,11 +81,9 @@ func compare(t *testing.T, name string, l layout, c model.Cluster, theirs verdic
 		return "only zedkube waits"
 	case !safe:
 		return "both wait"
-	case !atStake:
-		return "only Longhorn waits, for a failed replica"
 	}
-	assert.Equal(t, place{"good", "cordoned"}, l.places[1], "%s: safe, although Longhorn protects the copy on n1", name)
-	return "only Longhorn waits, for a cordoned peer"
+	assert.False(t, atStake, "%s: safe, although Longhorn protects the copy on n1", name)
+	return "only Longhorn waits, for a failed replica"
 }
 
 // rebuildFollows reports a passing state that holds Longhorn back: a migration's

@@ -22,6 +22,7 @@ type Longhorn struct {
 	Nodes            *cache.Store[node]
 	InstanceManagers *cache.Store[instanceManager]
 	Settings         *cache.Store[setting]
+	Backups          *cache.Store[backup]
 	client           lhclient.LonghornV1beta2Interface
 	url              string
 }
@@ -42,6 +43,7 @@ func New(c *kube.Connection, url string) (*Longhorn, error) {
 		Nodes:            cache.New("nodes.longhorn.io", client.Nodes(all), convertNode, optional),
 		InstanceManagers: cache.New("instancemanagers.longhorn.io", client.InstanceManagers(all), convertInstanceManager, optional),
 		Settings:         cache.New("settings.longhorn.io", client.Settings(all), convertSetting, optional),
+		Backups:          cache.New("backups.longhorn.io", client.Backups(all), convertBackup, cache.Options{Optional: true, MayBeForbidden: true}),
 		client:           client,
 		url:              url,
 	}, nil
@@ -60,6 +62,7 @@ func (l *Longhorn) State(snapshot cache.Snapshot, claims []kube.Claim) model.Lon
 			state.NoRebuilds = s.value == "0"
 		case drainPolicySetting:
 			state.EvictsAll = s.value == "block-for-eviction"
+			state.EvictsLast = state.EvictsAll || s.value == "block-for-eviction-if-contains-last-replica"
 		case versionSetting:
 			v, err := version.ParseGeneric(s.value)
 			state.OfflineRebuild = err == nil && v.AtLeast(version.MajorMinor(1, 9))
@@ -82,7 +85,7 @@ func (l *Longhorn) nodes(snapshot cache.Snapshot) map[string]model.StorageNode {
 	return nodes
 }
 
-// volumes gives each volume its replicas, and its claim's policy unless it has its own.
+// volumes gives each volume its replicas and backups, and its claim's policy unless it has its own.
 func (l *Longhorn) volumes(snapshot cache.Snapshot, claims []kube.Claim) []model.Volume {
 	policies := make(map[model.Ref]string, len(claims))
 	for _, claim := range claims {
@@ -95,6 +98,11 @@ func (l *Longhorn) volumes(snapshot cache.Snapshot, claims []kube.Claim) []model
 		v.Policy = cmp.Or(v.Policy, policies[v.Claim])
 		v.Replicas = make([]model.Replica, 0, v.NumberOfReplicas)
 		byName[v.Name] = v
+	}
+	for _, b := range l.Backups.Items(snapshot) {
+		if v := byName[b.volume]; v != nil {
+			v.Backups = append(v.Backups, b.Backup)
+		}
 	}
 	engines := make(map[string]engine, len(volumes))
 	for _, e := range l.Engines.Items(snapshot) {

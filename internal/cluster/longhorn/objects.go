@@ -44,6 +44,11 @@ type node struct {
 // instanceManager is a running instance manager that can hold replicas.
 type instanceManager struct{ node, dataEngine string }
 
+type backup struct {
+	model.Backup
+	volume string
+}
+
 type setting struct{ namespace, name, value string }
 
 // dataEngine fills in what versions before 1.6 leave out.
@@ -226,4 +231,10 @@ func convertInstanceManager(m *lh.InstanceManager) (instanceManager, bool) {
 func convertSetting(s *lh.Setting) (setting, bool) {
 	needed := s.Name == rebuildLimitSetting || s.Name == drainPolicySetting || s.Name == versionSetting
 	return setting{namespace: s.Namespace, name: s.Name, value: strings.TrimSpace(s.Value)}, needed
+}
+
+// convertBackup also goes by the label, since the status names the volume only once the backup has been made.
+func convertBackup(b *lh.Backup) (backup, bool) {
+	converted := model.Backup{Name: b.Name, Progress: min(max(b.Status.Progress, 0), 100)}
+	return backup{Backup: converted, volume: cmp.Or(b.Status.VolumeName, b.Labels["backup-volume"])}, b.Status.State == lh.BackupStateInProgress
 }

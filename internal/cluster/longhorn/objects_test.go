@@ -140,12 +140,19 @@ func TestSettings(t *testing.T) {
 		{"current-longhorn-version", "master-head", model.Longhorn{}},
 		{"concurrent-replica-rebuild-per-node-limit", "0", model.Longhorn{NoRebuilds: true}},
 		{"concurrent-replica-rebuild-per-node-limit", "5", model.Longhorn{}},
-		{"node-drain-policy", "block-for-eviction", model.Longhorn{EvictsAll: true}},
-		{"node-drain-policy", "block-for-eviction-if-contains-last-replica", model.Longhorn{}},
+		{"node-drain-policy", "block-for-eviction", model.Longhorn{EvictsAll: true, EvictsLast: true}},
+		{"node-drain-policy", "block-for-eviction-if-contains-last-replica", model.Longhorn{EvictsLast: true}},
 	} {
 		got := a.read(t, objects{}.add("settings", "{metadata: {name: %s, namespace: lh}, value: %q}", c.name, c.value)).Longhorn
 		require.Empty(t, got.Volumes)
 		c.want.Installed, c.want.Namespace, c.want.Nodes, c.want.Volumes = true, "lh", got.Nodes, got.Volumes
 		assert.Equal(t, c.want, got, c.value)
 	}
+}
+
+func TestAVolumeHasTheBackupsInProgress(t *testing.T) {
+	const backup = `{metadata: {name: %s, labels: {backup-volume: db}}, status: {state: %q, progress: 40}}`
+	o := objects{}.add("volumes", "{metadata: {name: db}}")
+	o.add("backups", backup, "nightly", "InProgress").add("backups", backup, "done", "Completed").add("backups", backup, "synced", "")
+	assert.Equal(t, []model.Backup{{Name: "nightly", Progress: 40}}, newAPI(t).read(t, o).Longhorn.Volumes[0].Backups)
 }

@@ -34,6 +34,7 @@ func (d *drainer) markVolume(volume model.Volume) *model.CopyMark {
 	mark := model.CopyMark{Node: d.Self(), NumberOfReplicas: volume.NumberOfReplicas, OfflineRebuilding: volume.OfflineRebuilding}
 	for _, r := range volume.Replicas {
 		mark.Originals = append(mark.Originals, r.Name)
+		mark.Nodes = append(mark.Nodes, r.Node)
 	}
 	copied := model.CopiedVolume{Ref: volume.Ref, Mark: mark}
 	if i := slices.IndexFunc(d.journal.Copied, func(c model.CopiedVolume) bool { return c.Ref == volume.Ref }); i >= 0 {

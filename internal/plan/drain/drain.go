@@ -87,22 +87,18 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 	}
 
 	moving := !moves.IsOpen() || work.VMs.Awaited > 0
-	pods := work.Pods.Evict
-	if moving { // migrations need KubeVirt's own pods, and the webhooks
-		pods = slices.DeleteFunc(slices.Clone(pods), func(pod model.Pod) bool { return pod.Essential })
-	}
-	evictions := d.evict(pods, d.evictionAllowance())
+	evictions := d.evict(work.Pods.Evict, d.evictionAllowance())
 	v.Add(evictions)
 	if moving {
 		return ds.MigratingVMs, v
 	}
-	if !evictions.IsOpen() || work.Pods.LastBlocked {
+	if !evictions.IsOpen() || work.Pods.LastBlocked || len(work.Pods.Transfers) > 0 {
 		return ds.EvictingPods, v
 	}
 
 	// Downtime starts last, when nothing else can hold the node up.
-	if !d.report.Mode.StopsEverything() {
-		others := gate.VolumesDetached(d.Facts, d.report, claimsThatStopLast(work))
+	if !d.report.Mode.StopsEverything() && work.VMs.Ending == 0 {
+		others := gate.VolumesDetached(d.Facts, d.report, claimsThatStopLast(work, d.Cluster.Longhorn))
 		if !others.IsOpen() {
 			return ds.DetachingVolumes, verdict.All(v, others)
 		}
@@ -110,7 +106,10 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 	v.Add(d.stopVMs())
 	v.Add(d.scaleDown())
 	v.Add(d.evict(work.Pods.EvictLast, unpaced))
-	if !v.IsOpen() {
+	for _, pod := range work.Pods.Needed {
+		v.InProgress(verdict.About(ds.KindPod, pod.Ref), ds.ReasonEvicting, "it goes after the VMs and pods that need it")
+	}
+	if !v.IsOpen() || work.VMs.Ending > 0 {
 		return ds.StoppingVMs, v
 	}
 
@@ -130,16 +129,23 @@ func (d *drainer) evictInstanceManagers() verdict.Verdict {
 	return verdict.All(pods.Budgets.Check(pods.InstanceManagers), d.evict(pods.InstanceManagers, unpaced))
 }
 
-func claimsThatStopLast(work gate.Work) map[model.Ref]bool {
+func claimsThatStopLast(work gate.Work, longhorn model.Longhorn) map[model.Ref]bool {
 	claims := map[model.Ref]bool{}
 	for _, stop := range work.VMs.Stop {
 		for _, claim := range stop.VMI.Claims {
 			claims[claim] = true
 		}
 	}
-	for _, pod := range work.Pods.EvictLast {
+	shared := map[string]bool{}
+	for _, pod := range slices.Concat(work.Pods.EvictLast, work.Pods.Needed) {
+		shared[pod.SharedVolume] = true
 		for _, claim := range pod.Claims {
 			claims[claim] = true
+		}
+	}
+	for _, volume := range longhorn.Volumes {
+		if shared[volume.Name] {
+			claims[volume.Claim] = true
 		}
 	}
 	for _, volume := range work.Storage.Offline {

@@ -32,29 +32,54 @@ func (d *drainer) follow(move gate.Move) (moveState, verdict.Verdict) {
 	retryAt := d.noteFailures(move)
 	for _, m := range move.Migrations.All {
 		if m.InFlight() || d.justSucceeded(move, m) {
-			subject.Percent = new(percentOf(m))
-			return migrating, verdict.Working(subject, ds.ReasonMigrating, "it is migrating: "+describe(m, failures))
+			return followMigration(m, failures)
 		}
 	}
 
 	next := move.Migrations.Next()
 	creation := d.LastAttempt(next)
+	volumeObstacle := d.volumeObstacle(move.VMI)
 	v := verdict.Open()
 	switch {
 	case d.isUnseen(creation, next):
 		v.InProgress(subject, ds.ReasonMigrating, "its migration is starting")
 		return created, v
-	case slices.ContainsFunc(move.VMI.Claims, func(claim model.Ref) bool { return d.report.Work.Storage.Rebuilding[claim] }):
-		v.Wait(subject, ds.ReasonMigrationQueued, "Longhorn does not let it move while its volume is rebuilding", "wait for the rebuild")
+	case volumeObstacle != "":
+		v.Wait(subject, ds.ReasonMigrationQueued, "it does not move while "+volumeObstacle, "wait for Longhorn to finish that")
 	case creation.Failed() && (creation.Running || !d.queue.BackedOff(creation)):
 		v.Wait(subject, ds.ReasonMigrationFailed, "KubeVirt refuses its migration: "+creation.Err, "it is tried again by itself; check virt-api")
 	case !d.Clock.Passed(retryAt):
-		v.Wait(subject, ds.ReasonMigrationFailed, "its migration has failed "+phrase.Count(failures, "time", "times")+", and is tried again",
-			"see the VMI's events, or ask with --stop-vms")
+		message := "its migration has failed " + phrase.Count(failures, "time", "times") + ", and is tried again"
+		v.Wait(subject, ds.ReasonMigrationFailed, phrase.WithCause(message, causeOfFailure(move)), "see the VMI's events, or ask with --stop-vms")
 	default:
 		return due, v
 	}
 	return deferred, v
+}
+
+func followMigration(m model.Migration, failures int) (moveState, verdict.Verdict) {
+	subject := verdict.About(ds.KindVM, m.VMI())
+	obstacle := gate.Obstacle(m)
+	if obstacle == "" {
+		subject.Percent = new(percentOf(m))
+		return migrating, verdict.Working(subject, ds.ReasonMigrating, "it is migrating: "+describe(m, failures))
+	}
+	v := verdict.Open()
+	v.Wait(subject, ds.ReasonMigrationUnplaced, obstacle, "make room for it, or ask with --stop-vms")
+	if m.Pending() && m.OverQuota { // KubeVirt gives a slot only to a migration that has a target pod
+		return deferred, v
+	}
+	return migrating, v
+}
+
+// volumeObstacle says why one of the VMI's volumes must not migrate now, or "".
+func (d *drainer) volumeObstacle(vmi model.VMI) string {
+	for _, claim := range vmi.Claims {
+		if why := d.report.Work.Storage.Busy[claim]; why != "" {
+			return why
+		}
+	}
+	return ""
 }
 
 // noteFailures announces each failed migration once, and returns the uptime at which to try again.
@@ -66,12 +91,17 @@ func (d *drainer) noteFailures(move gate.Move) (retryAt time.Duration) {
 		}
 		failed := migrationFailed{uid: m.UID}
 		if d.Clock.Began(failed) {
-			event := model.WarningEvent("MigrationFailed", fmt.Sprintf("migration %s from %s has failed; it is tried again", m.Name, d.Self()))
+			message := fmt.Sprintf("migration %s from %s has failed, and is tried again", m.Name, d.Self())
+			event := model.WarningEvent("MigrationFailed", phrase.WithCause(message, causeOfFailure(move)))
 			d.queue.Announce(event.About(ds.KindVM, move.VMI.Ref, move.VMI.UID))
 		}
 		retryAt = max(retryAt, d.Clock.Since(failed)+wait)
 	}
 	return retryAt
+}
+
+func causeOfFailure(move gate.Move) string {
+	return cmp.Or(move.LastObstacle, move.Migrations.LastFailure().FailureReason)
 }
 
 // justSucceeded covers the moment in which one watch shows the migration as done, and the other the VMI as still here.

@@ -9,11 +9,19 @@ import (
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/restore"
 	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 const maxMigrationBackoff = 5 * time.Minute
+
+// A target pod that fits no node keeps its slot until KubeVirt gives up on it, by default after five minutes.
+// The first try is brief, for the sake of the other VMIs. Later ones leave time to provision a volume.
+const (
+	firstPatience   = 10 * time.Second
+	longestPatience = 80 * time.Second
+)
 
 // moveState is where one VMI's move stands.
 type moveState int
@@ -28,8 +36,8 @@ const (
 // moveVMs keeps every migration slot busy. It is open once no VMI is left to move.
 func (d *drainer) moveVMs() verdict.Verdict {
 	v := d.evacuate()
-	if d.report.Mode.StopsEverything() { // the site now stops as a whole, so those under way only lose time
-		v.Add(restore.DeleteMigrations(d.Facts, d.queue, model.Migration.InFlight))
+	for _, migration := range d.report.Work.VMs.Abort {
+		v.Add(restore.Abort(migration, d.queue))
 	}
 	var waiting []gate.Move
 	count := map[moveState]int{}
@@ -44,6 +52,8 @@ func (d *drainer) moveVMs() verdict.Verdict {
 	if len(waiting) == 0 {
 		return v
 	}
+	// A VMI that keeps failing lets the others pass.
+	slices.SortStableFunc(waiting, func(a, b gate.Move) int { return a.Migrations.Failures() - b.Migrations.Failures() })
 	kubevirt := d.Cluster.KubeVirt
 	freeOnNode := kubevirt.MigrationsPerNode - count[migrating] - count[created]
 	freeInCluster := kubevirt.MigrationsPerCluster - d.migrationsInCluster() - count[created]
@@ -54,7 +64,7 @@ func (d *drainer) moveVMs() verdict.Verdict {
 func (d *drainer) migrationsInCluster() (n int) {
 	for _, m := range d.Cluster.KubeVirt.Migrations {
 		// KubeVirt does not count one without a target pod, which can stay Pending for ever.
-		if m.InFlight() && (m.DrainedNode == d.Self() || !m.Pending()) {
+		if m.InFlight() && (!m.Pending() || m.DrainedNode == d.Self() && !m.OverQuota) {
 			n++
 		}
 	}
@@ -79,10 +89,11 @@ func (d *drainer) startMigrations(waiting []gate.Move, slots int) verdict.Verdic
 			continue
 		}
 		migrate := move.Migrations.Next()
+		migrate.Patience = timer.Backoff(move.Migrations.Failures()+1, firstPatience, longestPatience)
 		if move.Migrations.Failures() == 0 { // the preferred node may be why it failed
 			target := d.preferredTarget(move.Targets, load)
 			load[target]++
-			migrate.Hostname = d.Nodes[target].Labels["kubernetes.io/hostname"]
+			migrate.Hostname = d.Nodes[target].Hostname()
 		}
 		d.queue.Ensure(migrate, migrate.Name)
 		v.Reached(subject, "slot", 1)
@@ -109,6 +120,9 @@ func (d *drainer) evacuate() verdict.Verdict {
 	v := verdict.Open()
 	for _, e := range d.report.Work.VMs.Evacuate {
 		if !e.VMI.Evacuating && e.Launcher.UID != "" {
+			if !slices.Contains(d.journal.Evacuated, e.VMI.UID) {
+				d.journal.Evacuated = append(d.journal.Evacuated, e.VMI.UID)
+			}
 			eviction := model.RemovePod{Ref: e.Launcher.Ref, UID: e.Launcher.UID}
 			attempt := d.queue.Ensure(eviction, "")
 			if !attempt.Refused {

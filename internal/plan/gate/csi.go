@@ -3,6 +3,7 @@ package gate
 import (
 	"maps"
 
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
@@ -11,22 +12,15 @@ import (
 
 type csiVolumesAttached struct{ timer.Key }
 
-// CSIVolumesDetached gives other CSI drivers time to unstage and detach the volumes
-// of the pods that have gone. The Node does not say whose each volume is, so it
-// allows one for each claim of a pod that stays.
+// CSIVolumesDetached gives other CSI drivers time to unstage and detach the volumes of the pods that have gone.
 func CSIVolumesDetached(f Facts, r Report) verdict.Verdict {
 	v := verdict.Open()
-	kept := maps.Clone(r.Work.Pods.KeptClaims)
-	for _, volume := range f.Cluster.Longhorn.Volumes {
-		delete(kept, volume.Claim)
-	}
-	attached := f.Cluster.Self.CSIVolumes
-	if len(attached) <= len(kept) {
+	attached := stillAttached(f.Cluster, r.Work.Pods.KeptClaims)
+	if len(attached) == 0 {
 		return v
 	}
 	limit := f.Config.StallTimeout
-	// A restart of the agent loses the timer, and must not take Complete back for that.
-	overdue := f.Clock.Lasted(csiVolumesAttached{}, limit) || f.Complete
+	overdue := f.Lapsed(csiVolumesAttached{}, limit)
 	for _, name := range attached {
 		subject := verdict.Named(ds.KindVolume, name)
 		if overdue {
@@ -38,4 +32,25 @@ func CSIVolumesDetached(f Facts, r Report) verdict.Verdict {
 		}
 	}
 	return v
+}
+
+// stillAttached names the volumes that no pod which stays accounts for.
+func stillAttached(c model.Cluster, keptClaims map[model.Ref]bool) (names []string) {
+	for _, attachment := range c.Attachments {
+		if !keptClaims[attachment.Claim] {
+			names = append(names, attachment.Driver+"^"+attachment.Volume)
+		}
+	}
+	if len(names) > 0 {
+		return names
+	}
+	// The Node does not say whose each volume is, so one is allowed for each claim of a pod that stays.
+	kept := maps.Clone(keptClaims)
+	for _, volume := range c.Longhorn.Volumes {
+		delete(kept, volume.Claim)
+	}
+	if len(c.Self.CSIVolumes) > len(kept) {
+		return c.Self.CSIVolumes
+	}
+	return nil
 }

@@ -44,8 +44,9 @@ type Facts struct {
 
 // Memory is what the gates keep from one decision to the next, beside their timers.
 type Memory struct {
-	rebuilds map[string]rebuildSample // by replica
-	pods     podHistory
+	rebuilds  map[string]rebuildSample // by replica
+	pods      podHistory
+	obstacles map[string]string // to a migration, by the VMI's UID
 }
 
 // IndexNodes makes Facts.Nodes.
@@ -69,6 +70,12 @@ func (f *Facts) TurnOf(node string) model.Turn { return f.Cluster.Lease.Turns[no
 func (f *Facts) holdsApply() bool {
 	siteIsGoingDown := f.Op.State == model.Leaving && f.Requests.StaysDown()
 	return f.Requests.Any(request.Unanswered) && f.Op.ActionUptime == 0 && !siteIsGoingDown
+}
+
+// Lapsed reports whether a wait has reached its limit. None begins again once Complete
+// has been said: a restart of the agent loses the timer, and must not take Complete back for that.
+func (f *Facts) Lapsed(wait timer.Key, limit time.Duration) bool {
+	return f.Clock.Lasted(wait, limit) || f.Complete
 }
 
 // NodeNames lists nodes for people.

@@ -27,10 +27,15 @@ func (f *Facts) lastCopyPolicy(volume model.Volume) model.LastCopy {
 // and no rebuild that would change that.
 func (g *storageGate) applyLastCopyPolicy(volume model.Volume, c copies, needed int) verdict.Verdict {
 	subject := verdict.About(ds.KindVolume, volume.Ref)
-	soleCopy := c.local && len(c.good) == 0
+	soleCopy := c.local && len(c.good) == 0 && len(c.cordoned) == 0
 	shortage := fmt.Sprintf("it has %s on other nodes, and needs %d", phrase.Count(len(c.good), "good copy", "good copies"), needed)
 	if soleCopy {
 		shortage = "its only good copy is on this node"
+	}
+	remedy := fmt.Sprintf("give it a replica on another node, or annotate it %s=copy or allow", model.LastCopyAnnotation)
+	if len(c.cordoned) > 0 {
+		shortage += "; a copy on a cordoned node does not count"
+		remedy = "uncordon " + g.NodeNames(c.cordoned...) + ", " + remedy
 	}
 	policy := g.lastCopyPolicy(volume)
 	if g.Requests.Overrides().AcceptLoss {
@@ -47,7 +52,7 @@ func (g *storageGate) applyLastCopyPolicy(volume model.Volume, c copies, needed 
 	case model.LastCopyCopy:
 		return g.planCopy(volume, needed-len(c.good), shortage)
 	case model.LastCopyWait:
-		v.Block(subject, ds.ReasonLastCopy, shortage, fmt.Sprintf("give it a replica on another node, or annotate it %s=copy or allow", model.LastCopyAnnotation))
+		v.Block(subject, ds.ReasonLastCopy, shortage, remedy)
 	default:
 		v.Block(subject, ds.ReasonLastCopy, fmt.Sprintf("%s, and %s is %q", shortage, model.LastCopyAnnotation, volume.Policy), "set it to wait, copy or allow")
 	}
@@ -72,6 +77,32 @@ func (g *storageGate) planCopy(volume model.Volume, missing int, shortage string
 	g.work.Copies = append(g.work.Copies, ExtraCopy{Volume: volume, NumberOfReplicas: max(volume.NumberOfReplicas, places)})
 	g.work.forecast.add(model.Copy, ds.KindVolume, volume.Ref, shortage)
 	v.InProgress(subject, ds.ReasonCopying, shortage+", so Longhorn is to make another")
+	v.Add(g.copyProgress(volume))
+	return v
+}
+
+type evictionAwaited struct {
+	timer.Key
+	volume string
+}
+
+// longhornMovesIt reports whether the cordon will have Longhorn replace this node's
+// replica with one on a peer. A volume that may go offline does so if that does not start in time.
+func (g *storageGate) longhornMovesIt(volume model.Volume, c copies) bool {
+	unprotected := c.local && len(c.good) == 0
+	if !g.Cluster.Longhorn.EvictsLast || !unprotected || volume.CopiedBy(g.Self()) || g.Requests.Overrides().AcceptLoss {
+		return false
+	}
+	if len(g.rebuildTargets(ignoringScheduler(volume))) == 0 {
+		return false
+	}
+	mayGiveUp := g.lastCopyPolicy(volume) == model.LastCopyAllow && g.Cluster.Self.Unschedulable
+	return !mayGiveUp || !g.Lapsed(evictionAwaited{volume: volume.Name}, g.Config.RebuildStartTimeout)
+}
+
+// copyProgress is an open verdict that gives Longhorn time to start a copy, also behind other rebuilds.
+func (g *storageGate) copyProgress(volume model.Volume) verdict.Verdict {
+	v := verdict.Open()
 	v.Allow(g.Config.RebuildStartTimeout)
 	if busy := g.waits.firstBusy(g.rebuildTargets(ignoringScheduler(volume))); busy != "" {
 		v.Add(g.waits.running[busy])

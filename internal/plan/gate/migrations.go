@@ -6,6 +6,8 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/stable"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // Migrations is the migrations of one VMI. Those of this operation are numbered,
@@ -44,6 +46,17 @@ func (ms Migrations) Next() model.Migrate {
 // Failures goes by the number in the name, since KubeVirt keeps only five finished migrations.
 func (ms Migrations) Failures() int { return ms.highest(model.Migration.Failed) }
 
+// LastFailure returns the latest of this operation's migrations that has failed, or the zero value.
+func (ms Migrations) LastFailure() model.Migration {
+	name := ms.prefix + strconv.Itoa(ms.Failures())
+	for _, m := range ms.All {
+		if m.Name == name {
+			return m
+		}
+	}
+	return model.Migration{}
+}
+
 func (ms Migrations) highest(which func(model.Migration) bool) (highest int) {
 	for _, m := range ms.All {
 		number, err := strconv.Atoi(strings.TrimPrefix(m.Name, ms.prefix))
@@ -52,4 +65,41 @@ func (ms Migrations) highest(which func(model.Migration) bool) (highest int) {
 		}
 	}
 	return highest
+}
+
+// MigrationProgress is an open verdict that lets each migration with a target pod
+// run to its end, whoever created it. One that has succeeded is progress.
+func MigrationProgress(migrations []model.Migration) verdict.Verdict {
+	v := verdict.Open()
+	for _, m := range migrations {
+		subject := verdict.About(ds.KindVM, m.VMI())
+		switch {
+		case m.Succeeded():
+			v.Reached(subject, m.UID, 1)
+		case m.InFlight() && m.Scheduled():
+			v.Running(subject, m.UID)
+		}
+	}
+	return v
+}
+
+// Obstacle says why the migration has no running target pod, or "" if nothing is known to be wrong.
+func Obstacle(m model.Migration) string {
+	switch {
+	case m.OverQuota && m.Pending():
+		return "a ResourceQuota of its namespace has no room for a second launcher"
+	case m.Unschedulable != "":
+		return "no node takes its new launcher: " + m.Unschedulable
+	}
+	return ""
+}
+
+// lastObstacle remembers the scheduler's reason, which goes with the target pod when the migration fails.
+func (g *vmGate) lastObstacle(vmi model.VMI, migrations Migrations) string {
+	obstacle := g.Memory.obstacles[vmi.UID]
+	if m, inFlight := migrations.InFlight(); inFlight && (m.Scheduled() || Obstacle(m) != "") {
+		obstacle = Obstacle(m)
+	}
+	g.work.obstacles[vmi.UID] = obstacle
+	return obstacle
 }

@@ -52,12 +52,19 @@ func offline(f Facts, storage StorageWork, pods PodWork) (OfflineWork, verdict.V
 			switch {
 			case mustScale(volume, owner):
 				v.Add(g.planScaleDown(volume, owner))
-			case usedOnPeer && owner.Kind != string(ds.KindVM):
+			case usedOnPeer && owner.Kind != string(ds.KindVM) && !f.isHotpluggedBy(volume, owner):
 				v.Add(cannotGoOffline(volume, fmt.Sprintf("a pod on %s uses it that cannot be scaled down", f.NodeNames(volume.AttachedTo...))))
 			}
 		}
 	}
 	return g.work, v
+}
+
+// isHotpluggedBy reports whether the owner is the launcher of a VMI that has the volume plugged in.
+// The volume's user is then a pod that the launcher owns, and it goes when the VMI is stopped.
+func (f *Facts) isHotpluggedBy(volume model.Volume, owner model.Workload) bool {
+	usedByVMI := slices.ContainsFunc(f.Cluster.KubeVirt.VMIs, func(vmi model.VMI) bool { return slices.Contains(vmi.Claims, volume.Claim) })
+	return usedByVMI && owner.Kind == string(ds.KindPod)
 }
 
 // mustScale reports whether the owner's pods would start again elsewhere. Those

@@ -13,6 +13,8 @@ type podHistory struct {
 	rounds map[string]int
 	// generation is, by pod, its owner's count when the pod was first seen.
 	generation map[string]int
+	// early has the UIDs of the pods that were here when the cordon took effect.
+	early map[string]bool
 }
 
 // next returns the history with the pods that are here now.
@@ -22,6 +24,13 @@ func (h podHistory) next(f *Facts) podHistory {
 		return next
 	}
 	maps.Copy(next.rounds, h.rounds)
+	next.early = h.early
+	if self := f.Cluster.Self; next.early == nil && (self.Unschedulable || self.Tainted) {
+		next.early = map[string]bool{}
+		for _, pod := range f.Cluster.Pods {
+			next.early[pod.UID] = true
+		}
+	}
 	for _, pod := range f.Cluster.Pods {
 		if pod.OwnerUID == "" {
 			continue
@@ -44,3 +53,6 @@ func (h podHistory) keepsReturning(pod model.Pod) bool {
 	generation := h.generation[pod.UID]
 	return generation >= 2 || generation == 1 && pod.ToleratesCordon
 }
+
+// cameLate reports whether the pod has come to the node in spite of the cordon.
+func (h podHistory) cameLate(pod model.Pod) bool { return h.early != nil && !h.early[pod.UID] }

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
@@ -15,6 +16,10 @@ type PodWork struct {
 	EvictLast []model.Pod
 	// LastBlocked is set while a budget keeps a pod here that uses such a volume.
 	LastBlocked bool
+	// Needed still serve a VM or a pod that has yet to go. They come into Evict once that has.
+	Needed []model.Pod
+	// Transfers copy an image or a disk, and are given time to finish.
+	Transfers []model.Pod
 	// InstanceManagers go after everything else.
 	InstanceManagers []model.Pod
 	// KeptClaims belong to pods that stay, so their volumes will not detach.
@@ -26,16 +31,13 @@ type PodWork struct {
 }
 
 // pods finds the pods to evict, and names the budgets that hold them back.
-func pods(f Facts, mode Mode, storage StorageWork) (PodWork, verdict.Verdict) {
+func pods(f Facts, mode Mode, storage StorageWork, vms VMWork) (PodWork, verdict.Verdict) {
 	work := PodWork{KeptClaims: map[model.Ref]bool{}, Budgets: newBudgets(f, mode), history: f.Memory.pods.next(&f)}
-	longhornClaims := map[model.Ref]bool{}
-	for _, volume := range f.Cluster.Longhorn.Volumes {
-		longhornClaims[volume.Claim] = true
-	}
+	ofLonghorn := longhornClaims(f.Cluster.Longhorn)
 	v := verdict.Open()
 	var scaled []model.Pod // they go when their workload is scaled to zero
 	for _, pod := range f.Cluster.Pods {
-		usesLonghorn := slices.ContainsFunc(pod.Claims, func(claim model.Ref) bool { return longhornClaims[claim] })
+		usesLonghorn := slices.ContainsFunc(pod.Claims, func(claim model.Ref) bool { return ofLonghorn[claim] })
 		volume, goesOffline := storage.OfflineVolume(pod.Claims...)
 		exempt := f.isExempt(pod, mode, usesLonghorn)
 		hung := false
@@ -44,8 +46,15 @@ func pods(f Facts, mode Mode, storage StorageWork) (PodWork, verdict.Verdict) {
 			hung, termination = checkTermination(&f, pod)
 			v.Add(termination)
 		}
+		if work.history.cameLate(pod) { // there may be no end to such pods
+			v.Discount(verdict.About(ds.KindPod, pod.Ref))
+		}
+		transfer := awaitTransfer(&f, pod)
+		v.Add(transfer)
 		switch {
 		case pod.Role == model.Launcher || pod.Role == model.Hotplug: // they go with their VMI
+		case !transfer.IsOpen():
+			work.Transfers = append(work.Transfers, pod)
 		case pod.Role == model.InstanceManager && !hung:
 			work.InstanceManagers = append(work.InstanceManagers, pod)
 		case exempt || hung:
@@ -56,9 +65,12 @@ func pods(f Facts, mode Mode, storage StorageWork) (PodWork, verdict.Verdict) {
 				"remove its toleration or its nodeName")
 		case goesOffline && slices.ContainsFunc(volume.Workloads, func(w model.Workload) bool { return mustScale(volume, w) }):
 			scaled = append(scaled, pod)
+			if len(pod.EmptyDirs) > 0 {
+				work.forecast.add(model.Evict, ds.KindPod, pod.Ref, evictionNote(pod, "its workload is scaled to zero"))
+			}
 		case goesOffline:
 			work.EvictLast = append(work.EvictLast, pod)
-			work.forecast.add(model.Evict, ds.KindPod, pod.Ref, "its volume goes offline")
+			work.forecast.add(model.Evict, ds.KindPod, pod.Ref, evictionNote(pod, "its volume goes offline"))
 		default:
 			work.Evict = append(work.Evict, pod)
 			work.forecast.add(model.Evict, ds.KindPod, pod.Ref, evictionNote(pod))
@@ -72,6 +84,7 @@ func pods(f Facts, mode Mode, storage StorageWork) (PodWork, verdict.Verdict) {
 		work.InstanceManagers = nil
 	}
 	v.Add(work.Budgets.Check(work.Evict))
+	work.holdBackNeeded(f, mode, vms, scaled)
 	last := work.Budgets.Check(slices.Concat(scaled, work.EvictLast))
 	work.LastBlocked = !last.IsOpen()
 	v.Add(last)
@@ -84,11 +97,15 @@ func (w *PodWork) keep(pod model.Pod) {
 	}
 }
 
-func evictionNote(pod model.Pod) string {
+// evictionNote adds to the notes what the eviction loses.
+func evictionNote(pod model.Pod, notes ...string) string {
 	if pod.OwnerUID == "" {
-		return "no controller will make it again"
+		notes = append(notes, "no controller will make it again")
 	}
-	return ""
+	if len(pod.EmptyDirs) > 0 {
+		notes = append(notes, "it loses the data in emptyDir "+strings.Join(pod.EmptyDirs, ", "))
+	}
+	return strings.Join(notes, "; ")
 }
 
 // isExempt reports whether the drain leaves the pod where it is.
@@ -100,7 +117,7 @@ func (f *Facts) isExempt(pod model.Pod, mode Mode, usesLonghorn bool) bool {
 		return true
 	case mode.StopsEverything() && !usesLonghorn:
 		// These stop with the host, and the kubelet starts them again at power-on.
-		neededToTheEnd := pod.Essential || pod.Namespace == f.Cluster.Longhorn.Namespace
+		neededToTheEnd := pod.Essential || pod.StorageServer || pod.Namespace == f.Cluster.Longhorn.Namespace
 		lostIfDeleted := pod.OwnerUID == ""
 		return neededToTheEnd || lostIfDeleted
 	}

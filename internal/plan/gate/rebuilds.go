@@ -50,8 +50,12 @@ const slowestRebuild = 5 << 20
 func rebuildProgress(volume model.Volume, r model.Replica) verdict.Verdict {
 	v := verdict.Open()
 	v.Reached(verdict.About(ds.KindVolume, volume.Ref), r.Node, r.Progress)
-	v.Allow(time.Duration(volume.Size/100/slowestRebuild) * time.Second)
+	v.Allow(timeForOnePercent(volume))
 	return v
+}
+
+func timeForOnePercent(volume model.Volume) time.Duration {
+	return time.Duration(volume.Size/100/slowestRebuild) * time.Second
 }
 
 // inProgress waits for a rebuild that runs.

@@ -28,6 +28,12 @@ func (f *Facts) isRebuilding(r model.Replica) bool {
 	return r.Rebuilding && !r.Failed && f.isLive(r.Node)
 }
 
+// isAboutToRebuild reports whether the replica of an attached volume runs, but is not yet known
+// to the engine. Longhorn would put a migration off, or in older versions undo it again and again.
+func (f *Facts) isAboutToRebuild(r model.Replica) bool {
+	return r.Running && r.Mode == "" && !r.Failed && f.isLive(r.Node)
+}
+
 // isDegraded counts replicas as Longhorn does. It does not wait for the volume's robustness, which trails them.
 func (f *Facts) isDegraded(volume model.Volume) bool {
 	healthy := 0
@@ -44,6 +50,7 @@ type copies struct {
 	local       bool            // this node may have a current copy
 	good        []string        // peers that have a good one, and stay up
 	leaving     []string        // peers that have a good one, but hold a turn
+	cordoned    []string        // peers that have a good one, which Longhorn no longer protects from a drain
 	unconfirmed []string        // live peers that seem to have one
 	rebuilding  []model.Replica // on live peers
 }
@@ -54,8 +61,10 @@ func (f *Facts) copiesOf(volume model.Volume) (c copies) {
 		switch {
 		case r.Node == f.Self():
 			c.local = c.local || r.HoldsData()
-		case good && f.TurnOf(r.Node).OnItsWayOut():
+		case good && (f.TurnOf(r.Node).OnItsWayOut() || f.Nodes[r.Node].CordonedByAgent()):
 			c.leaving = appendNew(c.leaving, r.Node)
+		case good && f.Nodes[r.Node].Unschedulable:
+			c.cordoned = appendNew(c.cordoned, r.Node)
 		case good:
 			c.good = appendNew(c.good, r.Node)
 		case f.isRebuilding(r) && !volume.Detached:

@@ -27,8 +27,8 @@ type StorageWork struct {
 	Copies []ExtraCopy
 	// Offline are the volumes that go down with this node, and whose users must stop.
 	Offline []model.Volume
-	// Rebuilding holds the claims of volumes that Longhorn will not let migrate now.
-	Rebuilding map[model.Ref]bool
+	// Busy says, by claim, why a volume must not migrate now.
+	Busy map[model.Ref]string
 
 	rebuilds int
 	samples  map[string]rebuildSample
@@ -52,17 +52,25 @@ type storageGate struct {
 }
 
 // storage is closed while a volume would lose too many copies with this node,
-// or a peer's copy is being rebuilt or is about to be.
+// a peer's copy is being rebuilt or is about to be, or a backup runs.
 func storage(f Facts, mode Mode) (StorageWork, verdict.Verdict) {
+	g := storageGate{Facts: &f, waits: newRebuildWaits(&f), work: StorageWork{Busy: map[model.Ref]string{}}}
 	v := verdict.Open()
-	if mode.StopsEverything() { // every volume detaches first, so no copy is needed elsewhere
-		return StorageWork{Clear: true}, v
-	}
-	g := storageGate{Facts: &f, waits: newRebuildWaits(&f), work: StorageWork{Rebuilding: map[model.Ref]bool{}}}
 	for _, volume := range f.Cluster.Longhorn.Volumes {
-		if !volume.Detached && slices.ContainsFunc(volume.Replicas, f.isRebuilding) {
-			g.work.Rebuilding[volume.Claim] = true
+		backups := awaitBackups(&f, volume)
+		v.Add(backups)
+		if mode.StopsEverything() { // every volume detaches first, so no copy is needed elsewhere
+			continue
+		}
+		switch {
+		case volume.Detached:
+		case slices.ContainsFunc(volume.Replicas, f.isRebuilding):
+			g.work.Busy[volume.Claim] = "its volume is rebuilding"
 			v.Add(g.attachedRebuildProgress(volume))
+		case volume.Attached && slices.ContainsFunc(volume.Replicas, f.isAboutToRebuild):
+			g.work.Busy[volume.Claim] = "a rebuild of its volume is starting"
+		case !backups.IsOpen():
+			g.work.Busy[volume.Claim] = "its volume is being backed up"
 		}
 		v.Add(g.checkVolume(volume))
 	}
@@ -148,6 +156,10 @@ func (g *storageGate) checkCopies(volume model.Volume, c copies, needed int) ver
 		v.Wait(subject, ds.ReasonCopyUnconfirmed, fmt.Sprintf("Longhorn does not report its copy on %s as usable yet", g.NodeNames(c.unconfirmed...)),
 			"wait; if it stays so, check that node's disk and instance manager")
 		v.Allow(unconfirmedFor)
+	case g.longhornMovesIt(volume, c):
+		v.Wait(subject, ds.ReasonCopying, "it has no good copy on an uncordoned peer, and Longhorn's node-drain-policy moves this one once the node is cordoned",
+			"wait for Longhorn to move it")
+		v.Add(g.copyProgress(volume))
 	default:
 		return g.applyLastCopyPolicy(volume, c, needed)
 	}

@@ -20,8 +20,7 @@ func checkTermination(f *Facts, pod model.Pod) (hung bool, v verdict.Verdict) {
 		return false, v
 	}
 	subject := verdict.About(ds.KindPod, pod.Ref)
-	// A restart of the agent loses the timer, and must not take Complete back for that.
-	overdue := f.Clock.Lasted(podTerminating{uid: pod.UID}, pod.GracePeriod+f.Config.StallTimeout) || f.Complete
+	overdue := f.Lapsed(podTerminating{uid: pod.UID}, pod.GracePeriod+f.Config.StallTimeout)
 	// A guest may still run in a launcher, and no reboot follows a rollout.
 	mustEnd := pod.Role == model.Launcher || f.Op.Kind == ds.Rollout
 	if !overdue || mustEnd {

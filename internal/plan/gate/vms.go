@@ -15,10 +15,18 @@ type VMWork struct {
 	Migrate  []Move
 	Evacuate []Evacuation
 	Stop     []Stop
-	// Awaited counts the VMIs that are on their way in, or not quite gone.
+	// Abort are the agent's own migrations of VMIs that are to stop after all.
+	Abort []model.Migration
+	// Trials ask whether the VMIs that only the agent can bring back would be admitted again.
+	Trials []model.TryCreateVMI
+	// Awaited counts the VMIs that are on their way in or out.
 	Awaited int
+	// Ending counts the launchers whose guests have been stopped.
+	Ending int
 
 	forecast forecast
+	// obstacles is for the next decision's Memory.
+	obstacles map[string]string
 }
 
 // Move is a VMI to live-migrate.
@@ -27,6 +35,8 @@ type Move struct {
 	// Targets are the nodes that could take it now.
 	Targets    []string
 	Migrations Migrations
+	// LastObstacle is the latest reason why one of its migrations has not gone ahead, if any is known.
+	LastObstacle string
 }
 
 // Evacuation is a VMI whose evictionStrategy is External: evicting its launcher tells its own controller.
@@ -41,6 +51,10 @@ type Stop struct {
 	VM  model.VM // the zero value if it has none, or the watch does not show it yet
 	// Elsewhere is set when it may start on another node as soon as it has stopped.
 	Elsewhere bool
+	// Bound is set when no other node can run it.
+	Bound bool
+	// Hostname is set when only a host disk binds it to that host, of which the scheduler knows nothing.
+	Hostname string
 }
 
 // The values of DrainPolicyAnnotation that let a drain go on. Any other blocks.
@@ -79,16 +93,16 @@ func vms(f Facts, mode Mode, storage StorageWork) (VMWork, verdict.Verdict) {
 	}
 	for _, pod := range f.Cluster.Pods {
 		if pod.Role == model.Launcher && !known[pod.VMIUID] {
-			g.work.Awaited++
-			v.Wait(verdict.About(ds.KindPod, pod.Ref), ds.ReasonTerminating, "a VM may still run in this launcher, although its VMI has ended or is not known",
-				"wait; if it stays so, check KubeVirt and delete the pod")
+			v.Add(g.awaitOrphanedLauncher(pod))
 		}
 	}
+	v.Add(g.checkCapacity())
 	return g.work, v
 }
 
 func newVMGate(f *Facts, mode Mode) *vmGate {
 	g := &vmGate{Facts: f, mode: mode, vms: map[model.Ref]model.VM{}, migrations: map[model.Ref][]model.Migration{}, launchers: map[string]model.Pod{}}
+	g.work.obstacles = map[string]string{}
 	for _, vm := range f.Cluster.KubeVirt.VMs {
 		g.vms[vm.Ref] = vm
 	}
@@ -115,54 +129,33 @@ func (g *vmGate) policyOf(vmi model.VMI) string {
 	return strings.ToLower(strings.TrimSpace(cmp.Or(vmi.Policy, g.ownerOf(vmi).Policy)))
 }
 
+func (g *vmGate) migrationsOf(vmi model.VMI) Migrations {
+	return newMigrations(g.Op.ID, vmi, g.migrations[vmi.Ref])
+}
+
+// awaitOrphanedLauncher waits for a launcher that has no VMI. KubeVirt ends a VMI a moment before its pod.
+func (g *vmGate) awaitOrphanedLauncher(pod model.Pod) verdict.Verdict {
+	if len(g.Op.Stopped) > 0 || len(g.Op.Deleted) > 0 {
+		g.work.Ending++
+	} else {
+		g.work.Awaited++
+	}
+	v := verdict.Open()
+	v.Wait(verdict.About(ds.KindPod, pod.Ref), ds.ReasonTerminating, "a VM may still run in this launcher, although its VMI has ended or is not known",
+		"wait; if it stays so, check KubeVirt and delete the pod")
+	return v
+}
+
 // awaitLauncher reports on a VMI that runs elsewhere, but has a launcher here.
 func (g *vmGate) awaitLauncher(vmi model.VMI) verdict.Verdict {
 	g.work.Awaited++
 	subject := verdict.About(ds.KindVM, vmi.Ref)
 	v := MigrationProgress(g.migrations[vmi.Ref])
-	movedFromHere := func(m model.Migration) bool { return m.DrainedNode == g.Self() && !m.Failed() }
-	if slices.ContainsFunc(g.migrations[vmi.Ref], movedFromHere) {
+	migrations := g.migrationsOf(vmi)
+	if slices.ContainsFunc(migrations.All, func(m model.Migration) bool { return migrations.IsOurs(m) && !m.Failed() }) {
 		v.InProgress(subject, ds.ReasonMigrating, "it has moved to "+vmi.Node+", and its launcher here is ending")
 	} else {
 		v.InProgress(subject, ds.ReasonArriving, "it has a launcher on this node; if it migrates here, it is moved again")
 	}
 	return v
-}
-
-// MigrationProgress is an open verdict that lets each migration with a target pod
-// run to its end, whoever created it. One that has succeeded is progress.
-func MigrationProgress(migrations []model.Migration) verdict.Verdict {
-	v := verdict.Open()
-	for _, m := range migrations {
-		subject := verdict.About(ds.KindVM, m.VMI())
-		switch {
-		case m.Succeeded():
-			v.Reached(subject, m.UID, 1)
-		case m.InFlight() && !m.Pending() && m.Phase != "Scheduling":
-			v.Running(subject, m.UID)
-		}
-	}
-	return v
-}
-
-// stopForVolume stops a VMI, on whichever node, whose disk goes down with this node.
-func (g *vmGate) stopForVolume(vmi model.VMI, volume model.Volume) verdict.Verdict {
-	policy := g.policyOf(vmi)
-	why := "the only copy of its volume " + volume.Name + " is on this node"
-	// Accepting the loss of redundancy does not allow stopping a VM; lastCopy: allow does.
-	volumeAllows := g.lastCopyPolicy(volume) == model.LastCopyAllow && (policy == policyUnset || policy == policyMigrate)
-	v := verdict.Open()
-	if volumeAllows || policy == policyStop || g.Requests.Overrides().StopVMs {
-		g.planStop(vmi, nil, why)
-	} else {
-		v.Block(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonCannotMove, why+", and it must not be stopped", "stop it yourself, or ask with --stop-vms")
-	}
-	return v
-}
-
-// planStop stops the VMI. It may start again at once on one of the feasible nodes.
-func (g *vmGate) planStop(vmi model.VMI, feasible []string, why string) {
-	elsewhere := len(feasible) > 0 && !g.mode.StopsEverything()
-	g.work.Stop = append(g.work.Stop, Stop{VMI: vmi, VM: g.ownerOf(vmi), Elsewhere: elsewhere})
-	g.work.forecast.add(model.Stop, ds.KindVM, vmi.Ref, why)
 }

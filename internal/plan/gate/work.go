@@ -2,6 +2,7 @@ package gate
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
@@ -24,11 +25,20 @@ type Work struct {
 func survey(f Facts, mode Mode) (Work, Memory, verdict.Verdict) {
 	storageWork, storageVerdict := storage(f, mode)
 	vmWork, vmVerdict := vms(f, mode, storageWork)
-	podWork, podVerdict := pods(f, mode, storageWork)
+	podWork, podVerdict := pods(f, mode, storageWork, vmWork)
 	offlineWork, offlineVerdict := offline(f, storageWork, podWork)
 	work := Work{Storage: storageWork, Offline: offlineWork, VMs: vmWork, Pods: podWork}
-	memory := Memory{rebuilds: storageWork.samples, pods: podWork.history}
-	return work, memory, verdict.All(storageVerdict, vmVerdict, podVerdict, offlineVerdict)
+	memory := Memory{rebuilds: storageWork.samples, pods: podWork.history, obstacles: vmWork.obstacles}
+	return work, memory, verdict.All(storageVerdict, vmVerdict, podVerdict, offlineVerdict, forbiddenReads(f))
+}
+
+func forbiddenReads(f Facts) verdict.Verdict {
+	v := verdict.Open()
+	if forbidden := f.Cluster.Forbidden; len(forbidden) > 0 {
+		v.Warn(verdict.API(), ds.ReasonReadFailed, "the agent may not read "+strings.Join(forbidden, " or ")+", so it does not wait for those",
+			"apply this release's RBAC; zedkube doctor lists what is missing")
+	}
+	return v
 }
 
 // Forecast lists what the drain will do to each object.
@@ -39,8 +49,8 @@ func (w Work) Forecast() []model.Item {
 // Progress counts what is left.
 func (w Work) Progress() ds.Progress {
 	return ds.Progress{
-		VMs:      len(w.VMs.Migrate) + len(w.VMs.Evacuate) + len(w.VMs.Stop) + w.VMs.Awaited,
-		Pods:     len(w.Pods.Evict) + len(w.Pods.EvictLast),
+		VMs:      len(w.VMs.Migrate) + len(w.VMs.Evacuate) + len(w.VMs.Stop) + w.VMs.Awaited + w.VMs.Ending,
+		Pods:     len(w.Pods.Evict) + len(w.Pods.EvictLast) + len(w.Pods.Needed) + len(w.Pods.Transfers),
 		Rebuilds: w.Storage.rebuilds,
 	}
 }

@@ -42,3 +42,11 @@ func Count(n int, one, many string) string {
 
 // Time prints a moment in UTC.
 func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// WithCause adds the cause to a message, if one is known.
+func WithCause(message, cause string) string {
+	if cause == "" {
+		return message
+	}
+	return message + ": " + cause
+}

@@ -61,6 +61,7 @@ func (in *Intake) cancelAll() {
 	in.Cancelled = true
 	record.RolloutAsked = false
 	record.Failure = nil
+	record.Leftovers = nil
 	if Set(record.Requests).Any(FromRequester) { // they wait for an answer
 		Fail(record, FromRequester, ds.Failure{Reason: ds.ReasonCancelled, Message: "an operator has cancelled the drain", At: in.Clock.Now().Wall.UTC()})
 	}

@@ -85,7 +85,7 @@ func sameRequest(r model.Request) func(model.Request) bool {
 // clearFailure takes those requests out of the failure, which ends with its last one.
 func (in *Intake) clearFailure(which func(model.Request) bool) {
 	failure := in.Record.Failure
-	if failure == nil {
+	if failure == nil || len(failure.Requests) == 0 {
 		return
 	}
 	failure.Requests = slices.DeleteFunc(failure.Requests, which)
@@ -123,5 +123,9 @@ func (in *Intake) add(r model.Request) {
 func (in *Intake) noteArrival(r model.Request) {
 	in.Arrived = true
 	in.Record.Interrupted = false
+	in.Record.Leftovers = nil
+	if failure := in.Record.Failure; failure != nil && len(failure.Requests) == 0 {
+		in.Record.Failure = nil
+	}
 	in.clearFailure(func(failed model.Request) bool { return FromEVE(r) || !FromRequester(failed) })
 }

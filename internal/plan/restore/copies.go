@@ -57,7 +57,8 @@ func (r *restorer) removeReplica(removal model.RemoveReplica) verdict.Verdict {
 // surplusReplica names a replica that the agent has added, if the volume has enough good ones without it.
 func (r *restorer) surplusReplica(volume model.Volume) string {
 	for _, extra := range volume.Replicas {
-		if slices.Contains(volume.Mark.Originals, extra.Name) {
+		mark := volume.Mark
+		if slices.Contains(mark.Originals, extra.Name) || slices.Contains(mark.Nodes, extra.Node) || extra.Node == mark.Node {
 			continue
 		}
 		others := 0

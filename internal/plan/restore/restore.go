@@ -22,7 +22,8 @@ type Task int
 const (
 	AwaitNode      Task = iota // the boot, the drivers and the afterBoot hook
 	Uncordon                   // lift the agent's own cordon
-	StartWorkloads             // and delete the agent's migrations
+	AwaitStorage               // Longhorn's instance managers, before any volume attaches
+	StartWorkloads             // and end the agent's migrations and evacuations
 	AwaitRecovery              // of this node's replicas, and of the pods that it has evicted
 	TidyUp                     // remove extra copies, and check that no mark is left
 	Done
@@ -34,6 +35,8 @@ type Progress struct {
 	Verdict verdict.Verdict
 	// Halted lists the releases of drivers that do not become ready.
 	Halted []string
+	// KeepPodsOff is set while a taint must stand in for the cordon, which would also keep Longhorn's instance manager off.
+	KeepPodsOff bool
 	// Memory is for the next call of Advance.
 	Memory gate.Memory
 }
@@ -67,7 +70,7 @@ type restorer struct {
 // which is the operation in the record. The whole cluster must be synced.
 func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
 	r := restorer{Facts: f, journal: journal, queue: q}
-	v := DeleteMigrations(f, q, func(model.Migration) bool { return true })
+	v := verdict.All(r.endMigrations(), r.cancelEvacuations())
 
 	halted, node := r.awaitNode()
 	v.Add(node)
@@ -76,12 +79,21 @@ func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
 	}
 	journal.Drivers = nil
 
+	storage := r.awaitStorage()
+	keepPodsOff := !storage.IsOpen() && MayKeepPodsOff(f)
 	if f.Cluster.Self.CordonedByAgent() {
 		v.InProgress(verdict.Node(f.Self()), ds.ReasonRestoring, "lifting the cordon")
-		return Progress{Task: Uncordon, Verdict: v}
+		return Progress{Task: Uncordon, Verdict: v, KeepPodsOff: keepPodsOff}
+	}
+	v.Add(storage)
+	if !storage.IsOpen() {
+		return Progress{Task: AwaitStorage, Verdict: v, KeepPodsOff: keepPodsOff}
 	}
 
-	v.Add(r.startWorkloads())
+	v.Add(r.startVMs())
+	v.Add(r.scaleUp())
+	v.Add(r.recreateVMIs())
+	v.Add(r.startVMsOfOffPeers())
 	if !v.IsOpen() {
 		return Progress{Task: StartWorkloads, Verdict: v}
 	}
@@ -133,22 +145,20 @@ func (r *restorer) awaitRecovery() (memory gate.Memory, v verdict.Verdict) {
 	return memory, v
 }
 
-// startWorkloads starts all that the operation has stopped.
-func (r *restorer) startWorkloads() verdict.Verdict {
-	haltedVMs := slices.ContainsFunc(r.Cluster.KubeVirt.VMs, func(vm model.VM) bool { return vm.StoppedBy(r.Self()) })
-	if !haltedVMs && len(r.journal.Deleted) == 0 && len(r.journal.Scaled) == 0 {
-		return verdict.Open()
+// MayKeepPodsOff reports whether the node has come up with its whole site, and has not taken new pods since.
+func MayKeepPodsOff(f gate.Facts) bool {
+	self := f.Cluster.Self
+	return f.Op.StoppedWithSite && f.Op.Booted && (self.CordonedByAgent() || self.Tainted)
+}
+
+// awaitStorage is open once the volumes of what is still to be started can attach.
+func (r *restorer) awaitStorage() verdict.Verdict {
+	isHalted := func(vm model.VM) bool { return vm.StoppedBy(r.Self()) && vm.RunStrategy == model.RunHalted }
+	stopped := slices.ContainsFunc(r.Cluster.KubeVirt.VMs, isHalted) || len(r.journal.Deleted) > 0 || len(r.journal.Scaled) > 0
+	if r.journal.StorageDown && (stopped || MayKeepPodsOff(r.Facts)) {
+		return gate.InstanceManagersUp(r.Facts)
 	}
-	if r.journal.StorageDown {
-		managers := gate.InstanceManagersUp(r.Facts)
-		if !managers.IsOpen() {
-			return managers
-		}
-	}
-	v := r.startVMs()
-	v.Add(r.scaleUp())
-	v.Add(r.recreateVMIs())
-	return v
+	return verdict.Open()
 }
 
 type noMarkIsLeft struct{ timer.Key }
@@ -156,7 +166,7 @@ type noMarkIsLeft struct{ timer.Key }
 // confirmNoMarkIsLeft reads the cluster afresh once, if this agent has sent a
 // change that its watches may not show yet.
 func (r *restorer) confirmNoMarkIsLeft() verdict.Verdict {
-	if !r.queue.HasTried(model.VerbMigrate, model.VerbSetRunStrategy, model.VerbSetReplicas) {
+	if !r.queue.HasTried(model.VerbMigrate, model.VerbSetRunStrategy, model.VerbSetReplicas) && len(r.journal.Evacuated) == 0 {
 		return verdict.Open()
 	}
 	if r.Clock.Latch(noMarkIsLeft{}, r.queue.HasFreshRead()) {

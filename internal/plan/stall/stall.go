@@ -36,8 +36,14 @@ func (t Tracker) Observe(v verdict.Verdict) Tracker {
 	next := Tracker{blocking: map[object]bool{}, cleared: map[object]bool{}, highest: map[verdict.Gauge]int{}, advances: t.advances}
 	maps.Copy(next.cleared, t.cleared)
 	maps.Copy(next.highest, t.highest)
+	discounted := map[object]bool{}
+	for _, s := range v.Progress().Discounted {
+		discounted[object{s.Kind, s.Ref}] = true
+	}
 	for _, b := range v.Blockers() {
-		next.blocking[object{b.Kind, model.Ref{Namespace: b.Namespace, Name: b.Name}}] = true
+		if o := (object{b.Kind, model.Ref{Namespace: b.Namespace, Name: b.Name}}); !discounted[o] {
+			next.blocking[o] = true
+		}
 	}
 	for o := range t.blocking {
 		if !next.blocking[o] {
@@ -46,7 +52,8 @@ func (t Tracker) Observe(v verdict.Verdict) Tracker {
 	}
 	advanced := len(next.cleared) > len(t.cleared)
 	for _, level := range v.Progress().Levels {
-		if highest, seen := next.highest[level.Gauge]; !seen || level.Value > highest {
+		highest, seen := next.highest[level.Gauge]
+		if !discounted[object{level.Kind, level.Ref}] && (!seen || level.Value > highest) {
 			next.highest[level.Gauge] = level.Value
 			advanced = true
 		}

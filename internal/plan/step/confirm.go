@@ -59,8 +59,8 @@ func (q *Queue) writing() bool {
 // changesWorkloads leaves out the Node and the Lease: no write to them opens a gate unseen.
 func changesWorkloads(key model.StepKey) bool {
 	switch key.Verb {
-	case model.VerbRun, model.VerbSetGuard, model.VerbConfirm, model.VerbReadScale, model.VerbPatchNode, model.VerbSetTurn:
+	case model.VerbRun, model.VerbSetGuard, model.VerbConfirm, model.VerbPatchNode, model.VerbSetTurn:
 		return false
 	}
-	return true
+	return !key.Verb.OnlyReads()
 }

@@ -47,6 +47,14 @@ func NewQueue(node string, attempts model.Attempts, clock *timer.Clock, fresh *F
 // Announce sends an Event.
 func (q *Queue) Announce(event model.Event) { q.Events = append(q.Events, event) }
 
+// add leaves out a step that another rule has asked for already.
+func (q *Queue) add(s model.Step) {
+	key := s.Key()
+	if !slices.ContainsFunc(q.Steps, func(other model.Step) bool { return other.Key() == key }) {
+		q.Steps = append(q.Steps, s)
+	}
+}
+
 // Ensure asks for a write whose effect a watch will show. Callers ask in every decision
 // until it does. If the write has succeeded and still does not show, the watches are
 // started anew. It returns the previous attempt.
@@ -61,7 +69,7 @@ func (q *Queue) Ensure(action model.Action, version string) model.Attempt {
 	if tried && last.Version == version && !last.Failed() {
 		q.Resync = true
 	}
-	q.Steps = append(q.Steps, model.Step{Action: action, Version: version})
+	q.add(model.Step{Action: action, Version: version})
 	return last
 }
 
@@ -103,7 +111,7 @@ func (q *Queue) RunToSuccess(action model.Action, version string, maxBackoff tim
 	s := model.Step{Action: action, Version: version}
 	if !tried || last.Version != version {
 		if !last.Running {
-			q.Steps = append(q.Steps, s)
+			q.add(s)
 		}
 		return model.Attempt{}
 	}
@@ -111,7 +119,7 @@ func (q *Queue) RunToSuccess(action model.Action, version string, maxBackoff tim
 		return last
 	}
 	if q.clock.Passed(last.Ended + timer.Backoff(last.Failures, time.Second, maxBackoff)) {
-		q.Steps = append(q.Steps, s)
+		q.add(s)
 		last.Running = true
 	}
 	return last
@@ -121,7 +129,7 @@ func (q *Queue) RunToSuccess(action model.Action, version string, maxBackoff tim
 func (q *Queue) Poll(action model.Action, version string, interval time.Duration) {
 	last := q.RunToSuccess(action, version, interval)
 	if last.Succeeded() && q.clock.Passed(last.Ended+interval) {
-		q.Steps = append(q.Steps, model.Step{Action: action, Version: version})
+		q.add(model.Step{Action: action, Version: version})
 	}
 }
 

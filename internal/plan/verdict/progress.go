@@ -16,6 +16,8 @@ type Progress struct {
 	Runs []Run
 	// Allowance is the longest that one of the waits may rightly show nothing.
 	Allowance time.Duration
+	// Discounted are the objects of which nothing counts as progress.
+	Discounted []Subject
 }
 
 // Gauge names a measure: of which object, and of which part of it.
@@ -47,11 +49,15 @@ func (v *Verdict) Running(s Subject, part string) {
 // Allow reports a wait that may show nothing for so long, such as a pod's grace period.
 func (v *Verdict) Allow(d time.Duration) { v.progress.Allowance = max(v.progress.Allowance, d) }
 
+// Discount reports an object whose going brings the end no nearer.
+func (v *Verdict) Discount(s Subject) { v.progress.Discounted = append(v.progress.Discounted, s) }
+
 // Progress returns what the rules have reported.
 func (v Verdict) Progress() Progress { return v.progress }
 
 func (v *Verdict) addProgress(other Progress) {
 	v.progress.Levels = append(v.progress.Levels, other.Levels...)
 	v.progress.Runs = append(v.progress.Runs, other.Runs...)
+	v.progress.Discounted = append(v.progress.Discounted, other.Discounted...)
 	v.Allow(other.Allowance)
 }

@@ -189,7 +189,7 @@ func (r *run) addFault(args []string, fault sim.StepFault) (err error) {
 	return err
 }
 
-// parseStepFilter reads "STEP [field=value ...]", where STEP is a type in model/step.go.
+// parseStepFilter reads "STEP [field=value ...]", where STEP is a model.Action.
 func (r *run) parseStepFilter(args []string) (func(model.Action) bool, error) {
 	plain, clauses, err := splitClauses(args)
 	if err != nil || len(plain) != 1 {
@@ -198,7 +198,8 @@ func (r *run) parseStepFilter(args []string) (func(model.Action) bool, error) {
 	kinds := map[string]reflect.Type{}
 	for _, action := range []model.Action{
 		model.PatchNode{}, model.SetTurn{}, model.Migrate{}, model.DeleteMigration{}, model.SetRunStrategy{},
-		model.DeleteVMI{}, model.CreateVMI{}, model.RemovePod{}, model.ReadScale{}, model.Scale{},
+		model.DeleteVMI{}, model.CreateVMI{}, model.TryCreateVMI{}, model.CancelEvacuation{},
+		model.RemovePod{}, model.ReadScale{}, model.Scale{},
 		model.SetReplicas{}, model.RemoveReplica{}, model.Confirm{}, model.Run{}, model.SetGuard{},
 	} {
 		kinds[reflect.TypeOf(action).Name()] = reflect.TypeOf(action)

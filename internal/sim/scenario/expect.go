@@ -113,7 +113,7 @@ func (r *run) expectUndisturbed(blockers []string) error {
 	}
 	for _, action := range r.host.Seen.Steps {
 		switch action := action.(type) {
-		case model.SetTurn, model.ReadScale, model.Confirm, model.SetGuard:
+		case model.SetTurn, model.ReadScale, model.TryCreateVMI, model.Confirm, model.SetGuard:
 		case model.PatchNode:
 			if action.Unschedulable != nil && *action.Unschedulable {
 				return errors.New("the node has been cordoned")
@@ -178,6 +178,7 @@ func (r *run) expectPlan(args []string) error {
 		"unsafe":   safeIs(false),
 		"blockers": list{items: sim.Names(preview.Blockers)}.check,
 		"warnings": list{items: sim.Names(preview.Warnings)}.check,
+		"notes":    list{items: names(preview.Items, func(item model.Item) string { return item.Name + ":" + item.Note })}.check,
 		"items":    list{items: names(preview.Items, func(item model.Item) string { return item.Name + ":" + string(item.Fate) })}.check,
 	}, args[1])
 	if err != nil {

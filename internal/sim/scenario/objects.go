@@ -36,6 +36,7 @@ func (r *run) kinds() map[string]kind {
 		"storage-node": {objects, "longhorn.nodes", true},
 		"request":      {inputs, "requests.requests", true},
 
+		"cluster":    {objects, "", false},
 		"kubevirt":   {objects, "kubeVirt", false},
 		"longhorn":   {objects, "longhorn", false},
 		"api":        {&r.world.API, "", false},

@@ -1,0 +1,110 @@
+package kube
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/storage/ephemeral"
+	"k8s.io/klog/v2"
+
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+// Pod is a model.Pod with its node, and the constraints on its placement.
+type Pod struct {
+	model.Pod
+	Node      string
+	Placement Placement
+}
+
+func (c *Client) convertPod(p *corev1.Pod) (Pod, bool) {
+	if p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed {
+		return Pod{}, false
+	}
+	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
+	pod := Pod{Node: p.Spec.NodeName, Pod: model.Pod{
+		Ref:             RefOf(p),
+		UID:             string(p.UID),
+		Labels:          p.Labels,
+		Role:            podRole(p, c.ownPod),
+		Claims:          podClaims(p),
+		Pending:         p.Status.Phase == corev1.PodPending,
+		Ready:           podReady(p),
+		Terminating:     p.DeletionTimestamp != nil,
+		ToleratesCordon: scheduling.TolerationsTolerateTaint(klog.Logger{}, p.Spec.Tolerations, &cordon, true),
+	}}
+	if seconds := p.DeletionGracePeriodSeconds; seconds != nil {
+		pod.GracePeriod = time.Duration(min(*seconds, math.MaxInt32)) * time.Second
+	}
+	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
+		pod.OwnerUID = string(owner.UID)
+	}
+	switch pod.Role {
+	case model.Launcher:
+		pod.VMIUID = p.Labels["kubevirt.io/created-by"]
+		pod.Requests = requestsOf(p)
+		pod.Placement = placementOf(p)
+	case model.Ordinary:
+		pod.Essential = isEssential(p)
+		pod.SharedVolume = p.Labels["longhorn.io/share-manager"]
+		pod.StorageServer = pod.SharedVolume != "" || servesStorage(p)
+		pod.MountsShare = slices.ContainsFunc(p.Spec.Volumes, isShare)
+		pod.EmptyDirs = emptyDirs(p)
+		pod.Placement = placementOf(p)
+	}
+	pod.Transfer = transferOf(p)
+	return pod, true
+}
+
+func podClaims(p *corev1.Pod) (claims []model.Ref) {
+	for _, volume := range p.Spec.Volumes {
+		switch {
+		case volume.PersistentVolumeClaim != nil:
+			claims = append(claims, model.Ref{Namespace: p.Namespace, Name: volume.PersistentVolumeClaim.ClaimName})
+		case volume.Ephemeral != nil:
+			claims = append(claims, model.Ref{Namespace: p.Namespace, Name: ephemeral.VolumeClaimName(p, &volume)})
+		}
+	}
+	return claims
+}
+
+func podReady(p *corev1.Pod) bool {
+	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+func emptyDirs(p *corev1.Pod) (names []string) {
+	for _, volume := range p.Spec.Volumes {
+		if volume.EmptyDir != nil {
+			names = append(names, volume.Name)
+		}
+	}
+	return names
+}
+
+func isShare(volume corev1.Volume) bool {
+	return volume.NFS != nil || volume.ISCSI != nil || volume.CephFS != nil || volume.RBD != nil
+}
+
+// UnscheduledTarget is the target pod of a migration that the scheduler has found no node for.
+type UnscheduledTarget struct {
+	MigrationUID string
+	Reason       string
+}
+
+const migrationLabel = "kubevirt.io/migrationJobUID"
+
+func convertUnscheduledTarget(p *corev1.Pod) (UnscheduledTarget, bool) {
+	for _, c := range p.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable {
+			return UnscheduledTarget{MigrationUID: p.Labels[migrationLabel], Reason: cmp.Or(c.Message, c.Reason)}, true
+		}
+	}
+	return UnscheduledTarget{}, false
+}

@@ -1,0 +1,71 @@
+package model
+
+import (
+	"encoding/json"
+	"slices"
+)
+
+// Changes are what an operation has done to the site, and so must undo or wait for
+// on the way back to work. Its JSON is a stored format.
+type Changes struct {
+	StorageDown bool `json:"storageDown,omitempty"` // this node's replicas have been stopped
+	// HadInstanceManager is set if Longhorn ran one here before the drain.
+	HadInstanceManager bool `json:"hadInstanceManager,omitempty"`
+
+	Drivers []Ref          `json:"drivers,omitempty"` // restarted, and to be ready before the uncordon
+	Deleted []SavedVMI     `json:"deleted,omitempty"`
+	Scaled  []Workload     `json:"scaled,omitempty"`
+	Stopped []StoppedVM    `json:"stopped,omitempty"`
+	Copied  []CopiedVolume `json:"copied,omitempty"`
+	// Evacuated are the UIDs of the External VMIs that an eviction may have marked.
+	Evacuated []string `json:"evacuated,omitempty"`
+	// Disrupted are the budgets under which pods have been evicted.
+	Disrupted []DisruptedBudget `json:"disrupted,omitempty"`
+	// NotStarted are the VMs that were stopped, and have not come to run again in time.
+	NotStarted []NotStarted `json:"notStarted,omitempty"`
+}
+
+func (c Changes) clone() Changes {
+	c.Drivers = slices.Clone(c.Drivers)
+	c.Deleted = slices.Clone(c.Deleted)
+	c.Scaled = slices.Clone(c.Scaled)
+	c.Stopped = slices.Clone(c.Stopped)
+	c.Copied = slices.Clone(c.Copied)
+	c.Evacuated = slices.Clone(c.Evacuated)
+	c.Disrupted = slices.Clone(c.Disrupted)
+	c.NotStarted = slices.Clone(c.NotStarted)
+	return c
+}
+
+// NotStarted is a VM that does not run, and the cause as far as it is known.
+type NotStarted struct {
+	Ref
+	Cause string `json:"cause"`
+}
+
+// SavedVMI is a VMI without an owner, which only the agent can bring back.
+type SavedVMI struct {
+	Ref
+	UID      string          `json:"uid"`
+	Manifest json.RawMessage `json:"manifest"`
+	// Hostname is that of the node which has its host disk, if it has one.
+	Hostname string `json:"hostname,omitempty"`
+}
+
+// DisruptedBudget is a PodDisruptionBudget, and how many healthy pods it had before the first eviction.
+type DisruptedBudget struct {
+	Ref
+	Healthy int `json:"healthy"`
+}
+
+// StoppedVM keeps a copy of a VirtualMachine's mark, in case the mark gets damaged.
+type StoppedVM struct {
+	Ref
+	Mark StopMark `json:"mark"`
+}
+
+// CopiedVolume keeps a copy of a Volume's mark, in case the mark gets damaged.
+type CopiedVolume struct {
+	Ref
+	Mark CopyMark `json:"mark"`
+}

@@ -1,0 +1,89 @@
+package gate
+
+import (
+	"cmp"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// stopForVolume stops a VMI, on whichever node, whose disk goes down with this node.
+func (g *vmGate) stopForVolume(vmi model.VMI, volume model.Volume) verdict.Verdict {
+	policy := g.policyOf(vmi)
+	why := "the only copy of its volume " + volume.Name + " is on this node"
+	// Accepting the loss of redundancy does not allow stopping a VM; lastCopy: allow does.
+	volumeAllows := g.lastCopyPolicy(volume) == model.LastCopyAllow && (policy == policyUnset || policy == policyMigrate)
+	v := verdict.Open()
+	if volumeAllows || policy == policyStop || g.Requests.Overrides().StopVMs {
+		v.Add(g.planStop(vmi, nil, why))
+	} else {
+		v.Block(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonCannotMove, why+", and it must not be stopped", "stop it yourself, or ask with --stop-vms")
+	}
+	return v
+}
+
+// planStop stops the VMI, unless it might then not start again. It may start at once on one of the feasible nodes.
+func (g *vmGate) planStop(vmi model.VMI, feasible []string, why string) verdict.Verdict {
+	stop := Stop{VMI: vmi, VM: g.ownerOf(vmi), Bound: len(feasible) == 0 || vmi.HostDisk}
+	stop.Elsewhere = !stop.Bound && !g.mode.StopsEverything()
+	if vmi.HostDisk && !stop.VM.HasHostname {
+		stop.Hostname = g.Nodes[cmp.Or(vmi.Node, g.Self())].Hostname()
+	}
+	v := verdict.Open()
+	if !g.isStopping(vmi) {
+		v = verdict.All(g.awaitMigrationBeforeStop(vmi), g.checkAdmission(vmi))
+	}
+	if !v.NeedsPerson() {
+		g.work.forecast.add(model.Stop, ds.KindVM, vmi.Ref, why)
+	}
+	if v.IsOpen() {
+		g.work.Stop = append(g.work.Stop, stop)
+	} else {
+		g.work.Awaited++
+	}
+	return v
+}
+
+func (g *vmGate) isStopping(vmi model.VMI) bool {
+	vm := g.ownerOf(vmi)
+	return vmi.Deleting || vm.Mark != nil && vm.RunStrategy == model.RunHalted
+}
+
+// awaitMigrationBeforeStop is closed while the VMI migrates. KubeVirt refuses to
+// start a VM that was stopped in a migration of its storage, or to another cluster.
+func (g *vmGate) awaitMigrationBeforeStop(vmi model.VMI) verdict.Verdict {
+	subject := verdict.About(ds.KindVM, vmi.Ref)
+	migration, inFlight := g.migrationsOf(vmi).InFlight()
+	v := MigrationProgress(g.migrations[vmi.Ref])
+	switch {
+	case inFlight && migration.DrainedNode == g.Self():
+		g.work.Abort = append(g.work.Abort, migration)
+		v.InProgress(subject, ds.ReasonMigrating, "it is stopped once its migration has been aborted")
+	case inFlight:
+		v.Wait(subject, ds.ReasonMigrating, "it is stopped only after someone else's migration of it, "+migration.Name, "wait, or delete that migration")
+	case vmi.ChangingVolumes:
+		v.Wait(subject, ds.ReasonMigrating, "it is stopped only after its volumes have been migrated", "wait, or give the VM its old volumes back")
+	}
+	return v
+}
+
+// checkAdmission makes sure that a VMI without an owner could be created again.
+// Admission checks a whole spec by today's rules, which one that runs may not meet.
+func (g *vmGate) checkAdmission(vmi model.VMI) verdict.Verdict {
+	v := verdict.Open()
+	if vmi.Manifest == nil {
+		return v
+	}
+	trial := model.TryCreateVMI{Ref: vmi.Ref, Manifest: vmi.Manifest}
+	g.work.Trials = append(g.work.Trials, trial)
+	subject := verdict.About(ds.KindVM, vmi.Ref)
+	switch last := g.LastAttempt(trial); {
+	case last.Ended == 0:
+		v.Unknown(subject, ds.ReasonReading, "it has no VirtualMachine, and it is not yet known whether it could be created again", "wait for the dry run")
+	case last.Denied:
+		v.Block(subject, ds.ReasonCannotRestart, "it has no VirtualMachine, and could not be created again after a stop: "+last.Err,
+			"remove the cause of that refusal, or save its spec and delete it yourself")
+	}
+	return v
+}

@@ -1,0 +1,58 @@
+package restore
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// adoptAfter is how long after its own power-on a node leaves a peer to start its own VMs.
+const adoptAfter = 2 * time.Minute
+
+// startVMsOfOffPeers starts, after a shutdown of the site, the VMs that a peer which
+// stays off has halted. Every node that is up does so; the VM's version lets one of them win.
+func (r *restorer) startVMsOfOffPeers() verdict.Verdict {
+	v := verdict.Open()
+	if !r.Op.StoppedWithSite || !r.Op.Booted || r.Requests.StaysDown() {
+		return v
+	}
+	for _, vm := range r.Cluster.KubeVirt.VMs {
+		if vm.Mark == nil || !r.SeemsOff(vm.Mark.Node) {
+			continue
+		}
+		subject := verdict.About(ds.KindVM, vm.Ref)
+		owner := vm.Mark.Node
+		obstacle := r.obstacleToAdopting(vm)
+		switch {
+		case !r.Clock.Passed(r.FirstSeenUptime + adoptAfter):
+			v.Wait(verdict.Node(owner), ds.ReasonOwnerOff, "it has stopped "+vm.String()+", and has not come up since",
+				"switch it on; its peers start its VMs "+phrase.Duration(adoptAfter)+" after their own power-on")
+			v.Allow(adoptAfter)
+		case r.Nodes[owner].Ready: // it was never switched off
+		case obstacle != "":
+			v.Warn(subject, ds.ReasonOwnerOff, "it stays halted until "+owner+" is back: "+obstacle, "switch "+owner+" on")
+		default:
+			v.Add(r.startVM(vm))
+		}
+	}
+	return v
+}
+
+// obstacleToAdopting says why the VM cannot run without the node that has halted it, or "".
+func (r *restorer) obstacleToAdopting(vm model.VM) string {
+	if vm.Mark.Bound || vm.HostDisk {
+		return "no other node can run it"
+	}
+	for _, volume := range r.Cluster.Longhorn.Volumes {
+		serves := func(replica model.Replica) bool { return replica.HoldsData() && r.ServesReplicas(replica.Node, volume) }
+		hasData := slices.ContainsFunc(volume.Replicas, model.Replica.HoldsData)
+		if slices.Contains(vm.Claims, volume.Claim) && hasData && !slices.ContainsFunc(volume.Replicas, serves) {
+			return "no node that is up has a copy of its volume " + volume.Name
+		}
+	}
+	return ""
+}

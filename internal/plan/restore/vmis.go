@@ -1,0 +1,56 @@
+package restore
+
+import (
+	"cmp"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// recreateVMIs makes the ownerless VMIs again that the agent has deleted.
+func (r *restorer) recreateVMIs() verdict.Verdict {
+	v := verdict.Open()
+	var left []model.SavedVMI
+	for _, saved := range r.journal.Deleted {
+		back := r.recreateVMI(saved)
+		v.Add(back)
+		if !back.IsOpen() {
+			left = append(left, saved)
+		}
+	}
+	r.journal.Deleted = left
+	return v
+}
+
+// recreateVMI is open once the VMI runs, or has been created and is overdue. The
+// record has the only copy of its manifest, so a creation that fails is tried for ever.
+func (r *restorer) recreateVMI(saved model.SavedVMI) verdict.Verdict {
+	subject := verdict.About(ds.KindVM, saved.Ref)
+	v := verdict.Working(subject, ds.ReasonRestoring, "it is created again")
+	vmi := r.Cluster.KubeVirt.VMI(saved.Ref)
+	switch {
+	case vmi == nil:
+		create := model.CreateVMI{Ref: saved.Ref, Manifest: saved.Manifest, Hostname: saved.Hostname}
+		attempt := r.queue.RunToSuccess(create, saved.UID, step.MaxBackoff)
+		if attempt.NotFound { // its namespace has been deleted, so it is not wanted any more
+			return verdict.Open()
+		}
+		overdue := r.startIsOverdue(saved.Ref, cmp.Or(attempt.Err, "it has ended at once"))
+		if overdue && attempt.Succeeded() {
+			return verdict.Open()
+		}
+		v.Add(step.Failure(create, attempt))
+	case vmi.UID != saved.UID:
+		if vmi.Running || r.startIsOverdue(saved.Ref, vmi.WhyNotRunning) {
+			return verdict.Open()
+		}
+		return verdict.Working(subject, ds.ReasonRestoring, phrase.WithCause("it has been created again, and is starting", vmi.WhyNotRunning))
+	case !vmi.Deleting:
+		// The deletion was recorded, but may never have been sent. A watch that lags would show the same.
+		return r.queue.Confirm(model.ScopeAll)
+	}
+	return v
+}
