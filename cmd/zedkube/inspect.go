@@ -19,10 +19,13 @@ func newPlan(app *cli.App) *cobra.Command {
 		Short: "Show what a reboot would do, and what would block it",
 		Long: `Show whether a node could go now, what would migrate, stop and be evicted, and each
 blocker with what would clear it. It changes nothing, and needs no running agent.
+Each chosen node is judged as if it alone asked, by the configuration that its agent runs.
+Several contexts give one line for each site.
 It exits with 0 if the operation could start now, and with 3 if not.`,
 		Example: `  zedkube plan
   zedkube plan --operation shutdown --stop-vms
-  zedkube plan --all --kubeconfig site7.yaml`,
+  zedkube plan --all --kubeconfig site7.yaml
+  zedkube plan --context site7 --context site8`,
 		Args: noArgs("for another node, use --node"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return app.Plan(cmd.Context(), options) },
 	}
@@ -35,8 +38,8 @@ It exits with 0 if the operation could start now, and with 3 if not.`,
 		return nil
 	})
 	addCompletions(cmd, "operation", operations...)
-	cmd.Flags().StringVar(&options.Node, "node", "", "preview the node of this `NAME`, instead of this host")
-	cmd.Flags().BoolVar(&options.All, "all", false, "preview each node, as if it were the only one to ask")
+	addTarget(cmd, &options.Target)
+	addContexts(cmd, app)
 	addOverrides(cmd, &options.Overrides)
 	hideWithoutAPI(cmd)
 	addKubeconfig(cmd, app)
@@ -50,34 +53,43 @@ func newStatus(app *cli.App) *cobra.Command {
 		Use:   "status",
 		Short: "Show what is happening, and what it waits for",
 		Long: `Show this node's operation: who asked, each blocker, and what would clear it.
-With --all, show the site's turns and queue, from the API server and without an agent.
+With --all, --node or --selector, show from the API server each node's agent, phase, main
+blocker and last outcome, and the site's turns, pauses, halts and unfinished NodeOperations.
+Several contexts give one line for each site.
 It exits with 0 whenever it could report, also on a blocked or failed operation.`,
 		Example: `  zedkube status --watch
   zedkube status --output json | jq -r .phase
-  zedkube status --all --kubeconfig site7.yaml`,
-		Args: noArgs("for the other nodes, use --all"),
+  zedkube status --all --kubeconfig site7.yaml
+  zedkube status --context site7 --context site8`,
+		Args: noArgs("for other nodes, use --node or --all"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return app.Status(cmd.Context(), options) },
 	}
 	cmd.Flags().BoolVarP(&options.Watch, "watch", "w", false, "keep showing changes, until Ctrl-C")
-	cmd.Flags().BoolVar(&options.All, "all", false, "show every node of the site")
+	addTarget(cmd, &options.Target)
+	addContexts(cmd, app)
 	addKubeconfig(cmd, app)
 	addOutput(cmd, app)
 	return cmd
 }
 
 func newHistory(app *cli.App) *cobra.Command {
-	var limit uint
+	var options cli.HistoryOptions
 	cmd := &cobra.Command{
 		Use:   "history",
-		Short: "List this node's past operations",
+		Short: "List past operations",
 		Long: `List the operations that have ended on this node, the newest first: who asked, with
-which overrides, where the time went, and the outcome. It needs no running agent.`,
+which overrides, where the time went, and the outcome. It needs no running agent.
+With --all, --node or --selector, list the last few of each node, from the API server.`,
 		Example: `  zedkube history --limit 3
+  zedkube history --all --kubeconfig site7.yaml
   zedkube history --limit 0 --output json`,
-		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return app.History(limit) },
+		Args: noArgs("for other nodes, use --node or --all"),
+		RunE: func(cmd *cobra.Command, _ []string) error { return app.History(cmd.Context(), options) },
 	}
-	cmd.Flags().UintVarP(&limit, "limit", "n", 10, "show at most `N` operations; 0 shows all")
+	cmd.Flags().UintVarP(&options.Limit, "limit", "n", 10, "show at most `N` operations of each node; 0 shows all")
+	addTarget(cmd, &options.Target)
+	addContext(cmd, app)
+	addKubeconfig(cmd, app)
 	addOutput(cmd, app)
 	return cmd
 }

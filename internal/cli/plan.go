@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/zedkube/zedkube/internal/cli/localnode"
 	"github.com/zedkube/zedkube/internal/cli/render"
@@ -16,42 +15,43 @@ import (
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/source/alerts"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-const remoteNote = "from here, another node's own configuration (windows, hooks, holds, limits), its past reboots and its pending " +
-	"requests cannot be seen. This host's configuration, or the defaults, stand in. Run zedkube plan on that node to be sure."
-
 // PlanOptions are the flags of plan.
 type PlanOptions struct {
 	Operation ds.Operation
 	Overrides model.Overrides
-	Node      string
-	All       bool
+	Target    Target
 }
-
-// forThisHost reports whether the preview is for the Node that the agent here would drain.
-func (o PlanOptions) forThisHost() bool { return o.Node == "" && !o.All }
 
 // Plan prints what the operation would do. It returns ErrBlocked if that could not start now.
 func (a *App) Plan(ctx context.Context, options PlanOptions) error {
-	if options.All && options.Node != "" {
-		return UsageError("use --node or --all, not both")
+	target, err := a.siteTarget(options.Target)
+	if err != nil {
+		return err
 	}
 	if options.Overrides.WithoutAPI {
 		return UsageError("a preview needs the API, and while that can be read --without-api changes nothing")
 	}
-	forecasts, err := a.forecast(ctx, options)
+	cfg, running, err := a.runningConfig(ctx)
 	if err != nil {
 		return err
 	}
-	if options.All {
-		err = printResult(a, forecasts, render.Plans)
-	} else {
-		err = printResult(a, forecasts[0], render.Plan)
+	// For chosen nodes this may be a laptop, which needs no boot ID.
+	bootID, err := host.BootID(cfg.BootIDFile)
+	if err != nil && target.IsThisHost() {
+		return err
 	}
+	p := previewer{
+		local:   localAgent{cfg: cfg, running: running, bootID: bootID},
+		request: model.Request{Source: control.Source, Operation: options.Operation, Overrides: options.Overrides},
+	}
+
+	forecasts, err := a.printForecasts(ctx, p, target)
 	if err != nil {
 		return err
 	}
@@ -61,86 +61,125 @@ func (a *App) Plan(ctx context.Context, options PlanOptions) error {
 	return nil
 }
 
-// forecast returns one Forecast for each node that the options select, and at least one.
-func (a *App) forecast(ctx context.Context, options PlanOptions) ([]render.Forecast, error) {
-	cfg, client, err := a.connect()
+func (a *App) printForecasts(ctx context.Context, p previewer, target Target) ([]render.Forecast, error) {
+	if len(a.Contexts) > 1 {
+		sites, err := printSites(ctx, a, p.local.cfg, target, p.forecast, render.PlanLine)
+		return slices.Concat(sites...), err
+	}
+	site, err := newSiteReader(p.local.cfg, a.context(), target)
 	if err != nil {
 		return nil, err
 	}
-	// With --node or --all this may be a laptop, which needs no boot ID.
-	hostBootID, err := host.BootID(cfg.BootIDFile)
-	if err != nil && options.forThisHost() {
+	forecasts, err := p.forecast(ctx, site)
+	switch {
+	case err != nil:
 		return nil, err
+	case target.IsThisHost() || len(target.Nodes) == 1:
+		return forecasts, printResult(a, forecasts[0], render.Plan)
 	}
-	clusters, firing, err := readPlanInputs(ctx, cfg, client, options)
-	if err != nil {
-		return nil, err
-	}
+	return forecasts, printResult(a, forecasts, render.Plans)
+}
 
+// previewer previews one request.
+type previewer struct {
+	local   localAgent
+	request model.Request
+}
+
+// forecast returns one Forecast for each chosen node, and at least one.
+func (p previewer) forecast(ctx context.Context, site siteReader) ([]render.Forecast, error) {
+	inputs, err := p.read(ctx, site)
+	if err != nil {
+		return nil, err
+	}
 	// A Prometheus that hangs may have used up the time of the reads above.
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	read := func(step model.Step) model.Result { return client.DoReadOnly(ctx, step) }
-	request := model.Request{Source: control.Source, Operation: options.Operation, Overrides: options.Overrides}
+	read := func(step model.Step) model.Result { return inputs.client.DoReadOnly(ctx, step) }
 	var forecasts []render.Forecast
-	for _, c := range clusters {
-		snapshot := plan.Snapshot{Config: cfg.Rules(), BootID: c.Self.BootID, Cluster: c, Alerts: firing}
-		notes := []string{remoteNote}
-		if options.forThisHost() || hostBootID != "" && hostBootID == c.Self.BootID {
-			// The rules refuse a Node whose boot ID is not the snapshot's.
-			snapshot.BootID = hostBootID
-			snapshot.Record, notes = readRecord(cfg.StateDir, c.Self.Name)
+	for _, agent := range inputs.agents {
+		c, err := clusterOf(agent.Node.Name, inputs.clusters)
+		if err != nil {
+			return nil, err
 		}
-		preview := plan.Preview(snapshot, request, model.Time{Wall: time.Now(), Up: host.Uptime()}, read)
-		forecasts = append(forecasts, render.Forecast{Preview: preview, Notes: notes})
+		b := p.local.basisFor(agent, site.target.IsThisHost(), inputs.turns)
+		snapshot := plan.Snapshot{Config: b.rules, BootID: b.bootID, Record: b.record, Cluster: c, Alerts: inputs.firing}
+		preview := plan.Preview(snapshot, p.request, model.Time{Wall: b.now, Up: host.Uptime()}, read)
+		forecasts = append(forecasts, render.Forecast{Preview: preview, Notes: b.notes, Incomplete: b.incomplete})
 	}
 	return forecasts, nil
 }
 
-// readPlanInputs reads the cluster and the firing alerts, both at once.
-func readPlanInputs(ctx context.Context, cfg config.Config, client *cluster.Client, options PlanOptions) ([]model.Cluster, model.Alerts, error) {
+// planInputs is what a preview has read of one site.
+type planInputs struct {
+	agents   []agentreport.Agent // of the chosen nodes
+	turns    config.Turns        // where the Lease and kured's lock were read
+	client   *cluster.Client
+	clusters []model.Cluster
+	firing   model.Alerts // by this host's Prometheus
+}
+
+func (p previewer) read(ctx context.Context, site siteReader) (in planInputs, err error) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	var firing model.Alerts
-	var query sync.WaitGroup
-	query.Go(func() { firing = alerts.Query(ctx, cfg.Holds.Prometheus) })
-	clusters, err := readClusters(ctx, cfg, client, options)
-	query.Wait()
-	return clusters, firing, err
-}
-
-// readClusters returns the cluster as each selected node sees it.
-func readClusters(ctx context.Context, cfg config.Config, client *cluster.Client, options PlanOptions) ([]model.Cluster, error) {
-	node := options.Node
-	if options.forThisHost() {
-		name, err := localnode.Name(ctx, cfg, client)
-		if err != nil {
-			return nil, errors.New("cannot find this node's name: " + kube.Explain(err))
-		}
-		node = name
+	cfg := site.cfg
+	if site.target.IsThisHost() {
+		in.agents, err = readOwnAgent(ctx, site)
+	} else {
+		var all []agentreport.Agent
+		all, in.agents, err = site.readAgents(ctx)
+		cfg = withAgentsTurns(cfg, slices.Concat(in.agents, all))
 	}
-	clusters := client.ReadOnce(ctx, node)
-	switch first := clusters[0]; {
-	case first.Self.UID != "":
-		return clusters, nil
-	case len(first.Unsynced) > 0:
-		failed := first.Unsynced[0]
-		return nil, fmt.Errorf("cannot read %s: %s; zedkube doctor checks access to the API", failed.Resource, failed.Err)
-	case options.All:
-		return nil, errors.New("the cluster has no Nodes")
-	}
-	return nil, fmt.Errorf("the cluster has no Node %q; name one with --node, or use --all", node)
-}
-
-// readRecord returns the local agent's record, with notes on what the preview cannot take from it.
-func readRecord(stateDir, node string) (model.Record, []string) {
-	notes := []string{}
-	record, err := host.LoadRecord(stateDir)
 	if err != nil {
-		notes = append(notes, "the reboot limit is not checked: "+err.Error())
+		return in, err
 	}
-	if record.Op != nil {
-		notes = append(notes, fmt.Sprintf("a %s is already under way on %s, and is left out here; see zedkube status.", record.Op.Kind, node))
+	in.turns = cfg.Turns
+	in.client, err = cluster.NewWithConnection(cfg, site.connection)
+	if err != nil {
+		return in, err
 	}
-	return record, notes
+
+	only := "" // for every node
+	if len(in.agents) == 1 {
+		only = in.agents[0].Node.Name
+	}
+	var query sync.WaitGroup
+	query.Go(func() { in.firing = alerts.Query(ctx, cfg.Holds.Prometheus) })
+	in.clusters = in.client.ReadOnce(ctx, only)
+	query.Wait()
+	return in, nil
+}
+
+// readOwnAgent returns the agent of the Node that the agent on this host would drain, as a list of one.
+func readOwnAgent(ctx context.Context, site siteReader) ([]agentreport.Agent, error) {
+	client, err := cluster.NewWithConnection(site.cfg, site.connection)
+	if err != nil {
+		return nil, err
+	}
+	name, err := localnode.Name(ctx, site.cfg, client)
+	if err != nil {
+		return nil, errors.New("cannot find this node's name: " + kube.Explain(err))
+	}
+	agents, err := agentreport.Read(ctx, site.connection)
+	if err != nil {
+		return nil, fmt.Errorf("%w; zedkube doctor checks access to the API", err)
+	}
+	agents = slices.DeleteFunc(agents, func(agent agentreport.Agent) bool { return agent.Node.Name != name })
+	if len(agents) == 0 {
+		return nil, fmt.Errorf("the cluster has no Node %q; name one with --node, or use --all", name)
+	}
+	return agents, nil
+}
+
+// clusterOf returns the cluster as that node sees it.
+func clusterOf(node string, clusters []model.Cluster) (model.Cluster, error) {
+	for _, c := range clusters {
+		if c.Self.Name == node && c.Self.UID != "" {
+			return c, nil
+		}
+	}
+	if failed := clusters[0].Unsynced; len(failed) > 0 {
+		return model.Cluster{}, fmt.Errorf("cannot read %s: %s; zedkube doctor checks access to the API", failed[0].Resource, failed[0].Err)
+	}
+	return model.Cluster{}, fmt.Errorf("the Node %q has just been deleted", node)
 }

@@ -46,7 +46,13 @@ func (a *App) runningConfig(ctx context.Context) (cfg config.Config, running boo
 	}
 	if mistake != nil {
 		a.warn(mistake)
+	} else {
+		// An agent in a pod may see these at other paths.
+		cfg.Kubeconfig = written.Kubeconfig
+		cfg.StateDir = written.StateDir
+		cfg.BootIDFile = written.BootIDFile
 	}
+	cfg.RunDir = runDir
 	cfg.Kubeconfig = cmp.Or(a.Kubeconfig, cfg.Kubeconfig)
 	return cfg, true, nil
 }

@@ -18,23 +18,29 @@ import (
 const maxStatusSize = 16 << 20
 
 // StatusOptions are the flags of status.
-type StatusOptions struct{ Watch, All bool }
+type StatusOptions struct {
+	Watch  bool
+	Target Target
+}
 
-// Status prints this node's status, which comes from its agent, or the site's, which comes from the API.
+// Status prints this node's status, which comes from its agent, or that of the chosen nodes, which comes from the API.
 func (a *App) Status(ctx context.Context, options StatusOptions) error {
-	if options.All {
-		return a.siteStatus(ctx, options.Watch)
+	target, err := a.siteTarget(options.Target)
+	switch {
+	case err != nil:
+		return err
+	case !target.IsThisHost():
+		return a.siteStatus(ctx, target, options.Watch)
+	case a.Kubeconfig != "":
+		return UsageError("--kubeconfig needs --all, --node or --selector: this node's status comes from its own agent")
 	}
-	if a.Kubeconfig != "" {
-		return UsageError("--kubeconfig needs --all: a node's status comes from its own agent")
-	}
-	cfg, err := a.loadConfig()
+	folders, err := a.agentFolders()
 	if err != nil {
 		return err
 	}
-	status, err := control.Status(ctx, cfg.RunDir)
+	status, err := control.Status(ctx, folders.RunDir)
 	if errors.Is(err, control.ErrNoAgent) {
-		return errors.Join(err, a.printStale(cfg.RunDir))
+		return errors.Join(err, a.printStale(folders.RunDir))
 	}
 	if err != nil {
 		return err
@@ -42,7 +48,7 @@ func (a *App) Status(ctx context.Context, options StatusOptions) error {
 	if !options.Watch {
 		return printResult(a, status, render.Status)
 	}
-	_, err = a.follow(ctx, cfg.RunDir, func(ds.DrainStatus) bool { return false })
+	_, err = a.follow(ctx, folders.RunDir, func(ds.DrainStatus) bool { return false })
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}

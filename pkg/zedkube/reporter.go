@@ -50,7 +50,7 @@ func (r *reporter) addToHistory(summary model.Summary) {
 	if summary.ID != "" && slices.ContainsFunc(r.history, func(old model.Summary) bool { return old.ID == summary.ID }) {
 		return
 	}
-	kept := r.history[:min(len(r.history), agentreport.MaxHistory-1)]
+	kept := r.history[:min(len(r.history), agentreport.MaxHistory)] // one more than is reported tells that there are more
 	r.history = append([]model.Summary{summary}, kept...)
 }
 

@@ -9,6 +9,33 @@ import (
 // History gives a paragraph for each operation, in the order given.
 func History(s Screen, operations []model.Summary) string {
 	p := page{Screen: s}
+	p.history(operations)
+	return p.String()
+}
+
+// NodeHistory is the last few operations of one node, as its agent has reported them.
+type NodeHistory struct {
+	Node string `json:"node"`
+	// Known is false if the node has no report, so that no operations does not mean none.
+	Known      bool            `json:"known"`
+	Operations []model.Summary `json:"operations"`
+	Notes      []string        `json:"notes"`
+}
+
+// Histories is History for several nodes.
+func Histories(s Screen, nodes []NodeHistory) string {
+	p := page{Screen: s}
+	for _, n := range nodes {
+		p.heading("== " + n.Node + " ==")
+		if n.Known {
+			p.history(n.Operations)
+		}
+		p.notes(n.Notes)
+	}
+	return p.String()
+}
+
+func (p *page) history(operations []model.Summary) {
 	if len(operations) == 0 {
 		p.paragraph(0, normal, "No operation has ended on this node yet.")
 	}
@@ -28,5 +55,4 @@ func History(s Screen, operations []model.Summary) string {
 		p.field("spent:   ", timings(op.Timings))
 		p.field("cause:   ", op.Message)
 	}
-	return p.String()
 }

@@ -12,6 +12,8 @@ import (
 type Forecast struct {
 	model.Preview
 	Notes []string `json:"notes"`
+	// Incomplete is set if the node's agent applies rules that the preview could not. A note says which.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // Plan gives the verdict, what would happen to each workload, and what is in the way.
@@ -40,10 +42,7 @@ func Plans(s Screen, forecasts []Forecast) string {
 			}
 		}
 	}
-	for _, note := range notes {
-		p.blankLine()
-		p.labelled(0, faint, "Note: ", normal, note)
-	}
+	p.notes(notes)
 	return p.String()
 }
 

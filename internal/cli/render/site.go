@@ -3,105 +3,39 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// Site is what the API server knows about every node's operation.
-type Site struct {
-	Nodes   []SiteNode   `json:"nodes"`
-	Holders []model.Turn `json:"holders"`
-	Queue   []model.Turn `json:"queue"`   // the next comes first
-	Blocked []model.Turn `json:"blocked"` // these take no place in the queue
-}
-
-// SiteNode is one Node, as far as drains go.
-type SiteNode struct {
-	Name          string       `json:"name"`
-	Ready         bool         `json:"ready"`
-	Unschedulable bool         `json:"unschedulable"`
-	Cordoned      bool         `json:"cordoned"` // by zedkube
-	Phase         ds.Phase     `json:"phase"`
-	Operation     ds.Operation `json:"operation,omitempty"`
-	Blocker       string       `json:"blocker,omitempty"`
-	Hold          string       `json:"hold,omitempty"`
-	SiteHold      string       `json:"siteHold,omitempty"`
-}
-
-// NewSite reads the Nodes' annotations, and sorts the turns.
-func NewSite(nodes []model.Node, lease model.Lease) Site {
-	site := Site{Nodes: []SiteNode{}, Holders: []model.Turn{}, Queue: []model.Turn{}, Blocked: []model.Turn{}}
-	for _, n := range nodes {
-		site.Nodes = append(site.Nodes, newSiteNode(n))
-	}
-	for _, turn := range slices.SortedFunc(maps.Values(lease.Turns), model.QueueOrder) {
-		switch turn.State {
-		case model.TurnWaiting:
-			site.Queue = append(site.Queue, turn)
-		case model.TurnBlocked:
-			site.Blocked = append(site.Blocked, turn)
-		default:
-			site.Holders = append(site.Holders, turn)
-		}
-	}
-	return site
-}
-
-func newSiteNode(n model.Node) SiteNode {
-	hold := func(key string) string {
-		if why, held := n.Annotations[key]; held {
-			return cmp.Or(why, "no reason given")
-		}
-		return ""
-	}
-	node := SiteNode{
-		Name:          n.Name,
-		Ready:         n.Ready,
-		Unschedulable: n.Unschedulable,
-		Cordoned:      n.CordonedByAgent(),
-		Phase:         ds.Idle,
-		Hold:          hold(model.HoldAnnotation),
-		SiteHold:      hold(model.SiteHoldAnnotation),
-	}
-	if text := n.Annotations[model.StatusAnnotation]; text != "" { // "operation: phase: main blocker"
-		operation, rest, _ := strings.Cut(text, ": ")
-		phase, blocker, _ := strings.Cut(rest, ": ")
-		node.Operation = ds.Operation(operation)
-		node.Phase = ds.Phase(cmp.Or(phase, "Unknown"))
-		node.Blocker = blocker
-	}
-	return node
-}
-
-// SiteStatus lists the nodes, who has a turn, and who waits for one.
+// SiteStatus lists the nodes, what each has to say, who has a turn, and what holds the site.
 func SiteStatus(s Screen, site Site) string {
 	p := page{Screen: s}
-	rows := [][]string{{"NODE", "READY", "CORDON", "PHASE"}}
+	if site.Name != "" {
+		p.paragraph(0, bold, "Site "+site.Name)
+	}
+	rows := [][]string{{"NODE", "READY", "CORDON", "PHASE", "AGENT", "CONFIG", "VERSION"}}
 	for _, n := range site.Nodes {
 		rows = append(rows, nodeRow(n))
 	}
 	p.table(rows)
+	for _, n := range site.Nodes {
+		p.nodeDetails(n)
+	}
+
 	if len(site.Holders) == 0 {
 		p.heading("No node holds a turn")
 	}
 	p.turns("Turns", site.Holders)
 	p.turns("Queue, the next first", site.Queue)
 	p.turns("Blocked, and not in the queue", site.Blocked)
-	if slices.ContainsFunc(site.Nodes, func(n SiteNode) bool { return n.Hold != "" || n.SiteHold != "" }) {
-		p.heading("Holds")
-	}
-	for _, n := range site.Nodes {
-		if n.Hold != "" {
-			p.labelled(2, notice, n.Name+": ", normal, n.Hold)
-		}
-		if n.SiteHold != "" {
-			p.labelled(2, notice, "the site: ", normal, n.SiteHold+" (set on "+n.Name+")")
-		}
-	}
+	p.holds(site)
+	p.halts(site.Halts)
+	p.orders(site.Orders)
+	p.notes(site.Notes)
 	return p.String()
 }
 
@@ -116,14 +50,71 @@ func nodeRow(n SiteNode) []string {
 	} else if n.Unschedulable {
 		cordon = "other"
 	}
-	phase := string(n.Phase)
-	if n.Operation != "" {
-		phase += " (" + string(n.Operation) + ")"
+	return []string{n.Name, ready, cordon, n.phase(), string(n.Agent.Liveness), cmp.Or(n.Agent.ConfigDigest, "-"), cmp.Or(n.Agent.Version, "-")}
+}
+
+func (n SiteNode) phase() string {
+	switch {
+	case n.Maintenance != nil && n.Operation == ds.Drain:
+		return fmt.Sprintf("%s (%s)", n.Phase, n.Maintenance.Purpose)
+	case n.Operation != "":
+		return fmt.Sprintf("%s (%s)", n.Phase, n.Operation)
 	}
-	if n.Blocker != "" {
-		phase += ": " + n.Blocker
+	return string(n.Phase)
+}
+
+// nodeDetails adds nothing for a node that has nothing to say.
+func (p *page) nodeDetails(n SiteNode) {
+	details := page{Screen: p.Screen}
+	if n.Agent.Liveness == agentreport.Dead {
+		details.labelled(2, bad, "agent:   ", normal, n.Agent.Message)
+	} else {
+		details.field("agent:   ", n.Agent.Message)
 	}
-	return []string{n.Name, ready, cordon, phase}
+	for _, r := range n.Requests {
+		details.field("request: ", describeRequest(r)+", at "+formatTime(r.RequestedAt))
+	}
+	details.mainBlocker(n)
+	if f := n.Failure; f != nil {
+		details.labelled(2, bad, "failed:  ", normal, fmt.Sprintf("%s (%s, %s)", f.Message, f.Reason, formatTime(f.At)))
+	}
+	for _, w := range n.Warnings {
+		details.labelled(2, notice, "warning: ", normal, agentreport.Sentence(w))
+	}
+	if last := n.Last; last != nil {
+		text := fmt.Sprintf("%s %s at %s", last.Operation, last.Outcome, formatTime(last.EndedAt))
+		if last.Message != "" && n.Failure == nil {
+			text += ": " + last.Message
+		}
+		details.field("last:    ", text)
+	}
+	if len(details.lines) > 0 {
+		p.heading(n.Name)
+		p.lines = append(p.lines, details.lines...)
+	}
+}
+
+func (p *page) mainBlocker(n SiteNode) {
+	if len(n.Blockers) == 0 {
+		if n.Agent.Liveness != agentreport.Alive {
+			p.field("waits:   ", n.Blocker) // all that an agent without a report tells
+		}
+		return
+	}
+	text := n.BlockerMessage
+	if others := len(n.Blockers) - 1 + n.MoreBlockers; others > 0 {
+		text += fmt.Sprintf(" (and %d more)", others)
+	}
+	switch main := n.Blockers[0]; main.Needs {
+	case ds.NeedsWork:
+		p.field("doing:   ", text)
+	case ds.NeedsPerson:
+		p.labelled(2, bad, "blocked: ", normal, text)
+		p.field("fix:     ", main.Remedy)
+	default:
+		p.labelled(2, notice, "waits:   ", normal, text)
+		p.field("fix:     ", main.Remedy)
+	}
 }
 
 func (p *page) turns(title string, turns []model.Turn) {
@@ -140,4 +131,63 @@ func describeTurn(turn model.Turn) string {
 		return "its entry in the Lease cannot be read, and counts as a turn"
 	}
 	return fmt.Sprintf("%s since %s, for %s", turn.State, formatTime(turn.Since), turn.Why)
+}
+
+func (p *page) holds(site Site) {
+	if len(site.Pauses) > 0 || slices.ContainsFunc(site.Nodes, func(n SiteNode) bool { return n.Hold != "" }) {
+		p.heading("Holds")
+	}
+	for _, pause := range site.Pauses {
+		p.labelled(2, notice, "the site is paused: ", normal, fmt.Sprintf("%s (set on %s; zedkube resume lifts it)", pause.Reason, listNames(pause.Nodes, fewNames)))
+	}
+	for _, n := range site.Nodes {
+		if n.Hold != "" {
+			p.labelled(2, notice, n.Name+": ", normal, n.Hold)
+		}
+	}
+}
+
+func (p *page) halts(halts []SiteHalt) {
+	if len(halts) > 0 {
+		p.heading("Halted, until zedkube resume")
+	}
+	for _, halt := range halts {
+		p.paragraph(2, bad, fmt.Sprintf("%s has failed on %s at %s", halt.subject(), halt.Node, formatTime(halt.At)))
+		p.paragraph(4, normal, halt.Message)
+	}
+}
+
+func (h SiteHalt) subject() string {
+	var parts []string
+	if h.Version != "" {
+		parts = append(parts, "the update to "+h.Version)
+	}
+	if h.OrderName != "" {
+		parts = append(parts, "NodeOperation "+h.OrderName)
+	}
+	return cmp.Or(strings.Join(parts, " of "), "an operation")
+}
+
+func (p *page) orders(orders []SiteOrder) {
+	if len(orders) > 0 {
+		p.heading("Unfinished NodeOperations")
+	}
+	for _, order := range orders {
+		text := string(order.Operation)
+		if order.Version != "" {
+			text += " to " + order.Version
+		}
+		text += ", " + string(order.State)
+		if order.Message != "" {
+			text += ": " + order.Message
+		}
+		p.labelled(2, normal, order.Name+": ", normal, text)
+	}
+}
+
+func (p *page) notes(notes []string) {
+	for _, note := range notes {
+		p.blankLine()
+		p.labelled(0, faint, "Note: ", normal, note)
+	}
 }

@@ -50,12 +50,15 @@ func phaseStyle(phase ds.Phase) style {
 }
 
 func describeRequest(r ds.Request) string {
-	text := fmt.Sprintf("%s from %s", r.Operation, r.Source)
+	text := fmt.Sprintf("%s from %s", cmp.Or(r.Purpose, string(r.Operation)), r.Source)
 	if r.Detail != "" {
 		text += " (" + r.Detail + ")"
 	}
 	if len(r.Overrides) > 0 {
 		text += " with --" + strings.Join(r.Overrides, " --")
+	}
+	if !r.Deadline.IsZero() {
+		text += ", with the deadline " + formatTime(r.Deadline)
 	}
 	return text
 }

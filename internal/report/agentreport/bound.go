@@ -60,6 +60,7 @@ func (r Report) Encode() string {
 		switch {
 		case len(r.History) > 1:
 			r.History = r.History[:len(r.History)-1]
+			r.MoreHistory = true
 		case len(r.Warnings) > 0:
 			r.Warnings = r.Warnings[:len(r.Warnings)-1]
 		case len(r.Blockers) > 1:
@@ -69,6 +70,7 @@ func (r Report) Encode() string {
 			r.Config = nil
 		case len(r.History) > 0:
 			r.History = nil
+			r.MoreHistory = true
 		case len(r.Requests) > 0:
 			r.Requests = r.Requests[:len(r.Requests)-1]
 		case len(r.Blockers) > 0:
@@ -92,6 +94,7 @@ func (r Report) clipped() Report {
 	if r.Failure != nil {
 		r.Failure = &ds.Failure{Reason: r.Failure.Reason, Message: clip(r.Failure.Message), At: r.Failure.At}
 	}
+	r.MoreHistory = len(r.History) > MaxHistory
 	r.History = slices.Clone(first(r.History, MaxHistory))
 	for i, summary := range r.History {
 		r.History[i] = clipSummary(summary)

@@ -36,6 +36,8 @@ type Agent struct {
 	Liveness Liveness
 	// Sentence explains Liveness, and names the node: "the agent on n3 is dead: ...".
 	Sentence string
+	// ReadAt is the API server's time at which it was judged.
+	ReadAt time.Time
 }
 
 // Read returns the agent of every Node, by name. It needs only the right to list Nodes.
@@ -58,7 +60,7 @@ func Read(ctx context.Context, connection *kube.Connection) ([]Agent, error) {
 
 // Judge tells from a Node and its Annotation how its agent is. The time is the API server's.
 func Judge(node model.Node, annotation string, now time.Time) Agent {
-	agent := Agent{Node: node, Liveness: Unknown}
+	agent := Agent{Node: node, Liveness: Unknown, ReadAt: now}
 	if annotation == "" {
 		agent.Sentence = fmt.Sprintf("no agent has reported on %s: it has none, or one too old to report", node.Name)
 		return agent
@@ -69,7 +71,10 @@ func Judge(node model.Node, annotation string, now time.Time) Agent {
 		return agent
 	}
 	liveness, why := judge(node, report, max(0, now.Sub(report.Heartbeat)))
-	return Agent{Node: node, Report: &report, Liveness: liveness, Sentence: fmt.Sprintf("the agent on %s is %s: %s", node.Name, liveness, why)}
+	agent.Report = &report
+	agent.Liveness = liveness
+	agent.Sentence = fmt.Sprintf("the agent on %s is %s: %s", node.Name, liveness, why)
+	return agent
 }
 
 func judge(node model.Node, report Report, age time.Duration) (liveness Liveness, why string) {

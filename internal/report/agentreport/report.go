@@ -49,6 +49,8 @@ type Report struct {
 	Failure      *ds.Failure  `json:"failure,omitempty"`
 	// History has the last few operations, the newest first.
 	History []model.Summary `json:"history,omitempty"`
+	// MoreHistory is set if the node knows of earlier ones.
+	MoreHistory bool `json:"moreHistory,omitempty"`
 }
 
 // Parse reads the annotation's value.
@@ -68,6 +70,12 @@ func Parse(text string) (Report, error) {
 		return Report{}, err
 	}
 	return report, nil
+}
+
+// IsDeliberate reports whether a blocker with that reason is one that someone has arranged,
+// and so calls for nobody. It must agree with the alert ZedkubeNeedsAPerson.
+func IsDeliberate(reason ds.Reason) bool {
+	return reason == ds.ReasonHeld || reason == ds.ReasonWindowClosed || reason == ds.ReasonPodMustFinish
 }
 
 // Sentence names a blocker's object, and says what is the matter with it.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -17,14 +18,9 @@ func eventNeedsAPerson(event model.Event, status ds.DrainStatus) bool {
 	case "Overridden", "BackAtWork":
 		return false
 	case "DrainBlocked", "DrainPaused":
-		return slices.ContainsFunc(status.Blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsPerson && !isDeliberate(b.Reason) })
+		return slices.ContainsFunc(status.Blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsPerson && !agentreport.IsDeliberate(b.Reason) })
 	}
 	return event.Warning
-}
-
-// isDeliberate must agree with the alert ZedkubeNeedsAPerson.
-func isDeliberate(reason ds.Reason) bool {
-	return reason == ds.ReasonHeld || reason == ds.ReasonWindowClosed || reason == ds.ReasonPodMustFinish
 }
 
 // patienceWith returns how long a blocker that could end by itself may last before
