@@ -33,6 +33,8 @@ type node struct {
 	changed  chan struct{}
 	commands []model.Command
 	refusal  error
+	// afterSubmit changes the status that a request has led to.
+	afterSubmit func(*ds.DrainStatus)
 }
 
 func newNode(t *testing.T, moreConfig ...string) *node {
@@ -75,13 +77,22 @@ func (n *node) enter(phase ds.Phase) { n.set(func(s *ds.DrainStatus) { s.Phase =
 
 func (n *node) Submit(_ context.Context, c model.Command) (err error) {
 	n.set(func(s *ds.DrainStatus) {
-		if err = n.refusal; err != nil {
+		err = n.refusal
+		if err != nil {
 			return
 		}
 		n.commands = append(n.commands, c)
-		if s.Phase, s.Requests = ds.BackingOut, nil; !c.Cancel {
-			r := c.Request
-			s.Phase, s.Operation, s.Requests = ds.Checking, r.Operation, []ds.Request{{Source: r.Source, Operation: r.Operation, Detail: r.Detail}}
+		if c.Cancel || c.GiveBack {
+			s.Phase = ds.BackingOut
+			s.Requests = nil
+			return
+		}
+		r := c.Request
+		s.Phase = ds.Checking
+		s.Operation = r.Operation
+		s.Requests = []ds.Request{{Source: r.Source, Operation: r.Operation, Detail: r.Detail, Purpose: string(r.Purpose)}}
+		if n.afterSubmit != nil {
+			n.afterSubmit(s)
 		}
 	})
 	return err

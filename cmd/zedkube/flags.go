@@ -53,6 +53,28 @@ func addTarget(cmd *cobra.Command, target *cli.Target) {
 	cmd.Flags().BoolVar(&target.All, "all", false, "every node of the site, instead of this host")
 }
 
+// addAfar adds the flags with which a command works on other nodes, through the API.
+func addAfar(cmd *cobra.Command, app *cli.App, target *cli.Target) {
+	addTarget(cmd, target)
+	addKubeconfig(cmd, app)
+	addContext(cmd, app)
+}
+
+// addSiteOrNodes is addAfar for a command that is for the whole site unless nodes are chosen.
+func addSiteOrNodes(cmd *cobra.Command, app *cli.App, target *cli.Target) {
+	addAfar(cmd, app, target)
+	cmd.Flag("node").Usage = "only the node of this `NAME`; repeat it for several"
+	cmd.Flag("selector").Usage = "only the nodes whose labels match this `SELECTOR`"
+	cmd.Flag("all").Usage = "the whole site, which is the default"
+	acceptYes(cmd)
+}
+
+// acceptYes lets a script pass --yes to a command that has no question.
+func acceptYes(cmd *cobra.Command) {
+	cmd.Flags().BoolP("yes", "y", false, "")
+	cmd.Flag("yes").Hidden = true
+}
+
 func addNodes(cmd *cobra.Command, target *cli.Target) {
 	cmd.Flags().Func("node", "the node of this `NAME`, instead of this host; repeat it for several", func(names string) error {
 		for name := range strings.SplitSeq(names, ",") {

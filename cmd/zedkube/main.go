@@ -42,7 +42,7 @@ func main() {
 }
 
 func execute(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) exitCode {
-	root := newRoot(&cli.App{In: in, Out: out, ErrOut: errOut})
+	root := newRoot(&cli.App{In: in, Out: out, ErrOut: errOut, BuildVersion: buildVersion()})
 	root.SetArgs(args)
 	root.SetOut(out)
 	root.SetErr(errOut)
@@ -86,9 +86,10 @@ Exit codes: 0 done or safe, 1 error, 2 usage, 3 blocked.`,
 	}
 	root.PersistentFlags().StringVar(&app.ConfigFile, "config", "", "the configuration `FILE` (default "+config.DefaultPath+", if it exists)")
 	root.AddCommand(
-		newReboot(app), newShutdown(app), newDrain(app), newRollout(app), newCancel(app), newRelease(app),
+		newReboot(app), newShutdown(app), newDrain(app), newUpdate(app), newRollout(app), newMaintenance(app), newRetire(app),
+		newCancel(app), newPause(app), newResume(app), newRelease(app),
 		newPlan(app), newStatus(app), newHistory(app), newDoctor(app), newVersion(app),
-		newRun(app), newGuard(app),
+		newRun(app), newCRD(app), newKubeconfig(app), newGuard(app),
 	)
 	return root
 }

@@ -21,19 +21,37 @@ import (
 
 func TestMistakesInTheCommandLineExitWith2(t *testing.T) {
 	for args, want := range map[string]string{
-		"rebot":                     "Did you mean this? reboot",
-		"reboot now":                "kubectl annotate node NODE",
-		"reboot --force":            "unknown flag: --force",
-		"status --output yaml":      "use text or json",
-		"status --kubeconfig k":     "needs --all",
-		"plan --operation update":   "use reboot, shutdown or drain",
-		"plan --all --node n2":      "not both",
-		"drain --without-api --yes": "a drain needs the API",
-		"plan --without-api":        "a preview needs the API",
-		"rollout --without-api":     "unknown flag",
-		"history --limit -1":        "--limit",
-		"release":                   "accepts 1 arg",
-		"guard":                     "lift",
+		"rebot":                                "Did you mean this? reboot",
+		"reboot now":                           "use --node",
+		"reboot --force":                       "unknown flag: --force",
+		"status --output yaml":                 "use text or json",
+		"status --kubeconfig k":                "needs --all",
+		"plan --operation update":              "use reboot, shutdown or drain",
+		"plan --all --node n2":                 "not both",
+		"drain --without-api --yes":            "the drain needs the API",
+		"plan --without-api":                   "a preview needs the API",
+		"rollout --without-api":                "unknown flag",
+		"history --limit -1":                   "--limit",
+		"release":                              "accepts 1 arg",
+		"reboot --context site7":               "need --node, --selector or --all",
+		"cancel --kubeconfig k":                "need --node, --selector or --all",
+		"maintenance end --context a":          "need --node, --selector or --all",
+		"reboot --node=":                       "the name is empty",
+		"reboot --all --context=":              "the name is empty",
+		"reboot --selector=":                   "for every node, use --all",
+		"reboot -l a=b=c":                      "--selector",
+		"reboot --all --node n1":               "only one of",
+		"pause --all -l a=b":                   "only one of",
+		"reboot --all --context a --context b": "one site at a time",
+		"reboot --all --without-api":           "on the node itself",
+		"reboot --deadline 5m":                 "unknown flag",
+		"shutdown --deadline 300":              "such as 90s or 5m",
+		"shutdown --deadline 0s":               "at least a second",
+		"update --all":                         "--to",
+		"maintenance":                          "start or end",
+		"maintenance begin":                    "start or end",
+		"retire n3":                            "use --node",
+		"guard":                                "lift",
 	} {
 		_, errOut := newNode(t).start(strings.Fields(args)...).ends(exitUsage)
 		assert.Contains(t, errOut, want, args)
@@ -50,11 +68,14 @@ func TestABadConfigurationExitsWith1(t *testing.T) {
 func TestEachCommandAndFlagIsDocumented(t *testing.T) {
 	page, err := os.ReadFile("../../docs/commands.md")
 	require.NoError(t, err)
-	for _, cmd := range newRoot(&cli.App{}).Commands() {
-		assert.Contains(t, string(page), "`"+cmd.Name())
-		assert.True(t, cmd.Hidden || strings.Contains(cmd.Example, "zedkube "+cmd.Name()), "%s has no example", cmd.Name())
-		for _, flag := range flagsOf(cmd) {
-			assert.Contains(t, string(page), "`"+flag)
+	commands := newRoot(&cli.App{}).Commands()
+	for _, cmd := range commands {
+		commands = append(commands, cmd.Commands()...)
+	}
+	for _, cmd := range commands {
+		assert.True(t, cmd.Hidden || strings.Contains(cmd.Example, cmd.CommandPath()), "%s has no example", cmd.CommandPath())
+		for _, word := range append(flagsOf(cmd), strings.TrimPrefix(cmd.CommandPath(), "zedkube ")) {
+			assert.True(t, strings.Contains(string(page), "`"+word), "docs/commands.md does not mention %s", word)
 		}
 	}
 }

@@ -3,60 +3,185 @@ package main
 // The commands that start or end an operation.
 
 import (
+	"errors"
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/zedkube/zedkube/internal/cli"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 const requestHelp = `
 
-It follows the drain, and exits with 0 once that is over, or with 1 if the request
-fails or is cancelled. Ctrl-C stops following and leaves the request standing.`
+On a node, it follows the drain, and exits with 0 once that is over. With --node,
+--selector or --all it needs only a kubeconfig: it makes a NodeOperation, follows it,
+and exits with 0 if every node has succeeded. It exits with 1 if the request fails or is
+cancelled. Ctrl-C stops following and leaves the request standing.`
+
+const otherNodeHint = "it acts on this node; for another, use --node"
 
 func newReboot(app *cli.App) *cobra.Command {
-	cmd := newRequest(app, ds.Reboot)
-	cmd.Short = "Drain this node, then reboot it"
-	cmd.Long = "Drain this node, reboot it, and put it back to work after the boot." + requestHelp
+	cmd := newRequest(app, "reboot", &cli.RequestOptions{Operation: ds.Reboot})
+	cmd.Short = "Drain a node, then reboot it"
+	cmd.Long = "Drain a node, reboot it, and put it back to work after the boot. Several nodes take turns." + requestHelp
 	cmd.Example = `  zedkube reboot --reason "new kernel"
-  zedkube reboot --no-wait
+  zedkube reboot --all --context site7 --yes
   zedkube reboot --stop-vms --yes
   zedkube reboot --without-api    # Kubernetes is down, and a reboot may bring it back`
 	return cmd
 }
 
 func newShutdown(app *cli.App) *cobra.Command {
-	cmd := newRequest(app, ds.Shutdown)
-	cmd.Short = "Drain this node, then power it off"
-	cmd.Long = "Drain this node and power it off. It goes back to work at power-on." + requestHelp
-	cmd.Example = `  zedkube shutdown --skip-window --reason "replacing a fan"`
+	options := &cli.RequestOptions{Operation: ds.Shutdown}
+	cmd := newRequest(app, "shutdown", options)
+	cmd.Short = "Drain a node, then power it off"
+	cmd.Long = `Drain a node and power it off. It goes back to work at power-on.
+
+--deadline is for a battery. It sets aside windows, holds, hooks, turns and budgets, stops
+the VMs and pods, and powers off in time whatever is left. On a node, it asks no question,
+and needs neither the API nor a working agent.` + requestHelp
+	cmd.Example = `  zedkube shutdown --skip-window --reason "replacing a fan"
+  zedkube shutdown --deadline 4m
+  zedkube shutdown --all --deadline 4m --yes --no-wait`
+	cmd.Flags().Func("deadline", "power off within this `DURATION`, such as 90s or 5m, whatever is left", func(text string) error {
+		deadline, err := time.ParseDuration(text)
+		if err != nil || deadline < time.Second {
+			return errors.New("use a duration of at least a second, such as 90s or 5m")
+		}
+		options.Deadline = deadline
+		return nil
+	})
 	return cmd
 }
 
 func newDrain(app *cli.App) *cobra.Command {
-	cmd := newRequest(app, ds.Drain)
-	cmd.Short = "Drain this node, and keep it so until a boot or cancel"
-	cmd.Long = `Drain this node. It stays drained until it boots, or until zedkube cancel. Another source
-can still reboot it meanwhile, unless you put it on hold (the annotation zedkube.io/hold).` + requestHelp
+	cmd := newRequest(app, "drain", &cli.RequestOptions{Operation: ds.Drain})
+	cmd.Short = "Drain a node, and keep it so until a boot or cancel"
+	cmd.Long = `Drain a node. It stays drained until it boots, or until zedkube cancel. Another source
+can still reboot it meanwhile. For a repair, use zedkube maintenance start.` + requestHelp
 	cmd.Example = "  zedkube drain && ./flash-firmware && zedkube cancel"
 	hideWithoutAPI(cmd)
 	return cmd
 }
 
-// newRequest returns the command that asks for the operation, without its help.
-func newRequest(app *cli.App, operation ds.Operation) *cobra.Command {
-	options := cli.RequestOptions{Operation: operation}
+func newUpdate(app *cli.App) *cobra.Command {
+	options := &cli.RequestOptions{Operation: ds.Update}
+	cmd := newRequest(app, "update", options)
+	cmd.Short = "Update a node's operating system, under a drain"
+	cmd.Long = `Stage a version while the node works, drain the node, activate the version and reboot.
+A version that fails on one node is started on no other, until zedkube resume.` + requestHelp
+	cmd.Example = `  zedkube update --to 2.1 --node n3
+  zedkube update --to 2.1 --all --context site7 --yes`
+	cmd.Flags().StringVar(&options.Version, "to", "", "the `VERSION`, as actions.osVersion prints it")
+	hideWithoutAPI(cmd)
+	return cmd
+}
+
+func newMaintenance(app *cli.App) *cobra.Command {
+	start := newRequest(app, "start", &cli.RequestOptions{Operation: ds.Drain, Purpose: model.Maintenance})
+	start.Short = "Drain a node, and keep it out through any number of boots"
+	start.Long = `Drain a node for a repair. It stays cordoned and keeps its turn, through any number of
+boots, until zedkube maintenance end. Other nodes wait meanwhile.` + requestHelp
+	start.Example = `  zedkube maintenance start --node n3 --reason "disk swap"`
+	hideWithoutAPI(start)
+
+	var options cli.CancelOptions
+	end := &cobra.Command{
+		Use:     "end",
+		Short:   "Put a node back to work",
+		Long:    "End a node's maintenance or retirement, and wait until it is back at work.",
+		Example: "  zedkube maintenance end --node n3",
+		Args:    noArgs(otherNodeHint),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return app.GiveBack(cmd.Context(), options) },
+	}
+	end.Flags().BoolVar(&options.NoWait, "no-wait", false, "return once the agent has accepted")
+	addAfar(end, app, &options.Target)
+	acceptYes(end)
+	addOutput(end, app)
+
 	cmd := &cobra.Command{
-		Use:  string(operation),
-		Args: noArgs("it acts on this node; for another, run: kubectl annotate node NODE zedkube.io/request=" + string(operation)),
-		RunE: func(cmd *cobra.Command, _ []string) error { return app.Request(cmd.Context(), options) },
+		Use:     "maintenance",
+		Short:   "Take a node out for a repair, and give it back",
+		Example: start.Example + "\n" + end.Example,
+		Args:    noArgs("use start or end"),
+		RunE: func(*cobra.Command, []string) error {
+			return cli.UsageError("maintenance needs a command: start or end")
+		},
+	}
+	cmd.AddCommand(start, end)
+	return cmd
+}
+
+func newRetire(app *cli.App) *cobra.Command {
+	cmd := newRequest(app, "retire", &cli.RequestOptions{Operation: ds.Drain, Purpose: model.Retirement})
+	cmd.Short = "Move every VM and replica off a node, for good"
+	cmd.Long = `Show what will be left of each quorum, ask, and then move every VM, pod and replica off a
+node. It stays out until you delete its Node, or until zedkube maintenance end.` + requestHelp
+	cmd.Example = `  zedkube retire --node n4 --reason "end of lease"`
+	hideWithoutAPI(cmd)
+	return cmd
+}
+
+// newRequest returns the command that asks for an operation, without its help.
+func newRequest(app *cli.App, name string, options *cli.RequestOptions) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:  name,
+		Args: noArgs(otherNodeHint),
+		RunE: func(cmd *cobra.Command, _ []string) error { return app.Request(cmd.Context(), *options) },
 	}
 	cmd.Flags().BoolVar(&options.NoWait, "no-wait", false, "return once the request is accepted")
 	cmd.Flags().StringVar(&options.Reason, "reason", "", "why, as `TEXT` for the status and the history")
-	cmd.Flags().BoolVarP(&options.Yes, "yes", "y", false, "confirm the overrides without being asked")
+	cmd.Flags().BoolVarP(&options.Yes, "yes", "y", false, "answer every question with yes")
 	addOverrides(cmd, &options.Overrides)
+	addAfar(cmd, app, &options.Target)
 	addOutput(cmd, app)
 	return cmd
+}
+
+func newPause(app *cli.App) *cobra.Command {
+	var options cli.PauseOptions
+	cmd := &cobra.Command{
+		Use:   "pause",
+		Short: "Hold the site's operations, until resume",
+		Long: `Put the site on hold, or with --node or --selector only those nodes. No drain starts, and
+one that is under way waits. A shutdown with a deadline still goes ahead.`,
+		Example: `  zedkube pause --context site7 --reason "stocktaking"
+  zedkube pause --node n2`,
+		Args: noArgs("for one node, use --node"),
+		RunE: func(cmd *cobra.Command, _ []string) error { return app.Pause(cmd.Context(), options) },
+	}
+	cmd.Flags().StringVar(&options.Reason, "reason", "", "why, as `TEXT` for the status")
+	addSiteOrNodes(cmd, app, &options.Target)
+	return cmd
+}
+
+func newResume(app *cli.App) *cobra.Command {
+	var options cli.PauseOptions
+	cmd := &cobra.Command{
+		Use:   "resume",
+		Short: "Lift a pause, and the halt after a failure",
+		Long: `Lift the site's hold and every halt, after saying what will go on. With --node or
+--selector, lift those nodes' own holds, and the halts that their failures have caused.`,
+		Example: `  zedkube resume --context site7
+  zedkube resume --node n2`,
+		Args: noArgs("for one node, use --node"),
+		RunE: func(cmd *cobra.Command, _ []string) error { return app.Resume(cmd.Context(), options) },
+	}
+	addSiteOrNodes(cmd, app, &options.Target)
+	return cmd
+}
+
+func newCRD(app *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use:     "crd",
+		Short:   "Print the CustomResourceDefinition of NodeOperation",
+		Long:    "Print the CRD that orders from afar need. The commands install it themselves if they may.",
+		Example: "  zedkube crd | kubectl apply --server-side -f -",
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return app.PrintCRD() },
+	}
 }
 
 func newRollout(app *cli.App) *cobra.Command {
@@ -79,16 +204,19 @@ func newCancel(app *cli.App) *cobra.Command {
 	var options cli.CancelOptions
 	cmd := &cobra.Command{
 		Use:   "cancel",
-		Short: "Withdraw every request, and put this node back to work",
+		Short: "Withdraw every request, and put a node back to work",
 		Long: `Withdraw every request, whoever made it, and clear a failure. The agent deletes its
 migrations, starts what it has stopped, lifts its cordon and releases the turn.
-Once the reboot or shutdown has started, it is too late.`,
+Once the reboot or shutdown has started, it is too late. A node that is drained for
+maintenance stays so.`,
 		Example: `  zedkube cancel
-  zedkube cancel --no-wait`,
-		Args: cobra.NoArgs,
+  zedkube cancel --all --context site7`,
+		Args: noArgs(otherNodeHint),
 		RunE: func(cmd *cobra.Command, _ []string) error { return app.Cancel(cmd.Context(), options) },
 	}
 	cmd.Flags().BoolVar(&options.NoWait, "no-wait", false, "return once the cancellation is accepted")
+	addAfar(cmd, app, &options.Target)
+	acceptYes(cmd)
 	addOutput(cmd, app)
 	return cmd
 }

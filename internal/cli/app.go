@@ -34,6 +34,8 @@ func (e UsageError) Error() string { return string(e) }
 type App struct {
 	In          io.Reader
 	Out, ErrOut io.Writer
+	// BuildVersion is this binary's.
+	BuildVersion string
 
 	ConfigFile string // empty for the default
 	Kubeconfig string // empty for the configured one
@@ -75,9 +77,6 @@ func (a *App) connection(context string) (config.Config, *kube.Connection, error
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return cfg, nil, err
-	}
-	if context == "" {
-		return cfg, kube.NewConnection(cfg.Kubeconfig), nil
 	}
 	connection, err := kube.NewContextConnection(cfg.Kubeconfig, context)
 	return cfg, connection, err

@@ -10,11 +10,20 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// CancelOptions are the flags of cancel.
-type CancelOptions struct{ NoWait bool }
+// CancelOptions are the flags of cancel and of maintenance end.
+type CancelOptions struct {
+	Target Target
+	NoWait bool
+}
 
 // Cancel withdraws every request, and follows the back-out.
 func (a *App) Cancel(ctx context.Context, options CancelOptions) error {
+	if err := a.checkTarget(options.Target); err != nil {
+		return err
+	}
+	if !options.Target.IsThisHost() {
+		return a.cancelFromAfar(ctx, options)
+	}
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return err
@@ -24,7 +33,7 @@ func (a *App) Cancel(ctx context.Context, options CancelOptions) error {
 		return err
 	}
 	for _, r := range before.Requests {
-		if r.Source != control.Source {
+		if r.Source != control.Source && r.Purpose == "" {
 			a.printMessage(fmt.Sprintf("This also withdraws the %s that %s has asked for, until it asks again.", r.Operation, r.Source))
 		}
 	}
@@ -37,12 +46,56 @@ func (a *App) Cancel(ctx context.Context, options CancelOptions) error {
 		return errors.New("stopped following, but the back-out goes on: zedkube status shows it")
 	case err != nil:
 		return err
+	case purposeIn(status) != "":
+		a.printMessage(fmt.Sprintf("%s stays out for its %s, until zedkube maintenance end.", status.Node, purposeIn(status)))
 	case len(status.Requests) > 0:
 		a.printMessage("Cancelled, but " + status.Requests[0].Source + " has asked since.")
 	default:
 		a.printMessage("No request is left, and the node is at work.")
 	}
 	return nil
+}
+
+// GiveBack ends a maintenance or a retirement, and follows the node back to work.
+func (a *App) GiveBack(ctx context.Context, options CancelOptions) error {
+	if err := a.checkTarget(options.Target); err != nil {
+		return err
+	}
+	if !options.Target.IsThisHost() {
+		return a.giveBackFromAfar(ctx, options)
+	}
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	if err := send(ctx, cfg.RunDir, model.Command{GiveBack: true}); err != nil {
+		return err
+	}
+	if options.NoWait {
+		return a.printAccepted(ctx, cfg.RunDir, "The maintenance has ended. zedkube status shows the node going back to work.")
+	}
+	status, err := a.follow(ctx, cfg.RunDir, isBackedOut)
+	switch {
+	case errors.Is(err, context.Canceled):
+		return errors.New("stopped following, but the node goes back to work: zedkube status shows it")
+	case err != nil:
+		return err
+	case len(status.Requests) > 0:
+		a.printMessage(fmt.Sprintf("The maintenance has ended, but %s has asked for a %s.", status.Requests[0].Source, status.Requests[0].Operation))
+	default:
+		a.printMessage(status.Node + " is at work.")
+	}
+	return nil
+}
+
+// purposeIn is "maintenance" or "retirement" while the node is asked for that.
+func purposeIn(s ds.DrainStatus) string {
+	for _, request := range s.Requests {
+		if request.Purpose != "" {
+			return request.Purpose
+		}
+	}
+	return ""
 }
 
 func isBackedOut(s ds.DrainStatus) bool {

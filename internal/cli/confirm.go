@@ -23,17 +23,21 @@ func (a *App) confirm(ctx context.Context, questions ...question) error {
 	if len(questions) == 0 {
 		return nil
 	}
-	in, isFile := a.In.(*os.File)
-	if !isFile || !term.IsTerminal(int(in.Fd())) {
+	if !a.canAsk() {
 		return UsageError(questions[0].subject + " must be confirmed, and there is no terminal to ask on; add --yes")
 	}
-	answers := bufio.NewReader(in)
+	answers := bufio.NewReader(a.In)
 	for _, q := range questions {
 		if yes := a.ask(ctx, answers, q); !yes {
 			return errDeclined
 		}
 	}
 	return nil
+}
+
+func (a *App) canAsk() bool {
+	in, isFile := a.In.(*os.File)
+	return isFile && term.IsTerminal(int(in.Fd()))
 }
 
 func (a *App) ask(ctx context.Context, answers *bufio.Reader, q question) (yes bool) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,38 +13,82 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// RequestOptions are the flags of reboot, shutdown, drain and rollout.
+// RequestOptions are the flags of the commands that ask for an operation.
 type RequestOptions struct {
 	Operation ds.Operation
+	Purpose   model.Purpose
+	Version   string
+	Deadline  time.Duration
 	Reason    string
 	Overrides model.Overrides
+	Target    Target
 	NoWait    bool
 	Yes       bool
 }
 
-// Request asks the agent for an operation, and follows it until the drain is over.
+func (o RequestOptions) request() model.Request {
+	return model.Request{Operation: o.Operation, Purpose: o.Purpose, Version: o.Version, Deadline: o.Deadline, Detail: o.Reason, Overrides: o.Overrides}
+}
+
+func (o RequestOptions) validate() error {
+	if o.Operation == ds.Update && o.Version == "" {
+		return UsageError("say which version to update to, with --to")
+	}
+	if err := o.request().Validate(); err != nil {
+		return UsageError(err.Error())
+	}
+	if o.Overrides.WithoutAPI && !o.Target.IsThisHost() {
+		return UsageError("an order from afar travels through the API; run the command with --without-api on the node itself")
+	}
+	return checkReason(o.Reason)
+}
+
+// Request asks for an operation, and follows it: on this host until the drain is over, and from afar to its end.
 func (a *App) Request(ctx context.Context, options RequestOptions) error {
-	if options.Overrides.WithoutAPI && options.Operation == ds.Drain {
-		return UsageError("a drain needs the API; --without-api is for reboot and shutdown")
+	if err := cmp.Or(a.checkTarget(options.Target), options.validate()); err != nil {
+		return err
+	}
+	if !options.Target.IsThisHost() {
+		return a.order(ctx, options)
 	}
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return err
 	}
-	if !options.Yes {
-		if err := a.confirm(ctx, overrideQuestions(options.Overrides)...); err != nil {
-			return err
-		}
+	request := options.request()
+	switch {
+	case request.Deadline > 0:
+		return a.shutDownInTime(ctx, cfg, request, options.NoWait)
+	case request.Purpose == model.Retirement:
+		err = a.confirmLocalRetirement(ctx, cfg.RunDir, options)
+	case !options.Yes:
+		err = a.confirm(ctx, overrideQuestions(options.Overrides)...)
 	}
-	request := model.Request{Operation: options.Operation, Detail: options.Reason, Overrides: options.Overrides}
+	if err != nil {
+		return err
+	}
 	if err := send(ctx, cfg.RunDir, model.Command{Request: request}); err != nil {
 		return err
 	}
+	if status, err := control.Status(ctx, cfg.RunDir); err == nil {
+		a.warnIfOutranked(request, status)
+	}
 	if options.NoWait {
-		message := fmt.Sprintf("The %s is accepted. zedkube status shows it; zedkube cancel backs out.", options.Operation)
+		message := fmt.Sprintf("The %s is accepted. zedkube status shows it; zedkube cancel backs out.", request.Name())
 		return a.printAccepted(ctx, cfg.RunDir, message)
 	}
-	return a.awaitRequest(ctx, cfg.RunDir, options.Operation)
+	return a.awaitRequest(ctx, cfg.RunDir, request)
+}
+
+// warnIfOutranked says so if the node will do something else, because requests share one operation.
+func (a *App) warnIfOutranked(request model.Request, status ds.DrainStatus) {
+	i := slices.IndexFunc(status.Requests, func(r ds.Request) bool { return r.Operation == status.Operation })
+	// An update is staged first, and a rollout rides on any operation.
+	if i < 0 || status.Operation == request.Operation || request.Operation == ds.Update || request.Operation == ds.Rollout {
+		return
+	}
+	a.printMessage(fmt.Sprintf("Warning: the %s that %s has asked for outranks this %s, so that is what %s will do. To prevent it, run zedkube cancel, and then ask again.",
+		status.Operation, status.Requests[i].Source, request.Name(), status.Node))
 }
 
 // send returns once the agent has recorded the command, or says why it has not.
@@ -69,17 +114,18 @@ func (a *App) printAccepted(ctx context.Context, runDir, message string) error {
 	return lines.write(status)
 }
 
-func (a *App) awaitRequest(ctx context.Context, runDir string, operation ds.Operation) error {
+func (a *App) awaitRequest(ctx context.Context, runDir string, request model.Request) error {
+	operation := request.Operation
 	status, err := a.follow(ctx, runDir, func(s ds.DrainStatus) bool {
-		return s.Phase == ds.Complete || requestError(operation, s) != nil
+		return s.Phase == ds.Complete || requestError(request, s) != nil
 	})
 	if errors.Is(err, context.Canceled) {
-		return fmt.Errorf("stopped following, but the %s goes on: zedkube status shows it, and zedkube cancel backs out", operation)
+		return fmt.Errorf("stopped following, but the %s goes on: zedkube status shows it, and zedkube cancel backs out", request.Name())
 	}
 	if err != nil {
 		return err
 	}
-	if err := requestError(operation, status); err != nil {
+	if err := requestError(request, status); err != nil {
 		return err
 	}
 	if operation != ds.Drain {
@@ -95,6 +141,10 @@ func (a *App) awaitRequest(ctx context.Context, runDir string, operation ds.Oper
 		return fmt.Errorf("the drain of %s has been skipped, and its VMs and pods may still run", status.Node)
 	case skipped:
 		a.printMessage(fmt.Sprintf("The drain of %s is skipped, and the %s goes ahead.", status.Node, status.Operation))
+	case request.Purpose == model.Retirement:
+		a.printRetired([]string{status.Node})
+	case request.Purpose == model.Maintenance:
+		a.printMessage(status.Node + " is drained. It stays so through any number of boots, until zedkube maintenance end.")
 	case status.Operation == ds.Drain:
 		a.printMessage(status.Node + " is drained. It stays so until it boots, or until zedkube cancel.")
 	default:
@@ -104,20 +154,22 @@ func (a *App) awaitRequest(ctx context.Context, runDir string, operation ds.Oper
 }
 
 // requestError says why the command line's request no longer stands, or is nil if it does.
-func requestError(operation ds.Operation, status ds.DrainStatus) error {
-	for _, request := range status.Requests {
-		if request.Source != control.Source {
-			continue
-		}
-		if request.Operation != operation {
-			return fmt.Errorf("the %s has been replaced by a %s (%s)", operation, request.Operation, request.Detail)
-		}
+func requestError(asked model.Request, status ds.DrainStatus) error {
+	stands := slices.ContainsFunc(status.Requests, func(r ds.Request) bool {
+		isOwn := r.Source == control.Source || r.Purpose != ""
+		return isOwn && r.Operation == asked.Operation && r.Purpose == string(asked.Purpose)
+	})
+	if stands {
 		return nil
 	}
-	if status.Failure != nil && status.Failure.Reason != ds.ReasonCancelled {
-		return fmt.Errorf("the %s has failed: %s", operation, status.Failure.Message)
+	if i := slices.IndexFunc(status.Requests, func(r ds.Request) bool { return r.Source == control.Source }); i >= 0 {
+		other := status.Requests[i]
+		return fmt.Errorf("the %s has been replaced by a %s (%s)", asked.Name(), cmp.Or(other.Purpose, string(other.Operation)), other.Detail)
 	}
-	return fmt.Errorf("the %s has been cancelled", operation)
+	if status.Failure != nil && status.Failure.Reason != ds.ReasonCancelled {
+		return fmt.Errorf("the %s has failed: %s", asked.Name(), status.Failure.Message)
+	}
+	return fmt.Errorf("the %s has been cancelled", asked.Name())
 }
 
 // immediateActionError catches a reboot or shutdown action that fails at once, as a refused one does.

@@ -1,0 +1,162 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+func TestAnOutrankedCommandSaysSoAtOnce(t *testing.T) {
+	n := newNode(t)
+	n.afterSubmit = func(s *ds.DrainStatus) {
+		s.Operation = ds.Reboot
+		s.Requests = append(s.Requests, ds.Request{Source: "sentinel", Operation: ds.Reboot})
+	}
+	n.startAgent()
+	out, _ := n.start("shutdown", "--no-wait").ends(exitOK)
+	assert.Contains(t, out, "the reboot that sentinel has asked for outranks this shutdown")
+	out, _ = n.start("reboot", "--no-wait").ends(exitOK)
+	assert.NotContains(t, out, "outranks")
+}
+
+func TestMaintenanceOnANode(t *testing.T) {
+	n := newNode(t)
+	n.startAgent()
+	p := n.start("maintenance", "start")
+	p.says("Checking")
+	n.enter(ds.Complete)
+	out, _ := p.ends(exitOK)
+	assert.Contains(t, out, "until zedkube maintenance end")
+
+	p = n.start("maintenance", "end")
+	p.says("BackingOut")
+	n.enter(ds.Idle)
+	p.ends(exitOK)
+	assert.Equal(t, model.Maintenance, n.received()[0].Request.Purpose)
+	assert.True(t, n.received()[1].GiveBack)
+}
+
+func TestARetirementShowsWhatIsLeftAndAsks(t *testing.T) {
+	n := newNode(t)
+	n.startAgent()
+	writes := n.serveAPI(http.StatusOK, []string{nodeJSON("n1", ""), nodeJSON("n2", "")})
+	_, errOut := n.start("retire").ends(exitUsage)
+	assert.Contains(t, errOut, "That leaves 1 of the 2 nodes")
+	n.startWith(terminal(t, "n\n"), "retire", "--node", "n2").ends(exitError)
+	_, errOut = n.start("retire", "--all", "--yes").ends(exitError)
+	assert.Contains(t, errOut, "no node would be left")
+	require.Empty(t, n.received())
+	require.Empty(t, writes.String())
+
+	p := n.startWith(terminal(t, "y\n"), "retire")
+	p.says("Checking")
+	n.enter(ds.Complete)
+	out, _ := p.ends(exitOK)
+	assert.Contains(t, out, "kubectl delete node n1")
+}
+
+func TestNothingIsOrderedFromAfarBeforeItIsChecked(t *testing.T) {
+	n := newNode(t)
+	writes := n.serveAPI(http.StatusOK, []string{nodeJSON("n1", ""), nodeJSON("n2", "")})
+	for args, want := range map[string]struct {
+		code exitCode
+		says string
+	}{
+		"reboot --all":                  {exitUsage, "the reboot of n1, n2 at http://127.0.0.1"},
+		"shutdown --node n2":            {exitUsage, "add --yes"},
+		"drain --node n2 --stop-vms":    {exitUsage, "--stop-vms must be confirmed"},
+		"reboot --node n1,n9":           {exitError, `no Node "n9"`},
+		"reboot -l rack=a --yes":        {exitError, "no Node matches"},
+		"reboot --node n1 --context no": {exitError, `"no"`},
+	} {
+		_, errOut := n.start(strings.Fields(args)...).ends(want.code)
+		assert.Contains(t, errOut, want.says, args)
+	}
+	assert.Empty(t, writes.String())
+}
+
+func TestPauseKeepsAnEarlierHoldAndResumeLiftsOnlyItsOwnKind(t *testing.T) {
+	n := newNode(t)
+	nodes := []string{nodeJSON("n1", `"zedkube.io/site-hold": "audit"`), nodeJSON("n2", `"zedkube.io/hold": "bad fan"`)}
+	halt := fmt.Sprintf(`"halt.zedkube.io/n1": %q`, `[{"node":"n1","version":"2.0","message":"it has booted 1.0"}]`)
+	writes := n.serveAPI(http.StatusOK, nodes, halt)
+	n.start("pause", "--reason", "stocktaking").ends(exitOK)
+	assert.Regexp(t, `^n2 .*"zedkube.io/site-hold":"paused by .*: stocktaking"}}}\n$`, writes.String())
+
+	writes = n.serveAPI(http.StatusOK, nodes, halt)
+	out, _ := n.start("resume").ends(exitOK)
+	assert.Regexp(t, `(?s)audit.*it has booted 1.0.*update to 2.0.*Resumed.*zedkube resume --node n2`, out)
+	assert.Equal(t, `zedkube-turns {"metadata":{"resourceVersion":"7","annotations":{"halt.zedkube.io/n1":null}}}
+n1 {"metadata":{"annotations":{"zedkube.io/site-hold":null}}}
+`, writes.String())
+
+	writes = n.serveAPI(http.StatusOK, nodes, halt)
+	out, _ = n.start("resume", "--node", "n2").ends(exitOK)
+	assert.Contains(t, out, "still paused or halted")
+	assert.Equal(t, `n2 {"metadata":{"annotations":{"zedkube.io/hold":null}}}`+"\n", writes.String())
+}
+
+// newBatteryNode has a shutdown action that only writes a file.
+func newBatteryNode(t *testing.T) (n *node, poweredOff func() bool) {
+	n = newNode(t)
+	off := filepath.Join(n.dir, "off")
+	n.write("zedkube.yaml", fmt.Sprintf("{node: n1, runDir: run, stateDir: state, bootIDFile: boot_id, kubeconfig: kubeconfig, actions: {reboot: [echo], shutdown: [touch, %q]}}", off))
+	// The test's agent has the state folder, as a real one would.
+	release, err := host.Lock(filepath.Join(n.dir, "state"))
+	require.NoError(t, err)
+	t.Cleanup(release)
+	return n, func() bool {
+		_, err := os.Stat(off)
+		return err == nil
+	}
+}
+
+func TestADeadlineIsKeptWhateverTheAgentDoes(t *testing.T) {
+	for says, prepare := range map[string]func(*node){
+		"agent is not running": func(*node) {},
+		"use the same release": func(n *node) {
+			n.refusal = errors.New("use the same release for both")
+			n.startAgent()
+		},
+		"has not powered the node off": func(n *node) { n.startAgent() },
+		"has given up: no disk": func(n *node) {
+			n.afterSubmit = func(s *ds.DrainStatus) {
+				*s = ds.DrainStatus{Phase: ds.Failed, Failure: &ds.Failure{Message: "no disk"}}
+			}
+			n.startAgent()
+		},
+	} {
+		t.Run(says, func(t *testing.T) {
+			t.Parallel()
+			n, poweredOff := newBatteryNode(t)
+			prepare(n)
+			out, _ := n.start("shutdown", "--deadline", "4s", "--stop-vms").ends(exitOK)
+			assert.Contains(t, out, says)
+			assert.True(t, poweredOff())
+		})
+	}
+}
+
+func TestADeadlineThatIsCancelledPowersNothingOff(t *testing.T) {
+	n, poweredOff := newBatteryNode(t)
+	n.startAgent()
+	p := n.start("shutdown", "--deadline", "1h")
+	p.says("Checking")
+	assert.InDelta(t, time.Hour, n.received()[0].Request.Deadline, float64(patience))
+	n.start("cancel", "--no-wait").ends(exitOK)
+	_, errOut := p.ends(exitError)
+	assert.Contains(t, errOut, "has been cancelled")
+	assert.False(t, poweredOff())
+}

@@ -1,0 +1,150 @@
+package cli
+
+// cancel and maintenance end, from afar.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/cli/remote"
+	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
+)
+
+const (
+	// cancelRequest is the value of the request annotation that withdraws every request.
+	cancelRequest    = "cancel"
+	comebackInterval = time.Second
+)
+
+func (a *App) cancelFromAfar(ctx context.Context, options CancelOptions) error {
+	s, err := a.choose(ctx, options.Target)
+	if err != nil {
+		return err
+	}
+	// The entries come first, or the next node would take the turn that a cancelled one frees.
+	// The annotation still stops what is under way if they cannot be written.
+	entriesErr := a.cancelEntries(ctx, s, func(model.Order) bool { return true })
+	s.chosen = slices.DeleteFunc(s.chosen, func(agent agentreport.Agent) bool {
+		isAway := agent.Liveness != agentreport.Alive && purposeOf(agent) != "" && agent.Node.CordonedByAgent()
+		if isAway {
+			a.printMessage(fmt.Sprintf("%s stays out for its %s.", agent.Node.Name, purposeOf(agent)))
+		}
+		return isAway
+	})
+	return errors.Join(a.callBack(ctx, s, "cancellation", cancelRequest, options.NoWait), entriesErr)
+}
+
+func (a *App) giveBackFromAfar(ctx context.Context, options CancelOptions) error {
+	s, err := a.choose(ctx, options.Target)
+	if err != nil {
+		return err
+	}
+	// An agent that has not yet seen such an order would otherwise start it afterwards.
+	if err := a.cancelEntries(ctx, s, func(o model.Order) bool { return o.Request.Purpose != "" }); err != nil {
+		return err
+	}
+	s.chosen = slices.DeleteFunc(s.chosen, func(agent agentreport.Agent) bool {
+		// A live agent's report may trail it, so that agent is asked in any case.
+		isAtWork := agent.Liveness != agentreport.Alive && purposeOf(agent) == "" && !agent.Node.CordonedByAgent()
+		if isAtWork {
+			a.printMessage(agent.Node.Name + " is not in maintenance.")
+		}
+		return isAtWork
+	})
+	return a.callBack(ctx, s, "end of maintenance", model.GiveBackRequest, options.NoWait)
+}
+
+func purposeOf(agent agentreport.Agent) string {
+	if agent.Report == nil {
+		return ""
+	}
+	return agent.Report.Purpose()
+}
+
+// cancelEntries cancels the chosen nodes' entries that have not begun. Only its agent can tell whether one that has can still be stopped.
+func (a *App) cancelEntries(ctx context.Context, s selection, applies func(model.Order) bool) error {
+	orders, err := s.site.Orders(ctx)
+	if err != nil {
+		return err
+	}
+	cause := func(entry model.OrderEntry) string {
+		hasBegun := entry.State == model.OrderRunning || entry.State == model.OrderDrained
+		if hasBegun || entry.State.Ended() || !slices.Contains(s.names(), entry.Node) {
+			return ""
+		}
+		return "cancelled " + signed("")
+	}
+	nodes := s.agents.Nodes()
+	for _, o := range orders {
+		if !applies(o) || !slices.ContainsFunc(remote.Entries(o, nodes), func(e model.OrderEntry) bool { return cause(e) != "" }) {
+			continue
+		}
+		cancelled, err := s.site.EndEntries(ctx, o, nodes, remote.Ending{State: model.OrderCancelled, Cause: cause})
+		if err != nil {
+			return err
+		}
+		a.printNodes("The NodeOperation "+o.Name+" is cancelled for", cancelled, "")
+	}
+	return nil
+}
+
+// callBack sets the request annotation of the chosen nodes, and follows them back to work.
+func (a *App) callBack(ctx context.Context, s selection, what, value string, noWait bool) error {
+	var comebacks []remote.Comeback
+	for _, agent := range s.chosen {
+		if err := s.site.Annotate(ctx, agent.Node.Name, model.RequestAnnotation, value); err != nil {
+			return err
+		}
+		comebacks = append(comebacks, remote.Comeback{Before: agent, Value: value, NoWait: noWait})
+	}
+	entries, err := a.followComebacks(ctx, s, what, comebacks)
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(entries, func(e model.OrderEntry) bool { return e.State == model.OrderFailed }); i >= 0 {
+		return fmt.Errorf("the %s has not worked on %s: %s", what, listOf(nodesIn(entries, model.OrderFailed)), entries[i].Message)
+	}
+	return nil
+}
+
+// followComebacks returns an entry for each node, once all have ended.
+func (a *App) followComebacks(ctx context.Context, s selection, what string, comebacks []remote.Comeback) ([]model.OrderEntry, error) {
+	printer := a.newRollPrinter()
+	var entries []model.OrderEntry
+	for _, comeback := range comebacks {
+		entries = append(entries, model.OrderEntry{Node: comeback.Before.Node.Name, State: model.OrderPending})
+	}
+	for waited := time.Duration(0); ; sleep(ctx, comebackInterval) {
+		roll := render.Roll{Operation: what, State: model.OrderRunning}
+		agents, lease, err := s.site.Turns(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return nil, fmt.Errorf("stopped following, but the %s goes on; to see it, run: %s", what, a.suggest("zedkube status --all"))
+		case err != nil:
+			roll.Outage = err.Error()
+		default:
+			s.agents = agents
+			for i, comeback := range comebacks {
+				if !entries[i].State.Ended() {
+					entries[i] = comeback.Judge(agents, lease, waited)
+				}
+			}
+			waited += comebackInterval
+		}
+		switch {
+		case len(nodesIn(entries, model.OrderPending, model.OrderRunning)) > 0:
+		case len(nodesIn(entries, model.OrderFailed)) > 0:
+			roll.State = model.OrderFailed
+		default:
+			roll.State = model.OrderSucceeded
+		}
+		if err := printer.print(roll, entries, s.agents); err != nil || roll.State.Ended() {
+			return entries, err
+		}
+	}
+}

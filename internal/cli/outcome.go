@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/zedkube/zedkube/internal/cli/remote"
+	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// concludeOrder says how an order has ended. It returns an error unless that is as the operator wished.
+func (a *App) concludeOrder(o remote.Observation, result remote.Result) error {
+	request := o.Order.Request
+	entries := remote.Entries(o.Order, nil)
+	switch result {
+	case remote.Accepted:
+		a.printMessage(fmt.Sprintf("Every agent has accepted the %s. To follow it, run: %s", request.Name(), a.suggest("zedkube status --all --watch")))
+		return nil
+	case remote.Succeeded:
+		a.printSuccess(request, o.Order.Nodes)
+		return nil
+	case remote.Deleted:
+		return fmt.Errorf("the NodeOperation %s has been deleted, which cancels the %s on the nodes that have not yet gone down", o.Order.Name, request.Name())
+	case remote.Unconfirmed:
+		return a.concludeUnconfirmed(o, entries)
+	}
+	a.printOtherNodes(o.Order, entries)
+	return orderFailure(o, entries)
+}
+
+func (a *App) printSuccess(request model.Request, nodes []string) {
+	names := listOf(nodes)
+	switch {
+	case request.Purpose == model.Retirement:
+		a.printRetired(nodes)
+	case request.Purpose == model.Maintenance:
+		a.printMessage(fmt.Sprintf("Drained for maintenance, through any number of boots: %s. Afterwards, run: %s", names, a.suggest("zedkube maintenance end", nodeFlag(nodes))))
+	case request.Operation == ds.Drain:
+		a.printMessage(fmt.Sprintf("Drained until the next boot: %s. To give up the drain sooner, run: %s", names, a.suggest("zedkube cancel", nodeFlag(nodes))))
+	case request.Operation == ds.Shutdown:
+		a.printMessage("Powering off: " + names + ".")
+	case request.Operation == ds.Update:
+		a.printMessage(fmt.Sprintf("At work on version %s: %s.", request.Version, names))
+	default:
+		a.printMessage("Rebooted and back at work: " + names + ".")
+	}
+}
+
+// concludeUnconfirmed says what is known of a shutdown. An agent that has recorded
+// a deadline keeps it without the API, so only one without a deadline is in doubt.
+func (a *App) concludeUnconfirmed(o remote.Observation, entries []model.OrderEntry) error {
+	if o.Outage != "" {
+		a.printMessage("The API no longer answers, as is to be expected once its nodes are off. This is the last that is known.")
+	}
+	a.printNodes("Powering off", nodesIn(entries, model.OrderSucceeded), "")
+	underWay := nodesIn(entries, model.OrderWaiting, model.OrderRunning, model.OrderSuspended, model.OrderHalted)
+	pending := nodesIn(entries, model.OrderPending)
+	if o.Order.Request.Deadline == 0 {
+		a.printNodes("Not known to be off", append(underWay, pending...), "")
+		return fmt.Errorf("the API has gone before every node had reported its shutdown: %s", o.Outage)
+	}
+	a.printNodes("Accepted, but not known to be off", underWay, "An agent that runs keeps the deadline without the API.")
+	a.printNodes("Not taken up by an agent, and perhaps still on", pending, "Run zedkube shutdown --deadline there.")
+	return nil
+}
+
+// printOtherNodes says what a failure means for the rest of the order.
+func (a *App) printOtherNodes(o model.Order, entries []model.OrderEntry) {
+	cancel := "To cancel that, run: " + a.suggest("kubectl delete nodeoperation", o.Name)
+	a.printNodes("Succeeded", nodesIn(entries, model.OrderSucceeded), "")
+	a.printNodes("Drained", nodesIn(entries, model.OrderDrained), "")
+	a.printNodes("Halted, and still at work", nodesIn(entries, model.OrderHalted), "To let the "+o.Request.Name()+" go on there, run: "+a.suggest("zedkube resume"))
+	a.printNodes("The "+o.Request.Name()+" still goes ahead on", nodesIn(entries, model.OrderPending, model.OrderWaiting, model.OrderRunning, model.OrderSuspended), cancel)
+}
+
+func (a *App) printNodes(label string, nodes []string, advice string) {
+	if len(nodes) > 0 {
+		a.printMessage(strings.TrimSpace(fmt.Sprintf("%s: %s. %s", label, listOf(nodes), advice)))
+	}
+}
+
+// orderFailure names the nodes in the worst state that any has, with the first one's cause.
+func orderFailure(o remote.Observation, entries []model.OrderEntry) error {
+	name := o.Order.Request.Name()
+	for _, worst := range []struct {
+		state model.OrderState
+		verb  string
+	}{
+		{model.OrderFailed, "has failed"},
+		{model.OrderHalted, "is halted"},
+		{model.OrderCancelled, "has been cancelled"},
+		{model.OrderDropped, "has been dropped"},
+	} {
+		if nodes := nodesIn(entries, worst.state); len(nodes) > 0 {
+			return fmt.Errorf("the %s %s on %s: %s", name, worst.verb, listOf(nodes), cmp.Or(o.Order.Status.Entry(nodes[0]).Message, "no cause is given"))
+		}
+	}
+	if pending := nodesIn(entries, model.OrderPending); len(pending) > 0 {
+		agent, _ := o.Agents.On(pending[0])
+		return fmt.Errorf("no agent is known to have taken up the %s of %s: %s", name, listOf(pending), cmp.Or(o.Outage, remote.WhySilent(agent)))
+	}
+	return fmt.Errorf("the %s has failed: %s", name, o.Order.Status.Message)
+}

@@ -1,0 +1,177 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/cluster/order"
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+const (
+	// keptOrders is how many of the commands' ended orders Prune leaves.
+	keptOrders     = 10
+	createInterval = 100 * time.Millisecond
+)
+
+// EnsureCRD installs or upgrades the CRD if need be, and reports whether it has. A user
+// who may not even read it finds out from Create whether it is there.
+func (s *Site) EnsureCRD(ctx context.Context) (applied bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	state, err := s.orders.CheckCRD(ctx)
+	switch {
+	case apierrors.IsForbidden(err):
+		return false, nil
+	case err != nil:
+		return false, errors.New("cannot read the CRD of NodeOperation: " + kube.Explain(err))
+	case state == order.CRDCurrent:
+		return false, nil
+	}
+	err = s.orders.ApplyCRD(ctx)
+	switch {
+	case apierrors.IsForbidden(err):
+		return false, nil // an outdated one may still do, and refuses what it does not know
+	case err != nil:
+		return false, errors.New("cannot install the CRD of NodeOperation: " + kube.Explain(err))
+	}
+	return true, nil
+}
+
+// NewName returns a name for an order. The command chooses it, so that a create whose answer is lost can be repeated.
+func NewName(request model.Request, now time.Time) string {
+	return fmt.Sprintf("%s-%s-%s", request.Name(), now.UTC().Format("20060102-1504"), rand.String(5))
+}
+
+// Create makes the order. It fails with order.ErrNotInstalled if there is no CRD, unless
+// that is new, in which case it waits for the API server to serve it.
+func (s *Site) Create(ctx context.Context, name string, request model.Request, nodes []string, newCRD bool) (created model.Order, err error) {
+	var lastErr error
+	_ = wait.PollUntilContextTimeout(ctx, createInterval, requestTimeout, true, func(ctx context.Context) (done bool, _ error) {
+		created, lastErr = s.orders.Create(ctx, name, request, nodes)
+		worthRetrying := kube.IsUnreachable(lastErr) || newCRD && errors.Is(lastErr, order.ErrNotInstalled)
+		return !worthRetrying, nil
+	})
+	return created, lastErr
+}
+
+// Orders lists every order. There are none while the CRD is not installed.
+func (s *Site) Orders(ctx context.Context) ([]model.Order, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	orders, err := s.orders.List(ctx)
+	if err != nil {
+		return nil, errors.New("cannot read the NodeOperations: " + kube.Explain(err))
+	}
+	return orders, nil
+}
+
+// Prune deletes all but the newest few of the ended orders that the commands have made.
+func (s *Site) Prune(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	orders, err := s.Orders(ctx)
+	if err != nil {
+		return err
+	}
+	for _, old := range prunable(orders) {
+		if err := s.orders.Delete(ctx, old); err != nil {
+			return fmt.Errorf("cannot delete the old NodeOperation %s: %s", old.Name, kube.Explain(err))
+		}
+	}
+	return nil
+}
+
+func prunable(orders []model.Order) []model.Order {
+	var ended []model.Order
+	for _, o := range orders {
+		// A failed order may still have halted nodes, which deleting it would cancel.
+		if o.Prunable && o.Status.State.Ended() && !slices.ContainsFunc(o.Status.Entries, isOpen) {
+			ended = append(ended, o)
+		}
+	}
+	slices.SortStableFunc(ended, func(a, b model.Order) int { return b.Created.Compare(a.Created) })
+	return ended[min(keptOrders, len(ended)):]
+}
+
+func isOpen(entry model.OrderEntry) bool { return !entry.State.Ended() }
+
+// Ending is an outcome that a command gives to some of an order's entries, in their agents' place.
+type Ending struct {
+	State model.OrderState
+	// Cause returns the entry's message, or "" to leave the entry alone.
+	Cause func(model.OrderEntry) string
+}
+
+// EndEntries writes the ending, and returns the nodes that it has applied to.
+// An agent never acts on an entry that has ended, however late it sees it.
+func (s *Site) EndEntries(ctx context.Context, target model.Order, nodes []model.Node, ending Ending) (ended []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		current, err := s.orders.Get(ctx, target.Name)
+		if err != nil || current.UID != target.UID {
+			return err
+		}
+		var status model.OrderStatus
+		status, ended = ending.apply(current, nodes, time.Now())
+		if len(ended) == 0 {
+			return nil
+		}
+		return s.orders.SetStatus(ctx, current.ResourceVersion, model.SetOrderStatus{Name: current.Name, UID: current.UID, Status: status})
+	})
+	switch {
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("cannot write the status of the NodeOperation %s: %s", target.Name, kube.Explain(err))
+	}
+	return ended, nil
+}
+
+func (e Ending) apply(o model.Order, nodes []model.Node, now time.Time) (status model.OrderStatus, ended []string) {
+	status = o.Status
+	status.ObservedGeneration = o.Generation
+	status.Entries = Entries(o, nodes)
+	for i, entry := range status.Entries {
+		cause := e.Cause(entry)
+		if cause == "" || entry.State.Ended() {
+			continue
+		}
+		status.Entries[i] = model.OrderEntry{Node: entry.Node, State: e.State, Message: cause, StartedAt: entry.StartedAt, EndedAt: now.UTC().Truncate(time.Second)}
+		ended = append(ended, entry.Node)
+	}
+	if len(ended) > 0 && !slices.ContainsFunc(status.Entries, isOpen) {
+		status.State = e.State
+		status.Message = status.Entry(ended[0]).Message
+	}
+	return status, ended
+}
+
+// Entries returns a copy of an order's entries. Until an agent has listed them, each of its nodes is Pending.
+func Entries(o model.Order, nodes []model.Node) []model.OrderEntry {
+	if len(o.Status.Entries) > 0 || o.Status.State.Ended() {
+		return slices.Clone(o.Status.Entries)
+	}
+	names := slices.Clone(o.Nodes)
+	for _, node := range nodes {
+		if o.Selects(node) {
+			names = append(names, node.Name)
+		}
+	}
+	slices.Sort(names)
+	var entries []model.OrderEntry
+	for _, name := range slices.Compact(names) {
+		entries = append(entries, model.OrderEntry{Node: name, State: model.OrderPending})
+	}
+	return entries
+}

@@ -1,0 +1,115 @@
+package remote
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+func TestOnlyTheCommandsOldEndedOrdersArePruned(t *testing.T) {
+	ended := model.OrderStatus{State: succeeded, Entries: []model.OrderEntry{{State: succeeded}}}
+	orders := []model.Order{
+		{Name: "from Git", Status: ended},
+		{Name: "pending", Prunable: true},
+		{Name: "in maintenance", Prunable: true, Status: model.OrderStatus{State: drained}},
+		{Name: "can be resumed", Prunable: true, Status: model.OrderStatus{State: failed, Entries: []model.OrderEntry{{State: failed}, {State: halted}}}},
+	}
+	for i := range keptOrders + 1 {
+		orders = append(orders, model.Order{Name: fmt.Sprint(i), Prunable: true, Created: time.Unix(int64(i), 0), Status: ended})
+	}
+	assert.Equal(t, orders[4:5], prunable(orders))
+	assert.Empty(t, prunable(orders[:5]))
+}
+
+func TestAnEndingListsTheNodesThatNoAgentHasListed(t *testing.T) {
+	order := model.Order{Generation: 2, Selector: labels.Everything()}
+	nodes := []model.Node{{Name: "n2"}, {Name: "n1"}}
+	now := time.Unix(100, 5).UTC()
+	only := func(node string) Ending {
+		return Ending{State: model.OrderCancelled, Cause: func(e model.OrderEntry) string { return map[string]string{node: "by me"}[e.Node] }}
+	}
+	status, ended := only("n2").apply(order, nodes, now)
+	assert.Equal(t, []string{"n2"}, ended)
+	assert.Equal(t, []model.OrderEntry{{Node: "n1", State: pending}, {Node: "n2", State: model.OrderCancelled, Message: "by me", EndedAt: time.Unix(100, 0).UTC()}}, status.Entries)
+	assert.False(t, status.State.Ended())
+	assert.Equal(t, order.Generation, status.ObservedGeneration)
+
+	order.Status = status
+	_, ended = only("n2").apply(order, nodes, now)
+	assert.Empty(t, ended, "an outcome is never rewritten")
+	status, _ = only("n1").apply(order, nodes, now)
+	assert.Equal(t, model.OrderCancelled, status.State)
+}
+
+func TestQuorumAfterARetirement(t *testing.T) {
+	// Each letter is a node: a member, one that is not Ready, one being retired, or a worker. The first is retired.
+	for nodes, want := range map[string]string{
+		"mw":    "etcd has 1 member now, and will have none",
+		"mmm":   "etcd has 3 members now, and will have 2: it will have none to spare",
+		"mmmm":  "will have 3: it will keep its majority with 1 more down",
+		"mmn":   "will have 2 (1 not Ready): that is no majority",
+		"mmmr":  "will have 2: it will have none to spare",
+		"mmmwn": "will have 3 (1 not Ready): it will have none to spare",
+	} {
+		var agents Agents
+		for i, kind := range nodes {
+			agent := agentreport.Agent{Node: model.Node{Name: fmt.Sprint(i), Ready: kind != 'n'}, Report: &agentreport.Report{}}
+			if kind != 'w' {
+				agent.Node.Labels = labels.Set{"node-role.kubernetes.io/etcd": "true"}
+			}
+			if kind == 'r' {
+				agent.Report.Requests = []ds.Request{{Purpose: "retirement"}}
+			}
+			agents = append(agents, agent)
+		}
+		assert.Contains(t, strings.Join(QuorumAfter(agents, []string{"0"}), "\n"), want, nodes)
+		if worker := strings.IndexByte(nodes, 'w'); worker >= 0 {
+			assert.Empty(t, QuorumAfter(agents, []string{fmt.Sprint(worker)}))
+		}
+	}
+}
+
+func TestAComeback(t *testing.T) {
+	old := ds.Request{Source: "sentinel", Operation: ds.Reboot}
+	draining := func() agentreport.Agent {
+		return agentreport.Agent{
+			Node:     model.Node{Name: "n1", BootID: "first", Annotations: map[string]string{model.CordonAnnotation: "first"}},
+			Liveness: agentreport.Alive,
+			Report:   &agentreport.Report{Requests: []ds.Request{old}},
+		}
+	}
+	for says, c := range map[string]struct {
+		change func(*agentreport.Agent)
+		waited time.Duration
+		want   model.OrderState
+	}{
+		"waiting for its agent": {func(a *agentreport.Agent) { a.Node.Annotations[model.RequestAnnotation] = "cancel" }, 0, pending},
+		"has not answered":      {func(a *agentreport.Agent) { a.Node.Annotations[model.RequestAnnotation] = "cancel" }, time.Minute, failed},
+		"going back to work":    {func(*agentreport.Agent) {}, time.Hour, running},
+		"it is at work":         {func(a *agentreport.Agent) { *a = agentreport.Agent{Node: model.Node{Name: "n1", BootID: "first"}} }, 0, succeeded},
+		"too late":              {func(a *agentreport.Agent) { a.Node = model.Node{Name: "n1", BootID: "second"} }, 0, failed},
+		"cli has asked":         {func(a *agentreport.Agent) { a.Report.Requests[0].Source = "cli" }, 0, succeeded},
+		"stays out":             {func(a *agentreport.Agent) { a.Report.Requests[0].Purpose = "maintenance" }, time.Minute, succeeded},
+		"has been deleted":      {func(a *agentreport.Agent) { a.Node.Name = "n2" }, 0, succeeded},
+	} {
+		now := draining()
+		c.change(&now)
+		entry := Comeback{Before: draining(), Value: "cancel"}.Judge(Agents{now}, model.Lease{}, c.waited)
+		assert.Equal(t, c.want, entry.State, says)
+		assert.Contains(t, entry.Message, says)
+	}
+
+	uncordoned := Agents{{Node: model.Node{Name: "n1", BootID: "second"}}}
+	rebuilding := model.Lease{Turns: map[string]model.Turn{"n1": {State: model.TurnReturning}}}
+	giveBack := Comeback{Before: draining(), Value: model.GiveBackRequest}
+	assert.Equal(t, running, giveBack.Judge(uncordoned, rebuilding, 0).State)
+	assert.Equal(t, succeeded, giveBack.Judge(uncordoned, model.Lease{}, 0).State)
+}

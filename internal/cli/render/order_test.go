@@ -1,0 +1,47 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+func TestARollsLogHasALineForEachChange(t *testing.T) {
+	var out strings.Builder
+	progress := NewRollProgress(&out)
+	show := func(outage string, first RollNode) {
+		roll := Roll{Outage: outage, Nodes: []RollNode{first, {Name: "n2", State: model.OrderWaiting}}}
+		require.NoError(t, progress.Show(Screen{}, roll))
+	}
+	moving := RollNode{Name: "n1", State: model.OrderRunning, Message: "VM \x1b[2Jdb moves"}
+	show("", moving)
+	show("", moving)
+	show("refused", moving)
+	show("timed out", moving)
+	show("", RollNode{Name: "n1", State: model.OrderRunning, Agent: "down"})
+	assert.Equal(t, `00:00:00 n1 Running: VM \x1b[2Jdb moves
+00:00:00 n2 Waiting
+00:00:00 the API cannot be read, as happens while its own node is down; trying again: refused
+00:00:00 n1 Running: the node is down
+00:00:00 the API answers again
+`, out.String())
+}
+
+func TestALargeRollShowsItsTroubleFirst(t *testing.T) {
+	screen := Screen{Width: 60, Height: 10, Live: true, Now: time.Unix(75, 0)}
+	roll := Roll{Operation: "reboot"}
+	for i := range 30 {
+		roll.Nodes = append(roll.Nodes, RollNode{Name: fmt.Sprint("n", i), State: model.OrderSucceeded})
+	}
+	roll.Nodes = append(roll.Nodes, RollNode{Name: "last", State: model.OrderRunning, StartedAt: time.Unix(0, 0), Message: strings.Repeat("long ", 30)})
+	lines := strings.Split(rollFrame(screen, roll), "\n")
+	assert.Equal(t, "reboot: 30 of 31 nodes done", lines[0])
+	assert.Regexp(t, `^  last  Running +1m15s  long .*\.\.\.$`, lines[1])
+	assert.Len(t, lines[1], screen.Width)
+}

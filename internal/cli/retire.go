@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/zedkube/zedkube/internal/cli/remote"
+	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/source/control"
+)
+
+// confirmLocalRetirement is confirmRetirement for the node of this host's agent.
+func (a *App) confirmLocalRetirement(ctx context.Context, runDir string, options RequestOptions) error {
+	status, err := control.Status(ctx, runDir)
+	if err != nil {
+		return err
+	}
+	s, err := a.choose(ctx, Target{Nodes: []string{status.Node}})
+	if err != nil {
+		return err
+	}
+	return a.confirmRetirement(ctx, options, s)
+}
+
+// confirmRetirement shows what will be left of the site, also with --yes, and then asks.
+func (a *App) confirmRetirement(ctx context.Context, options RequestOptions, s selection) error {
+	if len(s.chosen) == len(s.agents) {
+		return errors.New("no node would be left to take the VMs and the replicas; to switch the site off, use zedkube shutdown")
+	}
+	names := listOf(s.names())
+	lines := []string{fmt.Sprintf("Every VM, pod and replica will be moved off %s for good. That leaves %d of the %d nodes at %s.", names, len(s.agents)-len(s.chosen), len(s.agents), s.server)}
+	quorums := remote.QuorumAfter(s.agents, s.names())
+	if len(quorums) == 0 {
+		quorums = []string{"No quorum loses a member."}
+	}
+	for _, line := range append(lines, quorums...) {
+		_, _ = fmt.Fprint(a.ErrOut, render.Text(render.Detect(a.ErrOut), line))
+	}
+	if options.Yes {
+		return nil
+	}
+	questions := []question{{subject: "a retirement", prompt: "Retire " + names + "?"}}
+	return a.confirm(ctx, append(questions, overrideQuestions(options.Overrides)...)...)
+}
+
+func (a *App) printRetired(nodes []string) {
+	a.printMessage(fmt.Sprintf("Retired, with no VM or replica left: %s. No other node takes its turn until you have finished:", listOf(nodes)))
+	a.printMessage("1. Stop Kubernetes there for good, or it registers the Node again. With kubeadm, run kubeadm reset, which also removes the etcd member.")
+	a.printMessage("2. Run: " + a.suggest("kubectl delete node", strings.Join(nodes, " ")))
+	a.printMessage("To put it back to work instead, run: " + a.suggest("zedkube maintenance end", nodeFlag(nodes)))
+}
