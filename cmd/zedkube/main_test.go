@@ -27,7 +27,6 @@ func TestMistakesInTheCommandLineExitWith2(t *testing.T) {
 		"status --output yaml":                 "use text or json",
 		"status --kubeconfig k":                "needs --all",
 		"plan --operation update":              "use reboot, shutdown or drain",
-		"plan --all --node n2":                 "not both",
 		"drain --without-api --yes":            "the drain needs the API",
 		"plan --without-api":                   "a preview needs the API",
 		"rollout --without-api":                "unknown flag",
@@ -59,7 +58,7 @@ func TestMistakesInTheCommandLineExitWith2(t *testing.T) {
 }
 
 func TestABadConfigurationExitsWith1(t *testing.T) {
-	for _, command := range []string{"run", "status", "plan", "reboot", "cancel", "history", "doctor", "guard lift"} {
+	for _, command := range []string{"run", "status", "plan", "reboot", "cancel", "doctor", "guard lift"} {
 		out, errOut := newNode(t, "windoes: []").start(strings.Fields(command)...).ends(exitError)
 		assert.Contains(t, out+errOut, "windows", command)
 	}

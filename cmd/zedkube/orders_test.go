@@ -149,6 +149,16 @@ func TestADeadlineIsKeptWhateverTheAgentDoes(t *testing.T) {
 	}
 }
 
+func TestATypoInTheConfigurationLocksNobodyOut(t *testing.T) {
+	n := newNode(t, "windoes: []")
+	n.startAgent()
+	for _, args := range []string{"reboot", "shutdown --deadline 1h", "cancel", "maintenance end"} {
+		_, errOut := n.start(append(strings.Fields(args), "--no-wait")...).ends(exitOK)
+		assert.Contains(t, errOut, "windows", args)
+	}
+	assert.Len(t, n.received(), 4)
+}
+
 func TestADeadlineThatIsCancelledPowersNothingOff(t *testing.T) {
 	n, poweredOff := newBatteryNode(t)
 	n.startAgent()

@@ -42,15 +42,15 @@ func (a *App) choose(ctx context.Context, target Target) (selection, error) {
 	if err != nil {
 		return selection{}, err
 	}
-	site, err := remote.NewSite(connection, cfg.Turns.Namespace)
-	if err != nil {
-		return selection{}, err
-	}
 	server, err := connection.Server()
 	if err != nil {
 		return selection{}, err
 	}
-	agents, err := site.Agents(ctx)
+	agents, err := remote.ReadAgents(ctx, connection)
+	if err != nil {
+		return selection{}, err
+	}
+	site, err := remote.NewSite(connection, withAgentsTurns(cfg, agents).Turns.Namespace)
 	if err != nil {
 		return selection{}, err
 	}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
 )
@@ -50,11 +49,6 @@ func (a *App) loadConfig() (config.Config, error) {
 	return cfg, err
 }
 
-// connect is for a command that works on one site.
-func (a *App) connect() (config.Config, *cluster.Client, error) {
-	return a.connectTo(a.context())
-}
-
 // context is the one that --context names, or empty for the kubeconfig's current one.
 func (a *App) context() string {
 	if len(a.Contexts) == 0 {
@@ -63,16 +57,7 @@ func (a *App) context() string {
 	return a.Contexts[0]
 }
 
-// connectTo sends no request. An empty context stands for the kubeconfig's current one.
-func (a *App) connectTo(context string) (config.Config, *cluster.Client, error) {
-	cfg, connection, err := a.connection(context)
-	if err != nil {
-		return cfg, nil, err
-	}
-	client, err := cluster.NewWithConnection(cfg, connection)
-	return cfg, client, err
-}
-
+// connection sends no request. An empty context stands for the kubeconfig's current one.
 func (a *App) connection(context string) (config.Config, *kube.Connection, error) {
 	cfg, err := a.loadConfig()
 	if err != nil {

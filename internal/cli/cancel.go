@@ -24,12 +24,12 @@ func (a *App) Cancel(ctx context.Context, options CancelOptions) error {
 	if !options.Target.IsThisHost() {
 		return a.cancelFromAfar(ctx, options)
 	}
-	cfg, err := a.loadConfig()
+	folders, err := a.agentFolders()
 	if err != nil {
 		return err
 	}
-	before, _ := control.Status(ctx, cfg.RunDir) // send reports a missing agent
-	if err := send(ctx, cfg.RunDir, model.Command{Cancel: true}); err != nil {
+	before, _ := control.Status(ctx, folders.RunDir) // send reports a missing agent
+	if err := send(ctx, folders.RunDir, model.Command{Cancel: true}); err != nil {
 		return err
 	}
 	for _, r := range before.Requests {
@@ -38,9 +38,9 @@ func (a *App) Cancel(ctx context.Context, options CancelOptions) error {
 		}
 	}
 	if options.NoWait {
-		return a.printAccepted(ctx, cfg.RunDir, "Cancelled. zedkube status shows the back-out.")
+		return a.printAccepted(ctx, folders.RunDir, "Cancelled. zedkube status shows the back-out.")
 	}
-	status, err := a.follow(ctx, cfg.RunDir, isBackedOut)
+	status, err := a.follow(ctx, folders.RunDir, isBackedOut)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return errors.New("stopped following, but the back-out goes on: zedkube status shows it")
@@ -64,17 +64,17 @@ func (a *App) GiveBack(ctx context.Context, options CancelOptions) error {
 	if !options.Target.IsThisHost() {
 		return a.giveBackFromAfar(ctx, options)
 	}
-	cfg, err := a.loadConfig()
+	folders, err := a.agentFolders()
 	if err != nil {
 		return err
 	}
-	if err := send(ctx, cfg.RunDir, model.Command{GiveBack: true}); err != nil {
+	if err := send(ctx, folders.RunDir, model.Command{GiveBack: true}); err != nil {
 		return err
 	}
 	if options.NoWait {
-		return a.printAccepted(ctx, cfg.RunDir, "The maintenance has ended. zedkube status shows the node going back to work.")
+		return a.printAccepted(ctx, folders.RunDir, "The maintenance has ended. zedkube status shows the node going back to work.")
 	}
-	status, err := a.follow(ctx, cfg.RunDir, isBackedOut)
+	status, err := a.follow(ctx, folders.RunDir, isBackedOut)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return errors.New("stopped following, but the node goes back to work: zedkube status shows it")

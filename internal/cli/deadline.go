@@ -38,7 +38,8 @@ type batteryShutdown struct {
 }
 
 // shutDownInTime asks no question, and needs no API.
-func (a *App) shutDownInTime(ctx context.Context, cfg config.Config, request model.Request, noWait bool) error {
+func (a *App) shutDownInTime(ctx context.Context, folders config.Folders, request model.Request, noWait bool) error {
+	cfg := a.lastGoodConfig(folders)
 	b := &batteryShutdown{App: a, cfg: cfg, request: request, deadline: time.Now().Add(request.Deadline)}
 	defer b.ownAgent.Wait()
 	ctx, stopOwnAgent := context.WithCancel(ctx)
@@ -70,6 +71,21 @@ func (a *App) shutDownInTime(ctx context.Context, cfg config.Config, request mod
 		return errors.New("stopped following, but the shutdown goes on: zedkube status shows it, and zedkube cancel backs out")
 	}
 	return err
+}
+
+// lastGoodConfig is the file's, or if that has a mistake, the one that the agent last ran.
+// With neither there is no action, since the default one may not be what the site wants.
+func (a *App) lastGoodConfig(folders config.Folders) config.Config {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		cfg, err = config.LoadRunning(folders.RunDir)
+	}
+	if err != nil {
+		cfg = config.Config{}
+	}
+	cfg.RunDir = folders.RunDir
+	cfg.StateDir = folders.StateDir
+	return cfg
 }
 
 // handOver tries until an agent has recorded the request. It returns the last cause if none has by then.
@@ -188,7 +204,7 @@ func (b *batteryShutdown) hasActed() bool {
 func (b *batteryShutdown) powerOff(ctx context.Context, why string) error {
 	command := b.cfg.Commands()[model.RunShutdown]
 	if len(command.Command) == 0 {
-		return errors.New(why + ". The node stays on, because actions.shutdown is empty")
+		return errors.New(why + ". The node stays on, because no actions.shutdown is known")
 	}
 	b.printMessage(why + ". Running actions.shutdown now.")
 	// The shutdown signals this process too, which must not stop the action.

@@ -66,7 +66,7 @@ func (a *App) Resume(ctx context.Context, options PauseOptions) error {
 	if err != nil {
 		return err
 	}
-	lease, err := s.site.Lease(ctx, s.agents)
+	lease, err := s.site.Lease(ctx)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (a *App) Resume(ctx context.Context, options PauseOptions) error {
 
 	a.printWhatGoesOn(s, annotation, halts)
 	if len(halts) > 0 {
-		if err := s.site.RemoveHalts(ctx, s.agents, halts); err != nil {
+		if err := s.site.RemoveHalts(ctx, halts); err != nil {
 			return err
 		}
 	}

@@ -8,7 +8,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/model"
 )
@@ -18,7 +20,15 @@ type ReleaseOptions struct{ Yes, Uncordon bool }
 
 // Release frees the turn of the named node, once the operator has seen the risks.
 func (a *App) Release(ctx context.Context, name string, options ReleaseOptions) error {
-	_, client, err := a.connect()
+	cfg, connection, err := a.connection(a.context())
+	if err != nil {
+		return err
+	}
+	agents, err := remote.ReadAgents(ctx, connection)
+	if err != nil {
+		return err
+	}
+	client, err := cluster.NewWithConnection(withAgentsTurns(cfg, agents), connection)
 	if err != nil {
 		return err
 	}

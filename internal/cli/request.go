@@ -51,33 +51,33 @@ func (a *App) Request(ctx context.Context, options RequestOptions) error {
 	if !options.Target.IsThisHost() {
 		return a.order(ctx, options)
 	}
-	cfg, err := a.loadConfig()
+	folders, err := a.agentFolders()
 	if err != nil {
 		return err
 	}
 	request := options.request()
 	switch {
 	case request.Deadline > 0:
-		return a.shutDownInTime(ctx, cfg, request, options.NoWait)
+		return a.shutDownInTime(ctx, folders, request, options.NoWait)
 	case request.Purpose == model.Retirement:
-		err = a.confirmLocalRetirement(ctx, cfg.RunDir, options)
+		err = a.confirmLocalRetirement(ctx, folders.RunDir, options)
 	case !options.Yes:
 		err = a.confirm(ctx, overrideQuestions(options.Overrides)...)
 	}
 	if err != nil {
 		return err
 	}
-	if err := send(ctx, cfg.RunDir, model.Command{Request: request}); err != nil {
+	if err := send(ctx, folders.RunDir, model.Command{Request: request}); err != nil {
 		return err
 	}
-	if status, err := control.Status(ctx, cfg.RunDir); err == nil {
+	if status, err := control.Status(ctx, folders.RunDir); err == nil {
 		a.warnIfOutranked(request, status)
 	}
 	if options.NoWait {
 		message := fmt.Sprintf("The %s is accepted. zedkube status shows it; zedkube cancel backs out.", request.Name())
-		return a.printAccepted(ctx, cfg.RunDir, message)
+		return a.printAccepted(ctx, folders.RunDir, message)
 	}
-	return a.awaitRequest(ctx, cfg.RunDir, request)
+	return a.awaitRequest(ctx, folders.RunDir, request)
 }
 
 // warnIfOutranked says so if the node will do something else, because requests share one operation.

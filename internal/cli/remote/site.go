@@ -27,15 +27,15 @@ type Site struct {
 	connection *kube.Connection
 	kube       *kube.Client
 	orders     *order.Orders
-	// namespace is the Lease's, unless the agents report another.
-	namespace string
+	lease      *turn.Lease
 }
 
 // NewSite does no I/O.
 func NewSite(connection *kube.Connection, turnsNamespace string) (*Site, error) {
 	client, kubeErr := kube.NewClient(connection)
 	orders, ordersErr := order.New(connection)
-	return &Site{connection: connection, kube: client, orders: orders, namespace: turnsNamespace}, errors.Join(kubeErr, ordersErr)
+	lease, leaseErr := turn.New(connection, turnsNamespace)
+	return &Site{connection: connection, kube: client, orders: orders, lease: lease}, errors.Join(kubeErr, ordersErr, leaseErr)
 }
 
 // Agents are a site's Nodes with what their agents report, by name.
@@ -58,11 +58,11 @@ func (all Agents) On(node string) (agent agentreport.Agent, found bool) {
 	return all[i], true
 }
 
-// Agents lists every Node.
-func (s *Site) Agents(ctx context.Context) (Agents, error) {
+// ReadAgents lists every Node.
+func ReadAgents(ctx context.Context, connection *kube.Connection) (Agents, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return agentreport.Read(ctx, s.connection)
+	return agentreport.Read(ctx, connection)
 }
 
 // Annotate sets an annotation of a Node, or with an empty value removes it.
@@ -75,45 +75,27 @@ func (s *Site) Annotate(ctx context.Context, node, key, value string) error {
 	return nil
 }
 
-// lease finds the Lease where the agents keep it, which a laptop's configuration need not say.
-func (s *Site) lease(agents Agents) (*turn.Lease, error) {
-	for _, agent := range agents {
-		if agent.Report != nil && agent.Report.Config != nil {
-			return turn.New(s.connection, agent.Report.Config.Turns.Namespace)
-		}
-	}
-	return turn.New(s.connection, s.namespace)
-}
-
 // Lease reads the turns and the halts.
-func (s *Site) Lease(ctx context.Context, agents Agents) (model.Lease, error) {
+func (s *Site) Lease(ctx context.Context) (model.Lease, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	lease, err := s.lease(agents)
-	if err != nil {
-		return model.Lease{}, err
+	snapshot := cache.List(ctx, s.lease.Store)
+	if err := snapshot.State(s.lease.Store).Err; err != nil {
+		return model.Lease{}, fmt.Errorf("cannot read %s: %s", s.lease.Store.Name(), kube.Explain(err))
 	}
-	snapshot := cache.List(ctx, lease.Store)
-	if err := snapshot.State(lease.Store).Err; err != nil {
-		return model.Lease{}, fmt.Errorf("cannot read %s: %s", lease.Store.Name(), kube.Explain(err))
-	}
-	return lease.State(snapshot), nil
+	return s.lease.State(snapshot), nil
 }
 
 // RemoveHalts removes the halts that the operator has been shown. It fails if one of their nodes has a new one.
-func (s *Site) RemoveHalts(ctx context.Context, agents Agents, shown []model.Halt) error {
+func (s *Site) RemoveHalts(ctx context.Context, shown []model.Halt) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	client, err := s.lease(agents)
-	if err != nil {
-		return err
-	}
 	var nodes []string
 	for _, halt := range shown {
 		nodes = append(nodes, halt.Node)
 	}
-	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		lease, err := s.Lease(ctx, agents)
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		lease, err := s.Lease(ctx)
 		if err != nil {
 			return err
 		}
@@ -122,7 +104,7 @@ func (s *Site) RemoveHalts(ctx context.Context, agents Agents, shown []model.Hal
 				return fmt.Errorf("%s has just failed again: %s", halt.Node, halt.Message)
 			}
 		}
-		return client.RemoveHalts(ctx, lease.ResourceVersion, nodes)
+		return s.lease.RemoveHalts(ctx, lease.ResourceVersion, nodes)
 	})
 	if err != nil {
 		return fmt.Errorf("cannot lift the halt: %s", kube.Explain(err))
@@ -132,10 +114,10 @@ func (s *Site) RemoveHalts(ctx context.Context, agents Agents, shown []model.Hal
 
 // Turns reads the Nodes, and then the Lease.
 func (s *Site) Turns(ctx context.Context) (Agents, model.Lease, error) {
-	agents, err := s.Agents(ctx)
+	agents, err := ReadAgents(ctx, s.connection)
 	if err != nil {
 		return nil, model.Lease{}, err
 	}
-	lease, err := s.Lease(ctx, agents)
+	lease, err := s.Lease(ctx)
 	return agents, lease, err
 }

@@ -56,7 +56,7 @@ func (s *Site) Watch(ctx context.Context, target model.Order, agents Agents) ite
 		latest.Store(&agents)
 		readers.Go(func() {
 			wait.UntilWithContext(ctx, func(ctx context.Context) {
-				if read, err := s.Agents(ctx); err == nil { // the order's watch reports an outage
+				if read, err := ReadAgents(ctx, s.connection); err == nil { // the order's watch reports an outage
 					latest.Store(&read)
 				}
 			}, agentsInterval)
