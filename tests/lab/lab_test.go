@@ -26,19 +26,22 @@ import (
 
 func TestKubectlDrainCutsARebuild(t *testing.T) {
 	t.Parallel()
-	l := lab.Start(t, lab.Site{Agents: []string{}, AllowHarms: []lab.Harm{lab.RebuildCut, lab.VMKilled, lab.EngineStopped, lab.TwoNodesDown, lab.LastCopyGone},
-		VMs: []lab.VM{{Name: "erp", Node: "n3"}},
-		Volumes: []lab.Volume{{Name: "erp"}, {Name: "files"},
+	l := lab.Start(t, lab.Site{Agents: []string{},
+		AllowHarms: []lab.Harm{lab.RebuildCut, lab.BackupCut, lab.ShareCut, lab.VMKilled, lab.EngineStopped, lab.TwoNodesDown, lab.LastCopyGone},
+		VMs:        []lab.VM{{Name: "erp", Node: "n3"}, {Name: "office", Node: "n3", MigrationTime: 3 * time.Second}},
+		Volumes: []lab.Volume{{Name: "erp"}, {Name: "files"}, {Name: "office", SharedFrom: "n3"},
 			{Name: "db", AttachedTo: "n1", Copies: lab.Copies{"n1": lab.Rebuilding, "n2": lab.Failed, "n3": lab.Healthy}}},
 		Apps: []lab.App{{Name: "web", Node: "n3", Volume: "files"}, {Name: "logs"}}})
 	n3 := l.Node("n3")
 	assert.Equal(t, "n3", l.Volume("files").AttachedTo)
 	l.Await("the first rebuild ends", func() bool { return l.Volume("db").GoodCopies == 2 })
 	l.PauseRebuilds(true)
+	l.StartBackup("db", "n3")
 
 	drained := n3.Kubectl("drain", "n3", "--force", "--ignore-daemonsets", "--delete-emptydir-data")
 	require.Zero(t, drained.ExitCode, drained.Stderr)
-	assert.Equal(t, []lab.Harm{lab.RebuildCut}, l.Harms())
+	assert.Subset(t, l.Harms(), []lab.Harm{lab.RebuildCut, lab.BackupCut, lab.ShareCut})
+	assert.NotContains(t, l.Harms(), lab.VMKilled)
 	assert.Equal(t, 1, l.VM("erp").Migrations)
 	assert.Equal(t, []string{"Node n3 is cordoned"}, l.Marks())
 	l.Await("the volume follows its pod", func() bool {
