@@ -12,8 +12,12 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// deadAfter allows for one lost heartbeat, and for API servers whose clocks differ a little.
-const deadAfter = 2*heartbeatEvery + 30*time.Second
+const (
+	// deadAfter allows for one lost heartbeat, and for API servers whose clocks differ a little.
+	deadAfter = 2*heartbeatEvery + 30*time.Second
+	// longestReboot is when the alert ZedkubeNodeNotBack fires too.
+	longestReboot = 30 * time.Minute
+)
 
 // Liveness says whether a node's agent runs.
 type Liveness string
@@ -21,7 +25,7 @@ type Liveness string
 // The values.
 const (
 	Alive Liveness = "alive"
-	// Dead has stopped, or has fallen silent, although no operation has taken its node down.
+	// Dead has stopped, or has fallen silent, and no operation explains that.
 	Dead Liveness = "dead"
 	// Down is silent because its node has gone down in an operation.
 	Down Liveness = "down"
@@ -84,8 +88,12 @@ func judge(node model.Node, report Report, age time.Duration) (liveness Liveness
 	silent := overdue || report.Stopped || rebooted
 	// A Node stays Ready for a while after its power has gone, but not for as long as deadAfter.
 	nodeIsUp := node.Ready && overdue
+	wentDown := report.Phase == ds.Complete && !nodeIsUp && (silent || !node.Ready && report.Operation != ds.Drain)
+	restarts := report.Operation == ds.Reboot || report.Operation == ds.Update
 	switch {
-	case report.mayGoDown() && !nodeIsUp && (silent || !node.Ready && report.Operation != ds.Drain):
+	case wentDown && restarts && age > longestReboot:
+		return Dead, fmt.Sprintf("the node went down for its %s %s, and has not come back", report.Operation, ago)
+	case wentDown:
 		return Down, fmt.Sprintf("the node was drained for its %s, and last reported %s", report.occasion(), ago)
 	case rebooted && !overdue:
 		return Down, "the node has just booted, and the agent has not reported since"
@@ -100,9 +108,6 @@ func judge(node model.Node, report Report, age time.Duration) (liveness Liveness
 	}
 	return Alive, fmt.Sprintf("it runs version %s, and last reported %s", report.Version, ago)
 }
-
-// mayGoDown reports whether the agent has said that the node's power may go.
-func (r Report) mayGoDown() bool { return r.Phase == ds.Complete }
 
 // Purpose is "maintenance" or "retirement" while the node is asked for that, and otherwise empty.
 func (r Report) Purpose() string {

@@ -44,6 +44,7 @@ func TestJudge(t *testing.T) {
 		"power cut in mid-drain":   {off, Report{Phase: ds.EvictingPods, Operation: ds.Reboot}, time.Hour, Dead, "not Ready"},
 		"rebooting":                {off, drained(ds.Reboot), time.Second, Down, "its reboot"},
 		"stopped by its reboot":    {up, Report{Phase: ds.Complete, Operation: ds.Reboot, Stopped: true}, time.Second, Down, "its reboot"},
+		"never came back":          {off, drained(ds.Update), time.Hour, Dead, "its update 1h ago, and has not come back"},
 		"shut down":                {off, drained(ds.Shutdown), 99 * time.Hour, Down, "its shutdown"},
 		"off in maintenance":       {off, maintenance, time.Hour, Down, "its maintenance"},
 		"on in maintenance":        {off, maintenance, time.Second, Alive, "1s ago"},

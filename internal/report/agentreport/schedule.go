@@ -12,22 +12,26 @@ const (
 	// newsDelay is longer than the plan takes to patch the Node's status annotation
 	// with the same news. So that patch usually carries the report, at no extra call.
 	newsDelay = 6 * time.Second
-	// firstDelay keeps the first report after a boot out of the way of the uncordon.
-	firstDelay = time.Second
+	// patchDelay keeps urgent news out of the way of a cordon or an uncordon that the
+	// same event may bring on, such as a new configuration or the agent's start.
+	patchDelay = time.Second
 	retryDelay = 10 * time.Second
 )
 
 // urgency returns how soon next must be written, given that last is the report
 // before it, or nil. Progress alone waits for the heartbeat.
 func urgency(last *Report, next Report) time.Duration {
+	urgent := last == nil ||
+		last.ConfigDigest != next.ConfigDigest ||
+		!last.lastEnd().Equal(next.lastEnd()) ||
+		last.failureReason() != next.failureReason()
+	mayPatchSoon := len(next.Requests) > 0 || next.Phase == ds.Recovering || next.Phase == ds.BackingOut
 	switch {
-	case last == nil && next.Operation != "":
-		return firstDelay
-	case last == nil,
-		last.ConfigDigest != next.ConfigDigest,
-		!last.lastEnd().Equal(next.lastEnd()),
-		last.failureReason() != next.failureReason(),
-		last.Phase != ds.Complete && next.Phase == ds.Complete:
+	case next.Phase == ds.Complete && (last == nil || last.Phase != ds.Complete):
+		return 0
+	case urgent && mayPatchSoon:
+		return patchDelay
+	case urgent:
 		return 0
 	case last.Phase != next.Phase,
 		last.Operation != next.Operation,

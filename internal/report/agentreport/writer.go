@@ -91,7 +91,7 @@ func (w *Writer) Carry(patch model.PatchNode, apply func(model.PatchNode) model.
 	result := apply(patch)
 	switch {
 	case result.Conflict:
-		w.end(next, false, firstDelay) // unless the plan's retry carries it first
+		w.end(next, false, patchDelay) // unless the plan's retry carries it first
 	case result.Err != "":
 		w.end(next, true, retryDelay)
 	default:
@@ -113,7 +113,7 @@ func (w *Writer) Flush(ctx context.Context) {
 	defer cancel()
 	for ctx.Err() == nil {
 		w.mu.Lock()
-		pending := w.report != nil && !w.failed && (w.writing > 0 || time.Until(w.due) <= firstDelay)
+		pending := w.report != nil && !w.failed && (w.writing > 0 || time.Until(w.due) <= patchDelay)
 		ended := w.ended
 		w.mu.Unlock()
 		if !pending {

@@ -147,6 +147,17 @@ func TestThePlansPatchCarriesTheReport(t *testing.T) {
 	})
 }
 
+func TestANewConfigurationDoesNotRaceTheCordonThatItAllows(t *testing.T) {
+	withWriter(t, func(t *testing.T, w *Writer, s *server, _ func()) {
+		unblocked := inPhase(ds.WaitingForTurn)
+		unblocked.Requests = []ds.Request{{Source: "cli"}}
+		unblocked.ConfigDigest = "new"
+		w.Set(ownNode(), unblocked, false)
+		assert.Empty(t, s.after(patchDelay/2))
+		assert.Len(t, s.after(patchDelay/2), 1)
+	})
+}
+
 func TestARefusedReportDoesNotHoldUpTheCordon(t *testing.T) {
 	withWriter(t, func(t *testing.T, w *Writer, _ *server, _ func()) {
 		refuseReports := func(sent model.PatchNode) model.Result {
