@@ -11,7 +11,12 @@ import (
 func (a *App) Doctor(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	report := doctor.Examine(ctx, a.ConfigFile, a.Kubeconfig)
+	options := doctor.Options{ConfigFile: a.ConfigFile, Kubeconfig: a.Kubeconfig}
+	// A mistake in the file is one of the report's findings.
+	if cfg, running, _ := a.runningConfig(ctx); running {
+		options.Running = &cfg
+	}
+	report := doctor.Examine(ctx, options)
 	if err := printResult(a, report, render.Doctor); err != nil {
 		return err
 	}

@@ -19,30 +19,34 @@ import (
 	"github.com/zedkube/zedkube/internal/cli/localnode"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/cluster/order"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 )
 
 // clients reach the cluster that is being examined.
 type clients struct {
-	cfg      config.Config
-	client   *cluster.Client
-	core     coreclient.CoreV1Interface
-	apps     appsclient.AppsV1Interface
-	auth     authclient.AuthorizationV1Interface
-	kubevirt virtclient.KubevirtV1Interface
-	longhorn lhclient.LonghornV1beta2Interface
+	cfg        config.Config
+	connection *kube.Connection
+	client     *cluster.Client
+	orders     *order.Orders
+	core       coreclient.CoreV1Interface
+	apps       appsclient.AppsV1Interface
+	auth       authclient.AuthorizationV1Interface
+	kubevirt   virtclient.KubevirtV1Interface
+	longhorn   lhclient.LonghornV1beta2Interface
 }
 
 func newClients(cfg config.Config, c *kube.Connection) (clients, error) {
-	s := clients{cfg: cfg}
-	var errs [6]error
+	s := clients{cfg: cfg, connection: c}
+	var errs [7]error
 	s.client, errs[0] = cluster.New(cfg)
 	s.core, errs[1] = coreclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	s.apps, errs[2] = appsclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	s.auth, errs[3] = authclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	s.kubevirt, errs[4] = virtclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	s.longhorn, errs[5] = lhclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	s.orders, errs[6] = order.New(c)
 	return s, errors.Join(errs[:]...)
 }
 
@@ -65,7 +69,8 @@ func checkCluster(ctx context.Context, cfg config.Config) []Check {
 		checks = append(checks, warn("kubeconfig", "this shell's $KUBECONFIG or $HOME leads to "+source+", which a systemd service would not find",
 			"set the key kubeconfig to that file"))
 	}
-	return append(checks, runConcurrently(ctx, s, checkPermissions, checkNode, checkRollouts, checkKubeVirt, checkVMDisks, checkLonghorn, checkCSIDrivers)...)
+	return append(checks, runConcurrently(ctx, s,
+		checkPermissions, checkNode, checkPeers, checkOrders, checkRollouts, checkKubeVirt, checkVMDisks, checkLonghorn, checkCSIDrivers)...)
 }
 
 func (s clients) serverVersion(ctx context.Context) (string, error) {

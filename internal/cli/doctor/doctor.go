@@ -3,11 +3,7 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"io/fs"
-	"os"
 	"slices"
 	"sync"
 
@@ -42,32 +38,29 @@ func pass(name, message string) Check      { return Check{name, Pass, message, "
 func warn(name, message, fix string) Check { return Check{name, Warn, message, fix} }
 func fail(name, message, fix string) Check { return Check{name, Fail, message, fix} }
 
-// Examine runs every check that can be run. An empty configFile or kubeconfig
-// means the one that the agent would use.
-func Examine(ctx context.Context, configFile, kubeconfig string) Report {
-	cfg, err := config.Load(configFile)
-	if err != nil { // checking the defaults instead would mislead
-		return Report{Checks: []Check{fail("configuration", err.Error(), "correct it, and run zedkube doctor again for the other checks")}}
-	}
-	cfg.Kubeconfig = cmp.Or(kubeconfig, cfg.Kubeconfig)
-	checks := slices.Concat(
-		[]Check{checkConfigFile(configFile)},
-		checkHost(cfg),
-		checkSentinel(cfg.SentinelFile),
-		checkPrograms(cfg),
-		checkReporting(cfg),
-		runConcurrently(ctx, cfg, checkAgent, checkDeviceConfig, checkCluster, checkLonghornURL, checkPrometheus),
-	)
-	failed := slices.ContainsFunc(checks, func(c Check) bool { return c.Result == Fail })
-	return Report{OK: !failed, Checks: checks}
+// Options say which installation to examine.
+type Options struct {
+	// An empty ConfigFile or Kubeconfig means the one that the agent would use.
+	ConfigFile, Kubeconfig string
+	// Running is what the agent on this host runs, or nil if that is not known.
+	Running *config.Config
 }
 
-func checkConfigFile(path string) Check {
-	path = cmp.Or(path, config.DefaultPath)
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return pass("configuration", "there is no "+path+", so the defaults apply")
+// Examine runs every check that can be run.
+func Examine(ctx context.Context, options Options) Report {
+	cfg, checks := chooseConfig(options)
+	if cfg != nil {
+		checks = slices.Concat(
+			checks,
+			checkHost(*cfg),
+			checkSentinel(cfg.SentinelFile),
+			checkPrograms(*cfg),
+			checkReporting(*cfg),
+			runConcurrently(ctx, *cfg, checkAgent, checkDeviceConfig, checkCluster, checkLonghornURL, checkPrometheus),
+		)
 	}
-	return pass("configuration", path+" is valid")
+	failed := slices.ContainsFunc(checks, func(c Check) bool { return c.Result == Fail })
+	return Report{OK: !failed, Checks: checks}
 }
 
 // runConcurrently runs the checks in parallel, so that one that hangs does not use up the others' time.

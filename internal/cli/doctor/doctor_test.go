@@ -18,12 +18,15 @@ import (
 	authv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/zedkube/zedkube/internal/config"
 )
 
 // install is a node and its cluster. It starts out healthy.
 type install struct {
 	files   map[string]string
 	answers map[string]string // by the last part of the path
+	running string            // the agent's configuration; empty if none runs
 	denied  func(authv1.ResourceAttributes) bool
 }
 
@@ -45,7 +48,8 @@ rollouts: [{namespace: gpu, daemonSet: driver}]
 storage: {longhornURL: "$URL/longhorn"}
 `, "kubeconfig": `{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: "$URL"}}]}`},
 		answers: map[string]string{
-			"version": `{"gitVersion": "v1.33.1+k3s1"}`, "nodes": items(node("n1", "b1"), node("n2", "b2")), "longhorn": "{}",
+			"version": `{"gitVersion": "v1.33.1+k3s1"}`, "nodes": items(node("n1", "b1"), healthyPeer()), "longhorn": "{}",
+			"zedkube.io": "{}", "nodeoperations.zedkube.io": `{"metadata": {"annotations": {"zedkube.io/schema-revision": "999"}}}`,
 			"persistentvolumeclaims": items(),
 			"daemonsets":             items(`{"spec": {"updateStrategy": {"type": "OnDelete"}}}`),
 			"kubevirts":              items(`{"status": {"observedKubeVirtVersion": "v1.9.3"}}`),
@@ -70,6 +74,9 @@ func (i *install) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var review authv1.SelfSubjectAccessReview
 	body, _ := io.ReadAll(r.Body)
 	if answer, found := i.answers[name]; found {
+		if name == "nodes" { // a client that prefers protobuf needs the kind
+			answer = `{"kind": "NodeList", "apiVersion": "v1",` + answer[1:]
+		}
 		_, _ = io.WriteString(w, answer)
 	} else if r.Method == http.MethodPost && runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), body, &review) == nil {
 		review.Status.Allowed = i.denied == nil || !i.denied(*review.Spec.ResourceAttributes)
@@ -83,11 +90,18 @@ func (i *install) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (i *install) findings(t *testing.T) (found []string) {
 	server, dir := httptest.NewServer(i), t.TempDir()
 	defer server.Close()
+	fillIn := strings.NewReplacer("$DIR", dir, "$URL", server.URL)
 	for name, content := range i.files {
-		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(strings.NewReplacer("$DIR", dir, "$URL", server.URL).Replace(content)), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(fillIn.Replace(content)), 0o700))
 	}
 	t.Setenv("KUBECONFIG", filepath.Join(dir, "kubeconfig"))
-	report := Examine(t.Context(), filepath.Join(dir, "zedkube.yaml"), "")
+	options := Options{ConfigFile: filepath.Join(dir, "zedkube.yaml")}
+	if i.running != "" {
+		running, err := config.Parse(options.ConfigFile, []byte(fillIn.Replace(i.running)))
+		require.NoError(t, err)
+		options.Running = &running
+	}
+	report := Examine(t.Context(), options)
 	for _, c := range report.Checks {
 		assert.Equal(t, c.Result == Pass, c.Fix == "", c)
 		if c.Result != Pass && c.Name != "agent" && !strings.Contains(c.Message, "is in memory") {
@@ -120,38 +134,40 @@ func TestEachFaultIsFoundAlone(t *testing.T) {
 		return func(i *install) { i.denied = func(a authv1.ResourceAttributes) bool { return a.Resource == resource } }
 	}
 	for want, spoil := range map[string]func(*install){
-		"^fail configuration: .*windows":                configure("windoes: []"),
-		"^fail hooks.afterBoot: .*gone":                 configure("hooks: {afterBoot: {command: [$DIR/gone]}}"),
-		"^fail hooks.afterBoot: .*space.*comma":         configure(`hooks: {afterBoot: {command: ["$DIR/act now"]}}`),
-		"^fail deviceConfig: .*device.json":             configure("deviceConfig: {file: device.json}"),
-		"^warn sentinelFile: .*no folder.* as /run":     configure("sentinelFile: var/run/reboot-required"),
-		"^fail holds.prometheus: ":                      configure(`holds: {prometheus: {url: "$URL"}}`),
-		"^fail stateDir: .*not a folder":                write("state", ""),
-		"^fail runDir: .*not a directory":               write("run", ""),
-		"^fail bootIDFile: ":                            write("boot_id", ""),
-		"^fail API: .*kubeconfig":                       write("kubeconfig", "{"),
-		"^fail API: with ":                              drop("version"),
-		`^fail node: .*no Node "n1"`:                    answer("nodes", items(node("n2", "b2"))),
-		`^fail node: .*no Node "n1".* node to n3$`:      answer("nodes", items(node("n3", "b1"))),
-		`^fail node: .*"b1".*"b2".* node to n2$`:        write("boot_id", "b2"),
-		`^fail node: .*"b1".*"b9".*just booted`:         write("boot_id", "b9"),
-		`^fail node: .*n1 has the boot ID ""`:           answer("nodes", items(node("n1", ""))),
-		"^fail storage.longhornURL: .*404":              drop("longhorn"),
-		"^fail Longhorn: ":                              drop("volumes"),
-		"^fail Kubernetes: .*too old":                   answer("version", `{"gitVersion": "v1.27.16"}`),
-		"^fail rollout gpu/driver: .*no such":           answer("daemonsets", items()),
-		"^fail rollout .*-n gpu patch daemonset":        answer("daemonsets", items("{}")),
-		"^warn KubeVirt: .*newer":                       answer("kubevirts", items(`{"status": {"observedKubeVirtVersion": "v1.10.0"}}`)),
-		"^warn KubeVirt: .*not understood":              answer("kubevirts", items("{}")),
-		"^warn Longhorn volume v: .*by hand":            answer("volumes", items(`{"metadata": {"name": "v"}, "status": {"state": "attached"}}`)),
-		"^fail Longhorn: .*too old":                     set("current-longhorn-version", "v1.4.4"),
-		"^fail Longhorn: .*last failed":                 set("current-longhorn-version", "v1.6.0"),
-		"^warn .*-n longhorn-system .*drain-policy":     set("node-drain-policy", "block-for-eviction"),
-		"^fail .*no replica is rebuilt":                 set("concurrent-replica-rebuild-per-node-limit", "0"),
-		"^warn .*about to go down":                      set("disable-scheduling-on-cordoned-node", "false"),
-		"^warn .*rebuildStartTimeout to 32m":            set("replica-replenishment-wait-interval", "1800"),
-		"^fail .*not list, watch, patch volumes.lon":    deny("volumes"),
-		"^warn .*not list, watch backups.* so .*backup": deny("backups"),
+		"^fail configuration: .*windows":                    configure("windoes: []"),
+		"^fail hooks.afterBoot: .*gone":                     configure("hooks: {afterBoot: {command: [$DIR/gone]}}"),
+		"^fail hooks.afterBoot: .*space.*comma":             configure(`hooks: {afterBoot: {command: ["$DIR/act now"]}}`),
+		"^fail deviceConfig: .*device.json":                 configure("deviceConfig: {file: device.json}"),
+		"^warn sentinelFile: .*no folder.* as /run":         configure("sentinelFile: var/run/reboot-required"),
+		"^warn NodeOperation: .*not installed.*zedkube crd": drop("zedkube.io"),
+		"^warn NodeOperation: .*older":                      answer("nodeoperations.zedkube.io", "{}"),
+		"^fail holds.prometheus: ":                          configure(`holds: {prometheus: {url: "$URL"}}`),
+		"^fail stateDir: .*not a folder":                    write("state", ""),
+		"^fail runDir: .*not a directory":                   write("run", ""),
+		"^fail bootIDFile: ":                                write("boot_id", ""),
+		"^fail API: .*kubeconfig":                           write("kubeconfig", "{"),
+		"^fail API: with ":                                  drop("version"),
+		`^fail node: .*no Node "n1"`:                        answer("nodes", items(healthyPeer())),
+		`^fail node: .*no Node "n1".* node to n3$`:          answer("nodes", items(node("n3", "b1"))),
+		`^fail node: .*"b1".*"boot-n2".* node to n2$`:       write("boot_id", "boot-n2"),
+		`^fail node: .*"b1".*"b9".*just booted`:             write("boot_id", "b9"),
+		`^fail node: .*n1 has the boot ID ""`:               answer("nodes", items(node("n1", ""))),
+		"^fail storage.longhornURL: .*404":                  drop("longhorn"),
+		"^fail Longhorn: ":                                  drop("volumes"),
+		"^fail Kubernetes: .*too old":                       answer("version", `{"gitVersion": "v1.27.16"}`),
+		"^fail rollout gpu/driver: .*no such":               answer("daemonsets", items()),
+		"^fail rollout .*-n gpu patch daemonset":            answer("daemonsets", items("{}")),
+		"^warn KubeVirt: .*newer":                           answer("kubevirts", items(`{"status": {"observedKubeVirtVersion": "v1.10.0"}}`)),
+		"^warn KubeVirt: .*not understood":                  answer("kubevirts", items("{}")),
+		"^warn Longhorn volume v: .*by hand":                answer("volumes", items(`{"metadata": {"name": "v"}, "status": {"state": "attached"}}`)),
+		"^fail Longhorn: .*too old":                         set("current-longhorn-version", "v1.4.4"),
+		"^fail Longhorn: .*last failed":                     set("current-longhorn-version", "v1.6.0"),
+		"^warn .*-n longhorn-system .*drain-policy":         set("node-drain-policy", "block-for-eviction"),
+		"^fail .*no replica is rebuilt":                     set("concurrent-replica-rebuild-per-node-limit", "0"),
+		"^warn .*about to go down":                          set("disable-scheduling-on-cordoned-node", "false"),
+		"^warn .*rebuildStartTimeout to 32m":                set("replica-replenishment-wait-interval", "1800"),
+		"^fail .*not list, watch, patch volumes.lon":        deny("volumes"),
+		"^warn .*not list, watch backups.* so .*backup":     deny("backups"),
 		"^fail .*parallelMigrationsPerCluster is 0": answer("kubevirts", items(
 			`{"spec": {"configuration": {"migrations": {"parallelMigrationsPerCluster": 0}}}, "status": {"observedKubeVirtVersion": "v1.1.0"}}`)),
 	} {

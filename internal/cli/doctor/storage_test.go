@@ -15,7 +15,7 @@ func TestEachCSIDriverInUseButLonghornsIsNamed(t *testing.T) {
 	i := healthy()
 	i.answers["persistentvolumeclaims"] = items(claim("rook-ceph.rbd.csi.ceph.com", "Bound"), claim("rook-ceph.rbd.csi.ceph.com", "Bound"),
 		claim("driver.longhorn.io", "Bound"), claim("nfs.csi.k8s.io", "Pending"), claim("rancher.io/local-path", "Bound"), claim("", "Bound"))
-	i.answers["nodes"] = items(node("n1", "b1"), `{"status": {"volumesInUse": [
+	i.answers["nodes"] = items(`{"metadata": {"name": "n1"}, "status": {"nodeInfo": {"bootID": "b1"}, "volumesInUse": [
 		"kubernetes.io/csi/linstor.csi.linbit.com^by-hand", "kubernetes.io/csi/driver.longhorn.io^v", "kubernetes.io/iscsi/target"]}}`)
 	found := i.findings(t)
 	require.Len(t, found, 2)
