@@ -42,10 +42,13 @@ picture: $(AGENT) ## draw docs/demo.svg from a run of the demo
 
 test: unit e2e ## all tests
 
+# The tools are set up first, since building one would use up a test's time.
 unit: ## the tests that need no control plane
+	@.ci/tool --dir promtool >/dev/null
 	$(WITH_DBUS) go test ./...
 
 e2e: $(AGENT) ## the end-to-end tests, in the lab
+	@.ci/tool --dir helm >/dev/null
 	go -C tests test -count=1 ./... -timeout 14m
 
 soak: $(AGENT) ## random faults in the lab for SOAKTIME; SEED repeats a run
@@ -107,7 +110,7 @@ ARCHES ?= amd64 arm64
 # Package managers want a version that starts with a digit, and an untagged commit has none.
 PACKAGE_VERSION = $(shell echo '$(VERSION)' | sed -E 's/^v//; s/-/+/; s/-/./g; /^[0-9]+\./!s/^/0.0.0~/')
 
-dist: completions ## static binaries, debs, rpms and checksums, in dist/
+dist: completions ## static binaries, debs, rpms, the Helm chart and checksums, in dist/
 	rm -rf dist && mkdir dist
 	set -e; for arch in $(ARCHES); do \
 		GOOS=linux GOARCH=$$arch $(BUILD) -o dist/zedkube-linux-$$arch ./cmd/zedkube; \
@@ -115,6 +118,7 @@ dist: completions ## static binaries, debs, rpms and checksums, in dist/
 			ARCH=$$arch VERSION='$(PACKAGE_VERSION)' .ci/tool nfpm package -f conf/packages/nfpm.yaml -p $$format -t dist/; \
 		done; \
 	done
+	.ci/tool helm package conf/helm/zedkube --version '$(subst ~,-g,$(PACKAGE_VERSION))' --app-version '$(VERSION)' --destination dist
 	cp conf/systemd/zedkube.service conf/zedkube.yaml dist/
 	cd dist && sha256sum -- * >SHA256SUMS
 

@@ -1,7 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: kube-system
-resources: [rbac.yaml, rbac-people.yaml, daemonset.yaml]
+resources: [../crd, rbac.yaml, rbac-people.yaml, daemonset.yaml]
 # The name gets a hash of the content, so a change restarts the agents.
 configMapGenerator:
   - name: zedkube

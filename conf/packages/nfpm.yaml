@@ -18,6 +18,10 @@ contents:
   - {src: conf/zedkube.yaml, dst: /etc/zedkube/zedkube.yaml, type: config|noreplace}
   - {src: conf/alerts/rules.yaml, dst: /usr/share/zedkube/alerts.yaml}
   - {src: conf/kubernetes/rbac.yaml, dst: /usr/share/zedkube/rbac.yaml}
+  - {src: conf/kubernetes/rbac-people.yaml, dst: /usr/share/zedkube/rbac-people.yaml}
+  - {src: conf/grafana/zedkube.json, dst: /usr/share/zedkube/dashboard.json}
+  - {src: conf/examples/nut/*.conf, dst: /usr/share/zedkube/nut/}
+  - {src: conf/examples/nut/zedkube-battery, dst: /usr/share/zedkube/nut/zedkube-battery}
   - {src: LICENSE, dst: /usr/share/doc/zedkube/copyright}
   - {src: bin/completions/bash, dst: /usr/share/bash-completion/completions/zedkube}
   - {src: bin/completions/fish, dst: /usr/share/fish/vendor_completions.d/zedkube.fish}

@@ -1,0 +1,1 @@
+../../../kubernetes/rbac-people.yaml

@@ -1,0 +1,16 @@
+{{- /* The roles are those of conf/kubernetes. The ServiceAccount moves to the release's namespace, and the Role to the Lease's. */}}
+{{- $manifests := printf "%s\n---\n%s" (.Files.Get "files/rbac.yaml") (.Files.Get "files/rbac-people.yaml") }}
+{{- range $document := splitList "\n---\n" $manifests }}
+{{- $object := fromYaml $document }}
+{{- $_ := set $object.metadata "labels" (include "zedkube.labels" $ | fromYaml) }}
+{{- if eq $object.kind "ServiceAccount" }}
+{{- $_ := set $object.metadata "namespace" $.Release.Namespace }}
+{{- else if $object.metadata.namespace }}
+{{- $_ := set $object.metadata "namespace" (dig "turns" "namespace" $object.metadata.namespace $.Values.config) }}
+{{- end }}
+{{- range $object.subjects }}
+{{- $_ := set . "namespace" $.Release.Namespace }}
+{{- end }}
+---
+{{ toYaml $object }}
+{{- end }}

@@ -1,0 +1,49 @@
+# No image is published. Build one with `make image`, and name it here.
+image:
+  repository: localhost/zedkube
+  tag: latest
+  pullPolicy: IfNotPresent # a node must come back without its registry
+imagePullSecrets: []
+
+# The agent's configuration; docs/configuration.md lists every key. A change reaches
+# the running agents within a minute or two, and restarts no pod.
+config:
+  bootIDFile: /host/boot_id
+  # The image has no shell and no systemctl. on-host runs a program of the host's.
+  actions:
+    reboot: [on-host, systemctl, reboot]
+    shutdown: [on-host, systemctl, poweroff]
+  # sentinelFile: /run/reboot-required
+  # fleetLock: {listen: "127.0.0.1:3333"}
+
+# Use the host's network. FleetLock needs this, since Zincati calls the host's loopback address.
+hostNetwork: false
+
+metrics:
+  port: 9477 # the probes use it too
+
+# These two need the Prometheus operator's CRDs. Give them the labels that your Prometheus selects.
+podMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap with the dashboard, for Grafana's sidecar to load.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: [{operator: Exists}]
+priorityClassName: system-node-critical
+podAnnotations: {}
+# No limit: actions and hooks, such as an OS update, count against it.
+resources:
+  requests: {cpu: 10m, memory: 64Mi}
+
+# For files that the configuration names, such as a Secret with notify.urlFile.
+extraVolumes: []
+extraVolumeMounts: []
