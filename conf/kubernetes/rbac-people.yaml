@@ -29,6 +29,10 @@ rules:
   - apiGroups: [zedkube.io]
     resources: [nodeoperations]
     verbs: [get, list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [nodeoperations.zedkube.io]
+    verbs: [get, watch]
 ---
 # The commands that change something. Bind it together with zedkube-viewer.
 apiVersion: rbac.authorization.k8s.io/v1

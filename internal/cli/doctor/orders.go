@@ -22,7 +22,7 @@ func checkOrders(ctx context.Context, s clients) []Check {
 	}
 	switch state, err := s.orders.CheckCRD(ctx); {
 	case apierrors.IsForbidden(err):
-		return []Check{pass(name, "its CRD is installed; only an administrator can tell its revision")}
+		return []Check{pass(name, "its CRD is installed; these credentials may not read its revision")}
 	case err != nil:
 		return []Check{unreadable(name, err)}
 	case state != order.CRDCurrent:
