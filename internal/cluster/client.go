@@ -15,6 +15,7 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/cluster/kubevirt"
 	"github.com/zedkube/zedkube/internal/cluster/longhorn"
+	"github.com/zedkube/zedkube/internal/cluster/order"
 	"github.com/zedkube/zedkube/internal/cluster/turn"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
@@ -22,11 +23,13 @@ import (
 
 // Client holds the clients for one cluster.
 type Client struct {
-	cfg      config.Config
-	kube     *kube.Client
-	kubevirt *kubevirt.KubeVirt
-	longhorn *longhorn.Longhorn
-	lease    *turn.Lease
+	cfg        config.Config
+	kube       *kube.Client
+	kubevirt   *kubevirt.KubeVirt
+	longhorn   *longhorn.Longhorn
+	lease      *turn.Lease
+	orders     *order.Orders
+	connection *kube.Connection
 }
 
 // New does no I/O: the API server may be down when the agent starts.
@@ -40,10 +43,11 @@ func NewWithConnection(cfg config.Config, connection *kube.Connection) (*Client,
 	virt, virtErr := kubevirt.New(connection)
 	storage, storageErr := longhorn.New(connection, cfg.Storage.LonghornURL)
 	lease, leaseErr := turn.New(connection, cfg.Turns.Namespace)
-	if err := errors.Join(kubeErr, virtErr, storageErr, leaseErr); err != nil {
+	orders, ordersErr := order.New(connection)
+	if err := errors.Join(kubeErr, virtErr, storageErr, leaseErr, ordersErr); err != nil {
 		return nil, err
 	}
-	return &Client{cfg: cfg, kube: client, kubevirt: virt, longhorn: storage, lease: lease}, nil
+	return &Client{cfg: cfg, kube: client, kubevirt: virt, longhorn: storage, lease: lease, orders: orders, connection: connection}, nil
 }
 
 // Quiet stops the client library's own log, which is global to the process. Its

@@ -42,6 +42,10 @@ func (w *Watcher) Do(ctx context.Context, step model.Step) model.Result {
 		return resultOf(w.kubevirt.CancelEvacuation(ctx, w.node, action))
 	case model.SetReplicas:
 		return resultOf(w.longhorn.SetReplicas(ctx, step.Version, action))
+	case model.EvictStorage:
+		return resultOf(w.longhorn.EvictStorage(ctx, action))
+	case model.SetOrderStatus:
+		return resultOf(kube.IgnoreGone(w.orders.SetStatus(ctx, step.Version, action)))
 	case model.RemoveReplica:
 		return resultOf(w.longhorn.RemoveReplica(ctx, action))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/cluster/order"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -16,6 +17,8 @@ import (
 // goroutine, and the other methods from only one.
 type Watcher struct {
 	*stores
+	// watchedOrders is in none of the lists of resources, since nothing else waits for it.
+	watchedOrders *cache.Store[model.Order]
 	node          string
 	changed       func()
 	running       sync.WaitGroup
@@ -32,8 +35,25 @@ func (c *Client) Watch(ctx context.Context, node string, changed func()) *Watche
 		s.drivers = append(s.drivers, c.kube.Driver(model.Ref{Namespace: r.Namespace, Name: r.DaemonSet}, node))
 	}
 	w := &Watcher{stores: s, node: node, changed: changed}
-	w.stopSelf = w.start(ctx, s.selfResources())
+	w.watchedOrders = c.orders.Store.Lenient(func(ctx context.Context) error {
+		return kube.AwaitCRD(ctx, c.connection, order.Resource+"."+order.Group)
+	})
+	w.startSelf(ctx)
 	return w
+}
+
+func (w *Watcher) startSelf(ctx context.Context) {
+	w.stopSelf = w.start(ctx, append(w.selfResources(), w.watchedOrders))
+}
+
+func (w *Watcher) withOrders(c model.Cluster) model.Cluster {
+	snapshot := cache.Watched(w.watchedOrders)
+	state := snapshot.State(w.watchedOrders)
+	c.OrdersSynced = state.Synced && !state.Forbidden
+	if c.OrdersSynced {
+		c.Orders = w.watchedOrders.Items(snapshot)
+	}
+	return c
 }
 
 // start watches the resources, and returns the function that stops that and empties their stores.
@@ -57,7 +77,7 @@ func (w *Watcher) WatchAll(ctx context.Context, on bool) {
 	if on == w.watchesAll() {
 		return
 	}
-	for _, resource := range w.allResources() {
+	for _, resource := range append(w.allResources(), w.watchedOrders) {
 		resource.UseShortWatches(on)
 	}
 	if on {
@@ -73,7 +93,7 @@ func (w *Watcher) Resync(ctx context.Context) {
 	all := w.watchesAll()
 	w.WatchAll(ctx, false)
 	w.stopSelf()
-	w.stopSelf = w.start(ctx, w.selfResources())
+	w.startSelf(ctx)
 	w.WatchAll(ctx, all)
 }
 
@@ -89,9 +109,9 @@ func (w *Watcher) Close() {
 // Cluster returns what the watches show.
 func (w *Watcher) Cluster() model.Cluster {
 	if !w.watchesAll() {
-		return w.selfState(cache.Watched(w.selfResources()...), w.node)
+		return w.withOrders(w.selfState(cache.Watched(w.selfResources()...), w.node))
 	}
-	return w.fullState(cache.Watched(w.allResources()...), w.node)
+	return w.withOrders(w.fullState(cache.Watched(w.allResources()...), w.node))
 }
 
 // NodeMissing reports whether the cluster is known to have no such Node.
@@ -111,7 +131,7 @@ func (w *Watcher) Confirm(ctx context.Context, step model.Confirm) (model.Cluste
 	}
 	snapshot := cache.Watched(w.allResources()...)
 	maps.Copy(snapshot, listed)
-	c := w.fullState(snapshot, w.node)
+	c := w.withOrders(w.fullState(snapshot, w.node))
 	c.Fresh = true
 	return c, nil
 }

@@ -11,7 +11,7 @@ const (
 	StorageServerLabel    = "zedkube.io/storage-server"
 )
 
-// GiveBackRequest is the value of RequestAnnotation that ends a maintenance or a retirement.
+// GiveBackRequest is the value of RequestAnnotation that ends a maintenance.
 const GiveBackRequest = "end-maintenance"
 
 // The marks: annotations that the agent leaves on what it has changed, so that

@@ -17,6 +17,10 @@ type Changes struct {
 	Scaled  []Workload     `json:"scaled,omitempty"`
 	Stopped []StoppedVM    `json:"stopped,omitempty"`
 	Copied  []CopiedVolume `json:"copied,omitempty"`
+	// StorageEvicted is set if the agent has asked Longhorn to move this node's replicas,
+	// and StorageWasClosed if the node took no new replicas even before.
+	StorageEvicted   bool `json:"storageEvicted,omitempty"`
+	StorageWasClosed bool `json:"storageWasClosed,omitempty"`
 	// Evacuated are the UIDs of the External VMIs that an eviction may have marked.
 	Evacuated []string `json:"evacuated,omitempty"`
 	// Disrupted are the budgets under which pods have been evicted.

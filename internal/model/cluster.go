@@ -13,7 +13,7 @@ type Cluster struct {
 	SelfSynced bool
 	// PeersSynced covers Peers. They are watched only during an operation.
 	PeersSynced bool
-	// AllSynced covers every field, and implies the other two flags.
+	// AllSynced covers every field but Orders, and implies the two flags above.
 	AllSynced bool
 	// Unsynced lists the resources that are watched but not current.
 	Unsynced []Unsynced
@@ -29,6 +29,10 @@ type Cluster struct {
 	Lease   Lease
 	Kured   []KuredLock
 	Drivers []Driver
+
+	// OrdersSynced covers Orders. They are watched at all times, and nothing else waits for them.
+	OrdersSynced bool
+	Orders       []Order
 
 	Peers []Node
 
@@ -116,9 +120,10 @@ func (n Node) IsTieBreaker() bool {
 func (n Node) RunsEtcd() bool { return n.hasRole("etcd") }
 
 // IsControlPlane reports whether the API depends on the node.
-func (n Node) IsControlPlane() bool {
-	return n.RunsEtcd() || n.hasRole("control-plane") || n.hasRole("master")
-}
+func (n Node) IsControlPlane() bool { return n.RunsEtcd() || n.ServesAPI() }
+
+// ServesAPI reports whether the node is labelled as one that runs an API server.
+func (n Node) ServesAPI() bool { return n.hasRole("control-plane") || n.hasRole("master") }
 
 func (n Node) hasRole(role string) bool {
 	value, labelled := n.Labels["node-role.kubernetes.io/"+role]

@@ -28,6 +28,9 @@ type Halt struct {
 	At       time.Time `json:"at"`
 }
 
+// Unreadable reports whether nothing is known of the halt but its node. It then halts every update and Order.
+func (h Halt) Unreadable() bool { return h.Version == "" && h.OrderUID == "" }
+
 // Holders lists the nodes that hold a turn once node's entry is replaced by turn.
 func (l Lease) Holders(node string, turn *Turn) (holders []string) {
 	for name, t := range l.Turns {
@@ -52,6 +55,7 @@ type Turn struct {
 	Why       string       `json:"why"`
 	Since     time.Time    `json:"since"`
 	Shutdown  bool         `json:"shutdown,omitempty"` // it would join a shutdown of the site
+	Purpose   Purpose      `json:"purpose,omitempty"`  // set once it is drained for that
 	Rollouts  []string     `json:"rollouts,omitempty"`
 	Halted    []string     `json:"halted,omitempty"` // revisions of drivers that do not become ready
 }

@@ -19,10 +19,11 @@ type Longhorn struct {
 
 // StorageNode is a Longhorn Node.
 type StorageNode struct {
-	Ready           bool
-	AllowScheduling bool
-	Tags            []string
-	Disks           []Disk
+	Ready             bool
+	AllowScheduling   bool
+	EvictionRequested bool
+	Tags              []string
+	Disks             []Disk
 	// InstanceManagers holds, by data engine, whether the node's instance manager runs.
 	InstanceManagers map[string]bool
 }

@@ -23,6 +23,8 @@ type Operation struct {
 
 	Cordoned        bool `json:"cordoned,omitempty"`
 	StoppedWithSite bool `json:"site,omitempty"` // the node has stopped together with the whole site
+	// Purpose is set once a maintenance has drained the node, or a retirement is done.
+	Purpose Purpose `json:"purpose,omitempty"`
 	// Inherited is set when it has taken over the Changes that an earlier operation could not undo.
 	Inherited bool `json:"unfinished,omitempty"`
 	Changes

@@ -103,3 +103,21 @@ type SetOrderStatus struct {
 func (a SetOrderStatus) Key() StepKey {
 	return StepKey{Verb: VerbSetOrderStatus, Ref: Ref{Name: a.Name}, UID: a.UID}
 }
+
+// OrderRun is what the agent remembers of an Order, until the Order's status has the
+// outcome. It is what keeps one Order from being carried out twice. Its JSON is a stored format.
+type OrderRun struct {
+	UID       string    `json:"uid"`
+	Request   Request   `json:"request"`
+	StartedAt time.Time `json:"startedAt"`
+	// UpdateRound is the Update.Round that carries it out, once there is one.
+	UpdateRound int `json:"updateRound,omitempty"`
+	// Answered is set once the node has been drained for it.
+	Answered bool `json:"answered,omitempty"`
+
+	// Outcome is set once its request is over. The way back to work can still make it a failure.
+	Outcome OrderState `json:"outcome,omitempty"`
+	Message string     `json:"message,omitempty"`
+	// EndedAt is set once the outcome is final.
+	EndedAt time.Time `json:"endedAt,omitzero"`
+}

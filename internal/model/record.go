@@ -26,8 +26,10 @@ type Record struct {
 	DeviceItems ConfigItems `json:"deviceItems,omitzero"`
 	Update      Update      `json:"update,omitzero"`
 	// Annotation is a request that has been taken from the Node but is still on it.
-	Annotation   string `json:"annotation,omitempty"`
-	RolloutAsked bool   `json:"rolloutAsked,omitempty"`
+	Annotation string `json:"annotation,omitempty"`
+	// NodeUnread is set from a boot until the Node has been read. A request that is on it then is older than the boot.
+	NodeUnread   bool `json:"nodeUnread,omitempty"`
+	RolloutAsked bool `json:"rolloutAsked,omitempty"`
 
 	Requests []Request `json:"requests,omitempty"`
 	// Spent holds requests that have been dealt with, but that are still in their RequestList.
@@ -35,6 +37,9 @@ type Record struct {
 	Op      *Operation  `json:"operation,omitempty"` // nil while Idle
 	Failure *Failure    `json:"failure,omitempty"`
 	Reboots []time.Time `json:"reboots,omitempty"`
+	Orders  []OrderRun  `json:"orders,omitempty"`
+	// Halts are this node's, until the Lease shows them.
+	Halts []Halt `json:"halts,omitempty"`
 	// Leftovers warn, until the next request, of what the last way back had to leave as it is.
 	Leftovers []ds.Blocker `json:"leftovers,omitempty"`
 }
@@ -52,6 +57,8 @@ func (r Record) Clone() Record {
 	r.Requests = slices.Clone(r.Requests)
 	r.EarlierBoots = slices.Clone(r.EarlierBoots)
 	r.Spent = slices.Clone(r.Spent)
+	r.Orders = slices.Clone(r.Orders)
+	r.Halts = slices.Clone(r.Halts)
 	r.Leftovers = slices.Clone(r.Leftovers)
 	r.Reboots = slices.Clone(r.Reboots)
 	if r.Op != nil {

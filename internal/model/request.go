@@ -32,9 +32,23 @@ type Request struct {
 	// withdrawn when that list drops it. One with no List stays until it is done.
 	List string    `json:"feed,omitempty"`
 	At   time.Time `json:"at,omitzero"`
+	// DueUptime is when the Deadline runs out.
+	DueUptime time.Duration `json:"dueUptime,omitempty"`
 	// Answered is set once Complete has been published for it. Its requester may
 	// be acting on that, so it no longer times out and its drain no longer pauses.
 	Answered bool `json:"answered,omitempty"`
+}
+
+// StoredSource is the Source under which a command is recorded. A source has one request
+// at most, and these kinds must not be replaced by a plain command that comes later.
+func (r Request) StoredSource() string {
+	switch {
+	case r.Deadline != 0:
+		return r.Source + "/deadline"
+	case r.Purpose != "" || r.Version != "":
+		return r.Source + "/" + r.Name()
+	}
+	return r.Source
 }
 
 // Purpose is why a node is drained, if it is to stay out through any number of boots.
@@ -96,6 +110,6 @@ type Command struct {
 	Request Request
 	// Cancel backs out of Request.Source's request, or of all if that is empty.
 	Cancel bool
-	// GiveBack ends a maintenance or a retirement, which a Cancel leaves alone once the node is drained.
+	// GiveBack ends a maintenance, which a Cancel leaves alone once the node is drained.
 	GiveBack bool
 }

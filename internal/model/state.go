@@ -24,6 +24,8 @@ const (
 	Leaving State = "Leaving"
 	// Skipping goes ahead undrained, because the API cannot be read and someone has allowed that.
 	Skipping State = "Skipping"
+	// Hurrying stops everything for a shutdown with a deadline, and waits for nothing beyond that.
+	Hurrying State = "Hurrying"
 	// Acting has started the reboot or shutdown command, or is about to.
 	Acting State = "Acting"
 	// Acted has seen that command succeed, and waits for the power to go.

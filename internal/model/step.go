@@ -55,6 +55,7 @@ const (
 	VerbScale            Verb = "scale"
 	VerbSetReplicas      Verb = "set the replicas of"
 	VerbRemoveReplica    Verb = "remove the replica"
+	VerbEvictStorage     Verb = "set the eviction of the Longhorn node"
 	VerbSetOrderStatus   Verb = "write the status of the NodeOperation"
 	VerbConfirm          Verb = "read the cluster afresh"
 	VerbRun              Verb = "run"

@@ -22,3 +22,13 @@ type RemoveReplica struct {
 func (a RemoveReplica) Key() StepKey {
 	return StepKey{Verb: VerbRemoveReplica, Ref: Ref{Name: a.Replica}}
 }
+
+// EvictStorage asks Longhorn to move every replica off a node, or takes that back.
+type EvictStorage struct {
+	Ref
+	Evict           bool
+	AllowScheduling bool // Longhorn refuses it together with Evict
+}
+
+// Key implements Action.
+func (a EvictStorage) Key() StepKey { return StepKey{Verb: VerbEvictStorage, Ref: a.Ref} }

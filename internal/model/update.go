@@ -1,6 +1,8 @@
 package model
 
-// Update is where the controller's base OS version stands.
+import "time"
+
+// Update is where the base OS version that the controller or an operator wants stands.
 type Update struct {
 	Version  string      `json:"version,omitempty"`
 	Retry    uint32      `json:"retry,omitempty"`
@@ -8,6 +10,20 @@ type Update struct {
 	State    UpdateState `json:"state,omitempty"`
 	Round    int         `json:"round,omitempty"` // counts tries, to tell their steps apart
 	Booted   bool        `json:"booted,omitempty"`
+
+	// Operator is the request that has ordered it, unless the controller has. The
+	// controller takes charge again when it wants another version than ControllerVersion.
+	Operator          Request `json:"operator,omitzero"`
+	ControllerVersion string  `json:"controllerVersion,omitempty"`
+
+	// Cause is why it has failed. It is empty if it was cancelled.
+	Cause string `json:"cause,omitempty"`
+	// HaltedBy is the failure of this version on some node, as last read, that keeps it from starting here.
+	HaltedBy Halt `json:"haltedBy,omitzero"`
+	// Retried is set, until the halts have been read, on a try that the controller has asked for again.
+	Retried bool `json:"retried,omitempty"`
+	// RetriedSince is the time of the latest Halt that a retry has set aside.
+	RetriedSince time.Time `json:"retriedSince,omitzero"`
 }
 
 // UpdateState is a step of an Update.

@@ -23,6 +23,10 @@ type activity struct {
 	stopsTimeout bool
 	// aboutToPause is set while a gate has closed in mid-drain. The drain's own waits are not looked at then.
 	aboutToPause bool
+	// poweringOff is set once a shutdown waits only for its last steps.
+	poweringOff bool
+	// trouble says what a way back has been stuck on for so long that it counts as a failure.
+	trouble string
 	// leftovers warn of what the way back has to leave as it is.
 	leftovers []ds.Blocker
 	// atWork is set on the way back, once the node is uncordoned and its workloads run.

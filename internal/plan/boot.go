@@ -20,7 +20,13 @@ func (m *machine) noticeBoot() {
 	record.BootID = m.in.BootID
 	record.FirstSeenUptime = m.now.Up
 	record.Interrupted = false
-	m.fire(booted, activity{})
+	record.NodeUnread = len(record.EarlierBoots) > 0
+	m.booted = true
+	if m.staysOut() && m.accepts(bootedWhileOut) {
+		m.fire(bootedWhileOut, activity{})
+	} else {
+		m.fire(booted, activity{})
+	}
 	update.NoteBoot(&record.Update)
 	request.SpendOnBoot(record)
 }

@@ -13,7 +13,9 @@ import (
 // decision carries out the activity of the state in which the machine has come to rest.
 func (m *machine) decision(a activity) Decision {
 	m.timePhase(a.phase)
-	a.phase = m.publishedPhase(a)
+	a = m.withUpdateAndOrders(a)
+	m.haltFailedVersion()
+	needsPeers := m.reportToOrders(a)
 	m.warnings.Add(m.setGuard())
 	if m.identity == gate.NodeOwn { // nothing is written in another machine's name
 		a.verdict.Add(m.writeTurn(a))
@@ -36,7 +38,7 @@ func (m *machine) decision(a activity) Decision {
 		Events:      m.events(a),
 		Finished:    m.finished,
 		Steps:       slices.Concat(a.queue.Steps, m.common.Steps),
-		WatchAll:    m.record.Op != nil || m.finished != nil,
+		WatchAll:    m.record.Op != nil || m.finished != nil || needsPeers,
 		WatchAlerts: len(m.record.Requests) > 0 && m.traits().heedsAlerts,
 		Confirm:     a.queue.AwaitedRead,
 	}

@@ -33,7 +33,16 @@ func (m *machine) setOutcome(outcome model.Outcome, message string) {
 
 func (m *machine) endAsSucceeded(activity) { m.setOutcome(model.Succeeded, "") }
 
-func (m *machine) endAsWithdrawn(activity) { m.setOutcome(model.Withdrawn, "") }
+func (m *machine) endAsWithdrawn(activity) {
+	switch {
+	case m.record.Op.Purpose == model.Maintenance: // being given back is how it succeeds
+		m.setOutcome(model.Succeeded, "")
+	case m.deferred.IsClosed():
+		m.setOutcome(model.Withdrawn, m.deferred.MainBlocker())
+	default:
+		m.setOutcome(model.Withdrawn, "")
+	}
+}
 
 // endAsFailed follows failRequests, which has recorded the cause.
 func (m *machine) endAsFailed(activity) {
@@ -41,10 +50,16 @@ func (m *machine) endAsFailed(activity) {
 	m.record.Op.Drivers = nil
 }
 
-func (m *machine) endByBoot(activity) {
+func (m *machine) noteBoot() {
 	op := m.record.Op
+	op.Booted = true
 	m.record.Reboots = append(lastOf(m.record.Reboots, m.in.Config.RebootCount), m.now.Wall.UTC())
 	bookPhase(&op.Times, max(0, m.now.Wall.Sub(op.Times.Since))) // uptimes of two boots cannot be compared
+}
+
+func (m *machine) endByBoot(activity) {
+	op := m.record.Op
+	m.noteBoot()
 	switch {
 	case op.Outcome != "":
 		resetTimeout(op)
@@ -54,7 +69,6 @@ func (m *machine) endByBoot(activity) {
 		m.setOutcome(model.Interrupted, unexpectedBoot)
 		m.record.Interrupted = true
 	}
-	op.Booted = true
 	// A drain that was skipped whole has left nothing to undo, and need not wait for an API that may never return.
 	skippedWhole := op.Skipped != "" && !op.Cordoned && !op.Inherited
 	if !skippedWhole {

@@ -28,7 +28,13 @@ func (m *machine) answerRequests(activity) {
 		m.common.Announce(model.NormalEvent("Drained", "drained for "+m.purpose()))
 	}
 	for i := range m.record.Requests {
-		m.record.Requests[i].Answered = true
+		// A deadline drains nothing for a maintenance, which must begin anew after the boot.
+		if r := &m.record.Requests[i]; r.Purpose == "" || !m.isIn(model.Hurrying) {
+			r.Answered = true
+		}
+	}
+	if m.requests().Purpose() == model.Maintenance {
+		op.Purpose = model.Maintenance
 	}
 	if beat := m.self().VirtHeartbeat; !beat.IsZero() {
 		op.VirtHeartbeat = beat

@@ -61,6 +61,8 @@ func (m *machine) eveAnswers(a activity) (answers []ds.NodeDrainStatus) {
 func (m *machine) eveProgressState(a activity) ds.State {
 	op := m.record.Op
 	switch {
+	case m.requests().Any(request.HasDeadline): // a requester that heard Complete would reboot the node
+		return ds.StateDrainRetrying
 	case a.phase == ds.Complete:
 		return ds.StateComplete
 	case op != nil && op.Cordoned && op.Outcome == "":
@@ -98,7 +100,7 @@ func requestersOf(requests request.Set) (by []ds.Requester) {
 	switch {
 	case len(by) > 0:
 		return by
-	case requests.AsksFor(ds.Update):
+	case requests.Any(func(r model.Request) bool { return r.Operation == ds.Update && request.FromEVE(r) }):
 		return []ds.Requester{ds.RequestedByUpdate}
 	case requests.Any(request.FromEVE):
 		return []ds.Requester{ds.RequestedByDeviceOp}

@@ -25,6 +25,9 @@ func (m *machine) readCluster() {
 	if m.cluster.AllSynced && m.record.Op != nil {
 		m.repairMarks()
 	}
+	if m.cluster.AllSynced {
+		m.cluster = restore.AdoptCopies(m.cluster)
+	}
 	m.nodes = gate.IndexNodes(m.cluster)
 }
 
@@ -81,7 +84,15 @@ func (m *machine) checkHost(holds verdict.Verdict) verdict.Verdict {
 func (m *machine) checkGates(q *step.Queue) gate.Report {
 	report := gate.Check(m.gateFacts(gateTimers), m.hostHolds())
 	m.memory.gates = report.Memory
-	for _, read := range report.Work.Offline.Reads {
+	m.queueReads(q, report.Work)
+	for _, node := range report.Work.OrphanTurns {
+		report.Turn.Add(m.setTurn(q, model.SetTurn{Node: node, IfDeleted: true}))
+	}
+	return report
+}
+
+func (m *machine) queueReads(q *step.Queue, work gate.Work) {
+	for _, read := range work.Offline.Reads {
 		action := model.ReadScale{Workload: read.Owner}
 		if read.Repeat {
 			q.Poll(action, m.record.Op.ID, step.MaxBackoff)
@@ -89,11 +100,7 @@ func (m *machine) checkGates(q *step.Queue) gate.Report {
 			q.RunToSuccess(action, m.record.Op.ID, step.MaxBackoff)
 		}
 	}
-	for _, trial := range report.Work.VMs.Trials {
+	for _, trial := range work.VMs.Trials {
 		q.Poll(trial, m.record.Op.ID, time.Minute)
 	}
-	for _, node := range report.Work.OrphanTurns {
-		report.Turn.Add(m.setTurn(q, model.SetTurn{Node: node, IfDeleted: true}))
-	}
-	return report
 }

@@ -20,16 +20,25 @@ func (m *machine) inLease() bool {
 // hasTurn does not trust an entry of an earlier operation, whose removal may be under way.
 func (m *machine) hasTurn() bool { return m.ownTurn().Held() && m.ownTurn().ID == m.record.Op.ID }
 
-// writeTurn makes this node's entry in the Lease what the activity wants.
+// writeTurn makes this node's entry in the Lease what the activity wants. Its halts go
+// in the same write, so that no node can take the turn without seeing them.
 func (m *machine) writeTurn(a activity) verdict.Verdict {
+	var current *model.Turn
+	if m.inLease() {
+		current = new(m.ownTurn())
+	}
+	write := model.SetTurn{Node: m.self().Name, Turn: current, Halts: m.wantedHalts()}
 	switch {
-	case a.turn.remove && m.inLease():
-		return m.setTurn(m.common, model.SetTurn{Node: m.self().Name})
+	case a.turn.remove:
+		write.Turn = nil
 	case a.turn.state != "":
-		turn := m.wantedTurn(a.turn)
-		if !reflect.DeepEqual(turn, m.ownTurn()) {
-			return m.setTurn(m.common, model.SetTurn{Node: m.self().Name, Turn: &turn})
-		}
+		write.Turn = new(m.wantedTurn(a.turn))
+	}
+	switch {
+	case !reflect.DeepEqual(write.Turn, current):
+		return m.setTurn(m.common, write)
+	case write.Halts != nil: // nothing waits for this write
+		return m.setTurn(m.common, write).AsWarnings()
 	}
 	return verdict.Open()
 }
@@ -40,6 +49,9 @@ func (m *machine) wantedTurn(change turnChange) model.Turn {
 	turn := model.Turn{
 		Node: m.self().Name, State: change.state, ID: op.ID, BootID: m.in.BootID, Operation: op.Kind, Why: m.purpose(),
 		Shutdown: change.shutdown, Rollouts: rollout.Names(m.facts()), Halted: change.halted,
+	}
+	if m.staysOut() {
+		turn.Purpose = m.requests().Purpose()
 	}
 	switch {
 	case turn.Held() && current.Held():

@@ -51,15 +51,18 @@ type machine struct {
 	intake   request.Intake
 	refusals []string
 	warnings verdict.Verdict
+	// deferred is what keeps an update or a NodeOperation from making its request.
+	deferred verdict.Verdict
 
 	// What has happened in this decision.
+	booted        bool
 	expired       bool // drain.timeout has failed some requests
 	actionStarted bool
 	finished      *model.Summary
 }
 
 func newMachine(s Snapshot, now model.Time) *machine {
-	m := &machine{in: s, now: now, table: transitions(), memory: s.Memory, warnings: verdict.Open()}
+	m := &machine{in: s, now: now, table: transitions(), memory: s.Memory, warnings: verdict.Open(), deferred: verdict.Open()}
 	m.record = new(s.Record.Clone())
 	readOlderRecord(m.record)
 	m.timers = timer.NewSet(s.Memory.timers, now)
@@ -96,9 +99,12 @@ func (m *machine) run() activity {
 	return stuck
 }
 
-// next first looks for what can happen in any state: requests that come or go,
+// next first looks for what can happen in any state: a deadline, requests that come or go,
 // and a cluster that cannot be read. Only then does it ask the state's own handler.
 func (m *machine) next() (activity, trigger) {
+	if t := m.deadlineTrigger(); m.accepts(t) {
+		return activity{}, t
+	}
 	if t := m.requestTrigger(); m.accepts(t) {
 		return activity{}, t
 	}

@@ -70,10 +70,12 @@ type Decision struct {
 // Memory is what one Decision hands to the next, beside the record. It is lost
 // with the process: each wait then starts again, and the rest is learnt anew.
 type Memory struct {
-	timers      timer.Timers
-	gates       gate.Memory
-	ownReplicas gate.Memory
-	progress    stall.Tracker
+	timers         timer.Timers
+	gates          gate.Memory
+	ownReplicas    gate.Memory
+	progress       stall.Tracker
+	ordersRead     bool // by this process
+	stoppedInHurry bool // the node was empty when the cluster could last be read
 	// firstSeen is when each blocker and warning in the status appeared.
 	firstSeen map[findingKey]time.Time
 	// damagedMarks has the warnings from the last time that the whole cluster was read.

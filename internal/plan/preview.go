@@ -17,6 +17,7 @@ func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) 
 	s.Attempts = model.Attempts{}
 	s.Commands = []model.Command{{Request: r}}
 	s.Config.Rollouts = nil
+	s.Cluster.OrdersSynced = false
 	s.Cluster.Self.Annotations = maps.Clone(s.Cluster.Self.Annotations)
 	delete(s.Cluster.Self.Annotations, model.RequestAnnotation)
 

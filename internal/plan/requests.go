@@ -8,6 +8,8 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/order"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rollout"
 	"github.com/zedkube/zedkube/internal/plan/step"
@@ -19,11 +21,11 @@ import (
 // acceptRequests brings the record's requests in line with every source.
 func (m *machine) acceptRequests() {
 	m.intake = request.Intake{Record: m.record, Config: m.in.Config, Clock: m.clock(agentTimers), SaveErr: m.in.SaveErr, Irrevocable: m.irrevocable()}
+	m.intake.OrderUpdate = m.orderUpdate
 	accepted := m.intake.ReadDevice(m.in.Device)
 	if accepted && !m.irrevocable() {
 		update.Follow(&m.record.Update, m.in.Device)
 	}
-	m.advanceUpdate()
 
 	// A fresh read may be ahead of the watch, which would then show the annotation a second time.
 	if m.identity == gate.NodeOwn && !m.cluster.Fresh {
@@ -36,7 +38,13 @@ func (m *machine) acceptRequests() {
 		m.cancelBeyondRequests()
 	}
 
+	m.resumeMaintenance()
+	orders := m.takeUpOrders()
+	m.heedHalts()
+	m.advanceUpdate()
+
 	lists := map[string]model.RequestList{
+		order.List:          orders,
 		request.UpdateList:  update.Requests(m.record.Update),
 		request.RolloutList: m.rolloutRequests(),
 	}
@@ -45,12 +53,24 @@ func (m *machine) acceptRequests() {
 	m.intake.WarnOf(m.in.Problems...)
 }
 
+func (m *machine) orderUpdate(r model.Request) (refusal string) {
+	if m.irrevocable() {
+		return "too late: the node is going down"
+	}
+	r.Detail = phrase.Clip(r.Detail)
+	r.At = m.now.Wall.UTC()
+	return update.Order(&m.record.Update, r)
+}
+
 // advanceUpdate also gives a reboot the outcome of the update that it was for.
 func (m *machine) advanceUpdate() {
 	wasBooted := m.record.Update.Booted
 	m.warnings.Add(m.updater(m.common).Advance())
 	if wasBooted && m.record.Update.State == model.UpdateFailed && m.isIn(model.Recovering) {
 		m.setOutcome(model.Failed, m.record.Failure.Message)
+	}
+	if u := m.record.Update; u.HaltedBy.Node != "" && update.IsUnderWay(u) && m.deferred.IsOpen() {
+		m.deferred.Add(order.Halted(u.HaltedBy, "the update to "+u.Version))
 	}
 }
 
@@ -79,13 +99,26 @@ func (m *machine) cancelBeyondRequests() {
 	if op == nil {
 		return
 	}
-	if op.HookDue(model.RunAfterBoot, m.in.Config) && m.lastAttempt(model.Run{Command: model.RunAfterBoot}).Failed() {
-		op.Hooks = append(op.Hooks, model.RunAfterBoot)
-	}
 	if len(op.Drivers) > 0 && op.Outcome != "" {
 		m.setOutcome(model.Withdrawn, "")
 	}
 	op.Drivers = nil
+	if m.afterBootFails() {
+		m.giveUpOnAfterBoot()
+	}
+}
+
+// giveUpOnAfterBoot lets the node go back to work, but not the operation pass for a success.
+func (m *machine) giveUpOnAfterBoot() {
+	op := m.record.Op
+	op.Hooks = append(op.Hooks, model.RunAfterBoot)
+	if op.Outcome == "" {
+		return
+	}
+	m.setOutcome(model.Failed, "the afterBoot hook has failed, and was given up on: "+m.lastAttempt(model.Run{Command: model.RunAfterBoot}).Err)
+	if op.Kind == ds.Update && m.record.Update.State == model.UpdateDone {
+		m.haltVersion(op.Message)
+	}
 }
 
 // mergeRequests makes the operation serve the requests as they are now. One that
@@ -138,8 +171,12 @@ func (m *machine) purpose() string {
 			sources = append(sources, r.Source)
 		}
 	}
-	if len(sources) == 0 {
-		return string(op.Kind)
+	what := string(op.Kind)
+	if purpose := m.requests().Purpose(); purpose != "" && op.Kind == ds.Drain {
+		what = string(purpose)
 	}
-	return fmt.Sprintf("%s, asked by %s", op.Kind, strings.Join(sources, " and "))
+	if len(sources) == 0 {
+		return what
+	}
+	return fmt.Sprintf("%s, asked by %s", what, strings.Join(sources, " and "))
 }

@@ -17,6 +17,9 @@ func (m *machine) confirming() (activity, trigger) {
 		return a, gateClosed
 	}
 	a.verdict.Add(m.mayAnswer())
+	if a.verdict.IsOpen() {
+		m.awaitFarewell(&a)
+	}
 	if !a.verdict.IsOpen() {
 		return a, stay
 	}
@@ -38,6 +41,9 @@ func (m *machine) drained() (activity, trigger) {
 	if t != stay {
 		return a, t
 	}
+	if m.retirementIsDone() {
+		return a, retired
+	}
 	a.phase = ds.Complete
 	if m.requests().StaysDown() {
 		a.turn = leavingTurn()
@@ -57,7 +63,7 @@ func (m *machine) mayAnswer() verdict.Verdict {
 	return v
 }
 
-// actOrAnswer ends Leaving and Skipping. With no command to run, they answer the requests and stay.
+// actOrAnswer ends Leaving, Skipping and Hurrying. With no command to run, they answer the requests and stay.
 func (m *machine) actOrAnswer(a activity) (activity, trigger) {
 	if m.powerCommand() != "" {
 		return a, actionDue

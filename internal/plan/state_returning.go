@@ -45,14 +45,34 @@ func (m *machine) returning() (activity, trigger) {
 	a.verdict.Reached(verdict.Node(m.self().Name), "task", int(progress.Task))
 	m.observeProgress(a)
 	if progress.Task == restore.AwaitNode { // the node is out of work, so it keeps its turn however long that takes
+		a.trouble = m.troubleAfterBoot(a)
 		a.stalled = m.hasStalled(min(bootStallAfter, m.in.Config.StallTimeout)) || len(progress.Halted) > 0
 		return m.considerNextOperation(a)
 	}
 	a.stalled = m.hasStalled(m.in.Config.StallTimeout)
 	if a.stalled {
+		if len(m.record.Op.NotStarted) > 0 {
+			a.trouble = "a VM that was stopped does not run again: " + a.verdict.MainBlocker()
+		}
 		a = m.giveUpTurn(a)
 	}
 	return m.considerNextOperation(a)
+}
+
+// troubleAfterBoot gives a node three times as long to come up as its afterBoot hook has to succeed.
+func (m *machine) troubleAfterBoot(a activity) string {
+	limit := 3 * m.in.Config.StallTimeout
+	if m.afterBootFails() {
+		limit = m.in.Config.StallTimeout
+	}
+	if !m.hasStalled(limit) {
+		return ""
+	}
+	return "the node has not come back to work: " + a.verdict.MainBlocker()
+}
+
+func (m *machine) afterBootFails() bool {
+	return m.record.Op.HookDue(model.RunAfterBoot, m.in.Config) && m.lastAttempt(model.Run{Command: model.RunAfterBoot}).Failed()
 }
 
 // leftovers picks the warnings that stay true when the operation has ended.

@@ -48,6 +48,8 @@ func traitsOf(state model.State) traits {
 		return traits{handler: (*machine).leaving, needs: nodesAndLease, stage: model.StageLeaving, drainIsOver: true}
 	case model.Skipping:
 		return traits{handler: (*machine).skipping, needs: nothing, stage: model.StageDraining, drainIsOver: true}
+	case model.Hurrying:
+		return traits{handler: (*machine).hurrying, needs: nothing, stage: model.StageDraining, drainIsOver: true}
 	case model.Acting:
 		return traits{handler: (*machine).acting, needs: nothing, stage: model.StageActing, drainIsOver: true}
 	case model.Acted:

@@ -13,15 +13,28 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// publishedPhase is the activity's phase, unless a failure or an update is the greater news.
-func (m *machine) publishedPhase(a activity) ds.Phase {
+// withUpdateAndOrders keeps the activity's phase, unless a failure, or something that has yet to make its request, is the greater news.
+func (m *machine) withUpdateAndOrders(a activity) activity {
 	switch {
-	case m.record.Failure != nil && len(m.record.Requests) == 0 && !m.isUndoingFailure(a):
-		return ds.Failed
+	case m.record.Failure != nil && len(m.record.Requests) == 0 && !m.isUndoingFailure(a) && !m.stagesForOperator():
+		a.phase = ds.Failed
+	case a.phase == ds.Idle && m.deferred.IsClosed():
+		a.phase = ds.Blocked
+		a.verdict.Add(m.deferred)
+		return a
 	case a.phase == ds.Idle && update.IsStaging(m.record.Update):
-		return ds.Staging
+		a.phase = ds.Staging
+		a.verdict.InProgress(verdict.Named(ds.KindAction, string(model.RunStage)), ds.ReasonActionRunning, "staging "+m.record.Update.Version+" while the node works")
 	}
-	return a.phase
+	a.verdict.Add(m.deferred.AsWarnings())
+	return a
+}
+
+// stagesForOperator reports whether an operator's update is under way, but has made no request yet.
+func (m *machine) stagesForOperator() bool {
+	u := m.record.Update
+	_, requested := request.Find(m.record, u.Operator.Source)
+	return u.Operator.Source != "" && update.IsUnderWay(u) && !update.IsActivated(u) && !requested
 }
 
 // isUndoingFailure holds the news of a failure back while the node is on its way
@@ -39,6 +52,11 @@ func (m *machine) status(a activity) ds.DrainStatus {
 	for _, r := range m.record.Requests {
 		status.Requests = append(status.Requests, request.Published(r))
 	}
+	if m.stagesForOperator() {
+		coming := update.RequestOf(m.record.Update)
+		coming.At = m.record.Update.Operator.At
+		status.Requests = append(status.Requests, request.Published(coming))
+	}
 	if op := m.record.Op; op != nil {
 		status.Operation = op.Kind
 		status.StartedAt = op.StartedAt
@@ -48,7 +66,6 @@ func (m *machine) status(a activity) ds.DrainStatus {
 	status.Failure = m.publishedFailure()
 	if a.phase == ds.Staging {
 		status.Operation = ds.Update
-		a.verdict.InProgress(verdict.Named(ds.KindAction, string(model.RunStage)), ds.ReasonActionRunning, "staging "+m.record.Update.Version+" while the node works")
 	}
 
 	status.Blockers = append([]ds.Blocker{}, a.verdict.Blockers()...)
@@ -63,7 +80,7 @@ func (m *machine) status(a activity) ds.DrainStatus {
 // publishedFailure leaves out a failure that is older than some request, whose maker would take it for their own.
 func (m *machine) publishedFailure() *ds.Failure {
 	failure := m.record.Failure
-	if failure == nil || m.requests().Any(func(r model.Request) bool { return r.At.After(failure.At) }) {
+	if failure == nil || m.stagesForOperator() || m.requests().Any(func(r model.Request) bool { return r.At.After(failure.At) }) {
 		return nil
 	}
 	return &failure.Failure

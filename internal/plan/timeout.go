@@ -67,7 +67,7 @@ func (m *machine) failRequests(which func(model.Request) bool, reason ds.Reason,
 	failsUpdate := m.requests().Any(func(r model.Request) bool { return which(r) && r.Operation == ds.Update })
 	request.Fail(m.record, which, ds.Failure{Reason: reason, Message: message, At: m.now.Wall.UTC()})
 	if failsUpdate {
-		update.Abandon(m.record)
+		update.Abandon(m.record, phrase.Clip(message))
 	}
 	m.common.Announce(model.WarningEvent("DrainFailed", message))
 }

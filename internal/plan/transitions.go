@@ -14,13 +14,16 @@ const stay trigger = ""
 
 const (
 	// The triggers that the machine raises itself, in whichever state it is.
-	requested  trigger = "requested"  // a request waits for an answer
-	withdrawn  trigger = "withdrawn"  // no request is left
-	timedOut   trigger = "timed out"  // no request is left, since drain.timeout has failed the last
-	stalled    trigger = "stalled"    // a drain has shown no progress for drain.stallTimeout
-	unreadable trigger = "unreadable" // something about the cluster is not known
-	skipDue    trigger = "skip due"   // the API has stayed unreadable, and someone allows going without it
-	booted     trigger = "booted"     // the boot ID has changed
+	requested      trigger = "requested"  // a request waits for an answer
+	withdrawn      trigger = "withdrawn"  // no request is left
+	timedOut       trigger = "timed out"  // no request is left, since drain.timeout has failed the last
+	stalled        trigger = "stalled"    // a drain has shown no progress for drain.stallTimeout
+	unreadable     trigger = "unreadable" // something about the cluster is not known
+	skipDue        trigger = "skip due"   // the API has stayed unreadable, and someone allows going without it
+	booted         trigger = "booted"     // the boot ID has changed
+	bootedWhileOut trigger = "booted in maintenance"
+	deadlineSet    trigger = "deadline set"    // a shutdown has a deadline
+	deadlineLifted trigger = "deadline lifted" // it has been withdrawn, and other requests remain
 
 	// The triggers that the handlers raise.
 	marksFound             trigger = "marks found"
@@ -41,6 +44,7 @@ const (
 	agentRestarted         trigger = "agent restarted"
 	failed                 trigger = "failed"
 	superseded             trigger = "superseded"
+	retired                trigger = "retired"
 	backAtWork             trigger = "back at work"
 )
 
@@ -57,12 +61,12 @@ type transition struct {
 
 // transitions is the state machine. Three things can be read off it. Only a state
 // that checks the gates on a fresh read, or may do without the API, leads to
-// Acting. Nothing but a failure, a restart of the agent or a boot leads out of
+// Acting. Nothing but a failure, a restart of the agent, a deadline or a boot leads out of
 // Acting and Acted. And every path back to Idle goes through BackingOut or Recovering.
 func transitions() []transition {
 	cancellable := states{
 		model.Waiting, model.Draining, model.Preparing, model.Confirming, model.Drained,
-		model.Reconfirming, model.Leaving, model.Skipping,
+		model.Reconfirming, model.Leaving, model.Skipping, model.Hurrying,
 	}
 	returning := states{model.Pausing, model.BackingOut, model.Recovering}
 	draining := drainingStates()
@@ -77,7 +81,7 @@ func transitions() []transition {
 		{states{model.Draining, model.Preparing}, ready, model.Confirming, nil},
 		{confirming, confirmed, model.Drained, (*machine).answerRequests},
 		{confirming, siteStopped, model.Leaving, (*machine).noteSiteStopped},
-		{slices.Concat(confirming, states{model.Leaving, model.Skipping}), actionDue, model.Acting, (*machine).startAction},
+		{slices.Concat(confirming, states{model.Leaving, model.Skipping, model.Hurrying}), actionDue, model.Acting, (*machine).startAction},
 		{states{model.Acting}, actionDone, model.Acted, nil},
 
 		// Steps back, when something changes on the way out.
@@ -96,6 +100,12 @@ func transitions() []transition {
 		{states{model.Skipping}, skipEnded, model.Waiting, (*machine).endSkip},
 		{states{model.Skipping}, skipEndedAfterComplete, model.Reconfirming, nil},
 
+		// A deadline, and a node that stays out.
+		{slices.Concat(without(cancellable, model.Hurrying), acting, returning), deadlineSet, model.Hurrying, (*machine).beginHurry},
+		{states{model.Hurrying}, deadlineLifted, model.Draining, (*machine).endHurry},
+		{slices.Concat(cancellable, acting), bootedWhileOut, model.Reconfirming, (*machine).stayOutAfterBoot},
+		{states{model.Drained}, retired, model.Recovering, (*machine).endAsRetired},
+
 		// The way back.
 		{states{model.Waiting, model.Draining}, blocked, model.Pausing, (*machine).announcePause},
 		{draining, stalled, model.Pausing, (*machine).stepAside},
@@ -109,6 +119,10 @@ func transitions() []transition {
 		{states{model.Pausing}, backAtWork, model.Waiting, (*machine).waitAgain},
 		{states{model.BackingOut, model.Recovering}, backAtWork, model.Idle, (*machine).finishOperation},
 	}
+}
+
+func without(all states, one model.State) states {
+	return slices.DeleteFunc(slices.Clone(all), func(s model.State) bool { return s == one })
 }
 
 // drainingStates are those of one try at a drain. Its progress is measured across them.

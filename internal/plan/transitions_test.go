@@ -22,7 +22,7 @@ type box struct {
 func boxes() []box {
 	return []box{
 		{"Cancellable", states{
-			model.Waiting, model.Draining, model.Preparing, model.Confirming, model.Drained, model.Reconfirming, model.Leaving, model.Skipping,
+			model.Waiting, model.Draining, model.Preparing, model.Confirming, model.Drained, model.Reconfirming, model.Leaving, model.Skipping, model.Hurrying,
 		}},
 		{"GoingDown", states{model.Acting, model.Acted}},
 		{"Returning", states{model.Pausing, model.BackingOut, model.Recovering}},
@@ -124,16 +124,16 @@ func reachable(start model.State, follow func(transition) bool) states {
 }
 
 func TestEveryStateIsReachedAndLeadsBackToIdleWithoutABoot(t *testing.T) {
-	withoutBoot := func(row transition) bool { return row.on != booted }
+	withoutBoot := func(row transition) bool { return row.on != booted && row.on != bootedWhileOut }
 	assert.ElementsMatch(t, allStates(), reachable(model.Idle, withoutBoot))
 	for _, s := range allStates() {
 		assert.Contains(t, reachable(s, withoutBoot), model.Idle, "from %s", s)
 	}
 }
 
-func TestTheActionFollowsAConfirmationOrASkip(t *testing.T) {
+func TestTheActionFollowsAConfirmationASkipOrADeadline(t *testing.T) {
 	unchecked := reachable(model.Idle, func(row transition) bool {
-		return !slices.Contains(states{model.Confirming, model.Skipping}, row.to)
+		return !slices.Contains(states{model.Confirming, model.Skipping, model.Hurrying}, row.to) && row.on != bootedWhileOut
 	})
 	assert.NotContains(t, unchecked, model.Drained)
 	assert.NotContains(t, unchecked, model.Acting)

@@ -41,7 +41,10 @@ func (h *Host) guests() (names []string) {
 // siteStops reports whether this host and every peer that is up has been asked to shut down.
 func (h *Host) siteStops() bool {
 	w := h.world
-	staysAtWork := func(node model.Node) bool { return node.Ready && !node.IsTieBreaker() && !w.askedToShutDown(node.Name) }
+	staysAtWork := func(node model.Node) bool {
+		runsNothing := node.IsTieBreaker() || w.Lease.Turns[node.Name].Purpose == model.Maintenance
+		return node.Ready && !runsNothing && !w.askedToShutDown(node.Name)
+	}
 	return w.askedToShutDown(h.Name) && !slices.ContainsFunc(w.Nodes, staysAtWork)
 }
 

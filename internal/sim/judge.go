@@ -25,6 +25,7 @@ type decision struct {
 // judged is what the judge remembers of one boot of a host.
 type judged struct {
 	askedToShutDown bool // in this boot or an earlier one
+	hurries         bool // it has been asked to shut down by a deadline, which sets the other rules aside
 	// complete is set from a rightful Complete until the agent, knowing the cluster, takes it back.
 	complete bool
 	answered []ds.Request // those that Complete was last reached for
@@ -66,6 +67,7 @@ func (j *judged) observe(d decision) {
 	cluster := d.snapshot.Cluster
 	shutsDown := func(r ds.Request) bool { return r.Operation == ds.Shutdown }
 	j.askedToShutDown = j.askedToShutDown || slices.ContainsFunc(d.Status.Requests, shutsDown)
+	j.hurries = j.hurries || slices.ContainsFunc(d.Status.Requests, func(r ds.Request) bool { return !r.Deadline.IsZero() })
 	if cluster.Fresh && cluster.AllSynced {
 		j.siteStopped = d.host.siteStops() && len(d.host.guests()) == 0
 	}
@@ -97,7 +99,7 @@ func (p *process) judgeRelease(d decision) {
 	if complete || d.snapshot.Cluster.AllSynced {
 		h.judged.complete = complete
 	}
-	if !acts && !reaches {
+	if !acts && !reaches || h.judged.hurries {
 		return
 	}
 	// Saying Complete again to the same requests depends on nothing new in the record.
@@ -155,7 +157,8 @@ func (p *process) judgeStart(action model.Action) {
 	if p.running[key] {
 		w.harm("step: %s starts to %s while it is still doing that", h.Name, key)
 	}
-	if p.saveFailed && needsRecord(action) {
+	cannotWait := h.judged.hurries && isAction(action)
+	if p.saveFailed && needsRecord(action) && !cannotWait {
 		w.harm("record: %s starts to %s although it cannot be written", h.Name, key)
 	}
 	if patch, ok := action.(model.PatchNode); ok && patch.Unschedulable != nil && !*patch.Unschedulable && !h.reported {
@@ -180,10 +183,10 @@ func needsRecord(action model.Action) bool {
 }
 
 // mayCloseAGate reports whether a fresh read that misses the step could let the
-// node go wrongly. Writes to the Node and the Lease name the version that they
+// node go wrongly. Writes to the Node, the Lease and NodeOperations name the version that they
 // were decided on, and only tell others of the drain.
 func mayCloseAGate(key model.StepKey) bool {
-	return isWrite(key) && key.Verb != model.VerbPatchNode && key.Verb != model.VerbSetTurn
+	return isWrite(key) && !slices.Contains([]model.Verb{model.VerbPatchNode, model.VerbSetTurn, model.VerbSetOrderStatus}, key.Verb)
 }
 
 func (p *process) beginRead() *freshRead {

@@ -14,6 +14,7 @@ type virtState struct {
 	moved      map[model.Ref]int    // how often each VM has migrated
 	strategies map[model.Ref]string // of each VM, before it was halted
 	hostnames  map[model.Ref]string // in each VM's node selector
+	killed     []string             // the VMs that have run on a node when it lost its power
 	// anywhere hides the VMs from the scheduler, as other load does.
 	anywhere bool
 }
@@ -92,6 +93,7 @@ func (w *World) endVMI(vmi model.VMI) {
 func (w *World) loseGuests(node string) {
 	for _, vmi := range slices.Clone(w.KubeVirt.VMIs) {
 		if vmi.Node == node {
+			w.virt.killed = append(w.virt.killed, vmi.Name)
 			w.endVMI(vmi)
 		}
 	}

@@ -3,6 +3,7 @@ package sim
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -20,6 +21,7 @@ const dataEngine = "v1"
 type Objects struct {
 	Nodes   []model.Node
 	Lease   model.Lease
+	Orders  []model.Order
 	Kured   []model.KuredLock
 	Drivers []Driver
 	Pods    []Pod
@@ -45,6 +47,7 @@ type Driver struct {
 
 func (o Objects) clone() *Objects {
 	o.Nodes = slices.Clone(o.Nodes)
+	o.Orders = slices.Clone(o.Orders)
 	o.Kured = slices.Clone(o.Kured)
 	o.Drivers = slices.Clone(o.Drivers)
 	o.Pods = slices.Clone(o.Pods)
@@ -196,4 +199,9 @@ func FailedReplica(node string) model.Replica {
 // RebuildingReplica returns a copy that is being read from the node source.
 func RebuildingReplica(node, source string) model.Replica {
 	return model.Replica{Name: "r-" + node, Node: node, Disk: diskOf(node), Running: true, Mode: "WO", Rebuilding: true, RebuildFrom: []string{source}}
+}
+
+// NewOrder returns a NodeOperation for those nodes, created now.
+func (w *World) NewOrder(name string, request model.Request, nodes ...string) model.Order {
+	return model.Order{Name: name, UID: "order-" + w.newID(), Generation: 1, Created: w.Now().Truncate(time.Second), Request: request, Nodes: nodes}
 }

@@ -31,7 +31,7 @@ type view struct {
 	err     string
 }
 
-func narrowResources() []Resource { return []Resource{OwnNode, Lease} }
+func narrowResources() []Resource { return []Resource{OwnNode, Lease, Orders} }
 
 func (v *watcher) open(resources []Resource) {
 	for _, r := range resources {
@@ -167,7 +167,7 @@ func scopeOf(confirm model.Confirm) []Resource {
 	case model.ScopeGates:
 		return []Resource{OwnNode, Lease, Peers, Pods, VMIs, Longhorn}
 	default:
-		return Resources()
+		return slices.DeleteFunc(Resources(), func(r Resource) bool { return r == Orders })
 	}
 }
 
@@ -175,7 +175,7 @@ func scopeOf(confirm model.Confirm) []Resource {
 func assemble(node string, views map[Resource]view) model.Cluster {
 	c := model.Cluster{Self: model.Node{Name: node}, APIUnreachable: views[OwnNode].err == errUnreachable}
 	for _, r := range Resources() {
-		if v, open := views[r]; open && v.objects == nil {
+		if v, open := views[r]; open && v.objects == nil && r != Orders {
 			c.Unsynced = append(c.Unsynced, model.Unsynced{Resource: string(r), Err: v.err})
 		}
 	}
@@ -188,6 +188,10 @@ func assemble(node string, views map[Resource]view) model.Cluster {
 			c.Self = *self
 		}
 		c.Drivers = own.driversOn(node)
+	}
+	if orders := views[Orders].objects; orders != nil {
+		c.OrdersSynced = true
+		c.Orders = orders.Orders
 	}
 	if peers != nil {
 		c.PeersSynced = true

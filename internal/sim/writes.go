@@ -63,6 +63,13 @@ func (w *World) apply(node string, step model.Step) model.Result {
 		}
 	case model.SetReplicas:
 		return w.setReplicas(step.Version, action)
+	case model.EvictStorage:
+		node := w.Longhorn.Nodes[action.Name]
+		node.EvictionRequested = action.Evict
+		node.AllowScheduling = action.AllowScheduling
+		w.Longhorn.Nodes = with(w.Longhorn.Nodes, action.Name, node)
+	case model.SetOrderStatus:
+		return w.setOrderStatus(step.Version, action)
 	case model.RemoveReplica:
 		w.removeReplica(action)
 	default:
@@ -107,6 +114,10 @@ func (w *World) setTurn(version string, set model.SetTurn) model.Result {
 	if version != w.Lease.ResourceVersion {
 		return conflict()
 	}
+	if set.Halts != nil {
+		others := slices.DeleteFunc(slices.Clone(w.Lease.Halts), func(h model.Halt) bool { return h.Node == set.Node })
+		w.Lease.Halts = append(others, *set.Halts...)
+	}
 	if set.Turn == nil {
 		w.Lease.Turns = maps.Clone(w.Lease.Turns)
 		delete(w.Lease.Turns, set.Node)
@@ -114,8 +125,20 @@ func (w *World) setTurn(version string, set model.SetTurn) model.Result {
 	}
 	heldBefore := w.Lease.Turns[set.Node].Held()
 	w.Lease.Turns = with(w.Lease.Turns, set.Node, *set.Turn)
-	if !heldBefore && set.Turn.State == model.TurnHolding {
+	if !heldBefore && set.Turn.State == model.TurnHolding && !w.Host(set.Node).judged.hurries {
 		w.judgeTurnTaken(set.Node)
+	}
+	return model.Result{}
+}
+
+func (w *World) setOrderStatus(version string, set model.SetOrderStatus) model.Result {
+	order := find(w.Orders, func(o *model.Order) bool { return o.UID == set.UID })
+	switch {
+	case order == nil:
+	case version != order.ResourceVersion:
+		return conflict()
+	default:
+		order.Status = set.Status
 	}
 	return model.Result{}
 }

@@ -14,6 +14,7 @@ const (
 	KindHook      Kind = "Hook"
 	KindLease     Kind = "Lease"
 	KindNode      Kind = "Node"
+	KindOrder     Kind = "NodeOperation"
 	KindPod       Kind = "Pod"
 	KindSource    Kind = "Source"
 	KindVM        Kind = "VirtualMachineInstance"
@@ -45,6 +46,8 @@ const (
 	ReasonWindowClosed  Reason = "WindowClosed"
 	ReasonClockNotSet   Reason = "ClockNotSet"
 	ReasonHeld          Reason = "Held"
+	ReasonHalted        Reason = "Halted"
+	ReasonSuspended     Reason = "Suspended"
 	ReasonPodMustFinish Reason = "PodMustFinish"
 	ReasonAlertFiring   Reason = "AlertFiring"
 	ReasonAlertsUnknown Reason = "AlertsUnknown"
@@ -55,14 +58,15 @@ const (
 
 // Reasons about turns.
 const (
-	ReasonTurnHeld      Reason = "TurnHeld"
-	ReasonTurnUnknown   Reason = "TurnUnknown"
-	ReasonPeerNotReady  Reason = "PeerNotReady"
-	ReasonKuredLock     Reason = "KuredLock"
-	ReasonQueued        Reason = "Queued"
-	ReasonQuorumAtRisk  Reason = "QuorumAtRisk"
-	ReasonNoSpareMember Reason = "NoSpareMember"
-	ReasonPeerStopping  Reason = "PeerStopping"
+	ReasonTurnHeld          Reason = "TurnHeld"
+	ReasonTurnUnknown       Reason = "TurnUnknown"
+	ReasonPeerNotReady      Reason = "PeerNotReady"
+	ReasonPeerInMaintenance Reason = "PeerInMaintenance"
+	ReasonKuredLock         Reason = "KuredLock"
+	ReasonQueued            Reason = "Queued"
+	ReasonQuorumAtRisk      Reason = "QuorumAtRisk"
+	ReasonNoSpareMember     Reason = "NoSpareMember"
+	ReasonPeerStopping      Reason = "PeerStopping"
 )
 
 // Reasons about storage.
@@ -74,6 +78,7 @@ const (
 	ReasonRebuildInProgress Reason = "RebuildInProgress"
 	ReasonRebuildDue        Reason = "RebuildDue"
 	ReasonRebuildOverdue    Reason = "RebuildOverdue"
+	ReasonReplicaStays      Reason = "ReplicaStays"
 	ReasonUnknownLayout     Reason = "UnknownLayout"
 	ReasonVolumeAttached    Reason = "VolumeAttached"
 	ReasonVolumeGoesOffline Reason = "VolumeGoesOffline"

@@ -26,6 +26,7 @@ const (
 	minRetry          = 100 * time.Millisecond
 	maxRetry          = 5 * time.Second
 	notInstalledRetry = 10 * time.Second
+	servedAfter       = time.Second // from the creation of a CRD until the API serves it
 )
 
 var errWatchClosed = errors.New("the connection to the API server is lost")
@@ -52,6 +53,9 @@ func (s *Store[T]) Run(ctx context.Context, changed func()) {
 		started := time.Now()
 		err := r.listAndWatch(ctx)
 		delay := notInstalledRetry
+		if err == nil && r.sawInstallation(ctx) {
+			delay = servedAfter
+		}
 		if err != nil {
 			recurs := failedBefore && time.Since(started) <= maxRetry
 			failedBefore = true
@@ -70,6 +74,11 @@ func (s *Store[T]) Run(ctx context.Context, changed func()) {
 		case <-time.After(delay):
 		}
 	}
+}
+
+// sawInstallation waits for a resource that is not installed, if the store has a way to.
+func (r *reflector[T]) sawInstallation(ctx context.Context) bool {
+	return r.awaitInstalled != nil && !r.watched().state().Forbidden && r.awaitInstalled(ctx) == nil
 }
 
 // listAndWatch returns nil if the resource is not installed, and otherwise only on a failure.

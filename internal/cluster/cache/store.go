@@ -57,11 +57,12 @@ type Options struct {
 
 // Store holds one item of type T for each object of a resource.
 type Store[T any] struct {
-	name      string
-	options   Options
-	listFunc  func(context.Context, metav1.ListOptions) (runtime.Object, error)
-	watchFunc func(context.Context, metav1.ListOptions) (watch.Interface, error)
-	convert   func(runtime.Object) (item T, keep bool)
+	name           string
+	options        Options
+	listFunc       func(context.Context, metav1.ListOptions) (runtime.Object, error)
+	watchFunc      func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	convert        func(runtime.Object) (item T, keep bool)
+	awaitInstalled func(context.Context) error // may be nil
 
 	shortWatches atomic.Bool
 	shortened    chan struct{} // tells the open watch that shortWatches has been set
@@ -89,6 +90,18 @@ func New[L, O runtime.Object, T any](name string, client ListerWatcher[L], conve
 			return item, false
 		},
 		shortened: make(chan struct{}, 1),
+	}
+}
+
+// Lenient returns another store of the same resource, for a watch that must cost nothing while
+// the resource is absent. It may be forbidden. While it is not installed, await is called in place of
+// a pause, and should return when that may have changed. If await fails, the pause is made.
+func (s *Store[T]) Lenient(await func(context.Context) error) *Store[T] {
+	options := s.options
+	options.MayBeForbidden = true
+	return &Store[T]{
+		name: s.name, options: options, listFunc: s.listFunc, watchFunc: s.watchFunc, convert: s.convert,
+		awaitInstalled: await, shortened: make(chan struct{}, 1),
 	}
 }
 

@@ -55,6 +55,9 @@ func (l *Longhorn) State(snapshot cache.Snapshot, claims []kube.Claim) model.Lon
 		return model.Longhorn{}
 	}
 	state := model.Longhorn{Installed: true, Nodes: l.nodes(snapshot), Volumes: l.volumes(snapshot, claims)}
+	if nodes := l.Nodes.Items(snapshot); len(nodes) > 0 {
+		state.Namespace = nodes[0].namespace
+	}
 	for _, s := range l.Settings.Items(snapshot) {
 		state.Namespace = s.namespace
 		switch s.name {

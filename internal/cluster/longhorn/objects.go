@@ -38,7 +38,7 @@ type rebuild struct {
 
 type node struct {
 	model.StorageNode
-	name string
+	namespace, name string
 }
 
 // instanceManager is a running instance manager that can hold replicas.
@@ -201,10 +201,11 @@ func replicaAt(e *lh.Engine, address string) string {
 }
 
 func convertNode(n *lh.Node) (node, bool) {
-	out := node{name: n.Name, StorageNode: model.StorageNode{
-		Ready:           hasCondition(n.Status.Conditions, lh.NodeConditionTypeReady, lh.ConditionStatusTrue),
-		AllowScheduling: n.Spec.AllowScheduling && !n.Spec.EvictionRequested,
-		Tags:            n.Spec.Tags,
+	out := node{namespace: n.Namespace, name: n.Name, StorageNode: model.StorageNode{
+		Ready:             hasCondition(n.Status.Conditions, lh.NodeConditionTypeReady, lh.ConditionStatusTrue),
+		AllowScheduling:   n.Spec.AllowScheduling && !n.Spec.EvictionRequested,
+		EvictionRequested: n.Spec.EvictionRequested,
+		Tags:              n.Spec.Tags,
 	}}
 	for _, name := range slices.Sorted(maps.Keys(n.Status.DiskStatus)) {
 		spec, status := n.Spec.Disks[name], n.Status.DiskStatus[name]

@@ -49,3 +49,15 @@ func (l *Longhorn) RemoveReplica(ctx context.Context, s model.RemoveReplica) err
 	}
 	return kube.IgnoreGone(l.client.Replicas(s.Volume.Namespace).Delete(ctx, s.Replica, metav1.DeleteOptions{}))
 }
+
+type nodeSpec struct {
+	AllowScheduling   bool `json:"allowScheduling"`
+	EvictionRequested bool `json:"evictionRequested"`
+}
+
+// EvictStorage patches a Longhorn Node.
+func (l *Longhorn) EvictStorage(ctx context.Context, s model.EvictStorage) error {
+	patch := kube.Patch[*nodeSpec]{Spec: &nodeSpec{AllowScheduling: s.AllowScheduling, EvictionRequested: s.Evict}}
+	_, err := l.client.Nodes(s.Namespace).Patch(ctx, s.Name, types.MergePatchType, patch.Bytes(), metav1.PatchOptions{})
+	return err
+}

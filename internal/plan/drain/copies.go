@@ -5,6 +5,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // addCopies has Longhorn build the extra replicas. The storage gate waits for them.
@@ -43,4 +44,19 @@ func (d *drainer) markVolume(volume model.Volume) *model.CopyMark {
 		d.journal.Copied = append(d.journal.Copied, copied)
 	}
 	return &mark
+}
+
+// evictStorage has Longhorn move every replica and backing image off a node that retires. The storage gate waits for the replicas.
+func (d *drainer) evictStorage() verdict.Verdict {
+	node, known := d.Cluster.Longhorn.Nodes[d.Self()]
+	if d.Requests.Purpose() != model.Retirement || !known || node.EvictionRequested {
+		return verdict.Open()
+	}
+	if !d.journal.StorageEvicted {
+		d.journal.StorageEvicted = true
+		d.journal.StorageWasClosed = !node.AllowScheduling
+	}
+	v := verdict.Working(verdict.Node(d.Self()), ds.ReasonReplicaStays, "asking Longhorn to move its replicas")
+	v.Add(d.queue.EnsureOrBlock(model.EvictStorage{Ref: model.Ref{Namespace: d.Cluster.Longhorn.Namespace, Name: d.Self()}, Evict: true}, "evict"))
+	return v
 }

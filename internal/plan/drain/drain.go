@@ -79,7 +79,7 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 	if !d.report.Mode.StopsEverything() {
 		restarts = restore.StartVMsElsewhere(d.Facts, d.queue)
 	}
-	copies := d.addCopies()
+	copies := verdict.All(d.addCopies(), d.evictStorage())
 	moves := d.moveVMs()
 	v := verdict.All(restarts, copies, moves)
 	if !work.Storage.Clear {
@@ -106,9 +106,7 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 	v.Add(d.stopVMs())
 	v.Add(d.scaleDown())
 	v.Add(d.evict(work.Pods.EvictLast, unpaced))
-	for _, pod := range work.Pods.Needed {
-		v.InProgress(verdict.About(ds.KindPod, pod.Ref), ds.ReasonEvicting, "it goes after the VMs and pods that need it")
-	}
+	v.Add(d.awaitNeededPods())
 	if !v.IsOpen() || work.VMs.Ending > 0 {
 		return ds.StoppingVMs, v
 	}
@@ -118,6 +116,14 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 		return ds.DetachingVolumes, v
 	}
 	return ds.DetachingVolumes, verdict.All(v, d.evictInstanceManagers())
+}
+
+func (d *drainer) awaitNeededPods() verdict.Verdict {
+	v := verdict.Open()
+	for _, pod := range d.report.Work.Pods.Needed {
+		v.InProgress(verdict.About(ds.KindPod, pod.Ref), ds.ReasonEvicting, "it goes after the VMs and pods that need it")
+	}
+	return v
 }
 
 func (d *drainer) evictInstanceManagers() verdict.Verdict {

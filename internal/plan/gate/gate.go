@@ -38,6 +38,7 @@ func preconditions() []Gate {
 	return []Gate{
 		{"record", RecordWritable},
 		{"stalls", steppedAside},
+		{"retirement", retirement},
 		{"beforeDrain hook", beforeDrainHook},
 	}
 }

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"maps"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
@@ -33,6 +34,10 @@ func newRoom(f Facts) *room {
 		etcd = newQuorumGroup("etcd", f.Nodes, model.Node.IsControlPlane)
 	}
 	r.groups = append(r.groups, etcd)
+	servers := newQuorumGroup("the control plane", f.Nodes, model.Node.ServesAPI)
+	if !maps.Equal(servers.members, etcd.members) {
+		r.groups = append(r.groups, servers)
+	}
 	for _, quorum := range f.Config.Quorums {
 		selected := func(n model.Node) bool { return quorum.Selector.Matches(n.Labels) }
 		r.groups = append(r.groups, newQuorumGroup(quorum.Name, f.Nodes, selected))

@@ -52,6 +52,8 @@ func stops(peer model.Node, turn model.Turn) bool {
 	case turn.Shutdown:
 		switchedOnAgain := peer.Ready && turn.BootID != peer.BootID
 		return !switchedOnAgain
+	case turn.Purpose != "": // it is in maintenance, and runs nothing
+		return true
 	case turn.Held(): // it is on its way back
 		return false
 	}

@@ -100,6 +100,9 @@ func (g *storageGate) checkVolume(volume model.Volume) verdict.Verdict {
 	if !c.local && !g.servesFromHere(volume) {
 		return verdict.Open()
 	}
+	if c.local && g.Requests.Purpose() == model.Retirement {
+		return g.replicaMovedOff(volume, c)
+	}
 	if acceptLoss {
 		return g.checkCopies(volume, c, 1)
 	}

@@ -20,7 +20,7 @@ type transferRunning struct {
 // shows no progress and may wait for a client for ever, so the wait lapses.
 func awaitTransfer(f *Facts, pod model.Pod) verdict.Verdict {
 	v := verdict.Open()
-	if pod.Transfer == "" || pod.Terminating || f.Op.Kind == ds.Rollout && !f.rolloutEvicts(pod) {
+	if pod.Transfer == "" || pod.Terminating || f.hurries() || f.Op.Kind == ds.Rollout && !f.rolloutEvicts(pod) {
 		return v
 	}
 	subject := verdict.About(ds.KindPod, pod.Ref)
@@ -46,7 +46,7 @@ type backupAt struct {
 func awaitBackups(f *Facts, volume model.Volume) verdict.Verdict {
 	v := verdict.Open()
 	hasReplicaHere := slices.ContainsFunc(volume.Replicas, func(r model.Replica) bool { return r.Node == f.Self() && r.HoldsData() })
-	if !hasReplicaHere && !slices.Contains(volume.AttachedTo, f.Self()) {
+	if f.hurries() || !hasReplicaHere && !slices.Contains(volume.AttachedTo, f.Self()) {
 		return v
 	}
 	limit := f.Config.StallTimeout + timeForOnePercent(volume)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
@@ -38,7 +39,13 @@ func turn(f Facts, mode Mode) (orphans []string, v verdict.Verdict) {
 	if v.IsOpen() && !alreadyOut {
 		v.Add(queue(f, room, peers))
 	}
-	return orphanTurns(f), v
+	orphans = orphanTurns(f)
+	for _, name := range orphans {
+		if f.TurnOf(name).Held() { // the watch may only be late in showing its Node
+			v.InProgress(verdict.Node(name), ds.ReasonTurnHeld, "its Node has been deleted, and its turn is being freed")
+		}
+	}
+	return orphans, v
 }
 
 func roomFor(node string, room *room, peers map[string]unavailable) verdict.Verdict {
@@ -72,8 +79,8 @@ func unavailablePeers(f Facts) map[string]unavailable {
 		}
 	}
 	for name, turn := range f.Cluster.Lease.Turns {
-		if name != f.Self() && turn.Held() {
-			peers[name] = describeHolder(turn, f.Nodes[name])
+		if node, exists := f.Nodes[name]; exists && name != f.Self() && turn.Held() {
+			peers[name] = describeHolder(turn, node, f.Clock)
 		}
 	}
 	return peers
@@ -88,13 +95,26 @@ func expired(lock model.KuredLock, clock *timer.Clock) bool {
 	return left <= 0
 }
 
-func describeHolder(turn model.Turn, node model.Node) unavailable {
+// longestBoot is how long a node that holds a turn may be down before it counts as dead.
+const longestBoot = 15 * time.Minute
+
+type holderDown struct {
+	timer.Key
+	node string
+}
+
+func describeHolder(turn model.Turn, node model.Node, clock *timer.Clock) unavailable {
+	if turn.Purpose == model.Maintenance {
+		return unavailable{ds.ReasonPeerInMaintenance, "it has been in maintenance since " + phrase.Time(turn.Since), "zedkube maintenance end --node " + turn.Node}
+	}
 	if turn.State == model.TurnUnknown {
 		return unavailable{ds.ReasonTurnUnknown, "its entry in the Lease cannot be read", releaseRemedy(turn.Node)}
 	}
 	message := fmt.Sprintf("it has held the turn since %s, for %s", phrase.Time(turn.Since), turn.Why)
 	switch {
-	case node.Name != "" && !node.Ready:
+	case !node.Ready && !turn.Shutdown && clock.Lasted(holderDown{node: node.Name}, longestBoot):
+		return unavailable{ds.ReasonPeerNotReady, message + "; it has not come back", "bring it back, or delete its Node if it is gone for good"}
+	case !node.Ready:
 		message += "; it is down"
 	case len(turn.Halted) > 0:
 		message += "; its new driver does not become ready"

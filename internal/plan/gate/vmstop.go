@@ -31,6 +31,10 @@ func (g *vmGate) planStop(vmi model.VMI, feasible []string, why string) verdict.
 		stop.Hostname = g.Nodes[cmp.Or(vmi.Node, g.Self())].Hostname()
 	}
 	v := verdict.Open()
+	if g.Requests.Purpose() == model.Retirement && (stop.Bound || vmi.Manifest != nil || g.mode.StopsEverything()) {
+		v.Block(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonCannotMove, why+"; and only this node would start it again", "move, stop or delete it yourself")
+		return v
+	}
 	if !g.isStopping(vmi) {
 		v = verdict.All(g.awaitMigrationBeforeStop(vmi), g.checkAdmission(vmi))
 	}
@@ -81,6 +85,8 @@ func (g *vmGate) checkAdmission(vmi model.VMI) verdict.Verdict {
 	switch last := g.LastAttempt(trial); {
 	case last.Ended == 0:
 		v.Unknown(subject, ds.ReasonReading, "it has no VirtualMachine, and it is not yet known whether it could be created again", "wait for the dry run")
+	case last.Denied && g.hurries():
+		v.Wait(subject, ds.ReasonCannotRestart, "it could not be created again after a stop, so it runs to the end: "+last.Err, "shut the guest down yourself")
 	case last.Denied:
 		v.Block(subject, ds.ReasonCannotRestart, "it has no VirtualMachine, and could not be created again after a stop: "+last.Err,
 			"remove the cause of that refusal, or save its spec and delete it yourself")

@@ -10,6 +10,9 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
+// StaleShutdown says why a shutdown is dropped. Carrying it out would switch a site off again when the mains return.
+const StaleShutdown = "the shutdown was ordered before this boot, so the node stays on"
+
 type badAnnotation struct {
 	timer.Key
 	value string
@@ -19,7 +22,12 @@ type badAnnotation struct {
 // from the Node afterwards, so it is used once whatever crashes.
 func (in *Intake) ReadAnnotation(node model.Node) {
 	value := node.Annotations[model.RequestAnnotation]
-	if value == in.Record.Annotation || in.SaveErr != "" {
+	if in.SaveErr != "" {
+		return
+	}
+	olderThanBoot := in.Record.NodeUnread
+	in.Record.NodeUnread = false
+	if value == in.Record.Annotation {
 		return
 	}
 	if value == "" {
@@ -32,6 +40,10 @@ func (in *Intake) ReadAnnotation(node model.Node) {
 		return
 	}
 	in.Record.Annotation = value
+	if olderThanBoot && command.Request.Operation == ds.Shutdown {
+		in.Events = append(in.Events, model.WarningEvent("RequestDropped", model.RequestAnnotation+": "+StaleShutdown))
+		return
+	}
 	refusal := in.Submit(command)
 	if refusal != "" {
 		in.Events = append(in.Events, model.WarningEvent("RequestRefused", value+": "+refusal))
@@ -45,6 +57,10 @@ func parseAnnotation(value string) (command model.Command, valid bool) {
 	switch operation {
 	case ds.Reboot, ds.Shutdown, ds.Drain, ds.Rollout:
 		return model.Command{Request: model.Request{Source: "annotation", Operation: operation, Detail: strings.TrimSpace(why)}}, true
+	case ds.Operation(model.Maintenance):
+		return model.Command{Request: model.Request{Source: "annotation", Operation: ds.Drain, Purpose: model.Maintenance, Detail: strings.TrimSpace(why)}}, true
+	case model.GiveBackRequest:
+		return model.Command{GiveBack: true}, true
 	case "cancel":
 		return model.Command{Cancel: true}, true
 	}
@@ -52,7 +68,7 @@ func parseAnnotation(value string) (command model.Command, valid bool) {
 }
 
 func (in *Intake) refuseAnnotation(node model.Node, value string) {
-	const remedy = "set it to reboot, shutdown, drain, rollout or cancel"
+	const remedy = "set it to reboot, shutdown, drain, rollout, maintenance, end-maintenance or cancel"
 	message := fmt.Sprintf("%s is %q", model.RequestAnnotation, value)
 	in.Warnings.Warn(verdict.Node(node.Name), ds.ReasonBadInput, message, remedy)
 	if in.Clock.Began(badAnnotation{value: value}) {

@@ -14,12 +14,30 @@ func (in *Intake) Submit(command model.Command) (refusal string) {
 	switch {
 	case command.Cancel:
 		return in.cancel(command.Request)
-	case in.SaveErr != "":
+	case command.GiveBack:
+		return in.giveBack()
+	case in.SaveErr != "" && !HasDeadline(command.Request): // the battery does not wait for a disk
 		return "the request cannot be recorded: " + in.SaveErr
 	case command.Request.Operation == ds.Rollout:
 		return in.askForRollouts()
 	}
-	in.add(command.Request)
+	r := command.Request
+	r.Source = r.StoredSource()
+	if r.Operation == ds.Update {
+		return in.OrderUpdate(r)
+	}
+	in.add(r)
+	return ""
+}
+
+func (in *Intake) giveBack() (refusal string) {
+	switch {
+	case in.Irrevocable:
+		return fmt.Sprintf("too late: the %s has started; give the node back after its boot", Set(in.Record.Requests).Operation())
+	case in.SaveErr != "":
+		return "that cannot be recorded: " + in.SaveErr
+	}
+	Spend(in.Record, func(r model.Request) bool { return r.Purpose == model.Maintenance })
 	return ""
 }
 
@@ -65,5 +83,5 @@ func (in *Intake) cancelAll() {
 	if Set(record.Requests).Any(FromRequester) { // they wait for an answer
 		Fail(record, FromRequester, ds.Failure{Reason: ds.ReasonCancelled, Message: "an operator has cancelled the drain", At: in.Clock.Now().Wall.UTC()})
 	}
-	Spend(record, Every)
+	Spend(record, func(r model.Request) bool { return !KeepsOut(r) }) // someone may be at work on the machine
 }

@@ -24,18 +24,35 @@ func Spend(record *model.Record, which func(model.Request) bool) (spent []model.
 	return spent
 }
 
+// FailureOf returns the failure that has ended the request, or nil.
+func FailureOf(record *model.Record, r model.Request) *model.Failure {
+	if record.Failure == nil || !Set(record.Failure.Requests).Any(sameRequest(r)) {
+		return nil
+	}
+	return record.Failure
+}
+
+// Find returns the recorded request of that source.
+func Find(record *model.Record, source string) (r model.Request, found bool) {
+	i := slices.IndexFunc(record.Requests, sameSource(model.Request{Source: source}))
+	if i < 0 {
+		return model.Request{}, false
+	}
+	return record.Requests[i], true
+}
+
 // IsSpent reports whether the request has been dealt with.
 func IsSpent(record *model.Record, r model.Request) bool {
 	return Set(record.Spent).Any(sameRequest(r))
 }
 
-// SpendOnBoot ends every request with a boot, whoever caused it, so that one
-// request is at most one reboot.
+// SpendOnBoot ends the requests with a boot, whoever caused it, so that one
+// request is at most one reboot. Only a maintenance or a retirement goes on.
 func SpendOnBoot(record *model.Record) {
 	// A boot neither installs a staged version nor replaces a driver's pod: those lists ask again.
 	asksAgain := func(r model.Request) bool { return r.List == UpdateList || r.List == RolloutList }
 	record.Requests = slices.DeleteFunc(record.Requests, asksAgain)
-	Spend(record, Every)
+	Spend(record, func(r model.Request) bool { return r.Purpose == "" })
 }
 
 // Fail spends requests, and keeps the cause in the record until they are withdrawn or made again.

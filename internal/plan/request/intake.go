@@ -22,6 +22,8 @@ type Intake struct {
 	// Irrevocable is set when something has started that cannot be called back.
 	// No request is withdrawn then.
 	Irrevocable bool
+	// OrderUpdate takes in an operator's update, which is staged before it becomes a request. It returns why not, or "".
+	OrderUpdate func(model.Request) string
 
 	// Arrived is set when a request is new, or has been made again.
 	Arrived bool
@@ -100,6 +102,9 @@ func (in *Intake) add(r model.Request) {
 	r.Detail = phrase.Clip(r.Detail)
 	r.At = in.Clock.Now().Wall.UTC()
 	r.Answered = false
+	if HasDeadline(r) {
+		r.DueUptime = in.Clock.Now().Up + r.Deadline
+	}
 	i := slices.IndexFunc(record.Requests, sameSource(r))
 	if i < 0 {
 		record.Requests = append(record.Requests, r)
@@ -107,7 +112,12 @@ func (in *Intake) add(r model.Request) {
 		return
 	}
 	earlier := record.Requests[i]
-	r.At = earlier.At
+	if HasDeadline(earlier) && earlier.ID == r.ID && earlier.DueUptime <= r.DueUptime { // asking again never buys time
+		return
+	}
+	if !HasDeadline(r) {
+		r.At = earlier.At
+	}
 	// A requester that asks again waits to see a drain in progress, and then a Complete of its own.
 	askedAgain := earlier.Operation != r.Operation || FromRequester(r) && earlier.ID != r.ID
 	if askedAgain {

@@ -39,8 +39,42 @@ func (s Set) AsksToRoll(daemonSet model.Ref) bool {
 	return s.Any(func(r model.Request) bool { return r.Source == RolloutSource(daemonSet) })
 }
 
+// inForce leaves out the requests that a shutdown outranks: all others if it has a deadline, and else a sentinel's.
+func (s Set) inForce() Set {
+	switch {
+	case s.Any(HasDeadline):
+		return s.only(HasDeadline)
+	case s.Any(fromSentinel) && s.Any(func(r model.Request) bool { return effect(r) == ds.Shutdown }):
+		return s.only(func(r model.Request) bool { return !fromSentinel(r) })
+	}
+	return s
+}
+
+func (s Set) only(test func(model.Request) bool) Set {
+	return slices.DeleteFunc(slices.Clone(s), func(r model.Request) bool { return !test(r) })
+}
+
+// Deadline returns the request whose deadline runs out first.
+func (s Set) Deadline() (first model.Request, found bool) {
+	if !s.Any(HasDeadline) {
+		return model.Request{}, false
+	}
+	return slices.MinFunc(s.only(HasDeadline), func(a, b model.Request) int { return cmp.Compare(a.DueUptime, b.DueUptime) }), true
+}
+
+// Purpose is why the node is to stay out, or "". A retirement goes further than a maintenance.
+func (s Set) Purpose() model.Purpose {
+	for _, purpose := range []model.Purpose{model.Retirement, model.Maintenance} {
+		if s.inForce().Any(func(r model.Request) bool { return r.Purpose == purpose }) {
+			return purpose
+		}
+	}
+	return ""
+}
+
 // Operation is the one thing that the node does for all the requests, or "" if there are none.
 func (s Set) Operation() ds.Operation {
+	s = s.inForce()
 	switch {
 	case s.AsksFor(ds.Update):
 		return ds.Update
@@ -58,7 +92,7 @@ func (s Set) Operation() ds.Operation {
 
 // Restarts reports whether the node will be rebooted, by the agent or by a requester.
 func (s Set) Restarts() bool {
-	return s.Any(func(r model.Request) bool { return effect(r) == ds.Reboot || effect(r) == ds.Update })
+	return s.inForce().Any(func(r model.Request) bool { return effect(r) == ds.Reboot || effect(r) == ds.Update })
 }
 
 // StaysDown reports whether the node will go, and not come back by itself.
@@ -68,15 +102,22 @@ func (s Set) StaysDown() bool {
 
 func effect(r model.Request) ds.Operation { return cmp.Or(r.Intent, r.Operation) }
 
-// Overrides is what the requests allow between them. Going without the API
-// skips the whole drain, so that counts only for the operation that it was given for.
+// Overrides is what the requests allow between them. Each override serves only the
+// operation that it was given for. A deadline leaves no time for budgets or for VMs that must not stop.
 func (s Set) Overrides() (all model.Overrides) {
+	if s.Any(HasDeadline) {
+		return model.Overrides{IgnoreBudgets: true, StopVMs: true, AcceptLoss: true, SkipWindow: true}
+	}
+	operation := s.Operation()
 	for _, r := range s {
+		if r.Operation != operation {
+			continue
+		}
 		all.IgnoreBudgets = all.IgnoreBudgets || r.Overrides.IgnoreBudgets
 		all.StopVMs = all.StopVMs || r.Overrides.StopVMs
 		all.AcceptLoss = all.AcceptLoss || r.Overrides.AcceptLoss
 		all.SkipWindow = all.SkipWindow || r.Overrides.SkipWindow
-		all.WithoutAPI = all.WithoutAPI || r.Overrides.WithoutAPI && r.Operation == s.Operation()
+		all.WithoutAPI = all.WithoutAPI || r.Overrides.WithoutAPI
 	}
 	return all
 }
@@ -94,6 +135,14 @@ func Every(model.Request) bool { return true }
 // Unanswered tests whether the request still waits for Complete.
 func Unanswered(r model.Request) bool { return !r.Answered }
 
+// HasDeadline tests whether the request is a shutdown that must be done in time.
+func HasDeadline(r model.Request) bool { return r.Deadline != 0 }
+
+// KeepsOut tests whether the node has been drained for the request, and is to stay so through boots.
+func KeepsOut(r model.Request) bool { return r.Purpose != "" && r.Answered }
+
+func fromSentinel(r model.Request) bool { return strings.HasPrefix(r.Source, "sentinel-") }
+
 // FromRequester tests whether the request came over pubsub, from an agent that waits for NodeDrainStatus.
 func FromRequester(r model.Request) bool { return r.Requester != 0 }
 
@@ -104,5 +153,11 @@ func FromEVE(r model.Request) bool {
 
 // Published is the request as DrainStatus and the history show it.
 func Published(r model.Request) ds.Request {
-	return ds.Request{Source: r.Source, Operation: r.Operation, Detail: r.Detail, Overrides: r.Overrides.Names(), RequestedAt: r.At}
+	published := ds.Request{
+		Source: r.Source, Operation: r.Operation, Detail: r.Detail, Overrides: r.Overrides.Names(), RequestedAt: r.At, Purpose: string(r.Purpose),
+	}
+	if HasDeadline(r) {
+		published.Deadline = r.At.Add(r.Deadline)
+	}
+	return published
 }

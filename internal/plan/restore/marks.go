@@ -4,9 +4,29 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
+
+// AdoptCopies returns the cluster with the marks on volumes of nodes that have been deleted made this
+// node's. They then block no copy, and this node's way back removes the extra replicas.
+func AdoptCopies(c model.Cluster) model.Cluster {
+	nodes := gate.IndexNodes(c)
+	isOrphan := func(volume model.Volume) bool { return volume.Mark != nil && nodes[volume.Mark.Node].Name == "" }
+	if !slices.ContainsFunc(c.Longhorn.Volumes, isOrphan) {
+		return c
+	}
+	c.Longhorn.Volumes = slices.Clone(c.Longhorn.Volumes)
+	for i, volume := range c.Longhorn.Volumes {
+		if isOrphan(volume) {
+			mark := *volume.Mark
+			mark.Node = c.Self.Name
+			c.Longhorn.Volumes[i].Mark = &mark
+		}
+	}
+	return c
+}
 
 // RepairMarks returns the cluster with each damaged mark replaced by the
 // operation's own copy of it. The verdict warns of those that it has no copy of.

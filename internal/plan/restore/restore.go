@@ -70,7 +70,7 @@ type restorer struct {
 // which is the operation in the record. The whole cluster must be synced.
 func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
 	r := restorer{Facts: f, journal: journal, queue: q}
-	v := verdict.All(r.endMigrations(), r.cancelEvacuations())
+	v := verdict.All(r.endMigrations(), r.cancelEvacuations(), r.endStorageEviction())
 
 	halted, node := r.awaitNode()
 	v.Add(node)
@@ -166,7 +166,7 @@ type noMarkIsLeft struct{ timer.Key }
 // confirmNoMarkIsLeft reads the cluster afresh once, if this agent has sent a
 // change that its watches may not show yet.
 func (r *restorer) confirmNoMarkIsLeft() verdict.Verdict {
-	if !r.queue.HasTried(model.VerbMigrate, model.VerbSetRunStrategy, model.VerbSetReplicas) && len(r.journal.Evacuated) == 0 {
+	if !r.queue.HasTried(model.VerbMigrate, model.VerbSetRunStrategy, model.VerbSetReplicas, model.VerbEvictStorage) && len(r.journal.Evacuated) == 0 {
 		return verdict.Open()
 	}
 	if r.Clock.Latch(noMarkIsLeft{}, r.queue.HasFreshRead()) {

@@ -56,10 +56,10 @@ func (q *Queue) writing() bool {
 	return slices.ContainsFunc(q.Steps, func(s model.Step) bool { return changesWorkloads(s.Key()) })
 }
 
-// changesWorkloads leaves out the Node and the Lease: no write to them opens a gate unseen.
+// changesWorkloads leaves out the Node, the Lease and NodeOperations: no write to them opens a gate unseen.
 func changesWorkloads(key model.StepKey) bool {
 	switch key.Verb {
-	case model.VerbRun, model.VerbSetGuard, model.VerbConfirm, model.VerbPatchNode, model.VerbSetTurn:
+	case model.VerbRun, model.VerbSetGuard, model.VerbConfirm, model.VerbPatchNode, model.VerbSetTurn, model.VerbSetOrderStatus:
 		return false
 	}
 	return !key.Verb.OnlyReads()

@@ -43,6 +43,7 @@ func (up Updater) checkBeforeStaging() verdict.Verdict {
 	case !attempt.Succeeded():
 	case strings.TrimSpace(attempt.Output) == u.Version:
 		fire(u, alreadyRunning)
+	case u.HaltedBy.Node != "":
 	case !up.Config.Commands[model.RunStage] && !up.Config.Commands[model.RunActivate]:
 		up.fail("neither actions.stageUpdate nor actions.activateUpdate is configured")
 	default:

@@ -3,6 +3,7 @@
 package update
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
@@ -17,24 +18,58 @@ func Follow(u *model.Update, device model.Device) {
 	if u.Booted { // the last one is still being checked
 		return
 	}
+	if u.Operator.Source != "" && device.OSVersion == u.ControllerVersion {
+		return
+	}
 	if device.Maintenance {
 		u.Activate = false
 		return
 	}
-	retried := u.State == model.UpdateFailed && device.Retry != u.Retry
-	if device.OSVersion != u.Version || retried {
-		*u = model.Update{Version: device.OSVersion, Round: u.Round + 1}
-		if u.Version != "" {
-			u.State = model.UpdateNew
-		}
+	askedAgain := device.OSVersion == u.Version && device.Retry != u.Retry
+	if device.OSVersion != u.Version || askedAgain && u.State == model.UpdateFailed || u.Operator.Source != "" {
+		begin(u, device.OSVersion)
 	}
+	u.Retried = u.Retried || askedAgain
 	u.Retry = device.Retry
 	u.Activate = device.Activate
 }
 
+func begin(u *model.Update, version string) {
+	*u = model.Update{Version: version, Round: u.Round + 1}
+	if version != "" {
+		u.State = model.UpdateNew
+	}
+}
+
+// Order begins an operator's update, in place of any that has not been activated. It returns why not, or "".
+func Order(u *model.Update, r model.Request) (refusal string) {
+	if IsActivated(*u) {
+		return "too late: the update to " + u.Version + " has been activated"
+	}
+	controllerVersion := u.Version
+	if u.Operator.Source != "" {
+		controllerVersion = u.ControllerVersion
+	}
+	begin(u, r.Version)
+	u.Operator = r
+	u.ControllerVersion = controllerVersion
+	u.Activate = true
+	return ""
+}
+
+// IsActivated reports whether the next boot may start the new version, or this one may have.
+func IsActivated(u model.Update) bool {
+	return u.State == model.UpdateActivating || u.State == model.UpdateActivated
+}
+
+// IsUnderWay reports whether the update has yet to end, and waits for nobody to activate it.
+func IsUnderWay(u model.Update) bool {
+	return IsStaging(u) || IsActivated(u) || u.State == model.UpdateStaged && (u.Activate || u.Operator.Source != "")
+}
+
 // NoteBoot has the running version checked, if the boot may have changed it.
 func NoteBoot(u *model.Update) {
-	u.Booted = u.State == model.UpdateActivating || u.State == model.UpdateActivated
+	u.Booted = IsActivated(*u)
 }
 
 // IsStaging reports whether the update is not yet ready for a drain.
@@ -44,41 +79,48 @@ func IsStaging(u model.Update) bool {
 
 // Requests lists the update's request for a drain, if it has one.
 func Requests(u model.Update) model.RequestList {
-	installed := u.State == model.UpdateStaged || u.State == model.UpdateActivating || u.State == model.UpdateActivated
+	installed := u.State == model.UpdateStaged && u.HaltedBy.Node == "" || IsActivated(u)
 	switch {
 	case u.Booted:
 		return model.RequestList{Pending: true}
 	case installed && u.Activate, u.State == model.UpdateFailed: // a failed one is spent, and is listed so that its failure stays
-		return model.RequestList{Requests: []model.Request{requestOf(u)}}
+		return model.RequestList{Requests: []model.Request{RequestOf(u)}}
 	}
 	return model.RequestList{}
 }
 
-func requestOf(u model.Update) model.Request {
-	return model.Request{
-		Source: request.ControllerPrefix + "update", List: request.UpdateList, ID: strconv.Itoa(u.Round),
-		Operation: ds.Update, Detail: u.Version,
+// RequestOf is the request that the update makes once it is staged.
+func RequestOf(u model.Update) model.Request {
+	r := model.Request{
+		Source: cmp.Or(u.Operator.Source, request.ControllerPrefix+"update"), List: request.UpdateList, ID: strconv.Itoa(u.Round),
+		Operation: ds.Update, Detail: u.Version, Overrides: u.Operator.Overrides,
 	}
+	if u.Operator.Detail != "" {
+		r.Detail += ": " + u.Operator.Detail
+	}
+	return r
 }
 
 // Cancel abandons an update that the status shows. One that is staged and waits
 // for the controller to activate it disturbs nobody, and is kept.
 func Cancel(record *model.Record) {
-	dormant := record.Update.State == model.UpdateStaged && !record.Update.Activate
-	if !dormant {
-		Abandon(record)
+	if IsUnderWay(record.Update) {
+		Abandon(record, "")
 	}
 }
 
-// Abandon gives up an update that is under way, until a new version or a retry.
-func Abandon(record *model.Record) {
+// Abandon gives up an update that is under way, until a new version or a retry. The cause is empty for a cancel.
+func Abandon(record *model.Record, cause string) {
 	u := &record.Update
 	if u.Booted { // only the version that runs now can tell how it has ended
 		return
 	}
+	if u.State != model.UpdateFailed {
+		u.Cause = cause
+	}
 	fire(u, abandoned)
-	if u.State == model.UpdateFailed && !request.IsSpent(record, requestOf(*u)) {
-		record.Spent = append(record.Spent, requestOf(*u))
+	if u.State == model.UpdateFailed && !request.IsSpent(record, RequestOf(*u)) {
+		record.Spent = append(record.Spent, RequestOf(*u))
 	}
 }
 
@@ -87,11 +129,14 @@ func (up Updater) fail(cause string) {
 	record := up.Record
 	u := record.Update
 	message := phrase.Clip(fmt.Sprintf("the update to %s has failed, and waits for a new version or retry_update.counter: %s", u.Version, cause))
+	if u.Operator.Source != "" {
+		message = phrase.Clip(fmt.Sprintf("the update to %s has failed: %s", u.Version, cause))
+	}
 	record.Failure = &model.Failure{
 		Failure:  ds.Failure{Reason: ds.ReasonUpdateFailed, Message: message, At: up.Now.Wall.UTC()},
-		Requests: []model.Request{requestOf(u)},
+		Requests: []model.Request{RequestOf(u)},
 		Cordoned: u.State == model.UpdateActivated,
 	}
-	Abandon(record)
+	Abandon(record, phrase.Clip(cause))
 	up.Queue.Announce(model.WarningEvent("UpdateFailed", message))
 }

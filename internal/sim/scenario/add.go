@@ -34,7 +34,7 @@ func (r *run) add(args []string) error {
 		"node": addition.node, "turn": addition.turn, "kured-lock": addition.kuredLock, "driver": addition.driver,
 		"pod": addition.pod, "instance-manager": addition.instanceManager, "budget": addition.budget,
 		"vm": addition.vm, "vmi": addition.vmi, "migration": addition.migration,
-		"volume": addition.volume, "request": addition.request,
+		"volume": addition.volume, "request": addition.request, "order": addition.order, "halt": addition.halt,
 	}, plain[0])
 	if err != nil {
 		return err
@@ -83,6 +83,21 @@ func (a addition) turn() error {
 	maps.Copy(turns, a.world.Lease.Turns)
 	turns[a.name] = turn
 	a.world.Lease.Turns = turns
+	return err
+}
+
+func (a addition) order() error {
+	order := a.world.NewOrder(a.name, model.Request{Operation: ds.Reboot}, self)
+	order.UID = a.name
+	err := a.fill(&order)
+	a.world.Orders = append(a.world.Orders, order)
+	return err
+}
+
+func (a addition) halt() error {
+	halt := model.Halt{Node: a.name, Message: "it has failed", At: a.world.Now()}
+	err := a.fill(&halt)
+	a.world.Lease.Halts = append(slices.Clone(a.world.Lease.Halts), halt)
 	return err
 }
 

@@ -37,12 +37,13 @@ func (r *run) commands() map[string]handler {
 		"forget":      bare(r.forget),
 
 		// These let the agent work until it rests.
-		"ask":     r.ask,
-		"cancel":  r.cancel,
-		"wait":    r.wait,
-		"restart": r.restart,
-		"boot":    r.boot,
-		"expect":  r.expect,
+		"ask":       r.ask,
+		"cancel":    r.cancel,
+		"give-back": r.giveBack,
+		"wait":      r.wait,
+		"restart":   r.restart,
+		"boot":      r.boot,
+		"expect":    r.expect,
 	}
 }
 
@@ -99,15 +100,24 @@ func (r *run) forget() {
 	r.host.Seen = sim.Seen{Status: r.host.Seen.Status, EVE: r.host.Seen.EVE}
 }
 
-// parseRequest reads "OPERATION [override=true ...]".
+// parseRequest reads "OPERATION [field=value ...]". A field is the request's own, or an override.
 func (r *run) parseRequest(args []string) (request model.Request, err error) {
 	plain, clauses, err := splitClauses(args)
 	if err != nil || len(plain) != 1 {
 		return request, errors.Join(err, errors.New("it takes an operation, and then any overrides"))
 	}
 	request.Source = "cli"
-	request.Operation, err = oneOf("operation", []ds.Operation{ds.Reboot, ds.Shutdown, ds.Drain, ds.Rollout}, plain[0])
-	return request, errors.Join(err, r.assign(&request.Overrides, nil, clauses))
+	request.Operation, err = oneOf("operation", []ds.Operation{ds.Reboot, ds.Shutdown, ds.Drain, ds.Rollout, ds.Update}, plain[0])
+	for _, c := range clauses {
+		if r.assign(&request, nil, []clause{c}) != nil {
+			err = errors.Join(err, r.assign(&request.Overrides, nil, []clause{c}))
+		}
+	}
+	return request, err
+}
+
+func (r *run) giveBack(args []string) error {
+	return errors.Join(bare(func() {})(args), r.submit(model.Command{GiveBack: true}))
 }
 
 func (r *run) ask(args []string) error {
@@ -200,7 +210,8 @@ func (r *run) parseStepFilter(args []string) (func(model.Action) bool, error) {
 		model.PatchNode{}, model.SetTurn{}, model.Migrate{}, model.DeleteMigration{}, model.SetRunStrategy{},
 		model.DeleteVMI{}, model.CreateVMI{}, model.TryCreateVMI{}, model.CancelEvacuation{},
 		model.RemovePod{}, model.ReadScale{}, model.Scale{},
-		model.SetReplicas{}, model.RemoveReplica{}, model.Confirm{}, model.Run{}, model.SetGuard{},
+		model.SetReplicas{}, model.RemoveReplica{}, model.EvictStorage{}, model.SetOrderStatus{},
+		model.Confirm{}, model.Run{}, model.SetGuard{},
 	} {
 		kinds[reflect.TypeOf(action).Name()] = reflect.TypeOf(action)
 	}

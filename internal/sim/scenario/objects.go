@@ -25,6 +25,8 @@ func (r *run) kinds() map[string]kind {
 	return map[string]kind{
 		"node":         {objects, "nodes", true},
 		"turn":         {objects, "lease.turns", true},
+		"order":        {objects, "orders", true},
+		"halt":         {objects, "lease.halts", true},
 		"kured-lock":   {objects, "kured", true},
 		"driver":       {objects, "drivers", true},
 		"pod":          {objects, "pods", true},

@@ -1,0 +1,41 @@
+package drain
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// cordonTimeout is how long the pods of a node with a deadline are spared for the sake of its cordon.
+const cordonTimeout = 2 * time.Second
+
+type cordonAwaited struct{ timer.Key }
+
+// Hurry stops every VM and pod at once, for a shutdown with a deadline. Its verdict is open when the node is empty.
+func Hurry(f gate.Facts, report gate.Report, journal *model.Operation, q *step.Queue) (ds.Phase, verdict.Verdict) {
+	d := drainer{Facts: f, report: report, journal: journal, queue: q}
+	work := report.Work
+	if f.SaveErr != "" { // only the record could bring those back
+		d.report.Work.VMs.Stop = slices.DeleteFunc(slices.Clone(work.VMs.Stop), func(stop gate.Stop) bool { return stop.VMI.Manifest != nil })
+	}
+	v := verdict.All(report.Workloads, d.moveVMs(), d.stopVMs())
+
+	self := f.Cluster.Self
+	if !self.Unschedulable && !self.Tainted && !f.Clock.Lasted(cordonAwaited{}, cordonTimeout) {
+		v.InProgress(verdict.Node(self.Name), ds.ReasonEvicting, "cordoning the node")
+		return ds.Cordoning, v
+	}
+	v.Add(d.evict(work.Pods.Evict, unpaced))
+	v.Add(d.awaitNeededPods())
+	if !v.IsOpen() {
+		return ds.StoppingVMs, v
+	}
+	report.Mode = gate.Alone // a peer that has gone silent is not waited for
+	return ds.DetachingVolumes, verdict.All(v, gate.VolumesDetached(f, report, nil), gate.CSIVolumesDetached(f, report))
+}

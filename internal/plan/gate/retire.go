@@ -1,0 +1,53 @@
+package gate
+
+import (
+	"fmt"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// replicaMovedOff is closed while a node that retires still has a copy of the volume.
+func (g *storageGate) replicaMovedOff(volume model.Volume, c copies) verdict.Verdict {
+	subject := verdict.About(ds.KindVolume, volume.Ref)
+	isSurplus := len(c.good) >= volume.NumberOfReplicas
+	canMove := len(g.rebuildTargets(ignoringScheduler(volume))) > 0
+	v := verdict.Open()
+	switch {
+	case len(c.rebuilding) > 0:
+		return g.checkRebuilds(volume, c)
+	case isSurplus || canMove || len(c.unconfirmed) > 0:
+		v.Wait(subject, ds.ReasonReplicaStays, "Longhorn is to move its replica off this node", "wait for Longhorn to move it")
+		v.Add(g.copyProgress(volume))
+	case len(c.good) > 0 && g.Requests.Overrides().AcceptLoss:
+		v.Warn(subject, ds.ReasonReplicaStays, "no other node can take its replica, so it is left with fewer than it wants", "lower its number of replicas")
+	case len(c.good) > 0:
+		v.Block(subject, ds.ReasonReplicaStays, fmt.Sprintf("it wants %d replicas, and no other node can take the one that is here", volume.NumberOfReplicas),
+			"add a node, lower its number of replicas, or ask with --accept-redundancy-loss")
+	default:
+		v.Block(subject, ds.ReasonReplicaStays, "its only good copy is on this node, and no other node can take it", "make room for it on another node, or delete it")
+	}
+	return v
+}
+
+// retirement refuses a site's last node, and warns of each quorum group that is left with no member to spare.
+func retirement(f Facts) verdict.Verdict {
+	v := verdict.Open()
+	if f.Requests.Purpose() != model.Retirement {
+		return v
+	}
+	subject := verdict.Node(f.Self())
+	if len(f.Cluster.Peers) == 0 {
+		v.Block(subject, ds.ReasonNoTarget, "it is the site's only node, so there is nowhere to move anything", "add a node first")
+	}
+	for _, g := range newRoom(f).groups {
+		left := len(g.members) - 1
+		if g.members[f.Self()] && left < 3 {
+			message := fmt.Sprintf("%s will be left with %s, and lose its majority whenever one is away", g.name, phrase.Count(left, "member", "members"))
+			v.Warn(subject, ds.ReasonNoSpareMember, message, "add a member before you delete this Node")
+		}
+	}
+	return v
+}

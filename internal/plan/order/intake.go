@@ -1,0 +1,178 @@
+// Package order carries out NodeOperations. It turns each into a request once, and
+// keeps this node's entry in its status. No agent leads: each write names the version that it was decided on.
+package order
+
+import (
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/update"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// List names the request list of the Orders. It is stored with each request.
+const List = "orders"
+
+// Orders follows the NodeOperations for this node, during one decision.
+type Orders struct {
+	Record  *model.Record
+	Cluster model.Cluster
+	Clock   *timer.Clock
+	Queue   *step.Queue
+}
+
+// Intake is what the Orders ask for now.
+type Intake struct {
+	List model.RequestList
+	// Deferred has a blocker for each Order that is halted or suspended. Those make no request.
+	Deferred verdict.Verdict
+}
+
+// Circumstances are what taking Orders up depends on, beside the record and the cluster.
+type Circumstances struct {
+	// FirstLook is set if this process has not read the Orders before.
+	FirstLook bool
+	// Begun is set while the current operation has its turn.
+	Begun bool
+	// Irrevocable is set when something has started that cannot be called back.
+	Irrevocable bool
+}
+
+// TakeUp notes each new Order in the record, and lists the requests of those that stand. The Orders must be synced.
+func (o Orders) TakeUp(c Circumstances) Intake {
+	o.forgetEnded()
+	in := Intake{Deferred: verdict.Open()}
+	for _, order := range slices.SortedStableFunc(slices.Values(o.Cluster.Orders), byAge) {
+		o.noteNew(order, c.FirstLook)
+		if run := o.runOf(order); run != nil && o.stands(order, *run) {
+			o.ask(&in, order, run, c)
+		}
+		// A failure stays in the status for as long as its request is listed.
+		if r := requestOf(order); request.FailureOf(o.Record, r) != nil {
+			in.List.Requests = append(in.List.Requests, r)
+		}
+	}
+	if !c.Irrevocable {
+		o.abandonWithdrawnUpdate()
+	}
+	return in
+}
+
+func byAge(a, b model.Order) int { return a.Created.Compare(b.Created) }
+
+func (o Orders) ask(in *Intake, order model.Order, run *model.OrderRun, c Circumstances) {
+	_, recorded := request.Find(o.Record, run.Request.Source)
+	deferral := verdict.Open()
+	if !(recorded && c.Begun) && !request.HasDeadline(run.Request) {
+		deferral = o.deferral(order)
+	}
+	in.Deferred.Add(deferral)
+	switch {
+	case run.Request.Operation == ds.Update:
+		o.askForUpdate(run, deferral.IsOpen())
+	case deferral.IsOpen():
+		in.List.Requests = append(in.List.Requests, run.Request)
+	}
+}
+
+// askForUpdate lets one update end before the next begins.
+func (o Orders) askForUpdate(run *model.OrderRun, mayGoAhead bool) {
+	u := &o.Record.Update
+	if run.UpdateRound == 0 && mayGoAhead && !update.IsUnderWay(*u) {
+		r := run.Request
+		r.At = run.StartedAt
+		update.Order(u, r)
+		run.UpdateRound = u.Round
+	}
+	if carriesOut(*u, *run) {
+		u.Activate = mayGoAhead
+	}
+}
+
+func carriesOut(u model.Update, run model.OrderRun) bool { return u.Operator.ID == run.UID }
+
+func (o Orders) abandonWithdrawnUpdate() {
+	u := o.Record.Update
+	if u.Operator.List != List {
+		return
+	}
+	order, exists := o.find(u.Operator.ID)
+	if run := o.runOf(order); !exists || run == nil || !o.stands(order, *run) {
+		update.Cancel(o.Record)
+	}
+}
+
+// deferral is closed while the node must not begin the Order.
+func (o Orders) deferral(order model.Order) verdict.Verdict {
+	v := verdict.Open()
+	if order.Suspend {
+		v.Block(verdict.Named(ds.KindOrder, order.Name), ds.ReasonSuspended, "it is suspended", "set spec.suspend to false")
+	}
+	for _, halt := range o.Cluster.Lease.Halts {
+		if halt.OrderUID == order.UID || halt.Unreadable() {
+			v.Add(Halted(halt, "the NodeOperation "+order.Name))
+		}
+	}
+	return v
+}
+
+// Halted is the blocker for what a failure on some node keeps from starting.
+func Halted(halt model.Halt, what string) verdict.Verdict {
+	v := verdict.Open()
+	v.Block(verdict.Node(halt.Node), ds.ReasonHalted, what+" is halted, because it has failed there: "+halt.Message, "find the cause, and then run zedkube resume")
+	return v
+}
+
+// stands reports whether the Order still asks something of this node.
+func (o Orders) stands(order model.Order, run model.OrderRun) bool {
+	entry := order.Status.Entry(o.Cluster.Self.Name)
+	return run.Outcome == "" && !order.Deleting && entry.Node != "" && (!entry.State.Ended() || isFarewell(entry, run))
+}
+
+// isFarewell reports whether the entry is the success that a shutdown reports ahead of time, while it still can.
+func isFarewell(entry model.OrderEntry, run model.OrderRun) bool {
+	return run.Request.Operation == ds.Shutdown && entry.State == model.OrderSucceeded
+}
+
+// forgetEnded drops the runs whose Orders are gone, or have their outcome. A run whose
+// request is still recorded is kept, since it may be too late to withdraw that.
+func (o Orders) forgetEnded() {
+	o.Record.Orders = slices.DeleteFunc(o.Record.Orders, func(run model.OrderRun) bool {
+		order, exists := o.find(run.UID)
+		entry := order.Status.Entry(o.Cluster.Self.Name)
+		_, recorded := request.Find(o.Record, run.Request.Source)
+		mayBeCorrected := isFarewell(entry, run) && run.Outcome != model.OrderSucceeded
+		return !exists || entry.State.Ended() && !recorded && !mayBeCorrected
+	})
+}
+
+func (o Orders) find(uid string) (order model.Order, found bool) {
+	i := slices.IndexFunc(o.Cluster.Orders, func(order model.Order) bool { return order.UID == uid })
+	if i < 0 {
+		return model.Order{}, false
+	}
+	return o.Cluster.Orders[i], true
+}
+
+// runOf returns nil if the Order has not been taken up here.
+func (o Orders) runOf(order model.Order) *model.OrderRun {
+	i := slices.IndexFunc(o.Record.Orders, func(run model.OrderRun) bool { return run.UID == order.UID })
+	if i < 0 {
+		return nil
+	}
+	return &o.Record.Orders[i]
+}
+
+func requestOf(order model.Order) model.Request {
+	r := order.Request
+	r.Source = "order/" + order.Name
+	r.ID = order.UID
+	r.List = List
+	r.Detail = phrase.Clip(r.Detail)
+	return r
+}
