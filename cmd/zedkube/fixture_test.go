@@ -90,7 +90,7 @@ func (n *node) Submit(_ context.Context, c model.Command) (err error) {
 		r := c.Request
 		s.Phase = ds.Checking
 		s.Operation = r.Operation
-		s.Requests = []ds.Request{{Source: r.Source, Operation: r.Operation, Detail: r.Detail, Purpose: string(r.Purpose)}}
+		s.Requests = []ds.Request{{Source: r.StoredSource(), Operation: r.Operation, Detail: r.Detail, Purpose: string(r.Purpose)}}
 		if n.afterSubmit != nil {
 			n.afterSubmit(s)
 		}

@@ -91,7 +91,7 @@ boots, until zedkube maintenance end. Other nodes wait meanwhile.` + requestHelp
 	end := &cobra.Command{
 		Use:     "end",
 		Short:   "Put a node back to work",
-		Long:    "End a node's maintenance or retirement, and wait until it is back at work.",
+		Long:    "End a node's maintenance, and wait until it is back at work.",
 		Example: "  zedkube maintenance end --node n3",
 		Args:    noArgs(otherNodeHint),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return app.GiveBack(cmd.Context(), options) },
@@ -118,7 +118,7 @@ func newRetire(app *cli.App) *cobra.Command {
 	cmd := newRequest(app, "retire", &cli.RequestOptions{Operation: ds.Drain, Purpose: model.Retirement})
 	cmd.Short = "Move every VM and replica off a node, for good"
 	cmd.Long = `Show what will be left of each quorum, ask, and then move every VM, pod and replica off a
-node. It stays out until you delete its Node, or until zedkube maintenance end.` + requestHelp
+node. It stays cordoned afterwards, and you can delete its Node.` + requestHelp
 	cmd.Example = `  zedkube retire --node n4 --reason "end of lease"`
 	hideWithoutAPI(cmd)
 	return cmd

@@ -88,8 +88,8 @@ spec:
                 x-kubernetes-list-type: set
               operation:
                 description: |-
-                  What to do with each node. A drain lasts until the node boots, a maintenance
-                  until it is ended, and a retirement until the Node is deleted.
+                  What to do with each node. A drain lasts until the node boots, and a maintenance
+                  until it is ended. A retirement moves every replica off too, and leaves the node cordoned.
                 enum:
                 - reboot
                 - shutdown

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/source/control"
@@ -33,7 +34,7 @@ func (a *App) Cancel(ctx context.Context, options CancelOptions) error {
 		return err
 	}
 	for _, r := range before.Requests {
-		if r.Source != control.Source && r.Purpose == "" {
+		if family, _, _ := strings.Cut(r.Source, "/"); family != control.Source && r.Purpose == "" {
 			a.printMessage(fmt.Sprintf("This also withdraws the %s that %s has asked for, until it asks again.", r.Operation, r.Source))
 		}
 	}
@@ -56,7 +57,7 @@ func (a *App) Cancel(ctx context.Context, options CancelOptions) error {
 	return nil
 }
 
-// GiveBack ends a maintenance or a retirement, and follows the node back to work.
+// GiveBack ends a maintenance, and follows the node back to work.
 func (a *App) GiveBack(ctx context.Context, options CancelOptions) error {
 	if err := a.checkTarget(options.Target); err != nil {
 		return err

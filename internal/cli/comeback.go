@@ -45,7 +45,7 @@ func (a *App) giveBackFromAfar(ctx context.Context, options CancelOptions) error
 		return err
 	}
 	// An agent that has not yet seen such an order would otherwise start it afterwards.
-	if err := a.cancelEntries(ctx, s, func(o model.Order) bool { return o.Request.Purpose != "" }); err != nil {
+	if err := a.cancelEntries(ctx, s, func(o model.Order) bool { return o.Request.Purpose == model.Maintenance }); err != nil {
 		return err
 	}
 	s.chosen = slices.DeleteFunc(s.chosen, func(agent agentreport.Agent) bool {

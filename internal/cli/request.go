@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -77,7 +79,7 @@ func (a *App) Request(ctx context.Context, options RequestOptions) error {
 		message := fmt.Sprintf("The %s is accepted. zedkube status shows it; zedkube cancel backs out.", request.Name())
 		return a.printAccepted(ctx, folders.RunDir, message)
 	}
-	return a.awaitRequest(ctx, folders.RunDir, request)
+	return a.awaitRequest(ctx, folders, request)
 }
 
 // warnIfOutranked says so if the node will do something else, because requests share one operation.
@@ -114,9 +116,9 @@ func (a *App) printAccepted(ctx context.Context, runDir, message string) error {
 	return lines.write(status)
 }
 
-func (a *App) awaitRequest(ctx context.Context, runDir string, request model.Request) error {
+func (a *App) awaitRequest(ctx context.Context, folders config.Folders, request model.Request) error {
 	operation := request.Operation
-	status, err := a.follow(ctx, runDir, func(s ds.DrainStatus) bool {
+	status, err := a.follow(ctx, folders.RunDir, func(s ds.DrainStatus) bool {
 		return s.Phase == ds.Complete || requestError(request, s) != nil
 	})
 	if errors.Is(err, context.Canceled) {
@@ -125,11 +127,15 @@ func (a *App) awaitRequest(ctx context.Context, runDir string, request model.Req
 	if err != nil {
 		return err
 	}
+	if operation == ds.Update && runsVersion(folders.StateDir, request.Version) {
+		a.printMessage(fmt.Sprintf("%s already runs version %s.", status.Node, request.Version))
+		return nil
+	}
 	if err := requestError(request, status); err != nil {
 		return err
 	}
 	if operation != ds.Drain {
-		if err := immediateActionError(ctx, runDir); err != nil {
+		if err := immediateActionError(ctx, folders.RunDir); err != nil {
 			return err
 		}
 	}
@@ -153,18 +159,23 @@ func (a *App) awaitRequest(ctx context.Context, runDir string, request model.Req
 	return nil
 }
 
+// runsVersion tells an update that had nothing to do from one that was cancelled. The status shows neither.
+func runsVersion(stateDir, version string) bool {
+	record, err := host.LoadRecord(stateDir)
+	return err == nil && record.Update.State == model.UpdateDone && record.Update.Version == version
+}
+
 // requestError says why the command line's request no longer stands, or is nil if it does.
 func requestError(asked model.Request, status ds.DrainStatus) error {
-	stands := slices.ContainsFunc(status.Requests, func(r ds.Request) bool {
-		isOwn := r.Source == control.Source || r.Purpose != ""
-		return isOwn && r.Operation == asked.Operation && r.Purpose == string(asked.Purpose)
-	})
-	if stands {
+	asked.Source = control.Source
+	for _, request := range status.Requests {
+		if request.Source != asked.StoredSource() {
+			continue
+		}
+		if request.Operation != asked.Operation {
+			return fmt.Errorf("the %s has been replaced by a %s (%s)", asked.Name(), request.Operation, request.Detail)
+		}
 		return nil
-	}
-	if i := slices.IndexFunc(status.Requests, func(r ds.Request) bool { return r.Source == control.Source }); i >= 0 {
-		other := status.Requests[i]
-		return fmt.Errorf("the %s has been replaced by a %s (%s)", asked.Name(), cmp.Or(other.Purpose, string(other.Operation)), other.Detail)
 	}
 	if status.Failure != nil && status.Failure.Reason != ds.ReasonCancelled {
 		return fmt.Errorf("the %s has failed: %s", asked.Name(), status.Failure.Message)

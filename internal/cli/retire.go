@@ -46,8 +46,7 @@ func (a *App) confirmRetirement(ctx context.Context, options RequestOptions, s s
 }
 
 func (a *App) printRetired(nodes []string) {
-	a.printMessage(fmt.Sprintf("Retired, with no VM or replica left: %s. No other node takes its turn until you have finished:", listOf(nodes)))
+	a.printMessage(fmt.Sprintf("Retired and cordoned, with no VM or replica left: %s. To finish:", listOf(nodes)))
 	a.printMessage("1. Stop Kubernetes there for good, or it registers the Node again. With kubeadm, run kubeadm reset, which also removes the etcd member.")
 	a.printMessage("2. Run: " + a.suggest("kubectl delete node", strings.Join(nodes, " ")))
-	a.printMessage("To put it back to work instead, run: " + a.suggest("zedkube maintenance end", nodeFlag(nodes)))
 }

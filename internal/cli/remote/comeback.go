@@ -37,6 +37,7 @@ func (c Comeback) Judge(agents Agents, lease model.Lease, waited time.Duration) 
 	}
 	taken := agent.Node.Annotations[model.RequestAnnotation] != c.Value
 	cancelled := c.Value != model.GiveBackRequest
+	inMaintenance := report.Purpose() == string(model.Maintenance)
 	other, askedAgain := c.otherRequest(report)
 
 	switch {
@@ -48,13 +49,15 @@ func (c Comeback) Judge(agents Agents, lease model.Lease, waited time.Duration) 
 		return entry(model.OrderFailed, fmt.Sprintf("its agent has not answered within %s, and will do this when it next runs; %s", phrase.Duration(TakeUpTimeout), agent.Sentence))
 	case c.NoWait:
 		return entry(model.OrderSucceeded, "its agent has accepted")
-	case cancelled && report.Purpose() != "" && (report.Phase == ds.Complete || waited > reportLag):
-		return entry(model.OrderSucceeded, fmt.Sprintf("it stays out for its %s, until zedkube maintenance end", report.Purpose()))
+	case cancelled && inMaintenance && (report.Phase == ds.Complete || waited > reportLag):
+		return entry(model.OrderSucceeded, "it stays out for its maintenance, until zedkube maintenance end")
 	case cancelled && (agent.Liveness == agentreport.Down || agent.Node.BootID != c.Before.Node.BootID) && c.Before.Node.CordonedByAgent():
 		return entry(model.OrderFailed, "it was too late: the node has gone down")
 	case !agent.Node.CordonedByAgent() && !lease.Turns[name].Held():
 		return entry(model.OrderSucceeded, "it is at work")
-	case askedAgain && report.Purpose() == "":
+	case !cancelled && inMaintenance && waited > TakeUpTimeout+reportLag:
+		return entry(model.OrderFailed, "its agent has refused, as it does while the node goes down; kubectl describe node shows why")
+	case askedAgain && !inMaintenance:
 		return entry(model.OrderSucceeded, fmt.Sprintf("that is done, but %s has asked for a %s", other.Source, other.Operation))
 	case agent.Liveness == agentreport.Dead && waited > deadTimeout:
 		return entry(model.OrderFailed, agent.Sentence)

@@ -150,11 +150,7 @@ func (e Ending) apply(o model.Order, nodes []model.Node, now time.Time) (status 
 		status.Entries[i] = model.OrderEntry{Node: entry.Node, State: e.State, Message: cause, StartedAt: entry.StartedAt, EndedAt: now.UTC().Truncate(time.Second)}
 		ended = append(ended, entry.Node)
 	}
-	if len(ended) > 0 && !slices.ContainsFunc(status.Entries, isOpen) {
-		status.State = e.State
-		status.Message = status.Entry(ended[0]).Message
-	}
-	return status, ended
+	return status.Summed(), ended
 }
 
 // Entries returns a copy of an order's entries. Until an agent has listed them, each of its nodes is Pending.

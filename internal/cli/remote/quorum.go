@@ -6,10 +6,12 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // QuorumAfter says, for each quorum group that has one of those nodes as a member,
-// what is left of it without them. Nodes that are already being retired count as gone.
+// what is left of it without them. Nodes that are retired, or being so, count as gone.
 func QuorumAfter(agents Agents, retired []string) (sentences []string) {
 	for _, group := range quorumGroups(agents) {
 		var now, left, notReady int
@@ -22,7 +24,7 @@ func QuorumAfter(agents Agents, retired []string) (sentences []string) {
 			switch {
 			case slices.Contains(retired, agent.Node.Name):
 				affected = true
-			case agent.Report != nil && agent.Report.Purpose() == string(model.Retirement):
+			case isRetired(agent):
 			case agent.Node.Ready:
 				left++
 			default:
@@ -35,6 +37,17 @@ func QuorumAfter(agents Agents, retired []string) (sentences []string) {
 		}
 	}
 	return sentences
+}
+
+func isRetired(agent agentreport.Agent) bool {
+	if agent.Report == nil {
+		return false
+	}
+	retires := func(r ds.Request) bool { return r.Purpose == string(model.Retirement) }
+	hasRetired := slices.ContainsFunc(agent.Report.History, func(past model.Summary) bool {
+		return past.Outcome == model.Succeeded && slices.ContainsFunc(past.Requests, retires)
+	})
+	return slices.ContainsFunc(agent.Report.Requests, retires) || hasRetired && agent.Node.Unschedulable
 }
 
 func describeQuorum(members, notReady int) string {
@@ -66,6 +79,9 @@ func quorumGroups(agents Agents) []quorumGroup {
 	groups := []quorumGroup{{"etcd", model.Node.IsControlPlane}}
 	if slices.ContainsFunc(agents.Nodes(), model.Node.RunsEtcd) {
 		groups = []quorumGroup{{"etcd", model.Node.RunsEtcd}}
+	}
+	if slices.ContainsFunc(agents.Nodes(), func(n model.Node) bool { return n.ServesAPI() != groups[0].isMember(n) }) {
+		groups = append(groups, quorumGroup{"the control plane", model.Node.ServesAPI})
 	}
 	for _, agent := range agents {
 		if agent.Report == nil || agent.Report.Config == nil {

@@ -50,13 +50,14 @@ func TestAnEndingListsTheNodesThatNoAgentHasListed(t *testing.T) {
 }
 
 func TestQuorumAfterARetirement(t *testing.T) {
-	// Each letter is a node: a member, one that is not Ready, one being retired, or a worker. The first is retired.
+	// Each letter is a node: a member, one that is not Ready, one being retired, one that has been, or a worker. The first is retired.
 	for nodes, want := range map[string]string{
 		"mw":    "etcd has 1 member now, and will have none",
 		"mmm":   "etcd has 3 members now, and will have 2: it will have none to spare",
 		"mmmm":  "will have 3: it will keep its majority with 1 more down",
 		"mmn":   "will have 2 (1 not Ready): that is no majority",
 		"mmmr":  "will have 2: it will have none to spare",
+		"mmmx":  "will have 2: it will have none to spare",
 		"mmmwn": "will have 3 (1 not Ready): it will have none to spare",
 	} {
 		var agents Agents
@@ -67,6 +68,10 @@ func TestQuorumAfterARetirement(t *testing.T) {
 			}
 			if kind == 'r' {
 				agent.Report.Requests = []ds.Request{{Purpose: "retirement"}}
+			}
+			if kind == 'x' {
+				agent.Node.Unschedulable = true
+				agent.Report.History = []model.Summary{{Outcome: model.Succeeded, Requests: []ds.Request{{Purpose: "retirement"}}}}
 			}
 			agents = append(agents, agent)
 		}
@@ -110,6 +115,10 @@ func TestAComeback(t *testing.T) {
 	uncordoned := Agents{{Node: model.Node{Name: "n1", BootID: "second"}}}
 	rebuilding := model.Lease{Turns: map[string]model.Turn{"n1": {State: model.TurnReturning}}}
 	giveBack := Comeback{Before: draining(), Value: model.GiveBackRequest}
+	refused := draining()
+	refused.Report.Requests[0].Purpose = "maintenance"
+	assert.Equal(t, running, giveBack.Judge(Agents{refused}, rebuilding, time.Second).State, "its report may trail")
+	assert.Equal(t, failed, giveBack.Judge(Agents{refused}, rebuilding, time.Minute).State)
 	assert.Equal(t, running, giveBack.Judge(uncordoned, rebuilding, 0).State)
 	assert.Equal(t, succeeded, giveBack.Judge(uncordoned, model.Lease{}, 0).State)
 }

@@ -59,8 +59,8 @@ type NodeOperationList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.reason) ? has(oldSelf.reason) && self.reason == oldSelf.reason : !has(oldSelf.reason)",message="reason cannot be changed; create a NodeOperation with another name"
 // +kubebuilder:validation:XValidation:rule="has(self.deadline) ? has(oldSelf.deadline) && self.deadline == oldSelf.deadline : !has(oldSelf.deadline)",message="deadline cannot be changed; create a NodeOperation with another name"
 type Spec struct {
-	// What to do with each node. A drain lasts until the node boots, a maintenance
-	// until it is ended, and a retirement until the Node is deleted.
+	// What to do with each node. A drain lasts until the node boots, and a maintenance
+	// until it is ended. A retirement moves every replica off too, and leaves the node cordoned.
 	Operation Operation `json:"operation"`
 
 	// The names of the Nodes. Set either this or selector.
