@@ -6,11 +6,11 @@
 groups:
   - name: zedkube
     rules:
-      # Holds and windows are left out: someone has arranged them, and they may last for days.
+      # Holds, windows and maintenance are left out: someone has arranged them, and they may last for days.
       - alert: ZedkubeNeedsAPerson
         expr: |
           sum without (instance, pod, controller_revision_hash, kind, needs) (
-            zedkube_blockers{needs="person", reason!~"Held|PodMustFinish|WindowClosed"}
+            zedkube_blockers{needs="person", reason!~"Held|PeerInMaintenance|PodMustFinish|Suspended|WindowClosed"}
               or zedkube_blockers{reason=~"HookFailed|PeerNotReady"}
           ) > 0
         for: 30m

@@ -54,7 +54,7 @@ func TestReportsFollowAReloadARebootAShutdownAndAStop(t *testing.T) {
 	assert.LessOrEqual(t, n3.API.Count(func(c lab.Call) bool { return c.Heartbeat }), 5, "most reports travel with the drain's own patches")
 
 	cli(t, n3, 0, "shutdown", "--no-wait")
-	n3.AwaitOff()
+	l.Await("n3 powers off", func() bool { return n3.History().Off })
 	n3.Lose()
 	awaitReported(t, l, "n3", "is down", isAgent("down"))
 	require.Zero(t, n2.StopAgent())

@@ -6,6 +6,7 @@ package agentreport
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/config"
@@ -73,9 +74,12 @@ func Parse(text string) (Report, error) {
 }
 
 // IsDeliberate reports whether a blocker with that reason is one that someone has arranged,
-// and so calls for nobody. It must agree with the alert ZedkubeNeedsAPerson.
-func IsDeliberate(reason ds.Reason) bool {
-	return reason == ds.ReasonHeld || reason == ds.ReasonWindowClosed || reason == ds.ReasonPodMustFinish
+// and so calls for nobody.
+func IsDeliberate(reason ds.Reason) bool { return slices.Contains(deliberateReasons(), reason) }
+
+// deliberateReasons are those that the alert ZedkubeNeedsAPerson leaves out.
+func deliberateReasons() []ds.Reason {
+	return []ds.Reason{ds.ReasonHeld, "PeerInMaintenance", ds.ReasonPodMustFinish, "Suspended", ds.ReasonWindowClosed}
 }
 
 // Sentence names a blocker's object, and says what is the matter with it.
