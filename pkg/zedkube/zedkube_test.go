@@ -30,7 +30,7 @@ import (
 	"github.com/zedkube/zedkube/pkg/zedkube"
 )
 
-const idleWatches = 3 // the Node, the Lease and kured's lock
+const idleWatches = 4 // the Node, the Lease, kured's lock and the NodeOperations
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 

@@ -79,7 +79,7 @@ func IsDeliberate(reason ds.Reason) bool { return slices.Contains(deliberateReas
 
 // deliberateReasons are those that the alert ZedkubeNeedsAPerson leaves out.
 func deliberateReasons() []ds.Reason {
-	return []ds.Reason{ds.ReasonHeld, "PeerInMaintenance", ds.ReasonPodMustFinish, "Suspended", ds.ReasonWindowClosed}
+	return []ds.Reason{ds.ReasonHeld, ds.ReasonPeerInMaintenance, ds.ReasonPodMustFinish, ds.ReasonSuspended, ds.ReasonWindowClosed}
 }
 
 // Sentence names a blocker's object, and says what is the matter with it.
