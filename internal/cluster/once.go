@@ -75,12 +75,12 @@ func (c *Client) Release(ctx context.Context, lease model.Lease, node model.Node
 			return err
 		}
 	}
-	if !uncordon || !node.CordonedByAgent() {
+	if !uncordon || !node.CordonedByAgent() && !node.Tainted {
 		return nil
 	}
-	patch := model.PatchNode{
-		Unschedulable: new(false),
-		Annotations:   map[string]string{model.CordonAnnotation: "", model.StatusAnnotation: ""},
+	patch := model.PatchNode{Annotations: map[string]string{model.CordonAnnotation: "", model.StatusAnnotation: ""}}
+	if node.CordonedByAgent() {
+		patch.Unschedulable = new(false)
 	}
 	if node.Tainted {
 		patch.Tainted = new(false)

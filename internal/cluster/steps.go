@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -60,8 +61,8 @@ func (c *Client) DoReadOnly(ctx context.Context, step model.Step) model.Result {
 		result := resultOf(err)
 		result.Workload = workload
 		return result
-	case model.TryCreateVMI:
-		return resultOf(c.kubevirt.TryCreateVMI(ctx, action))
+	case model.DryRunCreateVMI:
+		return resultOf(c.kubevirt.DryRunCreateVMI(ctx, action))
 	}
 	return resultOf(fmt.Errorf("the step %q is not a read of the cluster", step.Key()))
 }
@@ -81,11 +82,12 @@ func resultOf(err error) model.Result {
 		return model.Result{}
 	}
 	return model.Result{
-		Err:         kube.Explain(err),
-		Conflict:    apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err),
-		Refused:     apierrors.IsTooManyRequests(err),
-		Denied:      apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err),
-		NotFound:    apierrors.IsNotFound(err),
-		Unreachable: kube.IsUnreachable(err) && !errors.Is(err, longhorn.ErrREST),
+		Err:          kube.Explain(err),
+		Conflict:     apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err),
+		Refused:      apierrors.IsTooManyRequests(err),
+		Denied:       apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err),
+		NotPermitted: apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "), // as the authorizer words it
+		NotFound:     apierrors.IsNotFound(err),
+		Unreachable:  kube.IsUnreachable(err) && !errors.Is(err, longhorn.ErrREST),
 	}
 }

@@ -51,13 +51,14 @@ func (a Attempt) Failed() bool { return a.Err != "" && !a.Conflict }
 
 // Result is what a step returns.
 type Result struct {
-	Err         string
-	Conflict    bool // the object has changed since the decision
-	Refused     bool // 429: a budget or a webhook says not now
-	Denied      bool // the API has answered that it will not do this: it is invalid or forbidden
-	NotFound    bool
-	Unreachable bool // no API server has answered
-	Signalled   bool // a command was killed by someone else, as in a shutdown
-	Output      string
-	Workload    Workload
+	Err          string
+	Conflict     bool // the object has changed since the decision
+	Refused      bool // 429: a budget or a webhook says not now
+	Denied       bool // the API has answered that it will not do this: it is invalid or forbidden
+	NotPermitted bool // it is these credentials that may not
+	NotFound     bool
+	Unreachable  bool // no API server has answered
+	Signalled    bool // a command was killed by someone else, as in a shutdown
+	Output       string
+	Workload     Workload
 }

@@ -47,6 +47,10 @@ type NotStarted struct {
 	Cause string `json:"cause"`
 }
 
+func (n NotStarted) String() string {
+	return n.Ref.String() + " was stopped, and does not run again: " + n.Cause
+}
+
 // SavedVMI is a VMI without an owner, which only the agent can bring back.
 type SavedVMI struct {
 	Ref

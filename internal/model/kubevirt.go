@@ -82,6 +82,10 @@ type StopMark struct {
 	RunStrategy string `json:"runStrategy"` // the one to go back to
 	// Elsewhere is set when it may start on another node as soon as it has stopped.
 	Elsewhere bool `json:"elsewhere,omitempty"`
+	// VMIUID is that of the instance that was halted.
+	VMIUID string `json:"vmi,omitempty"`
+	// Started is set once the agent has started it again. A halt after that is someone else's.
+	Started bool `json:"started,omitempty"`
 	// Bound is set when no other node can run it.
 	Bound bool `json:"bound,omitempty"`
 	// Hostname is in its node selector for as long as it has the mark, so that it starts where its host disk is.

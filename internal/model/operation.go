@@ -23,6 +23,8 @@ type Operation struct {
 
 	Cordoned        bool `json:"cordoned,omitempty"`
 	StoppedWithSite bool `json:"site,omitempty"` // the node has stopped together with the whole site
+	// BeganWithSite is set once it has begun to stop with the whole site. The power may fail before that is done.
+	BeganWithSite bool `json:"beganWithSite,omitempty"`
 	// Purpose is set once a maintenance has drained the node, or a retirement is done.
 	Purpose Purpose `json:"purpose,omitempty"`
 	// Inherited is set when it has taken over the Changes that an earlier operation could not undo.
@@ -54,6 +56,11 @@ type Operation struct {
 // HookDue reports whether the hook is configured, and has not yet succeeded in this operation.
 func (op Operation) HookDue(hook HostCommand, config Config) bool {
 	return config.Commands[hook] && !slices.Contains(op.Hooks, hook)
+}
+
+// WentDownWithSite reports whether the node has booted after its peers lost their power too.
+func (op Operation) WentDownWithSite() bool {
+	return op.Booted && (op.StoppedWithSite || op.BeganWithSite)
 }
 
 // HookRetry is the longest wait between two tries of a hook.

@@ -48,7 +48,7 @@ const (
 	VerbSetRunStrategy   Verb = "set the run strategy of"
 	VerbDeleteVMI        Verb = "delete the VMI"
 	VerbCreateVMI        Verb = "create the VMI"
-	VerbTryCreateVMI     Verb = "try to create the VMI"
+	VerbDryRunCreateVMI  Verb = "try to create the VMI"
 	VerbCancelEvacuation Verb = "cancel the evacuation of"
 	VerbRemovePod        Verb = "evict"
 	VerbReadScale        Verb = "read the scale of"
@@ -63,7 +63,7 @@ const (
 )
 
 // OnlyReads reports whether a step with this verb asks the cluster something, and changes nothing.
-func (v Verb) OnlyReads() bool { return v == VerbReadScale || v == VerbTryCreateVMI }
+func (v Verb) OnlyReads() bool { return v == VerbReadScale || v == VerbDryRunCreateVMI }
 
 // PatchNode patches this node, if it is still at the step's Version. An empty value removes its key.
 type PatchNode struct {

@@ -57,14 +57,14 @@ type CreateVMI struct {
 // Key implements Action.
 func (a CreateVMI) Key() StepKey { return StepKey{Verb: VerbCreateVMI, Ref: a.Ref} }
 
-// TryCreateVMI asks admission, in a dry run, whether it would take the VMI again.
-type TryCreateVMI struct {
+// DryRunCreateVMI asks admission, in a dry run, whether it would take the VMI again.
+type DryRunCreateVMI struct {
 	Ref
 	Manifest json.RawMessage
 }
 
 // Key implements Action.
-func (a TryCreateVMI) Key() StepKey { return StepKey{Verb: VerbTryCreateVMI, Ref: a.Ref} }
+func (a DryRunCreateVMI) Key() StepKey { return StepKey{Verb: VerbDryRunCreateVMI, Ref: a.Ref} }
 
 // CancelEvacuation clears the mark that an eviction from this node has left on a VMI.
 type CancelEvacuation struct{ Ref }

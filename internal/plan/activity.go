@@ -18,6 +18,8 @@ type activity struct {
 
 	cordon cordonChange
 	turn   turnChange
+	// keepPodsOff asks for the taint on the way back. Unlike a cordon, it lets Longhorn's instance manager start.
+	keepPodsOff bool
 
 	// stopsTimeout stops the clock of drain.timeout.
 	stopsTimeout bool
@@ -42,7 +44,6 @@ const (
 	setCordon
 	setTaint // in place of a cordon that is refused
 	liftCordon
-	liftCordonKeepPodsOff // with the taint in its place
 )
 
 // turnChange is what this node's entry in the Lease should be. The zero value leaves it as it is.

@@ -2,8 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
@@ -85,7 +83,10 @@ func (m *machine) adoptMarks(activity) {
 }
 
 // waitAgain follows a pause with a new try, which keeps its place in the queue.
-func (m *machine) waitAgain(activity) { m.record.Op = m.nextTry() }
+func (m *machine) waitAgain(last activity) {
+	m.keepLeftovers(last)
+	m.record.Op = m.nextTry()
+}
 
 // nextTry has a new ID, so that hooks run again and migrations get new names.
 func (m *machine) nextTry() *model.Operation {
@@ -98,6 +99,8 @@ func (m *machine) nextTry() *model.Operation {
 	next.Times = paused.Times
 	next.Stall = paused.Stall
 	next.Disrupted = paused.Disrupted
+	next.Evacuated = paused.Evacuated
+	next.Stopped = paused.Stopped
 	next.NotStarted = paused.NotStarted
 	m.timers.Reset(drainTimers)
 	return next
@@ -132,20 +135,18 @@ func (m *machine) summarizeUnfinished(last activity) {
 	}
 }
 
-// failForStoppedVMs does not let an operation pass that has left a VM off.
+// failForStoppedVMs does not let an operation pass that has left a VM off. The agent goes on trying all the same.
 func (m *machine) failForStoppedVMs() {
 	op := m.record.Op
-	var causes []string
-	for _, vm := range restore.StillNotStarted(op.NotStarted, m.cluster.KubeVirt) {
-		causes = append(causes, vm.String()+" was stopped, and does not run again: "+vm.Cause)
-	}
-	if len(causes) == 0 {
+	off := restore.StillNotStarted(*op, m.cluster.KubeVirt)
+	if len(off) == 0 || op.Outcome == model.Failed {
 		return
 	}
-	if op.Outcome == model.Failed {
-		causes = slices.Insert(causes, 0, op.Message)
+	message := off[0].String()
+	if len(off) > 1 {
+		message += "; nor do " + phrase.Count(len(off)-1, "other VM", "other VMs")
 	}
-	m.setOutcome(model.Failed, strings.Join(causes, "; "))
+	m.setOutcome(model.Failed, message)
 	if m.record.Failure == nil && len(m.record.Requests) == 0 {
 		m.record.Failure = &model.Failure{Failure: ds.Failure{Reason: ds.ReasonVMNotStarted, Message: op.Message, At: m.now.Wall.UTC()}}
 	}
@@ -153,11 +154,10 @@ func (m *machine) failForStoppedVMs() {
 
 func (m *machine) finishOperation(last activity) {
 	op := m.record.Op
-	m.failForStoppedVMs()
 	m.summarize()
-	m.record.Leftovers = last.leftovers
-	for _, warning := range last.leftovers {
-		m.common.Announce(model.WarningEvent(string(warning.Reason), verdict.Describe(warning)))
+	m.keepLeftovers(last)
+	if failure := m.record.Failure; failure != nil && failure.Reason == ds.ReasonVMNotStarted && len(restore.StillNotStarted(*op, m.cluster.KubeVirt)) == 0 {
+		m.record.Failure = nil // the VMs were only late
 	}
 	message := string(op.Kind) + ": " + cmp.Or(op.Message, string(op.Outcome))
 	switch {
@@ -169,6 +169,17 @@ func (m *machine) finishOperation(last activity) {
 	m.record.Op = nil
 	m.timers.Reset(holdTimers, gateTimers)
 	m.memory.gates = gate.Memory{}
+}
+
+// keepLeftovers warns of what the way back has had to leave. One that had nothing to undo has not looked.
+func (m *machine) keepLeftovers(last activity) {
+	if !m.mustRestore() {
+		return
+	}
+	m.record.Leftovers = last.leftovers
+	for _, warning := range last.leftovers {
+		m.common.Announce(model.WarningEvent(string(warning.Reason), verdict.Describe(warning)))
+	}
 }
 
 // summarize hands the operation to the history.

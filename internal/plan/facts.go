@@ -100,7 +100,7 @@ func (m *machine) queueReads(q *step.Queue, work gate.Work) {
 			q.RunToSuccess(action, m.record.Op.ID, step.MaxBackoff)
 		}
 	}
-	for _, trial := range work.VMs.Trials {
-		q.Poll(trial, m.record.Op.ID, time.Minute)
+	for _, dryRun := range work.VMs.DryRuns {
+		q.Poll(dryRun, m.record.Op.ID, time.Minute)
 	}
 }

@@ -23,14 +23,13 @@ func (m *machine) patchNode(a activity) verdict.Verdict {
 	case a.cordon == setTaint && !node.Tainted:
 		patch.Tainted = new(true)
 		patch.Annotations[model.CordonAnnotation] = m.in.BootID
-	case (a.cordon == liftCordon || a.cordon == liftCordonKeepPodsOff) && node.CordonedByAgent():
+	case a.cordon == liftCordon && node.CordonedByAgent():
 		patch.Unschedulable = new(m.hasRetired() && node.Unschedulable)
 		patch.Annotations[model.CordonAnnotation] = ""
 	}
-	// A taint from the drain goes before the node is up, since the DaemonSets that it waits for do not tolerate it.
-	wantsTaint := a.cordon == liftCordonKeepPodsOff
-	if (m.isIn(model.Idle) || m.isReturning()) && node.Tainted != wantsTaint {
-		patch.Tainted = new(wantsTaint)
+	// Otherwise a taint goes before the node is up, since the DaemonSets that it waits for do not tolerate it.
+	if (m.isIn(model.Idle) || m.isReturning()) && node.Tainted != a.keepPodsOff {
+		patch.Tainted = new(a.keepPodsOff)
 	}
 	recorded := m.record.Annotation != "" && m.in.SaveErr == ""
 	if recorded && m.record.Annotation == node.Annotations[model.RequestAnnotation] {

@@ -22,10 +22,18 @@ func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) 
 	delete(s.Cluster.Self.Annotations, model.RequestAnnotation)
 
 	// The same snapshot gives the same operation, so the second decision finds the answers to the first one's reads.
+	caveats := operationUnderWay(s.Cluster.Self)
 	for _, step := range Decide(s, now).Steps {
-		if step.Key().Verb.OnlyReads() {
-			s.Attempts.End(step, read(step), now)
+		if !step.Key().Verb.OnlyReads() {
+			continue
 		}
+		result := read(step)
+		if result.NotPermitted && step.Key().Verb == model.VerbDryRunCreateVMI { // the agent has other rights than whoever asks
+			caveats.Warn(verdict.About(ds.KindVM, step.Key().Ref), ds.ReasonCannotRestart,
+				"these credentials may not try whether it could be created again; the agent will", "run zedkube plan on the node")
+			result = model.Result{}
+		}
+		s.Attempts.End(step, result, now)
 	}
 	d := Decide(s, now)
 
@@ -36,7 +44,7 @@ func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) 
 		Safe:      s.Cluster.AllSynced && len(blockers) == 0,
 		Items:     append([]model.Item{}, d.Forecast...),
 		Blockers:  blockers,
-		Warnings:  append(append([]ds.Blocker{}, d.Status.Warnings...), operationUnderWay(s.Cluster.Self).Warnings()...),
+		Warnings:  append(append([]ds.Blocker{}, d.Status.Warnings...), caveats.Warnings()...),
 	}
 }
 

@@ -12,6 +12,7 @@ func (m *machine) draining() (activity, trigger) {
 	a, report := m.assess()
 	if report.Mode == gate.ToPeers { // some peer is at work again
 		m.record.Op.StoppedWithSite = false
+		m.record.Op.BeganWithSite = false
 	}
 	switch {
 	case report.Readiness() != gate.Clear:
@@ -23,6 +24,9 @@ func (m *machine) draining() (activity, trigger) {
 	a = m.advanceDrain(a, report, m.record.Op)
 	if a.cordon != leaveCordon && !m.record.Op.Cordoned {
 		m.noteCordon()
+	}
+	if report.Mode == gate.SiteShutdown {
+		m.record.Op.BeganWithSite = true
 	}
 	switch {
 	case !a.verdict.IsOpen():

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -13,8 +15,16 @@ func (m *machine) idle() (activity, trigger) {
 		m.clock(agentTimers).WakeSoon()
 		return a, stay
 	}
+	if m.identity == gate.NodeOwn {
+		m.record.Leftovers = slices.DeleteFunc(m.record.Leftovers, m.ownerIsBack)
+	}
 	if m.identity == gate.NodeOwn && (m.inLease() || m.self().CordonedByAgent()) {
 		return a, marksFound
 	}
 	return a, stay
+}
+
+// ownerIsBack reports whether a warning is about a peer that was off, and has left its shutdown behind since.
+func (m *machine) ownerIsBack(warning ds.Blocker) bool {
+	return warning.Reason == ds.ReasonOwnerOff && !m.cluster.Lease.Turns[warning.Name].Shutdown
 }

@@ -17,6 +17,9 @@ import (
 // short because the next request may well be the cure: a reboot, or the old version.
 const bootStallAfter = time.Minute
 
+// shutdownPatience is how long a shutdown waits behind a way back that shows no progress. It would only stop again what that starts.
+const shutdownPatience = 10 * time.Second
+
 // returning puts the node back to work. Pausing, BackingOut and Recovering differ
 // in why that is done and in what follows, but the way back is the same.
 func (m *machine) returning() (activity, trigger) {
@@ -31,11 +34,17 @@ func (m *machine) returning() (activity, trigger) {
 	a.verdict.Add(progress.Verdict)
 	a.turn.halted = progress.Halted
 	a.atWork = progress.Task > restore.StartWorkloads
-	switch {
-	case progress.KeepPodsOff:
-		a.cordon = liftCordonKeepPodsOff
-	case progress.Task > restore.AwaitNode:
+	if progress.Task > restore.AwaitNode {
 		a.cordon = liftCordon
+	}
+	switch {
+	case progress.Task == restore.Uncordon:
+		a.keepPodsOff = !progress.StorageIsUp && restore.MayKeepPodsOff(f)
+	case progress.Task > restore.AwaitStorage:
+		a.keepPodsOff = false
+	}
+	if !m.isIn(model.Pausing) {
+		m.failForStoppedVMs()
 	}
 	if progress.Task == restore.Done {
 		a.leftovers = leftovers(progress.Verdict)
@@ -51,10 +60,13 @@ func (m *machine) returning() (activity, trigger) {
 	}
 	a.stalled = m.hasStalled(m.in.Config.StallTimeout)
 	if a.stalled {
-		if len(m.record.Op.NotStarted) > 0 {
-			a.trouble = "a VM that was stopped does not run again: " + a.verdict.MainBlocker()
+		if m.record.Op.Outcome == model.Failed {
+			a.trouble = m.record.Op.Message
 		}
 		a = m.giveUpTurn(a)
+	}
+	if m.requests().StaysDown() && m.hasStalled(shutdownPatience) {
+		a.stalled = true
 	}
 	return m.considerNextOperation(a)
 }
@@ -110,11 +122,16 @@ func (m *machine) returningActivity() activity {
 	if restore.MayUncordonAtOnce(m.facts()) {
 		a.cordon = liftCordon
 	}
-	if restore.MayKeepPodsOff(m.facts()) && !m.self().CordonedByAgent() {
-		a.cordon = liftCordonKeepPodsOff
+	if m.self().Tainted && restore.MayKeepPodsOff(m.facts()) {
+		a.keepPodsOff = !m.clock(agentTimers).Lasted(podsKeptOff{}, longestTaint)
 	}
 	return a
 }
+
+// longestTaint bounds the taint after a power-on, which also keeps off a DaemonSet's pod that the node may be waiting for.
+const longestTaint = 3 * time.Minute
+
+type podsKeptOff struct{ timer.Key }
 
 func (m *machine) mustRestore() bool { return restore.Needed(m.facts()) }
 

@@ -71,6 +71,14 @@ func obstacles() map[string]obstacle {
 				}
 			})
 		},
+		"a migration that never begins to copy": func(w *site) func() {
+			return eachMigration(w, "hung", func(m *model.Migration) {
+				if move := w.virt.moves[m.UID]; m.Scheduled() && move != nil {
+					m.Phase = "PreparingTarget"
+					move.ticks = 0
+				}
+			})
+		},
 		"a quota": func(w *site) func() {
 			return eachMigration(w, "large", func(m *model.Migration) { m.OverQuota = true })
 		},

@@ -56,7 +56,7 @@ func (w *World) apply(node string, step model.Step) model.Result {
 		}
 	case model.CreateVMI:
 		w.startVMI(action.Ref, action.Hostname)
-	case model.TryCreateVMI:
+	case model.DryRunCreateVMI:
 	case model.CancelEvacuation:
 		if vmi := w.vmi(action.Ref); vmi != nil {
 			vmi.Evacuating = false

@@ -1,10 +1,6 @@
 package kube
 
 import (
-	"slices"
-	"strings"
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -14,14 +10,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 )
-
-// Node is a model.Node with what placing a VM needs.
-type Node struct {
-	model.Node
-	Taints      []corev1.Taint
-	Devices     []corev1.ResourceName // the extended resources that it has any of
-	Allocatable model.Resources
-}
 
 // Claim is a PersistentVolumeClaim.
 type Claim struct {
@@ -41,76 +29,6 @@ const longhornDriver = "driver.longhorn.io"
 // RefOf names an object.
 func RefOf(object metav1.Object) model.Ref {
 	return model.Ref{Namespace: object.GetNamespace(), Name: object.GetName()}
-}
-
-func convertNode(n *corev1.Node) (Node, bool) {
-	node := Node{Node: model.Node{
-		Name:            n.Name,
-		UID:             string(n.UID),
-		ResourceVersion: n.ResourceVersion,
-		Labels:          n.Labels,
-		BootID:          n.Status.NodeInfo.BootID,
-		Unschedulable:   n.Spec.Unschedulable,
-		CSIVolumes:      csiVolumes(n.Status),
-	}}
-	node.Allocatable = resourcesOf(n.Status.Allocatable)
-	for key, value := range n.Annotations {
-		if strings.HasPrefix(key, "zedkube.io/") {
-			if node.Annotations == nil {
-				node.Annotations = map[string]string{}
-			}
-			node.Annotations[key] = value
-		}
-	}
-	if beat, err := time.Parse(time.RFC3339, n.Annotations["kubevirt.io/heartbeat"]); err == nil {
-		node.VirtHeartbeat = beat.UTC()
-	}
-	node.Ready = slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-	for _, taint := range n.Spec.Taints {
-		if taint.Key == model.DrainTaint {
-			node.Tainted = true
-			continue
-		}
-		// Kubernetes' own taints come and go with the node's health.
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
-			node.Taints = append(node.Taints, taint)
-		}
-	}
-	for name, amount := range n.Status.Capacity {
-		if isDevice(name) && !amount.IsZero() {
-			node.Devices = append(node.Devices, name)
-		}
-	}
-	slices.Sort(node.Devices)
-	return node, true
-}
-
-// csiVolumes goes by the Node's status, which also has the volumes of drivers that
-// make no VolumeAttachments, for as long as the kubelet has not unstaged them.
-func csiVolumes(status corev1.NodeStatus) (volumes []string) {
-	names := slices.Clone(status.VolumesInUse)
-	for _, attached := range status.VolumesAttached {
-		names = append(names, attached.Name)
-	}
-	for _, name := range names {
-		volume, isCSI := strings.CutPrefix(string(name), "kubernetes.io/csi/")
-		if isCSI && !strings.HasPrefix(volume, longhornDriver+"^") {
-			volumes = append(volumes, volume)
-		}
-	}
-	slices.Sort(volumes)
-	return slices.Compact(volumes)
-}
-
-// convertPeer leaves out what changes with every heartbeat, so that heartbeats do not wake the agent.
-func convertPeer(n *corev1.Node) (Node, bool) {
-	node, _ := convertNode(n)
-	node.ResourceVersion = ""
-	node.VirtHeartbeat = time.Time{}
-	node.CSIVolumes = nil
-	return node, true
 }
 
 func convertBudget(b *policyv1.PodDisruptionBudget) (model.Budget, bool) {

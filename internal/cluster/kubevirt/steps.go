@@ -3,14 +3,17 @@ package kubevirt
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	virtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -77,17 +80,36 @@ func (k *KubeVirt) DeleteVMI(ctx context.Context, s model.DeleteVMI) error {
 	return kube.IgnoreGone(k.client.VirtualMachineInstances(s.Namespace).Delete(ctx, s.Name, options))
 }
 
-// CreateVMI creates a VMI from its manifest. It fails for as long as the deleted VMI,
-// finished or not, still has the name.
+// CreateVMI creates a VMI from its manifest. It fails for as long as another has the
+// name, but makes room if that one has finished. It is NotFound only if the namespace is gone.
 func (k *KubeVirt) CreateVMI(ctx context.Context, s model.CreateVMI) error {
-	return k.createVMI(ctx, s, metav1.CreateOptions{})
+	err := k.createVMI(ctx, s, metav1.CreateOptions{})
+	status, _ := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case apierrors.IsAlreadyExists(err):
+		return errors.Join(err, k.deleteFinishedVMI(ctx, s.Ref))
+	case apierrors.IsNotFound(err) && ptr.Deref(status.Status().Details, metav1.StatusDetails{}).Kind != "namespaces":
+		return errors.New(kube.Explain(err))
+	}
+	return err
 }
 
-// TryCreateVMI succeeds if admission would take the manifest. The API server
+// deleteFinishedVMI removes what KubeVirt keeps of an ownerless VMI that has failed. The agent's role has no get.
+func (k *KubeVirt) deleteFinishedVMI(ctx context.Context, ref model.Ref) error {
+	list, err := k.client.VirtualMachineInstances(ref.Namespace).List(ctx, metav1.ListOptions{FieldSelector: kube.Named(ref.Name).FieldSelector})
+	if err != nil || len(list.Items) == 0 || !list.Items[0].IsFinal() {
+		return err
+	}
+	return k.DeleteVMI(ctx, model.DeleteVMI{Ref: ref, UID: string(list.Items[0].UID)})
+}
+
+// DryRunCreateVMI succeeds if admission would take the manifest. The API server
 // looks for the name only after admission, so that it is taken is the answer hoped for.
-func (k *KubeVirt) TryCreateVMI(ctx context.Context, s model.TryCreateVMI) error {
+func (k *KubeVirt) DryRunCreateVMI(ctx context.Context, s model.DryRunCreateVMI) error {
 	err := k.createVMI(ctx, model.CreateVMI{Ref: s.Ref, Manifest: s.Manifest}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	if apierrors.IsAlreadyExists(err) {
+	// A quota is checked after the webhooks, and counts the VMI that is to be deleted first.
+	overQuota := apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
+	if apierrors.IsAlreadyExists(err) || overQuota {
 		return nil
 	}
 	return err

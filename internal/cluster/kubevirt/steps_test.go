@@ -1,12 +1,16 @@
 package kubevirt
 
 import (
+	"fmt"
+	"io"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/zedkube/zedkube/internal/model"
 )
@@ -55,13 +59,9 @@ func TestSteps(t *testing.T) {
 		}, "PATCH" + base + "virtualmachines/vm", `{metadata: {resourceVersion: "7", annotations: {zedkube.io/stopped: null}},
 			spec: {running: true, template: {spec: {nodeSelector: {kubernetes.io/hostname: null}}}}}`, ""},
 		"try a creation": {func(k *KubeVirt) error {
-			return k.TryCreateVMI(ctx, model.TryCreateVMI{Ref: vm, Manifest: []byte(`{"spec": {}}`)})
+			return k.DryRunCreateVMI(ctx, model.DryRunCreateVMI{Ref: vm, Manifest: []byte(`{"spec": {}}`)})
 		},
 			"POST" + base + "virtualmachineinstances?dryRun=All", `{apiVersion: kubevirt.io/v1, kind: VirtualMachineInstance, metadata: {}, spec: {}}`, "AlreadyExists"},
-		"create it on its host": {func(k *KubeVirt) error {
-			return k.CreateVMI(ctx, model.CreateVMI{Ref: vm, Manifest: []byte(`{"spec": {"newer": 1, "nodeSelector": {"rack": "a"}}}`), Hostname: "h"})
-		}, "POST" + base + "virtualmachineinstances",
-			`{apiVersion: kubevirt.io/v1, kind: VirtualMachineInstance, metadata: {}, spec: {newer: 1, nodeSelector: {rack: a, kubernetes.io/hostname: h}}}`, ""},
 		"cancel an evacuation": {func(k *KubeVirt) error { return k.CancelEvacuation(ctx, "n1", model.CancelEvacuation{Ref: vm}) },
 			"PUT /apis/subresources.kubevirt.io/v1/namespaces/ns/virtualmachineinstances/vm/evacuate/cancel", `{evacuationNodeName: n1}`, ""},
 		"delete that very VMI": {func(k *KubeVirt) error { return k.DeleteVMI(ctx, model.DeleteVMI{Ref: vm, UID: "u"}) },
@@ -98,6 +98,42 @@ func TestAnOwnerlessInstanceIsMadeAgainAsItWas(t *testing.T) {
 	assert.JSONEq(t, toJSON(t, `{apiVersion: kubevirt.io/v1, kind: VirtualMachineInstance, `+spec+`,
 		metadata: {name: vm, namespace: ns, labels: {app: db}, annotations: {note: kept}}}`), sent.body)
 
-	_, err = send(t, http.StatusConflict, "AlreadyExists", create)
-	assert.Error(t, err, "the old VMI may still have the name")
+	sent, err = send(t, http.StatusCreated, "", func(k *KubeVirt) error {
+		return k.CreateVMI(t.Context(), model.CreateVMI{Ref: vm.Ref, Manifest: []byte(`{"spec": {"newer": 1, "nodeSelector": {"rack": "a"}}}`), Hostname: "h"})
+	})
+	require.NoError(t, err)
+	assert.Contains(t, sent.body, `"spec":{"newer":1,"nodeSelector":{"kubernetes.io/hostname":"h","rack":"a"}}`)
+}
+
+func TestWhatKeepsAnInstanceFromBeingCreated(t *testing.T) {
+	const refusal = `{apiVersion: v1, kind: Status, status: Failure, code: %d, reason: %s, details: {kind: %s}}`
+	for name, c := range map[string]struct {
+		code                int
+		reason, kind, phase string
+		deletes, notFound   bool
+	}{
+		"one of its name runs":         {code: http.StatusConflict, reason: "AlreadyExists", phase: "Running"},
+		"one of its name has finished": {code: http.StatusConflict, reason: "AlreadyExists", phase: "Failed", deletes: true},
+		"its namespace is gone":        {code: http.StatusNotFound, reason: "NotFound", kind: "namespaces", notFound: true},
+		"VMIs are not served just now": {code: http.StatusNotFound, reason: "NotFound"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var deleted atomic.Bool
+			k := connect(t, func(w http.ResponseWriter, r *http.Request) {
+				answer := `{items: [{metadata: {name: vm, uid: u}, status: {phase: ` + c.phase + `}}]}`
+				switch r.Method {
+				case http.MethodPost:
+					w.WriteHeader(c.code)
+					answer = fmt.Sprintf(refusal, c.code, c.reason, c.kind)
+				case http.MethodDelete:
+					deleted.Store(true)
+				}
+				_, _ = io.WriteString(w, toJSON(t, answer))
+			})
+			err := k.CreateVMI(t.Context(), model.CreateVMI{Ref: model.Ref{Namespace: "ns", Name: "vm"}, Manifest: []byte(`{"spec": {}}`)})
+			require.Error(t, err)
+			assert.Equal(t, c.deletes, deleted.Load())
+			assert.Equal(t, c.notFound, apierrors.IsNotFound(err))
+		})
+	}
 }

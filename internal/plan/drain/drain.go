@@ -86,18 +86,19 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 		return ds.WaitingForReplicas, v
 	}
 
-	moving := !moves.IsOpen() || work.VMs.Awaited > 0
+	moving := !moves.IsOpen() || work.VMs.Unsettled > 0
 	evictions := d.evict(work.Pods.Evict, d.evictionAllowance())
 	v.Add(evictions)
 	if moving {
 		return ds.MigratingVMs, v
 	}
-	if !evictions.IsOpen() || work.Pods.LastBlocked || len(work.Pods.Transfers) > 0 {
+	if !evictions.IsOpen() || work.Pods.BudgetBlocksStops || len(work.Pods.Transfers) > 0 {
 		return ds.EvictingPods, v
 	}
 
-	// Downtime starts last, when nothing else can hold the node up.
-	if !d.report.Mode.StopsEverything() && work.VMs.Ending == 0 {
+	// Downtime starts last, when nothing else can hold the node up. The volumes of a VM that
+	// has just stopped are among the others, since nothing lists its claims any more.
+	if !d.report.Mode.StopsEverything() && work.VMs.StoppedLaunchers == 0 {
 		others := gate.VolumesDetached(d.Facts, d.report, claimsThatStopLast(work, d.Cluster.Longhorn))
 		if !others.IsOpen() {
 			return ds.DetachingVolumes, verdict.All(v, others)
@@ -106,8 +107,8 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 	v.Add(d.stopVMs())
 	v.Add(d.scaleDown())
 	v.Add(d.evict(work.Pods.EvictLast, unpaced))
-	v.Add(d.awaitNeededPods())
-	if !v.IsOpen() || work.VMs.Ending > 0 {
+	v.Add(d.awaitHeldBackPods())
+	if !v.IsOpen() || work.VMs.StoppedLaunchers > 0 {
 		return ds.StoppingVMs, v
 	}
 
@@ -118,9 +119,9 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 	return ds.DetachingVolumes, verdict.All(v, d.evictInstanceManagers())
 }
 
-func (d *drainer) awaitNeededPods() verdict.Verdict {
+func (d *drainer) awaitHeldBackPods() verdict.Verdict {
 	v := verdict.Open()
-	for _, pod := range d.report.Work.Pods.Needed {
+	for _, pod := range d.report.Work.Pods.HeldBack {
 		v.InProgress(verdict.About(ds.KindPod, pod.Ref), ds.ReasonEvicting, "it goes after the VMs and pods that need it")
 	}
 	return v
@@ -143,7 +144,7 @@ func claimsThatStopLast(work gate.Work, longhorn model.Longhorn) map[model.Ref]b
 		}
 	}
 	shared := map[string]bool{}
-	for _, pod := range slices.Concat(work.Pods.EvictLast, work.Pods.Needed) {
+	for _, pod := range slices.Concat(work.Pods.EvictLast, work.Pods.HeldBack) {
 		shared[pod.SharedVolume] = true
 		for _, claim := range pod.Claims {
 			claims[claim] = true

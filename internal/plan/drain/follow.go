@@ -29,7 +29,7 @@ type migrationSucceeded struct {
 func (d *drainer) follow(move gate.Move) (moveState, verdict.Verdict) {
 	subject := verdict.About(ds.KindVM, move.VMI.Ref)
 	failures := move.Migrations.Failures()
-	retryAt := d.noteFailures(move)
+	retryAt := d.retryTime(move)
 	for _, m := range move.Migrations.All {
 		if m.InFlight() || d.justSucceeded(move, m) {
 			return followMigration(m, failures)
@@ -82,20 +82,26 @@ func (d *drainer) volumeObstacle(vmi model.VMI) string {
 	return ""
 }
 
-// noteFailures announces each failed migration once, and returns the uptime at which to try again.
-func (d *drainer) noteFailures(move gate.Move) (retryAt time.Duration) {
-	wait := timer.Backoff(move.Migrations.Failures(), time.Second, maxMigrationBackoff)
-	for _, m := range move.Migrations.All {
-		if !move.Migrations.IsOurs(m) || !m.Failed() {
-			continue
-		}
-		failed := migrationFailed{uid: m.UID}
-		if d.Clock.Began(failed) {
+func failedMigrations(move gate.Move) []model.Migration {
+	return slices.DeleteFunc(slices.Clone(move.Migrations.All), func(m model.Migration) bool { return !move.Migrations.OfThisTry(m) || !m.Failed() })
+}
+
+// announceFailures sends one Event for each failed migration.
+func (d *drainer) announceFailures(move gate.Move) {
+	for _, m := range failedMigrations(move) {
+		if d.Clock.Began(migrationFailed{uid: m.UID}) {
 			message := fmt.Sprintf("migration %s from %s has failed, and is tried again", m.Name, d.Self())
 			event := model.WarningEvent("MigrationFailed", phrase.WithCause(message, causeOfFailure(move)))
 			d.queue.Announce(event.About(ds.KindVM, move.VMI.Ref, move.VMI.UID))
 		}
-		retryAt = max(retryAt, d.Clock.Since(failed)+wait)
+	}
+}
+
+// retryTime is the uptime at which the back-off after the last failure ends.
+func (d *drainer) retryTime(move gate.Move) (retryAt time.Duration) {
+	wait := timer.Backoff(move.Migrations.Failures(), time.Second, maxMigrationBackoff)
+	for _, m := range failedMigrations(move) {
+		retryAt = max(retryAt, d.Clock.Since(migrationFailed{uid: m.UID})+wait)
 	}
 	return retryAt
 }
@@ -112,7 +118,7 @@ func (d *drainer) justSucceeded(move gate.Move, m model.Migration) bool {
 	if m.UID == move.VMI.MigrationUID {
 		return true
 	}
-	return move.Migrations.IsOurs(m) && !d.Clock.Lasted(migrationSucceeded{uid: m.UID}, step.SettleTime)
+	return move.Migrations.OfThisTry(m) && !d.Clock.Lasted(migrationSucceeded{uid: m.UID}, step.SettleTime)
 }
 
 // isUnseen reports whether the migration is being created, or has been too recently for the watch to show it.

@@ -42,6 +42,7 @@ func (d *drainer) moveVMs() verdict.Verdict {
 	var waiting []gate.Move
 	count := map[moveState]int{}
 	for _, move := range d.report.Work.VMs.Migrate {
+		d.announceFailures(move)
 		state, blockers := d.follow(move)
 		v.Add(blockers)
 		count[state]++
@@ -90,7 +91,8 @@ func (d *drainer) startMigrations(waiting []gate.Move, slots int) verdict.Verdic
 		}
 		migrate := move.Migrations.Next()
 		migrate.Patience = timer.Backoff(move.Migrations.Failures()+1, firstPatience, longestPatience)
-		if move.Migrations.Failures() == 0 { // the preferred node may be why it failed
+		// The preferred node may be why a migration fails, and with --stop-vms there is no second try.
+		if move.Migrations.Failures() == 0 && !d.Requests.Overrides().StopVMs {
 			target := d.preferredTarget(move.Targets, load)
 			load[target]++
 			migrate.Hostname = d.Nodes[target].Hostname()

@@ -20,42 +20,89 @@ type vmiStopping struct {
 // stopVMs shuts guests down cleanly, in a way that can be undone after any crash.
 func (d *drainer) stopVMs() verdict.Verdict {
 	v := verdict.Open()
+	var running []gate.Stop
 	for _, stop := range d.report.Work.VMs.Stop {
-		v.Add(d.stopVM(stop))
+		if stop.VMI.Deleting || stop.VM.RunStrategy == model.RunHalted {
+			v.InProgress(verdict.About(ds.KindVM, stop.VMI.Ref), ds.ReasonStopping, "the guest is shutting down")
+		} else {
+			running = append(running, stop)
+		}
 	}
+	if len(running) == 0 {
+		return v
+	}
+	fresh := d.confirmNoMigration()
+	for _, stop := range running {
+		if fresh.IsOpen() {
+			v.Add(d.stopVM(stop))
+		} else {
+			v.Add(d.describeStop(stop, d.lastStop(stop)))
+		}
+	}
+	v.Add(fresh)
 	return v
+}
+
+// freshFor is how long a fresh read lets VMs be stopped.
+const freshFor = 15 * time.Second
+
+type readBeforeStop struct{ timer.Key }
+
+// confirmNoMigration is open shortly after a fresh read, since a watch may be late in showing someone else's migration.
+func (d *drainer) confirmNoMigration() verdict.Verdict {
+	if d.Op.State == model.Hurrying {
+		return verdict.Open()
+	}
+	if d.Clock.Latch(readBeforeStop{}, d.queue.HasFreshRead()) && !d.Clock.Lasted(readBeforeStop{}, freshFor) {
+		d.queue.UseFreshRead()
+		return verdict.Open()
+	}
+	d.Clock.Stop(readBeforeStop{})
+	return d.queue.Confirm(model.ScopeAll)
 }
 
 func (d *drainer) stopVM(stop gate.Stop) verdict.Verdict {
 	vmi := stop.VMI
-	subject := verdict.About(ds.KindVM, vmi.Ref)
-	var last model.Attempt
-	switch {
-	case vmi.Deleting || stop.VM.RunStrategy == model.RunHalted:
-		return verdict.Working(subject, ds.ReasonStopping, "the guest is shutting down")
-	case vmi.OwnedByVM && stop.VM.Name == "":
-		return verdict.Working(subject, ds.ReasonStopping, "it is stopped once the watch shows its VirtualMachine")
-	case vmi.OwnedByVM:
-		last = d.halt(stop)
-	default:
-		last = d.deleteVMI(stop)
+	if vmi.OwnedByVM && stop.VM.Name == "" {
+		return verdict.Working(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonStopping, "it is stopped once the watch shows its VirtualMachine")
+	}
+	if admitted := d.awaitDryRun(vmi); !admitted.IsOpen() {
+		return admitted
+	}
+	if vmi.OwnedByVM {
+		d.halt(stop)
+	} else {
+		d.deleteVMI(stop)
 	}
 	if d.Clock.Began(vmiStopping{uid: vmi.UID}) {
 		event := model.NormalEvent("StoppedForDrain", "stopping for the "+string(d.Op.Kind)+" of "+d.Self()+"; it is started again afterwards")
 		d.queue.Announce(event.About(ds.KindVM, vmi.Ref, vmi.UID))
 	}
+	return d.describeStop(stop, d.lastStop(stop))
+}
+
+func (d *drainer) lastStop(stop gate.Stop) model.Attempt {
+	if stop.VMI.OwnedByVM {
+		return d.LastAttempt(model.SetRunStrategy{Ref: stop.VMI.Ref})
+	}
+	return d.LastAttempt(model.DeleteVMI{Ref: stop.VMI.Ref})
+}
+
+func (d *drainer) describeStop(stop gate.Stop, last model.Attempt) verdict.Verdict {
+	subject := verdict.About(ds.KindVM, stop.VMI.Ref)
 	if !last.Failed() {
 		return verdict.Working(subject, ds.ReasonStopping, "it is being stopped")
 	}
+	d.Clock.Since(vmiStopping{uid: stop.VMI.UID}) // so that each new try is not announced
 	v := verdict.Open()
 	v.Wait(subject, ds.ReasonStopRefused, "it still runs, because the API refuses to stop it: "+last.Err,
 		"it is tried again by itself; correct what the refusal names, or shut the guest down yourself")
 	return v
 }
 
-func (d *drainer) halt(stop gate.Stop) model.Attempt {
+func (d *drainer) halt(stop gate.Stop) {
 	vm := stop.VM
-	mark := model.StopMark{Node: d.Self(), RunStrategy: vm.RunStrategy, Elsewhere: stop.Elsewhere, Bound: stop.Bound, Hostname: stop.Hostname}
+	mark := model.StopMark{Node: d.Self(), RunStrategy: vm.RunStrategy, VMIUID: stop.VMI.UID, Elsewhere: stop.Elsewhere, Bound: stop.Bound, Hostname: stop.Hostname}
 	if vm.Mark != nil { // it was being started again, and the mark knows how it was before
 		mark.RunStrategy = vm.Mark.RunStrategy
 		mark.Hostname = cmp.Or(vm.Mark.Hostname, mark.Hostname)
@@ -69,25 +116,37 @@ func (d *drainer) halt(stop gate.Stop) model.Attempt {
 	if mark.Hostname != "" {
 		halt.Hostname = &mark.Hostname
 	}
-	return d.queue.Ensure(halt, vm.ResourceVersion)
+	d.queue.Ensure(halt, vm.ResourceVersion)
 }
 
-// trialValidFor is how old the dry run of a VMI's creation may be when the VMI is deleted.
-const trialValidFor = 5 * time.Second
+// dryRunValidFor is how old the dry run of a VMI's creation may be when the VMI is deleted.
+const dryRunValidFor = 5 * time.Second
+
+// awaitDryRun is open if admission has just said that it would take the VMI again, or if the agent need not make it again.
+func (d *drainer) awaitDryRun(vmi model.VMI) verdict.Verdict {
+	v := verdict.Open()
+	if vmi.Manifest == nil {
+		return v
+	}
+	dryRun := gate.DryRunOf(vmi)
+	d.queue.Poll(dryRun, d.Op.ID, dryRunValidFor)
+	subject := verdict.About(ds.KindVM, vmi.Ref)
+	switch last := d.LastAttempt(dryRun); {
+	case last.Failed():
+		v.Wait(subject, ds.ReasonCannotRestart, "it is not stopped while the dry run of its creation fails: "+last.Err, "it is tried again by itself; check virt-api")
+	case !last.Succeeded() || d.Clock.Passed(last.Ended+dryRunValidFor):
+		v.InProgress(subject, ds.ReasonStopping, "it is stopped after a dry run of its creation")
+	}
+	return v
+}
 
 // deleteVMI first saves one that nothing else would make again.
-func (d *drainer) deleteVMI(stop gate.Stop) model.Attempt {
+func (d *drainer) deleteVMI(stop gate.Stop) {
 	vmi := stop.VMI
 	if vmi.Manifest != nil {
-		trial := model.TryCreateVMI{Ref: vmi.Ref, Manifest: vmi.Manifest}
-		d.queue.Poll(trial, d.Op.ID, trialValidFor)
-		last := d.LastAttempt(trial)
-		if !last.Succeeded() || d.Clock.Passed(last.Ended+trialValidFor) {
-			return last
-		}
 		d.save(model.SavedVMI{Ref: vmi.Ref, UID: vmi.UID, Manifest: vmi.Manifest, Hostname: stop.Hostname})
 	}
-	return d.queue.Ensure(model.DeleteVMI{Ref: vmi.Ref, UID: vmi.UID}, vmi.UID)
+	d.queue.Ensure(model.DeleteVMI{Ref: vmi.Ref, UID: vmi.UID}, vmi.UID)
 }
 
 // save replaces an earlier instance of that name, which this one has been made from.

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
@@ -84,6 +85,16 @@ func (b Budgets) Check(pods []model.Pod) verdict.Verdict {
 		}
 	}
 	return v
+}
+
+// checkNow names only the budgets that allow nothing now. An operator such as Rook's
+// changes its budgets once the first pod has gone, so nothing more can be foreseen.
+func (b Budgets) checkNow(pods []model.Pod) verdict.Verdict {
+	movable := slices.Clone(pods)
+	for i := range movable {
+		movable[i].Pinned = false
+	}
+	return b.Check(movable)
 }
 
 func exhausted(budget model.Budget, pod model.Pod) verdict.Verdict {

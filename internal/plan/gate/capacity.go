@@ -11,8 +11,8 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// checkCapacity names the VMIs that the peers have no room for, where their room is known.
-// It places the largest first, each on the fullest node that holds it.
+// checkCapacity names the VMIs that the peers have no room for, where their room is known,
+// which is only in a preview. It places the largest first, each on the fullest node that holds it.
 func (g *vmGate) checkCapacity() verdict.Verdict {
 	if g.Requests.Overrides().StopVMs { // one that cannot move is stopped
 		return verdict.Open()

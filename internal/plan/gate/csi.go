@@ -20,7 +20,7 @@ func CSIVolumesDetached(f Facts, r Report) verdict.Verdict {
 		return v
 	}
 	limit := f.Config.StallTimeout
-	overdue := f.Lapsed(csiVolumesAttached{}, limit)
+	overdue := f.LapsedOrComplete(csiVolumesAttached{}, limit)
 	for _, name := range attached {
 		subject := verdict.Named(ds.KindVolume, name)
 		if overdue {

@@ -72,9 +72,9 @@ func (f *Facts) holdsApply() bool {
 	return f.Requests.Any(request.Unanswered) && f.Op.ActionUptime == 0 && !siteIsGoingDown
 }
 
-// Lapsed reports whether a wait has reached its limit. None begins again once Complete
+// LapsedOrComplete reports whether a wait has reached its limit. None begins again once Complete
 // has been said: a restart of the agent loses the timer, and must not take Complete back for that.
-func (f *Facts) Lapsed(wait timer.Key, limit time.Duration) bool {
+func (f *Facts) LapsedOrComplete(wait timer.Key, limit time.Duration) bool {
 	return f.Clock.Lasted(wait, limit) || f.Complete
 }
 

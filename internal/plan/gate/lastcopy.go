@@ -97,7 +97,7 @@ func (g *storageGate) longhornMovesIt(volume model.Volume, c copies) bool {
 		return false
 	}
 	mayGiveUp := g.lastCopyPolicy(volume) == model.LastCopyAllow && g.Cluster.Self.Unschedulable
-	return !mayGiveUp || !g.Lapsed(evictionAwaited{volume: volume.Name}, g.Config.RebuildStartTimeout)
+	return !mayGiveUp || !g.LapsedOrComplete(evictionAwaited{volume: volume.Name}, g.Config.RebuildStartTimeout)
 }
 
 // copyProgress is an open verdict that gives Longhorn time to start a copy, also behind other rebuilds.

@@ -1,7 +1,13 @@
 package gate
 
 import (
+	"maps"
 	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // longhornKeepsManager reports whether Longhorn's own budget will hold this
@@ -33,4 +39,52 @@ func (f *Facts) longhornKeepsManager() bool {
 		}
 	}
 	return false
+}
+
+// How long workloads wait for instance managers: that of a node which has booted,
+// and after a site shutdown that of a peer which may never be switched on.
+const (
+	bootedManagerTimeout = 2 * time.Minute
+	offPeerTimeout       = 45 * time.Second
+)
+
+type managerAwaited struct {
+	timer.Key
+	node   string
+	booted bool
+}
+
+// InstanceManagersUp keeps a volume from attaching too early after a boot: Longhorn
+// fails each replica whose instance manager is not up at that moment, intact or not.
+func InstanceManagersUp(f Facts) verdict.Verdict {
+	down := map[string]bool{}
+	for _, volume := range f.Cluster.Longhorn.Volumes {
+		for _, r := range volume.Replicas {
+			if volume.Detached && r.HoldsData() && !f.ServesReplicas(r.Node, volume) {
+				down[r.Node] = true
+			}
+		}
+	}
+	v := verdict.Open()
+	for _, node := range slices.Sorted(maps.Keys(down)) {
+		wait := managerAwaited{node: node, booted: !f.SeemsOff(node)}
+		limit := offPeerTimeout
+		if wait.booted {
+			limit = bootedManagerTimeout
+		}
+		if f.expectsManagerOn(node) && !f.Clock.Lasted(wait, limit) {
+			v.Wait(verdict.Node(node), ds.ReasonNodeNotReady, "what was stopped starts once Longhorn's instance manager runs there",
+				"wait; it starts without that after a while")
+			v.Allow(limit)
+		}
+	}
+	return v
+}
+
+// expectsManagerOn is false for a node under an administrator's cordon, which gets none, and for peers that have been up all along.
+func (f *Facts) expectsManagerOn(node string) bool {
+	if node == f.Self() {
+		return !f.Cluster.Self.Unschedulable || f.Cluster.Self.CordonedByAgent()
+	}
+	return f.Op.WentDownWithSite()
 }

@@ -24,8 +24,8 @@ func newMigrations(operationID string, vmi model.VMI, all []model.Migration) Mig
 	return Migrations{All: all, vmi: vmi.Ref, prefix: prefix}
 }
 
-// IsOurs reports whether this operation has created the migration.
-func (ms Migrations) IsOurs(m model.Migration) bool { return strings.HasPrefix(m.Name, ms.prefix) }
+// OfThisTry reports whether this operation has created the migration.
+func (ms Migrations) OfThisTry(m model.Migration) bool { return strings.HasPrefix(m.Name, ms.prefix) }
 
 // InFlight returns a migration that has not ended, whoever created it.
 func (ms Migrations) InFlight() (migration model.Migration, found bool) {
@@ -60,15 +60,15 @@ func (ms Migrations) LastFailure() model.Migration {
 func (ms Migrations) highest(which func(model.Migration) bool) (highest int) {
 	for _, m := range ms.All {
 		number, err := strconv.Atoi(strings.TrimPrefix(m.Name, ms.prefix))
-		if err == nil && ms.IsOurs(m) && which(m) {
+		if err == nil && ms.OfThisTry(m) && which(m) {
 			highest = max(highest, number)
 		}
 	}
 	return highest
 }
 
-// MigrationProgress is an open verdict that lets each migration with a target pod
-// run to its end, whoever created it. One that has succeeded is progress.
+// MigrationProgress is an open verdict that lets each migration which copies memory run to
+// its end, whoever created it. KubeVirt times out neither the phases before that, nor an abort.
 func MigrationProgress(migrations []model.Migration) verdict.Verdict {
 	v := verdict.Open()
 	for _, m := range migrations {
@@ -76,8 +76,10 @@ func MigrationProgress(migrations []model.Migration) verdict.Verdict {
 		switch {
 		case m.Succeeded():
 			v.Reached(subject, m.UID, 1)
-		case m.InFlight() && m.Scheduled():
+		case m.Phase == "Running" && !m.Deleting:
 			v.Running(subject, m.UID)
+		case m.InFlight() && m.Scheduled():
+			v.Reached(subject, "scheduled", 1)
 		}
 	}
 	return v
@@ -94,12 +96,11 @@ func Obstacle(m model.Migration) string {
 	return ""
 }
 
-// lastObstacle remembers the scheduler's reason, which goes with the target pod when the migration fails.
+// lastObstacle keeps the scheduler's reason, which goes with the target pod when the migration fails.
 func (g *vmGate) lastObstacle(vmi model.VMI, migrations Migrations) string {
 	obstacle := g.Memory.obstacles[vmi.UID]
 	if m, inFlight := migrations.InFlight(); inFlight && (m.Scheduled() || Obstacle(m) != "") {
 		obstacle = Obstacle(m)
 	}
-	g.work.obstacles[vmi.UID] = obstacle
 	return obstacle
 }

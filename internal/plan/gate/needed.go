@@ -14,7 +14,7 @@ type dependents struct {
 	otherStorage bool
 }
 
-// holdBackNeeded moves the pods that others still rely on from Evict to Needed.
+// holdBackNeeded moves the pods that others still rely on from Evict to HeldBack.
 func (w *PodWork) holdBackNeeded(f Facts, mode Mode, vms VMWork, scaled []model.Pod) {
 	if !slices.ContainsFunc(w.Evict, func(pod model.Pod) bool { return pod.Essential || pod.StorageServer }) {
 		return
@@ -23,10 +23,11 @@ func (w *PodWork) holdBackNeeded(f Facts, mode Mode, vms VMWork, scaled []model.
 	var due []model.Pod
 	for _, pod := range w.Evict {
 		// A budget keeps one pod of the service up, so its others need not wait for the downtime of VMs.
-		_, hasStandIn := w.Budgets.Charged(pod)
+		budget, charged := w.Budgets.Charged(pod)
+		hasStandIn := charged && budget.DesiredHealthy > 0
 		forKubeVirt := pod.Essential && (d.moving || d.stopping && !hasStandIn)
 		if !pod.Terminating && (forKubeVirt || d.isServedBy(pod, f.Cluster.Longhorn)) {
-			w.Needed = append(w.Needed, pod)
+			w.HeldBack = append(w.HeldBack, pod)
 		} else {
 			due = append(due, pod)
 		}
@@ -36,16 +37,20 @@ func (w *PodWork) holdBackNeeded(f Facts, mode Mode, vms VMWork, scaled []model.
 
 func findDependents(f Facts, mode Mode, vms VMWork, leaving []model.Pod) dependents {
 	d := dependents{
-		moving:   len(vms.Migrate)+len(vms.Evacuate)+vms.Awaited > 0,
-		stopping: len(vms.Stop)+vms.Ending > 0,
+		moving:   len(vms.Migrate)+len(vms.Evacuate)+vms.Unsettled > 0,
+		stopping: len(vms.Stop)+vms.StoppedLaunchers > 0,
 		claims:   map[model.Ref]bool{},
 	}
 	var claims []model.Ref
 	for _, pod := range leaving {
-		if !pod.StorageServer {
-			claims = append(claims, pod.Claims...)
-			d.otherStorage = d.otherStorage || pod.MountsShare
+		if pod.StorageServer { // it may use a share manager, but two servers must not wait for each other
+			for _, claim := range pod.Claims {
+				d.claims[claim] = true
+			}
+			continue
 		}
+		claims = append(claims, pod.Claims...)
+		d.otherStorage = d.otherStorage || pod.MountsShare
 	}
 	for _, pod := range f.Cluster.Pods {
 		if pod.Role == model.Launcher || pod.Role == model.Hotplug {

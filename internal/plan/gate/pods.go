@@ -14,10 +14,10 @@ type PodWork struct {
 	Evict []model.Pod
 	// EvictLast use a volume that goes offline, so their downtime starts last.
 	EvictLast []model.Pod
-	// LastBlocked is set while a budget keeps a pod here that uses such a volume.
-	LastBlocked bool
-	// Needed still serve a VM or a pod that has yet to go. They come into Evict once that has.
-	Needed []model.Pod
+	// BudgetBlocksStops is set while a budget keeps a pod here that uses such a volume, or that is held back.
+	BudgetBlocksStops bool
+	// HeldBack still serve a VM or a pod that has yet to go. They come into Evict once that has.
+	HeldBack []model.Pod
 	// Transfers copy an image or a disk, and are given time to finish.
 	Transfers []model.Pod
 	// InstanceManagers go after everything else.
@@ -83,10 +83,11 @@ func pods(f Facts, mode Mode, storage StorageWork, vms VMWork) (PodWork, verdict
 	if managersStay || f.longhornKeepsManager() {
 		work.InstanceManagers = nil
 	}
-	v.Add(work.Budgets.Check(work.Evict))
 	work.holdBackNeeded(f, mode, vms, scaled)
+	v.Add(work.Budgets.Check(work.Evict))
 	last := work.Budgets.Check(slices.Concat(scaled, work.EvictLast))
-	work.LastBlocked = !last.IsOpen()
+	last.Add(work.Budgets.checkNow(work.HeldBack))
+	work.BudgetBlocksStops = !last.IsOpen()
 	v.Add(last)
 	return work, v
 }
@@ -122,7 +123,8 @@ func (f *Facts) isExempt(pod model.Pod, mode Mode, usesLonghorn bool) bool {
 		return neededToTheEnd || lostIfDeleted
 	}
 	// With no successor, such a pod would take with it what the drain and the way back need.
-	return pod.Essential && pod.Pinned && !usesLonghorn && f.Op.Kind != ds.Rollout
+	// A storage server goes all the same, since its budget is what protects its data.
+	return pod.Essential && pod.Pinned && !pod.StorageServer && !usesLonghorn && f.Op.Kind != ds.Rollout
 }
 
 func (f *Facts) rolloutEvicts(pod model.Pod) bool {

@@ -13,40 +13,49 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
+type evacuationAwaited struct {
+	timer.Key
+	uid string
+}
+
 // decide is the table of eviction strategies and drain policies, for a VMI on this node.
 func (g *vmGate) decide(vmi model.VMI) verdict.Verdict {
 	subject := verdict.About(ds.KindVM, vmi.Ref)
 	policy := g.policyOf(vmi)
 	policyBlocks := policy != policyUnset && policy != policyMigrate && policy != policyStop
+	isExternal := policy == policyUnset && vmi.EvictionStrategy == "External"
 	mayStop := g.Requests.Overrides().StopVMs
 	feasible := slices.DeleteFunc(slices.Clone(vmi.FeasibleNodes), func(name string) bool { return g.Nodes[name].IsTieBreaker() })
 	obstacle := obstacleToMoving(vmi, feasible)
+	bound := len(feasible) == 0
 
 	v := MigrationProgress(g.migrations[vmi.Ref])
 	switch {
 	case g.isStopping(vmi):
-		v.Add(g.planStop(vmi, feasible, "it is stopping"))
+		v.Add(g.planStop(vmi, bound, "it is stopping"))
 	case policyBlocks && mayStop:
-		v.Add(g.planStop(vmi, feasible, "--stop-vms"))
+		v.Add(g.planStop(vmi, bound, "--stop-vms"))
 	case policyBlocks:
 		v.Block(subject, ds.ReasonPolicyBlocks, fmt.Sprintf("%s is %q", model.DrainPolicyAnnotation, policy),
 			"stop or move it yourself, set the annotation to migrate or stop, or ask with --stop-vms")
 	case g.mode.StopsEverything():
-		v.Add(g.planStop(vmi, feasible, "there is no node to move it to"))
+		v.Add(g.planStop(vmi, bound, "there is no node to move it to"))
 	case policy == policyStop:
-		v.Add(g.planStop(vmi, feasible, model.DrainPolicyAnnotation+" says so"))
+		v.Add(g.planStop(vmi, bound, model.DrainPolicyAnnotation+" says so"))
 	case !vmi.Running && mayStop:
-		v.Add(g.planStop(vmi, feasible, "--stop-vms"))
+		v.Add(g.planStop(vmi, bound, "--stop-vms"))
 	case !vmi.Running:
-		g.work.Awaited++
+		g.work.Unsettled++
 		v.InProgress(subject, ds.ReasonArriving, phrase.WithCause("it is starting on this node, and is moved once it runs", vmi.WhyNotRunning))
-	case policy == policyUnset && vmi.EvictionStrategy == "External":
+	case isExternal && mayStop && g.Op.Cordoned && g.Clock.Lasted(evacuationAwaited{uid: vmi.UID}, g.Config.StallTimeout/2):
+		v.Add(g.planStop(vmi, bound, "its controller has not moved it, and --stop-vms allows it"))
+	case isExternal:
 		g.work.Evacuate = append(g.work.Evacuate, Evacuation{VMI: vmi, Launcher: g.launchers[vmi.UID]})
 		g.work.forecast.add(model.Evict, ds.KindVM, vmi.Ref, "its evictionStrategy is External")
 	case obstacle == "":
 		v.Add(g.planMove(vmi, feasible))
 	case mayStop, policy == policyUnset && vmi.EvictionStrategy != "LiveMigrate":
-		v.Add(g.planStop(vmi, feasible, obstacle))
+		v.Add(g.planStop(vmi, bound, obstacle))
 	default:
 		v.Block(subject, ds.ReasonCannotMove, obstacle+"; and it must not be stopped",
 			fmt.Sprintf("stop it yourself, annotate it %s=stop, or ask with --stop-vms", model.DrainPolicyAnnotation))
@@ -72,11 +81,12 @@ func (g *vmGate) planMove(vmi model.VMI, feasible []string) verdict.Verdict {
 		Migrations: g.migrationsOf(vmi),
 	}
 	move.LastObstacle = g.lastObstacle(vmi, move.Migrations)
+	g.work.obstacles[vmi.UID] = move.LastObstacle
 	_, inFlight := move.Migrations.InFlight()
 	v := verdict.Open()
 	switch {
-	case g.Requests.Overrides().StopVMs && g.stalled(move):
-		v.Add(g.planStop(vmi, feasible, "it has not moved, and --stop-vms allows it"))
+	case g.Requests.Overrides().StopVMs && g.givesUpMoving(move):
+		v.Add(g.planStop(vmi, false, "it has not moved, and --stop-vms allows it"))
 	case len(move.Targets) == 0 && !inFlight:
 		v.Block(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonNoTarget, "the nodes that could take it are down, cordoned or in their turn: "+strings.Join(feasible, ", "),
 			"bring one of them back, or ask with --stop-vms")
@@ -105,9 +115,9 @@ type moveGivenUp struct {
 	uid string
 }
 
-// stalled reports whether the VMI has failed to move, or has not even begun to
+// givesUpMoving reports whether the VMI has failed to move, or has not even begun to
 // for half of drain.stallTimeout. That leaves the time to stop it.
-func (g *vmGate) stalled(move Move) bool {
+func (g *vmGate) givesUpMoving(move Move) bool {
 	migration, inFlight := move.Migrations.InFlight()
 	neverStarts := inFlight && migration.Pending() && g.Clock.Lasted(migrationPending{uid: migration.UID}, g.Config.StallTimeout/2)
 	// The verdict must outlast the migration, which is aborted because of it.

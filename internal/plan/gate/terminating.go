@@ -20,7 +20,7 @@ func checkTermination(f *Facts, pod model.Pod) (hung bool, v verdict.Verdict) {
 		return false, v
 	}
 	subject := verdict.About(ds.KindPod, pod.Ref)
-	overdue := f.Lapsed(podTerminating{uid: pod.UID}, pod.GracePeriod+f.Config.StallTimeout)
+	overdue := f.LapsedOrComplete(podTerminating{uid: pod.UID}, pod.GracePeriod+f.Config.StallTimeout)
 	// A guest may still run in a launcher, and no reboot follows a rollout.
 	mustEnd := pod.Role == model.Launcher || f.Op.Kind == ds.Rollout
 	if !overdue || mustEnd {

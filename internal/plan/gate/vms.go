@@ -17,12 +17,14 @@ type VMWork struct {
 	Stop     []Stop
 	// Abort are the agent's own migrations of VMIs that are to stop after all.
 	Abort []model.Migration
-	// Trials ask whether the VMIs that only the agent can bring back would be admitted again.
-	Trials []model.TryCreateVMI
-	// Awaited counts the VMIs that are on their way in or out.
-	Awaited int
-	// Ending counts the launchers whose guests have been stopped.
-	Ending int
+	// DryRuns ask whether the VMIs that only the agent can bring back would be admitted again.
+	DryRuns []model.DryRunCreateVMI
+	// Unsettled counts the VMIs that can be neither moved nor stopped yet: they are
+	// starting, arriving or leaving, or their stop waits for a migration or a dry run.
+	Unsettled int
+	// StoppedLaunchers counts the launchers without a VMI, once the drain has stopped
+	// some VM. Nothing says whose they were, so they are taken for those VMs'.
+	StoppedLaunchers int
 
 	forecast forecast
 	// obstacles is for the next decision's Memory.
@@ -136,9 +138,9 @@ func (g *vmGate) migrationsOf(vmi model.VMI) Migrations {
 // awaitOrphanedLauncher waits for a launcher that has no VMI. KubeVirt ends a VMI a moment before its pod.
 func (g *vmGate) awaitOrphanedLauncher(pod model.Pod) verdict.Verdict {
 	if len(g.Op.Stopped) > 0 || len(g.Op.Deleted) > 0 {
-		g.work.Ending++
+		g.work.StoppedLaunchers++
 	} else {
-		g.work.Awaited++
+		g.work.Unsettled++
 	}
 	v := verdict.Open()
 	v.Wait(verdict.About(ds.KindPod, pod.Ref), ds.ReasonTerminating, "a VM may still run in this launcher, although its VMI has ended or is not known",
@@ -148,11 +150,11 @@ func (g *vmGate) awaitOrphanedLauncher(pod model.Pod) verdict.Verdict {
 
 // awaitLauncher reports on a VMI that runs elsewhere, but has a launcher here.
 func (g *vmGate) awaitLauncher(vmi model.VMI) verdict.Verdict {
-	g.work.Awaited++
+	g.work.Unsettled++
 	subject := verdict.About(ds.KindVM, vmi.Ref)
 	v := MigrationProgress(g.migrations[vmi.Ref])
 	migrations := g.migrationsOf(vmi)
-	if slices.ContainsFunc(migrations.All, func(m model.Migration) bool { return migrations.IsOurs(m) && !m.Failed() }) {
+	if slices.ContainsFunc(migrations.All, func(m model.Migration) bool { return migrations.OfThisTry(m) && !m.Failed() }) {
 		v.InProgress(subject, ds.ReasonMigrating, "it has moved to "+vmi.Node+", and its launcher here is ending")
 	} else {
 		v.InProgress(subject, ds.ReasonArriving, "it has a launcher on this node; if it migrates here, it is moved again")

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
@@ -16,16 +17,17 @@ func (g *vmGate) stopForVolume(vmi model.VMI, volume model.Volume) verdict.Verdi
 	volumeAllows := g.lastCopyPolicy(volume) == model.LastCopyAllow && (policy == policyUnset || policy == policyMigrate)
 	v := verdict.Open()
 	if volumeAllows || policy == policyStop || g.Requests.Overrides().StopVMs {
-		v.Add(g.planStop(vmi, nil, why))
+		const bound = true // to its volume
+		v.Add(g.planStop(vmi, bound, why))
 	} else {
 		v.Block(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonCannotMove, why+", and it must not be stopped", "stop it yourself, or ask with --stop-vms")
 	}
 	return v
 }
 
-// planStop stops the VMI, unless it might then not start again. It may start at once on one of the feasible nodes.
-func (g *vmGate) planStop(vmi model.VMI, feasible []string, why string) verdict.Verdict {
-	stop := Stop{VMI: vmi, VM: g.ownerOf(vmi), Bound: len(feasible) == 0 || vmi.HostDisk}
+// planStop stops the VMI, unless it might then not start again. One that is bound cannot run without this node.
+func (g *vmGate) planStop(vmi model.VMI, bound bool, why string) verdict.Verdict {
+	stop := Stop{VMI: vmi, VM: g.ownerOf(vmi), Bound: bound || vmi.HostDisk}
 	stop.Elsewhere = !stop.Bound && !g.mode.StopsEverything()
 	if vmi.HostDisk && !stop.VM.HasHostname {
 		stop.Hostname = g.Nodes[cmp.Or(vmi.Node, g.Self())].Hostname()
@@ -36,6 +38,12 @@ func (g *vmGate) planStop(vmi model.VMI, feasible []string, why string) verdict.
 		return v
 	}
 	if !g.isStopping(vmi) {
+		if migration, inFlight := g.migrationsOf(vmi).InFlight(); inFlight && migration.DrainedNode == g.Self() {
+			g.work.Abort = append(g.work.Abort, migration)
+		}
+		if vmi.Manifest != nil {
+			g.work.DryRuns = append(g.work.DryRuns, DryRunOf(vmi))
+		}
 		v = verdict.All(g.awaitMigrationBeforeStop(vmi), g.checkAdmission(vmi))
 	}
 	if !v.NeedsPerson() {
@@ -44,7 +52,7 @@ func (g *vmGate) planStop(vmi model.VMI, feasible []string, why string) verdict.
 	if v.IsOpen() {
 		g.work.Stop = append(g.work.Stop, stop)
 	} else {
-		g.work.Awaited++
+		g.work.Unsettled++
 	}
 	return v
 }
@@ -62,14 +70,20 @@ func (g *vmGate) awaitMigrationBeforeStop(vmi model.VMI) verdict.Verdict {
 	v := MigrationProgress(g.migrations[vmi.Ref])
 	switch {
 	case inFlight && migration.DrainedNode == g.Self():
-		g.work.Abort = append(g.work.Abort, migration)
 		v.InProgress(subject, ds.ReasonMigrating, "it is stopped once its migration has been aborted")
 	case inFlight:
 		v.Wait(subject, ds.ReasonMigrating, "it is stopped only after someone else's migration of it, "+migration.Name, "wait, or delete that migration")
+	case vmi.MigrationUID != "" && !slices.ContainsFunc(g.migrations[vmi.Ref], func(m model.Migration) bool { return m.UID == vmi.MigrationUID }):
+		v.Wait(subject, ds.ReasonMigrating, "it is stopped only after the migration that its status shows", "wait; if it stays so, check virt-handler")
 	case vmi.ChangingVolumes:
 		v.Wait(subject, ds.ReasonMigrating, "it is stopped only after its volumes have been migrated", "wait, or give the VM its old volumes back")
 	}
 	return v
+}
+
+// DryRunOf is the step that asks whether a VMI without an owner could be created again.
+func DryRunOf(vmi model.VMI) model.DryRunCreateVMI {
+	return model.DryRunCreateVMI{Ref: vmi.Ref, Manifest: vmi.Manifest}
 }
 
 // checkAdmission makes sure that a VMI without an owner could be created again.
@@ -79,10 +93,8 @@ func (g *vmGate) checkAdmission(vmi model.VMI) verdict.Verdict {
 	if vmi.Manifest == nil {
 		return v
 	}
-	trial := model.TryCreateVMI{Ref: vmi.Ref, Manifest: vmi.Manifest}
-	g.work.Trials = append(g.work.Trials, trial)
 	subject := verdict.About(ds.KindVM, vmi.Ref)
-	switch last := g.LastAttempt(trial); {
+	switch last := g.LastAttempt(DryRunOf(vmi)); {
 	case last.Ended == 0:
 		v.Unknown(subject, ds.ReasonReading, "it has no VirtualMachine, and it is not yet known whether it could be created again", "wait for the dry run")
 	case last.Denied && g.hurries():

@@ -49,8 +49,8 @@ func (w Work) Forecast() []model.Item {
 // Progress counts what is left.
 func (w Work) Progress() ds.Progress {
 	return ds.Progress{
-		VMs:      len(w.VMs.Migrate) + len(w.VMs.Evacuate) + len(w.VMs.Stop) + w.VMs.Awaited + w.VMs.Ending,
-		Pods:     len(w.Pods.Evict) + len(w.Pods.EvictLast) + len(w.Pods.Needed) + len(w.Pods.Transfers),
+		VMs:      len(w.VMs.Migrate) + len(w.VMs.Evacuate) + len(w.VMs.Stop) + w.VMs.Unsettled + w.VMs.StoppedLaunchers,
+		Pods:     len(w.Pods.Evict) + len(w.Pods.EvictLast) + len(w.Pods.HeldBack) + len(w.Pods.Transfers),
 		Rebuilds: w.Storage.rebuilds,
 	}
 }

@@ -79,7 +79,9 @@ func (in *Intake) cancelAll() {
 	in.Cancelled = true
 	record.RolloutAsked = false
 	record.Failure = nil
-	record.Leftovers = nil
+	if record.Op == nil { // otherwise the cancel is meant for that operation
+		record.Leftovers = nil
+	}
 	if Set(record.Requests).Any(FromRequester) { // they wait for an answer
 		Fail(record, FromRequester, ds.Failure{Reason: ds.ReasonCancelled, Message: "an operator has cancelled the drain", At: in.Clock.Now().Wall.UTC()})
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -13,28 +14,34 @@ import (
 // adoptAfter is how long after its own power-on a node leaves a peer to start its own VMs.
 const adoptAfter = 2 * time.Minute
 
+type ownerSeemsReady struct {
+	timer.Key
+	node string
+}
+
 // startVMsOfOffPeers starts, after a shutdown of the site, the VMs that a peer which
 // stays off has halted. Every node that is up does so; the VM's version lets one of them win.
 func (r *restorer) startVMsOfOffPeers() verdict.Verdict {
 	v := verdict.Open()
-	if !r.Op.StoppedWithSite || !r.Op.Booted || r.Requests.StaysDown() {
+	if !r.Op.WentDownWithSite() || r.Requests.StaysDown() {
 		return v
 	}
 	for _, vm := range r.Cluster.KubeVirt.VMs {
 		if vm.Mark == nil || !r.SeemsOff(vm.Mark.Node) {
 			continue
 		}
-		subject := verdict.About(ds.KindVM, vm.Ref)
-		owner := vm.Mark.Node
-		obstacle := r.obstacleToAdopting(vm)
+		owner := r.Nodes[vm.Mark.Node]
+		subject := verdict.Node(vm.Mark.Node)
+		// The Node of a peer that is off says Ready until the control plane has been up for a while.
+		mayBeOff := owner.Ready && !r.Clock.Lasted(ownerSeemsReady{node: owner.Name}, adoptAfter)
+		obstacle := r.obstacleToAdopting(vm, owner)
 		switch {
-		case !r.Clock.Passed(r.FirstSeenUptime + adoptAfter):
-			v.Wait(verdict.Node(owner), ds.ReasonOwnerOff, "it has stopped "+vm.String()+", and has not come up since",
+		case !r.Clock.Passed(r.FirstSeenUptime+adoptAfter) || mayBeOff:
+			v.Wait(subject, ds.ReasonOwnerOff, "it has stopped "+vm.String()+", and has not come up since",
 				"switch it on; its peers start its VMs "+phrase.Duration(adoptAfter)+" after their own power-on")
 			v.Allow(adoptAfter)
-		case r.Nodes[owner].Ready: // it was never switched off
 		case obstacle != "":
-			v.Warn(subject, ds.ReasonOwnerOff, "it stays halted until "+owner+" is back: "+obstacle, "switch "+owner+" on")
+			v.Warn(subject, ds.ReasonOwnerOff, vm.String()+" stays halted until that node is back: "+obstacle, "switch it on, or reboot it")
 		default:
 			v.Add(r.startVM(vm))
 		}
@@ -43,7 +50,10 @@ func (r *restorer) startVMsOfOffPeers() verdict.Verdict {
 }
 
 // obstacleToAdopting says why the VM cannot run without the node that has halted it, or "".
-func (r *restorer) obstacleToAdopting(vm model.VM) string {
+func (r *restorer) obstacleToAdopting(vm model.VM, owner model.Node) string {
+	if owner.Ready {
+		return "the node has not lost its power, so its agent may still be stopping it"
+	}
 	if vm.Mark.Bound || vm.HostDisk {
 		return "no other node can run it"
 	}

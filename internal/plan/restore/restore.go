@@ -1,6 +1,6 @@
 // Package restore puts the node back to work, after a boot or to back out. It
-// goes by the marks in the cluster, so it can clean up after a lost record. Only
-// deleted VMIs, scaled workloads and restarted drivers are known from the record alone.
+// goes by the marks in the cluster, so it can clean up after a lost record. Of
+// model.Changes only the stopped VMs and the copied volumes have such marks.
 package restore
 
 import (
@@ -23,7 +23,7 @@ const (
 	AwaitNode      Task = iota // the boot, the drivers and the afterBoot hook
 	Uncordon                   // lift the agent's own cordon
 	AwaitStorage               // Longhorn's instance managers, before any volume attaches
-	StartWorkloads             // and end the agent's migrations and evacuations
+	StartWorkloads             // and see the agent's migrations and evacuations end, which began with the first task
 	AwaitRecovery              // of this node's replicas, and of the pods that it has evicted
 	TidyUp                     // remove extra copies, and check that no mark is left
 	Done
@@ -35,8 +35,8 @@ type Progress struct {
 	Verdict verdict.Verdict
 	// Halted lists the releases of drivers that do not become ready.
 	Halted []string
-	// KeepPodsOff is set while a taint must stand in for the cordon, which would also keep Longhorn's instance manager off.
-	KeepPodsOff bool
+	// StorageIsUp is set, in the task Uncordon, if volumes can attach already.
+	StorageIsUp bool
 	// Memory is for the next call of Advance.
 	Memory gate.Memory
 }
@@ -62,6 +62,7 @@ func bootedCordoned(f gate.Facts) bool {
 
 type restorer struct {
 	gate.Facts
+	// journal is the record's operation, which may be changed. Facts.Op is its copy from before.
 	journal *model.Operation
 	queue   *step.Queue
 }
@@ -80,14 +81,13 @@ func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
 	journal.Drivers = nil
 
 	storage := r.awaitStorage()
-	keepPodsOff := !storage.IsOpen() && MayKeepPodsOff(f)
 	if f.Cluster.Self.CordonedByAgent() {
 		v.InProgress(verdict.Node(f.Self()), ds.ReasonRestoring, "lifting the cordon")
-		return Progress{Task: Uncordon, Verdict: v, KeepPodsOff: keepPodsOff}
+		return Progress{Task: Uncordon, Verdict: v, StorageIsUp: storage.IsOpen()}
 	}
 	v.Add(storage)
 	if !storage.IsOpen() {
-		return Progress{Task: AwaitStorage, Verdict: v, KeepPodsOff: keepPodsOff}
+		return Progress{Task: AwaitStorage, Verdict: v}
 	}
 
 	v.Add(r.startVMs())
@@ -106,7 +106,7 @@ func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
 
 	v.Add(r.removeCopies())
 	if v.IsOpen() {
-		v.Add(r.confirmNoMarkIsLeft())
+		v.Add(r.awaitFreshRead())
 	}
 	if !v.IsOpen() {
 		return Progress{Task: TidyUp, Verdict: v}
@@ -148,28 +148,28 @@ func (r *restorer) awaitRecovery() (memory gate.Memory, v verdict.Verdict) {
 // MayKeepPodsOff reports whether the node has come up with its whole site, and has not taken new pods since.
 func MayKeepPodsOff(f gate.Facts) bool {
 	self := f.Cluster.Self
-	return f.Op.StoppedWithSite && f.Op.Booted && (self.CordonedByAgent() || self.Tainted)
+	return f.Op.WentDownWithSite() && (self.CordonedByAgent() || self.Tainted)
 }
 
 // awaitStorage is open once the volumes of what is still to be started can attach.
 func (r *restorer) awaitStorage() verdict.Verdict {
 	isHalted := func(vm model.VM) bool { return vm.StoppedBy(r.Self()) && vm.RunStrategy == model.RunHalted }
 	stopped := slices.ContainsFunc(r.Cluster.KubeVirt.VMs, isHalted) || len(r.journal.Deleted) > 0 || len(r.journal.Scaled) > 0
-	if r.journal.StorageDown && (stopped || MayKeepPodsOff(r.Facts)) {
+	if r.Op.StorageDown && (stopped || MayKeepPodsOff(r.Facts)) {
 		return gate.InstanceManagersUp(r.Facts)
 	}
 	return verdict.Open()
 }
 
-type noMarkIsLeft struct{ timer.Key }
+type freshlyRead struct{ timer.Key }
 
-// confirmNoMarkIsLeft reads the cluster afresh once, if this agent has sent a
+// awaitFreshRead reads the cluster afresh once, if this agent has sent a
 // change that its watches may not show yet.
-func (r *restorer) confirmNoMarkIsLeft() verdict.Verdict {
+func (r *restorer) awaitFreshRead() verdict.Verdict {
 	if !r.queue.HasTried(model.VerbMigrate, model.VerbSetRunStrategy, model.VerbSetReplicas, model.VerbEvictStorage) && len(r.journal.Evacuated) == 0 {
 		return verdict.Open()
 	}
-	if r.Clock.Latch(noMarkIsLeft{}, r.queue.HasFreshRead()) {
+	if r.Clock.Latch(freshlyRead{}, r.queue.HasFreshRead()) {
 		r.queue.UseFreshRead()
 		return verdict.Open()
 	}

@@ -35,16 +35,22 @@ func (r *restorer) recreateVMI(saved model.SavedVMI) verdict.Verdict {
 	case vmi == nil:
 		create := model.CreateVMI{Ref: saved.Ref, Manifest: saved.Manifest, Hostname: saved.Hostname}
 		attempt := r.queue.RunToSuccess(create, saved.UID, step.MaxBackoff)
-		if attempt.NotFound { // its namespace has been deleted, so it is not wanted any more
+		if attempt.NotFound {
+			r.queue.Announce(model.WarningEvent("VMNotStarted", saved.String()+" is not created again, since its namespace has been deleted"))
 			return verdict.Open()
 		}
-		overdue := r.startIsOverdue(saved.Ref, cmp.Or(attempt.Err, "it has ended at once"))
-		if overdue && attempt.Succeeded() {
-			return verdict.Open()
+		if r.isOverdue(saved.Ref, starting) {
+			r.noteNotStarted(saved.Ref, cmp.Or(attempt.Err, "it has ended at once"))
+			if attempt.Succeeded() {
+				return verdict.Open()
+			}
 		}
 		v.Add(step.Failure(create, attempt))
+	case vmi.UID != saved.UID && vmi.Running:
+		return verdict.Open()
 	case vmi.UID != saved.UID:
-		if vmi.Running || r.startIsOverdue(saved.Ref, vmi.WhyNotRunning) {
+		if r.isOverdue(saved.Ref, starting) {
+			r.noteNotStarted(saved.Ref, vmi.WhyNotRunning)
 			return verdict.Open()
 		}
 		return verdict.Working(subject, ds.ReasonRestoring, phrase.WithCause("it has been created again, and is starting", vmi.WhyNotRunning))

@@ -2,7 +2,6 @@ package restore
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -19,81 +18,52 @@ import (
 // that finds no room there has this node again after the boot, and is looked at then.
 const startElsewhereTimeout = time.Minute
 
+type vmStarting struct {
+	timer.Key
+	ref model.Ref
+}
+
+type lateStartAnnounced struct {
+	timer.Key
+	ref model.Ref
+}
+
 // StartVMsElsewhere starts, in mid-drain, the halted VMs that may run on another node.
 func StartVMsElsewhere(f gate.Facts, q *step.Queue) verdict.Verdict {
 	v := verdict.Open()
 	for _, vm := range f.Cluster.KubeVirt.VMs {
-		if !vm.StoppedBy(f.Self()) || !vm.Mark.Elsewhere {
+		if !vm.StoppedBy(f.Self()) || !vm.Mark.Elsewhere || vm.HostDisk {
 			continue
 		}
+		subject := verdict.About(ds.KindVM, vm.Ref)
 		vmi := f.Cluster.KubeVirt.VMI(vm.Ref)
 		stage := startStageOf(vm, vmi)
-		if stage == starting && f.Lapsed(vmStarting{ref: vm.Ref}, startElsewhereTimeout) {
-			continue
-		}
-		v.InProgress(verdict.About(ds.KindVM, vm.Ref), ds.ReasonRestoring, "it is started again")
-		if stage == starting {
+		steps := advanceStart(f, vm, stage, q)
+		switch {
+		case stage == started && f.Complete: // only its mark is left, which must not take Complete back
+		case stage == starting && f.LapsedOrComplete(vmStarting{ref: vm.Ref}, startElsewhereTimeout):
+			message := phrase.WithCause("it was stopped, and does not run on a peer yet", whyNotRunning(vm, vmi))
+			v.Warn(subject, ds.ReasonVMNotStarted, message, "make room for it, or it waits for this node")
+			if f.Clock.Began(lateStartAnnounced{ref: vm.Ref}) {
+				q.Announce(model.WarningEvent("VMNotStarted", vm.String()+": "+message))
+			}
+		default:
+			v.InProgress(subject, ds.ReasonRestoring, "it is started again")
 			v.Allow(startElsewhereTimeout)
+			v.Add(steps)
 		}
-		v.Add(advanceStart(vm, stage, q))
 	}
 	return v
 }
 
-// startStage is how far the start of a VM that an agent has halted has come.
-type startStage int
-
-const (
-	shuttingDown startStage = iota // its old VMI is still there, and would be taken for the new one
-	halted                         // nothing would start it
-	starting
-	started // it runs, or someone else has taken charge of it
-)
-
-func startStageOf(vm model.VM, vmi *model.VMI) startStage {
-	hasVMI := vmi != nil && !vmi.Deleting
+func whyNotRunning(vm model.VM, vmi *model.VMI) string {
 	switch {
-	case vm.RunStrategy == model.RunHalted && vmi != nil:
-		return shuttingDown
-	case vm.RunStrategy == model.RunHalted:
-		return halted
-	case strategyReplaced(vm), hasVMI && vmi.Running:
-		return started
-	case vm.RunStrategy != model.RunAlways && vmi == nil:
-		// Harvester's webhook turns any change from Halted into the strategy from before, which may start nothing.
-		return halted
+	case vmi == nil:
+		return vm.Failure
+	case vmi.Deleting:
+		return "its old instance on " + vmi.Node + " has not ended"
 	}
-	return starting
-}
-
-// strategyReplaced reports whether someone has chosen another run strategy since the halt. That one stands.
-func strategyReplaced(vm model.VM) bool {
-	return !slices.Contains([]string{model.RunHalted, model.RunAlways, vm.Mark.RunStrategy}, vm.RunStrategy)
-}
-
-// advanceStart takes the next step, if there is one. Only the run strategy Always starts
-// a VM for sure. So that comes first, and the VM's own strategy once it runs.
-func advanceStart(vm model.VM, stage startStage, q *step.Queue) verdict.Verdict {
-	switch stage {
-	case halted:
-		start := model.SetRunStrategy{Ref: vm.Ref, RunStrategy: model.RunAlways, UsesRunning: vm.UsesRunning, Mark: vm.Mark}
-		return q.EnsureOrBlock(start, vm.ResourceVersion)
-	case started:
-		return unmark(vm, q)
-	}
-	return verdict.Open()
-}
-
-// unmark gives the VM back as it was before the halt.
-func unmark(vm model.VM, q *step.Queue) verdict.Verdict {
-	set := model.SetRunStrategy{Ref: vm.Ref, RunStrategy: vm.Mark.RunStrategy, UsesRunning: vm.UsesRunning}
-	if strategyReplaced(vm) {
-		set.RunStrategy = vm.RunStrategy
-	}
-	if vm.Mark.Hostname != "" {
-		set.Hostname = new("")
-	}
-	return q.EnsureOrBlock(set, vm.ResourceVersion)
+	return cmp.Or(vmi.WhyNotRunning, vm.Failure)
 }
 
 func (r *restorer) startVMs() verdict.Verdict {
@@ -112,52 +82,53 @@ func (r *restorer) startVM(vm model.VM) verdict.Verdict {
 	subject := verdict.About(ds.KindVM, vm.Ref)
 	vmi := r.Cluster.KubeVirt.VMI(vm.Ref)
 	stage := startStageOf(vm, vmi)
-	steps := advanceStart(vm, stage, r.queue)
-	cause := vm.Failure
-	if vmi != nil {
-		cause = cmp.Or(vmi.WhyNotRunning, cause)
-	}
+	cause := whyNotRunning(vm, vmi)
 	v := verdict.Working(subject, ds.ReasonRestoring, phrase.WithCause("it is started again", cause))
 	v.Reached(subject, "start", int(stage))
-	v.Add(steps)
-	if stage == shuttingDown || stage == started {
+	v.Add(advanceStart(r.Facts, vm, stage, r.queue))
+	if stage == started || !r.isOverdue(vm.Ref, stage) {
 		return v
 	}
-	if last := r.LastAttempt(model.SetRunStrategy{Ref: vm.Ref}); last.Failed() {
-		cause = last.Err
-	}
-	// Without the hostname in its selector, a VMI that is made later could start without its host disk.
-	keepsHost := vmi != nil || vm.Mark.Hostname == ""
-	takenUp := stage == starting && (vmi != nil || vm.Failure != "" || vm.Mark.RunStrategy == model.RunAlways)
-	if r.startIsOverdue(vm.Ref, cause) && takenUp && keepsHost {
-		v.Add(unmark(vm, r.queue))
+
+	r.noteNotStarted(vm.Ref, cmp.Or(r.LastAttempt(model.SetRunStrategy{Ref: vm.Ref}).Err, cause))
+	if takenUp := stage == starting && (vmi != nil || vm.Mark.RunStrategy == model.RunAlways); takenUp {
+		handOver := unmark(vm)
+		handOver.Hostname = nil // it stays, or a later instance could start without its host disk
+		v.Add(r.queue.EnsureOrBlock(handOver, vm.ResourceVersion))
 	}
 	return v
 }
 
-type vmStarting struct {
+type guestShuttingDown struct {
 	timer.Key
 	ref model.Ref
 }
 
-// startIsOverdue times the start of a VM, and notes one that takes too long.
-func (r *restorer) startIsOverdue(ref model.Ref, cause string) bool {
-	if !r.Clock.Lasted(vmStarting{ref: ref}, r.Config.StallTimeout) {
-		return false
+// isOverdue gives a guest three times as long to shut down as a VM has to start.
+func (r *restorer) isOverdue(ref model.Ref, stage startStage) bool {
+	if stage == shuttingDown {
+		return r.Clock.Lasted(guestShuttingDown{ref: ref}, 3*r.Config.StallTimeout)
 	}
-	if !slices.ContainsFunc(r.journal.NotStarted, func(n model.NotStarted) bool { return n.Ref == ref }) {
-		cause = phrase.Clip(cmp.Or(cause, "KubeVirt gives no reason"))
-		r.journal.NotStarted = append(r.journal.NotStarted, model.NotStarted{Ref: ref, Cause: cause})
-		message := fmt.Sprintf("%s was stopped for a drain, and does not run again after %s: %s", ref, phrase.Duration(r.Config.StallTimeout), cause)
-		r.queue.Announce(model.WarningEvent("VMNotStarted", message))
-	}
-	return true
+	return r.Clock.Lasted(vmStarting{ref: ref}, r.Config.StallTimeout)
 }
 
-// StillNotStarted leaves out the VMs that have come to run after all.
-func StillNotStarted(noted []model.NotStarted, kubevirt model.KubeVirt) []model.NotStarted {
-	return slices.DeleteFunc(slices.Clone(noted), func(n model.NotStarted) bool {
-		vmi := kubevirt.VMI(n.Ref)
-		return vmi != nil && vmi.Running
+// noteNotStarted records and announces, once, that a VM is overdue.
+func (r *restorer) noteNotStarted(ref model.Ref, cause string) {
+	if slices.ContainsFunc(r.journal.NotStarted, func(n model.NotStarted) bool { return n.Ref == ref }) {
+		return
+	}
+	note := model.NotStarted{Ref: ref, Cause: phrase.Clip(cmp.Or(cause, "KubeVirt gives no reason"))}
+	r.journal.NotStarted = append(r.journal.NotStarted, note)
+	r.queue.Announce(model.WarningEvent("VMNotStarted", note.String()))
+}
+
+// StillNotStarted leaves out the VMs that have come to run after all, and those that have been deleted.
+func StillNotStarted(op model.Operation, kubevirt model.KubeVirt) []model.NotStarted {
+	return slices.DeleteFunc(slices.Clone(op.NotStarted), func(n model.NotStarted) bool {
+		if vmi := kubevirt.VMI(n.Ref); vmi != nil {
+			return vmi.Running && !vmi.Deleting
+		}
+		hadVM := slices.ContainsFunc(op.Stopped, func(s model.StoppedVM) bool { return s.Ref == n.Ref })
+		return hadVM && !slices.ContainsFunc(kubevirt.VMs, func(vm model.VM) bool { return vm.Ref == n.Ref })
 	})
 }

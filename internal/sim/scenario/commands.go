@@ -208,7 +208,7 @@ func (r *run) parseStepFilter(args []string) (func(model.Action) bool, error) {
 	kinds := map[string]reflect.Type{}
 	for _, action := range []model.Action{
 		model.PatchNode{}, model.SetTurn{}, model.Migrate{}, model.DeleteMigration{}, model.SetRunStrategy{},
-		model.DeleteVMI{}, model.CreateVMI{}, model.TryCreateVMI{}, model.CancelEvacuation{},
+		model.DeleteVMI{}, model.CreateVMI{}, model.DryRunCreateVMI{}, model.CancelEvacuation{},
 		model.RemovePod{}, model.ReadScale{}, model.Scale{},
 		model.SetReplicas{}, model.RemoveReplica{}, model.EvictStorage{}, model.SetOrderStatus{},
 		model.Confirm{}, model.Run{}, model.SetGuard{},
