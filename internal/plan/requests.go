@@ -59,7 +59,13 @@ func (m *machine) orderUpdate(r model.Request) (refusal string) {
 	}
 	r.Detail = phrase.Clip(r.Detail)
 	r.At = m.now.Wall.UTC()
-	return update.Order(&m.record.Update, r)
+	if refusal := update.Order(&m.record.Update, r); refusal != "" {
+		return refusal
+	}
+	// To ask for it again on the node where it has failed is to retry it.
+	failedHere := func(h model.Halt) bool { return h.Node == m.self().Name && h.Version == r.Version }
+	m.record.Update.Retried = slices.ContainsFunc(m.cluster.Lease.Halts, failedHere)
+	return ""
 }
 
 // advanceUpdate also gives a reboot the outcome of the update that it was for.

@@ -17,6 +17,9 @@ import (
 // messageEvery is how often a status is written for a new message alone. Each write wakes every agent.
 const messageEvery = 5 * time.Second
 
+// goingDown is the last message before a reboot, so it is written at once.
+const goingDown = "it is drained, and goes down"
+
 // listAfter is how long an Order is left for the agents that it is for to list its nodes.
 const listAfter = 10 * time.Second
 
@@ -141,9 +144,11 @@ func (o Orders) entryOf(order model.Order, run model.OrderRun, a Activity) model
 	default:
 		entry.State = model.OrderWaiting
 	}
-	entry.Message = string(a.Phase)
-	if len(waitsFor.Blockers()) > 0 {
+	switch {
+	case len(waitsFor.Blockers()) > 0:
 		entry.Message = plainText(waitsFor.MainBlocker())
+	case entry.State == model.OrderRunning && a.Phase == ds.Complete:
+		entry.Message = goingDown
 	}
 	entry.NeedsPerson = waitsFor.NeedsPerson() && entry.State != model.OrderSuspended
 	return entry
@@ -156,8 +161,11 @@ func (o Orders) isWorthWriting(order model.Order, wanted model.OrderStatus) bool
 		return true
 	}
 	self := o.Cluster.Self.Name
-	message := written.Entry(self).Message
-	return message != wanted.Entry(self).Message && o.Clock.Lasted(messageOutdated{uid: order.UID, written: message}, messageEvery)
+	message, news := written.Entry(self).Message, wanted.Entry(self).Message
+	if news == message || news == "" {
+		return false
+	}
+	return news == goingDown || message == "" || o.Clock.Lasted(messageOutdated{uid: order.UID, written: message}, messageEvery)
 }
 
 // AwaitsFarewell reports whether some shutdown has yet to show in its Order that this node powers off.
