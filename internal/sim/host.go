@@ -30,6 +30,10 @@ type Host struct {
 	bootedAt time.Duration
 	downAt   time.Duration
 
+	// runsRelease has the agents that start from now on pass for the first release's.
+	runsRelease  bool
+	privateHalts []model.Halt // such an agent's, which never reach the Lease
+
 	nextVersion string // what the next boot runs, if not the same
 	reboots     int    // by the action
 	boots       int

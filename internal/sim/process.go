@@ -19,9 +19,10 @@ import (
 // process is one run of the real agent. It implements the agent's ports.
 type process struct {
 	scheduler
-	world   *World
-	agent   *agent.Agent
-	watcher *watcher
+	world     *World
+	agent     *agent.Agent
+	watcher   *watcher
+	isRelease bool // see Host.runsRelease
 
 	reportRequests func(model.RequestList)
 	delivered      *Inputs // what the sources have last reported; nil at first
@@ -39,7 +40,7 @@ func (h *Host) StartAgent() {
 	w := h.world
 	h.stopAgent()
 	h.logf("starts its agent")
-	p := &process{scheduler: scheduler{host: h}, world: w, running: map[model.StepKey]bool{}}
+	p := &process{scheduler: scheduler{host: h}, world: w, isRelease: h.runsRelease, running: map[model.StepKey]bool{}}
 	log := &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
 	options := agent.Options{Config: w.Config, BootID: h.BootID, Log: log, Trace: p.decided}
 	if w.hooks.config != nil {
@@ -49,6 +50,9 @@ func (h *Host) StartAgent() {
 		if err := errors.Join(json.Unmarshal(h.record, &options.Record), options.Record.Check()); err != nil {
 			w.harm("record: %s cannot open its own: %v", h.Name, err)
 		}
+	}
+	if p.isRelease {
+		options.Record = releasedRecord(options.Record)
 	}
 	p.agent = agent.New(options, agent.Ports{Scheduler: p, Cluster: p, Host: p, Guard: p, Store: p, Publisher: p, Alerts: alertsPort{p}})
 	p.reportRequests = p.agent.AddList("pubsub")
@@ -199,6 +203,9 @@ func (p *process) Save(record model.Record) error {
 	p.saveFailed = p.host.DiskError != ""
 	if p.saveFailed {
 		return errors.New(p.host.DiskError)
+	}
+	if p.isRelease {
+		record = releasedRecord(record)
 	}
 	data, err := json.Marshal(record)
 	if err := errors.Join(err, record.Check()); err != nil {

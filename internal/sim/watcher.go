@@ -126,6 +126,9 @@ func (v *watcher) views() map[Resource]view {
 func (v *watcher) assemble(views map[Resource]view, fresh bool) model.Cluster {
 	c := assemble(v.node, views)
 	c.Fresh = fresh
+	if v.process.isRelease {
+		v.process.host.asReleaseReads(&c)
+	}
 	if sabotage := v.process.world.hooks.read; sabotage != nil {
 		sabotage(v, &c)
 	}
@@ -133,6 +136,9 @@ func (v *watcher) assemble(views map[Resource]view, fresh bool) model.Cluster {
 }
 
 func (v *watcher) Do(_ context.Context, step model.Step) model.Result {
+	if v.process.isRelease {
+		v.process.host.asReleaseWrites(&step)
+	}
 	return v.process.take(step.Action, func() model.Result { return v.process.world.write(v.node, step) })
 }
 

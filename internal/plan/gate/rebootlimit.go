@@ -26,6 +26,6 @@ func rebootLimit(f Facts) verdict.Verdict {
 	f.Clock.WakeIn(min(left, wallClockCheck))
 	message := fmt.Sprintf("it has rebooted %s within %s; the next is allowed in %s",
 		phrase.Count(limit, "time", "times"), phrase.Duration(f.Config.RebootPeriod), phrase.Duration(left))
-	v.Block(verdict.Node(f.Self()), ds.ReasonRebootLimit, message, "find what keeps asking, or raise rebootLimit and restart the agent")
+	v.Block(verdict.Node(f.Self()), ds.ReasonRebootLimit, message, "find what keeps asking, or raise rebootLimit")
 	return v
 }
