@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/model"
@@ -80,7 +81,11 @@ func (a *App) Resume(ctx context.Context, options PauseOptions) error {
 		return nil
 	}
 
-	a.printWhatGoesOn(s, annotation, halts)
+	orders, err := s.site.Orders(ctx)
+	if err != nil {
+		a.warn(err) // they are only shown
+	}
+	a.printWhatGoesOn(s, orders, annotation, halts)
 	if len(halts) > 0 {
 		if err := s.site.RemoveHalts(ctx, halts); err != nil {
 			return err
@@ -105,18 +110,33 @@ func nodesWith(agents remote.Agents, annotation string) (names []string) {
 	return names
 }
 
-func (a *App) printWhatGoesOn(s selection, annotation string, halts []model.Halt) {
-	var reasons []string
+// printWhatGoesOn says each thing once, although every node has the site's hold, and a failure may set two halts.
+func (a *App) printWhatGoesOn(s selection, orders []model.Order, annotation string, halts []model.Halt) {
+	var said []string
+	say := func(format string, args ...any) {
+		if line := fmt.Sprintf(format, args...); !slices.Contains(said, line) {
+			said = append(said, line)
+			a.printMessage(line)
+		}
+	}
 	for _, agent := range s.chosen {
-		if why, held := agent.Node.Annotations[annotation]; held && !slices.Contains(reasons, why) {
-			reasons = append(reasons, why)
-			a.printMessage("Lifting the hold: " + cmp.Or(why, "no reason given"))
+		if why, held := agent.Node.Annotations[annotation]; held {
+			say("Lifting the hold: %s", cmp.Or(why, "no reason given"))
 		}
 	}
 	for _, halt := range halts {
-		a.printMessage(fmt.Sprintf("Lifting the halt after the failure on %s: %s", halt.Node, halt.Message))
+		say("Lifting the halt after the failure on %s: %s", halt.Node, halt.Message)
 		if halt.Version != "" {
-			a.printMessage(fmt.Sprintf("Other nodes may then update to %s, although it has failed there.", halt.Version))
+			say("Any node may then update to %s, although that has failed there.", halt.Version)
+		}
+	}
+	for _, o := range orders {
+		wasHalted := slices.ContainsFunc(halts, func(h model.Halt) bool { return h.OrderUID == o.UID })
+		nodes := slices.DeleteFunc(nodesIn(o.Status.Entries, model.OrderWaiting, model.OrderRunning, model.OrderHalted), func(node string) bool {
+			return !wasHalted && !slices.Contains(s.names(), node)
+		})
+		if len(nodes) > 0 && !o.Suspend {
+			say("The %s of %s can go on (NodeOperation %s).", o.Request.Name(), listOf(nodes), o.Name)
 		}
 	}
 	for _, agent := range s.chosen {
@@ -124,8 +144,8 @@ func (a *App) printWhatGoesOn(s selection, annotation string, halts []model.Halt
 			continue
 		}
 		for _, request := range agent.Report.Requests {
-			if request.Purpose == "" {
-				a.printMessage(fmt.Sprintf("This lets the %s of %s go on, which %s has asked for.", request.Operation, agent.Node.Name, request.Source))
+			if request.Purpose == "" && !strings.HasPrefix(request.Source, "order/") {
+				say("The %s of %s can go on (asked by %s).", request.Operation, agent.Node.Name, request.Source)
 			}
 		}
 	}

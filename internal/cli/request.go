@@ -177,10 +177,13 @@ func requestError(asked model.Request, status ds.DrainStatus) error {
 		}
 		return nil
 	}
-	if status.Failure != nil && status.Failure.Reason != ds.ReasonCancelled {
-		return fmt.Errorf("the %s has failed: %s", asked.Name(), status.Failure.Message)
+	switch {
+	case status.Failure == nil || status.Failure.Reason == ds.ReasonCancelled:
+		return fmt.Errorf("the %s has been cancelled", asked.Name())
+	case status.Failure.Reason == ds.ReasonUpdateFailed && asked.Operation == ds.Update:
+		return errors.New(status.Failure.Message) // it says itself that the update has failed
 	}
-	return fmt.Errorf("the %s has been cancelled", asked.Name())
+	return fmt.Errorf("the %s has failed: %s", asked.Name(), status.Failure.Message)
 }
 
 // immediateActionError catches a reboot or shutdown action that fails at once, as a refused one does.

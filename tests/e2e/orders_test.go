@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/tests/lab"
 )
@@ -98,7 +99,7 @@ func TestAFailedUpdateHaltsTheRollUntilResume(t *testing.T) {
 	kubectl(t, l, "wait", "--for=condition=Stalled", "nodeop", "--all")
 
 	second.SetOutcome(lab.Activate, lab.Works)
-	assert.Contains(t, afar(t, l, 0, "resume"), "2.0")
+	assert.Contains(t, afar(t, l, 0, "resume"), "The update of "+second.Name+" can go on")
 	l.Await("the other node has succeeded", func() bool { return strings.Contains(entryStates(l), "Succeeded") })
 	assert.Equal(t, "2.0", second.OSVersion())
 	assert.Equal(t, 1, first.History().Boots, "the node that has failed does not try again by itself")
@@ -117,6 +118,7 @@ func TestAnUpdateOnTheNodeItself(t *testing.T) {
 	n3.SetOutcome(lab.Stage, lab.Fails)
 	assert.Contains(t, ends(t, l, n3.StartCLI("update", "--to", "2.0"), 1), "failed")
 	n3.SetOutcome(lab.Stage, lab.Works)
+	l.Await("the halt is lifted", func() bool { return strings.Contains(afar(t, l, 0, "resume"), "Resumed") })
 	ends(t, l, n3.StartCLI("update", "--to", "2.0"), 0)
 	settled(l, n3, 1)
 	assert.Equal(t, "2.0", n3.OSVersion())
@@ -135,7 +137,9 @@ func TestPauseHoldsAnOrderUntilResume(t *testing.T) {
 
 func TestADeadAgentFailsItsOwnNodeAlone(t *testing.T) {
 	l := start(t, lab.Site{Bare: true})
-	l.Node("n3").KillAgent()
+	n3 := l.Node("n3")
+	l.Await("n3 has reported", func() bool { return n3.Object().Annotations[agentreport.Annotation] != "" })
+	n3.KillAgent()
 	output := afar(t, l, 1, "reboot", "--node", "n2,n3")
 	assert.Regexp(t, "failed on n3: .*the agent on n3", output)
 	assert.Equal(t, "Succeeded Failed", entryStates(l))
@@ -158,12 +162,13 @@ func TestADeadlineOnANodeWhoseAgentIsDeadStillStopsItsVMs(t *testing.T) {
 	l := start(t, lab.Site{NoSystemPods: true, Agents: []string{"n3"}, VMs: []lab.VM{{Name: "plc", Node: "n3", HostDevice: true}}})
 	n3 := l.Node("n3")
 	n3.KillAgent()
+	n3.SetOutcome(lab.Shutdown, lab.DoesNothing) // the lab's power-off would not end the command
 	output := ends(t, l, n3.StartCLI("shutdown", "--deadline", "60s", "--no-wait"), 0)
 	assert.Contains(t, output, "takes its place")
-	n3.AwaitOff()
-	assert.Equal(t, []lab.Action{lab.Shutdown}, n3.History().Actions)
+	l.Await("the action has run once", func() bool { return slices.Equal(n3.History().Actions, []lab.Action{lab.Shutdown}) })
 	assert.Equal(t, 1, l.VM("plc").Stops)
 
+	n3.PullPlug()
 	n3.StartAgent()
 	n3.PowerOn()
 	settled(l, n3, 1)
