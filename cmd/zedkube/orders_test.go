@@ -15,6 +15,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -126,6 +127,11 @@ func newBatteryNode(t *testing.T) (n *node, poweredOff func() bool) {
 func TestADeadlineIsKeptWhateverTheAgentDoes(t *testing.T) {
 	for says, prepare := range map[string]func(*node){
 		"agent is not running": func(*node) {},
+		"does not answer": func(n *node) {
+			wedged, err := control.Listen(filepath.Join(n.dir, "run"))
+			require.NoError(n.t, err)
+			n.t.Cleanup(func() { _ = wedged.Close() })
+		},
 		"use the same release": func(n *node) {
 			n.refusal = errors.New("use the same release for both")
 			n.startAgent()

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/tests/lab"
 )
@@ -138,7 +137,7 @@ func TestPauseHoldsAnOrderUntilResume(t *testing.T) {
 func TestADeadAgentFailsItsOwnNodeAlone(t *testing.T) {
 	l := start(t, lab.Site{Bare: true})
 	n3 := l.Node("n3")
-	l.Await("n3 has reported", func() bool { return n3.Object().Annotations[agentreport.Annotation] != "" })
+	l.Await("n3 has reported", func() bool { return n3.Object().Annotations["agent.zedkube.io/report"] != "" })
 	n3.KillAgent()
 	output := afar(t, l, 1, "reboot", "--node", "n2,n3")
 	assert.Regexp(t, "failed on n3: .*the agent on n3", output)
