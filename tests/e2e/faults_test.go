@@ -15,7 +15,7 @@ import (
 
 // busyN3 has a VM to migrate and one to halt.
 func busyN3() lab.Site {
-	return lab.Site{Agents: []string{"n3"}, Config: manyReboots, VMs: []lab.VM{{Name: "db", Node: "n3"},
+	return lab.Site{NoSystemPods: true, Agents: []string{"n3"}, Config: manyReboots, VMs: []lab.VM{{Name: "db", Node: "n3"},
 		{Name: "gpu", Node: "n3", Strategy: "None", HostDevice: true}}}
 }
 

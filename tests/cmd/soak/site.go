@@ -62,7 +62,7 @@ func (s *site) addWorkloads(nodes []string) {
 	s.vms = []lab.VM{
 		{Name: "db", Node: "n1"},
 		{Name: "hotplug", Node: "n2", Hotplug: true},
-		{Name: "manual", Node: "n3", RunStrategy: virtv1.RunStrategyManual},
+		{Name: "manual", Node: "n3", RunStrategy: virtv1.RunStrategyManual, TooLateToAbort: true},
 		{Name: "gpu", Node: "n2", Strategy: none, HostDevice: true, RunStrategy: virtv1.RunStrategyRerunOnFailure},
 		{Name: "ownerless", Node: "n3", Strategy: none, HostDevice: true, Ownerless: true},
 	}
