@@ -3,6 +3,7 @@ package lab_test
 import (
 	"context"
 	"io"
+	"maps"
 	"net/http"
 	"testing"
 	"time"
@@ -118,6 +119,14 @@ func TestRunStrategiesAndExtraCopies(t *testing.T) {
 	l.Await("the copy is gone", func() bool { return l.Volume("cold").GoodCopies == 1 })
 	assert.Equal(t, lab.Copies{"n1": lab.Healthy}, l.Volume("cold").Copies)
 	assert.Equal(t, lab.LonghornCall{Volume: "cold", Action: lab.ActionReplicaRemove, Argument: "cold-r-n3"}, l.LonghornCalls()[2])
+
+	_, err = l.Longhorn.Nodes(lab.LonghornNamespace).Patch(ctx, "n1", types.MergePatchType,
+		[]byte(`{"spec": {"allowScheduling": false, "evictionRequested": true}}`), metav1.PatchOptions{})
+	require.NoError(t, err)
+	l.Await("an eviction moves the detached copy", func() bool {
+		v := l.Volume("cold")
+		return maps.Equal(v.Copies, lab.Copies{"n2": lab.Healthy}) && v.AttachedTo == ""
+	})
 
 	l.Node(l.VM("bare").Node).PullPlug()
 	for _, n := range l.Nodes() {

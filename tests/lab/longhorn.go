@@ -87,6 +87,7 @@ func (l *Lab) InstallLonghorn(volumes ...Volume) {
 	}
 	startInformer(l, l.Longhorn.Volumes(LonghornNamespace), &longhorn.Volume{}, s.onVolume)
 	startInformer(l, l.Longhorn.Replicas(LonghornNamespace), &longhorn.Replica{}, s.onReplica)
+	startInformer(l, l.Longhorn.Nodes(LonghornNamespace), &longhorn.Node{}, s.onNode)
 	s.serveAdmission()
 	runWorkers(l, s.reports, reportWorkers, s.report)
 	unlock := l.lockAndWake()

@@ -55,13 +55,20 @@ func (s *longhornModel) nodeWithoutUser(v *volume) string {
 	if s.managerRuns(v.AttachedTo) {
 		return v.AttachedTo
 	}
-	// The offline rebuild's ticket goes to the volume's owner, cordoned or not.
-	if v.offline == longhorn.VolumeOfflineRebuildingEnabled && v.count(Healthy) < v.wanted {
-		if source := s.liveCopy(v, nil); source != nil && (v.first(Rebuilding) != nil || s.rebuildTarget(v) != "") {
-			return source.node
-		}
+	// The ticket of an offline rebuild or an eviction goes to the volume's owner, cordoned or not.
+	source := s.liveCopy(v, nil)
+	evicts := s.evictedCopy(v) != nil
+	missing := s.keptCopies(v) < v.wanted
+	switch {
+	case source == nil:
+		return ""
+	case !missing:
+		return choose(evicts, source.node, "")
+	case evicts || v.offline == longhorn.VolumeOfflineRebuildingEnabled:
+		return choose(v.first(Rebuilding) != nil || s.rebuildTarget(v) != "", source.node, "")
+	default:
+		return ""
 	}
-	return ""
 }
 
 // attach moves the engine, which ends a rebuild. An empty node detaches.

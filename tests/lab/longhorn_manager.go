@@ -17,6 +17,9 @@ type instanceManager struct {
 	pod     *podRef
 	stale   bool // the pod is from before a power-off
 
+	// These two follow the spec of Longhorn's Node.
+	refusesCopies, evicting bool
+
 	imageManager *podRef // the node's backing-image-manager
 
 	shown                   managerView
@@ -41,7 +44,7 @@ func (s *longhornModel) managerRuns(node string) bool {
 	return m != nil && m.running
 }
 
-// schedulable reports whether Longhorn may place a replica on the node.
+// schedulable reports whether the node's instance manager runs, and no cordon is about to end it.
 func (s *longhornModel) schedulable(node string) bool {
 	return s.managerRuns(node) && !s.managers[node].node.history.Cordoned
 }

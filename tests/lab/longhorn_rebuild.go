@@ -16,7 +16,7 @@ func (s *longhornModel) stepRebuild(v *volume) {
 		return
 	}
 	rebuilding := v.first(Rebuilding)
-	missing := v.count(Healthy) < v.wanted
+	missing := s.keptCopies(v) < v.wanted
 	if unplaced := len(v.copies) < v.wanted && s.freeNode(v) == ""; unplaced != v.unplaced {
 		v.unplaced = unplaced
 		s.enqueueReport(v)
@@ -28,6 +28,10 @@ func (s *longhornModel) stepRebuild(v *volume) {
 		if c := v.first(Failed); c != nil {
 			s.remove(v, c)
 		}
+		if c := s.evictedCopy(v); c != nil {
+			s.lab.logEvent("the copy of %s on %s is evicted", v.Name, c.node)
+			s.remove(v, c)
+		}
 	case v.migrating == "" && !v.Stalled && s.lab.due(v.changedAt.Add(s.lab.site.RebuildGap)):
 		if node := s.rebuildTarget(v); node != "" {
 			s.startRebuild(v, node)
@@ -37,10 +41,10 @@ func (s *longhornModel) stepRebuild(v *volume) {
 
 // rebuildTarget prefers a failed copy's node. While one may yet return, no other is used.
 func (s *longhornModel) rebuildTarget(v *volume) string {
-	if c := v.find(func(c *replica) bool { return c.state == Failed && s.schedulable(c.node) }); c != nil {
+	if c := v.find(func(c *replica) bool { return c.state == Failed && s.takesCopies(c.node) }); c != nil {
 		return c.node
 	}
-	if len(v.copies) < v.wanted || s.lab.due(v.degradedAt.Add(s.lab.site.ReplenishAfter)) {
+	if len(v.copies) < v.wanted || s.evictedCopy(v) != nil || s.lab.due(v.degradedAt.Add(s.lab.site.ReplenishAfter)) {
 		return s.freeNode(v)
 	}
 	return ""
@@ -48,7 +52,7 @@ func (s *longhornModel) rebuildTarget(v *volume) string {
 
 func (s *longhornModel) freeNode(v *volume) string {
 	for _, node := range s.lab.site.Nodes {
-		if !v.StrictLocal && v.copyOn(node) == nil && s.schedulable(node) {
+		if !v.StrictLocal && v.copyOn(node) == nil && s.takesCopies(node) {
 			return node
 		}
 	}
