@@ -29,7 +29,7 @@ type Changes struct {
 	NotStarted []NotStarted `json:"notStarted,omitempty"`
 }
 
-func (c Changes) clone() Changes {
+func cloneChanges(c Changes) Changes {
 	c.Drivers = slices.Clone(c.Drivers)
 	c.Deleted = slices.Clone(c.Deleted)
 	c.Scaled = slices.Clone(c.Scaled)

@@ -69,7 +69,7 @@ const HookRetry = time.Minute
 // Clone returns a copy that can be changed without changing op.
 func (op Operation) Clone() Operation {
 	op.Asked = slices.Clone(op.Asked)
-	op.Changes = op.Changes.clone()
+	op.Changes = cloneChanges(op.Changes)
 	op.Hooks = slices.Clone(op.Hooks)
 	op.Times.Past = slices.Clone(op.Times.Past)
 	return op

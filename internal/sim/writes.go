@@ -116,7 +116,7 @@ func (w *World) setTurn(version string, set model.SetTurn) model.Result {
 	}
 	if set.Halts != nil {
 		others := slices.DeleteFunc(slices.Clone(w.Lease.Halts), func(h model.Halt) bool { return h.Node == set.Node })
-		w.Lease.Halts = append(others, *set.Halts...)
+		w.Lease.Halts = slices.Concat(others, *set.Halts)
 	}
 	if set.Turn == nil {
 		w.Lease.Turns = maps.Clone(w.Lease.Turns)

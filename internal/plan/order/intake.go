@@ -68,7 +68,8 @@ func byAge(a, b model.Order) int { return a.Created.Compare(b.Created) }
 func (o Orders) ask(in *Intake, order model.Order, run *model.OrderRun, c Circumstances) {
 	_, recorded := request.Find(o.Record, run.Request.Source)
 	deferral := verdict.Open()
-	if !(recorded && c.Begun) && !request.HasDeadline(run.Request) {
+	hasBegun := recorded && c.Begun
+	if !hasBegun && !request.HasDeadline(run.Request) {
 		deferral = o.deferral(order)
 	}
 	in.Deferred.Add(deferral)
