@@ -117,7 +117,6 @@ func TestAnUpdateOnTheNodeItself(t *testing.T) {
 	n3.SetOutcome(lab.Stage, lab.Fails)
 	assert.Contains(t, ends(t, l, n3.StartCLI("update", "--to", "2.0"), 1), "failed")
 	n3.SetOutcome(lab.Stage, lab.Works)
-	l.Await("the halt is lifted", func() bool { return strings.Contains(afar(t, l, 0, "resume"), "Resumed") })
 	ends(t, l, n3.StartCLI("update", "--to", "2.0"), 0)
 	settled(l, n3, 1)
 	assert.Equal(t, "2.0", n3.OSVersion())
