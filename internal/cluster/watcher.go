@@ -51,6 +51,7 @@ func (w *Watcher) withOrders(c model.Cluster) model.Cluster {
 	state := snapshot.State(w.watchedOrders)
 	c.OrdersSynced = state.Synced && !state.Forbidden
 	if c.OrdersSynced {
+		c.ServerTime = w.connection.ServerTime()
 		c.Orders = w.watchedOrders.Items(snapshot)
 	}
 	return c

@@ -11,8 +11,11 @@ const (
 	StorageServerLabel    = "zedkube.io/storage-server"
 )
 
-// GiveBackRequest is the value of RequestAnnotation that ends a maintenance.
-const GiveBackRequest = "end-maintenance"
+// The values of RequestAnnotation that end something.
+const (
+	CancelRequest   = "cancel"
+	GiveBackRequest = "end-maintenance"
+)
 
 // The marks: annotations that the agent leaves on what it has changed, so that
 // the change can be undone even if the record is lost.

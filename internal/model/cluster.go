@@ -33,6 +33,8 @@ type Cluster struct {
 	// OrdersSynced covers Orders. They are watched at all times, and nothing else waits for them.
 	OrdersSynced bool
 	Orders       []Order
+	// ServerTime is the time by the clock that has stamped the Orders. It is zero if unknown.
+	ServerTime time.Time
 
 	Peers []Node
 

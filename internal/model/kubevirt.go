@@ -50,6 +50,9 @@ type VMI struct {
 	Manifest json.RawMessage
 }
 
+// IsOwnerless reports whether only the agent, by its record, could bring the VMI back after a stop.
+func (vmi VMI) IsOwnerless() bool { return vmi.Manifest != nil }
+
 // The run strategies that rules tell apart.
 const (
 	RunAlways = "Always"

@@ -28,6 +28,11 @@ type Halt struct {
 	At       time.Time `json:"at"`
 }
 
+// Equal reports whether both tell of the same failure.
+func (h Halt) Equal(other Halt) bool {
+	return h.Version == other.Version && h.OrderUID == other.OrderUID && h.At.Equal(other.At)
+}
+
 // Unreadable reports whether nothing is known of the halt but its node. It then halts every update and Order.
 func (h Halt) Unreadable() bool { return h.Version == "" && h.OrderUID == "" }
 

@@ -25,6 +25,8 @@ type Operation struct {
 	StoppedWithSite bool `json:"site,omitempty"` // the node has stopped together with the whole site
 	// BeganWithSite is set once it has begun to stop with the whole site. The power may fail before that is done.
 	BeganWithSite bool `json:"beganWithSite,omitempty"`
+	// RebootStarted is set if a deadline has come after the reboot command. The host may still reboot.
+	RebootStarted bool `json:"rebootStarted,omitempty"`
 	// Purpose is set once a maintenance has drained the node, or a retirement is done.
 	Purpose Purpose `json:"purpose,omitempty"`
 	// Inherited is set when it has taken over the Changes that an earlier operation could not undo.

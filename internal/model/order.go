@@ -39,6 +39,21 @@ func (o Order) Selects(node Node) bool {
 	return slices.Contains(o.Nodes, node.Name)
 }
 
+// PendingEntries is the first status of the Order, on a site with those Nodes. It also has the names that no Node has.
+func (o Order) PendingEntries(nodes []Node) (entries []OrderEntry) {
+	names := slices.Clone(o.Nodes)
+	for _, node := range nodes {
+		if o.Selects(node) {
+			names = append(names, node.Name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		entries = append(entries, OrderEntry{Node: name, State: OrderPending})
+	}
+	return entries
+}
+
 // OrderStatus is how far an Order has come. The first agent to take the Order up
 // lists every node that it is for, and each agent then keeps its own entry.
 type OrderStatus struct {
@@ -70,6 +85,11 @@ type OrderEntry struct {
 	EndedAt     time.Time
 }
 
+// End returns the entry with that outcome.
+func (e OrderEntry) End(outcome OrderState, message string, at time.Time) OrderEntry {
+	return OrderEntry{Node: e.Node, State: outcome, Message: message, StartedAt: e.StartedAt, EndedAt: at.UTC().Truncate(time.Second)}
+}
+
 // OrderState is the state of an OrderEntry, or of a whole Order.
 type OrderState string
 
@@ -92,6 +112,9 @@ func (s OrderState) Ended() bool {
 	return s == OrderSucceeded || s == OrderFailed || s == OrderCancelled || s == OrderDropped
 }
 
+// Begun reports whether the node has been taken out of work, and the entry has not ended.
+func (s OrderState) Begun() bool { return s == OrderRunning || s == OrderDrained }
+
 // SetOrderStatus replaces an Order's status, if the Order is still at the step's Version.
 type SetOrderStatus struct {
 	Name   string
@@ -102,22 +125,4 @@ type SetOrderStatus struct {
 // Key implements Action.
 func (a SetOrderStatus) Key() StepKey {
 	return StepKey{Verb: VerbSetOrderStatus, Ref: Ref{Name: a.Name}, UID: a.UID}
-}
-
-// OrderRun is what the agent remembers of an Order, until the Order's status has the
-// outcome. It is what keeps one Order from being carried out twice. Its JSON is a stored format.
-type OrderRun struct {
-	UID       string    `json:"uid"`
-	Request   Request   `json:"request"`
-	StartedAt time.Time `json:"startedAt"`
-	// UpdateRound is the Update.Round that carries it out, once there is one.
-	UpdateRound int `json:"updateRound,omitempty"`
-	// Answered is set once the node has been drained for it.
-	Answered bool `json:"answered,omitempty"`
-
-	// Outcome is set once its request is over. The way back to work can still make it a failure.
-	Outcome OrderState `json:"outcome,omitempty"`
-	Message string     `json:"message,omitempty"`
-	// EndedAt is set once the outcome is final.
-	EndedAt time.Time `json:"endedAt,omitzero"`
 }

@@ -51,6 +51,9 @@ func (r Request) StoredSource() string {
 	return r.Source
 }
 
+// ShutdownReserve is how long before a deadline the shutdown action starts at the latest, so that the host has time to stop.
+func ShutdownReserve(deadline time.Duration) time.Duration { return min(deadline/4, time.Minute) }
+
 // Purpose is why a node is drained, if it is to stay out through any number of boots.
 type Purpose string
 

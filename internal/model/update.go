@@ -1,7 +1,5 @@
 package model
 
-import "time"
-
 // Update is where the base OS version that the controller or an operator wants stands.
 type Update struct {
 	Version  string      `json:"version,omitempty"`
@@ -22,8 +20,8 @@ type Update struct {
 	HaltedBy Halt `json:"haltedBy,omitzero"`
 	// Retried is set, until the halts have been read, on a try that the controller has asked for again.
 	Retried bool `json:"retried,omitempty"`
-	// RetriedSince is the time of the latest Halt that a retry has set aside.
-	RetriedSince time.Time `json:"retriedSince,omitzero"`
+	// SetAside are the halts that were there at the last retry.
+	SetAside []Halt `json:"setAside,omitempty"`
 }
 
 // UpdateState is a step of an Update.

@@ -1,12 +1,17 @@
 package plan
 
 import (
+	"time"
+
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/update"
 )
 
 // keptBoots is how many earlier boot IDs the record keeps.
 const keptBoots = 16
+
+// justBooted is the uptime below which an agent without a record takes its start for a boot.
+const justBooted = 10 * time.Minute
 
 // noticeBoot ends the operation and its requests if the host has booted.
 func (m *machine) noticeBoot() {
@@ -20,15 +25,16 @@ func (m *machine) noticeBoot() {
 	record.BootID = m.in.BootID
 	record.FirstSeenUptime = m.now.Up
 	record.Interrupted = false
-	record.NodeUnread = len(record.EarlierBoots) > 0
+	record.NodeUnread = len(record.EarlierBoots) > 0 || m.now.Up < justBooted
 	m.booted = true
+	deadlines := m.deadlinesThatOutlastBoot()
 	if m.staysOut() && m.accepts(bootedWhileOut) {
 		m.fire(bootedWhileOut, activity{})
 	} else {
 		m.fire(booted, activity{})
 	}
 	update.NoteBoot(&record.Update)
-	request.SpendOnBoot(record)
+	request.SpendOnBoot(record, deadlines)
 }
 
 func lastOf[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }

@@ -14,10 +14,11 @@ import (
 func (m *machine) decision(a activity) Decision {
 	m.timePhase(a.phase)
 	a = m.withUpdateAndOrders(a)
-	m.haltFailedVersion()
+	m.haltFailedVersion(a)
 	needsPeers := m.reportToOrders(a)
 	m.warnings.Add(m.setGuard())
 	if m.identity == gate.NodeOwn { // nothing is written in another machine's name
+		m.forgetWrittenHalts()
 		a.verdict.Add(m.writeTurn(a))
 		a.verdict.Add(m.patchNode(a))
 	}

@@ -14,44 +14,64 @@ const keptHalts = 8
 
 // heedHalts keeps an update from starting whose version has failed on some node.
 func (m *machine) heedHalts() {
-	if m.identity == gate.NodeOwn {
-		update.NoteHalts(&m.record.Update, slices.Concat(m.cluster.Lease.Halts, m.record.Halts))
+	if m.identity != gate.NodeOwn { // what was last read stands
+		return
 	}
+	u := &m.record.Update
+	halts := slices.Concat(m.cluster.Lease.Halts, m.record.Halts)
+	update.SetAsideHalts(u, halts)
+	u.HaltedBy = update.HaltOf(*u, halts)
 }
 
-// haltVersion has the other nodes told that the update has failed here.
-func (m *machine) haltVersion(cause string) {
-	halt := model.Halt{Node: m.self().Name, Version: m.record.Update.Version, Message: phrase.Clip(cause), At: m.now.Wall.UTC()}
-	m.record.Halts = append(m.record.Halts, halt)
-}
-
-// haltFailedVersion looks for an update that has failed in this decision, in whichever way.
-func (m *machine) haltFailedVersion() {
+// haltFailedVersion looks for an update that has failed in this decision: by itself, or by leaving the node unwell.
+func (m *machine) haltFailedVersion(a activity) {
 	before, now := m.in.Record.Update, m.record.Update
 	hadFailed := before.State == model.UpdateFailed && before.Round == now.Round
 	if now.State == model.UpdateFailed && now.Cause != "" && !hadFailed {
-		m.haltVersion(now.Cause)
+		m.haltVersion(now.Version, now.Cause)
+	}
+
+	op := m.record.Op
+	if op == nil || op.NewVersion == "" {
+		return
+	}
+	cause := a.trouble
+	if op.Outcome == model.Failed {
+		cause = op.Message
+	}
+	if cause != "" {
+		m.haltVersion(op.NewVersion, cause)
+		op.NewVersion = ""
 	}
 }
 
-// wantedHalts is what this node's halts on the Lease should be, or nil if they are that.
-// The record keeps a halt only until the Lease shows it, so that a resume is not undone.
-func (m *machine) wantedHalts() *[]model.Halt {
-	written := slices.DeleteFunc(slices.Clone(m.cluster.Lease.Halts), func(h model.Halt) bool { return h.Node != m.self().Name })
+func (m *machine) haltVersion(version, cause string) {
+	halt := model.Halt{Node: m.self().Name, Version: version, Message: phrase.Clip(cause), At: m.now.Wall.UTC()}
+	m.record.Halts = append(m.record.Halts, halt)
+}
+
+func (m *machine) writtenHalts() []model.Halt {
+	return slices.DeleteFunc(slices.Clone(m.cluster.Lease.Halts), func(h model.Halt) bool { return h.Node != m.self().Name })
+}
+
+// forgetWrittenHalts keeps a halt in the record only until the Lease shows it, so that a resume is not undone.
+func (m *machine) forgetWrittenHalts() {
+	written := m.writtenHalts()
 	m.record.Halts = slices.DeleteFunc(m.record.Halts, func(owed model.Halt) bool {
-		return m.isOutdated(owed) || slices.ContainsFunc(written, func(h model.Halt) bool {
-			return h.Version == owed.Version && h.OrderUID == owed.OrderUID && h.At.Equal(owed.At)
-		})
+		return m.isOutdated(owed) || slices.ContainsFunc(written, owed.Equal)
 	})
-	if len(m.record.Halts) == 0 && !slices.ContainsFunc(written, m.isOutdated) {
-		return nil
-	}
-	wanted := slices.DeleteFunc(written, func(h model.Halt) bool { return m.isOutdated(h) || h.Unreadable() })
+}
+
+// wantedHalts is what this node's halts on the Lease should be.
+func (m *machine) wantedHalts() (wanted []model.Halt, changed bool) {
+	written := m.writtenHalts()
+	changed = len(m.record.Halts) > 0 || slices.ContainsFunc(written, m.isOutdated)
+	wanted = slices.DeleteFunc(written, func(h model.Halt) bool { return m.isOutdated(h) || h.Unreadable() })
 	for _, owed := range m.record.Halts {
 		owed.Node = m.self().Name // its name may not have been known then
 		wanted = append(wanted, owed)
 	}
-	return new(lastOf(wanted, keptHalts))
+	return lastOf(wanted, keptHalts), changed
 }
 
 func (m *machine) isOutdated(halt model.Halt) bool {

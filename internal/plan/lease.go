@@ -27,7 +27,10 @@ func (m *machine) writeTurn(a activity) verdict.Verdict {
 	if m.inLease() {
 		current = new(m.ownTurn())
 	}
-	write := model.SetTurn{Node: m.self().Name, Turn: current, Halts: m.wantedHalts()}
+	write := model.SetTurn{Node: m.self().Name, Turn: current}
+	if halts, changed := m.wantedHalts(); changed {
+		write.Halts = &halts
+	}
 	switch {
 	case a.turn.remove:
 		write.Turn = nil

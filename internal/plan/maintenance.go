@@ -1,12 +1,11 @@
 package plan
 
 import (
-	"time"
-
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/order"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/timer"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -19,40 +18,50 @@ func (m *machine) stayOutAfterBoot(activity) {
 	m.noteBoot()
 	op.Times.Up = m.now.Up
 	op.Times.Since = m.now.Wall.UTC()
-	op.ActionUptime = 0
+	m.forgetAction(activity{})
 	op.Stall = model.Stall{}
 	op.StorageDown = true
 	resetTimeout(op)
 }
 
-// resumeMaintenance takes a maintenance up again of which only the Lease still knows.
-// Without it, a lost record would put a node back to work that someone is working on.
+// leaseSource is the source of a maintenance of which only the Lease still knew.
+const leaseSource = "lease"
+
+// resumeMaintenance takes a maintenance up again after a lost record, which must
+// not put a node back to work that someone is working on.
 func (m *machine) resumeMaintenance() {
-	if turn := m.ownTurn(); m.isIn(model.Idle) && m.identity == gate.NodeOwn && turn.Purpose == model.Maintenance && turn.OnItsWayOut() {
-		m.intake.Submit(model.Command{Request: model.Request{Source: "lease", Operation: ds.Drain, Purpose: turn.Purpose, Detail: turn.Why}})
+	if turn := m.ownTurn(); m.identity == gate.NodeOwn && turn.Purpose == model.Maintenance && turn.OnItsWayOut() {
+		m.fire(maintenanceFound, activity{})
+	}
+	// Its NodeOperation, if it has one, takes it over, so that deleting that still ends it.
+	if m.requests().Any(func(r model.Request) bool { return r.List == order.List && request.KeepsOut(r) }) {
+		request.Spend(m.record, func(r model.Request) bool { return r.Source == leaseSource })
 	}
 }
 
-// retireAfter lets the requester see Complete, before the operation ends.
-const retireAfter = time.Second
-
-type retirementShown struct{ timer.Key }
-
-func (m *machine) retirementIsDone() bool {
-	return m.requests().Purpose() == model.Retirement && m.record.Op.Kind == ds.Drain && m.clock(stateTimers).Lasted(retirementShown{}, retireAfter)
+func (m *machine) adoptMaintenance(activity) {
+	turn := m.ownTurn()
+	m.record.Requests = append(m.record.Requests, model.Request{
+		Source: leaseSource, Operation: ds.Drain, Purpose: model.Maintenance, Detail: phrase.Clip(turn.Why), At: turn.Since, Answered: true,
+	})
+	m.record.Op = &model.Operation{
+		ID: turn.ID, Kind: ds.Drain, StartedAt: turn.Since, Purpose: model.Maintenance, Cordoned: true,
+		Changes: model.Changes{StorageDown: true},
+	}
 }
 
-// endAsRetired keeps the cordon and Longhorn's eviction for good. The way back only removes the agent's marks.
-func (m *machine) endAsRetired(activity) {
+// failOperation ends the requests that a failed command was for. A maintenance goes on.
+func (m *machine) failOperation(message string) trigger {
+	m.failRequests(func(r model.Request) bool { return !request.KeepsOut(r) }, ds.ReasonActionFailed, message)
+	if m.staysOut() {
+		return failedWhileOut
+	}
+	return failed
+}
+
+func (m *machine) forgetAction(activity) {
 	op := m.record.Op
-	op.Purpose = model.Retirement
-	op.StorageEvicted = false
-	op.Disrupted = nil
-	request.Spend(m.record, func(r model.Request) bool { return r.Purpose != "" })
-	m.setOutcome(model.Succeeded, "the node stays cordoned, and can be deleted")
-}
-
-// hasRetired reports whether the way back is that of a retirement which has succeeded.
-func (m *machine) hasRetired() bool {
-	return m.record.Op != nil && m.record.Op.Purpose == model.Retirement
+	op.ActionUptime = 0
+	op.Skipped = ""
+	op.RebootStarted = false
 }

@@ -23,7 +23,8 @@ func (m *machine) takeUpOrders() model.RequestList {
 	if !m.knowsOrders() {
 		return model.RequestList{Pending: true}
 	}
-	in := m.orders().TakeUp(order.Circumstances{FirstLook: !m.memory.ordersRead, Begun: m.hasBegun(), Irrevocable: m.irrevocable()})
+	firstLook := !m.memory.ordersRead
+	in := m.orders().TakeUp(firstLook, m.irrevocable())
 	m.memory.ordersRead = true
 	m.deferred.Add(in.Deferred)
 	return in.List
@@ -36,12 +37,12 @@ func (m *machine) hasBegun() bool { return !m.isIn(model.Idle, model.Waiting) &&
 // It returns whether the Nodes must be read for that.
 func (m *machine) reportToOrders(a activity) (needsPeers bool) {
 	news := order.Activity{
-		Verdict: a.verdict, Phase: a.phase, Begun: m.hasBegun(), Trouble: a.trouble,
+		Verdict: a.verdict, Phase: a.phase, HasTurn: m.hasBegun(), Hurrying: m.requests().Any(request.HasDeadline), Trouble: a.trouble,
 		PoweringOff: m.hasBegun() && m.record.Op.Kind == ds.Shutdown && (a.poweringOff || m.mayBeActing() || m.isIn(model.Leaving)),
 		Booted:      m.booted, Cancelled: m.intake.Cancelled, Finished: m.finished,
 	}
 	m.orders().Settle(news)
-	if !m.knowsOrders() || m.in.SaveErr != "" && !m.requests().Any(request.HasDeadline) {
+	if !m.knowsOrders() {
 		return false
 	}
 	needsPeers, warnings := m.orders().Report(news)
@@ -49,18 +50,15 @@ func (m *machine) reportToOrders(a activity) (needsPeers bool) {
 	return needsPeers
 }
 
-// farewellTimeout is how long a power-off waits for its NodeOperation to show it.
-const farewellTimeout = 3 * time.Second
+// earlySuccessTimeout is how long a power-off waits for its NodeOperation to show it.
+const earlySuccessTimeout = 3 * time.Second
 
-type farewellAwaited struct{ timer.Key }
+type earlySuccessAwaited struct{ timer.Key }
 
-// awaitFarewell lets a shutdown tell its NodeOperation, which it cannot do afterwards.
-func (m *machine) awaitFarewell(a *activity) {
-	if m.record.Op.Kind != ds.Shutdown {
-		return
+// awaitEarlySuccess gives a shutdown that is poweringOff time to tell its NodeOperation, which it cannot do afterwards.
+func (m *machine) awaitEarlySuccess() verdict.Verdict {
+	if m.knowsOrders() && m.orders().AwaitsEarlySuccess() && !m.clock(stateTimers).Lasted(earlySuccessAwaited{}, earlySuccessTimeout) {
+		return verdict.Working(verdict.API(), ds.ReasonActionRunning, "telling the NodeOperation that this node powers off")
 	}
-	a.poweringOff = true
-	if m.knowsOrders() && m.orders().AwaitsFarewell() && !m.clock(stateTimers).Lasted(farewellAwaited{}, farewellTimeout) {
-		a.verdict.InProgress(verdict.API(), ds.ReasonActionRunning, "telling the NodeOperation that this node powers off")
-	}
+	return verdict.Open()
 }

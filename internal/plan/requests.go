@@ -22,6 +22,7 @@ import (
 func (m *machine) acceptRequests() {
 	m.intake = request.Intake{Record: m.record, Config: m.in.Config, Clock: m.clock(agentTimers), SaveErr: m.in.SaveErr, Irrevocable: m.irrevocable()}
 	m.intake.OrderUpdate = m.orderUpdate
+	m.resumeMaintenance()
 	accepted := m.intake.ReadDevice(m.in.Device)
 	if accepted && !m.irrevocable() {
 		update.Follow(&m.record.Update, m.in.Device)
@@ -38,7 +39,6 @@ func (m *machine) acceptRequests() {
 		m.cancelBeyondRequests()
 	}
 
-	m.resumeMaintenance()
 	orders := m.takeUpOrders()
 	m.heedHalts()
 	m.advanceUpdate()
@@ -75,13 +75,16 @@ func (m *machine) advanceUpdate() {
 	if wasBooted && m.record.Update.State == model.UpdateFailed && m.isIn(model.Recovering) {
 		m.setOutcome(model.Failed, m.record.Failure.Message)
 	}
+	if wasBooted && m.record.Update.State == model.UpdateDone && m.record.Op != nil {
+		m.record.Op.NewVersion = m.record.Update.Version
+	}
 	if u := m.record.Update; u.HaltedBy.Node != "" && update.IsUnderWay(u) && m.deferred.IsOpen() {
 		m.deferred.Add(order.Halted(u.HaltedBy, "the update to "+u.Version))
 	}
 }
 
 func (m *machine) updater(q *step.Queue) update.Updater {
-	return update.Updater{Record: m.record, Config: m.in.Config, Now: m.now, Queue: q}
+	return update.Updater{Record: m.record, Config: m.in.Config, Clock: m.clock(agentTimers), Queue: q}
 }
 
 func (m *machine) rolloutRequests() model.RequestList {
@@ -122,9 +125,6 @@ func (m *machine) giveUpOnAfterBoot() {
 		return
 	}
 	m.setOutcome(model.Failed, "the afterBoot hook has failed, and was given up on: "+m.lastAttempt(model.Run{Command: model.RunAfterBoot}).Err)
-	if op.Kind == ds.Update && m.record.Update.State == model.UpdateDone {
-		m.haltVersion(op.Message)
-	}
 }
 
 // mergeRequests makes the operation serve the requests as they are now. One that

@@ -6,8 +6,8 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -48,11 +48,18 @@ func (m *machine) acting() (activity, trigger) {
 	case attempt.Running:
 	case attempt.Succeeded() || attempt.Signalled: // a shutdown kills the command that has started it
 		return a, actionDone
+	case m.hasTimeToRetry():
+		a.queue.RunToSuccess(run, version, step.MaxBackoff)
+		a.verdict.Warn(verdict.Named(ds.KindAction, string(run.Command)), ds.ReasonActionFailed, attempt.Err, "it is tried again until the deadline")
 	default:
-		m.failRequests(request.Every, ds.ReasonActionFailed, fmt.Sprintf("the %s action has failed: %s", run.Command, attempt.Err))
-		return a, failed
+		return a, m.failOperation(fmt.Sprintf("the %s action has failed: %s", run.Command, attempt.Err))
 	}
 	return a, stay
+}
+
+func (m *machine) hasTimeToRetry() bool {
+	r, hasDeadline := m.requests().Deadline()
+	return hasDeadline && !m.clock(stateTimers).Passed(r.DueUptime)
 }
 
 // afterAgentRestart has the action run again. In the same boot that is still one
@@ -77,8 +84,7 @@ func (m *machine) acted() (activity, trigger) {
 		return a, stay
 	}
 	message := fmt.Sprintf("the %s action has run, but the node is still up after %s", commandFor(op.Kind), phrase.Duration(limit))
-	m.failRequests(request.Every, ds.ReasonActionFailed, message)
-	return a, failed
+	return a, m.failOperation(message)
 }
 
 func (m *machine) actingActivity() activity {

@@ -17,8 +17,9 @@ func (m *machine) confirming() (activity, trigger) {
 		return a, gateClosed
 	}
 	a.verdict.Add(m.mayAnswer())
-	if a.verdict.IsOpen() {
-		m.awaitFarewell(&a)
+	if a.verdict.IsOpen() && m.record.Op.Kind == ds.Shutdown {
+		a.poweringOff = true
+		a.verdict.Add(m.awaitEarlySuccess())
 	}
 	if !a.verdict.IsOpen() {
 		return a, stay

@@ -15,8 +15,6 @@ import (
 
 // Each of these takes the given share of a deadline, but no more than the time beside it.
 const (
-	// The shutdown action starts this long before the deadline, so that the host has time to stop.
-	longestReserve = time.Minute // a quarter
 	// Without the API nothing can be stopped, so only this long is spent on waiting for it.
 	longestWaitForAPI = time.Minute // a half
 	// The peers get this long to say that they shut down too.
@@ -53,16 +51,21 @@ func (m *machine) hurrying() (activity, trigger) {
 	a.verdict.Add(m.awaitLiftedGuard())
 	if a.verdict.IsOpen() {
 		a.phase = ds.Confirming
-		m.awaitFarewell(&a)
+		a.poweringOff = true
+		a.verdict.Add(m.awaitEarlySuccess())
 	}
 
-	lastMoment := r.DueUptime - min(r.Deadline/4, longestReserve)
+	lastMoment := r.DueUptime - model.ShutdownReserve(r.Deadline)
 	timeIsUp := m.clock(stateTimers).Passed(lastMoment)
 	a.poweringOff = a.poweringOff || m.clock(stateTimers).Passed(lastMoment-time.Second)
 	if !a.verdict.IsOpen() && !timeIsUp && !r.Answered {
 		return a, stay
 	}
-	if !a.verdict.IsOpen() && !r.Answered {
+	switch {
+	case r.Answered:
+	case !m.knowsCluster() && !m.memory.stoppedInHurry:
+		m.record.Op.Skipped = "nothing was stopped before the deadline, because the API could not be read"
+	case !a.verdict.IsOpen():
 		m.record.Op.Skipped = phrase.Clip("the deadline has come, and this was left: " + a.verdict.MainBlocker())
 		m.common.Announce(model.WarningEvent("DeadlineReached", m.record.Op.Skipped))
 	}
@@ -109,9 +112,6 @@ func (m *machine) awaitAPIBriefly(deadline time.Duration) verdict.Verdict {
 	if !m.clock(stateTimers).Lasted(hurryingBlindly{}, limit) {
 		return m.whyUnreadable()
 	}
-	if !m.memory.stoppedInHurry {
-		m.record.Op.Skipped = "nothing was stopped before the deadline, because the API could not be read"
-	}
 	return verdict.Open()
 }
 
@@ -121,6 +121,7 @@ func (m *machine) beginHurry(last activity) {
 		m.takeOver(last)
 	}
 	op := m.record.Op
+	op.RebootStarted = op.RebootStarted || m.isIn(model.Acting, model.Acted)
 	op.Kind = ds.Shutdown
 	op.StoppedWithSite = true
 	op.ActionUptime = 0
@@ -132,4 +133,19 @@ func (m *machine) beginHurry(last activity) {
 func (m *machine) endHurry(activity) {
 	m.record.Op.StoppedWithSite = false
 	m.record.Op.Skipped = ""
+}
+
+// deadlinesThatOutlastBoot returns the requests to go on with after a boot that was the
+// agent's own reboot, begun before their deadline came. Any other boot means that the mains are back.
+func (m *machine) deadlinesThatOutlastBoot() (kept []model.Request) {
+	if !m.isIn(model.Hurrying) || !m.record.Op.RebootStarted {
+		return nil
+	}
+	for _, r := range m.record.Requests {
+		if left := r.At.Add(r.Deadline).Sub(m.now.Wall); request.HasDeadline(r) && left > 0 {
+			r.DueUptime = m.now.Up + min(left, r.Deadline)
+			kept = append(kept, r)
+		}
+	}
+	return kept
 }

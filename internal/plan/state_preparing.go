@@ -2,7 +2,6 @@ package plan
 
 import (
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rollout"
 	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
@@ -59,8 +58,7 @@ func (m *machine) activateUpdate(q *step.Queue) (verdict.Verdict, trigger) {
 	}
 	activation, err := m.updater(q).Activate()
 	if err != nil {
-		m.failRequests(request.Every, ds.ReasonActionFailed, err.Error())
-		return activation, failed
+		return activation, m.failOperation(err.Error())
 	}
 	return activation, stay
 }

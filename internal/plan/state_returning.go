@@ -32,7 +32,7 @@ func (m *machine) returning() (activity, trigger) {
 	progress := restore.Advance(f, m.record.Op, a.queue)
 	m.memory.ownReplicas = progress.Memory
 	a.verdict.Add(progress.Verdict)
-	a.turn.halted = progress.Halted
+	a.turn.halted = progress.FailedDrivers
 	a.atWork = progress.Task > restore.StartWorkloads
 	if progress.Task > restore.AwaitNode {
 		a.cordon = liftCordon
@@ -55,7 +55,7 @@ func (m *machine) returning() (activity, trigger) {
 	m.observeProgress(a)
 	if progress.Task == restore.AwaitNode { // the node is out of work, so it keeps its turn however long that takes
 		a.trouble = m.troubleAfterBoot(a)
-		a.stalled = m.hasStalled(min(bootStallAfter, m.in.Config.StallTimeout)) || len(progress.Halted) > 0
+		a.stalled = m.hasStalled(min(bootStallAfter, m.in.Config.StallTimeout)) || len(progress.FailedDrivers) > 0
 		return m.considerNextOperation(a)
 	}
 	a.stalled = m.hasStalled(m.in.Config.StallTimeout)
@@ -138,10 +138,12 @@ func (m *machine) mustRestore() bool { return restore.Needed(m.facts()) }
 // releaseTurn ends the way back, once the watch shows that the turn is free.
 func (m *machine) releaseTurn(a activity) (activity, trigger) {
 	a.atWork = true
+	if m.record.Update.Booted { // no peer may start a version before it is known whether it has failed here
+		a.verdict.InProgress(verdict.Named(ds.KindAction, string(model.RunOSVersion)), ds.ReasonActionRunning, "reading the version that runs now")
+		return a, stay
+	}
 	a.turn = turnChange{remove: true}
-	// The outcome of an update depends on the version that runs now.
-	checkingVersion := m.record.Update.Booted && !m.lastAttempt(model.Run{Command: model.RunOSVersion}).Failed()
-	if m.watchesShowNoTurn(a.queue) && !checkingVersion {
+	if m.watchesShowNoTurn(a.queue) {
 		return a, backAtWork
 	}
 	a.verdict.InProgress(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonRestoring, "releasing the turn")

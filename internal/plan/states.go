@@ -78,7 +78,8 @@ func (m *machine) isReturning() bool {
 // irrevocable reports whether something has started that cannot be called back:
 // the reboot or shutdown command, or an activation that still runs.
 func (m *machine) irrevocable() bool {
-	return m.isIn(model.Acting, model.Acted) || m.lastAttempt(model.Run{Command: model.RunActivate}).Running
+	rebootStarted := m.isIn(model.Hurrying) && m.record.Op.RebootStarted
+	return m.isIn(model.Acting, model.Acted) || rebootStarted || m.lastAttempt(model.Run{Command: model.RunActivate}).Running
 }
 
 // mayBeActing reports whether the host may go down at any moment: a requester has
@@ -89,5 +90,5 @@ func (m *machine) mayBeActing() bool {
 	standsAnswered := func(r model.Request) bool {
 		return r.Answered && (r.Operation == ds.Drain || r.Operation == op.Kind)
 	}
-	return m.requests().Any(standsAnswered) || op.ActionUptime != 0
+	return m.requests().Any(standsAnswered) || op.ActionUptime != 0 || op.RebootStarted
 }

@@ -45,6 +45,8 @@ const (
 	failed                 trigger = "failed"
 	superseded             trigger = "superseded"
 	retired                trigger = "retired"
+	failedWhileOut         trigger = "failed in maintenance"
+	maintenanceFound       trigger = "maintenance found"
 	backAtWork             trigger = "back at work"
 )
 
@@ -104,6 +106,8 @@ func transitions() []transition {
 		{slices.Concat(without(cancellable, model.Hurrying), acting, returning), deadlineSet, model.Hurrying, (*machine).beginHurry},
 		{states{model.Hurrying}, deadlineLifted, model.Draining, (*machine).endHurry},
 		{slices.Concat(cancellable, acting), bootedWhileOut, model.Reconfirming, (*machine).stayOutAfterBoot},
+		{states{model.Preparing, model.Skipping, model.Acting, model.Acted}, failedWhileOut, model.Reconfirming, (*machine).forgetAction},
+		{states{model.Idle}, maintenanceFound, model.Reconfirming, (*machine).adoptMaintenance},
 		{states{model.Drained}, retired, model.Recovering, (*machine).endAsRetired},
 
 		// The way back.

@@ -133,7 +133,7 @@ func TestEveryStateIsReachedAndLeadsBackToIdleWithoutABoot(t *testing.T) {
 
 func TestTheActionFollowsAConfirmationASkipOrADeadline(t *testing.T) {
 	unchecked := reachable(model.Idle, func(row transition) bool {
-		return !slices.Contains(states{model.Confirming, model.Skipping, model.Hurrying}, row.to) && row.on != bootedWhileOut
+		return !slices.Contains(states{model.Confirming, model.Skipping, model.Hurrying}, row.to) && row.to != model.Reconfirming
 	})
 	assert.NotContains(t, unchecked, model.Drained)
 	assert.NotContains(t, unchecked, model.Acting)

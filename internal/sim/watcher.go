@@ -126,6 +126,7 @@ func (v *watcher) views() map[Resource]view {
 func (v *watcher) assemble(views map[Resource]view, fresh bool) model.Cluster {
 	c := assemble(v.node, views)
 	c.Fresh = fresh
+	c.ServerTime = v.process.world.Now()
 	if v.process.isRelease {
 		v.process.host.asReleaseReads(&c)
 	}

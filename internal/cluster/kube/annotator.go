@@ -3,8 +3,6 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"net/http"
-	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,9 +15,9 @@ import (
 // Annotator reads and writes one annotation of Nodes. It also tells the API
 // server's time, which is the one clock that a node and a laptop have in common.
 type Annotator struct {
-	key   string
-	nodes coreclient.NodeInterface
-	clock *serverClock
+	key        string
+	nodes      coreclient.NodeInterface
+	connection *Connection
 }
 
 // AnnotatedNode is a Node with the value of the Annotator's key, which may be empty.
@@ -30,14 +28,11 @@ type AnnotatedNode struct {
 
 // NewAnnotator does no I/O.
 func NewAnnotator(c *Connection, key string) (*Annotator, error) {
-	client := c.HTTP()
-	clock := &serverClock{next: client.Transport}
-	client.Transport = clock
-	core, err := coreclient.NewForConfigAndClient(c.ProtobufConfig(), client)
+	core, err := coreclient.NewForConfigAndClient(c.ProtobufConfig(), c.HTTP())
 	if err != nil {
 		return nil, err
 	}
-	return &Annotator{key: key, nodes: core.Nodes(), clock: clock}, nil
+	return &Annotator{key: key, nodes: core.Nodes(), connection: c}, nil
 }
 
 // List returns every Node, by name.
@@ -69,34 +64,10 @@ func (a *Annotator) Set(ctx context.Context, name, uid, value string) error {
 	return err
 }
 
-// Now returns the API server's time, to about a second. Before the first answer
-// of the server it returns this host's time, and false.
+// Now returns the API server's time. Before its first answer it returns this host's time, and false.
 func (a *Annotator) Now() (now time.Time, known bool) {
-	last := a.clock.last.Load()
-	if last == nil {
-		return time.Now(), false
+	if now := a.connection.ServerTime(); !now.IsZero() {
+		return now, true
 	}
-	return last.date.Add(time.Since(last.received)), true
-}
-
-// serverClock is a transport that notes the Date header of each answer.
-type serverClock struct {
-	next http.RoundTripper
-	last atomic.Pointer[clockReading]
-}
-
-type clockReading struct {
-	date     time.Time
-	received time.Time // with a monotonic reading, so setting this host's clock changes nothing
-}
-
-func (c *serverClock) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := c.next.RoundTrip(request)
-	if err != nil {
-		return nil, err
-	}
-	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
-		c.last.Store(&clockReading{date: date, received: time.Now()})
-	}
-	return response, nil
+	return time.Now(), false
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
@@ -19,6 +20,8 @@ import (
 // The file may appear after the agent starts, and k3s rewrites it when it
 // rotates its certificates, so it is checked before each request.
 type Connection struct {
+	clock atomic.Pointer[clockReading]
+
 	path    string
 	context string // empty for the kubeconfig's current one
 	// oneSite keeps the files and the context that were loaded first.
@@ -103,7 +106,11 @@ func (c *Connection) RoundTrip(request *http.Request) (*http.Response, error) {
 	request.URL.Host = current.server.Host
 	request.URL.Path = strings.TrimSuffix(current.server.Path, "/") + request.URL.Path
 	request.Header.Set("User-Agent", "zedkube")
-	return current.transport.RoundTrip(request)
+	response, err := current.transport.RoundTrip(request)
+	if err == nil {
+		c.noteTime(response)
+	}
+	return response, err
 }
 
 // current loads the credentials again if their files have changed.

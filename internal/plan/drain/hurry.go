@@ -19,11 +19,11 @@ type cordonAwaited struct{ timer.Key }
 
 // Hurry stops every VM and pod at once, for a shutdown with a deadline. Its verdict is open when the node is empty.
 func Hurry(f gate.Facts, report gate.Report, journal *model.Operation, q *step.Queue) (ds.Phase, verdict.Verdict) {
-	d := drainer{Facts: f, report: report, journal: journal, queue: q}
-	work := report.Work
 	if f.SaveErr != "" { // only the record could bring those back
-		d.report.Work.VMs.Stop = slices.DeleteFunc(slices.Clone(work.VMs.Stop), func(stop gate.Stop) bool { return stop.VMI.Manifest != nil })
+		stops := slices.Clone(report.Work.VMs.Stop)
+		report.Work.VMs.Stop = slices.DeleteFunc(stops, func(stop gate.Stop) bool { return stop.VMI.IsOwnerless() })
 	}
+	d := drainer{Facts: f, report: report, journal: journal, queue: q}
 	v := verdict.All(report.Workloads, d.moveVMs(), d.stopVMs())
 
 	self := f.Cluster.Self
@@ -31,11 +31,10 @@ func Hurry(f gate.Facts, report gate.Report, journal *model.Operation, q *step.Q
 		v.InProgress(verdict.Node(self.Name), ds.ReasonEvicting, "cordoning the node")
 		return ds.Cordoning, v
 	}
-	v.Add(d.evict(work.Pods.Evict, unpaced))
+	v.Add(d.evict(report.Work.Pods.Evict, unpaced))
 	v.Add(d.awaitHeldBackPods())
 	if !v.IsOpen() {
 		return ds.StoppingVMs, v
 	}
-	report.Mode = gate.Alone // a peer that has gone silent is not waited for
 	return ds.DetachingVolumes, verdict.All(v, gate.VolumesDetached(f, report, nil), gate.CSIVolumesDetached(f, report))
 }

@@ -12,11 +12,6 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-type vmiStopping struct {
-	timer.Key
-	uid string
-}
-
 // stopVMs shuts guests down cleanly, in a way that can be undone after any crash.
 func (d *drainer) stopVMs() verdict.Verdict {
 	v := verdict.Open()
@@ -53,7 +48,8 @@ func (d *drainer) confirmNoMigration() verdict.Verdict {
 	if d.Op.State == model.Hurrying {
 		return verdict.Open()
 	}
-	if d.Clock.Latch(readBeforeStop{}, d.queue.HasFreshRead()) && !d.Clock.Lasted(readBeforeStop{}, freshFor) {
+	wasRead := d.Clock.Latch(readBeforeStop{}, d.queue.HasFreshRead())
+	if wasRead && !d.Clock.Lasted(readBeforeStop{}, freshFor) {
 		d.queue.UseFreshRead()
 		return verdict.Open()
 	}
@@ -69,16 +65,21 @@ func (d *drainer) stopVM(stop gate.Stop) verdict.Verdict {
 	if admitted := d.awaitDryRun(vmi); !admitted.IsOpen() {
 		return admitted
 	}
+	stepsBefore := len(d.queue.Steps)
 	if vmi.OwnedByVM {
 		d.halt(stop)
 	} else {
 		d.deleteVMI(stop)
 	}
-	if d.Clock.Began(vmiStopping{uid: vmi.UID}) {
-		event := model.NormalEvent("StoppedForDrain", "stopping for the "+string(d.Op.Kind)+" of "+d.Self()+"; it is started again afterwards")
-		d.queue.Announce(event.About(ds.KindVM, vmi.Ref, vmi.UID))
+	if isSent := len(d.queue.Steps) > stepsBefore; isSent && d.lastStop(stop).Err == "" { // and is no retry
+		d.announceStop(vmi)
 	}
 	return d.describeStop(stop, d.lastStop(stop))
+}
+
+func (d *drainer) announceStop(vmi model.VMI) {
+	event := model.NormalEvent("StoppedForDrain", "stopping for the "+string(d.Op.Kind)+" of "+d.Self()+"; it is started again afterwards")
+	d.queue.Announce(event.About(ds.KindVM, vmi.Ref, vmi.UID))
 }
 
 func (d *drainer) lastStop(stop gate.Stop) model.Attempt {
@@ -93,7 +94,6 @@ func (d *drainer) describeStop(stop gate.Stop, last model.Attempt) verdict.Verdi
 	if !last.Failed() {
 		return verdict.Working(subject, ds.ReasonStopping, "it is being stopped")
 	}
-	d.Clock.Since(vmiStopping{uid: stop.VMI.UID}) // so that each new try is not announced
 	v := verdict.Open()
 	v.Wait(subject, ds.ReasonStopRefused, "it still runs, because the API refuses to stop it: "+last.Err,
 		"it is tried again by itself; correct what the refusal names, or shut the guest down yourself")
@@ -125,7 +125,7 @@ const dryRunValidFor = 5 * time.Second
 // awaitDryRun is open if admission has just said that it would take the VMI again, or if the agent need not make it again.
 func (d *drainer) awaitDryRun(vmi model.VMI) verdict.Verdict {
 	v := verdict.Open()
-	if vmi.Manifest == nil {
+	if !vmi.IsOwnerless() {
 		return v
 	}
 	dryRun := gate.DryRunOf(vmi)
@@ -143,7 +143,7 @@ func (d *drainer) awaitDryRun(vmi model.VMI) verdict.Verdict {
 // deleteVMI first saves one that nothing else would make again.
 func (d *drainer) deleteVMI(stop gate.Stop) {
 	vmi := stop.VMI
-	if vmi.Manifest != nil {
+	if vmi.IsOwnerless() {
 		d.save(model.SavedVMI{Ref: vmi.Ref, UID: vmi.UID, Manifest: vmi.Manifest, Hostname: stop.Hostname})
 	}
 	d.queue.Ensure(model.DeleteVMI{Ref: vmi.Ref, UID: vmi.UID}, vmi.UID)

@@ -48,7 +48,7 @@ func (f *Facts) mustDetach(volume model.Volume, r *Report) bool {
 	if slices.ContainsFunc(r.Work.Storage.Offline, func(offline model.Volume) bool { return offline.Ref == volume.Ref }) {
 		return true
 	}
-	return r.Mode == SiteShutdown && f.usedBySilentPeer(volume)
+	return r.Mode == SiteShutdown && !f.hurries() && f.usedBySilentPeer(volume)
 }
 
 func (f *Facts) usedBySilentPeer(volume model.Volume) bool {

@@ -3,6 +3,7 @@ package gate
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
@@ -27,34 +28,49 @@ func newRoom(f Facts) *room {
 	if f.Config.MaxUnavailablePercent {
 		r.free = max(1, len(f.Nodes)*f.Config.MaxUnavailable/100)
 	}
-	// k3s and RKE2 label their etcd members. kubeadm stacks etcd on each
-	// control-plane node, and labels only that role.
-	etcd := newQuorumGroup("etcd", f.Nodes, model.Node.RunsEtcd)
-	if len(etcd.members) == 0 {
-		etcd = newQuorumGroup("etcd", f.Nodes, model.Node.IsControlPlane)
-	}
-	r.groups = append(r.groups, etcd)
-	servers := newQuorumGroup("the control plane", f.Nodes, model.Node.ServesAPI)
-	if !maps.Equal(servers.members, etcd.members) {
-		r.groups = append(r.groups, servers)
-	}
-	for _, quorum := range f.Config.Quorums {
-		selected := func(n model.Node) bool { return quorum.Selector.Matches(n.Labels) }
-		r.groups = append(r.groups, newQuorumGroup(quorum.Name, f.Nodes, selected))
+	for _, group := range QuorumGroups(f.Config, slices.Collect(maps.Values(f.Nodes))) {
+		// A group of one or two has none to spare, and goes one at a time.
+		g := &quorumGroup{name: group.Name, members: map[string]bool{}, spare: max(1, (len(group.Members)-1)/2)}
+		for _, member := range group.Members {
+			g.members[member] = true
+		}
+		r.groups = append(r.groups, g)
 	}
 	return r
 }
 
-func newQuorumGroup(name string, nodes map[string]model.Node, isMember func(model.Node) bool) *quorumGroup {
-	g := &quorumGroup{name: name, members: map[string]bool{}}
-	for _, node := range nodes {
-		if isMember(node) {
-			g.members[node.Name] = true
+// QuorumGroup is a set of nodes of which a majority must stay up.
+type QuorumGroup struct {
+	Name    string
+	Members []string // sorted
+}
+
+// QuorumGroups lists etcd, the control plane if that is on other nodes, and the configured groups. Any may be empty.
+func QuorumGroups(config model.Config, nodes []model.Node) []QuorumGroup {
+	group := func(name string, isMember func(model.Node) bool) QuorumGroup {
+		g := QuorumGroup{Name: name}
+		for _, node := range nodes {
+			if isMember(node) {
+				g.Members = append(g.Members, node.Name)
+			}
 		}
+		slices.Sort(g.Members)
+		return g
 	}
-	// A group of one or two has none to spare, and goes one at a time.
-	g.spare = max(1, (len(g.members)-1)/2)
-	return g
+	// k3s and RKE2 label their etcd members. kubeadm stacks etcd on each
+	// control-plane node, and labels only that role.
+	etcd := group("etcd", model.Node.RunsEtcd)
+	if len(etcd.Members) == 0 {
+		etcd = group("etcd", model.Node.IsControlPlane)
+	}
+	groups := []QuorumGroup{etcd}
+	if servers := group("the control plane", model.Node.ServesAPI); !slices.Equal(servers.Members, etcd.Members) {
+		groups = append(groups, servers)
+	}
+	for _, quorum := range config.Quorums {
+		groups = append(groups, group(quorum.Name, func(n model.Node) bool { return quorum.Selector.Matches(n.Labels) }))
+	}
+	return groups
 }
 
 // take counts the node as unavailable.

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
@@ -39,8 +40,10 @@ func retirement(f Facts) verdict.Verdict {
 		return v
 	}
 	subject := verdict.Node(f.Self())
-	if len(f.Cluster.Peers) == 0 {
-		v.Block(subject, ds.ReasonNoTarget, "it is the site's only node, so there is nowhere to move anything", "add a node first")
+	// A peer that has retired stays cordoned, as if by an administrator, until its Node is deleted.
+	works := func(peer model.Node) bool { return !peer.Unschedulable || peer.CordonedByAgent() }
+	if !slices.ContainsFunc(f.Cluster.Peers, works) {
+		v.Block(subject, ds.ReasonNoTarget, "no other node is at work, so there is nowhere to move anything", "add a node, or uncordon one")
 	}
 	for _, g := range newRoom(f).groups {
 		left := len(g.members) - 1

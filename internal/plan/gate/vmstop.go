@@ -17,8 +17,7 @@ func (g *vmGate) stopForVolume(vmi model.VMI, volume model.Volume) verdict.Verdi
 	volumeAllows := g.lastCopyPolicy(volume) == model.LastCopyAllow && (policy == policyUnset || policy == policyMigrate)
 	v := verdict.Open()
 	if volumeAllows || policy == policyStop || g.Requests.Overrides().StopVMs {
-		const bound = true // to its volume
-		v.Add(g.planStop(vmi, bound, why))
+		v.Add(g.planStop(vmi, true, why)) // it is bound to its volume
 	} else {
 		v.Block(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonCannotMove, why+", and it must not be stopped", "stop it yourself, or ask with --stop-vms")
 	}
@@ -27,23 +26,15 @@ func (g *vmGate) stopForVolume(vmi model.VMI, volume model.Volume) verdict.Verdi
 
 // planStop stops the VMI, unless it might then not start again. One that is bound cannot run without this node.
 func (g *vmGate) planStop(vmi model.VMI, bound bool, why string) verdict.Verdict {
-	stop := Stop{VMI: vmi, VM: g.ownerOf(vmi), Bound: bound || vmi.HostDisk}
-	stop.Elsewhere = !stop.Bound && !g.mode.StopsEverything()
-	if vmi.HostDisk && !stop.VM.HasHostname {
-		stop.Hostname = g.Nodes[cmp.Or(vmi.Node, g.Self())].Hostname()
-	}
-	v := verdict.Open()
-	if g.Requests.Purpose() == model.Retirement && (stop.Bound || vmi.Manifest != nil || g.mode.StopsEverything()) {
+	stop := g.newStop(vmi, bound)
+	if g.Requests.Purpose() == model.Retirement && (!stop.Elsewhere || vmi.IsOwnerless()) {
+		v := verdict.Open()
 		v.Block(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonCannotMove, why+"; and only this node would start it again", "move, stop or delete it yourself")
 		return v
 	}
+	v := verdict.Open()
 	if !g.isStopping(vmi) {
-		if migration, inFlight := g.migrationsOf(vmi).InFlight(); inFlight && migration.DrainedNode == g.Self() {
-			g.work.Abort = append(g.work.Abort, migration)
-		}
-		if vmi.Manifest != nil {
-			g.work.DryRuns = append(g.work.DryRuns, DryRunOf(vmi))
-		}
+		g.prepareStop(vmi)
 		v = verdict.All(g.awaitMigrationBeforeStop(vmi), g.checkAdmission(vmi))
 	}
 	if !v.NeedsPerson() {
@@ -55,6 +46,25 @@ func (g *vmGate) planStop(vmi model.VMI, bound bool, why string) verdict.Verdict
 		g.work.Unsettled++
 	}
 	return v
+}
+
+func (g *vmGate) newStop(vmi model.VMI, bound bool) Stop {
+	stop := Stop{VMI: vmi, VM: g.ownerOf(vmi), Bound: bound || vmi.HostDisk}
+	stop.Elsewhere = !stop.Bound && !g.mode.StopsEverything()
+	if vmi.HostDisk && !stop.VM.HasHostname {
+		stop.Hostname = g.Nodes[cmp.Or(vmi.Node, g.Self())].Hostname()
+	}
+	return stop
+}
+
+// prepareStop asks for the steps that must come before it.
+func (g *vmGate) prepareStop(vmi model.VMI) {
+	if migration, inFlight := g.migrationsOf(vmi).InFlight(); inFlight && migration.DrainedNode == g.Self() {
+		g.work.Abort = append(g.work.Abort, migration)
+	}
+	if vmi.IsOwnerless() {
+		g.work.DryRuns = append(g.work.DryRuns, DryRunOf(vmi))
+	}
 }
 
 func (g *vmGate) isStopping(vmi model.VMI) bool {
@@ -90,7 +100,7 @@ func DryRunOf(vmi model.VMI) model.DryRunCreateVMI {
 // Admission checks a whole spec by today's rules, which one that runs may not meet.
 func (g *vmGate) checkAdmission(vmi model.VMI) verdict.Verdict {
 	v := verdict.Open()
-	if vmi.Manifest == nil {
+	if !vmi.IsOwnerless() {
 		return v
 	}
 	subject := verdict.About(ds.KindVM, vmi.Ref)

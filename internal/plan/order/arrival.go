@@ -8,67 +8,71 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// noteNew begins a run for an Order that is for this node, and has none.
-func (o Orders) noteNew(order model.Order, firstLook bool) {
+// isNew reports whether the Order asks something of this node, and has no run.
+func (o Orders) isNew(order model.Order) bool {
+	if o.runOf(order) != nil || order.Deleting || order.Problem != "" {
+		return false
+	}
+	if isUnlisted(order) {
+		return order.Selects(o.Cluster.Self)
+	}
 	entry := order.Status.Entry(o.Cluster.Self.Name)
-	isListed := entry.Node != "" && !entry.State.Ended()
-	willBeListed := isUnlisted(order) && order.Selects(o.Cluster.Self)
-	if o.runOf(order) != nil || order.Deleting || order.Problem != "" || !isListed && !willBeListed {
-		return
-	}
-	run := model.OrderRun{UID: order.UID, Request: requestOf(order), StartedAt: wholeSeconds(o.Clock.Now().Wall)}
-	wasBegun := entry.State == model.OrderRunning || entry.State == model.OrderDrained
-	switch {
-	case run.Request.Operation == ds.Shutdown && firstLook && o.isStale(order):
-		run.Outcome = model.OrderDropped
-		run.Message = request.StaleShutdown
-		o.Queue.Announce(model.WarningEvent("RequestDropped", "NodeOperation "+order.Name+": "+run.Message))
-	case wasBegun && run.Request.Purpose == "": // it may have rebooted for it already
-		o.fail(&run, "the agent has lost its record of it, as in a rollback to an older agent, and does not start it again")
-	case request.HasDeadline(run.Request):
-		run.Request.Deadline = o.timeLeft(order, firstLook)
-	}
-	o.Record.Orders = append(o.Record.Orders, run)
+	return entry.Node != "" && !entry.State.Ended()
 }
 
-const (
-	// clockSlack is how far this node's clock may be from the API server's without a doubt arising.
-	clockSlack = time.Minute
-	// justBooted is how long after a boot the clock may not have been set yet.
-	justBooted = 10 * time.Minute
-	// longestDelivery is how long an Order can take to reach an agent that is watching.
-	longestDelivery = 15 * time.Second
-)
+func (o Orders) newRun(order model.Order, firstLook bool) model.OrderRun {
+	run := model.OrderRun{UID: order.UID, Request: requestOf(order), StartedAt: wholeSeconds(o.Clock.Now().Wall)}
+	wasBegun := order.Status.Entry(o.Cluster.Self.Name).State.Begun()
+	switch {
+	case run.Request.Operation == ds.Shutdown && o.hasExpired(order):
+		o.drop(&run, "its deadline had long passed when this node heard of it, so the node stays on")
+	case run.Request.Operation == ds.Shutdown && firstLook && o.isOlderThanBoot(order):
+		o.drop(&run, request.StaleShutdown)
+	case request.HasDeadline(run.Request):
+		run.Request.Deadline = max(time.Second, order.Request.Deadline-max(0, o.ageOf(order)))
+	case wasBegun && run.Request.Purpose == "": // it may have rebooted for it already
+		o.fail(&run, "the agent has lost its record of it, as in a rollback to an older agent, and does not start it again")
+	default:
+		run.Begun = wasBegun
+	}
+	return run
+}
 
-// isStale reports whether a shutdown that the agent finds at its start is no longer meant.
-func (o Orders) isStale(order model.Order) bool {
-	now := o.Clock.Now()
-	sinceBoot := now.Up
+// ageOf goes by the clock that has stamped the Order, since this host's may be wrong.
+func (o Orders) ageOf(order model.Order) time.Duration {
+	now := o.Cluster.ServerTime
+	if now.IsZero() {
+		now = o.Clock.Now().Wall
+	}
+	return now.Sub(order.Created)
+}
+
+// expiredAfter is how long after its deadline a node that is still on concludes that the mains are back.
+const expiredAfter = time.Minute
+
+func (o Orders) hasExpired(order model.Order) bool {
+	deadline := order.Request.Deadline
+	return deadline != 0 && o.ageOf(order) > deadline+expiredAfter
+}
+
+// resolution is how exactly the age of an Order is known.
+const resolution = 2 * time.Second
+
+func (o Orders) isOlderThanBoot(order model.Order) bool {
+	age := o.ageOf(order)
+	if age < -resolution { // the API server has lost its time with the power
+		return true
+	}
+	op := o.Record.Op
+	wasOwnReboot := op != nil && op.Booted && op.ActionUptime != 0 && op.Kind != ds.Shutdown
+	if wasOwnReboot && order.Request.Deadline != 0 { // the mains have failed while the node was down for that
+		return false
+	}
+	sinceBoot := o.Clock.Now().Up
 	if len(o.Record.EarlierBoots) > 0 {
 		sinceBoot -= o.Record.FirstSeenUptime
 	}
-	age := now.Wall.Sub(order.Created)
-	if deadline := order.Request.Deadline; deadline != 0 {
-		if age > deadline+clockSlack { // the battery has been outlasted, so the mains are back
-			return true
-		}
-		// The site has lost its mains while this node was in a reboot of the agent's own.
-		if op := o.Record.Op; op != nil && op.Booted && op.ActionUptime != 0 && op.Kind != ds.Shutdown {
-			return false
-		}
-	}
-	clockIsBehind := age < -clockSlack && sinceBoot < justBooted
-	return age > sinceBoot || clockIsBehind
-}
-
-// timeLeft is the rest of an Order's deadline, which runs from its creation. A
-// clock that is ahead must not take away the time for stopping the VMs.
-func (o Orders) timeLeft(order model.Order, firstLook bool) time.Duration {
-	age := max(0, o.Clock.Now().Wall.Sub(order.Created))
-	if !firstLook {
-		age = min(age, longestDelivery)
-	}
-	return max(time.Second, order.Request.Deadline-age)
+	return age > sinceBoot-resolution
 }
 
 // wholeSeconds is a time as the API server stores it.

@@ -33,31 +33,26 @@ type Intake struct {
 	Deferred verdict.Verdict
 }
 
-// Circumstances are what taking Orders up depends on, beside the record and the cluster.
-type Circumstances struct {
-	// FirstLook is set if this process has not read the Orders before.
-	FirstLook bool
-	// Begun is set while the current operation has its turn.
-	Begun bool
-	// Irrevocable is set when something has started that cannot be called back.
-	Irrevocable bool
-}
-
-// TakeUp notes each new Order in the record, and lists the requests of those that stand. The Orders must be synced.
-func (o Orders) TakeUp(c Circumstances) Intake {
+// TakeUp notes each new Order in the record, and lists the requests of those that stand. The Orders must be
+// synced. firstLook is set if this process has not read them before, and irrevocable if nothing can be called back.
+func (o Orders) TakeUp(firstLook, irrevocable bool) Intake {
 	o.forgetEnded()
 	in := Intake{Deferred: verdict.Open()}
 	for _, order := range slices.SortedStableFunc(slices.Values(o.Cluster.Orders), byAge) {
-		o.noteNew(order, c.FirstLook)
-		if run := o.runOf(order); run != nil && o.stands(order, *run) {
-			o.ask(&in, order, run, c)
+		if o.isNew(order) {
+			o.Record.Orders = append(o.Record.Orders, o.newRun(order, firstLook))
 		}
-		// A failure stays in the status for as long as its request is listed.
-		if r := requestOf(order); request.FailureOf(o.Record, r) != nil {
+		run := o.runOf(order)
+		r := requestOf(order)
+		switch {
+		case request.IsSpent(o.Record, r) && (run != nil || request.FailureOf(o.Record, r) != nil):
+			// The record remembers that it is spent, and any failure, for as long as it is listed.
 			in.List.Requests = append(in.List.Requests, r)
+		case run != nil && o.stands(order, *run):
+			o.ask(&in, order, run)
 		}
 	}
-	if !c.Irrevocable {
+	if !irrevocable {
 		o.abandonWithdrawnUpdate()
 	}
 	return in
@@ -65,13 +60,8 @@ func (o Orders) TakeUp(c Circumstances) Intake {
 
 func byAge(a, b model.Order) int { return a.Created.Compare(b.Created) }
 
-func (o Orders) ask(in *Intake, order model.Order, run *model.OrderRun, c Circumstances) {
-	_, recorded := request.Find(o.Record, run.Request.Source)
-	deferral := verdict.Open()
-	hasBegun := recorded && c.Begun
-	if !hasBegun && !request.HasDeadline(run.Request) {
-		deferral = o.deferral(order)
-	}
+func (o Orders) ask(in *Intake, order model.Order, run *model.OrderRun) {
+	deferral := o.deferral(order, *run)
 	in.Deferred.Add(deferral)
 	switch {
 	case run.Request.Operation == ds.Update:
@@ -81,10 +71,11 @@ func (o Orders) ask(in *Intake, order model.Order, run *model.OrderRun, c Circum
 	}
 }
 
-// askForUpdate lets one update end before the next begins.
+// askForUpdate lets one update end before the next begins, unless its version is halted.
 func (o Orders) askForUpdate(run *model.OrderRun, mayGoAhead bool) {
 	u := &o.Record.Update
-	if run.UpdateRound == 0 && mayGoAhead && !update.IsUnderWay(*u) {
+	otherIsHalted := u.HaltedBy.Version != "" && u.Version != run.Request.Version
+	if run.UpdateRound == 0 && mayGoAhead && (!update.IsUnderWay(*u) || otherIsHalted) {
 		r := run.Request
 		r.At = run.StartedAt
 		update.Order(u, r)
@@ -97,9 +88,10 @@ func (o Orders) askForUpdate(run *model.OrderRun, mayGoAhead bool) {
 
 func carriesOut(u model.Update, run model.OrderRun) bool { return u.Operator.ID == run.UID }
 
+// abandonWithdrawnUpdate carries one through that has been activated, since the next boot would start it anyway.
 func (o Orders) abandonWithdrawnUpdate() {
 	u := o.Record.Update
-	if u.Operator.List != List {
+	if u.Operator.List != List || update.IsActivated(u) {
 		return
 	}
 	order, exists := o.find(u.Operator.ID)
@@ -109,8 +101,11 @@ func (o Orders) abandonWithdrawnUpdate() {
 }
 
 // deferral is closed while the node must not begin the Order.
-func (o Orders) deferral(order model.Order) verdict.Verdict {
+func (o Orders) deferral(order model.Order, run model.OrderRun) verdict.Verdict {
 	v := verdict.Open()
+	if run.Begun || request.HasDeadline(run.Request) {
+		return v
+	}
 	if order.Suspend {
 		v.Block(verdict.Named(ds.KindOrder, order.Name), ds.ReasonSuspended, "it is suspended", "set spec.suspend to false")
 	}
@@ -132,11 +127,14 @@ func Halted(halt model.Halt, what string) verdict.Verdict {
 // stands reports whether the Order still asks something of this node.
 func (o Orders) stands(order model.Order, run model.OrderRun) bool {
 	entry := order.Status.Entry(o.Cluster.Self.Name)
-	return run.Outcome == "" && !order.Deleting && entry.Node != "" && (!entry.State.Ended() || isFarewell(entry, run))
+	// A battery does not wait for the status to be written.
+	isForThisNode := entry.Node != "" || isUnlisted(order) && request.HasDeadline(run.Request)
+	isOpen := !entry.State.Ended() || isEarlySuccess(entry, run)
+	return run.Outcome == "" && !order.Deleting && isForThisNode && isOpen
 }
 
-// isFarewell reports whether the entry is the success that a shutdown reports ahead of time, while it still can.
-func isFarewell(entry model.OrderEntry, run model.OrderRun) bool {
+// isEarlySuccess reports whether the entry is the success that a shutdown reports ahead of time, while it still can.
+func isEarlySuccess(entry model.OrderEntry, run model.OrderRun) bool {
 	return run.Request.Operation == ds.Shutdown && entry.State == model.OrderSucceeded
 }
 
@@ -146,10 +144,16 @@ func (o Orders) forgetEnded() {
 	o.Record.Orders = slices.DeleteFunc(o.Record.Orders, func(run model.OrderRun) bool {
 		order, exists := o.find(run.UID)
 		entry := order.Status.Entry(o.Cluster.Self.Name)
-		_, recorded := request.Find(o.Record, run.Request.Source)
-		mayBeCorrected := isFarewell(entry, run) && run.Outcome != model.OrderSucceeded
+		_, recorded := o.recorded(run)
+		mayBeCorrected := isEarlySuccess(entry, run) && run.Outcome != model.OrderSucceeded
 		return !exists || entry.State.Ended() && !recorded && !mayBeCorrected
 	})
+}
+
+// recorded returns the run's request, if the record has it. An Order that has been made again under the same name has another.
+func (o Orders) recorded(run model.OrderRun) (r model.Request, found bool) {
+	r, found = request.Find(o.Record, run.Request.Source)
+	return r, found && (r.ID == run.UID || r.List == request.UpdateList && carriesOut(o.Record.Update, run))
 }
 
 func (o Orders) find(uid string) (order model.Order, found bool) {

@@ -14,8 +14,10 @@ type Activity struct {
 	// Verdict is what the operation waits for.
 	Verdict verdict.Verdict
 	Phase   ds.Phase
-	// Begun is set while the operation has its turn, and PoweringOff once only the power-off is left.
-	Begun, PoweringOff bool
+	// HasTurn is set while the node is on its way out, and PoweringOff once only the power-off is left.
+	HasTurn, PoweringOff bool
+	// Hurrying is set while some shutdown has a deadline, for which all other requests are set aside.
+	Hurrying bool
 	// Trouble is set when the way back to work has stood still for too long.
 	Trouble string
 
@@ -37,22 +39,34 @@ func (o Orders) Settle(a Activity) {
 	}
 }
 
+// hasBegun stays true through a gate that closes in mid-drain, but a node
+// that holds its turn for something else has not begun while a gate is closed.
+func (a Activity) hasBegun(run model.OrderRun) bool {
+	waits := a.Phase == ds.Blocked || a.Phase == ds.WaitingForTurn || a.Phase == ds.Checking
+	drainsForIt := !a.Hurrying || request.HasDeadline(run.Request)
+	return a.HasTurn && (run.Begun || drainsForIt && !waits)
+}
+
 func (o Orders) noteEndOfRequest(run *model.OrderRun, a Activity) {
-	recorded, isRecorded := request.Find(o.Record, run.Request.Source)
+	recorded, isRecorded := o.recorded(*run)
+	if isRecorded {
+		run.Begun = a.hasBegun(*run)
+		run.Answered = run.Answered || recorded.Answered
+	}
 	failure := request.FailureOf(o.Record, run.Request)
+	isSpent := request.IsSpent(o.Record, run.Request)
 	switch {
 	case run.UpdateRound != 0:
 		o.noteEndOfUpdate(run)
 	case isRecorded:
-		run.Answered = run.Answered || recorded.Answered
+		return
 	case failure != nil:
 		o.fail(run, failure.Message)
-	case !request.IsSpent(o.Record, run.Request) && !a.Cancelled: // it is deferred
-	case a.Booted:
-		run.Outcome, run.Message = o.outcomeOfBoot(*run)
-	case run.Answered && run.Request.Operation == ds.Drain:
+	case a.Booted && (isSpent || run.Request.Operation == ds.Shutdown): // also a shutdown that has not made its request yet
+		o.noteBoot(run)
+	case isSpent && run.Answered && run.Request.Operation == ds.Drain:
 		run.Outcome = model.OrderSucceeded
-	default:
+	case isSpent || a.Cancelled:
 		run.Outcome = model.OrderCancelled
 	}
 }
@@ -72,18 +86,27 @@ func (o Orders) noteEndOfUpdate(run *model.OrderRun) {
 	}
 }
 
-// outcomeOfBoot goes by the rule that any boot answers every request.
-func (o Orders) outcomeOfBoot(run model.OrderRun) (outcome model.OrderState, message string) {
+// noteBoot goes by the rule that any boot answers every request.
+func (o Orders) noteBoot(run *model.OrderRun) {
 	op := o.Record.Op
+	poweredOff := run.Answered && op != nil && op.Kind == ds.Shutdown
 	switch {
-	case run.Request.Operation == ds.Shutdown && (op == nil || op.Kind != ds.Shutdown || !run.Answered):
-		return model.OrderDropped, request.StaleShutdown
+	case run.Request.Operation == ds.Shutdown && !poweredOff:
+		o.drop(run, request.StaleShutdown)
 	case run.Answered:
-		return model.OrderSucceeded, ""
+		run.Outcome = model.OrderSucceeded
 	case run.Request.Operation == ds.Reboot:
-		return model.OrderSucceeded, "the node has booted for another reason, which counts as this reboot"
+		run.Outcome = model.OrderSucceeded
+		run.Message = "the node has booted for another reason, which counts as this reboot"
+	default:
+		o.drop(run, "the node has booted before it was drained")
 	}
-	return model.OrderDropped, "the node has booted before it was drained"
+}
+
+func (o Orders) drop(run *model.OrderRun, why string) {
+	run.Outcome = model.OrderDropped
+	run.Message = why
+	o.Queue.Announce(model.WarningEvent("RequestDropped", run.Request.Source+": "+why))
 }
 
 // followWayBack makes the outcome final once the operation that has served the run is over.
@@ -92,11 +115,14 @@ func (o Orders) followWayBack(run *model.OrderRun, a Activity) {
 	op := o.Record.Op
 	switch {
 	case a.Finished != nil && slices.ContainsFunc(a.Finished.Requests, isRun):
-		leftOutOfWork := a.Finished.Outcome == model.Interrupted && !o.Record.Interrupted && op != nil
+		leftOutOfWork := a.Finished.Outcome == model.Interrupted && !o.Record.Interrupted && op != nil && !a.Hurrying
 		if a.Finished.Outcome == model.Failed || leftOutOfWork {
 			o.fail(run, a.Finished.Message)
 		}
 	case op != nil && op.Outcome != "" && slices.ContainsFunc(op.Asked, isRun):
+		if op.Outcome == model.Failed { // at once, so that the halt goes before the turn does
+			o.fail(run, op.Message)
+		}
 		if a.Trouble == "" {
 			return
 		}

@@ -7,26 +7,27 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/update"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // messageEvery is how often a status is written for a new message alone. Each write wakes every agent.
 const messageEvery = 5 * time.Second
 
-// goingDown is the last message before a reboot, so it is written at once.
-const goingDown = "it is drained, and goes down"
-
 // listAfter is how long an Order is left for the agents that it is for to list its nodes.
 const listAfter = 10 * time.Second
+
+// lookForNodesEvery is how long an Order may stand still before an idle agent checks that its Nodes exist.
+const lookForNodesEvery = 10 * time.Minute
 
 type (
 	awaitsListing struct {
 		timer.Key
 		uid string
+	}
+	statusUnchanged struct {
+		timer.Key
+		uid, version string
 	}
 	messageOutdated struct {
 		timer.Key
@@ -39,30 +40,52 @@ type (
 func (o Orders) Report(a Activity) (needsPeers bool, v verdict.Verdict) {
 	v = verdict.Open()
 	for _, order := range o.Cluster.Orders {
-		status := order.Status
-		status.Entries = slices.Clone(status.Entries)
-		switch {
-		case order.Deleting:
+		if order.Deleting || o.leavesListingToOthers(order) {
 			continue
-		case !isUnlisted(order):
-		case !order.Selects(o.Cluster.Self) && !o.Clock.Lasted(awaitsListing{uid: order.UID}, listAfter):
-			continue
-		case !o.Cluster.PeersSynced:
+		}
+		if !o.Cluster.PeersSynced && (isUnlisted(order) || o.mayAwaitDeletedNode(order)) {
 			needsPeers = true
+		}
+		if isUnlisted(order) && !o.Cluster.PeersSynced {
 			continue
-		default:
-			status = o.listNodes(order)
 		}
-		for i, entry := range status.Entries {
-			status.Entries[i] = o.updated(order, entry, a)
-		}
-		status = status.Summed()
-		status.ObservedGeneration = order.Generation
+		status := o.wantedStatus(order, a)
 		if o.isWorthWriting(order, status) {
 			v.Add(o.Queue.EnsureOrBlock(model.SetOrderStatus{Name: order.Name, UID: order.UID, Status: status}, order.ResourceVersion))
 		}
 	}
 	return needsPeers, v.AsWarnings()
+}
+
+func (o Orders) leavesListingToOthers(order model.Order) bool {
+	return isUnlisted(order) && !order.Selects(o.Cluster.Self) && !o.Clock.Lasted(awaitsListing{uid: order.UID}, listAfter)
+}
+
+// mayAwaitDeletedNode has an idle agent, which watches no peers, look at them now and then.
+func (o Orders) mayAwaitDeletedNode(order model.Order) bool {
+	awaitsNode := slices.Contains([]model.OrderState{model.OrderPending, model.OrderWaiting, model.OrderRunning}, order.Status.State)
+	return awaitsNode && o.Clock.Lasted(statusUnchanged{uid: order.UID, version: order.ResourceVersion}, lookForNodesEvery)
+}
+
+func (o Orders) wantedStatus(order model.Order, a Activity) model.OrderStatus {
+	status := order.Status
+	if isUnlisted(order) {
+		status = o.listNodes(order)
+	}
+	status.Entries = slices.Clone(status.Entries)
+	for i, entry := range status.Entries {
+		if entry.Node == o.Cluster.Self.Name {
+			status.Entries[i] = o.ownEntry(order, entry, a)
+		} else if !entry.State.Ended() && o.isDeleted(entry.Node) {
+			status.Entries[i] = entry.End(model.OrderDropped, "there is no such Node", o.Clock.Now().Wall)
+		}
+	}
+	status.ObservedGeneration = order.Generation
+	return status.Summed()
+}
+
+func (o Orders) isDeleted(peer string) bool {
+	return o.Cluster.PeersSynced && !slices.ContainsFunc(o.Cluster.Peers, func(n model.Node) bool { return n.Name == peer })
 }
 
 // isUnlisted reports whether no agent has taken the Order up yet.
@@ -72,86 +95,14 @@ func isUnlisted(order model.Order) bool {
 
 // listNodes fixes which nodes the Order is for, so that one which joins the site later is not among them.
 func (o Orders) listNodes(order model.Order) model.OrderStatus {
-	names := slices.Clone(order.Nodes)
-	for _, node := range append([]model.Node{o.Cluster.Self}, o.Cluster.Peers...) {
-		if order.Selects(node) {
-			names = append(names, node.Name)
-		}
-	}
+	entries := order.PendingEntries(append([]model.Node{o.Cluster.Self}, o.Cluster.Peers...))
 	switch {
 	case order.Problem != "":
 		return model.OrderStatus{State: model.OrderFailed, Message: plainText(order.Problem)}
-	case len(names) == 0:
+	case len(entries) == 0:
 		return model.OrderStatus{State: model.OrderDropped, Message: "its selector matches no Node"}
 	}
-	slices.Sort(names)
-	var status model.OrderStatus
-	for _, name := range slices.Compact(names) {
-		status.Entries = append(status.Entries, model.OrderEntry{Node: name, State: model.OrderPending})
-	}
-	return status
-}
-
-// updated returns what an entry should say. Of other nodes it knows only whether they exist.
-func (o Orders) updated(order model.Order, entry model.OrderEntry, a Activity) model.OrderEntry {
-	run := o.runOf(order)
-	isOwn := entry.Node == o.Cluster.Self.Name
-	isGone := o.Cluster.PeersSynced && !slices.ContainsFunc(o.Cluster.Peers, func(n model.Node) bool { return n.Name == entry.Node })
-	end := func(state model.OrderState, message string) model.OrderEntry {
-		return model.OrderEntry{Node: entry.Node, State: state, Message: message, StartedAt: entry.StartedAt, EndedAt: wholeSeconds(o.Clock.Now().Wall)}
-	}
-	switch {
-	case isOwn && run != nil && (!entry.State.Ended() || isFarewell(entry, *run)):
-		return o.entryOf(order, *run, a)
-	case entry.State.Ended():
-	case isOwn && order.Problem != "":
-		return end(model.OrderFailed, plainText(order.Problem))
-	case !isOwn && isGone:
-		return end(model.OrderDropped, "there is no such Node")
-	}
-	return entry
-}
-
-func (o Orders) entryOf(order model.Order, run model.OrderRun, a Activity) model.OrderEntry {
-	entry := model.OrderEntry{Node: o.Cluster.Self.Name, StartedAt: run.StartedAt}
-	_, recorded := request.Find(o.Record, run.Request.Source)
-	u := o.Record.Update
-	waitsFor := a.Verdict
-	switch deferral := o.deferral(order); {
-	case !run.EndedAt.IsZero():
-		entry.State = run.Outcome
-		entry.Message = plainText(run.Message)
-		entry.EndedAt = run.EndedAt
-		return entry
-	case recorded && run.Request.Operation == ds.Shutdown && a.PoweringOff:
-		entry.State = model.OrderSucceeded
-		entry.Message = "it powers off"
-		return entry
-	case recorded && run.Answered && run.Request.Operation == ds.Drain && run.Request.Purpose != model.Retirement:
-		entry.State = model.OrderDrained
-		return entry
-	case run.Outcome != "", recorded && a.Begun, carriesOut(u, run) && update.IsActivated(u):
-		entry.State = model.OrderRunning
-	case !deferral.IsOpen() && !request.HasDeadline(run.Request):
-		entry.State = model.OrderHalted
-		if deferral.Blockers()[0].Reason == ds.ReasonSuspended {
-			entry.State = model.OrderSuspended
-		}
-		waitsFor = deferral
-	case carriesOut(u, run) && u.HaltedBy.Node != "":
-		entry.State = model.OrderHalted
-		waitsFor = Halted(u.HaltedBy, "the update to "+u.Version)
-	default:
-		entry.State = model.OrderWaiting
-	}
-	switch {
-	case len(waitsFor.Blockers()) > 0:
-		entry.Message = plainText(waitsFor.MainBlocker())
-	case entry.State == model.OrderRunning && a.Phase == ds.Complete:
-		entry.Message = goingDown
-	}
-	entry.NeedsPerson = waitsFor.NeedsPerson() && entry.State != model.OrderSuspended
-	return entry
+	return model.OrderStatus{Entries: entries}
 }
 
 func (o Orders) isWorthWriting(order model.Order, wanted model.OrderStatus) bool {
@@ -162,18 +113,10 @@ func (o Orders) isWorthWriting(order model.Order, wanted model.OrderStatus) bool
 	}
 	self := o.Cluster.Self.Name
 	message, news := written.Entry(self).Message, wanted.Entry(self).Message
-	if news == message || news == "" {
+	if news == message {
 		return false
 	}
 	return news == goingDown || message == "" || o.Clock.Lasted(messageOutdated{uid: order.UID, written: message}, messageEvery)
-}
-
-// AwaitsFarewell reports whether some shutdown has yet to show in its Order that this node powers off.
-func (o Orders) AwaitsFarewell() bool {
-	return slices.ContainsFunc(o.Cluster.Orders, func(order model.Order) bool {
-		run := o.runOf(order)
-		return run != nil && run.Request.Operation == ds.Shutdown && run.Outcome == "" && !order.Status.Entry(o.Cluster.Self.Name).State.Ended()
-	})
 }
 
 // plainText makes text from outside one line that reads back from the API as it was written.

@@ -61,7 +61,7 @@ func parseAnnotation(value string) (command model.Command, valid bool) {
 		return model.Command{Request: model.Request{Source: "annotation", Operation: ds.Drain, Purpose: model.Maintenance, Detail: strings.TrimSpace(why)}}, true
 	case model.GiveBackRequest:
 		return model.Command{GiveBack: true}, true
-	case "cancel":
+	case model.CancelRequest:
 		return model.Command{Cancel: true}, true
 	}
 	return model.Command{}, false

@@ -47,12 +47,14 @@ func IsSpent(record *model.Record, r model.Request) bool {
 }
 
 // SpendOnBoot ends the requests with a boot, whoever caused it, so that one
-// request is at most one reboot. Only a maintenance or a retirement goes on.
-func SpendOnBoot(record *model.Record) {
+// request is at most one reboot. Only a maintenance or a retirement goes on, and those that are kept.
+func SpendOnBoot(record *model.Record, kept []model.Request) {
 	// A boot neither installs a staged version nor replaces a driver's pod: those lists ask again.
 	asksAgain := func(r model.Request) bool { return r.List == UpdateList || r.List == RolloutList }
 	record.Requests = slices.DeleteFunc(record.Requests, asksAgain)
+	record.Requests = slices.DeleteFunc(record.Requests, func(r model.Request) bool { return Set(kept).Any(sameRequest(r)) })
 	Spend(record, func(r model.Request) bool { return r.Purpose == "" })
+	record.Requests = append(record.Requests, kept...)
 }
 
 // Fail spends requests, and keeps the cause in the record until they are withdrawn or made again.

@@ -33,8 +33,8 @@ const (
 type Progress struct {
 	Task    Task
 	Verdict verdict.Verdict
-	// Halted lists the releases of drivers that do not become ready.
-	Halted []string
+	// FailedDrivers lists the releases of drivers that do not become ready.
+	FailedDrivers []string
 	// StorageIsUp is set, in the task Uncordon, if volumes can attach already.
 	StorageIsUp bool
 	// Memory is for the next call of Advance.
@@ -73,10 +73,10 @@ func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
 	r := restorer{Facts: f, journal: journal, queue: q}
 	v := verdict.All(r.endMigrations(), r.cancelEvacuations(), r.endStorageEviction())
 
-	halted, node := r.awaitNode()
+	failedDrivers, node := r.awaitNode()
 	v.Add(node)
 	if !node.IsOpen() {
-		return Progress{Task: AwaitNode, Verdict: v, Halted: halted}
+		return Progress{Task: AwaitNode, Verdict: v, FailedDrivers: failedDrivers}
 	}
 	journal.Drivers = nil
 
@@ -114,7 +114,7 @@ func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
 	return Progress{Task: Done, Verdict: v}
 }
 
-func (r *restorer) awaitNode() (halted []string, v verdict.Verdict) {
+func (r *restorer) awaitNode() (failedDrivers []string, v verdict.Verdict) {
 	booted := bootedCordoned(r.Facts)
 	if booted {
 		v = gate.NodeIsUp(r.Facts)
@@ -122,11 +122,11 @@ func (r *restorer) awaitNode() (halted []string, v verdict.Verdict) {
 			return nil, v
 		}
 	}
-	halted, v = rollout.AwaitDrivers(r.Facts, r.queue)
+	failedDrivers, v = rollout.AwaitDrivers(r.Facts, r.queue)
 	if booted && v.IsOpen() {
 		v.Add(r.queue.RunHook(model.RunAfterBoot, r.Config, r.journal))
 	}
-	return halted, v
+	return failedDrivers, v
 }
 
 // awaitRecovery is only a reason to keep the turn. A shutdown may be the last

@@ -12,7 +12,7 @@ type startStage int
 
 const (
 	shuttingDown startStage = iota // its old VMI is still there
-	halted                         // nothing would start it
+	off                            // nothing would start it
 	haltUndone                     // its old VMI seems to run on, which a late watch would show too
 	starting
 	started // it runs, or someone else has taken charge of it
@@ -27,7 +27,7 @@ func startStageOf(vm model.VM, vmi *model.VMI) startStage {
 		return shuttingDown
 	case vm.RunStrategy != model.RunAlways && vmi == nil:
 		// This also covers Harvester, whose webhook turns any change from Halted into the strategy from before.
-		return halted
+		return off
 	case isOld:
 		return haltUndone
 	case vmi != nil && vmi.Running && !vmi.Deleting:
@@ -48,7 +48,7 @@ func strategyReplaced(vm model.VM) bool {
 // a VM for sure. So that comes first, and the VM's own strategy once it runs.
 func advanceStart(f gate.Facts, vm model.VM, stage startStage, q *step.Queue) verdict.Verdict {
 	switch stage {
-	case halted:
+	case off:
 		return q.EnsureOrBlock(start(f, vm), vm.ResourceVersion)
 	case haltUndone:
 		if fresh := q.Confirm(model.ScopeAll); !fresh.IsOpen() {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -16,7 +17,7 @@ import (
 type Updater struct {
 	Record *model.Record
 	Config model.Config
-	Now    model.Time
+	Clock  *timer.Clock
 	Queue  *step.Queue
 }
 
@@ -100,6 +101,11 @@ func (up Updater) install(command model.HostCommand) (done bool, err error) {
 func (up Updater) checkAfterBoot() verdict.Verdict {
 	u := &up.Record.Update
 	attempt := up.readVersion("after")
+	if attempt.Failed() && up.Clock.Passed(up.Record.FirstSeenUptime+up.Config.StallTimeout) {
+		u.Booted = false
+		up.fail("the version that runs after the boot is unknown: " + attempt.Err)
+		return verdict.Open()
+	}
 	if !attempt.Succeeded() {
 		return versionWarning(attempt)
 	}

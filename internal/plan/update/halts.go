@@ -1,31 +1,35 @@
 package update
 
 import (
+	"slices"
+
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-// NoteHalts looks for a failure of the update's version on some node. A halt that
-// cannot be read may be one. A retry sets aside the failures that have come before it.
-func NoteHalts(u *model.Update, halts []model.Halt) {
-	u.HaltedBy = model.Halt{}
-	for _, halt := range halts {
-		ofThisVersion := u.Version != "" && halt.Version == u.Version
-		if ofThisVersion && u.Retried && halt.At.After(u.RetriedSince) {
-			u.RetriedSince = halt.At
-		}
-		applies := halt.Unreadable() || ofThisVersion && halt.At.After(u.RetriedSince)
-		if applies && IsUnderWay(*u) && !IsActivated(*u) {
-			u.HaltedBy = halt
-		}
+// SetAsideHalts makes a retry count: the failures that have come before it no longer halt the update.
+func SetAsideHalts(u *model.Update, halts []model.Halt) {
+	if u.Retried {
+		u.SetAside = slices.DeleteFunc(slices.Clone(halts), func(h model.Halt) bool { return h.Version == "" || h.Version != u.Version })
+		u.Retried = false
 	}
-	u.Retried = false
 }
 
-// Supersedes reports whether the update makes this node's own halt out of date:
-// that version is being retried, or the node has come to run another.
-func Supersedes(u model.Update, halt model.Halt) bool {
-	if halt.Version == u.Version {
-		return halt.Version != "" && !halt.At.After(u.RetriedSince)
+// HaltOf returns a failure that keeps the update from starting, or the zero value. A halt that cannot be read may be one.
+func HaltOf(u model.Update, halts []model.Halt) model.Halt {
+	if !IsUnderWay(u) || IsActivated(u) {
+		return model.Halt{}
 	}
-	return halt.Version != "" && u.State == model.UpdateDone
+	for _, halt := range halts {
+		if halt.Unreadable() || halt.Version == u.Version && !slices.ContainsFunc(u.SetAside, halt.Equal) {
+			return halt
+		}
+	}
+	return model.Halt{}
+}
+
+// Supersedes reports whether the update makes this node's own halt out of date: it
+// has been retried, or the controller has moved on to another version, which runs.
+func Supersedes(u model.Update, halt model.Halt) bool {
+	movedOn := u.Operator.Source == "" && u.State == model.UpdateDone && halt.Version != "" && halt.Version != u.Version
+	return movedOn || slices.ContainsFunc(u.SetAside, halt.Equal)
 }

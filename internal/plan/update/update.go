@@ -35,7 +35,7 @@ func Follow(u *model.Update, device model.Device) {
 }
 
 func begin(u *model.Update, version string) {
-	*u = model.Update{Version: version, Round: u.Round + 1}
+	*u = model.Update{Version: version, Round: u.Round + 1, Retry: u.Retry}
 	if version != "" {
 		u.State = model.UpdateNew
 	}
@@ -133,7 +133,7 @@ func (up Updater) fail(cause string) {
 		message = phrase.Clip(fmt.Sprintf("the update to %s has failed: %s", u.Version, cause))
 	}
 	record.Failure = &model.Failure{
-		Failure:  ds.Failure{Reason: ds.ReasonUpdateFailed, Message: message, At: up.Now.Wall.UTC()},
+		Failure:  ds.Failure{Reason: ds.ReasonUpdateFailed, Message: message, At: up.Clock.Now().Wall.UTC()},
 		Requests: []model.Request{RequestOf(u)},
 		Cordoned: u.State == model.UpdateActivated,
 	}

@@ -1,0 +1,34 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// retireAfter lets the requester see Complete, before the operation ends.
+const retireAfter = time.Second
+
+type retirementShown struct{ timer.Key }
+
+func (m *machine) retirementIsDone() bool {
+	return m.requests().Purpose() == model.Retirement && m.record.Op.Kind == ds.Drain && m.clock(stateTimers).Lasted(retirementShown{}, retireAfter)
+}
+
+// endAsRetired keeps the cordon and Longhorn's eviction for good. The way back only removes the agent's marks.
+func (m *machine) endAsRetired(activity) {
+	op := m.record.Op
+	op.Purpose = model.Retirement
+	op.StorageEvicted = false
+	op.Disrupted = nil
+	request.Spend(m.record, func(r model.Request) bool { return r.Purpose != "" })
+	m.setOutcome(model.Succeeded, "the node stays cordoned, and can be deleted")
+}
+
+// hasRetired reports whether the way back is that of a retirement which has succeeded.
+func (m *machine) hasRetired() bool {
+	return m.record.Op != nil && m.record.Op.Purpose == model.Retirement
+}
