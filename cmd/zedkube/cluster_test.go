@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/cli/sitestatus"
 	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -132,7 +133,7 @@ func TestStatusOfTheSite(t *testing.T) {
 	watch.says("\n")
 	watch.interrupt()
 	out, _ = watch.ends(exitOK)
-	var site render.Site
+	var site sitestatus.Site
 	require.NoError(t, json.Unmarshal([]byte(out), &site))
 	assert.Equal(t, ds.MigratingVMs, site.Nodes[1].Phase)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zedkube/zedkube/internal/cli"
+	"github.com/zedkube/zedkube/internal/cluster/order"
 	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -178,7 +179,7 @@ func newCRD(app *cli.App) *cobra.Command {
 		Use:     "crd",
 		Short:   "Print the CustomResourceDefinition of NodeOperation",
 		Long:    "Print the CRD that orders from afar need. The commands install it themselves if they may.",
-		Example: "  zedkube crd | kubectl apply --server-side -f -",
+		Example: "  " + order.ApplyCommand,
 		Args:    cobra.NoArgs,
 		RunE:    func(*cobra.Command, []string) error { return app.PrintCRD() },
 	}

@@ -8,12 +8,13 @@ import (
 	"io"
 	"time"
 
+	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
 )
 
 // apiTimeout bounds a command's reads from the API server.
-const apiTimeout = 20 * time.Second
+const apiTimeout = remote.RequestTimeout
 
 // These end a command that has already printed its result.
 var (

@@ -23,7 +23,7 @@ func (a *App) Cancel(ctx context.Context, options CancelOptions) error {
 		return err
 	}
 	if !options.Target.IsThisHost() {
-		return a.cancelFromAfar(ctx, options)
+		return a.cancelRemotely(ctx, options)
 	}
 	folders, err := a.agentFolders()
 	if err != nil {
@@ -47,8 +47,8 @@ func (a *App) Cancel(ctx context.Context, options CancelOptions) error {
 		return errors.New("stopped following, but the back-out goes on: zedkube status shows it")
 	case err != nil:
 		return err
-	case purposeIn(status) != "":
-		a.printMessage(fmt.Sprintf("%s stays out for its %s, until zedkube maintenance end.", status.Node, purposeIn(status)))
+	case model.WithPurpose(status.Requests).Purpose != "":
+		a.printMessage(fmt.Sprintf("%s stays out for its %s, until zedkube maintenance end.", status.Node, model.WithPurpose(status.Requests).Purpose))
 	case len(status.Requests) > 0:
 		a.printMessage("Cancelled, but " + status.Requests[0].Source + " has asked since.")
 	default:
@@ -63,7 +63,7 @@ func (a *App) GiveBack(ctx context.Context, options CancelOptions) error {
 		return err
 	}
 	if !options.Target.IsThisHost() {
-		return a.giveBackFromAfar(ctx, options)
+		return a.giveBackRemotely(ctx, options)
 	}
 	folders, err := a.agentFolders()
 	if err != nil {
@@ -87,16 +87,6 @@ func (a *App) GiveBack(ctx context.Context, options CancelOptions) error {
 		a.printMessage(status.Node + " is at work.")
 	}
 	return nil
-}
-
-// purposeIn is "maintenance" or "retirement" while the node is asked for that.
-func purposeIn(s ds.DrainStatus) string {
-	for _, request := range s.Requests {
-		if request.Purpose != "" {
-			return request.Purpose
-		}
-	}
-	return ""
 }
 
 func isBackedOut(s ds.DrainStatus) bool {

@@ -49,22 +49,12 @@ func newest(past []model.Summary, limit uint) []model.Summary {
 }
 
 func (a *App) siteHistory(ctx context.Context, target Target, limit uint) error {
-	cfg, _, err := a.runningConfig(ctx)
-	if err != nil {
-		return err
-	}
-	reader, err := newSiteReader(cfg, a.context(), target)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-	defer cancel()
-	_, agents, err := reader.readAgents(ctx)
+	site, err := a.openSite(ctx, target)
 	if err != nil {
 		return err
 	}
 	var histories []render.NodeHistory
-	for _, agent := range agents {
+	for _, agent := range site.Chosen {
 		histories = append(histories, nodeHistory(agent, limit))
 	}
 	return printResult(a, histories, render.Histories)

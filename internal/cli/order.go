@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -29,7 +28,7 @@ func (a *App) PrintCRD() error {
 
 // order makes a NodeOperation for the chosen nodes, and follows it.
 func (a *App) order(ctx context.Context, options RequestOptions) error {
-	s, err := a.choose(ctx, options.Target)
+	s, err := a.openSite(ctx, options.Target)
 	if err != nil {
 		return err
 	}
@@ -37,20 +36,20 @@ func (a *App) order(ctx context.Context, options RequestOptions) error {
 		return err
 	}
 	request := options.request()
-	request.Detail = signed(options.Reason)
+	request.Detail = withAuthor(options.Reason)
 	created, err := a.createOrder(ctx, s, request)
 	if err != nil {
 		return err
 	}
-	a.printMessage(fmt.Sprintf("The NodeOperation %s orders the %s of %s.", created.Name, request.Name(), listOf(s.names())))
+	a.printMessage(fmt.Sprintf("The NodeOperation %s orders the %s of %s.", created.Name, request.Name(), listOf(s.Chosen.Names())))
 
 	if request.Deadline == 0 {
-		if err := s.site.Prune(ctx); err != nil && ctx.Err() == nil {
+		if err := s.Prune(ctx); err != nil && ctx.Err() == nil {
 			a.printMessage("Warning: " + err.Error())
 		}
 		return a.followOrder(ctx, s, created, options.NoWait)
 	}
-	for _, agent := range s.chosen {
+	for _, agent := range s.Chosen {
 		if agent.Liveness == agentreport.Dead || agent.Liveness == agentreport.Unknown {
 			a.printMessage(fmt.Sprintf("Warning: %s may stay on, because %s. Run zedkube shutdown --deadline there.", agent.Node.Name, agent.Sentence))
 		}
@@ -59,10 +58,10 @@ func (a *App) order(ctx context.Context, options RequestOptions) error {
 		return a.followOrder(ctx, s, created, false)
 	}
 	// The host that runs this may be on the same battery.
-	return printOrder(a.newRollPrinter(), remote.Observation{Order: created, Agents: s.agents})
+	return printOrder(a.newRollPrinter(), remote.Observation{Order: created, Agents: s.Agents})
 }
 
-func (a *App) confirmOrder(ctx context.Context, options RequestOptions, s selection) error {
+func (a *App) confirmOrder(ctx context.Context, options RequestOptions, s *remote.Site) error {
 	if options.Purpose == model.Retirement {
 		return a.confirmRetirement(ctx, options, s)
 	}
@@ -70,7 +69,7 @@ func (a *App) confirmOrder(ctx context.Context, options RequestOptions, s select
 	if options.Yes || options.Deadline > 0 && !a.canAsk() {
 		return nil
 	}
-	subject := fmt.Sprintf("the %s of %s at %s", options.request().Name(), listOf(s.names()), s.server)
+	subject := fmt.Sprintf("the %s of %s at %s", options.request().Name(), listOf(s.Chosen.Names()), s.Server())
 	var questions []question
 	switch {
 	case options.Operation == ds.Shutdown:
@@ -81,14 +80,17 @@ func (a *App) confirmOrder(ctx context.Context, options RequestOptions, s select
 	return a.confirm(ctx, append(questions, overrideQuestions(options.Overrides)...)...)
 }
 
-func (a *App) createOrder(ctx context.Context, s selection, request model.Request) (model.Order, error) {
-	applied, crdErr := s.site.EnsureCRD(ctx) // the CRD may be there all the same
-	if applied {
+func (a *App) createOrder(ctx context.Context, s *remote.Site, request model.Request) (model.Order, error) {
+	mended, crdErr := s.EnsureCRD(ctx) // the CRD may be there all the same
+	switch mended {
+	case order.CRDMissing:
 		a.printMessage("The CRD of NodeOperation has been installed.")
+	case order.CRDOutdated:
+		a.printMessage("The CRD of NodeOperation has been upgraded.")
 	}
 	name := remote.NewName(request, time.Now())
-	created, err := s.site.Create(ctx, name, request, s.names(), applied)
-	howToInstall := "zedkube crd | " + a.suggest("kubectl apply --server-side -f -")
+	created, err := s.Create(ctx, name, request, s.Chosen.Names(), mended == order.CRDMissing)
+	howToInstall := a.suggest(order.ApplyCommand)
 	switch {
 	case err == nil:
 		return created, nil
@@ -109,38 +111,43 @@ func printOrder(printer *rollPrinter, o remote.Observation) error {
 	return printer.print(roll, remote.Entries(o.Order, nil), o.Agents)
 }
 
-func (a *App) followOrder(ctx context.Context, s selection, created model.Order, noWait bool) error {
+func (a *App) followOrder(ctx context.Context, s *remote.Site, created model.Order, noWait bool) error {
 	printer := a.newRollPrinter()
 	follower := remote.Follower{NoWait: noWait}
-	for observation := range s.site.Watch(ctx, created, s.agents) {
+	for observation := range s.Watch(ctx, created) {
 		if err := printOrder(printer, observation); err != nil {
 			return err
 		}
-		verdict := follower.Observe(observation)
-		if verdict.Result != remote.Undecided {
-			return a.concludeOrder(observation, verdict.Result)
+		decision := follower.Observe(observation)
+		if decision.Result != remote.Undecided {
+			return a.concludeOrder(observation, decision.Result)
 		}
-		if err := a.abandon(ctx, s, created, verdict.Abandon); err != nil && ctx.Err() == nil {
+		if err := a.abandon(ctx, s, created, decision.Abandon); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
 	return fmt.Errorf("stopped following, but the %s goes on; to cancel it, run: %s", created.Request.Name(), a.suggest("kubectl delete nodeoperation", created.Name))
 }
 
-// abandon marks entries as Failed, unless their agents have written them since. The watch then shows that.
-func (a *App) abandon(ctx context.Context, s selection, o model.Order, causes map[model.OrderEntry]string) error {
-	if len(causes) == 0 {
+// abandon marks entries as Failed, unless their agents have changed their states since. The watch then shows that.
+func (a *App) abandon(ctx context.Context, s *remote.Site, o model.Order, abandoned []model.OrderEntry) error {
+	if len(abandoned) == 0 {
 		return nil
 	}
-	_, err := s.site.EndEntries(ctx, o, nil, remote.Ending{State: model.OrderFailed, Cause: func(e model.OrderEntry) string { return causes[e] }})
+	cause := func(current model.OrderEntry) string {
+		if seen := (model.OrderStatus{Entries: abandoned}).Entry(current.Node); seen.State == current.State {
+			return seen.Message
+		}
+		return ""
+	}
+	_, err := s.EndEntries(ctx, o, remote.Ending{State: model.OrderFailed, Cause: cause})
 	if err == nil {
 		return nil
 	}
 	var failures []string
-	for entry, cause := range causes {
-		failures = append(failures, entry.Node+": "+cause)
+	for _, entry := range abandoned {
+		failures = append(failures, entry.Node+": "+entry.Message)
 	}
-	slices.Sort(failures)
 	return fmt.Errorf("%s. The order still stands, also for an agent that returns later (%w); to cancel it, run: %s",
 		strings.Join(failures, "; "), err, a.suggest("kubectl delete nodeoperation", o.Name))
 }

@@ -16,7 +16,7 @@ func (a *App) concludeOrder(o remote.Observation, result remote.Result) error {
 	entries := remote.Entries(o.Order, nil)
 	switch result {
 	case remote.Accepted:
-		a.printMessage(fmt.Sprintf("Every agent has accepted the %s. To follow it, run: %s", request.Name(), a.suggest("zedkube status --all --watch")))
+		a.printCommand("Every agent has accepted the "+request.Name()+". To follow it, run:", a.suggest("zedkube status --all --watch"))
 		return nil
 	case remote.Succeeded:
 		a.printSuccess(request, o.Order.Nodes)
@@ -36,9 +36,9 @@ func (a *App) printSuccess(request model.Request, nodes []string) {
 	case request.Purpose == model.Retirement:
 		a.printRetired(nodes)
 	case request.Purpose == model.Maintenance:
-		a.printMessage(fmt.Sprintf("Drained for maintenance, through any number of boots: %s. Afterwards, run: %s", names, a.suggest("zedkube maintenance end", nodeFlag(nodes))))
+		a.printCommand("Drained for maintenance, through any number of boots: "+names+". Afterwards, run:", a.suggest("zedkube maintenance end", nodeFlag(nodes)))
 	case request.Operation == ds.Drain:
-		a.printMessage(fmt.Sprintf("Drained until the next boot: %s. To give up the drain sooner, run: %s", names, a.suggest("zedkube cancel", nodeFlag(nodes))))
+		a.printCommand("Drained until the next boot: "+names+". To give up the drain sooner, run:", a.suggest("zedkube cancel", nodeFlag(nodes)))
 	case request.Operation == ds.Shutdown:
 		a.printMessage("Powering off: " + names + ".")
 	case request.Operation == ds.Update:
@@ -68,11 +68,14 @@ func (a *App) concludeUnconfirmed(o remote.Observation, entries []model.OrderEnt
 
 // printOtherNodes says what a failure means for the rest of the order.
 func (a *App) printOtherNodes(o model.Order, entries []model.OrderEntry) {
-	cancel := "To cancel that, run: " + a.suggest("kubectl delete nodeoperation", o.Name)
 	a.printNodes("Succeeded", nodesIn(entries, model.OrderSucceeded), "")
 	a.printNodes("Drained", nodesIn(entries, model.OrderDrained), "")
-	a.printNodes("Halted, and still at work", nodesIn(entries, model.OrderHalted), "To let the "+o.Request.Name()+" go on there, run: "+a.suggest("zedkube resume"))
-	a.printNodes("The "+o.Request.Name()+" still goes ahead on", nodesIn(entries, model.OrderPending, model.OrderWaiting, model.OrderRunning, model.OrderSuspended), cancel)
+	if halted := nodesIn(entries, model.OrderHalted); len(halted) > 0 {
+		a.printCommand(fmt.Sprintf("Halted, and still at work: %s. To let the %s go on there, run:", listOf(halted), o.Request.Name()), a.suggest("zedkube resume"))
+	}
+	if open := nodesIn(entries, model.OrderPending, model.OrderWaiting, model.OrderRunning, model.OrderSuspended); len(open) > 0 {
+		a.printCommand(fmt.Sprintf("The %s still goes ahead on %s. To cancel that, run:", o.Request.Name(), listOf(open)), a.suggest("kubectl delete nodeoperation", o.Name))
+	}
 }
 
 func (a *App) printNodes(label string, nodes []string, advice string) {

@@ -24,11 +24,15 @@ func printResult[T any](a *App, result T, format func(render.Screen, T) string) 
 
 // printMessage prints a remark for the operator. With JSON output, it goes to standard error.
 func (a *App) printMessage(text string) {
-	out := a.Out
-	if a.JSON {
-		out = a.ErrOut
-	}
+	out := a.remarks()
 	_, _ = fmt.Fprint(out, render.Text(render.Detect(out), text))
+}
+
+func (a *App) remarks() io.Writer {
+	if a.JSON {
+		return a.ErrOut
+	}
+	return a.Out
 }
 
 // jsonLines writes a line for each value that differs from the one before.

@@ -35,23 +35,23 @@ func (a *App) Pause(ctx context.Context, options PauseOptions) error {
 		return err
 	}
 	annotation, target := options.hold()
-	s, err := a.choose(ctx, target)
+	s, err := a.openSite(ctx, target)
 	if err != nil {
 		return err
 	}
-	for _, agent := range s.chosen {
+	for _, agent := range s.Chosen {
 		if why, held := agent.Node.Annotations[annotation]; held {
 			a.printMessage(fmt.Sprintf("%s already has the hold, which is kept: %s", agent.Node.Name, cmp.Or(why, "no reason given")))
 			continue
 		}
-		if err := s.site.Annotate(ctx, agent.Node.Name, annotation, "paused "+signed(options.Reason)); err != nil {
+		if err := s.Annotate(ctx, agent.Node.Name, annotation, "paused "+withAuthor(options.Reason)); err != nil {
 			return err
 		}
 	}
 	if options.isForSite() {
-		a.printMessage("The site is paused. To go on, run: " + a.suggest("zedkube resume"))
+		a.printCommand("The site is paused. To go on, run:", a.suggest("zedkube resume"))
 	} else {
-		a.printMessage(fmt.Sprintf("Paused: %s. To go on, run: %s", listOf(s.names()), a.suggest("zedkube resume", nodeFlag(s.names()))))
+		a.printCommand("Paused: "+listOf(s.Chosen.Names())+". To go on, run:", a.suggest("zedkube resume", nodeFlag(s.Chosen.Names())))
 	}
 	a.printMessage("No drain starts, and one that is under way waits. A node that is already drained goes on, and so does a shutdown with a deadline.")
 	return nil
@@ -63,17 +63,17 @@ func (a *App) Resume(ctx context.Context, options PauseOptions) error {
 		return err
 	}
 	annotation, target := options.hold()
-	s, err := a.choose(ctx, target)
+	s, err := a.openSite(ctx, target)
 	if err != nil {
 		return err
 	}
-	lease, err := s.site.Lease(ctx)
+	lease, err := s.Lease(ctx)
 	if err != nil {
 		return err
 	}
-	held := nodesWith(s.chosen, annotation)
+	held := nodesWith(s.Chosen, annotation)
 	halts := slices.DeleteFunc(slices.Clone(lease.Halts), func(h model.Halt) bool {
-		return !options.isForSite() && !slices.Contains(s.names(), h.Node)
+		return !options.isForSite() && !slices.Contains(s.Chosen.Names(), h.Node)
 	})
 	if len(held) == 0 && len(halts) == 0 {
 		a.printMessage("There is no such hold or halt, so nothing has changed.")
@@ -81,18 +81,18 @@ func (a *App) Resume(ctx context.Context, options PauseOptions) error {
 		return nil
 	}
 
-	orders, err := s.site.Orders(ctx)
+	orders, err := s.Orders(ctx)
 	if err != nil {
 		a.warn(err) // they are only shown
 	}
 	a.printWhatGoesOn(s, orders, annotation, halts)
 	if len(halts) > 0 {
-		if err := s.site.RemoveHalts(ctx, halts); err != nil {
+		if err := s.RemoveHalts(ctx, halts); err != nil {
 			return err
 		}
 	}
 	for _, node := range held {
-		if err := s.site.Annotate(ctx, node, annotation, ""); err != nil {
+		if err := s.Annotate(ctx, node, annotation, ""); err != nil {
 			return err
 		}
 	}
@@ -111,7 +111,7 @@ func nodesWith(agents remote.Agents, annotation string) (names []string) {
 }
 
 // printWhatGoesOn says each thing once, although every node has the site's hold, and a failure may set two halts.
-func (a *App) printWhatGoesOn(s selection, orders []model.Order, annotation string, halts []model.Halt) {
+func (a *App) printWhatGoesOn(s *remote.Site, orders []model.Order, annotation string, halts []model.Halt) {
 	var said []string
 	say := func(format string, args ...any) {
 		if line := fmt.Sprintf(format, args...); !slices.Contains(said, line) {
@@ -119,7 +119,7 @@ func (a *App) printWhatGoesOn(s selection, orders []model.Order, annotation stri
 			a.printMessage(line)
 		}
 	}
-	for _, agent := range s.chosen {
+	for _, agent := range s.Chosen {
 		if why, held := agent.Node.Annotations[annotation]; held {
 			say("Lifting the hold: %s", cmp.Or(why, "no reason given"))
 		}
@@ -133,13 +133,13 @@ func (a *App) printWhatGoesOn(s selection, orders []model.Order, annotation stri
 	for _, o := range orders {
 		wasHalted := slices.ContainsFunc(halts, func(h model.Halt) bool { return h.OrderUID == o.UID })
 		nodes := slices.DeleteFunc(nodesIn(o.Status.Entries, model.OrderWaiting, model.OrderRunning, model.OrderHalted), func(node string) bool {
-			return !wasHalted && !slices.Contains(s.names(), node)
+			return !wasHalted && !slices.Contains(s.Chosen.Names(), node)
 		})
 		if len(nodes) > 0 && !o.Suspend {
 			say("The %s of %s can go on (NodeOperation %s).", o.Request.Name(), listOf(nodes), o.Name)
 		}
 	}
-	for _, agent := range s.chosen {
+	for _, agent := range s.Chosen {
 		if agent.Report == nil {
 			continue
 		}
@@ -152,14 +152,15 @@ func (a *App) printWhatGoesOn(s selection, orders []model.Order, annotation stri
 }
 
 // printWhatStays names what still keeps nodes from going on, since the other form of resume lifts it.
-func (a *App) printWhatStays(options PauseOptions, s selection, lease model.Lease) {
+func (a *App) printWhatStays(options PauseOptions, s *remote.Site, lease model.Lease) {
 	if options.isForSite() {
-		held := nodesWith(s.agents, model.HoldAnnotation)
-		a.printNodes("Still on a hold of their own", held, "To lift it, run: "+a.suggest("zedkube resume", nodeFlag(held)))
+		if held := nodesWith(s.Agents, model.HoldAnnotation); len(held) > 0 {
+			a.printCommand("Still on a hold of their own: "+listOf(held)+". To lift it, run:", a.suggest("zedkube resume", nodeFlag(held)))
+		}
 		return
 	}
-	haltedByOthers := slices.ContainsFunc(lease.Halts, func(h model.Halt) bool { return !slices.Contains(s.names(), h.Node) })
-	if haltedByOthers || len(nodesWith(s.agents, model.SiteHoldAnnotation)) > 0 {
-		a.printMessage("The site is still paused or halted. To lift that, run: " + a.suggest("zedkube resume"))
+	haltedByOthers := slices.ContainsFunc(lease.Halts, func(h model.Halt) bool { return !slices.Contains(s.Chosen.Names(), h.Node) })
+	if haltedByOthers || len(nodesWith(s.Agents, model.SiteHoldAnnotation)) > 0 {
+		a.printCommand("The site is still paused or halted. To lift that, run:", a.suggest("zedkube resume"))
 	}
 }

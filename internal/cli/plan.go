@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/zedkube/zedkube/internal/cli/localnode"
+	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -49,6 +50,7 @@ func (a *App) Plan(ctx context.Context, options PlanOptions) error {
 	p := previewer{
 		local:   localAgent{cfg: cfg, running: running, bootID: bootID},
 		request: model.Request{Source: control.Source, Operation: options.Operation, Overrides: options.Overrides},
+		ownNode: target.IsThisHost(),
 	}
 
 	forecasts, err := a.printForecasts(ctx, p, target)
@@ -66,7 +68,7 @@ func (a *App) printForecasts(ctx context.Context, p previewer, target Target) ([
 		sites, err := printSites(ctx, a, p.local.cfg, target, p.forecast, render.PlanLine)
 		return slices.Concat(sites...), err
 	}
-	site, err := newSiteReader(p.local.cfg, a.context(), target)
+	site, err := remote.NewSite(p.local.cfg, a.context(), target.Select)
 	if err != nil {
 		return nil, err
 	}
@@ -84,10 +86,11 @@ func (a *App) printForecasts(ctx context.Context, p previewer, target Target) ([
 type previewer struct {
 	local   localAgent
 	request model.Request
+	ownNode bool // it is for this host, and not for chosen nodes
 }
 
 // forecast returns one Forecast for each chosen node, and at least one.
-func (p previewer) forecast(ctx context.Context, site siteReader) ([]render.Forecast, error) {
+func (p previewer) forecast(ctx context.Context, site *remote.Site) ([]render.Forecast, error) {
 	inputs, err := p.read(ctx, site)
 	if err != nil {
 		return nil, err
@@ -102,10 +105,10 @@ func (p previewer) forecast(ctx context.Context, site siteReader) ([]render.Fore
 		if err != nil {
 			return nil, err
 		}
-		b := p.local.basisFor(agent, site.target.IsThisHost(), inputs.turns)
-		snapshot := plan.Snapshot{Config: b.rules, BootID: b.bootID, Record: b.record, Cluster: c, Alerts: inputs.firing}
-		preview := plan.Preview(snapshot, p.request, model.Time{Wall: b.now, Up: host.Uptime()}, read)
-		forecasts = append(forecasts, render.Forecast{Preview: preview, Notes: b.notes, Incomplete: b.incomplete})
+		facts := p.local.factsOf(agent, p.ownNode, inputs.turns)
+		snapshot := plan.Snapshot{Config: facts.rules, BootID: facts.bootID, Record: facts.record, Cluster: c, Alerts: inputs.firing}
+		preview := plan.Preview(snapshot, p.request, model.Time{Wall: facts.now, Up: host.Uptime()}, read)
+		forecasts = append(forecasts, render.Forecast{Preview: preview, Notes: facts.notes, Incomplete: facts.incomplete})
 	}
 	return forecasts, nil
 }
@@ -119,22 +122,21 @@ type planInputs struct {
 	firing   model.Alerts // by this host's Prometheus
 }
 
-func (p previewer) read(ctx context.Context, site siteReader) (in planInputs, err error) {
+func (p previewer) read(ctx context.Context, site *remote.Site) (in planInputs, err error) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	cfg := site.cfg
-	if site.target.IsThisHost() {
+	if p.ownNode {
 		in.agents, err = readOwnAgent(ctx, site)
 	} else {
-		var all []agentreport.Agent
-		all, in.agents, err = site.readAgents(ctx)
-		cfg = withAgentsTurns(cfg, slices.Concat(in.agents, all))
+		err = site.ReadNodes(ctx)
+		in.agents = site.Chosen
 	}
 	if err != nil {
 		return in, err
 	}
+	cfg := site.Config
 	in.turns = cfg.Turns
-	in.client, err = cluster.NewWithConnection(cfg, site.connection)
+	in.client, err = cluster.NewWithConnection(cfg, site.Connection)
 	if err != nil {
 		return in, err
 	}
@@ -151,16 +153,16 @@ func (p previewer) read(ctx context.Context, site siteReader) (in planInputs, er
 }
 
 // readOwnAgent returns the agent of the Node that the agent on this host would drain, as a list of one.
-func readOwnAgent(ctx context.Context, site siteReader) ([]agentreport.Agent, error) {
-	client, err := cluster.NewWithConnection(site.cfg, site.connection)
+func readOwnAgent(ctx context.Context, site *remote.Site) ([]agentreport.Agent, error) {
+	client, err := cluster.NewWithConnection(site.Config, site.Connection)
 	if err != nil {
 		return nil, err
 	}
-	name, err := localnode.Name(ctx, site.cfg, client)
+	name, err := localnode.Name(ctx, site.Config, client)
 	if err != nil {
 		return nil, errors.New("cannot find this node's name: " + kube.Explain(err))
 	}
-	agents, err := agentreport.Read(ctx, site.connection)
+	agents, err := agentreport.Read(ctx, site.Connection)
 	if err != nil {
 		return nil, fmt.Errorf("%w; zedkube doctor checks access to the API", err)
 	}

@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -20,15 +19,12 @@ type ReleaseOptions struct{ Yes, Uncordon bool }
 
 // Release frees the turn of the named node, once the operator has seen the risks.
 func (a *App) Release(ctx context.Context, name string, options ReleaseOptions) error {
-	cfg, connection, err := a.connection(a.context())
+	// The node may be one that is deleted.
+	site, err := a.openSite(ctx, Target{All: true})
 	if err != nil {
 		return err
 	}
-	agents, err := remote.ReadAgents(ctx, connection)
-	if err != nil {
-		return err
-	}
-	client, err := cluster.NewWithConnection(withAgentsTurns(cfg, agents), connection)
+	client, err := cluster.NewWithConnection(site.Config, site.Connection)
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ func (a *App) confirmLocalRetirement(ctx context.Context, runDir string, options
 	if err != nil {
 		return err
 	}
-	s, err := a.choose(ctx, Target{Nodes: []string{status.Node}})
+	s, err := a.openSite(ctx, Target{Nodes: []string{status.Node}})
 	if err != nil {
 		return err
 	}
@@ -25,13 +25,14 @@ func (a *App) confirmLocalRetirement(ctx context.Context, runDir string, options
 }
 
 // confirmRetirement shows what will be left of the site, also with --yes, and then asks.
-func (a *App) confirmRetirement(ctx context.Context, options RequestOptions, s selection) error {
-	if len(s.chosen) == len(s.agents) {
+func (a *App) confirmRetirement(ctx context.Context, options RequestOptions, s *remote.Site) error {
+	left := remote.NodesAfter(s.Agents, s.Chosen.Names())
+	if len(left) == 0 {
 		return errors.New("no node would be left to take the VMs and the replicas; to switch the site off, use zedkube shutdown")
 	}
-	names := listOf(s.names())
-	lines := []string{fmt.Sprintf("Every VM, pod and replica will be moved off %s for good. That leaves %d of the %d nodes at %s.", names, len(s.agents)-len(s.chosen), len(s.agents), s.server)}
-	quorums := remote.QuorumAfter(s.agents, s.names())
+	names := listOf(s.Chosen.Names())
+	lines := []string{fmt.Sprintf("Every VM, pod and replica will be moved off %s for good. That leaves %d of the %d nodes at %s.", names, len(left), len(s.Agents), s.Server())}
+	quorums := remote.QuorumAfter(s.Agents, s.Chosen.Names())
 	if len(quorums) == 0 {
 		quorums = []string{"No quorum loses a member."}
 	}
@@ -48,5 +49,5 @@ func (a *App) confirmRetirement(ctx context.Context, options RequestOptions, s s
 func (a *App) printRetired(nodes []string) {
 	a.printMessage(fmt.Sprintf("Retired and cordoned, with no VM or replica left: %s. To finish:", listOf(nodes)))
 	a.printMessage("1. Stop Kubernetes there for good, or it registers the Node again. With kubeadm, run kubeadm reset, which also removes the etcd member.")
-	a.printMessage("2. Run: " + a.suggest("kubectl delete node", strings.Join(nodes, " ")))
+	a.printCommand("2. Run:", a.suggest("kubectl delete node", strings.Join(nodes, " ")))
 }

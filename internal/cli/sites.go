@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/config"
 )
@@ -19,13 +20,13 @@ type siteAnswer[T any] struct {
 // soon as that has answered, so one that is unreachable delays no other. It returns the
 // results that it has got, and an error if that is not all of them.
 func printSites[T any](ctx context.Context, a *App, cfg config.Config, target Target,
-	read func(context.Context, siteReader) (T, error), summarise func(T) render.Line,
+	read func(context.Context, *remote.Site) (T, error), summarise func(T) render.Line,
 ) (results []T, err error) {
 	answers := make(chan siteAnswer[T], len(a.Contexts))
 	for _, name := range a.Contexts {
 		go func() {
 			var result T
-			reader, err := newSiteReader(cfg, name, target)
+			reader, err := remote.NewSite(cfg, name, target.Select)
 			if err == nil {
 				result, err = read(ctx, reader)
 			}

@@ -54,3 +54,11 @@ func (t Target) Select(nodes []model.Node) ([]model.Node, error) {
 	}
 	return nil, errors.New("the cluster has no Nodes")
 }
+
+// checkTarget keeps a command that was meant for a site from acting on the host that it is typed on.
+func (a *App) checkTarget(target Target) error {
+	if target.IsThisHost() && (a.Kubeconfig != "" || len(a.Contexts) > 0) {
+		return UsageError("--kubeconfig and --context need --node, --selector or --all; without those the command is for this host")
+	}
+	return target.Validate()
+}

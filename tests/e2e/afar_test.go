@@ -64,7 +64,7 @@ func TestAUserWhoMayNotInstallTheCRDIsToldHow(t *testing.T) {
 	n1 := l.Node("n1")
 	n1.API.Inject(lab.Fault{Match: lab.On("", "customresourcedefinitions"), Status: http.StatusForbidden})
 	command := n1.StartCLI("reboot", "--node", "n2", "--kubeconfig", n1.Path("admin.kubeconfig"))
-	assert.Contains(t, ends(t, l, command, 1), "zedkube crd | kubectl apply --server-side -f - --kubeconfig ")
+	assert.Contains(t, ends(t, l, command, 1), "zedkube crd | kubectl apply --server-side --force-conflicts -f - --kubeconfig ")
 
 	n1.WriteFile("crd.yaml", cli(t, n1, 0, "crd"))
 	require.Zero(t, kubectlAfar(l, "apply", "--server-side", "-f", n1.Path("crd.yaml")).ExitCode)

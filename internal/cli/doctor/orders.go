@@ -11,7 +11,7 @@ import (
 // checkOrders says whether NodeOperations can be made.
 func checkOrders(ctx context.Context, s clients) []Check {
 	const name = "NodeOperation"
-	const fix = "as an administrator, run: zedkube crd | kubectl apply --server-side --force-conflicts -f -"
+	const fix = "as an administrator, run: " + order.ApplyCommand
 	// Discovery is open to every user, unlike the CRD itself.
 	err := s.core.RESTClient().Get().AbsPath("/apis", order.Group).Do(ctx).Error()
 	if apierrors.IsNotFound(err) {

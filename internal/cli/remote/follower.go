@@ -15,8 +15,6 @@ import (
 const (
 	// TakeUpTimeout is how long an agent has to notice an order or an annotation.
 	TakeUpTimeout = 30 * time.Second
-	// deadTimeout outlasts an upgrade of the agent, and the wait for its next heartbeat after an outage.
-	deadTimeout = 90 * time.Second
 	// haltTimeout is how long the other agents get to say what a failure means for their nodes.
 	haltTimeout = 3 * time.Second
 	// siteOffTimeout is the outage after which a shutdown is taken to have ended the API.
@@ -37,11 +35,11 @@ const (
 	Unconfirmed
 )
 
-// Verdict is what a command must do after an Observation.
-type Verdict struct {
+// Decision is what a command must do after an Observation.
+type Decision struct {
 	Result Result
-	// Abandon has the entries that no agent will carry out, with the cause. The command marks them Failed.
-	Abandon map[model.OrderEntry]string
+	// Abandon has the entries that no agent will carry out, with the cause as their Message. The command marks them Failed.
+	Abandon []model.OrderEntry
 }
 
 // Follower decides when a command has followed its order long enough. It does no I/O.
@@ -54,31 +52,31 @@ type Follower struct {
 	// online is the time for which the API has answered. An agent is not blamed for the rest.
 	online time.Duration
 	outage time.Duration // so far, of the present one
-	// These are values of online.
-	deadSince   map[string]time.Duration
-	failedSince *time.Duration
+	dead   deadAgents
+	// failing is for how long a failure has been known with no node under way.
+	failing time.Duration
 }
 
 // Observe takes the observations in their order.
-func (f *Follower) Observe(o Observation) Verdict {
+func (f *Follower) Observe(o Observation) Decision {
 	f.advance(o)
 	entries := Entries(o.Order, nil)
 	switch {
-	case len(entries) > 0 && !anyEntry(entries, func(e model.OrderEntry) bool { return !hasArrived(e) }):
-		return Verdict{Result: Succeeded}
+	case len(entries) > 0 && everyEntry(entries, hasArrived):
+		return Decision{Result: Succeeded}
 	case o.Deleted:
-		return Verdict{Result: Deleted}
+		return Decision{Result: Deleted}
 	case o.Order.Request.Deadline > 0:
-		return Verdict{Result: f.judgeDeadline(o, entries)}
+		return Decision{Result: f.judgeDeadline(o, entries)}
 	case o.Order.Request.Operation == ds.Shutdown && f.outage >= siteOffTimeout && anyEntry(entries, inState(model.OrderRunning, model.OrderSucceeded)):
-		return Verdict{Result: Unconfirmed}
+		return Decision{Result: Unconfirmed}
 	case o.Outage != "":
-		return Verdict{}
+		return Decision{}
 	}
 	if abandon := f.abandoned(o, entries); len(abandon) > 0 {
-		return Verdict{Abandon: abandon}
+		return Decision{Abandon: abandon}
 	}
-	return Verdict{Result: f.judge(o.Order.Status.State, entries)}
+	return Decision{Result: f.judge(entries)}
 }
 
 func (f *Follower) advance(o Observation) {
@@ -95,32 +93,29 @@ func (f *Follower) advance(o Observation) {
 	default:
 		f.outage = 0
 	}
-	f.last = o
-
-	deadSince := map[string]time.Duration{}
-	for _, agent := range o.Agents {
-		if agent.Liveness != agentreport.Dead || o.Outage != "" {
-			continue
-		}
-		since, known := f.deadSince[agent.Node.Name]
-		if !known {
-			since = f.online
-		}
-		deadSince[agent.Node.Name] = since
+	if entries := Entries(o.Order, nil); hasFailure(entries) && !f.awaitsRunning(entries) {
+		f.failing += passed
+	} else {
+		f.failing = 0
 	}
-	f.deadSince = deadSince
+	if o.Outage == "" {
+		f.dead = f.dead.update(o.Agents, f.online)
+	} else {
+		f.dead = nil
+	}
+	f.last = o
 }
 
-func (f *Follower) abandoned(o Observation, entries []model.OrderEntry) map[model.OrderEntry]string {
-	abandon := map[model.OrderEntry]string{}
+func (f *Follower) abandoned(o Observation, entries []model.OrderEntry) (abandon []model.OrderEntry) {
 	for _, entry := range entries {
 		agent, _ := o.Agents.On(entry.Node)
-		since, isDead := f.deadSince[entry.Node]
 		switch {
 		case entry.State == model.OrderPending && f.online >= TakeUpTimeout:
-			abandon[entry] = fmt.Sprintf("no agent has taken the order up within %s; %s", phrase.Duration(TakeUpTimeout), WhySilent(agent))
-		case inState(model.OrderWaiting, model.OrderRunning)(entry) && isDead && f.online-since >= deadTimeout:
-			abandon[entry] = agent.Sentence
+			entry.Message = fmt.Sprintf("no agent has taken the order up within %s; %s", phrase.Duration(TakeUpTimeout), WhySilent(agent))
+			abandon = append(abandon, entry)
+		case inState(model.OrderWaiting, model.OrderRunning)(entry) && f.dead.staysDead(entry.Node, f.online):
+			entry.Message = agent.Sentence
+			abandon = append(abandon, entry)
 		}
 	}
 	return abandon
@@ -135,28 +130,43 @@ func WhySilent(agent agentreport.Agent) string {
 		agent.Node.Name, agent.Report.Version)
 }
 
-func (f *Follower) judge(state model.OrderState, entries []model.OrderEntry) Result {
-	hasFailed := state == model.OrderFailed || anyEntry(entries, inState(model.OrderFailed, model.OrderHalted))
-	pending := anyEntry(entries, inState(model.OrderPending))
-	switch {
-	case !anyEntry(entries, func(e model.OrderEntry) bool { return isOpen(e) && !hasArrived(e) }):
-		return Failed // all have ended, and not all well
-	case pending:
-		return Undecided // or an agent that returns much later would carry it out
-	case !hasFailed && f.NoWait:
-		return Accepted
-	case !hasFailed, anyEntry(entries, inState(model.OrderRunning)) && !f.NoWait:
-		f.failedSince = nil
+// judge is for an order in which some node has not arrived.
+func (f *Follower) judge(entries []model.OrderEntry) Result {
+	if everyEntry(entries, isSettled) {
+		return Failed
+	}
+	// The command stays until it has abandoned such an entry, or an agent that returns much later would carry it out.
+	if anyEntry(entries, inState(model.OrderPending)) {
 		return Undecided
 	}
-	if f.failedSince == nil {
-		f.failedSince = new(f.online)
+	if hasFailure(entries) {
+		return f.judgeFailure(entries)
 	}
-	if anyEntry(entries, inState(model.OrderWaiting)) && f.online-*f.failedSince < haltTimeout {
+	if f.NoWait {
+		return Accepted
+	}
+	return Undecided
+}
+
+// judgeFailure waits until it can be said what the failure means for the other nodes.
+func (f *Follower) judgeFailure(entries []model.OrderEntry) Result {
+	mayStillHalt := anyEntry(entries, inState(model.OrderWaiting)) && f.failing < haltTimeout
+	if mayStillHalt || f.awaitsRunning(entries) {
 		return Undecided
 	}
 	return Failed
 }
+
+func (f *Follower) awaitsRunning(entries []model.OrderEntry) bool {
+	return !f.NoWait && anyEntry(entries, inState(model.OrderRunning))
+}
+
+func hasFailure(entries []model.OrderEntry) bool {
+	return anyEntry(entries, inState(model.OrderFailed, model.OrderHalted))
+}
+
+// isSettled reports whether the node will come no further by itself.
+func isSettled(e model.OrderEntry) bool { return e.State.Ended() || e.State == model.OrderDrained }
 
 // judgeDeadline waits for no node whose agent does not answer, and blames none: the battery decides.
 func (f *Follower) judgeDeadline(o Observation, entries []model.OrderEntry) Result {
@@ -189,4 +199,13 @@ func inState(states ...model.OrderState) func(model.OrderEntry) bool {
 
 func anyEntry(entries []model.OrderEntry, test func(model.OrderEntry) bool) bool {
 	return slices.ContainsFunc(entries, test)
+}
+
+func everyEntry(entries []model.OrderEntry, test func(model.OrderEntry) bool) bool {
+	for _, entry := range entries {
+		if !test(entry) {
+			return false
+		}
+	}
+	return true
 }

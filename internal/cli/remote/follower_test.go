@@ -2,8 +2,6 @@ package remote
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"testing"
 	"time"
 
@@ -46,14 +44,14 @@ func (f *following) set(states ...model.OrderState) {
 	}
 }
 
-// pass returns the first verdict within the period that asks for something.
-func (f *following) pass(period time.Duration) Verdict {
+// pass returns the first decision within the period that asks for something.
+func (f *following) pass(period time.Duration) Decision {
 	for end := f.At.Add(period); f.At.Before(end); f.At = f.At.Add(time.Second) {
-		if verdict := f.Observe(f.Observation); verdict.Result != Undecided || len(verdict.Abandon) > 0 {
-			return verdict
+		if decision := f.Observe(f.Observation); decision.Result != Undecided || len(decision.Abandon) > 0 {
+			return decision
 		}
 	}
-	return Verdict{}
+	return Decision{}
 }
 
 func TestWhenARollIsOver(t *testing.T) {
@@ -81,7 +79,7 @@ func TestWhenARollIsOver(t *testing.T) {
 			f := follow(model.Request{Operation: ds.Reboot})
 			f.NoWait = noWait
 			f.set(c.states[:]...)
-			assert.Equal(t, Verdict{Result: want}, f.pass(20*time.Second), "%v, no wait: %v", c.states, noWait)
+			assert.Equal(t, Decision{Result: want}, f.pass(20*time.Second), "%v, no wait: %v", c.states, noWait)
 		}
 	}
 }
@@ -96,7 +94,7 @@ func TestAnOutageIsNotHeldAgainstAnAgent(t *testing.T) {
 	require.Zero(t, f.pass(10*time.Second))
 	abandon := f.pass(2 * time.Second).Abandon
 	require.Len(t, abandon, 1)
-	assert.Regexp(t, "within 30s; the agent on n2 .*role", abandon[model.OrderEntry{Node: "n2", State: pending}])
+	assert.Regexp(t, "within 30s; the agent on n2 .*role", abandon[0].Message)
 }
 
 func TestAnOrderThatNoAgentListsIsAbandonedOnEveryNode(t *testing.T) {
@@ -115,7 +113,7 @@ func TestAnAgentThatStaysDeadInMidRollIsAbandoned(t *testing.T) {
 		require.Zero(t, f.pass(time.Second))
 	}
 	f.Agents[1].Liveness = agentreport.Dead
-	assert.Equal(t, []string{"the agent on n2 is dead"}, slices.Collect(maps.Values(f.pass(2*time.Minute).Abandon)))
+	assert.Equal(t, []model.OrderEntry{{Node: "n2", State: waiting, Message: "the agent on n2 is dead"}}, f.pass(2*time.Minute).Abandon)
 }
 
 func TestAShutdownEndsWithTheAPIOnlyOnceItHasBegun(t *testing.T) {
@@ -134,14 +132,14 @@ func TestADeadlineAbandonsNoNodeAndWaitsForNoDeadAgent(t *testing.T) {
 	f.set(running, pending)
 	require.Zero(t, f.pass(4*time.Minute))
 	f.set(succeeded, pending)
-	assert.Equal(t, Verdict{Result: Unconfirmed}, f.pass(time.Second))
+	assert.Equal(t, Decision{Result: Unconfirmed}, f.pass(time.Second))
 
 	f = follow(request)
 	f.set(succeeded, running)
 	require.Zero(t, f.pass(request.Deadline))
-	assert.Equal(t, Verdict{Result: Unconfirmed}, f.pass(time.Second))
+	assert.Equal(t, Decision{Result: Unconfirmed}, f.pass(time.Second))
 
-	assert.Equal(t, Verdict{Result: Failed}, follow(request).pass(time.Minute), "no agent at all has taken it up")
+	assert.Equal(t, Decision{Result: Failed}, follow(request).pass(time.Minute), "no agent at all has taken it up")
 }
 
 func TestADeletedOrderEndsTheCommand(t *testing.T) {

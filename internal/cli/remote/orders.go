@@ -23,28 +23,28 @@ const (
 	createInterval = 100 * time.Millisecond
 )
 
-// EnsureCRD installs or upgrades the CRD if need be, and reports whether it has. A user
-// who may not even read it finds out from Create whether it is there.
-func (s *Site) EnsureCRD(ctx context.Context) (applied bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+// EnsureCRD installs or upgrades the CRD if need be, and returns the state that it has mended,
+// or CRDCurrent. A user who may not even read it finds out from Create whether it is there.
+func (s *Site) EnsureCRD(ctx context.Context) (mended order.CRDState, err error) {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	state, err := s.orders.CheckCRD(ctx)
 	switch {
 	case apierrors.IsForbidden(err):
-		return false, nil
+		return order.CRDCurrent, nil
 	case err != nil:
-		return false, errors.New("cannot read the CRD of NodeOperation: " + kube.Explain(err))
+		return order.CRDCurrent, errors.New("cannot read the CRD of NodeOperation: " + kube.Explain(err))
 	case state == order.CRDCurrent:
-		return false, nil
+		return order.CRDCurrent, nil
 	}
 	err = s.orders.ApplyCRD(ctx)
 	switch {
 	case apierrors.IsForbidden(err):
-		return false, nil // an outdated one may still do, and refuses what it does not know
+		return order.CRDCurrent, nil // an outdated one may still do, and refuses what it does not know
 	case err != nil:
-		return false, errors.New("cannot install the CRD of NodeOperation: " + kube.Explain(err))
+		return order.CRDCurrent, errors.New("cannot install the CRD of NodeOperation: " + kube.Explain(err))
 	}
-	return true, nil
+	return state, nil
 }
 
 // NewName returns a name for an order. The command chooses it, so that a create whose answer is lost can be repeated.
@@ -56,7 +56,7 @@ func NewName(request model.Request, now time.Time) string {
 // that is new, in which case it waits for the API server to serve it.
 func (s *Site) Create(ctx context.Context, name string, request model.Request, nodes []string, newCRD bool) (created model.Order, err error) {
 	var lastErr error
-	_ = wait.PollUntilContextTimeout(ctx, createInterval, requestTimeout, true, func(ctx context.Context) (done bool, _ error) {
+	_ = wait.PollUntilContextTimeout(ctx, createInterval, RequestTimeout, true, func(ctx context.Context) (done bool, _ error) {
 		created, lastErr = s.orders.Create(ctx, name, request, nodes)
 		worthRetrying := kube.IsUnreachable(lastErr) || newCRD && errors.Is(lastErr, order.ErrNotInstalled)
 		return !worthRetrying, nil
@@ -66,18 +66,18 @@ func (s *Site) Create(ctx context.Context, name string, request model.Request, n
 
 // Orders lists every order. There are none while the CRD is not installed.
 func (s *Site) Orders(ctx context.Context) ([]model.Order, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	orders, err := s.orders.List(ctx)
 	if err != nil {
-		return nil, errors.New("cannot read the NodeOperations: " + kube.Explain(err))
+		return nil, errors.New("the NodeOperations cannot be read: " + kube.Explain(err))
 	}
 	return orders, nil
 }
 
 // Prune deletes all but the newest few of the ended orders that the commands have made.
 func (s *Site) Prune(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	orders, err := s.Orders(ctx)
 	if err != nil {
@@ -114,8 +114,8 @@ type Ending struct {
 
 // EndEntries writes the ending, and returns the nodes that it has applied to.
 // An agent never acts on an entry that has ended, however late it sees it.
-func (s *Site) EndEntries(ctx context.Context, target model.Order, nodes []model.Node, ending Ending) (ended []string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+func (s *Site) EndEntries(ctx context.Context, target model.Order, ending Ending) (ended []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		current, err := s.orders.Get(ctx, target.Name)
@@ -123,7 +123,7 @@ func (s *Site) EndEntries(ctx context.Context, target model.Order, nodes []model
 			return err
 		}
 		var status model.OrderStatus
-		status, ended = ending.apply(current, nodes, time.Now())
+		status, ended = ending.apply(current, s.Agents.Nodes(), time.Now())
 		if len(ended) == 0 {
 			return nil
 		}
@@ -147,7 +147,7 @@ func (e Ending) apply(o model.Order, nodes []model.Node, now time.Time) (status 
 		if cause == "" || entry.State.Ended() {
 			continue
 		}
-		status.Entries[i] = model.OrderEntry{Node: entry.Node, State: e.State, Message: cause, StartedAt: entry.StartedAt, EndedAt: now.UTC().Truncate(time.Second)}
+		status.Entries[i] = entry.End(e.State, cause, now)
 		ended = append(ended, entry.Node)
 	}
 	return status.Summed(), ended
@@ -158,16 +158,5 @@ func Entries(o model.Order, nodes []model.Node) []model.OrderEntry {
 	if len(o.Status.Entries) > 0 || o.Status.State.Ended() {
 		return slices.Clone(o.Status.Entries)
 	}
-	names := slices.Clone(o.Nodes)
-	for _, node := range nodes {
-		if o.Selects(node) {
-			names = append(names, node.Name)
-		}
-	}
-	slices.Sort(names)
-	var entries []model.OrderEntry
-	for _, name := range slices.Compact(names) {
-		entries = append(entries, model.OrderEntry{Node: name, State: model.OrderPending})
-	}
-	return entries
+	return o.PendingEntries(nodes)
 }

@@ -5,36 +5,37 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// QuorumAfter says, for each quorum group that has one of those nodes as a member,
-// what is left of it without them. Nodes that are retired, or being so, count as gone.
+// NodesAfter returns the nodes that are left without those. Nodes that are retired, or being so, count as gone.
+func NodesAfter(agents Agents, retired []string) Agents {
+	return slices.DeleteFunc(slices.Clone(agents), func(agent agentreport.Agent) bool {
+		return slices.Contains(retired, agent.Node.Name) || isRetired(agent)
+	})
+}
+
+// QuorumAfter says what is left of each quorum group that has one of those nodes as a member.
 func QuorumAfter(agents Agents, retired []string) (sentences []string) {
-	for _, group := range quorumGroups(agents) {
-		var now, left, notReady int
-		affected := false
-		for _, agent := range agents {
-			if !group.isMember(agent.Node) {
-				continue
+	remaining := NodesAfter(agents, retired)
+	for _, group := range gate.QuorumGroups(model.Config{Quorums: configuredQuorums(agents)}, agents.Nodes()) {
+		if !slices.ContainsFunc(group.Members, func(member string) bool { return slices.Contains(retired, member) }) {
+			continue
+		}
+		var left, notReady int
+		for _, member := range group.Members {
+			agent, remains := remaining.On(member)
+			if remains {
+				left++
 			}
-			now++
-			switch {
-			case slices.Contains(retired, agent.Node.Name):
-				affected = true
-			case isRetired(agent):
-			case agent.Node.Ready:
-				left++
-			default:
-				left++
+			if remains && !agent.Node.Ready {
 				notReady++
 			}
 		}
-		if affected {
-			sentences = append(sentences, fmt.Sprintf("%s has %s now, and %s.", group.name, phrase.Count(now, "member", "members"), describeQuorum(left, notReady)))
-		}
+		sentences = append(sentences, fmt.Sprintf("%s has %s now, and %s.", group.Name, phrase.Count(len(group.Members), "member", "members"), describeQuorum(left, notReady)))
 	}
 	return sentences
 }
@@ -69,30 +70,18 @@ func describeQuorum(members, notReady int) string {
 	}
 }
 
-type quorumGroup struct {
-	name     string
-	isMember func(model.Node) bool
-}
-
-func quorumGroups(agents Agents) []quorumGroup {
-	// kubeadm stacks etcd on each control-plane node, and labels only that role.
-	groups := []quorumGroup{{"etcd", model.Node.IsControlPlane}}
-	if slices.ContainsFunc(agents.Nodes(), model.Node.RunsEtcd) {
-		groups = []quorumGroup{{"etcd", model.Node.RunsEtcd}}
-	}
-	if slices.ContainsFunc(agents.Nodes(), func(n model.Node) bool { return n.ServesAPI() != groups[0].isMember(n) }) {
-		groups = append(groups, quorumGroup{"the control plane", model.Node.ServesAPI})
-	}
+// configuredQuorums returns the groups that any agent is configured with.
+func configuredQuorums(agents Agents) (quorums []model.Quorum) {
 	for _, agent := range agents {
 		if agent.Report == nil || agent.Report.Config == nil {
 			continue
 		}
 		rules, _ := agent.Report.Config.Rules() // one that is not valid names no group
 		for _, quorum := range rules.Quorums {
-			if !slices.ContainsFunc(groups, func(g quorumGroup) bool { return g.name == quorum.Name }) {
-				groups = append(groups, quorumGroup{quorum.Name, func(n model.Node) bool { return quorum.Selector.Matches(n.Labels) }})
+			if !slices.ContainsFunc(quorums, func(known model.Quorum) bool { return known.Name == quorum.Name }) {
+				quorums = append(quorums, quorum)
 			}
 		}
 	}
-	return groups
+	return quorums
 }

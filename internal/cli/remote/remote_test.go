@@ -76,13 +76,14 @@ func TestQuorumAfterARetirement(t *testing.T) {
 			agents = append(agents, agent)
 		}
 		assert.Contains(t, strings.Join(QuorumAfter(agents, []string{"0"}), "\n"), want, nodes)
+		assert.Len(t, NodesAfter(agents, []string{"0"}), len(nodes)-1-strings.Count(nodes, "r")-strings.Count(nodes, "x"), nodes)
 		if worker := strings.IndexByte(nodes, 'w'); worker >= 0 {
 			assert.Empty(t, QuorumAfter(agents, []string{fmt.Sprint(worker)}))
 		}
 	}
 }
 
-func TestAComeback(t *testing.T) {
+func TestAReturnToWork(t *testing.T) {
 	old := ds.Request{Source: "sentinel", Operation: ds.Reboot}
 	draining := func() agentreport.Agent {
 		return agentreport.Agent{
@@ -107,18 +108,24 @@ func TestAComeback(t *testing.T) {
 	} {
 		now := draining()
 		c.change(&now)
-		entry := Comeback{Before: draining(), Value: "cancel"}.Judge(Agents{now}, model.Lease{}, c.waited)
+		entry := (&Return{Before: draining(), Value: "cancel"}).Observe(Agents{now}, model.Lease{}, c.waited)
 		assert.Equal(t, c.want, entry.State, says)
 		assert.Contains(t, entry.Message, says)
 	}
 
+	restarting := draining()
+	restarting.Liveness = agentreport.Dead
+	cancel := Return{Before: draining(), Value: "cancel"}
+	assert.Equal(t, running, cancel.Observe(Agents{restarting}, model.Lease{}, time.Hour).State, "it may only be restarting")
+	assert.Equal(t, failed, cancel.Observe(Agents{restarting}, model.Lease{}, time.Hour+deadTimeout).State)
+
 	uncordoned := Agents{{Node: model.Node{Name: "n1", BootID: "second"}}}
 	rebuilding := model.Lease{Turns: map[string]model.Turn{"n1": {State: model.TurnReturning}}}
-	giveBack := Comeback{Before: draining(), Value: model.GiveBackRequest}
+	giveBack := Return{Before: draining(), Value: model.GiveBackRequest}
 	refused := draining()
 	refused.Report.Requests[0].Purpose = "maintenance"
-	assert.Equal(t, running, giveBack.Judge(Agents{refused}, rebuilding, time.Second).State, "its report may trail")
-	assert.Equal(t, failed, giveBack.Judge(Agents{refused}, rebuilding, time.Minute).State)
-	assert.Equal(t, running, giveBack.Judge(uncordoned, rebuilding, 0).State)
-	assert.Equal(t, succeeded, giveBack.Judge(uncordoned, model.Lease{}, 0).State)
+	assert.Equal(t, running, giveBack.Observe(Agents{refused}, rebuilding, time.Second).State, "its report may trail")
+	assert.Equal(t, failed, giveBack.Observe(Agents{refused}, rebuilding, time.Minute).State)
+	assert.Equal(t, running, giveBack.Observe(uncordoned, rebuilding, 0).State)
+	assert.Equal(t, succeeded, giveBack.Observe(uncordoned, model.Lease{}, 0).State)
 }

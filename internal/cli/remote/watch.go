@@ -34,7 +34,7 @@ type Observation struct {
 // Watch yields an Observation at each change of the order, and every second, until ctx ends.
 // It outlasts any outage, since the API server may be on the very node that reboots. The order
 // is watched and not polled, because a node's last word comes just before its power goes.
-func (s *Site) Watch(ctx context.Context, target model.Order, agents Agents) iter.Seq[Observation] {
+func (s *Site) Watch(ctx context.Context, target model.Order) iter.Seq[Observation] {
 	return func(yield func(Observation) bool) {
 		var readers sync.WaitGroup
 		defer readers.Wait()
@@ -53,10 +53,10 @@ func (s *Site) Watch(ctx context.Context, target model.Order, agents Agents) ite
 			})
 		})
 		var latest atomic.Pointer[Agents]
-		latest.Store(&agents)
+		latest.Store(&s.Agents)
 		readers.Go(func() {
 			wait.UntilWithContext(ctx, func(ctx context.Context) {
-				if read, err := ReadAgents(ctx, s.connection); err == nil { // the order's watch reports an outage
+				if read, err := s.readAgents(ctx); err == nil { // the order's watch reports an outage
 					latest.Store(&read)
 				}
 			}, agentsInterval)

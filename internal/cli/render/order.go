@@ -10,6 +10,7 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
@@ -31,8 +32,8 @@ type RollNode struct {
 	NeedsPerson bool             `json:"needsPerson,omitempty"`
 	StartedAt   time.Time        `json:"startedAt,omitzero"`
 	EndedAt     time.Time        `json:"endedAt,omitzero"`
-	// Agent is "dead", "down" or "unknown" while the node has not ended and its agent is not known to be alive.
-	Agent string `json:"agent,omitempty"`
+	// Agent is set while the node has not ended and its agent is not known to be alive.
+	Agent agentreport.Liveness `json:"agent,omitempty"`
 }
 
 // RollProgress shows a changing Roll: in place on a terminal, and elsewhere as a line for each change.
@@ -47,9 +48,6 @@ type RollProgress struct {
 func NewRollProgress(out io.Writer) *RollProgress {
 	return &RollProgress{frames: NewProgress(out), out: out, logged: map[string]string{}}
 }
-
-// Keep leaves what is on the screen, so that other text can follow it.
-func (p *RollProgress) Keep() { p.frames.Keep() }
 
 // Show prints the roll. It may be called again with the same one, to update the elapsed times.
 func (p *RollProgress) Show(s Screen, roll Roll) error {
@@ -81,7 +79,11 @@ func describeOutage(cause string) string {
 }
 
 func (n RollNode) remark() string {
-	note := map[string]string{"dead": "its agent is dead", "down": "the node is down", "unknown": "no agent has reported on it"}[n.Agent]
+	note := map[agentreport.Liveness]string{
+		agentreport.Dead:    "its agent is dead",
+		agentreport.Down:    "the node is down",
+		agentreport.Unknown: "no agent has reported on it",
+	}[n.Agent]
 	if note == "" || n.Message == "" {
 		return n.Message + note
 	}
@@ -90,7 +92,7 @@ func (n RollNode) remark() string {
 
 func (n RollNode) style() style {
 	switch {
-	case n.NeedsPerson || n.State == model.OrderFailed || n.Agent == "dead":
+	case n.NeedsPerson || n.State == model.OrderFailed || n.Agent == agentreport.Dead:
 		return bad
 	case n.State == model.OrderSucceeded || n.State == model.OrderDrained:
 		return good

@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zedkube/zedkube/internal/cli/sitestatus"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // SiteStatus lists the nodes, what each has to say, who has a turn, and what holds the site.
-func SiteStatus(s Screen, site Site) string {
+func SiteStatus(s Screen, site sitestatus.Site) string {
 	p := page{Screen: s}
 	if site.Name != "" {
 		p.paragraph(0, bold, "Site "+site.Name)
@@ -39,7 +40,7 @@ func SiteStatus(s Screen, site Site) string {
 	return p.String()
 }
 
-func nodeRow(n SiteNode) []string {
+func nodeRow(n sitestatus.Node) []string {
 	ready := "no"
 	if n.Ready {
 		ready = "yes"
@@ -50,10 +51,10 @@ func nodeRow(n SiteNode) []string {
 	} else if n.Unschedulable {
 		cordon = "other"
 	}
-	return []string{n.Name, ready, cordon, n.phase(), string(n.Agent.Liveness), cmp.Or(n.Agent.ConfigDigest, "-"), cmp.Or(n.Agent.Version, "-")}
+	return []string{n.Name, ready, cordon, phaseOf(n), string(n.Agent.Liveness), cmp.Or(n.Agent.ConfigDigest, "-"), cmp.Or(n.Agent.Version, "-")}
 }
 
-func (n SiteNode) phase() string {
+func phaseOf(n sitestatus.Node) string {
 	switch {
 	case n.Maintenance != nil && n.Operation == ds.Drain:
 		return fmt.Sprintf("%s (%s)", n.Phase, n.Maintenance.Purpose)
@@ -64,7 +65,7 @@ func (n SiteNode) phase() string {
 }
 
 // nodeDetails adds nothing for a node that has nothing to say.
-func (p *page) nodeDetails(n SiteNode) {
+func (p *page) nodeDetails(n sitestatus.Node) {
 	details := page{Screen: p.Screen}
 	if n.Agent.Liveness == agentreport.Dead {
 		details.labelled(2, bad, "agent:   ", normal, n.Agent.Message)
@@ -94,7 +95,7 @@ func (p *page) nodeDetails(n SiteNode) {
 	}
 }
 
-func (p *page) mainBlocker(n SiteNode) {
+func (p *page) mainBlocker(n sitestatus.Node) {
 	if len(n.Blockers) == 0 {
 		if n.Agent.Liveness != agentreport.Alive {
 			p.field("waits:   ", n.Blocker) // all that an agent without a report tells
@@ -133,8 +134,8 @@ func describeTurn(turn model.Turn) string {
 	return fmt.Sprintf("%s since %s, for %s", turn.State, formatTime(turn.Since), turn.Why)
 }
 
-func (p *page) holds(site Site) {
-	if len(site.Pauses) > 0 || slices.ContainsFunc(site.Nodes, func(n SiteNode) bool { return n.Hold != "" }) {
+func (p *page) holds(site sitestatus.Site) {
+	if len(site.Pauses) > 0 || slices.ContainsFunc(site.Nodes, func(n sitestatus.Node) bool { return n.Hold != "" }) {
 		p.heading("Holds")
 	}
 	for _, pause := range site.Pauses {
@@ -147,17 +148,17 @@ func (p *page) holds(site Site) {
 	}
 }
 
-func (p *page) halts(halts []SiteHalt) {
+func (p *page) halts(halts []sitestatus.Halt) {
 	if len(halts) > 0 {
 		p.heading("Halted, until zedkube resume")
 	}
 	for _, halt := range halts {
-		p.paragraph(2, bad, fmt.Sprintf("%s has failed on %s at %s", halt.subject(), halt.Node, formatTime(halt.At)))
+		p.paragraph(2, bad, fmt.Sprintf("%s has failed on %s at %s", haltSubject(halt), halt.Node, formatTime(halt.At)))
 		p.paragraph(4, normal, halt.Message)
 	}
 }
 
-func (h SiteHalt) subject() string {
+func haltSubject(h sitestatus.Halt) string {
 	var parts []string
 	if h.Version != "" {
 		parts = append(parts, "the update to "+h.Version)
@@ -168,7 +169,7 @@ func (h SiteHalt) subject() string {
 	return cmp.Or(strings.Join(parts, " of "), "an operation")
 }
 
-func (p *page) orders(orders []SiteOrder) {
+func (p *page) orders(orders []sitestatus.Order) {
 	if len(orders) > 0 {
 		p.heading("Unfinished NodeOperations")
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/mattn/go-runewidth"
 	"github.com/stretchr/testify/assert"
 
+	"github.com/zedkube/zedkube/internal/cli/sitestatus"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -21,7 +22,7 @@ func TestTextInAReportStaysTextAndFits(t *testing.T) {
 		Requests: []ds.Request{{Purpose: text, Detail: text}}, Failure: &ds.Failure{Message: text}, History: past,
 	}
 	node := model.Node{Name: text}
-	site := NewSite([]model.Node{node}, model.Lease{Halts: []model.Halt{{Node: text, Version: text, Message: text}}})
+	site := sitestatus.New([]model.Node{node}, model.Lease{Halts: []model.Halt{{Node: text, Version: text, Message: text}}})
 	site.AddReports([]agentreport.Agent{{Node: node, Report: &report, Liveness: agentreport.Alive}})
 	site.AddOrders([]model.Order{{Name: text, Problem: text}})
 	forecasts := []Forecast{{Preview: model.Preview{Node: text, Blockers: findings}}}

@@ -8,7 +8,9 @@ import (
 
 	"github.com/mattn/go-runewidth"
 
+	"github.com/zedkube/zedkube/internal/cli/sitestatus"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/report/attention"
 	"github.com/zedkube/zedkube/internal/report/plain"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -35,18 +37,18 @@ func (l Line) Format(s Screen, context string, contexts []string) string {
 func ErrorLine(message string) Line { return Line{"Error", bad, []string{message}} }
 
 // SiteLine sums up a site's status.
-func SiteLine(site Site) Line {
+func SiteLine(site sitestatus.Site) Line {
 	var trouble, activity, versions []string
 	for _, halt := range site.Halts {
-		trouble = append(trouble, halt.subject()+" is halted")
+		trouble = append(trouble, haltSubject(halt)+" is halted")
 	}
 	if len(site.Pauses) > 0 {
 		activity = append(activity, "paused: "+site.Pauses[0].Reason)
 	}
 	for _, n := range site.Nodes {
-		if text := n.trouble(); text != "" {
+		if text := troubleOf(n); text != "" {
 			trouble = append(trouble, text)
-		} else if text := n.activity(); text != "" {
+		} else if text := activityOf(n); text != "" {
 			activity = append(activity, text)
 		}
 		if version := cmp.Or(n.Agent.Version, "unknown"); !slices.Contains(versions, version) {
@@ -67,9 +69,9 @@ func SiteLine(site Site) Line {
 	return Line{"Idle", good, reasons}
 }
 
-// trouble says why the node needs a person, or is empty.
-func (n SiteNode) trouble() string {
-	waitsForAPerson := len(n.Blockers) > 0 && n.Blockers[0].Needs == ds.NeedsPerson && !agentreport.IsDeliberate(n.Blockers[0].Reason)
+// troubleOf says why the node needs a person, or is empty.
+func troubleOf(n sitestatus.Node) string {
+	waitsForAPerson := len(n.Blockers) > 0 && n.Blockers[0].Needs == ds.NeedsPerson && !attention.IsDeliberate(n.Blockers[0].Reason)
 	switch {
 	case n.Agent.Liveness == agentreport.Dead:
 		return "the agent on " + n.Name + " is dead"
@@ -85,15 +87,15 @@ func (n SiteNode) trouble() string {
 	return ""
 }
 
-// activity says what the node is doing, or is empty.
-func (n SiteNode) activity() string {
+// activityOf says what the node is doing, or is empty.
+func activityOf(n sitestatus.Node) string {
 	switch {
 	case n.Maintenance != nil:
 		return fmt.Sprintf("%s is in %s", n.Name, n.Maintenance.Purpose)
 	case n.Agent.Liveness == agentreport.Down:
 		return n.Name + " is down"
 	case n.Operation != "":
-		return n.Name + " " + n.phase()
+		return n.Name + " " + phaseOf(n)
 	case n.Hold != "":
 		return n.Name + " is on hold"
 	}

@@ -22,11 +22,11 @@ func setConditions(conditions *[]metav1.Condition, status model.OrderStatus) {
 			Type:               conditionType,
 			Status:             value,
 			ObservedGeneration: status.ObservedGeneration,
-			Reason:             string(cmp.Or(status.State, model.OrderPending)),
+			Reason:             string(cmp.Or(outlook(status), model.OrderPending)),
 			Message:            fmt.Sprintf("%.*s", maxConditionMessage, status.Message),
 		})
 	}
-	switch status.State {
+	switch outlook(status) {
 	case model.OrderSucceeded, model.OrderDrained:
 		set(v1alpha1.Ready, metav1.ConditionTrue)
 		meta.RemoveStatusCondition(conditions, v1alpha1.Reconciling)
@@ -40,4 +40,18 @@ func setConditions(conditions *[]metav1.Condition, status model.OrderStatus) {
 		set(v1alpha1.Reconciling, metav1.ConditionTrue)
 		meta.RemoveStatusCondition(conditions, v1alpha1.Stalled)
 	}
+}
+
+// outlook is the Order's state, unless some nodes are drained and another has ended without success.
+// Such an Order counts as Drained, since it still stands, but it will never be ready.
+func outlook(status model.OrderStatus) model.OrderState {
+	if status.State != model.OrderDrained {
+		return status.State
+	}
+	for _, entry := range status.Entries {
+		if entry.State.Ended() && entry.State != model.OrderSucceeded {
+			return entry.State
+		}
+	}
+	return status.State
 }

@@ -18,6 +18,9 @@ const (
 	fieldManager = "zedkube"
 )
 
+// ApplyCommand is how an administrator installs or upgrades the CRD, whoever has applied it before.
+const ApplyCommand = "zedkube crd | kubectl apply --server-side --force-conflicts -f -"
+
 // CRDState is how the cluster's CRD compares with this release's.
 type CRDState int
 

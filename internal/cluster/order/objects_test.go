@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -121,6 +122,15 @@ func TestExactlyOneConditionIsTrue(t *testing.T) {
 			}
 		}
 		assert.Equal(t, []string{want}, areTrue, state)
+	}
+}
+
+func TestADrainThatHasFailedOnOneNodeIsStalled(t *testing.T) {
+	for other, want := range map[model.OrderState]string{model.OrderSucceeded: "Ready", model.OrderFailed: "Stalled", model.OrderCancelled: "Stalled", model.OrderDropped: "Stalled"} {
+		var conditions []metav1.Condition
+		setConditions(&conditions, model.OrderStatus{Entries: []model.OrderEntry{{State: model.OrderDrained}, {State: other}}}.Summed())
+		assert.True(t, meta.IsStatusConditionTrue(conditions, want), other)
+		assert.Equal(t, want == "Ready", meta.IsStatusConditionTrue(conditions, "Ready"), other)
 	}
 }
 

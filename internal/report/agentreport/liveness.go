@@ -3,7 +3,6 @@ package agentreport
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -94,7 +93,7 @@ func judge(node model.Node, report Report, age time.Duration) (liveness Liveness
 	case wentDown && restarts && age > longestReboot:
 		return Dead, fmt.Sprintf("the node went down for its %s %s, and has not come back", report.Operation, ago)
 	case wentDown:
-		return Down, fmt.Sprintf("the node was drained for its %s, and last reported %s", report.occasion(), ago)
+		return Down, fmt.Sprintf("the node was drained%s, and last reported %s", report.occasion(), ago)
 	case rebooted && !overdue:
 		return Down, "the node has just booted, and the agent has not reported since"
 	case rebooted:
@@ -110,20 +109,15 @@ func judge(node model.Node, report Report, age time.Duration) (liveness Liveness
 }
 
 // Purpose is "maintenance" or "retirement" while the node is asked for that, and otherwise empty.
-func (r Report) Purpose() string {
-	i := slices.IndexFunc(r.Requests, func(request ds.Request) bool { return request.Purpose != "" })
-	if i < 0 {
-		return ""
-	}
-	return r.Requests[i].Purpose
-}
+func (r Report) Purpose() string { return model.WithPurpose(r.Requests).Purpose }
 
+// occasion says what the node was drained for, if that is known.
 func (r Report) occasion() string {
 	switch {
 	case r.Operation != ds.Drain:
-		return string(r.Operation)
+		return " for its " + string(r.Operation)
 	case r.Purpose() != "":
-		return r.Purpose()
+		return " for its " + r.Purpose()
 	}
-	return "requester"
+	return ""
 }

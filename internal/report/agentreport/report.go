@@ -6,11 +6,11 @@ package agentreport
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -73,25 +73,15 @@ func Parse(text string) (Report, error) {
 	return report, nil
 }
 
-// IsDeliberate reports whether a blocker with that reason is one that someone has arranged,
-// and so calls for nobody.
-func IsDeliberate(reason ds.Reason) bool { return slices.Contains(deliberateReasons(), reason) }
-
-// deliberateReasons are those that the alert ZedkubeNeedsAPerson leaves out.
-func deliberateReasons() []ds.Reason {
-	return []ds.Reason{ds.ReasonHeld, ds.ReasonPeerInMaintenance, ds.ReasonPodMustFinish, ds.ReasonSuspended, ds.ReasonWindowClosed}
-}
-
-// Sentence names a blocker's object, and says what is the matter with it.
+// Sentence is verdict.Describe in the words of people, for the kinds whose own names say little.
 func Sentence(b ds.Blocker) string {
-	name := model.Ref{Namespace: b.Namespace, Name: b.Name}.String()
 	switch b.Kind {
 	case ds.KindWindow:
 		return b.Message
 	case ds.KindAPI:
 		return "the Kubernetes API: " + b.Message
 	case ds.KindVM:
-		return fmt.Sprintf("VM %s: %s", name, b.Message)
+		b.Kind = "VM"
 	}
-	return fmt.Sprintf("%s %s: %s", b.Kind, name, b.Message)
+	return verdict.Describe(b)
 }

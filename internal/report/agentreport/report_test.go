@@ -95,16 +95,6 @@ func TestTheMainBlockerNeedsAPerson(t *testing.T) {
 	assert.Equal(t, len(blockers), len(report.Blockers)+report.MoreBlockers)
 }
 
-func TestTheAlertAgreesOnWhatIsDeliberate(t *testing.T) {
-	rules, err := os.ReadFile("../../../conf/alerts/rules.yaml")
-	require.NoError(t, err)
-	var names []string
-	for _, reason := range deliberateReasons() {
-		names = append(names, string(reason))
-	}
-	assert.Contains(t, string(rules), fmt.Sprintf(`needs="person", reason!~%q`, strings.Join(names, "|")))
-}
-
 func TestEncodeIsBounded(t *testing.T) {
 	// JSON spends six bytes on each "<".
 	for _, text := range []string{"short", strings.Repeat("é", 5000), strings.Repeat("<", 5000)} {

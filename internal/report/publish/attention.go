@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/report/attention"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -18,7 +18,7 @@ func eventNeedsAPerson(event model.Event, status ds.DrainStatus) bool {
 	case "Overridden", "BackAtWork":
 		return false
 	case "DrainBlocked", "DrainPaused":
-		return slices.ContainsFunc(status.Blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsPerson && !agentreport.IsDeliberate(b.Reason) })
+		return slices.ContainsFunc(status.Blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsPerson && !attention.IsDeliberate(b.Reason) })
 	}
 	return event.Warning
 }

@@ -15,32 +15,28 @@ import (
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 )
 
-const (
-	// cancelRequest is the value of the request annotation that withdraws every request.
-	cancelRequest    = "cancel"
-	comebackInterval = time.Second
-)
+const returnInterval = time.Second
 
-func (a *App) cancelFromAfar(ctx context.Context, options CancelOptions) error {
-	s, err := a.choose(ctx, options.Target)
+func (a *App) cancelRemotely(ctx context.Context, options CancelOptions) error {
+	s, err := a.openSite(ctx, options.Target)
 	if err != nil {
 		return err
 	}
 	// The entries come first, or the next node would take the turn that a cancelled one frees.
 	// The annotation still stops what is under way if they cannot be written.
 	entriesErr := a.cancelEntries(ctx, s, func(model.Order) bool { return true })
-	s.chosen = slices.DeleteFunc(s.chosen, func(agent agentreport.Agent) bool {
+	s.Chosen = slices.DeleteFunc(s.Chosen, func(agent agentreport.Agent) bool {
 		isAway := agent.Liveness != agentreport.Alive && purposeOf(agent) != "" && agent.Node.CordonedByAgent()
 		if isAway {
 			a.printMessage(fmt.Sprintf("%s stays out for its %s.", agent.Node.Name, purposeOf(agent)))
 		}
 		return isAway
 	})
-	return errors.Join(a.callBack(ctx, s, "cancellation", cancelRequest, options.NoWait), entriesErr)
+	return errors.Join(a.returnToWork(ctx, s, "cancellation", model.CancelRequest, options.NoWait), entriesErr)
 }
 
-func (a *App) giveBackFromAfar(ctx context.Context, options CancelOptions) error {
-	s, err := a.choose(ctx, options.Target)
+func (a *App) giveBackRemotely(ctx context.Context, options CancelOptions) error {
+	s, err := a.openSite(ctx, options.Target)
 	if err != nil {
 		return err
 	}
@@ -48,7 +44,7 @@ func (a *App) giveBackFromAfar(ctx context.Context, options CancelOptions) error
 	if err := a.cancelEntries(ctx, s, func(o model.Order) bool { return o.Request.Purpose == model.Maintenance }); err != nil {
 		return err
 	}
-	s.chosen = slices.DeleteFunc(s.chosen, func(agent agentreport.Agent) bool {
+	s.Chosen = slices.DeleteFunc(s.Chosen, func(agent agentreport.Agent) bool {
 		// A live agent's report may trail it, so that agent is asked in any case.
 		isAtWork := agent.Liveness != agentreport.Alive && purposeOf(agent) == "" && !agent.Node.CordonedByAgent()
 		if isAtWork {
@@ -56,7 +52,7 @@ func (a *App) giveBackFromAfar(ctx context.Context, options CancelOptions) error
 		}
 		return isAtWork
 	})
-	return a.callBack(ctx, s, "end of maintenance", model.GiveBackRequest, options.NoWait)
+	return a.returnToWork(ctx, s, "end of maintenance", model.GiveBackRequest, options.NoWait)
 }
 
 func purposeOf(agent agentreport.Agent) string {
@@ -67,24 +63,23 @@ func purposeOf(agent agentreport.Agent) string {
 }
 
 // cancelEntries cancels the chosen nodes' entries that have not begun. Only its agent can tell whether one that has can still be stopped.
-func (a *App) cancelEntries(ctx context.Context, s selection, applies func(model.Order) bool) error {
-	orders, err := s.site.Orders(ctx)
+func (a *App) cancelEntries(ctx context.Context, s *remote.Site, applies func(model.Order) bool) error {
+	orders, err := s.Orders(ctx)
 	if err != nil {
 		return err
 	}
 	cause := func(entry model.OrderEntry) string {
-		hasBegun := entry.State == model.OrderRunning || entry.State == model.OrderDrained
-		if hasBegun || entry.State.Ended() || !slices.Contains(s.names(), entry.Node) {
+		if entry.State.Begun() || entry.State.Ended() || !slices.Contains(s.Chosen.Names(), entry.Node) {
 			return ""
 		}
-		return "cancelled " + signed("")
+		return "cancelled " + withAuthor("")
 	}
-	nodes := s.agents.Nodes()
+	nodes := s.Agents.Nodes()
 	for _, o := range orders {
 		if !applies(o) || !slices.ContainsFunc(remote.Entries(o, nodes), func(e model.OrderEntry) bool { return cause(e) != "" }) {
 			continue
 		}
-		cancelled, err := s.site.EndEntries(ctx, o, nodes, remote.Ending{State: model.OrderCancelled, Cause: cause})
+		cancelled, err := s.EndEntries(ctx, o, remote.Ending{State: model.OrderCancelled, Cause: cause})
 		if err != nil {
 			return err
 		}
@@ -93,48 +88,47 @@ func (a *App) cancelEntries(ctx context.Context, s selection, applies func(model
 	return nil
 }
 
-// callBack sets the request annotation of the chosen nodes, and follows them back to work.
-func (a *App) callBack(ctx context.Context, s selection, what, value string, noWait bool) error {
-	var comebacks []remote.Comeback
-	for _, agent := range s.chosen {
-		if err := s.site.Annotate(ctx, agent.Node.Name, model.RequestAnnotation, value); err != nil {
-			return err
+// returnToWork sets the request annotation of the chosen nodes, and follows them back to work.
+func (a *App) returnToWork(ctx context.Context, s *remote.Site, what, value string, noWait bool) error {
+	var returns []*remote.Return
+	var failures []error
+	for _, agent := range s.Chosen {
+		if err := s.Annotate(ctx, agent.Node.Name, model.RequestAnnotation, value); err != nil {
+			failures = append(failures, err) // the other nodes must still be told
+			continue
 		}
-		comebacks = append(comebacks, remote.Comeback{Before: agent, Value: value, NoWait: noWait})
+		returns = append(returns, &remote.Return{Before: agent, Value: value, NoWait: noWait})
 	}
-	entries, err := a.followComebacks(ctx, s, what, comebacks)
-	if err != nil {
-		return err
-	}
+	entries, err := a.followReturns(ctx, s, what, returns)
 	if i := slices.IndexFunc(entries, func(e model.OrderEntry) bool { return e.State == model.OrderFailed }); i >= 0 {
-		return fmt.Errorf("the %s has not worked on %s: %s", what, listOf(nodesIn(entries, model.OrderFailed)), entries[i].Message)
+		failures = append(failures, fmt.Errorf("the %s has not worked on %s: %s", what, listOf(nodesIn(entries, model.OrderFailed)), entries[i].Message))
 	}
-	return nil
+	return errors.Join(append(failures, err)...)
 }
 
-// followComebacks returns an entry for each node, once all have ended.
-func (a *App) followComebacks(ctx context.Context, s selection, what string, comebacks []remote.Comeback) ([]model.OrderEntry, error) {
+// followReturns returns an entry for each node, once all have ended.
+func (a *App) followReturns(ctx context.Context, s *remote.Site, what string, returns []*remote.Return) ([]model.OrderEntry, error) {
 	printer := a.newRollPrinter()
 	var entries []model.OrderEntry
-	for _, comeback := range comebacks {
-		entries = append(entries, model.OrderEntry{Node: comeback.Before.Node.Name, State: model.OrderPending})
+	for _, node := range returns {
+		entries = append(entries, model.OrderEntry{Node: node.Before.Node.Name, State: model.OrderPending})
 	}
-	for waited := time.Duration(0); ; sleep(ctx, comebackInterval) {
+	for waited := time.Duration(0); ; sleep(ctx, returnInterval) {
 		roll := render.Roll{Operation: what, State: model.OrderRunning}
-		agents, lease, err := s.site.Turns(ctx)
+		agents, lease, err := s.Turns(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return nil, fmt.Errorf("stopped following, but the %s goes on; to see it, run: %s", what, a.suggest("zedkube status --all"))
 		case err != nil:
 			roll.Outage = err.Error()
 		default:
-			s.agents = agents
-			for i, comeback := range comebacks {
+			s.Agents = agents
+			for i, node := range returns {
 				if !entries[i].State.Ended() {
-					entries[i] = comeback.Judge(agents, lease, waited)
+					entries[i] = node.Observe(agents, lease, waited)
 				}
 			}
-			waited += comebackInterval
+			waited += returnInterval
 		}
 		switch {
 		case len(nodesIn(entries, model.OrderPending, model.OrderRunning)) > 0:
@@ -143,7 +137,7 @@ func (a *App) followComebacks(ctx context.Context, s selection, what string, com
 		default:
 			roll.State = model.OrderSucceeded
 		}
-		if err := printer.print(roll, entries, s.agents); err != nil || roll.State.Ended() {
+		if err := printer.print(roll, entries, s.Agents); err != nil || roll.State.Ended() {
 			return entries, err
 		}
 	}

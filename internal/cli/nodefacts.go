@@ -19,8 +19,8 @@ type localAgent struct {
 	bootID  string // empty if it cannot be read
 }
 
-// basis is what one node's preview goes by, beside the cluster.
-type basis struct {
+// nodeFacts are what one node's preview goes by, beside the cluster.
+type nodeFacts struct {
 	rules  model.Config
 	bootID string
 	record model.Record
@@ -30,68 +30,68 @@ type basis struct {
 	incomplete bool
 }
 
-func (b *basis) cannotJudge(format string, args ...any) {
-	b.incomplete = true
-	b.notes = append(b.notes, fmt.Sprintf(format, args...))
+func (f *nodeFacts) cannotJudge(format string, args ...any) {
+	f.incomplete = true
+	f.notes = append(f.notes, fmt.Sprintf(format, args...))
 }
 
-// basisFor goes by the configuration that the node's agent runs, and notes where it cannot.
+// factsOf goes by the configuration that the node's agent runs, and notes where it cannot.
 // With ownNode the Node counts as this host's, whatever its boot ID. The cluster was read with readWith.
-func (l localAgent) basisFor(agent agentreport.Agent, ownNode bool, readWith config.Turns) basis {
-	b := basis{rules: l.cfg.Rules(), bootID: agent.Node.BootID, now: agent.ReadAt, notes: []string{}}
+func (l localAgent) factsOf(agent agentreport.Agent, ownNode bool, readWith config.Turns) nodeFacts {
+	f := nodeFacts{rules: l.cfg.Rules(), bootID: agent.Node.BootID, now: agent.ReadAt, notes: []string{}}
 	if ownNode || l.bootID != "" && l.bootID == agent.Node.BootID {
-		b.bootID = l.bootID // the rules refuse a Node that has another
-		b.now = time.Now()
-		b.readRecord(l.cfg.StateDir, agent.Node.Name)
+		f.bootID = l.bootID // the rules refuse a Node that has another
+		f.now = time.Now()
+		f.readRecord(l.cfg.StateDir, agent.Node.Name)
 		// An agent that does not run will read the file when it starts.
 		if l.running || agent.Liveness != agentreport.Alive || agent.Report.BootID != l.bootID {
-			return b
+			return f
 		}
 	}
-	b.useReport(agent, readWith)
-	return b
+	f.useReport(agent, readWith)
+	return f
 }
 
-func (b *basis) readRecord(stateDir, node string) {
+func (f *nodeFacts) readRecord(stateDir, node string) {
 	record, err := host.LoadRecord(stateDir)
 	if err != nil {
-		b.cannotJudge("the reboot limit is not checked: %v", err)
+		f.cannotJudge("the reboot limit is not checked: %v", err)
 	}
 	if record.Op != nil {
-		b.notes = append(b.notes, fmt.Sprintf("a %s is already under way on %s, and is left out here; see zedkube status.", record.Op.Kind, node))
+		f.notes = append(f.notes, fmt.Sprintf("a %s is already under way on %s, and is left out here; see zedkube status.", record.Op.Kind, node))
 	}
-	b.record = record
+	f.record = record
 }
 
 // useReport replaces this host's rules with those that the agent has reported.
-func (b *basis) useReport(agent agentreport.Agent, readWith config.Turns) {
+func (f *nodeFacts) useReport(agent agentreport.Agent, readWith config.Turns) {
 	node := agent.Node.Name
 	rules, err := reportedRules(agent)
 	if err != nil {
-		b.cannotJudge("the configuration of %s (windows, hooks, holds, limits) cannot be seen: %v. "+
+		f.cannotJudge("the configuration of %s (windows, hooks, holds, limits) cannot be seen: %v. "+
 			"This host's, or the defaults, stand in. Run zedkube plan on that node to be sure.", node, err)
 		return
 	}
 	if agent.Liveness != agentreport.Alive {
-		b.cannotJudge("%s. This goes by its last configuration, and nothing would start until it runs.", agent.Sentence)
+		f.cannotJudge("%s. This goes by its last configuration, and nothing would start until it runs.", agent.Sentence)
 	}
 	// The address of an agent's Prometheus is not reported, and may be out of reach from here.
 	switch {
-	case rules.CheckAlerts && b.rules.CheckAlerts:
-		b.notes = append(b.notes, fmt.Sprintf("the alerts that hold %s are judged by this host's holds.prometheus.", node))
+	case rules.CheckAlerts && f.rules.CheckAlerts:
+		f.notes = append(f.notes, fmt.Sprintf("the alerts that hold %s are judged by this host's holds.prometheus.", node))
 	case rules.CheckAlerts:
 		rules.CheckAlerts = false
-		b.cannotJudge("alerts can hold %s, and are not checked from here. Run zedkube plan on that node to be sure.", node)
+		f.cannotJudge("alerts can hold %s, and are not checked from here. Run zedkube plan on that node to be sure.", node)
 	}
 	reported := agent.Report.Config
 	if slices.ContainsFunc(reported.Windows, func(w config.Window) bool { return w.TimeZone == "Local" }) {
-		b.cannotJudge("%s has a window in its local time, for which this host's zone stands in.", node)
+		f.cannotJudge("%s has a window in its local time, for which this host's zone stands in.", node)
 	}
 	if reported.Turns.Namespace != readWith.Namespace || reported.Turns.Kured != readWith.Kured {
-		b.cannotJudge("%s looks for turns in another place than the other nodes do. zedkube plan --node %[1]s reads them there.", node)
+		f.cannotJudge("%s looks for turns in another place than the other nodes do. zedkube plan --node %[1]s reads them there.", node)
 	}
-	b.rules = rules
-	b.record.Reboots = agent.Report.Reboots
+	f.rules = rules
+	f.record.Reboots = agent.Report.Reboots
 }
 
 func reportedRules(agent agentreport.Agent) (model.Config, error) {

@@ -1,4 +1,5 @@
-package render
+// Package sitestatus gathers what the API server knows about a site into the value that status --all prints.
+package sitestatus
 
 import (
 	"cmp"
@@ -15,18 +16,18 @@ import (
 // Site is what the API server knows about every node's operation.
 type Site struct {
 	Name    string       `json:"site,omitempty"` // as the agents are configured
-	Nodes   []SiteNode   `json:"nodes"`
+	Nodes   []Node       `json:"nodes"`
 	Holders []model.Turn `json:"holders"`
 	Queue   []model.Turn `json:"queue"`   // the next comes first
 	Blocked []model.Turn `json:"blocked"` // these take no place in the queue
-	Halts   []SiteHalt   `json:"halts"`
-	Pauses  []SitePause  `json:"pauses"`
-	Orders  []SiteOrder  `json:"nodeOperations"` // the unfinished ones
+	Halts   []Halt       `json:"halts"`
+	Pauses  []Pause      `json:"pauses"`
+	Orders  []Order      `json:"nodeOperations"` // the unfinished ones
 	Notes   []string     `json:"notes"`
 }
 
-// SiteNode is one Node, as far as drains go.
-type SiteNode struct {
+// Node is one Node, as far as drains go.
+type Node struct {
 	Name          string       `json:"name"`
 	Ready         bool         `json:"ready"`
 	Unschedulable bool         `json:"unschedulable"`
@@ -39,7 +40,7 @@ type SiteNode struct {
 
 	// The rest comes from the agent's report.
 
-	Agent          SiteAgent      `json:"agent"`
+	Agent          Agent          `json:"agent"`
 	Requests       []ds.Request   `json:"requests,omitempty"`
 	Maintenance    *ds.Request    `json:"maintenance,omitempty"` // the request for it, or for retirement
 	BlockerMessage string         `json:"blockerMessage,omitempty"`
@@ -50,8 +51,8 @@ type SiteNode struct {
 	Last           *model.Summary `json:"lastOperation,omitempty"`
 }
 
-// SiteAgent is a node's agent.
-type SiteAgent struct {
+// Agent is a node's agent.
+type Agent struct {
 	Liveness     agentreport.Liveness `json:"liveness"`
 	Message      string               `json:"message,omitempty"` // why it is not alive
 	Version      string               `json:"version,omitempty"`
@@ -59,20 +60,20 @@ type SiteAgent struct {
 	Heartbeat    time.Time            `json:"heartbeat,omitzero"`
 }
 
-// SiteHalt is a halt, with the name of its NodeOperation if that still exists.
-type SiteHalt struct {
+// Halt is a halt, with the name of its NodeOperation if that still exists.
+type Halt struct {
 	model.Halt
 	OrderName string `json:"nodeOperation,omitempty"`
 }
 
-// SitePause is a hold on the whole site, and the Nodes whose annotation says so.
-type SitePause struct {
+// Pause is a hold on the whole site, and the Nodes whose annotation says so.
+type Pause struct {
 	Reason string   `json:"reason"`
 	Nodes  []string `json:"nodes"`
 }
 
-// SiteOrder is a NodeOperation.
-type SiteOrder struct {
+// Order is a NodeOperation.
+type Order struct {
 	Name      string           `json:"name"`
 	Operation ds.Operation     `json:"operation"`
 	Version   string           `json:"version,omitempty"`
@@ -81,23 +82,16 @@ type SiteOrder struct {
 	Created   time.Time        `json:"created"`
 }
 
-// NewSite reads the Nodes' annotations, and sorts the turns.
-func NewSite(nodes []model.Node, lease model.Lease) Site {
+// New reads the Nodes' annotations, and sorts the turns.
+func New(nodes []model.Node, lease model.Lease) Site {
 	site := Site{
-		Nodes: []SiteNode{}, Holders: []model.Turn{}, Queue: []model.Turn{}, Blocked: []model.Turn{},
-		Halts: []SiteHalt{}, Pauses: []SitePause{}, Orders: []SiteOrder{}, Notes: []string{},
+		Nodes: []Node{}, Holders: []model.Turn{}, Queue: []model.Turn{}, Blocked: []model.Turn{},
+		Halts: []Halt{}, Pauses: []Pause{}, Orders: []Order{}, Notes: []string{},
 	}
 	for _, n := range nodes {
-		site.Nodes = append(site.Nodes, newSiteNode(n))
-	}
-	for _, group := range groupBy(site.Nodes, func(n SiteNode) string { return n.SiteHold }) {
-		pause := SitePause{Reason: group[0].SiteHold}
-		for _, n := range group {
-			pause.Nodes = append(pause.Nodes, n.Name)
-		}
-		if pause.Reason != "" {
-			site.Pauses = append(site.Pauses, pause)
-		}
+		node := newNode(n)
+		site.Nodes = append(site.Nodes, node)
+		site.addPause(node)
 	}
 	for _, turn := range slices.SortedFunc(maps.Values(lease.Turns), model.QueueOrder) {
 		switch turn.State {
@@ -110,19 +104,32 @@ func NewSite(nodes []model.Node, lease model.Lease) Site {
 		}
 	}
 	for _, halt := range lease.Halts {
-		site.Halts = append(site.Halts, SiteHalt{Halt: halt})
+		site.Halts = append(site.Halts, Halt{Halt: halt})
 	}
 	return site
 }
 
-func newSiteNode(n model.Node) SiteNode {
+// addPause lists the node under its reason for holding the site, if it does.
+func (s *Site) addPause(n Node) {
+	if n.SiteHold == "" {
+		return
+	}
+	i := slices.IndexFunc(s.Pauses, func(p Pause) bool { return p.Reason == n.SiteHold })
+	if i < 0 {
+		i = len(s.Pauses)
+		s.Pauses = append(s.Pauses, Pause{Reason: n.SiteHold})
+	}
+	s.Pauses[i].Nodes = append(s.Pauses[i].Nodes, n.Name)
+}
+
+func newNode(n model.Node) Node {
 	hold := func(key string) string {
 		if why, held := n.Annotations[key]; held {
 			return cmp.Or(why, "no reason given")
 		}
 		return ""
 	}
-	node := SiteNode{
+	node := Node{
 		Name:          n.Name,
 		Ready:         n.Ready,
 		Unschedulable: n.Unschedulable,
@@ -130,7 +137,7 @@ func newSiteNode(n model.Node) SiteNode {
 		Phase:         ds.Idle,
 		Hold:          hold(model.HoldAnnotation),
 		SiteHold:      hold(model.SiteHoldAnnotation),
-		Agent:         SiteAgent{Liveness: agentreport.Unknown},
+		Agent:         Agent{Liveness: agentreport.Unknown},
 	}
 	if text := n.Annotations[model.StatusAnnotation]; text != "" { // "operation: phase: main blocker"
 		operation, rest, _ := strings.Cut(text, ": ")
@@ -145,7 +152,7 @@ func newSiteNode(n model.Node) SiteNode {
 // AddReports adds what the agents say about their nodes.
 func (s *Site) AddReports(agents []agentreport.Agent) {
 	for _, agent := range agents {
-		if i := slices.IndexFunc(s.Nodes, func(n SiteNode) bool { return n.Name == agent.Node.Name }); i >= 0 {
+		if i := slices.IndexFunc(s.Nodes, func(n Node) bool { return n.Name == agent.Node.Name }); i >= 0 {
 			s.Nodes[i].addReport(agent)
 		}
 		if agent.Report != nil {
@@ -154,7 +161,7 @@ func (s *Site) AddReports(agents []agentreport.Agent) {
 	}
 }
 
-func (n *SiteNode) addReport(agent agentreport.Agent) {
+func (n *Node) addReport(agent agentreport.Agent) {
 	n.Agent.Liveness = agent.Liveness
 	if agent.Liveness != agentreport.Alive {
 		n.Agent.Message = agent.Sentence
@@ -167,8 +174,8 @@ func (n *SiteNode) addReport(agent agentreport.Agent) {
 	n.Agent.ConfigDigest = report.ConfigDigest
 	n.Agent.Heartbeat = report.Heartbeat
 	n.Requests = report.Requests
-	if i := slices.IndexFunc(report.Requests, func(r ds.Request) bool { return r.Purpose != "" }); i >= 0 {
-		n.Maintenance = &report.Requests[i]
+	if request := model.WithPurpose(report.Requests); request.Purpose != "" {
+		n.Maintenance = &request
 	}
 	n.Failure = report.Failure
 	if len(report.History) > 0 {
@@ -201,7 +208,7 @@ func (s *Site) AddOrders(orders []model.Order) {
 		if order.Status.State.Ended() {
 			continue
 		}
-		s.Orders = append(s.Orders, SiteOrder{
+		s.Orders = append(s.Orders, Order{
 			Name:      order.Name,
 			Operation: cmp.Or(ds.Operation(order.Request.Purpose), order.Request.Operation),
 			Version:   order.Request.Version,
@@ -210,5 +217,5 @@ func (s *Site) AddOrders(orders []model.Order) {
 			Created:   order.Created,
 		})
 	}
-	slices.SortStableFunc(s.Orders, func(a, b SiteOrder) int { return a.Created.Compare(b.Created) })
+	slices.SortStableFunc(s.Orders, func(a, b Order) int { return a.Created.Compare(b.Created) })
 }

@@ -1,0 +1,115 @@
+package remote
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// reportLag is longer than an agent's report can trail the agent.
+const reportLag = 10 * time.Second
+
+// Return follows a node back to work, after its request annotation has been set
+// to cancel its requests or to end its maintenance. It does no I/O.
+type Return struct {
+	Before agentreport.Agent // as it was when the annotation was set
+	Value  string            // of the annotation
+	// NoWait ends it once the agent has taken the annotation.
+	NoWait bool
+
+	dead deadAgents
+}
+
+// Observe says how far the node has come, as a Pending, Running, Succeeded or Failed entry.
+// Only the time for which the API has answered counts as waited.
+func (r *Return) Observe(agents Agents, lease model.Lease, waited time.Duration) model.OrderEntry {
+	r.dead = r.dead.update(agents, waited)
+	agent, exists := agents.On(r.Before.Node.Name)
+	switch {
+	case !exists:
+		return r.entry(model.OrderSucceeded, "its Node has been deleted")
+	case agent.Node.Annotations[model.RequestAnnotation] == r.Value:
+		return r.judgeUnanswered(agent, waited)
+	case r.NoWait:
+		return r.entry(model.OrderSucceeded, "its agent has accepted")
+	}
+	now := nodeState{Agent: agent, hasTurn: lease.Turns[agent.Node.Name].Held(), waited: waited}
+	if agent.Report != nil {
+		now.report = *agent.Report
+	}
+	if r.Value == model.GiveBackRequest {
+		return r.judgeEndOfMaintenance(now)
+	}
+	return r.judgeCancel(now)
+}
+
+// nodeState is a node whose agent has taken the annotation.
+type nodeState struct {
+	agentreport.Agent
+	report  agentreport.Report // empty for an agent that is too old to report
+	hasTurn bool
+	waited  time.Duration
+}
+
+func (n nodeState) isAtWork() bool      { return !n.Node.CordonedByAgent() && !n.hasTurn }
+func (n nodeState) inMaintenance() bool { return n.report.Purpose() == string(model.Maintenance) }
+
+func (r *Return) entry(state model.OrderState, message string) model.OrderEntry {
+	return model.OrderEntry{Node: r.Before.Node.Name, State: state, Message: message}
+}
+
+func (r *Return) judgeUnanswered(agent agentreport.Agent, waited time.Duration) model.OrderEntry {
+	if waited < TakeUpTimeout {
+		return r.entry(model.OrderPending, "waiting for its agent")
+	}
+	return r.entry(model.OrderFailed, fmt.Sprintf("its agent has not answered within %s, and will do this when it next runs; %s", phrase.Duration(TakeUpTimeout), agent.Sentence))
+}
+
+func (r *Return) judgeCancel(n nodeState) model.OrderEntry {
+	// A maintenance is cancelled only if the node was not yet drained, and the report may not show that yet.
+	if n.inMaintenance() && (n.report.Phase == ds.Complete || n.waited > reportLag) {
+		return r.entry(model.OrderSucceeded, "it stays out for its maintenance, until zedkube maintenance end")
+	}
+	// This comes before the test for being at work, which a node that has rebooted passes too.
+	hasGoneDown := n.Liveness == agentreport.Down || n.Node.BootID != r.Before.Node.BootID
+	if hasGoneDown && r.Before.Node.CordonedByAgent() {
+		return r.entry(model.OrderFailed, "it was too late: the node has gone down")
+	}
+	return r.judgeWayBack(n, slices.DeleteFunc(slices.Clone(n.report.Requests), r.wasKnown))
+}
+
+func (r *Return) wasKnown(request ds.Request) bool {
+	return r.Before.Report != nil && slices.ContainsFunc(r.Before.Report.Requests, func(old ds.Request) bool {
+		return old.Source == request.Source && old.RequestedAt.Equal(request.RequestedAt)
+	})
+}
+
+func (r *Return) judgeEndOfMaintenance(n nodeState) model.OrderEntry {
+	if !n.inMaintenance() {
+		return r.judgeWayBack(n, n.report.Requests)
+	}
+	if n.waited > TakeUpTimeout+reportLag {
+		return r.entry(model.OrderFailed, "its agent has refused, as it does while the node goes down; kubectl describe node shows why")
+	}
+	return r.judgeWayBack(n, nil) // the report may be from before
+}
+
+// judgeWayBack waits for the node to be at work, unless other requests may keep it out.
+func (r *Return) judgeWayBack(n nodeState, others []ds.Request) model.OrderEntry {
+	switch {
+	case n.isAtWork():
+		return r.entry(model.OrderSucceeded, "it is at work")
+	case len(others) > 0:
+		return r.entry(model.OrderSucceeded, fmt.Sprintf("that is done, but %s has asked for a %s", others[0].Source, others[0].Operation))
+	case r.dead.staysDead(n.Node.Name, n.waited):
+		return r.entry(model.OrderFailed, n.Sentence)
+	case len(n.report.Blockers) > 0:
+		return r.entry(model.OrderRunning, agentreport.Sentence(n.report.Blockers[0]))
+	}
+	return r.entry(model.OrderRunning, "it is going back to work")
+}
