@@ -166,16 +166,22 @@ func (p *process) ends(want exitCode) (out, errOut string) {
 
 // terminal returns a new pseudo-terminal on which that text has been typed.
 func terminal(t *testing.T, typed string) *os.File {
+	keyboard, tty := openTerminal(t)
+	_, err := keyboard.WriteString(typed)
+	require.NoError(t, err)
+	return tty
+}
+
+// openTerminal returns the user's end of a new pseudo-terminal, and the program's.
+func openTerminal(t *testing.T) (keyboard, tty *os.File) {
 	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = keyboard.Close() })
 	require.NoError(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
 	number, err := unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCGPTN)
 	require.NoError(t, err)
-	tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	tty, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = tty.Close() })
-	_, err = keyboard.WriteString(typed)
-	require.NoError(t, err)
-	return tty
+	return keyboard, tty
 }

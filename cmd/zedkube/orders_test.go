@@ -1,8 +1,10 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -13,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/source/control"
@@ -86,6 +89,27 @@ func TestNothingIsOrderedFromAfarBeforeItIsChecked(t *testing.T) {
 		assert.Contains(t, errOut, want.says, args)
 	}
 	assert.Empty(t, writes.String())
+}
+
+func TestACancelGoesOnAfterANodeThatCannotBeAnnotated(t *testing.T) {
+	n := newNode(t)
+	writes := n.serveAPI(http.StatusForbidden, []string{nodeJSON("n1", ""), nodeJSON("n2", "")})
+	_, errOut := n.start("cancel", "--all").ends(exitError)
+	assert.Regexp(t, `^zedkube: cannot change .* on n1: .*; cannot change .* on n2: `, errOut)
+	assert.Contains(t, writes.String(), "n2 ")
+}
+
+func TestASuggestedCommandIsNeverWrapped(t *testing.T) {
+	n := newNode(t)
+	n.serveAPI(http.StatusOK, []string{nodeJSON("n1", "")})
+	kubeconfig := filepath.Join(n.dir, strings.Repeat("long", 20))
+	require.NoError(t, os.Rename(filepath.Join(n.dir, "kubeconfig"), kubeconfig))
+	keyboard, tty := openTerminal(t)
+	args := []string{"pause", "--kubeconfig", kubeconfig, "--context", "c", "--config", filepath.Join(n.dir, "zedkube.yaml")}
+	require.Equal(t, exitOK, execute(t.Context(), args, nil, tty, tty))
+	require.NoError(t, tty.Close())
+	shown, _ := io.ReadAll(keyboard) // a terminal that has been closed ends with an error
+	assert.Contains(t, string(shown), "  zedkube resume --kubeconfig "+kubeconfig+" --context c\r\n")
 }
 
 func TestPauseKeepsAnEarlierHoldAndResumeLiftsOnlyItsOwnKind(t *testing.T) {
@@ -163,6 +187,15 @@ func TestATypoInTheConfigurationLocksNobodyOut(t *testing.T) {
 		assert.Contains(t, errOut, "windows", args)
 	}
 	assert.Len(t, n.received(), 4)
+
+	running, err := config.Parse(filepath.Join(n.dir, "zedkube.yaml"), []byte("{runDir: run, kubeconfig: kubeconfig}"))
+	require.NoError(t, err)
+	data, err := json.Marshal(running)
+	require.NoError(t, err)
+	n.write("run/zedkube/config.json", string(data))
+	n.serveAPI(http.StatusOK, []string{nodeJSON("n1", "")})
+	n.start("pause").ends(exitOK)
+	n.start("resume").ends(exitOK)
 }
 
 func TestADeadlineThatIsCancelledPowersNothingOff(t *testing.T) {

@@ -60,6 +60,9 @@ func (a *Agent) decide(ctx context.Context, cluster model.Cluster) (decision pla
 		snapshot.SaveErr = saveErr // as the decision has seen it
 		a.trace(snapshot, now, decision)
 	}
+	if a.ports.Reporter != nil {
+		a.ports.Reporter.Report(snapshot, decision)
+	}
 	a.remember(decision, saveErr)
 
 	publishAgain := a.ports.Publisher.Publish(decision, cluster.SelfSynced)

@@ -17,6 +17,7 @@ type Ports struct {
 	Store     Store
 	Publisher Publisher
 	Alerts    Alerts
+	Reporter  Reporter // nil if the agent keeps no report on its Node
 }
 
 // Scheduler is the agent's only source of time and of concurrency.
@@ -82,6 +83,12 @@ type Publisher interface {
 	// Publish is called for every decision. If it has held something back,
 	// it returns how soon it needs another call, and otherwise 0.
 	Publish(decision plan.Decision, connected bool) (again time.Duration)
+}
+
+// Reporter keeps the agent's report on its Node.
+type Reporter interface {
+	// Report is called for every decision, before any of its steps starts. It must not block.
+	Report(snapshot plan.Snapshot, decision plan.Decision)
 }
 
 // Alerts asks which alerts are firing.

@@ -3,10 +3,8 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
-	"time"
 
 	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -66,12 +64,4 @@ func (a *App) connection(context string) (config.Config, *kube.Connection, error
 	}
 	connection, err := kube.NewContextConnection(cfg.Kubeconfig, context)
 	return cfg, connection, err
-}
-
-// sleep returns early if ctx ends.
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -96,6 +97,6 @@ func streamStatus(ctx context.Context, runDir string, timeout time.Duration, upd
 		case time.Since(lostAt) > timeout:
 			return fmt.Errorf("%w, and is not back after %s; it carries on from its record when it starts", control.ErrGone, timeout)
 		}
-		sleep(ctx, reconnectInterval)
+		host.Sleep(ctx, reconnectInterval)
 	}
 }

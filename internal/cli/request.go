@@ -119,7 +119,7 @@ func (a *App) printAccepted(ctx context.Context, runDir, message string) error {
 func (a *App) awaitRequest(ctx context.Context, folders config.Folders, request model.Request) error {
 	operation := request.Operation
 	status, err := a.follow(ctx, folders.RunDir, func(s ds.DrainStatus) bool {
-		return s.Phase == ds.Complete || requestError(request, s) != nil
+		return s.Phase == ds.Complete || control.RequestError(request, s) != nil
 	})
 	if errors.Is(err, context.Canceled) {
 		return fmt.Errorf("stopped following, but the %s goes on: zedkube status shows it, and zedkube cancel backs out", request.Name())
@@ -131,11 +131,11 @@ func (a *App) awaitRequest(ctx context.Context, folders config.Folders, request 
 		a.printMessage(fmt.Sprintf("%s already runs version %s.", status.Node, request.Version))
 		return nil
 	}
-	if err := requestError(request, status); err != nil {
+	if err := control.RequestError(request, status); err != nil {
 		return err
 	}
 	if operation != ds.Drain {
-		if err := immediateActionError(ctx, folders.RunDir); err != nil {
+		if err := control.ImmediateActionError(ctx, folders.RunDir); err != nil {
 			return err
 		}
 	}
@@ -163,39 +163,4 @@ func (a *App) awaitRequest(ctx context.Context, folders config.Folders, request 
 func runsVersion(stateDir, version string) bool {
 	record, err := host.LoadRecord(stateDir)
 	return err == nil && record.Update.State == model.UpdateDone && record.Update.Version == version
-}
-
-// requestError says why the command line's request no longer stands, or is nil if it does.
-func requestError(asked model.Request, status ds.DrainStatus) error {
-	asked.Source = control.Source
-	for _, request := range status.Requests {
-		if request.Source != asked.StoredSource() {
-			continue
-		}
-		if request.Operation != asked.Operation {
-			return fmt.Errorf("the %s has been replaced by a %s (%s)", asked.Name(), request.Operation, request.Detail)
-		}
-		return nil
-	}
-	switch {
-	case status.Failure == nil || status.Failure.Reason == ds.ReasonCancelled:
-		return fmt.Errorf("the %s has been cancelled", asked.Name())
-	case status.Failure.Reason == ds.ReasonUpdateFailed && asked.Operation == ds.Update:
-		return errors.New(status.Failure.Message) // it says itself that the update has failed
-	}
-	return fmt.Errorf("the %s has failed: %s", asked.Name(), status.Failure.Message)
-}
-
-// immediateActionError catches a reboot or shutdown action that fails at once, as a refused one does.
-func immediateActionError(ctx context.Context, runDir string) (failure error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	// A lost connection is no error here: an action that works ends the agent.
-	_ = control.Follow(ctx, runDir, func(s ds.DrainStatus) bool {
-		if s.Failure != nil && s.Failure.Reason == ds.ReasonActionFailed {
-			failure = errors.New(s.Failure.Message)
-		}
-		return failure == nil
-	})
-	return failure
 }

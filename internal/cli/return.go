@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 )
@@ -32,7 +34,7 @@ func (a *App) cancelRemotely(ctx context.Context, options CancelOptions) error {
 		}
 		return isAway
 	})
-	return errors.Join(a.returnToWork(ctx, s, "cancellation", model.CancelRequest, options.NoWait), entriesErr)
+	return joinInOneLine(a.returnToWork(ctx, s, "cancellation", model.CancelRequest, options.NoWait), entriesErr)
 }
 
 func (a *App) giveBackRemotely(ctx context.Context, options CancelOptions) error {
@@ -103,7 +105,7 @@ func (a *App) returnToWork(ctx context.Context, s *remote.Site, what, value stri
 	if i := slices.IndexFunc(entries, func(e model.OrderEntry) bool { return e.State == model.OrderFailed }); i >= 0 {
 		failures = append(failures, fmt.Errorf("the %s has not worked on %s: %s", what, listOf(nodesIn(entries, model.OrderFailed)), entries[i].Message))
 	}
-	return errors.Join(append(failures, err)...)
+	return joinInOneLine(append(failures, err)...)
 }
 
 // followReturns returns an entry for each node, once all have ended.
@@ -113,7 +115,7 @@ func (a *App) followReturns(ctx context.Context, s *remote.Site, what string, re
 	for _, node := range returns {
 		entries = append(entries, model.OrderEntry{Node: node.Before.Node.Name, State: model.OrderPending})
 	}
-	for waited := time.Duration(0); ; sleep(ctx, returnInterval) {
+	for waited := time.Duration(0); ; host.Sleep(ctx, returnInterval) {
 		roll := render.Roll{Operation: what, State: model.OrderRunning}
 		agents, lease, err := s.Turns(ctx)
 		switch {
@@ -141,4 +143,13 @@ func (a *App) followReturns(ctx context.Context, s *remote.Site, what string, re
 			return entries, err
 		}
 	}
+}
+
+// joinInOneLine is errors.Join for a command's last words, which take one line.
+func joinInOneLine(errs ...error) error {
+	joined := errors.Join(errs...)
+	if joined == nil {
+		return nil
+	}
+	return errors.New(strings.ReplaceAll(joined.Error(), "\n", "; "))
 }

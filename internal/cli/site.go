@@ -9,6 +9,7 @@ import (
 	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/cli/sitestatus"
+	"github.com/zedkube/zedkube/internal/host"
 )
 
 // siteInterval is how often status --all --watch reads the site.
@@ -106,7 +107,7 @@ func (a *App) watchSite(ctx context.Context, reader *remote.Site, site sitestatu
 		if err != nil {
 			return err
 		}
-		sleep(ctx, siteInterval)
+		host.Sleep(ctx, siteInterval)
 		site, readErr = readSite(ctx, reader)
 	}
 	return nil

@@ -16,7 +16,7 @@ import (
 func RunningPath(runDir string) string { return filepath.Join(runDir, ds.Agent, "config.json") }
 
 // LoadRunning returns the configuration that the agent with that runDir runs.
-// An agent that was killed leaves its last one behind.
+// An agent that has ended leaves its last one behind, until the next boot.
 func LoadRunning(runDir string) (Config, error) {
 	const limit = 8 * maxSize // JSON may spend six bytes on one
 	data, err := textfile.Read(RunningPath(runDir), limit)
@@ -28,6 +28,26 @@ func LoadRunning(runDir string) (Config, error) {
 		return Config{}, fmt.Errorf("%s: %w", RunningPath(runDir), err)
 	}
 	return cfg, nil
+}
+
+// OpenLastGood is Open, but if the file has a mistake, it returns the configuration that an agent last ran.
+func OpenLastGood(path string) (*File, Config, error) {
+	file, cfg, mistake := Open(path)
+	if mistake == nil {
+		return file, cfg, nil
+	}
+	folders, err := SalvageFolders(path)
+	if err != nil {
+		return nil, Config{}, mistake
+	}
+	cfg, err = LoadRunning(folders.RunDir)
+	if err != nil || file == nil {
+		return nil, Config{}, mistake
+	}
+	// An agent in a pod may have seen these at other paths.
+	cfg.RunDir = folders.RunDir
+	cfg.StateDir = folders.StateDir
+	return file, cfg, nil
 }
 
 // Folders are where a command finds the agent on this host.

@@ -75,23 +75,10 @@ type hostPort struct {
 }
 
 func (h hostPort) Run(ctx context.Context, node string, run model.Run) model.Result {
-	command := h.cfg.Commands()[run.Command]
-	if len(command.Command) == 0 {
-		return model.Result{Err: "actions." + string(run.Command) + " is not configured"}
-	}
 	if run.Command == model.RunReboot || run.Command == model.RunShutdown {
 		h.reports.Flush(ctx) // or the silence that follows would look like a dead agent
 	}
-	out, err := host.Run(ctx, host.Command{
-		Args:    command.Command,
-		Timeout: command.Timeout,
-		Env:     []string{"ZEDKUBE_NODE=" + node, "ZEDKUBE_OPERATION=" + string(run.Operation), "ZEDKUBE_OS_VERSION=" + run.OSVersion},
-	})
-	result := model.Result{Output: out.Stdout, Signalled: out.Signalled}
-	if err != nil {
-		result.Err = err.Error()
-	}
-	return result
+	return host.RunConfigured(ctx, h.cfg, node, run)
 }
 
 type alertsPort struct{ cfg config.Config }

@@ -39,7 +39,6 @@ type reloader struct {
 func (d *daemon) reloadConfig(ctx context.Context, tasks *errgroup.Group, sources *sources) {
 	r := &reloader{daemon: d, sources: sources, tasks: tasks, running: d.cfg, changed: make(chan struct{}, 1)}
 	r.showRunning()
-	defer func() { _ = os.Remove(config.RunningPath(d.cfg.RunDir)) }()
 	r.watchFiles(ctx, d.cfg)
 
 	var settled <-chan time.Time
@@ -56,7 +55,7 @@ func (d *daemon) reloadConfig(ctx context.Context, tasks *errgroup.Group, source
 		case <-settled:
 			settled = nil
 			if host.IsBeingWritten(d.file.Path) { // what it has so far may parse
-				r.warn(r.warning("a program has it open for writing", "let that program end, or send the agent SIGHUP"))
+				r.warn("a program has it open for writing", "let that program end, or send the agent SIGHUP")
 				settled = time.After(settleTime)
 			} else {
 				r.reload(ctx)
@@ -89,11 +88,11 @@ func (r *reloader) reload(ctx context.Context) {
 	}
 	switch {
 	case err != nil:
-		r.warn(r.warning(err.Error(), "correct it; the agent runs the last good configuration, but might not start with this one"))
+		r.warn(err.Error(), "correct it; the agent runs the last good configuration, but might not start with this one")
 	case len(needRestart) > 0:
-		r.warn(r.warning("a change to "+strings.Join(needRestart, ", ")+" needs a restart; all other keys apply", "restart the agent"))
+		r.warn("a change to "+strings.Join(needRestart, ", ")+" needs a restart; all other keys apply", "restart the agent")
 	default:
-		r.warn()
+		r.setWarnings(nil)
 	}
 }
 
@@ -135,6 +134,7 @@ func (r *reloader) agentChange(next config.Config) (agent.Reconfiguration, error
 }
 
 // showRunning lets the commands on this host go by what the agent runs, whatever the file says.
+// The copy outlasts the agent, for a shutdown with a deadline that finds a mistake in the file.
 func (r *reloader) showRunning() {
 	data, _ := json.Marshal(r.running) // strings, numbers and booleans always encode
 	path := config.RunningPath(r.running.RunDir)
@@ -144,15 +144,16 @@ func (r *reloader) showRunning() {
 	}
 }
 
-func (r *reloader) warning(message, remedy string) ds.Blocker {
+// warn replaces the warning about the file.
+func (r *reloader) warn(message, remedy string) {
 	warning := ds.Blocker{Kind: ds.KindFile, Name: r.file.Path, Reason: ds.ReasonBadInput, Message: message, Remedy: remedy, Since: time.Now().Round(0)}
 	if len(r.warnings) > 0 {
 		warning.Since = r.warnings[0].Since
 	}
-	return warning
+	r.setWarnings([]ds.Blocker{warning})
 }
 
-func (r *reloader) warn(warnings ...ds.Blocker) {
+func (r *reloader) setWarnings(warnings []ds.Blocker) {
 	if !reflect.DeepEqual(warnings, r.warnings) {
 		r.warnings = warnings
 		r.agent.SetConfigWarnings(warnings)

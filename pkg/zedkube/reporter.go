@@ -54,7 +54,8 @@ func (r *reporter) addToHistory(summary model.Summary) {
 	r.history = append([]model.Summary{summary}, kept...)
 }
 
-func (r *reporter) observe(snapshot plan.Snapshot, _ model.Time, decision plan.Decision) {
+// Report implements agent.Reporter.
+func (r *reporter) Report(snapshot plan.Snapshot, decision plan.Decision) {
 	if decision.Finished != nil {
 		r.addToHistory(*decision.Finished)
 	}

@@ -33,6 +33,9 @@ type Options struct {
 	Log io.Writer
 	// Version is logged at the start, and shown in the agent's report on its Node.
 	Version string
+	// UseLastGoodConfig starts the agent although the file has a mistake, if an agent
+	// has run since the boot. It then runs the configuration that that one last did.
+	UseLastGoodConfig bool
 }
 
 // Run is the agent. It returns nil once ctx has ended, and an error only if it
@@ -44,7 +47,11 @@ func Run(ctx context.Context, options Options) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
-	file, cfg, err := config.Open(options.ConfigFile)
+	open := config.Open
+	if options.UseLastGoodConfig {
+		open = config.OpenLastGood
+	}
+	file, cfg, err := open(options.ConfigFile)
 	if err != nil {
 		return err
 	}
@@ -118,7 +125,7 @@ type daemon struct {
 
 func (d *daemon) newAgent(record model.Record, lost string) *agent.Agent {
 	d.reporter.loadHistory(d.cfg.StateDir)
-	options := agent.Options{Config: d.cfg.Rules(), BootID: d.bootID, Record: record, LoadErr: lost, Log: d.log, Trace: d.reporter.observe}
+	options := agent.Options{Config: d.cfg.Rules(), BootID: d.bootID, Record: record, LoadErr: lost, Log: d.log}
 	return agent.New(options, agent.Ports{
 		Scheduler: d.scheduler,
 		Cluster:   d.clusterPort(d.client),
@@ -126,6 +133,7 @@ func (d *daemon) newAgent(record model.Record, lost string) *agent.Agent {
 		Guard:     d.guard,
 		Store:     host.NewStore(d.cfg.StateDir),
 		Publisher: d.servers,
+		Reporter:  d.reporter,
 		Alerts:    alertsPort{d.cfg},
 	})
 }

@@ -156,10 +156,12 @@ func TestADeadlineFromAfarWaitsForNoDeadAgent(t *testing.T) {
 	assert.Equal(t, 1, l.VM("plc").Stops)
 }
 
+// A mistake in the configuration has kept the agent from starting again.
 func TestADeadlineOnANodeWhoseAgentIsDeadStillStopsItsVMs(t *testing.T) {
 	l := start(t, lab.Site{NoSystemPods: true, Agents: []string{"n3"}, VMs: []lab.VM{{Name: "plc", Node: "n3", HostDevice: true}}})
 	n3 := l.Node("n3")
-	n3.KillAgent()
+	require.Zero(t, n3.StopAgent())
+	n3.Reconfigure("windoes: []")
 	n3.SetOutcome(lab.Shutdown, lab.DoesNothing) // the lab's power-off would not end the command
 	output := ends(t, l, n3.StartCLI("shutdown", "--deadline", "60s", "--no-wait"), 0)
 	assert.Contains(t, output, "takes its place")
@@ -167,6 +169,7 @@ func TestADeadlineOnANodeWhoseAgentIsDeadStillStopsItsVMs(t *testing.T) {
 	assert.Equal(t, 1, l.VM("plc").Stops)
 
 	n3.PullPlug()
+	n3.Reconfigure("")
 	n3.StartAgent()
 	n3.PowerOn()
 	settled(l, n3, 1)

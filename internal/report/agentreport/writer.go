@@ -15,6 +15,8 @@ const (
 	writeTimeout = 10 * time.Second
 	// lastWordTimeout bounds what a report may add to a reboot, or to the agent's stop.
 	lastWordTimeout = 500 * time.Millisecond
+	// longestPatch keeps a patch that never comes from stopping the heartbeats.
+	longestPatch = 30 * time.Second
 	// maxClockError is how wrong a heartbeat may be before it is written again.
 	maxClockError = 10 * time.Second
 )
@@ -40,11 +42,12 @@ type Writer struct {
 	report *Report    // nil while there is no Node that may be written
 	node   model.Node
 	// due is when the next write starts. It is zero while a write of the latest news is under way.
-	due      time.Time
-	patching bool          // the plan's patch of the Node is about to start, or under way
-	writing  int           // how many writes are under way
-	failed   bool          // the last write has
-	ended    chan struct{} // closed and replaced when a write ends
+	due time.Time
+	// patchingUntil is in the future while the plan's patch of the Node is about to start, or under way.
+	patchingUntil time.Time
+	writing       int           // how many writes are under way
+	failed        bool          // the last write has
+	ended         chan struct{} // closed and replaced when a write ends
 }
 
 // NewWriter returns a Writer that is silent while ping fails, so that an agent that hangs counts as dead.
@@ -53,7 +56,7 @@ func NewWriter(nodes Nodes, ping func(context.Context) error, log logrus.FieldLo
 }
 
 // Set replaces the report, and never blocks. The Node must be this host's.
-// If patchFollows is set, Carry must be called next.
+// If patchFollows is set, the Writer waits for Carry, but no longer than longestPatch.
 func (w *Writer) Set(node model.Node, report Report, patchFollows bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -66,7 +69,9 @@ func (w *Writer) Set(node model.Node, report Report, patchFollows bool) {
 	}
 	w.node = node
 	w.report = &report
-	w.patching = w.patching || patchFollows
+	if patchFollows {
+		w.patchingUntil = time.Now().Add(longestPatch)
+	}
 }
 
 // Suspend stops all writes until the next Set.
@@ -103,7 +108,7 @@ func (w *Writer) Carry(patch model.PatchNode, apply func(model.PatchNode) model.
 func (w *Writer) patchEnded() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.patching = false
+	w.patchingUntil = time.Time{}
 	w.signal()
 }
 
@@ -147,16 +152,20 @@ func (w *Writer) whenDue() <-chan time.Time {
 	if !w.mayWriteLocked() {
 		return nil
 	}
-	return time.After(time.Until(w.due))
+	return time.After(w.untilWriteLocked())
 }
 
-func (w *Writer) mayWriteLocked() bool { return w.report != nil && !w.patching && !w.due.IsZero() }
+func (w *Writer) mayWriteLocked() bool { return w.report != nil && !w.due.IsZero() }
+
+func (w *Writer) untilWriteLocked() time.Duration {
+	return max(time.Until(w.due), time.Until(w.patchingUntil))
+}
 
 func (w *Writer) write(ctx context.Context) {
 	if w.ping(ctx) != nil { // it waits for the loop, and so fails only when the agent stops
 		return
 	}
-	next, ok := w.begin(func() bool { return w.mayWriteLocked() && time.Until(w.due) <= 0 })
+	next, ok := w.begin(func() bool { return w.mayWriteLocked() && w.untilWriteLocked() <= 0 })
 	if !ok {
 		return
 	}

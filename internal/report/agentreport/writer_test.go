@@ -235,3 +235,10 @@ func TestTheHeartbeatIsByTheServersClock(t *testing.T) {
 		assert.WithinDuration(t, time.Now().Add(s.ahead), written[1].Heartbeat, time.Second)
 	})
 }
+
+func TestAPatchThatNeverComesDoesNotStopTheHeartbeats(t *testing.T) {
+	withWriter(t, func(t *testing.T, w *Writer, s *server, _ func()) {
+		w.Set(ownNode(), idle(), true)
+		assert.Len(t, s.after(3*heartbeatEvery), 3)
+	})
+}
