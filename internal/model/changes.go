@@ -17,6 +17,8 @@ type Changes struct {
 	Scaled  []Workload     `json:"scaled,omitempty"`
 	Stopped []StoppedVM    `json:"stopped,omitempty"`
 	Copied  []CopiedVolume `json:"copied,omitempty"`
+	// Retired is set once a retirement is done. The cordon then stays when its mark goes.
+	Retired bool `json:"retired,omitempty"`
 	// NewVersion is the one that an update has booted into, until it has been halted for leaving the node unwell.
 	NewVersion string `json:"newVersion,omitempty"`
 	// StorageEvicted is set if the agent has asked Longhorn to move this node's replicas,

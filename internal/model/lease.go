@@ -60,7 +60,7 @@ type Turn struct {
 	Why       string       `json:"why"`
 	Since     time.Time    `json:"since"`
 	Shutdown  bool         `json:"shutdown,omitempty"` // it would join a shutdown of the site
-	Purpose   Purpose      `json:"purpose,omitempty"`  // set once it is drained for that
+	Purpose   Purpose      `json:"purpose,omitempty"`  // Maintenance, once it is drained for that
 	Rollouts  []string     `json:"rollouts,omitempty"`
 	Halted    []string     `json:"halted,omitempty"` // revisions of drivers that do not become ready
 }

@@ -27,8 +27,8 @@ type Operation struct {
 	BeganWithSite bool `json:"beganWithSite,omitempty"`
 	// RebootStarted is set if a deadline has come after the reboot command. The host may still reboot.
 	RebootStarted bool `json:"rebootStarted,omitempty"`
-	// Purpose is set once a maintenance has drained the node, or a retirement is done.
-	Purpose Purpose `json:"purpose,omitempty"`
+	// InMaintenance is set once a maintenance has drained the node.
+	InMaintenance bool `json:"inMaintenance,omitempty"`
 	// Inherited is set when it has taken over the Changes that an earlier operation could not undo.
 	Inherited bool `json:"unfinished,omitempty"`
 	Changes

@@ -17,6 +17,8 @@ type OrderRun struct {
 	Begun bool `json:"begun,omitempty"`
 	// Answered is set once the node has been drained for it.
 	Answered bool `json:"answered,omitempty"`
+	// PoweredOff is set once the node has been let go for a shutdown.
+	PoweredOff bool `json:"poweredOff,omitempty"`
 
 	// Outcome is set once its request is over. The way back to work can still make it a failure.
 	Outcome OrderState `json:"outcome,omitempty"`

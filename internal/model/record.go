@@ -16,6 +16,10 @@ type Record struct {
 	FirstSeenUptime time.Duration `json:"bootUp,omitempty"` // when this boot was first seen
 	// EarlierBoots are the last few values of BootID. A Node that reports one of them is this host's.
 	EarlierBoots []string `json:"earlierBoots,omitempty"`
+	// OwnReboot is set if this boot follows a reboot that the agent has run or answered.
+	OwnReboot bool `json:"ownReboot,omitempty"`
+	// LeaseRead is set once the Lease has been read. Until then it may know of a maintenance that this record does not.
+	LeaseRead bool `json:"leaseRead,omitempty"`
 	// Interrupted is set, until the next request, when this boot cut an operation short.
 	Interrupted bool `json:"interrupted,omitempty"`
 

@@ -10,10 +10,13 @@ type Update struct {
 	Booted   bool        `json:"booted,omitempty"`
 
 	// Operator is the request that has ordered it, unless the controller has. The
-	// controller takes charge again when it wants another version than ControllerVersion.
-	Operator          Request `json:"operator,omitzero"`
-	ControllerVersion string  `json:"controllerVersion,omitempty"`
+	// controller takes charge again when it wants something else than it did then.
+	Operator           Request `json:"operator,omitzero"`
+	ControllerVersion  string  `json:"controllerVersion,omitempty"`
+	ControllerActivate bool    `json:"controllerActivate,omitempty"`
 
+	// Installed is set if it is done by a boot, and not because the version ran already.
+	Installed bool `json:"installed,omitempty"`
 	// Cause is why it has failed. It is empty if it was cancelled.
 	Cause string `json:"cause,omitempty"`
 	// HaltedBy is the failure of this version on some node, as last read, that keeps it from starting here.

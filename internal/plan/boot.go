@@ -3,6 +3,7 @@ package plan
 import (
 	"time"
 
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/update"
 )
@@ -27,6 +28,7 @@ func (m *machine) noticeBoot() {
 	record.Interrupted = false
 	record.NodeUnread = len(record.EarlierBoots) > 0 || m.now.Up < justBooted
 	m.booted = true
+	record.OwnReboot = m.wasRebooting()
 	deadlines := m.deadlinesThatOutlastBoot()
 	if m.staysOut() && m.accepts(bootedWhileOut) {
 		m.fire(bootedWhileOut, activity{})
@@ -35,6 +37,14 @@ func (m *machine) noticeBoot() {
 	}
 	update.NoteBoot(&record.Update)
 	request.SpendOnBoot(record, deadlines)
+}
+
+// wasRebooting reports whether the state from before the boot was waiting for a reboot.
+func (m *machine) wasRebooting() bool {
+	if m.isIn(model.Hurrying) {
+		return m.record.Op.RebootStarted
+	}
+	return m.hasBegun() && m.mayBeActing() && m.requests().Restarts()
 }
 
 func lastOf[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }

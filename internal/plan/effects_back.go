@@ -33,7 +33,7 @@ func (m *machine) endAsSucceeded(activity) { m.setOutcome(model.Succeeded, "") }
 
 func (m *machine) endAsWithdrawn(activity) {
 	switch {
-	case m.record.Op.Purpose == model.Maintenance: // being given back is how it succeeds
+	case m.record.Op.InMaintenance: // being given back is how it succeeds
 		m.setOutcome(model.Succeeded, "")
 	case m.deferred.IsClosed():
 		m.setOutcome(model.Withdrawn, m.deferred.MainBlocker())

@@ -27,15 +27,12 @@ func (m *machine) answerRequests(activity) {
 	if !m.mayBeActing() && op.Skipped == "" {
 		m.common.Announce(model.NormalEvent("Drained", "drained for "+m.purpose()))
 	}
-	for i := range m.record.Requests {
-		// A deadline drains nothing for a maintenance, which must begin anew after the boot.
-		if r := &m.record.Requests[i]; r.Purpose == "" || !m.isIn(model.Hurrying) {
-			r.Answered = true
+	for i, r := range m.record.Requests {
+		if r.Purpose == "" || m.drainIsOrdinary() {
+			m.record.Requests[i].Answered = true
 		}
 	}
-	if m.requests().Purpose() == model.Maintenance {
-		op.Purpose = model.Maintenance
-	}
+	op.InMaintenance = op.InMaintenance || m.isInMaintenance()
 	if beat := m.self().VirtHeartbeat; !beat.IsZero() {
 		op.VirtHeartbeat = beat
 	}

@@ -53,8 +53,8 @@ func (m *machine) wantedTurn(change turnChange) model.Turn {
 		Node: m.self().Name, State: change.state, ID: op.ID, BootID: m.in.BootID, Operation: op.Kind, Why: m.purpose(),
 		Shutdown: change.shutdown, Rollouts: rollout.Names(m.facts()), Halted: change.halted,
 	}
-	if m.staysOut() {
-		turn.Purpose = m.requests().Purpose()
+	if m.isInMaintenance() {
+		turn.Purpose = model.Maintenance
 	}
 	switch {
 	case turn.Held() && current.Held():

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/order"
@@ -11,6 +13,16 @@ import (
 
 // staysOut reports whether the node has been drained for a maintenance or a retirement that still stands.
 func (m *machine) staysOut() bool { return m.requests().Any(request.KeepsOut) }
+
+func (m *machine) isInMaintenance() bool {
+	return m.requests().Any(func(r model.Request) bool { return r.Purpose == model.Maintenance && r.Answered })
+}
+
+// drainIsOrdinary is false if the drain was skipped, or has only stopped things. That will not do for a node that is to stay out.
+func (m *machine) drainIsOrdinary() bool {
+	op := m.record.Op
+	return !m.isIn(model.Skipping) && !op.StoppedWithSite && !op.BeganWithSite
+}
 
 // stayOutAfterBoot carries the operation over into the new boot, whose uptimes start again.
 func (m *machine) stayOutAfterBoot(activity) {
@@ -30,23 +42,36 @@ const leaseSource = "lease"
 // resumeMaintenance takes a maintenance up again after a lost record, which must
 // not put a node back to work that someone is working on.
 func (m *machine) resumeMaintenance() {
-	if turn := m.ownTurn(); m.identity == gate.NodeOwn && turn.Purpose == model.Maintenance && turn.OnItsWayOut() {
-		m.fire(maintenanceFound, activity{})
+	if m.identity != gate.NodeOwn || m.record.LeaseRead {
+		return
 	}
-	// Its NodeOperation, if it has one, takes it over, so that deleting that still ends it.
-	if m.requests().Any(func(r model.Request) bool { return r.List == order.List && request.KeepsOut(r) }) {
-		request.Spend(m.record, func(r model.Request) bool { return r.Source == leaseSource })
-	}
-}
-
-func (m *machine) adoptMaintenance(activity) {
+	m.record.LeaseRead = true
 	turn := m.ownTurn()
+	if turn.Purpose != model.Maintenance || !turn.OnItsWayOut() || m.isInMaintenance() {
+		return
+	}
 	m.record.Requests = append(m.record.Requests, model.Request{
 		Source: leaseSource, Operation: ds.Drain, Purpose: model.Maintenance, Detail: phrase.Clip(turn.Why), At: turn.Since, Answered: true,
 	})
-	m.record.Op = &model.Operation{
-		ID: turn.ID, Kind: ds.Drain, StartedAt: turn.Since, Purpose: model.Maintenance, Cordoned: true,
-		Changes: model.Changes{StorageDown: true},
+	m.fire(maintenanceFound, activity{})
+	op := m.record.Op
+	op.InMaintenance = true
+	op.Cordoned = true
+	op.StorageDown = true
+}
+
+func (m *machine) adoptTurn(activity) {
+	turn := m.ownTurn()
+	m.record.Op = &model.Operation{ID: turn.ID, Kind: ds.Drain, StartedAt: turn.Since}
+}
+
+// handMaintenanceToOrder lets a maintenance that was found on the Lease end with its NodeOperation, if it has one.
+func (m *machine) handMaintenanceToOrder() {
+	fromLease := func(r model.Request) bool { return r.Source == leaseSource }
+	i := slices.IndexFunc(m.record.Requests, func(r model.Request) bool { return r.List == order.List && r.Purpose == model.Maintenance })
+	if i >= 0 && m.requests().Any(fromLease) {
+		m.record.Requests[i].Answered = true
+		request.Spend(m.record, fromLease)
 	}
 }
 

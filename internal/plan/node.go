@@ -24,7 +24,7 @@ func (m *machine) patchNode(a activity) verdict.Verdict {
 		patch.Tainted = new(true)
 		patch.Annotations[model.CordonAnnotation] = m.in.BootID
 	case a.cordon == liftCordon && node.CordonedByAgent():
-		patch.Unschedulable = new(m.hasRetired() && node.Unschedulable)
+		patch.Unschedulable = new(m.record.Op.Retired && node.Unschedulable)
 		patch.Annotations[model.CordonAnnotation] = ""
 	}
 	// Otherwise a taint goes before the node is up, since the DaemonSets that it waits for do not tolerate it.

@@ -37,7 +37,8 @@ func (m *machine) hasBegun() bool { return !m.isIn(model.Idle, model.Waiting) &&
 // It returns whether the Nodes must be read for that.
 func (m *machine) reportToOrders(a activity) (needsPeers bool) {
 	news := order.Activity{
-		Verdict: a.verdict, Phase: a.phase, HasTurn: m.hasBegun(), Hurrying: m.requests().Any(request.HasDeadline), Trouble: a.trouble,
+		Verdict: a.verdict, Phase: a.phase, HasTurn: m.hasBegun(), Hurrying: m.requests().Any(request.HasDeadline), Unwell: m.record.Op != nil && m.afterBootFails(),
+		Trouble:     a.trouble,
 		PoweringOff: m.hasBegun() && m.record.Op.Kind == ds.Shutdown && (a.poweringOff || m.mayBeActing() || m.isIn(model.Leaving)),
 		Booted:      m.booted, Cancelled: m.intake.Cancelled, Finished: m.finished,
 	}

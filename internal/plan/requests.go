@@ -51,6 +51,7 @@ func (m *machine) acceptRequests() {
 	maps.Copy(lists, m.in.Lists)
 	m.intake.Sync(lists)
 	m.intake.WarnOf(m.in.Problems...)
+	m.handMaintenanceToOrder()
 }
 
 func (m *machine) orderUpdate(r model.Request) (refusal string) {
@@ -143,6 +144,9 @@ func (m *machine) mergeRequests() {
 	op.Kind = m.requests().Operation()
 	if m.powerCommand() == "" {
 		return
+	}
+	if op.InMaintenance && m.intake.Arrived { // each action in a maintenance has the hook run before it
+		op.Hooks = slices.DeleteFunc(op.Hooks, func(hook model.HostCommand) bool { return hook == model.RunBeforeAction })
 	}
 	// A request whose action is still to run waits again, also if Complete has been
 	// published for it while another outranked it.

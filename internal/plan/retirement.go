@@ -21,14 +21,9 @@ func (m *machine) retirementIsDone() bool {
 // endAsRetired keeps the cordon and Longhorn's eviction for good. The way back only removes the agent's marks.
 func (m *machine) endAsRetired(activity) {
 	op := m.record.Op
-	op.Purpose = model.Retirement
+	op.Retired = true
 	op.StorageEvicted = false
 	op.Disrupted = nil
 	request.Spend(m.record, func(r model.Request) bool { return r.Purpose != "" })
 	m.setOutcome(model.Succeeded, "the node stays cordoned, and can be deleted")
-}
-
-// hasRetired reports whether the way back is that of a retirement which has succeeded.
-func (m *machine) hasRetired() bool {
-	return m.record.Op != nil && m.record.Op.Purpose == model.Retirement
 }

@@ -138,12 +138,13 @@ func (m *machine) endHurry(activity) {
 // deadlinesThatOutlastBoot returns the requests to go on with after a boot that was the
 // agent's own reboot, begun before their deadline came. Any other boot means that the mains are back.
 func (m *machine) deadlinesThatOutlastBoot() (kept []model.Request) {
-	if !m.isIn(model.Hurrying) || !m.record.Op.RebootStarted {
+	if !m.isIn(model.Hurrying) || !m.record.OwnReboot {
 		return nil
 	}
 	for _, r := range m.record.Requests {
-		if left := r.At.Add(r.Deadline).Sub(m.now.Wall); request.HasDeadline(r) && left > 0 {
-			r.DueUptime = m.now.Up + min(left, r.Deadline)
+		passed := m.now.Wall.Sub(r.At) // less than nothing if the clock has been lost with the power
+		if passed > 0 && passed < r.Deadline {
+			r.DueUptime = m.now.Up + r.Deadline - passed
 			kept = append(kept, r)
 		}
 	}

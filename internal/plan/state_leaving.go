@@ -5,7 +5,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
@@ -19,7 +18,7 @@ func (m *machine) leaving() (activity, trigger) {
 	}
 	a := m.leavingActivity()
 	a.verdict.Add(gate.PowerOffOrder(m.facts()))
-	if a.verdict.IsOpen() && m.requests().Any(request.Unanswered) {
+	if a.verdict.IsOpen() && m.requests().Any(func(r model.Request) bool { return !r.Answered && r.Purpose == "" }) {
 		a.verdict.Add(m.confirmPowerOff(a.queue))
 	}
 	if !a.verdict.IsOpen() {

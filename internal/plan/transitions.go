@@ -107,7 +107,7 @@ func transitions() []transition {
 		{states{model.Hurrying}, deadlineLifted, model.Draining, (*machine).endHurry},
 		{slices.Concat(cancellable, acting), bootedWhileOut, model.Reconfirming, (*machine).stayOutAfterBoot},
 		{states{model.Preparing, model.Skipping, model.Acting, model.Acted}, failedWhileOut, model.Reconfirming, (*machine).forgetAction},
-		{states{model.Idle}, maintenanceFound, model.Reconfirming, (*machine).adoptMaintenance},
+		{states{model.Idle, model.Waiting}, maintenanceFound, model.Reconfirming, (*machine).adoptTurn},
 		{states{model.Drained}, retired, model.Recovering, (*machine).endAsRetired},
 
 		// The way back.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/restore"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -49,7 +50,10 @@ func (d *drainer) markVolume(volume model.Volume) *model.CopyMark {
 // evictStorage has Longhorn move every replica and backing image off a node that retires. The storage gate waits for the replicas.
 func (d *drainer) evictStorage() verdict.Verdict {
 	node, known := d.Cluster.Longhorn.Nodes[d.Self()]
-	if d.Requests.Purpose() != model.Retirement || !known || node.EvictionRequested {
+	if d.Requests.Purpose() != model.Retirement { // one may have been cancelled, while the node stays out for something else
+		return restore.EndStorageEviction(d.Facts, d.queue)
+	}
+	if !known || node.EvictionRequested {
 		return verdict.Open()
 	}
 	if !d.journal.StorageEvicted {

@@ -45,6 +45,12 @@ func retirement(f Facts) verdict.Verdict {
 	if !slices.ContainsFunc(f.Cluster.Peers, works) {
 		v.Block(subject, ds.ReasonNoTarget, "no other node is at work, so there is nowhere to move anything", "add a node, or uncordon one")
 	}
+	for _, vm := range f.Cluster.KubeVirt.VMs {
+		if vm.StoppedBy(f.Self()) && !vm.Mark.Elsewhere {
+			v.Block(verdict.About(ds.KindVM, vm.Ref), ds.ReasonCannotMove, "it has been stopped, and only this node would start it again",
+				"give the node back and move the VM, or delete it")
+		}
+	}
 	for _, g := range newRoom(f).groups {
 		left := len(g.members) - 1
 		if g.members[f.Self()] && left < 3 {

@@ -25,7 +25,7 @@ func (o Orders) newRun(order model.Order, firstLook bool) model.OrderRun {
 	wasBegun := order.Status.Entry(o.Cluster.Self.Name).State.Begun()
 	switch {
 	case run.Request.Operation == ds.Shutdown && o.hasExpired(order):
-		o.drop(&run, "its deadline had long passed when this node heard of it, so the node stays on")
+		o.drop(&run, expired)
 	case run.Request.Operation == ds.Shutdown && firstLook && o.isOlderThanBoot(order):
 		o.drop(&run, request.StaleShutdown)
 	case request.HasDeadline(run.Request):
@@ -50,6 +50,8 @@ func (o Orders) ageOf(order model.Order) time.Duration {
 // expiredAfter is how long after its deadline a node that is still on concludes that the mains are back.
 const expiredAfter = time.Minute
 
+const expired = "its deadline has long passed, so the node stays on"
+
 func (o Orders) hasExpired(order model.Order) bool {
 	deadline := order.Request.Deadline
 	return deadline != 0 && o.ageOf(order) > deadline+expiredAfter
@@ -63,13 +65,11 @@ func (o Orders) isOlderThanBoot(order model.Order) bool {
 	if age < -resolution { // the API server has lost its time with the power
 		return true
 	}
-	op := o.Record.Op
-	wasOwnReboot := op != nil && op.Booted && op.ActionUptime != 0 && op.Kind != ds.Shutdown
-	if wasOwnReboot && order.Request.Deadline != 0 { // the mains have failed while the node was down for that
+	if o.Record.OwnReboot && order.Request.Deadline != 0 { // the mains have failed while the node was down for that
 		return false
 	}
 	sinceBoot := o.Clock.Now().Up
-	if len(o.Record.EarlierBoots) > 0 {
+	if len(o.Record.EarlierBoots) > 0 { // nobody can have seen the node come up before its agent had started
 		sinceBoot -= o.Record.FirstSeenUptime
 	}
 	return age > sinceBoot-resolution

@@ -5,6 +5,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/update"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -25,44 +26,45 @@ func (o Orders) ownEntry(order model.Order, entry model.OrderEntry, a Activity) 
 
 func (o Orders) entryOf(order model.Order, run model.OrderRun, a Activity) model.OrderEntry {
 	entry := model.OrderEntry{Node: o.Cluster.Self.Name, StartedAt: run.StartedAt}
-	_, recorded := o.recorded(run)
-	u := o.Record.Update
-	waitsFor := a.Verdict
-	switch deferral := o.deferral(order, run); {
-	case !run.EndedAt.IsZero():
-		entry.State = run.Outcome
-		entry.Message = plainText(run.Message)
-		entry.EndedAt = run.EndedAt
-		return entry
-	case recorded && run.Request.Operation == ds.Shutdown && a.PoweringOff:
-		entry.State = model.OrderSucceeded
-		entry.Message = "it powers off"
-		return entry
-	case recorded && run.Answered && run.Request.Operation == ds.Drain && run.Request.Purpose != model.Retirement:
-		entry.State = model.OrderDrained
-		return entry
-	case run.Outcome != "", recorded && run.Begun, carriesOut(u, run) && update.IsActivated(u):
-		entry.State = model.OrderRunning
-	case !deferral.IsOpen():
-		entry.State = model.OrderHalted
-		if deferral.Blockers()[0].Reason == ds.ReasonSuspended {
-			entry.State = model.OrderSuspended
-		}
-		waitsFor = deferral
-	case carriesOut(u, run) && u.HaltedBy.Node != "":
-		entry.State = model.OrderHalted
-		waitsFor = Halted(u.HaltedBy, "the update to "+u.Version)
-	default:
-		entry.State = model.OrderWaiting
+	if !run.EndedAt.IsZero() {
+		return entry.End(run.Outcome, plainText(run.Message), run.EndedAt)
 	}
+	state, waitsFor := o.stateOf(order, run, a)
+	entry.State = state
+	entry.NeedsPerson = waitsFor.NeedsPerson() && state != model.OrderSuspended
 	switch {
 	case len(waitsFor.Blockers()) > 0:
 		entry.Message = plainText(waitsFor.MainBlocker())
-	case entry.State == model.OrderRunning && a.Phase == ds.Complete && run.Request.Operation != ds.Drain:
+	case state == model.OrderSucceeded:
+		entry.Message = "it powers off"
+	case state == model.OrderRunning && a.Phase == ds.Complete && run.Request.Operation != ds.Drain:
 		entry.Message = goingDown
 	}
-	entry.NeedsPerson = waitsFor.NeedsPerson() && entry.State != model.OrderSuspended
 	return entry
+}
+
+// stateOf says where a run stands that has not ended, and what it waits for.
+func (o Orders) stateOf(order model.Order, run model.OrderRun, a Activity) (model.OrderState, verdict.Verdict) {
+	_, recorded := o.recorded(run)
+	u := o.Record.Update
+	staysDrained := run.Answered && run.Request.Operation == ds.Drain && run.Request.Purpose != model.Retirement
+	isOnItsWayBack := run.Outcome != "" || carriesOut(u, run) && update.IsActivated(u)
+	deferral := o.deferral(order, run)
+	switch {
+	case recorded && run.Request.Operation == ds.Shutdown && a.PoweringOff:
+		return model.OrderSucceeded, verdict.Open()
+	case recorded && staysDrained:
+		return model.OrderDrained, verdict.Open()
+	case recorded && run.Begun, isOnItsWayBack:
+		return model.OrderRunning, a.Verdict
+	case !deferral.IsOpen() && order.Suspend:
+		return model.OrderSuspended, deferral
+	case !deferral.IsOpen():
+		return model.OrderHalted, deferral
+	case carriesOut(u, run) && u.HaltedBy.Node != "":
+		return model.OrderHalted, Halted(u.HaltedBy, "the update to "+u.Version)
+	}
+	return model.OrderWaiting, a.Verdict
 }
 
 // AwaitsEarlySuccess reports whether some shutdown has yet to show in its Order that this node powers off.

@@ -43,6 +43,9 @@ func (o Orders) TakeUp(firstLook, irrevocable bool) Intake {
 			o.Record.Orders = append(o.Record.Orders, o.newRun(order, firstLook))
 		}
 		run := o.runOf(order)
+		if run != nil && run.Outcome == "" && o.Record.OwnReboot && o.hasExpired(order) && !run.PoweredOff {
+			o.drop(run, expired) // it has outlasted a reboot that took far longer than this host's clock says
+		}
 		r := requestOf(order)
 		switch {
 		case request.IsSpent(o.Record, r) && (run != nil || request.FailureOf(o.Record, r) != nil):

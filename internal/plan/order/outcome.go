@@ -18,6 +18,8 @@ type Activity struct {
 	HasTurn, PoweringOff bool
 	// Hurrying is set while some shutdown has a deadline, for which all other requests are set aside.
 	Hurrying bool
+	// Unwell is set while the afterBoot hook fails.
+	Unwell bool
 	// Trouble is set when the way back to work has stood still for too long.
 	Trouble string
 
@@ -52,6 +54,7 @@ func (o Orders) noteEndOfRequest(run *model.OrderRun, a Activity) {
 	if isRecorded {
 		run.Begun = a.hasBegun(*run)
 		run.Answered = run.Answered || recorded.Answered
+		run.PoweredOff = recorded.Answered && a.PoweringOff
 	}
 	failure := request.FailureOf(o.Record, run.Request)
 	isSpent := request.IsSpent(o.Record, run.Request)
@@ -88,10 +91,8 @@ func (o Orders) noteEndOfUpdate(run *model.OrderRun) {
 
 // noteBoot goes by the rule that any boot answers every request.
 func (o Orders) noteBoot(run *model.OrderRun) {
-	op := o.Record.Op
-	poweredOff := run.Answered && op != nil && op.Kind == ds.Shutdown
 	switch {
-	case run.Request.Operation == ds.Shutdown && !poweredOff:
+	case run.Request.Operation == ds.Shutdown && !run.PoweredOff:
 		o.drop(run, request.StaleShutdown)
 	case run.Answered:
 		run.Outcome = model.OrderSucceeded
@@ -115,8 +116,9 @@ func (o Orders) followWayBack(run *model.OrderRun, a Activity) {
 	op := o.Record.Op
 	switch {
 	case a.Finished != nil && slices.ContainsFunc(a.Finished.Requests, isRun):
-		leftOutOfWork := a.Finished.Outcome == model.Interrupted && !o.Record.Interrupted && op != nil && !a.Hurrying
-		if a.Finished.Outcome == model.Failed || leftOutOfWork {
+		// Another request has taken over from a way back that had stalled. A deadline does so from a healthy one too.
+		takenOver := a.Finished.Outcome == model.Interrupted && !o.Record.Interrupted && op != nil
+		if a.Finished.Outcome == model.Failed || takenOver && (!a.Hurrying || a.Unwell) {
 			o.fail(run, a.Finished.Message)
 		}
 	case op != nil && op.Outcome != "" && slices.ContainsFunc(op.Asked, isRun):

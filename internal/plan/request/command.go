@@ -36,6 +36,8 @@ func (in *Intake) giveBack() (refusal string) {
 		return fmt.Sprintf("too late: the %s has started; give the node back after its boot", Set(in.Record.Requests).Operation())
 	case in.SaveErr != "":
 		return "that cannot be recorded: " + in.SaveErr
+	case !in.Record.LeaseRead:
+		return "the agent has not read the cluster yet, and does not know whether the node is in maintenance"
 	}
 	Spend(in.Record, func(r model.Request) bool { return r.Purpose == model.Maintenance })
 	return ""

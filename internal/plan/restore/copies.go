@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -44,8 +45,9 @@ func (r *restorer) removeCopy(volume model.Volume) verdict.Verdict {
 
 // removeReplica deletes data, so each deletion is decided on a fresh read of its own.
 func (r *restorer) removeReplica(removal model.RemoveReplica) verdict.Verdict {
-	if r.LastAttempt(removal).Succeeded() {
-		return verdict.Open()
+	last := r.LastAttempt(removal)
+	if last.Succeeded() || last.Failed() && !r.queue.BackedOff(last) {
+		return step.Failure(removal, last)
 	}
 	fresh := r.queue.Confirm(model.ScopeAll)
 	if !fresh.IsOpen() {

@@ -2,17 +2,19 @@ package restore
 
 import (
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// endStorageEviction takes back a retirement that has not come about. Replicas that have moved stay where they are.
-func (r *restorer) endStorageEviction() verdict.Verdict {
-	if !r.journal.StorageEvicted || !r.Cluster.Longhorn.Nodes[r.Self()].EvictionRequested {
+// EndStorageEviction takes back a retirement that has not come about. Replicas that have moved stay where they are.
+func EndStorageEviction(f gate.Facts, q *step.Queue) verdict.Verdict {
+	if !f.Op.StorageEvicted || !f.Cluster.Longhorn.Nodes[f.Self()].EvictionRequested {
 		return verdict.Open()
 	}
-	undo := model.EvictStorage{Ref: model.Ref{Namespace: r.Cluster.Longhorn.Namespace, Name: r.Self()}, AllowScheduling: !r.journal.StorageWasClosed}
-	v := verdict.Working(verdict.Node(r.Self()), ds.ReasonRestoring, "letting Longhorn use it again")
-	v.Add(r.queue.EnsureOrBlock(undo, "undo"))
+	undo := model.EvictStorage{Ref: model.Ref{Namespace: f.Cluster.Longhorn.Namespace, Name: f.Self()}, AllowScheduling: !f.Op.StorageWasClosed}
+	v := verdict.Working(verdict.Node(f.Self()), ds.ReasonRestoring, "letting Longhorn use it again")
+	v.Add(q.EnsureOrBlock(undo, "undo"))
 	return v
 }

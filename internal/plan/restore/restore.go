@@ -71,7 +71,7 @@ type restorer struct {
 // which is the operation in the record. The whole cluster must be synced.
 func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
 	r := restorer{Facts: f, journal: journal, queue: q}
-	v := verdict.All(r.endMigrations(), r.cancelEvacuations(), r.endStorageEviction())
+	v := verdict.All(r.endMigrations(), r.cancelEvacuations(), EndStorageEviction(f, q))
 
 	failedDrivers, node := r.awaitNode()
 	v.Add(node)

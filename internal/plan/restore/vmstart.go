@@ -51,8 +51,11 @@ func advanceStart(f gate.Facts, vm model.VM, stage startStage, q *step.Queue) ve
 	case off:
 		return q.EnsureOrBlock(start(f, vm), vm.ResourceVersion)
 	case haltUndone:
-		if fresh := q.Confirm(model.ScopeAll); !fresh.IsOpen() {
-			return fresh
+		// A write that has been tried for this version of the VM was decided on a fresh read already.
+		if f.LastAttempt(unmark(vm)).Version != vm.ResourceVersion {
+			if fresh := q.Confirm(model.ScopeAll); !fresh.IsOpen() {
+				return fresh
+			}
 		}
 		return q.EnsureOrBlock(unmark(vm), vm.ResourceVersion)
 	case started:

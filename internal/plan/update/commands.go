@@ -114,6 +114,7 @@ func (up Updater) checkAfterBoot() verdict.Verdict {
 	switch {
 	case running == u.Version:
 		fire(u, bootedIntoIt)
+		u.Installed = true
 	case u.State == model.UpdateActivating:
 		fire(u, activationCutShort)
 		u.Round++

@@ -28,8 +28,8 @@ func HaltOf(u model.Update, halts []model.Halt) model.Halt {
 }
 
 // Supersedes reports whether the update makes this node's own halt out of date: it
-// has been retried, or the controller has moved on to another version, which runs.
+// has been retried, or the controller has moved the node on to another version.
 func Supersedes(u model.Update, halt model.Halt) bool {
-	movedOn := u.Operator.Source == "" && u.State == model.UpdateDone && halt.Version != "" && halt.Version != u.Version
+	movedOn := u.Operator.Source == "" && u.Installed && halt.Version != "" && halt.Version != u.Version
 	return movedOn || slices.ContainsFunc(u.SetAside, halt.Equal)
 }

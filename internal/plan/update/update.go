@@ -15,21 +15,40 @@ import (
 
 // Follow takes over the version that the controller wants.
 func Follow(u *model.Update, device model.Device) {
-	if u.Booted { // the last one is still being checked
-		return
+	switch {
+	case u.Booted: // the last one is still being checked
+	case u.Operator.Source == "":
+		followController(u, device)
+	case !device.Maintenance && controllerTakesOver(*u, device):
+		retried := device.OSVersion == u.Version && device.Retry != u.Retry
+		begin(u, device.OSVersion)
+		followController(u, device)
+		u.Retried = retried
+	case device.OSVersion == u.Version: // both want the same
+		u.ControllerVersion = device.OSVersion
 	}
-	if u.Operator.Source != "" && device.OSVersion == u.ControllerVersion {
-		return
+}
+
+// controllerTakesOver reports whether the controller has asked for something new since an operator's update began.
+func controllerTakesOver(u model.Update, device model.Device) bool {
+	newVersion := device.OSVersion != u.ControllerVersion
+	if u.State != model.UpdateFailed {
+		return newVersion && device.OSVersion != u.Version
 	}
+	return newVersion || device.Retry != u.Retry || device.Activate && !u.ControllerActivate
+}
+
+func followController(u *model.Update, device model.Device) {
 	if device.Maintenance {
 		u.Activate = false
 		return
 	}
-	askedAgain := device.OSVersion == u.Version && device.Retry != u.Retry
-	if device.OSVersion != u.Version || askedAgain && u.State == model.UpdateFailed || u.Operator.Source != "" {
+	newVersion := device.OSVersion != u.Version
+	retried := !newVersion && device.Retry != u.Retry
+	if newVersion || (retried && u.State == model.UpdateFailed) {
 		begin(u, device.OSVersion)
 	}
-	u.Retried = u.Retried || askedAgain
+	u.Retried = u.Retried || retried
 	u.Retry = device.Retry
 	u.Activate = device.Activate
 }
@@ -46,13 +65,15 @@ func Order(u *model.Update, r model.Request) (refusal string) {
 	if IsActivated(*u) {
 		return "too late: the update to " + u.Version + " has been activated"
 	}
-	controllerVersion := u.Version
-	if u.Operator.Source != "" {
-		controllerVersion = u.ControllerVersion
+	earlier := *u
+	if earlier.Operator.Source == "" {
+		earlier.ControllerVersion = earlier.Version
+		earlier.ControllerActivate = earlier.Activate
 	}
 	begin(u, r.Version)
 	u.Operator = r
-	u.ControllerVersion = controllerVersion
+	u.ControllerVersion = earlier.ControllerVersion
+	u.ControllerActivate = earlier.ControllerActivate
 	u.Activate = true
 	return ""
 }
@@ -119,6 +140,7 @@ func Abandon(record *model.Record, cause string) {
 		u.Cause = cause
 	}
 	fire(u, abandoned)
+	request.Spend(record, func(r model.Request) bool { return r.List == request.UpdateList })
 	if u.State == model.UpdateFailed && !request.IsSpent(record, RequestOf(*u)) {
 		record.Spent = append(record.Spent, RequestOf(*u))
 	}
