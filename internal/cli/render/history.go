@@ -1,9 +1,12 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // History gives a paragraph for each operation, in the order given.
@@ -48,11 +51,27 @@ func (p *page) history(operations []model.Summary) {
 			t = bad
 		}
 		p.blankLine()
-		p.labelled(0, normal, formatTime(op.StartedAt)+"  ", t, fmt.Sprintf("%s: %s after %s", op.Operation, op.Outcome, formatDuration(op.EndedAt.Sub(op.StartedAt))))
+		p.labelled(0, normal, formatTime(op.StartedAt)+"  ", t, fmt.Sprintf("%s: %s after %s", operationOf(op), outcomeOf(op), formatDuration(op.EndedAt.Sub(op.StartedAt))))
 		for _, r := range op.Requests {
 			p.field("request: ", describeRequest(r))
 		}
 		p.field("spent:   ", timings(op.Timings))
 		p.field("cause:   ", op.Message)
 	}
+}
+
+// operationOf calls a drain by its purpose, if it had one.
+func operationOf(past model.Summary) string {
+	if past.Operation != ds.Drain {
+		return string(past.Operation)
+	}
+	return cmp.Or(model.WithPurpose(past.Requests).Purpose, string(past.Operation))
+}
+
+// outcomeOf tells a halt from a cancellation. The stored outcome is Withdrawn for both, and only the message differs.
+func outcomeOf(past model.Summary) string {
+	if past.Outcome == model.Withdrawn && strings.Contains(past.Message, " is halted") {
+		return "Halted"
+	}
+	return string(past.Outcome)
 }

@@ -83,7 +83,7 @@ func (p *page) nodeDetails(n sitestatus.Node) {
 		details.labelled(2, notice, "warning: ", normal, agentreport.Sentence(w))
 	}
 	if last := n.Last; last != nil {
-		text := fmt.Sprintf("%s %s at %s", last.Operation, last.Outcome, formatTime(last.EndedAt))
+		text := fmt.Sprintf("%s %s at %s", operationOf(*last), outcomeOf(*last), formatTime(last.EndedAt))
 		if last.Message != "" && n.Failure == nil {
 			text += ": " + last.Message
 		}
@@ -102,7 +102,7 @@ func (p *page) mainBlocker(n sitestatus.Node) {
 		}
 		return
 	}
-	text := n.BlockerMessage
+	text := fmt.Sprintf("%s [%s]", n.BlockerMessage, n.Blockers[0].Reason) // the reason is the runbook's key
 	if others := len(n.Blockers) - 1 + n.MoreBlockers; others > 0 {
 		text += fmt.Sprintf(" (and %d more)", others)
 	}
