@@ -49,6 +49,8 @@ func TestMistakesInTheCommandLineExitWith2(t *testing.T) {
 		"update --all":                         "--to",
 		"maintenance":                          "start or end",
 		"maintenance begin":                    "start or end",
+		"maintenance --node n3":                "say start or end",
+		"update 2.1 --all":                     "use --to 2.1",
 		"retire n3":                            "use --node",
 		"guard":                                "lift",
 	} {

@@ -75,6 +75,12 @@ func newUpdate(app *cli.App) *cobra.Command {
 A version that fails on one node is started on no other, until zedkube resume.` + requestHelp
 	cmd.Example = `  zedkube update --to 2.1 --node n3
   zedkube update --to 2.1 --all --context site7 --yes`
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 || options.Version != "" {
+			return noArgs(otherNodeHint)(cmd, args)
+		}
+		return noArgs("for a version, use --to "+args[0]+"; for a node, use --node")(cmd, args)
+	}
 	cmd.Flags().StringVar(&options.Version, "to", "", "the `VERSION`, as actions.osVersion prints it")
 	hideWithoutAPI(cmd)
 	return cmd
@@ -106,9 +112,11 @@ boots, until zedkube maintenance end. Other nodes wait meanwhile.` + requestHelp
 		Use:     "maintenance",
 		Short:   "Take a node out for a repair, and give it back",
 		Example: start.Example + "\n" + end.Example,
-		Args:    noArgs("use start or end"),
+		Args:    noArgs("say start or end"),
+		// Flags such as --node belong to start and end, so what is missing is one of those.
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE: func(*cobra.Command, []string) error {
-			return cli.UsageError("maintenance needs a command: start or end")
+			return cli.UsageError("maintenance needs a command: say start or end")
 		},
 	}
 	cmd.AddCommand(start, end)

@@ -229,3 +229,11 @@ func TestATypoInTheFileDoesNotHideTheAgent(t *testing.T) {
 		assert.Contains(t, errOut, "warning:", args)
 	}
 }
+
+func TestRefusedCredentialsAreNamed(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
+	t.Cleanup(server.Close)
+	laptop := laptopOf(t, map[string]string{"expired": server.URL})
+	_, errOut := laptop.start("reboot", "--node", "n1", "--context", "expired").ends(exitError)
+	assert.Regexp(t, `cannot read nodes: .* \(kubeconfig /.+, context "expired", server `+server.URL, errOut)
+}

@@ -51,8 +51,10 @@ func (a *App) Cancel(ctx context.Context, options CancelOptions) error {
 		a.printMessage(fmt.Sprintf("%s stays out for its %s, until zedkube maintenance end.", status.Node, model.WithPurpose(status.Requests).Purpose))
 	case len(status.Requests) > 0:
 		a.printMessage("Cancelled, but " + status.Requests[0].Source + " has asked since.")
+	case before.Phase == ds.Idle && len(before.Requests) == 0 && before.Failure == nil:
+		a.printMessage("No request is left: there was none, so nothing has changed.")
 	default:
-		a.printMessage("No request is left, and the node is at work.")
+		a.printMessage("No request is left, and zedkube no longer keeps the node from work.")
 	}
 	return nil
 }
@@ -69,8 +71,12 @@ func (a *App) GiveBack(ctx context.Context, options CancelOptions) error {
 	if err != nil {
 		return err
 	}
+	before, statusErr := control.Status(ctx, folders.RunDir) // send reports a missing agent
 	if err := send(ctx, folders.RunDir, model.Command{GiveBack: true}); err != nil {
 		return err
+	}
+	if statusErr == nil && model.WithPurpose(before.Requests).Purpose == "" && isBackedOut(before) {
+		return a.printAccepted(ctx, folders.RunDir, before.Node+" is not in maintenance, so nothing has changed.")
 	}
 	if options.NoWait {
 		return a.printAccepted(ctx, folders.RunDir, "The maintenance has ended. zedkube status shows the node going back to work.")
@@ -84,7 +90,7 @@ func (a *App) GiveBack(ctx context.Context, options CancelOptions) error {
 	case len(status.Requests) > 0:
 		a.printMessage(fmt.Sprintf("The maintenance has ended, but %s has asked for a %s.", status.Requests[0].Source, status.Requests[0].Operation))
 	default:
-		a.printMessage(status.Node + " is at work.")
+		a.printMessage("The maintenance has ended, and zedkube no longer keeps " + status.Node + " from work.")
 	}
 	return nil
 }

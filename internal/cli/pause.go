@@ -127,7 +127,7 @@ func (a *App) printWhatGoesOn(s *remote.Site, orders []model.Order, annotation s
 	for _, halt := range halts {
 		say("Lifting the halt after the failure on %s: %s", halt.Node, halt.Message)
 		if halt.Version != "" {
-			say("Any node may then update to %s, although that has failed there.", halt.Version)
+			say("Any node may then update to %s, although that version has failed on %s.", halt.Version, halt.Node)
 		}
 	}
 	for _, o := range orders {

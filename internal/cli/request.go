@@ -148,7 +148,8 @@ func (a *App) awaitRequest(ctx context.Context, folders config.Folders, request 
 	case skipped:
 		a.printMessage(fmt.Sprintf("The drain of %s is skipped, and the %s goes ahead.", status.Node, status.Operation))
 	case request.Purpose == model.Retirement:
-		a.printRetired([]string{status.Node})
+		// The history has its entry only once the agent has removed its marks.
+		a.printRetired(model.OrderEntry{Node: status.Node, Message: "in a moment, zedkube history names any replica that is left"})
 	case request.Purpose == model.Maintenance:
 		a.printMessage(status.Node + " is drained. It stays so through any number of boots, until zedkube maintenance end.")
 	case status.Operation == ds.Drain:

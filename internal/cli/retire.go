@@ -8,6 +8,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/source/control"
 )
 
@@ -32,6 +33,9 @@ func (a *App) confirmRetirement(ctx context.Context, options RequestOptions, s *
 	}
 	names := listOf(s.Chosen.Names())
 	lines := []string{fmt.Sprintf("Every VM, pod and replica will be moved off %s for good. That leaves %d of the %d nodes at %s.", names, len(left), len(s.Agents), s.Server())}
+	if options.Overrides.AcceptLoss {
+		lines = append(lines, "With --accept-redundancy-loss, a replica that no other node can take stays behind.")
+	}
 	quorums := remote.QuorumAfter(s.Agents, s.Chosen.Names())
 	if len(quorums) == 0 {
 		quorums = []string{"No quorum loses a member."}
@@ -46,8 +50,16 @@ func (a *App) confirmRetirement(ctx context.Context, options RequestOptions, s *
 	return a.confirm(ctx, append(questions, overrideQuestions(options.Overrides)...)...)
 }
 
-func (a *App) printRetired(nodes []string) {
-	a.printMessage(fmt.Sprintf("Retired and cordoned, with no VM or replica left: %s. To finish:", listOf(nodes)))
+// printRetired leaves it to the agents' messages to say what is left, since an override lets replicas stay.
+func (a *App) printRetired(entries ...model.OrderEntry) {
+	var nodes []string
+	for _, entry := range entries {
+		nodes = append(nodes, entry.Node)
+		if entry.Message != "" {
+			a.printMessage(entry.Node + ": " + entry.Message)
+		}
+	}
+	a.printMessage(fmt.Sprintf("Retired and cordoned: %s. To finish:", listOf(nodes)))
 	a.printMessage("1. Stop Kubernetes there for good, or it registers the Node again. With kubeadm, run kubeadm reset, which also removes the etcd member.")
 	a.printCommand("2. Run:", a.suggest("kubectl delete node", strings.Join(nodes, " ")))
 }

@@ -50,7 +50,7 @@ func (a *App) giveBackRemotely(ctx context.Context, options CancelOptions) error
 		// A live agent's report may trail it, so that agent is asked in any case.
 		isAtWork := agent.Liveness != agentreport.Alive && purposeOf(agent) == "" && !agent.Node.CordonedByAgent()
 		if isAtWork {
-			a.printMessage(agent.Node.Name + " is not in maintenance.")
+			a.printMessage(agent.Node.Name + " is not in maintenance, so nothing has changed.")
 		}
 		return isAtWork
 	})

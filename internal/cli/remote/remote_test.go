@@ -100,11 +100,13 @@ func TestAReturnToWork(t *testing.T) {
 		"waiting for its agent": {func(a *agentreport.Agent) { a.Node.Annotations[model.RequestAnnotation] = "cancel" }, 0, pending},
 		"has not answered":      {func(a *agentreport.Agent) { a.Node.Annotations[model.RequestAnnotation] = "cancel" }, time.Minute, failed},
 		"going back to work":    {func(*agentreport.Agent) {}, time.Hour, running},
-		"it is at work":         {func(a *agentreport.Agent) { *a = agentreport.Agent{Node: model.Node{Name: "n1", BootID: "first"}} }, 0, succeeded},
-		"too late":              {func(a *agentreport.Agent) { a.Node = model.Node{Name: "n1", BootID: "second"} }, 0, failed},
-		"cli has asked":         {func(a *agentreport.Agent) { a.Report.Requests[0].Source = "cli" }, 0, succeeded},
-		"stays out":             {func(a *agentreport.Agent) { a.Report.Requests[0].Purpose = "maintenance" }, time.Minute, succeeded},
-		"has been deleted":      {func(a *agentreport.Agent) { a.Node.Name = "n2" }, 0, succeeded},
+		"it is at work": {func(a *agentreport.Agent) {
+			*a = agentreport.Agent{Node: model.Node{Name: "n1", BootID: "first", Ready: true}}
+		}, 0, succeeded},
+		"too late":         {func(a *agentreport.Agent) { a.Node = model.Node{Name: "n1", BootID: "second"} }, 0, failed},
+		"cli has asked":    {func(a *agentreport.Agent) { a.Report.Requests[0].Source = "cli" }, 0, succeeded},
+		"stays out":        {func(a *agentreport.Agent) { a.Report.Requests[0].Purpose = "maintenance" }, time.Minute, succeeded},
+		"has been deleted": {func(a *agentreport.Agent) { a.Node.Name = "n2" }, 0, succeeded},
 	} {
 		now := draining()
 		c.change(&now)
@@ -128,4 +130,19 @@ func TestAReturnToWork(t *testing.T) {
 	assert.Equal(t, failed, giveBack.Observe(Agents{refused}, rebuilding, time.Minute).State)
 	assert.Equal(t, running, giveBack.Observe(uncordoned, rebuilding, 0).State)
 	assert.Equal(t, succeeded, giveBack.Observe(uncordoned, model.Lease{}, 0).State)
+}
+
+func TestAReturnSaysWhenNothingHasChanged(t *testing.T) {
+	outcome := func(value string, cordoned bool, report agentreport.Report) string {
+		agent := agentreport.Agent{Node: model.Node{Name: "n1", Ready: true, Unschedulable: cordoned}, Liveness: agentreport.Alive, Report: &report}
+		entry := (&Return{Before: agent, Value: value}).Observe(Agents{agent}, model.Lease{}, 0)
+		assert.Equal(t, succeeded, entry.State)
+		return entry.Message
+	}
+	retiring := agentreport.Report{Requests: []ds.Request{{Purpose: string(model.Retirement)}}}
+	assert.Equal(t, "it was not in maintenance, so nothing has changed; it is at work", outcome(model.GiveBackRequest, false, agentreport.Report{}))
+	assert.Equal(t, "it had nothing to cancel, so nothing has changed; it stays cordoned, by someone else; kubectl uncordon lifts that",
+		outcome(model.CancelRequest, true, agentreport.Report{}))
+	assert.Equal(t, "it is retired, and stays cordoned", outcome(model.CancelRequest, true, retiring))
+	assert.Equal(t, "it is at work", outcome(model.CancelRequest, false, agentreport.Report{Failure: &ds.Failure{}}))
 }

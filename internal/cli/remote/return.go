@@ -3,6 +3,7 @@ package remote
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -56,7 +57,7 @@ type nodeState struct {
 	waited  time.Duration
 }
 
-func (n nodeState) isAtWork() bool      { return !n.Node.CordonedByAgent() && !n.hasTurn }
+func (n nodeState) isReleased() bool    { return !n.Node.CordonedByAgent() && !n.hasTurn }
 func (n nodeState) inMaintenance() bool { return n.report.Purpose() == string(model.Maintenance) }
 
 func (r *Return) entry(state model.OrderState, message string) model.OrderEntry {
@@ -102,8 +103,10 @@ func (r *Return) judgeEndOfMaintenance(n nodeState) model.OrderEntry {
 // judgeWayBack waits for the node to be at work, unless other requests may keep it out.
 func (r *Return) judgeWayBack(n nodeState, others []ds.Request) model.OrderEntry {
 	switch {
-	case n.isAtWork():
-		return r.entry(model.OrderSucceeded, "it is at work")
+	case n.isReleased():
+		return r.entry(model.OrderSucceeded, r.describeReturn(n))
+	case len(others) > 0 && r.hadNothingToEnd():
+		return r.entry(model.OrderSucceeded, fmt.Sprintf("%s; %s has asked for a %s", r.unchanged(), others[0].Source, others[0].Operation))
 	case len(others) > 0:
 		return r.entry(model.OrderSucceeded, fmt.Sprintf("that is done, but %s has asked for a %s", others[0].Source, others[0].Operation))
 	case r.dead.staysDead(n.Node.Name, n.waited):
@@ -112,4 +115,42 @@ func (r *Return) judgeWayBack(n nodeState, others []ds.Request) model.OrderEntry
 		return r.entry(model.OrderRunning, agentreport.Sentence(n.report.Blockers[0]))
 	}
 	return r.entry(model.OrderRunning, "it is going back to work")
+}
+
+// describeReturn is for a node that zedkube has let go of, which another's cordon may still keep from work.
+func (r *Return) describeReturn(n nodeState) string {
+	state := "it is at work"
+	switch {
+	case n.Node.Unschedulable && isRetired(n.Agent):
+		state = "it is retired, and stays cordoned"
+	case n.Node.Unschedulable:
+		state = "it stays cordoned, by someone else; kubectl uncordon lifts that"
+	case !n.Node.Ready:
+		state = "it is not Ready"
+	}
+	if r.hadNothingToEnd() {
+		return r.unchanged() + "; " + state
+	}
+	return state
+}
+
+// hadNothingToEnd reports whether the node was known to have nothing that the annotation ends.
+func (r *Return) hadNothingToEnd() bool {
+	report := r.Before.Report
+	if report == nil {
+		return false
+	}
+	// The report may trail the Node's status annotation.
+	operation, _, _ := strings.Cut(r.Before.Node.Annotations[model.StatusAnnotation], ": ")
+	if r.Value == model.GiveBackRequest {
+		return report.Purpose() == "" && operation != string(ds.Drain)
+	}
+	return operation == "" && !r.Before.Node.CordonedByAgent() && len(report.Requests) == 0 && report.Failure == nil
+}
+
+func (r *Return) unchanged() string {
+	if r.Value == model.GiveBackRequest {
+		return "it was not in maintenance, so nothing has changed"
+	}
+	return "it had nothing to cancel, so nothing has changed"
 }

@@ -101,7 +101,10 @@ func (p *page) itemGroup(group []model.Item) {
 	if first.Namespace != "" {
 		label += " in " + first.Namespace
 	}
-	if first.Note != "" {
+	switch {
+	case first.Note != "" && len(group) > 1:
+		text += " (each: " + first.Note + ")"
+	case first.Note != "":
 		text += " (" + first.Note + ")"
 	}
 	p.labelled(2, normal, label+": ", normal, text)

@@ -18,7 +18,7 @@ type Release struct {
 func ReleaseRisks(s Screen, r Release) string {
 	p := page{Screen: s}
 	if r.Turn != nil {
-		p.labelled(0, bold, r.Node+": ", normal, describeTurn(*r.Turn))
+		p.labelled(0, bold, r.Node+": ", normal, describeTurn(*r.Turn, s.Now))
 	} else {
 		p.labelled(0, bold, r.Node+": ", normal, "it has no entry in the Lease, but zedkube has cordoned it")
 	}

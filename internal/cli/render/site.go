@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/cli/sitestatus"
 	"github.com/zedkube/zedkube/internal/model"
@@ -123,13 +124,17 @@ func (p *page) turns(title string, turns []model.Turn) {
 		p.heading(title)
 	}
 	for _, turn := range turns {
-		p.labelled(2, normal, turn.Node+": ", normal, describeTurn(turn))
+		p.labelled(2, normal, turn.Node+": ", normal, describeTurn(turn, p.Now))
 	}
 }
 
-func describeTurn(turn model.Turn) string {
+func describeTurn(turn model.Turn, now time.Time) string {
 	if turn.State == model.TurnUnknown {
 		return "its entry in the Lease cannot be read, and counts as a turn"
+	}
+	// A node that has stepped aside gives the time of its next try.
+	if turn.State == model.TurnBlocked && turn.Since.After(now) {
+		return fmt.Sprintf("%s, next try at %s, for %s", turn.State, formatTime(turn.Since), turn.Why)
 	}
 	return fmt.Sprintf("%s since %s, for %s", turn.State, formatTime(turn.Since), turn.Why)
 }
@@ -139,7 +144,7 @@ func (p *page) holds(site sitestatus.Site) {
 		p.heading("Holds")
 	}
 	for _, pause := range site.Pauses {
-		p.labelled(2, notice, "the site is paused: ", normal, fmt.Sprintf("%s (set on %s; zedkube resume lifts it)", pause.Reason, listNames(pause.Nodes, fewNames)))
+		p.labelled(2, notice, "the site is ", normal, fmt.Sprintf("%s (set on %s; zedkube resume lifts it)", pauseReason(pause), listNames(pause.Nodes, fewNames)))
 	}
 	for _, n := range site.Nodes {
 		if n.Hold != "" {

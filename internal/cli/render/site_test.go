@@ -3,6 +3,7 @@ package render
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mattn/go-runewidth"
 	"github.com/stretchr/testify/assert"
@@ -39,4 +40,30 @@ func TestTextInAReportStaysTextAndFits(t *testing.T) {
 			assert.LessOrEqual(t, runewidth.StringWidth(line), s.Width, line)
 		}
 	}
+}
+
+func TestASiteLineGivesAFailureOnce(t *testing.T) {
+	const cause = "it has come back on 1.0"
+	halted := sitestatus.Node{Name: "n1", Ready: true, Blockers: []ds.Blocker{{Reason: ds.ReasonHalted, Needs: ds.NeedsPerson}}, BlockerMessage: cause}
+	site := sitestatus.Site{
+		Nodes:  []sitestatus.Node{halted, {Name: "n2", Ready: true, Failure: &ds.Failure{Message: "the update has failed: " + cause}}},
+		Halts:  []sitestatus.Halt{{Halt: model.Halt{Node: "n2", Version: "2.1", Message: cause}}, {Halt: model.Halt{Node: "n2", Message: cause}, OrderName: "u"}},
+		Pauses: []sitestatus.Pause{{Reason: "paused by root"}},
+	}
+	assert.Equal(t, []string{"the update to 2.1 is halted", "n2 has failed: " + cause, "paused by root", "2 nodes, version unknown"}, SiteLine(site).reasons)
+}
+
+func TestANodeThatStaysOffNeedsAttentionOnceAPeerIsAtWork(t *testing.T) {
+	off := sitestatus.Node{Name: "n1", Operation: ds.Shutdown, Agent: sitestatus.Agent{Liveness: agentreport.Down}}
+	verdict := func(peer sitestatus.Node) string {
+		return SiteLine(sitestatus.Site{Nodes: []sitestatus.Node{off, peer}}).verdict
+	}
+	assert.Equal(t, "Attention", verdict(sitestatus.Node{Name: "n2", Ready: true}))
+	assert.Equal(t, "Busy", verdict(sitestatus.Node{Name: "n2", Ready: true, Operation: ds.Shutdown}))
+}
+
+func TestABlockedTurnThatLiesAheadIsTheNextTry(t *testing.T) {
+	turn := model.Turn{State: model.TurnBlocked, Since: time.Unix(100, 0)}
+	assert.Contains(t, describeTurn(turn, time.Unix(99, 0)), "blocked, next try at")
+	assert.Contains(t, describeTurn(turn, time.Unix(101, 0)), "blocked since")
 }

@@ -38,15 +38,13 @@ func ErrorLine(message string) Line { return Line{"Error", bad, []string{message
 
 // SiteLine sums up a site's status.
 func SiteLine(site sitestatus.Site) Line {
-	var trouble, activity, versions []string
-	for _, halt := range site.Halts {
-		trouble = append(trouble, haltSubject(halt)+" is halted")
-	}
+	var activity, versions []string
+	trouble := haltReasons(site.Halts)
 	if len(site.Pauses) > 0 {
-		activity = append(activity, "paused: "+site.Pauses[0].Reason)
+		activity = append(activity, pauseReason(site.Pauses[0]))
 	}
 	for _, n := range site.Nodes {
-		if text := troubleOf(n); text != "" {
+		if text := troubleOf(n, site); text != "" {
 			trouble = append(trouble, text)
 		} else if text := activityOf(n); text != "" {
 			activity = append(activity, text)
@@ -69,17 +67,56 @@ func SiteLine(site sitestatus.Site) Line {
 	return Line{"Idle", good, reasons}
 }
 
-// troubleOf says why the node needs a person, or is empty.
-func troubleOf(n sitestatus.Node) string {
+// haltReasons gives each failure once, although it may have halted both a version and a NodeOperation.
+func haltReasons(halts []sitestatus.Halt) (reasons []string) {
+	for _, halt := range halts {
+		alsoHaltsAVersion := slices.ContainsFunc(halts, func(other sitestatus.Halt) bool {
+			return other.Version != "" && other.Node == halt.Node && other.Message == halt.Message
+		})
+		if halt.Version != "" || !alsoHaltsAVersion {
+			reasons = append(reasons, haltSubject(halt)+" is halted", halt.Node+" has failed: "+clipCause(halt.Message))
+		}
+	}
+	return reasons
+}
+
+// clipCause leaves room for the rest of the line. status --all has the whole text.
+func clipCause(cause string) string { return runewidth.Truncate(cause, 100, "...") }
+
+// pauseReason does not repeat the word with which zedkube pause begins its reason.
+func pauseReason(pause sitestatus.Pause) string {
+	if strings.HasPrefix(pause.Reason, "paused ") {
+		return pause.Reason
+	}
+	return "paused: " + pause.Reason
+}
+
+// staysOff reports whether the node is off after a shutdown while a peer is at work. Only a person can switch it on.
+func staysOff(n sitestatus.Node, site sitestatus.Site) bool {
+	isOff := n.Operation == ds.Shutdown && n.Agent.Liveness == agentreport.Down && !n.Ready
+	return isOff && n.Maintenance == nil && slices.ContainsFunc(site.Nodes, func(peer sitestatus.Node) bool {
+		return peer.Ready && peer.Operation != ds.Shutdown
+	})
+}
+
+// troubleOf says why the node needs a person, or is empty. It leaves out what haltReasons says.
+func troubleOf(n sitestatus.Node, site sitestatus.Site) string {
+	hasFailed := n.Failure != nil && n.Failure.Reason != ds.ReasonCancelled
+	hasSetAHalt := hasFailed && slices.ContainsFunc(site.Halts, func(h sitestatus.Halt) bool {
+		return h.Node == n.Name && h.Message != "" && strings.Contains(n.Failure.Message, h.Message)
+	})
+	isHalted := len(site.Halts) > 0 && len(n.Blockers) > 0 && n.Blockers[0].Reason == ds.ReasonHalted
 	waitsForAPerson := len(n.Blockers) > 0 && n.Blockers[0].Needs == ds.NeedsPerson && !attention.IsDeliberate(n.Blockers[0].Reason)
 	switch {
 	case n.Agent.Liveness == agentreport.Dead:
 		return "the agent on " + n.Name + " is dead"
 	case !n.Ready && n.Agent.Liveness != agentreport.Down && n.Operation == "":
 		return n.Name + " is not Ready"
-	case n.Failure != nil && n.Failure.Reason != ds.ReasonCancelled:
-		return n.Name + " has failed: " + n.Failure.Message
-	case waitsForAPerson:
+	case staysOff(n, site):
+		return n.Name + " is off after its shutdown, until someone switches it on"
+	case hasFailed && !hasSetAHalt:
+		return n.Name + " has failed: " + clipCause(n.Failure.Message)
+	case waitsForAPerson && !isHalted:
 		return n.Name + " is blocked by " + n.BlockerMessage
 	case slices.ContainsFunc(n.Warnings, func(w ds.Blocker) bool { return w.Reason == ds.ReasonBadInput }):
 		return n.Name + " has an input that it cannot use"

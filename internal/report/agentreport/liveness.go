@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
@@ -50,6 +52,9 @@ func Read(ctx context.Context, connection *kube.Connection) ([]Agent, error) {
 		return nil, err
 	}
 	nodes, err := annotator.List(ctx)
+	if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("cannot read nodes: %s (%s)", kube.Explain(err), connection.Describe())
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read nodes: %s", kube.Explain(err))
 	}
