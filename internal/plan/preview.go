@@ -3,6 +3,7 @@ package plan
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
@@ -38,6 +39,14 @@ func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) 
 	d := Decide(s, now)
 
 	blockers := slices.DeleteFunc(d.Status.Blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsWork })
+	if len(blockers) == 0 && r.Overrides == (model.Overrides{}) {
+		blockers = append(blockers, stalledOperation(s.Cluster.Self).Blockers()...)
+	}
+	for i, b := range blockers {
+		if wontEndByItself(b) {
+			blockers[i].Needs = ds.NeedsPerson
+		}
+	}
 	return model.Preview{
 		Node:      s.Cluster.Self.Name,
 		Operation: r.Operation,
@@ -54,4 +63,20 @@ func operationUnderWay(node model.Node) verdict.Verdict {
 		v.Warn(verdict.Node(node.Name), ds.ReasonQueued, "an operation is under way, which this request would join: "+status, gate.PeerRemedy)
 	}
 	return v
+}
+
+// stalledOperation passes on a stall, which only the agent can know of: it takes time to see one.
+func stalledOperation(node model.Node) verdict.Verdict {
+	v := verdict.Open()
+	status := node.Annotations[model.StatusAnnotation] // it ends with the main blocker's reason
+	if strings.HasSuffix(status, " "+string(ds.ReasonStalled)) {
+		v.Block(verdict.Node(node.Name), ds.ReasonStalled, "this request would join an operation that has stalled: "+status,
+			"see zedkube status --node "+node.Name)
+	}
+	return v
+}
+
+// wontEndByItself picks out the waits that the agent tries all the same, but that a person should not count on.
+func wontEndByItself(b ds.Blocker) bool {
+	return b.Reason == ds.ReasonPeerInMaintenance || b.Reason == ds.ReasonNoCapacity || b.Remedy == gate.LoosenBudget
 }

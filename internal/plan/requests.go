@@ -58,6 +58,9 @@ func (m *machine) orderUpdate(r model.Request) (refusal string) {
 	if m.irrevocable() {
 		return "too late: the node is going down"
 	}
+	if op := m.record.Op; m.isReturning() && op.NewVersion == r.Version {
+		return "the node runs " + r.Version + ", but is not back at work yet; zedkube status shows what it waits for"
+	}
 	r.Detail = phrase.Clip(r.Detail)
 	r.At = m.now.Wall.UTC()
 	if refusal := update.Order(&m.record.Update, r); refusal != "" {

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -25,5 +27,18 @@ func (m *machine) endAsRetired(activity) {
 	op.StorageEvicted = false
 	op.Disrupted = nil
 	request.Spend(m.record, func(r model.Request) bool { return r.Purpose != "" })
-	m.setOutcome(model.Succeeded, "the node stays cordoned, and can be deleted")
+	message := "the node stays cordoned, and can be deleted"
+	if left := m.volumesWithReplicasHere(); len(left) > 0 {
+		message += "; these volumes still have a replica on its disks, and are left with one fewer: " + strings.Join(left, ", ")
+	}
+	m.setOutcome(model.Succeeded, message)
+}
+
+func (m *machine) volumesWithReplicasHere() (names []string) {
+	for _, volume := range m.cluster.Longhorn.Volumes {
+		if slices.ContainsFunc(volume.Replicas, func(r model.Replica) bool { return r.Node == m.self().Name }) {
+			names = append(names, volume.Name)
+		}
+	}
+	return names
 }

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
@@ -11,19 +10,19 @@ import (
 
 // holdAnnotations is closed while someone has put this node, or the site, on hold.
 func holdAnnotations(f Facts) verdict.Verdict {
-	v := heldBy(f.Cluster.Self, model.HoldAnnotation, "the node")
-	v.Add(heldBy(f.Cluster.Self, model.SiteHoldAnnotation, "the site"))
-	for _, peer := range f.Cluster.Peers {
-		v.Add(heldBy(peer, model.SiteHoldAnnotation, "the site"))
+	v := verdict.Open()
+	if why, held := f.Cluster.Self.Annotations[model.HoldAnnotation]; held {
+		v.Block(verdict.Node(f.Self()), ds.ReasonHeld, "the node is on hold: "+cmp.Or(why, noReason), "zedkube resume --node "+f.Self())
+	}
+	// zedkube pause puts the same hold on every Node, so that it outlasts any one of them.
+	named := map[string]bool{}
+	for _, node := range append([]model.Node{f.Cluster.Self}, f.Cluster.Peers...) {
+		if why, held := node.Annotations[model.SiteHoldAnnotation]; held && !named[why] {
+			named[why] = true
+			v.Block(verdict.Node(node.Name), ds.ReasonHeld, "the site is on hold: "+cmp.Or(why, noReason), "zedkube resume")
+		}
 	}
 	return v
 }
 
-func heldBy(node model.Node, annotation, what string) verdict.Verdict {
-	v := verdict.Open()
-	if why, held := node.Annotations[annotation]; held {
-		v.Block(verdict.Node(node.Name), ds.ReasonHeld, what+" is on hold: "+cmp.Or(why, "no reason given"),
-			fmt.Sprintf("kubectl annotate node %s %s-", node.Name, annotation))
-	}
-	return v
-}
+const noReason = "no reason given"

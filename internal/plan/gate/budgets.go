@@ -97,8 +97,10 @@ func (b Budgets) checkNow(pods []model.Pod) verdict.Verdict {
 	return b.Check(movable)
 }
 
+// LoosenBudget is the remedy for a budget that allows no eviction even while all its pods are healthy.
+const LoosenBudget = "add a replica or loosen the budget, or ask with --ignore-budgets"
+
 func exhausted(budget model.Budget, pod model.Pod) verdict.Verdict {
-	const loosen = "add a replica or loosen the budget, or ask with --ignore-budgets"
 	subject := verdict.About(ds.KindBudget, budget.Ref)
 	counts := fmt.Sprintf("it keeps %s here: %d of %d pods are healthy, and it needs %d", pod.Name, budget.CurrentHealthy, budget.ExpectedPods, budget.DesiredHealthy)
 	v := verdict.Open()
@@ -110,7 +112,7 @@ func exhausted(budget model.Budget, pod model.Pod) verdict.Verdict {
 	case budget.DesiredHealthy < budget.ExpectedPods:
 		v.Wait(subject, ds.ReasonBudgetExhausted, counts, "wait for the other pods to become ready, or ask with --ignore-budgets")
 	default: // a database's operator may yet act on the cordon or the eviction
-		v.Wait(subject, ds.ReasonBudgetExhausted, counts, loosen)
+		v.Wait(subject, ds.ReasonBudgetExhausted, counts, LoosenBudget)
 	}
 	return v
 }

@@ -114,6 +114,8 @@ func describeHolder(turn model.Turn, node model.Node, clock *timer.Clock) unavai
 	switch {
 	case !node.Ready && !turn.Shutdown && clock.Lasted(holderDown{node: node.Name}, longestBoot):
 		return unavailable{ds.ReasonPeerNotReady, message + "; it has not come back", "bring it back, or delete its Node if it is gone for good"}
+	case !node.Ready && turn.Shutdown:
+		return unavailable{ds.ReasonTurnHeld, message + "; it has been shut down", "switch it on, or delete its Node if it is gone for good"}
 	case !node.Ready:
 		message += "; it is down"
 	case len(turn.Halted) > 0:

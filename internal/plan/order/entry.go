@@ -33,6 +33,7 @@ func (o Orders) entryOf(order model.Order, run model.OrderRun, a Activity) model
 	entry.State = state
 	entry.NeedsPerson = waitsFor.NeedsPerson() && state != model.OrderSuspended
 	switch {
+	case len(waitsFor.Blockers()) > 0 && waitsFor.Blockers()[0].Reason == ds.ReasonReading: // it would hide the real reason for some seconds
 	case len(waitsFor.Blockers()) > 0:
 		entry.Message = plainText(waitsFor.MainBlocker())
 	case state == model.OrderSucceeded:

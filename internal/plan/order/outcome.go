@@ -112,7 +112,10 @@ func (o Orders) drop(run *model.OrderRun, why string) {
 
 // followWayBack makes the outcome final once the operation that has served the run is over.
 func (o Orders) followWayBack(run *model.OrderRun, a Activity) {
-	isRun := func(r ds.Request) bool { return r.Source == run.Request.Source }
+	// An update whose version runs already shares the fate of the one that the node is still coming back from.
+	isRun := func(r ds.Request) bool {
+		return r.Source == run.Request.Source || r.Operation == ds.Update && run.Request.Operation == ds.Update && run.Outcome == model.OrderSucceeded
+	}
 	op := o.Record.Op
 	switch {
 	case a.Finished != nil && slices.ContainsFunc(a.Finished.Requests, isRun):
@@ -120,6 +123,8 @@ func (o Orders) followWayBack(run *model.OrderRun, a Activity) {
 		takenOver := a.Finished.Outcome == model.Interrupted && !o.Record.Interrupted && op != nil
 		if a.Finished.Outcome == model.Failed || takenOver && (!a.Hurrying || a.Unwell) {
 			o.fail(run, a.Finished.Message)
+		} else if run.Request.Purpose == model.Retirement {
+			run.Message = a.Finished.Message
 		}
 	case op != nil && op.Outcome != "" && slices.ContainsFunc(op.Asked, isRun):
 		if op.Outcome == model.Failed { // at once, so that the halt goes before the turn does

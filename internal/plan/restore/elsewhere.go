@@ -41,7 +41,7 @@ func StartVMsElsewhere(f gate.Facts, q *step.Queue) verdict.Verdict {
 				q.Announce(model.WarningEvent("VMNotStarted", vm.String()+": "+message))
 			}
 		default:
-			v.InProgress(subject, ds.ReasonRestoring, "it is started again")
+			v.InProgress(subject, ds.ReasonRestoring, phrase.WithCause(notRunningYet, whyNotRunning(vm, vmi)))
 			v.Allow(startElsewhereTimeout)
 			v.Add(steps)
 		}

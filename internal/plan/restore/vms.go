@@ -16,6 +16,8 @@ type vmStarting struct {
 	ref model.Ref
 }
 
+const notRunningYet = "it was stopped, and is being started; it does not run yet"
+
 func whyNotRunning(vm model.VM, vmi *model.VMI) string {
 	switch {
 	case vmi == nil:
@@ -43,7 +45,7 @@ func (r *restorer) startVM(vm model.VM) verdict.Verdict {
 	vmi := r.Cluster.KubeVirt.VMI(vm.Ref)
 	stage := startStageOf(vm, vmi)
 	cause := whyNotRunning(vm, vmi)
-	v := verdict.Working(subject, ds.ReasonRestoring, phrase.WithCause("it is started again", cause))
+	v := verdict.Working(subject, ds.ReasonRestoring, phrase.WithCause(notRunningYet, cause))
 	v.Reached(subject, "start", int(stage))
 	v.Add(advanceStart(r.Facts, vm, stage, r.queue))
 	if stage == started || !r.isOverdue(vm.Ref, stage) {
