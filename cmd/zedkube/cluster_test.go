@@ -69,7 +69,7 @@ func TestPlanGivesItsVerdictAndChangesNothing(t *testing.T) {
 	assert.NotContains(t, out, "cannot be seen")
 
 	out, _ = n.start("plan", "--node", "n2", "--operation", "drain").ends(exitBlocked)
-	assert.Regexp(t, `(?s)^Blocked: a drain of n2.*audit.*fix: kubectl annotate.*cannot be seen`, out)
+	assert.Regexp(t, `(?s)^Blocked: a drain of n2.*audit.*fix: zedkube resume --node n2.*cannot be seen`, out)
 
 	out, _ = n.start("plan", "--all", "-o", "json").ends(exitBlocked)
 	var all []render.Forecast
