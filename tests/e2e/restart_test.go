@@ -50,6 +50,7 @@ func TestVMsThatCannotBeStoppedOrStartedAgain(t *testing.T) {
 	require.NotNil(t, failure)
 	assert.Equal(t, ds.ReasonVMNotStarted, failure.Reason)
 	assert.Regexp(t, "lonely.*pod affinity", failure.Message)
+	l.Await("the operation has ended, after its failure was published", func() bool { return len(history(t, n3)) == 2 })
 	assert.Equal(t, "Failed", history(t, n3)[0].Outcome)
 	l.AwaitNoMarks()
 }
