@@ -22,7 +22,7 @@ SHARE = $(DESTDIR)$(PREFIX)/share
 # The guard's tests need dbus-daemon. Where it cannot be had they are skipped, and say so.
 WITH_DBUS = PATH="$$PATH$$(dir=$$(.ci/tool --dir dbus-daemon) && echo ":$$dir")"
 
-.PHONY: build demo picture test unit e2e soak race alerts bench fuzz lint apidiff vuln \
+.PHONY: build demo picture test unit e2e test-nodes soak race alerts bench fuzz lint apidiff vuln \
 	completions install uninstall dist image-files image clean help
 # The lab and the compiler each use every core.
 .NOTPARALLEL:
@@ -51,6 +51,11 @@ e2e: $(AGENT) ## the end-to-end tests, in the lab
 	@.ci/tool --dir helm >/dev/null
 	go -C tests test -count=1 ./... -timeout 14m
 
+# Built and then run, since `go test` would hold the output back and cannot pass Ctrl-C on to the clean-up.
+test-nodes: ## the tests on real nodes in QEMU, as root; RUN picks some
+	go -C tests test -c -tags nodes -o ../bin/nodes.test ./nodes
+	@cd tests/nodes && RELEASE=$(RELEASE) exec ../../bin/nodes.test -test.v -test.timeout 60m -test.run '$(RUN)'
+
 soak: $(AGENT) ## random faults in the lab for SOAKTIME; SEED repeats a run
 	@go -C tests build -o ../bin/soak ./cmd/soak
 	@cd tests && exec ../bin/soak -length $(SOAKTIME) $(if $(SEED),-seed $(SEED)) $(SOAKFLAGS)
@@ -76,9 +81,9 @@ fuzz: ## run each fuzz test for FUZZTIME
 
 lint: ## go vet and golangci-lint, on both modules
 	go vet ./...
-	go -C tests vet ./...
+	go -C tests vet -tags nodes ./...
 	.ci/tool golangci-lint run ./...
-	cd tests && ../.ci/tool golangci-lint run --config ../.golangci.yml ./...
+	cd tests && ../.ci/tool golangci-lint run --config ../.golangci.yml --build-tags nodes ./...
 
 apidiff: ## fail on an incompatible change in pkg/ since RELEASE
 	.ci/apidiff $(RELEASE)

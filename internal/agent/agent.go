@@ -5,8 +5,6 @@
 package agent
 
 import (
-	"context"
-
 	"github.com/sirupsen/logrus"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -38,8 +36,9 @@ type Agent struct {
 	replies    []*reply // one for each of state.Commands
 	watcher    Watcher  // nil until the node's name is known
 	naming     naming
-	fresh      *freshRead         // a Confirm step's answer that no pass has seen yet
-	stopAlerts context.CancelFunc // nil while the alerts are not watched
+	fresh      *freshRead // a Confirm step's answer that no pass has seen yet
+	alerts     feed[model.Alerts]
+	inhibitors feed[model.Inhibitors]
 
 	watchesOutdated bool // ports.Cluster has been replaced since they began
 	configWarnings  []ds.Blocker
@@ -47,7 +46,7 @@ type Agent struct {
 
 // New returns an agent that does nothing until Run is called.
 func New(options Options, ports Ports) *Agent {
-	return &Agent{
+	a := &Agent{
 		ports: ports,
 		log:   options.Log,
 		trace: options.Trace,
@@ -62,4 +61,7 @@ func New(options Options, ports Ports) *Agent {
 			Device:   model.Device{Pending: true},
 		},
 	}
+	a.alerts.answer = &a.state.Alerts
+	a.inhibitors.answer = &a.state.Inhibitors
+	return a
 }

@@ -71,7 +71,7 @@ func (a *Agent) decide(ctx context.Context, cluster model.Cluster) (decision pla
 	for _, step := range decision.Steps {
 		a.start(ctx, step)
 	}
-	a.watchAlerts(ctx, decision.WatchAlerts)
+	a.watchFeeds(ctx, decision)
 	a.watchCluster(ctx, decision)
 	if decision.Finished != nil {
 		a.inbox.wake() // the next pass stops the wide watches

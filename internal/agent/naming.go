@@ -30,17 +30,18 @@ func (a *Agent) findNode(ctx context.Context) {
 	}
 }
 
-// lookupDue reports whether there is no name yet, or the UUID may tell a better one.
+// lookupDue reports whether there is no name yet, or there may be a better one: a new
+// UUID may tell it, and a host that had no name at the agent's start may have one now.
 func (a *Agent) lookupDue(uuid string) bool {
 	switch {
 	case a.naming.busy || a.state.Device.Pending:
 		return false
 	case a.naming.node == "":
 		return true
-	case uuid == "":
-		return false
+	case uuid != "" && uuid != a.naming.askedUUID:
+		return true
 	default:
-		return uuid != a.naming.askedUUID || a.watcher.NodeMissing()
+		return a.watcher.NodeMissing()
 	}
 }
 

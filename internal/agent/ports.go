@@ -10,14 +10,15 @@ import (
 
 // Ports are everything outside the agent.
 type Ports struct {
-	Scheduler Scheduler
-	Cluster   Cluster
-	Host      Host
-	Guard     Guard
-	Store     Store
-	Publisher Publisher
-	Alerts    Alerts
-	Reporter  Reporter // nil if the agent keeps no report on its Node
+	Scheduler  Scheduler
+	Cluster    Cluster
+	Host       Host
+	Guard      Guard
+	Store      Store
+	Publisher  Publisher
+	Alerts     Feed[model.Alerts]
+	Inhibitors Feed[model.Inhibitors]
+	Reporter   Reporter // nil if the agent keeps no report on its Node
 }
 
 // Scheduler is the agent's only source of time and of concurrency.
@@ -91,8 +92,8 @@ type Reporter interface {
 	Report(snapshot plan.Snapshot, decision plan.Decision)
 }
 
-// Alerts asks which alerts are firing.
-type Alerts interface {
+// Feed asks another program for an input, such as the alerts that are firing.
+type Feed[T any] interface {
 	// Watch reports each answer until ctx ends.
-	Watch(ctx context.Context, report func(model.Alerts))
+	Watch(ctx context.Context, report func(T))
 }

@@ -9,8 +9,8 @@ import (
 type Reconfiguration struct {
 	Config  model.Config
 	Host    Host
-	Cluster Cluster // nil to keep the watches as they are
-	Alerts  Alerts  // nil to keep the last answer
+	Cluster Cluster            // nil to keep the watches as they are
+	Alerts  Feed[model.Alerts] // nil to keep the last answer
 }
 
 // Reconfigure applies from the next decision on. Steps that are under way end as they began.
@@ -20,7 +20,7 @@ func (a *Agent) Reconfigure(next Reconfiguration) {
 		a.ports.Host = next.Host
 		if next.Alerts != nil {
 			a.ports.Alerts = next.Alerts
-			a.forgetAlerts()
+			a.alerts.forget()
 		}
 		if next.Cluster != nil {
 			a.ports.Cluster = next.Cluster

@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 
-	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
 )
 
@@ -45,38 +44,4 @@ func (a *Agent) watchCluster(ctx context.Context, decision plan.Decision) {
 		a.watcher.Resync(ctx)
 	}
 	a.watcher.WatchAll(ctx, decision.WatchAll)
-}
-
-// watchAlerts asks for the alerts only while the plan needs them. An answer is
-// forgotten afterwards, so that the next operation does not go by an old one.
-func (a *Agent) watchAlerts(ctx context.Context, needed bool) {
-	needed = needed && a.state.Config.CheckAlerts
-	watching := a.stopAlerts != nil
-	switch {
-	case needed && !watching:
-		a.startAlerts(ctx)
-	case !needed && watching:
-		a.forgetAlerts()
-	}
-}
-
-func (a *Agent) forgetAlerts() {
-	if a.stopAlerts != nil {
-		a.stopAlerts()
-	}
-	a.stopAlerts = nil
-	a.state.Alerts = model.Alerts{}
-}
-
-func (a *Agent) startAlerts(ctx context.Context) {
-	ctx, a.stopAlerts = context.WithCancel(ctx)
-	report := func(answer model.Alerts) {
-		a.inbox.post(func() {
-			if ctx.Err() == nil {
-				a.state.Alerts = answer
-			}
-		})
-	}
-	alerts := a.ports.Alerts
-	a.ports.Scheduler.Go(func() { alerts.Watch(ctx, report) })
 }

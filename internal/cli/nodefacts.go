@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 )
@@ -50,6 +52,14 @@ func (l localAgent) factsOf(agent agentreport.Agent, ownNode bool, readWith conf
 	}
 	f.useReport(agent, readWith)
 	return f
+}
+
+// inhibitors asks logind if the node is this host. Those of another host cannot be seen, and count as none.
+func (l localAgent) inhibitors(ctx context.Context, f nodeFacts) model.Inhibitors {
+	if f.bootID != l.bootID || len(f.rules.Inhibitable) == 0 {
+		return model.Inhibitors{Known: true}
+	}
+	return guard.Inhibitors(ctx, l.cfg.Guard)
 }
 
 func (f *nodeFacts) readRecord(stateDir, node string) {

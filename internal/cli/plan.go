@@ -107,6 +107,7 @@ func (p previewer) forecast(ctx context.Context, site *remote.Site) ([]render.Fo
 		}
 		facts := p.local.factsOf(agent, p.ownNode, inputs.turns)
 		snapshot := plan.Snapshot{Config: facts.rules, BootID: facts.bootID, Record: facts.record, Cluster: c, Alerts: inputs.firing}
+		snapshot.Inhibitors = p.local.inhibitors(ctx, facts)
 		preview := plan.Preview(snapshot, p.request, model.Time{Wall: facts.now, Up: host.Uptime()}, read)
 		forecasts = append(forecasts, render.Forecast{Preview: preview, Notes: facts.notes, Incomplete: facts.incomplete})
 	}

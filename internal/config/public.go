@@ -71,6 +71,7 @@ func (p Public) Rules() (model.Config, error) {
 	}
 
 	rules := cfg.Rules()
+	rules.Inhibitable = nil // only that host can see its inhibitors
 	rules.CheckAlerts = p.HeedsAlerts
 	rules.Commands = map[model.HostCommand]bool{}
 	for _, command := range p.Commands {

@@ -44,6 +44,7 @@ func TestPublicGivesTheSameRulesAndNoSecret(t *testing.T) {
 	got, err := public.Rules()
 	require.NoError(t, err)
 	want.Rollouts = nil
+	want.Inhibitable = nil
 	assert.Equal(t, want, got)
 
 	public.Windows[0].TimeZone = "Mars/Olympus"

@@ -48,6 +48,7 @@ func (c Config) Rules() model.Config {
 		ActionTimeout:         c.actionTimeout(),
 		Commands:              map[model.HostCommand]bool{},
 		Guard:                 bool(c.Guard.Enabled),
+		Inhibitable:           c.inhibitable(),
 		MinPeerCopies:         int(c.Storage.MinPeerCopies),
 		RebuildStartTimeout:   time.Duration(c.Storage.RebuildStartTimeout),
 		LastCopy:              model.LastCopy(c.Storage.LastCopy),

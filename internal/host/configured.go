@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"slices"
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
@@ -13,11 +14,22 @@ func RunConfigured(ctx context.Context, cfg config.Config, node string, run mode
 	if len(command.Command) == 0 {
 		return model.Result{Err: "actions." + string(run.Command) + " is not configured"}
 	}
-	out, err := Run(ctx, Command{
+	call := Command{
 		Args:    command.Command,
 		Timeout: command.Timeout,
-		Env:     []string{"ZEDKUBE_NODE=" + node, "ZEDKUBE_OPERATION=" + string(run.Operation), "ZEDKUBE_OS_VERSION=" + run.OSVersion},
-	})
+		Env: []string{
+			"ZEDKUBE_NODE=" + node, "ZEDKUBE_OPERATION=" + string(run.Operation), "ZEDKUBE_OS_VERSION=" + run.OSVersion,
+			// From systemd 255, systemctl reboot may restart only user space, which keeps the kernel and the boot ID.
+			"SYSTEMCTL_SKIP_AUTO_SOFT_REBOOT=1",
+		},
+	}
+	out, err := Run(ctx, call)
+	prefix, callsSystemd := config.SystemdPrefix(call.Args)
+	if err != nil && !out.Signalled && run.HasDeadline && callsSystemd {
+		// A battery does not wait for an inhibitor. This is the same orderly stop, without asking logind.
+		call.Args = slices.Concat(prefix, []string{"systemctl", "start", "--no-block", "--job-mode=replace-irreversibly", "poweroff.target"})
+		out, err = Run(ctx, call)
+	}
 	result := model.Result{Output: out.Stdout, Signalled: out.Signalled}
 	if err != nil {
 		result.Err = err.Error()

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/zedkube/zedkube/internal/config/window"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // LastCopy says what happens about a volume with too few copies on other nodes.
@@ -26,6 +27,8 @@ type Config struct {
 	// Commands says which actions and hooks are configured.
 	Commands map[HostCommand]bool
 	Guard    bool
+	// Inhibitable are the operations whose action a logind inhibitor may refuse.
+	Inhibitable []ds.Operation
 
 	MinPeerCopies       int
 	RebuildStartTimeout time.Duration

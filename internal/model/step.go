@@ -151,6 +151,8 @@ type Run struct {
 	Command   HostCommand
 	Operation ds.Operation
 	OSVersion string
+	// HasDeadline is set for a shutdown that no inhibitor may keep from happening.
+	HasDeadline bool
 }
 
 // Key implements Action.

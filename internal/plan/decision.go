@@ -43,6 +43,7 @@ func (m *machine) decision(a activity) Decision {
 		WatchAlerts: len(m.record.Requests) > 0 && m.traits().heedsAlerts,
 		Confirm:     a.queue.AwaitedRead,
 	}
+	d.WatchInhibitors = len(m.record.Requests) > 0 && len(m.in.Config.Inhibitable) > 0
 	d.EVE = m.eveStatus(a)
 
 	// A fresh read that did not bear the watches out shows that they are behind.

@@ -49,7 +49,7 @@ func (m *machine) timedFacts(owner timer.Owner) gate.Facts {
 	f := gate.Facts{
 		Config: m.in.Config, BootID: m.in.BootID, Cluster: m.cluster, Nodes: m.nodes, Alerts: m.in.Alerts, LastAttempt: m.lastAttempt,
 		Requests: m.requests(), SaveErr: m.in.SaveErr, Reboots: m.record.Reboots, FirstSeenUptime: m.record.FirstSeenUptime,
-		HeedAlerts: m.traits().heedsAlerts, Clock: m.clock(owner),
+		HeedAlerts: m.traits().heedsAlerts, Inhibitors: m.in.Inhibitors, Clock: m.clock(owner),
 	}
 	if m.record.Op != nil {
 		f.Op = *m.record.Op

@@ -28,14 +28,15 @@ type Snapshot struct {
 	SaveErr  string // why the record cannot be written
 	LoadErr  string // why the record was set aside at the start
 
-	Lists    map[string]model.RequestList
-	Commands []model.Command
-	Device   model.Device
-	Items    model.ConfigItems   // from EVE's own agents; the device config's win
-	Forced   *ds.NodeDrainStatus // EVE's override file
-	Problems []model.Problem     // of inputs that make no requests
-	Alerts   model.Alerts
-	Cluster  model.Cluster
+	Lists      map[string]model.RequestList
+	Commands   []model.Command
+	Device     model.Device
+	Items      model.ConfigItems   // from EVE's own agents; the device config's win
+	Forced     *ds.NodeDrainStatus // EVE's override file
+	Problems   []model.Problem     // of inputs that make no requests
+	Alerts     model.Alerts
+	Inhibitors model.Inhibitors
+	Cluster    model.Cluster
 }
 
 // Decision is what to record, publish and do, in that order.
@@ -57,6 +58,8 @@ type Decision struct {
 	WatchAll bool
 	// WatchAlerts is set while Snapshot.Alerts is needed.
 	WatchAlerts bool
+	// WatchInhibitors is set while Snapshot.Inhibitors is needed.
+	WatchInhibitors bool
 	// ForcedSpent is set when Snapshot.Forced has been used up, and must be forgotten.
 	ForcedSpent bool
 	// Resync is set when the watches seem to be behind, and everything must be read again.

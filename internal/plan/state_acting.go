@@ -6,6 +6,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -37,7 +38,7 @@ func commandFor(operation ds.Operation) model.HostCommand {
 func (m *machine) acting() (activity, trigger) {
 	op := m.record.Op
 	a := m.actingActivity()
-	run := model.Run{Command: commandFor(op.Kind), Operation: op.Kind}
+	run := model.Run{Command: commandFor(op.Kind), Operation: op.Kind, HasDeadline: m.requests().Any(request.HasDeadline)}
 	version := op.ActionUptime.String()
 	attempt := m.lastAttempt(run)
 	switch {

@@ -42,6 +42,7 @@ type Host struct {
 // Machine is the state of a host that a test may change and check.
 type Machine struct {
 	BootID     string
+	HostName   string
 	NodeName   string // the Node that the agent is told it runs on; empty has it look
 	OSVersion  string
 	DiskError  string // why the record cannot be written
@@ -50,11 +51,12 @@ type Machine struct {
 
 // Inputs are what the agent's sources report.
 type Inputs struct {
-	Device   model.Device
-	Items    model.ConfigItems
-	Forced   *ds.NodeDrainStatus
-	Requests model.RequestList
-	Alerts   model.Alerts
+	Device     model.Device
+	Items      model.ConfigItems
+	Forced     *ds.NodeDrainStatus
+	Requests   model.RequestList
+	Alerts     model.Alerts
+	Inhibitors model.Inhibitors
 }
 
 // Seen is all that the host's agents have shown to the outside.
@@ -72,7 +74,7 @@ type Seen struct {
 func newHost(w *World, name string) *Host {
 	return &Host{
 		Name:    name,
-		Machine: Machine{BootID: "boot-0", NodeName: name, OSVersion: "1"},
+		Machine: Machine{BootID: "boot-0", HostName: name, NodeName: name, OSVersion: "1"},
 		world:   w, powered: true, started: true, reported: true, bootedAt: -time.Hour,
 	}
 }

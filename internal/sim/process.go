@@ -54,7 +54,8 @@ func (h *Host) StartAgent() {
 	if p.isRelease {
 		options.Record = releasedRecord(options.Record)
 	}
-	p.agent = agent.New(options, agent.Ports{Scheduler: p, Cluster: p, Host: p, Guard: p, Store: p, Publisher: p, Alerts: alertsPort{p}})
+	p.agent = agent.New(options, agent.Ports{Scheduler: p, Cluster: p, Host: p, Guard: p, Store: p, Publisher: p,
+		Alerts: feed[model.Alerts]{p, &p.host.Inputs.Alerts}, Inhibitors: feed[model.Inhibitors]{p, &p.host.Inputs.Inhibitors}})
 	p.reportRequests = p.agent.AddList("pubsub")
 	p.Go(func() { p.agent.Run(context.Background()) })
 	h.hasAgent = true
@@ -117,7 +118,7 @@ func (h *Host) Preview(request model.Request) model.Preview {
 		views[r] = w.server.read(r)
 	}
 	snapshot := plan.Snapshot{
-		Config: w.Config, BootID: h.BootID, Record: h.process.last.Record, Alerts: h.Inputs.Alerts,
+		Config: w.Config, BootID: h.BootID, Record: h.process.last.Record, Alerts: h.Inputs.Alerts, Inhibitors: h.Inputs.Inhibitors,
 		Cluster: assemble(h.NodeName, views),
 	}
 	return plan.Preview(snapshot, request, h.now(), func(step model.Step) model.Result {
@@ -162,7 +163,7 @@ func (p *process) GivenName() string { return p.host.NodeName }
 // NodeName finds the Node that is labelled with the device's UUID, or else returns the host's name.
 func (p *process) NodeName(_ context.Context, deviceUUID string) (string, error) {
 	if deviceUUID == "" {
-		return p.host.Name, nil
+		return p.host.HostName, nil
 	}
 	nodes := p.world.server.read(Peers)
 	if nodes.err != "" {
@@ -171,7 +172,7 @@ func (p *process) NodeName(_ context.Context, deviceUUID string) (string, error)
 	if node := find(nodes.objects.Nodes, func(n *model.Node) bool { return n.Labels["node-uuid"] == deviceUUID }); node != nil {
 		return node.Name, nil
 	}
-	return p.host.Name, nil
+	return p.host.HostName, nil
 }
 
 func (p *process) Watch(_ context.Context, node string, changed func()) agent.Watcher {
@@ -235,12 +236,16 @@ func (p *process) Publish(d plan.Decision, _ bool) time.Duration {
 	return 0
 }
 
-type alertsPort struct{ *process }
+// feed reports one of the host's inputs, and each change to it.
+type feed[T any] struct {
+	*process
+	input *T
+}
 
-func (a alertsPort) Watch(ctx context.Context, report func(model.Alerts)) {
+func (f feed[T]) Watch(ctx context.Context, report func(T)) {
 	for ctx.Err() == nil {
-		answer := a.host.Inputs.Alerts
+		answer := *f.input
 		report(answer)
-		a.blockUntil(func() bool { return ctx.Err() != nil || !reflect.DeepEqual(answer, a.host.Inputs.Alerts) })
+		f.blockUntil(func() bool { return ctx.Err() != nil || !reflect.DeepEqual(answer, *f.input) })
 	}
 }

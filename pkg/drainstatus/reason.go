@@ -12,6 +12,7 @@ const (
 	KindDaemonSet Kind = "DaemonSet"
 	KindFile      Kind = "File"
 	KindHook      Kind = "Hook"
+	KindInhibitor Kind = "Inhibitor" // named after the program that holds it
 	KindLease     Kind = "Lease"
 	KindNode      Kind = "Node"
 	KindOrder     Kind = "NodeOperation"
@@ -43,17 +44,19 @@ const (
 
 // Reasons about holds.
 const (
-	ReasonWindowClosed  Reason = "WindowClosed"
-	ReasonClockNotSet   Reason = "ClockNotSet"
-	ReasonHeld          Reason = "Held"
-	ReasonHalted        Reason = "Halted"
-	ReasonSuspended     Reason = "Suspended"
-	ReasonPodMustFinish Reason = "PodMustFinish"
-	ReasonAlertFiring   Reason = "AlertFiring"
-	ReasonAlertsUnknown Reason = "AlertsUnknown"
-	ReasonRebootLimit   Reason = "RebootLimit"
-	ReasonHookRunning   Reason = "HookRunning"
-	ReasonHookFailed    Reason = "HookFailed"
+	ReasonWindowClosed      Reason = "WindowClosed"
+	ReasonClockNotSet       Reason = "ClockNotSet"
+	ReasonHeld              Reason = "Held"
+	ReasonHalted            Reason = "Halted"
+	ReasonSuspended         Reason = "Suspended"
+	ReasonPodMustFinish     Reason = "PodMustFinish"
+	ReasonAlertFiring       Reason = "AlertFiring"
+	ReasonAlertsUnknown     Reason = "AlertsUnknown"
+	ReasonInhibited         Reason = "Inhibited"
+	ReasonInhibitorsUnknown Reason = "InhibitorsUnknown"
+	ReasonRebootLimit       Reason = "RebootLimit"
+	ReasonHookRunning       Reason = "HookRunning"
+	ReasonHookFailed        Reason = "HookFailed"
 )
 
 // Reasons about turns.

@@ -11,6 +11,7 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/source/alerts"
@@ -85,4 +86,10 @@ type alertsPort struct{ cfg config.Config }
 
 func (a alertsPort) Watch(ctx context.Context, report func(model.Alerts)) {
 	alerts.Watch(ctx, a.cfg.Holds.Prometheus, report)
+}
+
+type inhibitorsPort struct{ cfg config.Guard }
+
+func (i inhibitorsPort) Watch(ctx context.Context, report func(model.Inhibitors)) {
+	guard.WatchInhibitors(ctx, i.cfg, report)
 }

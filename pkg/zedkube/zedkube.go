@@ -127,14 +127,15 @@ func (d *daemon) newAgent(record model.Record, lost string) *agent.Agent {
 	d.reporter.loadHistory(d.cfg.StateDir)
 	options := agent.Options{Config: d.cfg.Rules(), BootID: d.bootID, Record: record, LoadErr: lost, Log: d.log}
 	return agent.New(options, agent.Ports{
-		Scheduler: d.scheduler,
-		Cluster:   d.clusterPort(d.client),
-		Host:      d.hostPort(d.cfg),
-		Guard:     d.guard,
-		Store:     host.NewStore(d.cfg.StateDir),
-		Publisher: d.servers,
-		Reporter:  d.reporter,
-		Alerts:    alertsPort{d.cfg},
+		Scheduler:  d.scheduler,
+		Cluster:    d.clusterPort(d.client),
+		Host:       d.hostPort(d.cfg),
+		Guard:      d.guard,
+		Store:      host.NewStore(d.cfg.StateDir),
+		Publisher:  d.servers,
+		Reporter:   d.reporter,
+		Alerts:     alertsPort{d.cfg},
+		Inhibitors: inhibitorsPort{d.cfg.Guard},
 	})
 }
 

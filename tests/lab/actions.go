@@ -91,7 +91,7 @@ func (n *Node) applyActions() {
 		n.history.Actions = append(n.history.Actions, action)
 		n.lab.logEvent("%s runs its %s action%s", n.Name, action, choose(works, "", " ("+outcome+")"))
 		if works && !n.history.Off && (action == Reboot || action == Shutdown) {
-			n.powerOff(action == Reboot)
+			n.shutDown(action == Reboot)
 		}
 	}
 }

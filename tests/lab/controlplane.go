@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	mathrand "math/rand/v2"
@@ -29,12 +30,33 @@ const (
 	// A reboot is shorter than this, so the Node stays Ready with the old boot ID
 	// throughout, as it does after a fast real one.
 	nodeGracePeriod = 30 * time.Second
+
+	workloadControllers = "deployment,replicaset,statefulset,daemonset,disruption,nodelifecycle"
 )
 
+// planeSettings are what differs between a control plane for modelled kubelets and one for real ones.
+type planeSettings struct {
+	apiIP        net.IP
+	apiPort      int // 0 for any free one
+	apiFlags     []string
+	managerFlags []string
+}
+
+func forModelledKubelets() planeSettings {
+	return planeSettings{
+		apiIP:    randomLoopback(),
+		apiFlags: []string{"--endpoint-reconciler-type=none", "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection"},
+		managerFlags: []string{"--node-monitor-period=1s", "--node-monitor-grace-period=" + nodeGracePeriod.String(),
+			"--controllers=" + workloadControllers},
+	}
+}
+
 // startControlPlane runs etcd, kube-apiserver, the scheduler and the controller manager.
-func (l *Lab) startControlPlane() {
-	ip := randomLoopback()
+func (l *Lab) startControlPlane(settings planeSettings) {
+	l.managerFlags = settings.managerFlags
+	ip := settings.apiIP
 	ports := l.freePorts(ip, 3)
+	apiPort := cmp.Or(settings.apiPort, ports[2])
 	etcdURL := fmt.Sprintf("http://%s:%d", ip, ports[0])
 	peerURL := fmt.Sprintf("http://%s:%d", ip, ports[1])
 	etcd := l.daemon(programs.Etcd, "--data-dir="+filepath.Join(l.Dir, "etcd"), "--unsafe-no-fsync",
@@ -45,15 +67,14 @@ func (l *Lab) startControlPlane() {
 	cert, key := l.selfSigned(ip)
 	certFile := l.write("api.crt", string(cert))
 	keyFile := l.write("api.key", string(key))
-	l.REST = &rest.Config{Host: fmt.Sprintf("https://%s:%d", ip, ports[2]), BearerToken: rand.Text(), QPS: -1,
+	l.REST = &rest.Config{Host: fmt.Sprintf("https://%s:%d", ip, apiPort), BearerToken: rand.Text(), QPS: -1,
 		TLSClientConfig: rest.TLSClientConfig{CAData: cert}, WarningHandler: rest.NoWarnings{}}
 	tokens := fmt.Sprintf("%s,%s,1,system:masters\n%s,%s,2,system:serviceaccounts\n", l.REST.BearerToken, adminUser, l.agentToken(), agentUser)
-	server := l.daemon(programs.APIServer, "--etcd-servers="+etcdURL, "--bind-address="+ip.String(), "--advertise-address="+ip.String(),
-		"--secure-port="+strconv.Itoa(ports[2]), "--tls-cert-file="+certFile, "--tls-private-key-file="+keyFile,
+	server := l.daemon(programs.APIServer, append(settings.apiFlags, "--etcd-servers="+etcdURL, "--bind-address="+ip.String(), "--advertise-address="+ip.String(),
+		"--secure-port="+strconv.Itoa(apiPort), "--tls-cert-file="+certFile, "--tls-private-key-file="+keyFile,
 		"--token-auth-file="+l.write("tokens.csv", tokens), "--authorization-mode=RBAC", "--allow-privileged",
 		"--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile, "--service-account-issuer=lab",
-		"--service-cluster-ip-range=10.0.0.0/24", "--endpoint-reconciler-type=none", "--enable-priority-and-fairness=false",
-		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection")
+		"--service-cluster-ip-range=10.0.0.0/24", "--enable-priority-and-fairness=false")...)
 	l.connect()
 	l.Await("the API server is ready", func() bool {
 		if etcd.Exited() || server.Exited() {
@@ -69,7 +90,6 @@ func (l *Lab) startControlPlane() {
 		l.stopControllers()
 	})
 	l.createNamespace(Namespace)
-	l.applyRBAC()
 }
 
 // startControllers runs the scheduler and the controller manager.
@@ -77,9 +97,7 @@ func (l *Lab) startControllers() {
 	common := []string{"--kubeconfig=" + filepath.Join(l.Dir, "admin.kubeconfig"),
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500"}
 	l.startController(programs.Scheduler, common)
-	l.startController(programs.ControllerManager, append(common,
-		"--node-monitor-period=1s", "--node-monitor-grace-period="+nodeGracePeriod.String(),
-		"--controllers=deployment,replicaset,statefulset,daemonset,disruption,nodelifecycle"))
+	l.startController(programs.ControllerManager, append(common, l.managerFlags...))
 }
 
 func (l *Lab) startController(name string, args []string) {

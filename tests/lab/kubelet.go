@@ -66,11 +66,33 @@ func runWorkers[K comparable](l *Lab, queue workqueue.TypedInterface[K], workers
 
 func (k *kubelets) enqueue(pod *corev1.Pod) { k.queue.Add(cache.MetaObjectToName(pod)) }
 
-func (k *kubelets) enqueueNode(name string) {
+// runningPods leaves out those that have ended or are ending, and those that another model runs.
+func (k *kubelets) runningPods(node string) []*corev1.Pod {
+	return slices.DeleteFunc(k.lab.pods.list(), func(pod *corev1.Pod) bool {
+		return pod.Spec.NodeName != node || pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil || pod.Annotations[heldAnnotation] != ""
+	})
+}
+
+// restartPods is the kubelet's first look at its pods after a boot. None is ready until it has been started again.
+func (k *kubelets) restartPods(node string) {
+	for _, pod := range k.runningPods(node) {
+		k.lab.setStatus(pod, corev1.PodRunning, false)
+	}
+	k.enqueueNode(node)
+}
+
+func (k *kubelets) enqueueNode(node string) {
 	for _, pod := range k.lab.pods.list() {
-		if pod.Spec.NodeName == name {
+		if pod.Spec.NodeName == node {
 			k.enqueue(pod)
 		}
+	}
+}
+
+// terminatePods ends them for good, as a graceful node shutdown does. Their controllers make new ones.
+func (k *kubelets) terminatePods(node string) {
+	for _, pod := range k.runningPods(node) {
+		k.lab.setPhase(pod, corev1.PodFailed)
 	}
 }
 
@@ -117,9 +139,12 @@ func (k *kubelets) mounted(pod *corev1.Pod) bool {
 	})
 }
 
-// setPhase patches, because a model's cached copy of the pod may be behind.
 func (l *Lab) setPhase(pod *corev1.Pod, phase corev1.PodPhase) {
-	isReady := phase == corev1.PodRunning && !broken(pod)
+	l.setStatus(pod, phase, phase == corev1.PodRunning && !broken(pod))
+}
+
+// setStatus patches, because a model's cached copy of the pod may be behind.
+func (l *Lab) setStatus(pod *corev1.Pod, phase corev1.PodPhase, isReady bool) {
 	patch := marshal(l, struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 		Status   corev1.PodStatus  `json:"status"`

@@ -36,10 +36,12 @@ type Lab struct {
 	t        T
 	site     Site
 	programs programs.Paths
-	workers  sync.WaitGroup
-	wake     chan struct{}
-	began    atomic.Pointer[time.Time] // nil until the site is up
-	harmed   atomic.Bool
+	// managerFlags are those of the controller manager, which restarts with etcd's quorum.
+	managerFlags []string
+	workers      sync.WaitGroup
+	wake         chan struct{}
+	began        atomic.Pointer[time.Time] // nil until the site is up
+	harmed       atomic.Bool
 	// quorumLost is written under mu. The kubelets read it without.
 	quorumLost atomic.Bool
 
@@ -66,15 +68,9 @@ type Lab struct {
 // taken down when t ends.
 func Start(t T, site Site) *Lab {
 	t.Helper()
-	l := &Lab{t: t, site: site.withDefaults(), wake: make(chan struct{}, 1), apps: map[string]*app{}, ownMarks: map[mark]bool{}}
-	var err error
-	l.programs, err = programs.Find(t.Context(), l.projectPath("tests/controlplane"), os.Stderr)
-	l.must(err)
-	l.Dir, err = os.MkdirTemp("", "zedkube-lab")
-	l.must(err)
-	t.Cleanup(l.removeDir)
-
-	l.startControlPlane()
+	l := newLab(t, site)
+	l.startControlPlane(forModelledKubelets())
+	l.applyRBAC()
 	t.Cleanup(l.workers.Wait)
 	l.restAPI = l.serveLonghornAPI()
 	l.addNodes()
@@ -92,6 +88,19 @@ func Start(t T, site Site) *Lab {
 	l.startAgents()
 	l.began.Store(new(time.Now()))
 	l.wakeModels()
+	return l
+}
+
+// newLab has its folder and its programs, and has started nothing.
+func newLab(t T, site Site) *Lab {
+	t.Helper()
+	l := &Lab{t: t, site: site.withDefaults(), wake: make(chan struct{}, 1), apps: map[string]*app{}, ownMarks: map[mark]bool{}}
+	var err error
+	l.programs, err = programs.Find(t.Context(), l.projectPath("tests/controlplane"), os.Stderr)
+	l.must(err)
+	l.Dir, err = os.MkdirTemp("", "zedkube-lab")
+	l.must(err)
+	t.Cleanup(l.removeDir)
 	return l
 }
 

@@ -29,6 +29,7 @@ type Node struct {
 	bootAt      time.Time     // zero while it is to stay off
 	apiDelay    time.Duration // from a boot until serverRuns
 	serverRuns  bool          // the Kubernetes of this boot has started
+	shutdown    shutdown
 	readySince  time.Time
 	reportedAt  time.Time
 	object      lastWritten

@@ -24,6 +24,12 @@ func (n *Node) report() {
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady",
 				LastHeartbeatTime: metav1.NewTime(n.reportedAt), LastTransitionTime: metav1.NewTime(n.readySince)}}},
 	}
+	if n.shuttingDown() {
+		ready := &node.Status.Conditions[0]
+		ready.Status = corev1.ConditionFalse
+		ready.Reason = "KubeletNotReady"
+		ready.Message = "node is shutting down"
+	}
 	if slices.Contains(l.site.Etcd, n.Name) {
 		node.Labels["node-role.kubernetes.io/etcd"] = "true"
 	}

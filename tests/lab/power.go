@@ -10,7 +10,7 @@ import (
 // Reboot reboots the node, as a requester does once its drain is complete.
 func (n *Node) Reboot() {
 	defer n.lab.lockAndWake()()
-	n.powerOff(true)
+	n.shutDown(true)
 }
 
 // PullPlug cuts the node's power until PowerOn. That is the test's doing, so it
@@ -58,6 +58,9 @@ func (n *Node) HoldUp(period time.Duration) {
 }
 
 func (n *Node) step() {
+	if n.shuttingDown() && n.lab.due(n.shutdown.powerOffAt) {
+		n.powerOff(n.shutdown.reboot)
+	}
 	if n.history.Off && !n.bootAt.IsZero() && n.lab.due(n.bootAt) {
 		n.boot()
 	}
@@ -121,7 +124,7 @@ func (n *Node) startKubelet() {
 		n.readySince = n.history.UpAt
 	}
 	n.report()
-	n.lab.kubelets.enqueueNode(n.Name)
+	n.lab.kubelets.restartPods(n.Name)
 	n.lab.logEvent("%s is Ready", n.Name)
 }
 
@@ -131,6 +134,7 @@ func (n *Node) powerOff(reboot bool) {
 	if n.history.Off {
 		return
 	}
+	n.shutdown = shutdown{}
 	n.history.Off = true
 	n.history.OffAt = time.Now()
 	n.up.Store(false)

@@ -40,6 +40,7 @@ type Site struct {
 
 	Patience       time.Duration // how long Await waits; default $LAB_PATIENCE, else 2 min
 	BootTime       time.Duration // from a reboot's power-off until the agent starts; default 0.5 s
+	ShutdownGrace  time.Duration // from a reboot or shutdown action until the power goes, as with the kubelet's shutdownGracePeriod; default 0
 	KubeletDelay   time.Duration // from then until the kubelet reports; default 1.5 s
 	Heartbeat      time.Duration // between updates of a Node; default 5 s
 	RebuildGap     time.Duration // in which a rebuild is due but no object shows it; default 1 s

@@ -55,6 +55,11 @@ func TestALowBatteryAlwaysEndsInAPowerOff(t *testing.T) {
 	assert.Equal(t, shutdown+poweroff, lowBattery(t, map[string]string{"systemd-run": runs, "systemctl": works, "zedkube": fails}))
 	assert.Equal(t, poweroff, lowBattery(t, map[string]string{"systemd-run": runs, "systemctl": works}), "zedkube is not installed")
 	assert.Equal(t, poweroff, lowBattery(t, map[string]string{"systemd-run": "exit 1", "systemctl": works, "zedkube": works}))
+
+	const guarded = `called "$@"; [ "$2" = --force ]`
+	const forced = poweroff + "systemctl|poweroff|--force|"
+	assert.Equal(t, shutdown+forced, lowBattery(t, map[string]string{"systemd-run": runs, "systemctl": guarded, "zedkube": fails}))
+	assert.Equal(t, forced, lowBattery(t, map[string]string{"systemd-run": "exit 1", "systemctl": guarded}))
 }
 
 func TestTheUPSOutlastsTheDeadline(t *testing.T) {

@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/net/http2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,6 +22,11 @@ import (
 
 // Explain returns the cause of a failed request, without the placeholder URL. It is never empty.
 func Explain(err error) string {
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		// Its own text has the current time, and so would change with each try.
+		return fmt.Sprintf("the API server's certificate is valid from %s to %s, and this host's clock is outside that",
+			invalid.Cert.NotBefore.UTC().Format(time.RFC3339), invalid.Cert.NotAfter.UTC().Format(time.RFC3339))
+	}
 	if failed, ok := errors.AsType[*url.Error](err); ok && strings.HasPrefix(failed.URL, placeholderHost+"/") {
 		return failed.Err.Error()
 	}

@@ -24,8 +24,8 @@ import (
 const busConfig = `<busconfig><listen>unix:path=%s/bus</listen><auth>EXTERNAL</auth>
 <policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>`
 
-// fakeHost models logind and systemd on a private bus. Like systemd, it sees
-// drop-ins only when it reloads.
+// fakeHost models logind and systemd on a private bus. It keeps the shutdown targets
+// in memory, so it sees a change to their files only when it reloads.
 type fakeHost struct {
 	t       *testing.T
 	cfg     config.Guard
@@ -36,10 +36,15 @@ type fakeHost struct {
 	mu         sync.Mutex // guards all below
 	inhibitors []inhibitor
 	sent       []*os.File // our copies of inhibitors
-	refused    []string   // targets, as of the last reload
-	keepers    []*os.Process
-	started    int    // keepers ever asked for
-	broken     string // "Reload" fails; with "Keeper", a unit's program never runs
+	loaded     []string   // what refuses a reboot, as of the last reload
+	reloads    int
+	services   map[dbus.ObjectPath]fakeService
+	targets    []string    // that were started
+	keeper     *os.Process // until its unit has ended
+	started    int         // keepers ever started
+	announced  bool        // a shutdown
+	onReload   func()      // runs under mu
+	broken     string      // "Reload" fails; with "Keeper", a unit's program never runs
 }
 
 func newFakeHost(t *testing.T, version string) *fakeHost {
@@ -60,7 +65,7 @@ func newFakeHost(t *testing.T, version string) *fakeHost {
 	address, err := bufio.NewReader(out).ReadString('\n')
 	require.NoError(t, err)
 
-	h := &fakeHost{t: t, version: version,
+	h := &fakeHost{t: t, version: version, services: map[dbus.ObjectPath]fakeService{},
 		cfg: config.Guard{Enabled: true, BusAddress: strings.TrimSpace(address), UnitDir: dir + "/my $units"}}
 	h.bus, err = dbus.Connect(h.cfg.BusAddress)
 	require.NoError(t, err)
@@ -70,7 +75,9 @@ func newFakeHost(t *testing.T, version string) *fakeHost {
 	})
 	require.NoError(t, h.bus.Export(h, logindPath, logindManager))
 	require.NoError(t, h.bus.Export(h, systemdPath, systemdManager))
-	require.NoError(t, h.bus.Export(h, systemdPath, "org.freedesktop.DBus.Properties"))
+	for _, path := range []dbus.ObjectPath{logindPath, systemdPath, systemdPath + "/unit"} {
+		require.NoError(t, h.bus.ExportSubtree(fakeProperties{h}, path, propertiesInterface))
+	}
 	for _, name := range []string{logindName, systemdName} {
 		_, err = h.bus.RequestName(name, dbus.NameFlagDoNotQueue)
 		require.NoError(t, err)
@@ -90,7 +97,7 @@ func (h *fakeHost) obstacles() (all []string) {
 		for _, i := range h.inhibitors {
 			all = append(all, i.Mode+" "+i.What)
 		}
-		all = append(all, h.refused...)
+		all = append(all, h.loaded...)
 	})
 	return all
 }
@@ -103,11 +110,6 @@ func (h *fakeHost) closeSent() {
 		}
 		h.sent = nil
 	})
-}
-
-func (h *fakeHost) Get(_, _ string) (dbus.Variant, *dbus.Error) {
-	h.closeSent()
-	return dbus.MakeVariant(h.version), nil
 }
 
 func (h *fakeHost) Inhibit(what, who, why, mode string) (dbus.UnixFD, *dbus.Error) {
@@ -133,21 +135,54 @@ func (h *fakeHost) ListInhibitors() (held []inhibitor, _ *dbus.Error) {
 	return held, nil
 }
 
+// onDisk lists the targets that a mask or a drop-in refuses.
+func (h *fakeHost) onDisk() (refused []string) {
+	for _, target := range shutdownTargets() {
+		path := filepath.Join(h.cfg.UnitDir, target)
+		if content, err := os.ReadFile(path); err == nil && len(content) == 0 {
+			refused = append(refused, "masked "+target)
+		}
+		if dropIns, _ := filepath.Glob(path + ".d/*.conf"); len(dropIns) > 0 {
+			refused = append(refused, "drop-in "+target)
+		}
+	}
+	return refused
+}
+
+// staleLocked is as in systemd: a file that has gone counts, and a new one does not.
+func (h *fakeHost) staleLocked() bool {
+	onDisk := h.onDisk()
+	return slices.ContainsFunc(h.loaded, func(refusal string) bool { return !slices.Contains(onDisk, refusal) })
+}
+
 func (h *fakeHost) Reload() *dbus.Error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	return h.reloadLocked()
+}
+
+func (h *fakeHost) reloadLocked() *dbus.Error {
 	if h.broken == "Reload" {
 		return dbus.MakeFailedError(syscall.ENOSPC)
 	}
-	h.refused = nil
-	files, _ := filepath.Glob(h.cfg.UnitDir + "/*.target.d/*.conf")
-	for _, file := range files {
-		if data, _ := os.ReadFile(file); strings.Contains(string(data), "[Unit]\nRefuseManualStart=yes\n") {
-			h.refused = append(h.refused, strings.TrimSuffix(filepath.Base(filepath.Dir(file)), ".target.d"))
-		}
+	h.reloads++
+	h.loaded = h.onDisk()
+	if h.onReload != nil {
+		h.onReload()
 	}
-	h.refused = slices.Compact(h.refused)
 	return nil
+}
+
+func (h *fakeHost) Subscribe() *dbus.Error { return nil }
+
+func (h *fakeHost) StartUnit(target, _ string) (dbus.ObjectPath, *dbus.Error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if slices.Contains(h.loaded, "masked "+target) {
+		return "", dbus.NewError(systemdName+".UnitMasked", nil)
+	}
+	h.targets = append(h.targets, target)
+	return "/job", nil
 }
 
 func (h *fakeHost) StartTransientUnit(_, _ string, properties []property, _ []auxiliaryUnit) (dbus.ObjectPath, *dbus.Error) {
@@ -168,6 +203,9 @@ func (h *fakeHost) StartTransientUnit(_, _ string, properties []property, _ []au
 	defer func() { _, _ = stdin.Close(), stdout.Close() }()
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.keeper != nil {
+		return "", dbus.NewError(systemdName+".UnitExists", nil)
+	}
 	h.started++
 	if h.broken == "Keeper" {
 		return "/job", nil
@@ -177,23 +215,25 @@ func (h *fakeHost) StartTransientUnit(_, _ string, properties []property, _ []au
 	if err := main.Start(); err != nil {
 		return "", dbus.MakeFailedError(err)
 	}
-	h.keepers = append(h.keepers, main.Process)
+	h.keeper = main.Process
 	h.units.Go(func() {
 		_ = main.Wait()
-		for _, c := range stopPost {
-			if slices.Equal(c.Args[1:], []string{"systemctl", "daemon-reload"}) {
-				_ = h.Reload()
-			} else {
-				assert.NoError(h.t, h.program(c).Run())
+		time.Sleep(50 * time.Millisecond) // long enough for a successor to get in its way
+		_ = h.program(stopPost[0]).Run()  // find fails for each mask that has gone already
+		assert.Contains(h.t, stopPost[1].Args[3], "systemctl daemon-reload")
+		h.locked(func() {
+			if h.staleLocked() {
+				_ = h.reloadLocked()
 			}
-		}
+			h.keeper = nil
+		})
 	})
 	return "/job", nil
 }
 
-// program runs only cat and rm: nothing here may reach the real systemd.
+// program runs only cat and find: nothing here may reach the real systemd.
 func (h *fakeHost) program(c command) *exec.Cmd {
-	if !assert.Contains(h.t, []string{"cat", "rm"}, c.Args[1]) {
+	if !assert.Contains(h.t, []string{"cat", "find"}, c.Args[1]) {
 		return exec.Command("false")
 	}
 	var args []string

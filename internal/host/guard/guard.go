@@ -1,7 +1,8 @@
 // Package guard makes systemd refuse a local reboot of an undrained node.
 //
 // It holds a logind inhibitor, which ends with the process. Where root ignores
-// inhibitors it adds drop-ins, which do not; see keeper.go for what removes them.
+// inhibitors it also masks the shutdown targets. Masks need a keeper that removes
+// them if the agent dies, and a relay for the reboots that systemd decides on itself.
 package guard
 
 import (
@@ -10,16 +11,12 @@ import (
 	"fmt"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/godbus/dbus/v5"
 	"github.com/sirupsen/logrus"
 
 	"github.com/zedkube/zedkube/internal/config"
 )
-
-// timeout bounds each call. A reload takes several seconds on a small box.
-const timeout = 30 * time.Second
 
 // Guard is safe for concurrent use. Unless it is enabled, it does nothing.
 type Guard struct {
@@ -29,8 +26,10 @@ type Guard struct {
 	mu        sync.Mutex // guards all below
 	armed     bool       // completely
 	mayRefuse bool       // logind or systemd may still refuse a reboot because of us
+	goingDown bool       // an emergency has been let through
 	inhibitor *os.File
-	keeper    *keeper // set while drop-ins of ours may be in force
+	keeper    *keeper // set while masks of ours may be in force
+	relay     *relay  // likewise
 }
 
 // New returns a guard that is not yet armed.
@@ -38,14 +37,14 @@ func New(cfg config.Guard, log logrus.FieldLogger) *Guard {
 	return &Guard{cfg: cfg, log: log}
 }
 
-// Arm makes reboots fail. After an error, whatever part worked stays in force,
-// and Arm may be called again. Calling it while armed costs one stat, and puts
-// back drop-ins that have been removed.
+// Arm makes reboots fail. After an error the inhibitor stays, if there is one,
+// and Arm may be called again. Calling it while armed makes no D-Bus call, and
+// puts back masks that have been removed.
 func (g *Guard) Arm(ctx context.Context) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	dropInsRemoved := g.keeper != nil && !g.keeper.inForce()
-	if !bool(g.cfg.Enabled) || (g.armed && !dropInsRemoved) {
+	intact := g.armed && (g.keeper == nil || g.masksIntactLocked())
+	if !bool(g.cfg.Enabled) || intact || g.goingDown {
 		return nil
 	}
 	g.armed = false
@@ -53,71 +52,130 @@ func (g *Guard) Arm(ctx context.Context) error {
 		return fmt.Errorf("arm the reboot guard: %w", err)
 	}
 	g.armed = true
-	g.log.WithField("dropIns", g.keeper != nil).Info("local reboots are refused")
+	g.log.WithField("masks", g.keeper != nil).Info("local reboots are refused")
 	return nil
 }
 
-func (g *Guard) armLocked(ctx context.Context, bus *dbus.Conn) (err error) {
+func (g *Guard) armLocked(ctx context.Context, bus *dbus.Conn) error {
 	g.mayRefuse = true
+	var inhibitErr error
 	if g.inhibitor == nil {
-		g.inhibitor, err = inhibit(ctx, bus)
+		g.inhibitor, inhibitErr = inhibit(ctx, bus)
 	}
-	if g.keeper != nil && g.keeper.inForce() {
-		return err
+	if g.keeper != nil && g.masksIntactLocked() {
+		return inhibitErr
 	}
-	if err == nil && rootObeysInhibitors(ctx, bus) {
+	g.dismissHelpersLocked()
+	if err := clearDropIns(ctx, bus, g.cfg.UnitDir); err != nil {
+		return errors.Join(inhibitErr, err)
+	}
+	if inhibitErr == nil && rootObeysInhibitors(ctx, bus) {
 		return nil
 	}
-	g.dismissKeeperLocked()
-	var dropInErr error
-	g.keeper, dropInErr = addDropIns(ctx, bus, g.cfg.UnitDir)
-	return errors.Join(err, dropInErr)
+	if err := g.maskLocked(ctx, bus); err != nil {
+		g.dismissHelpersLocked() // the keeper takes away what has been written
+		return errors.Join(inhibitErr, err)
+	}
+	return inhibitErr
 }
 
+// maskLocked writes no mask until the keeper and the relay are known to run.
+func (g *Guard) maskLocked(ctx context.Context, bus *dbus.Conn) (err error) {
+	if err := checkNoShutdown(ctx, bus); err != nil {
+		return err
+	}
+	if g.keeper, err = startKeeper(ctx, bus, g.cfg.UnitDir); err != nil {
+		return err
+	}
+	if g.relay, err = startRelay(ctx, g.cfg, g.letThrough); err != nil {
+		return err
+	}
+	err = addMasks(ctx, bus, g.cfg.UnitDir)
+	if err == nil {
+		err = g.keeper.ping(ctx) // one that ended before the masks were there has not removed them
+	}
+	if err == nil {
+		err = checkNoShutdown(ctx, bus) // logind may have accepted one meanwhile
+	}
+	if err != nil {
+		_, removeErr := removeMasks(g.cfg.UnitDir)
+		return errors.Join(err, removeErr, reloadIfStale(ctx, bus))
+	}
+	return nil
+}
+
+func (g *Guard) masksIntactLocked() bool { return masksExist(g.cfg.UnitDir) && g.relay.connected() }
+
 // Lift returns nil once a reboot would be let through. Even when it fails it
-// gives up the inhibitor, and leaves the drop-ins to their keeper.
+// gives up the inhibitor, and leaves the masks to their keeper.
 func (g *Guard) Lift(ctx context.Context) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.cfg.Enabled {
 		return nil
 	}
+	if err := g.liftLocked(ctx); err != nil {
+		return fmt.Errorf("lift the reboot guard: %w", err)
+	}
+	return nil
+}
+
+func (g *Guard) liftLocked(ctx context.Context) error {
 	g.armed = false
-	defer g.dismissKeeperLocked()
+	defer g.dismissHelpersLocked()
 	if g.inhibitor != nil {
 		_ = g.inhibitor.Close()
 		g.inhibitor = nil
 	}
-	found, err := removeDropIns(g.cfg.UnitDir)
+	found, removeErr := removeFiles(g.cfg.UnitDir)
 	g.mayRefuse = g.mayRefuse || found
 	if !g.mayRefuse {
 		return nil // a guard that never reached the bus must not hold up a reboot
 	}
-	err = errors.Join(err, onBus(ctx, g.cfg, func(ctx context.Context, bus *dbus.Conn) error {
-		return errors.Join(reload(ctx, bus), awaitRelease(ctx, bus))
-	}))
-	if err != nil {
-		return fmt.Errorf("lift the reboot guard: %w", err)
+	busErr := onBus(ctx, g.cfg, func(ctx context.Context, bus *dbus.Conn) error {
+		return errors.Join(reloadIfStale(ctx, bus), awaitRelease(ctx, bus))
+	})
+	if err := errors.Join(removeErr, busErr); err != nil {
+		return err
 	}
 	g.mayRefuse = false
 	g.log.Info("local reboots are let through")
 	return nil
 }
 
-func (g *Guard) dismissKeeperLocked() {
+// letThrough does what systemd would have done but for the masks.
+func (g *Guard) letThrough(e emergency) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	log := g.log.WithFields(logrus.Fields{"unit": e.unit, "setting": e.setting, "target": e.target})
+	log.Warn("a unit's emergency action takes the node down, without a drain")
+	ctx := context.Background() // the agent's own stop must not call it off
+	liftErr := g.liftLocked(ctx)
+	startErr := onBus(ctx, g.cfg, func(ctx context.Context, bus *dbus.Conn) error { return startTarget(ctx, bus, e.target) })
+	if startErr != nil {
+		log.WithError(errors.Join(liftErr, startErr)).Error("the emergency action has failed")
+		return
+	}
+	g.goingDown = true
+}
+
+func (g *Guard) dismissHelpersLocked() {
 	if g.keeper != nil {
 		g.keeper.dismiss()
 		g.keeper = nil
 	}
+	if g.relay != nil {
+		g.relay.stop()
+		g.relay = nil
+	}
 }
 
-// Remove takes away the drop-ins of any agent, dead or alive. If there are none
-// and the guard is not enabled, it does not touch D-Bus.
+// Remove takes away the files of any agent's guard, dead or alive. If there are
+// none it does not touch D-Bus, which is gone late in a shutdown.
 func Remove(ctx context.Context, cfg config.Guard) error {
-	found, err := removeDropIns(cfg.UnitDir)
-	// An agent may have died between removing its files and reloading.
-	if found || bool(cfg.Enabled) {
-		err = errors.Join(err, onBus(ctx, cfg, reload))
+	found, err := removeFiles(cfg.UnitDir)
+	if found {
+		err = errors.Join(err, onBus(ctx, cfg, reloadIfStale))
 	}
 	if err != nil {
 		return fmt.Errorf("lift the reboot guard: %w", err)
@@ -125,20 +183,9 @@ func Remove(ctx context.Context, cfg config.Guard) error {
 	return nil
 }
 
-// onBus connects for one job, so that a restart of the bus needs no handling.
-func onBus(ctx context.Context, cfg config.Guard, job func(context.Context, *dbus.Conn) error) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	var bus *dbus.Conn
-	var err error
-	if cfg.BusAddress == "" {
-		bus, err = dbus.ConnectSystemBus(dbus.WithContext(ctx))
-	} else {
-		bus, err = dbus.Connect(cfg.BusAddress, dbus.WithContext(ctx))
-	}
-	if err != nil {
-		return fmt.Errorf("connect to D-Bus: %w", errors.Join(ctx.Err(), err))
-	}
-	defer func() { _ = bus.Close() }()
-	return job(ctx, bus)
+// removeFiles removes the masks and the drop-ins, and says whether there were any.
+func removeFiles(unitDir string) (found bool, err error) {
+	foundMasks, maskErr := removeMasks(unitDir)
+	foundDropIns, dropInErr := removeDropIns(unitDir)
+	return foundMasks || foundDropIns, errors.Join(maskErr, dropInErr)
 }

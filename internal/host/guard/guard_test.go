@@ -21,7 +21,7 @@ import (
 const oldSystemd = "252.22-1~deb12u1"
 
 func everything() []string {
-	return []string{"block shutdown", "halt", "kexec", "poweroff", "reboot", "soft-reboot"}
+	return []string{"block shutdown", "masked reboot.target", "masked poweroff.target", "masked halt.target", "masked kexec.target", "masked soft-reboot.target"}
 }
 
 func quiet() *logrus.Logger { return logging.New(config.Log{}, io.Discard) }
@@ -55,7 +55,9 @@ func TestArmAndLift(t *testing.T) {
 				assert.Empty(t, h.obstacles())
 				require.NoError(t, g.Lift(t.Context()))
 			}
-			h.locked(func() { assert.LessOrEqual(t, h.started, 2) })
+			h.units.Wait()
+			assert.LessOrEqual(t, h.started, 2)
+			assert.Equal(t, 2*h.started, h.reloads, "one reload adds the masks, and one removes them")
 		})
 	}
 }
@@ -81,17 +83,17 @@ func TestAKilledAgentLeavesNoObstacle(t *testing.T) {
 	h.await()
 }
 
-func TestAKilledKeeperLiftsTheDropInsUntilTheNextArm(t *testing.T) {
+func TestAKilledKeeperLiftsTheMasksUntilTheNextArm(t *testing.T) {
 	h := newFakeHost(t, oldSystemd)
 	g := h.guard()
 	require.NoError(t, g.Arm(t.Context()))
-	h.locked(func() { assert.NoError(t, h.keepers[0].Kill()) })
+	h.locked(func() { assert.NoError(t, h.keeper.Kill()) })
 	h.await("block shutdown")
 	require.NoError(t, g.Arm(t.Context()))
 	assert.Equal(t, everything(), h.obstacles())
 }
 
-func TestNoDropInsWithoutAKeeper(t *testing.T) {
+func TestNoMasksWithoutAKeeper(t *testing.T) {
 	h := newFakeHost(t, oldSystemd)
 	h.locked(func() { h.broken = "Keeper" })
 	require.ErrorContains(t, h.guard().Arm(t.Context()), "the keeper unit does not answer")
@@ -99,7 +101,7 @@ func TestNoDropInsWithoutAKeeper(t *testing.T) {
 	assert.NoDirExists(t, h.cfg.UnitDir)
 }
 
-func TestWithoutLogindTheDropInsStandAlone(t *testing.T) {
+func TestWithoutLogindTheMasksStandAlone(t *testing.T) {
 	h := newFakeHost(t, "258")
 	_, err := h.bus.ReleaseName(logindName)
 	require.NoError(t, err)
@@ -123,19 +125,67 @@ func TestLiftFailsUntilSystemdHasReloaded(t *testing.T) {
 	assert.Empty(t, h.obstacles())
 }
 
-func TestRemoveTakesOnlyOurDropIns(t *testing.T) {
-	h := newFakeHost(t, oldSystemd)
-	for _, name := range []string{"reboot.target.d/zedkube-guard-dead.conf", "kexec.target.d/.zedkube-guard-dead.conf123", "halt.target.d/site.conf"} {
-		path := filepath.Join(h.cfg.UnitDir, name)
-		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		require.NoError(t, os.WriteFile(path, []byte(dropIn), 0o600))
+func (h *fakeHost) write(name, content string) {
+	path := filepath.Join(h.cfg.UnitDir, name)
+	require.NoError(h.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	require.NoError(h.t, os.WriteFile(path, []byte(content), 0o600))
+}
+
+func TestWhatTheFirstReleaseLeftIsCleanedUp(t *testing.T) {
+	for name, cleanUp := range map[string]func(*fakeHost) error{
+		"by guard lift": func(h *fakeHost) error {
+			cfg := h.cfg
+			cfg.Enabled = false // switched off since
+			return Remove(t.Context(), cfg)
+		},
+		"by the next agent": func(h *fakeHost) error { return h.guard().Arm(t.Context()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newFakeHost(t, "257")
+			for _, file := range []string{"reboot.target.d/zedkube-guard-dead.conf", "kexec.target.d/.zedkube-guard-dead.conf123", "halt.target.d/site.conf"} {
+				h.write(file, "[Unit]\nRefuseManualStart=yes\n")
+			}
+			require.Nil(t, h.Reload())
+			require.NoError(t, cleanUp(h))
+			h.locked(func() { assert.Equal(t, []string{"drop-in halt.target"}, h.loaded) })
+			left, err := filepath.Glob(h.cfg.UnitDir + "/*")
+			require.NoError(t, err)
+			assert.Equal(t, []string{h.cfg.UnitDir + "/halt.target.d"}, left)
+		})
 	}
-	require.Nil(t, h.Reload())
-	cfg := h.cfg
-	cfg.Enabled = false // switched off since
-	require.NoError(t, Remove(t.Context(), cfg))
-	assert.Equal(t, []string{"halt"}, h.obstacles())
-	assert.NoFileExists(t, filepath.Join(cfg.UnitDir, "kexec.target.d/.zedkube-guard-dead.conf123"))
+}
+
+func TestAnAdministratorsMaskStays(t *testing.T) {
+	h := newFakeHost(t, oldSystemd)
+	require.NoError(t, os.MkdirAll(h.cfg.UnitDir, 0o755))
+	require.NoError(t, os.Symlink(os.DevNull, h.cfg.UnitDir+"/kexec.target"))
+	g := h.guard()
+	require.NoError(t, g.Arm(t.Context()))
+	require.NoError(t, g.Lift(t.Context()))
+	h.units.Wait()
+	assert.Equal(t, []string{"masked kexec.target"}, h.onDisk())
+}
+
+func TestATargetThatCannotBeMaskedIsNamed(t *testing.T) {
+	h := newFakeHost(t, oldSystemd)
+	h.write("halt.target", "[Unit]\n")
+	require.ErrorContains(t, h.guard().Arm(t.Context()), "halt.target cannot be masked")
+	assert.Equal(t, []string{"block shutdown"}, h.obstacles())
+	assert.FileExists(t, h.cfg.UnitDir+"/halt.target")
+}
+
+func TestNoMaskStopsAShutdownThatLogindHasAnnounced(t *testing.T) {
+	for name, announce := range map[string]func(*fakeHost){
+		"before":            func(h *fakeHost) { h.announced = true },
+		"during the reload": func(h *fakeHost) { h.onReload = func() { h.announced = true } },
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newFakeHost(t, oldSystemd)
+			h.locked(func() { announce(h) })
+			require.ErrorContains(t, h.guard().Arm(t.Context()), "shutting down already")
+			assert.Equal(t, []string{"block shutdown"}, h.obstacles())
+		})
+	}
 }
 
 func TestWithoutABus(t *testing.T) {
@@ -148,6 +198,7 @@ func TestWithoutABus(t *testing.T) {
 	g := New(cfg, quiet())
 	require.ErrorContains(t, g.Arm(t.Context()), "connect to D-Bus")
 	require.NoError(t, g.Lift(t.Context()), "nothing refuses a reboot")
+	require.NoError(t, Remove(t.Context(), cfg), "late in a shutdown there is no bus, and nothing to remove")
 }
 
 func TestASilentBusDoesNotHang(t *testing.T) {

@@ -4,18 +4,28 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/godbus/dbus/v5"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// keeper is a transient unit that removes the drop-ins when the agent is gone.
+// keeperUnit has a fixed name, so that no keeper starts, and no mask is written,
+// while an earlier keeper is still removing masks.
+const keeperUnit = "zedkube-guard.service"
+
+// reloadScript is reloadIfStale for the keeper. Its arguments are the targets.
+const reloadScript = `stale=$(systemctl show --property=NeedDaemonReload "$@") || stale=yes
+case $stale in *yes*) systemctl daemon-reload ;; esac`
+
+// keeper is a transient unit that removes the masks when the agent is gone.
 // It runs cat on a pipe of which only the agent has the other end, and cleans up
 // in ExecStopPost, however cat ends. A child process would not do: it is killed
 // along with the agent's unit or pod.
 type keeper struct {
 	input, output *os.File // our ends of its standard streams
-	files         []string
 }
 
 // property and command have the shapes that StartTransientUnit takes.
@@ -44,7 +54,7 @@ func onPath(args ...string) command {
 	return c
 }
 
-func startKeeper(ctx context.Context, bus *dbus.Conn, unit string, files []string) (*keeper, error) {
+func startKeeper(ctx context.Context, bus *dbus.Conn, unitDir string) (*keeper, error) {
 	stdin, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -54,9 +64,12 @@ func startKeeper(ctx context.Context, bus *dbus.Conn, unit string, files []strin
 		closeAll(stdin, input)
 		return nil, err
 	}
-	k := &keeper{input: input, output: output, files: files}
+	k := &keeper{input: input, output: output}
 
-	err = bus.Object(systemdName, systemdPath).CallWithContext(ctx, systemdManager+".StartTransientUnit", 0, unit, "fail", []property{
+	// As removeMasks does, it deletes only empty files.
+	unmask := slices.Concat([]string{"find"}, maskPaths(unitDir), []string{"-maxdepth", "0", "-type", "f", "-empty", "-delete"})
+	reloadUnits := append([]string{"sh", "-c", reloadScript, "sh"}, shutdownTargets()...)
+	err = startWhenGone(ctx, bus, []property{
 		{"Description", dbus.MakeVariant("Lift zedkube's reboot guard when the agent ends")},
 		{"DefaultDependencies", dbus.MakeVariant(false)}, // start at once, also early in the boot
 		{"StandardInputFileDescriptor", dbus.MakeVariant(dbus.UnixFD(stdin.Fd()))},
@@ -64,21 +77,30 @@ func startKeeper(ctx context.Context, bus *dbus.Conn, unit string, files []strin
 		// By default errors follow the output, whose reader may be dead by then.
 		{"StandardError", dbus.MakeVariant("journal")},
 		{"ExecStart", dbus.MakeVariant([]command{onPath("cat")})},
-		{"ExecStopPost", dbus.MakeVariant([]command{
-			onPath(append([]string{"rm", "-f", "--"}, files...)...),
-			onPath("systemctl", "daemon-reload"),
-		})},
-	}, []auxiliaryUnit{}).Err
+		{"ExecStopPost", dbus.MakeVariant([]command{onPath(unmask...), onPath(reloadUnits...)})},
+		{"CollectMode", dbus.MakeVariant("inactive-or-failed")}, // one that was killed frees its name too
+	})
 	closeAll(stdin, stdout) // the unit has its own copies
 	if err != nil {
 		k.dismiss()
-		return nil, fmt.Errorf("start the keeper %s: %w", unit, err)
+		return nil, fmt.Errorf("start the keeper %s: %w", keeperUnit, err)
 	}
 	if err := k.ping(ctx); err != nil {
 		k.dismiss()
 		return nil, err
 	}
 	return k, nil
+}
+
+// startWhenGone starts the keeper's unit once its predecessor has ended.
+func startWhenGone(ctx context.Context, bus *dbus.Conn, properties []property) error {
+	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		err := manager(bus).CallWithContext(ctx, systemdManager+".StartTransientUnit", 0, keeperUnit, "fail", properties, []auxiliaryUnit{}).Err
+		if isRefusal(err, systemdName+".UnitExists") {
+			return false, nil
+		}
+		return true, err
+	})
 }
 
 // ping proves that the keeper runs and reads our pipe.
@@ -93,12 +115,6 @@ func (k *keeper) ping(ctx context.Context) error {
 		return fmt.Errorf("the keeper unit does not answer: %w", err)
 	}
 	return nil
-}
-
-// inForce is false once the keeper, or anyone else, has removed the drop-ins.
-func (k *keeper) inForce() bool {
-	_, err := os.Stat(k.files[0])
-	return err == nil
 }
 
 // dismiss does what the agent's death would do.

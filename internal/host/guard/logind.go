@@ -44,8 +44,7 @@ func inhibit(ctx context.Context, bus *dbus.Conn) (*os.File, error) {
 // no signal for a single lock.
 func awaitRelease(ctx context.Context, bus *dbus.Conn) error {
 	err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		var held []inhibitor
-		err := bus.Object(logindName, logindPath).CallWithContext(ctx, logindManager+".ListInhibitors", 0).Store(&held)
+		held, err := listInhibitors(ctx, bus)
 		return !slices.ContainsFunc(held, func(i inhibitor) bool { return i.Who == inhibitorOwner }), err
 	})
 	if err != nil && !absent(err) {
@@ -54,11 +53,20 @@ func awaitRelease(ctx context.Context, bus *dbus.Conn) error {
 	return nil
 }
 
-// absent says that the host has no such service, or has masked it.
-func absent(err error) bool {
-	refusal, ok := errors.AsType[dbus.Error](err)
-	return ok && slices.Contains([]string{
-		"org.freedesktop.DBus.Error.ServiceUnknown", "org.freedesktop.DBus.Error.NameHasNoOwner",
-		"org.freedesktop.systemd1.NoSuchUnit", "org.freedesktop.systemd1.UnitMasked",
-	}, refusal.Name)
+func listInhibitors(ctx context.Context, bus *dbus.Conn) (held []inhibitor, err error) {
+	err = bus.Object(logindName, logindPath).CallWithContext(ctx, logindManager+".ListInhibitors", 0).Store(&held)
+	return held, err
+}
+
+// checkNoShutdown fails once logind has announced a shutdown. The kubelet is stopping
+// its pods then, and a mask would leave the node up without them.
+func checkNoShutdown(ctx context.Context, bus *dbus.Conn) error {
+	announced, err := readProperty[bool](ctx, bus.Object(logindName, logindPath), logindManager, "PreparingForShutdown")
+	switch {
+	case announced:
+		return errors.New("the host is shutting down already")
+	case err != nil && !absent(err):
+		return fmt.Errorf("ask logind whether the host is shutting down: %w", err)
+	}
+	return nil
 }

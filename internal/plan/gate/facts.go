@@ -21,6 +21,7 @@ type Facts struct {
 	Alerts model.Alerts
 	// HeedAlerts is set until a drain has begun.
 	HeedAlerts bool
+	Inhibitors model.Inhibitors
 	// LastAttempt tells how the last try of an action has gone.
 	LastAttempt func(model.Action) model.Attempt
 

@@ -22,6 +22,7 @@ func hostHolds() []Gate {
 	return []Gate{
 		{"maintenance windows", windows},
 		{"reboot limit", rebootLimit},
+		{"inhibitors", inhibitors},
 	}
 }
 

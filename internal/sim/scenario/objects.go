@@ -48,6 +48,7 @@ func (r *run) kinds() map[string]kind {
 		"eve-items":  {inputs, "items", false},
 		"eve-forced": {inputs, "forced", false},
 		"pubsub":     {inputs, "requests", false},
+		"inhibitors": {inputs, "inhibitors", false},
 		"alerts":     {inputs, "alerts", false},
 	}
 }

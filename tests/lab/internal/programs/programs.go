@@ -1,4 +1,4 @@
-// Package programs finds, installs or builds the programs of a Kubernetes control plane.
+// Package programs finds, installs or builds the programs of a Kubernetes cluster.
 package programs
 
 import (
@@ -8,10 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
 
-	"github.com/gofrs/flock"
-
+	"github.com/zedkube/zedkube/tests/lab/internal/cache"
 	"github.com/zedkube/zedkube/tests/lab/internal/proc"
 )
 
@@ -44,14 +42,10 @@ func Find(ctx context.Context, module string, log io.Writer) (Paths, error) {
 	if paths.complete() {
 		return paths, nil
 	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return nil, fmt.Errorf("no place for the lab's programs: %w", err)
-	}
-	cache = filepath.Join(cache, "zedkube-lab")
 	if _, err := exec.LookPath("micromamba"); err == nil {
-		dir := filepath.Join(cache, "conda-"+kubernetesVersion)
-		err := once(ctx, dir, func() error { return install(ctx, dir, log) })
+		dir, err := cache.Folder(ctx, "conda-"+kubernetesVersion, func(dir string) error {
+			return install(ctx, dir, log, "kubernetes-server="+kubernetesVersion, "kubernetes-client="+kubernetesVersion, "etcd="+condaEtcdVersion)
+		})
 		if err == nil {
 			paths.fill(filepath.Join(dir, "bin"))
 		}
@@ -60,8 +54,8 @@ func Find(ctx context.Context, module string, log io.Writer) (Paths, error) {
 		}
 		_, _ = fmt.Fprintf(log, "conda-forge did not supply the control plane (%v)\n", err)
 	}
-	dir := filepath.Join(cache, "source-"+kubernetesVersion)
-	if err := once(ctx, dir, func() error { return build(ctx, module, dir, log) }); err != nil {
+	dir, err := cache.Folder(ctx, "source-"+kubernetesVersion, func(dir string) error { return buildControlPlane(ctx, module, dir, log) })
+	if err != nil {
 		return nil, fmt.Errorf("build the control plane: %w", err)
 	}
 	paths.fill(dir)
@@ -69,6 +63,23 @@ func Find(ctx context.Context, module string, log io.Writer) (Paths, error) {
 		return nil, fmt.Errorf("%s lacks a program; delete it to build again", dir)
 	}
 	return paths, nil
+}
+
+// Kubelet returns the kubelet's file, from conda-forge or else from the same module.
+func Kubelet(ctx context.Context, module string, log io.Writer) (string, error) {
+	if _, err := exec.LookPath("micromamba"); err == nil {
+		dir, err := cache.Folder(ctx, "conda-kubelet-"+kubernetesVersion, func(dir string) error {
+			return install(ctx, dir, log, "kubernetes-node="+kubernetesVersion)
+		})
+		if err == nil {
+			return filepath.Join(dir, "bin", "kubelet"), nil
+		}
+		_, _ = fmt.Fprintf(log, "conda-forge did not supply the kubelet (%v)\n", err)
+	}
+	dir, err := cache.Folder(ctx, "source-kubelet-"+kubernetesVersion, func(dir string) error {
+		return build(ctx, module, dir, log, "k8s.io/kubernetes/cmd/kubelet")
+	})
+	return filepath.Join(dir, "kubelet"), err
 }
 
 func names() []string { return []string{Etcd, APIServer, Scheduler, ControllerManager, Kubectl} }
@@ -85,51 +96,34 @@ func (p Paths) fill(dir string) {
 	}
 }
 
-// once has create make dir, unless an earlier call finished. Callers in other
-// processes wait, and what an interrupted call left is thrown away.
-func once(ctx context.Context, dir string, create func() error) error {
-	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
-		return err
-	}
-	lock := flock.New(dir + ".lock")
-	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
-		return err
-	}
-	defer func() { _ = lock.Unlock() }()
-	mark := filepath.Join(dir, "complete")
-	if _, err := os.Stat(mark); err == nil {
-		return nil
-	}
-	if err := os.RemoveAll(dir); err != nil {
-		return err
-	}
-	if err := create(); err != nil {
-		return err
-	}
-	return os.WriteFile(mark, nil, 0o644)
-}
-
-func install(ctx context.Context, dir string, log io.Writer) error {
+func install(ctx context.Context, dir string, log io.Writer, packages ...string) error {
 	_, _ = fmt.Fprintf(log, "Installing Kubernetes %s from conda-forge into %s, once.\n", kubernetesVersion, dir)
-	cmd := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", dir, "--channel", "conda-forge",
-		"kubernetes-server="+kubernetesVersion, "kubernetes-client="+kubernetesVersion, "etcd="+condaEtcdVersion)
+	cmd := exec.Command("micromamba", "create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge")
+	cmd.Args = append(cmd.Args, packages...)
 	cmd.Stdout = log
 	cmd.Stderr = log
 	return proc.Run(ctx, cmd)
 }
 
-func build(ctx context.Context, module, dir string, log io.Writer) error {
+func buildControlPlane(ctx context.Context, module, dir string, log io.Writer) error {
+	const commands = "k8s.io/kubernetes/cmd/"
+	err := build(ctx, module, dir, log, "go.etcd.io/etcd/server/v3", commands+APIServer, commands+Scheduler, commands+ControllerManager, commands+Kubectl)
+	if err != nil {
+		return err
+	}
+	// Go names a program after its module.
+	return os.Rename(filepath.Join(dir, "server"), filepath.Join(dir, Etcd))
+}
+
+func build(ctx context.Context, module, dir string, log io.Writer, packages ...string) error {
 	_, _ = fmt.Fprintf(log, "Building Kubernetes %s into %s, once. This takes several minutes.\n", kubernetesVersion, dir)
 	const stamp = " -X k8s.io/component-base/version."
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-gcflags=all=-dwarf=false", "-o", dir+string(filepath.Separator),
-		"-ldflags=-s -w"+stamp+"gitVersion=v"+kubernetesVersion+stamp+"gitMajor=1"+stamp+"gitMinor="+kubernetesMinor, "tool")
+		"-ldflags=-s -w"+stamp+"gitVersion=v"+kubernetesVersion+stamp+"gitMajor=1"+stamp+"gitMinor="+kubernetesMinor)
+	cmd.Args = append(cmd.Args, packages...)
 	cmd.Dir = module
 	cmd.Stdout = log
 	cmd.Stderr = log
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off")
-	if err := proc.Run(ctx, cmd); err != nil {
-		return err
-	}
-	// Go names a program after its module, go.etcd.io/etcd/server/v3.
-	return os.Rename(filepath.Join(dir, "server"), filepath.Join(dir, Etcd))
+	return proc.Run(ctx, cmd)
 }

@@ -1,0 +1,56 @@
+package guard
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/godbus/dbus/v5"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/model"
+)
+
+const (
+	inhibitorsInterval = 2 * time.Second
+	inhibitorsTimeout  = 30 * time.Second
+)
+
+// WatchInhibitors reports Inhibitors at once, and then each change, until ctx ends.
+func WatchInhibitors(ctx context.Context, cfg config.Guard, report func(model.Inhibitors)) {
+	var last model.Inhibitors
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if answer := Inhibitors(ctx, cfg); !reflect.DeepEqual(answer, last) {
+			last = answer
+			report(answer)
+		}
+	}, inhibitorsInterval)
+}
+
+// Inhibitors returns the locks of other programs for which logind would refuse root a reboot.
+func Inhibitors(ctx context.Context, cfg config.Guard) model.Inhibitors {
+	ctx, cancel := context.WithTimeout(ctx, inhibitorsTimeout)
+	defer cancel()
+	var held []inhibitor
+	err := onBus(ctx, cfg, func(ctx context.Context, bus *dbus.Conn) (err error) {
+		if rootObeysInhibitors(ctx, bus) {
+			held, err = listInhibitors(ctx, bus)
+		}
+		return err
+	})
+	answer := model.Inhibitors{Known: true}
+	if err != nil && !absent(err) {
+		answer.Err = err.Error()
+	}
+	for _, i := range held {
+		// A delay lock only slows a reboot down, and root passes a block-weak one.
+		refuses := i.Mode == "block" && slices.Contains(strings.Split(i.What, ":"), "shutdown")
+		if refuses && i.Who != inhibitorOwner {
+			answer.Blocking = append(answer.Blocking, model.Inhibitor{Who: i.Who, Why: i.Why, PID: int(i.PID)})
+		}
+	}
+	return answer
+}

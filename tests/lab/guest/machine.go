@@ -1,0 +1,101 @@
+package guest
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/tests/lab/internal/proc"
+)
+
+// Boot is what is amiss when a guest is switched on. It lasts until the power is off again.
+type Boot struct {
+	NoHostName bool
+	Clock      time.Time // of the hardware; the zero value is the right time
+}
+
+// PowerOn starts QEMU, and does not wait for the boot.
+func (n *Node) PowerOn(t *testing.T) {
+	t.Helper()
+	n.PowerOnWith(t, Boot{})
+}
+
+// PowerOnWith is PowerOn with something amiss.
+func (n *Node) PowerOnWith(t *testing.T, boot Boot) {
+	t.Helper()
+	require.True(t, n.IsOff(), "%s is on already", n.Name)
+	kernelArgs := fmt.Sprintf("root=/dev/nvme0n1 rw console=ttyS0 quiet panic=-1 mitigations=off apparmor=0 audit=0 net.ifnames=0 no_timer_check "+
+		"systemd.unit=multi-user.target systemd.setenv=NODE=%d", n.number)
+	if !boot.NoHostName {
+		kernelArgs += " systemd.hostname=" + n.Name
+	}
+	clock := "utc"
+	if !boot.Clock.IsZero() {
+		clock = boot.Clock.Format("2006-01-02T15:04:05")
+	}
+	cmd := exec.Command("qemu-system-x86_64", "-accel", n.site.Kit.Accelerator, "-m", "1536", "-nodefaults", "-display", "none",
+		"-kernel", n.site.Kit.Kernel, "-append", kernelArgs, "-rtc", "base="+clock,
+		// The kernel has NVMe built in, and so needs no initrd. What the guest has written reaches this
+		// machine's page cache and outlasts QEMU, so only the guest's own cache is lost in a power cut.
+		"-drive", "if=none,id=disk,cache=unsafe,file="+n.file("qcow2"), "-device", "nvme,drive=disk,serial="+n.Name,
+		"-netdev", "tap,id=net,script=no,downscript=no,ifname="+n.Name,
+		"-device", fmt.Sprintf("virtio-net-pci,netdev=net,romfile=,mac=52:54:00:00:00:%02x", n.number),
+		"-device", "virtio-rng-pci", "-device", "i6300esb",
+		"-serial", "stdio", "-monitor", "unix:"+n.file("monitor")+",server,nowait")
+	console, err := os.OpenFile(n.file("console.log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
+	require.NoError(t, err)
+	defer func() { _ = console.Close() }()
+	cmd.Stdout = console
+	cmd.Stderr = console
+	n.qemu, err = proc.Start(cmd)
+	require.NoError(t, err)
+}
+
+// IsOff reports whether QEMU has ended. It goes on through a reboot.
+func (n *Node) IsOff() bool { return n.qemu == nil || n.qemu.Exited() }
+
+// AwaitOff waits until the guest has switched itself off.
+func (n *Node) AwaitOff(t *testing.T) {
+	t.Helper()
+	n.site.Await(t, n.Name+" is off", n.IsOff)
+	require.Zero(t, n.qemu.ExitCode(), "QEMU has failed")
+}
+
+// CutPower kills QEMU.
+func (n *Node) CutPower() {
+	if n.qemu != nil {
+		n.qemu.Kill()
+	}
+}
+
+// PressPowerButton presses it briefly.
+func (n *Node) PressPowerButton(t *testing.T) {
+	t.Helper()
+	n.monitor(t, "system_powerdown\n")
+}
+
+// PressCtrlAltDel presses the keys that often, ten times a second.
+func (n *Node) PressCtrlAltDel(t *testing.T, times int) {
+	t.Helper()
+	n.monitor(t, strings.Repeat("sendkey ctrl-alt-delete 15\n", times))
+}
+
+// monitor returns once QEMU has read the commands.
+func (n *Node) monitor(t *testing.T, commands string) {
+	t.Helper()
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: n.file("monitor")})
+	require.NoError(t, err)
+	defer func() { _ = conn.Close() }()
+	_, err = io.WriteString(conn, commands)
+	require.NoError(t, err)
+	require.NoError(t, conn.CloseWrite())
+	_, err = io.Copy(io.Discard, conn)
+	require.NoError(t, err)
+}

@@ -1,0 +1,194 @@
+//go:build nodes
+
+package nodes
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+	"github.com/zedkube/zedkube/tests/lab/guest"
+)
+
+func TestTheDeb(t *testing.T) {
+	s := startWithDeb(t)
+	steps(t, []step{
+		{"Doctor", s.doctor},
+		{"Roll", s.roll},
+		{"InhibitorAndSoftReboot", s.inhibitorAndSoftReboot},
+		{"PowerCutInMidDrain", s.powerCutInMidDrain},
+		{"PowerCutAfterTheRecordIsWritten", s.powerCutAfterTheRecord},
+		{"NoHostNameAndAWrongClock", s.noHostNameAndAWrongClock},
+		{"UpgradeInMidOperation", s.upgradeInMidOperation},
+		{"FrozenAgent", s.frozenAgent},
+		{"LowBattery", s.lowBattery},
+		{"Removal", s.removal},
+	})
+}
+
+func (s site) doctor(t *testing.T) {
+	for _, n := range s.Nodes {
+		t.Log(n.Run(t, "zedkube doctor"))
+	}
+}
+
+// holdInhibitor has another program forbid shutdowns, until the unit backup is stopped.
+func (s site) holdInhibitor(t *testing.T, n *guest.Node) {
+	t.Helper()
+	n.Run(t, "systemd-run --unit backup systemd-inhibit --what shutdown --who backup --why 'copying files' sleep infinity")
+	s.Await(t, "the inhibitor is held", func() bool { return n.Succeeds("systemd-inhibit --list | grep -q backup") })
+}
+
+func (s site) inhibitorAndSoftReboot(t *testing.T) {
+	n := s.trixie
+	oldBoot := n.BootID()
+	// With a root file system there, a plain systemctl reboot is a soft one.
+	n.Run(t, "mkdir /run/nextroot; mount --bind / /run/nextroot")
+	s.holdInhibitor(t, n)
+
+	preview := n.Try(t, "zedkube plan")
+	assert.Equal(t, 3, preview.Code)
+	assert.Contains(t, preview.Output, "copying files")
+
+	n.Run(t, "zedkube reboot --no-wait --yes")
+	s.awaitBlocker(t, n, "Inhibited backup")
+	assert.False(t, status(n).HasTurn)
+	assert.False(t, n.Object().Spec.Unschedulable)
+
+	n.Run(t, "systemctl stop backup")
+	n.AwaitBootAfter(t, oldBoot)
+	s.awaitRest(t)
+}
+
+// beginStuckDrain returns once the node is cordoned for a reboot, and waits for the stubborn pod's budget.
+func (s site) beginStuckDrain(t *testing.T, n *guest.Node) {
+	t.Helper()
+	s.deployStubborn(t, n, 1)
+	n.Run(t, "zedkube reboot --no-wait --yes")
+	s.awaitBlocker(t, n, "stubborn")
+	s.Await(t, n.Name+" is cordoned", func() bool { return n.Object().Spec.Unschedulable })
+}
+
+func (s site) powerCutInMidDrain(t *testing.T) {
+	n := s.bookworm
+	bootsBefore := boots(t, n)
+	s.beginStuckDrain(t, n)
+	n.CutPower()
+	n.PowerOn(t)
+	s.awaitRest(t)
+	assert.Equal(t, bootsBefore+1, boots(t, n), "that boot counts as the requested one")
+	assert.Contains(t, n.Run(t, "zedkube status"), "booted before it was drained")
+
+	// The lab's kubelet does the same.
+	s.Await(t, "the same pod runs again", func() bool {
+		return slices.ContainsFunc(s.stubbornPods(t, n), func(pod corev1.Pod) bool {
+			containers := pod.Status.ContainerStatuses
+			return len(containers) == 1 && containers[0].RestartCount == 1 && containers[0].Ready
+		})
+	})
+}
+
+func (s site) powerCutAfterTheRecord(t *testing.T) {
+	n := s.trixie
+	// Without the API, nothing but the record can remember the request.
+	n.Run(t, `ip rule add ipproto tcp dport 443 blackhole
+		echo written >/var/lib/unsynced
+		zedkube maintenance start --reason fan --no-wait --yes`)
+	n.CutPower()
+	n.PowerOn(t)
+	n.AwaitUp(t)
+	require.NotEqual(t, "written", n.Try(t, "cat /var/lib/unsynced").Output, "the power cut must lose what was not synced")
+
+	s.awaitPhase(t, n, ds.Complete)
+	published := status(n)
+	require.Len(t, published.Requests, 1)
+	assert.Equal(t, "maintenance", published.Requests[0].Purpose)
+	assert.Empty(t, published.Warnings)
+	n.Run(t, "zedkube maintenance end")
+	s.awaitRest(t)
+}
+
+func (s site) noHostNameAndAWrongClock(t *testing.T) {
+	n := s.bookworm
+	n.Run(t, "sync")
+	n.CutPower()
+	n.PowerOnWith(t, guest.Boot{NoHostName: true, Clock: time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)})
+	s.Await(t, "the agent accepts a request", func() bool { return n.Succeeds("zedkube drain --no-wait --yes") })
+	s.awaitBlocker(t, n, "clock")
+
+	n.Run(t, fmt.Sprintf("date --set @%d", time.Now().Unix()))
+	s.awaitBlocker(t, n, "localhost")
+
+	n.Run(t, "hostname "+n.Name)
+	s.awaitPhase(t, n, ds.Complete)
+	assert.Equal(t, "0", n.Run(t, "systemctl show --value --property NRestarts zedkube"))
+	n.Run(t, "zedkube cancel")
+	s.awaitRest(t)
+
+	// The hardware's clock and the missing name would come back with the next reboot.
+	n.Run(t, "sync")
+	n.CutPower()
+	n.PowerOn(t)
+	s.awaitRest(t)
+}
+
+func (s site) upgradeInMidOperation(t *testing.T) {
+	n := s.bookworm
+	const dropIns = "find /run/systemd/system -path '*.target.d*'"
+	install(t, n, s.Kit.ReleaseDeb)
+	s.Await(t, "the last release has armed its guard", func() bool { return n.Succeeds(dropIns + " -name '*.conf' | grep -q .") })
+	oldBoot := n.BootID()
+	bootsBefore := boots(t, n)
+	s.beginStuckDrain(t, n)
+	asked := status(n).Requests
+
+	install(t, n, s.Kit.Deb)
+	s.awaitGuard(t, n)
+	assert.Empty(t, n.Run(t, dropIns))
+	s.awaitBlocker(t, n, "stubborn")
+	assert.Equal(t, asked, status(n).Requests)
+
+	pastBefore := len(history(t, n))
+	s.allowEviction(t, n)
+	n.AwaitBootAfter(t, oldBoot)
+	s.awaitRest(t)
+	assert.Equal(t, bootsBefore+1, boots(t, n))
+	assert.Len(t, history(t, n), pastBefore+1)
+}
+
+func (s site) frozenAgent(t *testing.T) {
+	n := s.bookworm
+	const show = "systemctl show --value zedkube --property "
+	require.Equal(t, "2min", n.Run(t, show+"WatchdogUSec"))
+	const shorter = "/run/systemd/system/zedkube.service.d/watchdog.conf"
+	n.WriteFile(t, shorter, "[Service]\nWatchdogSec=20\n")
+	n.Run(t, "systemctl daemon-reload; systemctl restart zedkube")
+	s.beginStuckDrain(t, n)
+
+	n.Run(t, "systemctl kill --kill-whom main --signal STOP zedkube")
+	s.Await(t, "systemd has restarted the agent", func() bool { return n.Run(t, show+"NRestarts") == "1" })
+	assert.Contains(t, n.Run(t, "journalctl --boot --unit zedkube"), "Watchdog timeout")
+	s.Await(t, "the new agent backs out", func() bool { return n.Succeeds("zedkube cancel") })
+	n.Run(t, "rm "+shorter+"; systemctl daemon-reload; systemctl restart zedkube")
+	s.awaitRest(t)
+}
+
+func (s site) removal(t *testing.T) {
+	for _, n := range s.Nodes {
+		n.Run(t, "dpkg --remove zedkube")
+		s.awaitNoGuard(t, n)
+		assert.False(t, n.Succeeds("pgrep zedkube"))
+		assert.Empty(t, n.Run(t, "find /etc/systemd /usr/lib/systemd -name 'zedkube*'"))
+		assert.True(t, n.Succeeds("test -s /etc/zedkube/zedkube.yaml -a -s /var/lib/zedkube/record.json"), "the configuration and the state stay")
+		n.Launch("systemctl poweroff")
+	}
+	for _, n := range s.Nodes {
+		n.AwaitOff(t)
+	}
+}

@@ -1,0 +1,72 @@
+//go:build nodes
+
+package nodes
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/zedkube/zedkube/tests/lab"
+	"github.com/zedkube/zedkube/tests/lab/guest"
+)
+
+// deployWeb returns once both replicas of testdata/web.yaml serve.
+func (s site) deployWeb(t *testing.T) {
+	t.Helper()
+	s.kubectl(t, "apply", "--namespace", lab.Namespace, "--filename", "tests/nodes/testdata/web.yaml")
+	s.awaitWeb(t)
+}
+
+func (s site) awaitWeb(t *testing.T) {
+	t.Helper()
+	s.Await(t, "both replicas of web serve", func() bool {
+		addresses := s.readyEndpoints(t.Context())
+		return len(addresses) == 2 && probe(addresses[0]) == nil && probe(addresses[1]) == nil
+	})
+}
+
+// deployStubborn runs testdata/stubborn.yaml on the node until the test ends. Its pod takes that many seconds to stop.
+func (s site) deployStubborn(t *testing.T, n *guest.Node, graceSeconds int) {
+	t.Helper()
+	template, err := os.ReadFile("testdata/stubborn.yaml")
+	require.NoError(t, err)
+	manifest := filepath.Join(t.TempDir(), "stubborn.yaml")
+	text := strings.NewReplacer("$NODE", n.Name, "$GRACE", strconv.Itoa(graceSeconds)).Replace(string(template))
+	require.NoError(t, os.WriteFile(manifest, []byte(text), 0o600))
+	s.kubectl(t, "apply", "--namespace", lab.Namespace, "--filename", manifest)
+	t.Cleanup(func() {
+		s.kubectl(t, "delete", "--namespace", lab.Namespace, "--filename", manifest, "--ignore-not-found")
+	})
+	s.awaitStubborn(t, n)
+}
+
+// stubbornProcess is a script that prints the pod's process ID.
+const stubbornProcess = "pgrep --full --exact '/bin/busybox sleep 999d'"
+
+func (s site) awaitStubborn(t *testing.T, n *guest.Node) {
+	t.Helper()
+	s.Await(t, "the stubborn pod runs on "+n.Name, func() bool {
+		deployment, err := s.Kube.AppsV1().Deployments(lab.Namespace).Get(t.Context(), "stubborn-"+n.Name, metav1.GetOptions{})
+		return err == nil && deployment.Status.ReadyReplicas == 1 && n.Succeeds(stubbornProcess)
+	})
+}
+
+func (s site) stubbornPods(t *testing.T, n *guest.Node) []corev1.Pod {
+	t.Helper()
+	pods, err := s.Kube.CoreV1().Pods(lab.Namespace).List(t.Context(), metav1.ListOptions{LabelSelector: "app=stubborn-" + n.Name})
+	require.NoError(t, err)
+	return pods.Items
+}
+
+// allowEviction deletes the stubborn pod's budget.
+func (s site) allowEviction(t *testing.T, n *guest.Node) {
+	t.Helper()
+	require.NoError(t, s.Kube.PolicyV1().PodDisruptionBudgets(lab.Namespace).Delete(t.Context(), "stubborn-"+n.Name, metav1.DeleteOptions{}))
+}
