@@ -15,7 +15,7 @@ spec:
       priorityClassName: system-node-critical
       nodeSelector: {kubernetes.io/os: linux}
       tolerations: [{operator: Exists}]
-      hostPID: true # on-host enters the mount namespace of the host's PID 1
+      hostPID: true # on-host enters the namespaces of the host's PID 1
       enableServiceLinks: false
       containers:
         - name: zedkube
@@ -26,7 +26,7 @@ spec:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
-            # Used only by the guard. The image has no link from /var/run to /run.
+            # For the guard, and to ask logind about inhibitors. The image has no link from /var/run to /run.
             - {name: DBUS_SYSTEM_BUS_ADDRESS, value: "unix:path=/run/dbus/system_bus_socket"}
           ports: [{name: metrics, containerPort: 9477}]
           livenessProbe:

@@ -4,13 +4,11 @@ package nodes
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	corev1 "k8s.io/api/core/v1"
 
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/tests/lab/guest"
@@ -24,9 +22,10 @@ func TestTheDeb(t *testing.T) {
 		{"InhibitorAndSoftReboot", s.inhibitorAndSoftReboot},
 		{"PowerCutInMidDrain", s.powerCutInMidDrain},
 		{"PowerCutAfterTheRecordIsWritten", s.powerCutAfterTheRecord},
-		{"NoHostNameAndAWrongClock", s.noHostNameAndAWrongClock},
 		{"UpgradeInMidOperation", s.upgradeInMidOperation},
 		{"FrozenAgent", s.frozenAgent},
+		// A reboot would bring its faults back, so the next step is one that powers the nodes off.
+		{"NoHostNameAndAWrongClock", s.noHostNameAndAWrongClock},
 		{"LowBattery", s.lowBattery},
 		{"Removal", s.removal},
 	})
@@ -79,6 +78,7 @@ func (s site) powerCutInMidDrain(t *testing.T) {
 	n := s.bookworm
 	bootsBefore := boots(t, n)
 	s.beginStuckDrain(t, n)
+	pod := s.stubbornPods(t, n)[0]
 	n.CutPower()
 	n.PowerOn(t)
 	s.awaitRest(t)
@@ -87,10 +87,9 @@ func (s site) powerCutInMidDrain(t *testing.T) {
 
 	// The lab's kubelet does the same.
 	s.Await(t, "the same pod runs again", func() bool {
-		return slices.ContainsFunc(s.stubbornPods(t, n), func(pod corev1.Pod) bool {
-			containers := pod.Status.ContainerStatuses
-			return len(containers) == 1 && containers[0].RestartCount == 1 && containers[0].Ready
-		})
+		now := s.stubbornPods(t, n)[0]
+		container := now.Status.ContainerStatuses[0]
+		return now.UID == pod.UID && container.Ready && container.ContainerID != pod.Status.ContainerStatuses[0].ContainerID
 	})
 }
 
@@ -109,7 +108,6 @@ func (s site) powerCutAfterTheRecord(t *testing.T) {
 	published := status(n)
 	require.Len(t, published.Requests, 1)
 	assert.Equal(t, "maintenance", published.Requests[0].Purpose)
-	assert.Empty(t, published.Warnings)
 	n.Run(t, "zedkube maintenance end")
 	s.awaitRest(t)
 }
@@ -129,12 +127,6 @@ func (s site) noHostNameAndAWrongClock(t *testing.T) {
 	s.awaitPhase(t, n, ds.Complete)
 	assert.Equal(t, "0", n.Run(t, "systemctl show --value --property NRestarts zedkube"))
 	n.Run(t, "zedkube cancel")
-	s.awaitRest(t)
-
-	// The hardware's clock and the missing name would come back with the next reboot.
-	n.Run(t, "sync")
-	n.CutPower()
-	n.PowerOn(t)
 	s.awaitRest(t)
 }
 

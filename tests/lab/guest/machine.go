@@ -40,7 +40,7 @@ func (n *Node) PowerOnWith(t *testing.T, boot Boot) {
 	if !boot.Clock.IsZero() {
 		clock = boot.Clock.Format("2006-01-02T15:04:05")
 	}
-	cmd := exec.Command("qemu-system-x86_64", "-accel", n.site.Kit.Accelerator, "-m", "1536", "-nodefaults", "-display", "none",
+	cmd := exec.Command("qemu-system-x86_64", "-accel", n.site.Kit.Accelerator, "-m", "1536", "-smp", "2", "-nodefaults", "-display", "none",
 		"-kernel", n.site.Kit.Kernel, "-append", kernelArgs, "-rtc", "base="+clock,
 		// The kernel has NVMe built in, and so needs no initrd. What the guest has written reaches this
 		// machine's page cache and outlasts QEMU, so only the guest's own cache is lost in a power cut.

@@ -18,7 +18,7 @@ spec:
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{ toJson . }}
       {{- end }}
-      hostPID: true # on-host enters the mount namespace of the host's PID 1
+      hostPID: true # on-host enters the namespaces of the host's PID 1
       {{- if .Values.hostNetwork }}
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
@@ -33,7 +33,7 @@ spec:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
-            # Used only by the guard. The image has no link from /var/run to /run.
+            # For the guard, and to ask logind about inhibitors. The image has no link from /var/run to /run.
             - {name: DBUS_SYSTEM_BUS_ADDRESS, value: "unix:path=/run/dbus/system_bus_socket"}
           ports:
             - name: metrics
