@@ -33,18 +33,6 @@ type Config struct {
 	Log     Log      `yaml:"log"`
 }
 
-// DeviceConfig says where the controller's EdgeDevConfig comes from: a file or a URL.
-type DeviceConfig struct {
-	File      string   `yaml:"file"`
-	URL       string   `yaml:"url"`
-	Interval  Duration `yaml:"interval"`
-	CAFile    string   `yaml:"caFile"`
-	CertFile  string   `yaml:"certFile"`
-	KeyFile   string   `yaml:"keyFile"`
-	TokenFile string   `yaml:"tokenFile"`
-	AllowHTTP Bool     `yaml:"allowHTTP"`
-}
-
 // EVE holds what only matters on an EVE device.
 type EVE struct {
 	OverrideFile string `yaml:"overrideFile"`

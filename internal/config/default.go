@@ -9,7 +9,7 @@ func Default() Config {
 		RunDir:           "/run",
 		StateDir:         "/var/lib/zedkube",
 		BootIDFile:       "/proc/sys/kernel/random/boot_id",
-		DeviceConfig:     DeviceConfig{Interval: Duration(time.Minute)},
+		DeviceConfig:     defaultDeviceConfig(),
 		SentinelInterval: Duration(5 * time.Minute),
 		EVE:              EVE{OverrideFile: "/persist/kube-status/force-NodeDrainStatus-global.json"},
 		Guard:            Guard{UnitDir: "/run/systemd/system"},

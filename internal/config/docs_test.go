@@ -32,7 +32,11 @@ func settings(v reflect.Value, key string) map[string]reflect.Value {
 func TestDocsListEveryKeyWithItsDefault(t *testing.T) {
 	page, err := os.ReadFile("../../docs/configuration.md")
 	require.NoError(t, err)
+	controllerPage, _ := os.ReadFile("../../docs/controller.md")
 	documented := map[string]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `(deviceConfig\\.[^`]+)` \\| (.+?) \\| .+ \\|$").FindAllStringSubmatch(string(controllerPage), -1) {
+		documented[row[1]] = row[2]
+	}
 	for _, row := range regexp.MustCompile("(?m)^\\| `([^`]+)` \\| (.+?) \\| .+ \\|$").FindAllStringSubmatch(string(page), -1) {
 		documented[row[1]] = row[2]
 	}

@@ -16,7 +16,11 @@ type Device struct {
 	OSVersion   string
 	Activate    bool
 	Retry       uint32
+	Image       Image // of OSVersion; zero if the config names none
 	Items       ConfigItems
+
+	// ShutdownKeepsPower is set by a source whose controller could not switch the node on again.
+	ShutdownKeepsPower bool
 }
 
 // ConfigItems are EVE's settings for a drain. Zero means not set.

@@ -66,6 +66,8 @@ type DrainStatus struct {
 	Cordoned bool      `json:"cordoned"` // by zedkube
 	HasTurn  bool      `json:"hasTurn"`
 	Failure  *Failure  `json:"failure,omitempty"`
+	// OS is absent until the running version has been read, or an update is wanted.
+	OS *OS `json:"os,omitempty"`
 
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	PhaseSince time.Time `json:"phaseSince,omitzero"`

@@ -1,0 +1,14 @@
+package model
+
+// Image says where an update's file comes from. The zero value means that there is nothing to download.
+type Image struct {
+	// ID is the UUID of the controller's content tree. It is empty for an operator's image.
+	ID string `json:"id,omitempty"`
+	// URLs are tried in order.
+	URLs   []string `json:"urls,omitempty"`
+	SHA256 string   `json:"sha256,omitempty"` // lower-case hex
+	// MaxBytes bounds the file. Zero means that the size is not known.
+	MaxBytes int64 `json:"maxBytes,omitempty"`
+	// Problem says why the image cannot be fetched, such as a datastore of an unknown type.
+	Problem string `json:"problem,omitempty"`
+}
