@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host/pemfile"
 	"github.com/zedkube/zedkube/internal/host/textfile"
 )
 
@@ -24,16 +25,17 @@ type credentials struct {
 
 func loadCredentials(cfg config.DeviceConfig, user *url.Userinfo) (c credentials, err error) {
 	if cfg.CAFile != "" {
-		c.roots, err = loadRoots(cfg.CAFile)
+		c.roots, err = pemfile.Roots(cfg.CAFile)
 		if err != nil {
 			return c, fmt.Errorf("caFile: %w", err)
 		}
 	}
 	if cfg.CertFile != "" {
-		c.certificates, err = loadCertificate(cfg.CertFile, cfg.KeyFile)
+		pair, err := pemfile.KeyPair(cfg.CertFile, cfg.KeyFile)
 		if err != nil {
 			return c, fmt.Errorf("certFile and keyFile: %w", err)
 		}
+		c.certificates = []tls.Certificate{pair}
 	}
 	if cfg.TokenFile != "" {
 		token, err := loadToken(cfg.TokenFile)
@@ -46,31 +48,6 @@ func loadCredentials(cfg config.DeviceConfig, user *url.Userinfo) (c credentials
 		c.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
 	}
 	return c, nil
-}
-
-func loadRoots(path string) (*x509.CertPool, error) {
-	pem, err := textfile.ReadText(path, maxCredentialSize)
-	if err != nil {
-		return nil, err
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", path)
-	}
-	return roots, nil
-}
-
-func loadCertificate(certFile, keyFile string) ([]tls.Certificate, error) {
-	cert, err := textfile.ReadText(certFile, maxCredentialSize)
-	if err != nil {
-		return nil, err
-	}
-	key, err := textfile.ReadText(keyFile, maxCredentialSize)
-	if err != nil {
-		return nil, err
-	}
-	pair, err := tls.X509KeyPair(cert, key)
-	return []tls.Certificate{pair}, err
 }
 
 func loadToken(path string) (string, error) {

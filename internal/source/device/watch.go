@@ -88,7 +88,7 @@ func readLoop(ctx context.Context, cfg config.DeviceConfig, changed <-chan struc
 	interval := time.Duration(cfg.Interval)
 	var good model.Device
 	last := model.Device{Pending: true}
-	retry := retryBackoff(interval)
+	retry := RetryBackoff(interval)
 	for {
 		d, err := s.read(ctx)
 		if ctx.Err() != nil {
@@ -101,7 +101,7 @@ func readLoop(ctx context.Context, cfg config.DeviceConfig, changed <-chan struc
 			again = time.After(retry.Step())
 		} else {
 			good = d
-			retry = retryBackoff(interval)
+			retry = RetryBackoff(interval)
 			if changed == nil {
 				again = time.After(wait.Jitter(interval/2, 1))
 			}
@@ -119,9 +119,9 @@ func readLoop(ctx context.Context, cfg config.DeviceConfig, changed <-chan struc
 	}
 }
 
-// retryBackoff starts short, for a network that is just coming up, and doubles
+// RetryBackoff starts short, for a network that is just coming up, and doubles
 // up to five intervals. The jitter, which may double each delay, keeps a fleet
 // that lost power together from asking together.
-func retryBackoff(interval time.Duration) wait.Backoff {
+func RetryBackoff(interval time.Duration) wait.Backoff {
 	return wait.Backoff{Duration: min(interval/2, time.Second), Factor: 2, Jitter: 1, Steps: math.MaxInt, Cap: 5 * interval / 2}
 }

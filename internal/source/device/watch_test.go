@@ -109,7 +109,7 @@ func TestWatchURL(t *testing.T) {
 }
 
 func TestRetryBackoff(t *testing.T) {
-	backoff := retryBackoff(time.Minute)
+	backoff := RetryBackoff(time.Minute)
 	seen := map[time.Duration]bool{}
 	for failure := range 100 {
 		most := min(2*time.Second<<min(failure, 10), 5*time.Minute)
