@@ -27,6 +27,7 @@ type Config struct {
 	Holds       Holds       `yaml:"holds"`
 	RebootLimit RebootLimit `yaml:"rebootLimit"`
 	Rollouts    []Rollout   `yaml:"rollouts"`
+	Images      Images      `yaml:"images"`
 
 	Metrics Listener `yaml:"metrics"`
 	Notify  Notify   `yaml:"notify"`

@@ -30,6 +30,7 @@ func Default() Config {
 		},
 		Holds:       Holds{Prometheus: Prometheus{Interval: Duration(30 * time.Second)}},
 		RebootLimit: RebootLimit{Count: 5, Period: Duration(time.Hour)},
+		Images:      defaultImages(),
 		Log:         Log{Level: "info", Format: "text"},
 	}
 }

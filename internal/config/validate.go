@@ -48,6 +48,7 @@ func (c *checker) config(cfg *Config) {
 	c.holds(cfg.Holds)
 	c.atLeast("rebootLimit.count", cfg.RebootLimit.Count, 1)
 	c.rollouts(cfg.Rollouts)
+	c.images(&cfg.Images)
 
 	c.address("metrics.listen", cfg.Metrics.Listen)
 	for i, address := range cfg.Notify.URLs {
