@@ -1,0 +1,94 @@
+package image
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host/textfile"
+	"github.com/zedkube/zedkube/internal/report/plain"
+)
+
+const (
+	maxRedirects  = 10
+	maxCAFileSize = 1 << 20
+)
+
+var errRedirectLoop = fmt.Errorf("more than %d redirects", maxRedirects)
+
+func newClient(cfg config.Images) (*http.Client, error) {
+	roots, err := loadRoots(cfg.CAFile)
+	if err != nil {
+		return nil, fmt.Errorf("images.caFile: %w", err)
+	}
+	transport := &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots},
+		DisableCompression:     true, // the sum and the ranges are those of the file as it is stored
+		DisableKeepAlives:      true,
+		MaxResponseHeaderBytes: 64 << 10,
+	}
+	checkRedirect := func(next *http.Request, via []*http.Request) error {
+		if !allows(cfg.Sources, next.URL) {
+			// Some networks sign the path, so it is not shown.
+			return fmt.Errorf("it redirects to an address on %.200s, and %w", plain.Line(origin(next.URL)), ErrNotAllowed)
+		}
+		if len(via) > maxRedirects {
+			return errRedirectLoop
+		}
+		next.Header.Del("Referer") // it holds the query
+		return nil
+	}
+	return &http.Client{Transport: transport, CheckRedirect: checkRedirect}, nil
+}
+
+// loadRoots returns the system's certificates and those in the file. Nil stands for the system's alone.
+func loadRoots(path string) (*x509.CertPool, error) {
+	if path == "" {
+		return nil, nil
+	}
+	pem, err := textfile.ReadText(path, maxCAFileSize)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, err
+	}
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return roots, nil
+}
+
+// networkError makes an error of the HTTP client fit to show, and marks it retryable unless waiting cannot help.
+func networkError(err error) error {
+	err = plain.WithoutURL(err)
+	if errors.Is(err, ErrNotAllowed) || errors.Is(err, errRedirectLoop) || errors.Is(err, http.ErrSchemeMismatch) {
+		return err
+	}
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		failed.Source = nil // a new port each time would make one fault look like many
+	}
+	shown := fmt.Errorf("%.300s", plain.Line(err.Error())) // a server chooses some of the words
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	invalid, ok := errors.AsType[x509.CertificateInvalidError](err)
+	outOfDate := ok && invalid.Reason == x509.Expired // the node's clock may not have been set yet
+	if untrusted && !outOfDate {
+		return shown
+	}
+	return retryable{shown}
+}
+
+// statusError leaves out the server's own words, which may repeat the URL.
+func statusError(code int) error {
+	err := fmt.Errorf("the server answered %d %s", code, http.StatusText(code))
+	if code >= http.StatusInternalServerError || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests {
+		return retryable{err}
+	}
+	return err
+}

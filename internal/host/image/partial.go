@@ -1,0 +1,73 @@
+package image
+
+import (
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// flushEvery bounds what waits in memory for the disk. Writing gigabytes in one
+// go would hold up etcd, which often shares the disk.
+const flushEvery = 8 << 20
+
+// partial is the file of an unfinished download. Its length is all the state that
+// resuming needs. Whatever a power cut has done to it, the sum will show.
+type partial struct {
+	file            *os.File
+	size            int64
+	unflushed       int64
+	keepFreePercent int64
+}
+
+func openPartial(dir string, keepFreePercent int64) (*partial, error) {
+	file, err := os.OpenFile(filepath.Join(dir, ".partial"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return &partial{file: file, size: info.Size(), keepFreePercent: keepFreePercent}, nil
+}
+
+func (p *partial) close() { _ = p.file.Close() }
+
+// append adds data. At each flush it checks the free space again, since others write to the disk too.
+func (p *partial) append(data []byte) error {
+	n, err := p.file.Write(data)
+	p.size += int64(n)
+	p.unflushed += int64(n)
+	if err != nil {
+		return diskError{err}
+	}
+	if p.unflushed < flushEvery {
+		return nil
+	}
+	if err := p.flush(); err != nil {
+		return err
+	}
+	return p.checkRoom(0)
+}
+
+func (p *partial) flush() error {
+	if err := p.file.Sync(); err != nil {
+		return diskError{err}
+	}
+	p.unflushed = 0
+	dropCache(p.file)
+	return nil
+}
+
+func (p *partial) discard() error {
+	if err := p.file.Truncate(0); err != nil {
+		return diskError{err}
+	}
+	p.size = 0
+	return nil
+}
+
+// dropCache keeps the image from pushing the workloads' files out of the page cache. It is only advice.
+func dropCache(file *os.File) { _ = unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED) }

@@ -1,0 +1,41 @@
+package image
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// checkRoom fails if that many more bytes would leave too little of the file system free.
+// Like the kubelet, it does not count the blocks that are reserved for root.
+func (p *partial) checkRoom(more int64) error {
+	root := filepath.Dir(filepath.Dir(p.file.Name()))
+	var stat unix.Statfs_t
+	if err := unix.Fstatfs(int(p.file.Fd()), &stat); err != nil {
+		return diskError{fmt.Errorf("read the free space of %s: %w", root, err)}
+	}
+	blockSize := uint64(stat.Frsize)
+	free := int64(stat.Bavail * blockSize)
+	keep := int64(stat.Blocks*blockSize) / 100 * p.keepFreePercent
+	if more <= free-keep {
+		return nil
+	}
+	need := "the image needs " + formatSize(p.size+more)
+	if more == 0 {
+		need = "the image needs at least " + formatSize(p.size)
+	}
+	// The figures are those without the partial file, which Fetch is about to remove.
+	return diskError{fmt.Errorf("%w in %s: %s, %s is free, and images.keepFreePercent keeps %s of that",
+		ErrNoSpace, root, need, formatSize(free+p.size), formatSize(keep))}
+}
+
+func formatSize(bytes int64) string {
+	switch {
+	case bytes >= 1<<30:
+		return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
+	case bytes >= 1<<20:
+		return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
+	}
+	return fmt.Sprintf("%d bytes", bytes)
+}
