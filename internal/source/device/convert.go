@@ -47,6 +47,7 @@ func convert(config *evepb.EdgeDevConfig) (model.Device, error) {
 		OSVersion:   strings.TrimSpace(baseOS.GetBaseOsVersion()),
 		Activate:    baseOS.GetActivate(),
 		Retry:       uint32(baseOS.GetRetryUpdate().GetCounter()),
+		Image:       baseOSImage(config),
 		Items: model.ConfigItems{
 			DrainTimeout: itemDuration(config, "kubernetes.drain.timeout", time.Hour),
 			SkipAfter:    itemDuration(config, "drain.skip.k8sapinotreachable.timeout", time.Second),

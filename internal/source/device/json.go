@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
@@ -98,10 +100,16 @@ func normalizeValue(value json.RawMessage, field protoreflect.FieldDescriptor) (
 		return nil, errors.New("expected a whole number, found null")
 	case field.Name() == "desired_state", field.Name() == "ops_time": // they have no effect, so no value is wrong
 		return json.RawMessage("null"), nil
+	case field.Enum() != nil:
+		return normalizeEnum(value, field.Enum()), nil
 	case isNull, field.Message() == nil:
 		return value, nil
 	case field.Name() == "config_items":
 		return normalizeItems(value)
+	case field.Name() == "content_info":
+		return normalizeList(value, &evepb.ContentTree{})
+	case field.Name() == "datastores":
+		return normalizeList(value, &evepb.Datastore{})
 	case field.Name() == "config_timestamp" && value[0] == '"':
 		return normalizeTime(unquote(value))
 	}
@@ -129,6 +137,33 @@ func normalizeItems(list json.RawMessage) (json.RawMessage, error) {
 		}
 	}
 	return json.Marshal(items)
+}
+
+// normalizeList respells a list of messages like entry: content trees or datastores. Most of
+// them serve apps, so it drops a bad one, which then fails only an update that needs it.
+func normalizeList(list json.RawMessage, entry proto.Message) (json.RawMessage, error) {
+	var written []object
+	_ = json.Unmarshal(list, &written) // what is no object is left empty
+	var good []json.RawMessage
+	for _, members := range written {
+		text, err := normalize(members, entry.ProtoReflect().Descriptor())
+		if err == nil && protojson.Unmarshal(text, entry) == nil {
+			good = append(good, text)
+		}
+	}
+	return json.Marshal(good)
+}
+
+// normalizeEnum turns a name, in any case, into its number. A name that the subset lacks reads as 0.
+func normalizeEnum(value json.RawMessage, enum protoreflect.EnumDescriptor) json.RawMessage {
+	written := unquote(value)
+	number, _ := strconv.ParseInt(written, 10, 32)
+	for i := range enum.Values().Len() {
+		if known := enum.Values().Get(i); strings.EqualFold(string(known.Name()), written) {
+			number = int64(known.Number())
+		}
+	}
+	return strconv.AppendInt(nil, number, 10)
 }
 
 // normalizeTime turns RFC 3339 into seconds and nanos. It also takes what scripts

@@ -160,7 +160,7 @@ func TestNoPartOfAFileGivesAnotherCounter(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, data := range []string{edenJSON, protoJSON, protobuf(), sub(1, protobuf()) + sub(2, "h")} {
+	for _, data := range []string{edenJSON, protoJSON, protobuf(), imageJSON, imageProtobuf(), sub(1, protobuf()) + sub(2, "h")} {
 		f.Add([]byte(data))
 	}
 	for data := range faults() {

@@ -24,12 +24,126 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Format is the kind of a ContentTree. All the formats that are left out are single files.
+type Format int32
+
+const (
+	Format_FmtUnknown Format = 0
+	Format_CONTAINER  Format = 8
+)
+
+// Enum value maps for Format.
+var (
+	Format_name = map[int32]string{
+		0: "FmtUnknown",
+		8: "CONTAINER",
+	}
+	Format_value = map[string]int32{
+		"FmtUnknown": 0,
+		"CONTAINER":  8,
+	}
+)
+
+func (x Format) Enum() *Format {
+	p := new(Format)
+	*p = x
+	return p
+}
+
+func (x Format) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Format) Descriptor() protoreflect.EnumDescriptor {
+	return file_config_proto_enumTypes[0].Descriptor()
+}
+
+func (Format) Type() protoreflect.EnumType {
+	return &file_config_proto_enumTypes[0]
+}
+
+func (x Format) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Format.Descriptor instead.
+func (Format) EnumDescriptor() ([]byte, []int) {
+	return file_config_proto_rawDescGZIP(), []int{0}
+}
+
+// DsType is a Datastore's protocol.
+type DsType int32
+
+const (
+	DsType_DsUnknown           DsType = 0
+	DsType_DsHttp              DsType = 1
+	DsType_DsHttps             DsType = 2
+	DsType_DsS3                DsType = 3
+	DsType_DsSFTP              DsType = 4
+	DsType_DsContainerRegistry DsType = 5
+	DsType_DsAzureBlob         DsType = 6
+	DsType_DsGoogleStorage     DsType = 7
+)
+
+// Enum value maps for DsType.
+var (
+	DsType_name = map[int32]string{
+		0: "DsUnknown",
+		1: "DsHttp",
+		2: "DsHttps",
+		3: "DsS3",
+		4: "DsSFTP",
+		5: "DsContainerRegistry",
+		6: "DsAzureBlob",
+		7: "DsGoogleStorage",
+	}
+	DsType_value = map[string]int32{
+		"DsUnknown":           0,
+		"DsHttp":              1,
+		"DsHttps":             2,
+		"DsS3":                3,
+		"DsSFTP":              4,
+		"DsContainerRegistry": 5,
+		"DsAzureBlob":         6,
+		"DsGoogleStorage":     7,
+	}
+)
+
+func (x DsType) Enum() *DsType {
+	p := new(DsType)
+	*p = x
+	return p
+}
+
+func (x DsType) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (DsType) Descriptor() protoreflect.EnumDescriptor {
+	return file_config_proto_enumTypes[1].Descriptor()
+}
+
+func (DsType) Type() protoreflect.EnumType {
+	return &file_config_proto_enumTypes[1]
+}
+
+func (x DsType) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use DsType.Descriptor instead.
+func (DsType) EnumDescriptor() ([]byte, []int) {
+	return file_config_proto_rawDescGZIP(), []int{1}
+}
+
 // EdgeDevConfig is what a controller wants of one device.
 type EdgeDevConfig struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Id              *DeviceID              `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Datastores      []*Datastore           `protobuf:"bytes,6,rep,name=datastores,proto3" json:"datastores,omitempty"`
 	Reboot          *DeviceOpsCmd          `protobuf:"bytes,9,opt,name=reboot,proto3" json:"reboot,omitempty"`
 	ConfigItems     []*ConfigItem          `protobuf:"bytes,11,rep,name=config_items,json=configItems,proto3" json:"config_items,omitempty"`
+	ContentInfo     []*ContentTree         `protobuf:"bytes,20,rep,name=content_info,json=contentInfo,proto3" json:"content_info,omitempty"`
 	MaintenanceMode bool                   `protobuf:"varint,24,opt,name=maintenance_mode,json=maintenanceMode,proto3" json:"maintenance_mode,omitempty"`
 	Baseos          *BaseOS                `protobuf:"bytes,26,opt,name=baseos,proto3" json:"baseos,omitempty"`
 	Shutdown        *DeviceOpsCmd          `protobuf:"bytes,34,opt,name=shutdown,proto3" json:"shutdown,omitempty"`
@@ -75,6 +189,13 @@ func (x *EdgeDevConfig) GetId() *DeviceID {
 	return nil
 }
 
+func (x *EdgeDevConfig) GetDatastores() []*Datastore {
+	if x != nil {
+		return x.Datastores
+	}
+	return nil
+}
+
 func (x *EdgeDevConfig) GetReboot() *DeviceOpsCmd {
 	if x != nil {
 		return x.Reboot
@@ -85,6 +206,13 @@ func (x *EdgeDevConfig) GetReboot() *DeviceOpsCmd {
 func (x *EdgeDevConfig) GetConfigItems() []*ConfigItem {
 	if x != nil {
 		return x.ConfigItems
+	}
+	return nil
+}
+
+func (x *EdgeDevConfig) GetContentInfo() []*ContentTree {
+	if x != nil {
+		return x.ContentInfo
 	}
 	return nil
 }
@@ -281,12 +409,13 @@ func (x *ConfigItem) GetValue() string {
 
 // BaseOS is the operating system that the device should run.
 type BaseOS struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	RetryUpdate   *DeviceOpsCmd          `protobuf:"bytes,2,opt,name=retry_update,json=retryUpdate,proto3" json:"retry_update,omitempty"`
-	Activate      bool                   `protobuf:"varint,3,opt,name=activate,proto3" json:"activate,omitempty"`
-	BaseOsVersion string                 `protobuf:"bytes,4,opt,name=base_os_version,json=baseOsVersion,proto3" json:"base_os_version,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	ContentTreeUuid string                 `protobuf:"bytes,1,opt,name=content_tree_uuid,json=contentTreeUuid,proto3" json:"content_tree_uuid,omitempty"`
+	RetryUpdate     *DeviceOpsCmd          `protobuf:"bytes,2,opt,name=retry_update,json=retryUpdate,proto3" json:"retry_update,omitempty"`
+	Activate        bool                   `protobuf:"varint,3,opt,name=activate,proto3" json:"activate,omitempty"`
+	BaseOsVersion   string                 `protobuf:"bytes,4,opt,name=base_os_version,json=baseOsVersion,proto3" json:"base_os_version,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *BaseOS) Reset() {
@@ -319,6 +448,13 @@ func (*BaseOS) Descriptor() ([]byte, []int) {
 	return file_config_proto_rawDescGZIP(), []int{4}
 }
 
+func (x *BaseOS) GetContentTreeUuid() string {
+	if x != nil {
+		return x.ContentTreeUuid
+	}
+	return ""
+}
+
 func (x *BaseOS) GetRetryUpdate() *DeviceOpsCmd {
 	if x != nil {
 		return x.RetryUpdate
@@ -340,6 +476,188 @@ func (x *BaseOS) GetBaseOsVersion() string {
 	return ""
 }
 
+// ContentTree is a file, or a container image, in one or more datastores.
+type ContentTree struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Uuid  string                 `protobuf:"bytes,1,opt,name=uuid,proto3" json:"uuid,omitempty"`
+	// The one datastore of controllers that do not send ds_ids_list.
+	DsId string `protobuf:"bytes,2,opt,name=ds_id,json=dsId,proto3" json:"ds_id,omitempty"`
+	// It is relative to the datastore's dpath.
+	Url           string   `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	Iformat       Format   `protobuf:"varint,4,opt,name=iformat,proto3,enum=zedkube.eve.Format" json:"iformat,omitempty"`
+	Sha256        string   `protobuf:"bytes,5,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	MaxSizeBytes  uint64   `protobuf:"varint,6,opt,name=max_size_bytes,json=maxSizeBytes,proto3" json:"max_size_bytes,omitempty"`
+	DsIdsList     []string `protobuf:"bytes,11,rep,name=ds_ids_list,json=dsIdsList,proto3" json:"ds_ids_list,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ContentTree) Reset() {
+	*x = ContentTree{}
+	mi := &file_config_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContentTree) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContentTree) ProtoMessage() {}
+
+func (x *ContentTree) ProtoReflect() protoreflect.Message {
+	mi := &file_config_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContentTree.ProtoReflect.Descriptor instead.
+func (*ContentTree) Descriptor() ([]byte, []int) {
+	return file_config_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ContentTree) GetUuid() string {
+	if x != nil {
+		return x.Uuid
+	}
+	return ""
+}
+
+func (x *ContentTree) GetDsId() string {
+	if x != nil {
+		return x.DsId
+	}
+	return ""
+}
+
+func (x *ContentTree) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *ContentTree) GetIformat() Format {
+	if x != nil {
+		return x.Iformat
+	}
+	return Format_FmtUnknown
+}
+
+func (x *ContentTree) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
+}
+
+func (x *ContentTree) GetMaxSizeBytes() uint64 {
+	if x != nil {
+		return x.MaxSizeBytes
+	}
+	return 0
+}
+
+func (x *ContentTree) GetDsIdsList() []string {
+	if x != nil {
+		return x.DsIdsList
+	}
+	return nil
+}
+
+// Datastore is a server that holds content trees. EVE calls it DatastoreConfig.
+type Datastore struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,100,opt,name=id,proto3" json:"id,omitempty"`
+	DType DsType                 `protobuf:"varint,1,opt,name=d_type,json=dType,proto3,enum=zedkube.eve.DsType" json:"d_type,omitempty"`
+	// Despite its name, it starts with a scheme.
+	Fqdn string `protobuf:"bytes,2,opt,name=fqdn,proto3" json:"fqdn,omitempty"`
+	// For HTTP, these are the two halves of an Authorization header.
+	ApiKey        string `protobuf:"bytes,3,opt,name=api_key,json=apiKey,proto3" json:"api_key,omitempty"`
+	Password      string `protobuf:"bytes,4,opt,name=password,proto3" json:"password,omitempty"`
+	Dpath         string `protobuf:"bytes,5,opt,name=dpath,proto3" json:"dpath,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Datastore) Reset() {
+	*x = Datastore{}
+	mi := &file_config_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Datastore) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Datastore) ProtoMessage() {}
+
+func (x *Datastore) ProtoReflect() protoreflect.Message {
+	mi := &file_config_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Datastore.ProtoReflect.Descriptor instead.
+func (*Datastore) Descriptor() ([]byte, []int) {
+	return file_config_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Datastore) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Datastore) GetDType() DsType {
+	if x != nil {
+		return x.DType
+	}
+	return DsType_DsUnknown
+}
+
+func (x *Datastore) GetFqdn() string {
+	if x != nil {
+		return x.Fqdn
+	}
+	return ""
+}
+
+func (x *Datastore) GetApiKey() string {
+	if x != nil {
+		return x.ApiKey
+	}
+	return ""
+}
+
+func (x *Datastore) GetPassword() string {
+	if x != nil {
+		return x.Password
+	}
+	return ""
+}
+
+func (x *Datastore) GetDpath() string {
+	if x != nil {
+		return x.Dpath
+	}
+	return ""
+}
+
 // Timestamp is google.protobuf.Timestamp on the wire. It is a message of its own
 // so that protojson reads the seconds and nanos that eden writes.
 type Timestamp struct {
@@ -352,7 +670,7 @@ type Timestamp struct {
 
 func (x *Timestamp) Reset() {
 	*x = Timestamp{}
-	mi := &file_config_proto_msgTypes[5]
+	mi := &file_config_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -364,7 +682,7 @@ func (x *Timestamp) String() string {
 func (*Timestamp) ProtoMessage() {}
 
 func (x *Timestamp) ProtoReflect() protoreflect.Message {
-	mi := &file_config_proto_msgTypes[5]
+	mi := &file_config_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -377,7 +695,7 @@ func (x *Timestamp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timestamp.ProtoReflect.Descriptor instead.
 func (*Timestamp) Descriptor() ([]byte, []int) {
-	return file_config_proto_rawDescGZIP(), []int{5}
+	return file_config_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Timestamp) GetSeconds() int64 {
@@ -407,7 +725,7 @@ type ConfigResponse struct {
 
 func (x *ConfigResponse) Reset() {
 	*x = ConfigResponse{}
-	mi := &file_config_proto_msgTypes[6]
+	mi := &file_config_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -419,7 +737,7 @@ func (x *ConfigResponse) String() string {
 func (*ConfigResponse) ProtoMessage() {}
 
 func (x *ConfigResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_config_proto_msgTypes[6]
+	mi := &file_config_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -432,7 +750,7 @@ func (x *ConfigResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfigResponse.ProtoReflect.Descriptor instead.
 func (*ConfigResponse) Descriptor() ([]byte, []int) {
-	return file_config_proto_rawDescGZIP(), []int{6}
+	return file_config_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ConfigResponse) GetConfig() []byte {
@@ -459,7 +777,7 @@ type AuthContainer struct {
 
 func (x *AuthContainer) Reset() {
 	*x = AuthContainer{}
-	mi := &file_config_proto_msgTypes[7]
+	mi := &file_config_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -471,7 +789,7 @@ func (x *AuthContainer) String() string {
 func (*AuthContainer) ProtoMessage() {}
 
 func (x *AuthContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_config_proto_msgTypes[7]
+	mi := &file_config_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -484,7 +802,7 @@ func (x *AuthContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthContainer.ProtoReflect.Descriptor instead.
 func (*AuthContainer) Descriptor() ([]byte, []int) {
-	return file_config_proto_rawDescGZIP(), []int{7}
+	return file_config_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AuthContainer) GetAlgo() uint32 {
@@ -498,11 +816,15 @@ var File_config_proto protoreflect.FileDescriptor
 
 const file_config_proto_rawDesc = "" +
 	"\n" +
-	"\fconfig.proto\x12\vzedkube.eve\"\xf7\x02\n" +
+	"\fconfig.proto\x12\vzedkube.eve\"\xec\x03\n" +
 	"\rEdgeDevConfig\x12%\n" +
-	"\x02id\x18\x01 \x01(\v2\x15.zedkube.eve.DeviceIDR\x02id\x121\n" +
+	"\x02id\x18\x01 \x01(\v2\x15.zedkube.eve.DeviceIDR\x02id\x126\n" +
+	"\n" +
+	"datastores\x18\x06 \x03(\v2\x16.zedkube.eve.DatastoreR\n" +
+	"datastores\x121\n" +
 	"\x06reboot\x18\t \x01(\v2\x19.zedkube.eve.DeviceOpsCmdR\x06reboot\x12:\n" +
-	"\fconfig_items\x18\v \x03(\v2\x17.zedkube.eve.ConfigItemR\vconfigItems\x12)\n" +
+	"\fconfig_items\x18\v \x03(\v2\x17.zedkube.eve.ConfigItemR\vconfigItems\x12;\n" +
+	"\fcontent_info\x18\x14 \x03(\v2\x18.zedkube.eve.ContentTreeR\vcontentInfo\x12)\n" +
 	"\x10maintenance_mode\x18\x18 \x01(\bR\x0fmaintenanceMode\x12+\n" +
 	"\x06baseos\x18\x1a \x01(\v2\x13.zedkube.eve.BaseOSR\x06baseos\x125\n" +
 	"\bshutdown\x18\" \x01(\v2\x19.zedkube.eve.DeviceOpsCmdR\bshutdown\x12A\n" +
@@ -518,11 +840,27 @@ const file_config_proto_rawDesc = "" +
 	"\n" +
 	"ConfigItem\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\x8a\x01\n" +
-	"\x06BaseOS\x12<\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\xb6\x01\n" +
+	"\x06BaseOS\x12*\n" +
+	"\x11content_tree_uuid\x18\x01 \x01(\tR\x0fcontentTreeUuid\x12<\n" +
 	"\fretry_update\x18\x02 \x01(\v2\x19.zedkube.eve.DeviceOpsCmdR\vretryUpdate\x12\x1a\n" +
 	"\bactivate\x18\x03 \x01(\bR\bactivate\x12&\n" +
-	"\x0fbase_os_version\x18\x04 \x01(\tR\rbaseOsVersion\";\n" +
+	"\x0fbase_os_version\x18\x04 \x01(\tR\rbaseOsVersion\"\xd5\x01\n" +
+	"\vContentTree\x12\x12\n" +
+	"\x04uuid\x18\x01 \x01(\tR\x04uuid\x12\x13\n" +
+	"\x05ds_id\x18\x02 \x01(\tR\x04dsId\x12\x10\n" +
+	"\x03url\x18\x03 \x01(\tR\x03url\x12-\n" +
+	"\aiformat\x18\x04 \x01(\x0e2\x13.zedkube.eve.FormatR\aiformat\x12\x16\n" +
+	"\x06sha256\x18\x05 \x01(\tR\x06sha256\x12$\n" +
+	"\x0emax_size_bytes\x18\x06 \x01(\x04R\fmaxSizeBytes\x12\x1e\n" +
+	"\vds_ids_list\x18\v \x03(\tR\tdsIdsList\"\xa6\x01\n" +
+	"\tDatastore\x12\x0e\n" +
+	"\x02id\x18d \x01(\tR\x02id\x12*\n" +
+	"\x06d_type\x18\x01 \x01(\x0e2\x13.zedkube.eve.DsTypeR\x05dType\x12\x12\n" +
+	"\x04fqdn\x18\x02 \x01(\tR\x04fqdn\x12\x17\n" +
+	"\aapi_key\x18\x03 \x01(\tR\x06apiKey\x12\x1a\n" +
+	"\bpassword\x18\x04 \x01(\tR\bpassword\x12\x14\n" +
+	"\x05dpath\x18\x05 \x01(\tR\x05dpath\";\n" +
 	"\tTimestamp\x12\x18\n" +
 	"\aseconds\x18\x01 \x01(\x03R\aseconds\x12\x14\n" +
 	"\x05nanos\x18\x02 \x01(\x03R\x05nanos\"^\n" +
@@ -533,7 +871,22 @@ const file_config_proto_rawDesc = "" +
 	"\f_config_hash\"1\n" +
 	"\rAuthContainer\x12\x17\n" +
 	"\x04algo\x18\x02 \x01(\rH\x00R\x04algo\x88\x01\x01B\a\n" +
-	"\x05_algoB9Z7github.com/zedkube/zedkube/internal/source/device/evepbb\x06proto3"
+	"\x05_algo*'\n" +
+	"\x06Format\x12\x0e\n" +
+	"\n" +
+	"FmtUnknown\x10\x00\x12\r\n" +
+	"\tCONTAINER\x10\b*\x85\x01\n" +
+	"\x06DsType\x12\r\n" +
+	"\tDsUnknown\x10\x00\x12\n" +
+	"\n" +
+	"\x06DsHttp\x10\x01\x12\v\n" +
+	"\aDsHttps\x10\x02\x12\b\n" +
+	"\x04DsS3\x10\x03\x12\n" +
+	"\n" +
+	"\x06DsSFTP\x10\x04\x12\x17\n" +
+	"\x13DsContainerRegistry\x10\x05\x12\x0f\n" +
+	"\vDsAzureBlob\x10\x06\x12\x13\n" +
+	"\x0fDsGoogleStorage\x10\aB9Z7github.com/zedkube/zedkube/internal/source/device/evepbb\x06proto3"
 
 var (
 	file_config_proto_rawDescOnce sync.Once
@@ -547,30 +900,39 @@ func file_config_proto_rawDescGZIP() []byte {
 	return file_config_proto_rawDescData
 }
 
-var file_config_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_config_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_config_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_config_proto_goTypes = []any{
-	(*EdgeDevConfig)(nil),  // 0: zedkube.eve.EdgeDevConfig
-	(*DeviceID)(nil),       // 1: zedkube.eve.DeviceID
-	(*DeviceOpsCmd)(nil),   // 2: zedkube.eve.DeviceOpsCmd
-	(*ConfigItem)(nil),     // 3: zedkube.eve.ConfigItem
-	(*BaseOS)(nil),         // 4: zedkube.eve.BaseOS
-	(*Timestamp)(nil),      // 5: zedkube.eve.Timestamp
-	(*ConfigResponse)(nil), // 6: zedkube.eve.ConfigResponse
-	(*AuthContainer)(nil),  // 7: zedkube.eve.AuthContainer
+	(Format)(0),            // 0: zedkube.eve.Format
+	(DsType)(0),            // 1: zedkube.eve.DsType
+	(*EdgeDevConfig)(nil),  // 2: zedkube.eve.EdgeDevConfig
+	(*DeviceID)(nil),       // 3: zedkube.eve.DeviceID
+	(*DeviceOpsCmd)(nil),   // 4: zedkube.eve.DeviceOpsCmd
+	(*ConfigItem)(nil),     // 5: zedkube.eve.ConfigItem
+	(*BaseOS)(nil),         // 6: zedkube.eve.BaseOS
+	(*ContentTree)(nil),    // 7: zedkube.eve.ContentTree
+	(*Datastore)(nil),      // 8: zedkube.eve.Datastore
+	(*Timestamp)(nil),      // 9: zedkube.eve.Timestamp
+	(*ConfigResponse)(nil), // 10: zedkube.eve.ConfigResponse
+	(*AuthContainer)(nil),  // 11: zedkube.eve.AuthContainer
 }
 var file_config_proto_depIdxs = []int32{
-	1, // 0: zedkube.eve.EdgeDevConfig.id:type_name -> zedkube.eve.DeviceID
-	2, // 1: zedkube.eve.EdgeDevConfig.reboot:type_name -> zedkube.eve.DeviceOpsCmd
-	3, // 2: zedkube.eve.EdgeDevConfig.config_items:type_name -> zedkube.eve.ConfigItem
-	4, // 3: zedkube.eve.EdgeDevConfig.baseos:type_name -> zedkube.eve.BaseOS
-	2, // 4: zedkube.eve.EdgeDevConfig.shutdown:type_name -> zedkube.eve.DeviceOpsCmd
-	5, // 5: zedkube.eve.EdgeDevConfig.config_timestamp:type_name -> zedkube.eve.Timestamp
-	2, // 6: zedkube.eve.BaseOS.retry_update:type_name -> zedkube.eve.DeviceOpsCmd
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	3,  // 0: zedkube.eve.EdgeDevConfig.id:type_name -> zedkube.eve.DeviceID
+	8,  // 1: zedkube.eve.EdgeDevConfig.datastores:type_name -> zedkube.eve.Datastore
+	4,  // 2: zedkube.eve.EdgeDevConfig.reboot:type_name -> zedkube.eve.DeviceOpsCmd
+	5,  // 3: zedkube.eve.EdgeDevConfig.config_items:type_name -> zedkube.eve.ConfigItem
+	7,  // 4: zedkube.eve.EdgeDevConfig.content_info:type_name -> zedkube.eve.ContentTree
+	6,  // 5: zedkube.eve.EdgeDevConfig.baseos:type_name -> zedkube.eve.BaseOS
+	4,  // 6: zedkube.eve.EdgeDevConfig.shutdown:type_name -> zedkube.eve.DeviceOpsCmd
+	9,  // 7: zedkube.eve.EdgeDevConfig.config_timestamp:type_name -> zedkube.eve.Timestamp
+	4,  // 8: zedkube.eve.BaseOS.retry_update:type_name -> zedkube.eve.DeviceOpsCmd
+	0,  // 9: zedkube.eve.ContentTree.iformat:type_name -> zedkube.eve.Format
+	1,  // 10: zedkube.eve.Datastore.d_type:type_name -> zedkube.eve.DsType
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_config_proto_init() }
@@ -579,20 +941,21 @@ func file_config_proto_init() {
 		return
 	}
 	file_config_proto_msgTypes[2].OneofWrappers = []any{}
-	file_config_proto_msgTypes[6].OneofWrappers = []any{}
-	file_config_proto_msgTypes[7].OneofWrappers = []any{}
+	file_config_proto_msgTypes[8].OneofWrappers = []any{}
+	file_config_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_config_proto_rawDesc), len(file_config_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   8,
+			NumEnums:      2,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_config_proto_goTypes,
 		DependencyIndexes: file_config_proto_depIdxs,
+		EnumInfos:         file_config_proto_enumTypes,
 		MessageInfos:      file_config_proto_msgTypes,
 	}.Build()
 	File_config_proto = out.File
