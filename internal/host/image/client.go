@@ -7,30 +7,31 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/host/textfile"
+	"github.com/zedkube/zedkube/internal/host/pemfile"
 	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
-const (
-	maxRedirects  = 10
-	maxCAFileSize = 1 << 20
-)
+const maxRedirects = 10
 
-var errRedirectLoop = fmt.Errorf("more than %d redirects", maxRedirects)
+var errRedirectLoop = errors.New("it redirects too many times")
 
 func newClient(cfg config.Images) (*http.Client, error) {
-	roots, err := loadRoots(cfg.CAFile)
-	if err != nil {
-		return nil, fmt.Errorf("images.caFile: %w", err)
-	}
 	transport := &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
-		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots},
+		TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12},
 		DisableCompression:     true, // the sum and the ranges are those of the file as it is stored
 		DisableKeepAlives:      true,
 		MaxResponseHeaderBytes: 64 << 10,
+	}
+	if cfg.CAFile != "" {
+		roots, err := pemfile.Roots(cfg.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("images.caFile: %w", err)
+		}
+		transport.TLSClientConfig.RootCAs = roots
 	}
 	checkRedirect := func(next *http.Request, via []*http.Request) error {
 		if !allows(cfg.Sources, next.URL) {
@@ -46,25 +47,6 @@ func newClient(cfg config.Images) (*http.Client, error) {
 	return &http.Client{Transport: transport, CheckRedirect: checkRedirect}, nil
 }
 
-// loadRoots returns the system's certificates and those in the file. Nil stands for the system's alone.
-func loadRoots(path string) (*x509.CertPool, error) {
-	if path == "" {
-		return nil, nil
-	}
-	pem, err := textfile.ReadText(path, maxCAFileSize)
-	if err != nil {
-		return nil, err
-	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		return nil, err
-	}
-	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", path)
-	}
-	return roots, nil
-}
-
 // networkError makes an error of the HTTP client fit to show, and marks it retryable unless waiting cannot help.
 func networkError(err error) error {
 	err = plain.WithoutURL(err)
@@ -74,7 +56,9 @@ func networkError(err error) error {
 	if failed, ok := errors.AsType[*net.OpError](err); ok {
 		failed.Source = nil // a new port each time would make one fault look like many
 	}
-	shown := fmt.Errorf("%.300s", plain.Line(err.Error())) // a server chooses some of the words
+	// The client quotes an answer that it cannot read, and that may repeat the URL.
+	message, _, _ := strings.Cut(err.Error(), ` "`)
+	shown := fmt.Errorf("%.300s", plain.Line(message))
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	invalid, ok := errors.AsType[x509.CertificateInvalidError](err)
 	outOfDate := ok && invalid.Reason == x509.Expired // the node's clock may not have been set yet

@@ -64,31 +64,33 @@ func download(ctx context.Context, cfg config.Images, image model.Image, urls []
 // from fills the partial file from one URL, and verifies it.
 //
 // A file that was put together from pieces can be wrong although the server's is right:
-// the server's has changed meanwhile, or a power cut has spoilt ours. It gets a second
-// try. A mark in the folder remembers that, or outages could make the tries endless.
+// the server's has changed meanwhile, or a power cut has spoilt ours. It gets a second try.
 func (d *downloader) from(ctx context.Context, u *url.URL) error {
-	mark := filepath.Join(d.folder.dir, ".second-try")
+	strikes := d.folder.strikes(u)
+	if strikes.count() >= maxStrikes {
+		return fmt.Errorf("%w, at an earlier try", ErrWrongSum)
+	}
 	for {
 		inOnePiece, err := d.fill(ctx, u)
 		if err != nil {
 			return err
 		}
 		wrong := d.verify(ctx)
-		if _, local := errors.AsType[diskError](wrong); local {
+		if !errors.Is(wrong, ErrWrongSum) {
 			return wrong
-		}
-		wasSecondTry := os.Remove(mark) == nil
-		if wrong == nil {
-			return nil
 		}
 		if err := d.part.discard(); err != nil {
 			return err
 		}
-		if inOnePiece || wasSecondTry {
-			return wrong
+		count := strikes.count() + 1
+		if inOnePiece {
+			count = maxStrikes
 		}
-		if err := os.WriteFile(mark, nil, 0o600); err != nil {
-			return diskError{err}
+		if err := strikes.set(count); err != nil {
+			return err
+		}
+		if count >= maxStrikes {
+			return wrong
 		}
 	}
 }
@@ -101,7 +103,7 @@ func (d *downloader) fill(ctx context.Context, u *url.URL) (inOnePiece bool, err
 		t := transfer{downloader: d}
 		err := t.run(ctx, u)
 		if err == nil {
-			return t.start == 0 && t.total > 0, nil
+			return t.start == 0 && d.part.total > 0, nil
 		}
 		if !Retryable(err) || d.part.size <= furthest || ctx.Err() != nil {
 			return false, err
@@ -136,5 +138,8 @@ func (d *downloader) finish(u *url.URL) (string, error) {
 		name = "image"
 	}
 	target := filepath.Join(d.folder.dir, name)
-	return target, os.Rename(d.part.file.Name(), target)
+	if err := os.Rename(d.part.file.Name(), target); err != nil {
+		return "", err
+	}
+	return target, nil
 }

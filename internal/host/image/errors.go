@@ -34,6 +34,8 @@ func (d diskError) Unwrap() error { return d.error }
 // classify gives the end of ctx and a full disk one form each, wherever they were met.
 func classify(ctx context.Context, err error) error {
 	switch {
+	case err == nil:
+		return nil
 	case ctx.Err() != nil:
 		return retryable{ctx.Err()}
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):

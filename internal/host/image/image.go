@@ -52,14 +52,14 @@ func Fetch(ctx context.Context, cfg config.Images, stateDir string, image model.
 		return path, nil
 	}
 	path, err = download(ctx, cfg, image, urls, folder, report)
-	if err == nil {
-		return path, nil
-	}
 	err = classify(ctx, err)
+	if !Retryable(err) {
+		folder.clearStrikes() // whoever orders the image again may have corrected the server
+	}
 	if errors.Is(err, ErrNoSpace) {
 		folder.remove() // the node's workloads need the room more
 	}
-	return "", err
+	return path, err
 }
 
 // Check returns the error that Fetch would give before it asks any server.

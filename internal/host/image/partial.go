@@ -16,6 +16,7 @@ const flushEvery = 8 << 20
 type partial struct {
 	file            *os.File
 	size            int64
+	total           int64 // the size that the latest answer gave for the whole file, or 0
 	unflushed       int64
 	keepFreePercent int64
 }
@@ -49,7 +50,7 @@ func (p *partial) append(data []byte) error {
 	if err := p.flush(); err != nil {
 		return err
 	}
-	return p.checkRoom(0)
+	return p.checkRoom()
 }
 
 func (p *partial) flush() error {
@@ -62,6 +63,9 @@ func (p *partial) flush() error {
 }
 
 func (p *partial) discard() error {
+	if p.size == 0 {
+		return nil
+	}
 	if err := p.file.Truncate(0); err != nil {
 		return diskError{err}
 	}

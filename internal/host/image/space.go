@@ -7,9 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// checkRoom fails if that many more bytes would leave too little of the file system free.
+// checkRoom fails if the rest of the file would leave too little of the file system free.
 // Like the kubelet, it does not count the blocks that are reserved for root.
-func (p *partial) checkRoom(more int64) error {
+func (p *partial) checkRoom() error {
 	root := filepath.Dir(filepath.Dir(p.file.Name()))
 	var stat unix.Statfs_t
 	if err := unix.Fstatfs(int(p.file.Fd()), &stat); err != nil {
@@ -18,12 +18,12 @@ func (p *partial) checkRoom(more int64) error {
 	blockSize := uint64(stat.Frsize)
 	free := int64(stat.Bavail * blockSize)
 	keep := int64(stat.Blocks*blockSize) / 100 * p.keepFreePercent
-	if more <= free-keep {
+	if max(p.total-p.size, 0) <= free-keep {
 		return nil
 	}
-	need := "the image needs " + formatSize(p.size+more)
-	if more == 0 {
-		need = "the image needs at least " + formatSize(p.size)
+	need := "the image is of an unknown size"
+	if p.total > 0 {
+		need = "the image needs " + formatSize(p.total)
 	}
 	// The figures are those without the partial file, which Fetch is about to remove.
 	return diskError{fmt.Errorf("%w in %s: %s, %s is free, and images.keepFreePercent keeps %s of that",

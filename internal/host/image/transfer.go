@@ -30,7 +30,6 @@ type transfer struct {
 	// server, and not while it waits for the disk or the rate limit.
 	watchdog *time.Timer
 	start    int64 // where in the file the answer starts
-	total    int64 // the size of the file, or 0 if the server does not say
 }
 
 // run returns nil once the partial file is as long as the server's.
@@ -75,7 +74,7 @@ func (t *transfer) request(ctx context.Context, u *url.URL) (*http.Response, err
 func (t *transfer) accept(response *http.Response) error {
 	switch response.StatusCode {
 	case http.StatusOK: // the whole file, also from a server that ignores Range
-		t.total = max(response.ContentLength, 0)
+		t.part.total = max(response.ContentLength, 0)
 	case http.StatusPartialContent:
 		parts := contentRange.FindStringSubmatch(response.Header.Get("Content-Range"))
 		if parts == nil || parts[1] != strconv.FormatInt(t.part.size, 10) {
@@ -85,11 +84,11 @@ func (t *transfer) accept(response *http.Response) error {
 			return retryable{errors.New("the server sent another part of the file than was asked for")}
 		}
 		t.start = t.part.size
-		t.total, _ = strconv.ParseInt(parts[2], 10, 64) // "*" gives 0
+		t.part.total, _ = strconv.ParseInt(parts[2], 10, 64) // "*" gives 0
 	default:
 		return statusError(response.StatusCode)
 	}
-	if err := t.checkSize(t.total); err != nil {
+	if err := t.checkSize(t.part.total); err != nil {
 		return err
 	}
 	if t.start == 0 {
@@ -97,7 +96,7 @@ func (t *transfer) accept(response *http.Response) error {
 			return err
 		}
 	}
-	return t.part.checkRoom(max(t.total-t.start, 0))
+	return t.part.checkRoom()
 }
 
 func (t *transfer) checkSize(size int64) error {
@@ -110,7 +109,7 @@ func (t *transfer) checkSize(size int64) error {
 // receive copies the body to the partial file.
 func (t *transfer) receive(ctx context.Context, body io.Reader) error {
 	reports := rate.Sometimes{Interval: reportInterval}
-	report := func() { t.report(Progress{Bytes: t.part.size, Total: t.total}) }
+	report := func() { t.report(Progress{Bytes: t.part.size, Total: t.part.total}) }
 	buffer := make([]byte, t.limiter.Burst())
 	for {
 		reports.Do(report)
@@ -129,7 +128,7 @@ func (t *transfer) receive(ctx context.Context, body io.Reader) error {
 		}
 		switch {
 		case readErr == nil:
-		case errors.Is(readErr, io.EOF) && t.part.size >= t.total:
+		case errors.Is(readErr, io.EOF) && t.part.size >= t.part.total:
 			return nil
 		case errors.Is(readErr, io.EOF), errors.Is(readErr, io.ErrUnexpectedEOF):
 			return retryable{errors.New("the connection ended before the file did")}
