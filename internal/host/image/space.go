@@ -26,7 +26,7 @@ func (p *partial) checkRoom() error {
 		need = "the image needs " + formatSize(p.total)
 	}
 	// The figures are those without the partial file, which Fetch is about to remove.
-	return diskError{fmt.Errorf("%w in %s: %s, %s is free, and images.keepFreePercent keeps %s of that",
+	return diskError{fmt.Errorf("%w in %s: %s; the disk has %s free, of which images.keepFreePercent reserves %s",
 		ErrNoSpace, root, need, formatSize(free+p.size), formatSize(keep))}
 }
 

@@ -2,6 +2,7 @@ package device
 
 import (
 	"math"
+	"os"
 	"strings"
 	"testing"
 
@@ -108,4 +109,14 @@ func TestImageProblems(t *testing.T) {
 		assert.NotContains(t, got.Problem, "SECRET")
 		assert.Empty(t, got.URLs, c.problem)
 	}
+}
+
+func TestTheDocumentedExampleNamesItsImage(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/images.md")
+	require.NoError(t, err)
+	_, example, _ := strings.Cut(string(page), "```json")
+	example, _, _ = strings.Cut(example, "```")
+	got, err := Parse([]byte(example))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"https://images.example.com/os/os-2.1.raucb"}, got.Image.URLs)
 }
