@@ -1,8 +1,12 @@
 package config
 
-import "time"
+import (
+	"net/url"
+	"strings"
+	"time"
+)
 
-// DeviceConfig says where the controller's EdgeDevConfig comes from: a file or a URL.
+// DeviceConfig says where the controller's EdgeDevConfig comes from: a file, a URL, or the controller itself.
 type DeviceConfig struct {
 	File      string   `yaml:"file"`
 	URL       string   `yaml:"url"`
@@ -12,10 +16,23 @@ type DeviceConfig struct {
 	KeyFile   string   `yaml:"keyFile"`
 	TokenFile string   `yaml:"tokenFile"`
 	AllowHTTP Bool     `yaml:"allowHTTP"`
+
+	Controller Controller `yaml:"controller"`
+}
+
+// Controller is a controller that speaks EVE's device API v2.
+type Controller struct {
+	URL string `yaml:"url"`
+	// RootFile is the root of the certificates that sign its messages. It has no part in TLS.
+	RootFile        string `yaml:"rootFile"`
+	OnboardCertFile string `yaml:"onboardCertFile"`
+	OnboardKeyFile  string `yaml:"onboardKeyFile"`
+	Serial          string `yaml:"serial"`
+	SerialFile      string `yaml:"serialFile"` // is read if Serial is empty
 }
 
 func defaultDeviceConfig() DeviceConfig {
-	return DeviceConfig{Interval: Duration(time.Minute)}
+	return DeviceConfig{Interval: Duration(time.Minute), Controller: Controller{SerialFile: "/sys/class/dmi/id/product_serial"}}
 }
 
 func (c *checker) deviceConfig(d *DeviceConfig) {
@@ -36,4 +53,44 @@ func (c *checker) deviceConfig(d *DeviceConfig) {
 	c.path("deviceConfig.certFile", &d.CertFile)
 	c.path("deviceConfig.keyFile", &d.KeyFile)
 	c.path("deviceConfig.tokenFile", &d.TokenFile)
+	c.controller(&d.Controller)
+	c.controllerAlone(*d)
+}
+
+func (c *checker) controller(ctl *Controller) {
+	const key = "deviceConfig.controller."
+	c.path(key+"rootFile", &ctl.RootFile)
+	c.path(key+"onboardCertFile", &ctl.OnboardCertFile)
+	c.path(key+"onboardKeyFile", &ctl.OnboardKeyFile)
+	c.requiredPath(key+"serialFile", &ctl.SerialFile)
+	if ctl.URL == "" {
+		return
+	}
+	if u := c.url(key+"url", ctl.URL); u != nil && !isPlainHTTPS(u) {
+		c.fail(key+"url", "must be https://HOST or https://HOST:PORT, with no user, path or query")
+	}
+	if ctl.RootFile == "" {
+		c.fail(key+"url", "needs rootFile too, to check the controller's signatures")
+	}
+	if ctl.OnboardCertFile != "" && ctl.OnboardKeyFile == "" {
+		c.fail(key+"onboardCertFile", "needs onboardKeyFile too")
+	}
+	if ctl.OnboardKeyFile != "" && ctl.OnboardCertFile == "" {
+		c.fail(key+"onboardKeyFile", "needs onboardCertFile too")
+	}
+}
+
+func isPlainHTTPS(u *url.URL) bool {
+	return u.Hostname() != "" && strings.TrimSuffix(u.String(), "/") == "https://"+u.Host
+}
+
+// controllerAlone refuses the keys that would have no effect beside a controller.
+func (c *checker) controllerAlone(d DeviceConfig) {
+	switch {
+	case d.Controller.URL == "":
+	case d.File != "" || d.URL != "":
+		c.fail("deviceConfig.controller.url", "give only one of file, url and controller.url")
+	case d.CertFile != "" || d.TokenFile != "":
+		c.fail("deviceConfig.controller.url", "certFile and tokenFile serve only url; a controller knows the node by its device key")
+	}
 }

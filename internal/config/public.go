@@ -80,9 +80,10 @@ func (p Public) Rules() (model.Config, error) {
 }
 
 // Digest is the same for nodes that are configured alike. It leaves out the node's
-// name, and the secrets in URLs, which could otherwise be guessed by trying.
+// name and serial, and the secrets in URLs, which could otherwise be guessed by trying.
 func (c Config) Digest() string {
 	c.Node = ""
+	c.DeviceConfig.Controller.Serial = ""
 	c.DeviceConfig.URL = withoutSecrets(c.DeviceConfig.URL)
 	c.Storage.LonghornURL = withoutSecrets(c.Storage.LonghornURL)
 	c.Holds.Prometheus.URL = withoutSecrets(c.Holds.Prometheus.URL)

@@ -10,12 +10,14 @@ import (
 	"github.com/zedkube/zedkube/internal/plan"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/source/controller"
 )
 
-// reporter turns each decision into the agent's report on its Node. Once the agent
-// runs, only its loop calls the methods, but for setConfig.
+// reporter turns each decision into the agent's report on its Node, and that for a
+// controller. Once the agent runs, only its loop calls the methods, but for setConfig.
 type reporter struct {
 	writer *agentreport.Writer
+	outbox *controller.Outbox
 	// base has what no decision holds, but for the history.
 	base    atomic.Pointer[agentreport.Report]
 	version string
@@ -38,7 +40,9 @@ func (r *reporter) setConfig(cfg config.Config) {
 	})
 }
 
-func (r *reporter) loadHistory(stateDir string) {
+// load reads what earlier agents have left.
+func (r *reporter) load(stateDir string) {
+	r.outbox = controller.NewOutbox(stateDir)
 	past, _ := history.Read(stateDir) // zedkube history, on the node, says why it cannot be read
 	for _, summary := range past {
 		r.addToHistory(summary)
@@ -56,6 +60,7 @@ func (r *reporter) addToHistory(summary model.Summary) {
 
 // Report implements agent.Reporter.
 func (r *reporter) Report(snapshot plan.Snapshot, decision plan.Decision) {
+	r.outbox.Observe(snapshot, decision)
 	if decision.Finished != nil {
 		r.addToHistory(*decision.Finished)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/zedkube/zedkube/internal/agent"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/source/controller"
 	"github.com/zedkube/zedkube/internal/source/device"
 	"github.com/zedkube/zedkube/internal/source/eve"
 	"github.com/zedkube/zedkube/internal/source/sentinel"
@@ -16,8 +17,9 @@ import (
 
 // sources is everything on the host that can ask for a drain, or bear on one.
 type sources struct {
-	agent *agent.Agent
-	tasks *errgroup.Group
+	agent  *agent.Agent
+	tasks  *errgroup.Group
+	outbox *controller.Outbox
 
 	reportFile, reportCommand func(model.RequestList)
 
@@ -33,13 +35,16 @@ type sentinelCommand struct {
 }
 
 // watchSources must be called before the agent runs.
-func watchSources(ctx context.Context, tasks *errgroup.Group, a *agent.Agent, cfg config.Config) *sources {
+func watchSources(ctx context.Context, tasks *errgroup.Group, a *agent.Agent, outbox *controller.Outbox, cfg config.Config) *sources {
 	reportRequests := a.AddList("pubsub")
 	tasks.Go(func() error { return eve.WatchRequests(ctx, cfg.RunDir, reportRequests) })
 	tasks.Go(func() error {
 		return eve.WatchSettings(ctx, cfg.RunDir, func(s eve.Settings) { a.SetEVESettings(s.Items, s.DeviceID) })
 	})
-	s := &sources{agent: a, tasks: tasks, reportFile: a.AddList("sentinelFile"), reportCommand: a.AddList("sentinelCommand")}
+	s := &sources{
+		agent: a, tasks: tasks, outbox: outbox,
+		reportFile: a.AddList("sentinelFile"), reportCommand: a.AddList("sentinelCommand"),
+	}
 	s.configure(ctx, cfg)
 	return s
 }
@@ -68,6 +73,10 @@ func (s *sources) configure(ctx context.Context, cfg config.Config) {
 	}
 
 	s.deviceConfig.ensure(ctx, s.tasks, cfg.DeviceConfig, func(ctx context.Context) error {
+		if cfg.DeviceConfig.Controller.URL != "" {
+			controller.Watch(ctx, cfg.DeviceConfig, cfg.StateDir, s.outbox, s.agent.SetDevice)
+			return nil
+		}
 		return device.Watch(ctx, cfg.DeviceConfig, s.agent.SetDevice)
 	})
 	s.overrideFile.ensure(ctx, s.tasks, cfg.EVE.OverrideFile, func(ctx context.Context) error {

@@ -124,7 +124,7 @@ type daemon struct {
 }
 
 func (d *daemon) newAgent(record model.Record, lost string) *agent.Agent {
-	d.reporter.loadHistory(d.cfg.StateDir)
+	d.reporter.load(d.cfg.StateDir)
 	options := agent.Options{Config: d.cfg.Rules(), BootID: d.bootID, Record: record, LoadErr: lost, Log: d.log}
 	return agent.New(options, agent.Ports{
 		Scheduler: d.scheduler,
@@ -168,7 +168,7 @@ func (d *daemon) runAgent(ctx context.Context, tasks *errgroup.Group) error {
 	if err := d.awaitAgent(ctx); err != nil || d.agent == nil {
 		return err
 	}
-	sources := watchSources(ctx, tasks, d.agent, d.cfg)
+	sources := watchSources(ctx, tasks, d.agent, d.reporter.outbox, d.cfg)
 	d.scheduler.Go(func() { d.reloadConfig(ctx, tasks, sources) })
 	d.scheduler.Go(func() { d.reporter.writer.Run(ctx) })
 	d.agent.Run(ctx)

@@ -9,6 +9,7 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/source/alerts"
 	"github.com/zedkube/zedkube/internal/source/control"
+	"github.com/zedkube/zedkube/internal/source/controller"
 	"github.com/zedkube/zedkube/internal/source/device"
 )
 
@@ -32,6 +33,12 @@ func checkAgent(ctx context.Context, cfg config.Config) []Check {
 
 func checkDeviceConfig(ctx context.Context, cfg config.Config) []Check {
 	const name = "deviceConfig"
+	if cfg.DeviceConfig.Controller.URL != "" {
+		if err := controller.Check(ctx, cfg.DeviceConfig); err != nil {
+			return []Check{fail(name, err.Error(), "check controller.url, caFile and controller.rootFile; until then the controller can order nothing")}
+		}
+		return []Check{pass(name, "the controller answers, and its signing certificate chains to rootFile")}
+	}
 	if cfg.DeviceConfig.File == "" && cfg.DeviceConfig.URL == "" {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/source/controller"
 	"github.com/zedkube/zedkube/internal/source/device"
 	"github.com/zedkube/zedkube/internal/source/eve"
 )
@@ -15,6 +16,9 @@ import (
 func Name(ctx context.Context, cfg config.Config, client *cluster.Client) (string, error) {
 	if name := client.GivenName(); name != "" {
 		return name, nil
+	}
+	if uuid := controller.StoredUUID(cfg.StateDir); cfg.DeviceConfig.Controller.URL != "" && uuid != "" {
+		return client.NodeName(ctx, uuid)
 	}
 	// The agent, too, passes over a device config that it cannot read.
 	if found, _ := device.Read(ctx, cfg.DeviceConfig); found.UUID != "" {

@@ -34,7 +34,7 @@ func unwrap(data []byte) ([]byte, error) {
 	var container evepb.AuthContainer
 	var response evepb.ConfigResponse
 	if proto.Unmarshal(data, &container) == nil && container.Algo != nil {
-		return nil, errors.New("this is a signed AuthContainer, and EVE's signed device API is not supported")
+		return nil, errors.New("this is a signed AuthContainer; for EVE's signed device API, set deviceConfig.controller")
 	}
 	if err := proto.Unmarshal(data, &response); err != nil {
 		return nil, protoError(err)

@@ -1,0 +1,186 @@
+package controller
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host/pemfile"
+	"github.com/zedkube/zedkube/internal/host/textfile"
+	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/source/controller/apipb"
+)
+
+const (
+	apiPath       = "/api/v2/edgedevice/"
+	callTimeout   = 30 * time.Second
+	maxAnswerSize = 4 << 20
+)
+
+// client makes single calls, and checks the signature of each answer. It reads its
+// files anew each time, so that a replaced one takes effect.
+type client struct {
+	cfg     config.DeviceConfig
+	timeout time.Duration
+	signer  *signer // nil until the controller's certificates have been checked
+}
+
+// statusError is an answer other than a success. No signature covers it.
+type statusError int
+
+func (code statusError) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("the controller answered %d %s", int(code), http.StatusText(int(code))))
+}
+
+func hasStatus(err error, codes ...statusError) bool {
+	code, ok := errors.AsType[statusError](err)
+	return ok && slices.Contains(codes, code)
+}
+
+func (c *client) origin() string { return strings.TrimSuffix(c.cfg.Controller.URL, "/") }
+
+// call sends a signed request, and reads the signed answer into response.
+func (c *client) call(ctx context.Context, path string, sender tls.Certificate, request, response proto.Message) error {
+	envelope, err := seal(request, sender)
+	if err != nil {
+		return err
+	}
+	answer, err := c.post(ctx, path, envelope)
+	if err != nil {
+		return err
+	}
+	payload, err := c.open(ctx, answer)
+	if err != nil {
+		return err
+	}
+	if proto.Unmarshal(payload, response) != nil {
+		return errors.New("the answer is signed, but is not of the kind that was asked for")
+	}
+	return nil
+}
+
+// open fetches the certificates again if the known signer will not do, since the controller may have replaced it.
+func (c *client) open(ctx context.Context, answer []byte) ([]byte, error) {
+	envelope, err := parseEnvelope(answer)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := pemfile.Roots(c.cfg.Controller.RootFile)
+	if err != nil {
+		return nil, fmt.Errorf("rootFile: %w", err)
+	}
+	if c.signer == nil || !c.signer.isNamedBy(envelope) || c.signer.chainsTo(roots) != nil {
+		if err := c.fetchSigner(ctx); err != nil {
+			// Without %w, since the status of this call says nothing of the caller's.
+			return nil, errors.New(err.Error())
+		}
+	}
+	return c.signer.open(envelope)
+}
+
+func (c *client) fetchSigner(ctx context.Context) error {
+	c.signer = nil
+	roots, err := pemfile.Roots(c.cfg.Controller.RootFile)
+	if err != nil {
+		return fmt.Errorf("rootFile: %w", err)
+	}
+	answer, err := c.exchange(ctx, http.MethodGet, "certs", nil)
+	if err != nil {
+		return fmt.Errorf("certs: %w", err)
+	}
+	envelope, err := parseEnvelope(answer)
+	if err != nil {
+		return fmt.Errorf("certs: %w", err)
+	}
+	c.signer, err = trustSigner(envelope, roots)
+	if err != nil {
+		return fmt.Errorf("certs: %w", err)
+	}
+	return nil
+}
+
+func (c *client) post(ctx context.Context, path string, envelope *apipb.Envelope) ([]byte, error) {
+	body, err := proto.Marshal(envelope)
+	if err != nil {
+		return nil, err
+	}
+	return c.exchange(ctx, http.MethodPost, path, body)
+}
+
+// exchange returns the body of an answer of 200 or 201.
+func (c *client) exchange(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	answer, err := c.roundTrip(ctx, method, path, body)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil, fmt.Errorf("the controller gave no complete answer within %s", c.timeout)
+	}
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		failed.Source = nil // a new port each time would make one fault look like many
+		return nil, fmt.Errorf("the controller cannot be reached: %w", failed)
+	}
+	if errors.Is(err, io.EOF) {
+		return nil, errors.New("the controller cannot be reached: the connection was closed without an answer")
+	}
+	return answer, err
+}
+
+// roundTrip follows no redirect: the API has none.
+func (c *client) roundTrip(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	address := c.origin() + apiPath + path
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, plain.WithoutURL(err)
+	}
+	request.Header.Set("User-Agent", "zedkube")
+	if method == http.MethodPost {
+		request.Header.Set("Content-Type", "application/x-proto-binary")
+	}
+	transport, err := c.transport()
+	if err != nil {
+		return nil, err
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated {
+		return nil, statusError(response.StatusCode)
+	}
+	answer, err := textfile.ReadAll(response.Body, maxAnswerSize)
+	if err != nil {
+		return nil, fmt.Errorf("the answer: %w", err)
+	}
+	return answer, nil
+}
+
+// transport serves one request.
+func (c *client) transport() (*http.Transport, error) {
+	settings := &tls.Config{MinVersion: tls.VersionTLS12}
+	if c.cfg.CAFile != "" {
+		roots, err := pemfile.Roots(c.cfg.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("caFile: %w", err)
+		}
+		settings.RootCAs = roots
+	}
+	return &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		TLSClientConfig:        settings,
+		TLSHandshakeTimeout:    callTimeout,
+		DisableKeepAlives:      true,
+		MaxResponseHeaderBytes: 64 << 10,
+	}, nil
+}
