@@ -72,8 +72,10 @@ func newUpdate(app *cli.App) *cobra.Command {
 	cmd := newRequest(app, "update", options)
 	cmd.Short = "Update a node's operating system, under a drain"
 	cmd.Long = `Stage a version while the node works, drain the node, activate the version and reboot.
+The version is then on trial: it is confirmed if the node is healthy, and else rolled back.
 A version that fails on one node is started on no other, until zedkube resume.` + requestHelp
 	cmd.Example = `  zedkube update --to 2.1 --node n3
+  zedkube update --to 2.1 --image https://images.example.com/os-2.1.raucb --sha256 "$SUM" --all
   zedkube update --to 2.1 --all --context site7 --yes`
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 || options.Version != "" {
@@ -82,6 +84,8 @@ A version that fails on one node is started on no other, until zedkube resume.` 
 		return noArgs("for a version, use --to "+args[0]+"; for a node, use --node")(cmd, args)
 	}
 	cmd.Flags().StringVar(&options.Version, "to", "", "the `VERSION`, as actions.osVersion prints it")
+	cmd.Flags().StringVar(&options.ImageURL, "image", "", "the `URL` of a file that each node downloads, and hands to actions.stageUpdate")
+	cmd.Flags().StringVar(&options.ImageSHA256, "sha256", "", "the image's SHA-256 `SUM`")
 	hideWithoutAPI(cmd)
 	return cmd
 }

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: (devel)
-    zedkube.io/schema-revision: "1"
+    zedkube.io/schema-revision: "2"
   name: nodeoperations.zedkube.io
 spec:
   group: zedkube.io
@@ -76,6 +76,25 @@ spec:
                 - message: use a duration of at least a second, such as 90s or 5m
                   rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
                     >= duration('1s')
+              image:
+                description: The file that each node downloads and verifies, and hands
+                  to actions.stageUpdate.
+                properties:
+                  sha256:
+                    description: Its SHA-256 sum, in hexadecimal.
+                    maxLength: 64
+                    pattern: ^[0-9a-fA-F]{64}$
+                    type: string
+                  url:
+                    description: Where to download it. Each node's images.sources
+                      must allow that.
+                    maxLength: 2048
+                    pattern: ^[Hh][Tt][Tt][Pp][Ss]?://
+                    type: string
+                required:
+                - sha256
+                - url
+                type: object
               nodes:
                 description: The names of the Nodes. Set either this or selector.
                 items:
@@ -193,6 +212,8 @@ spec:
               rule: self.operation != 'update' || has(self.version)
             - message: only an update takes a version
               rule: self.operation == 'update' || !has(self.version)
+            - message: only an update takes an image
+              rule: self.operation == 'update' || !has(self.image)
             - message: only a shutdown takes a deadline
               rule: self.operation == 'shutdown' || !has(self.deadline)
             - message: operation cannot be changed; create a NodeOperation with another
@@ -210,6 +231,10 @@ spec:
                 name
               rule: 'has(self.version) ? has(oldSelf.version) && self.version == oldSelf.version
                 : !has(oldSelf.version)'
+            - message: image cannot be changed; create a NodeOperation with another
+                name
+              rule: 'has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image
+                : !has(oldSelf.image)'
             - message: overrides cannot be changed; create a NodeOperation with another
                 name
               rule: 'has(self.overrides) ? has(oldSelf.overrides) && self.overrides

@@ -40,6 +40,7 @@ type Agent struct {
 	naming     naming
 	fresh      *freshRead         // a Confirm step's answer that no pass has seen yet
 	stopAlerts context.CancelFunc // nil while the alerts are not watched
+	download   download
 
 	watchesOutdated bool // ports.Cluster has been replaced since they began
 	configWarnings  []ds.Blocker

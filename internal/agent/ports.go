@@ -61,9 +61,12 @@ type Watcher interface {
 	Confirm(ctx context.Context, confirm model.Confirm) (model.Cluster, error)
 }
 
-// Host runs the configured actions and hooks.
+// Host runs the configured actions and hooks, and keeps the images of updates.
 type Host interface {
 	Run(ctx context.Context, node string, run model.Run) model.Result
+	// FetchImage returns the path of the verified image as the result's Output.
+	FetchImage(ctx context.Context, image model.Image, report func(model.Download)) model.Result
+	RemoveImages(ctx context.Context) model.Result
 }
 
 // Guard keeps the host's own users from rebooting it while it is armed.

@@ -17,11 +17,15 @@ type freshRead struct {
 // start takes a step in the background, so that the loop never waits for one.
 func (a *Agent) start(ctx context.Context, step model.Step) {
 	a.state.Attempts.Start(step)
+	if step.Key().Verb == model.VerbFetchImage {
+		ctx = a.download.begin(ctx, step.Version)
+	}
 	run := stepRun{
 		step:    step,
 		ports:   a.ports,
 		watcher: a.watcher,
 		node:    a.naming.node,
+		report:  a.reportDownload,
 		log:     a.log.WithFields(logrus.Fields{"step": step.Key().Verb, "object": step.Key().Ref.String()}),
 	}
 	a.ports.Scheduler.Go(func() {
@@ -43,6 +47,7 @@ type stepRun struct {
 	ports   Ports
 	watcher Watcher
 	node    string
+	report  func(model.Download)
 	log     logrus.FieldLogger
 }
 
@@ -52,6 +57,11 @@ func (r stepRun) take(ctx context.Context) (model.Result, *freshRead) {
 	case model.Run:
 		r.log.Info("running a command")
 		return r.ports.Host.Run(ctx, r.node, action), nil
+	case model.FetchImage:
+		r.log.Info("downloading an image")
+		return r.ports.Host.FetchImage(ctx, action.Image, r.report), nil
+	case model.RemoveImages:
+		return r.ports.Host.RemoveImages(ctx), nil
 	case model.SetGuard:
 		return r.setGuard(ctx, action.Armed), nil
 	case model.Confirm:

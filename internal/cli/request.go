@@ -17,24 +17,32 @@ import (
 
 // RequestOptions are the flags of the commands that ask for an operation.
 type RequestOptions struct {
-	Operation ds.Operation
-	Purpose   model.Purpose
-	Version   string
-	Deadline  time.Duration
-	Reason    string
-	Overrides model.Overrides
-	Target    Target
-	NoWait    bool
-	Yes       bool
+	Operation   ds.Operation
+	Purpose     model.Purpose
+	Version     string
+	ImageURL    string
+	ImageSHA256 string
+	Deadline    time.Duration
+	Reason      string
+	Overrides   model.Overrides
+	Target      Target
+	NoWait      bool
+	Yes         bool
 }
 
 func (o RequestOptions) request() model.Request {
-	return model.Request{Operation: o.Operation, Purpose: o.Purpose, Version: o.Version, Deadline: o.Deadline, Detail: o.Reason, Overrides: o.Overrides}
+	return model.Request{
+		Operation: o.Operation, Purpose: o.Purpose, Deadline: o.Deadline, Detail: o.Reason, Overrides: o.Overrides,
+		Version: o.Version, ImageURL: o.ImageURL, ImageSHA256: o.ImageSHA256,
+	}
 }
 
 func (o RequestOptions) validate() error {
 	if o.Operation == ds.Update && o.Version == "" {
 		return UsageError("say which version to update to, with --to")
+	}
+	if (o.ImageURL == "") != (o.ImageSHA256 == "") {
+		return UsageError("--image and --sha256 go together")
 	}
 	if err := o.request().Validate(); err != nil {
 		return UsageError(err.Error())

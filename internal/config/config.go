@@ -21,6 +21,7 @@ type Config struct {
 	Actions     Actions     `yaml:"actions"`
 	Hooks       Hooks       `yaml:"hooks"`
 	Drain       Drain       `yaml:"drain"`
+	Update      Update      `yaml:"update"`
 	Storage     Storage     `yaml:"storage"`
 	Turns       Turns       `yaml:"turns"`
 	Windows     []Window    `yaml:"windows"`
@@ -53,11 +54,14 @@ type Guard struct {
 
 // Actions are argument lists, run without a shell.
 type Actions struct {
-	Reboot         []string `yaml:"reboot"`
-	Shutdown       []string `yaml:"shutdown"`
-	OSVersion      []string `yaml:"osVersion"`
-	StageUpdate    []string `yaml:"stageUpdate"`
-	ActivateUpdate []string `yaml:"activateUpdate"`
+	Reboot           []string `yaml:"reboot"`
+	Shutdown         []string `yaml:"shutdown"`
+	OSVersion        []string `yaml:"osVersion"`
+	StageUpdate      []string `yaml:"stageUpdate"`
+	ActivateUpdate   []string `yaml:"activateUpdate"`
+	DeactivateUpdate []string `yaml:"deactivateUpdate"`
+	ConfirmUpdate    []string `yaml:"confirmUpdate"`
+	RollbackUpdate   []string `yaml:"rollbackUpdate"`
 	// Timeout bounds a reboot or shutdown, from its start until the node is down.
 	Timeout       Duration `yaml:"timeout"`
 	UpdateTimeout Duration `yaml:"updateTimeout"`

@@ -16,12 +16,12 @@ func Default() Config {
 		Actions: Actions{
 			Reboot:        []string{"systemctl", "reboot"},
 			Shutdown:      []string{"systemctl", "poweroff"},
-			OSVersion:     []string{"cat", "/etc/os-version"},
 			Timeout:       Duration(10 * time.Minute),
 			UpdateTimeout: Duration(2 * time.Hour),
 		},
 		Hooks:   Hooks{BeforeDrain: hook, BeforeAction: hook, AfterBoot: hook},
 		Drain:   Drain{Timeout: Duration(24 * time.Hour), StallTimeout: Duration(5 * time.Minute)},
+		Update:  defaultUpdate(),
 		Storage: Storage{MinPeerCopies: 1, RebuildStartTimeout: Duration(12 * time.Minute), LastCopy: "wait"},
 		Turns: Turns{
 			MaxUnavailable: Amount{Value: 1},

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -17,6 +18,7 @@ type Public struct {
 	// Commands names the actions and hooks that are configured.
 	Commands      []model.HostCommand `json:"commands"`
 	ActionTimeout Duration            `json:"actionTimeout"`
+	TrialTimeout  Duration            `json:"trialTimeout,omitempty"` // older agents leave it out
 	Guard         Bool                `json:"guard,omitempty"`
 	Drain         Drain               `json:"drain"`
 	Storage       PublicStorage       `json:"storage"`
@@ -40,6 +42,7 @@ func (c Config) Public() Public {
 	return Public{
 		Commands:      slices.Sorted(maps.Keys(c.Commands())),
 		ActionTimeout: c.Actions.Timeout,
+		TrialTimeout:  c.Update.TrialTimeout,
 		Guard:         c.Guard.Enabled,
 		Drain:         c.Drain,
 		Storage:       PublicStorage{c.Storage.MinPeerCopies, c.Storage.RebuildStartTimeout, c.Storage.LastCopy},
@@ -56,6 +59,7 @@ func (c Config) Public() Public {
 func (p Public) Rules() (model.Config, error) {
 	cfg := Default()
 	cfg.Actions.Timeout = p.ActionTimeout
+	cfg.Update.TrialTimeout = cmp.Or(p.TrialTimeout, cfg.Update.TrialTimeout)
 	cfg.Guard.Enabled = p.Guard
 	cfg.Drain = p.Drain
 	cfg.Storage = Storage{MinPeerCopies: p.Storage.MinPeerCopies, RebuildStartTimeout: p.Storage.RebuildStartTimeout, LastCopy: p.Storage.LastCopy}

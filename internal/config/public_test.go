@@ -18,6 +18,7 @@ guard: {enabled: true}
 actions: {reboot: [ipmi, -P, SECRET], shutdown: [], timeout: 3m}
 hooks: {afterBoot: {command: [check]}}
 drain: {timeout: 2d, stallTimeout: 90s}
+update: {trialTimeout: 1h}
 storage: {minPeerCopies: 2, rebuildStartTimeout: 1m, lastCopy: copy, longhornURL: "http://u:SECRET@longhorn"}
 turns: {maxUnavailable: 30%, quorums: [{selector: kvdb=true}]}
 windows: [{days: [sat], start: "22:00", end: "04:00", timeZone: Europe/Berlin}]

@@ -14,24 +14,40 @@ import (
 // Command is an action or a hook, with its time limit.
 type Command struct {
 	Command []string
+	BuiltIn BuiltIn // set if Command is empty
 	Timeout time.Duration
 }
 
-// Commands returns each action and hook that is configured.
+// Commands returns each action and hook that is configured or built in.
 func (c Config) Commands() map[model.HostCommand]Command {
-	hook := func(h Hook) Command { return Command{h.Command, time.Duration(h.Timeout)} }
+	limited := func(args []string, limit Duration) Command {
+		return Command{Command: args, Timeout: time.Duration(limit)}
+	}
+	hook := func(h Hook) Command { return limited(h.Command, h.Timeout) }
 	a := c.Actions
 	commands := map[model.HostCommand]Command{
-		model.RunReboot:       {a.Reboot, c.actionTimeout()},
-		model.RunShutdown:     {a.Shutdown, c.actionTimeout()},
-		model.RunOSVersion:    {a.OSVersion, time.Duration(a.Timeout)},
-		model.RunStage:        {a.StageUpdate, time.Duration(a.UpdateTimeout)},
-		model.RunActivate:     {a.ActivateUpdate, time.Duration(a.UpdateTimeout)},
+		model.RunReboot:       limited(a.Reboot, Duration(c.actionTimeout())),
+		model.RunShutdown:     limited(a.Shutdown, Duration(c.actionTimeout())),
+		model.RunOSVersion:    limited(a.OSVersion, a.Timeout),
+		model.RunStage:        limited(a.StageUpdate, a.UpdateTimeout),
+		model.RunActivate:     limited(a.ActivateUpdate, a.UpdateTimeout),
+		model.RunDeactivate:   limited(a.DeactivateUpdate, a.Timeout),
+		model.RunConfirm:      limited(a.ConfirmUpdate, a.Timeout),
+		model.RunRollback:     limited(a.RollbackUpdate, a.UpdateTimeout),
+		model.RunMarkGood:     limited(nil, a.Timeout),
 		model.RunBeforeDrain:  hook(c.Hooks.BeforeDrain),
 		model.RunBeforeAction: hook(c.Hooks.BeforeAction),
 		model.RunAfterBoot:    hook(c.Hooks.AfterBoot),
 	}
-	maps.DeleteFunc(commands, func(_ model.HostCommand, command Command) bool { return len(command.Command) == 0 })
+	for name, command := range commands {
+		if len(command.Command) == 0 {
+			command.BuiltIn = c.Update.builtIn(name)
+			commands[name] = command
+		}
+	}
+	maps.DeleteFunc(commands, func(_ model.HostCommand, command Command) bool {
+		return len(command.Command) == 0 && command.BuiltIn == ""
+	})
 	return commands
 }
 
@@ -46,6 +62,7 @@ func (c Config) Rules() model.Config {
 		DrainTimeout:          time.Duration(c.Drain.Timeout),
 		StallTimeout:          time.Duration(c.Drain.StallTimeout),
 		ActionTimeout:         c.actionTimeout(),
+		TrialTimeout:          time.Duration(c.Update.TrialTimeout),
 		Commands:              map[model.HostCommand]bool{},
 		Guard:                 bool(c.Guard.Enabled),
 		MinPeerCopies:         int(c.Storage.MinPeerCopies),

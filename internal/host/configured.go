@@ -16,7 +16,7 @@ func RunConfigured(ctx context.Context, cfg config.Config, node string, run mode
 	out, err := Run(ctx, Command{
 		Args:    command.Command,
 		Timeout: command.Timeout,
-		Env:     []string{"ZEDKUBE_NODE=" + node, "ZEDKUBE_OPERATION=" + string(run.Operation), "ZEDKUBE_OS_VERSION=" + run.OSVersion},
+		Env:     []string{"ZEDKUBE_NODE=" + node, "ZEDKUBE_OPERATION=" + string(run.Operation), "ZEDKUBE_OS_VERSION=" + run.OSVersion, "ZEDKUBE_IMAGE=" + run.ImagePath},
 	})
 	result := model.Result{Output: out.Stdout, Signalled: out.Signalled}
 	if err != nil {

@@ -59,6 +59,7 @@ type Result struct {
 	NotFound     bool
 	Unreachable  bool // no API server has answered
 	Signalled    bool // a command was killed by someone else, as in a shutdown
+	Transient    bool // a download or an updater may succeed if it is tried again
 	Output       string
 	Workload     Workload
 }

@@ -23,6 +23,7 @@ type Config struct {
 	DrainTimeout  time.Duration
 	StallTimeout  time.Duration
 	ActionTimeout time.Duration
+	TrialTimeout  time.Duration
 	// Commands says which actions and hooks are configured.
 	Commands map[HostCommand]bool
 	Guard    bool

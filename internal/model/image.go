@@ -12,3 +12,22 @@ type Image struct {
 	// Problem says why the image cannot be fetched, such as a datastore of an unknown type.
 	Problem string `json:"problem,omitempty"`
 }
+
+// Download is how far the download of an image has come.
+type Download struct {
+	SHA256 string
+	Bytes  int64
+	Total  int64 // 0 while the size is not known
+}
+
+// FetchImage downloads and verifies an image, and returns its path as Result.Output.
+type FetchImage struct{ Image }
+
+// Key implements Action.
+func (FetchImage) Key() StepKey { return StepKey{Verb: VerbFetchImage} }
+
+// RemoveImages removes every image that has been downloaded, whole or in part.
+type RemoveImages struct{}
+
+// Key implements Action.
+func (RemoveImages) Key() StepKey { return StepKey{Verb: VerbRemoveImages} }

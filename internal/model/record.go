@@ -29,6 +29,7 @@ type Record struct {
 	// DeviceItems are those of the last device config that was accepted.
 	DeviceItems ConfigItems `json:"deviceItems,omitzero"`
 	Update      Update      `json:"update,omitzero"`
+	Trial       Trial       `json:"trial,omitzero"`
 	// Annotation is a request that has been taken from the Node but is still on it.
 	Annotation string `json:"annotation,omitempty"`
 	// NodeUnread is set from a boot until the Node has been read. A request that is on it then is older than the boot.

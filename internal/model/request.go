@@ -23,6 +23,11 @@ type Request struct {
 	Purpose Purpose `json:"purpose,omitempty"`
 	// Version is the one that an operator's Update is to.
 	Version string `json:"version,omitempty"`
+	// ImageURL and ImageSHA256 say where an operator's Update gets its image, if it has one.
+	ImageURL    string `json:"imageURL,omitempty"`
+	ImageSHA256 string `json:"imageSHA256,omitempty"`
+	// KeepsPower is set on a Shutdown that leaves the node drained and on.
+	KeepsPower bool `json:"keepsPower,omitempty"`
 	// Deadline is the time within which a Shutdown must have powered the node off.
 	Deadline time.Duration `json:"deadline,omitempty"`
 

@@ -60,10 +60,17 @@ const (
 	VerbConfirm          Verb = "read the cluster afresh"
 	VerbRun              Verb = "run"
 	VerbSetGuard         Verb = "set the guard"
+	VerbFetchImage       Verb = "download the image"
+	VerbRemoveImages     Verb = "remove the images"
 )
 
 // OnlyReads reports whether a step with this verb asks the cluster something, and changes nothing.
 func (v Verb) OnlyReads() bool { return v == VerbReadScale || v == VerbDryRunCreateVMI }
+
+// OnHost reports whether a step with this verb acts on the host, and leaves the cluster alone.
+func (v Verb) OnHost() bool {
+	return v == VerbRun || v == VerbSetGuard || v == VerbFetchImage || v == VerbRemoveImages
+}
 
 // PatchNode patches this node, if it is still at the step's Version. An empty value removes its key.
 type PatchNode struct {
@@ -141,6 +148,10 @@ const (
 	RunOSVersion    HostCommand = "osVersion"
 	RunStage        HostCommand = "stageUpdate"
 	RunActivate     HostCommand = "activateUpdate"
+	RunDeactivate   HostCommand = "deactivateUpdate"
+	RunConfirm      HostCommand = "confirmUpdate"
+	RunRollback     HostCommand = "rollbackUpdate"
+	RunMarkGood     HostCommand = "markGood" // it has no key, and comes with an updater that counts every boot
 	RunBeforeDrain  HostCommand = "beforeDrain"
 	RunBeforeAction HostCommand = "beforeAction"
 	RunAfterBoot    HostCommand = "afterBoot"
@@ -151,6 +162,7 @@ type Run struct {
 	Command   HostCommand
 	Operation ds.Operation
 	OSVersion string
+	ImagePath string
 }
 
 // Key implements Action.

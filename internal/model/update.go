@@ -7,7 +7,14 @@ type Update struct {
 	Activate bool        `json:"activate,omitempty"`
 	State    UpdateState `json:"state,omitempty"`
 	Round    int         `json:"round,omitempty"` // counts tries, to tell their steps apart
-	Booted   bool        `json:"booted,omitempty"`
+	// Booted is set from a boot that may have started the version until its trial has ended.
+	Booted bool `json:"booted,omitempty"`
+
+	// Image is downloaded before the staging. ImagePath is set once it has been verified.
+	Image     Image  `json:"image,omitzero"`
+	ImagePath string `json:"imagePath,omitempty"`
+	// From is the version that ran when the staging began.
+	From string `json:"from,omitempty"`
 
 	// Operator is the request that has ordered it, unless the controller has. The
 	// controller takes charge again when it wants something else than it did then.
@@ -27,7 +34,7 @@ type Update struct {
 	SetAside []Halt `json:"setAside,omitempty"`
 }
 
-// UpdateState is a step of an Update.
+// UpdateState is a step of an Update. Older agents read it, so new states belong in the Trial.
 type UpdateState string
 
 // The states of an update.

@@ -1,8 +1,11 @@
 package model
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -10,7 +13,10 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-const maxVersionLength = 256
+const (
+	maxVersionLength = 256
+	maxURLLength     = 2048
+)
 
 // Validate refuses an operator's request whose parts do not go together.
 func (r Request) Validate() error {
@@ -33,7 +39,37 @@ func (r Request) Validate() error {
 		// No node could ever be found to run it, so the update would fail only after a reboot.
 		return fmt.Errorf("the version %q has a control character, or a space at one end", r.Version)
 	}
+	return r.validateImage()
+}
+
+// validateImage does not repeat the URL, which may hold a secret.
+func (r Request) validateImage() error {
+	if r.ImageURL == "" && r.ImageSHA256 == "" {
+		return nil
+	}
+	address, urlErr := url.Parse(r.ImageURL)
+	sum, sumErr := hex.DecodeString(r.ImageSHA256)
+	switch {
+	case r.Operation != ds.Update:
+		return errors.New("only an update takes an image")
+	case r.ImageURL == "" || r.ImageSHA256 == "":
+		return errors.New("an image needs both its URL and its SHA-256 sum")
+	case len(r.ImageURL) > maxURLLength:
+		return fmt.Errorf("the image's URL is longer than %d characters", maxURLLength)
+	case urlErr != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "":
+		return errors.New("the image's URL must start with http:// or https://, and name a host")
+	case sumErr != nil || len(sum) != sha256.Size:
+		return fmt.Errorf("%.80q is not a SHA-256 sum, which has 64 hexadecimal digits", r.ImageSHA256)
+	}
 	return nil
+}
+
+// Image is what an operator's update downloads. It is the zero value if the request names none.
+func (r Request) Image() Image {
+	if r.ImageURL == "" {
+		return Image{}
+	}
+	return Image{URLs: []string{r.ImageURL}, SHA256: strings.ToLower(r.ImageSHA256)}
 }
 
 // Name is what messages call the request: its purpose if it has one, and else its operation.

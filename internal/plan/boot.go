@@ -29,13 +29,15 @@ func (m *machine) noticeBoot() {
 	record.NodeUnread = len(record.EarlierBoots) > 0 || m.now.Up < justBooted
 	m.booted = true
 	record.OwnReboot = m.wasRebooting()
+	wasCordoned := m.hasBegun() && record.Op.Cordoned
+	wasDrained := wasCordoned && m.wasDrained()
 	deadlines := m.deadlinesThatOutlastBoot()
 	if m.staysOut() && m.accepts(bootedWhileOut) {
 		m.fire(bootedWhileOut, activity{})
 	} else {
 		m.fire(booted, activity{})
 	}
-	update.NoteBoot(&record.Update)
+	update.NoteBoot(record, wasCordoned, wasDrained)
 	request.SpendOnBoot(record, deadlines)
 }
 
@@ -45,6 +47,12 @@ func (m *machine) wasRebooting() bool {
 		return m.record.Op.RebootStarted
 	}
 	return m.hasBegun() && m.mayBeActing() && m.requests().Restarts()
+}
+
+// wasDrained reports whether the state from before the boot had the node empty.
+func (m *machine) wasDrained() bool {
+	isPastDrain := m.isIn(model.Preparing) || m.traits().drainIsOver
+	return isPastDrain && m.record.Op.Skipped == "" && !m.isIn(model.Hurrying, model.Skipping)
 }
 
 func lastOf[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }

@@ -7,6 +7,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/update"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -39,9 +40,10 @@ func (m *machine) decision(a activity) Decision {
 		Events:      m.events(a),
 		Finished:    m.finished,
 		Steps:       slices.Concat(a.queue.Steps, m.common.Steps),
-		WatchAll:    m.record.Op != nil || m.finished != nil || needsPeers,
+		WatchAll:    m.record.Op != nil || m.finished != nil || needsPeers || m.trialHoldsNode(),
 		WatchAlerts: len(m.record.Requests) > 0 && m.traits().heedsAlerts,
 		Confirm:     a.queue.AwaitedRead,
+		Download:    update.WantedDownload(m.record.Update),
 	}
 	d.EVE = m.eveStatus(a)
 

@@ -21,7 +21,7 @@ func (m *machine) setGuard() verdict.Verdict {
 		return v
 	}
 	wanted := armed
-	if m.traits().drainIsOver {
+	if m.traits().drainIsOver || m.record.Trial.State == model.TrialRebooting {
 		wanted = lifted
 	}
 	attempt := m.common.RunToSuccess(model.SetGuard{Armed: wanted == armed}, wanted, time.Minute)

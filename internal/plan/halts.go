@@ -20,15 +20,19 @@ func (m *machine) heedHalts() {
 	u := &m.record.Update
 	halts := slices.Concat(m.cluster.Lease.Halts, m.record.Halts)
 	update.SetAsideHalts(u, halts)
-	u.HaltedBy = update.HaltOf(*u, halts)
+	u.HaltedBy = update.HaltOf(*u, m.in.Config, halts)
 }
 
 // haltFailedVersion looks for an update that has failed in this decision: by itself, or by leaving the node unwell.
 func (m *machine) haltFailedVersion(a activity) {
 	before, now := m.in.Record.Update, m.record.Update
 	hadFailed := before.State == model.UpdateFailed && before.Round == now.Round
-	if now.State == model.UpdateFailed && now.Cause != "" && !hadFailed {
+	trial := m.record.Trial
+	switch {
+	case now.State == model.UpdateFailed && now.Cause != "" && !hadFailed:
 		m.haltVersion(now.Version, now.Cause)
+	case trial.Cause != "" && m.in.Record.Trial.Cause == "": // a version that the update had left behind
+		m.haltVersion(trial.Version, trial.Cause)
 	}
 
 	op := m.record.Op

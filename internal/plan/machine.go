@@ -8,6 +8,7 @@ import (
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/update"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -53,6 +54,9 @@ type machine struct {
 	warnings verdict.Verdict
 	// deferred is what keeps an update or a NodeOperation from making its request.
 	deferred verdict.Verdict
+	// updating is what an update waits for, and failedDrivers has the drivers that do not become ready on trial.
+	updating      update.Progress
+	failedDrivers []string
 
 	// What has happened in this decision.
 	booted        bool
@@ -65,6 +69,7 @@ func newMachine(s Snapshot, now model.Time) *machine {
 	m := &machine{in: s, now: now, table: transitions(), memory: s.Memory, warnings: verdict.Open(), deferred: verdict.Open()}
 	m.record = new(s.Record.Clone())
 	readOlderRecord(m.record)
+	update.AdoptOlder(m.record)
 	m.timers = timer.NewSet(s.Memory.timers, now)
 	m.fresh = &step.FreshRead{State: m.state(), Available: s.Cluster.Fresh}
 	m.common = m.newQueue()
@@ -100,13 +105,16 @@ func (m *machine) run() activity {
 }
 
 // next first looks for what can happen in any state: a deadline, requests that come or go,
-// and a cluster that cannot be read. Only then does it ask the state's own handler.
+// an update's trial, and a cluster that cannot be read. Only then does it ask the state's own handler.
 func (m *machine) next() (activity, trigger) {
 	if t := m.deadlineTrigger(); m.accepts(t) {
 		return activity{}, t
 	}
 	if t := m.requestTrigger(); m.accepts(t) {
 		return activity{}, t
+	}
+	if m.trialHoldsNode() {
+		return m.duringTrial()
 	}
 	if !m.knowsEnough() {
 		return m.whileUnreadable()

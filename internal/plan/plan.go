@@ -13,6 +13,7 @@ import (
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/stall"
 	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/update"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -36,6 +37,7 @@ type Snapshot struct {
 	Problems []model.Problem     // of inputs that make no requests
 	Alerts   model.Alerts
 	Cluster  model.Cluster
+	Download model.Download // the last that a FetchImage step has reported
 }
 
 // Decision is what to record, publish and do, in that order.
@@ -63,6 +65,8 @@ type Decision struct {
 	Resync bool
 	// Confirm is the Version of the fresh read that is awaited.
 	Confirm string
+	// Download is the Version of the FetchImage step that is still of use. Any other is stopped.
+	Download string
 	// Wake is how soon to decide again. With 0 only a change calls for that.
 	Wake time.Duration
 }
@@ -74,6 +78,7 @@ type Memory struct {
 	gates          gate.Memory
 	ownReplicas    gate.Memory
 	progress       stall.Tracker
+	os             update.Memory
 	ordersRead     bool // by this process
 	stoppedInHurry bool // the node was empty when the cluster could last be read
 	// firstSeen is when each blocker and warning in the status appeared.

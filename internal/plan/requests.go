@@ -9,10 +9,8 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/order"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rollout"
-	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/update"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -22,10 +20,11 @@ import (
 func (m *machine) acceptRequests() {
 	m.intake = request.Intake{Record: m.record, Config: m.in.Config, Clock: m.clock(agentTimers), SaveErr: m.in.SaveErr, Irrevocable: m.irrevocable()}
 	m.intake.OrderUpdate = m.orderUpdate
+	m.intake.Activated = m.activatedForGood()
 	m.resumeMaintenance()
 	accepted := m.intake.ReadDevice(m.in.Device)
 	if accepted && !m.irrevocable() {
-		update.Follow(&m.record.Update, m.in.Device)
+		update.Follow(&m.record.Update, m.in.Device, m.in.Config)
 	}
 
 	// A fresh read may be ahead of the watch, which would then show the annotation a second time.
@@ -41,54 +40,21 @@ func (m *machine) acceptRequests() {
 
 	orders := m.takeUpOrders()
 	m.heedHalts()
+	if update.MayTouchSentinel(*m.record) {
+		m.intake.SetSentinelsAside(m.in.Lists, m.record.Trial.Version)
+	}
 	m.advanceUpdate()
 
 	lists := map[string]model.RequestList{
-		order.List:          orders,
-		request.UpdateList:  update.Requests(m.record.Update),
-		request.RolloutList: m.rolloutRequests(),
+		order.List:           orders,
+		request.UpdateList:   update.Requests(m.record.Update),
+		request.RollbackList: update.RollbackRequests(m.record.Trial),
+		request.RolloutList:  m.rolloutRequests(),
 	}
 	maps.Copy(lists, m.in.Lists)
 	m.intake.Sync(lists)
 	m.intake.WarnOf(m.in.Problems...)
 	m.handMaintenanceToOrder()
-}
-
-func (m *machine) orderUpdate(r model.Request) (refusal string) {
-	if m.irrevocable() {
-		return "too late: the node is going down"
-	}
-	if op := m.record.Op; m.isReturning() && op.NewVersion == r.Version {
-		return "the node runs " + r.Version + ", but is not back at work yet; zedkube status shows what it waits for"
-	}
-	r.Detail = phrase.Clip(r.Detail)
-	r.At = m.now.Wall.UTC()
-	if refusal := update.Order(&m.record.Update, r); refusal != "" {
-		return refusal
-	}
-	// To ask for it again on the node where it has failed is to retry it.
-	failedHere := func(h model.Halt) bool { return h.Node == m.self().Name && h.Version == r.Version }
-	m.record.Update.Retried = slices.ContainsFunc(m.cluster.Lease.Halts, failedHere)
-	return ""
-}
-
-// advanceUpdate also gives a reboot the outcome of the update that it was for.
-func (m *machine) advanceUpdate() {
-	wasBooted := m.record.Update.Booted
-	m.warnings.Add(m.updater(m.common).Advance())
-	if wasBooted && m.record.Update.State == model.UpdateFailed && m.isIn(model.Recovering) {
-		m.setOutcome(model.Failed, m.record.Failure.Message)
-	}
-	if wasBooted && m.record.Update.State == model.UpdateDone && m.record.Op != nil {
-		m.record.Op.NewVersion = m.record.Update.Version
-	}
-	if u := m.record.Update; u.HaltedBy.Node != "" && update.IsUnderWay(u) && m.deferred.IsOpen() {
-		m.deferred.Add(order.Halted(u.HaltedBy, "the update to "+u.Version))
-	}
-}
-
-func (m *machine) updater(q *step.Queue) update.Updater {
-	return update.Updater{Record: m.record, Config: m.in.Config, Clock: m.clock(agentTimers), Queue: q}
 }
 
 func (m *machine) rolloutRequests() model.RequestList {
@@ -107,6 +73,7 @@ func (m *machine) rolloutRequests() model.RequestList {
 // a failing afterBoot hook and a driver that is awaited, and clears the warnings of damaged marks.
 func (m *machine) cancelBeyondRequests() {
 	update.Cancel(m.record)
+	m.updater(m.common).CancelTrial()
 	m.memory.damagedMarks = verdict.Open()
 	op := m.record.Op
 	if op == nil {
@@ -116,7 +83,7 @@ func (m *machine) cancelBeyondRequests() {
 		m.setOutcome(model.Withdrawn, "")
 	}
 	op.Drivers = nil
-	if m.afterBootFails() {
+	if m.afterBootFails() && !update.IsRollingBack(m.record.Trial) { // the previous version has the hook run again
 		m.giveUpOnAfterBoot()
 	}
 }

@@ -17,7 +17,7 @@ const restartGrace = 2 * time.Second
 // powerCommand is the configured command that carries out the operation, or "" if the agent has none to run.
 func (m *machine) powerCommand() model.HostCommand {
 	command := commandFor(m.record.Op.Kind)
-	if !m.in.Config.Commands[command] {
+	if !m.in.Config.Commands[command] || command == model.RunShutdown && m.requests().KeepsPower() {
 		return ""
 	}
 	return command

@@ -121,7 +121,7 @@ func (m *machine) beginHurry(last activity) {
 		m.takeOver(last)
 	}
 	op := m.record.Op
-	op.RebootStarted = op.RebootStarted || m.isIn(model.Acting, model.Acted)
+	op.RebootStarted = op.RebootStarted || m.isIn(model.Acting, model.Acted) || m.record.Trial.State == model.TrialRebooting
 	op.Kind = ds.Shutdown
 	op.StoppedWithSite = true
 	op.ActionUptime = 0

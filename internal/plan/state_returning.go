@@ -9,6 +9,7 @@ import (
 	"github.com/zedkube/zedkube/internal/plan/restore"
 	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/update"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -24,6 +25,9 @@ const shutdownPatience = 10 * time.Second
 // in why that is done and in what follows, but the way back is the same.
 func (m *machine) returning() (activity, trigger) {
 	a := m.returningActivity()
+	if update.KeepsOut(m.record.Trial) {
+		return m.stayOutAfterTrial(a)
+	}
 	if !m.mustRestore() {
 		return m.releaseTurn(a)
 	}
@@ -73,6 +77,9 @@ func (m *machine) returning() (activity, trigger) {
 
 // troubleAfterBoot gives a node three times as long to come up as its afterBoot hook has to succeed.
 func (m *machine) troubleAfterBoot(a activity) string {
+	if op := m.record.Op; m.record.Trial.State == model.TrialFailed && op.Kind == ds.Update && op.Outcome == model.Failed {
+		return op.Message // its time has run out on trial
+	}
 	limit := 3 * m.in.Config.StallTimeout
 	if m.afterBootFails() {
 		limit = m.in.Config.StallTimeout
@@ -119,7 +126,7 @@ func (m *machine) returningActivity() activity {
 	case !m.isIn(model.Pausing) || !m.mustRestore():
 		a.turn.remove = true
 	}
-	if restore.MayUncordonAtOnce(m.facts()) {
+	if restore.MayUncordonAtOnce(m.facts()) && !update.KeepsOut(m.record.Trial) {
 		a.cordon = liftCordon
 	}
 	if m.self().Tainted && restore.MayKeepPodsOff(m.facts()) {
@@ -138,10 +145,6 @@ func (m *machine) mustRestore() bool { return restore.Needed(m.facts()) }
 // releaseTurn ends the way back, once the watch shows that the turn is free.
 func (m *machine) releaseTurn(a activity) (activity, trigger) {
 	a.atWork = true
-	if m.record.Update.Booted { // no peer may start a version before it is known whether it has failed here
-		a.verdict.InProgress(verdict.Named(ds.KindAction, string(model.RunOSVersion)), ds.ReasonActionRunning, "reading the version that runs now")
-		return a, stay
-	}
 	a.turn = turnChange{remove: true}
 	if m.watchesShowNoTurn(a.queue) {
 		return a, backAtWork

@@ -16,7 +16,7 @@ import (
 // withUpdateAndOrders keeps the activity's phase, unless a failure, or something that has yet to make its request, is the greater news.
 func (m *machine) withUpdateAndOrders(a activity) activity {
 	switch {
-	case m.record.Failure != nil && len(m.record.Requests) == 0 && !m.isUndoingFailure(a) && !m.stagesForOperator():
+	case m.record.Failure != nil && len(m.record.Requests) == 0 && !m.isUndoingFailure(a) && !m.stagesForOperator() && !m.trialHoldsNode():
 		a.phase = ds.Failed
 	case a.phase == ds.Idle && m.deferred.IsClosed():
 		a.phase = ds.Blocked
@@ -24,7 +24,7 @@ func (m *machine) withUpdateAndOrders(a activity) activity {
 		return a
 	case a.phase == ds.Idle && update.IsStaging(m.record.Update):
 		a.phase = ds.Staging
-		a.verdict.InProgress(verdict.Named(ds.KindAction, string(model.RunStage)), ds.ReasonActionRunning, "staging "+m.record.Update.Version+" while the node works")
+		a.verdict.Add(m.updating.Staging)
 	}
 	a.verdict.Add(m.deferred.AsWarnings())
 	return a
@@ -64,7 +64,8 @@ func (m *machine) status(a activity) ds.DrainStatus {
 		status.Timings = op.Times.Past
 	}
 	status.Failure = m.publishedFailure()
-	if a.phase == ds.Staging {
+	status.OS = update.Published(*m.record, m.memory.os, m.in.Download)
+	if a.phase == ds.Staging || m.record.Op == nil && m.trialHoldsNode() {
 		status.Operation = ds.Update
 	}
 
@@ -103,6 +104,9 @@ func (m *machine) agentWarnings(blockers []ds.Blocker) verdict.Verdict {
 	}
 	for _, w := range m.record.Leftovers {
 		v.Warn(verdict.About(w.Kind, model.Ref{Namespace: w.Namespace, Name: w.Name}), w.Reason, w.Message, w.Remedy)
+	}
+	if countReason(blockers, ds.ReasonRollbackFailed) == 0 {
+		v.Add(update.Stranded(m.record.Trial).AsWarnings())
 	}
 	if m.record.Interrupted {
 		v.Warn(verdict.Node(m.self().Name), ds.ReasonUnexpectedBoot, unexpectedBoot, "check the node's power, and ask again if need be")

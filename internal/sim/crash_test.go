@@ -53,6 +53,16 @@ type crashPoint struct {
 func playWith(t *testing.T, s story, at int, fault func(*Host)) (w *site, points []crashPoint) {
 	t.Helper()
 	w = newSite(t, setup{nodes: 3, etcd: 3, limit: 1, vmsPerNode: 2, pinned: true, soleCopy: true, hostHooks: true, lag: tick / 2})
+	passed := w.strikeAt(at, fault)
+	s.play(w, w.Hosts[0])
+	w.finish(t)
+	require.Greater(t, len(*passed), at, "the fault has not struck")
+	return w, *passed
+}
+
+// strikeAt sets a fault for n0's crash point of that index. The list that it returns grows as the points are passed.
+func (w *site) strikeAt(at int, fault func(*Host)) *[]crashPoint {
+	var points []crashPoint
 	w.hooks.crashAt = func(h *Host, what string, after bool) func() {
 		if h.Name != "n0" {
 			return nil
@@ -63,10 +73,7 @@ func playWith(t *testing.T, s story, at int, fault func(*Host)) (w *site, points
 		}
 		return func() { fault(h) }
 	}
-	s.play(w, w.Hosts[0])
-	w.finish(t)
-	require.Greater(t, len(points), at, "the fault has not struck")
-	return w, points
+	return &points
 }
 
 func TestACrashAtEveryWriteEndsInTheSamePlace(t *testing.T) {

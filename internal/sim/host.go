@@ -34,9 +34,8 @@ type Host struct {
 	runsRelease  bool
 	privateHalts []model.Halt // such an agent's, which never reach the Lease
 
-	nextVersion string // what the next boot runs, if not the same
-	reboots     int    // by the action
-	boots       int
+	reboots int // by the action
+	boots   int
 }
 
 // Machine is the state of a host that a test may change and check.
@@ -46,6 +45,7 @@ type Machine struct {
 	OSVersion  string
 	DiskError  string // why the record cannot be written
 	GuardArmed bool
+	Updater
 }
 
 // Inputs are what the agent's sources report.
@@ -137,17 +137,17 @@ func (h *Host) PowerOn() {
 	h.BootID = fmt.Sprint("boot-", h.boots)
 	h.bootedAt = w.clock.now - 20*time.Second
 	h.judged = judged{askedToShutDown: h.judged.askedToShutDown}
-	if h.nextVersion != "" {
-		h.OSVersion = h.nextVersion
-		h.nextVersion = ""
+	if node := w.Node(h.Name); node != nil {
+		h.judged.bootedCordoned = node.Unschedulable
 	}
+	h.chooseSlot()
 	h.Inputs.Requests.Requests = withoutEVERequests(h.Inputs.Requests.Requests)
 	if h.hasAgent {
 		h.StartAgent()
 	}
 	boot := h.BootID
 	w.after(kubeletTicks*w.timing.Tick, func() {
-		if h.powered && h.BootID == boot {
+		if h.powered && h.BootID == boot && h.OSVersion != h.NoKubelet {
 			h.started = true
 			h.byAction = false
 			w.Commit()
@@ -176,8 +176,12 @@ func (h *Host) runCommand(run model.Run) model.Result {
 	switch run.Command {
 	case model.RunOSVersion:
 		return model.Result{Output: h.OSVersion + "\n"}
-	case model.RunActivate:
-		h.nextVersion = run.OSVersion
+	case model.RunAfterBoot:
+		if h.OSVersion == h.Unhealthy {
+			return model.Result{Err: "exit status 1"}
+		}
+	case model.RunStage, model.RunActivate, model.RunDeactivate, model.RunConfirm, model.RunRollback, model.RunMarkGood:
+		return h.runUpdater(run)
 	case model.RunReboot, model.RunShutdown:
 		if !h.world.Paused[Power] {
 			h.goDown(run.Command)

@@ -26,6 +26,9 @@ type decision struct {
 type judged struct {
 	askedToShutDown bool // in this boot or an earlier one
 	hurries         bool // it has been asked to shut down by a deadline, which sets the other rules aside
+	bootedCordoned  bool
+	triedRollback   bool
+	cancelled       bool // an operator has cancelled, which may put a node to work on a version that has failed
 	// complete is set from a rightful Complete until the agent, knowing the cluster, takes it back.
 	complete bool
 	answered []ds.Request // those that Complete was last reached for
@@ -102,6 +105,10 @@ func (p *process) judgeRelease(d decision) {
 	if !acts && !reaches || h.judged.hurries {
 		return
 	}
+	if acts && !complete {
+		p.judgeRollbackReboot()
+		return
+	}
 	// Saying Complete again to the same requests depends on nothing new in the record.
 	isNew := func(r ds.Request) bool {
 		return !slices.ContainsFunc(h.judged.answered, func(old ds.Request) bool { return reflect.DeepEqual(old, r) })
@@ -124,6 +131,20 @@ func (p *process) judgeRelease(d decision) {
 	}
 	for _, guest := range h.guests() {
 		w.harm("vm: %s is on %s when it goes", guest, h.Name)
+	}
+}
+
+// judgeRollbackReboot checks the one action that needs neither Complete nor the API.
+func (p *process) judgeRollbackReboot() {
+	w, h := p.world, p.host
+	if !h.judged.triedRollback {
+		w.harm("trial: %s acts without Complete, and not to roll back", h.Name)
+	}
+	if p.saveFailed {
+		w.harm("record: %s rolls back although it cannot be written", h.Name)
+	}
+	for _, guest := range h.guests() {
+		w.harm("vm: %s is on %s when it rolls back", guest, h.Name)
 	}
 }
 
@@ -161,8 +182,17 @@ func (p *process) judgeStart(action model.Action) {
 	if p.saveFailed && needsRecord(action) && !cannotWait {
 		w.harm("record: %s starts to %s although it cannot be written", h.Name, key)
 	}
-	if patch, ok := action.(model.PatchNode); ok && patch.Unschedulable != nil && !*patch.Unschedulable && !h.reported {
+	if run, _ := action.(model.Run); run.Command == model.RunRollback && !h.judged.triedRollback {
+		h.judged.triedRollback = true
+		h.rollbacks++
+	}
+	patch, _ := action.(model.PatchNode)
+	uncordons := patch.Unschedulable != nil && !*patch.Unschedulable
+	if uncordons && !h.reported {
 		w.harm("cordon: %s lifts it before it is ready in this boot", h.Name)
+	}
+	if uncordons && h.isOnTrial() && h.judged.bootedCordoned {
+		w.harm("cordon: %s lifts it while %s is unconfirmed", h.Name, h.OSVersion)
 	}
 	if read := p.currentRead; read != nil && read.began == w.clock.now && mayCloseAGate(key) {
 		read.overlap = key.String()
@@ -177,7 +207,7 @@ func needsRecord(action model.Action) bool {
 	case model.Scale:
 		return action.To < action.From
 	case model.Run:
-		return isAction(action) || action.Command == model.RunActivate
+		return isAction(action) || slices.Contains([]model.HostCommand{model.RunStage, model.RunActivate, model.RunRollback}, action.Command)
 	}
 	return false
 }

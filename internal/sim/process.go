@@ -40,7 +40,7 @@ func (h *Host) StartAgent() {
 	w := h.world
 	h.stopAgent()
 	h.logf("starts its agent")
-	p := &process{scheduler: scheduler{host: h}, world: w, isRelease: h.runsRelease, running: map[model.StepKey]bool{}}
+	p := &process{scheduler: scheduler{host: h}, world: w, isRelease: h.runsRelease || h.OSVersion == h.ReleaseIn, running: map[model.StepKey]bool{}}
 	log := &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
 	options := agent.Options{Config: w.Config, BootID: h.BootID, Log: log, Trace: p.decided}
 	if w.hooks.config != nil {
@@ -100,6 +100,7 @@ func (h *Host) Submit(command model.Command) {
 		h.Seen.Refusal = "no agent runs"
 		return
 	}
+	h.judged.cancelled = h.judged.cancelled || command.Cancel
 	p.Go(func() {
 		err := p.agent.Submit(context.Background(), command)
 		h.Seen.Refusal = ""
@@ -182,6 +183,28 @@ func (p *process) Watch(_ context.Context, node string, changed func()) agent.Wa
 
 func (p *process) Run(_ context.Context, _ string, run model.Run) model.Result {
 	return p.take(run, func() model.Result { return p.host.runCommand(run) })
+}
+
+// FetchImage has half of the image when a fault strikes.
+func (p *process) FetchImage(ctx context.Context, image model.Image, report func(model.Download)) model.Result {
+	report(model.Download{SHA256: image.SHA256, Bytes: imageBytes / 2, Total: imageBytes})
+	return p.take(model.FetchImage{Image: image}, func() model.Result {
+		if err := ctx.Err(); err != nil {
+			return model.Result{Err: err.Error(), Transient: true}
+		}
+		if image.Problem != "" {
+			return model.Result{Err: image.Problem}
+		}
+		p.host.Image = image.SHA256
+		return model.Result{Output: imagePath(image.SHA256)}
+	})
+}
+
+func (p *process) RemoveImages(context.Context) model.Result {
+	return p.take(model.RemoveImages{}, func() model.Result {
+		p.host.Image = ""
+		return model.Result{}
+	})
 }
 
 func (p *process) Arm(context.Context) error  { return p.setGuard(true) }

@@ -102,5 +102,5 @@ func (r *request) reply() {
 
 // isWrite reports whether the step changes the cluster.
 func isWrite(key model.StepKey) bool {
-	return !slices.Contains([]model.Verb{model.VerbRun, model.VerbSetGuard, model.VerbConfirm}, key.Verb) && !key.Verb.OnlyReads()
+	return key.Verb != model.VerbConfirm && !key.Verb.OnHost() && !key.Verb.OnlyReads()
 }

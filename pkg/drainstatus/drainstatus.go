@@ -47,6 +47,8 @@ const (
 	DetachingVolumes   Phase = "DetachingVolumes"
 	Confirming         Phase = "Confirming"
 	Complete           Phase = "Complete" // drained; the action runs, or the requester acts
+	OnTrial            Phase = "OnTrial"  // the node has booted into a new version, which has yet to prove healthy
+	RollingBack        Phase = "RollingBack"
 	Recovering         Phase = "Recovering"
 	BackingOut         Phase = "BackingOut"
 	Failed             Phase = "Failed"

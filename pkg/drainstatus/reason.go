@@ -128,11 +128,22 @@ const (
 	ReasonOwnerOff        Reason = "OwnerOff"
 )
 
+// Reasons about an update.
+const (
+	ReasonDownloading      Reason = "Downloading"
+	ReasonDownloadFailed   Reason = "DownloadFailed"
+	ReasonSentinelSetAside Reason = "SentinelSetAside"
+	ReasonStillActivated   Reason = "StillActivated"
+	ReasonOnTrial          Reason = "OnTrial"
+	ReasonRollingBack      Reason = "RollingBack"
+)
+
 // Reasons why an operation has failed.
 const (
-	ReasonTimedOut     Reason = "TimedOut"
-	ReasonActionFailed Reason = "ActionFailed"
-	ReasonUpdateFailed Reason = "UpdateFailed"
-	ReasonVMNotStarted Reason = "VMNotStarted"
-	ReasonCancelled    Reason = "Cancelled"
+	ReasonRollbackFailed Reason = "RollbackFailed"
+	ReasonTimedOut       Reason = "TimedOut"
+	ReasonActionFailed   Reason = "ActionFailed"
+	ReasonUpdateFailed   Reason = "UpdateFailed"
+	ReasonVMNotStarted   Reason = "VMNotStarted"
+	ReasonCancelled      Reason = "Cancelled"
 )

@@ -10,7 +10,8 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/host/image"
+	"github.com/zedkube/zedkube/internal/host/updater"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/source/alerts"
@@ -78,7 +79,24 @@ func (h hostPort) Run(ctx context.Context, node string, run model.Run) model.Res
 	if run.Command == model.RunReboot || run.Command == model.RunShutdown {
 		h.reports.Flush(ctx) // or the silence that follows would look like a dead agent
 	}
-	return host.RunConfigured(ctx, h.cfg, node, run)
+	return updater.Run(ctx, h.cfg, node, run)
+}
+
+func (h hostPort) FetchImage(ctx context.Context, wanted model.Image, report func(model.Download)) model.Result {
+	path, err := image.Fetch(ctx, h.cfg.Images, h.cfg.StateDir, wanted, func(p image.Progress) {
+		report(model.Download{SHA256: wanted.SHA256, Bytes: p.Bytes, Total: p.Total})
+	})
+	if err != nil {
+		return model.Result{Err: err.Error(), Transient: image.Retryable(err)}
+	}
+	return model.Result{Output: path}
+}
+
+func (h hostPort) RemoveImages(ctx context.Context) model.Result {
+	if err := image.Prune(ctx, h.cfg.StateDir, ""); err != nil {
+		return model.Result{Err: err.Error()}
+	}
+	return model.Result{}
 }
 
 type alertsPort struct{ cfg config.Config }

@@ -12,6 +12,12 @@ result=$(outcome "$1")
 if [ "$1 $result" = "activate works" ]; then
 	echo "$ZEDKUBE_OS_VERSION" >next_os_version
 fi
+if [ "$1 $result" = "rollback works" ]; then
+	echo 1.0 >next_os_version
+fi
+if [ "$1" = stage ] && [ -n "$ZEDKUBE_IMAGE" ]; then
+	cp "$ZEDKUBE_IMAGE" staged_image || exit 1
+fi
 echo "$1 $result" >>actions
 if [ "$result" = fails ]; then
 	echo "$1 was told to fail" >&2

@@ -21,7 +21,17 @@ const (
 	Shutdown Action = "shutdown"
 	Stage    Action = "stage"
 	Activate Action = "activate"
+	// An agent runs these two only with Trials in its configuration.
+	Confirm  Action = "confirm"
+	Rollback Action = "rollback" // the next boot runs 1.0
 )
+
+// Trials is the configuration for the actions Confirm and Rollback.
+const Trials = `
+actions:
+  confirmUpdate: [sh, $NODE_DIR/action.sh, confirm]
+  rollbackUpdate: [sh, $NODE_DIR/action.sh, rollback]
+`
 
 // Outcome is how an action behaves.
 type Outcome string

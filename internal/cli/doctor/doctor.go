@@ -1,5 +1,5 @@
 // Package doctor checks whether an installation would get through a drain. It
-// only reads: it runs no action or hook, and leaves D-Bus alone.
+// only reads: of the actions and hooks it runs only osVersion, and it leaves D-Bus alone.
 package doctor
 
 import (
@@ -56,7 +56,7 @@ func Examine(ctx context.Context, options Options) Report {
 			checkSentinel(cfg.SentinelFile),
 			checkPrograms(*cfg),
 			checkReporting(*cfg),
-			runConcurrently(ctx, *cfg, checkAgent, checkDeviceConfig, checkCluster, checkLonghornURL, checkPrometheus),
+			runConcurrently(ctx, *cfg, checkUpdates, checkAgent, checkDeviceConfig, checkCluster, checkLonghornURL, checkPrometheus),
 		)
 	}
 	failed := slices.ContainsFunc(checks, func(c Check) bool { return c.Result == Fail })

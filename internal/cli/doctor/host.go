@@ -106,7 +106,7 @@ func checkBootID(path string) Check {
 // checkPrograms looks for each configured program. It never runs one.
 func checkPrograms(cfg config.Config) (checks []Check) {
 	actions, hooks := cfg.Actions, cfg.Hooks
-	if len(actions.StageUpdate) == 0 && len(actions.ActivateUpdate) == 0 {
+	if len(actions.StageUpdate) == 0 && len(actions.ActivateUpdate) == 0 && cfg.Update.Updater == "" {
 		actions.OSVersion = nil // only an update needs it
 	}
 	commands := []struct {
@@ -118,6 +118,9 @@ func checkPrograms(cfg config.Config) (checks []Check) {
 		{"actions.osVersion", actions.OSVersion},
 		{"actions.stageUpdate", actions.StageUpdate},
 		{"actions.activateUpdate", actions.ActivateUpdate},
+		{"actions.deactivateUpdate", actions.DeactivateUpdate},
+		{"actions.confirmUpdate", actions.ConfirmUpdate},
+		{"actions.rollbackUpdate", actions.RollbackUpdate},
 		{"hooks.beforeDrain", hooks.BeforeDrain.Command},
 		{"hooks.beforeAction", hooks.BeforeAction.Command},
 		{"hooks.afterBoot", hooks.AfterBoot.Command},

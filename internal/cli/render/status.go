@@ -17,6 +17,7 @@ func Status(s Screen, status ds.DrainStatus) string {
 	for _, r := range status.Requests {
 		p.field("request: ", describeRequest(r)+", at "+formatTime(r.RequestedAt))
 	}
+	p.field("os:      ", describeOS(status.OS))
 	p.field("holds:   ", held(status))
 	p.field("left:    ", remaining(status.Progress))
 	p.field("spent:   ", timings(status.Timings))
@@ -61,6 +62,20 @@ func describeRequest(r ds.Request) string {
 		text += ", with the deadline " + formatTime(r.Deadline)
 	}
 	return text
+}
+
+func describeOS(os *ds.OS) string {
+	if os == nil {
+		return ""
+	}
+	text := cmp.Or(os.Running, "unknown")
+	switch {
+	case os.State == "" || os.State == ds.UpdateConfirmed:
+		return text
+	case os.Wanted == os.Running || os.Wanted == "":
+		return fmt.Sprintf("%s (%s)", text, os.State)
+	}
+	return fmt.Sprintf("%s; the update to %s: %s", text, os.Wanted, os.State)
 }
 
 func held(status ds.DrainStatus) string {

@@ -57,9 +57,11 @@ func isApplied(object *v1alpha1.NodeOperation) bool {
 
 func decodeRequest(spec v1alpha1.Spec) (model.Request, error) {
 	request := model.Request{
-		Operation: ds.Operation(spec.Operation),
-		Detail:    plain.Line(spec.Reason),
-		Version:   spec.Version,
+		Operation:   ds.Operation(spec.Operation),
+		Detail:      plain.Line(spec.Reason),
+		Version:     spec.Version,
+		ImageURL:    spec.Image.URL,
+		ImageSHA256: spec.Image.SHA256,
 		Overrides: model.Overrides{
 			IgnoreBudgets: spec.Overrides.IgnoreBudgets,
 			StopVMs:       spec.Overrides.StopVMs,
@@ -94,6 +96,7 @@ func encodeSpec(request model.Request, nodes []string) v1alpha1.Spec {
 		Nodes:     nodes,
 		Reason:    request.Detail,
 		Version:   request.Version,
+		Image:     v1alpha1.Image{URL: request.ImageURL, SHA256: request.ImageSHA256},
 		Overrides: v1alpha1.Overrides{
 			IgnoreBudgets:        request.Overrides.IgnoreBudgets,
 			StopVMs:              request.Overrides.StopVMs,

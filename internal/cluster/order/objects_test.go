@@ -35,6 +35,7 @@ func TestEachRequestReadsBackFromItsSpec(t *testing.T) {
 	for _, request := range []model.Request{
 		{Operation: ds.Reboot, Detail: "new kernel", Overrides: model.Overrides{IgnoreBudgets: true, AcceptLoss: true}},
 		{Operation: ds.Shutdown, Deadline: 90 * time.Second, Overrides: model.Overrides{StopVMs: true, AcceptLoss: true}},
+		{Operation: ds.Update, Version: "2.0", ImageURL: "https://images.test/2", ImageSHA256: strings.Repeat("a", 64)},
 		{Operation: ds.Update, Version: "2.0", Overrides: model.Overrides{SkipWindow: true}},
 		{Operation: ds.Drain},
 		{Operation: ds.Drain, Purpose: model.Maintenance},

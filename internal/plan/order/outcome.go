@@ -1,10 +1,12 @@
 package order
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/update"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -134,6 +136,9 @@ func (o Orders) followWayBack(run *model.OrderRun, a Activity) {
 			return
 		}
 		o.fail(run, a.Trouble)
+	}
+	if run.Outcome == model.OrderFailed && carriesOut(o.Record.Update, *run) {
+		run.Message = cmp.Or(update.RollbackOutcome(*o.Record), run.Message)
 	}
 	run.EndedAt = wholeSeconds(o.Clock.Now().Wall)
 }

@@ -50,3 +50,14 @@ func WithCause(message, cause string) string {
 	}
 	return message + ": " + cause
 }
+
+// Bytes gives a size in the unit that suits it, such as "1.5 GiB".
+func Bytes(n int64) string {
+	switch {
+	case n >= 1<<30:
+		return fmt.Sprintf("%.1f GiB", float64(n)/(1<<30))
+	case n >= 1<<20:
+		return fmt.Sprintf("%d MiB", n>>20)
+	}
+	return fmt.Sprintf("%d KiB", n>>10)
+}

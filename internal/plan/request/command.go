@@ -60,6 +60,8 @@ func (in *Intake) cancel(of model.Request) (refusal string) {
 		in.cancelSource(of)
 	case in.Irrevocable:
 		return fmt.Sprintf("too late: the %s has started", cmp.Or(Set(in.Record.Requests).Operation(), ds.Update))
+	case in.Activated != "":
+		return "too late: the update to " + in.Activated + " has been activated, and without actions.deactivateUpdate that cannot be undone"
 	default:
 		in.cancelAll()
 	}

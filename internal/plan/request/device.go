@@ -26,8 +26,8 @@ func (in *Intake) ReadDevice(device model.Device) (accepted bool) {
 	if !device.Known || !in.acceptTimestamp(device.Timestamp) {
 		return false
 	}
-	in.Record.RebootCounter = in.readCounter(ds.Reboot, in.Record.RebootCounter, device.Reboot)
-	in.Record.ShutdownCounter = in.readCounter(ds.Shutdown, in.Record.ShutdownCounter, device.Shutdown)
+	in.Record.RebootCounter = in.readCounter(model.Request{Operation: ds.Reboot}, in.Record.RebootCounter, device.Reboot)
+	in.Record.ShutdownCounter = in.readCounter(model.Request{Operation: ds.Shutdown, KeepsPower: device.ShutdownKeepsPower}, in.Record.ShutdownCounter, device.Shutdown)
 	in.Record.DeviceItems = device.Items
 	return true
 }
@@ -62,16 +62,16 @@ func (in *Intake) inTheFuture(t time.Time) bool {
 	return now.ClockIsSet() && t.After(now.Wall.Add(clockSkew))
 }
 
-// readCounter returns the value to record. The first one ever seen orders nothing.
-func (in *Intake) readCounter(operation ds.Operation, recorded, current *uint32) *uint32 {
+// readCounter makes the request if the counter has changed, and returns the value to record. The first one ever seen orders nothing.
+func (in *Intake) readCounter(r model.Request, recorded, current *uint32) *uint32 {
 	if current == nil {
 		return recorded
 	}
 	if recorded != nil && *recorded != *current {
-		in.add(model.Request{
-			Source: ControllerPrefix + string(operation), ID: fmt.Sprint(*current),
-			Operation: operation, Detail: fmt.Sprintf("counter %d", *current),
-		})
+		r.Source = ControllerPrefix + string(r.Operation)
+		r.ID = fmt.Sprint(*current)
+		r.Detail = fmt.Sprintf("counter %d", *current)
+		in.add(r)
 	}
 	return current
 }

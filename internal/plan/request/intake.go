@@ -22,6 +22,8 @@ type Intake struct {
 	// Irrevocable is set when something has started that cannot be called back.
 	// No request is withdrawn then.
 	Irrevocable bool
+	// Activated is the version of an update whose activation cannot be undone, and which no cancel stops.
+	Activated string
 	// OrderUpdate takes in an operator's update, which is staged before it becomes a request. It returns why not, or "".
 	OrderUpdate func(model.Request) string
 
@@ -44,6 +46,24 @@ func (in *Intake) Sync(lists map[string]model.RequestList) {
 			}
 		}
 		in.WarnOf(lists[name].Problems...)
+	}
+}
+
+// SetSentinelsAside spends each sentinel's request that is new: staging an update may
+// have made it, and its reboot would lose or start that update before its time.
+func (in *Intake) SetSentinelsAside(lists map[string]model.RequestList, version string) {
+	for _, name := range slices.Sorted(maps.Keys(lists)) {
+		for _, r := range lists[name].Requests {
+			if !fromSentinel(r) || Set(in.Record.Requests).Any(sameRequest(r)) {
+				continue
+			}
+			r.List = name
+			if !IsSpent(in.Record, r) {
+				in.Record.Spent = append(in.Record.Spent, r)
+			}
+			in.Warnings.Warn(verdict.Named(ds.KindSource, r.Source), ds.ReasonSentinelSetAside,
+				"it orders no reboot, since the update to "+version+" may have written it", "let the update go ahead, or run zedkube reboot")
+		}
 	}
 }
 
@@ -132,6 +152,9 @@ func (in *Intake) add(r model.Request) {
 // through someone else's request, of which NodeDrainStatus says nothing.
 func (in *Intake) noteArrival(r model.Request) {
 	in.Arrived = true
+	if r.List == RollbackList { // it is part of that failure
+		return
+	}
 	in.Record.Interrupted = false
 	in.Record.Leftovers = nil
 	if failure := in.Record.Failure; failure != nil && len(failure.Requests) == 0 {

@@ -13,8 +13,9 @@ import (
 
 // The names of the request lists that the plan makes itself. They are stored with each request.
 const (
-	UpdateList  = "update"
-	RolloutList = "rollout"
+	UpdateList   = "update"
+	RollbackList = "rollback"
+	RolloutList  = "rollout"
 )
 
 // ControllerPrefix starts the source of each order from the device config.
@@ -98,6 +99,12 @@ func (s Set) Restarts() bool {
 // StaysDown reports whether the node will go, and not come back by itself.
 func (s Set) StaysDown() bool {
 	return s.Any(func(r model.Request) bool { return effect(r) == ds.Shutdown }) && !s.Restarts()
+}
+
+// KeepsPower reports whether every shutdown that is asked for leaves the node on.
+func (s Set) KeepsPower() bool {
+	powersOff := func(r model.Request) bool { return r.Operation == ds.Shutdown && !r.KeepsPower }
+	return s.AsksFor(ds.Shutdown) && !s.Any(powersOff)
 }
 
 func effect(r model.Request) ds.Operation { return cmp.Or(r.Intent, r.Operation) }

@@ -59,8 +59,8 @@ func (q *Queue) writing() bool {
 // changesWorkloads leaves out the Node, the Lease and NodeOperations: no write to them opens a gate unseen.
 func changesWorkloads(key model.StepKey) bool {
 	switch key.Verb {
-	case model.VerbRun, model.VerbSetGuard, model.VerbConfirm, model.VerbPatchNode, model.VerbSetTurn, model.VerbSetOrderStatus:
+	case model.VerbConfirm, model.VerbPatchNode, model.VerbSetTurn, model.VerbSetOrderStatus:
 		return false
 	}
-	return !key.Verb.OnlyReads()
+	return !key.Verb.OnlyReads() && !key.Verb.OnHost()
 }

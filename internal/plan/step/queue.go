@@ -49,10 +49,15 @@ func (q *Queue) Announce(event model.Event) { q.Events = append(q.Events, event)
 
 // add leaves out a step that another rule has asked for already.
 func (q *Queue) add(s model.Step) {
-	key := s.Key()
-	if !slices.ContainsFunc(q.Steps, func(other model.Step) bool { return other.Key() == key }) {
+	if !q.Starts(s.Action) {
 		q.Steps = append(q.Steps, s)
 	}
+}
+
+// Starts reports whether the queue has a step with the action's key.
+func (q *Queue) Starts(action model.Action) bool {
+	key := action.Key()
+	return slices.ContainsFunc(q.Steps, func(s model.Step) bool { return s.Key() == key })
 }
 
 // Ensure asks for a write whose effect a watch will show. Callers ask in every decision

@@ -3,7 +3,6 @@ package update
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -13,132 +12,128 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// Updater runs the host's commands for the update in the record.
+// Updater runs the host's commands for the update and the trial in the record.
 type Updater struct {
-	Record *model.Record
-	Config model.Config
-	Clock  *timer.Clock
-	Queue  *step.Queue
+	Record   *model.Record
+	Memory   *Memory
+	Config   model.Config
+	Clock    *timer.Clock
+	Queue    *step.Queue
+	Attempts model.Attempts
+	Download model.Download
+	Node     Node
+	// Recorded is closed while the record cannot be written.
+	Recorded verdict.Verdict
+	// Irrevocable is set when something has started that cannot be called back.
+	Irrevocable bool
 }
 
-// Advance does what needs no drain. Its verdict has only warnings.
-func (up Updater) Advance() verdict.Verdict {
-	u := &up.Record.Update
-	v := verdict.Open()
-	switch {
-	case u.Booted:
-		v = up.checkAfterBoot()
-	case u.State == model.UpdateNew:
-		v = up.checkBeforeStaging()
-	}
-	if u.State == model.UpdateStaging {
-		up.stage()
-	}
-	return v
+// Memory is what is learnt anew by each run of the agent.
+type Memory struct {
+	// Running is the version that runs, or "" until it has been read.
+	Running    string
+	markedGood bool
 }
 
-func (up Updater) checkBeforeStaging() verdict.Verdict {
-	u := &up.Record.Update
-	attempt := up.readVersion("before")
-	switch {
-	case !attempt.Succeeded():
-	case strings.TrimSpace(attempt.Output) == u.Version:
-		fire(u, alreadyRunning)
-	case u.HaltedBy.Node != "":
-	case !up.Config.Commands[model.RunStage] && !up.Config.Commands[model.RunActivate]:
-		up.fail("neither actions.stageUpdate nor actions.activateUpdate is configured")
-	default:
-		fire(u, stagingStarts)
-	}
-	return versionWarning(attempt)
+// Node is what a trial needs to know of the node.
+type Node interface {
+	// Health is open once the node is ready in this boot, and the afterBoot hook has succeeded. It runs the hook.
+	Health() verdict.Verdict
+	// AfterBootFails reports whether the last try of that hook has failed.
+	AfterBootFails() bool
+	// MayBeAtWork reports whether a reboot could interrupt a VM or a pod.
+	MayBeAtWork() bool
+	// MayReboot is open once a rollback's reboot has nothing to wait for.
+	MayReboot() verdict.Verdict
+	// IsGoingDown reports whether the agent is about to reboot or power off for another reason.
+	IsGoingDown() bool
 }
 
-func (up Updater) stage() {
-	done, err := up.install(model.RunStage)
-	switch {
-	case err != nil:
-		up.fail("staging has failed: " + err.Error())
-	case done:
-		fire(&up.Record.Update, staged)
+// Progress is what the update waits for, apart from a drain.
+type Progress struct {
+	// Trial has blockers while HoldsNode is true, and Staging while IsStaging is.
+	Trial, Staging verdict.Verdict
+	Warnings       verdict.Verdict
+}
+
+// Advance does what needs no drain.
+func (up Updater) Advance() Progress {
+	version := up.readVersion()
+	p := Progress{Trial: up.advanceTrial(version), Staging: verdict.Open(), Warnings: verdict.Open()}
+	up.checkStillRunning()
+	p.Warnings.Add(up.undoActivation())
+	p.Warnings.Add(up.markBootGood())
+	if IsStaging(up.Record.Update) {
+		p.Staging = up.advanceStaging(version)
 	}
+	if version.Failed() && (up.Record.Trial.Booted || up.Record.Update.State == model.UpdateNew) {
+		p.Warnings.Warn(action(model.RunOSVersion), ds.ReasonActionFailed, "the running version is unknown: "+version.Err, "correct actions.osVersion")
+	}
+	up.removeImages()
+	return p
 }
 
 // Activate is open once the update will be booted next.
 func (up Updater) Activate() (verdict.Verdict, error) {
-	u := &up.Record.Update
+	u, t := &up.Record.Update, &up.Record.Trial
 	if u.State == model.UpdateActivated {
 		return verdict.Open(), nil
 	}
+	if up.isDisarming() {
+		return working(model.RunDeactivate, "undoing an earlier activation"), nil
+	}
 	fire(u, activationStarts)
+	fireTrial(t, armed)
 	done, err := up.install(model.RunActivate)
 	if err != nil {
 		return verdict.Verdict{}, fmt.Errorf("activating %s has failed: %w", u.Version, err)
 	}
 	if !done {
-		return verdict.Working(verdict.Named(ds.KindAction, string(model.RunActivate)), ds.ReasonActionRunning, "activating "+u.Version), nil
+		return working(model.RunActivate, "activating "+u.Version), nil
 	}
 	fire(u, activated)
 	return verdict.Open(), nil
 }
 
-// install runs the command that stages or activates, if one is configured. A
-// failure is final, unless someone else has killed the command: the host may be
-// going down, which is no fault of the update.
+// install runs the command that stages or activates, if one is configured.
 func (up Updater) install(command model.HostCommand) (done bool, err error) {
 	if !up.Config.Commands[command] {
 		return true, nil
 	}
-	attempt := up.run(command, "", step.NoRetry)
+	u := up.Record.Update
+	return up.runOnce(model.Run{Command: command, Operation: ds.Update, OSVersion: u.Version, ImagePath: u.ImagePath}, up.round())
+}
+
+// runOnce takes a failure for final, unless the updater is busy or someone else has killed
+// the command: the host may be going down, which is no fault of the update.
+func (up Updater) runOnce(run model.Run, version string) (done bool, err error) {
+	attempt := up.Queue.RunToSuccess(run, version, step.NoRetry)
 	switch {
-	case attempt.Signalled:
-		up.run(command, "", time.Minute)
+	case attempt.Signalled || attempt.Transient:
+		up.Queue.RunToSuccess(run, version, time.Minute)
 	case attempt.Failed():
 		return false, errors.New(attempt.Err)
 	}
 	return attempt.Succeeded(), nil
 }
 
-func (up Updater) checkAfterBoot() verdict.Verdict {
-	u := &up.Record.Update
-	attempt := up.readVersion("after")
-	if attempt.Failed() && up.Clock.Passed(up.Record.FirstSeenUptime+up.Config.StallTimeout) {
-		u.Booted = false
-		up.fail("the version that runs after the boot is unknown: " + attempt.Err)
-		return verdict.Open()
+// round tells the steps of this try from those of an earlier one.
+func (up Updater) round() string { return fmt.Sprint(up.Record.Update.Round) }
+
+// isRunning reports whether one of the commands runs now.
+func (up Updater) isRunning(commands ...model.HostCommand) bool {
+	for _, command := range commands {
+		if up.Attempts[model.Run{Command: command}.Key()].Running {
+			return true
+		}
 	}
-	if !attempt.Succeeded() {
-		return versionWarning(attempt)
-	}
-	u.Booted = false
-	running := strings.TrimSpace(attempt.Output)
-	switch {
-	case running == u.Version:
-		fire(u, bootedIntoIt)
-		u.Installed = true
-	case u.State == model.UpdateActivating:
-		fire(u, activationCutShort)
-		u.Round++
-	default:
-		up.fail(fmt.Sprintf("the node has come back on %q", running))
-	}
-	return verdict.Open()
+	return false
 }
 
-func (up Updater) readVersion(when string) model.Attempt {
-	return up.run(model.RunOSVersion, when, 5*time.Minute)
+func action(command model.HostCommand) verdict.Subject {
+	return verdict.Named(ds.KindAction, string(command))
 }
 
-func versionWarning(attempt model.Attempt) verdict.Verdict {
-	v := verdict.Open()
-	if attempt.Failed() {
-		v.Warn(verdict.Named(ds.KindAction, string(model.RunOSVersion)), ds.ReasonActionFailed,
-			"the running version is unknown: "+attempt.Err, "correct actions.osVersion")
-	}
-	return v
-}
-
-// run runs a command once for each round of the update, and each value of when.
-func (up Updater) run(command model.HostCommand, when string, maxBackoff time.Duration) model.Attempt {
-	u := up.Record.Update
-	return up.Queue.RunToSuccess(model.Run{Command: command, Operation: ds.Update, OSVersion: u.Version}, fmt.Sprint(when, u.Round), maxBackoff)
+func working(command model.HostCommand, message string) verdict.Verdict {
+	return verdict.Working(action(command), ds.ReasonActionRunning, message)
 }

@@ -15,8 +15,8 @@ func SetAsideHalts(u *model.Update, halts []model.Halt) {
 }
 
 // HaltOf returns a failure that keeps the update from starting, or the zero value. A halt that cannot be read may be one.
-func HaltOf(u model.Update, halts []model.Halt) model.Halt {
-	if !IsUnderWay(u) || IsActivated(u) {
+func HaltOf(u model.Update, config model.Config, halts []model.Halt) model.Halt {
+	if !IsUnderWay(u) || IsCarriedThrough(u, config) {
 		return model.Halt{}
 	}
 	for _, halt := range halts {

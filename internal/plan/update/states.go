@@ -15,8 +15,11 @@ const (
 	staged
 	activationStarts
 	activated
-	bootedIntoIt
-	activationCutShort // the power went before the command had ended
+	deactivated
+	bootedWithoutIt // before its activation had ended
+	foundRunning    // whether or not it had been activated
+	passed
+	lost // the node has left the version again
 	abandoned
 )
 
@@ -27,6 +30,7 @@ type transition struct {
 }
 
 // transitions is the life of one try at one version. Follow begins each try, in UpdateNew.
+// It stays in UpdateActivated through the trial, whose states are in trialTransitions.
 func transitions() []transition {
 	type states = []model.UpdateState
 	return []transition{
@@ -35,8 +39,11 @@ func transitions() []transition {
 		{states{model.UpdateStaging}, staged, model.UpdateStaged},
 		{states{model.UpdateStaged}, activationStarts, model.UpdateActivating},
 		{states{model.UpdateActivating}, activated, model.UpdateActivated},
-		{states{model.UpdateActivating, model.UpdateActivated}, bootedIntoIt, model.UpdateDone},
-		{states{model.UpdateActivating}, activationCutShort, model.UpdateStaged},
+		{states{model.UpdateActivating, model.UpdateActivated}, deactivated, model.UpdateStaged},
+		{states{model.UpdateStaging, model.UpdateStaged, model.UpdateActivating}, bootedWithoutIt, model.UpdateNew},
+		{states{model.UpdateNew, model.UpdateStaging, model.UpdateStaged, model.UpdateActivating, model.UpdateDone, model.UpdateFailed}, foundRunning, model.UpdateActivated},
+		{states{model.UpdateActivated}, passed, model.UpdateDone},
+		{states{model.UpdateDone}, lost, model.UpdateActivated},
 		{states{model.UpdateNew, model.UpdateStaging, model.UpdateStaged, model.UpdateActivating, model.UpdateActivated}, abandoned, model.UpdateFailed},
 	}
 }

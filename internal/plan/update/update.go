@@ -1,5 +1,6 @@
-// Package update moves a base OS update through its own states: it is staged
-// while the node works, activated once the node is drained, and checked after the boot.
+// Package update moves a base OS update through its own states: it is downloaded and
+// staged while the node works, and activated once the node is drained. After the boot
+// it is on trial, and is then confirmed or rolled back.
 package update
 
 import (
@@ -14,9 +15,9 @@ import (
 )
 
 // Follow takes over the version that the controller wants.
-func Follow(u *model.Update, device model.Device) {
+func Follow(u *model.Update, device model.Device, config model.Config) {
 	switch {
-	case u.Booted: // the last one is still being checked
+	case IsCarriedThrough(*u, config): // what the controller wants now is taken up afterwards
 	case u.Operator.Source == "":
 		followController(u, device)
 	case !device.Maintenance && controllerTakesOver(*u, device):
@@ -44,13 +45,22 @@ func followController(u *model.Update, device model.Device) {
 		return
 	}
 	newVersion := device.OSVersion != u.Version
-	retried := !newVersion && device.Retry != u.Retry
+	retried := !newVersion && (device.Retry != u.Retry || correctsImage(*u, device.Image))
 	if newVersion || (retried && u.State == model.UpdateFailed) {
 		begin(u, device.OSVersion)
 	}
 	u.Retried = u.Retried || retried
 	u.Retry = device.Retry
 	u.Activate = device.Activate
+	if IsStaging(*u) && u.ImagePath == "" {
+		u.Image = device.Image
+	}
+}
+
+// correctsImage reports whether the controller names another image than the one whose download has failed.
+func correctsImage(u model.Update, image model.Image) bool {
+	downloadFailed := u.State == model.UpdateFailed && u.Cause != "" && lacksImage(u)
+	return downloadFailed && (image.SHA256 != u.Image.SHA256 || image.Problem != u.Image.Problem)
 }
 
 func begin(u *model.Update, version string) {
@@ -72,6 +82,7 @@ func Order(u *model.Update, r model.Request) (refusal string) {
 	}
 	begin(u, r.Version)
 	u.Operator = r
+	u.Image = r.Image()
 	u.ControllerVersion = earlier.ControllerVersion
 	u.ControllerActivate = earlier.ControllerActivate
 	u.Activate = true
@@ -88,9 +99,11 @@ func IsUnderWay(u model.Update) bool {
 	return IsStaging(u) || IsActivated(u) || u.State == model.UpdateStaged && (u.Activate || u.Operator.Source != "")
 }
 
-// NoteBoot has the running version checked, if the boot may have changed it.
-func NoteBoot(u *model.Update) {
-	u.Booted = IsActivated(*u)
+// MayTouchSentinel reports whether the host's updater may have asked for a reboot that the update will see to.
+func MayTouchSentinel(record model.Record) bool {
+	u, t := record.Update, record.Trial
+	isWanted := u.Version == t.Version && u.State != model.UpdateFailed
+	return !t.Booted && (isUnbooted(t) && isWanted || t.State == model.TrialDisarming || IsRollingBack(t))
 }
 
 // IsStaging reports whether the update is not yet ready for a drain.
@@ -100,11 +113,11 @@ func IsStaging(u model.Update) bool {
 
 // Requests lists the update's request for a drain, if it has one.
 func Requests(u model.Update) model.RequestList {
-	installed := u.State == model.UpdateStaged && u.HaltedBy.Node == "" || IsActivated(u)
+	isDue := u.State == model.UpdateStaged && u.HaltedBy.Node == "" && u.Activate || IsActivated(u)
 	switch {
 	case u.Booted:
 		return model.RequestList{Pending: true}
-	case installed && u.Activate, u.State == model.UpdateFailed: // a failed one is spent, and is listed so that its failure stays
+	case isDue, u.State == model.UpdateFailed: // a failed one is spent, and is listed so that its failure stays
 		return model.RequestList{Requests: []model.Request{RequestOf(u)}}
 	}
 	return model.RequestList{}
@@ -133,7 +146,7 @@ func Cancel(record *model.Record) {
 // Abandon gives up an update that is under way, until a new version or a retry. The cause is empty for a cancel.
 func Abandon(record *model.Record, cause string) {
 	u := &record.Update
-	if u.Booted { // only the version that runs now can tell how it has ended
+	if u.Booted { // only its trial can tell how it ends
 		return
 	}
 	if u.State != model.UpdateFailed {
@@ -150,15 +163,19 @@ func Abandon(record *model.Record, cause string) {
 func (up Updater) fail(cause string) {
 	record := up.Record
 	u := record.Update
-	message := phrase.Clip(fmt.Sprintf("the update to %s has failed, and waits for a new version or retry_update.counter: %s", u.Version, cause))
+	message := fmt.Sprintf("the update to %s has failed, and waits for a new version or retry_update.counter: %s", u.Version, cause)
 	if u.Operator.Source != "" {
-		message = phrase.Clip(fmt.Sprintf("the update to %s has failed: %s", u.Version, cause))
+		message = fmt.Sprintf("the update to %s has failed: %s", u.Version, cause)
 	}
-	record.Failure = &model.Failure{
-		Failure:  ds.Failure{Reason: ds.ReasonUpdateFailed, Message: message, At: up.Clock.Now().Wall.UTC()},
-		Requests: []model.Request{RequestOf(u)},
-		Cordoned: u.State == model.UpdateActivated,
-	}
+	up.report(message)
+	record.Failure.Requests = []model.Request{RequestOf(u)}
+	record.Failure.Cordoned = u.State == model.UpdateActivated
 	Abandon(record, phrase.Clip(cause))
+}
+
+// report publishes a failure.
+func (up Updater) report(message string) {
+	message = phrase.Clip(message)
+	up.Record.Failure = &model.Failure{Failure: ds.Failure{Reason: ds.ReasonUpdateFailed, Message: message, At: up.Clock.Now().Wall.UTC()}}
 	up.Queue.Announce(model.WarningEvent("UpdateFailed", message))
 }

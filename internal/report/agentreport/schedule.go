@@ -25,7 +25,7 @@ func urgency(last *Report, next Report) time.Duration {
 		last.ConfigDigest != next.ConfigDigest ||
 		!last.lastEnd().Equal(next.lastEnd()) ||
 		last.failureReason() != next.failureReason()
-	mayPatchSoon := len(next.Requests) > 0 || next.Phase == ds.Recovering || next.Phase == ds.BackingOut
+	mayPatchSoon := len(next.Requests) > 0 || slices.Contains([]ds.Phase{ds.OnTrial, ds.RollingBack, ds.Recovering, ds.BackingOut}, next.Phase)
 	switch {
 	case next.Phase == ds.Complete && (last == nil || last.Phase != ds.Complete):
 		return 0

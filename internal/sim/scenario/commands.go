@@ -211,7 +211,7 @@ func (r *run) parseStepFilter(args []string) (func(model.Action) bool, error) {
 		model.DeleteVMI{}, model.CreateVMI{}, model.DryRunCreateVMI{}, model.CancelEvacuation{},
 		model.RemovePod{}, model.ReadScale{}, model.Scale{},
 		model.SetReplicas{}, model.RemoveReplica{}, model.EvictStorage{}, model.SetOrderStatus{},
-		model.Confirm{}, model.Run{}, model.SetGuard{},
+		model.Confirm{}, model.Run{}, model.SetGuard{}, model.FetchImage{}, model.RemoveImages{},
 	} {
 		kinds[reflect.TypeOf(action).Name()] = reflect.TypeOf(action)
 	}

@@ -21,7 +21,10 @@ import (
 // of every request. After ErrGone the command may or may not have been recorded.
 func Send(ctx context.Context, runDir string, command model.Command) error {
 	r := command.Request
-	c := call{Verb: verbRequest, Operation: r.Operation, Detail: r.Detail, Overrides: r.Overrides, Purpose: r.Purpose, UpdateTo: r.Version, Deadline: r.Deadline}
+	c := call{
+		Verb: verbRequest, Operation: r.Operation, Detail: r.Detail, Overrides: r.Overrides, Purpose: r.Purpose, Deadline: r.Deadline,
+		UpdateTo: r.Version, ImageURL: r.ImageURL, ImageSHA256: r.ImageSHA256,
+	}
 	switch {
 	case command.Cancel:
 		c = call{Verb: verbCancel, Detail: r.Detail}

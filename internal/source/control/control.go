@@ -34,7 +34,8 @@ const (
 	firstVersion      = 1
 	withoutAPIVersion = 2
 	ordersVersion     = 3 // updates, deadlines, maintenance and retirement
-	newestVersion     = ordersVersion
+	imagesVersion     = 4
+	newestVersion     = imagesVersion
 
 	maxClients = 64
 	maxDetail  = 1 << 10
@@ -60,24 +61,31 @@ const (
 
 // call holds all that a client may choose. The server fills in the rest.
 type call struct {
-	Version   int                   `json:"version"`
-	Verb      verb                  `json:"verb"`
-	Operation drainstatus.Operation `json:"operation,omitempty"`
-	Detail    string                `json:"detail,omitempty"`
-	Overrides model.Overrides       `json:"overrides,omitzero"`
-	Purpose   model.Purpose         `json:"purpose,omitempty"`
-	UpdateTo  string                `json:"updateTo,omitempty"`
-	Deadline  time.Duration         `json:"deadline,omitempty"`
+	Version     int                   `json:"version"`
+	Verb        verb                  `json:"verb"`
+	Operation   drainstatus.Operation `json:"operation,omitempty"`
+	Detail      string                `json:"detail,omitempty"`
+	Overrides   model.Overrides       `json:"overrides,omitzero"`
+	Purpose     model.Purpose         `json:"purpose,omitempty"`
+	UpdateTo    string                `json:"updateTo,omitempty"`
+	ImageURL    string                `json:"imageURL,omitempty"`
+	ImageSHA256 string                `json:"imageSHA256,omitempty"`
+	Deadline    time.Duration         `json:"deadline,omitempty"`
 }
 
 // request is what a call with verbRequest asks for, without who asks.
 func (c call) request() model.Request {
-	return model.Request{Operation: c.Operation, Overrides: c.Overrides, Purpose: c.Purpose, Version: c.UpdateTo, Deadline: c.Deadline}
+	return model.Request{
+		Operation: c.Operation, Overrides: c.Overrides, Purpose: c.Purpose, Deadline: c.Deadline,
+		Version: c.UpdateTo, ImageURL: c.ImageURL, ImageSHA256: c.ImageSHA256,
+	}
 }
 
 // neededVersion is the oldest version in which nothing of the call is lost.
 func (c call) neededVersion() int {
 	switch {
+	case c.ImageURL != "":
+		return imagesVersion
 	case c.Verb == verbGiveBack || c.Purpose != "" || c.UpdateTo != "" || c.Deadline != 0:
 		return ordersVersion
 	case c.Overrides.WithoutAPI:

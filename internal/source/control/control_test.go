@@ -90,6 +90,10 @@ func TestTheServerNamesEachCommand(t *testing.T) {
 		`"dance" cannot be asked for`:    {Operation: "dance"},
 		"an update needs a version":      {Operation: ds.Update},
 		"only an update takes":           {Operation: ds.Reboot, Version: "2"},
+		"both its URL and its SHA-256":   {Operation: ds.Update, Version: "2", ImageURL: "https://images.test/2"},
+		"must start with http":           {Operation: ds.Update, Version: "2", ImageURL: "/tmp/image", ImageSHA256: strings.Repeat("a", 64)},
+		"is not a SHA-256 sum":           {Operation: ds.Update, Version: "2", ImageURL: "https://images.test/2", ImageSHA256: "abc"},
+		"only an update takes an image":  {Operation: ds.Reboot, ImageURL: "https://images.test/2"},
 		"a space at one end":             {Operation: ds.Update, Version: "2 "},
 		"a control character":            {Operation: ds.Update, Version: "2\r3"},
 		"only a shutdown takes":          {Operation: ds.Reboot, Deadline: time.Minute},
@@ -131,6 +135,7 @@ func TestTheWholeRequestArrives(t *testing.T) {
 	detail := "by " + userName(os.Geteuid())
 	for _, want := range []model.Request{
 		{Operation: ds.Update, Version: "2.0 LTS"},
+		{Operation: ds.Update, Version: "2", ImageURL: "https://images.test/2?token=a", ImageSHA256: strings.Repeat("aB", 32)},
 		{Operation: ds.Shutdown, Deadline: 90 * time.Second},
 		{Operation: ds.Drain, Purpose: model.Maintenance},
 		{Operation: ds.Drain, Purpose: model.Retirement},
@@ -152,7 +157,7 @@ func TestRawLines(t *testing.T) {
 	for line, want := range map[string]string{
 		`{"version":1,"verb":"request","operation":"drain"}`: "{}\n",
 		`{"version":1,"verb":"status"}`:                      `"phase":"Idle"`,
-		`{"version":4,"verb":"status"}`:                      "use the same release",
+		`{"version":5,"verb":"status"}`:                      "use the same release",
 		`{"version":1,"verb":"dance"}`:                       "does not know the call",
 		`reboot`:                                             "not understood",
 	} {

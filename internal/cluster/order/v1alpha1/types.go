@@ -5,7 +5,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // The CRD has its Revision in an annotation, so that the commands upgrade an older one and
 // leave a newer one alone. A release that changes the schema raises it, here and in the marker below.
 const (
-	Revision           = 1
+	Revision           = 2
 	RevisionAnnotation = "zedkube.io/schema-revision"
 )
 
@@ -14,7 +14,7 @@ const (
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,shortName=nodeop
-// +kubebuilder:metadata:annotations="zedkube.io/schema-revision=1"
+// +kubebuilder:metadata:annotations="zedkube.io/schema-revision=2"
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name=Operation,type=string,JSONPath=`.spec.operation`
 // +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.status.state`
@@ -50,11 +50,13 @@ type NodeOperationList struct {
 // +kubebuilder:validation:XValidation:rule="has(self.nodes) != has(self.selector)",message="set either nodes or selector; selector: {} stands for every node"
 // +kubebuilder:validation:XValidation:rule="self.operation != 'update' || has(self.version)",message="an update needs a version"
 // +kubebuilder:validation:XValidation:rule="self.operation == 'update' || !has(self.version)",message="only an update takes a version"
+// +kubebuilder:validation:XValidation:rule="self.operation == 'update' || !has(self.image)",message="only an update takes an image"
 // +kubebuilder:validation:XValidation:rule="self.operation == 'shutdown' || !has(self.deadline)",message="only a shutdown takes a deadline"
 // +kubebuilder:validation:XValidation:rule="self.operation == oldSelf.operation",message="operation cannot be changed; create a NodeOperation with another name"
 // +kubebuilder:validation:XValidation:rule="has(self.nodes) ? has(oldSelf.nodes) && self.nodes == oldSelf.nodes : !has(oldSelf.nodes)",message="nodes cannot be changed; create a NodeOperation with another name"
 // +kubebuilder:validation:XValidation:rule="has(self.selector) ? has(oldSelf.selector) && self.selector == oldSelf.selector : !has(oldSelf.selector)",message="selector cannot be changed; create a NodeOperation with another name"
 // +kubebuilder:validation:XValidation:rule="has(self.version) ? has(oldSelf.version) && self.version == oldSelf.version : !has(oldSelf.version)",message="version cannot be changed; create a NodeOperation with another name"
+// +kubebuilder:validation:XValidation:rule="has(self.image) ? has(oldSelf.image) && self.image == oldSelf.image : !has(oldSelf.image)",message="image cannot be changed; create a NodeOperation with another name"
 // +kubebuilder:validation:XValidation:rule="has(self.overrides) ? has(oldSelf.overrides) && self.overrides == oldSelf.overrides : !has(oldSelf.overrides)",message="overrides cannot be changed; create a NodeOperation with another name"
 // +kubebuilder:validation:XValidation:rule="has(self.reason) ? has(oldSelf.reason) && self.reason == oldSelf.reason : !has(oldSelf.reason)",message="reason cannot be changed; create a NodeOperation with another name"
 // +kubebuilder:validation:XValidation:rule="has(self.deadline) ? has(oldSelf.deadline) && self.deadline == oldSelf.deadline : !has(oldSelf.deadline)",message="deadline cannot be changed; create a NodeOperation with another name"
@@ -83,6 +85,10 @@ type Spec struct {
 	// +kubebuilder:validation:Pattern=`^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$`
 	// +optional
 	Version string `json:"version,omitempty"`
+
+	// The file that each node downloads and verifies, and hands to actions.stageUpdate.
+	// +optional
+	Image Image `json:"image,omitzero"`
 
 	// +optional
 	Overrides Overrides `json:"overrides,omitzero"`
@@ -118,6 +124,18 @@ const (
 	Maintenance Operation = "maintenance"
 	Retire      Operation = "retire"
 )
+
+// Image is the file of an update.
+type Image struct {
+	// Where to download it. Each node's images.sources must allow that.
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:Pattern=`^[Hh][Tt][Tt][Pp][Ss]?://`
+	URL string `json:"url"`
+	// Its SHA-256 sum, in hexadecimal.
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:Pattern=`^[0-9a-fA-F]{64}$`
+	SHA256 string `json:"sha256"`
+}
 
 // Overrides each lift one protection. None implies another.
 type Overrides struct {

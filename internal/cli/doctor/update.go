@@ -1,0 +1,30 @@
+package doctor
+
+import (
+	"context"
+	"strings"
+
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host/updater"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/plain"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// checkUpdates runs the version command, without which no update starts. It has nothing to say to a node that takes none.
+func checkUpdates(ctx context.Context, cfg config.Config) []Check {
+	const name = "running version"
+	has := cfg.Rules().Commands
+	takesUpdates := has[model.RunStage] || has[model.RunActivate]
+	result := updater.Run(ctx, cfg, cfg.Node, model.Run{Command: model.RunOSVersion, Operation: ds.Update})
+	version := strings.TrimSpace(result.Output)
+	switch {
+	case result.Err != "" && !takesUpdates:
+		return nil
+	case result.Err != "":
+		return []Check{fail(name, "it cannot be read, so no update would start: "+result.Err, "set actions.osVersion to a command that prints it")}
+	case (model.Request{Operation: ds.Update, Version: version}).Validate() != nil:
+		return []Check{warn(name, "no update could name it, since it is not one short line: "+plain.Line(version), "make actions.osVersion print only the version")}
+	}
+	return []Check{pass(name, "this node runs "+version)}
+}

@@ -1,0 +1,27 @@
+package doctor
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/config"
+)
+
+func TestTheVersionCommandIsRun(t *testing.T) {
+	for script, want := range map[string]Check{
+		"echo 2.1":               {Result: Pass, Message: "this node runs 2.1"},
+		"echo broken >&2; false": {Result: Fail, Message: "broken"},
+		"true":                   {Result: Fail, Message: "prints nothing"},
+		"echo ID=x; echo V=1":    {Result: Warn, Message: "not one short line"},
+	} {
+		cfg := config.Default()
+		cfg.Actions.OSVersion = []string{"sh", "-c", script}
+		cfg.Actions.StageUpdate = []string{"true"}
+		checks := checkUpdates(t.Context(), cfg)
+		require.Len(t, checks, 1, script)
+		assert.Equal(t, want.Result, checks[0].Result, script)
+		assert.Contains(t, checks[0].Message, want.Message, script)
+	}
+}

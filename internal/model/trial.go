@@ -1,0 +1,60 @@
+package model
+
+import "time"
+
+// Trial follows the version that the host's updater was last given, until it is confirmed
+// or gone. It outlasts the Update that brought it, since any boot may start that version.
+//
+// Older agents drop it from the record. Update therefore says on its own what they must do: it
+// stays activated through the trial, and has failed before a rollback starts.
+type Trial struct {
+	State   TrialState `json:"state,omitempty"`
+	Version string     `json:"version,omitempty"`
+	// Previous is the version that ran before. It is empty if an older agent has done the staging.
+	Previous string `json:"previous,omitempty"`
+	// Booted is set from a boot until the version that runs has been read.
+	Booted bool `json:"booted,omitempty"`
+	// Boots counts those into Version.
+	Boots int `json:"boots,omitempty"`
+	// Cordoned is set if the agent had taken the node out of work before the boot, and has kept it out since.
+	Cordoned bool `json:"cordoned,omitempty"`
+	// Drained is set if the node was empty then, too.
+	Drained bool `json:"drained,omitempty"`
+	// Since is the uptime from which the time limit of the State counts.
+	Since time.Duration `json:"since,omitempty"`
+	// Cause is why it has not passed.
+	Cause string `json:"cause,omitempty"`
+	// FailedRound is the Round of the Update that has failed with it, if one has.
+	FailedRound int `json:"failedRound,omitempty"`
+}
+
+// TrialState is a step of a Trial. The table of transitions is in package update.
+type TrialState string
+
+// The states of a trial.
+const (
+	TrialNone TrialState = ""
+	// TrialStaged may start with any boot, since many updaters activate as they stage.
+	TrialStaged TrialState = "staged"
+	// TrialArmed is meant to start with the next boot.
+	TrialArmed TrialState = "armed"
+	// TrialDisarming makes the running version the next to boot again.
+	TrialDisarming TrialState = "disarming"
+
+	// TrialRunning runs the version, and waits for the node to be healthy.
+	TrialRunning    TrialState = "running"
+	TrialConfirming TrialState = "confirming"
+	TrialConfirmed  TrialState = "confirmed"
+	// TrialFailed has not passed, and no rollback is configured.
+	TrialFailed TrialState = "failed"
+
+	// TrialRollingBack makes the previous version the next to boot.
+	TrialRollingBack TrialState = "rollingBack"
+	// TrialDraining has asked for the rollback's reboot like anyone else, since the node may be at work.
+	TrialDraining TrialState = "draining"
+	// TrialRebooting has started the rollback's reboot, or is about to.
+	TrialRebooting  TrialState = "rebooting"
+	TrialRolledBack TrialState = "rolledBack"
+	// TrialStranded could not be rolled back, and is not tried again.
+	TrialStranded TrialState = "stranded"
+)

@@ -1,0 +1,124 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/rollout"
+	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/update"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// An update's trial has its own states, in package update, since a boot may start one in
+// any state of the operation, or with none. This file is what the operation does meanwhile.
+
+func (m *machine) trialHoldsNode() bool {
+	return update.HoldsNode(m.record.Trial) && !m.isIn(model.Hurrying, model.Acting, model.Acted)
+}
+
+// duringTrial stands in for every handler. The node keeps its cordon and its turn, and requests wait.
+func (m *machine) duringTrial() (activity, trigger) {
+	trial := m.record.Trial
+	a := m.newActivity(ds.Recovering)
+	if m.isReturning() {
+		a = m.returningActivity()
+		a.turn.halted = m.failedDrivers
+	}
+	switch {
+	case trial.Booted:
+		a.phase = ds.Recovering
+	case update.IsOnTrial(trial):
+		a.phase = ds.OnTrial
+	default:
+		a.phase = ds.RollingBack
+	}
+	a.verdict.Add(m.updating.Trial)
+	if a.verdict.IsOpen() { // it has begun again in this decision
+		a.verdict.InProgress(verdict.Node(m.self().Name), ds.ReasonOnTrial, "the trial of "+trial.Version+" begins")
+	}
+	a.cordon = m.cordonAfterTrialBoot()
+	a.stopsTimeout = true
+	return a, stay
+}
+
+// stayOutAfterTrial stands in for the way back of a node that has not left a failed version. A request may be the cure.
+func (m *machine) stayOutAfterTrial(a activity) (activity, trigger) {
+	a.verdict.Add(update.Stranded(m.record.Trial))
+	if a.verdict.IsOpen() {
+		a.phase = ds.RollingBack
+		a.verdict.InProgress(verdict.Node(m.self().Name), ds.ReasonRollingBack, "waiting to drain the node for the rollback's reboot")
+	} else {
+		a.trouble = m.record.Trial.Cause
+	}
+	a.cordon = m.cordonAfterTrialBoot()
+	a.stalled = true
+	return m.considerNextOperation(a)
+}
+
+// cordonAfterTrialBoot puts the cordon back if someone has lifted it.
+func (m *machine) cordonAfterTrialBoot() cordonChange {
+	if m.record.Trial.Cordoned && m.record.Op != nil && !m.self().Tainted && !m.record.Op.WentDownWithSite() {
+		return setCordon
+	}
+	return leaveCordon
+}
+
+// nodeOnTrial implements update.Node.
+type nodeOnTrial struct{ *machine }
+
+func (n nodeOnTrial) Health() verdict.Verdict {
+	if !n.knowsCluster() {
+		return n.whyUnreadable()
+	}
+	if v := gate.NodeIsUp(n.facts()); !v.IsOpen() {
+		return v
+	}
+	failedDrivers, drivers := rollout.AwaitDrivers(n.facts(), n.common)
+	n.failedDrivers = failedDrivers
+	if !drivers.IsOpen() {
+		return drivers
+	}
+	journal := model.Operation{ID: "trial at " + n.record.Trial.Since.String(), Kind: ds.Update} // the trial's next state notes the success
+	return n.common.RunHook(model.RunAfterBoot, n.in.Config, &journal)
+}
+
+func (n nodeOnTrial) AfterBootFails() bool {
+	return n.lastAttempt(model.Run{Command: model.RunAfterBoot}).Failed()
+}
+
+// MayBeAtWork is false for a node that is still drained, and for one whose kubelet has not started in this boot.
+func (n nodeOnTrial) MayBeAtWork() bool {
+	node := n.self()
+	if n.cluster.SelfSynced && slices.Contains(n.record.EarlierBoots, node.BootID) {
+		return false
+	}
+	hasVM := slices.ContainsFunc(n.cluster.KubeVirt.VMIs, func(vmi model.VMI) bool { return vmi.Node == node.Name })
+	return !n.record.Trial.Drained || hasVM
+}
+
+// haltWriteTimeout is how long a rollback's reboot waits for the Lease to show its halt.
+const haltWriteTimeout = 5 * time.Second
+
+type haltAwaited struct{ timer.Key }
+
+// MayReboot gives the halt time to reach the Lease: an agent of the first release would not write it after the boot.
+func (n nodeOnTrial) MayReboot() verdict.Verdict {
+	v := verdict.Open()
+	if !n.lastAttempt(model.SetGuard{}).Failed() {
+		v.Add(n.awaitLiftedGuard())
+	}
+	isUnwritten := func(owed model.Halt) bool { return !slices.ContainsFunc(n.writtenHalts(), owed.Equal) }
+	if n.identity == gate.NodeOwn && slices.ContainsFunc(n.record.Halts, isUnwritten) && !n.clock(agentTimers).Lasted(haltAwaited{}, haltWriteTimeout) {
+		v.InProgress(verdict.About(ds.KindLease, n.cluster.Lease.Ref), ds.ReasonRollingBack, "halting the version on the other nodes")
+	}
+	return v
+}
+
+func (n nodeOnTrial) IsGoingDown() bool {
+	return n.isIn(model.Hurrying, model.Acting, model.Acted) || n.requests().Any(request.HasDeadline)
+}

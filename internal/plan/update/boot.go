@@ -1,0 +1,197 @@
+package update
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// maxBoots is how often a node may boot into a version without passing or rolling back.
+// Each boot starts the time limit again, so a version that keeps crashing would never reach it.
+const maxBoots = 3
+
+// AdoptOlder fills in the trial of a version that an older agent has staged or activated.
+func AdoptOlder(record *model.Record) {
+	u := record.Update
+	if record.Trial.State != model.TrialNone {
+		return
+	}
+	switch {
+	case IsActivated(u):
+		record.Trial = model.Trial{State: model.TrialArmed, Version: u.Version, Booted: u.Booted, Cordoned: u.Booted, Since: record.FirstSeenUptime}
+	case u.State == model.UpdateStaged, u.State == model.UpdateStaging && !hasImage(u):
+		record.Trial = model.Trial{State: model.TrialStaged, Version: u.Version, Previous: u.From}
+	}
+}
+
+// NoteBoot has the running version checked, if the boot may have changed it.
+func NoteBoot(record *model.Record, wasCordoned, wasDrained bool) {
+	u, t := &record.Update, &record.Trial
+	u.Booted = IsActivated(*u)
+	if isUnbooted(*t) || IsOnTrial(*t) || IsRollingBack(*t) || t.State == model.TrialStranded {
+		wasKeptOut := t.Cordoned && KeepsOut(*t)
+		t.Cordoned = wasCordoned || wasKeptOut
+		t.Drained = wasDrained || t.Drained && wasKeptOut
+		t.Booted = true
+		t.Since = record.FirstSeenUptime
+	}
+}
+
+// readVersion reads the running version once in each run of the agent, and again before each staging.
+func (up Updater) readVersion() (attempt model.Attempt) {
+	u := up.Record.Update
+	run := model.Run{Command: model.RunOSVersion, Operation: ds.Update, OSVersion: u.Version}
+	switch {
+	case up.Record.Trial.Booted:
+		attempt = up.Queue.RunToSuccess(run, "after the boot", time.Minute)
+	case u.State == model.UpdateNew:
+		attempt = up.Queue.RunToSuccess(run, up.readBeforeStaging(), 5*time.Minute)
+	case up.Memory.Running == "" && up.Config.Commands[model.RunOSVersion]:
+		attempt = up.Queue.RunToSuccess(run, "at the start", time.Hour)
+	}
+	if attempt.Succeeded() {
+		up.Memory.Running = strings.TrimSpace(attempt.Output)
+	}
+	return attempt
+}
+
+func (up Updater) readBeforeStaging() string { return "before round " + up.round() }
+
+// checkBoot finds out what a boot has made of the trial.
+func (up Updater) checkBoot(version model.Attempt) verdict.Verdict {
+	t := &up.Record.Trial
+	switch {
+	case version.Succeeded():
+		t.Booted = false
+		up.noteRunning(strings.TrimSpace(version.Output))
+	case version.Failed() && up.Clock.Passed(t.Since+min(up.Config.StallTimeout, up.Config.TrialTimeout)):
+		t.Booted = false
+		up.noteUnknownVersion("the version that runs after the boot is unknown: " + version.Err)
+	default:
+		return working(model.RunOSVersion, "reading the version that runs now")
+	}
+	return verdict.Open()
+}
+
+func (up Updater) noteRunning(running string) {
+	u, t := &up.Record.Update, &up.Record.Trial
+	isPrevious := running == t.Previous || t.Previous == ""
+	switch {
+	case running == t.Version:
+		up.noteBootIntoVersion()
+	case isPrevious || !isUnbooted(*t):
+		up.noteBootIntoOther(running)
+	case u.Booted: // the image is not what its name says, but it is a new one
+		t.Version = running
+		fireTrial(t, bootedIntoVersion)
+		up.failTrial(fmt.Sprintf("the node has come back on %q", running))
+	default: // such as one that was staged before the last
+		t.Version = running
+		if u.State == model.UpdateStaging || u.State == model.UpdateStaged {
+			up.stageAgain()
+		}
+		up.noteBootIntoVersion()
+	}
+}
+
+func (up Updater) noteBootIntoVersion() {
+	u, t := &up.Record.Update, &up.Record.Trial
+	t.Boots++
+	switch {
+	case t.State == model.TrialDraining, t.State == model.TrialRebooting:
+		up.strand(bootedIntoVersion, "the node has come back on "+t.Version+" again")
+	case t.State == model.TrialRollingBack && t.Boots > 2*maxBoots:
+		up.strand(rollbackFailed, "the node keeps booting before the rollback has ended")
+	case t.State == model.TrialRollingBack, t.State == model.TrialStranded: // they go on
+	default:
+		if t.Boots == 1 {
+			up.Queue.Announce(model.NormalEvent("TrialStarted", "the node runs "+t.Version+" on trial"))
+		}
+		fireTrial(t, bootedIntoVersion)
+		if u.Version == t.Version {
+			putOnTrial(u)
+		}
+		if t.Boots > maxBoots {
+			up.failTrial(fmt.Sprintf("the node has booted %d times without passing its trial", t.Boots))
+		}
+	}
+}
+
+// putOnTrial makes the update's end that of the trial.
+func putOnTrial(u *model.Update) {
+	fire(u, foundRunning)
+	u.Booted = true
+}
+
+func (up Updater) noteBootIntoOther(running string) {
+	u, t := &up.Record.Update, &up.Record.Trial
+	cause := fmt.Sprintf("the node has come back on %q", running)
+	switch {
+	case IsOnTrial(*t): // the bootloader has gone back by itself
+		up.recordTrialFailure(cause)
+	case u.State == model.UpdateActivated:
+		u.Booted = false
+		up.fail(cause)
+	case u.State == model.UpdateActivating, u.State == model.UpdateStaged:
+		u.Booted = false
+		up.stageAgain()
+	}
+	if t.State == model.TrialArmed && CanUndo(up.Config) { // the bootloader might try it again
+		fireTrial(t, disarmingStarts)
+		return
+	}
+	fireTrial(t, bootedIntoOther)
+	if t.State == model.TrialRolledBack {
+		up.Queue.Announce(model.WarningEvent("RolledBack", "the node runs "+running+" again, in place of "+t.Version))
+		up.amendFailure("; the node runs " + running + " again")
+	}
+}
+
+// noteUnknownVersion takes an activated version for the one that runs, since the
+// command worked before it was staged.
+func (up Updater) noteUnknownVersion(cause string) {
+	u, t := &up.Record.Update, &up.Record.Trial
+	switch {
+	case IsRollingBack(*t):
+		up.strand(rollbackFailed, cause)
+	case IsOnTrial(*t), u.Booted && u.State == model.UpdateActivated:
+		fireTrial(t, bootedIntoVersion)
+		up.failTrial(cause)
+	case isUnbooted(*t) && u.Version == t.Version && u.State != model.UpdateFailed:
+		u.Booted = false
+		up.fail(cause)
+	}
+}
+
+// checkStillRunning fails an update whose version has gone again after its confirmation.
+// Once an operator's update is done, the node may be moved on by other means.
+func (up Updater) checkStillRunning() {
+	u, running := &up.Record.Update, up.Memory.Running
+	if u.State != model.UpdateDone || !u.Installed || running == "" || running == u.Version {
+		return
+	}
+	if u.Operator.Source == "" || running == u.From {
+		fire(u, lost)
+		up.fail(fmt.Sprintf("it was confirmed, but the node now runs %q", running))
+	}
+}
+
+// markBootGood tells a bootloader that counts every boot of one that needs no trial. Its verdict has only warnings.
+func (up Updater) markBootGood() verdict.Verdict {
+	t := up.Record.Trial
+	v := verdict.Open()
+	mayBeBad := t.Booted || IsOnTrial(t) || IsRollingBack(t) || IsRejected(t)
+	if !up.Config.Commands[model.RunMarkGood] || up.Memory.markedGood || mayBeBad {
+		return v
+	}
+	attempt := up.Queue.RunToSuccess(model.Run{Command: model.RunMarkGood}, "", time.Minute)
+	up.Memory.markedGood = attempt.Succeeded()
+	if attempt.Failed() {
+		v.Warn(action(model.RunMarkGood), ds.ReasonActionFailed, "the next boot may leave this version: "+attempt.Err, "it is tried again by itself; check the updater")
+	}
+	return v
+}

@@ -1,0 +1,136 @@
+package update
+
+import (
+	"fmt"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// rollBack runs the command. After a boot it runs again only if the failed version still runs.
+func (up Updater) rollBack() verdict.Verdict {
+	t := &up.Record.Trial
+	if !up.Recorded.IsOpen() { // only the record keeps a rollback from being repeated
+		return up.Recorded
+	}
+	done, err := up.runOnce(up.trialCommand(model.RunRollback), t.Since.String())
+	switch {
+	case err != nil:
+		up.strand(rollbackFailed, err.Error())
+	case !done:
+		return verdict.Working(action(model.RunRollback), ds.ReasonRollingBack, "rolling "+t.Version+" back: "+t.Cause)
+	case up.Node.MayBeAtWork():
+		fireTrial(t, drainIsNeeded)
+	default:
+		fireTrial(t, rebootIsSafe)
+		t.Since = up.Clock.Now().Up
+	}
+	return verdict.Open()
+}
+
+// reboot needs no drain, no turn and no API: nothing runs on the node. If a restarted
+// agent runs the command again, that is still one reboot.
+func (up Updater) reboot() verdict.Verdict {
+	t := up.Record.Trial
+	if !up.Config.Commands[model.RunReboot] {
+		return up.awaitRebootByOthers()
+	}
+	limit := up.Config.ActionTimeout
+	if up.timeIsUp(limit) {
+		up.strand(rollbackFailed, "the node is still up after "+phrase.Duration(limit))
+		return verdict.Open()
+	}
+	if v := verdict.All(up.Recorded, up.Node.MayReboot()); !v.IsOpen() {
+		return v
+	}
+	attempt := up.Queue.RunToSuccess(up.trialCommand(model.RunReboot), "rollback at "+t.Since.String(), step.NoRetry)
+	if attempt.Failed() && !attempt.Signalled { // a shutdown kills the command that has started it
+		up.strand(rollbackFailed, "the reboot action has failed: "+attempt.Err)
+		return verdict.Open()
+	}
+	return verdict.Working(action(model.RunReboot), ds.ReasonRollingBack, "rebooting to leave "+t.Version+": "+t.Cause)
+}
+
+func (up Updater) awaitRebootByOthers() verdict.Verdict {
+	v := verdict.Open()
+	v.Block(action(model.RunReboot), ds.ReasonRollingBack, "the next boot leaves "+up.Record.Trial.Version+", but actions.reboot is empty", "reboot the node")
+	return v
+}
+
+// awaitDrain follows the request of RollbackRequests.
+func (up Updater) awaitDrain() verdict.Verdict {
+	if request.IsSpent(up.Record, rollbackRequest(up.Record.Trial)) {
+		up.strand(rollbackFailed, "its reboot has failed or been cancelled, but the next boot completes it")
+	}
+	return verdict.Open()
+}
+
+// RollbackRequests lists the request for a rollback's reboot, on a node that must be drained first.
+func RollbackRequests(t model.Trial) model.RequestList {
+	if t.State != model.TrialDraining || t.Booted {
+		return model.RequestList{}
+	}
+	return model.RequestList{Requests: []model.Request{rollbackRequest(t)}}
+}
+
+func rollbackRequest(t model.Trial) model.Request {
+	return model.Request{
+		Source: "rollback", List: request.RollbackList, ID: t.Since.String(), Operation: ds.Reboot, Detail: "to leave " + t.Version,
+		Overrides: model.Overrides{SkipWindow: true, WithoutAPI: true},
+	}
+}
+
+// strand ends a rollback that has failed.
+func (up Updater) strand(on trialTrigger, cause string) {
+	t := &up.Record.Trial
+	fireTrial(t, on)
+	t.Cause = phrase.Clip(fmt.Sprintf("the rollback has failed: %s. It was needed because %s", cause, t.Cause))
+	message := phrase.Clip(fmt.Sprintf("the node still runs %s, and %s", t.Version, t.Cause))
+	failure := ds.Failure{Reason: ds.ReasonRollbackFailed, Message: message, At: up.Clock.Now().Wall.UTC()}
+	if up.Record.Failure == nil {
+		up.Record.Failure = &model.Failure{}
+	}
+	up.Record.Failure.Failure = failure
+	up.Queue.Announce(model.WarningEvent("RollbackFailed", message))
+}
+
+// Stranded is closed while the node runs a version that could not be rolled back.
+func Stranded(t model.Trial) verdict.Verdict {
+	v := verdict.Open()
+	if t.State == model.TrialStranded {
+		v.Block(action(model.RunRollback), ds.ReasonRollbackFailed, t.Cause,
+			"roll "+t.Version+" back by hand and reboot, or order another version; zedkube cancel puts the node to work as it is")
+	}
+	return v
+}
+
+// amendFailure adds to the published failure of an update how its rollback has ended.
+func (up Updater) amendFailure(end string) {
+	failure := up.Record.Failure
+	if failure == nil {
+		return
+	}
+	switch failure.Reason {
+	case ds.ReasonUpdateFailed:
+		failure.Message = phrase.Clip(failure.Message + end)
+	case ds.ReasonRollbackFailed:
+		failure.Reason = ds.ReasonUpdateFailed
+		failure.Message = phrase.Clip("the update to " + up.Record.Trial.Version + " has failed" + end)
+	}
+}
+
+// RollbackOutcome says why the update was to be rolled back and how that has ended, or "" if it has not.
+func RollbackOutcome(record model.Record) string {
+	switch t := record.Trial; {
+	case t.FailedRound != record.Update.Round:
+	case t.State == model.TrialRolledBack:
+		return phrase.Clip("it has been rolled back, because " + t.Cause)
+	case t.State == model.TrialStranded:
+		return t.Cause
+	}
+	return ""
+}

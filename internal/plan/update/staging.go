@@ -1,0 +1,87 @@
+package update
+
+import (
+	"strings"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+)
+
+// advanceStaging takes a new update as far as UpdateStaged, while the node works.
+func (up Updater) advanceStaging(version model.Attempt) verdict.Verdict {
+	u, t := &up.Record.Update, up.Record.Trial
+	if HoldsNode(t) || IsRollingBack(t) { // staging would overwrite the version to go back to
+		return working(model.RunStage, "staging "+u.Version+" when the trial of "+t.Version+" is over")
+	}
+	if u.State == model.UpdateNew && version.Version == up.readBeforeStaging() && version.Succeeded() {
+		up.checkBeforeStaging(strings.TrimSpace(version.Output))
+	}
+	if u.State == model.UpdateStaging {
+		return up.stage()
+	}
+	return up.stagingVerdict()
+}
+
+func (up Updater) stagingVerdict() verdict.Verdict {
+	return working(model.RunStage, "staging "+up.Record.Update.Version+" while the node works")
+}
+
+func (up Updater) checkBeforeStaging(running string) {
+	u, t := &up.Record.Update, up.Record.Trial
+	isHalted := u.HaltedBy.Node != ""
+	switch {
+	case running == u.Version && t.Version == running && IsRejected(t) && !isHalted:
+		up.retryTrial()
+	case running == u.Version && t.State != model.TrialStranded:
+		fire(u, alreadyRunning)
+	case isHalted:
+	case !up.Config.Commands[model.RunStage] && !up.Config.Commands[model.RunActivate]:
+		up.fail("neither actions.stageUpdate nor actions.activateUpdate is configured")
+	default:
+		fire(u, stagingStarts)
+		u.From = running
+	}
+}
+
+func (up Updater) stage() verdict.Verdict {
+	u, t := &up.Record.Update, &up.Record.Trial
+	if download := up.download(); !download.IsOpen() {
+		return download
+	}
+	if up.isDisarming() {
+		return working(model.RunDeactivate, "undoing an earlier activation")
+	}
+	*t = model.Trial{State: model.TrialStaged, Version: u.Version, Previous: u.From}
+	if !up.Recorded.IsOpen() { // a boot into the version must find the trial on the disk
+		return up.Recorded
+	}
+	done, err := up.install(model.RunStage)
+	switch {
+	case err != nil:
+		up.fail("staging has failed: " + err.Error())
+	case done:
+		fire(u, staged)
+		up.afterStaging()
+	}
+	return up.stagingVerdict()
+}
+
+// afterStaging takes back an activation that came with the staging, if it can be made again after the drain.
+func (up Updater) afterStaging() {
+	switch t := &up.Record.Trial; {
+	case !up.Config.Commands[model.RunActivate]:
+		fireTrial(t, armed)
+	case CanUndo(up.Config) && up.Config.Commands[model.RunStage]:
+		fireTrial(t, disarmingStarts)
+	}
+	up.Clock.WakeSoon() // for undoActivation
+}
+
+// stageAgain follows a boot that has not started the version. Some updaters discard what is staged then.
+func (up Updater) stageAgain() {
+	u := &up.Record.Update
+	fire(u, bootedWithoutIt)
+	u.Round++
+	u.ImagePath = ""
+	up.Queue.Announce(model.NormalEvent("UpdateRestaged", "the node has booted before "+u.Version+" was activated, so that is staged again"))
+}

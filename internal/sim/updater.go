@@ -1,0 +1,136 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Updater is a host's OS updater, with two slots. Its commands go by the slot
+// and not by the version, so one that runs at the wrong time does real damage.
+type Updater struct {
+	// OtherVersion is in the slot that does not run. BootsOther is set if the next boot takes it.
+	OtherVersion string
+	BootsOther   bool
+	// Unconfirmed is set from the first boot of a staged version until its confirmation.
+	Unconfirmed bool
+	// Image is the sum of the one that has been downloaded.
+	Image string
+
+	// The habits of real updaters.
+	ActivatesOnStage bool
+	DiscardsOnBoot   bool // what is staged, and not activated
+	TouchesSentinel  bool
+	FallsBack        bool // a second boot leaves an unconfirmed version
+
+	// What is wrong with some versions.
+	Unbootable string // the bootloader goes back to the other slot
+	NoKubelet  string // Kubernetes does not start
+	Unhealthy  string // the afterBoot hook fails
+	ReleaseIn  string // it has the agent of the first release
+
+	otherIsNew bool // it has been staged, and not booted
+	rollbacks  int  // the boots in which the command has been started
+}
+
+const (
+	sentinelSource = "sentinel-file"
+	imageBytes     = 100 << 20
+)
+
+// runUpdater is the effect of one of an update's commands.
+func (h *Host) runUpdater(run model.Run) model.Result {
+	h.judgeUpdater(run)
+	switch run.Command {
+	case model.RunStage:
+		if run.ImagePath != "" && run.ImagePath != imagePath(h.Image) {
+			return model.Result{Err: "there is no " + run.ImagePath}
+		}
+		h.writeSlot(run.OSVersion)
+		h.BootsOther = h.ActivatesOnStage
+		h.touchSentinel()
+	case model.RunActivate:
+		if !h.world.Config.Commands[model.RunStage] {
+			h.writeSlot(run.OSVersion)
+		}
+		if h.OtherVersion != run.OSVersion {
+			return model.Result{Err: "it is not staged"}
+		}
+		h.BootsOther = true
+	case model.RunDeactivate:
+		h.BootsOther = false
+	case model.RunConfirm, model.RunMarkGood:
+		h.Unconfirmed = false
+	case model.RunRollback:
+		h.BootsOther = true
+		h.touchSentinel()
+	}
+	return model.Result{}
+}
+
+func (h *Host) writeSlot(version string) {
+	h.OtherVersion = version
+	h.otherIsNew = true
+	h.Unconfirmed = false // there is nothing to go back to
+}
+
+func (h *Host) touchSentinel() {
+	if !h.TouchesSentinel {
+		return
+	}
+	h.removeSentinel()
+	sentinel := model.Request{Source: sentinelSource, ID: h.world.newID(), Operation: ds.Reboot}
+	h.Inputs.Requests.Requests = append(h.Inputs.Requests.Requests, sentinel)
+	h.deliverInputs()
+}
+
+func (h *Host) removeSentinel() {
+	isSentinel := func(r model.Request) bool { return r.Source == sentinelSource }
+	h.Inputs.Requests.Requests = slices.DeleteFunc(slices.Clone(h.Inputs.Requests.Requests), isSentinel)
+}
+
+// chooseSlot is the bootloader.
+func (h *Host) chooseSlot() {
+	switches := h.BootsOther || h.FallsBack && h.Unconfirmed
+	switch {
+	case switches && h.OtherVersion != h.Unbootable:
+		h.OSVersion, h.OtherVersion = h.OtherVersion, h.OSVersion
+		h.Unconfirmed = h.otherIsNew
+		h.otherIsNew = false
+	case h.DiscardsOnBoot && h.otherIsNew:
+		h.OtherVersion = ""
+	}
+	h.BootsOther = false
+	if h.TouchesSentinel {
+		h.removeSentinel()
+	}
+}
+
+func imagePath(sum string) string { return "/images/" + sum }
+
+// judgeUpdater checks a command against the true state of the slots.
+func (h *Host) judgeUpdater(run model.Run) {
+	w := h.world
+	switch run.Command {
+	case model.RunConfirm, model.RunMarkGood:
+		isWell := h.reported && (h.OSVersion != h.Unhealthy || !w.Config.Commands[model.RunAfterBoot])
+		if h.Unconfirmed && !isWell {
+			w.harm("trial: %s confirms %s, which has not passed", h.Name, h.OSVersion)
+		}
+	case model.RunRollback:
+		if h.OSVersion != run.OSVersion {
+			w.harm("trial: %s rolls back %s while it runs %s", h.Name, run.OSVersion, h.OSVersion)
+		}
+	case model.RunStage:
+		if h.isOnTrial() && h.rollbacks == 0 {
+			w.harm("trial: %s stages over the version to go back to", h.Name)
+		}
+	}
+}
+
+// isOnTrial reports whether the host runs a version that its agent must confirm or roll back.
+func (h *Host) isOnTrial() bool {
+	commands := h.world.Config.Commands
+	return h.Unconfirmed && commands[model.RunConfirm] && commands[model.RunRollback] && !h.process.isRelease && !h.judged.cancelled
+}
