@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -32,13 +33,13 @@ func trialStories() map[string]trialStory {
 	}
 }
 
-func (s trialStory) site(t *testing.T, nodes int) *site {
+func (s trialStory) site(t *testing.T, nodes int, seed uint64) *site {
 	t.Helper()
 	configure := func(c *model.Config) {
 		c.TrialTimeout = shortTrial
 		c.Commands[model.RunDeactivate] = !s.cannotUndo
 	}
-	w := newSite(t, setup{nodes: nodes, etcd: nodes, limit: 1, vmsPerNode: 1, hostHooks: true, lag: tick / 2, hooks: hooks{config: configure}})
+	w := newSite(t, setup{seed: seed, nodes: nodes, etcd: nodes, limit: 1, vmsPerNode: 1, hostHooks: true, lag: tick / 2, hooks: hooks{config: configure}})
 	for _, h := range w.Hosts {
 		h.Updater = s.updater
 		h.Inputs.Device.Image = model.Image{URLs: []string{"https://images.test/2"}, SHA256: "aa"}
@@ -49,7 +50,7 @@ func (s trialStory) site(t *testing.T, nodes int) *site {
 // play has the fault strike at the crash point of that index, and returns those that it has passed.
 func (s trialStory) play(t *testing.T, at int, fault func(*Host)) (w *site, points []crashPoint) {
 	t.Helper()
-	w = s.site(t, 3)
+	w = s.site(t, 3, 0)
 	passed := w.strikeAt(at, fault)
 	w.orderUpdate(w.Hosts[0])
 	w.finish(t)
@@ -100,7 +101,7 @@ func TestATrialOutlastsACrashOrAPowerCutAtEveryWrite(t *testing.T) {
 func TestAVersionThatFailsIsStartedOnOneNodeOnly(t *testing.T) {
 	for name, s := range trialStories() {
 		t.Run(name, func(t *testing.T) {
-			w := s.site(t, 3)
+			w := s.site(t, 3, 0)
 			for _, h := range w.Hosts {
 				w.orderUpdate(h)
 			}
@@ -119,7 +120,7 @@ func TestAVersionThatFailsIsStartedOnOneNodeOnly(t *testing.T) {
 
 func TestTheOnlyNodeOfASiteRollsBackAnImageThatTakesTheAPIAway(t *testing.T) {
 	s := trialStories()["no kubelet"]
-	w := s.site(t, 1)
+	w := s.site(t, 1, 0)
 	w.orderUpdate(w.Hosts[0])
 	w.finish(t)
 	s.check(t, w)
@@ -133,7 +134,7 @@ func TestTheOlderAgentThatComesBackDoesNotTryTheVersionAgain(t *testing.T) {
 	s := trialStory{updater: Updater{Unhealthy: "2", FallsBack: true}}
 	play := func(t *testing.T, at int) (points []crashPoint) {
 		t.Helper()
-		w := s.site(t, 3)
+		w := s.site(t, 3, 0)
 		h := w.Hosts[0]
 		h.Inputs.Device.Image = model.Image{}
 		h.ReleaseIn = "1"
@@ -152,5 +153,47 @@ func TestTheOlderAgentThatComesBackDoesNotTryTheVersionAgain(t *testing.T) {
 	}
 	for i, point := range play(t, -1) {
 		t.Run(fmt.Sprintf("power cut at %d %+v", i, point), func(t *testing.T) { play(t, i) })
+	}
+}
+
+func TestTrialsInAStormBreakNoRule(t *testing.T) {
+	for name, s := range trialStories() {
+		for seed := range uint64(5 * *seedFactor) {
+			t.Run(fmt.Sprintf("%s, seed %d", name, seed), func(t *testing.T) {
+				t.Parallel()
+				w := s.site(t, 3, seed)
+				for _, h := range w.Hosts {
+					w.orderUpdate(h)
+				}
+				for range 400 {
+					if h := w.Hosts[w.random.IntN(len(w.Hosts))]; h.powered {
+						w.mayStrike(h)
+					}
+					w.Run(tick)
+				}
+				w.Run(10 * time.Minute)
+				require.Empty(t, w.Harms)
+				for _, h := range w.Hosts {
+					assert.Empty(t, h.Marks())
+					assert.False(t, h.Unconfirmed, "%s is left unconfirmed", h.Name)
+					assert.LessOrEqual(t, h.reboots, 2, "reboots of %s", h.Name)
+					if s.version == "1" { // a storm may cost a good version its trial, but must not let a bad one stay
+						assert.Equal(t, "1", h.OSVersion, h.Name)
+					}
+				}
+			})
+		}
+	}
+}
+
+// The stories would prove nothing if they passed without the trial.
+func TestTheJudgeNoticesATrialThatIsCutShort(t *testing.T) {
+	for command, harm := range map[model.HostCommand]string{model.RunAfterBoot: "has not passed", model.RunConfirm: "is unconfirmed"} {
+		updater := map[model.HostCommand]Updater{model.RunAfterBoot: {Unhealthy: "2"}}[command]
+		w := trialStory{updater: updater}.site(t, 3, 0)
+		w.hooks.config = func(c *model.Config) { c.Commands = with(c.Commands, command, false) }
+		w.orderUpdate(w.Hosts[0])
+		w.Run(2 * time.Minute)
+		assert.Contains(t, strings.Join(w.Harms, "\n"), harm)
 	}
 }

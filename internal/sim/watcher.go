@@ -181,6 +181,7 @@ func scopeOf(confirm model.Confirm) []Resource {
 // assemble makes one node's Cluster from the resources that are being read.
 func assemble(node string, views map[Resource]view) model.Cluster {
 	c := model.Cluster{Self: model.Node{Name: node}, APIUnreachable: views[OwnNode].err == errUnreachable}
+	c.Lease.Name = leaseName // it is configured, and so known before any read
 	for _, r := range Resources() {
 		if v, open := views[r]; open && v.objects == nil && r != Orders {
 			c.Unsynced = append(c.Unsynced, model.Unsynced{Resource: string(r), Err: v.err})

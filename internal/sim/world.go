@@ -15,6 +15,8 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 )
 
+const leaseName = "turns"
+
 // Timing says how long things take.
 type Timing struct {
 	Tick      time.Duration // between two rounds of the controllers
@@ -69,7 +71,7 @@ type hooks struct {
 func New(seed uint64, timing Timing, config model.Config) *World {
 	return &World{
 		Objects: Objects{
-			Lease:    model.Lease{Ref: model.Ref{Name: "turns"}},
+			Lease:    model.Lease{Ref: model.Ref{Name: leaseName}},
 			KubeVirt: model.KubeVirt{Installed: true, MigrationsPerNode: 2, MigrationsPerCluster: 5},
 			Longhorn: model.Longhorn{Installed: true, Namespace: "longhorn-system", OfflineRebuild: true},
 		},

@@ -91,15 +91,12 @@ func (up Updater) noteRunning(running string) {
 		up.failTrial(fmt.Sprintf("the node has come back on %q", running))
 	default: // such as one that was staged before the last
 		t.Version = running
-		if u.State == model.UpdateStaging || u.State == model.UpdateStaged {
-			up.stageAgain()
-		}
 		up.noteBootIntoVersion()
 	}
 }
 
 func (up Updater) noteBootIntoVersion() {
-	u, t := &up.Record.Update, &up.Record.Trial
+	t := &up.Record.Trial
 	t.Boots++
 	switch {
 	case t.State == model.TrialDraining, t.State == model.TrialRebooting:
@@ -112,12 +109,22 @@ func (up Updater) noteBootIntoVersion() {
 			up.Queue.Announce(model.NormalEvent("TrialStarted", "the node runs "+t.Version+" on trial"))
 		}
 		fireTrial(t, bootedIntoVersion)
-		if u.Version == t.Version {
-			putOnTrial(u)
-		}
+		up.followBootedVersion()
 		if t.Boots > maxBoots {
 			up.failTrial(fmt.Sprintf("the node has booted %d times without passing its trial", t.Boots))
 		}
+	}
+}
+
+// followBootedVersion has an update to another version begin again, since it has gone by the one that ran before.
+func (up Updater) followBootedVersion() {
+	u := &up.Record.Update
+	controllerStillWantsIt := u.State == model.UpdateDone && u.Operator.Source == ""
+	switch {
+	case u.Version == up.Record.Trial.Version:
+		putOnTrial(u)
+	case u.State == model.UpdateStaging, u.State == model.UpdateStaged, controllerStillWantsIt:
+		up.stageAgain()
 	}
 }
 

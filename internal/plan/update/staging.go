@@ -83,5 +83,6 @@ func (up Updater) stageAgain() {
 	fire(u, bootedWithoutIt)
 	u.Round++
 	u.ImagePath = ""
-	up.Queue.Announce(model.NormalEvent("UpdateRestaged", "the node has booted before "+u.Version+" was activated, so that is staged again"))
+	u.Installed = false
+	up.Queue.Announce(model.NormalEvent("UpdateRestaged", "the node has booted, and does not run "+u.Version+", so that is staged again"))
 }

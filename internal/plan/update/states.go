@@ -16,7 +16,7 @@ const (
 	activationStarts
 	activated
 	deactivated
-	bootedWithoutIt // before its activation had ended
+	bootedWithoutIt // and that is no fault of its version
 	foundRunning    // whether or not it had been activated
 	passed
 	lost // the node has left the version again
@@ -40,7 +40,7 @@ func transitions() []transition {
 		{states{model.UpdateStaged}, activationStarts, model.UpdateActivating},
 		{states{model.UpdateActivating}, activated, model.UpdateActivated},
 		{states{model.UpdateActivating, model.UpdateActivated}, deactivated, model.UpdateStaged},
-		{states{model.UpdateStaging, model.UpdateStaged, model.UpdateActivating}, bootedWithoutIt, model.UpdateNew},
+		{states{model.UpdateStaging, model.UpdateStaged, model.UpdateActivating, model.UpdateDone}, bootedWithoutIt, model.UpdateNew},
 		{states{model.UpdateNew, model.UpdateStaging, model.UpdateStaged, model.UpdateActivating, model.UpdateDone, model.UpdateFailed}, foundRunning, model.UpdateActivated},
 		{states{model.UpdateActivated}, passed, model.UpdateDone},
 		{states{model.UpdateDone}, lost, model.UpdateActivated},

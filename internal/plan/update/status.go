@@ -12,6 +12,10 @@ func Published(record model.Record, memory Memory, download model.Download) *ds.
 	u, t := record.Update, record.Trial
 	os := ds.OS{Running: memory.Running, Wanted: u.Version, State: publishedState(u, t)}
 	switch os.State {
+	case ds.UpdateConfirmed:
+		if os.Running != "" && os.Running != os.Wanted { // the node has been moved on by other means
+			os.State = ""
+		}
 	case ds.UpdateDownloading:
 		progress := downloadOf(u, download)
 		os.DownloadedBytes = progress.Bytes

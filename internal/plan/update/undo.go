@@ -47,10 +47,9 @@ func (up Updater) takeActivationBack() {
 	u := &up.Record.Update
 	fire(u, deactivated)
 	u.Round++
-	if !up.Config.Commands[model.RunActivate] { // only staging activates it, so it waits as it did before
-		return
+	if up.Config.Commands[model.RunActivate] { // otherwise nothing would activate it again
+		fireTrial(&up.Record.Trial, disarmingStarts)
 	}
-	fireTrial(&up.Record.Trial, disarmingStarts)
 }
 
 func (up Updater) disarm(isWanted bool) verdict.Verdict {
