@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/source/controller/controllertest"
 )
 
@@ -235,4 +236,14 @@ func TestWhichEditionFollows(t *testing.T) {
 			assert.ErrorContains(t, err, test.refusedFor, test.name)
 		}
 	}
+}
+
+func TestAnUpdateNamesItsImage(t *testing.T) {
+	n := start(t, controllertest.Spec)
+	image := controllertest.Image{URL: "https://images.example:8443/os/2.0.img?token=a", SHA256: strings.Repeat("ab", 32), Size: 1 << 31}
+	n.controller.OrderUpdate(n.serial, "2.0", image)
+	n.requireReboot(7)
+	assert.Equal(t, "2.0", n.device.OSVersion)
+	assert.True(t, n.device.Activate)
+	assert.Equal(t, model.Image{ID: controllertest.ContentTree, URLs: []string{image.URL}, SHA256: image.SHA256, MaxBytes: image.Size}, n.device.Image)
 }
