@@ -39,6 +39,7 @@ type Agent struct {
 	fresh      *freshRead // a Confirm step's answer that no pass has seen yet
 	alerts     feed[model.Alerts]
 	inhibitors feed[model.Inhibitors]
+	download   download
 
 	watchesOutdated bool // ports.Cluster has been replaced since they began
 	configWarnings  []ds.Blocker

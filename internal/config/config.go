@@ -21,28 +21,18 @@ type Config struct {
 	Actions     Actions     `yaml:"actions"`
 	Hooks       Hooks       `yaml:"hooks"`
 	Drain       Drain       `yaml:"drain"`
+	Update      Update      `yaml:"update"`
 	Storage     Storage     `yaml:"storage"`
 	Turns       Turns       `yaml:"turns"`
 	Windows     []Window    `yaml:"windows"`
 	Holds       Holds       `yaml:"holds"`
 	RebootLimit RebootLimit `yaml:"rebootLimit"`
 	Rollouts    []Rollout   `yaml:"rollouts"`
+	Images      Images      `yaml:"images"`
 
 	Metrics Listener `yaml:"metrics"`
 	Notify  Notify   `yaml:"notify"`
 	Log     Log      `yaml:"log"`
-}
-
-// DeviceConfig says where the controller's EdgeDevConfig comes from: a file or a URL.
-type DeviceConfig struct {
-	File      string   `yaml:"file"`
-	URL       string   `yaml:"url"`
-	Interval  Duration `yaml:"interval"`
-	CAFile    string   `yaml:"caFile"`
-	CertFile  string   `yaml:"certFile"`
-	KeyFile   string   `yaml:"keyFile"`
-	TokenFile string   `yaml:"tokenFile"`
-	AllowHTTP Bool     `yaml:"allowHTTP"`
 }
 
 // EVE holds what only matters on an EVE device.
@@ -64,11 +54,14 @@ type Guard struct {
 
 // Actions are argument lists, run without a shell.
 type Actions struct {
-	Reboot         []string `yaml:"reboot"`
-	Shutdown       []string `yaml:"shutdown"`
-	OSVersion      []string `yaml:"osVersion"`
-	StageUpdate    []string `yaml:"stageUpdate"`
-	ActivateUpdate []string `yaml:"activateUpdate"`
+	Reboot           []string `yaml:"reboot"`
+	Shutdown         []string `yaml:"shutdown"`
+	OSVersion        []string `yaml:"osVersion"`
+	StageUpdate      []string `yaml:"stageUpdate"`
+	ActivateUpdate   []string `yaml:"activateUpdate"`
+	DeactivateUpdate []string `yaml:"deactivateUpdate"`
+	ConfirmUpdate    []string `yaml:"confirmUpdate"`
+	RollbackUpdate   []string `yaml:"rollbackUpdate"`
 	// Timeout bounds a reboot or shutdown, from its start until the node is down.
 	Timeout       Duration `yaml:"timeout"`
 	UpdateTimeout Duration `yaml:"updateTimeout"`

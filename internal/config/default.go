@@ -9,19 +9,19 @@ func Default() Config {
 		RunDir:           "/run",
 		StateDir:         "/var/lib/zedkube",
 		BootIDFile:       "/proc/sys/kernel/random/boot_id",
-		DeviceConfig:     DeviceConfig{Interval: Duration(time.Minute)},
+		DeviceConfig:     defaultDeviceConfig(),
 		SentinelInterval: Duration(5 * time.Minute),
 		EVE:              EVE{OverrideFile: "/persist/kube-status/force-NodeDrainStatus-global.json"},
 		Guard:            Guard{UnitDir: "/run/systemd/system"},
 		Actions: Actions{
 			Reboot:        []string{"systemctl", "reboot"},
 			Shutdown:      []string{"systemctl", "poweroff"},
-			OSVersion:     []string{"cat", "/etc/os-version"},
 			Timeout:       Duration(10 * time.Minute),
 			UpdateTimeout: Duration(2 * time.Hour),
 		},
 		Hooks:   Hooks{BeforeDrain: hook, BeforeAction: hook, AfterBoot: hook},
 		Drain:   Drain{Timeout: Duration(24 * time.Hour), StallTimeout: Duration(5 * time.Minute)},
+		Update:  defaultUpdate(),
 		Storage: Storage{MinPeerCopies: 1, RebuildStartTimeout: Duration(12 * time.Minute), LastCopy: "wait"},
 		Turns: Turns{
 			MaxUnavailable: Amount{Value: 1},
@@ -30,6 +30,7 @@ func Default() Config {
 		},
 		Holds:       Holds{Prometheus: Prometheus{Interval: Duration(30 * time.Second)}},
 		RebootLimit: RebootLimit{Count: 5, Period: Duration(time.Hour)},
+		Images:      defaultImages(),
 		Log:         Log{Level: "info", Format: "text"},
 	}
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -17,6 +18,7 @@ type Public struct {
 	// Commands names the actions and hooks that are configured.
 	Commands      []model.HostCommand `json:"commands"`
 	ActionTimeout Duration            `json:"actionTimeout"`
+	TrialTimeout  Duration            `json:"trialTimeout,omitempty"` // older agents leave it out
 	Guard         Bool                `json:"guard,omitempty"`
 	Drain         Drain               `json:"drain"`
 	Storage       PublicStorage       `json:"storage"`
@@ -40,6 +42,7 @@ func (c Config) Public() Public {
 	return Public{
 		Commands:      slices.Sorted(maps.Keys(c.Commands())),
 		ActionTimeout: c.Actions.Timeout,
+		TrialTimeout:  c.Update.TrialTimeout,
 		Guard:         c.Guard.Enabled,
 		Drain:         c.Drain,
 		Storage:       PublicStorage{c.Storage.MinPeerCopies, c.Storage.RebuildStartTimeout, c.Storage.LastCopy},
@@ -56,6 +59,7 @@ func (c Config) Public() Public {
 func (p Public) Rules() (model.Config, error) {
 	cfg := Default()
 	cfg.Actions.Timeout = p.ActionTimeout
+	cfg.Update.TrialTimeout = cmp.Or(p.TrialTimeout, cfg.Update.TrialTimeout)
 	cfg.Guard.Enabled = p.Guard
 	cfg.Drain = p.Drain
 	cfg.Storage = Storage{MinPeerCopies: p.Storage.MinPeerCopies, RebuildStartTimeout: p.Storage.RebuildStartTimeout, LastCopy: p.Storage.LastCopy}
@@ -81,9 +85,10 @@ func (p Public) Rules() (model.Config, error) {
 }
 
 // Digest is the same for nodes that are configured alike. It leaves out the node's
-// name, and the secrets in URLs, which could otherwise be guessed by trying.
+// name and serial, and the secrets in URLs, which could otherwise be guessed by trying.
 func (c Config) Digest() string {
 	c.Node = ""
+	c.DeviceConfig.Controller.Serial = ""
 	c.DeviceConfig.URL = withoutSecrets(c.DeviceConfig.URL)
 	c.Storage.LonghornURL = withoutSecrets(c.Storage.LonghornURL)
 	c.Holds.Prometheus.URL = withoutSecrets(c.Holds.Prometheus.URL)

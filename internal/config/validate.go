@@ -36,6 +36,10 @@ func (c *checker) config(cfg *Config) {
 	c.command("actions.osVersion", cfg.Actions.OSVersion)
 	c.command("actions.stageUpdate", cfg.Actions.StageUpdate)
 	c.command("actions.activateUpdate", cfg.Actions.ActivateUpdate)
+	c.command("actions.deactivateUpdate", cfg.Actions.DeactivateUpdate)
+	c.command("actions.confirmUpdate", cfg.Actions.ConfirmUpdate)
+	c.command("actions.rollbackUpdate", cfg.Actions.RollbackUpdate)
+	c.update(&cfg.Update)
 	c.command("hooks.beforeDrain.command", cfg.Hooks.BeforeDrain.Command)
 	c.command("hooks.beforeAction.command", cfg.Hooks.BeforeAction.Command)
 	c.command("hooks.afterBoot.command", cfg.Hooks.AfterBoot.Command)
@@ -48,6 +52,7 @@ func (c *checker) config(cfg *Config) {
 	c.holds(cfg.Holds)
 	c.atLeast("rebootLimit.count", cfg.RebootLimit.Count, 1)
 	c.rollouts(cfg.Rollouts)
+	c.images(&cfg.Images)
 
 	c.address("metrics.listen", cfg.Metrics.Listen)
 	for i, address := range cfg.Notify.URLs {
@@ -64,26 +69,6 @@ func (c *checker) site(name string) {
 	if plain.Line(name) != name || utf8.RuneCountInString(name) > limit {
 		c.fail("site", "%s must be one line of at most %d characters", show(name), limit)
 	}
-}
-
-func (c *checker) deviceConfig(d *DeviceConfig) {
-	if d.File != "" && d.URL != "" {
-		c.fail("deviceConfig.url", "give file or url, not both")
-	}
-	if c.httpURL("deviceConfig.url", d.URL) == "http" && !d.AllowHTTP {
-		c.fail("deviceConfig.url", "over http:// anyone on the way can order a reboot; use https://, or set allowHTTP: true")
-	}
-	if d.CertFile != "" && d.KeyFile == "" {
-		c.fail("deviceConfig.certFile", "needs keyFile too")
-	}
-	if d.KeyFile != "" && d.CertFile == "" {
-		c.fail("deviceConfig.keyFile", "needs certFile too")
-	}
-	c.path("deviceConfig.file", &d.File)
-	c.path("deviceConfig.caFile", &d.CAFile)
-	c.path("deviceConfig.certFile", &d.CertFile)
-	c.path("deviceConfig.keyFile", &d.KeyFile)
-	c.path("deviceConfig.tokenFile", &d.TokenFile)
 }
 
 func (c *checker) turns(t *Turns) {

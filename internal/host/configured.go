@@ -18,7 +18,7 @@ func RunConfigured(ctx context.Context, cfg config.Config, node string, run mode
 		Args:    command.Command,
 		Timeout: command.Timeout,
 		Env: []string{
-			"ZEDKUBE_NODE=" + node, "ZEDKUBE_OPERATION=" + string(run.Operation), "ZEDKUBE_OS_VERSION=" + run.OSVersion,
+			"ZEDKUBE_NODE=" + node, "ZEDKUBE_OPERATION=" + string(run.Operation), "ZEDKUBE_OS_VERSION=" + run.OSVersion, "ZEDKUBE_IMAGE=" + run.ImagePath,
 			// From systemd 255, systemctl reboot may restart only user space, which keeps the kernel and the boot ID.
 			"SYSTEMCTL_SKIP_AUTO_SOFT_REBOOT=1",
 		},

@@ -47,6 +47,8 @@ const (
 	DetachingVolumes   Phase = "DetachingVolumes"
 	Confirming         Phase = "Confirming"
 	Complete           Phase = "Complete" // drained; the action runs, or the requester acts
+	OnTrial            Phase = "OnTrial"  // the node has booted into a new version, which has yet to prove healthy
+	RollingBack        Phase = "RollingBack"
 	Recovering         Phase = "Recovering"
 	BackingOut         Phase = "BackingOut"
 	Failed             Phase = "Failed"
@@ -66,6 +68,8 @@ type DrainStatus struct {
 	Cordoned bool      `json:"cordoned"` // by zedkube
 	HasTurn  bool      `json:"hasTurn"`
 	Failure  *Failure  `json:"failure,omitempty"`
+	// OS is absent until the running version has been read, or an update is wanted.
+	OS *OS `json:"os,omitempty"`
 
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	PhaseSince time.Time `json:"phaseSince,omitzero"`
