@@ -24,7 +24,8 @@ func (s site) lowBattery(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, pods.Items, 2)
 
-	const mains = "ups.status: OL\nbattery.runtime: 3600\n"
+	// The driver judges the runtime when it reads the status, so that line comes last.
+	const mains = "battery.runtime: 3600\nups.status: OL\n"
 	primary.WriteFile(t, "/etc/nut/ups.dev", mains)
 	primary.WriteFile(t, "/etc/nut/upsd.conf", "LISTEN 0.0.0.0\n")
 	primary.WriteFile(t, "/etc/nut/upsd.users", "[monitor]\npassword = lab\nupsmon primary\n")
@@ -41,7 +42,7 @@ func (s site) lowBattery(t *testing.T) {
 	s.holdInhibitor(t, secondary) // it must not keep the node on
 
 	// The UPS does not call this low. The recipe's limit on the runtime does.
-	primary.WriteFile(t, "/etc/nut/ups.dev", "ups.status: OB\nbattery.runtime: 500\n")
+	primary.WriteFile(t, "/etc/nut/ups.dev", "battery.runtime: 500\nups.status: OB\n")
 	low := time.Now()
 	for _, n := range s.Nodes {
 		n.AwaitOff(t)

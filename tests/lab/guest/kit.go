@@ -53,7 +53,7 @@ func prepare(ctx context.Context, work string) (kit Kit, err error) {
 
 // installTools has apt install the programs that are missing.
 func installTools(ctx context.Context) error {
-	packageOf := map[string]string{"qemu-system-x86_64": "qemu-system-x86", "qemu-img": "qemu-utils",
+	packageOf := map[string]string{"qemu-system-x86_64": "qemu-system-x86",
 		"mmdebstrap": "mmdebstrap", "mke2fs": "e2fsprogs", "ip": "iproute2", "buildah": "buildah"}
 	var missing []string
 	for program, name := range packageOf {

@@ -44,7 +44,7 @@ func (n *Node) PowerOnWith(t *testing.T, boot Boot) {
 		"-kernel", n.site.Kit.Kernel, "-append", kernelArgs, "-rtc", "base="+clock,
 		// The kernel has NVMe built in, and so needs no initrd. What the guest has written reaches this
 		// machine's page cache and outlasts QEMU, so only the guest's own cache is lost in a power cut.
-		"-drive", "if=none,id=disk,cache=unsafe,file="+n.file("qcow2"), "-device", "nvme,drive=disk,serial="+n.Name,
+		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file="+n.file("raw"), "-device", "nvme,drive=disk,serial="+n.Name,
 		"-netdev", "tap,id=net,script=no,downscript=no,ifname="+n.Name,
 		"-device", fmt.Sprintf("virtio-net-pci,netdev=net,romfile=,mac=52:54:00:00:00:%02x", n.number),
 		"-device", "virtio-rng-pci", "-device", "i6300esb",

@@ -29,7 +29,8 @@ type Node struct {
 
 func (s *Site) addNode(number int, system OS) *Node {
 	n := &Node{Name: fmt.Sprintf("n%d", number), OS: system, site: s, number: number}
-	s.Run(s.t, "qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", s.Kit.Disks[system], n.file("qcow2"))
+	// Not a qcow2 overlay, whose own tables would be lost with QEMU.
+	s.Run(s.t, "cp", "--sparse=always", s.Kit.Disks[system], n.file("raw"))
 	n.plugIn()
 	s.t.Cleanup(n.CutPower)
 	return n
