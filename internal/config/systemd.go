@@ -31,9 +31,16 @@ func (c Config) inhibitable() (operations []ds.Operation) {
 
 // asksLogind takes a script for a call of systemd only if the guard says that the host has systemd.
 func (c Config) asksLogind(action []string) bool {
-	if _, callsSystemd := SystemdPrefix(action); !callsSystemd {
+	prefix, callsSystemd := SystemdPrefix(action)
+	if !callsSystemd {
 		return len(action) > 0 && bool(c.Guard.Enabled)
 	}
-	pastInhibitors := []string{"start", "-f", "-ff", "--force", "-i", "--ignore-inhibitors", "--check-inhibitors=no"}
+	var pastInhibitors []string
+	switch filepath.Base(action[len(prefix)]) {
+	case "systemctl":
+		pastInhibitors = []string{"start", "-f", "-ff", "--force", "-i", "--ignore-inhibitors", "--check-inhibitors=no"}
+	case "reboot", "poweroff", "halt":
+		pastInhibitors = []string{"-f", "--force"}
+	}
 	return !slices.ContainsFunc(action, func(word string) bool { return slices.Contains(pastInhibitors, word) })
 }

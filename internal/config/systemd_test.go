@@ -12,7 +12,7 @@ func TestInhibitorsCountOnlyForActionsThatAskLogind(t *testing.T) {
 	all := []ds.Operation{ds.Reboot, ds.Update, ds.Shutdown}
 	for text, want := range map[string][]ds.Operation{
 		"": all,
-		"actions: {reboot: [on-host, systemctl, reboot], shutdown: [/sbin/shutdown, -h, now]}": all,
+		"actions: {reboot: [on-host, systemctl, reboot], shutdown: [/sbin/shutdown, -f, now]}": all,
 		"actions: {shutdown: []}": {ds.Reboot, ds.Update},
 		"actions: {reboot: [systemctl, reboot, --check-inhibitors=no]}":           {ds.Shutdown},
 		"actions: {reboot: [systemctl, start, reboot.target]}":                    {ds.Shutdown},

@@ -25,8 +25,9 @@ func RunConfigured(ctx context.Context, cfg config.Config, node string, run mode
 	}
 	out, err := Run(ctx, call)
 	prefix, callsSystemd := config.SystemdPrefix(call.Args)
-	if err != nil && !out.Signalled && run.HasDeadline && callsSystemd {
-		// A battery does not wait for an inhibitor. This is the same orderly stop, without asking logind.
+	mustPowerOff := run.Command == model.RunShutdown && run.HasDeadline
+	if err != nil && !out.Signalled && mustPowerOff && callsSystemd {
+		// An inhibitor has probably refused it, and a battery does not wait. This is the same orderly stop, without asking logind.
 		call.Args = slices.Concat(prefix, []string{"systemctl", "start", "--no-block", "--job-mode=replace-irreversibly", "poweroff.target"})
 		out, err = Run(ctx, call)
 	}

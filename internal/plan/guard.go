@@ -20,11 +20,14 @@ func (m *machine) setGuard() verdict.Verdict {
 	if !m.in.Config.Guard {
 		return v
 	}
+	var attempt model.Attempt
 	wanted := armed
-	if m.traits().drainIsOver || m.record.Trial.State == model.TrialRebooting {
+	if m.traits().drainIsOver {
 		wanted = lifted
+		attempt = m.common.RunToSuccess(model.SetGuard{}, lifted, time.Minute)
+	} else { // again and again, since a part of the guard may be removed or may die
+		attempt = m.common.Poll(model.SetGuard{Armed: true}, armed, time.Minute)
 	}
-	attempt := m.common.RunToSuccess(model.SetGuard{Armed: wanted == armed}, wanted, time.Minute)
 	if attempt.Failed() {
 		v.Warn(verdict.Named(ds.KindAction, "guard"), ds.ReasonActionFailed, "the guard is not "+wanted+": "+attempt.Err, "check the key guard, and D-Bus")
 	}

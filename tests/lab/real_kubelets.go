@@ -14,7 +14,7 @@ const ServiceIP = "10.0.0.1"
 
 // ControlPlane is the lab's control plane alone, with no model and no role for the agent.
 type ControlPlane struct {
-	// Dir holds the logs. It is kept after a failure.
+	// Dir holds the logs.
 	Dir        string
 	Kube       kubernetes.Interface
 	Kubeconfig string // an administrator's file

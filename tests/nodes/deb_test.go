@@ -23,7 +23,7 @@ func TestTheDeb(t *testing.T) {
 		{"PowerCutInMidDrain", s.powerCutInMidDrain},
 		{"PowerCutAfterTheRecordIsWritten", s.powerCutAfterTheRecord},
 		{"UpgradeInMidOperation", s.upgradeInMidOperation},
-		{"FrozenAgent", s.frozenAgent},
+		{"Guard", s.guard},
 		// A reboot would bring its faults back, so the next step is one that powers the nodes off.
 		{"NoHostNameAndAWrongClock", s.noHostNameAndAWrongClock},
 		{"LowBattery", s.lowBattery},
@@ -46,7 +46,7 @@ func (s site) holdInhibitor(t *testing.T, n *guest.Node) {
 
 func (s site) inhibitorAndSoftReboot(t *testing.T) {
 	n := s.trixie
-	oldBoot := n.BootID()
+	oldBoot := n.BootID(t)
 	// With a root file system there, a plain systemctl reboot is a soft one.
 	n.Run(t, "mkdir /run/nextroot; mount --bind / /run/nextroot")
 	s.holdInhibitor(t, n)
@@ -114,6 +114,7 @@ func (s site) powerCutAfterTheRecord(t *testing.T) {
 
 func (s site) noHostNameAndAWrongClock(t *testing.T) {
 	n := s.bookworm
+	s.awaitRest(t)
 	n.Run(t, "sync")
 	n.CutPower()
 	n.PowerOnWith(t, guest.Boot{NoHostName: true, Clock: time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)})
@@ -135,7 +136,7 @@ func (s site) upgradeInMidOperation(t *testing.T) {
 	const dropIns = "find /run/systemd/system -path '*.target.d*'"
 	install(t, n, s.Kit.ReleaseDeb)
 	s.Await(t, "the last release has armed its guard", func() bool { return n.Succeeds(dropIns + " -name '*.conf' | grep -q .") })
-	oldBoot := n.BootID()
+	oldBoot := n.BootID(t)
 	bootsBefore := boots(t, n)
 	s.beginStuckDrain(t, n)
 	asked := status(n).Requests
@@ -154,28 +155,11 @@ func (s site) upgradeInMidOperation(t *testing.T) {
 	assert.Len(t, history(t, n), pastBefore+1)
 }
 
-func (s site) frozenAgent(t *testing.T) {
-	n := s.bookworm
-	const show = "systemctl show --value zedkube --property "
-	require.Equal(t, "2min", n.Run(t, show+"WatchdogUSec"))
-	const shorter = "/run/systemd/system/zedkube.service.d/watchdog.conf"
-	n.WriteFile(t, shorter, "[Service]\nWatchdogSec=20\n")
-	n.Run(t, "systemctl daemon-reload; systemctl restart zedkube")
-	s.beginStuckDrain(t, n)
-
-	n.Run(t, "systemctl kill --kill-whom main --signal STOP zedkube")
-	s.Await(t, "systemd has restarted the agent", func() bool { return n.Run(t, show+"NRestarts") == "1" })
-	assert.Contains(t, n.Run(t, "journalctl --boot --unit zedkube"), "Watchdog timeout")
-	s.Await(t, "the new agent backs out", func() bool { return n.Succeeds("zedkube cancel") })
-	n.Run(t, "rm "+shorter+"; systemctl daemon-reload; systemctl restart zedkube")
-	s.awaitRest(t)
-}
-
 func (s site) removal(t *testing.T) {
 	for _, n := range s.Nodes {
 		n.Run(t, "dpkg --remove zedkube")
 		s.awaitNoGuard(t, n)
-		assert.False(t, n.Succeeds("pgrep zedkube"))
+		assert.Empty(t, n.Try(t, "pgrep zedkube").Output)
 		assert.Empty(t, n.Run(t, "find /etc/systemd /usr/lib/systemd -name 'zedkube*'"))
 		assert.True(t, n.Succeeds("test -s /etc/zedkube/zedkube.yaml -a -s /var/lib/zedkube/record.json"), "the configuration and the state stay")
 		n.Launch("systemctl poweroff")

@@ -44,17 +44,15 @@ func TestTheChart(t *testing.T) {
 		}},
 		{"Guard", func(t *testing.T) {
 			for _, n := range s.Nodes {
-				assert.NotZero(t, n.Try(t, "systemctl reboot").Code)
+				assertRefused(t, n, "systemctl reboot")
 			}
 		}},
-		{"FailureAction", func(t *testing.T) { s.failureAction(t, s.bookworm) }},
 		{"KilledPod", s.killedPod},
 	})
 }
 
 // killedPod leaves no agent that could lift the guard, and has no unit whose ExecStopPost would.
 func (s site) killedPod(t *testing.T) {
-	s.awaitRest(t)
 	each := func(script string) {
 		for _, n := range s.Nodes {
 			n.Run(t, script)

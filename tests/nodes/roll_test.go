@@ -20,7 +20,7 @@ func (s site) roll(t *testing.T) {
 	oldBootID := map[*guest.Node]string{}
 	for _, n := range s.Nodes {
 		bootsBefore[n] = boots(t, n)
-		oldBootID[n] = n.BootID()
+		oldBootID[n] = n.BootID(t)
 	}
 
 	last := map[*guest.Node]nodeState{}

@@ -136,15 +136,15 @@ func (s site) hasMarks(t *testing.T) bool {
 
 // Scripts that succeed while that part of the guard is in force.
 const (
-	inhibited = "systemd-inhibit --list | grep -q zedkube"
-	masked    = "systemctl show --property LoadState reboot.target | grep -q masked"
+	checkInhibitor = "systemd-inhibit --list | grep -q zedkube"
+	checkMask      = "systemctl show --property LoadState reboot.target | grep -q masked"
 )
 
 func (s site) awaitGuard(t *testing.T, n *guest.Node) {
 	t.Helper()
-	check := inhibited
+	check := checkInhibitor
 	if n.OS == guest.Bookworm {
-		check += " && " + masked
+		check += " && " + checkMask
 	}
 	s.Await(t, n.Name+" is guarded", func() bool { return n.Succeeds(check) })
 }
@@ -152,7 +152,7 @@ func (s site) awaitGuard(t *testing.T, n *guest.Node) {
 func (s site) awaitNoGuard(t *testing.T, n *guest.Node) {
 	t.Helper()
 	const leftovers = "find /run/systemd/system /run/systemd/transient -name '*.target*' -o -name 'zedkube-guard*' | grep -q ."
-	s.Await(t, n.Name+" has nothing left of the guard", func() bool { return n.Succeeds("! " + inhibited + " && ! " + masked + " && ! " + leftovers) })
+	s.Await(t, n.Name+" has nothing left of the guard", func() bool { return n.Succeeds("! " + checkInhibitor + " && ! " + checkMask + " && ! " + leftovers) })
 }
 
 // pastOperation is an entry of zedkube history.

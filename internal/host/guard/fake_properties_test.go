@@ -8,11 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// fakeService is a unit with a start limit of 3.
+// fakeService is a unit with a start limit of 3 in 10 s.
 type fakeService struct {
 	failureAction, startLimitAction, jobTimeoutAction string
 	state, result                                     string
-	restarts                                          uint32
 }
 
 type fakeProperties struct{ *fakeHost }
@@ -30,18 +29,19 @@ func (h fakeProperties) Get(call dbus.Message, _, name string) (dbus.Variant, *d
 		}
 	}
 	return map[string]dbus.Variant{
-		"Version":              dbus.MakeVariant(h.version),
-		"PreparingForShutdown": dbus.MakeVariant(h.announced),
-		"LoadState":            dbus.MakeVariant(loadState),
-		"NeedDaemonReload":     dbus.MakeVariant(h.staleLocked()),
-		"Id":                   dbus.MakeVariant(string(path)),
-		"FailureAction":        dbus.MakeVariant(cmp.Or(service.failureAction, "none")),
-		"StartLimitAction":     dbus.MakeVariant(cmp.Or(service.startLimitAction, "none")),
-		"JobTimeoutAction":     dbus.MakeVariant(cmp.Or(service.jobTimeoutAction, "none")),
-		"ActiveState":          dbus.MakeVariant(service.state),
-		"Result":               dbus.MakeVariant(service.result),
-		"NRestarts":            dbus.MakeVariant(service.restarts),
-		"StartLimitBurst":      dbus.MakeVariant(uint32(3)),
+		"Version":                dbus.MakeVariant(h.version),
+		"PreparingForShutdown":   dbus.MakeVariant(h.announced),
+		"LoadState":              dbus.MakeVariant(loadState),
+		"NeedDaemonReload":       dbus.MakeVariant(h.staleLocked()),
+		"Id":                     dbus.MakeVariant(string(path)),
+		"FailureAction":          dbus.MakeVariant(cmp.Or(service.failureAction, "none")),
+		"StartLimitAction":       dbus.MakeVariant(cmp.Or(service.startLimitAction, "none")),
+		"JobTimeoutAction":       dbus.MakeVariant(cmp.Or(service.jobTimeoutAction, "none")),
+		"ActiveState":            dbus.MakeVariant(service.state),
+		"Result":                 dbus.MakeVariant(service.result),
+		"StartLimitIntervalUSec": dbus.MakeVariant(uint64(10e6)),
+		"ServiceWatchdogs":       dbus.MakeVariant(true),
+		"StartLimitBurst":        dbus.MakeVariant(uint32(3)),
 	}[name], nil
 }
 

@@ -117,7 +117,9 @@ func (h *fakeHost) Inhibit(what, who, why, mode string) (dbus.UnixFD, *dbus.Erro
 	if err != nil {
 		return 0, dbus.MakeFailedError(err)
 	}
-	h.locked(func() { h.inhibitors = append(h.inhibitors, inhibitor{What: what, Who: who, Why: why, Mode: mode}) })
+	h.locked(func() {
+		h.inhibitors = append(h.inhibitors, inhibitor{What: what, Who: who, Why: why, Mode: mode, UID: uint32(os.Geteuid())})
+	})
 	fd := dbus.UnixFD(theirs.Fd())
 	go func() {
 		_, _ = io.Copy(io.Discard, ours)

@@ -27,9 +27,11 @@ type Guard struct {
 	armed     bool       // completely
 	mayRefuse bool       // logind or systemd may still refuse a reboot because of us
 	goingDown bool       // an emergency has been let through
-	inhibitor *os.File
-	keeper    *keeper // set while masks of ours may be in force
-	relay     *relay  // likewise
+	// unmaskable is why masks have no effect here. It stays, since each new try would reload systemd.
+	unmaskable error
+	inhibitor  *os.File
+	keeper     *keeper // set while masks of ours may be in force
+	relay      *relay  // likewise
 }
 
 // New returns a guard that is not yet armed.
@@ -69,14 +71,21 @@ func (g *Guard) armLocked(ctx context.Context, bus *dbus.Conn) error {
 	if err := clearDropIns(ctx, bus, g.cfg.UnitDir); err != nil {
 		return errors.Join(inhibitErr, err)
 	}
-	if inhibitErr == nil && rootObeysInhibitors(ctx, bus) {
+	rootObeys, _ := rootObeysInhibitors(ctx, bus) // masks work with any version
+	if inhibitErr == nil && rootObeys {
 		return nil
 	}
-	if err := g.maskLocked(ctx, bus); err != nil {
-		g.dismissHelpersLocked() // the keeper takes away what has been written
-		return errors.Join(inhibitErr, err)
+	if g.unmaskable != nil {
+		return errors.Join(inhibitErr, g.unmaskable)
 	}
-	return inhibitErr
+	maskErr := g.maskLocked(ctx, bus)
+	if maskErr != nil {
+		g.dismissHelpersLocked()
+	}
+	if errors.Is(maskErr, errUnmaskable) {
+		g.unmaskable = maskErr
+	}
+	return errors.Join(inhibitErr, maskErr)
 }
 
 // maskLocked writes no mask until the keeper and the relay are known to run.
@@ -147,6 +156,9 @@ func (g *Guard) liftLocked(ctx context.Context) error {
 func (g *Guard) letThrough(e emergency) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.goingDown {
+		return
+	}
 	log := g.log.WithFields(logrus.Fields{"unit": e.unit, "setting": e.setting, "target": e.target})
 	log.Warn("a unit's emergency action takes the node down, without a drain")
 	ctx := context.Background() // the agent's own stop must not call it off

@@ -169,7 +169,11 @@ func TestAnAdministratorsMaskStays(t *testing.T) {
 func TestATargetThatCannotBeMaskedIsNamed(t *testing.T) {
 	h := newFakeHost(t, oldSystemd)
 	h.write("halt.target", "[Unit]\n")
-	require.ErrorContains(t, h.guard().Arm(t.Context()), "halt.target cannot be masked")
+	g := h.guard()
+	for range 3 {
+		require.ErrorContains(t, g.Arm(t.Context()), "halt.target cannot be masked")
+	}
+	h.locked(func() { assert.Equal(t, 2, h.reloads, "only the first try adds masks and removes them") })
 	assert.Equal(t, []string{"block shutdown"}, h.obstacles())
 	assert.FileExists(t, h.cfg.UnitDir+"/halt.target")
 }

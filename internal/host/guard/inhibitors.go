@@ -23,7 +23,11 @@ const (
 func WatchInhibitors(ctx context.Context, cfg config.Guard, report func(model.Inhibitors)) {
 	var last model.Inhibitors
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if answer := Inhibitors(ctx, cfg); !reflect.DeepEqual(answer, last) {
+		answer := Inhibitors(ctx, cfg)
+		if answer.Err != "" {
+			answer.Blocking = last.Blocking // a lock that was seen stands until it is seen to be gone
+		}
+		if !reflect.DeepEqual(answer, last) {
 			last = answer
 			report(answer)
 		}
@@ -31,12 +35,14 @@ func WatchInhibitors(ctx context.Context, cfg config.Guard, report func(model.In
 }
 
 // Inhibitors returns the locks of other programs for which logind would refuse root a reboot.
+// Before systemd 257 there are none.
 func Inhibitors(ctx context.Context, cfg config.Guard) model.Inhibitors {
 	ctx, cancel := context.WithTimeout(ctx, inhibitorsTimeout)
 	defer cancel()
 	var held []inhibitor
-	err := onBus(ctx, cfg, func(ctx context.Context, bus *dbus.Conn) (err error) {
-		if rootObeysInhibitors(ctx, bus) {
+	err := onBus(ctx, cfg, func(ctx context.Context, bus *dbus.Conn) error {
+		rootObeys, err := rootObeysInhibitors(ctx, bus)
+		if rootObeys {
 			held, err = listInhibitors(ctx, bus)
 		}
 		return err
@@ -48,7 +54,7 @@ func Inhibitors(ctx context.Context, cfg config.Guard) model.Inhibitors {
 	for _, i := range held {
 		// A delay lock only slows a reboot down, and root passes a block-weak one.
 		refuses := i.Mode == "block" && slices.Contains(strings.Split(i.What, ":"), "shutdown")
-		if refuses && i.Who != inhibitorOwner {
+		if refuses && !i.isOurs() {
 			answer.Blocking = append(answer.Blocking, model.Inhibitor{Who: i.Who, Why: i.Why, PID: int(i.PID)})
 		}
 	}

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,7 +21,7 @@ func TestOnlyInhibitorsThatRefuseRootAreListed(t *testing.T) {
 				{What: "shutdown", Who: "kubelet", Mode: "delay"},
 				{What: "shutdown", Who: "desktop", Mode: "block-weak"},
 				{What: "sleep:idle", Who: "player", Mode: "block"},
-				{What: "shutdown", Who: inhibitorOwner, Mode: "block"},
+				{What: "shutdown", Who: inhibitorOwner, Mode: "block", UID: uint32(os.Geteuid())},
 				{What: "shutdown:sleep", Who: "backup", Why: "copying", Mode: "block", PID: 7},
 			}
 		})

@@ -28,6 +28,11 @@ type inhibitor struct {
 	UID, PID             uint32
 }
 
+// isOurs goes by more than the name, which any user can give a lock.
+func (i inhibitor) isOurs() bool {
+	return i.Who == inhibitorOwner && i.What == "shutdown" && i.Mode == "block" && int(i.UID) == os.Geteuid()
+}
+
 // inhibit takes a lock that lasts until the file is closed.
 func inhibit(ctx context.Context, bus *dbus.Conn) (*os.File, error) {
 	var fd dbus.UnixFD
@@ -45,7 +50,7 @@ func inhibit(ctx context.Context, bus *dbus.Conn) (*os.File, error) {
 func awaitRelease(ctx context.Context, bus *dbus.Conn) error {
 	err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		held, err := listInhibitors(ctx, bus)
-		return !slices.ContainsFunc(held, func(i inhibitor) bool { return i.Who == inhibitorOwner }), err
+		return !slices.ContainsFunc(held, inhibitor.isOurs), err
 	})
 	if err != nil && !absent(err) {
 		return fmt.Errorf("wait for logind to release the inhibitor: %w", err)

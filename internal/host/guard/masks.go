@@ -17,6 +17,8 @@ import (
 // Our masks are empty files. That tells them from those of systemctl mask, which
 // are links to /dev/null, and which we leave alone.
 
+var errUnmaskable = errors.New("cannot be masked in guard.unitDir")
+
 func shutdownTargets() []string {
 	return []string{"reboot.target", "poweroff.target", "halt.target", "kexec.target", "soft-reboot.target"}
 }
@@ -60,7 +62,7 @@ func checkMasked(ctx context.Context, bus *dbus.Conn) error {
 			return fmt.Errorf("ask systemd about %s: %w", target, err)
 		}
 		if state != "masked" {
-			return fmt.Errorf("%[1]s cannot be masked in guard.unitDir; systemctl cat %[1]s shows the file that comes first", target)
+			return fmt.Errorf("%[1]s %[2]w: move the file that systemctl cat %[1]s shows, and restart the agent", target, errUnmaskable)
 		}
 	}
 	return nil

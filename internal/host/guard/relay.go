@@ -12,6 +12,9 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 )
 
+// failuresKept is far above any usual StartLimitBurst.
+const failuresKept = 100
+
 // emergency is a shutdown that systemd has decided on for a unit, and that a mask has stopped.
 type emergency struct {
 	unit    string
@@ -27,8 +30,8 @@ type relay struct {
 
 	// Times are systemd's: microseconds of CLOCK_MONOTONIC.
 	startedAt uint64
-	// failedAt has the last failure of each unit, since a reload announces old ones again.
-	failedAt map[dbus.ObjectPath]uint64
+	// failedAt has the latest failures of each unit, the oldest first.
+	failedAt map[dbus.ObjectPath][]uint64
 }
 
 // startRelay calls act for each emergency until stop is called. ctx bounds only the start.
@@ -40,7 +43,7 @@ func startRelay(ctx context.Context, cfg config.Guard, act func(emergency)) (*re
 		stop()
 		return nil, err
 	}
-	r := &relay{bus: bus, stop: stop, startedAt: monotonicNow(), failedAt: map[dbus.ObjectPath]uint64{}}
+	r := &relay{bus: bus, stop: stop, startedAt: monotonicNow(), failedAt: map[dbus.ObjectPath][]uint64{}}
 	signals := make(chan *dbus.Signal, 64)
 	bus.Signal(signals)
 	fromSystemd := dbus.WithMatchSender(systemdName)
@@ -68,19 +71,28 @@ func (r *relay) connected() bool { return r.bus.Connected() }
 func (r *relay) emergencyIn(ctx context.Context, signal *dbus.Signal) (e emergency, found bool) {
 	name, timedOut := jobThatTimedOut(signal)
 	at, failed := timeOfFailure(signal)
-	newFailure := failed && at > max(r.startedAt, r.failedAt[signal.Path])
+	earlier := r.failedAt[signal.Path]
+	// A reload announces old failures again.
+	newFailure := failed && at > r.startedAt && !slices.Contains(earlier, at)
 	if !timedOut && !newFailure || !r.sentBySystemd(ctx, signal) {
 		return e, false
 	}
 	if timedOut {
-		return r.emergencyOf(ctx, unitPath(name), "JobTimeoutAction")
+		e, found = r.emergencyOf(ctx, unitPath(name), "JobTimeoutAction")
+		return e, found && r.heedsWatchdogs(ctx)
 	}
-	r.failedAt[signal.Path] = at
-	e, found = r.emergencyOf(ctx, signal.Path, "FailureAction")
-	if !found && r.hitStartLimit(ctx, signal.Path) {
-		return r.emergencyOf(ctx, signal.Path, "StartLimitAction")
+	r.failedAt[signal.Path] = append(earlier[max(0, len(earlier)-failuresKept):], at)
+	if e, found = r.emergencyOf(ctx, signal.Path, "FailureAction"); found {
+		return e, true
 	}
-	return e, found
+	e, found = r.emergencyOf(ctx, signal.Path, "StartLimitAction")
+	return e, found && r.hitStartLimit(ctx, signal.Path, at) && r.heedsWatchdogs(ctx)
+}
+
+// heedsWatchdogs is false after systemctl service-watchdogs off, which also suspends those two actions.
+func (r *relay) heedsWatchdogs(ctx context.Context) bool {
+	on, _ := readProperty[bool](ctx, manager(r.bus), systemdManager, "ServiceWatchdogs")
+	return on
 }
 
 // sentBySystemd is needed because any user can address a signal to us, which the bus delivers
@@ -125,18 +137,25 @@ func (r *relay) emergencyOf(ctx context.Context, path dbus.ObjectPath, setting s
 	return emergency{unit: name, setting: setting, target: target}, true
 }
 
-// hitStartLimit reports whether systemd has given up on a service. When the limit stops an
-// automatic restart, the service keeps the result of its last run, so the restarts are counted.
-func (r *relay) hitStartLimit(ctx context.Context, path dbus.ObjectPath) bool {
+// hitStartLimit reports whether systemd has given up on a service. When the limit stops an automatic
+// restart, the service keeps the result of its last run. So the failures within the limit's interval are counted.
+func (r *relay) hitStartLimit(ctx context.Context, path dbus.ObjectPath, now uint64) bool {
 	unit := r.bus.Object(systemdName, path)
 	result, resultErr := readProperty[string](ctx, unit, systemdService, "Result")
-	restarts, restartsErr := readProperty[uint32](ctx, unit, systemdService, "NRestarts")
 	burst, burstErr := readProperty[uint32](ctx, unit, systemdUnit, "StartLimitBurst")
+	interval, intervalErr := readProperty[uint64](ctx, unit, systemdUnit, "StartLimitIntervalUSec")
 	state, stateErr := readProperty[string](ctx, unit, systemdUnit, "ActiveState")
-	if errors.Join(resultErr, restartsErr, burstErr, stateErr) != nil {
+	if errors.Join(resultErr, burstErr, intervalErr, stateErr) != nil {
 		return false
 	}
-	return result == "start-limit-hit" || state == "failed" && burst > 0 && restarts >= burst
+	var failures uint32
+	for _, at := range r.failedAt[path] {
+		if now-at < interval {
+			failures++
+		}
+	}
+	// The start that is refused is one more failure than the runs.
+	return result == "start-limit-hit" || state == "failed" && burst > 0 && failures > burst
 }
 
 func monotonicNow() uint64 {

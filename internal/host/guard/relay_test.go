@@ -18,20 +18,23 @@ func (h *fakeHost) awaitStarted(target string) {
 
 func TestAnEmergencyActionIsLetThrough(t *testing.T) {
 	for name, c := range map[string]struct {
-		service fakeService
-		target  string
+		service  fakeService
+		failures int
+		target   string
 	}{
-		"a failure":                   {fakeService{failureAction: "reboot"}, "reboot.target"},
-		"exit":                        {fakeService{failureAction: "exit"}, "poweroff.target"},
-		"a job's timeout":             {fakeService{jobTimeoutAction: "poweroff"}, "poweroff.target"},
-		"too many starts":             {fakeService{startLimitAction: "reboot", state: "failed", result: "start-limit-hit"}, "reboot.target"},
-		"too many automatic restarts": {fakeService{startLimitAction: "reboot", state: "failed", result: "exit-code", restarts: 3}, "reboot.target"},
+		"a failure":                   {fakeService{failureAction: "reboot"}, 1, "reboot.target"},
+		"exit":                        {fakeService{failureAction: "exit"}, 1, "poweroff.target"},
+		"a job's timeout":             {fakeService{jobTimeoutAction: "poweroff"}, 1, "poweroff.target"},
+		"too many starts":             {fakeService{startLimitAction: "reboot", state: "failed", result: "start-limit-hit"}, 1, "reboot.target"},
+		"too many automatic restarts": {fakeService{startLimitAction: "reboot", state: "failed", result: "exit-code"}, 4, "reboot.target"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newFakeHost(t, oldSystemd)
 			g := h.guard()
 			require.NoError(t, g.Arm(t.Context()))
-			h.fail("plc.service", c.service, monotonicNow()+1)
+			for range c.failures {
+				h.fail("plc.service", c.service, monotonicNow()+1)
+			}
 			h.awaitStarted(c.target)
 
 			require.NoError(t, g.Arm(t.Context()))
@@ -48,8 +51,11 @@ func TestOtherFailuresAreNoEmergency(t *testing.T) {
 	h.fail("plain.service", fakeService{state: "failed"}, now)
 	h.fail("forced.service", fakeService{failureAction: "reboot-force"}, now)
 	h.fail("old.service", fakeService{failureAction: "reboot"}, beforeTheGuard)
-	h.fail("restarting.service", fakeService{startLimitAction: "reboot", state: "activating", restarts: 9}, now)
-	h.fail("once.service", fakeService{startLimitAction: "reboot", state: "failed", result: "exit-code"}, now)
+	for i := range uint64(5) {
+		h.fail("restarting.service", fakeService{startLimitAction: "reboot", state: "activating"}, now+i)
+		h.fail("seldom.service", fakeService{startLimitAction: "reboot", state: "failed", result: "timeout"}, now+i*60e6)
+		h.fail("reloaded.service", fakeService{startLimitAction: "reboot", state: "failed", result: "exit-code"}, now)
+	}
 	h.forgeTimeout("forged.service", fakeService{jobTimeoutAction: "reboot"})
 
 	// Signals are handled in order, so this one shows that the others have started nothing.

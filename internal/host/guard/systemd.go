@@ -29,16 +29,16 @@ func unitPath(name string) dbus.ObjectPath {
 	return dbus.ObjectPath(systemdPath + "/unit/" + sdbus.PathBusEscape(name))
 }
 
-// rootObeysInhibitors is false when the version cannot be read.
-func rootObeysInhibitors(ctx context.Context, bus *dbus.Conn) bool {
+// rootObeysInhibitors is false for a version without a number.
+func rootObeysInhibitors(ctx context.Context, bus *dbus.Conn) (bool, error) {
 	// Such as "252.22-1~deb12u1", "v257.3" or "systemd 219".
 	version, err := readProperty[string](ctx, manager(bus), systemdManager, "Version")
 	numbers := strings.FieldsFunc(version, func(r rune) bool { return !unicode.IsDigit(r) })
 	if err != nil || len(numbers) == 0 {
-		return false
+		return false, err
 	}
 	major, _ := strconv.Atoi(numbers[0])
-	return major >= strictSystemd
+	return major >= strictSystemd, nil
 }
 
 // reload returns once systemd has read its units again.

@@ -131,11 +131,12 @@ func (q *Queue) RunToSuccess(action model.Action, version string, maxBackoff tim
 }
 
 // Poll is RunToSuccess, but it also repeats a step that has succeeded, at that interval.
-func (q *Queue) Poll(action model.Action, version string, interval time.Duration) {
+func (q *Queue) Poll(action model.Action, version string, interval time.Duration) model.Attempt {
 	last := q.RunToSuccess(action, version, interval)
 	if last.Succeeded() && q.clock.Passed(last.Ended+interval) {
 		q.add(model.Step{Action: action, Version: version})
 	}
+	return last
 }
 
 // Failure is a verdict that is closed if the attempt has failed.

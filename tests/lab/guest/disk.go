@@ -71,7 +71,7 @@ func disk(ctx context.Context, root, kernelRoot, kubelet string) (string, error)
 		cp -r overlay/. root/
 		cp "$3" root/usr/local/bin/kubelet
 		rm -f root/etc/hostname
-		: >root/etc/machine-id # so that each boot gets its own, and none counts as a first boot
+		: >root/etc/machine-id # so that each guest makes its own, and no boot counts as a first boot
 		for unit in ` + idleUnits + `; do ln -sf /dev/null "root/etc/systemd/system/$unit"; done
 		rm -f root/etc/systemd/system/*.wants/nut*
 		mke2fs -q -t ext4 -d root disk.raw 4G

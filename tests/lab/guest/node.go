@@ -8,7 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/zedkube/zedkube/tests/lab/internal/proc"
@@ -53,9 +55,17 @@ func (n *Node) Import(t *testing.T, archive string) {
 	n.feed(t, "systemctl start containerd && ctr --namespace k8s.io images import - && sync", archive)
 }
 
-// BootID is that of the running kernel, or empty if the guest does not answer.
-func (n *Node) BootID() string {
-	result, _ := n.exec(10*time.Second, "read -r id </proc/sys/kernel/random/boot_id; echo $id", nil)
+const printBootID = "read -r id </proc/sys/kernel/random/boot_id; echo $id"
+
+// BootID is that of the running kernel.
+func (n *Node) BootID(t *testing.T) string {
+	t.Helper()
+	return n.Run(t, printBootID)
+}
+
+// bootIDIfUp is empty if the guest does not answer.
+func (n *Node) bootIDIfUp() string {
+	result, _ := n.exec(10*time.Second, printBootID, nil)
 	return result.Output
 }
 
@@ -69,15 +79,16 @@ func (n *Node) AwaitUp(t *testing.T) {
 func (n *Node) AwaitBootAfter(t *testing.T, oldBootID string) {
 	t.Helper()
 	n.site.Await(t, n.Name+" has booted", func() bool {
-		id := n.BootID()
+		id := n.bootIDIfUp()
 		return id != "" && id != oldBootID
 	})
 }
 
-// Object is the guest's Node, or an empty one if it cannot be read.
+// Object is the guest's Node, or an empty one before its kubelet has registered. Any other error fails the test.
 func (n *Node) Object() *corev1.Node {
 	node, err := n.site.Kube.CoreV1().Nodes().Get(context.Background(), n.Name, metav1.GetOptions{})
 	if err != nil {
+		assert.True(n.site.t, apierrors.IsNotFound(err), "read the Node %s: %v", n.Name, err)
 		return &corev1.Node{}
 	}
 	return node
@@ -98,7 +109,7 @@ func (n *Node) AwaitReady(t *testing.T) {
 	t.Helper()
 	n.site.Await(t, n.Name+" is Ready", func() bool {
 		node := n.Object()
-		return IsReady(node) && node.Status.NodeInfo.BootID == n.BootID()
+		return IsReady(node) && node.Status.NodeInfo.BootID == n.bootIDIfUp()
 	})
 }
 
