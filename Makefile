@@ -69,7 +69,7 @@ alerts: ## check and test the alert rules with promtool
 
 bench: $(AGENT) ## compare with kubectl drain, and time the rules
 	go -C tests run ./cmd/bench
-	go test -run '^$$' -bench . -benchmem ./internal/plan
+	go test -run '^$$' -bench . -benchmem ./internal/plan ./internal/host/image
 
 fuzz: ## run each fuzz test for FUZZTIME
 	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' cmd internal pkg); do \

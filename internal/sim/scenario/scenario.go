@@ -93,6 +93,7 @@ func newRun() *run {
 // defaultRules are the product's defaults. Of the host's commands a scenario names those that it wants.
 func defaultRules() model.Config {
 	rules := config.Default().Rules()
+	rules.Inhibitable = nil // as on a host without systemd
 	rules.Commands = map[model.HostCommand]bool{model.RunReboot: true, model.RunShutdown: true}
 	return rules
 }
