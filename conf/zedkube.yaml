@@ -8,6 +8,9 @@ sentinelFile: /run/reboot-required
 #deviceConfig:
 #  file: /etc/zedkube/device.json
 
+# Refuse systemctl reboot and poweroff until the node is drained.
+#guard: {enabled: true}
+
 # Argument lists, run without a shell.
 actions:
   reboot: [systemctl, reboot]

@@ -40,7 +40,7 @@ func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) 
 
 	blockers := slices.DeleteFunc(d.Status.Blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsWork })
 	if len(blockers) == 0 && r.Overrides == (model.Overrides{}) {
-		blockers = append(blockers, stalledOperation(s.Cluster.Self).Blockers()...)
+		blockers = append(blockers, blockersOnlyTheAgentSees(s.Cluster.Self).Blockers()...)
 	}
 	for i, b := range blockers {
 		if wontEndByItself(b) {
@@ -65,13 +65,16 @@ func operationUnderWay(node model.Node) verdict.Verdict {
 	return v
 }
 
-// stalledOperation passes on a stall, which only the agent can know of: it takes time to see one.
-func stalledOperation(node model.Node) verdict.Verdict {
+// blockersOnlyTheAgentSees passes on a stall, which takes time to see, and an inhibitor, which shows only on the host.
+func blockersOnlyTheAgentSees(node model.Node) verdict.Verdict {
 	v := verdict.Open()
 	status := node.Annotations[model.StatusAnnotation] // it ends with the main blocker's reason
-	if strings.HasSuffix(status, " "+string(ds.ReasonStalled)) {
-		v.Block(verdict.Node(node.Name), ds.ReasonStalled, "this request would join an operation that has stalled: "+status,
-			"see zedkube status --node "+node.Name)
+	remedy := "see zedkube status --node " + node.Name
+	switch {
+	case strings.HasSuffix(status, " "+string(ds.ReasonStalled)):
+		v.Block(verdict.Node(node.Name), ds.ReasonStalled, "this request would join an operation that has stalled: "+status, remedy)
+	case strings.HasSuffix(status, " "+string(ds.ReasonInhibited)):
+		v.Block(verdict.Node(node.Name), ds.ReasonInhibited, "this request would join an operation that an inhibitor holds: "+status, remedy)
 	}
 	return v
 }

@@ -33,7 +33,7 @@ func TestTheDeb(t *testing.T) {
 
 func (s site) doctor(t *testing.T) {
 	for _, n := range s.Nodes {
-		t.Log(n.Run(t, "zedkube doctor"))
+		assert.Contains(t, n.Run(t, "zedkube doctor"), "guard: local reboots are refused")
 	}
 }
 

@@ -34,7 +34,8 @@ func TestTheChart(t *testing.T) {
 
 	steps(t, []step{
 		{"Doctor", func(t *testing.T) {
-			t.Log(s.kubectl(t, "--namespace", "kube-system", "exec", "daemonset/zedkube", "--", "zedkube", "doctor"))
+			report := s.kubectl(t, "--namespace", "kube-system", "exec", "daemonset/zedkube", "--", "zedkube", "doctor")
+			assert.Contains(t, report, "guard: local reboots are refused")
 		}},
 		{"Roll", func(t *testing.T) {
 			s.roll(t)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cluster/longhorn"
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/source/alerts"
 	"github.com/zedkube/zedkube/internal/source/control"
 	"github.com/zedkube/zedkube/internal/source/controller"
@@ -29,6 +30,21 @@ func checkAgent(ctx context.Context, cfg config.Config) []Check {
 		checks = append(checks, warn(name, fmt.Sprintf("%s %s: %s", w.Kind, w.Name, w.Message), w.Remedy))
 	}
 	return checks
+}
+
+func checkGuard(ctx context.Context, cfg config.Config) []Check {
+	const name = "guard"
+	if !cfg.Guard.Enabled {
+		return nil
+	}
+	inForce, err := guard.InForce(ctx, cfg.Guard)
+	switch {
+	case err != nil:
+		return []Check{warn(name, err.Error(), "check D-Bus, and guard.busAddress")}
+	case !inForce:
+		return []Check{warn(name, "a local reboot would be let through", "none if the node is drained; otherwise start the agent, or see its warnings")}
+	}
+	return []Check{pass(name, "local reboots are refused")}
 }
 
 func checkDeviceConfig(ctx context.Context, cfg config.Config) []Check {

@@ -37,6 +37,13 @@ func (h *fakeHost) await(want ...string) {
 	require.EventuallyWithT(h.t, func(c *assert.CollectT) { assert.Equal(c, want, h.obstacles()) }, time.Minute, 10*time.Millisecond)
 }
 
+func (h *fakeHost) assertInForce(want bool) {
+	h.t.Helper()
+	inForce, err := InForce(h.t.Context(), h.cfg)
+	require.NoError(h.t, err)
+	assert.Equal(h.t, want, inForce)
+}
+
 func TestArmAndLift(t *testing.T) {
 	for version, want := range map[string][]string{
 		oldSystemd: everything(), "systemd 219": everything(), "unknown": everything(),
@@ -50,9 +57,11 @@ func TestArmAndLift(t *testing.T) {
 				require.NoError(t, g.Arm(t.Context()))
 				assert.Equal(t, want, h.obstacles(), "a keeper that is cleaning up spares its successor")
 				h.locked(func() { assert.Contains(t, h.inhibitors[0].Why, "zedkube reboot") })
+				h.assertInForce(true)
 
 				require.NoError(t, g.Lift(t.Context()))
 				assert.Empty(t, h.obstacles())
+				h.assertInForce(false)
 				require.NoError(t, g.Lift(t.Context()))
 			}
 			h.units.Wait()
@@ -89,6 +98,7 @@ func TestAKilledKeeperLiftsTheMasksUntilTheNextArm(t *testing.T) {
 	require.NoError(t, g.Arm(t.Context()))
 	h.locked(func() { assert.NoError(t, h.keeper.Kill()) })
 	h.await("block shutdown")
+	h.assertInForce(false)
 	require.NoError(t, g.Arm(t.Context()))
 	assert.Equal(t, everything(), h.obstacles())
 }

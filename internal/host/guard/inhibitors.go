@@ -60,3 +60,18 @@ func Inhibitors(ctx context.Context, cfg config.Guard) model.Inhibitors {
 	}
 	return answer
 }
+
+// InForce reports whether an agent's guard would make systemd refuse root a reboot now.
+func InForce(ctx context.Context, cfg config.Guard) (inForce bool, err error) {
+	err = onBus(ctx, cfg, func(ctx context.Context, bus *dbus.Conn) error {
+		rootObeys, err := rootObeysInhibitors(ctx, bus)
+		inForce = checkMasked(ctx, bus) == nil
+		if inForce || !rootObeys {
+			return err
+		}
+		held, err := listInhibitors(ctx, bus)
+		inForce = slices.ContainsFunc(held, inhibitor.isOurs)
+		return err
+	})
+	return inForce, err
+}
