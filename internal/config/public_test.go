@@ -19,6 +19,7 @@ actions: {reboot: [ipmi, -P, SECRET], shutdown: [], timeout: 3m}
 hooks: {afterBoot: {command: [check]}}
 drain: {timeout: 2d, stallTimeout: 90s}
 update: {trialTimeout: 1h}
+images: {sources: ["https://images/"]}
 storage: {minPeerCopies: 2, rebuildStartTimeout: 1m, lastCopy: copy, longhornURL: "http://u:SECRET@longhorn"}
 turns: {maxUnavailable: 30%, quorums: [{selector: kvdb=true}]}
 windows: [{days: [sat], start: "22:00", end: "04:00", timeZone: Europe/Berlin}]
@@ -46,6 +47,7 @@ func TestPublicGivesTheSameRulesAndNoSecret(t *testing.T) {
 	require.NoError(t, err)
 	want.Rollouts = nil
 	want.Inhibitable = nil
+	want.IgnoresDeviceImage = true // no preview depends on it
 	assert.Equal(t, want, got)
 
 	public.Windows[0].TimeZone = "Mars/Olympus"

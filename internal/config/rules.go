@@ -65,6 +65,7 @@ func (c Config) Rules() model.Config {
 		TrialTimeout:          time.Duration(c.Update.TrialTimeout),
 		Commands:              map[model.HostCommand]bool{},
 		Guard:                 bool(c.Guard.Enabled),
+		IgnoresDeviceImage:    len(c.Images.Sources) == 0 && c.Update.Updater == "",
 		Inhibitable:           c.inhibitable(),
 		MinPeerCopies:         int(c.Storage.MinPeerCopies),
 		RebuildStartTimeout:   time.Duration(c.Storage.RebuildStartTimeout),

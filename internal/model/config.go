@@ -27,7 +27,9 @@ type Config struct {
 	TrialTimeout  time.Duration
 	// Commands says which actions and hooks are configured.
 	Commands map[HostCommand]bool
-	Guard    bool
+	// IgnoresDeviceImage leaves the download of a controller's version to stageUpdate.
+	IgnoresDeviceImage bool
+	Guard              bool
 	// Inhibitable are the operations whose action a logind inhibitor may refuse.
 	Inhibitable []ds.Operation
 

@@ -20,6 +20,8 @@ type Trial struct {
 	Cordoned bool `json:"cordoned,omitempty"`
 	// Drained is set if the node was empty then, too.
 	Drained bool `json:"drained,omitempty"`
+	// Joined is set once the cluster has shown the node in this boot. It may run VMs from then on, even if the API goes away.
+	Joined bool `json:"joined,omitempty"`
 	// Since is the uptime from which the time limit of the State counts.
 	Since time.Duration `json:"since,omitempty"`
 	// Cause is why it has not passed.

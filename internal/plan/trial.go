@@ -101,6 +101,8 @@ func (n nodeOnTrial) MayBeAtWork() bool {
 	return !n.record.Trial.Drained || hasVM
 }
 
+func (n nodeOnTrial) HasJoined() bool { return n.cluster.SelfSynced && n.self().BootID == n.in.BootID }
+
 // haltWriteTimeout is how long a rollback's reboot waits for the Lease to show its halt.
 const haltWriteTimeout = 5 * time.Second
 

@@ -138,7 +138,7 @@ func (h *Host) PowerOn() {
 	h.boots++
 	h.BootID = fmt.Sprint("boot-", h.boots)
 	h.bootedAt = w.clock.now - 20*time.Second
-	h.judged = judged{askedToShutDown: h.judged.askedToShutDown}
+	h.judged = judged{askedToShutDown: h.judged.askedToShutDown, acceptedVersion: h.judged.acceptedVersion}
 	if node := w.Node(h.Name); node != nil {
 		h.judged.bootedCordoned = node.Unschedulable
 	}

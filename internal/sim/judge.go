@@ -29,6 +29,8 @@ type judged struct {
 	bootedCordoned  bool
 	triedRollback   bool
 	cancelled       bool // an operator has cancelled, which may put a node to work on a version that has failed
+	// acceptedVersion is one that an operator has put to work after its rollback had failed. That outlasts a boot.
+	acceptedVersion string
 	// complete is set from a rightful Complete until the agent, knowing the cluster, takes it back.
 	complete bool
 	answered []ds.Request // those that Complete was last reached for

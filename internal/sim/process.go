@@ -102,6 +102,9 @@ func (h *Host) Submit(command model.Command) {
 		return
 	}
 	h.judged.cancelled = h.judged.cancelled || command.Cancel
+	if command.Cancel && p.last.Record.Trial.State == model.TrialStranded {
+		h.judged.acceptedVersion = h.OSVersion
+	}
 	p.Go(func() {
 		err := p.agent.Submit(context.Background(), command)
 		h.Seen.Refusal = ""

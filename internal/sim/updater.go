@@ -132,5 +132,6 @@ func (h *Host) judgeUpdater(run model.Run) {
 // isOnTrial reports whether the host runs a version that its agent must confirm or roll back.
 func (h *Host) isOnTrial() bool {
 	commands := h.world.Config.Commands
-	return h.Unconfirmed && commands[model.RunConfirm] && commands[model.RunRollback] && !h.process.isRelease && !h.judged.cancelled
+	isAccepted := h.judged.cancelled || h.judged.acceptedVersion == h.OSVersion
+	return h.Unconfirmed && commands[model.RunConfirm] && commands[model.RunRollback] && !h.process.isRelease && !isAccepted
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/tests/lab/guest"
 )
 
@@ -42,10 +43,13 @@ func (s site) ctrlAltDel(t *testing.T, n *guest.Node) {
 			n.PressCtrlAltDel(t, 1)
 			return
 		}
+		n.Run(t, "touch /run/old-boot")
 		// A busy guest may take a burst for fewer presses.
 		s.Await(t, "a burst has forced the reboot", func() bool {
-			n.PressCtrlAltDel(t, 30)
-			return !n.Succeeds("sleep 5")
+			if n.Succeeds("test -e /run/old-boot") {
+				n.PressCtrlAltDel(t, 30)
+			}
+			return n.Succeeds("sleep 3; test ! -e /run/old-boot")
 		})
 	})
 }
@@ -84,4 +88,5 @@ func (s site) deadlinePastAHungAgent(t *testing.T, n *guest.Node) {
 	n.AwaitOff(t)
 	n.PowerOn(t)
 	s.awaitGuard(t, n)
+	s.awaitPhase(t, n, ds.Idle)
 }

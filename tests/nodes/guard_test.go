@@ -71,7 +71,7 @@ func (s site) assertRefusals(t *testing.T, n *guest.Node) {
 	assert.Equal(t, pod, n.Run(t, stubbornProcess))
 	assert.NotContains(t, n.Run(t, "systemctl list-jobs"), "shutdown.target")
 	assert.NotContains(t, n.Run(t, "ls /run"), "nologin")
-	assert.True(t, guest.IsReady(n.Object()))
+	n.AwaitReady(t)
 }
 
 func assertRefused(t *testing.T, n *guest.Node, command string) {
@@ -136,6 +136,8 @@ func (s site) slowHost(t *testing.T, n *guest.Node) {
 	}
 
 	n.Run(t, "systemctl start --no-block zedkube")
+	const thisRun = "journalctl _SYSTEMD_INVOCATION_ID=$(systemctl show --value --property InvocationID zedkube)"
+	s.Await(t, "the agent has armed its guard", func() bool { return n.Succeeds(thisRun + " | grep -q 'reboots are refused'") })
 	s.awaitGuard(t, n)
 	assertReloads(1)
 

@@ -54,7 +54,8 @@ func (s site) awaitStubborn(t *testing.T, n *guest.Node) {
 	t.Helper()
 	s.Await(t, "the stubborn pod runs on "+n.Name, func() bool {
 		deployment, err := s.Kube.AppsV1().Deployments(lab.Namespace).Get(t.Context(), "stubborn-"+n.Name, metav1.GetOptions{})
-		return err == nil && deployment.Status.ReadyReplicas == 1 && n.Succeeds(stubbornProcess)
+		// An earlier step's pod may still be ending.
+		return err == nil && deployment.Status.ReadyReplicas == 1 && n.Succeeds(`[ "$(`+stubbornProcess+` | wc -l)" = 1 ]`)
 	})
 }
 

@@ -1,5 +1,5 @@
 // Package doctor checks whether an installation would get through a drain. It
-// only reads: of the actions and hooks it runs only osVersion, and it leaves D-Bus alone.
+// only reads: of the actions and hooks it runs only osVersion, and it uses D-Bus only if the guard is on.
 package doctor
 
 import (

@@ -32,10 +32,12 @@ func onBus(ctx context.Context, cfg config.Guard, job func(context.Context, *dbu
 
 // connect returns a connection that closes when ctx ends.
 func connect(ctx context.Context, cfg config.Guard) (bus *dbus.Conn, err error) {
+	// The default handler reorders signals when they pile up.
+	options := []dbus.ConnOption{dbus.WithContext(ctx), dbus.WithSignalHandler(dbus.NewSequentialSignalHandler())}
 	if cfg.BusAddress == "" {
-		bus, err = dbus.ConnectSystemBus(dbus.WithContext(ctx))
+		bus, err = dbus.ConnectSystemBus(options...)
 	} else {
-		bus, err = dbus.Connect(cfg.BusAddress, dbus.WithContext(ctx))
+		bus, err = dbus.Connect(cfg.BusAddress, options...)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("connect to D-Bus: %w", errors.Join(ctx.Err(), err))

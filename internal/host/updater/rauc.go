@@ -128,7 +128,10 @@ func (r rauc) install(ctx context.Context, run model.Run) error {
 			installed = append(installed, version)
 		}
 	}
-	if len(installed) > 0 && !slices.Contains(installed, run.OSVersion) {
+	if len(installed) == 0 { // after the boot, nothing would tell its slot from the old one
+		return errors.New("the bundle's manifest has no version")
+	}
+	if !slices.Contains(installed, run.OSVersion) {
 		return fmt.Errorf("the bundle has the version %q, and not %q", installed[0], run.OSVersion)
 	}
 	return nil

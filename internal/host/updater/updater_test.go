@@ -107,16 +107,16 @@ func TestRAUCMarksItsSlots(t *testing.T) {
 
 func TestRAUCStagesOnlyTheOrderedVersion(t *testing.T) {
 	stage := model.Run{Command: model.RunStage, OSVersion: "2", ImagePath: "/images/os.raucb"}
-	for _, installed := range []string{"2", ""} {
-		result, calls := runRAUC(t, map[string]string{"status": raucStatus("1", installed)}, stage)
-		assert.Empty(t, result.Err)
-		assert.Equal(t, "install /images/os.raucb", calls[0])
-	}
-	result, _ := runRAUC(t, map[string]string{"status": raucStatus("1", "3")}, stage)
+	result, calls := runRAUC(t, map[string]string{"status": raucStatus("1", "2")}, stage)
+	assert.Empty(t, result.Err)
+	assert.Equal(t, "install /images/os.raucb", calls[0])
+	result, _ = runRAUC(t, map[string]string{"status": raucStatus("1", "")}, stage)
+	assert.Contains(t, result.Err, "has no version")
+	result, _ = runRAUC(t, map[string]string{"status": raucStatus("1", "3")}, stage)
 	assert.Equal(t, model.Result{Err: `the bundle has the version "3", and not "2"`}, result)
 	result, _ = runRAUC(t, map[string]string{"error": "Failed " + raucBusy}, stage)
 	assert.True(t, result.Transient)
-	result, calls := runRAUC(t, map[string]string{}, model.Run{Command: model.RunStage, OSVersion: "2"})
+	result, calls = runRAUC(t, map[string]string{}, model.Run{Command: model.RunStage, OSVersion: "2"})
 	assert.Contains(t, result.Err, "order the update with an image")
 	assert.Empty(t, calls)
 }

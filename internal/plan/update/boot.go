@@ -34,7 +34,9 @@ func NoteBoot(record *model.Record, wasCordoned, wasDrained bool) {
 	u.Booted = IsActivated(*u)
 	if isUnbooted(*t) || IsOnTrial(*t) || IsRollingBack(*t) || t.State == model.TrialStranded {
 		wasKeptOut := t.Cordoned && KeepsOut(*t)
-		t.Cordoned = wasCordoned || wasKeptOut
+		// A stranded node that an operator has put to work goes back to work after each drain.
+		t.Cordoned = wasKeptOut || wasCordoned && t.State != model.TrialStranded
+		t.Joined = false
 		t.Drained = wasDrained || t.Drained && wasKeptOut
 		t.Booted = true
 		t.Since = record.FirstSeenUptime
@@ -116,7 +118,7 @@ func (up Updater) noteBootIntoVersion() {
 	}
 }
 
-// followBootedVersion has an update to another version begin again, since it has gone by the one that ran before.
+// followBootedVersion has an update to another version begin again, since it was staged beside the version that ran before this boot.
 func (up Updater) followBootedVersion() {
 	u := &up.Record.Update
 	controllerStillWantsIt := u.State == model.UpdateDone && u.Operator.Source == ""
@@ -181,13 +183,15 @@ func (up Updater) checkStillRunning() {
 	if u.State != model.UpdateDone || !u.Installed || running == "" || running == u.Version {
 		return
 	}
-	if u.Operator.Source == "" || running == u.From {
+	isControllers := u.Operator.Source == "" && u.From != "" // an older agent, which confirms nothing, leaves From empty
+	if isControllers || running == u.From {
 		fire(u, lost)
 		up.fail(fmt.Sprintf("it was confirmed, but the node now runs %q", running))
 	}
 }
 
-// markBootGood tells a bootloader that counts every boot of one that needs no trial. Its verdict has only warnings.
+// markBootGood tells the bootloader that this boot has worked, unless it is on trial. A bootloader that counts
+// tries would otherwise leave a good version. Its verdict has only warnings.
 func (up Updater) markBootGood() verdict.Verdict {
 	t := up.Record.Trial
 	v := verdict.Open()

@@ -43,6 +43,8 @@ type Node interface {
 	AfterBootFails() bool
 	// MayBeAtWork reports whether a reboot could interrupt a VM or a pod.
 	MayBeAtWork() bool
+	// HasJoined reports whether the cluster shows the node in this boot.
+	HasJoined() bool
 	// MayReboot is open once a rollback's reboot has nothing to wait for.
 	MayReboot() verdict.Verdict
 	// IsGoingDown reports whether the agent is about to reboot or power off for another reason.

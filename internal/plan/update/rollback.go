@@ -23,7 +23,7 @@ func (up Updater) rollBack() verdict.Verdict {
 		up.strand(rollbackFailed, err.Error())
 	case !done:
 		return verdict.Working(action(model.RunRollback), ds.ReasonRollingBack, "rolling "+t.Version+" back: "+t.Cause)
-	case up.Node.MayBeAtWork():
+	case up.Node.MayBeAtWork(), !up.Config.Commands[model.RunReboot]: // whoever reboots instead may ask for a drain first
 		fireTrial(t, drainIsNeeded)
 	default:
 		fireTrial(t, rebootIsSafe)
@@ -77,10 +77,11 @@ func RollbackRequests(t model.Trial) model.RequestList {
 	return model.RequestList{Requests: []model.Request{rollbackRequest(t)}}
 }
 
+// rollbackRequest may skip the drain only if the node has never joined the cluster in this boot. Joining makes it a new request.
 func rollbackRequest(t model.Trial) model.Request {
 	return model.Request{
-		Source: "rollback", List: request.RollbackList, ID: t.Since.String(), Operation: ds.Reboot, Detail: "to leave " + t.Version,
-		Overrides: model.Overrides{SkipWindow: true, WithoutAPI: true},
+		Source: "rollback", List: request.RollbackList, ID: fmt.Sprint(t.Since, t.Joined), Operation: ds.Reboot, Detail: "to leave " + t.Version,
+		Overrides: model.Overrides{SkipWindow: true, WithoutAPI: !t.Joined},
 	}
 }
 

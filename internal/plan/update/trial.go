@@ -25,6 +25,9 @@ func (up Updater) advanceTrial(version model.Attempt) verdict.Verdict {
 			return v
 		}
 	}
+	if IsOnTrial(*t) || IsRollingBack(*t) {
+		t.Joined = t.Joined || up.Node.HasJoined()
+	}
 	if HoldsNode(*t) && up.Node.IsGoingDown() {
 		return working(model.RunShutdown, "the trial of "+t.Version+" goes on after the next boot")
 	}

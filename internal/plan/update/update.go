@@ -16,6 +16,9 @@ import (
 
 // Follow takes over the version that the controller wants.
 func Follow(u *model.Update, device model.Device, config model.Config) {
+	if config.IgnoresDeviceImage {
+		device.Image = model.Image{}
+	}
 	switch {
 	case IsCarriedThrough(*u, config): // what the controller wants now is taken up afterwards
 	case u.Operator.Source == "":
