@@ -61,7 +61,7 @@ soak: $(AGENT) ## random faults in the lab for SOAKTIME; SEED repeats a run
 	@cd tests && exec ../bin/soak -length $(SOAKTIME) $(if $(SEED),-seed $(SEED)) $(SOAKFLAGS)
 
 race: ## the unit tests under the race detector (needs a C compiler)
-	$(WITH_DBUS) CGO_ENABLED=1 go test -race ./...
+	$(WITH_DBUS) CGO_ENABLED=1 go test -race -timeout 30m ./...
 
 alerts: ## check and test the alert rules with promtool
 	.ci/tool promtool check rules conf/alerts/rules.yaml
