@@ -156,15 +156,13 @@ func (s site) upgradeInMidOperation(t *testing.T) {
 }
 
 func (s site) removal(t *testing.T) {
-	for _, n := range s.Nodes {
+	s.OnEach(t, func(n *guest.Node) {
 		n.Run(t, "dpkg --remove zedkube")
 		s.awaitNoGuard(t, n)
 		assert.Empty(t, n.Try(t, "pgrep zedkube").Output)
 		assert.Empty(t, n.Run(t, "find /etc/systemd /usr/lib/systemd -name 'zedkube*'"))
 		assert.True(t, n.Succeeds("test -s /etc/zedkube/zedkube.yaml -a -s /var/lib/zedkube/record.json"), "the configuration and the state stay")
 		n.Launch("systemctl poweroff")
-	}
-	for _, n := range s.Nodes {
 		n.AwaitOff(t)
-	}
+	})
 }

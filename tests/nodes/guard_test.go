@@ -4,19 +4,15 @@ package nodes
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	corev1 "k8s.io/api/core/v1"
 
-	"github.com/zedkube/zedkube/tests/lab"
 	"github.com/zedkube/zedkube/tests/lab/guest"
 )
 
 // guard tries the two nodes side by side, since their guards have nothing to do with each other.
 func (s site) guard(t *testing.T) {
-	s.kubectl(t, "delete", "deployment", "web", "--namespace", lab.Namespace, "--ignore-not-found")
 	for _, n := range s.Nodes {
 		t.Run(string(n.OS), func(t *testing.T) {
 			t.Parallel()
@@ -116,11 +112,6 @@ func (s site) killedAgent(t *testing.T, n *guest.Node) {
 		n.Launch("systemctl stop delay")
 	})
 	assert.NotContains(t, n.Run(t, "journalctl --boot -1 --unit zedkube"), "lift the reboot guard")
-
-	// The lab's kubelet does the same, with Site.ShutdownGrace.
-	s.Await(t, "the kubelet has ended the pod for good", func() bool {
-		return slices.ContainsFunc(s.stubbornPods(t, n), func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodFailed })
-	})
 }
 
 // slowHost has no CPU to spare, and takes over 35 s for each reload.

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/tests/lab/guest"
 )
 
 // chartValues have a hook fetch a page whose name and address exist only on the host's loopback interface.
@@ -20,13 +22,13 @@ const chartValues = `config:
 `
 
 func TestTheChart(t *testing.T) {
-	s := startSite(t)
-	for _, n := range s.Nodes {
+	s := startSite(t, guest.Start)
+	s.OnEach(t, func(n *guest.Node) {
 		n.Import(t, s.Kit.Image)
 		n.Run(t, `dnsmasq --no-resolv --listen-address 127.0.0.1 --bind-interfaces --host-record mirror.test,127.0.0.1 <&- >&- 2>&-
 			echo hello >/tmp/page
 			systemd-run busybox httpd -f -p 127.0.0.1:8000 -h /tmp`)
-	}
+	})
 	values := filepath.Join(t.TempDir(), "site.yaml")
 	require.NoError(t, os.WriteFile(values, []byte(chartValues), 0o600))
 	s.Run(t, s.Kit.Helm, "upgrade", "--install", "zedkube", "conf/helm/zedkube", "--namespace", "kube-system", "--values", values)

@@ -23,27 +23,32 @@ type site struct {
 	bookworm, trixie *guest.Node
 }
 
-func startSite(t *testing.T) site {
-	s := guest.Start(t, guest.Bookworm, guest.Trixie)
+// startSite takes guest.Start or guest.StartWithSlots.
+func startSite(t *testing.T, start func(*testing.T, ...guest.OS) *guest.Site) site {
+	s := start(t, guest.Bookworm, guest.Trixie)
 	return site{Site: s, bookworm: s.Nodes[0], trixie: s.Nodes[1]}
 }
 
-// startWithDeb follows docs/install.md on each node, and turns the guard on.
 func startWithDeb(t *testing.T) site {
-	s := startSite(t)
-	for _, n := range s.Nodes {
-		kubeconfig := filepath.Join(s.Dir, n.Name+".kubeconfig")
-		s.zedkube(t, "kubeconfig", kubeconfig, "--node", n.Name)
-		n.Upload(t, kubeconfig, "/etc/zedkube/kubeconfig")
-		install(t, n, s.Kit.Deb)
-		// The last release does not look for this kubeconfig by itself.
-		n.Run(t, `printf 'kubeconfig: /etc/zedkube/kubeconfig\nguard: {enabled: true}\n' >>/etc/zedkube/zedkube.yaml
-			chmod 600 /etc/zedkube/kubeconfig
-			systemctl enable --now zedkube
-			sync`)
-	}
+	s := startSite(t, guest.Start)
+	s.OnEach(t, func(n *guest.Node) { s.setUpAgent(t, n, "") })
 	s.awaitRest(t)
 	return s
+}
+
+// setUpAgent follows docs/install.md, and turns the guard on. settings is more of its configuration.
+func (s site) setUpAgent(t *testing.T, n *guest.Node, settings string) {
+	t.Helper()
+	kubeconfig := filepath.Join(s.Dir, n.Name+".kubeconfig")
+	s.zedkube(t, "kubeconfig", kubeconfig, "--node", n.Name)
+	n.Upload(t, kubeconfig, "/etc/zedkube/kubeconfig")
+	install(t, n, s.Kit.Deb)
+	// The last release does not look for this kubeconfig by itself.
+	n.WriteFile(t, "/tmp/settings", "kubeconfig: /etc/zedkube/kubeconfig\nguard: {enabled: true}\n"+settings)
+	n.Run(t, `cat /tmp/settings >>/etc/zedkube/zedkube.yaml
+		chmod 600 /etc/zedkube/kubeconfig
+		systemctl enable --now zedkube
+		sync`)
 }
 
 func install(t *testing.T, n *guest.Node, deb string) {

@@ -17,10 +17,19 @@ import (
 	"github.com/zedkube/zedkube/tests/lab/guest"
 )
 
-// deployWeb returns once both replicas of testdata/web.yaml serve.
+// deploy applies a manifest until the test ends.
+func (s site) deploy(t *testing.T, manifest string) {
+	t.Helper()
+	s.kubectl(t, "apply", "--namespace", lab.Namespace, "--filename", manifest)
+	t.Cleanup(func() {
+		s.kubectl(t, "delete", "--namespace", lab.Namespace, "--filename", manifest, "--ignore-not-found")
+	})
+}
+
+// deployWeb runs testdata/web.yaml until the test ends, and returns once both replicas serve.
 func (s site) deployWeb(t *testing.T) {
 	t.Helper()
-	s.kubectl(t, "apply", "--namespace", lab.Namespace, "--filename", "tests/nodes/testdata/web.yaml")
+	s.deploy(t, "tests/nodes/testdata/web.yaml")
 	s.awaitWeb(t)
 }
 
@@ -40,10 +49,7 @@ func (s site) deployStubborn(t *testing.T, n *guest.Node, graceSeconds int) {
 	manifest := filepath.Join(t.TempDir(), "stubborn.yaml")
 	text := strings.NewReplacer("$NODE", n.Name, "$GRACE", strconv.Itoa(graceSeconds)).Replace(string(template))
 	require.NoError(t, os.WriteFile(manifest, []byte(text), 0o600))
-	s.kubectl(t, "apply", "--namespace", lab.Namespace, "--filename", manifest)
-	t.Cleanup(func() {
-		s.kubectl(t, "delete", "--namespace", lab.Namespace, "--filename", manifest, "--ignore-not-found")
-	})
+	s.deploy(t, manifest)
 	s.awaitStubborn(t, n)
 }
 

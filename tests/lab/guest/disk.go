@@ -29,21 +29,20 @@ var overlay embed.FS
 
 const (
 	packages = "systemd,systemd-sysv,dbus,udev,kmod,procps,iproute2,busybox-static,e2fsprogs," +
-		"containerd,runc,containernetworking-plugins,nut-server,nut-client,dnsmasq-base"
+		"containerd,runc,containernetworking-plugins,nut-server,nut-client,dnsmasq-base,rauc,rauc-service,grub-common"
 	// Every guest runs Trixie's kernel, because Bookworm's has no driver for QEMU's watchdog.
 	kernelPackages = "linux-image-cloud-amd64,tiny-initramfs"
+	// Bookworm's RAUC signs the bundles, since the newer one reads what the older writes.
+	bundlePackages = "grub-pc-bin,fdisk,openssl,squashfs-tools"
 )
 
 // idleUnits would only take the emulator's time.
 const idleUnits = "apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service fstrim.timer " +
-	"getty@.service serial-getty@.service getty-static.service systemd-pstore.service"
+	"getty@.service serial-getty@.service getty-static.service systemd-pstore.service grub-common.service grub2-common.service"
 
 // debian returns the root of a cached, unconfigured system.
 func debian(ctx context.Context, system OS) (string, error) {
-	include := packages
-	if system == Trixie {
-		include += "," + kernelPackages
-	}
+	include := packages + "," + map[OS]string{Bookworm: bundlePackages, Trixie: kernelPackages}[system]
 	dir, err := cache.Folder(ctx, fmt.Sprintf("%s-%s", system, digest(include)), func(dir string) error {
 		announce("Installing Debian %s into %s, once.", system, dir)
 		if err := os.MkdirAll(dir, 0o700); err != nil {

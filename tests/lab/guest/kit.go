@@ -23,6 +23,7 @@ type Kit struct {
 	Accelerator string // tcg or kvm
 	Kernel      string
 	Disks       map[OS]string
+	Slots       string // the folder with the boot disk and the bundles
 
 	Zedkube, Helm   string // programs for this machine
 	Deb, ReleaseDeb string // of this checkout, and of the last release
@@ -69,7 +70,7 @@ func installTools(ctx context.Context) error {
 	return run(ctx, "", append([]string{"sh", "-c", script, "sh"}, missing...)...)
 }
 
-// makeSystems fills in the kernel, the disks and the pods' image.
+// makeSystems fills in the kernel, the disks, the slots and the pods' image.
 func (k *Kit) makeSystems(ctx context.Context, work string) error {
 	module := filepath.Join(k.Project, "tests", "controlplane")
 	if _, err := programs.Find(ctx, module, os.Stderr); err != nil {
@@ -98,6 +99,9 @@ func (k *Kit) makeSystems(ctx context.Context, work string) error {
 		if k.Disks[system], err = disk(ctx, root, trixie, kubelet); err != nil {
 			return err
 		}
+	}
+	if k.Slots, err = slots(ctx, bookworm, k.Kernel, kubelet); err != nil {
+		return err
 	}
 
 	k.Busybox = filepath.Join(work, "busybox.tar")

@@ -31,24 +31,20 @@ func (n *Node) PowerOn(t *testing.T) {
 func (n *Node) PowerOnWith(t *testing.T, boot Boot) {
 	t.Helper()
 	require.True(t, n.IsOff(), "%s is on already", n.Name)
-	kernelArgs := fmt.Sprintf("root=/dev/nvme0n1 rw console=ttyS0 quiet panic=-1 mitigations=off apparmor=0 audit=0 net.ifnames=0 no_timer_check "+
-		"systemd.unit=multi-user.target systemd.setenv=NODE=%d", n.number)
-	if !boot.NoHostName {
-		kernelArgs += " systemd.hostname=" + n.Name
-	}
 	clock := "utc"
 	if !boot.Clock.IsZero() {
 		clock = boot.Clock.Format("2006-01-02T15:04:05")
 	}
-	cmd := exec.Command("qemu-system-x86_64", "-accel", n.site.Kit.Accelerator, "-m", "1536", "-smp", "2", "-nodefaults", "-display", "none",
-		"-kernel", n.site.Kit.Kernel, "-append", kernelArgs, "-rtc", "base="+clock,
+	hardware := []string{"-accel", n.site.Kit.Accelerator, "-m", "1536", "-smp", "2", "-nodefaults", "-display", "none",
+		"-rtc", "base=" + clock,
 		// The kernel has NVMe built in, and so needs no initrd. What the guest has written reaches this
 		// machine's page cache and outlasts QEMU, so only the guest's own cache is lost in a power cut.
-		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file="+n.file("raw"), "-device", "nvme,drive=disk,serial="+n.Name,
-		"-netdev", "tap,id=net,script=no,downscript=no,ifname="+n.Name,
+		"-drive", "if=none,id=disk,format=raw,cache=unsafe,file=" + n.file("raw"), "-device", "nvme,drive=disk,serial=" + n.Name,
+		"-netdev", "tap,id=net,script=no,downscript=no,ifname=" + n.Name,
 		"-device", fmt.Sprintf("virtio-net-pci,netdev=net,romfile=,mac=52:54:00:00:00:%02x", n.number),
 		"-device", "virtio-rng-pci", "-device", "i6300esb",
-		"-serial", "stdio", "-monitor", "unix:"+n.file("monitor")+",server,nowait")
+		"-serial", "stdio", "-monitor", "unix:" + n.file("monitor") + ",server,nowait"}
+	cmd := exec.Command("qemu-system-x86_64", append(hardware, n.bootOptions(boot)...)...)
 	console, err := os.OpenFile(n.file("console.log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
 	require.NoError(t, err)
 	defer func() { _ = console.Close() }()
@@ -56,6 +52,22 @@ func (n *Node) PowerOnWith(t *testing.T, boot Boot) {
 	cmd.Stderr = console
 	n.qemu, err = proc.Start(cmd)
 	require.NoError(t, err)
+}
+
+// bootOptions have QEMU load the kernel itself, unless the node has slots and so a bootloader.
+func (n *Node) bootOptions(boot Boot) []string {
+	// Without random addresses, the emulator can reuse the code that it has translated.
+	const forSpeed = "mitigations=off apparmor=0 selinux=0 audit=0 nokaslr norandmaps init_on_alloc=0 tsc=reliable no_timer_check"
+	kernelArgs := fmt.Sprintf("root=/dev/nvme0n1 rw console=ttyS0 quiet panic=-1 net.ifnames=0 %s systemd.unit=multi-user.target systemd.setenv=NODE=%d",
+		forSpeed, n.number)
+	if !boot.NoHostName {
+		kernelArgs += " systemd.hostname=" + n.Name
+	}
+	if !n.hasSlots {
+		return []string{"-kernel", n.site.Kit.Kernel, "-append", kernelArgs}
+	}
+	return []string{"-smbios", "type=3,serial=" + kernelArgs,
+		"-drive", "if=none,id=boot,format=raw,cache=unsafe,file=" + n.file(bootDisk), "-device", "virtio-blk-pci,drive=boot,bootindex=0"}
 }
 
 // IsOff reports whether QEMU has ended. It goes on through a reboot.

@@ -24,9 +24,10 @@ type Node struct {
 	Name string
 	OS   OS
 
-	site   *Site
-	number int
-	qemu   *proc.Process // nil before the first PowerOn
+	site     *Site
+	number   int
+	hasSlots bool
+	qemu     *proc.Process // nil before the first PowerOn
 }
 
 func (s *Site) addNode(number int, system OS) *Node {

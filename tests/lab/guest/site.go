@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 	"github.com/zedkube/zedkube/tests/lab"
 )
 
-const pollInterval = 500 * time.Millisecond
+const pollInterval = time.Second // most polls run a command, which costs an emulated guest dearly
 
 // patience is how long a wait may take: $LAB_PATIENCE, or long enough for an emulated guest on a busy machine.
 func patience() time.Duration {
@@ -39,6 +40,17 @@ type Site struct {
 // zedkube is not installed. The site is taken down when t ends.
 func Start(t *testing.T, systems ...OS) *Site {
 	t.Helper()
+	return start(t, systems, func(*Node) {})
+}
+
+// StartWithSlots is Start for guests that boot through GRUB, from one of two slots that RAUC can update.
+func StartWithSlots(t *testing.T, systems ...OS) *Site {
+	t.Helper()
+	return start(t, systems, (*Node).addSlots)
+}
+
+func start(t *testing.T, systems []OS, equip func(*Node)) *Site {
+	t.Helper()
 	kit, err := preparedKit()
 	require.NoError(t, err)
 	s := &Site{Kit: kit, t: t, began: time.Now()}
@@ -48,15 +60,27 @@ func Start(t *testing.T, systems ...OS) *Site {
 	for i, system := range systems {
 		n := s.addNode(i+1, system)
 		s.Nodes = append(s.Nodes, n)
+		equip(n)
 		n.PowerOn(t)
 	}
-	for _, n := range s.Nodes {
+	s.OnEach(t, func(n *Node) {
 		n.join(t)
-	}
-	for _, n := range s.Nodes {
 		n.AwaitReady(t)
-	}
+	})
 	return s
+}
+
+// OnEach runs the function for all nodes side by side. If it fails for one, the test ends once the others are done.
+func (s *Site) OnEach(t *testing.T, run func(*Node)) {
+	t.Helper()
+	var all sync.WaitGroup
+	for _, n := range s.Nodes {
+		all.Go(func() { run(n) })
+	}
+	all.Wait()
+	if t.Failed() {
+		t.FailNow()
+	}
 }
 
 // Await waits until the condition holds. If it does not in time, the test ends with the state of each node.
