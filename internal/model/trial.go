@@ -12,8 +12,8 @@ type Trial struct {
 	Version string     `json:"version,omitempty"`
 	// Previous is the version that ran before. It is empty if an older agent has done the staging.
 	Previous string `json:"previous,omitempty"`
-	// Booted is set from a boot until the version that runs has been read.
-	Booted bool `json:"booted,omitempty"`
+	// VersionUnread is set from a boot until the version that runs has been read.
+	VersionUnread bool `json:"versionUnread,omitempty"`
 	// Boots counts those into Version.
 	Boots int `json:"boots,omitempty"`
 	// Cordoned is set if the agent had taken the node out of work before the boot, and has kept it out since.

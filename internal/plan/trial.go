@@ -30,7 +30,7 @@ func (m *machine) duringTrial() (activity, trigger) {
 		a.turn.halted = m.failedDrivers
 	}
 	switch {
-	case trial.Booted:
+	case trial.VersionUnread:
 		a.phase = ds.Recovering
 	case update.IsOnTrial(trial):
 		a.phase = ds.OnTrial

@@ -22,7 +22,7 @@ func AdoptOlder(record *model.Record) {
 	}
 	switch {
 	case IsActivated(u):
-		record.Trial = model.Trial{State: model.TrialArmed, Version: u.Version, Booted: u.Booted, Cordoned: u.Booted, Since: record.FirstSeenUptime}
+		record.Trial = model.Trial{State: model.TrialArmed, Version: u.Version, VersionUnread: u.Booted, Cordoned: u.Booted, Since: record.FirstSeenUptime}
 	case u.State == model.UpdateStaged, u.State == model.UpdateStaging && !hasImage(u):
 		record.Trial = model.Trial{State: model.TrialStaged, Version: u.Version, Previous: u.From}
 	}
@@ -38,7 +38,7 @@ func NoteBoot(record *model.Record, wasCordoned, wasDrained bool) {
 		t.Cordoned = wasKeptOut || wasCordoned && t.State != model.TrialStranded
 		t.Joined = false
 		t.Drained = wasDrained || t.Drained && wasKeptOut
-		t.Booted = true
+		t.VersionUnread = true
 		t.Since = record.FirstSeenUptime
 	}
 }
@@ -48,7 +48,7 @@ func (up Updater) readVersion() (attempt model.Attempt) {
 	u := up.Record.Update
 	run := model.Run{Command: model.RunOSVersion, Operation: ds.Update, OSVersion: u.Version}
 	switch {
-	case up.Record.Trial.Booted:
+	case up.Record.Trial.VersionUnread:
 		attempt = up.Queue.RunToSuccess(run, "after the boot", time.Minute)
 	case u.State == model.UpdateNew:
 		attempt = up.Queue.RunToSuccess(run, up.readBeforeStaging(), 5*time.Minute)
@@ -68,10 +68,10 @@ func (up Updater) checkBoot(version model.Attempt) verdict.Verdict {
 	t := &up.Record.Trial
 	switch {
 	case version.Succeeded():
-		t.Booted = false
+		t.VersionUnread = false
 		up.noteRunning(strings.TrimSpace(version.Output))
 	case version.Failed() && up.Clock.Passed(t.Since+min(up.Config.StallTimeout, up.Config.TrialTimeout)):
-		t.Booted = false
+		t.VersionUnread = false
 		up.noteUnknownVersion("the version that runs after the boot is unknown: " + version.Err)
 	default:
 		return working(model.RunOSVersion, "reading the version that runs now")
@@ -195,7 +195,7 @@ func (up Updater) checkStillRunning() {
 func (up Updater) markBootGood() verdict.Verdict {
 	t := up.Record.Trial
 	v := verdict.Open()
-	mayBeBad := t.Booted || IsOnTrial(t) || IsRollingBack(t) || IsRejected(t)
+	mayBeBad := t.VersionUnread || IsOnTrial(t) || IsRollingBack(t) || IsRejected(t)
 	if !up.Config.Commands[model.RunMarkGood] || up.Memory.markedGood || mayBeBad {
 		return v
 	}

@@ -68,7 +68,7 @@ func (up Updater) Advance() Progress {
 	if IsStaging(up.Record.Update) {
 		p.Staging = up.advanceStaging(version)
 	}
-	if version.Failed() && (up.Record.Trial.Booted || up.Record.Update.State == model.UpdateNew) {
+	if version.Failed() && (up.Record.Trial.VersionUnread || up.Record.Update.State == model.UpdateNew) {
 		p.Warnings.Warn(action(model.RunOSVersion), ds.ReasonActionFailed, "the running version is unknown: "+version.Err, "correct actions.osVersion")
 	}
 	up.removeImages()

@@ -71,7 +71,7 @@ func (up Updater) awaitDrain() verdict.Verdict {
 
 // RollbackRequests lists the request for a rollback's reboot, on a node that must be drained first.
 func RollbackRequests(t model.Trial) model.RequestList {
-	if t.State != model.TrialDraining || t.Booted {
+	if t.State != model.TrialDraining || t.VersionUnread {
 		return model.RequestList{}
 	}
 	return model.RequestList{Requests: []model.Request{rollbackRequest(t)}}

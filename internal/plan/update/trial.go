@@ -20,8 +20,8 @@ type trialWatched struct{ timer.Key }
 func (up Updater) advanceTrial(version model.Attempt) verdict.Verdict {
 	t := &up.Record.Trial
 	v := verdict.Open()
-	if t.Booted {
-		if v = up.checkBoot(version); t.Booted {
+	if t.VersionUnread {
+		if v = up.checkBoot(version); t.VersionUnread {
 			return v
 		}
 	}
@@ -166,7 +166,7 @@ func (up Updater) CancelTrial() {
 	switch t := &up.Record.Trial; {
 	case t.State == model.TrialStranded:
 		t.Cordoned = false
-	case t.State == model.TrialRunning && !t.Booted && up.Node.AfterBootFails():
+	case t.State == model.TrialRunning && !t.VersionUnread && up.Node.AfterBootFails():
 		up.failTrial("the afterBoot hook has failed, and was given up on: " + up.Attempts[model.Run{Command: model.RunAfterBoot}.Key()].Err)
 	}
 }

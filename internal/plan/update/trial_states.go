@@ -96,7 +96,7 @@ func IsRejected(t model.Trial) bool {
 
 // HoldsNode reports whether the node must neither go back to work nor start an operation.
 func HoldsNode(t model.Trial) bool {
-	return t.Booted || IsOnTrial(t) || t.State == model.TrialRollingBack || t.State == model.TrialRebooting
+	return t.VersionUnread || IsOnTrial(t) || t.State == model.TrialRollingBack || t.State == model.TrialRebooting
 }
 
 // KeepsOut reports whether the node must not go back to work.

@@ -21,7 +21,7 @@ func IsCarriedThrough(u model.Update, config model.Config) bool {
 func (up Updater) undoActivation() verdict.Verdict {
 	u, t := &up.Record.Update, &up.Record.Trial
 	v := verdict.Open()
-	if !isUnbooted(*t) || t.Booted || up.Irrevocable {
+	if !isUnbooted(*t) || t.VersionUnread || up.Irrevocable {
 		return v
 	}
 	isWanted := u.Version == t.Version && u.State != model.UpdateFailed

@@ -106,7 +106,7 @@ func IsUnderWay(u model.Update) bool {
 func MayTouchSentinel(record model.Record) bool {
 	u, t := record.Update, record.Trial
 	isWanted := u.Version == t.Version && u.State != model.UpdateFailed
-	return !t.Booted && (isUnbooted(t) && isWanted || t.State == model.TrialDisarming || IsRollingBack(t))
+	return !t.VersionUnread && (isUnbooted(t) && isWanted || t.State == model.TrialDisarming || IsRollingBack(t))
 }
 
 // IsStaging reports whether the update is not yet ready for a drain.
