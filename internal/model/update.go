@@ -10,7 +10,7 @@ type Update struct {
 	// Booted is set from a boot that may have started the version until its trial has ended.
 	Booted bool `json:"booted,omitempty"`
 
-	// Image is downloaded before the staging. ImagePath is set once it has been verified.
+	// Image is downloaded before the staging. ImagePath is set once it has been verified, which each run of the agent does anew.
 	Image     Image  `json:"image,omitzero"`
 	ImagePath string `json:"imagePath,omitempty"`
 	// From is the version that ran when the staging began.

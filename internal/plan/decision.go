@@ -43,7 +43,7 @@ func (m *machine) decision(a activity) Decision {
 		WatchAll:    m.record.Op != nil || m.finished != nil || needsPeers || m.trialHoldsNode(),
 		WatchAlerts: len(m.record.Requests) > 0 && m.traits().heedsAlerts,
 		Confirm:     a.queue.AwaitedRead,
-		Download:    update.WantedDownload(m.record.Update),
+		Download:    update.WantedDownload(m.record.Update, m.memory.os, m.in.Config),
 	}
 	d.WatchInhibitors = len(m.record.Requests) > 0 && len(m.in.Config.Inhibitable) > 0
 	d.EVE = m.eveStatus(a)

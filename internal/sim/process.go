@@ -28,6 +28,7 @@ type process struct {
 	delivered      *Inputs // what the sources have last reported; nil at first
 	last           decision
 
+	verified    string // the path of the image that it has last verified
 	running     map[model.StepKey]bool
 	currentRead *freshRead // the last one that has begun
 	lastRead    *freshRead // the last one that has succeeded
@@ -186,6 +187,9 @@ func (p *process) Watch(_ context.Context, node string, changed func()) agent.Wa
 }
 
 func (p *process) Run(_ context.Context, _ string, run model.Run) model.Result {
+	if run.ImagePath != "" && run.ImagePath != p.verified {
+		p.world.harm("image: %s runs %s on %s, which this agent has not verified", p.host.Name, run.Command, run.ImagePath)
+	}
 	return p.take(run, func() model.Result { return p.host.runCommand(run) })
 }
 
@@ -200,7 +204,8 @@ func (p *process) FetchImage(ctx context.Context, image model.Image, report func
 			return model.Result{Err: image.Problem}
 		}
 		p.host.Image = image.SHA256
-		return model.Result{Output: imagePath(image.SHA256)}
+		p.verified = imagePath(image.SHA256)
+		return model.Result{Output: p.verified}
 	})
 }
 

@@ -33,6 +33,8 @@ type Memory struct {
 	// Running is the version that runs, or "" until it has been read.
 	Running    string
 	markedGood bool
+	// verified is the Version of the last FetchImage step that has succeeded.
+	verified string
 }
 
 // Node is what a trial needs to know of the node.
@@ -67,6 +69,8 @@ func (up Updater) Advance() Progress {
 	p.Warnings.Add(up.markBootGood())
 	if IsStaging(up.Record.Update) {
 		p.Staging = up.advanceStaging(version)
+	} else if !up.Record.Trial.VersionUnread {
+		up.download() // ahead of the drain; Activate waits for it
 	}
 	if version.Failed() && (up.Record.Trial.VersionUnread || up.Record.Update.State == model.UpdateNew) {
 		p.Warnings.Warn(action(model.RunOSVersion), ds.ReasonActionFailed, "the running version is unknown: "+version.Err, "correct actions.osVersion")
@@ -83,6 +87,9 @@ func (up Updater) Activate() (verdict.Verdict, error) {
 	}
 	if up.isDisarming() {
 		return working(model.RunDeactivate, "undoing an earlier activation"), nil
+	}
+	if up.wantedDownload() != "" {
+		return up.downloadVerdict(up.Attempts[model.FetchImage{}.Key()]), nil
 	}
 	fire(u, activationStarts)
 	fireTrial(t, armed)

@@ -27,42 +27,65 @@ func hasImage(u model.Update) bool {
 func lacksImage(u model.Update) bool { return hasImage(u) && u.ImagePath == "" }
 
 // WantedDownload is the Version of the FetchImage step that is still of use, or "".
-func WantedDownload(u model.Update) string {
-	if u.State != model.UpdateStaging || !lacksImage(u) {
+//
+// It does not trust the record's ImagePath: a power cut may have spoilt the file since.
+func WantedDownload(u model.Update, memory Memory, config model.Config) string {
+	awaitsActivation := !u.Booted && (u.State == model.UpdateStaged || u.State == model.UpdateActivating)
+	willBeRead := u.State == model.UpdateStaging || awaitsActivation && config.Commands[model.RunActivate]
+	version := fmt.Sprint(u.Round, u.Image)
+	if !hasImage(u) || !willBeRead || memory.verified == version {
 		return ""
 	}
-	return fmt.Sprint(u.Round, u.Image)
+	return version
 }
 
-// download is open once the update's image, if it has one, is on the disk and verified.
+func (up Updater) wantedDownload() string {
+	return WantedDownload(up.Record.Update, *up.Memory, up.Config)
+}
+
+// download is open once this run of the agent has verified the image, if a command is still to read one.
 func (up Updater) download() verdict.Verdict {
 	u := &up.Record.Update
-	v := verdict.Open()
-	if !lacksImage(*u) {
-		return v
+	wanted := up.wantedDownload()
+	if wanted == "" {
+		return verdict.Open()
 	}
-	// A download first removes the image that an earlier staging reads.
-	if up.isRunning(model.RunStage) || up.Attempts[model.RemoveImages{}.Key()].Running {
+	// A download first removes the image that an earlier update's command reads.
+	if up.isRunning(model.RunStage, model.RunActivate) || up.Attempts[model.RemoveImages{}.Key()].Running {
 		return working(model.RunStage, "waiting for the last step of an earlier update to end")
 	}
 	fetch := model.FetchImage{Image: u.Image}
-	attempt := up.Queue.RunToSuccess(fetch, WantedDownload(*u), step.NoRetry)
+	attempt := up.Queue.RunToSuccess(fetch, wanted, step.NoRetry)
 	if attempt.Transient {
-		attempt = up.Queue.RunToSuccess(fetch, WantedDownload(*u), downloadRetry)
+		attempt = up.Queue.RunToSuccess(fetch, wanted, downloadRetry)
 	}
-	progress := downloadOf(*u, up.Download)
-	subject := verdict.Named(ds.KindAction, "download")
-	hasStoodStill := up.Clock.Lasted(downloadStands{at: progress}, up.Config.DrainTimeout)
+	hasStoodStill := up.Clock.Lasted(downloadStands{at: downloadOf(*u, up.Download)}, up.Config.DrainTimeout)
 	switch {
 	case attempt.Succeeded():
 		u.ImagePath = attempt.Output
+		up.Memory.verified = wanted
+		return verdict.Open()
 	case attempt.Failed() && (!attempt.Transient || hasStoodStill):
+		u.ImagePath = ""
 		up.fail("its image cannot be downloaded: " + attempt.Err)
 		return up.stagingVerdict()
+	}
+	return up.downloadVerdict(attempt)
+}
+
+// downloadVerdict describes a download that has not ended.
+func (up Updater) downloadVerdict(attempt model.Attempt) verdict.Verdict {
+	u := up.Record.Update
+	v := verdict.Open()
+	subject := verdict.Named(ds.KindAction, "download")
+	progress := describe(downloadOf(u, up.Download))
+	switch {
 	case attempt.Failed() && !attempt.Running:
 		v.Wait(subject, ds.ReasonDownloadFailed, attempt.Err, "it is tried again by itself, from where it has stopped")
+	case u.ImagePath != "":
+		v.InProgress(subject, ds.ReasonDownloading, "verifying the image of "+u.Version+" again, or replacing it"+progress)
 	default:
-		v.InProgress(subject, ds.ReasonDownloading, "downloading "+u.Version+" while the node works"+describe(progress))
+		v.InProgress(subject, ds.ReasonDownloading, "downloading "+u.Version+" while the node works"+progress)
 	}
 	return v
 }

@@ -46,7 +46,7 @@ func publishedState(u model.Update, t model.Trial) ds.UpdateState {
 		return ds.UpdateFailed
 	case u.State == model.UpdateDone:
 		return ds.UpdateConfirmed
-	case WantedDownload(u) != "":
+	case u.State == model.UpdateStaging && lacksImage(u):
 		return ds.UpdateDownloading
 	case IsStaging(u):
 		return ds.UpdateStaging
