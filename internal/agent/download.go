@@ -28,5 +28,8 @@ func (d *download) stopUnless(wanted string) {
 }
 
 func (a *Agent) reportDownload(progress model.Download) {
-	a.inbox.post(func() { a.state.Download = progress })
+	a.inbox.post(func() {
+		progress.Furthest = max(progress.Bytes, a.state.Download.Furthest)
+		a.state.Download = progress
+	})
 }

@@ -18,6 +18,9 @@ type freshRead struct {
 func (a *Agent) start(ctx context.Context, step model.Step) {
 	a.state.Attempts.Start(step)
 	if step.Key().Verb == model.VerbFetchImage {
+		if step.Version != a.download.version {
+			a.state.Download = model.Download{}
+		}
 		ctx = a.download.begin(ctx, step.Version)
 	}
 	run := stepRun{

@@ -18,6 +18,8 @@ type Download struct {
 	SHA256 string
 	Bytes  int64
 	Total  int64 // 0 while the size is not known
+	// Furthest is the most that Bytes has been in any try. Bytes goes back when a server cannot resume.
+	Furthest int64
 }
 
 // FetchImage downloads and verifies an image, and returns its path as Result.Output.

@@ -193,9 +193,14 @@ func (p *process) Run(_ context.Context, _ string, run model.Run) model.Result {
 	return p.take(run, func() model.Result { return p.host.runCommand(run) })
 }
 
-// FetchImage has half of the image when a fault strikes.
+// FetchImage has half of the image when a fault strikes, unless the host's CutAt says otherwise.
 func (p *process) FetchImage(ctx context.Context, image model.Image, report func(model.Download)) model.Result {
-	report(model.Download{SHA256: image.SHA256, Bytes: imageBytes / 2, Total: imageBytes})
+	progress := model.Download{SHA256: image.SHA256, Bytes: imageBytes / 2, Total: imageBytes}
+	if h := p.host; len(h.CutAt) > 0 {
+		progress.Bytes = h.CutAt[h.downloads%len(h.CutAt)]
+		h.downloads++
+	}
+	report(progress)
 	return p.take(model.FetchImage{Image: image}, func() model.Result {
 		if err := ctx.Err(); err != nil {
 			return model.Result{Err: err.Error(), Transient: true}

@@ -17,6 +17,9 @@ type Updater struct {
 	Unconfirmed bool
 	// Image is the sum of the one that has been downloaded.
 	Image string
+	// CutAt has the bytes that successive downloads reach before a fault strikes. It repeats.
+	CutAt     []int64
+	downloads int
 
 	// The habits of real updaters.
 	ActivatesOnStage bool

@@ -15,9 +15,11 @@ import (
 // downloadRetry is the longest wait between two tries of a download.
 const downloadRetry = 5 * time.Minute
 
+// downloadStands starts again only when the download gets further than in any try before.
 type downloadStands struct {
 	timer.Key
-	at model.Download
+	version  string
+	furthest int64
 }
 
 func hasImage(u model.Update) bool {
@@ -59,7 +61,7 @@ func (up Updater) download() verdict.Verdict {
 	if attempt.Transient {
 		attempt = up.Queue.RunToSuccess(fetch, wanted, downloadRetry)
 	}
-	hasStoodStill := up.Clock.Lasted(downloadStands{at: downloadOf(*u, up.Download)}, up.Config.DrainTimeout)
+	hasStoodStill := up.Clock.Lasted(downloadStands{version: wanted, furthest: up.Download.Furthest}, up.Config.DrainTimeout)
 	switch {
 	case attempt.Succeeded():
 		u.ImagePath = attempt.Output
@@ -81,7 +83,8 @@ func (up Updater) downloadVerdict(attempt model.Attempt) verdict.Verdict {
 	progress := describe(downloadOf(u, up.Download))
 	switch {
 	case attempt.Failed() && !attempt.Running:
-		v.Wait(subject, ds.ReasonDownloadFailed, attempt.Err, "it is tried again by itself, from where it has stopped")
+		v.Wait(subject, ds.ReasonDownloadFailed, attempt.Err,
+			"it is tried again by itself, until it has got no further for drain.timeout")
 	case u.ImagePath != "":
 		v.InProgress(subject, ds.ReasonDownloading, "verifying the image of "+u.Version+" again, or replacing it"+progress)
 	default:
@@ -99,6 +102,13 @@ func downloadOf(u model.Update, last model.Download) model.Download {
 }
 
 func describe(d model.Download) string {
+	if d.Bytes < d.Furthest {
+		return describeBytes(d) + "; it has had to start again, after " + phrase.Bytes(d.Furthest)
+	}
+	return describeBytes(d)
+}
+
+func describeBytes(d model.Download) string {
 	switch {
 	case d.Total > 0:
 		return fmt.Sprintf(": %d%% of %s", d.Bytes*100/d.Total, phrase.Bytes(d.Total))
