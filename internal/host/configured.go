@@ -25,10 +25,10 @@ func RunConfigured(ctx context.Context, cfg config.Config, node string, run mode
 	}
 	out, err := Run(ctx, call)
 	prefix, callsSystemd := config.SystemdPrefix(call.Args)
-	mustPowerOff := run.Command == model.RunShutdown && run.HasDeadline
-	if err != nil && !out.Signalled && mustPowerOff && callsSystemd {
-		// An inhibitor has probably refused it, and a battery does not wait. This is the same orderly stop, without asking logind.
-		call.Args = slices.Concat(prefix, []string{"systemctl", "start", "--no-block", "--job-mode=replace-irreversibly", "poweroff.target"})
+	target := map[model.HostCommand]string{model.RunReboot: "reboot.target", model.RunShutdown: "poweroff.target"}[run.Command]
+	if err != nil && !out.Signalled && run.PassesInhibitors && target != "" && callsSystemd {
+		// An inhibitor has probably refused it. This is the same orderly stop, without asking logind.
+		call.Args = slices.Concat(prefix, []string{"systemctl", "start", "--no-block", "--job-mode=replace-irreversibly", target})
 		out, err = Run(ctx, call)
 	}
 	result := model.Result{Output: out.Stdout, Signalled: out.Signalled}

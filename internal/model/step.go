@@ -163,8 +163,8 @@ type Run struct {
 	Operation ds.Operation
 	OSVersion string
 	ImagePath string
-	// HasDeadline is set for a shutdown that no inhibitor may keep from happening.
-	HasDeadline bool
+	// PassesInhibitors is set for a reboot or shutdown that no inhibitor may keep from happening.
+	PassesInhibitors bool
 }
 
 // Key implements Action.

@@ -45,7 +45,8 @@ func (m *machine) decision(a activity) Decision {
 		Confirm:     a.queue.AwaitedRead,
 		Download:    update.WantedDownload(m.record.Update, m.memory.os, m.in.Config),
 	}
-	d.WatchInhibitors = len(m.record.Requests) > 0 && len(m.in.Config.Inhibitable) > 0
+	mayAct := len(m.record.Requests) > 0 || m.record.Trial.State == model.TrialRollingBack
+	d.WatchInhibitors = mayAct && len(m.in.Config.Inhibitable) > 0
 	d.EVE = m.eveStatus(a)
 
 	// A fresh read that did not bear the watches out shows that they are behind.

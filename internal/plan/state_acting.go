@@ -38,7 +38,7 @@ func commandFor(operation ds.Operation) model.HostCommand {
 func (m *machine) acting() (activity, trigger) {
 	op := m.record.Op
 	a := m.actingActivity()
-	run := model.Run{Command: commandFor(op.Kind), Operation: op.Kind, HasDeadline: m.requests().Any(request.HasDeadline)}
+	run := model.Run{Command: commandFor(op.Kind), Operation: op.Kind, PassesInhibitors: m.requests().Any(request.HasDeadline)}
 	version := op.ActionUptime.String()
 	attempt := m.lastAttempt(run)
 	switch {

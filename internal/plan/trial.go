@@ -103,6 +103,10 @@ func (n nodeOnTrial) MayBeAtWork() bool {
 
 func (n nodeOnTrial) HasJoined() bool { return n.cluster.SelfSynced && n.self().BootID == n.in.BootID }
 
+func (n nodeOnTrial) Inhibitors(remedy string) verdict.Verdict {
+	return gate.Inhibitors(n.facts(), ds.Reboot, remedy)
+}
+
 // haltWriteTimeout is how long a rollback's reboot waits for the Lease to show its halt.
 const haltWriteTimeout = 5 * time.Second
 

@@ -201,7 +201,7 @@ func (b *Shutdown) powerOff(ctx context.Context, why string) error {
 			b.Say("Warning: " + err.Error())
 		}
 	}
-	result := host.RunConfigured(ctx, b.Config, b.Node, model.Run{Command: model.RunShutdown, Operation: ds.Shutdown, HasDeadline: true})
+	result := host.RunConfigured(ctx, b.Config, b.Node, model.Run{Command: model.RunShutdown, Operation: ds.Shutdown, PassesInhibitors: true})
 	if result.Err != "" && !result.Signalled {
 		return errors.New("the shutdown action has failed: " + result.Err)
 	}

@@ -8,13 +8,18 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// inhibitors is closed while another program's lock would make logind refuse the action, after a drain for nothing.
+// inhibitors spares the node a drain for an action that would be refused.
+func inhibitors(f Facts) verdict.Verdict {
+	return Inhibitors(f, f.Op.Kind, "let it finish, or end it")
+}
+
+// Inhibitors is closed while another program's lock would make logind refuse the operation's action.
 //
 // A logind that cannot be asked gives only a warning. Nothing is at risk, since logind still
 // refuses, and the failed action backs out; and a host without D-Bus must be able to reboot.
-func inhibitors(f Facts) verdict.Verdict {
+func Inhibitors(f Facts, operation ds.Operation, remedy string) verdict.Verdict {
 	v := verdict.Open()
-	if !slices.Contains(f.Config.Inhibitable, f.Op.Kind) {
+	if !slices.Contains(f.Config.Inhibitable, operation) {
 		return v
 	}
 	logind := verdict.Named(ds.KindInhibitor, "logind")
@@ -26,8 +31,8 @@ func inhibitors(f Facts) verdict.Verdict {
 	}
 	for _, lock := range f.Inhibitors.Blocking {
 		v.Block(verdict.Named(ds.KindInhibitor, lock.Who), ds.ReasonInhibited,
-			fmt.Sprintf("process %d inhibits shutdowns, so systemd would refuse the %s: %s", lock.PID, f.Op.Kind, lock.Why),
-			"let it finish, or end it; systemd-inhibit --list shows it")
+			fmt.Sprintf("process %d inhibits shutdowns, so systemd would refuse the %s: %s", lock.PID, operation, lock.Why),
+			remedy+"; systemd-inhibit --list shows it")
 	}
 	return v
 }

@@ -47,6 +47,8 @@ type Node interface {
 	MayBeAtWork() bool
 	// HasJoined reports whether the cluster shows the node in this boot.
 	HasJoined() bool
+	// Inhibitors is closed while another program inhibits a reboot.
+	Inhibitors(remedy string) verdict.Verdict
 	// MayReboot is open once a rollback's reboot has nothing to wait for.
 	MayReboot() verdict.Verdict
 	// IsGoingDown reports whether the agent is about to reboot or power off for another reason.

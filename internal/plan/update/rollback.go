@@ -7,6 +7,7 @@ import (
 	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -26,10 +27,26 @@ func (up Updater) rollBack() verdict.Verdict {
 	case up.Node.MayBeAtWork(), !up.Config.Commands[model.RunReboot]: // whoever reboots instead may ask for a drain first
 		fireTrial(t, drainIsNeeded)
 	default:
+		if v := up.awaitInhibitors(); !v.IsOpen() {
+			return v
+		}
 		fireTrial(t, rebootIsSafe)
 		t.Since = up.Clock.Now().Up
 	}
 	return verdict.Open()
+}
+
+type rollbackInhibited struct{ timer.Key }
+
+// awaitInhibitors gives another program time to finish, since it may be writing firmware.
+// The wait ends, because on a version that has failed the program may never do so.
+func (up Updater) awaitInhibitors() verdict.Verdict {
+	limit := up.Config.StallTimeout
+	v := up.Node.Inhibitors("wait: the rollback goes past it after " + phrase.Duration(limit))
+	if v.IsOpen() || up.Clock.Lasted(rollbackInhibited{}, limit) {
+		return verdict.Open()
+	}
+	return v
 }
 
 // reboot needs no drain, no turn and no API: nothing runs on the node. If a restarted
@@ -47,7 +64,9 @@ func (up Updater) reboot() verdict.Verdict {
 	if v := verdict.All(up.Recorded, up.Node.MayReboot()); !v.IsOpen() {
 		return v
 	}
-	attempt := up.Queue.RunToSuccess(up.trialCommand(model.RunReboot), "rollback at "+t.Since.String(), step.NoRetry)
+	run := up.trialCommand(model.RunReboot)
+	run.PassesInhibitors = true
+	attempt := up.Queue.RunToSuccess(run, "rollback at "+t.Since.String(), step.NoRetry)
 	if attempt.Failed() && !attempt.Signalled { // a shutdown kills the command that has started it
 		up.strand(rollbackFailed, "the reboot action has failed: "+attempt.Err)
 		return verdict.Open()
