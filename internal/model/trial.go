@@ -28,6 +28,16 @@ type Trial struct {
 	Cause string `json:"cause,omitempty"`
 	// FailedRound is the Round of the Update that has failed with it, if one has.
 	FailedRound int `json:"failedRound,omitempty"`
+	// StagedOn is set if Version was staged on a stranded node. It stays until the node has left that version for a good one.
+	StagedOn Stranding `json:"stagedOn,omitzero"`
+}
+
+// Stranding is what later trials keep of one that has ended in TrialStranded. The fields are that trial's.
+type Stranding struct {
+	Version  string `json:"version,omitempty"`
+	Previous string `json:"previous,omitempty"`
+	Cause    string `json:"cause,omitempty"`
+	Cordoned bool   `json:"cordoned,omitempty"`
 }
 
 // TrialState is a step of a Trial. The table of transitions is in package update.

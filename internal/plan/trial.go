@@ -53,7 +53,7 @@ func (m *machine) stayOutAfterTrial(a activity) (activity, trigger) {
 		a.phase = ds.RollingBack
 		a.verdict.InProgress(verdict.Node(m.self().Name), ds.ReasonRollingBack, "waiting to drain the node for the rollback's reboot")
 	} else {
-		a.trouble = m.record.Trial.Cause
+		a.trouble = update.StrandingOf(m.record.Trial).Cause
 	}
 	a.cordon = m.cordonAfterTrialBoot()
 	a.stalled = true
@@ -62,7 +62,7 @@ func (m *machine) stayOutAfterTrial(a activity) (activity, trigger) {
 
 // cordonAfterTrialBoot puts the cordon back if someone has lifted it.
 func (m *machine) cordonAfterTrialBoot() cordonChange {
-	if m.record.Trial.Cordoned && m.record.Op != nil && !m.self().Tainted && !m.record.Op.WentDownWithSite() {
+	if update.IsCordoned(m.record.Trial) && m.record.Op != nil && !m.self().Tainted && !m.record.Op.WentDownWithSite() {
 		return setCordon
 	}
 	return leaveCordon

@@ -40,6 +40,7 @@ func (m *machine) advanceUpdate() {
 	if u := m.record.Update; u.HaltedBy.Node != "" && update.IsUnderWay(u) && m.deferred.IsOpen() {
 		m.deferred.Add(order.Halted(u.HaltedBy, "the update to "+u.Version))
 	}
+	m.deferred.Add(m.updating.Deferred)
 }
 
 // shareTrialOutcome gives a reboot the outcome of the update that it has started.

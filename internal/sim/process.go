@@ -14,6 +14,7 @@ import (
 	"github.com/zedkube/zedkube/internal/agent"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/plan/update"
 )
 
 // process is one run of the real agent. It implements the agent's ports.
@@ -103,7 +104,7 @@ func (h *Host) Submit(command model.Command) {
 		return
 	}
 	h.judged.cancelled = h.judged.cancelled || command.Cancel
-	if command.Cancel && p.last.Record.Trial.State == model.TrialStranded {
+	if command.Cancel && !update.Stranded(p.last.Record.Trial).IsOpen() {
 		h.judged.acceptedVersion = h.OSVersion
 	}
 	p.Go(func() {

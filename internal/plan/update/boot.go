@@ -33,7 +33,7 @@ func NoteBoot(record *model.Record, wasCordoned, wasDrained bool) {
 	u, t := &record.Update, &record.Trial
 	u.Booted = IsActivated(*u)
 	if isUnbooted(*t) || IsOnTrial(*t) || IsRollingBack(*t) || t.State == model.TrialStranded {
-		wasKeptOut := t.Cordoned && KeepsOut(*t)
+		wasKeptOut := IsCordoned(*t) && KeepsOut(*t)
 		// A stranded node that an operator has put to work goes back to work after each drain.
 		t.Cordoned = wasKeptOut || wasCordoned && t.State != model.TrialStranded
 		t.Joined = false
@@ -195,7 +195,7 @@ func (up Updater) checkStillRunning() {
 func (up Updater) markBootGood() verdict.Verdict {
 	t := up.Record.Trial
 	v := verdict.Open()
-	mayBeBad := t.VersionUnread || IsOnTrial(t) || IsRollingBack(t) || IsRejected(t)
+	mayBeBad := t.VersionUnread || IsOnTrial(t) || IsRollingBack(t) || IsRejected(t) || isStranded(t)
 	if !up.Config.Commands[model.RunMarkGood] || up.Memory.markedGood || mayBeBad {
 		return v
 	}

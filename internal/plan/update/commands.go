@@ -59,7 +59,9 @@ type Node interface {
 type Progress struct {
 	// Trial has blockers while HoldsNode is true, and Staging while IsStaging is.
 	Trial, Staging verdict.Verdict
-	Warnings       verdict.Verdict
+	// Deferred is what keeps the update from being staged until someone acts.
+	Deferred verdict.Verdict
+	Warnings verdict.Verdict
 }
 
 // Advance does what needs no drain.
@@ -67,6 +69,7 @@ func (up Updater) Advance() Progress {
 	version := up.readVersion()
 	p := Progress{Trial: up.advanceTrial(version), Staging: verdict.Open(), Warnings: verdict.Open()}
 	up.checkStillRunning()
+	up.noteRescue()
 	p.Warnings.Add(up.undoActivation())
 	p.Warnings.Add(up.markBootGood())
 	if IsStaging(up.Record.Update) {
@@ -77,6 +80,7 @@ func (up Updater) Advance() Progress {
 	if version.Failed() && (up.Record.Trial.VersionUnread || up.Record.Update.State == model.UpdateNew) {
 		p.Warnings.Warn(action(model.RunOSVersion), ds.ReasonActionFailed, "the running version is unknown: "+version.Err, "correct actions.osVersion")
 	}
+	p.Deferred = up.keepLastGood()
 	up.removeImages()
 	return p
 }

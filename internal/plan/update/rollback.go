@@ -118,16 +118,6 @@ func (up Updater) strand(on trialTrigger, cause string) {
 	up.Queue.Announce(model.WarningEvent("RollbackFailed", message))
 }
 
-// Stranded is closed while the node runs a version that could not be rolled back.
-func Stranded(t model.Trial) verdict.Verdict {
-	v := verdict.Open()
-	if t.State == model.TrialStranded {
-		v.Block(action(model.RunRollback), ds.ReasonRollbackFailed, t.Cause,
-			"roll "+t.Version+" back by hand and reboot, or order another version; zedkube cancel puts the node to work as it is")
-	}
-	return v
-}
-
 // amendFailure adds to the published failure of an update how its rollback has ended.
 func (up Updater) amendFailure(end string) {
 	failure := up.Record.Failure

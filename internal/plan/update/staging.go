@@ -32,9 +32,9 @@ func (up Updater) checkBeforeStaging(running string) {
 	switch {
 	case running == u.Version && t.Version == running && IsRejected(t) && !isHalted:
 		up.retryTrial()
-	case running == u.Version && t.State != model.TrialStranded:
+	case running == u.Version && !isStranded(t):
 		fire(u, alreadyRunning)
-	case isHalted:
+	case isHalted, !up.keepLastGood().IsOpen():
 	case !up.Config.Commands[model.RunStage] && !up.Config.Commands[model.RunActivate]:
 		up.fail("neither actions.stageUpdate nor actions.activateUpdate is configured")
 	default:
@@ -51,7 +51,10 @@ func (up Updater) stage() verdict.Verdict {
 	if up.isDisarming() {
 		return working(model.RunDeactivate, "undoing an earlier activation")
 	}
-	*t = model.Trial{State: model.TrialStaged, Version: u.Version, Previous: u.From}
+	*t = afterTrial(*t)
+	t.State = model.TrialStaged
+	t.Version = u.Version
+	t.Previous = u.From
 	if !up.Recorded.IsOpen() { // a boot into the version must find the trial on the disk
 		return up.Recorded
 	}

@@ -113,6 +113,7 @@ func (up Updater) trialCommand(command model.HostCommand) model.Run {
 func (up Updater) pass() {
 	u, t := &up.Record.Update, &up.Record.Trial
 	fireTrial(t, confirmed)
+	t.StagedOn = model.Stranding{}
 	up.Memory.markedGood = true
 	if u.Booted {
 		u.Booted = false
@@ -164,8 +165,9 @@ func (up Updater) retryTrial() {
 // whose hook fails, and it lets a node go back to work that could not be rolled back.
 func (up Updater) CancelTrial() {
 	switch t := &up.Record.Trial; {
-	case t.State == model.TrialStranded:
+	case isStranded(*t):
 		t.Cordoned = false
+		t.StagedOn.Cordoned = false
 	case t.State == model.TrialRunning && !t.VersionUnread && up.Node.AfterBootFails():
 		up.failTrial("the afterBoot hook has failed, and was given up on: " + up.Attempts[model.Run{Command: model.RunAfterBoot}.Key()].Err)
 	}

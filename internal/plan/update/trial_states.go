@@ -101,5 +101,8 @@ func HoldsNode(t model.Trial) bool {
 
 // KeepsOut reports whether the node must not go back to work.
 func KeepsOut(t model.Trial) bool {
-	return HoldsNode(t) || t.Cordoned && (t.State == model.TrialDraining || t.State == model.TrialStranded)
+	return HoldsNode(t) || t.Cordoned && t.State == model.TrialDraining || StrandingOf(t).Cordoned
 }
+
+// IsCordoned reports whether the agent has had the node out of work since before a trial's boot.
+func IsCordoned(t model.Trial) bool { return t.Cordoned || StrandingOf(t).Cordoned }

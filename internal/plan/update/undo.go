@@ -65,7 +65,7 @@ func (up Updater) disarm(isWanted bool) verdict.Verdict {
 	case attempt.Succeeded() && isWanted:
 		fireTrial(t, disarmed)
 	case attempt.Succeeded():
-		*t = model.Trial{}
+		*t = afterTrial(*t)
 	case attempt.Failed():
 		v.Warn(action(model.RunDeactivate), ds.ReasonStillActivated, "any boot may start "+t.Version+": "+attempt.Err, "it is tried again by itself; correct actions.deactivateUpdate")
 	}

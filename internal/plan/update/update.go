@@ -28,6 +28,7 @@ func Follow(u *model.Update, device model.Device, config model.Config) {
 		begin(u, device.OSVersion)
 		followController(u, device)
 		u.Retried = retried
+		u.Insisted = retried
 	case device.OSVersion == u.Version: // both want the same
 		u.ControllerVersion = device.OSVersion
 	}
@@ -53,6 +54,7 @@ func followController(u *model.Update, device model.Device) {
 		begin(u, device.OSVersion)
 	}
 	u.Retried = u.Retried || retried
+	u.Insisted = u.Insisted || !newVersion && device.Retry != u.Retry
 	u.Retry = device.Retry
 	u.Activate = device.Activate
 	if IsStaging(*u) && u.ImagePath == "" {
