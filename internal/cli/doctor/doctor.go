@@ -56,7 +56,7 @@ func Examine(ctx context.Context, options Options) Report {
 			checkSentinel(cfg.SentinelFile),
 			checkPrograms(*cfg),
 			checkReporting(*cfg),
-			runConcurrently(ctx, *cfg, checkUpdates, checkAgent, checkGuard, checkDeviceConfig, checkCluster, checkLonghornURL, checkPrometheus),
+			runConcurrently(ctx, *cfg, checkUpdates, checkRollback, checkAgent, checkGuard, checkDeviceConfig, checkCluster, checkLonghornURL, checkPrometheus),
 		)
 	}
 	failed := slices.ContainsFunc(checks, func(c Check) bool { return c.Result == Fail })

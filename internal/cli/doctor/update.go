@@ -28,3 +28,13 @@ func checkUpdates(ctx context.Context, cfg config.Config) []Check {
 	}
 	return []Check{pass(name, "this node runs "+version)}
 }
+
+// checkRollback knows a pod by its reboot action, which goes through on-host.
+func checkRollback(_ context.Context, cfg config.Config) []Check {
+	onHost, _ := config.SystemdPrefix(cfg.Actions.Reboot)
+	if len(onHost) == 0 || !cfg.Rules().Commands[model.RunRollback] {
+		return nil
+	}
+	return []Check{warn("rollback", "as a pod, the agent cannot roll back an image that breaks the kubelet, since it would not start",
+		"run the agent as a service, or have the image reboot by itself while it is unconfirmed, so that the bootloader goes back")}
+}

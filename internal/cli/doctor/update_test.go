@@ -25,3 +25,18 @@ func TestTheVersionCommandIsRun(t *testing.T) {
 		assert.Contains(t, checks[0].Message, want.Message, script)
 	}
 }
+
+func TestAPodIsWarnedThatItsRollbackNeedsTheKubelet(t *testing.T) {
+	cfg := config.Default()
+	cfg.Actions.RollbackUpdate = []string{"true"}
+	assert.Empty(t, checkRollback(t.Context(), cfg), "a service")
+
+	cfg.Actions.Reboot = []string{"on-host", "systemctl", "reboot"}
+	checks := checkRollback(t.Context(), cfg)
+	require.Len(t, checks, 1)
+	assert.Equal(t, Warn, checks[0].Result)
+	assert.Contains(t, checks[0].Message, "kubelet")
+
+	cfg.Actions.RollbackUpdate = nil
+	assert.Empty(t, checkRollback(t.Context(), cfg), "a pod that promises no rollback")
+}
