@@ -4,15 +4,11 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/zedkube/zedkube/tests/lab/internal/proc"
 )
 
 // Boot is what is amiss when a guest is switched on. It lasts until the power is off again.
@@ -43,21 +39,15 @@ func (n *Node) PowerOnWith(t *testing.T, boot Boot) {
 		"-netdev", "tap,id=net,script=no,downscript=no,ifname=" + n.Name,
 		"-device", fmt.Sprintf("virtio-net-pci,netdev=net,romfile=,mac=52:54:00:00:00:%02x", n.number),
 		"-device", "virtio-rng-pci", "-device", "i6300esb",
-		"-serial", "stdio", "-monitor", "unix:" + n.file("monitor") + ",server,nowait"}
-	cmd := exec.Command("qemu-system-x86_64", append(hardware, n.bootOptions(boot)...)...)
-	console, err := os.OpenFile(n.file("console.log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
-	require.NoError(t, err)
-	defer func() { _ = console.Close() }()
-	cmd.Stdout = console
-	cmd.Stderr = console
-	n.qemu, err = proc.Start(cmd)
-	require.NoError(t, err)
+		"-chardev", "file,id=console,append=on,path=" + n.file("console.log"), "-serial", "chardev:console",
+		"-monitor", "unix:" + n.file("monitor") + ",server,nowait"}
+	n.qemu = startQEMU(append(hardware, n.bootOptions(boot)...))
 }
 
 // bootOptions have QEMU load the kernel itself, unless the node has slots and so a bootloader.
 func (n *Node) bootOptions(boot Boot) []string {
 	// Without random addresses, the emulator can reuse the code that it has translated.
-	const forSpeed = "mitigations=off apparmor=0 selinux=0 audit=0 nokaslr norandmaps init_on_alloc=0 tsc=reliable no_timer_check"
+	const forSpeed = "mitigations=off apparmor=0 audit=0 nokaslr norandmaps init_on_alloc=0 tsc=reliable no_timer_check"
 	kernelArgs := fmt.Sprintf("root=/dev/nvme0n1 rw console=ttyS0 quiet panic=-1 net.ifnames=0 %s systemd.unit=multi-user.target systemd.setenv=NODE=%d",
 		forSpeed, n.number)
 	if !boot.NoHostName {
@@ -70,20 +60,20 @@ func (n *Node) bootOptions(boot Boot) []string {
 		"-drive", "if=none,id=boot,format=raw,cache=unsafe,file=" + n.file(bootDisk), "-device", "virtio-blk-pci,drive=boot,bootindex=0"}
 }
 
-// IsOff reports whether QEMU has ended. It goes on through a reboot.
-func (n *Node) IsOff() bool { return n.qemu == nil || n.qemu.Exited() }
+// IsOff reports whether the power is off. It stays on through a reboot.
+func (n *Node) IsOff() bool { return n.qemu == nil || n.qemu.hasEnded() }
 
 // AwaitOff waits until the guest has switched itself off.
 func (n *Node) AwaitOff(t *testing.T) {
 	t.Helper()
 	n.site.Await(t, n.Name+" is off", n.IsOff)
-	require.Zero(t, n.qemu.ExitCode(), "QEMU has failed")
+	require.NoError(t, n.qemu.err)
 }
 
 // CutPower kills QEMU.
 func (n *Node) CutPower() {
 	if n.qemu != nil {
-		n.qemu.Kill()
+		n.qemu.kill()
 	}
 }
 

@@ -12,8 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/zedkube/zedkube/tests/lab/internal/proc"
 )
 
 // BusyboxImage is on every node. Its program is /bin/busybox.
@@ -27,7 +25,7 @@ type Node struct {
 	site     *Site
 	number   int
 	hasSlots bool
-	qemu     *proc.Process // nil before the first PowerOn
+	qemu     *qemu // nil before the first PowerOn
 }
 
 func (s *Site) addNode(number int, system OS) *Node {

@@ -121,6 +121,9 @@ func (s *Site) describe() string {
 		if err != nil {
 			result.Output = err.Error()
 		}
+		if n.qemu != nil && n.qemu.hasEnded() && n.qemu.err != nil {
+			result.Output = n.qemu.err.Error()
+		}
 		fmt.Fprintf(&text, "\n--- %s: %s", n.Name, result.Output)
 	}
 	return text.String()
