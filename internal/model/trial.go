@@ -28,8 +28,8 @@ type Trial struct {
 	Cause string `json:"cause,omitempty"`
 	// FailedRound is the Round of the Update that has failed with it, if one has.
 	FailedRound int `json:"failedRound,omitempty"`
-	// StagedOn is set if Version was staged on a stranded node. It stays until the node has left that version for a good one.
-	StagedOn Stranding `json:"stagedOn,omitzero"`
+	// EarlierStranding is set if Version was staged on a stranded node. It stays until the node has left that version for a good one.
+	EarlierStranding Stranding `json:"earlierStranding,omitzero"`
 }
 
 // Stranding is what later trials keep of one that has ended in TrialStranded. The fields are that trial's.

@@ -30,8 +30,9 @@ type Update struct {
 	HaltedBy Halt `json:"haltedBy,omitzero"`
 	// Retried is set, until the halts have been read, on a try that the controller has asked for again.
 	Retried bool `json:"retried,omitempty"`
-	// Insisted is set once the controller has raised its retry counter for a version that it had named before.
-	Insisted bool `json:"insisted,omitempty"`
+	// MayOverwriteLastGood lets a controller's version be staged on a stranded node. It is set
+	// once the controller has raised its retry counter for a version that it had named before.
+	MayOverwriteLastGood bool `json:"mayOverwriteLastGood,omitempty"`
 	// SetAside are the halts that were there at the last retry.
 	SetAside []Halt `json:"setAside,omitempty"`
 }

@@ -113,7 +113,7 @@ func (m *machine) next() (activity, trigger) {
 	if t := m.requestTrigger(); m.accepts(t) {
 		return activity{}, t
 	}
-	if m.trialHoldsNode() {
+	if m.trialSuspendsOperations() {
 		return m.duringTrial()
 	}
 	if !m.knowsEnough() {

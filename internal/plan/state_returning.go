@@ -25,7 +25,7 @@ const shutdownPatience = 10 * time.Second
 // in why that is done and in what follows, but the way back is the same.
 func (m *machine) returning() (activity, trigger) {
 	a := m.returningActivity()
-	if update.KeepsOut(m.record.Trial) {
+	if update.BarsReturnToWork(m.record.Trial) {
 		return m.stayOutAfterTrial(a)
 	}
 	if !m.mustRestore() {
@@ -126,7 +126,7 @@ func (m *machine) returningActivity() activity {
 	case !m.isIn(model.Pausing) || !m.mustRestore():
 		a.turn.remove = true
 	}
-	if restore.MayUncordonAtOnce(m.facts()) && !update.KeepsOut(m.record.Trial) {
+	if restore.MayUncordonAtOnce(m.facts()) && !update.BarsReturnToWork(m.record.Trial) {
 		a.cordon = liftCordon
 	}
 	if m.self().Tainted && restore.MayKeepPodsOff(m.facts()) {

@@ -16,7 +16,7 @@ import (
 // withUpdateAndOrders keeps the activity's phase, unless a failure, or something that has yet to make its request, is the greater news.
 func (m *machine) withUpdateAndOrders(a activity) activity {
 	switch {
-	case m.record.Failure != nil && len(m.record.Requests) == 0 && !m.isUndoingFailure(a) && !m.stagesForOperator() && !m.trialHoldsNode():
+	case m.record.Failure != nil && len(m.record.Requests) == 0 && !m.isUndoingFailure(a) && !m.stagesForOperator() && !m.trialSuspendsOperations():
 		a.phase = ds.Failed
 	case a.phase == ds.Idle && m.deferred.IsClosed():
 		a.phase = ds.Blocked
@@ -65,7 +65,7 @@ func (m *machine) status(a activity) ds.DrainStatus {
 	}
 	status.Failure = m.publishedFailure()
 	status.OS = update.Published(*m.record, m.memory.os, m.in.Download)
-	if a.phase == ds.Staging || m.record.Op == nil && m.trialHoldsNode() {
+	if a.phase == ds.Staging || m.record.Op == nil && m.trialSuspendsOperations() {
 		status.Operation = ds.Update
 	}
 

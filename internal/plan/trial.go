@@ -17,8 +17,8 @@ import (
 // An update's trial has its own states, in package update, since a boot may start one in
 // any state of the operation, or with none. This file is what the operation does meanwhile.
 
-func (m *machine) trialHoldsNode() bool {
-	return update.HoldsNode(m.record.Trial) && !m.isIn(model.Hurrying, model.Acting, model.Acted)
+func (m *machine) trialSuspendsOperations() bool {
+	return update.SuspendsOperations(m.record.Trial) && !m.isIn(model.Hurrying, model.Acting, model.Acted)
 }
 
 // duringTrial stands in for every handler. The node keeps its cordon and its turn, and requests wait.
@@ -62,7 +62,7 @@ func (m *machine) stayOutAfterTrial(a activity) (activity, trigger) {
 
 // cordonAfterTrialBoot puts the cordon back if someone has lifted it.
 func (m *machine) cordonAfterTrialBoot() cordonChange {
-	if update.IsCordoned(m.record.Trial) && m.record.Op != nil && !m.self().Tainted && !m.record.Op.WentDownWithSite() {
+	if update.WantsCordon(m.record.Trial) && m.record.Op != nil && !m.self().Tainted && !m.record.Op.WentDownWithSite() {
 		return setCordon
 	}
 	return leaveCordon

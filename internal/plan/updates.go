@@ -47,7 +47,7 @@ func (m *machine) advanceUpdate() {
 func (m *machine) shareTrialOutcome() {
 	op := m.record.Op
 	before, trial := m.in.Record.Trial, m.record.Trial
-	wasChecking := m.booted || update.HoldsNode(before)
+	wasChecking := m.booted || update.SuspendsOperations(before)
 	hasFailed := m.record.Update.State == model.UpdateFailed && m.in.Record.Update.State != model.UpdateFailed
 	switch {
 	case trial.State == model.TrialConfirmed && before.State != model.TrialConfirmed:

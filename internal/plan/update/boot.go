@@ -33,7 +33,7 @@ func NoteBoot(record *model.Record, wasCordoned, wasDrained bool) {
 	u, t := &record.Update, &record.Trial
 	u.Booted = IsActivated(*u)
 	if isUnbooted(*t) || IsOnTrial(*t) || IsRollingBack(*t) || t.State == model.TrialStranded {
-		wasKeptOut := IsCordoned(*t) && KeepsOut(*t)
+		wasKeptOut := WantsCordon(*t) && BarsReturnToWork(*t)
 		// A stranded node that an operator has put to work goes back to work after each drain.
 		t.Cordoned = wasKeptOut || wasCordoned && t.State != model.TrialStranded
 		t.Joined = false
@@ -64,15 +64,15 @@ func (up Updater) readVersion() (attempt model.Attempt) {
 func (up Updater) readBeforeStaging() string { return "before round " + up.round() }
 
 // checkBoot finds out what a boot has made of the trial.
-func (up Updater) checkBoot(version model.Attempt) verdict.Verdict {
+func (up Updater) checkBoot(reading model.Attempt) verdict.Verdict {
 	t := &up.Record.Trial
 	switch {
-	case version.Succeeded():
+	case reading.Succeeded():
 		t.VersionUnread = false
-		up.noteRunning(strings.TrimSpace(version.Output))
-	case version.Failed() && up.Clock.Passed(t.Since+min(up.Config.StallTimeout, up.Config.TrialTimeout)):
+		up.noteRunning(strings.TrimSpace(reading.Output))
+	case reading.Failed() && up.Clock.Passed(t.Since+min(up.Config.StallTimeout, up.Config.TrialTimeout)):
 		t.VersionUnread = false
-		up.noteUnknownVersion("the version that runs after the boot is unknown: " + version.Err)
+		up.noteUnknownVersion("the version that runs after the boot is unknown: " + reading.Err)
 	default:
 		return working(model.RunOSVersion, "reading the version that runs now")
 	}

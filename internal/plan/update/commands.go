@@ -33,7 +33,7 @@ type Memory struct {
 	// Running is the version that runs, or "" until it has been read.
 	Running    string
 	markedGood bool
-	// verified is the Version of the last FetchImage step that has succeeded.
+	// verified is the ID of the last FetchImage step that has succeeded.
 	verified string
 }
 
@@ -57,7 +57,7 @@ type Node interface {
 
 // Progress is what the update waits for, apart from a drain.
 type Progress struct {
-	// Trial has blockers while HoldsNode is true, and Staging while IsStaging is.
+	// Trial has blockers while SuspendsOperations is true, and Staging while IsStaging is.
 	Trial, Staging verdict.Verdict
 	// Deferred is what keeps the update from being staged until someone acts.
 	Deferred verdict.Verdict
@@ -66,19 +66,19 @@ type Progress struct {
 
 // Advance does what needs no drain.
 func (up Updater) Advance() Progress {
-	version := up.readVersion()
-	p := Progress{Trial: up.advanceTrial(version), Staging: verdict.Open(), Warnings: verdict.Open()}
+	reading := up.readVersion()
+	p := Progress{Trial: up.advanceTrial(reading), Staging: verdict.Open(), Warnings: verdict.Open()}
 	up.checkStillRunning()
 	up.noteRescue()
 	p.Warnings.Add(up.undoActivation())
 	p.Warnings.Add(up.markBootGood())
 	if IsStaging(up.Record.Update) {
-		p.Staging = up.advanceStaging(version)
+		p.Staging = up.advanceStaging(reading)
 	} else if !up.Record.Trial.VersionUnread {
 		up.download() // ahead of the drain; Activate waits for it
 	}
-	if version.Failed() && (up.Record.Trial.VersionUnread || up.Record.Update.State == model.UpdateNew) {
-		p.Warnings.Warn(action(model.RunOSVersion), ds.ReasonActionFailed, "the running version is unknown: "+version.Err, "correct actions.osVersion")
+	if reading.Failed() && (up.Record.Trial.VersionUnread || up.Record.Update.State == model.UpdateNew) {
+		p.Warnings.Warn(action(model.RunOSVersion), ds.ReasonActionFailed, "the running version is unknown: "+reading.Err, "correct actions.osVersion")
 	}
 	p.Deferred = up.keepLastGood()
 	up.removeImages()
@@ -121,11 +121,11 @@ func (up Updater) install(command model.HostCommand) (done bool, err error) {
 
 // runOnce takes a failure for final, unless the updater is busy or someone else has killed
 // the command: the host may be going down, which is no fault of the update.
-func (up Updater) runOnce(run model.Run, version string) (done bool, err error) {
-	attempt := up.Queue.RunToSuccess(run, version, step.NoRetry)
+func (up Updater) runOnce(run model.Run, stepID string) (done bool, err error) {
+	attempt := up.Queue.RunToSuccess(run, stepID, step.NoRetry)
 	switch {
 	case attempt.Signalled || attempt.Transient:
-		up.Queue.RunToSuccess(run, version, time.Minute)
+		up.Queue.RunToSuccess(run, stepID, time.Minute)
 	case attempt.Failed():
 		return false, errors.New(attempt.Err)
 	}

@@ -15,10 +15,10 @@ import (
 // downloadRetry is the longest wait between two tries of a download.
 const downloadRetry = 5 * time.Minute
 
-// downloadStands starts again only when the download gets further than in any try before.
-type downloadStands struct {
+// downloadStalled starts again only when the download gets further than in any try before.
+type downloadStalled struct {
 	timer.Key
-	version  string
+	stepID   string
 	furthest int64
 }
 
@@ -28,17 +28,17 @@ func hasImage(u model.Update) bool {
 
 func lacksImage(u model.Update) bool { return hasImage(u) && u.ImagePath == "" }
 
-// WantedDownload is the Version of the FetchImage step that is still of use, or "".
+// WantedDownload is the ID of the FetchImage step that is still of use, or "".
 //
 // It does not trust the record's ImagePath: a power cut may have spoilt the file since.
 func WantedDownload(u model.Update, memory Memory, config model.Config) string {
 	awaitsActivation := !u.Booted && (u.State == model.UpdateStaged || u.State == model.UpdateActivating)
 	willBeRead := u.State == model.UpdateStaging || awaitsActivation && config.Commands[model.RunActivate]
-	version := fmt.Sprint(u.Round, u.Image)
-	if !hasImage(u) || !willBeRead || memory.verified == version {
+	stepID := fmt.Sprint(u.Round, u.Image)
+	if !hasImage(u) || !willBeRead || memory.verified == stepID {
 		return ""
 	}
-	return version
+	return stepID
 }
 
 func (up Updater) wantedDownload() string {
@@ -61,13 +61,13 @@ func (up Updater) download() verdict.Verdict {
 	if attempt.Transient {
 		attempt = up.Queue.RunToSuccess(fetch, wanted, downloadRetry)
 	}
-	hasStoodStill := up.Clock.Lasted(downloadStands{version: wanted, furthest: up.Download.Furthest}, up.Config.DrainTimeout)
+	hasStalled := up.Clock.Lasted(downloadStalled{stepID: wanted, furthest: up.Download.Furthest}, up.Config.DrainTimeout)
 	switch {
 	case attempt.Succeeded():
 		u.ImagePath = attempt.Output
 		up.Memory.verified = wanted
 		return verdict.Open()
-	case attempt.Failed() && (!attempt.Transient || hasStoodStill):
+	case attempt.Failed() && (!attempt.Transient || hasStalled):
 		u.ImagePath = ""
 		up.fail("its image cannot be downloaded: " + attempt.Err)
 		return up.stagingVerdict()

@@ -19,12 +19,13 @@ func (up Updater) rollBack() verdict.Verdict {
 		return up.Recorded
 	}
 	done, err := up.runOnce(up.trialCommand(model.RunRollback), t.Since.String())
+	othersReboot := !up.Config.Commands[model.RunReboot] // and they may ask for a drain first
 	switch {
 	case err != nil:
 		up.strand(rollbackFailed, err.Error())
 	case !done:
 		return verdict.Working(action(model.RunRollback), ds.ReasonRollingBack, "rolling "+t.Version+" back: "+t.Cause)
-	case up.Node.MayBeAtWork(), !up.Config.Commands[model.RunReboot]: // whoever reboots instead may ask for a drain first
+	case up.Node.MayBeAtWork() || othersReboot:
 		fireTrial(t, drainIsNeeded)
 	default:
 		if v := up.awaitInhibitors(); !v.IsOpen() {
@@ -135,11 +136,14 @@ func (up Updater) amendFailure(end string) {
 
 // RollbackOutcome says why the update was to be rolled back and how that has ended, or "" if it has not.
 func RollbackOutcome(record model.Record) string {
-	switch t := record.Trial; {
-	case t.FailedRound != record.Update.Round:
-	case t.State == model.TrialRolledBack:
+	t := record.Trial
+	if t.FailedRound != record.Update.Round { // the trial is that of another update
+		return ""
+	}
+	switch t.State {
+	case model.TrialRolledBack:
 		return phrase.Clip("it has been rolled back, because " + t.Cause)
-	case t.State == model.TrialStranded:
+	case model.TrialStranded:
 		return t.Cause
 	}
 	return ""

@@ -8,13 +8,13 @@ import (
 )
 
 // advanceStaging takes a new update as far as UpdateStaged, while the node works.
-func (up Updater) advanceStaging(version model.Attempt) verdict.Verdict {
+func (up Updater) advanceStaging(reading model.Attempt) verdict.Verdict {
 	u, t := &up.Record.Update, up.Record.Trial
-	if HoldsNode(t) || IsRollingBack(t) { // staging would overwrite the version to go back to
+	if SuspendsOperations(t) || IsRollingBack(t) { // staging would overwrite the version to go back to
 		return working(model.RunStage, "staging "+u.Version+" when the trial of "+t.Version+" is over")
 	}
-	if u.State == model.UpdateNew && version.Version == up.readBeforeStaging() && version.Succeeded() {
-		up.checkBeforeStaging(strings.TrimSpace(version.Output))
+	if u.State == model.UpdateNew && reading.Version == up.readBeforeStaging() && reading.Succeeded() {
+		up.checkBeforeStaging(strings.TrimSpace(reading.Output))
 	}
 	if u.State == model.UpdateStaging {
 		return up.stage()
@@ -51,7 +51,7 @@ func (up Updater) stage() verdict.Verdict {
 	if up.isDisarming() {
 		return working(model.RunDeactivate, "undoing an earlier activation")
 	}
-	*t = afterTrial(*t)
+	*t = nextTrial(*t)
 	t.State = model.TrialStaged
 	t.Version = u.Version
 	t.Previous = u.From

@@ -43,6 +43,7 @@ func transitions() []transition {
 		{states{model.UpdateStaging, model.UpdateStaged, model.UpdateActivating, model.UpdateDone}, bootedWithoutIt, model.UpdateNew},
 		{states{model.UpdateNew, model.UpdateStaging, model.UpdateStaged, model.UpdateActivating, model.UpdateDone, model.UpdateFailed}, foundRunning, model.UpdateActivated},
 		{states{model.UpdateActivated}, passed, model.UpdateDone},
+		// A version that has gone again counts as activated without success, so that it can be abandoned. A done update cannot.
 		{states{model.UpdateDone}, lost, model.UpdateActivated},
 		{states{model.UpdateNew, model.UpdateStaging, model.UpdateStaged, model.UpdateActivating, model.UpdateActivated}, abandoned, model.UpdateFailed},
 	}

@@ -6,15 +6,16 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// A node is stranded while it runs a version that could not be rolled back. That outlasts
-// the staging of other versions, and those of their trials that end on the same version again.
+// A node is stranded while it runs a version that has failed its trial and could not be rolled back.
+// Staging another version begins a new Trial, but the node still runs the failed one, and returns to
+// it if the new one fails too. Each new Trial therefore keeps the stranding, as EarlierStranding.
 
-// StrandingOf is the version on which the node is stranded, or to which a rollback would take it. It is zero if there is none.
+// StrandingOf is the trial's own stranding, or else the earlier one. It is zero if there is neither.
 func StrandingOf(t model.Trial) model.Stranding {
 	if t.State == model.TrialStranded {
 		return model.Stranding{Version: t.Version, Previous: t.Previous, Cause: t.Cause, Cordoned: t.Cordoned}
 	}
-	return t.StagedOn
+	return t.EarlierStranding
 }
 
 // isStranded is false while a later version runs on trial, or is being rolled back.
@@ -22,10 +23,10 @@ func isStranded(t model.Trial) bool {
 	return StrandingOf(t).Version != "" && !IsOnTrial(t) && !IsRollingBack(t)
 }
 
-// afterTrial is what the next trial begins with.
-func afterTrial(t model.Trial) model.Trial {
+// nextTrial is the empty trial that follows t. It keeps only the stranding.
+func nextTrial(t model.Trial) model.Trial {
 	stranding := StrandingOf(t)
-	return model.Trial{StagedOn: stranding, Drained: t.Drained && stranding.Cordoned}
+	return model.Trial{EarlierStranding: stranding, Drained: t.Drained && stranding.Cordoned}
 }
 
 // Stranded is closed while the node is stranded.
@@ -43,7 +44,7 @@ func Stranded(t model.Trial) verdict.Verdict {
 func (up Updater) keepLastGood() verdict.Verdict {
 	u := up.Record.Update
 	v := verdict.Open()
-	if u.State == model.UpdateNew && isStranded(up.Record.Trial) && u.Operator.Source == "" && !u.Insisted {
+	if u.State == model.UpdateNew && isStranded(up.Record.Trial) && u.Operator.Source == "" && !u.MayOverwriteLastGood {
 		v.Block(action(model.RunStage), ds.ReasonRollbackFailed, u.Version+" is not staged, since that may overwrite the last good version",
 			"to stage it all the same, raise retry_update.counter, or order it with zedkube update")
 	}
@@ -53,8 +54,8 @@ func (up Updater) keepLastGood() verdict.Verdict {
 // noteRescue ends a stranding that a later trial has kept, once the node runs the last good version again.
 func (up Updater) noteRescue() {
 	t, running := &up.Record.Trial, up.Memory.Running
-	isLastGood := running != "" && running == t.StagedOn.Previous && running != t.StagedOn.Version
-	if isLastGood && !HoldsNode(*t) && !IsRollingBack(*t) && !IsRejected(*t) {
-		t.StagedOn = model.Stranding{}
+	isLastGood := running != "" && running == t.EarlierStranding.Previous && running != t.EarlierStranding.Version
+	if isLastGood && !SuspendsOperations(*t) && !IsRollingBack(*t) && !IsRejected(*t) {
+		t.EarlierStranding = model.Stranding{}
 	}
 }

@@ -17,18 +17,18 @@ const restartGrace = 30 * time.Second
 type trialWatched struct{ timer.Key }
 
 // advanceTrial runs the handler of each state that the trial reaches. The verdict is that of the last.
-func (up Updater) advanceTrial(version model.Attempt) verdict.Verdict {
+func (up Updater) advanceTrial(reading model.Attempt) verdict.Verdict {
 	t := &up.Record.Trial
 	v := verdict.Open()
 	if t.VersionUnread {
-		if v = up.checkBoot(version); t.VersionUnread {
+		if v = up.checkBoot(reading); t.VersionUnread {
 			return v
 		}
 	}
 	if IsOnTrial(*t) || IsRollingBack(*t) {
 		t.Joined = t.Joined || up.Node.HasJoined()
 	}
-	if HoldsNode(*t) && up.Node.IsGoingDown() {
+	if SuspendsOperations(*t) && up.Node.IsGoingDown() {
 		return working(model.RunShutdown, "the trial of "+t.Version+" goes on after the next boot")
 	}
 	handlers := []struct {
@@ -113,7 +113,7 @@ func (up Updater) trialCommand(command model.HostCommand) model.Run {
 func (up Updater) pass() {
 	u, t := &up.Record.Update, &up.Record.Trial
 	fireTrial(t, confirmed)
-	t.StagedOn = model.Stranding{}
+	t.EarlierStranding = model.Stranding{}
 	up.Memory.markedGood = true
 	if u.Booted {
 		u.Booted = false
@@ -151,7 +151,7 @@ func (up Updater) recordTrialFailure(cause string) {
 // retryTrial gives a version that has not passed, and still runs, a new trial.
 func (up Updater) retryTrial() {
 	t := &up.Record.Trial
-	t.Cordoned = KeepsOut(*t)
+	t.Cordoned = BarsReturnToWork(*t)
 	t.Drained = t.Drained && t.Cordoned
 	t.Since = up.Clock.Now().Up
 	t.Boots = 1
@@ -167,7 +167,7 @@ func (up Updater) CancelTrial() {
 	switch t := &up.Record.Trial; {
 	case isStranded(*t):
 		t.Cordoned = false
-		t.StagedOn.Cordoned = false
+		t.EarlierStranding.Cordoned = false
 	case t.State == model.TrialRunning && !t.VersionUnread && up.Node.AfterBootFails():
 		up.failTrial("the afterBoot hook has failed, and was given up on: " + up.Attempts[model.Run{Command: model.RunAfterBoot}.Key()].Err)
 	}

@@ -94,15 +94,15 @@ func IsRejected(t model.Trial) bool {
 	return t.State == model.TrialFailed || t.State == model.TrialStranded
 }
 
-// HoldsNode reports whether the node must neither go back to work nor start an operation.
-func HoldsNode(t model.Trial) bool {
+// SuspendsOperations reports whether the node must neither go back to work nor start an operation.
+func SuspendsOperations(t model.Trial) bool {
 	return t.VersionUnread || IsOnTrial(t) || t.State == model.TrialRollingBack || t.State == model.TrialRebooting
 }
 
-// KeepsOut reports whether the node must not go back to work.
-func KeepsOut(t model.Trial) bool {
-	return HoldsNode(t) || t.Cordoned && t.State == model.TrialDraining || StrandingOf(t).Cordoned
+// BarsReturnToWork reports whether the node must not go back to work.
+func BarsReturnToWork(t model.Trial) bool {
+	return SuspendsOperations(t) || t.Cordoned && t.State == model.TrialDraining || StrandingOf(t).Cordoned
 }
 
-// IsCordoned reports whether the agent has had the node out of work since before a trial's boot.
-func IsCordoned(t model.Trial) bool { return t.Cordoned || StrandingOf(t).Cordoned }
+// WantsCordon reports whether the agent has had the node out of work since before a trial's boot.
+func WantsCordon(t model.Trial) bool { return t.Cordoned || StrandingOf(t).Cordoned }

@@ -59,13 +59,13 @@ func (up Updater) disarm(isWanted bool) verdict.Verdict {
 		return v
 	}
 	// Staging and a withdrawal may each call for it in one round.
-	version := up.round() + " " + string(up.Record.Update.State)
-	attempt := up.Queue.RunToSuccess(up.trialCommand(model.RunDeactivate), version, time.Minute)
+	stepID := up.round() + " " + string(up.Record.Update.State)
+	attempt := up.Queue.RunToSuccess(up.trialCommand(model.RunDeactivate), stepID, time.Minute)
 	switch {
 	case attempt.Succeeded() && isWanted:
 		fireTrial(t, disarmed)
 	case attempt.Succeeded():
-		*t = afterTrial(*t)
+		*t = nextTrial(*t)
 	case attempt.Failed():
 		v.Warn(action(model.RunDeactivate), ds.ReasonStillActivated, "any boot may start "+t.Version+": "+attempt.Err, "it is tried again by itself; correct actions.deactivateUpdate")
 	}

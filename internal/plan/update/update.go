@@ -1,6 +1,9 @@
 // Package update moves a base OS update through its own states: it is downloaded and
 // staged while the node works, and activated once the node is drained. After the boot
 // it is on trial, and is then confirmed or rolled back.
+//
+// A version is always that of the OS here. What package step calls the Version of a step, which
+// tells one use of a command from the next, is a step ID.
 package update
 
 import (
@@ -28,7 +31,7 @@ func Follow(u *model.Update, device model.Device, config model.Config) {
 		begin(u, device.OSVersion)
 		followController(u, device)
 		u.Retried = retried
-		u.Insisted = retried
+		u.MayOverwriteLastGood = retried
 	case device.OSVersion == u.Version: // both want the same
 		u.ControllerVersion = device.OSVersion
 	}
@@ -54,7 +57,7 @@ func followController(u *model.Update, device model.Device) {
 		begin(u, device.OSVersion)
 	}
 	u.Retried = u.Retried || retried
-	u.Insisted = u.Insisted || !newVersion && device.Retry != u.Retry
+	u.MayOverwriteLastGood = u.MayOverwriteLastGood || !newVersion && device.Retry != u.Retry
 	u.Retry = device.Retry
 	u.Activate = device.Activate
 	if IsStaging(*u) && u.ImagePath == "" {
