@@ -62,6 +62,7 @@ func (c Config) Rules() model.Config {
 		DrainTimeout:          time.Duration(c.Drain.Timeout),
 		StallTimeout:          time.Duration(c.Drain.StallTimeout),
 		ActionTimeout:         c.actionTimeout(),
+		UpdateTimeout:         time.Duration(c.Actions.UpdateTimeout),
 		TrialTimeout:          time.Duration(c.Update.TrialTimeout),
 		Commands:              map[model.HostCommand]bool{},
 		Guard:                 bool(c.Guard.Enabled),

@@ -24,6 +24,7 @@ type Config struct {
 	DrainTimeout  time.Duration
 	StallTimeout  time.Duration
 	ActionTimeout time.Duration
+	UpdateTimeout time.Duration
 	TrialTimeout  time.Duration
 	// Commands says which actions and hooks are configured.
 	Commands map[HostCommand]bool

@@ -66,7 +66,8 @@ func randomSetup(seed uint64, nodes int) setup {
 
 func (s setup) config() model.Config {
 	return model.Config{
-		DrainTimeout: time.Hour, StallTimeout: 2 * time.Minute, ActionTimeout: time.Minute, TrialTimeout: 2 * time.Minute, MinPeerCopies: 1, RebuildStartTimeout: 10 * time.Second,
+		DrainTimeout: time.Hour, StallTimeout: 2 * time.Minute, ActionTimeout: time.Minute, UpdateTimeout: time.Hour, TrialTimeout: 2 * time.Minute,
+		MinPeerCopies: 1, RebuildStartTimeout: 10 * time.Second,
 		LastCopy: model.LastCopyCopy, MaxUnavailable: s.limit, RebootCount: 20, RebootPeriod: time.Hour,
 		Quorums:  []model.Quorum{{Name: "kvdb", Selector: labels.SelectorFromSet(labels.Set{"kvdb": "true"})}},
 		Rollouts: []model.Rollout{{Ref: driverRef(), Automatic: true, Evict: labels.Everything(), StateLabel: "driver", ReadyTimeout: 10 * time.Second}},

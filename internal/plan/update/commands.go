@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
@@ -99,37 +100,52 @@ func (up Updater) Activate() (verdict.Verdict, error) {
 	}
 	fire(u, activationStarts)
 	fireTrial(t, armed)
-	done, err := up.install(model.RunActivate)
+	v, err := up.install(model.RunActivate, working(model.RunActivate, "activating "+u.Version))
 	if err != nil {
 		return verdict.Verdict{}, fmt.Errorf("activating %s has failed: %w", u.Version, err)
 	}
-	if !done {
-		return working(model.RunActivate, "activating "+u.Version), nil
+	if v.IsOpen() {
+		fire(u, activated)
 	}
-	fire(u, activated)
-	return verdict.Open(), nil
+	return v, nil
 }
 
-// install runs the command that stages or activates, if one is configured.
-func (up Updater) install(command model.HostCommand) (done bool, err error) {
+// install runs the command that stages or activates, if one is configured. It returns as runOnce does.
+func (up Updater) install(command model.HostCommand, whileRunning verdict.Verdict) (verdict.Verdict, error) {
 	if !up.Config.Commands[command] {
-		return true, nil
+		return verdict.Open(), nil
 	}
 	u := up.Record.Update
-	return up.runOnce(model.Run{Command: command, Operation: ds.Update, OSVersion: u.Version, ImagePath: u.ImagePath}, up.round())
+	return up.runOnce(model.Run{Command: command, Operation: ds.Update, OSVersion: u.Version, ImagePath: u.ImagePath}, up.round(), whileRunning)
 }
 
-// runOnce takes a failure for final, unless the updater is busy or someone else has killed
-// the command: the host may be going down, which is no fault of the update.
-func (up Updater) runOnce(run model.Run, stepID string) (done bool, err error) {
+type commandFails struct {
+	timer.Key
+	command model.HostCommand
+	stepID  string
+}
+
+// runOnce is open once the command has succeeded. A failure is final, unless the updater is busy or someone else has
+// killed the command: the host may be going down, which is no fault of the update. It then tries for actions.updateTimeout.
+func (up Updater) runOnce(run model.Run, stepID string, whileRunning verdict.Verdict) (verdict.Verdict, error) {
+	v := verdict.Open()
 	attempt := up.Queue.RunToSuccess(run, stepID, step.NoRetry)
 	switch {
-	case attempt.Signalled || attempt.Transient:
-		up.Queue.RunToSuccess(run, stepID, time.Minute)
-	case attempt.Failed():
-		return false, errors.New(attempt.Err)
+	case attempt.Succeeded():
+		return v, nil
+	case !attempt.Failed():
+		return whileRunning, nil
+	case !attempt.Signalled && !attempt.Transient:
+		return verdict.Verdict{}, errors.New(attempt.Err)
 	}
-	return attempt.Succeeded(), nil
+	limit := up.Config.UpdateTimeout
+	timeIsUp := up.Clock.Lasted(commandFails{command: run.Command, stepID: stepID}, limit)
+	if timeIsUp && !attempt.Running {
+		return verdict.Verdict{}, fmt.Errorf("after tries for %s: %s", phrase.Duration(limit), attempt.Err)
+	}
+	up.Queue.RunToSuccess(run, stepID, time.Minute)
+	v.Wait(action(run.Command), ds.ReasonActionFailed, attempt.Err, "it is tried again by itself, for up to "+phrase.Duration(limit)+"; check the updater")
+	return v, nil
 }
 
 // round tells the steps of this try from those of an earlier one.

@@ -18,13 +18,14 @@ func (up Updater) rollBack() verdict.Verdict {
 	if !up.Recorded.IsOpen() { // only the record keeps a rollback from being repeated
 		return up.Recorded
 	}
-	done, err := up.runOnce(up.trialCommand(model.RunRollback), t.Since.String())
+	whileRunning := verdict.Working(action(model.RunRollback), ds.ReasonRollingBack, "rolling "+t.Version+" back: "+t.Cause)
+	command, err := up.runOnce(up.trialCommand(model.RunRollback), t.Since.String(), whileRunning)
 	othersReboot := !up.Config.Commands[model.RunReboot] // and they may ask for a drain first
 	switch {
 	case err != nil:
 		up.strand(rollbackFailed, err.Error())
-	case !done:
-		return verdict.Working(action(model.RunRollback), ds.ReasonRollingBack, "rolling "+t.Version+" back: "+t.Cause)
+	case !command.IsOpen():
+		return command
 	case up.Node.MayBeAtWork() || othersReboot:
 		fireTrial(t, drainIsNeeded)
 	default:

@@ -58,11 +58,13 @@ func (up Updater) stage() verdict.Verdict {
 	if !up.Recorded.IsOpen() { // a boot into the version must find the trial on the disk
 		return up.Recorded
 	}
-	done, err := up.install(model.RunStage)
+	v, err := up.install(model.RunStage, up.stagingVerdict())
 	switch {
 	case err != nil:
 		up.fail("staging has failed: " + err.Error())
-	case done:
+	case !v.IsOpen():
+		return v
+	default:
 		fire(u, staged)
 		up.afterStaging()
 	}
