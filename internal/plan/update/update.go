@@ -9,6 +9,7 @@ package update
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -65,10 +66,12 @@ func followController(u *model.Update, device model.Device) {
 	}
 }
 
-// correctsImage reports whether the controller names another image than the one whose download has failed.
+// correctsImage reports whether the controller has changed how to get the image whose download has failed.
 func correctsImage(u model.Update, image model.Image) bool {
 	downloadFailed := u.State == model.UpdateFailed && u.Cause != "" && lacksImage(u)
-	return downloadFailed && (image.SHA256 != u.Image.SHA256 || image.Problem != u.Image.Problem)
+	old := u.Image
+	isSame := slices.Equal(image.URLs, old.URLs) && image.SHA256 == old.SHA256 && image.MaxBytes == old.MaxBytes && image.Problem == old.Problem
+	return downloadFailed && !isSame
 }
 
 func begin(u *model.Update, version string) {
