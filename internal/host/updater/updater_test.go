@@ -51,6 +51,7 @@ func TestTheVersionInFiles(t *testing.T) {
 
 // fakeRAUC logs its arguments, and answers from the files beside it.
 const fakeRAUC = `cd "$(dirname "$0")"; echo "$*" >>calls
+if [ -e killed ]; then kill -TERM $$; fi
 if [ -e error ]; then cat error >&2; exit 1; fi
 if [ "$2" = --detailed ]; then cat status; fi`
 
@@ -119,6 +120,23 @@ func TestRAUCStagesOnlyTheOrderedVersion(t *testing.T) {
 	result, calls = runRAUC(t, map[string]string{}, model.Run{Command: model.RunStage, OSVersion: "2"})
 	assert.Contains(t, result.Err, "order the update with an image")
 	assert.Empty(t, calls)
+}
+
+func TestRAUCTellsAKilledCommandFromOneThatFails(t *testing.T) {
+	for _, command := range []model.HostCommand{model.RunOSVersion, model.RunStage, model.RunActivate, model.RunRollback} {
+		run := model.Run{Command: command, ImagePath: "/images/os.raucb"}
+		result, _ := runRAUC(t, map[string]string{"killed": ""}, run)
+		assert.Equal(t, model.Result{Err: "sh: signal: terminated", Signalled: true}, result, command)
+		result, _ = runRAUC(t, map[string]string{"error": "no"}, run)
+		assert.Equal(t, model.Result{Err: "sh: exit status 1: no"}, result, command)
+	}
+}
+
+func TestRAUCTakesNoVersionFromASlotThatCannotBoot(t *testing.T) {
+	const data = `{"appfs.1":{"bootname":null,"state":"inactive","slot_status":{"bundle":{"version":"2"}}}},`
+	status := strings.Replace(raucStatus("1", "3"), `"slots":[`, `"slots":[`+data, 1)
+	result, _ := runRAUC(t, map[string]string{"status": status}, model.Run{Command: model.RunStage, OSVersion: "2", ImagePath: "/images/os.raucb"})
+	assert.Equal(t, model.Result{Err: `the bundle has the version "3", and not "2"`}, result)
 }
 
 func TestAConfiguredActionTakesTheUpdatersPlace(t *testing.T) {
