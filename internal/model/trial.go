@@ -3,7 +3,7 @@ package model
 import "time"
 
 // Trial follows the version that the host's updater was last given, until it is confirmed
-// or gone. It outlasts the Update that brought it, since any boot may start that version.
+// or replaced. It outlasts the Update that brought it, since any boot may start that version.
 //
 // Older agents drop it from the record. Update therefore says on its own what they must do: it
 // stays activated through the trial, and has failed before a rollback starts.
@@ -14,6 +14,10 @@ type Trial struct {
 	Previous string `json:"previous,omitempty"`
 	// VersionUnread is set from a boot until the version that runs has been read.
 	VersionUnread bool `json:"versionUnread,omitempty"`
+	// VersionOverdue takes over from it when the agent stops waiting for that. A later reading is still judged.
+	VersionOverdue bool `json:"versionOverdue,omitempty"`
+	// MayBootAgain is set if the bootloader has left Version by itself, until it has been deactivated.
+	MayBootAgain bool `json:"mayBootAgain,omitempty"`
 	// Boots counts those into Version.
 	Boots int `json:"boots,omitempty"`
 	// Cordoned is set if the agent had taken the node out of work before the boot, and has kept it out since.
@@ -26,18 +30,24 @@ type Trial struct {
 	Since time.Duration `json:"since,omitempty"`
 	// Cause is why it has not passed.
 	Cause string `json:"cause,omitempty"`
+	// RollbackError is why it has ended in TrialStranded. Accepted is as in a Stranding.
+	RollbackError string `json:"rollbackError,omitempty"`
+	Accepted      bool   `json:"accepted,omitempty"`
 	// FailedRound is the Round of the Update that has failed with it, if one has.
 	FailedRound int `json:"failedRound,omitempty"`
-	// EarlierStranding is set if Version was staged on a stranded node. It stays until the node has left that version for a good one.
+	// EarlierStranding is set if Version was staged on a stranded node. It stays until a trial has passed, or someone has booted a third version.
 	EarlierStranding Stranding `json:"earlierStranding,omitzero"`
 }
 
-// Stranding is what later trials keep of one that has ended in TrialStranded. The fields are that trial's.
+// Stranding is what later trials keep of one that has ended in TrialStranded.
 type Stranding struct {
-	Version  string `json:"version,omitempty"`
-	Previous string `json:"previous,omitempty"`
-	Cause    string `json:"cause,omitempty"`
-	Cordoned bool   `json:"cordoned,omitempty"`
+	Version string `json:"version,omitempty"`
+	// Cause says why the trial and its rollback have failed.
+	Cause string `json:"cause,omitempty"`
+	// Accepted is set once an operator has put the node to work on Version.
+	Accepted bool `json:"accepted,omitempty"`
+	// LastGoodGone is set once another version has been installed over the last good one.
+	LastGoodGone bool `json:"lastGoodGone,omitempty"`
 }
 
 // TrialState is a step of a Trial. The table of transitions is in package update.
@@ -52,6 +62,8 @@ const (
 	TrialArmed TrialState = "armed"
 	// TrialDisarming makes the running version the next to boot again.
 	TrialDisarming TrialState = "disarming"
+	// TrialNotStarted was the next to boot, but the node has come up on the previous version.
+	TrialNotStarted TrialState = "notStarted"
 
 	// TrialRunning runs the version, and waits for the node to be healthy.
 	TrialRunning    TrialState = "running"

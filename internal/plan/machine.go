@@ -116,6 +116,9 @@ func (m *machine) next() (activity, trigger) {
 	if m.trialSuspendsOperations() {
 		return m.duringTrial()
 	}
+	if update.IsStrandedOut(m.record.Trial) && m.accepts(stranded) {
+		return activity{}, stranded
+	}
 	if !m.knowsEnough() {
 		return m.whileUnreadable()
 	}

@@ -40,7 +40,7 @@ func (m *machine) acceptRequests() {
 
 	orders := m.takeUpOrders()
 	m.heedHalts()
-	if update.MayTouchSentinel(*m.record) {
+	if update.MayTouchSentinel(*m.record, m.in.Config) {
 		m.intake.SetSentinelsAside(m.in.Lists, m.record.Trial.Version)
 	}
 	m.advanceUpdate()
@@ -72,6 +72,7 @@ func (m *machine) rolloutRequests() model.RequestList {
 // cancelBeyondRequests is the rest of an operator's cancel. It gives up on an update,
 // a failing afterBoot hook and a driver that is awaited, and clears the warnings of damaged marks.
 func (m *machine) cancelBeyondRequests() {
+	wasStrandedOut := update.IsStrandedOut(m.record.Trial)
 	update.Cancel(m.record)
 	m.updater(m.common).CancelTrial()
 	m.memory.damagedMarks = verdict.Open()
@@ -85,6 +86,8 @@ func (m *machine) cancelBeyondRequests() {
 	op.Drivers = nil
 	if m.afterBootFails() && !update.IsRollingBack(m.record.Trial) { // the previous version has the hook run again
 		m.giveUpOnAfterBoot()
+	} else if wasStrandedOut { // it goes to work as it is, also if the hook has not run since a boot
+		op.Hooks = append(op.Hooks, model.RunAfterBoot)
 	}
 }
 

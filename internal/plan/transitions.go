@@ -22,6 +22,7 @@ const (
 	skipDue        trigger = "skip due"   // the API has stayed unreadable, and someone allows going without it
 	booted         trigger = "booted"     // the boot ID has changed
 	bootedWhileOut trigger = "booted in maintenance"
+	stranded       trigger = "stranded"        // a rollback has failed on a node that is at work
 	deadlineSet    trigger = "deadline set"    // a shutdown has a deadline
 	deadlineLifted trigger = "deadline lifted" // it has been withdrawn, and other requests remain
 
@@ -117,6 +118,8 @@ func transitions() []transition {
 		{slices.Concat(cancellable, states{model.Pausing}), timedOut, model.BackingOut, (*machine).endAsFailed},
 		{states{model.Preparing, model.Skipping, model.Acting, model.Acted}, failed, model.BackingOut, (*machine).endAsFailed},
 		{states{model.Idle}, marksFound, model.BackingOut, (*machine).adoptMarks},
+		{states{model.Idle}, stranded, model.BackingOut, (*machine).beginStayingOut},
+		{states{model.Waiting}, stranded, model.Pausing, nil},
 		{states{model.Preparing}, driverRestarts, model.Recovering, (*machine).endAsSucceeded},
 		{slices.Concat(cancellable, acting, returning), booted, model.Recovering, (*machine).endByBoot},
 		{returning, superseded, model.Draining, (*machine).takeOver},

@@ -60,9 +60,21 @@ func (m *machine) stayOutAfterTrial(a activity) (activity, trigger) {
 	return m.considerNextOperation(a)
 }
 
-// cordonAfterTrialBoot puts the cordon back if someone has lifted it.
+// beginStayingOut makes up an operation for a node that is stranded while it is at work. Its way back sets the
+// cordon, and lifts it once the stranding ends. It takes no turn: nothing is drained, and a peer may have the only one.
+func (m *machine) beginStayingOut(activity) {
+	m.record.Op = m.newOperation()
+	m.record.Op.Kind = ds.Update
+	m.setOutcome(model.Failed, update.StrandingOf(m.record.Trial).Cause)
+}
+
+// cordonAfterTrialBoot sets the cordon of a stranded node, and puts any back that someone has lifted.
 func (m *machine) cordonAfterTrialBoot() cordonChange {
-	if update.WantsCordon(m.record.Trial) && m.record.Op != nil && !m.self().Tainted && !m.record.Op.WentDownWithSite() {
+	trial, op := m.record.Trial, m.record.Op
+	if op == nil || m.self().Tainted {
+		return leaveCordon
+	}
+	if update.IsStrandedOut(trial) || update.WantsCordon(trial) && !op.WentDownWithSite() {
 		return setCordon
 	}
 	return leaveCordon

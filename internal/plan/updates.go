@@ -49,14 +49,15 @@ func (m *machine) shareTrialOutcome() {
 	before, trial := m.in.Record.Trial, m.record.Trial
 	wasChecking := m.booted || update.SuspendsOperations(before)
 	hasFailed := m.record.Update.State == model.UpdateFailed && m.in.Record.Update.State != model.UpdateFailed
+	trialHasFailed := trial.Cause != "" && (trial.Cause != before.Cause || trial.RollbackError != before.RollbackError)
 	switch {
 	case trial.State == model.TrialConfirmed && before.State != model.TrialConfirmed:
 		op.NewVersion = trial.Version
 		op.Hooks = append(op.Hooks, model.RunAfterBoot)
-	case !m.isIn(model.Recovering):
-	case update.IsOnTrial(trial) && update.IsRejected(before): // it is tried again
+	case update.IsOnTrial(trial) && update.IsRejected(before) && op.Outcome != "": // it is tried again
 		m.setOutcome(model.Succeeded, "")
-	case wasChecking && m.record.Failure != nil && (hasFailed || trial.Cause != before.Cause):
+	case !m.isIn(model.Recovering):
+	case wasChecking && m.record.Failure != nil && (hasFailed || trialHasFailed):
 		m.setOutcome(model.Failed, m.record.Failure.Message)
 	}
 }

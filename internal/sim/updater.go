@@ -118,7 +118,8 @@ func (h *Host) judgeUpdater(run model.Run) {
 	switch run.Command {
 	case model.RunConfirm, model.RunMarkGood:
 		isWell := h.reported && (h.OSVersion != h.Unhealthy || !w.Config.Commands[model.RunAfterBoot])
-		if h.Unconfirmed && !isWell {
+		isAccepted := run.Command == model.RunMarkGood && h.judged.acceptedVersion == h.OSVersion
+		if h.Unconfirmed && !isWell && !isAccepted {
 			w.harm("trial: %s confirms %s, which has not passed", h.Name, h.OSVersion)
 		}
 	case model.RunRollback:

@@ -32,23 +32,25 @@ func AdoptOlder(record *model.Record) {
 func NoteBoot(record *model.Record, wasCordoned, wasDrained bool) {
 	u, t := &record.Update, &record.Trial
 	u.Booted = IsActivated(*u)
-	if isUnbooted(*t) || IsOnTrial(*t) || IsRollingBack(*t) || t.State == model.TrialStranded {
+	if t.State != model.TrialNone && t.State != model.TrialConfirmed {
 		wasKeptOut := WantsCordon(*t) && BarsReturnToWork(*t)
-		// A stranded node that an operator has put to work goes back to work after each drain.
-		t.Cordoned = wasKeptOut || wasCordoned && t.State != model.TrialStranded
+		t.Cordoned = wasKeptOut || wasCordoned
 		t.Joined = false
 		t.Drained = wasDrained || t.Drained && wasKeptOut
 		t.VersionUnread = true
+		t.VersionOverdue = false
 		t.Since = record.FirstSeenUptime
 	}
 }
+
+func isVersionUnknown(t model.Trial) bool { return t.VersionUnread || t.VersionOverdue }
 
 // readVersion reads the running version once in each run of the agent, and again before each staging.
 func (up Updater) readVersion() (attempt model.Attempt) {
 	u := up.Record.Update
 	run := model.Run{Command: model.RunOSVersion, Operation: ds.Update, OSVersion: u.Version}
 	switch {
-	case up.Record.Trial.VersionUnread:
+	case isVersionUnknown(up.Record.Trial):
 		attempt = up.Queue.RunToSuccess(run, "after the boot", time.Minute)
 	case u.State == model.UpdateNew:
 		attempt = up.Queue.RunToSuccess(run, up.readBeforeStaging(), 5*time.Minute)
@@ -72,11 +74,28 @@ func (up Updater) checkBoot(reading model.Attempt) verdict.Verdict {
 		up.noteRunning(strings.TrimSpace(reading.Output))
 	case reading.Failed() && up.Clock.Passed(t.Since+min(up.Config.StallTimeout, up.Config.TrialTimeout)):
 		t.VersionUnread = false
+		t.VersionOverdue = true
 		up.noteUnknownVersion("the version that runs after the boot is unknown: " + reading.Err)
 	default:
 		return working(model.RunOSVersion, "reading the version that runs now")
 	}
 	return verdict.Open()
+}
+
+// checkOverdueVersion judges a version that has been read only after checkBoot gave up. A rollback that has begun ends first.
+func (up Updater) checkOverdueVersion() {
+	t := &up.Record.Trial
+	if !t.VersionOverdue || up.Memory.Running == "" || IsRollingBack(*t) {
+		return
+	}
+	t.VersionOverdue = false
+	t.Since = up.Clock.Now().Up
+	if !BarsReturnToWork(*t) { // it may have gone to work meanwhile
+		t.Cordoned = false
+		t.Drained = false
+	}
+	up.noteRunning(up.Memory.Running)
+	up.Clock.WakeSoon() // for the reading before a staging
 }
 
 func (up Updater) noteRunning(running string) {
@@ -85,6 +104,7 @@ func (up Updater) noteRunning(running string) {
 	switch {
 	case running == t.Version:
 		up.noteBootIntoVersion()
+	case isLeft(*t): // and so it stays
 	case isPrevious || !isUnbooted(*t):
 		up.noteBootIntoOther(running)
 	case u.Booted: // the image is not what its name says, but it is a new one
@@ -99,13 +119,17 @@ func (up Updater) noteRunning(running string) {
 
 func (up Updater) noteBootIntoVersion() {
 	t := &up.Record.Trial
+	noteInstalled(t)
+	if isLeft(*t) {
+		forgetFailure(t)
+	}
 	t.Boots++
 	switch {
 	case t.State == model.TrialDraining, t.State == model.TrialRebooting:
 		up.strand(bootedIntoVersion, "the node has come back on "+t.Version+" again")
 	case t.State == model.TrialRollingBack && t.Boots > 2*maxBoots:
 		up.strand(rollbackFailed, "the node keeps booting before the rollback has ended")
-	case t.State == model.TrialRollingBack, t.State == model.TrialStranded: // they go on
+	case t.State == model.TrialRollingBack, IsRejected(*t): // they go on
 	default:
 		if t.Boots == 1 {
 			up.Queue.Announce(model.NormalEvent("TrialStarted", "the node runs "+t.Version+" on trial"))
@@ -149,11 +173,9 @@ func (up Updater) noteBootIntoOther(running string) {
 		u.Booted = false
 		up.stageAgain()
 	}
-	if t.State == model.TrialArmed && CanUndo(up.Config) { // the bootloader might try it again
-		fireTrial(t, disarmingStarts)
-		return
-	}
+	rollbackHasRun := t.State == model.TrialDraining || t.State == model.TrialRebooting
 	fireTrial(t, bootedIntoOther)
+	t.MayBootAgain = isLeft(*t) && !rollbackHasRun // it may still be first in the boot order
 	if t.State == model.TrialRolledBack {
 		up.Queue.Announce(model.WarningEvent("RolledBack", "the node runs "+running+" again, in place of "+t.Version))
 		up.amendFailure("; the node runs " + running + " again")
@@ -190,12 +212,13 @@ func (up Updater) checkStillRunning() {
 	}
 }
 
-// markBootGood tells the bootloader that this boot has worked, unless it is on trial. A bootloader that counts
-// tries would otherwise leave a good version. Its verdict has only warnings.
+// markBootGood tells the bootloader that this boot has worked, unless the node may be better off on the other
+// version. A bootloader that counts tries would otherwise leave this one, perhaps for none. Its verdict has only warnings.
 func (up Updater) markBootGood() verdict.Verdict {
 	t := up.Record.Trial
 	v := verdict.Open()
-	mayBeBad := t.VersionUnread || IsOnTrial(t) || IsRollingBack(t) || IsRejected(t) || isStranded(t)
+	shouldFallBack := t.State == model.TrialFailed || IsStrandedOut(t) && hasLastGood(t)
+	mayBeBad := isVersionUnknown(t) || IsOnTrial(t) || IsRollingBack(t) || shouldFallBack
 	if !up.Config.Commands[model.RunMarkGood] || up.Memory.markedGood || mayBeBad {
 		return v
 	}

@@ -78,7 +78,7 @@ func (up Updater) Advance() Progress {
 	} else if !up.Record.Trial.VersionUnread {
 		up.download() // ahead of the drain; Activate waits for it
 	}
-	if reading.Failed() && (up.Record.Trial.VersionUnread || up.Record.Update.State == model.UpdateNew) {
+	if reading.Failed() && (isVersionUnknown(up.Record.Trial) || up.Record.Update.State == model.UpdateNew) {
 		p.Warnings.Warn(action(model.RunOSVersion), ds.ReasonActionFailed, "the running version is unknown: "+reading.Err, "correct actions.osVersion")
 	}
 	p.Deferred = up.keepLastGood()
@@ -116,7 +116,11 @@ func (up Updater) install(command model.HostCommand, whileRunning verdict.Verdic
 		return verdict.Open(), nil
 	}
 	u := up.Record.Update
-	return up.runOnce(model.Run{Command: command, Operation: ds.Update, OSVersion: u.Version, ImagePath: u.ImagePath}, up.round(), whileRunning)
+	v, err := up.runOnce(model.Run{Command: command, Operation: ds.Update, OSVersion: u.Version, ImagePath: u.ImagePath}, up.round(), whileRunning)
+	if err == nil && v.IsOpen() {
+		noteInstalled(&up.Record.Trial)
+	}
+	return v, err
 }
 
 type commandFails struct {

@@ -110,8 +110,12 @@ func rollbackRequest(t model.Trial) model.Request {
 func (up Updater) strand(on trialTrigger, cause string) {
 	t := &up.Record.Trial
 	fireTrial(t, on)
-	t.Cause = phrase.Clip(fmt.Sprintf("the rollback has failed: %s. It was needed because %s", cause, t.Cause))
-	message := phrase.Clip(fmt.Sprintf("the node still runs %s, and %s", t.Version, t.Cause))
+	t.RollbackError = phrase.Clip(cause)
+	runs := "still runs"
+	if up.Memory.Running == "" {
+		runs = "may still run"
+	}
+	message := phrase.Clip(fmt.Sprintf("the node %s %s, and %s", runs, t.Version, StrandingOf(*t).Cause))
 	failure := ds.Failure{Reason: ds.ReasonRollbackFailed, Message: message, At: up.Clock.Now().Wall.UTC()}
 	if up.Record.Failure == nil {
 		up.Record.Failure = &model.Failure{}
@@ -145,7 +149,7 @@ func RollbackOutcome(record model.Record) string {
 	case model.TrialRolledBack:
 		return phrase.Clip("it has been rolled back, because " + t.Cause)
 	case model.TrialStranded:
-		return t.Cause
+		return StrandingOf(t).Cause
 	}
 	return ""
 }

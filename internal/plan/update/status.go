@@ -26,6 +26,9 @@ func Published(record model.Record, memory Memory, download model.Download) *ds.
 		os.Cause = cmp.Or(u.Cause, "it has been cancelled")
 		if IsRejected(t) && t.Version == u.Version {
 			os.Cause = t.Cause
+			if t.State == model.TrialStranded {
+				os.Cause = StrandingOf(t).Cause
+			}
 		}
 	}
 	if os == (ds.OS{}) {

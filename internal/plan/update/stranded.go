@@ -1,7 +1,10 @@
 package update
 
 import (
+	"fmt"
+
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -13,7 +16,8 @@ import (
 // StrandingOf is the trial's own stranding, or else the earlier one. It is zero if there is neither.
 func StrandingOf(t model.Trial) model.Stranding {
 	if t.State == model.TrialStranded {
-		return model.Stranding{Version: t.Version, Previous: t.Previous, Cause: t.Cause, Cordoned: t.Cordoned}
+		cause := phrase.Clip(fmt.Sprintf("the rollback has failed: %s. It was needed because %s", t.RollbackError, t.Cause))
+		return model.Stranding{Version: t.Version, Cause: cause, Accepted: t.Accepted, LastGoodGone: t.EarlierStranding.LastGoodGone}
 	}
 	return t.EarlierStranding
 }
@@ -23,19 +27,42 @@ func isStranded(t model.Trial) bool {
 	return StrandingOf(t).Version != "" && !IsOnTrial(t) && !IsRollingBack(t)
 }
 
+func strandingKeepsOut(t model.Trial) bool {
+	s := StrandingOf(t)
+	return s.Version != "" && !s.Accepted
+}
+
+// IsStrandedOut reports whether the node is stranded, and no operator has put it to work.
+func IsStrandedOut(t model.Trial) bool { return isStranded(t) && strandingKeepsOut(t) }
+
+// hasLastGood reports whether the node is stranded beside a good version.
+func hasLastGood(t model.Trial) bool { return isStranded(t) && !StrandingOf(t).LastGoodGone }
+
+// noteInstalled says that the trial's version has taken the other slot.
+func noteInstalled(t *model.Trial) {
+	t.EarlierStranding.LastGoodGone = t.EarlierStranding.Version != ""
+}
+
 // nextTrial is the empty trial that follows t. It keeps only the stranding.
 func nextTrial(t model.Trial) model.Trial {
-	stranding := StrandingOf(t)
-	return model.Trial{EarlierStranding: stranding, Drained: t.Drained && stranding.Cordoned}
+	return model.Trial{EarlierStranding: StrandingOf(t), Drained: t.Drained && strandingKeepsOut(t)}
 }
 
 // Stranded is closed while the node is stranded.
 func Stranded(t model.Trial) verdict.Verdict {
 	v := verdict.Open()
-	if s := StrandingOf(t); isStranded(t) {
-		v.Block(action(model.RunRollback), ds.ReasonRollbackFailed, s.Cause,
-			"roll "+s.Version+" back by hand and reboot, or order another version, from a controller followed by a retry; zedkube cancel puts the node to work as it is")
+	if !isStranded(t) {
+		return v
 	}
+	s := StrandingOf(t)
+	remedy := "no good version is left to go back to, so order another, or install one by hand and reboot"
+	if hasLastGood(t) {
+		remedy = "roll " + s.Version + " back by hand and reboot, or order another version (a controller must then raise retry_update.counter)"
+	}
+	if !s.Accepted {
+		remedy += "; zedkube cancel puts the node to work as it is"
+	}
+	v.Block(action(model.RunRollback), ds.ReasonRollbackFailed, s.Cause, remedy)
 	return v
 }
 
@@ -44,18 +71,18 @@ func Stranded(t model.Trial) verdict.Verdict {
 func (up Updater) keepLastGood() verdict.Verdict {
 	u := up.Record.Update
 	v := verdict.Open()
-	if u.State == model.UpdateNew && isStranded(up.Record.Trial) && u.Operator.Source == "" && !u.MayOverwriteLastGood {
+	if u.State == model.UpdateNew && hasLastGood(up.Record.Trial) && u.Operator.Source == "" && !u.MayOverwriteLastGood {
 		v.Block(action(model.RunStage), ds.ReasonRollbackFailed, u.Version+" is not staged, since that may overwrite the last good version",
 			"to stage it all the same, raise retry_update.counter, or order it with zedkube update")
 	}
 	return v
 }
 
-// noteRescue ends a stranding that a later trial has kept, once the node runs the last good version again.
+// noteRescue ends an earlier stranding once the node runs neither that version nor the trial's: someone has repaired it by hand.
 func (up Updater) noteRescue() {
 	t, running := &up.Record.Trial, up.Memory.Running
-	isLastGood := running != "" && running == t.EarlierStranding.Previous && running != t.EarlierStranding.Version
-	if isLastGood && !SuspendsOperations(*t) && !IsRollingBack(*t) && !IsRejected(*t) {
+	runsAnother := running != "" && running != t.EarlierStranding.Version && running != t.Version
+	if runsAnother && !SuspendsOperations(*t) && !IsRollingBack(*t) && !IsRejected(*t) {
 		t.EarlierStranding = model.Stranding{}
 	}
 }

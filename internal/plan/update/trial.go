@@ -25,6 +25,7 @@ func (up Updater) advanceTrial(reading model.Attempt) verdict.Verdict {
 			return v
 		}
 	}
+	up.checkOverdueVersion()
 	if IsOnTrial(*t) || IsRollingBack(*t) {
 		t.Joined = t.Joined || up.Node.HasJoined()
 	}
@@ -154,11 +155,21 @@ func (up Updater) retryTrial() {
 	t.Cordoned = BarsReturnToWork(*t)
 	t.Drained = t.Drained && t.Cordoned
 	t.Since = up.Clock.Now().Up
+	forgetFailure(t)
 	t.Boots = 1
-	t.Cause = ""
 	fireTrial(t, retried)
 	putOnTrial(&up.Record.Update)
 	up.Clock.WakeSoon()
+}
+
+// forgetFailure readies the trial of a version for another go.
+func forgetFailure(t *model.Trial) {
+	t.Boots = 0
+	t.Cause = ""
+	t.RollbackError = ""
+	t.FailedRound = 0
+	t.Accepted = false
+	t.MayBootAgain = false
 }
 
 // CancelTrial is what an operator's cancel does. It does not wait out a trial
@@ -166,8 +177,8 @@ func (up Updater) retryTrial() {
 func (up Updater) CancelTrial() {
 	switch t := &up.Record.Trial; {
 	case isStranded(*t):
-		t.Cordoned = false
-		t.EarlierStranding.Cordoned = false
+		t.Accepted = t.State == model.TrialStranded
+		t.EarlierStranding.Accepted = t.EarlierStranding.Version != ""
 	case t.State == model.TrialRunning && !t.VersionUnread && up.Node.AfterBootFails():
 		up.failTrial("the afterBoot hook has failed, and was given up on: " + up.Attempts[model.Run{Command: model.RunAfterBoot}.Key()].Err)
 	}

@@ -37,6 +37,11 @@ func unbootedStates() trialStates {
 	return trialStates{model.TrialStaged, model.TrialArmed, model.TrialDisarming}
 }
 
+// leftStates are those of a version that does not run, but is still installed.
+func leftStates() trialStates { return trialStates{model.TrialNotStarted, model.TrialRolledBack} }
+
+func rejectedStates() trialStates { return trialStates{model.TrialFailed, model.TrialStranded} }
+
 func testingStates() trialStates { return trialStates{model.TrialRunning, model.TrialConfirming} }
 
 func rollbackStates() trialStates {
@@ -44,7 +49,7 @@ func rollbackStates() trialStates {
 }
 
 // trialTransitions is the life of a version on the host. Staging begins it, in TrialStaged.
-// Only a retry leads from a rollback to another trial, and so to a second rollback.
+// Only a retry, or a boot into the version that the agent has not arranged, leads from a rollback to another trial.
 func trialTransitions() []trialTransition {
 	rebootDue := trialStates{model.TrialDraining, model.TrialRebooting}
 	return []trialTransition{
@@ -54,8 +59,9 @@ func trialTransitions() []trialTransition {
 		{trialStates{model.TrialDisarming}, disarmed, model.TrialStaged},
 
 		// The trial.
-		{slices.Concat(unbootedStates(), testingStates()), bootedIntoVersion, model.TrialRunning},
-		{unbootedStates(), bootedIntoOther, model.TrialNone},
+		{slices.Concat(unbootedStates(), testingStates(), leftStates()), bootedIntoVersion, model.TrialRunning},
+		{trialStates{model.TrialStaged}, bootedIntoOther, model.TrialNone},
+		{trialStates{model.TrialArmed, model.TrialDisarming}, bootedIntoOther, model.TrialNotStarted},
 		{trialStates{model.TrialRunning}, healthy, model.TrialConfirming},
 		{trialStates{model.TrialConfirming}, confirmed, model.TrialConfirmed},
 		{testingStates(), failedWithoutRollback, model.TrialFailed},
@@ -64,10 +70,10 @@ func trialTransitions() []trialTransition {
 		{testingStates(), rollbackStarts, model.TrialRollingBack},
 		{trialStates{model.TrialRollingBack}, rebootIsSafe, model.TrialRebooting},
 		{trialStates{model.TrialRollingBack}, drainIsNeeded, model.TrialDraining},
-		{slices.Concat(testingStates(), rollbackStates(), trialStates{model.TrialStranded}), bootedIntoOther, model.TrialRolledBack},
+		{slices.Concat(testingStates(), rollbackStates(), rejectedStates()), bootedIntoOther, model.TrialRolledBack},
 		{rebootDue, bootedIntoVersion, model.TrialStranded},
 		{rollbackStates(), rollbackFailed, model.TrialStranded},
-		{trialStates{model.TrialFailed, model.TrialStranded}, retried, model.TrialRunning},
+		{rejectedStates(), retried, model.TrialRunning},
 	}
 }
 
@@ -83,6 +89,8 @@ func fireTrial(t *model.Trial, on trialTrigger) {
 
 func isUnbooted(t model.Trial) bool { return slices.Contains(unbootedStates(), t.State) }
 
+func isLeft(t model.Trial) bool { return slices.Contains(leftStates(), t.State) }
+
 // IsOnTrial reports whether the version runs, and has neither been confirmed nor failed.
 func IsOnTrial(t model.Trial) bool { return slices.Contains(testingStates(), t.State) }
 
@@ -90,9 +98,7 @@ func IsOnTrial(t model.Trial) bool { return slices.Contains(testingStates(), t.S
 func IsRollingBack(t model.Trial) bool { return slices.Contains(rollbackStates(), t.State) }
 
 // IsRejected reports whether the version still runs, although its trial has ended without a confirmation.
-func IsRejected(t model.Trial) bool {
-	return t.State == model.TrialFailed || t.State == model.TrialStranded
-}
+func IsRejected(t model.Trial) bool { return slices.Contains(rejectedStates(), t.State) }
 
 // SuspendsOperations reports whether the node must neither go back to work nor start an operation.
 func SuspendsOperations(t model.Trial) bool {
@@ -101,8 +107,8 @@ func SuspendsOperations(t model.Trial) bool {
 
 // BarsReturnToWork reports whether the node must not go back to work.
 func BarsReturnToWork(t model.Trial) bool {
-	return SuspendsOperations(t) || t.Cordoned && t.State == model.TrialDraining || StrandingOf(t).Cordoned
+	return SuspendsOperations(t) || t.Cordoned && t.State == model.TrialDraining || strandingKeepsOut(t)
 }
 
-// WantsCordon reports whether the agent has had the node out of work since before a trial's boot.
-func WantsCordon(t model.Trial) bool { return t.Cordoned || StrandingOf(t).Cordoned }
+// WantsCordon reports whether the node has been out of work since before a trial's boot, or is out because it is stranded.
+func WantsCordon(t model.Trial) bool { return t.Cordoned || strandingKeepsOut(t) }

@@ -21,7 +21,12 @@ func IsCarriedThrough(u model.Update, config model.Config) bool {
 func (up Updater) undoActivation() verdict.Verdict {
 	u, t := &up.Record.Update, &up.Record.Trial
 	v := verdict.Open()
-	if !isUnbooted(*t) || t.VersionUnread || up.Irrevocable {
+	switch {
+	case isVersionUnknown(*t) || up.Irrevocable:
+		return v
+	case t.MayBootAgain && CanUndo(up.Config):
+		return up.disarm(false)
+	case !isUnbooted(*t):
 		return v
 	}
 	isWanted := u.Version == t.Version && u.State != model.UpdateFailed
@@ -62,6 +67,8 @@ func (up Updater) disarm(isWanted bool) verdict.Verdict {
 	stepID := up.round() + " " + string(up.Record.Update.State)
 	attempt := up.Queue.RunToSuccess(up.trialCommand(model.RunDeactivate), stepID, time.Minute)
 	switch {
+	case attempt.Succeeded() && isLeft(*t):
+		t.MayBootAgain = false
 	case attempt.Succeeded() && isWanted:
 		fireTrial(t, disarmed)
 	case attempt.Succeeded():
@@ -72,9 +79,11 @@ func (up Updater) disarm(isWanted bool) verdict.Verdict {
 	return v
 }
 
+func needsDisarming(t model.Trial) bool { return t.State == model.TrialDisarming || t.MayBootAgain }
+
 // isDisarming reports whether staging and activation must wait, lest their work be undone. One that fails holds nothing up.
 func (up Updater) isDisarming() bool {
 	last := up.Attempts[model.Run{Command: model.RunDeactivate}.Key()]
-	isDue := up.Record.Trial.State == model.TrialDisarming && CanUndo(up.Config) && !last.Failed()
+	isDue := needsDisarming(up.Record.Trial) && CanUndo(up.Config) && !last.Failed()
 	return last.Running || isDue || up.Queue.Starts(model.Run{Command: model.RunDeactivate})
 }

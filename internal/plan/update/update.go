@@ -111,10 +111,10 @@ func IsUnderWay(u model.Update) bool {
 }
 
 // MayTouchSentinel reports whether the host's updater may have asked for a reboot that the update will see to.
-func MayTouchSentinel(record model.Record) bool {
+func MayTouchSentinel(record model.Record, config model.Config) bool {
 	u, t := record.Update, record.Trial
 	isWanted := u.Version == t.Version && u.State != model.UpdateFailed
-	return !t.VersionUnread && (isUnbooted(t) && isWanted || t.State == model.TrialDisarming || IsRollingBack(t))
+	return !t.VersionUnread && (isUnbooted(t) && isWanted || needsDisarming(t) && CanUndo(config) || IsRollingBack(t))
 }
 
 // IsStaging reports whether the update is not yet ready for a drain.
