@@ -3,13 +3,7 @@
 package nodes
 
 import (
-	"crypto/sha256"
 	"fmt"
-	"net"
-	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
@@ -18,7 +12,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/source/controller/controllertest"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
-	"github.com/zedkube/zedkube/tests/lab"
 	"github.com/zedkube/zedkube/tests/lab/guest"
 )
 
@@ -28,50 +21,19 @@ func TestRAUC(t *testing.T) {
 		{"FromTheControllerToAConfirmedSlot", s.goodBundle},
 		{"BrokenKubelet", s.brokenKubelet},
 		{"Unbootable", s.unbootable},
+		{"ForeignSignature", s.foreignSignature},
 	})
-}
-
-// raucSite has guests with two slots, a controller that they are enrolled with, and a server of bundles.
-type raucSite struct {
-	site
-	controller lab.Controller
-	bundlesURL string
-}
-
-func startWithRAUC(t *testing.T) raucSite {
-	s := raucSite{site: startSite(t, guest.StartWithSlots)}
-	s.controller = lab.StartController(t, controllertest.Adam, guest.HostIP+":0")
-	s.bundlesURL = serveFolder(t, s.Kit.Slots)
-	s.OnEach(t, func(n *guest.Node) {
-		for name, content := range s.controller.Files() {
-			n.WriteFile(t, "/etc/zedkube/"+name, string(content))
-		}
-		settings := fmt.Sprintf("update: {updater: rauc}\nimages: {sources: [%q]}\n", s.bundlesURL)
-		s.setUpAgent(t, n, settings+s.controller.Admit(n.Name, s.controller.URL(), "/etc/zedkube"))
-		s.awaitReport(t, n, "runs 1.0", func(r controllertest.Report) bool { return r.State == "ONLINE" && r.Version("1.0").Activated })
-	})
-	s.awaitRest(t)
-	return s
-}
-
-// serveFolder returns the folder's URL for the guests.
-func serveFolder(t *testing.T, dir string) string {
-	listener, err := net.Listen("tcp", guest.HostIP+":0")
-	require.NoError(t, err)
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.FileServer(http.Dir(dir))}}
-	server.Start()
-	t.Cleanup(server.Close)
-	return server.URL + "/"
 }
 
 func (s raucSite) goodBundle(t *testing.T) {
 	const version = string(guest.GoodBundle)
 	before := s.bootedSlots(t)
-	s.order(t, guest.GoodBundle)
-	for _, n := range s.Nodes {
-		s.awaitReport(t, n, "has confirmed "+version, func(r controllertest.Report) bool { return r.Confirms(version) })
-	}
-	s.awaitRest(t)
+	s.assertRolls(t, func() {
+		s.order(t, guest.GoodBundle)
+		for _, n := range s.Nodes {
+			s.awaitReport(t, n, "has confirmed "+version, func(r controllertest.Report) bool { return r.Confirms(version) })
+		}
+	})
 
 	for _, n := range s.Nodes {
 		now := bootedSlot(t, n)
@@ -82,7 +44,7 @@ func (s raucSite) goodBundle(t *testing.T) {
 			assert.True(t, slices.ContainsFunc(s.controller.Reports(n.Name), func(r controllertest.Report) bool { return r.Version(version).SubStatus == stage }),
 				"%s has not reported %s", n.Name, stage)
 		}
-		assert.Empty(t, n.Run(t, "find /var/lib/zedkube -name '*.raucb'"))
+		assert.Empty(t, n.Run(t, "find /var/lib/zedkube -type f -size +1M"), "the image is left")
 	}
 }
 
@@ -96,7 +58,10 @@ func (s raucSite) brokenKubelet(t *testing.T) {
 	s.order(t, guest.BrokenKubeletBundle)
 	first := s.awaitHaltedRoll(t, version, before, 2)
 
-	assert.Equal(t, ds.UpdateRolledBack, status(first).OS.State)
+	update := status(first).OS
+	assert.Equal(t, ds.UpdateRolledBack, update.State)
+	assert.Contains(t, update.Cause, "within 20s: Node "+first.Name+": the kubelet has not reported Ready")
+	assert.Contains(t, first.Run(t, "cat /boot/grub/grubenv"), "_OK=0", "the failed slot is not marked bad")
 	assert.Contains(t, first.Run(t, "journalctl --boot -1 --unit kubelet"), "Failed with result")
 	s.awaitReport(t, first, "has fallen back", func(r controllertest.Report) bool {
 		return r.BootReason == "FALLBACK" && r.Version(version).Status == "FAILED"
@@ -107,11 +72,28 @@ func (s raucSite) brokenKubelet(t *testing.T) {
 func (s raucSite) unbootable(t *testing.T) {
 	const version = string(guest.UnbootableBundle)
 	before := s.bootedSlots(t)
-	image := s.image(t, guest.UnbootableBundle)
-	output, err := s.Try(s.Kit.Zedkube, "update", "--all", "--yes", "--to", version, "--image", image.URL, "--sha256", image.SHA256, "--kubeconfig", s.Kubeconfig)
-	require.Error(t, err, output)
+	output := s.failToUpdate(t, guest.UnbootableBundle, "--all")
 	first := s.awaitHaltedRoll(t, version, before, 1)
 	assert.Contains(t, output, fmt.Sprintf("the update has failed on %s: the node has come back on %q", first.Name, before[first].Version))
+}
+
+// foreignSignature is refused by RAUC, while the node is still at work.
+func (s raucSite) foreignSignature(t *testing.T) {
+	n := s.bookworm
+	before := bootedSlot(t, n)
+	assert.Contains(t, s.failToUpdate(t, guest.ForeignBundle, "--node="+n.Name), "signature verification failed")
+	assert.Equal(t, before, bootedSlot(t, n))
+	assert.False(t, n.Object().Spec.Unschedulable)
+}
+
+// failToUpdate orders the bundle from afar, and returns what the failed command has printed.
+func (s raucSite) failToUpdate(t *testing.T, bundle guest.Bundle, nodesFlag string) string {
+	t.Helper()
+	image := s.image(t, bundle)
+	output, err := s.Try(s.Kit.Zedkube, "update", nodesFlag, "--yes", "--kubeconfig", s.Kubeconfig,
+		"--to", string(bundle), "--image", image.URL, "--sha256", image.SHA256)
+	require.Error(t, err, output)
+	return output
 }
 
 // awaitHaltedRoll returns the node on which the version has failed, once that is back at work after so many boots.
@@ -128,7 +110,7 @@ func (s raucSite) awaitHaltedRoll(t *testing.T, version string, before map[*gues
 		}
 		return false
 	})
-	s.awaitBlocker(t, second, version)
+	s.awaitBlocker(t, second, fmt.Sprintf("%s %s the update to %s", ds.ReasonHalted, first.Name, version))
 	assert.Equal(t, ds.Blocked, status(second).Phase)
 	assert.Equal(t, before[second], bootedSlot(t, second))
 
@@ -140,23 +122,4 @@ func (s raucSite) awaitHaltedRoll(t *testing.T, version string, before map[*gues
 		assert.False(t, n.Object().Spec.Unschedulable, n.Name)
 	}
 	return first
-}
-
-// order has the controller name the bundle's version for every node.
-func (s raucSite) order(t *testing.T, bundle guest.Bundle) {
-	image := s.image(t, bundle)
-	for _, n := range s.Nodes {
-		s.controller.OrderUpdate(n.Name, string(bundle), image)
-	}
-}
-
-func (s raucSite) image(t *testing.T, bundle guest.Bundle) controllertest.Image {
-	content, err := os.ReadFile(filepath.Join(s.Kit.Slots, bundle.File()))
-	require.NoError(t, err)
-	return controllertest.Image{URL: s.bundlesURL + bundle.File(), SHA256: fmt.Sprintf("%x", sha256.Sum256(content))}
-}
-
-func (s raucSite) awaitReport(t *testing.T, n *guest.Node, what string, holds func(controllertest.Report) bool) {
-	t.Helper()
-	s.Await(t, "the controller hears that "+n.Name+" "+what, func() bool { return holds(s.controller.LastReport(n.Name)) })
 }

@@ -13,8 +13,13 @@ import (
 	"github.com/zedkube/zedkube/tests/lab/guest"
 )
 
-// roll reboots every node from afar, under the eyes of a client and of a watcher of the Nodes.
+// roll reboots every node from afar.
 func (s site) roll(t *testing.T) {
+	s.assertRolls(t, func() { t.Log(s.zedkube(t, "reboot", "--all", "--yes")) })
+}
+
+// assertRolls has a client and a watcher of the Nodes follow an order that boots each node once.
+func (s site) assertRolls(t *testing.T, orderAndWait func()) {
 	s.deployWeb(t)
 	bootsBefore := map[*guest.Node]int{}
 	oldBootID := map[*guest.Node]string{}
@@ -33,6 +38,9 @@ func (s site) roll(t *testing.T) {
 			if last[n].cordoned && !now.cordoned {
 				assert.True(t, now.ready && now.newBoot, "%s is uncordoned too early", n.Name)
 			}
+			if !last[n].newBoot && now.newBoot {
+				assert.True(t, last[n].cordoned, "%s has booted without a cordon", n.Name)
+			}
 			last[n] = now
 		}
 		assert.False(t, last[s.bookworm].cordoned && last[s.trixie].cordoned, "both nodes are away")
@@ -40,7 +48,7 @@ func (s site) roll(t *testing.T) {
 	defer stopWatching()
 
 	s.whileProbing(t, func() {
-		t.Log(s.zedkube(t, "reboot", "--all", "--yes"))
+		orderAndWait()
 		s.awaitRest(t)
 		s.awaitWeb(t)
 	})

@@ -18,6 +18,7 @@ const (
 	GoodBundle          Bundle = "2.0"
 	BrokenKubeletBundle Bundle = "3.0"
 	UnbootableBundle    Bundle = "4.0"
+	ForeignBundle       Bundle = "5.0" // its signer is not in the keyring
 )
 
 // File is the bundle's name in Kit.Slots.
