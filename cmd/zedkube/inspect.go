@@ -100,7 +100,8 @@ func newDoctor(app *cli.App) *cobra.Command {
 		Short: "Check the installation, and the settings that would stall a drain",
 		Long: `Check the configuration, the host, the agent, access to the API, and the versions and
 settings of KubeVirt and Longhorn. Each problem comes with its fix. Run it as the agent's
-user. It changes nothing, runs no action or hook, and exits with 1 if a check fails.`,
+user. It changes nothing, runs no hook and no action but osVersion, and exits with
+1 if a check fails.`,
 		Example: `  sudo zedkube doctor
   sudo zedkube doctor --output json | jq '.checks[] | select(.result != "ok")'`,
 		Args: cobra.NoArgs,

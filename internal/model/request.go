@@ -111,6 +111,7 @@ type Problem struct {
 	Source  string // as in Request
 	Where   string // the file, command or URL
 	Message string // the cause
+	Remedy  string // empty if it is to correct the input
 }
 
 // Command is a request or a cancellation that is handed over once.

@@ -56,6 +56,7 @@ func Examine(ctx context.Context, options Options) Report {
 			checkSentinel(cfg.SentinelFile),
 			checkPrograms(*cfg),
 			checkReporting(*cfg),
+			checkImages(*cfg),
 			runConcurrently(ctx, *cfg, checkUpdates, checkRollback, checkAgent, checkGuard, checkDeviceConfig, checkCluster, checkLonghornURL, checkPrometheus),
 		)
 	}

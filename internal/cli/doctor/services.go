@@ -50,10 +50,7 @@ func checkGuard(ctx context.Context, cfg config.Config) []Check {
 func checkDeviceConfig(ctx context.Context, cfg config.Config) []Check {
 	const name = "deviceConfig"
 	if cfg.DeviceConfig.Controller.URL != "" {
-		if err := controller.Check(ctx, cfg.DeviceConfig); err != nil {
-			return []Check{fail(name, err.Error(), "check controller.url, caFile and controller.rootFile; until then the controller can order nothing")}
-		}
-		return []Check{pass(name, "the controller answers, and its signing certificate chains to rootFile")}
+		return []Check{checkController(ctx, name, cfg)}
 	}
 	if cfg.DeviceConfig.File == "" && cfg.DeviceConfig.URL == "" {
 		return nil
@@ -62,6 +59,17 @@ func checkDeviceConfig(ctx context.Context, cfg config.Config) []Check {
 		return []Check{fail(name, err.Error(), "correct the source or its content; until then the controller can order nothing")}
 	}
 	return []Check{pass(name, "it can be read")}
+}
+
+func checkController(ctx context.Context, name string, cfg config.Config) Check {
+	if err := controller.CheckOnboarding(cfg.DeviceConfig.Controller, cfg.StateDir); err != nil {
+		return fail(name, err.Error(), "correct that under deviceConfig.controller; until then the node cannot register")
+	}
+	if err := controller.Check(ctx, cfg.DeviceConfig); err != nil {
+		return fail(name, err.Error(), "check that the controller is up at deviceConfig.controller.url, that deviceConfig.caFile fits its "+
+			"TLS certificate, and deviceConfig.controller.rootFile its signing certificate; until then it can order nothing")
+	}
+	return pass(name, "the controller answers, and its signing certificate chains to rootFile")
 }
 
 func checkPrometheus(ctx context.Context, cfg config.Config) []Check {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host/pemfile"
 	"github.com/zedkube/zedkube/internal/host/updater"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
@@ -18,11 +19,15 @@ func checkUpdates(ctx context.Context, cfg config.Config) []Check {
 	takesUpdates := has[model.RunStage] || has[model.RunActivate]
 	result := updater.Run(ctx, cfg, cfg.Node, model.Run{Command: model.RunOSVersion, Operation: ds.Update})
 	version := strings.TrimSpace(result.Output)
+	fix := "set actions.osVersion to a command that prints it"
+	if cfg.Commands()[model.RunOSVersion].BuiltIn == config.ByRAUC {
+		fix = "check update.raucCommand, and that rauc status names the booted slot; or " + fix
+	}
 	switch {
 	case result.Err != "" && !takesUpdates:
 		return nil
 	case result.Err != "":
-		return []Check{fail(name, "it cannot be read, so no update would start: "+result.Err, "set actions.osVersion to a command that prints it")}
+		return []Check{fail(name, "it cannot be read, so no update would start: "+result.Err, fix)}
 	case (model.Request{Operation: ds.Update, Version: version}).Validate() != nil:
 		return []Check{warn(name, "no update could name it, since it is not one short line: "+plain.Line(version), "make actions.osVersion print only the version")}
 	}
@@ -37,4 +42,20 @@ func checkRollback(_ context.Context, cfg config.Config) []Check {
 	}
 	return []Check{warn("rollback", "as a pod, the agent cannot roll back an image that breaks the kubelet, since it would not start",
 		"run the agent as a service, or have the image reboot by itself while it is unconfirmed, so that the bootloader goes back")}
+}
+
+func checkImages(cfg config.Config) []Check {
+	const name = "images"
+	if cfg.Images.CAFile != "" {
+		if _, err := pemfile.Roots(cfg.Images.CAFile); err != nil {
+			return []Check{fail(name, "images.caFile: "+err.Error(), "correct it; until then every download fails")}
+		}
+	}
+	switch {
+	case len(cfg.Images.Sources) > 0:
+		return []Check{pass(name, "they may come from images.sources")}
+	case cfg.Commands()[model.RunStage].BuiltIn == config.ByRAUC:
+		return []Check{warn(name, "RAUC needs a bundle, but images.sources allows none, so every update would fail", "list the bundles' server there")}
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -39,4 +40,23 @@ func TestAPodIsWarnedThatItsRollbackNeedsTheKubelet(t *testing.T) {
 
 	cfg.Actions.RollbackUpdate = nil
 	assert.Empty(t, checkRollback(t.Context(), cfg), "a pod that promises no rollback")
+}
+
+func TestWhatADownloadNeedsIsChecked(t *testing.T) {
+	cfg := config.Default()
+	assert.Empty(t, checkImages(cfg), "a node that downloads nothing")
+	requireFinding := func(result Result, message string) {
+		t.Helper()
+		checks := checkImages(cfg)
+		require.Len(t, checks, 1)
+		assert.Equal(t, result, checks[0].Result)
+		assert.Contains(t, checks[0].Message, message)
+	}
+
+	cfg.Update.Updater = "rauc"
+	requireFinding(Warn, "images.sources allows none")
+	cfg.Images.Sources = []string{"https://images.example/"}
+	requireFinding(Pass, "images.sources")
+	cfg.Images.CAFile = filepath.Join(t.TempDir(), "gone.pem")
+	requireFinding(Fail, "gone.pem")
 }

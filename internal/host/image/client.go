@@ -59,6 +59,9 @@ func networkError(err error) error {
 	// The client quotes an answer that it cannot read, and that may repeat the URL.
 	message, _, _ := strings.Cut(err.Error(), ` "`)
 	shown := fmt.Errorf("%.300s", plain.Line(message))
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return fmt.Errorf("%w; images.caFile must hold the server's authority", shown)
+	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	invalid, ok := errors.AsType[x509.CertificateInvalidError](err)
 	outOfDate := ok && invalid.Reason == x509.Expired // the node's clock may not have been set yet

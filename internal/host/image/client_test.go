@@ -39,7 +39,7 @@ func TestBrokenServers(t *testing.T) {
 func TestTLS(t *testing.T) {
 	f := newFixture(t)
 	caFile := f.serveTLS(file(0))
-	_ = f.failsForGood("certificate signed by unknown authority")
+	_ = f.failsForGood("certificate signed by unknown authority; images.caFile")
 	f.cfg.CAFile = caFile + ".missing"
 	_ = f.failsForGood("images.caFile: ")
 	f.cfg.CAFile = caFile

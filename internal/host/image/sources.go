@@ -48,6 +48,10 @@ func allowedURLs(cfg config.Images, image model.Image) ([]*url.URL, error) {
 		switch {
 		case err != nil:
 			refusals = append(refusals, err)
+		case len(cfg.Sources) == 0:
+			refusals = append(refusals, fmt.Errorf("%s: %w, since that list is empty", redact(u), ErrNotAllowed))
+		case climbs(u.Path):
+			refusals = append(refusals, fmt.Errorf(`%s: %w, since its path has ".."`, redact(u), ErrNotAllowed))
 		case !allows(cfg.Sources, u):
 			refusals = append(refusals, fmt.Errorf("%s: %w", redact(u), ErrNotAllowed))
 		default:

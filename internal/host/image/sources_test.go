@@ -44,7 +44,9 @@ func TestSources(t *testing.T) {
 
 func TestARefusedImageTouchesNothing(t *testing.T) {
 	for cause, spoil := range map[string]func(*fixture){
-		"/os/v2.raucb: images.sources does not allow it": func(f *fixture) { f.cfg.Sources = nil },
+		"/os/v2.raucb: images.sources does not allow it": func(f *fixture) { f.cfg.Sources = []string{"https://other.example"} },
+		"since that list is empty":                       func(f *fixture) { f.cfg.Sources = nil },
+		`since its path has ".."`:                        func(f *fixture) { f.image.URLs[0] = strings.Replace(f.image.URLs[0], "/os/", "/os/../os/", 1) },
 		`unknown\ndatastore`:                             func(f *fixture) { f.image.Problem = "unknown\ndatastore" },
 		"has no URL":                                     func(f *fixture) { f.image.URLs = nil },
 		`sum, "", is not`:                                func(f *fixture) { f.image.SHA256 = "" },

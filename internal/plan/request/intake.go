@@ -1,6 +1,7 @@
 package request
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -74,7 +75,7 @@ func (in *Intake) WarnOf(problems ...model.Problem) {
 		if strings.HasPrefix(p.Where, "/") {
 			kind = ds.KindFile
 		}
-		in.Warnings.Warn(verdict.Named(kind, p.Where), ds.ReasonBadInput, p.Message, "correct it; until then it changes nothing")
+		in.Warnings.Warn(verdict.Named(kind, p.Where), ds.ReasonBadInput, p.Message, cmp.Or(p.Remedy, "correct it; until then it changes nothing"))
 	}
 }
 

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -65,11 +66,7 @@ func (s *session) register(ctx context.Context) error {
 	if cfg.OnboardCertFile == "" {
 		return fmt.Errorf("the controller does not know this node; give it %s, or set onboardCertFile", s.folder.path(certFile))
 	}
-	onboarding, err := pemfile.KeyPair(cfg.OnboardCertFile, cfg.OnboardKeyFile)
-	if err != nil {
-		return fmt.Errorf("onboardCertFile and onboardKeyFile: %w", err)
-	}
-	serial, err := readSerial(cfg)
+	onboarding, serial, err := readOnboarding(cfg)
 	if err != nil {
 		return err
 	}
@@ -86,6 +83,15 @@ func (s *session) register(ctx context.Context) error {
 		return fmt.Errorf("%w: another device key has the serial %q; delete that device there", err, serial)
 	}
 	return err
+}
+
+func readOnboarding(cfg config.Controller) (onboarding tls.Certificate, serial string, err error) {
+	onboarding, err = pemfile.KeyPair(cfg.OnboardCertFile, cfg.OnboardKeyFile)
+	if err != nil {
+		return onboarding, "", fmt.Errorf("onboardCertFile and onboardKeyFile: %w", err)
+	}
+	serial, err = readSerial(cfg)
+	return onboarding, serial, err
 }
 
 func readSerial(cfg config.Controller) (string, error) {

@@ -247,3 +247,17 @@ func TestAnUpdateNamesItsImage(t *testing.T) {
 	assert.True(t, n.device.Activate)
 	assert.Equal(t, model.Image{ID: controllertest.ContentTree, URLs: []string{image.URL}, SHA256: image.SHA256, MaxBytes: image.Size}, n.device.Image)
 }
+
+func TestTheOnboardingFilesAreCheckedUntilTheNodeHasEnrolled(t *testing.T) {
+	n := start(t, controllertest.Spec)
+	require.NoError(t, CheckOnboarding(n.cfg.Controller, n.stateDir))
+
+	noKey, noSerial := n.cfg.Controller, n.cfg.Controller
+	noKey.OnboardKeyFile += ".gone"
+	noSerial.Serial = ""
+	assert.ErrorContains(t, CheckOnboarding(noKey, n.stateDir), "onboardKeyFile")
+	assert.ErrorContains(t, CheckOnboarding(noSerial, n.stateDir), "serialFile")
+
+	require.NoError(t, n.onboard(t.Context()))
+	assert.NoError(t, CheckOnboarding(noKey, n.stateDir))
+}

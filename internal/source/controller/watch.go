@@ -87,6 +87,7 @@ func (w *watcher) device() model.Device {
 	}
 	if err != nil {
 		d.Problem = &model.Problem{Source: "device", Where: w.session.client.cfg.Controller.URL, Message: plain.Line(err.Error())}
+		d.Problem.Remedy = "it is tried again by itself; if this lasts, check the controller, the network and deviceConfig"
 	}
 	return d
 }
@@ -101,4 +102,13 @@ func StoredUUID(stateDir string) string {
 func Check(ctx context.Context, cfg config.DeviceConfig) error {
 	c := client{cfg: cfg, timeout: callTimeout}
 	return c.fetchSigner(ctx)
+}
+
+// CheckOnboarding reads what a node that has not enrolled yet would register with.
+func CheckOnboarding(cfg config.Controller, stateDir string) error {
+	if cfg.OnboardCertFile == "" || StoredUUID(stateDir) != "" {
+		return nil
+	}
+	_, _, err := readOnboarding(cfg)
+	return err
 }
