@@ -20,15 +20,28 @@ func (d *download) begin(ctx context.Context, version string) context.Context {
 	return ctx
 }
 
+func (d *download) isStopped() bool { return d.stop == nil }
+
 func (d *download) stopUnless(wanted string) {
-	if d.stop != nil && d.version != wanted {
+	if !d.isStopped() && d.version != wanted {
 		d.stop()
 		d.stop = nil
 	}
 }
 
+// dropDownloadUnless also forgets the progress, which the next try at the same image would show as its own.
+func (a *Agent) dropDownloadUnless(wanted string) {
+	a.download.stopUnless(wanted)
+	if a.download.isStopped() {
+		a.state.Download = model.Download{}
+	}
+}
+
 func (a *Agent) reportDownload(progress model.Download) {
 	a.inbox.post(func() {
+		if a.download.isStopped() {
+			return
+		}
 		progress.Furthest = max(progress.Bytes, a.state.Download.Furthest)
 		a.state.Download = progress
 	})

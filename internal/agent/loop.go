@@ -68,7 +68,7 @@ func (a *Agent) decide(ctx context.Context, cluster model.Cluster) (decision pla
 	publishAgain := a.ports.Publisher.Publish(decision, cluster.SelfSynced)
 	a.answerCommands(decision.Refusals)
 
-	a.download.stopUnless(decision.Download)
+	a.dropDownloadUnless(decision.Download)
 	for _, step := range decision.Steps {
 		a.start(ctx, step)
 	}

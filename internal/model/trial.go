@@ -33,6 +33,8 @@ type Trial struct {
 	// RollbackError is why it has ended in TrialStranded. Accepted is as in a Stranding.
 	RollbackError string `json:"rollbackError,omitempty"`
 	Accepted      bool   `json:"accepted,omitempty"`
+	// LacksOnlyReboot is set if it is stranded although the previous version is the next to boot.
+	LacksOnlyReboot bool `json:"lacksOnlyReboot,omitempty"`
 	// FailedRound is the Round of the Update that has failed with it, if one has.
 	FailedRound int `json:"failedRound,omitempty"`
 	// EarlierStranding is set if Version was staged on a stranded node. It stays until a trial has passed, or someone has booted a third version.

@@ -7,6 +7,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/update"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -86,7 +87,11 @@ func (m *machine) whyUnreadable() verdict.Verdict {
 // or shutdown that waits while no API server answers.
 func (m *machine) readRemedy() string {
 	const retried = "it is tried again by itself; zedkube doctor checks the kubeconfig and access to the API"
-	if permission, found := m.permissionToSkip(); found {
+	permission, found := m.permissionToSkip()
+	if found && update.IsRollingBack(m.record.Trial) { // a cancel would strand the node
+		return "wait: if this goes on, the rollback's reboot goes ahead undrained within " + phrase.Duration(permission.after)
+	}
+	if found {
 		return "if this goes on, the drain is skipped within " + phrase.Duration(permission.after) + "; zedkube cancel stops that"
 	}
 	operation := m.requests().Operation()

@@ -34,6 +34,7 @@ func (m *machine) orderUpdate(r model.Request) (refusal string) {
 func (m *machine) advanceUpdate() {
 	m.updating = m.updater(m.common).Advance()
 	m.warnings.Add(m.updating.Warnings)
+	m.warnings.Add(update.IgnoredImage(m.record.Update, m.in.Device, m.in.Config))
 	if m.isReturning() {
 		m.shareTrialOutcome()
 	}

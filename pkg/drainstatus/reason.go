@@ -135,6 +135,7 @@ const (
 const (
 	ReasonDownloading      Reason = "Downloading"
 	ReasonDownloadFailed   Reason = "DownloadFailed"
+	ReasonImageIgnored     Reason = "ImageIgnored"
 	ReasonSentinelSetAside Reason = "SentinelSetAside"
 	ReasonStillActivated   Reason = "StillActivated"
 	ReasonOnTrial          Reason = "OnTrial"

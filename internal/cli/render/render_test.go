@@ -131,3 +131,10 @@ func TestAPipeGetsOnlyWhatHasChanged(t *testing.T) {
 09:00:03   Volume db0: 51% rebuilt
 `, out.String())
 }
+
+func TestAFailedUpdateShowsItsCauseOnce(t *testing.T) {
+	status := ds.DrainStatus{Phase: ds.Idle, OS: &ds.OS{Running: "1", Wanted: "2", State: ds.UpdateFailed, Cause: "no luck"}}
+	assert.Contains(t, Status(Screen{}, status), "cause:   no luck")
+	status.Failure = &ds.Failure{Message: "the update to 2 has failed: no luck"}
+	assert.Equal(t, 1, strings.Count(Status(Screen{}, status), "no luck"))
+}

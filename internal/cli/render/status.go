@@ -18,6 +18,9 @@ func Status(s Screen, status ds.DrainStatus) string {
 		p.field("request: ", describeRequest(r)+", at "+formatTime(r.RequestedAt))
 	}
 	p.field("os:      ", describeOS(status.OS))
+	if status.OS != nil && status.Failure == nil { // a failure has the cause in its message
+		p.field("cause:   ", status.OS.Cause)
+	}
 	p.field("holds:   ", held(status))
 	p.field("left:    ", remaining(status.Progress))
 	p.field("spent:   ", timings(status.Timings))

@@ -3,6 +3,7 @@ package phrase
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 )
@@ -57,7 +58,9 @@ func Bytes(n int64) string {
 	case n >= 1<<30:
 		return fmt.Sprintf("%.1f GiB", float64(n)/(1<<30))
 	case n >= 1<<20:
-		return fmt.Sprintf("%d MiB", n>>20)
+		return fmt.Sprintf("%.4g MiB", math.Round(float64(n)/(1<<20)*10)/10)
+	case n >= 1<<10:
+		return fmt.Sprintf("%d KiB", n>>10)
 	}
-	return fmt.Sprintf("%d KiB", n>>10)
+	return fmt.Sprintf("%d B", n)
 }

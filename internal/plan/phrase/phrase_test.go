@@ -26,3 +26,9 @@ func TestClipCutsNoCharacterInHalf(t *testing.T) {
 	assert.True(t, utf8.ValidString(clipped))
 	assert.Len(t, clipped, 599+len("..."))
 }
+
+func TestBytes(t *testing.T) {
+	for n, want := range map[int64]string{300: "300 B", 2 << 10: "2 KiB", 2<<20 - 100<<10: "1.9 MiB", 100 << 20: "100 MiB", 1000 << 20: "1000 MiB", 3 << 29: "1.5 GiB"} {
+		assert.Equal(t, want, Bytes(n))
+	}
+}

@@ -36,6 +36,7 @@ func NoteBoot(record *model.Record, wasCordoned, wasDrained bool) {
 		wasKeptOut := WantsCordon(*t) && BarsReturnToWork(*t)
 		t.Cordoned = wasKeptOut || wasCordoned
 		t.Joined = false
+		t.LacksOnlyReboot = false
 		t.Drained = wasDrained || t.Drained && wasKeptOut
 		t.VersionUnread = true
 		t.VersionOverdue = false

@@ -22,11 +22,26 @@ type downloadStalled struct {
 	furthest int64
 }
 
-func hasImage(u model.Update) bool {
-	return len(u.Image.URLs) > 0 || u.Image.SHA256 != "" || u.Image.Problem != ""
+func hasImage(u model.Update) bool { return isNamed(u.Image) }
+
+func isNamed(image model.Image) bool {
+	return len(image.URLs) > 0 || image.SHA256 != "" || image.Problem != ""
 }
 
 func lacksImage(u model.Update) bool { return hasImage(u) && u.ImagePath == "" }
+
+// IgnoredImage warns that stageUpdate gets no file although the controller names one, while that may explain a failure.
+func IgnoredImage(u model.Update, device model.Device, config model.Config) verdict.Verdict {
+	v := verdict.Open()
+	isControllers := u.Operator.Source == "" && u.Version == device.OSVersion
+	mayMatter := IsStaging(u) || u.State == model.UpdateFailed && u.Cause != ""
+	if config.IgnoresDeviceImage && isNamed(device.Image) && isControllers && mayMatter {
+		v.Warn(verdict.Named(ds.KindAction, "download"), ds.ReasonImageIgnored,
+			"the image that the device config names for "+u.Version+" is not downloaded, since images.sources is empty",
+			"list its server in images.sources, unless stageUpdate fetches the image itself")
+	}
+	return v
+}
 
 // WantedDownload is the ID of the FetchImage step that is still of use, or "".
 //

@@ -60,7 +60,7 @@ func (up Updater) reboot() verdict.Verdict {
 	}
 	limit := up.Config.ActionTimeout
 	if up.timeIsUp(limit) {
-		up.strand(rollbackFailed, "the node is still up after "+phrase.Duration(limit))
+		up.strandBeforeReboot("the node is still up after " + phrase.Duration(limit))
 		return verdict.Open()
 	}
 	if v := verdict.All(up.Recorded, up.Node.MayReboot()); !v.IsOpen() {
@@ -70,7 +70,7 @@ func (up Updater) reboot() verdict.Verdict {
 	run.PassesInhibitors = true
 	attempt := up.Queue.RunToSuccess(run, "rollback at "+t.Since.String(), step.NoRetry)
 	if attempt.Failed() && !attempt.Signalled { // a shutdown kills the command that has started it
-		up.strand(rollbackFailed, "the reboot action has failed: "+attempt.Err)
+		up.strandBeforeReboot("the reboot action has failed: " + attempt.Err)
 		return verdict.Open()
 	}
 	return verdict.Working(action(model.RunReboot), ds.ReasonRollingBack, "rebooting to leave "+t.Version+": "+t.Cause)
@@ -85,7 +85,7 @@ func (up Updater) awaitRebootByOthers() verdict.Verdict {
 // awaitDrain follows the request of RollbackRequests.
 func (up Updater) awaitDrain() verdict.Verdict {
 	if request.IsSpent(up.Record, rollbackRequest(up.Record.Trial)) {
-		up.strand(rollbackFailed, "its reboot has failed or been cancelled, but the next boot completes it")
+		up.strandBeforeReboot("its reboot has failed or been cancelled")
 	}
 	return verdict.Open()
 }
@@ -122,6 +122,12 @@ func (up Updater) strand(on trialTrigger, cause string) {
 	}
 	up.Record.Failure.Failure = failure
 	up.Queue.Announce(model.WarningEvent("RollbackFailed", message))
+}
+
+// strandBeforeReboot ends a rollback whose command has succeeded.
+func (up Updater) strandBeforeReboot(cause string) {
+	up.strand(rollbackFailed, cause)
+	up.Record.Trial.LacksOnlyReboot = true
 }
 
 // amendFailure adds to the published failure of an update how its rollback has ended.

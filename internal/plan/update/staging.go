@@ -23,7 +23,11 @@ func (up Updater) advanceStaging(reading model.Attempt) verdict.Verdict {
 }
 
 func (up Updater) stagingVerdict() verdict.Verdict {
-	return working(model.RunStage, "staging "+up.Record.Update.Version+" while the node works")
+	u := up.Record.Update
+	if u.State == model.UpdateNew {
+		return working(model.RunStage, "preparing the update to "+u.Version)
+	}
+	return working(model.RunStage, "staging "+u.Version+" while the node works")
 }
 
 func (up Updater) checkBeforeStaging(running string) {

@@ -55,8 +55,13 @@ func Stranded(t model.Trial) verdict.Verdict {
 		return v
 	}
 	s := StrandingOf(t)
-	remedy := "no good version is left to go back to, so order another, or install one by hand and reboot"
-	if hasLastGood(t) {
+	var remedy string
+	switch {
+	case !hasLastGood(t):
+		remedy = "no good version is left to go back to, so order another, or install one by hand and reboot"
+	case t.LacksOnlyReboot:
+		remedy = "run zedkube reboot, which completes the rollback"
+	default:
 		remedy = "roll " + s.Version + " back by hand and reboot, or order another version (a controller must then raise retry_update.counter)"
 	}
 	if !s.Accepted {

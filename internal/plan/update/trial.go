@@ -167,6 +167,7 @@ func forgetFailure(t *model.Trial) {
 	t.Boots = 0
 	t.Cause = ""
 	t.RollbackError = ""
+	t.LacksOnlyReboot = false
 	t.FailedRound = 0
 	t.Accepted = false
 	t.MayBootAgain = false
