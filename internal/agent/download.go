@@ -8,14 +8,14 @@ import (
 
 // download is the last FetchImage step. Unlike other steps it may take hours, so it is stopped once it is of no use.
 type download struct {
-	version string
-	stop    context.CancelFunc // nil if there is nothing to stop
+	stepID string
+	stop   context.CancelFunc // nil if there is nothing to stop
 }
 
-// begin returns the context for the step of that version.
-func (d *download) begin(ctx context.Context, version string) context.Context {
+// begin returns the context for the step with that ID.
+func (d *download) begin(ctx context.Context, stepID string) context.Context {
 	d.stopUnless("")
-	d.version = version
+	d.stepID = stepID
 	ctx, d.stop = context.WithCancel(ctx)
 	return ctx
 }
@@ -23,7 +23,7 @@ func (d *download) begin(ctx context.Context, version string) context.Context {
 func (d *download) isStopped() bool { return d.stop == nil }
 
 func (d *download) stopUnless(wanted string) {
-	if !d.isStopped() && d.version != wanted {
+	if !d.isStopped() && d.stepID != wanted {
 		d.stop()
 		d.stop = nil
 	}

@@ -18,7 +18,7 @@ type freshRead struct {
 func (a *Agent) start(ctx context.Context, step model.Step) {
 	a.state.Attempts.Start(step)
 	if step.Key().Verb == model.VerbFetchImage {
-		if step.Version != a.download.version {
+		if step.Version != a.download.stepID {
 			a.state.Download = model.Download{}
 		}
 		ctx = a.download.begin(ctx, step.Version)

@@ -10,7 +10,7 @@ import "time"
 type Trial struct {
 	State   TrialState `json:"state,omitempty"`
 	Version string     `json:"version,omitempty"`
-	// Previous is the version that ran before. It is empty if an older agent has done the staging.
+	// Previous is the version that ran before, or that the node has left Version for. It is empty if an older agent has done the staging.
 	Previous string `json:"previous,omitempty"`
 	// VersionUnread is set from a boot until the version that runs has been read.
 	VersionUnread bool `json:"versionUnread,omitempty"`
@@ -39,6 +39,8 @@ type Trial struct {
 	FailedRound int `json:"failedRound,omitempty"`
 	// EarlierStranding is set if Version was staged on a stranded node. It stays until a trial has passed, or someone has booted a third version.
 	EarlierStranding Stranding `json:"earlierStranding,omitzero"`
+	// EarlierFailure is the version that had ended in TrialFailed when Version was staged. It stays until a trial has passed.
+	EarlierFailure string `json:"earlierFailure,omitempty"`
 }
 
 // Stranding is what later trials keep of one that has ended in TrialStranded.
@@ -48,6 +50,10 @@ type Stranding struct {
 	Cause string `json:"cause,omitempty"`
 	// Accepted is set once an operator has put the node to work on Version.
 	Accepted bool `json:"accepted,omitempty"`
+	// LastGood is the version that the rollback was meant to bring back.
+	LastGood string `json:"lastGood,omitempty"`
+	// LastGoodInDoubt is set before another version is staged. A staging that fails may have overwritten it, or a part of it.
+	LastGoodInDoubt bool `json:"lastGoodInDoubt,omitempty"`
 	// LastGoodGone is set once another version has been installed over the last good one.
 	LastGoodGone bool `json:"lastGoodGone,omitempty"`
 }
@@ -64,7 +70,7 @@ const (
 	TrialArmed TrialState = "armed"
 	// TrialDisarming makes the running version the next to boot again.
 	TrialDisarming TrialState = "disarming"
-	// TrialNotStarted was the next to boot, but the node has come up on the previous version.
+	// TrialNotStarted has been withdrawn, or a boot has passed it over. It may still be installed, and a bootloader may fall back on it.
 	TrialNotStarted TrialState = "notStarted"
 
 	// TrialRunning runs the version, and waits for the node to be healthy.

@@ -101,18 +101,18 @@ func (up Updater) checkOverdueVersion() {
 
 func (up Updater) noteRunning(running string) {
 	u, t := &up.Record.Update, &up.Record.Trial
-	isPrevious := running == t.Previous || t.Previous == ""
+	isPrevious := running == t.Previous || t.Previous == "" || running == t.EarlierStranding.LastGood
 	switch {
 	case running == t.Version:
 		up.noteBootIntoVersion()
-	case isLeft(*t): // and so it stays
-	case isPrevious || !isUnbooted(*t):
+	case isPrevious && isLeft(*t): // the boot has changed nothing
+	case isPrevious, !isUnbooted(*t) && !isLeft(*t):
 		up.noteBootIntoOther(running)
 	case u.Booted: // the image is not what its name says, but it is a new one
 		t.Version = running
 		fireTrial(t, bootedIntoVersion)
 		up.failTrial(fmt.Sprintf("the node has come back on %q", running))
-	default: // such as one that was staged before the last
+	default: // an unexpected version, perhaps one that was staged earlier, needs a trial too
 		t.Version = running
 		up.noteBootIntoVersion()
 	}
@@ -120,7 +120,7 @@ func (up Updater) noteRunning(running string) {
 
 func (up Updater) noteBootIntoVersion() {
 	t := &up.Record.Trial
-	noteInstalled(t)
+	noteLastGoodOverwritten(t)
 	if isLeft(*t) {
 		forgetFailure(t)
 	}
@@ -175,8 +175,10 @@ func (up Updater) noteBootIntoOther(running string) {
 		up.stageAgain()
 	}
 	rollbackHasRun := t.State == model.TrialDraining || t.State == model.TrialRebooting
+	wasOnlyStaged := t.State == model.TrialStaged
 	fireTrial(t, bootedIntoOther)
-	t.MayBootAgain = isLeft(*t) && !rollbackHasRun // it may still be first in the boot order
+	t.Previous = running
+	t.MayBootAgain = isLeft(*t) && !rollbackHasRun && !wasOnlyStaged // it may still be first in the boot order
 	if t.State == model.TrialRolledBack {
 		up.Queue.Announce(model.WarningEvent("RolledBack", "the node runs "+running+" again, in place of "+t.Version))
 		up.amendFailure("; the node runs " + running + " again")
@@ -211,22 +213,4 @@ func (up Updater) checkStillRunning() {
 		fire(u, lost)
 		up.fail(fmt.Sprintf("it was confirmed, but the node now runs %q", running))
 	}
-}
-
-// markBootGood tells the bootloader that this boot has worked, unless the node may be better off on the other
-// version. A bootloader that counts tries would otherwise leave this one, perhaps for none. Its verdict has only warnings.
-func (up Updater) markBootGood() verdict.Verdict {
-	t := up.Record.Trial
-	v := verdict.Open()
-	shouldFallBack := t.State == model.TrialFailed || IsStrandedOut(t) && hasLastGood(t)
-	mayBeBad := isVersionUnknown(t) || IsOnTrial(t) || IsRollingBack(t) || shouldFallBack
-	if !up.Config.Commands[model.RunMarkGood] || up.Memory.markedGood || mayBeBad {
-		return v
-	}
-	attempt := up.Queue.RunToSuccess(model.Run{Command: model.RunMarkGood}, "", time.Minute)
-	up.Memory.markedGood = attempt.Succeeded()
-	if attempt.Failed() {
-		v.Warn(action(model.RunMarkGood), ds.ReasonActionFailed, "the next boot may leave this version: "+attempt.Err, "it is tried again by itself; check the updater")
-	}
-	return v
 }

@@ -72,12 +72,12 @@ func (up Updater) Advance() Progress {
 	up.checkStillRunning()
 	up.noteRescue()
 	p.Warnings.Add(up.undoActivation())
-	p.Warnings.Add(up.markBootGood())
 	if IsStaging(up.Record.Update) {
 		p.Staging = up.advanceStaging(reading)
 	} else if !up.Record.Trial.VersionUnread {
 		up.download() // ahead of the drain; Activate waits for it
 	}
+	p.Warnings.Add(up.markBootGood()) // after the staging, which may call for it
 	if reading.Failed() && (isVersionUnknown(up.Record.Trial) || up.Record.Update.State == model.UpdateNew) {
 		p.Warnings.Warn(action(model.RunOSVersion), ds.ReasonActionFailed, "the running version is unknown: "+reading.Err, "correct actions.osVersion")
 	}
@@ -118,7 +118,7 @@ func (up Updater) install(command model.HostCommand, whileRunning verdict.Verdic
 	u := up.Record.Update
 	v, err := up.runOnce(model.Run{Command: command, Operation: ds.Update, OSVersion: u.Version, ImagePath: u.ImagePath}, up.round(), whileRunning)
 	if err == nil && v.IsOpen() {
-		noteInstalled(&up.Record.Trial)
+		noteLastGoodOverwritten(&up.Record.Trial)
 	}
 	return v, err
 }

@@ -36,9 +36,9 @@ func (up Updater) checkBeforeStaging(running string) {
 	switch {
 	case running == u.Version && t.Version == running && IsRejected(t) && !isHalted:
 		up.retryTrial()
-	case running == u.Version && !isStranded(t):
+	case running == u.Version && !isStranded(t) && running != t.EarlierFailure:
 		fire(u, alreadyRunning)
-	case isHalted, !up.keepLastGood().IsOpen():
+	case isHalted, !up.keepLastGood().IsOpen(): // it waits in UpdateNew, and the status names either cause
 	case !up.Config.Commands[model.RunStage] && !up.Config.Commands[model.RunActivate]:
 		up.fail("neither actions.stageUpdate nor actions.activateUpdate is configured")
 	default:
@@ -59,8 +59,12 @@ func (up Updater) stage() verdict.Verdict {
 	t.State = model.TrialStaged
 	t.Version = u.Version
 	t.Previous = u.From
+	t.EarlierStranding.LastGoodInDoubt = t.EarlierStranding.Version != ""
 	if !up.Recorded.IsOpen() { // a boot into the version must find the trial on the disk
 		return up.Recorded
+	}
+	if up.isMarkingGood() {
+		return working(model.RunMarkGood, "marking this boot good, before the other slot is written")
 	}
 	v, err := up.install(model.RunStage, up.stagingVerdict())
 	switch {

@@ -15,11 +15,17 @@ import (
 
 // StrandingOf is the trial's own stranding, or else the earlier one. It is zero if there is neither.
 func StrandingOf(t model.Trial) model.Stranding {
-	if t.State == model.TrialStranded {
-		cause := phrase.Clip(fmt.Sprintf("the rollback has failed: %s. It was needed because %s", t.RollbackError, t.Cause))
-		return model.Stranding{Version: t.Version, Cause: cause, Accepted: t.Accepted, LastGoodGone: t.EarlierStranding.LastGoodGone}
+	s := t.EarlierStranding
+	if t.State != model.TrialStranded {
+		return s
 	}
-	return t.EarlierStranding
+	if s.Version == "" { // otherwise the previous version has failed too
+		s.LastGood = t.Previous
+	}
+	s.Version = t.Version
+	s.Cause = phrase.Clip(fmt.Sprintf("the rollback has failed: %s. It was needed because %s", t.RollbackError, t.Cause))
+	s.Accepted = t.Accepted
+	return s
 }
 
 // isStranded is false while a later version runs on trial, or is being rolled back.
@@ -35,17 +41,21 @@ func strandingKeepsOut(t model.Trial) bool {
 // IsStrandedOut reports whether the node is stranded, and no operator has put it to work.
 func IsStrandedOut(t model.Trial) bool { return isStranded(t) && strandingKeepsOut(t) }
 
-// hasLastGood reports whether the node is stranded beside a good version.
+// hasLastGood reports whether the node is stranded, and its good version is not known to be gone.
 func hasLastGood(t model.Trial) bool { return isStranded(t) && !StrandingOf(t).LastGoodGone }
 
-// noteInstalled says that the trial's version has taken the other slot.
-func noteInstalled(t *model.Trial) {
+// noteLastGoodOverwritten says that the trial's version has taken the other slot of a stranded node.
+func noteLastGoodOverwritten(t *model.Trial) {
 	t.EarlierStranding.LastGoodGone = t.EarlierStranding.Version != ""
 }
 
-// nextTrial is the empty trial that follows t. It keeps only the stranding.
+// nextTrial is the empty trial that follows t. It keeps only what is known against the version that still runs.
 func nextTrial(t model.Trial) model.Trial {
-	return model.Trial{EarlierStranding: StrandingOf(t), Drained: t.Drained && strandingKeepsOut(t)}
+	next := model.Trial{EarlierStranding: StrandingOf(t), EarlierFailure: t.EarlierFailure, Drained: t.Drained && strandingKeepsOut(t)}
+	if t.State == model.TrialFailed {
+		next.EarlierFailure = t.Version
+	}
+	return next
 }
 
 // Stranded is closed while the node is stranded.
@@ -59,6 +69,8 @@ func Stranded(t model.Trial) verdict.Verdict {
 	switch {
 	case !hasLastGood(t):
 		remedy = "no good version is left to go back to, so order another, or install one by hand and reboot"
+	case s.LastGoodInDoubt:
+		remedy = "a staging may have overwritten the last good version, so order another, or roll back by hand only if the updater shows it whole"
 	case t.LacksOnlyReboot:
 		remedy = "run zedkube reboot, which completes the rollback"
 	default:

@@ -115,6 +115,7 @@ func (up Updater) pass() {
 	u, t := &up.Record.Update, &up.Record.Trial
 	fireTrial(t, confirmed)
 	t.EarlierStranding = model.Stranding{}
+	t.EarlierFailure = ""
 	up.Memory.markedGood = true
 	if u.Booted {
 		u.Booted = false

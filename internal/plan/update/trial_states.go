@@ -13,6 +13,7 @@ const (
 	armed trialTrigger = iota
 	disarmingStarts
 	disarmed
+	withdrawn
 	bootedIntoVersion
 	bootedIntoOther
 	healthy
@@ -37,7 +38,7 @@ func unbootedStates() trialStates {
 	return trialStates{model.TrialStaged, model.TrialArmed, model.TrialDisarming}
 }
 
-// leftStates are those of a version that does not run, but is still installed.
+// leftStates are those of a version that does not run, but may still be installed.
 func leftStates() trialStates { return trialStates{model.TrialNotStarted, model.TrialRolledBack} }
 
 func rejectedStates() trialStates { return trialStates{model.TrialFailed, model.TrialStranded} }
@@ -57,11 +58,11 @@ func trialTransitions() []trialTransition {
 		{unbootedStates(), armed, model.TrialArmed},
 		{unbootedStates(), disarmingStarts, model.TrialDisarming},
 		{trialStates{model.TrialDisarming}, disarmed, model.TrialStaged},
+		{trialStates{model.TrialDisarming}, withdrawn, model.TrialNotStarted},
 
 		// The trial.
 		{slices.Concat(unbootedStates(), testingStates(), leftStates()), bootedIntoVersion, model.TrialRunning},
-		{trialStates{model.TrialStaged}, bootedIntoOther, model.TrialNone},
-		{trialStates{model.TrialArmed, model.TrialDisarming}, bootedIntoOther, model.TrialNotStarted},
+		{unbootedStates(), bootedIntoOther, model.TrialNotStarted},
 		{trialStates{model.TrialRunning}, healthy, model.TrialConfirming},
 		{trialStates{model.TrialConfirming}, confirmed, model.TrialConfirmed},
 		{testingStates(), failedWithoutRollback, model.TrialFailed},

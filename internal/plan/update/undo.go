@@ -72,7 +72,7 @@ func (up Updater) disarm(isWanted bool) verdict.Verdict {
 	case attempt.Succeeded() && isWanted:
 		fireTrial(t, disarmed)
 	case attempt.Succeeded():
-		*t = nextTrial(*t)
+		fireTrial(t, withdrawn)
 	case attempt.Failed():
 		v.Warn(action(model.RunDeactivate), ds.ReasonStillActivated, "any boot may start "+t.Version+": "+attempt.Err, "it is tried again by itself; correct actions.deactivateUpdate")
 	}
