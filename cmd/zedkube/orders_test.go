@@ -35,6 +35,25 @@ func TestAnOutrankedCommandSaysSoAtOnce(t *testing.T) {
 	assert.NotContains(t, out, "outranks")
 }
 
+func TestCommandsSayThatATrialGoesOn(t *testing.T) {
+	n := newNode(t)
+	n.afterSubmit = func(s *ds.DrainStatus) {
+		s.Phase = ds.OnTrial
+		s.Operation = ds.Update
+		s.Requests = append(s.Requests, ds.Request{Source: "cli/update", Operation: ds.Update})
+	}
+	n.startAgent()
+	out, _ := n.start("reboot", "--no-wait").ends(exitOK)
+	assert.Contains(t, out, "The reboot waits until the trial")
+	assert.NotContains(t, out, "outranks")
+
+	p := n.start("cancel")
+	p.says("BackingOut")
+	n.enter(ds.OnTrial)
+	out, _ = p.ends(exitOK)
+	assert.Contains(t, out, "A cancel does not end the trial")
+}
+
 func TestMaintenanceOnANode(t *testing.T) {
 	n := newNode(t)
 	n.startAgent()

@@ -49,6 +49,8 @@ func (a *App) Cancel(ctx context.Context, options CancelOptions) error {
 		return err
 	case model.WithPurpose(status.Requests).Purpose != "":
 		a.printMessage(fmt.Sprintf("%s stays out for its %s, until zedkube maintenance end.", status.Node, model.WithPurpose(status.Requests).Purpose))
+	case isTrialUnderWay(status):
+		a.printMessage("A cancel does not end the trial of an update, or its rollback, so the node may still reboot. zedkube status shows how that ends.")
 	case len(status.Requests) > 0:
 		a.printMessage("Cancelled, but " + status.Requests[0].Source + " has asked since.")
 	case before.Phase == ds.Idle && len(before.Requests) == 0 && before.Failure == nil:
@@ -101,4 +103,8 @@ func isBackedOut(s ds.DrainStatus) bool {
 		return !s.Cordoned && !s.HasTurn
 	}
 	return s.Phase != ds.BackingOut && s.Phase != ds.Recovering
+}
+
+func isTrialUnderWay(s ds.DrainStatus) bool {
+	return s.Phase == ds.OnTrial || s.Phase == ds.RollingBack
 }

@@ -90,8 +90,12 @@ func (a *App) Request(ctx context.Context, options RequestOptions) error {
 	return a.awaitRequest(ctx, folders, request)
 }
 
-// warnIfOutranked says so if the node will do something else, because requests share one operation.
+// warnIfOutranked says so if the node will do something else first, or instead, because requests share one operation.
 func (a *App) warnIfOutranked(request model.Request, status ds.DrainStatus) {
+	if isTrialUnderWay(status) {
+		a.printMessage(fmt.Sprintf("The %s waits until the trial of an update, and any rollback, is over.", request.Name()))
+		return
+	}
 	i := slices.IndexFunc(status.Requests, func(r ds.Request) bool { return r.Operation == status.Operation })
 	// An update is staged first, and a rollout rides on any operation.
 	if i < 0 || status.Operation == request.Operation || request.Operation == ds.Update || request.Operation == ds.Rollout {

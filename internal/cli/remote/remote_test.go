@@ -143,6 +143,7 @@ func TestAReturnSaysWhenNothingHasChanged(t *testing.T) {
 	assert.Equal(t, "it was not in maintenance, so nothing has changed; it is at work", outcome(model.GiveBackRequest, false, agentreport.Report{}))
 	assert.Equal(t, "it had nothing to cancel, so nothing has changed; it stays cordoned, by someone else; kubectl uncordon lifts that",
 		outcome(model.CancelRequest, true, agentreport.Report{}))
+	assert.Contains(t, outcome(model.CancelRequest, false, agentreport.Report{Phase: ds.OnTrial}), "it may still reboot")
 	assert.Equal(t, "it is retired, and stays cordoned", outcome(model.CancelRequest, true, retiring))
 	assert.Equal(t, "it is at work", outcome(model.CancelRequest, false, agentreport.Report{Failure: &ds.Failure{}}))
 }

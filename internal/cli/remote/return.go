@@ -125,6 +125,8 @@ func (r *Return) describeReturn(n nodeState) string {
 		state = "it is retired, and stays cordoned"
 	case n.Node.Unschedulable:
 		state = "it stays cordoned, by someone else; kubectl uncordon lifts that"
+	case n.report.Phase == ds.OnTrial || n.report.Phase == ds.RollingBack:
+		state = "its update's trial or rollback goes on, so it may still reboot"
 	case !n.Node.Ready:
 		state = "it is not Ready"
 	}

@@ -138,3 +138,9 @@ func TestAFailedUpdateShowsItsCauseOnce(t *testing.T) {
 	status.Failure = &ds.Failure{Message: "the update to 2 has failed: no luck"}
 	assert.Equal(t, 1, strings.Count(Status(Screen{}, status), "no luck"))
 }
+
+// The blockers have the progress too, but not while they are those of an operation.
+func TestADownloadShowsItsProgressInAnyPhase(t *testing.T) {
+	os := ds.OS{Running: "1", Wanted: "2", State: ds.UpdateDownloading, DownloadedBytes: 1 << 30, ImageBytes: 4 << 30}
+	assert.Contains(t, Status(Screen{}, ds.DrainStatus{Phase: ds.Recovering, OS: &os}), "the update to 2: Downloading, 25%")
+}

@@ -75,6 +75,8 @@ func describeOS(os *ds.OS) string {
 	switch {
 	case os.State == "" || os.State == ds.UpdateConfirmed:
 		return text
+	case os.State == ds.UpdateDownloading && os.ImageBytes > 0:
+		return fmt.Sprintf("%s; the update to %s: %s, %d%%", text, os.Wanted, os.State, os.DownloadedBytes*100/os.ImageBytes)
 	case os.Wanted == os.Running || os.Wanted == "":
 		return fmt.Sprintf("%s (%s)", text, os.State)
 	}

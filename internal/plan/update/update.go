@@ -175,8 +175,11 @@ func (up Updater) fail(cause string) {
 	record := up.Record
 	u := record.Update
 	message := fmt.Sprintf("the update to %s has failed, and waits for a new version or retry_update.counter: %s", u.Version, cause)
-	if u.Operator.Source != "" {
+	switch {
+	case u.Operator.Source != "":
 		message = fmt.Sprintf("the update to %s has failed: %s", u.Version, cause)
+	case lacksImage(u):
+		message = fmt.Sprintf("the update to %s has failed, and waits for a corrected image, a new version or retry_update.counter: %s", u.Version, cause)
 	}
 	up.report(message)
 	record.Failure.Requests = []model.Request{RequestOf(u)}
