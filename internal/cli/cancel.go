@@ -49,8 +49,10 @@ func (a *App) Cancel(ctx context.Context, options CancelOptions) error {
 		return err
 	case model.WithPurpose(status.Requests).Purpose != "":
 		a.printMessage(fmt.Sprintf("%s stays out for its %s, until zedkube maintenance end.", status.Node, model.WithPurpose(status.Requests).Purpose))
-	case isTrialUnderWay(status):
-		a.printMessage("A cancel does not end the trial of an update, or its rollback, so the node may still reboot. zedkube status shows how that ends.")
+	case status.Phase == ds.OnTrial:
+		a.printMessage("A cancel does not end the trial of an update, so the node may still roll back and reboot. zedkube status shows how it ends.")
+	case status.Phase == ds.RollingBack:
+		a.printMessage("The update is being rolled back, and the node reboots for that.")
 	case len(status.Requests) > 0:
 		a.printMessage("Cancelled, but " + status.Requests[0].Source + " has asked since.")
 	case before.Phase == ds.Idle && len(before.Requests) == 0 && before.Failure == nil:
@@ -103,8 +105,4 @@ func isBackedOut(s ds.DrainStatus) bool {
 		return !s.Cordoned && !s.HasTurn
 	}
 	return s.Phase != ds.BackingOut && s.Phase != ds.Recovering
-}
-
-func isTrialUnderWay(s ds.DrainStatus) bool {
-	return s.Phase == ds.OnTrial || s.Phase == ds.RollingBack
 }

@@ -92,7 +92,7 @@ func (a *App) Request(ctx context.Context, options RequestOptions) error {
 
 // warnIfOutranked says so if the node will do something else first, or instead, because requests share one operation.
 func (a *App) warnIfOutranked(request model.Request, status ds.DrainStatus) {
-	if isTrialUnderWay(status) {
+	if status.Phase == ds.OnTrial || status.Phase == ds.RollingBack {
 		a.printMessage(fmt.Sprintf("The %s waits until the trial of an update, and any rollback, is over.", request.Name()))
 		return
 	}

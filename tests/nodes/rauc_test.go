@@ -56,7 +56,7 @@ func (s raucSite) brokenKubelet(t *testing.T) {
 	}
 	before := s.bootedSlots(t)
 	s.order(t, guest.BrokenKubeletBundle)
-	first := s.awaitHaltedRoll(t, version, before, 2)
+	first := s.awaitHaltedRoll(t, version, "the update to "+version, before, 2)
 
 	update := status(first).OS
 	assert.Equal(t, ds.UpdateRolledBack, update.State)
@@ -73,7 +73,7 @@ func (s raucSite) unbootable(t *testing.T) {
 	const version = string(guest.UnbootableBundle)
 	before := s.bootedSlots(t)
 	output := s.failToUpdate(t, guest.UnbootableBundle, "--all")
-	first := s.awaitHaltedRoll(t, version, before, 1)
+	first := s.awaitHaltedRoll(t, version, "the NodeOperation", before, 1)
 	assert.Contains(t, output, fmt.Sprintf("the update has failed on %s: the node has come back on %q", first.Name, before[first].Version))
 }
 
@@ -97,8 +97,8 @@ func (s raucSite) failToUpdate(t *testing.T, bundle guest.Bundle, nodesFlag stri
 }
 
 // awaitHaltedRoll returns the node on which the version has failed, once that is back at work after so many boots.
-// Both nodes must then be on their old slots, and the other must not have booted.
-func (s raucSite) awaitHaltedRoll(t *testing.T, version string, before map[*guest.Node]slot, boots int) (first *guest.Node) {
+// Both nodes must then be on their old slots, and the other must not have booted, and must name what is halted.
+func (s raucSite) awaitHaltedRoll(t *testing.T, version, halted string, before map[*guest.Node]slot, boots int) (first *guest.Node) {
 	t.Helper()
 	var second *guest.Node
 	s.Await(t, "one node is back at work without "+version, func() bool {
@@ -110,7 +110,7 @@ func (s raucSite) awaitHaltedRoll(t *testing.T, version string, before map[*gues
 		}
 		return false
 	})
-	s.awaitBlocker(t, second, fmt.Sprintf("%s %s the update to %s", ds.ReasonHalted, first.Name, version))
+	s.awaitBlocker(t, second, fmt.Sprintf("%s %s %s", ds.ReasonHalted, first.Name, halted))
 	assert.Equal(t, ds.Blocked, status(second).Phase)
 	assert.Equal(t, before[second], bootedSlot(t, second))
 

@@ -105,7 +105,8 @@ func (up Updater) noteRunning(running string) {
 	switch {
 	case running == t.Version:
 		up.noteBootIntoVersion()
-	case isPrevious && isLeft(*t): // the boot has changed nothing
+	case isPrevious && isLeft(*t):
+		t.Previous = running // it differs after a rollback by hand
 	case isPrevious, !isUnbooted(*t) && !isLeft(*t):
 		up.noteBootIntoOther(running)
 	case u.Booted: // the image is not what its name says, but it is a new one
