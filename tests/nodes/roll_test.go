@@ -13,14 +13,17 @@ import (
 	"github.com/zedkube/zedkube/tests/lab/guest"
 )
 
-// roll reboots every node from afar.
+// roll reboots every node from afar, while a client calls a Service.
 func (s site) roll(t *testing.T) {
-	s.assertRolls(t, func() { t.Log(s.zedkube(t, "reboot", "--all", "--yes")) })
+	s.deployWeb(t)
+	s.whileProbing(t, func() {
+		s.assertRolls(t, func() { t.Log(s.zedkube(t, "reboot", "--all", "--yes")) })
+		s.awaitWeb(t)
+	})
 }
 
-// assertRolls has a client and a watcher of the Nodes follow an order that boots each node once.
+// assertRolls has a watcher of the Nodes follow an order that boots each node once.
 func (s site) assertRolls(t *testing.T, orderAndWait func()) {
-	s.deployWeb(t)
 	bootsBefore := map[*guest.Node]int{}
 	oldBootID := map[*guest.Node]string{}
 	for _, n := range s.Nodes {
@@ -47,11 +50,8 @@ func (s site) assertRolls(t *testing.T, orderAndWait func()) {
 	})
 	defer stopWatching()
 
-	s.whileProbing(t, func() {
-		orderAndWait()
-		s.awaitRest(t)
-		s.awaitWeb(t)
-	})
+	orderAndWait()
+	s.awaitRest(t)
 	for _, n := range s.Nodes {
 		assert.Equal(t, bootsBefore[n]+1, boots(t, n), "the boots of %s", n.Name)
 	}
