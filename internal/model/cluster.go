@@ -76,6 +76,7 @@ type Node struct {
 	// CSIVolumes are those of drivers other than Longhorn that are attached or in use, as driver^handle.
 	CSIVolumes    []string
 	VirtHeartbeat time.Time // virt-handler's last report
+	Allocatable   Resources // zero if the kubelet does not say
 	// Free is what its pods leave of its allocatable resources. Only a preview reads that.
 	Free *Resources
 }

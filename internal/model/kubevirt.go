@@ -42,6 +42,8 @@ type VMI struct {
 	// WhyNotRunning is what KubeVirt or the scheduler says of a VMI that is starting, if anything.
 	WhyNotRunning string
 	Claims        []Ref
+	// Memory is what a migration has to copy, and MemoryRequest what it takes of a node. Both are in bytes.
+	Memory, MemoryRequest int64
 	// FeasibleNodes lists the other nodes that could ever take it. It is filled
 	// in only for VMIs on this node.
 	FeasibleNodes []string
@@ -103,6 +105,8 @@ type Migration struct {
 	Phase       string
 	Deleting    bool
 	DrainedNode string // MigrationAnnotation
+	// Target is the node that it goes to, and Hostname the one that it has asked for. Either may be empty.
+	Target, Hostname string
 	// OverQuota is set while a ResourceQuota refuses its target pod.
 	OverQuota bool
 	// Unschedulable is the scheduler's reason, while no node takes its target pod.

@@ -147,7 +147,7 @@ func (w *World) AddMigration(migration model.Migration) {
 }
 
 func (w *World) createMigration(node string, create model.Migrate) model.Result {
-	migration := model.Migration{Ref: create.Ref, VMIName: create.VMIName, DrainedNode: node}
+	migration := model.Migration{Ref: create.Ref, VMIName: create.VMIName, DrainedNode: node, Hostname: create.Hostname}
 	for _, other := range w.KubeVirt.Migrations {
 		if other.Ref == create.Ref {
 			return model.Result{}
@@ -216,6 +216,7 @@ func (w *World) findTarget(m *model.Migration, mv *move, vmi model.VMI) {
 	switch {
 	case mv.target != "":
 		m.Phase = "Running"
+		m.Target = mv.target
 		m.Unschedulable = ""
 		mv.ticks = 0
 		w.addLauncher(vmi, mv.target)

@@ -13,9 +13,8 @@ import (
 // Node is a model.Node with what placing a VM needs.
 type Node struct {
 	model.Node
-	Taints      []corev1.Taint
-	Devices     []corev1.ResourceName // the extended resources that it has any of
-	Allocatable model.Resources
+	Taints  []corev1.Taint
+	Devices []corev1.ResourceName // the extended resources that it has any of
 }
 
 func convertNode(n *corev1.Node) (Node, bool) {

@@ -52,7 +52,7 @@ func TestATargetPodGivesTheSchedulersReason(t *testing.T) {
 
 func TestFreeResources(t *testing.T) {
 	pod := parsePod(t, `spec: {overhead: {memory: 1Ki}, containers: [{resources: {requests: {cpu: 500m, memory: 2Ki}}}, {resources: {requests: {cpu: 1}}}]}`)
-	nodes := []Node{{Node: model.Node{Name: "n1"}, Allocatable: model.Resources{MilliCPU: 4000, Memory: 8192}}, {Node: model.Node{Name: "silent"}}}
+	nodes := []Node{{Node: model.Node{Name: "n1", Allocatable: model.Resources{MilliCPU: 4000, Memory: 8192}}}, {Node: model.Node{Name: "silent"}}}
 	free := FreeResources(nodes, []Load{{Node: "n1", Requests: requestsOf(pod)}, {Node: "silent", Requests: requestsOf(pod)}})
 	assert.Equal(t, map[string]model.Resources{"n1": {MilliCPU: 2500, Memory: 5120}}, free)
 }

@@ -60,6 +60,8 @@ func convertVMI(object *vmiObject) (vmi, bool) {
 			Evacuating:       status.EvacuationNodeName != "",
 			Claims:           claims(&object.VirtualMachineInstance),
 			HostDisk:         hasHostDisk(spec),
+			Memory:           guestMemory(spec.Domain),
+			MemoryRequest:    cmp.Or(spec.Domain.Resources.Requests.Memory().Value(), guestMemory(spec.Domain)),
 		},
 		placement:    kube.NewPlacement(spec.NodeSelector, spec.Affinity, spec.Tolerations),
 		hostModel:    spec.Domain.CPU != nil && spec.Domain.CPU.Model == virtv1.CPUModeHostModel,
@@ -88,6 +90,14 @@ func convertVMI(object *vmiObject) (vmi, bool) {
 		v.OwnedByVM = owner.Kind == virtv1.VirtualMachineGroupVersionKind.Kind
 	}
 	return v, true
+}
+
+// guestMemory reads the three places in which a VMI may give its size, in KubeVirt's order.
+func guestMemory(domain virtv1.DomainSpec) int64 {
+	if domain.Memory != nil && domain.Memory.Guest != nil {
+		return domain.Memory.Guest.Value()
+	}
+	return cmp.Or(domain.Resources.Requests.Memory().Value(), domain.Resources.Limits.Memory().Value())
 }
 
 func hasHostDisk(spec virtv1.VirtualMachineInstanceSpec) bool {
@@ -177,11 +187,13 @@ func convertMigration(m *virtv1.VirtualMachineInstanceMigration) (model.Migratio
 		Phase:       string(m.Status.Phase),
 		Deleting:    m.DeletionTimestamp != nil,
 		DrainedNode: m.Annotations[model.MigrationAnnotation],
+		Hostname:    m.Spec.AddedNodeSelector[corev1.LabelHostname],
 	}
 	converted.OverQuota = slices.ContainsFunc(m.Status.Conditions, func(c virtv1.VirtualMachineInstanceMigrationCondition) bool {
 		return c.Type == virtv1.VirtualMachineInstanceMigrationRejectedByResourceQuota && c.Status == corev1.ConditionTrue
 	})
 	if state := m.Status.MigrationState; state != nil {
+		converted.Target = state.TargetNode
 		converted.FailureReason = state.FailureReason
 	}
 	return converted, true

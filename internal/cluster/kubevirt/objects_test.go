@@ -39,7 +39,10 @@ func TestVMIs(t *testing.T) {
 		"only its storage is migratable": {
 			status: `conditions: [{type: StorageLiveMigratable, status: "True"}, {type: LiveMigratable, status: "False", reason: DisksNotLiveMigratable}]`,
 			want:   model.VMI{WhyNotMigratable: "DisksNotLiveMigratable"}},
-		"in transfer": {status: "evacuationNodeName: n2, migrationState: {migrationUid: m}", want: model.VMI{Evacuating: true, MigrationUID: "m"}},
+		"overcommitted":        {spec: "domain: {memory: {guest: 8Ki}, resources: {requests: {memory: 2Ki}}}", want: model.VMI{Memory: 8192, MemoryRequest: 2048}},
+		"sized by its request": {spec: "domain: {resources: {requests: {memory: 2Ki}, limits: {memory: 4Ki}}}", want: model.VMI{Memory: 2048, MemoryRequest: 2048}},
+		"sized by its limit":   {spec: "domain: {resources: {limits: {memory: 4Ki}}}", want: model.VMI{Memory: 4096, MemoryRequest: 4096}},
+		"in transfer":          {status: "evacuationNodeName: n2, migrationState: {migrationUid: m}", want: model.VMI{Evacuating: true, MigrationUID: "m"}},
 		"a failed transfer that is not marked completed": {status: "migrationState: {migrationUid: m, failed: true}"},
 		"each kind of claim": {
 			spec: `volumes: [{persistentVolumeClaim: {claimName: a}}, {dataVolume: {name: b}}, {ephemeral: {persistentVolumeClaim: {claimName: c}}}, {containerDisk: {}}]`,

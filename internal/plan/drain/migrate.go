@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -53,13 +54,18 @@ func (d *drainer) moveVMs() verdict.Verdict {
 	if len(waiting) == 0 {
 		return v
 	}
-	// A VMI that keeps failing lets the others pass.
-	slices.SortStableFunc(waiting, func(a, b gate.Move) int { return a.Migrations.Failures() - b.Migrations.Failures() })
+	slices.SortStableFunc(waiting, startOrder)
 	kubevirt := d.Cluster.KubeVirt
 	freeOnNode := kubevirt.MigrationsPerNode - count[migrating] - count[created]
 	freeInCluster := kubevirt.MigrationsPerCluster - d.migrationsInCluster() - count[created]
 	v.Add(d.startMigrations(waiting, min(freeOnNode, freeInCluster)))
 	return v
+}
+
+// startOrder starts the longest migration first, so that the short ones run beside it and not before it.
+// A VMI that keeps failing lets the others pass.
+func startOrder(a, b gate.Move) int {
+	return cmp.Or(cmp.Compare(a.Migrations.Failures(), b.Migrations.Failures()), cmp.Compare(b.VMI.Memory, a.VMI.Memory))
 }
 
 func (d *drainer) migrationsInCluster() (n int) {
@@ -74,10 +80,7 @@ func (d *drainer) migrationsInCluster() (n int) {
 
 func (d *drainer) startMigrations(waiting []gate.Move, slots int) verdict.Verdict {
 	kubevirt := d.Cluster.KubeVirt
-	load := map[string]int{} // VMIs by node
-	for _, vmi := range kubevirt.VMIs {
-		load[vmi.Node]++
-	}
+	peers := d.newPlacement()
 	v := verdict.Open()
 	if slots < len(waiting) { // those that fill the slots may be another node's
 		v.Add(gate.MigrationProgress(kubevirt.Migrations))
@@ -93,8 +96,8 @@ func (d *drainer) startMigrations(waiting []gate.Move, slots int) verdict.Verdic
 		migrate.Patience = timer.Backoff(move.Migrations.Failures()+1, firstPatience, longestPatience)
 		// The preferred node may be why a migration fails, and with --stop-vms there is no second try.
 		if move.Migrations.Failures() == 0 && !d.Requests.Overrides().StopVMs {
-			target := d.preferredTarget(move.Targets, load)
-			load[target]++
+			target := peers.preferredTarget(move, waiting[i+1:])
+			peers.add(target, move.VMI)
 			migrate.Hostname = d.Nodes[target].Hostname()
 		}
 		d.queue.Ensure(migrate, migrate.Name)
@@ -102,19 +105,6 @@ func (d *drainer) startMigrations(waiting []gate.Move, slots int) verdict.Verdic
 		v.InProgress(subject, ds.ReasonMigrating, "its migration is starting")
 	}
 	return v
-}
-
-// preferredTarget picks the emptiest node that is not waiting for its own turn,
-// so that a roll does not move the VMI again. It returns "" if all are alike.
-func (d *drainer) preferredTarget(targets []string, load map[string]int) string {
-	staying := slices.DeleteFunc(slices.Clone(targets), func(name string) bool {
-		turn, listed := d.Cluster.Lease.Turns[name]
-		return listed && turn.State != model.TurnReturning
-	})
-	if len(staying) == 0 || len(staying) == len(targets) {
-		return ""
-	}
-	return slices.MinFunc(staying, func(a, b string) int { return load[a] - load[b] })
 }
 
 // evacuate evicts the launchers of External VMIs. KubeVirt refuses that, and marks the VMIs for their own controller.
