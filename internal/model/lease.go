@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -63,6 +62,9 @@ type Turn struct {
 	Purpose   Purpose      `json:"purpose,omitempty"`  // Maintenance, once it is drained for that
 	Rollouts  []string     `json:"rollouts,omitempty"`
 	Halted    []string     `json:"halted,omitempty"` // revisions of drivers that do not become ready
+	// While the node waits for the sake of an Order, the entry has that Order's UID, and the bytes of memory that its VMs have.
+	OrderUID string `json:"order,omitempty"`
+	VMMemory int64  `json:"vmMemory,omitempty"`
 }
 
 // Held reports whether the entry holds a turn, and is not just a place in the queue.
@@ -72,11 +74,6 @@ func (t Turn) Held() bool {
 
 // OnItsWayOut reports whether the node holds a turn, and is not yet going back to work.
 func (t Turn) OnItsWayOut() bool { return t.Held() && t.State != TurnReturning }
-
-// QueueOrder puts the longest waiting first.
-func QueueOrder(a, b Turn) int {
-	return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Node, b.Node))
-}
 
 // TurnState is what a node's entry stands for.
 type TurnState string

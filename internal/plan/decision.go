@@ -40,7 +40,7 @@ func (m *machine) decision(a activity) Decision {
 		Events:      m.events(a),
 		Finished:    m.finished,
 		Steps:       slices.Concat(a.queue.Steps, m.common.Steps),
-		WatchAll:    m.record.Op != nil || m.finished != nil || needsPeers || m.trialSuspendsOperations(),
+		WatchAll:    m.record.Op != nil && !a.farBack || m.finished != nil || needsPeers || m.trialSuspendsOperations(),
 		WatchAlerts: len(m.record.Requests) > 0 && m.traits().heedsAlerts,
 		Confirm:     a.queue.AwaitedRead,
 		Download:    update.WantedDownload(m.record.Update, m.memory.os, m.in.Config),

@@ -68,7 +68,7 @@ func (m *machine) gateFacts(owner timer.Owner) gate.Facts {
 	if m.isIn(model.Pausing) {
 		f.Op.Stall = m.record.Op.Stall
 	}
-	f.QueuedSince = m.queuedSince()
+	f.Place = m.place()
 	f.Memory = m.in.Memory.gates
 	return f
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/rollout"
 	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
@@ -56,6 +57,11 @@ func (m *machine) wantedTurn(change turnChange) model.Turn {
 	if m.isInMaintenance() {
 		turn.Purpose = model.Maintenance
 	}
+	if turn.State == model.TurnWaiting {
+		place := m.place()
+		turn.OrderUID = place.OrderUID
+		turn.VMMemory = place.VMMemory
+	}
 	switch {
 	case turn.Held() && current.Held():
 		turn.Since = current.Since
@@ -75,7 +81,24 @@ func (m *machine) setTurn(q *step.Queue, write model.SetTurn) verdict.Verdict {
 	return q.EnsureOrBlock(write, lease.ResourceVersion)
 }
 
-// queuedSince is the node's place in the queue.
+// place has the fields of this node's entry by which the queue is sorted.
+func (m *machine) place() model.Turn {
+	place := model.Turn{Node: m.self().Name, Since: m.queuedSince()}
+	// A node that has stepped aside goes behind the rest of its Order too.
+	if len(m.record.Requests) > 0 && m.record.Op.Stall.Count == 0 {
+		place.OrderUID = m.orders().UIDBehind(m.record.Requests[0])
+	}
+	switch {
+	case place.OrderUID == "":
+	case m.cluster.AllSynced:
+		place.VMMemory = gate.VMMemory(m.cluster.KubeVirt)[place.Node]
+	default:
+		place.VMMemory = m.ownTurn().VMMemory
+	}
+	return place
+}
+
+// queuedSince is when the node has joined the queue.
 func (m *machine) queuedSince() time.Time {
 	op := m.record.Op
 	switch {

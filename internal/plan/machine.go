@@ -119,6 +119,9 @@ func (m *machine) next() (activity, trigger) {
 	if update.IsStrandedOut(m.record.Trial) && m.accepts(stranded) {
 		return activity{}, stranded
 	}
+	if !m.knowsEnough() && m.isFarBack() {
+		return m.waitFarBack()
+	}
 	if !m.knowsEnough() {
 		return m.whileUnreadable()
 	}

@@ -10,7 +10,10 @@ import (
 // waiting checks every gate without disturbing anything, and then takes the turn.
 func (m *machine) waiting() (activity, trigger) {
 	a, report := m.assess()
+	m.noteLook(report)
 	switch {
+	case m.isFarBack():
+		return m.waitFarBack()
 	case report.Readiness() != gate.Clear:
 		return m.awaitGates(a, report)
 	case !m.hasTurn():

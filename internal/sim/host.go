@@ -69,6 +69,8 @@ type Seen struct {
 	Outcomes []model.Outcome
 	Refusal  string // of the last command that was answered
 	Resyncs  int
+	// WatchesAll is set while the agent watches more than an idle one does.
+	WatchesAll bool
 }
 
 func newHost(w *World, name string) *Host {

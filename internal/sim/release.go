@@ -18,6 +18,8 @@ func (h *Host) asReleaseReads(c *model.Cluster) {
 	c.Lease.Turns = maps.Clone(c.Lease.Turns)
 	for name, turn := range c.Lease.Turns {
 		turn.Purpose = ""
+		turn.OrderUID = ""
+		turn.VMMemory = 0
 		c.Lease.Turns[name] = turn
 	}
 	c.KubeVirt.VMs = slices.Clone(c.KubeVirt.VMs)

@@ -49,6 +49,42 @@ func TestARollMovesVMsLessWithThePreference(t *testing.T) {
 	}
 }
 
+func TestAnOrderStartsWithTheEmptyNodeSoThatEachVMMovesOnce(t *testing.T) {
+	for seed := range uint64(8) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			w := newSite(t, setup{seed: seed, nodes: 3, etcd: 3, limit: 1, lag: time.Duration(seed%4) * tick / 2})
+			w.virt.anywhere = true
+			for i, node := range []int{0, 0, 0, 0, 0, 0, 1, 1, 1} {
+				vmi := w.NewVMI(fmt.Sprint("vm", i), nodeName(node))
+				vmi.Memory = 2 << 30
+				w.addVM(vmi, node, model.RunAlways)
+			}
+			status := w.orderAll(model.Request{Operation: ds.Reboot})
+			require.True(t, w.runUntil(10*time.Minute, func() bool { return status().State == model.OrderSucceeded }))
+			require.Len(t, w.virt.moved, 9)
+			for vm, count := range w.virt.moved {
+				assert.Equal(t, 1, count, "migrations of %s", vm.Name)
+			}
+		})
+	}
+}
+
+func TestOnlyTheFrontOfALongQueueWatchesTheCluster(t *testing.T) {
+	w := newSite(t, setup{nodes: 12, etcd: 3, limit: 1})
+	status := w.orderAll(model.Request{Operation: ds.Reboot})
+	require.True(t, w.runUntil(time.Minute, func() bool { return len(w.Lease.Turns) == len(w.Hosts) }))
+	w.Run(4 * tick)
+	most := 0
+	require.True(t, w.runUntil(20*time.Minute, func() bool {
+		watching := slices.DeleteFunc(slices.Clone(w.Hosts), func(h *Host) bool { return !h.Seen.WatchesAll })
+		most = max(most, len(watching))
+		return status().State == model.OrderSucceeded
+	}))
+	// The holder, the four behind it, and during a handover the one that has just finished.
+	assert.LessOrEqual(t, most, 6)
+	w.finish(t)
+}
+
 func TestABrokenDriverStopsTheRolloutAtOneNode(t *testing.T) {
 	w := newSite(t, setup{nodes: 5, etcd: 3, limit: 1, vmsPerNode: 1, lag: tick})
 	w.releaseDriver(brokenRevision)

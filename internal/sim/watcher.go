@@ -87,6 +87,7 @@ func (s *server) read(r Resource) view {
 }
 
 func (v *watcher) WatchAll(_ context.Context, on bool) {
+	v.process.host.Seen.WatchesAll = on
 	if on {
 		v.open(Resources())
 		return

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -93,7 +94,7 @@ func New(nodes []model.Node, lease model.Lease) Site {
 		site.Nodes = append(site.Nodes, node)
 		site.addPause(node)
 	}
-	for _, turn := range slices.SortedFunc(maps.Values(lease.Turns), model.QueueOrder) {
+	for _, turn := range gate.InQueueOrder(slices.Collect(maps.Values(lease.Turns))) {
 		switch turn.State {
 		case model.TurnWaiting:
 			site.Queue = append(site.Queue, turn)

@@ -27,8 +27,8 @@ type Facts struct {
 
 	Op       model.Operation
 	Requests request.Set
-	// QueuedSince is the node's place in the queue for a turn.
-	QueuedSince time.Time
+	// Place has what decides the node's place in the queue for a turn.
+	Place model.Turn
 	// Complete is set while Complete has been published for every request, and nothing is left to do.
 	Complete bool
 	// SaveErr is why the record cannot be written.

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -12,23 +13,58 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// queueTimeout is how long a free turn is left for a node further up the
-// queue, whose agent may be dead. It only ever skips a place, never a holder.
-const queueTimeout = 30 * time.Second
+const (
+	// QueueTimeout is how long a free turn is left for a node further up the
+	// queue, whose agent may be dead. It only ever skips a place, never a holder.
+	QueueTimeout = 30 * time.Second
+	// arrivalTimeout is how long it is left for a node of the same Order that has yet to join the queue.
+	arrivalTimeout = 5 * time.Second
+)
 
 type turnLeftFor struct {
 	timer.Key
 	node string
 }
 
-// queue leaves the room to nodes that have waited longer and can use it.
+// InQueueOrder puts the longest waiting first. The nodes of one Order share the place of the first of them, and there go
+// by the memory that they have to move: the lightest makes room for the others' VMs, which then move only once.
+// Nobody starves, since a node is passed only by those of an Order that was in the queue before it, or of its own.
+func InQueueOrder(turns []model.Turn) []model.Turn {
+	orderSince := map[string]time.Time{}
+	for _, turn := range turns {
+		if earliest, known := orderSince[turn.OrderUID]; !known || turn.Since.Before(earliest) {
+			orderSince[turn.OrderUID] = turn.Since
+		}
+	}
+	since := func(turn model.Turn) time.Time {
+		if turn.OrderUID == "" {
+			return turn.Since
+		}
+		return orderSince[turn.OrderUID]
+	}
+	return slices.SortedFunc(slices.Values(turns), func(a, b model.Turn) int {
+		return cmp.Or(since(a).Compare(since(b)), cmp.Compare(a.VMMemory, b.VMMemory), a.Since.Compare(b.Since), cmp.Compare(a.Node, b.Node))
+	})
+}
+
+// VMMemory adds up the memory of the VMIs on each node.
+func VMMemory(kubevirt model.KubeVirt) map[string]int64 {
+	byNode := map[string]int64{}
+	for _, vmi := range kubevirt.VMIs {
+		byNode[vmi.Node] += vmi.Memory
+	}
+	return byNode
+}
+
+// queue leaves the room to nodes that come before this one and can use it.
 func queue(f Facts, room *room, unavailable map[string]unavailable) verdict.Verdict {
 	var reserved []model.Turn
-	for _, turn := range waitingAhead(f, unavailable) {
-		if !room.fits(turn.Node) || rolloutFull(f, turn.Rollouts) {
+	for _, turn := range WaitingAhead(f.Place, slices.Concat(waitingPeers(f), lighterArrivals(f))) {
+		_, out := unavailable[turn.Node]
+		if out || !room.fits(turn.Node) || rolloutFull(f, turn.Rollouts) {
 			continue
 		}
-		if !f.Clock.Lasted(turnLeftFor{node: turn.Node}, queueTimeout) {
+		if !f.Clock.Lasted(turnLeftFor{node: turn.Node}, patienceWith(turn)) {
 			room.take(turn.Node)
 			reserved = append(reserved, turn)
 		}
@@ -38,21 +74,55 @@ func queue(f Facts, room *room, unavailable map[string]unavailable) verdict.Verd
 		return v
 	}
 	for _, turn := range reserved {
-		v.Wait(verdict.Node(turn.Node), ds.ReasonQueued, fmt.Sprintf("it goes first, having waited since %s for %s", phrase.Time(turn.Since), turn.Why),
-			"it is passed over if it does not take the turn within "+phrase.Duration(queueTimeout))
+		v.Wait(verdict.Node(turn.Node), ds.ReasonQueued, whyFirst(turn, f.Place),
+			"it is passed over if it does not take the turn within "+phrase.Duration(patienceWith(turn)))
 	}
 	return v
 }
 
-func waitingAhead(f Facts, unavailable map[string]unavailable) (ahead []model.Turn) {
-	own := model.Turn{Node: f.Self(), Since: f.QueuedSince}
+// WaitingAhead returns those of the peers' entries that come before own, in their order.
+func WaitingAhead(own model.Turn, peers []model.Turn) []model.Turn {
+	all := InQueueOrder(slices.Concat(peers, []model.Turn{own}))
+	return all[:slices.IndexFunc(all, func(turn model.Turn) bool { return turn.Node == own.Node })]
+}
+
+func waitingPeers(f Facts) (waiting []model.Turn) {
 	for _, peer := range f.Cluster.Peers {
-		turn := f.TurnOf(peer.Name)
-		_, out := unavailable[peer.Name]
-		if turn.State == model.TurnWaiting && !out && model.QueueOrder(turn, own) < 0 {
-			ahead = append(ahead, turn)
+		if turn := f.TurnOf(peer.Name); turn.State == model.TurnWaiting {
+			waiting = append(waiting, turn)
 		}
 	}
-	slices.SortFunc(ahead, model.QueueOrder)
-	return ahead
+	return waiting
+}
+
+// lighterArrivals makes up an entry, with no state, for each peer that this node's Order is about to bring into the
+// queue ahead of it. Otherwise the first turn would go to whichever agent is quickest to read the Order.
+func lighterArrivals(f Facts) (arrivals []model.Turn) {
+	i := slices.IndexFunc(f.Cluster.Orders, func(order model.Order) bool { return order.UID == f.Place.OrderUID })
+	if i < 0 {
+		return nil
+	}
+	memory := VMMemory(f.Cluster.KubeVirt)
+	for _, peer := range f.Cluster.Peers {
+		entry := f.Cluster.Orders[i].Status.Entry(peer.Name)
+		isComing := entry.State == model.OrderPending || entry.State == model.OrderWaiting && !entry.NeedsPerson
+		if isComing && f.TurnOf(peer.Name).State == "" && memory[peer.Name] < f.Place.VMMemory {
+			arrivals = append(arrivals, model.Turn{Node: peer.Name, Since: f.Place.Since, OrderUID: f.Place.OrderUID, VMMemory: memory[peer.Name]})
+		}
+	}
+	return arrivals
+}
+
+func patienceWith(turn model.Turn) time.Duration {
+	if turn.State == model.TurnWaiting {
+		return QueueTimeout
+	}
+	return arrivalTimeout
+}
+
+func whyFirst(turn, own model.Turn) string {
+	if turn.OrderUID == own.OrderUID && turn.VMMemory < own.VMMemory {
+		return "it goes first, having less to migrate"
+	}
+	return fmt.Sprintf("it goes first, having waited since %s for %s", phrase.Time(turn.Since), turn.Why)
 }

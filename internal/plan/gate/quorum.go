@@ -24,13 +24,9 @@ type quorumGroup struct {
 }
 
 func newRoom(f Facts) *room {
-	r := &room{free: f.Config.MaxUnavailable}
-	if f.Config.MaxUnavailablePercent {
-		r.free = max(1, len(f.Nodes)*f.Config.MaxUnavailable/100)
-	}
+	r := &room{free: MaxUnavailable(f.Config, len(f.Nodes))}
 	for _, group := range QuorumGroups(f.Config, slices.Collect(maps.Values(f.Nodes))) {
-		// A group of one or two has none to spare, and goes one at a time.
-		g := &quorumGroup{name: group.Name, members: map[string]bool{}, spare: max(1, (len(group.Members)-1)/2)}
+		g := &quorumGroup{name: group.Name, members: map[string]bool{}, spare: group.MaxUnavailable()}
 		for _, member := range group.Members {
 			g.members[member] = true
 		}
@@ -39,11 +35,22 @@ func newRoom(f Facts) *room {
 	return r
 }
 
+// MaxUnavailable is how many nodes a site of that size may have away at once.
+func MaxUnavailable(config model.Config, nodes int) int {
+	if config.MaxUnavailablePercent {
+		return max(1, nodes*config.MaxUnavailable/100)
+	}
+	return config.MaxUnavailable
+}
+
 // QuorumGroup is a set of nodes of which a majority must stay up.
 type QuorumGroup struct {
 	Name    string
 	Members []string // sorted
 }
+
+// MaxUnavailable is how many members may be away at once. A group of one or two has none to spare, and goes one at a time.
+func (g QuorumGroup) MaxUnavailable() int { return max(1, (len(g.Members)-1)/2) }
 
 // QuorumGroups lists etcd, the control plane if that is on other nodes, and the configured groups. Any may be empty.
 func QuorumGroups(config model.Config, nodes []model.Node) []QuorumGroup {

@@ -27,6 +27,7 @@ func (r *run) expect(args []string) error {
 		"clean":       takes("PHASE", r.expectClean),
 		"steps":       r.expectSteps,
 		"resyncs":     takes("COUNT", func(bound string) error { return checkCount(r.host.Seen.Resyncs, bound) }),
+		"watches-all": takes("true|false", r.expectWatchesAll),
 		"refusal":     takes("TEXT", r.expectRefusal),
 		"plan":        r.expectPlan,
 		"no":          r.expectAbsent,
@@ -91,6 +92,13 @@ func (r *run) expectAbsent(args []string) error {
 func (r *run) expectPhase(want string) error {
 	if status := r.host.Seen.Status; string(status.Phase) != want {
 		return fmt.Errorf("the phase is %s, with the blockers %v", status.Phase, sim.Names(status.Blockers))
+	}
+	return nil
+}
+
+func (r *run) expectWatchesAll(want string) error {
+	if got := strconv.FormatBool(r.host.Seen.WatchesAll); got != want {
+		return errors.New("it is " + got)
 	}
 	return nil
 }
