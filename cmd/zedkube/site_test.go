@@ -155,7 +155,7 @@ func TestPlanGoesByWhatEachAgentRuns(t *testing.T) {
 		code exitCode
 		says string
 	}{
-		"n1": {exitOK, `^Safe: a reboot of n1 can start now.\n$`},
+		"n1": {exitOK, `^Safe: a reboot of n1 can start now.\nThere is no estimate.*\n$`},
 		"n2": {exitBlocked, `opens on Sat 2036-03-08 at 00:00 JST \(Asia/Tokyo\)`},
 		"n3": {exitBlocked, `RebootLimit`},
 		"n4": {exitOK, `alerts can hold n4, and are not checked`},

@@ -111,6 +111,7 @@ func (p previewer) forecast(ctx context.Context, site *remote.Site) ([]render.Fo
 		preview := plan.Preview(snapshot, p.request, model.Time{Wall: facts.now, Up: host.Uptime()}, read)
 		forecasts = append(forecasts, render.Forecast{Preview: preview, Notes: facts.notes, Incomplete: facts.incomplete})
 	}
+	addEstimates(forecasts, siteOf(site.Agents), inputs.clusters[0].Longhorn)
 	return forecasts, nil
 }
 
@@ -153,7 +154,7 @@ func (p previewer) read(ctx context.Context, site *remote.Site) (in planInputs, 
 	return in, nil
 }
 
-// readOwnAgent returns the agent of the Node that the agent on this host would drain, as a list of one.
+// readOwnAgent fills in the site's Agents, and returns that of the Node that the agent on this host would drain, as a list of one.
 func readOwnAgent(ctx context.Context, site *remote.Site) ([]agentreport.Agent, error) {
 	client, err := cluster.NewWithConnection(site.Config, site.Connection)
 	if err != nil {
@@ -167,11 +168,12 @@ func readOwnAgent(ctx context.Context, site *remote.Site) ([]agentreport.Agent, 
 	if err != nil {
 		return nil, fmt.Errorf("%w; zedkube doctor checks access to the API", err)
 	}
-	agents = slices.DeleteFunc(agents, func(agent agentreport.Agent) bool { return agent.Node.Name != name })
-	if len(agents) == 0 {
+	site.Agents = agents
+	own, found := site.Agents.On(name)
+	if !found {
 		return nil, fmt.Errorf("the cluster has no Node %q; name one with --node, or use --all", name)
 	}
-	return agents, nil
+	return []agentreport.Agent{own}, nil
 }
 
 // clusterOf returns the cluster as that node sees it.

@@ -3,6 +3,7 @@ package cli
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
@@ -27,10 +28,14 @@ type rollPrinter struct {
 	app      *App
 	progress *render.RollProgress
 	lines    jsonLines[render.Roll]
+	clock    rollClock
 }
 
 func (a *App) newRollPrinter() *rollPrinter {
-	return &rollPrinter{app: a, progress: render.NewRollProgress(a.Out), lines: jsonLines[render.Roll]{out: a.Out}}
+	return &rollPrinter{
+		app: a, progress: render.NewRollProgress(a.Out), lines: jsonLines[render.Roll]{out: a.Out},
+		clock: rollClock{runningSince: map[string]time.Time{}},
+	}
 }
 
 // print shows the roll with those entries as its nodes.

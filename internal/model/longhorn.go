@@ -3,6 +3,7 @@ package model
 import (
 	"maps"
 	"slices"
+	"time"
 )
 
 // Longhorn is what Longhorn's objects say.
@@ -13,8 +14,10 @@ type Longhorn struct {
 	EvictsAll      bool   // node-drain-policy is block-for-eviction
 	EvictsLast     bool   // that policy has Longhorn move at least the last replicas off a cordoned node
 	OfflineRebuild bool   // this version can rebuild a detached volume
-	Nodes          map[string]StorageNode
-	Volumes        []Volume
+	// ReplenishmentWait is how long Longhorn waits for a failed replica to return, before it builds a new one.
+	ReplenishmentWait time.Duration
+	Nodes             map[string]StorageNode
+	Volumes           []Volume
 }
 
 // StorageNode is a Longhorn Node.

@@ -38,6 +38,8 @@ func TestARollFromAfarReturnsWhenEveryNodeIsBack(t *testing.T) {
 	}
 	l.AwaitNoMarks()
 	assert.Contains(t, history(t, n2)[0].Requests[0].Detail, "new kernel")
+	assert.Equal(t, 1, l.VM("db").Migrations, "the node with the VM goes last")
+	assert.Contains(t, afar(t, l, 0, "plan", "--all"), "A roll of these nodes takes about")
 }
 
 func TestAnOrderIsCarriedOutOnceHoweverOftenItIsApplied(t *testing.T) {

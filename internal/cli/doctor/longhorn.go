@@ -3,14 +3,14 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
 	"time"
 
 	lh "github.com/longhorn/longhorn-manager/k8s/pkg/apis/longhorn/v1beta2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/zedkube/zedkube/internal/cluster/longhorn"
 )
 
 const longhornSettings = "Longhorn settings"
@@ -68,12 +68,8 @@ func (s settings) check(rebuildStartTimeout time.Duration) (checks []Check) {
 	if key := "disable-scheduling-on-cordoned-node"; s.values[key] == "false" {
 		checks = append(checks, warn(longhornSettings, key+" is false, so new replicas can land on a node that is about to go down", s.fix(key, "true")))
 	}
-	const key = "replica-replenishment-wait-interval"
-	seconds, err := strconv.ParseInt(s.values[key], 10, 64)
-	if err != nil {
-		seconds = 600 // Longhorn's default
-	}
-	if wait := time.Duration(min(seconds, math.MaxInt32)) * time.Second; wait > rebuildStartTimeout {
+	const key = longhorn.ReplenishmentSetting
+	if wait := longhorn.ReplenishmentWait(s.values[key]); wait > rebuildStartTimeout {
 		checks = append(checks, warn(longhornSettings,
 			fmt.Sprintf("%s is %s, longer than storage.rebuildStartTimeout (%s), so the agent stops waiting before Longhorn replaces a failed replica", key, wait, rebuildStartTimeout),
 			fmt.Sprintf("set storage.rebuildStartTimeout to %s, or shorten Longhorn's interval", wait+2*time.Minute)))

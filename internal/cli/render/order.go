@@ -22,6 +22,8 @@ type Roll struct {
 	Nodes     []RollNode       `json:"nodes"`
 	// Outage says why the API cannot be read. The rest is then what was last known.
 	Outage string `json:"outage,omitempty"`
+	// Left is nil if the command is no roll. The JSON leaves it out, since that has a line for each change.
+	Left *TimeLeft `json:"-"`
 }
 
 // RollNode is one node of a Roll.
@@ -42,6 +44,13 @@ type RollProgress struct {
 	out    io.Writer
 	logged map[string]string // the last line about each node
 	outage bool
+	// estimated is what the last line about the time left was based on.
+	estimated estimateBasis
+}
+
+type estimateBasis struct {
+	nodesLeft int
+	known     bool
 }
 
 // NewRollProgress writes to out.
@@ -56,12 +65,20 @@ func (p *RollProgress) Show(s Screen, roll Roll) error {
 	}
 	var log page
 	clock := s.Now.Format(time.TimeOnly) + " "
+	nodesLeft := 0
 	for _, node := range roll.Nodes {
+		if !node.State.Ended() {
+			nodesLeft++
+		}
 		line := strings.TrimSuffix(fmt.Sprintf("%s %s: %s", node.Name, node.State, node.remark()), ": ")
 		if p.logged[node.Name] != line {
 			p.logged[node.Name] = line
 			log.row(normal, clock+line)
 		}
+	}
+	if left := roll.Left; left != nil && p.estimated != (estimateBasis{nodesLeft, left.Known}) {
+		p.estimated = estimateBasis{nodesLeft, left.Known}
+		log.row(normal, clock+left.String())
 	}
 	switch {
 	case roll.Outage != "" && !p.outage:
@@ -130,6 +147,9 @@ func rollFrame(s Screen, roll Roll) string {
 	}
 	head := page{Screen: s}
 	head.paragraph(0, bold, fmt.Sprintf("%s: %d of %s done", roll.Operation, done, count(len(roll.Nodes), "node")))
+	if roll.Left != nil {
+		head.paragraph(2, faint, roll.Left.String())
+	}
 	if roll.Outage != "" {
 		head.paragraph(2, notice, describeOutage(roll.Outage))
 	}

@@ -14,6 +14,8 @@ type Forecast struct {
 	Notes []string `json:"notes"`
 	// Incomplete is set if the node's agent applies rules that the preview could not. A note says which.
 	Incomplete bool `json:"incomplete,omitempty"`
+	// Estimate is nil if the site has no history to go by.
+	Estimate *Estimate `json:"estimate,omitempty"`
 }
 
 // Plan gives the verdict, what would happen to each workload, and what is in the way.
@@ -26,6 +28,7 @@ func Plans(s Screen, forecasts []Forecast) string {
 		for _, f := range forecasts {
 			p.verdict(f.Preview)
 		}
+		p.rollEstimate(forecasts[0])
 	}
 	var notes []string
 	for _, f := range forecasts {
@@ -34,6 +37,7 @@ func Plans(s Screen, forecasts []Forecast) string {
 			p.paragraph(0, bold, "== "+f.Node+" ==")
 		}
 		p.verdict(f.Preview)
+		p.estimate(f)
 		p.items(f.Items)
 		p.blockers(f.Blockers, f.Warnings)
 		for _, note := range f.Notes {

@@ -87,6 +87,7 @@ func TestAPlanOfAHundredPodsIsShort(t *testing.T) {
 	}
 	f.Items = append(f.Items, model.Item{Fate: model.Stop, Kind: ds.KindVM, Ref: model.Ref{Namespace: "vms", Name: "gpu"}, Note: "it cannot move"})
 	assert.Equal(t, `Safe: a reboot of n1 can start now.
+There is no estimate of the time, since no reboot at this site is on record.
 
 Would stop
   1 VM in vms: gpu (it cannot move)

@@ -54,7 +54,7 @@ func (l *Longhorn) State(snapshot cache.Snapshot, claims []kube.Claim) model.Lon
 	if snapshot.State(l.Volumes).NotInstalled {
 		return model.Longhorn{}
 	}
-	state := model.Longhorn{Installed: true, Nodes: l.nodes(snapshot), Volumes: l.volumes(snapshot, claims)}
+	state := model.Longhorn{Installed: true, Nodes: l.nodes(snapshot), Volumes: l.volumes(snapshot, claims), ReplenishmentWait: ReplenishmentWait("")}
 	if nodes := l.Nodes.Items(snapshot); len(nodes) > 0 {
 		state.Namespace = nodes[0].namespace
 	}
@@ -66,6 +66,8 @@ func (l *Longhorn) State(snapshot cache.Snapshot, claims []kube.Claim) model.Lon
 		case drainPolicySetting:
 			state.EvictsAll = s.value == "block-for-eviction"
 			state.EvictsLast = state.EvictsAll || s.value == "block-for-eviction-if-contains-last-replica"
+		case ReplenishmentSetting:
+			state.ReplenishmentWait = ReplenishmentWait(s.value)
 		case versionSetting:
 			v, err := version.ParseGeneric(s.value)
 			state.OfflineRebuild = err == nil && v.AtLeast(version.MajorMinor(1, 9))

@@ -3,7 +3,9 @@ package longhorn
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,7 +19,18 @@ const (
 	rebuildLimitSetting = "concurrent-replica-rebuild-per-node-limit"
 	drainPolicySetting  = "node-drain-policy"
 	versionSetting      = "current-longhorn-version"
+	// ReplenishmentSetting holds what ReplenishmentWait reads.
+	ReplenishmentSetting = "replica-replenishment-wait-interval"
 )
+
+// ReplenishmentWait reads the setting's value, or gives Longhorn's default if there is none.
+func ReplenishmentWait(value string) time.Duration {
+	seconds, err := strconv.ParseInt(value, 10, 64)
+	if err != nil {
+		return 10 * time.Minute
+	}
+	return time.Duration(min(seconds, math.MaxInt32)) * time.Second
+}
 
 type replica struct {
 	model.Replica
@@ -230,7 +243,7 @@ func convertInstanceManager(m *lh.InstanceManager) (instanceManager, bool) {
 }
 
 func convertSetting(s *lh.Setting) (setting, bool) {
-	needed := s.Name == rebuildLimitSetting || s.Name == drainPolicySetting || s.Name == versionSetting
+	needed := slices.Contains([]string{rebuildLimitSetting, drainPolicySetting, versionSetting, ReplenishmentSetting}, s.Name)
 	return setting{namespace: s.Namespace, name: s.Name, value: strings.TrimSpace(s.Value)}, needed
 }
 

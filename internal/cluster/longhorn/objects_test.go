@@ -1,8 +1,10 @@
 package longhorn_test
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -142,10 +144,12 @@ func TestSettings(t *testing.T) {
 		{"concurrent-replica-rebuild-per-node-limit", "5", model.Longhorn{}},
 		{"node-drain-policy", "block-for-eviction", model.Longhorn{EvictsAll: true, EvictsLast: true}},
 		{"node-drain-policy", "block-for-eviction-if-contains-last-replica", model.Longhorn{EvictsLast: true}},
+		{"replica-replenishment-wait-interval", "90", model.Longhorn{ReplenishmentWait: 90 * time.Second}},
 	} {
 		got := a.read(t, objects{}.add("settings", "{metadata: {name: %s, namespace: lh}, value: %q}", c.name, c.value)).Longhorn
 		require.Empty(t, got.Volumes)
 		c.want.Installed, c.want.Namespace, c.want.Nodes, c.want.Volumes = true, "lh", got.Nodes, got.Volumes
+		c.want.ReplenishmentWait = cmp.Or(c.want.ReplenishmentWait, 10*time.Minute)
 		assert.Equal(t, c.want, got, c.value)
 	}
 }

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/cli/remote"
+	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/estimate"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// siteOf collects what the agents' reports say of past operations. The limits are those of the first agent that tells.
+func siteOf(agents remote.Agents) estimate.Site {
+	site := estimate.Site{Nodes: agents.Nodes(), History: map[string][]model.Summary{}}
+	knowsLimits := false
+	for _, agent := range agents {
+		if agent.Report != nil {
+			site.History[agent.Node.Name] = agent.Report.History
+		}
+		if !knowsLimits {
+			rules, err := reportedRules(agent)
+			site.Config = rules
+			knowsLimits = err == nil
+		}
+	}
+	return site
+}
+
+// addEstimates gives each forecast its node's time, and that of a roll over them all. longhorn is the site's.
+func addEstimates(forecasts []render.Forecast, site estimate.Site, longhorn model.Longhorn) {
+	work := map[string]time.Duration{}
+	for _, f := range forecasts {
+		work[f.Node] = site.TurnOf(f.Node).For(f.Operation)
+	}
+	for i := range forecasts {
+		f := &forecasts[i]
+		turn := site.TurnOf(f.Node)
+		if turn.Samples == 0 {
+			continue
+		}
+		f.Estimate = &render.Estimate{Seconds: work[f.Node].Seconds(), Samples: turn.Samples, OfPeers: turn.OfPeers}
+		if len(forecasts) > 1 && f.Operation == ds.Reboot { // the others keep their turns, so they make no roll
+			f.Estimate.RollSeconds = site.Roll(work).Seconds()
+		}
+		if f.Operation == ds.Reboot && turn.OutlastsReplenishment(f.Node, longhorn) {
+			f.Notes = append(f.Notes, fmt.Sprintf("%s is likely to be down for %s, and Longhorn waits only %s for its replicas, so it may copy them whole. "+
+				"A longer replica-replenishment-wait-interval lets it reuse them.",
+				f.Node, phrase.Duration(turn.Down.Round(time.Second)), phrase.Duration(longhorn.ReplenishmentWait)))
+		}
+	}
+}
+
+// rollClock estimates what is left of an order. Its status does not say when a node has got its turn, so the clock notes that.
+type rollClock struct{ runningSince map[string]time.Time }
+
+// left returns nil for an order that is no roll: one that has ended, or whose nodes do not come back by themselves.
+func (c rollClock) left(o remote.Observation) *render.TimeLeft {
+	operation := o.Order.Request.Operation
+	if operation != ds.Reboot && operation != ds.Update || o.Order.Status.State.Ended() {
+		return nil
+	}
+	site := siteOf(o.Agents)
+	work := map[string]time.Duration{}
+	for _, entry := range remote.Entries(o.Order, nil) {
+		if entry.State.Ended() {
+			continue
+		}
+		turn := site.TurnOf(entry.Node)
+		if turn.Samples == 0 {
+			return &render.TimeLeft{}
+		}
+		work[entry.Node] = max(0, turn.Total-c.spent(entry, o.At))
+	}
+	return &render.TimeLeft{Known: true, Work: site.Roll(work)}
+}
+
+func (c rollClock) spent(entry model.OrderEntry, now time.Time) time.Duration {
+	if entry.State != model.OrderRunning {
+		delete(c.runningSince, entry.Node)
+		return 0
+	}
+	if _, known := c.runningSince[entry.Node]; !known {
+		c.runningSince[entry.Node] = now
+	}
+	return now.Sub(c.runningSince[entry.Node])
+}

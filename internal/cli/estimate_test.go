@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/zedkube/zedkube/internal/cli/remote"
+	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// agentsWithOneReboot has n1, whose reboot has taken 15 minutes, and n2, which has had none.
+func agentsWithOneReboot() remote.Agents {
+	reboot := model.Summary{Operation: ds.Reboot, Outcome: model.Succeeded, Timings: []ds.Timing{
+		{Phase: ds.MigratingVMs, Seconds: 180}, {Phase: ds.Complete, Seconds: 720},
+	}}
+	return remote.Agents{
+		{Node: model.Node{Name: "n1"}, Report: &agentreport.Report{History: []model.Summary{reboot}}},
+		{Node: model.Node{Name: "n2"}},
+	}
+}
+
+func TestAPlanEstimatesEachNodeAndTheRoll(t *testing.T) {
+	longhorn := model.Longhorn{ReplenishmentWait: 10 * time.Minute, Volumes: []model.Volume{
+		{Attached: true, Replicas: []model.Replica{{Node: "n1", WasHealthy: true}}},
+	}}
+	planWith := func(agents remote.Agents) string {
+		forecasts := []render.Forecast{
+			{Preview: model.Preview{Node: "n1", Operation: ds.Reboot, Safe: true}},
+			{Preview: model.Preview{Node: "n2", Operation: ds.Reboot, Safe: true}},
+		}
+		addEstimates(forecasts, siteOf(agents), longhorn)
+		return render.Plans(render.Screen{Width: 300}, forecasts)
+	}
+
+	text := planWith(agentsWithOneReboot())
+	assert.Contains(t, text, "A roll of these nodes takes about 30m00s")
+	assert.Contains(t, text, "about 15m00s from its turn until it is back at work, going by 1 reboot of this node")
+	assert.Contains(t, text, "going by 1 reboot of other nodes")
+	assert.Contains(t, text, "n1 is likely to be down for 12m, and Longhorn waits only 10m")
+	assert.NotContains(t, text, "n2 is likely")
+
+	text = planWith(nil)
+	assert.Contains(t, text, "no estimate of the time")
+	assert.NotContains(t, text, "about")
+}
+
+func TestTheTimeLeftOfARollCountsDownOnlyWhileANodeHasItsTurn(t *testing.T) {
+	clock := rollClock{runningSince: map[string]time.Time{}}
+	leftAt := func(minute time.Duration, agents remote.Agents, n1, n2 model.OrderState) string {
+		status := model.OrderStatus{Entries: []model.OrderEntry{{Node: "n1", State: n1}, {Node: "n2", State: n2}}}
+		order := model.Order{Request: model.Request{Operation: ds.Reboot}, Status: status}
+		return clock.left(remote.Observation{At: time.Unix(0, 0).Add(minute * time.Minute), Order: order, Agents: agents}).String()
+	}
+	agents := agentsWithOneReboot()
+	assert.Contains(t, leftAt(0, nil, model.OrderWaiting, model.OrderWaiting), "no estimate")
+	assert.Equal(t, "about 30m00s of work left", leftAt(0, agents, model.OrderWaiting, model.OrderWaiting))
+	assert.Equal(t, "about 30m00s of work left", leftAt(60, agents, model.OrderRunning, model.OrderWaiting))
+	assert.Equal(t, "about 25m00s of work left", leftAt(65, agents, model.OrderRunning, model.OrderWaiting))
+	assert.Equal(t, "about 15m00s of work left", leftAt(90, agents, model.OrderSucceeded, model.OrderRunning))
+	assert.Equal(t, "it takes longer than past reboots did", leftAt(110, agents, model.OrderSucceeded, model.OrderRunning))
+}

@@ -1,0 +1,66 @@
+package estimate
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+func reboot(drain float64) model.Summary {
+	return model.Summary{Operation: ds.Reboot, Outcome: model.Succeeded, Timings: []ds.Timing{
+		{Phase: ds.Blocked, Seconds: 9000}, {Phase: ds.WaitingForTurn, Seconds: 900},
+		{Phase: ds.MigratingVMs, Seconds: drain}, {Phase: ds.Complete, Seconds: 60}, {Phase: ds.Recovering, Seconds: 30},
+	}}
+}
+
+func TestATurnIsTheMedianOfTheUsualReboots(t *testing.T) {
+	failed, skipped, keptOut, shutdown := reboot(1), reboot(1), reboot(1), reboot(1)
+	failed.Outcome = model.Failed
+	skipped.Message = "the API cannot be read"
+	keptOut.Requests = []ds.Request{{Operation: ds.Drain}}
+	shutdown.Operation = ds.Shutdown
+	site := Site{History: map[string][]model.Summary{
+		"n1": {reboot(10), reboot(500), reboot(20), failed, skipped, keptOut, shutdown},
+		"n2": {reboot(40)},
+		"n3": {failed},
+	}}
+
+	own := site.TurnOf("n1")
+	assert.Equal(t, Turn{Drain: 20 * time.Second, Down: time.Minute, Total: 110 * time.Second, Samples: 3}, own)
+	assert.Equal(t, own.Total, own.For(ds.Update))
+	assert.Equal(t, own.Drain, own.For(ds.Shutdown))
+	assert.Equal(t, Turn{Drain: 30 * time.Second, Down: time.Minute, Total: 2 * time.Minute, Samples: 4, OfPeers: true}, site.TurnOf("n3"))
+	assert.Zero(t, Site{History: map[string][]model.Summary{"n3": {failed}}}.TurnOf("n3"))
+}
+
+func TestARollKeepsToTheLimitAndTheQuorums(t *testing.T) {
+	etcd := map[string]string{"node-role.kubernetes.io/etcd": "true"}
+	nodes := []model.Node{{Name: "a", Labels: etcd}, {Name: "b", Labels: etcd}, {Name: "c", Labels: etcd}, {Name: "d"}, {Name: "e"}, {Name: "f"}}
+	for name, c := range map[string]struct {
+		limit int
+		work  map[string]time.Duration
+		want  time.Duration
+	}{
+		"one at a time":            {1, map[string]time.Duration{"d": 2, "e": 2, "f": 4}, 8},
+		"two at a time":            {2, map[string]time.Duration{"a": 2, "d": 2, "e": 2, "f": 2}, 4},
+		"one node takes longest":   {3, map[string]time.Duration{"d": 9, "e": 1, "f": 1}, 9},
+		"etcd spares one of three": {3, map[string]time.Duration{"a": 2, "b": 2, "c": 2}, 6},
+	} {
+		assert.Equal(t, c.want, Site{Config: model.Config{MaxUnavailable: c.limit}, Nodes: nodes}.Roll(c.work), name)
+	}
+}
+
+func TestOnlyANodeWithReplicasInUseOutlastsReplenishment(t *testing.T) {
+	longhorn := model.Longhorn{ReplenishmentWait: 10 * time.Minute, Volumes: []model.Volume{
+		{Attached: true, Replicas: []model.Replica{{Node: "n1", WasHealthy: true}}},
+		{Detached: true, Replicas: []model.Replica{{Node: "n2", WasHealthy: true}}},
+	}}
+	slow := Turn{Down: 11 * time.Minute}
+	assert.True(t, slow.OutlastsReplenishment("n1", longhorn))
+	assert.False(t, slow.OutlastsReplenishment("n2", longhorn))
+	assert.False(t, Turn{Down: 9 * time.Minute}.OutlastsReplenishment("n1", longhorn))
+}
