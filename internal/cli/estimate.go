@@ -33,11 +33,11 @@ func siteOf(agents remote.Agents) estimate.Site {
 func addEstimates(forecasts []render.Forecast, site estimate.Site, longhorn model.Longhorn) {
 	work := map[string]time.Duration{}
 	for _, f := range forecasts {
-		work[f.Node] = site.TurnOf(f.Node).For(f.Operation)
+		work[f.Node] = site.TurnOf(f.Node, f.Operation).For(f.Operation)
 	}
 	for i := range forecasts {
 		f := &forecasts[i]
-		turn := site.TurnOf(f.Node)
+		turn := site.TurnOf(f.Node, f.Operation)
 		if turn.Samples == 0 {
 			continue
 		}
@@ -68,7 +68,7 @@ func (c rollClock) left(o remote.Observation) *render.TimeLeft {
 		if entry.State.Ended() {
 			continue
 		}
-		turn := site.TurnOf(entry.Node)
+		turn := site.TurnOf(entry.Node, operation)
 		if turn.Samples == 0 {
 			return &render.TimeLeft{}
 		}

@@ -2,6 +2,7 @@
 package estimate
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -20,7 +21,7 @@ type Site struct {
 
 // Turn is how long a node usually holds its turn. The wait for it is not included.
 type Turn struct {
-	// Drain lasts until the node is empty, and Down from then until it has booted and passed any trial.
+	// Drain lasts until the node is empty, and Down from then until it has booted.
 	// Total has both, and the way back to work.
 	Drain, Down, Total time.Duration
 	// Samples counts the reboots that these are the medians of. With 0 nothing is known.
@@ -31,34 +32,39 @@ type Turn struct {
 
 // For is how long an operation takes. Nothing is known of the way back from a drain or a shutdown, so they end with the drain.
 func (t Turn) For(operation ds.Operation) time.Duration {
-	if reboots(operation) {
+	if operation == ds.Reboot || operation == ds.Update {
 		return t.Total
 	}
 	return t.Drain
 }
 
-func reboots(operation ds.Operation) bool { return operation == ds.Reboot || operation == ds.Update }
-
-// TurnOf goes by the node's own reboots, or else by those of the whole site.
-func (s Site) TurnOf(node string) Turn {
-	if own := samples(s.History[node]); len(own) > 0 {
-		return medians(own)
+// TurnOf goes by the node's own past, or else by the whole site's. Updates stand in
+// for plain reboots, and the other way round, only where the site has no others.
+func (s Site) TurnOf(node string, operation ds.Operation) Turn {
+	kinds := []ds.Operation{ds.Reboot, ds.Update}
+	if operation == ds.Update {
+		slices.Reverse(kinds)
 	}
-	var all []Turn
-	for _, history := range s.History {
-		all = append(all, samples(history)...)
+	for _, kind := range kinds {
+		if own := samples(s.History[node], kind); len(own) > 0 {
+			return medians(own)
+		}
+		var all []Turn
+		for _, history := range s.History {
+			all = append(all, samples(history, kind)...)
+		}
+		if len(all) > 0 {
+			turn := medians(all)
+			turn.OfPeers = true
+			return turn
+		}
 	}
-	if len(all) == 0 {
-		return Turn{}
-	}
-	turn := medians(all)
-	turn.OfPeers = true
-	return turn
+	return Turn{}
 }
 
-func samples(history []model.Summary) (turns []Turn) {
+func samples(history []model.Summary, kind ds.Operation) (turns []Turn) {
 	for _, summary := range history {
-		if isUsual(summary) {
+		if summary.Operation == kind && isUsual(summary) {
 			turns = append(turns, turnIn(summary.Timings))
 		}
 	}
@@ -68,7 +74,7 @@ func samples(history []model.Summary) (turns []Turn) {
 // isUsual leaves out a reboot that has skipped its drain, as its message tells, and one of a node that a drain has kept out.
 func isUsual(summary model.Summary) bool {
 	keptOut := slices.ContainsFunc(summary.Requests, func(r ds.Request) bool { return r.Operation == ds.Drain })
-	return reboots(summary.Operation) && summary.Outcome == model.Succeeded && summary.Message == "" && !keptOut
+	return summary.Outcome == model.Succeeded && summary.Message == "" && !keptOut
 }
 
 func turnIn(timings []ds.Timing) (turn Turn) {
@@ -77,9 +83,9 @@ func turnIn(timings []ds.Timing) (turn Turn) {
 		switch timing.Phase {
 		case ds.Staging, ds.Checking, ds.Blocked, ds.WaitingForTurn:
 			continue
-		case ds.Complete, ds.OnTrial:
+		case ds.Complete:
 			turn.Down += took
-		case ds.Recovering, ds.BackingOut:
+		case ds.OnTrial, ds.Recovering, ds.BackingOut: // the way back counts only in the total
 		default:
 			turn.Drain += took
 		}
@@ -107,20 +113,24 @@ func medians(turns []Turn) Turn {
 
 // Roll is how long nodes take that each have that much work left, with as many away at once as the limit and the quorums allow.
 func (s Site) Roll(work map[string]time.Duration) time.Duration {
-	var longest, sum time.Duration
-	for _, left := range work {
-		longest = max(longest, left)
-		sum += left
-	}
-	roll := max(longest, sum/time.Duration(max(1, gate.MaxUnavailable(s.Config, len(s.Nodes)))))
+	roll := inLanes(slices.Collect(maps.Values(work)), gate.MaxUnavailable(s.Config, len(s.Nodes)))
 	for _, group := range gate.QuorumGroups(s.Config, s.Nodes) {
-		var ofGroup time.Duration
+		var ofGroup []time.Duration
 		for _, member := range group.Members {
-			ofGroup += work[member]
+			ofGroup = append(ofGroup, work[member])
 		}
-		roll = max(roll, ofGroup/time.Duration(group.MaxUnavailable()))
+		roll = max(roll, inLanes(ofGroup, group.MaxUnavailable()))
 	}
 	return roll
+}
+
+// inLanes is when the last turn ends if that many run at once. Like the queue, it starts with the shortest.
+func inLanes(turns []time.Duration, lanes int) time.Duration {
+	ends := make([]time.Duration, max(1, min(lanes, len(turns))))
+	for _, turn := range slices.Sorted(slices.Values(turns)) {
+		ends[slices.Index(ends, slices.Min(ends))] += turn
+	}
+	return slices.Max(ends)
 }
 
 // OutlastsReplenishment reports whether Longhorn is likely to stop waiting for the node's replicas before it is

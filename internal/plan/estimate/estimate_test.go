@@ -29,12 +29,25 @@ func TestATurnIsTheMedianOfTheUsualReboots(t *testing.T) {
 		"n3": {failed},
 	}}
 
-	own := site.TurnOf("n1")
+	own := site.TurnOf("n1", ds.Reboot)
 	assert.Equal(t, Turn{Drain: 20 * time.Second, Down: time.Minute, Total: 110 * time.Second, Samples: 3}, own)
 	assert.Equal(t, own.Total, own.For(ds.Update))
 	assert.Equal(t, own.Drain, own.For(ds.Shutdown))
-	assert.Equal(t, Turn{Drain: 30 * time.Second, Down: time.Minute, Total: 2 * time.Minute, Samples: 4, OfPeers: true}, site.TurnOf("n3"))
-	assert.Zero(t, Site{History: map[string][]model.Summary{"n3": {failed}}}.TurnOf("n3"))
+	assert.Equal(t, Turn{Drain: 30 * time.Second, Down: time.Minute, Total: 2 * time.Minute, Samples: 4, OfPeers: true}, site.TurnOf("n3", ds.Reboot))
+	assert.Zero(t, Site{History: map[string][]model.Summary{"n3": {failed}}}.TurnOf("n3", ds.Reboot))
+}
+
+func TestAnUpdateStandsInForARebootOnlyWhereThereIsNone(t *testing.T) {
+	update := reboot(10)
+	update.Operation = ds.Update
+	update.Timings = append(update.Timings, ds.Timing{Phase: ds.OnTrial, Seconds: 600})
+	site := Site{History: map[string][]model.Summary{"n1": {update}}}
+	ofUpdate := Turn{Drain: 10 * time.Second, Down: time.Minute, Total: 700 * time.Second, Samples: 1}
+	assert.Equal(t, ofUpdate, site.TurnOf("n1", ds.Reboot))
+
+	site.History["n2"] = []model.Summary{reboot(10)}
+	assert.Equal(t, 100*time.Second, site.TurnOf("n1", ds.Reboot).Total)
+	assert.Equal(t, ofUpdate, site.TurnOf("n1", ds.Update))
 }
 
 func TestARollKeepsToTheLimitAndTheQuorums(t *testing.T) {
@@ -47,6 +60,7 @@ func TestARollKeepsToTheLimitAndTheQuorums(t *testing.T) {
 	}{
 		"one at a time":            {1, map[string]time.Duration{"d": 2, "e": 2, "f": 4}, 8},
 		"two at a time":            {2, map[string]time.Duration{"a": 2, "d": 2, "e": 2, "f": 2}, 4},
+		"a last round of one":      {2, map[string]time.Duration{"d": 2, "e": 2, "f": 2}, 4},
 		"one node takes longest":   {3, map[string]time.Duration{"d": 9, "e": 1, "f": 1}, 9},
 		"etcd spares one of three": {3, map[string]time.Duration{"a": 2, "b": 2, "c": 2}, 6},
 	} {
