@@ -16,65 +16,68 @@ import (
 // site's load does not grow with the square of its nodes. It decides nothing meanwhile:
 // every gate is checked again, on the whole cluster, before it takes a turn.
 
-// lookAgainAfter bounds how long such a node misses what the Lease does not show, such as a holder's Node being deleted.
-const lookAgainAfter = 10 * time.Minute
+const (
+	// recheckAfter bounds how long such a node misses what the Lease does not show, such as a holder's Node being deleted.
+	recheckAfter = 10 * time.Minute
+	// stalledRollAfter is how long nobody may hold a turn before it looks for the cause. The front of the queue passes over a dead agent sooner.
+	stalledRollAfter = 2 * time.Minute
+)
 
-// look is the last decision that has seen the whole cluster, if all that it found in the way was the turn.
-type look struct {
+// fullCheck is the last check of all the gates, if it has found nothing in the way but the turn.
+type fullCheck struct {
 	operationID string
 	requests    []model.Request
 	uptime      time.Duration
 	nodes       int // in the site
 }
 
-func (m *machine) noteLook(report gate.Report) {
-	m.memory.look = look{}
+func (m *machine) noteFullCheck(report gate.Report) {
+	m.memory.fullCheck = fullCheck{}
 	hasWork := m.mustRestore() || len(report.Work.OrphanTurns) > 0
 	if report.Readiness() == gate.NoRoom && !hasWork {
-		m.memory.look = look{operationID: m.record.Op.ID, requests: slices.Clone(m.record.Requests), uptime: m.now.Up, nodes: len(m.nodes)}
+		m.memory.fullCheck = fullCheck{operationID: m.record.Op.ID, requests: slices.Clone(m.record.Requests), uptime: m.now.Up, nodes: len(m.nodes)}
 	}
 }
 
-type turnUnused struct{ timer.Key }
+type nobodyHasTurn struct{ timer.Key }
 
-// isFarBack reports whether the Lease alone shows that the node has long to wait.
+// isFarBack reports whether the Lease alone shows that the node has long to wait, and has the agent woken when that may end.
+// The state Waiting asks after a full check, which ends the watches, and the machine asks in place of that state from then on.
 func (m *machine) isFarBack() bool {
-	if !m.isInQueue() || !m.lookStillHolds() {
+	if !m.isInQueue() || !m.fullCheckIsCurrent() {
 		return false
 	}
 	var waiting []model.Turn
-	holders := 0
+	someoneHasTurn := false
 	for name, turn := range m.cluster.Lease.Turns {
-		switch {
-		case turn.Held():
-			holders++
-		case turn.State == model.TurnWaiting && name != m.self().Name:
+		someoneHasTurn = someoneHasTurn || turn.Held()
+		if turn.State == model.TurnWaiting && name != m.self().Name {
 			waiting = append(waiting, turn)
 		}
 	}
-	limit := gate.MaxUnavailable(m.in.Config, m.memory.look.nodes)
 	// Those ahead may be dead, or unable to go where this node could.
-	if holders < limit && m.clock(agentTimers).Lasted(turnUnused{}, gate.QueueTimeout) {
+	if !someoneHasTurn && m.clock(agentTimers).Lasted(nobodyHasTurn{}, stalledRollAfter) {
 		return false
 	}
 	// The nodes of the next two rounds of turns, and two to spare, stay ready to go.
-	return len(gate.WaitingAhead(m.ownTurn(), waiting)) >= 2*limit+2
+	front := 2*gate.MaxUnavailable(m.in.Config, m.memory.fullCheck.nodes) + 2
+	return len(gate.WaitingAhead(m.ownTurn(), waiting)) >= front
 }
 
 // isInQueue is false for a node that stays down, since it must notice when the whole site is shutting down.
 func (m *machine) isInQueue() bool {
-	if !m.isIn(model.Waiting) || m.identity != gate.NodeOwn || !m.cluster.SelfSynced {
+	if !m.isIn(model.Waiting) || m.identity != gate.NodeOwn {
 		return false
 	}
 	return m.ownTurn().State == model.TurnWaiting && m.ownTurn().ID == m.record.Op.ID && !m.requests().StaysDown()
 }
 
-func (m *machine) lookStillHolds() bool {
-	last := m.memory.look
+func (m *machine) fullCheckIsCurrent() bool {
+	last := m.memory.fullCheck
 	if last.operationID != m.record.Op.ID || !reflect.DeepEqual(last.requests, m.record.Requests) {
 		return false
 	}
-	return m.checkHost(m.hostHolds()).IsOpen() && !m.clock(agentTimers).Passed(last.uptime+lookAgainAfter)
+	return m.checkHost(m.hostHolds()).IsOpen() && !m.clock(agentTimers).Passed(last.uptime+recheckAfter)
 }
 
 // waitFarBack says the same whoever has the turn, since each new message would be a write that every agent receives.

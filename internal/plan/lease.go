@@ -84,16 +84,16 @@ func (m *machine) setTurn(q *step.Queue, write model.SetTurn) verdict.Verdict {
 // place has the fields of this node's entry by which the queue is sorted.
 func (m *machine) place() model.Turn {
 	place := model.Turn{Node: m.self().Name, Since: m.queuedSince()}
-	// A node that has stepped aside goes behind the rest of its Order too.
+	// The oldest request has given the node its place. One that has stepped aside goes behind the rest of its Order too.
 	if len(m.record.Requests) > 0 && m.record.Op.Stall.Count == 0 {
-		place.OrderUID = m.orders().UIDBehind(m.record.Requests[0])
+		place.OrderUID = m.orders().OriginOf(m.record.Requests[0])
 	}
-	switch {
-	case place.OrderUID == "":
-	case m.cluster.AllSynced:
+	if place.OrderUID == "" {
+		return place
+	}
+	place.VMMemory = m.ownTurn().VMMemory // from when the VMIs were last watched
+	if m.cluster.AllSynced {
 		place.VMMemory = gate.VMMemory(m.cluster.KubeVirt)[place.Node]
-	default:
-		place.VMMemory = m.ownTurn().VMMemory
 	}
 	return place
 }

@@ -21,6 +21,7 @@ const (
 	stateTimers
 	// holdTimers and gateTimers last until the operation has an outcome, so that a wait which has lapsed does not
 	// start again after a pause. They are apart because only the first run while the API cannot be read.
+	// A node that is far back in the queue also starts its gateTimers again.
 	holdTimers
 	gateTimers
 	// drainTimers last for one try at a drain.

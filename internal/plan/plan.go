@@ -82,7 +82,7 @@ type Memory struct {
 	ownReplicas    gate.Memory
 	progress       stall.Tracker
 	os             update.Memory
-	look           look
+	fullCheck      fullCheck
 	ordersRead     bool // by this process
 	stoppedInHurry bool // the node was empty when the cluster could last be read
 	// firstSeen is when each blocker and warning in the status appeared.

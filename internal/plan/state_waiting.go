@@ -10,7 +10,7 @@ import (
 // waiting checks every gate without disturbing anything, and then takes the turn.
 func (m *machine) waiting() (activity, trigger) {
 	a, report := m.assess()
-	m.noteLook(report)
+	m.noteFullCheck(report)
 	switch {
 	case m.isFarBack():
 		return m.waitFarBack()

@@ -55,7 +55,8 @@ func (m *machine) whileUnreadable() (activity, trigger) {
 	holds := m.hostHolds()
 	host := m.checkHost(holds)
 	a.verdict.Add(host)
-	a.stopsTimeout = holds.IsClosed() || m.waitsOnlyToSkip(host)
+	rechecksFromQueue := m.isInQueue() && m.readFailure() == ""
+	a.stopsTimeout = holds.IsClosed() || m.waitsOnlyToSkip(host) || rechecksFromQueue
 	if host.IsOpen() && m.skipIsDue() {
 		return a, skipDue
 	}

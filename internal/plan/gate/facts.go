@@ -66,6 +66,11 @@ func (f *Facts) Self() string { return f.Cluster.Self.Name }
 // TurnOf returns a node's entry in the Lease, or the zero value if it has none.
 func (f *Facts) TurnOf(node string) model.Turn { return f.Cluster.Lease.Turns[node] }
 
+// isAlreadyOut reports whether the node has left the queue behind.
+func (f *Facts) isAlreadyOut() bool {
+	return f.TurnOf(f.Self()).Held() || f.Cluster.Self.CordonedByAgent()
+}
+
 // holdsApply is false once somebody may be acting: a requester that has been
 // answered, a command that the agent started before its own restart, or the peers of a stopped site.
 func (f *Facts) holdsApply() bool {

@@ -68,6 +68,9 @@ func Check(f Facts, hostHolds verdict.Verdict) Report {
 	r.Preconditions = checkAll(f, preconditions())
 	r.Work, r.Memory, r.Workloads = survey(f, r.Mode)
 	r.Work.OrphanTurns, r.Turn = turn(f, r.Mode)
+	if readiness := r.Readiness(); readiness == NoRoom || readiness == Clear {
+		r.Turn.Add(lighterArrivals(f, r.Mode))
+	}
 	return r
 }
 

@@ -13,13 +13,9 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-const (
-	// QueueTimeout is how long a free turn is left for a node further up the
-	// queue, whose agent may be dead. It only ever skips a place, never a holder.
-	QueueTimeout = 30 * time.Second
-	// arrivalTimeout is how long it is left for a node of the same Order that has yet to join the queue.
-	arrivalTimeout = 5 * time.Second
-)
+// queueTimeout is how long a free turn is left for a node further up the
+// queue, whose agent may be dead. It only ever skips a place, never a holder.
+const queueTimeout = 30 * time.Second
 
 type turnLeftFor struct {
 	timer.Key
@@ -59,12 +55,12 @@ func VMMemory(kubevirt model.KubeVirt) map[string]int64 {
 // queue leaves the room to nodes that come before this one and can use it.
 func queue(f Facts, room *room, unavailable map[string]unavailable) verdict.Verdict {
 	var reserved []model.Turn
-	for _, turn := range WaitingAhead(f.Place, slices.Concat(waitingPeers(f), lighterArrivals(f))) {
+	for _, turn := range WaitingAhead(f.Place, waitingPeers(f)) {
 		_, out := unavailable[turn.Node]
 		if out || !room.fits(turn.Node) || rolloutFull(f, turn.Rollouts) {
 			continue
 		}
-		if !f.Clock.Lasted(turnLeftFor{node: turn.Node}, patienceWith(turn)) {
+		if !f.Clock.Lasted(turnLeftFor{node: turn.Node}, queueTimeout) {
 			room.take(turn.Node)
 			reserved = append(reserved, turn)
 		}
@@ -75,7 +71,7 @@ func queue(f Facts, room *room, unavailable map[string]unavailable) verdict.Verd
 	}
 	for _, turn := range reserved {
 		v.Wait(verdict.Node(turn.Node), ds.ReasonQueued, whyFirst(turn, f.Place),
-			"it is passed over if it does not take the turn within "+phrase.Duration(patienceWith(turn)))
+			"it is passed over if it does not take the turn within "+phrase.Duration(queueTimeout))
 	}
 	return v
 }
@@ -95,34 +91,11 @@ func waitingPeers(f Facts) (waiting []model.Turn) {
 	return waiting
 }
 
-// lighterArrivals makes up an entry, with no state, for each peer that this node's Order is about to bring into the
-// queue ahead of it. Otherwise the first turn would go to whichever agent is quickest to read the Order.
-func lighterArrivals(f Facts) (arrivals []model.Turn) {
-	i := slices.IndexFunc(f.Cluster.Orders, func(order model.Order) bool { return order.UID == f.Place.OrderUID })
-	if i < 0 {
-		return nil
-	}
-	memory := VMMemory(f.Cluster.KubeVirt)
-	for _, peer := range f.Cluster.Peers {
-		entry := f.Cluster.Orders[i].Status.Entry(peer.Name)
-		isComing := entry.State == model.OrderPending || entry.State == model.OrderWaiting && !entry.NeedsPerson
-		if isComing && f.TurnOf(peer.Name).State == "" && memory[peer.Name] < f.Place.VMMemory {
-			arrivals = append(arrivals, model.Turn{Node: peer.Name, Since: f.Place.Since, OrderUID: f.Place.OrderUID, VMMemory: memory[peer.Name]})
-		}
-	}
-	return arrivals
-}
-
-func patienceWith(turn model.Turn) time.Duration {
-	if turn.State == model.TurnWaiting {
-		return QueueTimeout
-	}
-	return arrivalTimeout
-}
+const lessToMigrate = "it goes first, having less to migrate"
 
 func whyFirst(turn, own model.Turn) string {
 	if turn.OrderUID == own.OrderUID && turn.VMMemory < own.VMMemory {
-		return "it goes first, having less to migrate"
+		return lessToMigrate
 	}
 	return fmt.Sprintf("it goes first, having waited since %s for %s", phrase.Time(turn.Since), turn.Why)
 }

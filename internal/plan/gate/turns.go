@@ -35,8 +35,7 @@ func turn(f Facts, mode Mode) (orphans []string, v verdict.Verdict) {
 		room.take(name)
 	}
 	v = verdict.All(roomFor(f.Self(), room, peers), smallGroups(f.Self(), room), rolloutLimits(f))
-	alreadyOut := f.TurnOf(f.Self()).Held() || f.Cluster.Self.CordonedByAgent()
-	if v.IsOpen() && !alreadyOut {
+	if v.IsOpen() && !f.isAlreadyOut() {
 		v.Add(queue(f, room, peers))
 	}
 	orphans = orphanTurns(f)

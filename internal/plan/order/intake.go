@@ -159,8 +159,8 @@ func (o Orders) recorded(run model.OrderRun) (r model.Request, found bool) {
 	return r, found && (r.ID == run.UID || r.List == request.UpdateList && carriesOut(o.Record.Update, run))
 }
 
-// UIDBehind returns the UID of the Order that has made the request, or "" if none has.
-func (o Orders) UIDBehind(r model.Request) string {
+// OriginOf returns the UID of the Order that has made the request, or "" if none has.
+func (o Orders) OriginOf(r model.Request) string {
 	for _, run := range o.Record.Orders {
 		if made, found := o.recorded(run); found && made.Source == r.Source {
 			return run.UID
