@@ -69,6 +69,7 @@ alerts: ## check and test the alert rules with promtool
 
 bench: $(AGENT) ## compare with kubectl drain, and time the rules
 	go -C tests run ./cmd/bench
+	go -C tests run ./cmd/bench-queue
 	go test -run '^$$' -bench . -benchmem ./internal/plan ./internal/host/image
 
 fuzz: ## run each fuzz test for FUZZTIME

@@ -14,6 +14,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -27,6 +28,9 @@ type Link struct {
 	upstream  *url.URL
 	transport http.RoundTripper
 	log       *log.Logger
+
+	received atomic.Int64 // bytes, in the bodies of all replies
+	watches  atomic.Int64 // that are open
 
 	mu       sync.Mutex
 	token    string // the one in the node's kubeconfig
@@ -144,6 +148,10 @@ func (k *Link) serve(w http.ResponseWriter, r *http.Request) {
 		ModifyResponse: func(reply *http.Response) error { return k.inspect(call, fault, reply) },
 		ErrorHandler:   func(http.ResponseWriter, *http.Request, error) { abort() },
 	}
+	if call.IsWatch() {
+		k.watches.Add(1)
+		defer k.watches.Add(-1)
+	}
 	proxy.ServeHTTP(w, r)
 }
 
@@ -216,6 +224,7 @@ func (k *Link) inspect(call *Call, fault Fault, reply *http.Response) error {
 	if fault.LoseReply {
 		return io.ErrUnexpectedEOF
 	}
+	reply.Body = countedBody{ReadCloser: reply.Body, bytes: &k.received}
 	if call.IsWatch() {
 		reply.Body = &watchBody{ReadCloser: reply.Body, link: k, openedAt: call.At, closed: reply.Request.Context().Done()}
 	}

@@ -1,0 +1,91 @@
+// Command bench-queue measures what agents cost the API server while they all wait for a turn.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"net/http"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/zedkube/zedkube/pkg/drainstatus"
+	"github.com/zedkube/zedkube/tests/lab"
+)
+
+const row = "| %6v | %8v | %10v | %8v | %7v | %14v | %12v |\n"
+
+func main() {
+	flags := flag.NewFlagSet(os.Args[0], flag.ExitOnError) // KubeVirt's client adds flags to the global set
+	sizes := flags.String("agents", "25,50,100", "the sizes of the sites to measure")
+	_ = flags.Parse(os.Args[1:]) // it exits on an error
+	if err := run(*sizes); err != nil {
+		fmt.Fprintln(os.Stderr, "bench-queue:", err)
+		os.Exit(1)
+	}
+}
+
+func run(sizes string) error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	fmt.Printf(row, "Agents", "Join, s", "Join calls", "Join MiB", "Watches", "Calls a minute", "KiB a minute")
+	for size := range strings.SplitSeq(sizes, ",") {
+		agents, err := strconv.Atoi(size)
+		if err != nil || agents < 2 {
+			return fmt.Errorf("-agents takes numbers from 2 up, not %q", size)
+		}
+		if err := lab.Run(ctx, os.Stderr, func(t lab.T) { measure(t, agents) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// measure has the first node keep its turn, and asks all the others to reboot at once.
+func measure(t lab.T, agents int) {
+	site := lab.Site{NoSystemPods: true, Patience: 10 * time.Minute, Heartbeat: time.Minute, OnEvent: func(string) {}}
+	for i := range agents {
+		site.Nodes = append(site.Nodes, fmt.Sprint("n", i+1))
+	}
+	l := lab.Start(t, site)
+	holder, waiters := l.Node(site.Nodes[0]), site.Nodes[1:]
+	holder.Request("zedagent", drainstatus.RequestedByDeviceOp)
+	holder.AwaitPhase(drainstatus.Complete)
+
+	began := time.Now()
+	idle := totalLoad(l, site.Nodes)
+	for _, name := range waiters {
+		l.Node(name).OrderReboot()
+	}
+	l.Await("every node is in the queue", func() bool {
+		return !slices.ContainsFunc(waiters, func(name string) bool { return !hasJoined(l.Node(name)) })
+	})
+	joinTime := time.Since(began)
+	l.Wait(10 * time.Second) // for the agents' reports of their new phase
+	joined := totalLoad(l, site.Nodes)
+	l.Wait(time.Minute)
+	waited := totalLoad(l, site.Nodes)
+	fmt.Printf(row, agents, int(joinTime.Seconds()), joined.Calls-idle.Calls, (joined.Bytes-idle.Bytes)>>20,
+		waited.Watches, waited.Calls-joined.Calls, (waited.Bytes-joined.Bytes)>>10)
+}
+
+func hasJoined(n *lab.Node) bool {
+	return n.API.Count(func(c lab.Call) bool {
+		return c.IsWrite() && strings.Contains(c.Path, "/leases") && c.Status == http.StatusOK
+	}) > 0
+}
+
+func totalLoad(l *lab.Lab, nodes []string) (total lab.Load) {
+	for _, name := range nodes {
+		load := l.Node(name).API.Load()
+		total.Calls += load.Calls
+		total.Bytes += load.Bytes
+		total.Watches += load.Watches
+	}
+	return total
+}
