@@ -3,6 +3,9 @@ package main
 // The commands that the service manager runs.
 
 import (
+	"os"
+	"runtime/debug"
+
 	"github.com/spf13/cobra"
 
 	"github.com/zedkube/zedkube/internal/cli"
@@ -18,8 +21,17 @@ An operation that is under way carries on when the agent starts again.`,
 		Example: "  zedkube run --config /etc/zedkube/zedkube.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			preferSmallHeap()
 			return zedkube.Run(cmd.Context(), zedkube.Options{ConfigFile: app.ConfigFile, Log: app.ErrOut, Version: buildVersion()})
 		},
+	}
+}
+
+// preferSmallHeap collects garbage twice as often as Go's default, unless GOGC says otherwise.
+// The agent's live heap is small, so that costs little, and the lists at the start of a drain leave a lower peak.
+func preferSmallHeap() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
 	}
 }
 
