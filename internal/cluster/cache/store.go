@@ -51,7 +51,8 @@ type Options struct {
 	// cover. It counts as not installed if it is forbidden, so that the agent works as it did then.
 	MayBeForbidden bool
 	// FromWatchCache lets the list that precedes a watch come from the API server's
-	// watch cache, which is far quicker than etcd. The function List never uses it.
+	// watch cache, which is far quicker than etcd. That list comes in one page, so it
+	// suits a selector that matches few objects. The function List never uses it.
 	FromWatchCache bool
 }
 

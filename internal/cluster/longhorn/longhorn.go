@@ -35,11 +35,10 @@ func New(c *kube.Connection, url string) (*Longhorn, error) {
 	}
 	const all = metav1.NamespaceAll
 	optional := cache.Options{Optional: true}
-	large := cache.Options{Optional: true, FromWatchCache: true}
 	return &Longhorn{
 		Volumes:          cache.New("volumes.longhorn.io", client.Volumes(all), convertVolume, optional),
-		Replicas:         cache.New("replicas.longhorn.io", client.Replicas(all), convertReplica, large),
-		Engines:          cache.New("engines.longhorn.io", client.Engines(all), convertEngine, large),
+		Replicas:         cache.New("replicas.longhorn.io", client.Replicas(all), convertReplica, optional),
+		Engines:          cache.New("engines.longhorn.io", client.Engines(all), convertEngine, optional),
 		Nodes:            cache.New("nodes.longhorn.io", client.Nodes(all), convertNode, optional),
 		InstanceManagers: cache.New("instancemanagers.longhorn.io", client.InstanceManagers(all), convertInstanceManager, optional),
 		Settings:         cache.New("settings.longhorn.io", client.Settings(all), convertSetting, optional),
