@@ -15,7 +15,7 @@ const everyRule = `
 node: n1
 deviceConfig: {url: "https://u:SECRET@controller/config?token=SECRET"}
 guard: {enabled: true}
-actions: {reboot: [ipmi, -P, SECRET], shutdown: [], timeout: 3m}
+actions: {reboot: [ipmi, -P, SECRET], shutdown: [], timeout: 3m, updateTimeout: 5h}
 hooks: {afterBoot: {command: [check]}}
 drain: {timeout: 2d, stallTimeout: 90s}
 update: {trialTimeout: 1h}
@@ -47,7 +47,9 @@ func TestPublicGivesTheSameRulesAndNoSecret(t *testing.T) {
 	require.NoError(t, err)
 	want.Rollouts = nil
 	want.Inhibitable = nil
-	want.IgnoresDeviceImage = true // no preview depends on it
+	// No preview depends on these two.
+	want.IgnoresDeviceImage = true
+	want.UpdateTimeout = Default().Rules().UpdateTimeout
 	assert.Equal(t, want, got)
 
 	public.Windows[0].TimeZone = "Mars/Olympus"
