@@ -23,7 +23,7 @@ const (
 	stalledRollAfter = 2 * time.Minute
 )
 
-// fullCheck is the last check of all the gates, if it has found nothing in the way but the turn.
+// fullCheck is the last check of all the gates, if it has found nothing in the way but the lack of a free turn.
 type fullCheck struct {
 	operationID string
 	requests    []model.Request
@@ -34,7 +34,8 @@ type fullCheck struct {
 func (m *machine) noteFullCheck(report gate.Report) {
 	m.memory.fullCheck = fullCheck{}
 	hasWork := m.mustRestore() || len(report.Work.OrphanTurns) > 0
-	if report.Readiness() == gate.NoRoom && !hasWork {
+	// Only a node that goes on checking can pass over those that leave a free turn untaken.
+	if report.Readiness() == gate.NoRoom && !hasWork && !report.LeavesTurnFree() {
 		m.memory.fullCheck = fullCheck{operationID: m.record.Op.ID, requests: slices.Clone(m.record.Requests), uptime: m.now.Up, nodes: len(m.nodes)}
 	}
 }

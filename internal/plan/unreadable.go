@@ -55,6 +55,7 @@ func (m *machine) whileUnreadable() (activity, trigger) {
 	holds := m.hostHolds()
 	host := m.checkHost(holds)
 	a.verdict.Add(host)
+	// A queued node that reads the cluster again is still waiting for its turn, which does not count.
 	rechecksFromQueue := m.isInQueue() && m.readFailure() == ""
 	a.stopsTimeout = holds.IsClosed() || m.waitsOnlyToSkip(host) || rechecksFromQueue
 	if host.IsOpen() && m.skipIsDue() {

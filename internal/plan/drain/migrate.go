@@ -40,15 +40,18 @@ func (d *drainer) moveVMs() verdict.Verdict {
 	for _, migration := range d.report.Work.VMs.Abort {
 		v.Add(restore.Abort(migration, d.queue))
 	}
-	var waiting []gate.Move
+	var waiting, postponed []gate.Move
 	count := map[moveState]int{}
 	for _, move := range d.report.Work.VMs.Migrate {
 		d.announceFailures(move)
 		state, blockers := d.follow(move)
 		v.Add(blockers)
 		count[state]++
-		if state == due {
+		switch {
+		case state == due:
 			waiting = append(waiting, move)
+		case state == deferred && len(move.Targets) > 0:
+			postponed = append(postponed, move)
 		}
 	}
 	if len(waiting) == 0 {
@@ -58,7 +61,7 @@ func (d *drainer) moveVMs() verdict.Verdict {
 	kubevirt := d.Cluster.KubeVirt
 	freeOnNode := kubevirt.MigrationsPerNode - count[migrating] - count[created]
 	freeInCluster := kubevirt.MigrationsPerCluster - d.migrationsInCluster() - count[created]
-	v.Add(d.startMigrations(waiting, min(freeOnNode, freeInCluster)))
+	v.Add(d.startMigrations(waiting, postponed, min(freeOnNode, freeInCluster)))
 	return v
 }
 
@@ -78,7 +81,8 @@ func (d *drainer) migrationsInCluster() (n int) {
 	return n
 }
 
-func (d *drainer) startMigrations(waiting []gate.Move, slots int) verdict.Verdict {
+// startMigrations fills the slots from the waiting moves, and leaves room on the peers for the postponed ones too.
+func (d *drainer) startMigrations(waiting, postponed []gate.Move, slots int) verdict.Verdict {
 	kubevirt := d.Cluster.KubeVirt
 	peers := d.newPlacement()
 	v := verdict.Open()
@@ -96,7 +100,7 @@ func (d *drainer) startMigrations(waiting []gate.Move, slots int) verdict.Verdic
 		migrate.Patience = timer.Backoff(move.Migrations.Failures()+1, firstPatience, longestPatience)
 		// The preferred node may be why a migration fails, and with --stop-vms there is no second try.
 		if move.Migrations.Failures() == 0 && !d.Requests.Overrides().StopVMs {
-			target := peers.preferredTarget(move, waiting[i+1:])
+			target := peers.preferredTarget(move, slices.Concat(waiting[i+1:], postponed))
 			peers.add(target, move.VMI)
 			migrate.Hostname = d.Nodes[target].Hostname()
 		}

@@ -71,11 +71,12 @@ func (p placement) stays(node string) bool {
 }
 
 // leavesRoom reports whether the later moves all fit once this one has gone to that node.
-// It tries each on the fullest node that holds it.
+// It tries each, from the largest down, on the fullest node that holds it.
 func (p placement) leavesRoom(node string, move gate.Move, later []gate.Move) bool {
 	room := maps.Clone(p.room)
 	room[node] -= move.VMI.MemoryRequest
-	for _, next := range later {
+	largestFirst := func(a, b gate.Move) int { return cmp.Compare(b.VMI.MemoryRequest, a.VMI.MemoryRequest) }
+	for _, next := range slices.SortedStableFunc(slices.Values(later), largestFirst) {
 		roomy := slices.DeleteFunc(slices.Clone(next.Targets), func(name string) bool { return room[name] < next.VMI.MemoryRequest })
 		if len(roomy) == 0 {
 			return false

@@ -4,6 +4,8 @@
 package gate
 
 import (
+	"slices"
+
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -119,6 +121,11 @@ func (r Report) Readiness() Readiness {
 		return NoRoom
 	}
 	return Clear
+}
+
+// LeavesTurnFree reports whether a turn is free, and is only left for a while to nodes that come first.
+func (r Report) LeavesTurnFree() bool {
+	return slices.ContainsFunc(r.Turn.Blockers(), func(b ds.Blocker) bool { return b.Reason == ds.ReasonQueued })
 }
 
 // StopsTimeout reports whether the node waits for a hold or for its turn. Either may rightly take days.
