@@ -3,7 +3,9 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -15,7 +17,8 @@ import (
 // Unsynced has what cannot be read. Rollouts are left out.
 func (c *Client) ReadOnce(ctx context.Context, node string) (clusters []model.Cluster) {
 	s := c.newStores(node)
-	snapshot := cache.List(ctx, s.allResources()...)
+	loads := c.kube.Loads()
+	snapshot := s.listForPreview(ctx, loads)
 	nodes := s.nodes.Items(snapshot)
 	if node != "" || len(nodes) == 0 {
 		clusters = []model.Cluster{s.fullState(snapshot, node)}
@@ -24,17 +27,40 @@ func (c *Client) ReadOnce(ctx context.Context, node string) (clusters []model.Cl
 			clusters = append(clusters, s.fullState(snapshot, n.Name))
 		}
 	}
-	if slices.ContainsFunc(s.pods.Items(snapshot), func(pod kube.Pod) bool { return pod.Role == model.Launcher }) {
-		c.addFreeResources(ctx, clusters, nodes)
+	if _, listed := snapshot[loads]; listed {
+		addFreeResources(clusters, snapshot, nodes, loads)
 	}
 	return clusters
 }
 
-// addFreeResources tells each peer's room for VMs. That takes every pod of the
-// site, which is too much for an agent to watch.
-func (c *Client) addFreeResources(ctx context.Context, clusters []model.Cluster, nodes []kube.Node) {
-	loads := c.kube.Loads()
-	snapshot := cache.List(ctx, loads)
+// listForPreview takes the kinds that have many objects from the API server's watch cache. The others are
+// consistent reads, which fail on a server that has lost etcd, and so keep its outdated cache from being believed.
+func (s *stores) listForPreview(ctx context.Context, loads *cache.Store[kube.Load]) cache.Snapshot {
+	storage := []cache.Resource{s.longhorn.Volumes, s.longhorn.Replicas, s.longhorn.Engines}
+	others := slices.DeleteFunc(s.allResources(), func(r cache.Resource) bool { return r == s.pods || slices.Contains(storage, r) })
+
+	var ofStorage, ofPods cache.Snapshot
+	var lists sync.WaitGroup
+	lists.Go(func() { ofStorage = cache.ListCached(ctx, storage...) })
+	lists.Go(func() { ofPods = s.listPods(ctx, loads) })
+	snapshot := cache.List(ctx, others...)
+	lists.Wait()
+	maps.Copy(snapshot, ofStorage)
+	maps.Copy(snapshot, ofPods)
+	return snapshot
+}
+
+// listPods lists the loads too if there is a VM to find room for. They take every pod of the site, which is too much for an agent to watch.
+func (s *stores) listPods(ctx context.Context, loads *cache.Store[kube.Load]) cache.Snapshot {
+	snapshot := cache.ListCached(ctx, s.pods)
+	if slices.ContainsFunc(s.pods.Items(snapshot), func(pod kube.Pod) bool { return pod.Role == model.Launcher }) {
+		maps.Copy(snapshot, cache.ListCached(ctx, loads))
+	}
+	return snapshot
+}
+
+// addFreeResources tells each peer's room for VMs.
+func addFreeResources(clusters []model.Cluster, snapshot cache.Snapshot, nodes []kube.Node, loads *cache.Store[kube.Load]) {
 	failed := unsynced(snapshot, []cache.Resource{loads})
 	free := kube.FreeResources(nodes, loads.Items(snapshot))
 	for i := range clusters {

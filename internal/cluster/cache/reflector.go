@@ -83,12 +83,12 @@ func (r *reflector[T]) sawInstallation(ctx context.Context) bool {
 
 // listAndWatch returns nil if the resource is not installed, and otherwise only on a failure.
 func (r *reflector[T]) listAndWatch(ctx context.Context) error {
-	consistency := mostRecent
+	version := mostRecent
 	if r.options.FromWatchCache {
-		consistency = anyVersion
+		version = anyVersion
 	}
 	answered := r.expectAnswer(ctx, slowList)
-	list := r.list(ctx, consistency)
+	list := r.list(ctx, version)
 	answered()
 	if list.Err != nil {
 		return list.Err
@@ -122,7 +122,7 @@ func (r *reflector[T]) watch(ctx context.Context, opened func()) error {
 	defer cancel()
 	giveUp := time.AfterFunc(requestTimeout, cancel)
 	answered := r.expectAnswer(ctx, slowWatch)
-	stream, err := r.watchFunc(watchCtx, metav1.ListOptions{
+	stream, err := r.openWatch(watchCtx, metav1.ListOptions{
 		FieldSelector:       r.options.FieldSelector,
 		LabelSelector:       r.options.LabelSelector,
 		ResourceVersion:     r.resourceVersion,

@@ -33,10 +33,19 @@ func Watched(resources ...Resource) Snapshot {
 // List makes a consistent list of each resource, all at once. It neither reads nor
 // changes what the watches hold. A resource that cannot be listed has no items.
 func List(ctx context.Context, resources ...Resource) Snapshot {
+	return listAll(ctx, mostRecent, resources)
+}
+
+// ListCached is List from the API server's watch cache. That is far quicker than etcd, and lags as a watch does.
+func ListCached(ctx context.Context, resources ...Resource) Snapshot {
+	return listAll(ctx, anyVersion, resources)
+}
+
+func listAll(ctx context.Context, version consistency, resources []Resource) Snapshot {
 	entries := make([]entry, len(resources))
 	var lists sync.WaitGroup
 	for i, resource := range resources {
-		lists.Go(func() { entries[i] = resource.listed(ctx) })
+		lists.Go(func() { entries[i] = resource.listed(ctx, version) })
 	}
 	lists.Wait()
 

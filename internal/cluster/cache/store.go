@@ -22,6 +22,8 @@ type ListerWatcher[L runtime.Object] interface {
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
+type watchFunc func(context.Context, metav1.ListOptions) (watch.Interface, error)
+
 // State says whether a resource's objects are known.
 type State struct {
 	Synced       bool
@@ -38,7 +40,7 @@ type Resource interface {
 	UseShortWatches(on bool)
 
 	watched() entry
-	listed(context.Context) entry
+	listed(context.Context, consistency) entry
 }
 
 // Options say what a Store reads, and how.
@@ -50,9 +52,9 @@ type Options struct {
 	// MayBeForbidden marks a resource that the role of an earlier release does not
 	// cover. It counts as not installed if it is forbidden, so that the agent works as it did then.
 	MayBeForbidden bool
-	// FromWatchCache lets the list that precedes a watch come from the API server's
-	// watch cache, which is far quicker than etcd. That list comes in one page, so it
-	// suits a selector that matches few objects. The function List never uses it.
+	// FromWatchCache lets the list that precedes a watch come from the API server's watch
+	// cache, which is far quicker than etcd, and lags no more than the watch itself. That list comes
+	// in one page, so it suits a selector that matches few objects, or a store from NewStreamed.
 	FromWatchCache bool
 }
 
@@ -60,8 +62,8 @@ type Options struct {
 type Store[T any] struct {
 	name           string
 	options        Options
-	listFunc       func(context.Context, metav1.ListOptions) (runtime.Object, error)
-	watchFunc      func(context.Context, metav1.ListOptions) (watch.Interface, error)
+	readPage       pageFunc
+	openWatch      watchFunc
 	convert        func(runtime.Object) (item T, keep bool)
 	awaitInstalled func(context.Context) error // may be nil
 
@@ -77,13 +79,15 @@ type Store[T any] struct {
 // New returns a Store of what convert makes of each object. It leaves out the
 // objects for which convert returns false. The name is for messages.
 func New[L, O runtime.Object, T any](name string, client ListerWatcher[L], convert func(O) (T, bool), options Options) *Store[T] {
+	return newStore(name, wholePages(client), client.Watch, convert, options)
+}
+
+func newStore[O runtime.Object, T any](name string, readPage pageFunc, openWatch watchFunc, convert func(O) (T, bool), options Options) *Store[T] {
 	return &Store[T]{
-		name:    name,
-		options: options,
-		listFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-			return client.List(ctx, o)
-		},
-		watchFunc: client.Watch,
+		name:      name,
+		options:   options,
+		readPage:  readPage,
+		openWatch: openWatch,
 		convert: func(object runtime.Object) (item T, keep bool) {
 			if typed, ok := object.(O); ok {
 				return convert(typed)
@@ -101,7 +105,7 @@ func (s *Store[T]) Lenient(await func(context.Context) error) *Store[T] {
 	options := s.options
 	options.MayBeForbidden = true
 	return &Store[T]{
-		name: s.name, options: options, listFunc: s.listFunc, watchFunc: s.watchFunc, convert: s.convert,
+		name: s.name, options: options, readPage: s.readPage, openWatch: s.openWatch, convert: s.convert,
 		awaitInstalled: await, shortened: make(chan struct{}, 1),
 	}
 }

@@ -35,14 +35,20 @@ func New(c *kube.Connection, url string) (*Longhorn, error) {
 	}
 	const all = metav1.NamespaceAll
 	optional := cache.Options{Optional: true}
+	// Volumes do not come from the watch cache, so that an agent which has just started finds its own marks on them.
+	cached := cache.Options{Optional: true, FromWatchCache: true}
+	volumes := cache.CustomResource{Client: client.RESTClient(), Plural: "volumes", Watch: client.Volumes(all).Watch}
+	replicas := cache.CustomResource{Client: client.RESTClient(), Plural: "replicas", Watch: client.Replicas(all).Watch}
+	engines := cache.CustomResource{Client: client.RESTClient(), Plural: "engines", Watch: client.Engines(all).Watch}
+	backups := cache.CustomResource{Client: client.RESTClient(), Plural: "backups", Watch: client.Backups(all).Watch}
 	return &Longhorn{
-		Volumes:          cache.New("volumes.longhorn.io", client.Volumes(all), convertVolume, optional),
-		Replicas:         cache.New("replicas.longhorn.io", client.Replicas(all), convertReplica, optional),
-		Engines:          cache.New("engines.longhorn.io", client.Engines(all), convertEngine, optional),
+		Volumes:          cache.NewStreamed("volumes.longhorn.io", volumes, convertVolume, optional),
+		Replicas:         cache.NewStreamed("replicas.longhorn.io", replicas, convertReplica, cached),
+		Engines:          cache.NewStreamed("engines.longhorn.io", engines, convertEngine, cached),
 		Nodes:            cache.New("nodes.longhorn.io", client.Nodes(all), convertNode, optional),
 		InstanceManagers: cache.New("instancemanagers.longhorn.io", client.InstanceManagers(all), convertInstanceManager, optional),
 		Settings:         cache.New("settings.longhorn.io", client.Settings(all), convertSetting, optional),
-		Backups:          cache.New("backups.longhorn.io", client.Backups(all), convertBackup, cache.Options{Optional: true, MayBeForbidden: true}),
+		Backups:          cache.NewStreamed("backups.longhorn.io", backups, convertBackup, cache.Options{Optional: true, MayBeForbidden: true}),
 		client:           client,
 		url:              url,
 	}, nil

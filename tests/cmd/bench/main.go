@@ -29,7 +29,7 @@ func main() {
 	flags.StringVar(&o.tools, "tools", "zedkube,kubectl", "the tools to measure")
 	flags.IntVar(&o.runs, "runs", 3, "runs of each tool on each site, each in a fresh lab")
 	flags.DurationVar(&o.idle, "idle", 30*time.Second, "how long to watch the idle agent")
-	flags.BoolVar(&o.verbose, "v", false, "print each run's timeline")
+	flags.BoolVar(&o.verbose, "v", false, "print each run's timeline, and the calls of its drain")
 	_ = flags.Parse(os.Args[1:]) // it exits on an error
 	if err := run(o); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -87,6 +87,6 @@ func measure(ctx context.Context, s site, t tool, verbose bool) (figures, error)
 		spec.OnEvent = func(string) {}
 	}
 	return f, lab.Run(ctx, os.Stderr, func(run lab.T) {
-		t.measure(&trial{t: run, lab: lab.Start(run, spec), floor: s.floor(), figures: f})
+		t.measure(&trial{t: run, lab: lab.Start(run, spec), floor: s.floor(), figures: f, verbose: verbose})
 	})
 }

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"fmt"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/tests/lab"
@@ -22,6 +25,7 @@ type trial struct {
 	lab     *lab.Lab
 	floor   time.Duration
 	figures figures
+	verbose bool
 }
 
 func (r *trial) succeed(result lab.Result) {
@@ -46,7 +50,23 @@ func (r *trial) timeReboot(n *lab.Node, reboot func()) {
 	r.figures[orderToOff] = h.OffAt.Sub(ordered).Seconds()
 	r.figures[beyondFloor] = (h.OffAt.Sub(ordered) - r.floor).Seconds()
 	r.figures[readyToUncordon] = h.FreedAt.Sub(h.UpAt).Seconds()
-	r.figures[drainCalls] = float64(n.API.Count(func(c lab.Call) bool { return c.At.After(ordered) && c.At.Before(h.OffAt) }))
+	calls := slices.DeleteFunc(n.API.Calls(), func(c lab.Call) bool { return c.At.Before(ordered) || c.At.After(h.OffAt) })
+	r.figures[drainCalls] = float64(len(calls))
+	if r.verbose {
+		printCalls(calls, ordered)
+	}
+}
+
+// printCalls shows where a drain's time and its calls go.
+func printCalls(calls []lab.Call, ordered time.Time) {
+	for _, c := range calls {
+		method := c.Method
+		if c.IsWatch() {
+			method = "WATCH"
+		}
+		took := max(0, c.AnsweredAt.Sub(c.At))
+		fmt.Fprintf(os.Stderr, "call at %6.2fs, answered in %4d ms: %d %s %s\n", c.At.Sub(ordered).Seconds(), took.Milliseconds(), c.Status, method, c.Path)
+	}
 }
 
 // timeClearedBlocker has drain run into a budget, and measures from the budget's deletion.
