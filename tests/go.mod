@@ -11,6 +11,7 @@ require (
 	github.com/longhorn/longhorn-manager v1.13.1
 	github.com/stretchr/testify v1.12.1
 	go.yaml.in/yaml/v3 v3.0.6
+	golang.org/x/sync v0.24.0
 	golang.org/x/term v0.47.0
 	k8s.io/client-go v0.37.2
 	kubevirt.io/client-go v1.6.0
@@ -19,7 +20,6 @@ require (
 require (
 	github.com/onsi/ginkgo/v2 v2.28.1 // indirect
 	github.com/onsi/gomega v1.39.1 // indirect
-	golang.org/x/sync v0.24.0 // indirect
 	golang.org/x/text v0.43.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 	k8s.io/component-helpers v0.37.2 // indirect

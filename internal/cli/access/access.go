@@ -11,10 +11,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 
 	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/cluster/typed"
 )
 
 // DefaultNamespace is where conf/kubernetes/rbac.yaml puts the ServiceAccount.
@@ -28,14 +27,14 @@ const (
 // Admin acts with an administrator's credentials.
 type Admin struct {
 	namespace string // of the ServiceAccount
-	core      coreclient.CoreV1Interface
-	rbac      rbacclient.RbacV1Interface
+	core      typed.Core
+	rbac      typed.RBAC
 }
 
 // NewAdmin does no I/O.
 func NewAdmin(c *kube.Connection, namespace string) (*Admin, error) {
-	core, coreErr := coreclient.NewForConfigAndClient(c.Config(), c.HTTP())
-	rbac, rbacErr := rbacclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	core, coreErr := typed.NewCore(c)
+	rbac, rbacErr := typed.NewRBAC(c)
 	return &Admin{namespace: namespace, core: core, rbac: rbac}, errors.Join(coreErr, rbacErr)
 }
 

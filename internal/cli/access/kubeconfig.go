@@ -10,9 +10,10 @@ import (
 	"net/url"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -41,11 +42,11 @@ var ErrNoAnswer = errors.New("it does not answer from here")
 
 // Try makes one of the agent's requests with the token.
 func (t Token) Try(ctx context.Context, server string) error {
-	core, err := coreclient.NewForConfig(&rest.Config{Host: server, BearerToken: t.bearer, TLSClientConfig: rest.TLSClientConfig{CAData: t.ca}})
+	client, err := metadata.NewForConfig(&rest.Config{Host: server, BearerToken: t.bearer, TLSClientConfig: rest.TLSClientConfig{CAData: t.ca}})
 	if err != nil {
 		return err
 	}
-	_, err = core.Nodes().List(ctx, metav1.ListOptions{Limit: 1})
+	_, err = client.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List(ctx, metav1.ListOptions{Limit: 1})
 	if rejected, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Errorf("%w; give --server an address that the API server's own certificate names", rejected)
 	}

@@ -2,6 +2,7 @@ package access
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 
 	manifests "github.com/zedkube/zedkube/conf/kubernetes"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -29,9 +30,14 @@ func (a *Admin) EnsureRole(ctx context.Context) (created bool, err error) {
 	case a.namespace != DefaultNamespace:
 		return false, fmt.Errorf("there is no ServiceAccount %s/%s; install the Helm chart there, or leave --namespace out", a.namespace, serviceAccount)
 	}
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), rbacv1.AddToScheme(scheme)); err != nil {
+		return false, err
+	}
+	decoder := serializer.NewCodecFactory(scheme).UniversalDeserializer()
 	// The manifest begins with the ServiceAccount. It is created last, so that the next run finishes an interrupted one.
 	for _, document := range slices.Backward(strings.Split(manifests.RBAC, "\n---\n")) {
-		object, _, err := scheme.Codecs.UniversalDeserializer().Decode([]byte(document), nil, nil)
+		object, _, err := decoder.Decode([]byte(document), nil, nil)
 		if err != nil {
 			return false, err
 		}

@@ -6,20 +6,16 @@ import (
 	"errors"
 	"fmt"
 
-	lhclient "github.com/longhorn/longhorn-manager/k8s/pkg/client/clientset/versioned/typed/longhorn/v1beta2"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/version"
-	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
-	authclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	virtclient "kubevirt.io/client-go/kubevirt/typed/core/v1"
 
 	"github.com/zedkube/zedkube/internal/cli/localnode"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/cluster/order"
+	"github.com/zedkube/zedkube/internal/cluster/typed"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 )
@@ -30,22 +26,22 @@ type clients struct {
 	connection *kube.Connection
 	client     *cluster.Client
 	orders     *order.Orders
-	core       coreclient.CoreV1Interface
-	apps       appsclient.AppsV1Interface
-	auth       authclient.AuthorizationV1Interface
-	kubevirt   virtclient.KubevirtV1Interface
-	longhorn   lhclient.LonghornV1beta2Interface
+	core       typed.Core
+	apps       typed.Apps
+	auth       typed.Authorization
+	kubevirt   typed.KubeVirt
+	longhorn   typed.Longhorn
 }
 
 func newClients(cfg config.Config, c *kube.Connection) (clients, error) {
 	s := clients{cfg: cfg, connection: c}
 	var errs [7]error
 	s.client, errs[0] = cluster.New(cfg)
-	s.core, errs[1] = coreclient.NewForConfigAndClient(c.Config(), c.HTTP())
-	s.apps, errs[2] = appsclient.NewForConfigAndClient(c.Config(), c.HTTP())
-	s.auth, errs[3] = authclient.NewForConfigAndClient(c.Config(), c.HTTP())
-	s.kubevirt, errs[4] = virtclient.NewForConfigAndClient(c.Config(), c.HTTP())
-	s.longhorn, errs[5] = lhclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	s.core, errs[1] = typed.NewCore(c)
+	s.apps, errs[2] = typed.NewApps(c)
+	s.auth, errs[3] = typed.NewAuthorization(c)
+	s.kubevirt, errs[4] = typed.NewKubeVirt(c)
+	s.longhorn, errs[5] = typed.NewLonghorn(c)
 	s.orders, errs[6] = order.New(c)
 	return s, errors.Join(errs[:]...)
 }
@@ -74,7 +70,7 @@ func checkCluster(ctx context.Context, cfg config.Config) []Check {
 }
 
 func (s clients) serverVersion(ctx context.Context) (string, error) {
-	answer := s.core.RESTClient().Get().AbsPath("/version").Do(ctx)
+	answer := s.core.REST.Get().AbsPath("/version").Do(ctx)
 	if err := answer.Error(); err != nil {
 		return "", err
 	}

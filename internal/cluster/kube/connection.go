@@ -11,7 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -63,14 +62,6 @@ func NewContextConnection(kubeconfig, context string) (*Connection, error) {
 // It sets no rate limit: the server has its own, and one here would only slow a drain.
 func (c *Connection) Config() *rest.Config {
 	return &rest.Config{Host: placeholderHost, QPS: -1, UserAgent: "zedkube", WarningHandler: rest.NoWarnings{}}
-}
-
-// ProtobufConfig is Config for built-in kinds, which decode several times faster that way.
-func (c *Connection) ProtobufConfig() *rest.Config {
-	config := c.Config()
-	config.ContentType = runtime.ContentTypeProtobuf
-	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	return config
 }
 
 // HTTP returns the client that adds the address and the credentials.

@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 )
 
@@ -15,7 +14,7 @@ import (
 type nodesWithoutRetries struct{ client rest.Interface }
 
 func (n nodesWithoutRetries) request(options metav1.ListOptions) *rest.Request {
-	return n.client.Get().Resource("nodes").VersionedParams(&options, scheme.ParameterCodec).MaxRetries(0)
+	return n.client.Get().Resource("nodes").SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).MaxRetries(0)
 }
 
 func (n nodesWithoutRetries) List(ctx context.Context, options metav1.ListOptions) (*corev1.NodeList, error) {

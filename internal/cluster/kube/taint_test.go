@@ -1,27 +1,51 @@
 package kube
 
 import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	fakecore "k8s.io/client-go/kubernetes/typed/core/v1/fake"
-	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/client-go/rest"
 
+	"github.com/zedkube/zedkube/internal/cluster/typed"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
+// nodeServer answers every request with its one Node, and applies merge patches to it.
+type nodeServer struct{ node []byte }
+
+func (s *nodeServer) Config() *rest.Config { return &rest.Config{Host: placeholderHost} }
+func (s *nodeServer) HTTP() *http.Client   { return &http.Client{Transport: s} }
+
+func (s *nodeServer) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Method == http.MethodPatch {
+		patch, err := io.ReadAll(r.Body)
+		if err != nil {
+			return nil, err
+		}
+		if s.node, err = jsonpatch.MergePatch(s.node, patch); err != nil {
+			return nil, err
+		}
+	}
+	reply := httptest.NewRecorder()
+	reply.Header().Set("Content-Type", "application/json")
+	reply.Body.Write(s.node)
+	return reply.Result(), nil
+}
+
 func TestTheDrainTaintComesAndGoesBesideOtherTaints(t *testing.T) {
-	scheme := runtime.NewScheme()
-	require.NoError(t, corev1.AddToScheme(scheme))
 	for _, others := range [][]corev1.Taint{nil, {{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}}} {
-		tracker := clienttesting.NewObjectTracker(scheme, nil)
-		require.NoError(t, tracker.Add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n1"}, Spec: corev1.NodeSpec{Taints: others}}))
-		core := &fakecore.FakeCoreV1{Fake: &clienttesting.Fake{}}
-		core.AddReactor("*", "nodes", clienttesting.ObjectReaction(tracker))
+		stored, err := json.Marshal(corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n1"}, Spec: corev1.NodeSpec{Taints: others}})
+		require.NoError(t, err)
+		core, err := typed.NewCore(&nodeServer{node: stored})
+		require.NoError(t, err)
 		client := Client{core: core}
 		taintsAfter := func(tainted bool) []corev1.Taint {
 			require.NoError(t, client.PatchNode(t.Context(), "n1", "", model.PatchNode{Tainted: &tainted}))

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	virtclient "kubevirt.io/client-go/kubevirt/typed/core/v1"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/cluster/typed"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -25,12 +25,12 @@ type KubeVirt struct {
 	VMIs       *cache.Store[vmi]
 	VMs        *cache.Store[model.VM]
 	Migrations *cache.Store[model.Migration]
-	client     virtclient.KubevirtV1Interface
+	client     typed.KubeVirt
 }
 
 // New does no I/O.
 func New(c *kube.Connection) (*KubeVirt, error) {
-	client, err := virtclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	client, err := typed.NewKubeVirt(c)
 	if err != nil {
 		return nil, err
 	}

@@ -5,13 +5,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
-	"k8s.io/client-go/gentype"
-	"k8s.io/client-go/rest"
 	virtv1 "kubevirt.io/api/core/v1"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/cluster/typed"
 )
 
 const vmiResource = "virtualmachineinstances"
@@ -33,20 +31,10 @@ func (l *vmiList) DeepCopyObject() runtime.Object {
 // newVMIClient lists and watches the VMIs of all namespaces as vmiObjects.
 func newVMIClient(c *kube.Connection) (cache.ListerWatcher[*vmiList], error) {
 	kind := virtv1.VirtualMachineInstanceGroupVersionKind
-	version := kind.GroupVersion()
-	scheme := runtime.NewScheme()
-	scheme.AddKnownTypeWithName(kind, &vmiObject{})
-	scheme.AddKnownTypeWithName(version.WithKind(kind.Kind+"List"), &vmiList{})
-	metav1.AddToGroupVersion(scheme, version)
-
-	config := c.Config()
-	config.APIPath = "/apis"
-	config.GroupVersion = &version
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	client, err := rest.RESTClientForConfigAndClient(config, c.HTTP())
-	if err != nil {
-		return nil, err
-	}
-	return gentype.NewClientWithList(vmiResource, client, runtime.NewParameterCodec(scheme), metav1.NamespaceAll,
-		func() *vmiObject { return &vmiObject{} }, func() *vmiList { return &vmiList{} }), nil
+	group, err := typed.NewCustomGroup(c, kind.GroupVersion(), func(scheme *runtime.Scheme) error {
+		scheme.AddKnownTypeWithName(kind, &vmiObject{})
+		scheme.AddKnownTypeWithName(kind.GroupVersion().WithKind(kind.Kind+"List"), &vmiList{})
+		return nil
+	})
+	return typed.NewClient[vmiObject, vmiList](group, vmiResource, metav1.NamespaceAll), err
 }

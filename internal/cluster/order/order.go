@@ -9,14 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/gentype"
-	"k8s.io/client-go/rest"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/cluster/order/v1alpha1"
+	"github.com/zedkube/zedkube/internal/cluster/typed"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -32,27 +30,20 @@ var ErrNotInstalled = errors.New("the CRD " + Resource + "." + Group + " is not 
 // Orders holds the store and the client for one cluster's NodeOperations, whether or not their CRD is installed.
 type Orders struct {
 	Store  *cache.Store[model.Order]
-	client *gentype.ClientWithList[*v1alpha1.NodeOperation, *v1alpha1.NodeOperationList]
+	client *typed.Client[*v1alpha1.NodeOperation, *v1alpha1.NodeOperationList]
 }
 
 // New does no I/O.
 func New(c *kube.Connection) (*Orders, error) {
 	version := schema.GroupVersion{Group: Group, Version: "v1alpha1"}
-	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(version, &v1alpha1.NodeOperation{}, &v1alpha1.NodeOperationList{})
-	metav1.AddToGroupVersion(scheme, version)
-
-	config := c.Config()
-	config.APIPath = "/apis"
-	config.GroupVersion = &version
-	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	restClient, err := rest.RESTClientForConfigAndClient(config, c.HTTP())
+	group, err := typed.NewCustomGroup(c, version, func(scheme *runtime.Scheme) error {
+		scheme.AddKnownTypes(version, &v1alpha1.NodeOperation{}, &v1alpha1.NodeOperationList{})
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	client := gentype.NewClientWithList(Resource, restClient, runtime.NewParameterCodec(scheme), metav1.NamespaceNone,
-		func() *v1alpha1.NodeOperation { return &v1alpha1.NodeOperation{} },
-		func() *v1alpha1.NodeOperationList { return &v1alpha1.NodeOperationList{} })
+	client := typed.NewClient[v1alpha1.NodeOperation, v1alpha1.NodeOperationList](group, Resource, metav1.NamespaceNone)
 	return &Orders{Store: cache.New(Resource, client, convert, cache.Options{Optional: true}), client: client}, nil
 }
 

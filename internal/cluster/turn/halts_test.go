@@ -18,9 +18,10 @@ import (
 func TestHaltsAreWrittenBesideTheTurn(t *testing.T) {
 	api := &clienttesting.Fake{}
 	api.AddReactor("*", "*", clienttesting.ObjectReaction(clienttesting.NewObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder())))
-	l := &Lease{client: (&fake.FakeCoordinationV1{Fake: api}).Leases("ns")}
+	leases := (&fake.FakeCoordinationV1{Fake: api}).Leases("ns")
+	l := &Lease{client: leases}
 	read := func() model.Lease {
-		object, err := l.client.Get(t.Context(), leaseName, metav1.GetOptions{})
+		object, err := leases.Get(t.Context(), leaseName, metav1.GetOptions{})
 		require.NoError(t, err)
 		lease, _ := convert(object)
 		return lease

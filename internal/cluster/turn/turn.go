@@ -12,10 +12,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
-	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/cluster/typed"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -28,17 +28,23 @@ const (
 type Lease struct {
 	Store  *cache.Store[model.Lease]
 	ref    model.Ref
-	client coordination.LeaseInterface
+	client leaseWriter
+}
+
+type leaseWriter interface {
+	Create(context.Context, *coordinationv1.Lease, metav1.CreateOptions) (*coordinationv1.Lease, error)
+	Patch(ctx context.Context, name string, kind types.PatchType, data []byte, options metav1.PatchOptions, subresources ...string) (*coordinationv1.Lease, error)
 }
 
 // New does no I/O.
 func New(c *kube.Connection, namespace string) (*Lease, error) {
-	clients, err := coordination.NewForConfigAndClient(c.ProtobufConfig(), c.HTTP())
+	clients, err := typed.NewCoordination(c)
 	if err != nil {
 		return nil, err
 	}
-	l := &Lease{ref: model.Ref{Namespace: namespace, Name: leaseName}, client: clients.Leases(namespace)}
-	l.Store = cache.New("the Lease "+l.ref.String(), l.client, convert, kube.Named(leaseName))
+	leases := clients.Leases(namespace)
+	l := &Lease{ref: model.Ref{Namespace: namespace, Name: leaseName}, client: leases}
+	l.Store = cache.New("the Lease "+l.ref.String(), leases, convert, kube.Named(leaseName))
 	return l, nil
 }
 
