@@ -23,7 +23,9 @@ func AwaitCRD(ctx context.Context, c *Connection, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, crdWatchTimeout)
 	defer cancel()
 	crds := schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
-	stream, err := client.Resource(crds).Watch(ctx, metav1.ListOptions{FieldSelector: Named(name).FieldSelector})
+	// Without a version, the server may first wait for its watch cache to catch up with etcd, and give up on a quiet resource.
+	const anyVersion = "0"
+	stream, err := client.Resource(crds).Watch(ctx, metav1.ListOptions{FieldSelector: Named(name).FieldSelector, ResourceVersion: anyVersion})
 	if err != nil {
 		return err
 	}
