@@ -54,6 +54,9 @@ type Call struct {
 // IsWatch reports whether the call opens a watch.
 func (c Call) IsWatch() bool { return c.Query.Get("watch") == "true" }
 
+// Verb is the method, or WATCH for a watch.
+func (c Call) Verb() string { return choose(c.IsWatch(), "WATCH", c.Method) }
+
 // IsWrite reports whether the call changes anything but Events and the heartbeat. An access review or a dry run only asks.
 func (c Call) IsWrite() bool {
 	asks := c.Method == http.MethodGet || c.Query.Has("dryRun") || strings.HasSuffix(c.Path, "accessreviews")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"os/signal"
@@ -23,14 +24,15 @@ const row = "| %6v | %8v | %10v | %8v | %7v | %14v | %12v |\n"
 func main() {
 	flags := flag.NewFlagSet(os.Args[0], flag.ExitOnError) // KubeVirt's client adds flags to the global set
 	sizes := flags.String("agents", "25,50,100", "the sizes of the sites to measure")
+	verbose := flags.Bool("v", false, "print what the calls of joining the queue were")
 	_ = flags.Parse(os.Args[1:]) // it exits on an error
-	if err := run(*sizes); err != nil {
+	if err := run(*sizes, *verbose); err != nil {
 		fmt.Fprintln(os.Stderr, "bench-queue:", err)
 		os.Exit(1)
 	}
 }
 
-func run(sizes string) error {
+func run(sizes string, verbose bool) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	fmt.Printf(row, "Agents", "Join, s", "Join calls", "Join MiB", "Watches", "Calls a minute", "KiB a minute")
@@ -39,7 +41,7 @@ func run(sizes string) error {
 		if err != nil || agents < 2 {
 			return fmt.Errorf("-agents takes numbers from 2 up, not %q", size)
 		}
-		if err := lab.Run(ctx, os.Stderr, func(t lab.T) { measure(t, agents) }); err != nil {
+		if err := lab.Run(ctx, os.Stderr, func(t lab.T) { measure(t, agents, verbose) }); err != nil {
 			return err
 		}
 	}
@@ -47,7 +49,7 @@ func run(sizes string) error {
 }
 
 // measure has the first node keep its turn, and asks all the others to reboot at once.
-func measure(t lab.T, agents int) {
+func measure(t lab.T, agents int, verbose bool) {
 	site := lab.Site{NoSystemPods: true, Patience: 10 * time.Minute, Heartbeat: time.Minute, OnEvent: func(string) {}}
 	for i := range agents {
 		site.Nodes = append(site.Nodes, fmt.Sprint("n", i+1))
@@ -68,6 +70,9 @@ func measure(t lab.T, agents int) {
 	joinTime := time.Since(began)
 	l.Wait(10 * time.Second) // for the agents' reports of their new phase
 	joined := totalLoad(l, site.Nodes)
+	if verbose {
+		printCalls(l, site.Nodes, began)
+	}
 	l.Wait(time.Minute)
 	waited := totalLoad(l, site.Nodes)
 	fmt.Printf(row, agents, int(joinTime.Seconds()), joined.Calls-idle.Calls, (joined.Bytes-idle.Bytes)>>20,
@@ -88,4 +93,20 @@ func totalLoad(l *lab.Lab, nodes []string) (total lab.Load) {
 		total.Watches += load.Watches
 	}
 	return total
+}
+
+// printCalls counts the calls by their answer, method and resource, with the commonest first.
+func printCalls(l *lab.Lab, nodes []string, since time.Time) {
+	counts := map[string]int{}
+	for _, name := range nodes {
+		for _, call := range l.Node(name).API.Calls() {
+			if call.At.After(since) {
+				counts[fmt.Sprint(call.Status, " ", call.Verb(), " ", strings.TrimSuffix(call.Path, "/"+name))]++
+			}
+		}
+	}
+	commonestFirst := func(a, b string) int { return counts[b] - counts[a] }
+	for _, kind := range slices.SortedFunc(maps.Keys(counts), commonestFirst) {
+		fmt.Fprintf(os.Stderr, "%6d %s\n", counts[kind], kind)
+	}
 }

@@ -60,12 +60,8 @@ func (r *trial) timeReboot(n *lab.Node, reboot func()) {
 // printCalls shows where a drain's time and its calls go.
 func printCalls(calls []lab.Call, ordered time.Time) {
 	for _, c := range calls {
-		method := c.Method
-		if c.IsWatch() {
-			method = "WATCH"
-		}
 		took := max(0, c.AnsweredAt.Sub(c.At))
-		fmt.Fprintf(os.Stderr, "call at %6.2fs, answered in %4d ms: %d %s %s\n", c.At.Sub(ordered).Seconds(), took.Milliseconds(), c.Status, method, c.Path)
+		fmt.Fprintf(os.Stderr, "call at %6.2fs, answered in %4d ms: %d %s %s\n", c.At.Sub(ordered).Seconds(), took.Milliseconds(), c.Status, c.Verb(), c.Path)
 	}
 }
 
