@@ -2,13 +2,16 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/host/history"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/estimate"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -51,6 +54,33 @@ func addEstimates(forecasts []render.Forecast, site estimate.Site, longhorn mode
 				f.Node, phrase.Duration(turn.Down.Round(time.Second)), phrase.Duration(longhorn.ReplenishmentWait)))
 		}
 	}
+}
+
+// drainClock estimates what is left of this node's drain. It goes by the history on the
+// disk, since a command on the node must work without the API. The zero value says nothing.
+type drainClock struct {
+	hasRead bool
+	past    []model.Summary
+}
+
+// newDrainClock goes by as many operations as an agent reports, so that it agrees with plan.
+// A history that cannot be read costs only the estimate.
+func newDrainClock(stateDir string) drainClock {
+	past, err := history.Read(stateDir)
+	slices.Reverse(past)
+	return drainClock{hasRead: err == nil, past: newest(past, agentreport.MaxHistory)}
+}
+
+// left returns nil unless a drain is under way or to come.
+func (c drainClock) left(status ds.DrainStatus, now time.Time) *render.DrainLeft {
+	noDrainAhead := []ds.Phase{ds.Idle, ds.Staging, ds.Complete, ds.OnTrial, ds.RollingBack, ds.Recovering, ds.BackingOut, ds.Failed}
+	hasDeadline := slices.ContainsFunc(status.Requests, func(r ds.Request) bool { return !r.Deadline.IsZero() })
+	if !c.hasRead || hasDeadline || slices.Contains(noDrainAhead, status.Phase) {
+		return nil
+	}
+	site := estimate.Site{History: map[string][]model.Summary{status.Node: c.past}}
+	turn := site.TurnOf(status.Node, status.Operation)
+	return &render.DrainLeft{Known: turn.Samples > 0, Work: turn.DrainLeft(status, now)}
 }
 
 // rollClock estimates what is left of an order. Its status does not say when a node has got its turn, so the clock notes that.

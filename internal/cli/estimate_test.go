@@ -5,9 +5,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/host/history"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -63,4 +65,22 @@ func TestTheTimeLeftOfARollCountsDownOnlyWhileANodeHasItsTurn(t *testing.T) {
 	assert.Equal(t, "about 25m00s of work left", leftAt(65, agents, model.OrderRunning, model.OrderWaiting))
 	assert.Equal(t, "about 15m00s of work left", leftAt(90, agents, model.OrderSucceeded, model.OrderRunning))
 	assert.Equal(t, "it takes longer than past reboots did", leftAt(110, agents, model.OrderSucceeded, model.OrderRunning))
+}
+
+func TestThisNodesDrainIsEstimatedFromItsOwnHistory(t *testing.T) {
+	began := time.Unix(0, 0)
+	now := began.Add(time.Minute)
+	migrating := ds.DrainStatus{Node: "n1", Operation: ds.Reboot, Phase: ds.MigratingVMs, PhaseSince: began}
+	stateDir := t.TempDir()
+	assert.Contains(t, newDrainClock(stateDir).left(migrating, now).String(), "no estimate")
+
+	require.NoError(t, history.Append(stateDir, agentsWithOneReboot()[0].Report.History[0]))
+	clock := newDrainClock(stateDir)
+	assert.Equal(t, "about 2m00s of work left until it is drained", clock.left(migrating, now).String())
+	assert.Equal(t, "the drain takes longer than past ones did", clock.left(migrating, now.Add(time.Hour)).String())
+
+	hurried := migrating
+	hurried.Requests = []ds.Request{{Deadline: now}}
+	assert.Nil(t, clock.left(hurried, now))
+	assert.Nil(t, clock.left(ds.DrainStatus{Phase: ds.Recovering}, now))
 }

@@ -19,7 +19,7 @@ const (
 )
 
 // follow prints the agent's status as it changes, until done accepts one, and returns that.
-func (a *App) follow(ctx context.Context, runDir string, done func(ds.DrainStatus) bool) (ds.DrainStatus, error) {
+func (a *App) follow(ctx context.Context, runDir string, clock drainClock, done func(ds.DrainStatus) bool) (ds.DrainStatus, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	updates := make(chan *ds.DrainStatus)
@@ -52,7 +52,8 @@ func (a *App) follow(ctx context.Context, runDir string, done func(ds.DrainStatu
 		if a.JSON {
 			err = lines.write(*status)
 		} else {
-			err = progress.Show(render.Detect(a.Out), *status)
+			screen := render.Detect(a.Out)
+			err = progress.Show(screen, *status, clock.left(*status, screen.Now))
 		}
 		if err != nil || done(*status) {
 			return *status, err

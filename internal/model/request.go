@@ -6,6 +6,13 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
+// The sources through which an operator asks. That of an Order is its name after OrderSourcePrefix.
+const (
+	CommandSource     = "cli"
+	AnnotationSource  = "annotation"
+	OrderSourcePrefix = "order/"
+)
+
 // Request is one wish to take the node down. Its JSON is a stored format.
 type Request struct {
 	// Source names who asks. A source has at most one request.

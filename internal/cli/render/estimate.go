@@ -62,3 +62,16 @@ func (t TimeLeft) String() string {
 	}
 	return "about " + formatDuration(t.Work) + " of work left"
 }
+
+// DrainLeft is the TimeLeft until this node is drained, by its own history alone.
+type DrainLeft TimeLeft
+
+func (d DrainLeft) String() string {
+	switch {
+	case !d.Known:
+		return "no estimate of the time, since no reboot of this node is on record"
+	case d.Work < time.Second:
+		return "the drain takes longer than past ones did"
+	}
+	return "about " + formatDuration(d.Work) + " of work left until it is drained"
+}

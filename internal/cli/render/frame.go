@@ -13,13 +13,16 @@ import (
 )
 
 // frame is the live view of a status, with the most detail that fits the screen.
-func frame(s Screen, status ds.DrainStatus) string {
+func frame(s Screen, status ds.DrainStatus, timeLeft *DrainLeft) string {
 	head := headline(status, s.Now)
 	if left := remaining(status.Progress); left != "" {
 		head += ": " + left + " left"
 	}
 	full := page{Screen: s}
 	full.paragraph(0, phaseStyle(status.Phase), head)
+	if timeLeft != nil {
+		full.paragraph(2, faint, timeLeft.String())
+	}
 	if f := status.Failure; f != nil {
 		full.labelled(2, bad, "failed: ", normal, f.Message)
 	}

@@ -22,11 +22,12 @@ type Progress struct {
 func NewProgress(out io.Writer) *Progress { return &Progress{out: out} }
 
 // Show prints the status. It may be called again with the same one, to update the elapsed time.
-func (p *Progress) Show(s Screen, status ds.DrainStatus) error {
+// left is nil unless a drain is under way or to come.
+func (p *Progress) Show(s Screen, status ds.DrainStatus, left *DrainLeft) error {
 	if s.Live {
-		return p.Replace(s, frame(s, status))
+		return p.Replace(s, frame(s, status, left))
 	}
-	_, err := io.WriteString(p.out, p.changes(s, status))
+	_, err := io.WriteString(p.out, p.changes(s, status, left))
 	return err
 }
 
@@ -75,7 +76,7 @@ func blockerKey(b ds.Blocker) logKey {
 }
 
 // changes returns a line for all that the previous status did not say.
-func (p *Progress) changes(s Screen, status ds.DrainStatus) string {
+func (p *Progress) changes(s Screen, status ds.DrainStatus, left *DrainLeft) string {
 	previous := p.logged
 	p.logged = map[logKey]bool{}
 	var out page
@@ -106,6 +107,9 @@ func (p *Progress) changes(s Screen, status ds.DrainStatus) string {
 
 	head := headline(status, time.Time{})
 	logOnce(logKey{text: head}, " "+head)
+	if left != nil { // it changes every second, so only the first is logged
+		logOnce(logKey{text: "estimate"}, "   "+left.String())
+	}
 	if f := status.Failure; f != nil {
 		logOnce(logKey{reason: f.Reason, text: f.Message}, "   failed: "+f.Message)
 	}

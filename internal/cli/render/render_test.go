@@ -36,11 +36,11 @@ func everything(s Screen, text string) string {
 		History(s, []model.Summary{{Requests: requests, Outcome: model.Outcome(text), Message: text}}) +
 		Doctor(s, doctor.Report{Checks: []doctor.Check{{Name: text, Result: doctor.Fail, Message: text, Fix: text}}})
 	if s.Width == 0 {
-		return all + NewProgress(nil).changes(s, status)
+		return all + NewProgress(nil).changes(s, status, nil)
 	}
 	tall := s
 	tall.Height = 1000
-	return all + frame(s, status) + frame(tall, status)
+	return all + frame(s, status, nil) + frame(tall, status, nil)
 }
 
 func TestTextFromOutsideCannotSteerTheTerminal(t *testing.T) {
@@ -109,15 +109,15 @@ func rebuilding(percent, volumes int) ds.DrainStatus {
 func TestTheLiveViewReplacesItselfAndNeverScrolls(t *testing.T) {
 	var out strings.Builder
 	p, s := NewProgress(&out), Screen{Width: 80, Height: 6, Live: true}
-	require.NoError(t, p.Show(s, rebuilding(50, 30)))
+	require.NoError(t, p.Show(s, rebuilding(50, 30), nil))
 	assert.Equal(t, 5, strings.Count(out.String(), "\n"))
 	assert.Regexp(t, `Volume db0 +\[#{12}-{12}\]  50%  3m05s left`, out.String())
 	assert.Contains(t, out.String(), "and 27 more")
 
 	out.Reset()
-	require.NoError(t, p.Show(s, rebuilding(50, 30)))
+	require.NoError(t, p.Show(s, rebuilding(50, 30), nil))
 	assert.Empty(t, out.String())
-	require.NoError(t, p.Show(s, rebuilding(50, 0)))
+	require.NoError(t, p.Show(s, rebuilding(50, 0), nil))
 	assert.Equal(t, strings.Repeat("\x1b[A", 5)+"\r\x1b[Kn1: WaitingForReplicas (reboot)\n\x1b[J", out.String())
 }
 
@@ -125,7 +125,7 @@ func TestAPipeGetsOnlyWhatHasChanged(t *testing.T) {
 	var out strings.Builder
 	p := NewProgress(&out)
 	for second, percent := range []int{40, 40, 47, 51} {
-		require.NoError(t, p.Show(Screen{Now: time.Date(2026, 1, 1, 9, 0, second, 0, time.UTC)}, rebuilding(percent, 1)))
+		require.NoError(t, p.Show(Screen{Now: time.Date(2026, 1, 1, 9, 0, second, 0, time.UTC)}, rebuilding(percent, 1), nil))
 	}
 	assert.Equal(t, `09:00:00 n1: WaitingForReplicas (reboot)
 09:00:00   Volume db0: 40% rebuilt
@@ -144,4 +144,19 @@ func TestAFailedUpdateShowsItsCauseOnce(t *testing.T) {
 func TestADownloadShowsItsProgressInAnyPhase(t *testing.T) {
 	os := ds.OS{Running: "1", Wanted: "2", State: ds.UpdateDownloading, DownloadedBytes: 1 << 30, ImageBytes: 4 << 30}
 	assert.Contains(t, Status(Screen{}, ds.DrainStatus{Phase: ds.Recovering, OS: &os}), "the update to 2: Downloading, 25%")
+}
+
+func TestTheTimeLeftCountsDownOnATerminalAndIsLoggedOnce(t *testing.T) {
+	shown := func(s Screen) string {
+		var out strings.Builder
+		p := NewProgress(&out)
+		for _, left := range []time.Duration{time.Minute, 30 * time.Second} {
+			require.NoError(t, p.Show(s, rebuilding(50, 0), &DrainLeft{Known: true, Work: left}))
+		}
+		return out.String()
+	}
+	live := shown(Screen{Live: true, Width: 100, Height: 30})
+	assert.Contains(t, live, "about 1m00s of work left until it is drained")
+	assert.Contains(t, live, "about 30s of work left")
+	assert.Equal(t, 1, strings.Count(shown(Screen{}), "of work left"))
 }

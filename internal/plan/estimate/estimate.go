@@ -2,12 +2,10 @@
 package estimate
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -62,75 +60,11 @@ func (s Site) TurnOf(node string, operation ds.Operation) Turn {
 	return Turn{}
 }
 
-func samples(history []model.Summary, kind ds.Operation) (turns []Turn) {
-	for _, summary := range history {
-		if summary.Operation == kind && isUsual(summary) {
-			turns = append(turns, turnIn(summary.Timings))
-		}
-	}
-	return turns
-}
-
-// isUsual leaves out a reboot that has skipped its drain, as its message tells, and one of a node that a drain has kept out.
-func isUsual(summary model.Summary) bool {
-	keptOut := slices.ContainsFunc(summary.Requests, func(r ds.Request) bool { return r.Operation == ds.Drain })
-	return summary.Outcome == model.Succeeded && summary.Message == "" && !keptOut
-}
-
-func turnIn(timings []ds.Timing) (turn Turn) {
-	for _, timing := range timings {
-		took := time.Duration(timing.Seconds * float64(time.Second))
-		switch timing.Phase {
-		case ds.Staging, ds.Checking, ds.Blocked, ds.WaitingForTurn:
-			continue
-		case ds.Complete:
-			turn.Down += took
-		case ds.OnTrial, ds.Recovering, ds.BackingOut: // the way back counts only in the total
-		default:
-			turn.Drain += took
-		}
-		turn.Total += took
-	}
-	return turn
-}
-
-func medians(turns []Turn) Turn {
-	median := func(part func(Turn) time.Duration) time.Duration {
-		var values []time.Duration
-		for _, turn := range turns {
-			values = append(values, part(turn))
-		}
-		slices.Sort(values)
-		return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
-	}
-	return Turn{
-		Drain:   median(func(t Turn) time.Duration { return t.Drain }),
-		Down:    median(func(t Turn) time.Duration { return t.Down }),
-		Total:   median(func(t Turn) time.Duration { return t.Total }),
-		Samples: len(turns),
-	}
-}
-
-// Roll is how long nodes take that each have that much work left, with as many away at once as the limit and the quorums allow.
-func (s Site) Roll(work map[string]time.Duration) time.Duration {
-	roll := inLanes(slices.Collect(maps.Values(work)), gate.MaxUnavailable(s.Config, len(s.Nodes)))
-	for _, group := range gate.QuorumGroups(s.Config, s.Nodes) {
-		var ofGroup []time.Duration
-		for _, member := range group.Members {
-			ofGroup = append(ofGroup, work[member])
-		}
-		roll = max(roll, inLanes(ofGroup, group.MaxUnavailable()))
-	}
-	return roll
-}
-
-// inLanes is when the last turn ends if that many run at once. Like the queue, it starts with the shortest.
-func inLanes(turns []time.Duration, lanes int) time.Duration {
-	ends := make([]time.Duration, max(1, min(lanes, len(turns))))
-	for _, turn := range slices.Sorted(slices.Values(turns)) {
-		ends[slices.Index(ends, slices.Min(ends))] += turn
-	}
-	return slices.Max(ends)
+// DrainLeft is the work that an operation has left until the node is drained, if it goes as usual.
+func (t Turn) DrainLeft(status ds.DrainStatus, now time.Time) time.Duration {
+	current := ds.Timing{Phase: status.Phase, Seconds: now.Sub(status.PhaseSince).Seconds()}
+	spent := turnIn(slices.Concat(status.Timings, []ds.Timing{current}))
+	return max(0, t.Drain-spent.Drain)
 }
 
 // OutlastsReplenishment reports whether Longhorn is likely to stop waiting for the node's replicas before it is

@@ -18,13 +18,14 @@ func reboot(drain float64) model.Summary {
 }
 
 func TestATurnIsTheMedianOfTheUsualReboots(t *testing.T) {
-	failed, skipped, keptOut, shutdown := reboot(1), reboot(1), reboot(1), reboot(1)
+	failed, skipped, keptOut, shutdown, retried := reboot(1), reboot(1), reboot(1), reboot(1), reboot(1)
+	retried.Timings = append(retried.Timings, ds.Timing{Phase: ds.BackingOut, Seconds: 1})
 	failed.Outcome = model.Failed
 	skipped.Message = "the API cannot be read"
-	keptOut.Requests = []ds.Request{{Operation: ds.Drain}}
+	keptOut.Requests = []ds.Request{{Source: model.CommandSource, Operation: ds.Drain}}
 	shutdown.Operation = ds.Shutdown
 	site := Site{History: map[string][]model.Summary{
-		"n1": {reboot(10), reboot(500), reboot(20), failed, skipped, keptOut, shutdown},
+		"n1": {reboot(10), reboot(500), reboot(20), failed, skipped, keptOut, shutdown, retried},
 		"n2": {reboot(40)},
 		"n3": {failed},
 	}}
@@ -53,6 +54,9 @@ func TestAnUpdateStandsInForARebootOnlyWhereThereIsNone(t *testing.T) {
 func TestARollKeepsToTheLimitAndTheQuorums(t *testing.T) {
 	etcd := map[string]string{"node-role.kubernetes.io/etcd": "true"}
 	nodes := []model.Node{{Name: "a", Labels: etcd}, {Name: "b", Labels: etcd}, {Name: "c", Labels: etcd}, {Name: "d"}, {Name: "e"}, {Name: "f"}}
+	for i := range nodes {
+		nodes[i].Ready = true
+	}
 	for name, c := range map[string]struct {
 		limit int
 		work  map[string]time.Duration
@@ -77,4 +81,44 @@ func TestOnlyANodeWithReplicasInUseOutlastsReplenishment(t *testing.T) {
 	assert.True(t, slow.OutlastsReplenishment("n1", longhorn))
 	assert.False(t, slow.OutlastsReplenishment("n2", longhorn))
 	assert.False(t, Turn{Down: 9 * time.Minute}.OutlastsReplenishment("n1", longhorn))
+}
+
+func TestADrainCountsIfItsRequesterHasRebootedTheNode(t *testing.T) {
+	counts := func(request ds.Request, timings []ds.Timing) bool {
+		request.Operation = ds.Drain
+		drain := model.Summary{Operation: ds.Drain, Outcome: model.Succeeded, Requests: []ds.Request{request}, Timings: timings}
+		return Site{History: map[string][]model.Summary{"n1": {drain}}}.TurnOf("n1", ds.Reboot).Samples == 1
+	}
+	booted := reboot(10).Timings
+	assert.True(t, counts(ds.Request{Source: "zedagent"}, booted))
+	assert.True(t, counts(ds.Request{Source: "fleetlock"}, booted))
+	assert.False(t, counts(ds.Request{Source: "zedagent"}, []ds.Timing{{Phase: ds.Complete, Seconds: 1}}))
+	assert.False(t, counts(ds.Request{Source: "order/disk-swap"}, booted))
+	assert.False(t, counts(ds.Request{Source: "lease", Purpose: string(model.Maintenance)}, booted))
+}
+
+func TestNodesThatAreAwayTakeUpRoomInARoll(t *testing.T) {
+	etcd := map[string]string{"node-role.kubernetes.io/etcd": "true"}
+	rollWith := func(limit int, others ...model.Node) time.Duration {
+		nodes := append(others, model.Node{Name: "a", Labels: etcd}, model.Node{Name: "b", Labels: etcd})
+		return Site{Config: model.Config{MaxUnavailable: limit}, Nodes: nodes}.Roll(map[string]time.Duration{"a": 2, "b": 2})
+	}
+	member := func(name string, ready bool) model.Node { return model.Node{Name: name, Labels: etcd, Ready: ready} }
+	c, d, e := member("c", true), member("d", true), member("e", true)
+	inMaintenance := model.Node{Name: "m", Ready: true, Unschedulable: true, Annotations: map[string]string{model.CordonAnnotation: "boot"}}
+
+	assert.EqualValues(t, 2, rollWith(2, c, d, e), "the rolling nodes may be away themselves")
+	assert.EqualValues(t, 4, rollWith(2, c, d, e, inMaintenance))
+	assert.EqualValues(t, 4, rollWith(1, c, d, e, inMaintenance))
+	assert.EqualValues(t, 4, rollWith(3, c, d, member("e", false)), "etcd spares only one more")
+}
+
+func TestTheDrainLeftCountsDownOnlyWithTheTurn(t *testing.T) {
+	since := time.Unix(0, 0)
+	left := func(phase ds.Phase, past ...ds.Timing) time.Duration {
+		return Turn{Drain: time.Minute}.DrainLeft(ds.DrainStatus{Phase: phase, PhaseSince: since, Timings: past}, since.Add(10*time.Second))
+	}
+	assert.Equal(t, time.Minute, left(ds.WaitingForTurn, ds.Timing{Phase: ds.Blocked, Seconds: 900}))
+	assert.Equal(t, 20*time.Second, left(ds.EvictingPods, ds.Timing{Phase: ds.MigratingVMs, Seconds: 30}))
+	assert.Zero(t, left(ds.EvictingPods, ds.Timing{Phase: ds.MigratingVMs, Seconds: 90}))
 }

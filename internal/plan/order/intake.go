@@ -188,7 +188,7 @@ func (o Orders) runOf(order model.Order) *model.OrderRun {
 
 func requestOf(order model.Order) model.Request {
 	r := order.Request
-	r.Source = "order/" + order.Name
+	r.Source = model.OrderSourcePrefix + order.Name
 	r.ID = order.UID
 	r.List = List
 	r.Detail = phrase.Clip(r.Detail)

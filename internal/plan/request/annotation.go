@@ -56,9 +56,9 @@ func parseAnnotation(value string) (command model.Command, valid bool) {
 	operation := ds.Operation(strings.ToLower(strings.TrimSpace(word)))
 	switch operation {
 	case ds.Reboot, ds.Shutdown, ds.Drain, ds.Rollout:
-		return model.Command{Request: model.Request{Source: "annotation", Operation: operation, Detail: strings.TrimSpace(why)}}, true
+		return model.Command{Request: model.Request{Source: model.AnnotationSource, Operation: operation, Detail: strings.TrimSpace(why)}}, true
 	case ds.Operation(model.Maintenance):
-		return model.Command{Request: model.Request{Source: "annotation", Operation: ds.Drain, Purpose: model.Maintenance, Detail: strings.TrimSpace(why)}}, true
+		return model.Command{Request: model.Request{Source: model.AnnotationSource, Operation: ds.Drain, Purpose: model.Maintenance, Detail: strings.TrimSpace(why)}}, true
 	case model.GiveBackRequest:
 		return model.Command{GiveBack: true}, true
 	case model.CancelRequest:

@@ -18,7 +18,7 @@ import (
 )
 
 // Source is the name under which requests on this channel are recorded.
-const Source = "cli"
+const Source = model.CommandSource
 
 var (
 	// ErrNoAgent means that no agent is listening.

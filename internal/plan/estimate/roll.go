@@ -1,0 +1,45 @@
+package estimate
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+)
+
+// Roll is how long nodes take that each have that much work left, with as many away at once as the limit
+// and the quorums allow. Other nodes that are away are taken to stay so. If they leave no room, one node goes at a time.
+func (s Site) Roll(work map[string]time.Duration) time.Duration {
+	away := map[string]bool{}
+	for _, node := range s.Nodes {
+		if _, rolls := work[node.Name]; !rolls && isAway(node) {
+			away[node.Name] = true
+		}
+	}
+	roll := inLanes(slices.Collect(maps.Values(work)), gate.MaxUnavailable(s.Config, len(s.Nodes))-len(away))
+	for _, group := range gate.QuorumGroups(s.Config, s.Nodes) {
+		lanes := group.MaxUnavailable()
+		var ofGroup []time.Duration
+		for _, member := range group.Members {
+			ofGroup = append(ofGroup, work[member])
+			if away[member] {
+				lanes--
+			}
+		}
+		roll = max(roll, inLanes(ofGroup, lanes))
+	}
+	return roll
+}
+
+func isAway(node model.Node) bool { return !node.Ready || node.CordonedByAgent() }
+
+// inLanes is when the last turn ends if that many run at once. Like the queue, it starts with the shortest.
+func inLanes(turns []time.Duration, lanes int) time.Duration {
+	ends := make([]time.Duration, max(1, min(lanes, len(turns))))
+	for _, turn := range slices.Sorted(slices.Values(turns)) {
+		ends[slices.Index(ends, slices.Min(ends))] += turn
+	}
+	return slices.Max(ends)
+}
