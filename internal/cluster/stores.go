@@ -91,7 +91,7 @@ func (s *stores) selfState(snapshot cache.Snapshot, node string) model.Cluster {
 	return c
 }
 
-// fullState adds the peers if the Nodes are synced, and the rest if every resource is.
+// fullState adds the peers and the node's health as soon as they are synced, and the rest once every resource is.
 func (s *stores) fullState(snapshot cache.Snapshot, node string) model.Cluster {
 	c := s.selfState(snapshot, node)
 	nodes := s.nodes.Items(snapshot)
@@ -105,6 +105,12 @@ func (s *stores) fullState(snapshot cache.Snapshot, node string) model.Cluster {
 	}
 
 	kv, lh := s.kubevirt, s.longhorn
+	c.NodeHealthSynced = len(unsynced(snapshot, []cache.Resource{kv.VMIs, lh.Nodes, lh.InstanceManagers})) == 0
+	if c.NodeHealthSynced {
+		c.KubeVirt.Installed = kv.IsInstalled(snapshot)
+		c.Longhorn.Nodes = lh.NodeStates(snapshot)
+	}
+
 	c.Unsynced = slices.Concat(
 		unsynced(snapshot, s.allResources()),
 		partlyInstalled(snapshot, kv.VMIs, kv.VMs, kv.Migrations),

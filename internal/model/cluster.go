@@ -13,7 +13,9 @@ type Cluster struct {
 	SelfSynced bool
 	// PeersSynced covers Peers. They are watched only during an operation.
 	PeersSynced bool
-	// AllSynced covers every field but Orders, and implies the two flags above.
+	// NodeHealthSynced covers KubeVirt.Installed and Longhorn.Nodes, which say with Self whether the node is up.
+	NodeHealthSynced bool
+	// AllSynced covers every field but Orders, and implies the flags above.
 	AllSynced bool
 	// Unsynced lists the resources that are watched but not current.
 	Unsynced []Unsynced

@@ -35,7 +35,7 @@ func (m *machine) noteFullCheck(report gate.Report) {
 	m.memory.fullCheck = fullCheck{}
 	hasWork := m.mustRestore() || len(report.Work.OrphanTurns) > 0
 	// Only a node that goes on checking can pass over those that leave a free turn untaken.
-	if report.Readiness() == gate.NoRoom && !hasWork && !report.LeavesTurnFree() {
+	if report.Readiness() == gate.NoRoom && !hasWork && !report.LeavesTurnFree {
 		m.memory.fullCheck = fullCheck{operationID: m.record.Op.ID, requests: slices.Clone(m.record.Requests), uptime: m.now.Up, nodes: len(m.nodes)}
 	}
 }

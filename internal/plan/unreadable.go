@@ -7,6 +7,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/restore"
 	"github.com/zedkube/zedkube/internal/plan/update"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -42,6 +43,9 @@ func (m *machine) whileUnreadable() (activity, trigger) {
 	case m.isReturning():
 		a = m.returningActivity()
 		a.stalled = m.isCutOff()
+		if !m.isCutOff() && restore.MayUncordonWhileReading(m.facts()) && !update.BarsReturnToWork(m.record.Trial) {
+			a.cordon = liftCordon
+		}
 	case m.isIn(model.Leaving):
 		a = m.leavingActivity()
 	case m.identity == gate.NodeForeign:

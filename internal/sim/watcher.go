@@ -206,6 +206,11 @@ func assemble(node string, views map[Resource]view) model.Cluster {
 		c.PeersSynced = true
 		c.Peers = slices.DeleteFunc(slices.Clone(peers.Nodes), func(n model.Node) bool { return n.Name == node })
 	}
+	if vmis, longhorn := views[VMIs].objects, views[Longhorn].objects; vmis != nil && longhorn != nil {
+		c.NodeHealthSynced = true
+		c.KubeVirt.Installed = vmis.KubeVirt.Installed
+		c.Longhorn.Nodes = longhorn.Longhorn.Nodes
+	}
 	c.AllSynced = len(views) == len(Resources()) && len(c.Unsynced) == 0
 	if !c.AllSynced {
 		return c

@@ -49,9 +49,14 @@ func New(c *kube.Connection) (*KubeVirt, error) {
 	}, nil
 }
 
+// IsInstalled needs only the VMIs to be synced.
+func (k *KubeVirt) IsInstalled(snapshot cache.Snapshot) bool {
+	return !snapshot.State(k.VMIs).NotInstalled
+}
+
 // State joins KubeVirt's objects, as seen from the node that runs those pods.
 func (k *KubeVirt) State(snapshot cache.Snapshot, node string, pods []kube.Pod, nodes []kube.Node, targets []kube.UnscheduledTarget) model.KubeVirt {
-	if snapshot.State(k.VMIs).NotInstalled {
+	if !k.IsInstalled(snapshot) {
 		return model.KubeVirt{}
 	}
 	var config settings

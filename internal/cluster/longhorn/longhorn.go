@@ -59,7 +59,7 @@ func (l *Longhorn) State(snapshot cache.Snapshot, claims []kube.Claim) model.Lon
 	if snapshot.State(l.Volumes).NotInstalled {
 		return model.Longhorn{}
 	}
-	state := model.Longhorn{Installed: true, Nodes: l.nodes(snapshot), Volumes: l.volumes(snapshot, claims), ReplenishmentWait: ReplenishmentWait("")}
+	state := model.Longhorn{Installed: true, Nodes: l.NodeStates(snapshot), Volumes: l.volumes(snapshot, claims), ReplenishmentWait: ReplenishmentWait("")}
 	if nodes := l.Nodes.Items(snapshot); len(nodes) > 0 {
 		state.Namespace = nodes[0].namespace
 	}
@@ -81,7 +81,8 @@ func (l *Longhorn) State(snapshot cache.Snapshot, claims []kube.Claim) model.Lon
 	return state
 }
 
-func (l *Longhorn) nodes(snapshot cache.Snapshot) map[string]model.StorageNode {
+// NodeStates needs only the Nodes and the InstanceManagers to be synced.
+func (l *Longhorn) NodeStates(snapshot cache.Snapshot) map[string]model.StorageNode {
 	nodes := map[string]model.StorageNode{}
 	for _, n := range l.Nodes.Items(snapshot) {
 		n.InstanceManagers = map[string]bool{}

@@ -48,6 +48,8 @@ func (p placement) add(node string, vmi model.VMI) {
 // preferredTarget picks the emptiest node that leaves room for the later moves, and that is not waiting
 // for its own turn, so that a roll does not move the VMI again. It returns "" if all are alike.
 func (p placement) preferredTarget(move gate.Move, later []gate.Move) string {
+	largestFirst := func(a, b gate.Move) int { return cmp.Compare(b.VMI.MemoryRequest, a.VMI.MemoryRequest) }
+	later = slices.SortedStableFunc(slices.Values(later), largestFirst)
 	best := narrow(move.Targets, func(node string) bool { return p.room[node] >= move.VMI.MemoryRequest })
 	best = narrow(best, func(node string) bool { return p.leavesRoom(node, move, later) })
 	best = narrow(best, p.stays)
@@ -71,12 +73,11 @@ func (p placement) stays(node string) bool {
 }
 
 // leavesRoom reports whether the later moves all fit once this one has gone to that node.
-// It tries each, from the largest down, on the fullest node that holds it.
+// It tries each in turn on the fullest node that holds it.
 func (p placement) leavesRoom(node string, move gate.Move, later []gate.Move) bool {
 	room := maps.Clone(p.room)
 	room[node] -= move.VMI.MemoryRequest
-	largestFirst := func(a, b gate.Move) int { return cmp.Compare(b.VMI.MemoryRequest, a.VMI.MemoryRequest) }
-	for _, next := range slices.SortedStableFunc(slices.Values(later), largestFirst) {
+	for _, next := range later {
 		roomy := slices.DeleteFunc(slices.Clone(next.Targets), func(name string) bool { return room[name] < next.VMI.MemoryRequest })
 		if len(roomy) == 0 {
 			return false

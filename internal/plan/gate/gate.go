@@ -4,8 +4,6 @@
 package gate
 
 import (
-	"slices"
-
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -54,6 +52,8 @@ type Report struct {
 	// them needs a person, and waits for the rest as it goes.
 	Workloads verdict.Verdict
 	Turn      verdict.Verdict
+	// LeavesTurnFree is set while the node only holds back, for a limited time, for nodes that come first.
+	LeavesTurnFree bool
 
 	Mode Mode
 	Work Work
@@ -69,9 +69,14 @@ func Check(f Facts, hostHolds verdict.Verdict) Report {
 	}
 	r.Preconditions = checkAll(f, preconditions())
 	r.Work, r.Memory, r.Workloads = survey(f, r.Mode)
-	r.Work.OrphanTurns, r.Turn = turn(f, r.Mode)
+	turns := turn(f, r.Mode)
+	r.Turn = turns.verdict
+	r.Work.OrphanTurns = turns.orphans
+	r.LeavesTurnFree = turns.leftForOthers
 	if readiness := r.Readiness(); readiness == NoRoom || readiness == Clear {
-		r.Turn.Add(lighterArrivals(f, r.Mode))
+		arrivals := lighterArrivals(f, r.Mode)
+		r.Turn.Add(arrivals)
+		r.LeavesTurnFree = r.LeavesTurnFree || !arrivals.IsOpen()
 	}
 	return r
 }
@@ -121,11 +126,6 @@ func (r Report) Readiness() Readiness {
 		return NoRoom
 	}
 	return Clear
-}
-
-// LeavesTurnFree reports whether a turn is free, and is only left for a while to nodes that come first.
-func (r Report) LeavesTurnFree() bool {
-	return slices.ContainsFunc(r.Turn.Blockers(), func(b ds.Blocker) bool { return b.Reason == ds.ReasonQueued })
 }
 
 // StopsTimeout reports whether the node waits for a hold or for its turn. Either may rightly take days.

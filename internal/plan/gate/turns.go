@@ -20,31 +20,41 @@ type unavailable struct {
 	message, remedy string
 }
 
+// turnCheck is what the gate of the turns finds.
+type turnCheck struct {
+	verdict verdict.Verdict
+	orphans []string // entries in the Lease whose Nodes are gone
+	// leftForOthers is set if a turn is free, and only the queue stands in the way.
+	leftForOthers bool
+}
+
 // turn names the peers that leave no room for this node. It applies for the
 // whole drain, since a peer may die at any time.
-func turn(f Facts, mode Mode) (orphans []string, v verdict.Verdict) {
+func turn(f Facts, mode Mode) turnCheck {
 	switch mode {
 	case Alone:
-		return nil, verdict.Open()
+		return turnCheck{verdict: verdict.Open()}
 	case SiteShutdown:
-		return nil, peersCanStop(f)
+		return turnCheck{verdict: peersCanStop(f)}
 	}
 	peers := unavailablePeers(f)
 	room := newRoom(f)
 	for name := range peers {
 		room.take(name)
 	}
-	v = verdict.All(roomFor(f.Self(), room, peers), smallGroups(f.Self(), room), rolloutLimits(f))
+	v := verdict.All(roomFor(f.Self(), room, peers), smallGroups(f.Self(), room), rolloutLimits(f))
+	leftForOthers := false
 	if v.IsOpen() && !f.isAlreadyOut() {
 		v.Add(queue(f, room, peers))
+		leftForOthers = !v.IsOpen()
 	}
-	orphans = orphanTurns(f)
+	orphans := orphanTurns(f)
 	for _, name := range orphans {
 		if f.TurnOf(name).Held() { // the watch may only be late in showing its Node
 			v.InProgress(verdict.Node(name), ds.ReasonTurnHeld, "its Node has been deleted, and its turn is being freed")
 		}
 	}
-	return orphans, v
+	return turnCheck{verdict: v, orphans: orphans, leftForOthers: leftForOthers}
 }
 
 func roomFor(node string, room *room, peers map[string]unavailable) verdict.Verdict {

@@ -50,6 +50,13 @@ func Needed(f gate.Facts) bool {
 // for. Lifting the cordon then needs nothing but the Node.
 func MayUncordonAtOnce(f gate.Facts) bool { return !bootedCordoned(f) && len(f.Op.Drivers) == 0 }
 
+// MayUncordonWhileReading reports whether the cordon waits for nothing but the node being up, and it is. The first
+// read of a large site's volumes takes seconds, and has no say in that, unless pods are to be kept off until storage is up.
+func MayUncordonWhileReading(f gate.Facts) bool {
+	waitsForMore := len(f.Op.Drivers) > 0 || f.Op.HookDue(model.RunAfterBoot, f.Config) || MayKeepPodsOff(f)
+	return !waitsForMore && f.Cluster.NodeHealthSynced && gate.NodeIsUp(f).IsOpen()
+}
+
 // bootedCordoned reports whether the node has booted since it was taken out.
 // The mark has the boot ID of the cordon, and tells this even without a record.
 func bootedCordoned(f gate.Facts) bool {
