@@ -16,7 +16,7 @@ type freshRead struct {
 
 // start takes a step in the background, so that the loop never waits for one.
 func (a *Agent) start(ctx context.Context, step model.Step) {
-	a.state.Attempts.Start(step)
+	a.state.Attempts.Start(step, a.ports.Scheduler.Now())
 	if step.Key().Verb == model.VerbFetchImage {
 		if step.Version != a.download.stepID {
 			a.state.Download = model.Download{}

@@ -10,19 +10,20 @@ import (
 type Attempts map[StepKey]Attempt
 
 // Start notes that the step is being taken.
-func (all Attempts) Start(s Step) {
+func (all Attempts) Start(s Step, now Time) {
 	a := all[s.Key()]
 	if a.Version != s.Version {
 		a.Result = Result{}
 	}
 	a.Version = s.Version
 	a.Running = true
+	a.Started = now.Up
 	all[s.Key()] = a
 }
 
 // End notes how the step has gone.
 func (all Attempts) End(s Step, result Result, now Time) {
-	a := Attempt{Version: s.Version, Ended: now.Up, Result: result}
+	a := Attempt{Version: s.Version, Started: all[s.Key()].Started, Ended: now.Up, Result: result}
 	if result.Err != "" {
 		a.Failures = all[s.Key()].Failures + 1
 	}
@@ -36,12 +37,15 @@ func (all Attempts) Forget() {
 
 // Attempt is the last try of a step. The zero value is a step never tried.
 type Attempt struct {
-	Version  string
-	Running  bool
-	Ended    time.Duration // Time.Up
-	Failures int           // in a row
+	Version        string
+	Running        bool
+	Started, Ended time.Duration // Time.Up
+	Failures       int           // in a row
 	Result
 }
+
+// Took is how long the try has lasted, or 0 while it runs.
+func (a Attempt) Took() time.Duration { return max(0, a.Ended-a.Started) }
 
 // Succeeded reports whether the try has ended well.
 func (a Attempt) Succeeded() bool { return a.Ended != 0 && !a.Running && a.Err == "" }

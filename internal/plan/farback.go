@@ -28,7 +28,8 @@ type fullCheck struct {
 	operationID string
 	requests    []model.Request
 	uptime      time.Duration
-	nodes       int // in the site
+	nodes       int   // in the site
+	vmMemory    int64 // on this node
 }
 
 func (m *machine) noteFullCheck(report gate.Report) {
@@ -36,7 +37,10 @@ func (m *machine) noteFullCheck(report gate.Report) {
 	hasWork := m.mustRestore() || len(report.Work.OrphanTurns) > 0
 	// Only a node that goes on checking can pass over those that leave a free turn untaken.
 	if report.Readiness() == gate.NoRoom && !hasWork && !report.LeavesTurnFree {
-		m.memory.fullCheck = fullCheck{operationID: m.record.Op.ID, requests: slices.Clone(m.record.Requests), uptime: m.now.Up, nodes: len(m.nodes)}
+		m.memory.fullCheck = fullCheck{
+			operationID: m.record.Op.ID, requests: slices.Clone(m.record.Requests), uptime: m.now.Up,
+			nodes: len(m.nodes), vmMemory: m.vmMemory(),
+		}
 	}
 }
 
@@ -45,7 +49,8 @@ type nobodyHasTurn struct{ timer.Key }
 // isFarBack reports whether the Lease alone shows that the node has long to wait, and has the agent woken when that may end.
 // The state Waiting asks after a full check, which ends the watches, and the machine asks in place of that state from then on.
 func (m *machine) isFarBack() bool {
-	if !m.isInQueue() || !m.fullCheckIsCurrent() {
+	// Its own entry need not be written yet. That takes many tries when a whole site joins the queue at once.
+	if !m.awaitsOwnTurn() || !m.fullCheckIsCurrent() {
 		return false
 	}
 	var waiting []model.Turn
@@ -62,15 +67,16 @@ func (m *machine) isFarBack() bool {
 	}
 	// The nodes of the next two rounds of turns, and two to spare, stay ready to go.
 	front := 2*gate.MaxUnavailable(m.in.Config, m.memory.fullCheck.nodes) + 2
-	return len(gate.WaitingAhead(m.ownTurn(), waiting)) >= front
+	return len(gate.WaitingAhead(m.place(), waiting)) >= front
 }
 
-// isInQueue is false for a node that stays down, since it must notice when the whole site is shutting down.
+// awaitsOwnTurn is false for a node that stays down, since it must notice when the whole site is shutting down.
+func (m *machine) awaitsOwnTurn() bool {
+	return m.isIn(model.Waiting) && m.identity == gate.NodeOwn && !m.ownTurn().Held() && !m.requests().StaysDown()
+}
+
 func (m *machine) isInQueue() bool {
-	if !m.isIn(model.Waiting) || m.identity != gate.NodeOwn {
-		return false
-	}
-	return m.ownTurn().State == model.TurnWaiting && m.ownTurn().ID == m.record.Op.ID && !m.requests().StaysDown()
+	return m.awaitsOwnTurn() && m.ownTurn().State == model.TurnWaiting && m.ownTurn().ID == m.record.Op.ID
 }
 
 func (m *machine) fullCheckIsCurrent() bool {

@@ -88,14 +88,21 @@ func (m *machine) place() model.Turn {
 	if len(m.record.Requests) > 0 && m.record.Op.Stall.Count == 0 {
 		place.OrderUID = m.orders().OriginOf(m.record.Requests[0])
 	}
-	if place.OrderUID == "" {
-		return place
-	}
-	place.VMMemory = m.ownTurn().VMMemory // from when the VMIs were last watched
-	if m.cluster.AllSynced {
-		place.VMMemory = gate.VMMemory(m.cluster.KubeVirt)[place.Node]
+	if place.OrderUID != "" {
+		place.VMMemory = m.vmMemory()
 	}
 	return place
+}
+
+// vmMemory is what this node's VMs had when the VMIs were last watched.
+func (m *machine) vmMemory() int64 {
+	switch {
+	case m.cluster.AllSynced:
+		return gate.VMMemory(m.cluster.KubeVirt)[m.self().Name]
+	case m.memory.fullCheck.operationID == m.record.Op.ID:
+		return m.memory.fullCheck.vmMemory
+	}
+	return m.ownTurn().VMMemory
 }
 
 // queuedSince is when the node has joined the queue.

@@ -34,6 +34,7 @@ func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) 
 				"these credentials may not try whether it could be created again; the agent will", "run zedkube plan on the node")
 			result = model.Result{}
 		}
+		s.Attempts.Start(step, now)
 		s.Attempts.End(step, result, now)
 	}
 	d := Decide(s, now)

@@ -74,7 +74,7 @@ func (l *Lab) startControlPlane(settings planeSettings) {
 		"--secure-port="+strconv.Itoa(apiPort), "--tls-cert-file="+certFile, "--tls-private-key-file="+keyFile,
 		"--token-auth-file="+l.write("tokens.csv", tokens), "--authorization-mode=RBAC", "--allow-privileged",
 		"--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile, "--service-account-issuer=lab",
-		"--service-cluster-ip-range=10.0.0.0/24", "--enable-priority-and-fairness=false")...)
+		"--service-cluster-ip-range=10.0.0.0/24", "--enable-priority-and-fairness="+strconv.FormatBool(l.site.FairQueueing))...)
 	l.connect()
 	l.Await("the API server is ready", func() bool {
 		if etcd.Exited() || server.Exited() {

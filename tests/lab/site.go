@@ -20,6 +20,7 @@ type Site struct {
 	Bare         bool // neither KubeVirt, Longhorn nor the add-ons of k3s are installed
 	NoSystemPods bool // they work without pods of their own, other than the instance managers
 	Harvester    bool // its webhook refuses the last cordon, and rewrites run strategies
+	FairQueueing bool // the API server has its priority and fairness on, as a real one does
 
 	VMs     []VM
 	Volumes []Volume

@@ -51,8 +51,10 @@ type Follower struct {
 	last  Observation
 	// online is the time for which the API has answered. An agent is not blamed for the rest.
 	online time.Duration
-	outage time.Duration // so far, of the present one
-	dead   deadAgents
+	// lastTakeUp is online when an agent last took the order up. On a large site they take their turns at writing that.
+	lastTakeUp time.Duration
+	outage     time.Duration // so far, of the present one
+	dead       deadAgents
 	// failing is for how long a failure has been known with no node under way.
 	failing time.Duration
 }
@@ -93,6 +95,9 @@ func (f *Follower) advance(o Observation) {
 	default:
 		f.outage = 0
 	}
+	if countPending(o.Order) < countPending(f.last.Order) {
+		f.lastTakeUp = f.online
+	}
 	if entries := Entries(o.Order, nil); hasFailure(entries) && !f.awaitsRunning(entries) {
 		f.failing += passed
 	} else {
@@ -106,11 +111,20 @@ func (f *Follower) advance(o Observation) {
 	f.last = o
 }
 
+func countPending(order model.Order) (count int) {
+	for _, entry := range Entries(order, nil) {
+		if entry.State == model.OrderPending {
+			count++
+		}
+	}
+	return count
+}
+
 func (f *Follower) abandoned(o Observation, entries []model.OrderEntry) (abandon []model.OrderEntry) {
 	for _, entry := range entries {
 		agent, _ := o.Agents.On(entry.Node)
 		switch {
-		case entry.State == model.OrderPending && f.online >= TakeUpTimeout:
+		case entry.State == model.OrderPending && f.online-f.lastTakeUp >= TakeUpTimeout:
 			entry.Message = fmt.Sprintf("no agent has taken the order up within %s; %s", phrase.Duration(TakeUpTimeout), WhySilent(agent))
 			abandon = append(abandon, entry)
 		case inState(model.OrderWaiting, model.OrderRunning)(entry) && f.dead.staysDead(entry.Node, f.online):

@@ -97,6 +97,15 @@ func TestAnOutageIsNotHeldAgainstAnAgent(t *testing.T) {
 	assert.Regexp(t, "within 30s; the agent on n2 .*role", abandon[0].Message)
 }
 
+func TestNoAgentIsBlamedWhileOthersStillTakeTheOrderUp(t *testing.T) {
+	f := follow(model.Request{Operation: ds.Reboot})
+	f.set(pending, pending)
+	require.Zero(t, f.pass(25*time.Second))
+	f.set(waiting, pending)
+	require.Zero(t, f.pass(29*time.Second))
+	assert.Len(t, f.pass(3*time.Second).Abandon, 1)
+}
+
 func TestAnOrderThatNoAgentListsIsAbandonedOnEveryNode(t *testing.T) {
 	assert.Len(t, follow(model.Request{Operation: ds.Reboot}).pass(time.Minute).Abandon, 2)
 }

@@ -126,7 +126,7 @@ func (d *drainer) isUnseen(creation model.Attempt, next model.Migrate) bool {
 	if creation.Running {
 		return !creation.Failed()
 	}
-	return creation.Version == next.Name && creation.Succeeded() && !d.Clock.Passed(creation.Ended+step.SettleTime)
+	return creation.Version == next.Name && creation.Succeeded() && !d.queue.HasSettled(creation)
 }
 
 // percentOf places a migration by its phase: the API does not tell how much memory has moved.

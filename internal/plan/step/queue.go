@@ -15,8 +15,10 @@ import (
 )
 
 const (
-	// SettleTime is how long the watches may take to show the agent's own write.
+	// SettleTime is how long the watches may take to show the agent's own write, if the API server is quick.
 	SettleTime = 3 * time.Second
+	// longestSettleTime is about how often the watches of an operation are renewed anyway.
+	longestSettleTime = 20 * time.Second
 	// MaxBackoff is the longest wait between two tries of a step on the cluster.
 	MaxBackoff = 10 * time.Second
 	minBackoff = 250 * time.Millisecond
@@ -86,11 +88,17 @@ func (q *Queue) dueAgain(last model.Attempt, version string) bool {
 	case last.Failed():
 		return q.BackedOff(last)
 	case !changed:
-		return q.clock.Passed(last.Ended + SettleTime)
+		return q.HasSettled(last)
 	case last.Failures > 2: // many agents contend for the Lease: spread them out
 		return q.clock.Passed(last.Ended + q.jitter(last.Failures))
 	}
 	return true
+}
+
+// HasSettled reports whether the watches should show a write by now. A server that is slow to answer
+// is slow to deliver too, and starting the watches anew would only add to its load.
+func (q *Queue) HasSettled(write model.Attempt) bool {
+	return q.clock.Passed(write.Ended + min(max(SettleTime, 10*write.Took()), longestSettleTime))
 }
 
 // BackedOff reports whether the wait after a failed attempt is over.
@@ -153,7 +161,7 @@ func Failure(action model.Action, last model.Attempt) verdict.Verdict {
 // the watch to show it. watched is the version of the object that the watch shows.
 func (q *Queue) Unseen(action model.Action, watched string) bool {
 	last := q.attempts[action.Key()]
-	return last.Running || last.Succeeded() && last.Version == watched && !q.clock.Passed(last.Ended+SettleTime)
+	return last.Running || last.Succeeded() && last.Version == watched && !q.HasSettled(last)
 }
 
 // Recent counts the steps with that verb that run, or have ended within the period.

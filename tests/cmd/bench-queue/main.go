@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,27 +22,34 @@ import (
 
 const row = "| %6v | %8v | %10v | %8v | %7v | %14v | %12v |\n"
 
+type options struct {
+	sizes          string
+	order, verbose bool
+}
+
 func main() {
 	flags := flag.NewFlagSet(os.Args[0], flag.ExitOnError) // KubeVirt's client adds flags to the global set
-	sizes := flags.String("agents", "25,50,100", "the sizes of the sites to measure")
-	verbose := flags.Bool("v", false, "print what the calls of joining the queue were")
+	var o options
+	flags.StringVar(&o.sizes, "agents", "25,50,100", "the sizes of the sites to measure")
+	flags.BoolVar(&o.order, "order", false, "ask with one NodeOperation, and not through each node's device config")
+	flags.BoolVar(&o.verbose, "v", false, "print what the calls of joining the queue were")
 	_ = flags.Parse(os.Args[1:]) // it exits on an error
-	if err := run(*sizes, *verbose); err != nil {
+	if err := run(o); err != nil {
 		fmt.Fprintln(os.Stderr, "bench-queue:", err)
 		os.Exit(1)
 	}
 }
 
-func run(sizes string, verbose bool) error {
+func run(o options) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	fmt.Printf(row, "Agents", "Join, s", "Join calls", "Join MiB", "Watches", "Calls a minute", "KiB a minute")
-	for size := range strings.SplitSeq(sizes, ",") {
+	for size := range strings.SplitSeq(o.sizes, ",") {
 		agents, err := strconv.Atoi(size)
 		if err != nil || agents < 2 {
 			return fmt.Errorf("-agents takes numbers from 2 up, not %q", size)
 		}
-		if err := lab.Run(ctx, os.Stderr, func(t lab.T) { measure(t, agents, verbose) }); err != nil {
+		if err := lab.Run(ctx, os.Stderr, func(t lab.T) { measure(t, agents, o) }); err != nil {
 			return err
 		}
 	}
@@ -49,8 +57,8 @@ func run(sizes string, verbose bool) error {
 }
 
 // measure has the first node keep its turn, and asks all the others to reboot at once.
-func measure(t lab.T, agents int, verbose bool) {
-	site := lab.Site{NoSystemPods: true, Patience: 10 * time.Minute, Heartbeat: time.Minute, OnEvent: func(string) {}}
+func measure(t lab.T, agents int, o options) {
+	site := lab.Site{NoSystemPods: true, FairQueueing: true, Patience: 10 * time.Minute, Heartbeat: time.Minute, OnEvent: func(string) {}}
 	for i := range agents {
 		site.Nodes = append(site.Nodes, fmt.Sprint("n", i+1))
 	}
@@ -61,22 +69,34 @@ func measure(t lab.T, agents int, verbose bool) {
 
 	began := time.Now()
 	idle := totalLoad(l, site.Nodes)
-	for _, name := range waiters {
-		l.Node(name).OrderReboot()
-	}
+	askToReboot(t, l, waiters, o.order)
 	l.Await("every node is in the queue", func() bool {
 		return !slices.ContainsFunc(waiters, func(name string) bool { return !hasJoined(l.Node(name)) })
 	})
 	joinTime := time.Since(began)
 	l.Wait(10 * time.Second) // for the agents' reports of their new phase
 	joined := totalLoad(l, site.Nodes)
-	if verbose {
+	if o.verbose {
 		printCalls(l, site.Nodes, began)
 	}
 	l.Wait(time.Minute)
 	waited := totalLoad(l, site.Nodes)
 	fmt.Printf(row, agents, int(joinTime.Seconds()), joined.Calls-idle.Calls, (joined.Bytes-idle.Bytes)>>20,
 		waited.Watches, waited.Calls-joined.Calls, (waited.Bytes-joined.Bytes)>>10)
+}
+
+func askToReboot(t lab.T, l *lab.Lab, nodes []string, withOrder bool) {
+	if !withOrder {
+		for _, name := range nodes {
+			l.Node(name).OrderReboot()
+		}
+		return
+	}
+	n := l.Node(nodes[0])
+	result := n.CLI("reboot", "--node", strings.Join(nodes, ","), "--yes", "--no-wait", "--kubeconfig", filepath.Join(l.Dir, "admin.kubeconfig"))
+	if result.ExitCode != 0 {
+		t.Fatalf("the order has failed:\n%s%s", result.Stdout, result.Stderr)
+	}
 }
 
 func hasJoined(n *lab.Node) bool {
