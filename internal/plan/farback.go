@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -12,24 +13,29 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// A node that is far back in the queue watches no more than an idle one, so that a large
-// site's load does not grow with the square of its nodes. It decides nothing meanwhile:
+// A node that is far back in the queue watches no more than an idle one, so that a change in the
+// cluster is not sent to every node of a large site. It decides nothing meanwhile:
 // every gate is checked again, on the whole cluster, before it takes a turn.
 
 const (
-	// recheckAfter bounds how long such a node misses what the Lease does not show, such as a holder's Node being deleted.
-	recheckAfter = 10 * time.Minute
+	// Such a node reads the cluster now and then, for what the Lease does not show, such as a holder's Node being deleted.
+	// The further back it is the less often it does, so that a long queue neither reads at once nor reads much more than a short one.
+	shortestRecheck     = 10 * time.Minute
+	recheckPerNodeAhead = time.Minute
 	// stalledRollAfter is how long nobody may hold a turn before it looks for the cause. The front of the queue passes over a dead agent sooner.
 	stalledRollAfter = 2 * time.Minute
 )
 
 // fullCheck is the last check of all the gates, if it has found nothing in the way but the lack of a free turn.
+// It also keeps the facts that the node needs while it does not watch them.
 type fullCheck struct {
 	operationID string
 	requests    []model.Request
 	uptime      time.Duration
-	nodes       int   // in the site
-	vmMemory    int64 // on this node
+	// explainsStall is set if nobody had a turn then, so that the cause is known: a peer that is down, for example.
+	explainsStall bool
+	nodes         int   // in the site
+	vmMemory      int64 // on this node
 }
 
 func (m *machine) noteFullCheck(report gate.Report) {
@@ -39,35 +45,50 @@ func (m *machine) noteFullCheck(report gate.Report) {
 	if report.Readiness() == gate.NoRoom && !hasWork && !report.LeavesTurnFree {
 		m.memory.fullCheck = fullCheck{
 			operationID: m.record.Op.ID, requests: slices.Clone(m.record.Requests), uptime: m.now.Up,
-			nodes: len(m.nodes), vmMemory: m.vmMemory(),
+			explainsStall: !m.someoneHasTurn(), nodes: len(m.nodes), vmMemory: m.vmMemory(),
 		}
 	}
 }
 
-type nobodyHasTurn struct{ timer.Key }
-
-// isFarBack reports whether the Lease alone shows that the node has long to wait, and has the agent woken when that may end.
-// The state Waiting asks after a full check, which ends the watches, and the machine asks in place of that state from then on.
+// isFarBack reports whether the Lease alone shows that the node has long to wait. Like any question to a clock, it has the
+// agent woken when the answer may change.
+//
+// It has two callers. The handler of Waiting asks right after a full check, and a yes ends the watches. Without them that
+// handler cannot run, so machine.next asks from then on, and a no starts the watches again.
 func (m *machine) isFarBack() bool {
 	// Its own entry need not be written yet. That takes many tries when a whole site joins the queue at once.
-	if !m.awaitsOwnTurn() || !m.fullCheckIsCurrent() {
+	if m.in.isPreview || !m.awaitsOwnTurn() || !m.fullCheckApplies() {
 		return false
 	}
-	var waiting []model.Turn
-	someoneHasTurn := false
+	ahead := len(gate.WaitingAhead(m.place(), m.othersWaiting()))
+	// The nodes of the next two rounds of turns, and two to spare, stay ready to go.
+	front := 2*gate.MaxUnavailable(m.in.Config, m.memory.fullCheck.nodes) + 2
+	return ahead >= front && !m.recheckIsDue(ahead) && !m.rollHasStalled()
+}
+
+func (m *machine) recheckIsDue(nodesAhead int) bool {
+	interval := max(shortestRecheck, time.Duration(nodesAhead)*recheckPerNodeAhead)
+	return m.clock(agentTimers).Passed(m.memory.fullCheck.uptime + interval)
+}
+
+type nobodyHasTurn struct{ timer.Key }
+
+// rollHasStalled reports whether the turns stay free for no known cause. Those ahead may be dead, or unable to go where this node could.
+func (m *machine) rollHasStalled() bool {
+	return !m.someoneHasTurn() && !m.memory.fullCheck.explainsStall && m.clock(agentTimers).Lasted(nobodyHasTurn{}, stalledRollAfter)
+}
+
+func (m *machine) someoneHasTurn() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(m.cluster.Lease.Turns)), model.Turn.Held)
+}
+
+func (m *machine) othersWaiting() (waiting []model.Turn) {
 	for name, turn := range m.cluster.Lease.Turns {
-		someoneHasTurn = someoneHasTurn || turn.Held()
 		if turn.State == model.TurnWaiting && name != m.self().Name {
 			waiting = append(waiting, turn)
 		}
 	}
-	// Those ahead may be dead, or unable to go where this node could.
-	if !someoneHasTurn && m.clock(agentTimers).Lasted(nobodyHasTurn{}, stalledRollAfter) {
-		return false
-	}
-	// The nodes of the next two rounds of turns, and two to spare, stay ready to go.
-	front := 2*gate.MaxUnavailable(m.in.Config, m.memory.fullCheck.nodes) + 2
-	return len(gate.WaitingAhead(m.place(), waiting)) >= front
+	return waiting
 }
 
 // awaitsOwnTurn is false for a node that stays down, since it must notice when the whole site is shutting down.
@@ -79,12 +100,13 @@ func (m *machine) isInQueue() bool {
 	return m.awaitsOwnTurn() && m.ownTurn().State == model.TurnWaiting && m.ownTurn().ID == m.record.Op.ID
 }
 
-func (m *machine) fullCheckIsCurrent() bool {
+// fullCheckApplies reports whether the requests are those that were checked, and no hold on the host has closed since.
+func (m *machine) fullCheckApplies() bool {
 	last := m.memory.fullCheck
 	if last.operationID != m.record.Op.ID || !reflect.DeepEqual(last.requests, m.record.Requests) {
 		return false
 	}
-	return m.checkHost(m.hostHolds()).IsOpen() && !m.clock(agentTimers).Passed(last.uptime+recheckAfter)
+	return m.checkHost(m.hostHolds()).IsOpen()
 }
 
 // waitFarBack says the same whoever has the turn, since each new message would be a write that every agent receives.

@@ -2,10 +2,8 @@ package plan
 
 import (
 	"reflect"
-	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/rollout"
 	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
@@ -79,40 +77,4 @@ func (m *machine) setTurn(q *step.Queue, write model.SetTurn) verdict.Verdict {
 	lease := m.cluster.Lease
 	write.Holders = lease.Holders(write.Node, write.Turn)
 	return q.EnsureOrBlock(write, lease.ResourceVersion)
-}
-
-// place has the fields of this node's entry by which the queue is sorted.
-func (m *machine) place() model.Turn {
-	place := model.Turn{Node: m.self().Name, Since: m.queuedSince()}
-	// The oldest request has given the node its place. One that has stepped aside goes behind the rest of its Order too.
-	if len(m.record.Requests) > 0 && m.record.Op.Stall.Count == 0 {
-		place.OrderUID = m.orders().OriginOf(m.record.Requests[0])
-	}
-	if place.OrderUID != "" {
-		place.VMMemory = m.vmMemory()
-	}
-	return place
-}
-
-// vmMemory is what this node's VMs had when the VMIs were last watched.
-func (m *machine) vmMemory() int64 {
-	switch {
-	case m.cluster.AllSynced:
-		return gate.VMMemory(m.cluster.KubeVirt)[m.self().Name]
-	case m.memory.fullCheck.operationID == m.record.Op.ID:
-		return m.memory.fullCheck.vmMemory
-	}
-	return m.ownTurn().VMMemory
-}
-
-// queuedSince is when the node has joined the queue.
-func (m *machine) queuedSince() time.Time {
-	op := m.record.Op
-	switch {
-	case op.Outcome != "" && len(m.record.Requests) > 0: // they wait behind an operation that has ended
-		return m.record.Requests[0].At
-	case op.Stall.Count > 0: // it goes behind every node that has asked meanwhile
-		return op.Stall.RetryAt
-	}
-	return op.StartedAt
 }

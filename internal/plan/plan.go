@@ -39,6 +39,9 @@ type Snapshot struct {
 	Inhibitors model.Inhibitors
 	Cluster    model.Cluster
 	Download   model.Download // the last that a FetchImage step has reported
+
+	// isPreview asks for all that the gates find, even where an agent would stop looking.
+	isPreview bool
 }
 
 // Decision is what to record, publish and do, in that order.

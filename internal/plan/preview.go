@@ -15,6 +15,7 @@ import (
 // out the steps that only read, and takes no others. Of the record it uses only the past boots.
 func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) model.Result) model.Preview {
 	s.Record = model.Record{BootID: s.Record.BootID, FirstSeenUptime: now.Up, EarlierBoots: s.Record.EarlierBoots, Reboots: s.Record.Reboots}
+	s.isPreview = true
 	s.Attempts = model.Attempts{}
 	s.Commands = []model.Command{{Request: r}}
 	s.Config.Rollouts = nil

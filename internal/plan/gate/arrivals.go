@@ -11,17 +11,17 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// arrivalTimeout is how long a node that is ready to go waits for the rest of its Order to join the queue.
+// arrivalTimeout is how long a node that needs nothing but its turn waits for the rest of its Order to join the queue.
 const arrivalTimeout = 5 * time.Second
 
-type readyToGo struct{ timer.Key }
+type needsOnlyTurn struct{ timer.Key }
 
 // lighterArrivals waits a moment for the peers of this node's Order that would go before it, and are not in the queue yet.
 // Otherwise the first turn would go to whichever agent is quickest to read the Order, or to see a window open.
 func lighterArrivals(f Facts, mode Mode) verdict.Verdict {
 	v := verdict.Open()
 	i := slices.IndexFunc(f.Cluster.Orders, func(order model.Order) bool { return order.UID == f.Place.OrderUID })
-	if i < 0 || mode.StopsEverything() || f.isAlreadyOut() || f.Clock.Lasted(readyToGo{}, arrivalTimeout) {
+	if i < 0 || mode.StopsEverything() || f.isAlreadyOut() || f.Clock.Lasted(needsOnlyTurn{}, arrivalTimeout) {
 		return v
 	}
 	memory := VMMemory(f.Cluster.KubeVirt)

@@ -27,7 +27,7 @@ type Facts struct {
 
 	Op       model.Operation
 	Requests request.Set
-	// Place has what decides the node's place in the queue for a turn.
+	// Place stands for this node when the queue is sorted. It has only the fields that InQueueOrder reads.
 	Place model.Turn
 	// Complete is set while Complete has been published for every request, and nothing is left to do.
 	Complete bool

@@ -1,0 +1,45 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
+)
+
+// place is this node's entry as it is sorted among the others in the queue, whether or not it has been written yet.
+// Only the fields that gate.InQueueOrder reads are set.
+func (m *machine) place() model.Turn {
+	place := model.Turn{Node: m.self().Name, Since: m.queuedSince()}
+	// The oldest request has given the node its place. One that has stepped aside goes behind the rest of its Order too.
+	if len(m.record.Requests) > 0 && m.record.Op.Stall.Count == 0 {
+		place.OrderUID = m.orders().OriginOf(m.record.Requests[0])
+	}
+	if place.OrderUID != "" {
+		place.VMMemory = m.vmMemory()
+	}
+	return place
+}
+
+// vmMemory is what this node's VMs had when the VMIs were last watched.
+func (m *machine) vmMemory() int64 {
+	switch {
+	case m.cluster.AllSynced:
+		return gate.VMMemory(m.cluster.KubeVirt)[m.self().Name]
+	case m.memory.fullCheck.operationID == m.record.Op.ID:
+		return m.memory.fullCheck.vmMemory
+	}
+	return m.ownTurn().VMMemory
+}
+
+// queuedSince is when the node has joined the queue.
+func (m *machine) queuedSince() time.Time {
+	op := m.record.Op
+	switch {
+	case op.Outcome != "" && len(m.record.Requests) > 0: // they wait behind an operation that has ended
+		return m.record.Requests[0].At
+	case op.Stall.Count > 0: // it goes behind every node that has asked meanwhile
+		return op.Stall.RetryAt
+	}
+	return op.StartedAt
+}
