@@ -105,17 +105,15 @@ func (s *stores) fullState(snapshot cache.Snapshot, node string) model.Cluster {
 	}
 
 	kv, lh := s.kubevirt, s.longhorn
-	c.NodeHealthSynced = len(unsynced(snapshot, []cache.Resource{kv.VMIs, lh.Nodes, lh.InstanceManagers})) == 0
+	ofKubeVirt := []cache.Resource{kv.VMIs, kv.VMs, kv.Migrations}
+	ofLonghorn := []cache.Resource{lh.Volumes, lh.Replicas, lh.Engines, lh.Nodes, lh.InstanceManagers, lh.Settings}
+	c.NodeHealthSynced = isKnown(snapshot, ofKubeVirt, kv.VMIs) && isKnown(snapshot, ofLonghorn, lh.Nodes, lh.InstanceManagers)
 	if c.NodeHealthSynced {
 		c.KubeVirt.Installed = kv.IsInstalled(snapshot)
 		c.Longhorn.Nodes = lh.NodeStates(snapshot)
 	}
 
-	c.Unsynced = slices.Concat(
-		unsynced(snapshot, s.allResources()),
-		partlyInstalled(snapshot, kv.VMIs, kv.VMs, kv.Migrations),
-		partlyInstalled(snapshot, lh.Volumes, lh.Replicas, lh.Engines, lh.Nodes, lh.InstanceManagers, lh.Settings),
-	)
+	c.Unsynced = slices.Concat(unsynced(snapshot, s.allResources()), partlyInstalled(snapshot, ofKubeVirt), partlyInstalled(snapshot, ofLonghorn))
 	c.AllSynced = len(c.Unsynced) == 0
 	if !c.AllSynced {
 		return c
@@ -154,37 +152,6 @@ func (s *stores) attachmentsOf(snapshot cache.Snapshot, node string) (attachment
 		attachments = append(attachments, attachment.Attachment)
 	}
 	return attachments
-}
-
-// unsynced lists those of the resources whose objects the snapshot does not know.
-func unsynced(snapshot cache.Snapshot, resources []cache.Resource) (list []model.Unsynced) {
-	for _, resource := range resources {
-		switch state := snapshot.State(resource); {
-		case state.Err != nil:
-			list = append(list, model.Unsynced{Resource: resource.Name(), Err: kube.Explain(state.Err)})
-		case !state.Synced:
-			list = append(list, model.Unsynced{Resource: resource.Name()})
-		}
-	}
-	return list
-}
-
-// partlyInstalled lists the missing resources of a system that has some of its CRDs,
-// as during its installation. What is missing must not read as empty.
-func partlyInstalled(snapshot cache.Snapshot, resources ...cache.Resource) (missing []model.Unsynced) {
-	anyInstalled := false
-	for _, resource := range resources {
-		switch state := snapshot.State(resource); {
-		case state.NotInstalled:
-			missing = append(missing, model.Unsynced{Resource: resource.Name(), Err: "the API does not serve it, although it serves the kinds that belong with it"})
-		case state.Synced:
-			anyInstalled = true
-		}
-	}
-	if !anyInstalled {
-		return nil
-	}
-	return missing
 }
 
 // findNode returns a Node with only its name if there is no such Node.

@@ -36,7 +36,7 @@ func NewStreamed[O any, P pointerTo[O], T any](name string, resource CustomResou
 		if err != nil {
 			return nil, err
 		}
-		defer body.Close()
+		defer func() { _ = body.Close() }()
 		page, err := decodeList(body, func(object *O) { visit(P(object)) })
 		if err != nil {
 			return nil, fmt.Errorf("reading the reply: %w", err)

@@ -123,6 +123,12 @@ func TestMigrations(t *testing.T) {
 	assert.Equal(t, []model.Migration{{Ref: model.Ref{Name: "m"}, UID: "u", VMIName: "vm", Phase: "Synchronizing", DrainedNode: "n1"}}, state.Migrations)
 }
 
+func TestWhereAMigrationIsHeaded(t *testing.T) {
+	state := read(t, objects{"virtualmachineinstancemigrations": `{metadata: {name: m},
+		spec: {addedNodeSelector: {kubernetes.io/hostname: host-2}}, status: {migrationState: {targetNode: n2}}}`}, nil, nil)
+	assert.Equal(t, []model.Migration{{Ref: model.Ref{Name: "m"}, Hostname: "host-2", Target: "n2"}}, state.Migrations)
+}
+
 func TestWhyAMigrationDoesNotGoAhead(t *testing.T) {
 	o := objects{"virtualmachineinstancemigrations": `{metadata: {name: m, uid: u},
 		status: {conditions: [{type: migrationRejectedByResourceQuota, status: "True"}], migrationState: {failureReason: broken}}}`}

@@ -35,13 +35,13 @@ func New(c *kube.Connection, url string) (*Longhorn, error) {
 	}
 	const all = metav1.NamespaceAll
 	optional := cache.Options{Optional: true}
-	// Volumes do not come from the watch cache, so that an agent which has just started finds its own marks on them.
 	cached := cache.Options{Optional: true, FromWatchCache: true}
 	volumes := cache.CustomResource{Client: client.REST, Plural: "volumes", Watch: client.Volumes(all).Watch}
 	replicas := cache.CustomResource{Client: client.REST, Plural: "replicas", Watch: client.Replicas(all).Watch}
 	engines := cache.CustomResource{Client: client.REST, Plural: "engines", Watch: client.Engines(all).Watch}
 	backups := cache.CustomResource{Client: client.REST, Plural: "backups", Watch: client.Backups(all).Watch}
 	return &Longhorn{
+		// Volumes do not come from the watch cache, so that an agent which has just started finds its own marks on them.
 		Volumes:          cache.NewStreamed("volumes.longhorn.io", volumes, convertVolume, optional),
 		Replicas:         cache.NewStreamed("replicas.longhorn.io", replicas, convertReplica, cached),
 		Engines:          cache.NewStreamed("engines.longhorn.io", engines, convertEngine, cached),
