@@ -41,7 +41,7 @@ func (a *App) Cancel(ctx context.Context, options CancelOptions) error {
 	if options.NoWait {
 		return a.printAccepted(ctx, folders.RunDir, "Cancelled. zedkube status shows the back-out.")
 	}
-	status, err := a.follow(ctx, folders.RunDir, drainClock{}, isBackedOut)
+	status, err := a.follow(ctx, folders.RunDir, drainEstimator{}, isBackedOut)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return errors.New("stopped following, but the back-out goes on: zedkube status shows it")
@@ -85,7 +85,7 @@ func (a *App) GiveBack(ctx context.Context, options CancelOptions) error {
 	if options.NoWait {
 		return a.printAccepted(ctx, folders.RunDir, "The maintenance has ended. zedkube status shows the node going back to work.")
 	}
-	status, err := a.follow(ctx, folders.RunDir, drainClock{}, isBackedOut)
+	status, err := a.follow(ctx, folders.RunDir, drainEstimator{}, isBackedOut)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return errors.New("stopped following, but the node goes back to work: zedkube status shows it")

@@ -26,7 +26,7 @@ func (a *App) shutDownInTime(ctx context.Context, folders config.Folders, reques
 		NoWait:  noWait,
 		Say:     a.printMessage,
 		Follow: func(ctx context.Context, done func(ds.DrainStatus) bool) (ds.DrainStatus, error) {
-			return a.follow(ctx, cfg.RunDir, drainClock{}, done)
+			return a.follow(ctx, cfg.RunDir, drainEstimator{}, done)
 		},
 		RunAgent: func(ctx context.Context) {
 			options := zedkube.Options{ConfigFile: a.ConfigFile, UseLastGoodConfig: true, Log: a.ErrOut, Version: a.BuildVersion}

@@ -36,11 +36,11 @@ func siteOf(agents remote.Agents) estimate.Site {
 func addEstimates(forecasts []render.Forecast, site estimate.Site, longhorn model.Longhorn) {
 	work := map[string]time.Duration{}
 	for _, f := range forecasts {
-		work[f.Node] = site.TurnOf(f.Node, f.Operation).For(f.Operation)
+		work[f.Node] = site.TimesOf(f.Node, f.Operation).For(f.Operation)
 	}
 	for i := range forecasts {
 		f := &forecasts[i]
-		turn := site.TurnOf(f.Node, f.Operation)
+		turn := site.TimesOf(f.Node, f.Operation)
 		if turn.Samples == 0 {
 			continue
 		}
@@ -56,64 +56,57 @@ func addEstimates(forecasts []render.Forecast, site estimate.Site, longhorn mode
 	}
 }
 
-// drainClock estimates what is left of this node's drain. It goes by the history on the
+// drainEstimator estimates what is left of this node's drain. It goes by the history on the
 // disk, since a command on the node must work without the API. The zero value says nothing.
-type drainClock struct {
+type drainEstimator struct {
 	hasRead bool
 	past    []model.Summary
 }
 
-// newDrainClock goes by as many operations as an agent reports, so that it agrees with plan.
+// newDrainEstimator goes by as many operations as an agent reports, so that it agrees with plan.
 // A history that cannot be read costs only the estimate.
-func newDrainClock(stateDir string) drainClock {
+func newDrainEstimator(stateDir string) drainEstimator {
 	past, err := history.Read(stateDir)
 	slices.Reverse(past)
-	return drainClock{hasRead: err == nil, past: newest(past, agentreport.MaxHistory)}
+	return drainEstimator{hasRead: err == nil, past: newest(past, agentreport.MaxHistory)}
 }
 
 // left returns nil unless a drain is under way or to come.
-func (c drainClock) left(status ds.DrainStatus, now time.Time) *render.DrainLeft {
-	noDrainAhead := []ds.Phase{ds.Idle, ds.Staging, ds.Complete, ds.OnTrial, ds.RollingBack, ds.Recovering, ds.BackingOut, ds.Failed}
-	hasDeadline := slices.ContainsFunc(status.Requests, func(r ds.Request) bool { return !r.Deadline.IsZero() })
-	if !c.hasRead || hasDeadline || slices.Contains(noDrainAhead, status.Phase) {
+func (e drainEstimator) left(status ds.DrainStatus, now time.Time) *render.DrainLeft {
+	if !e.hasRead || !estimate.HasUsualDrainAhead(status) {
 		return nil
 	}
-	site := estimate.Site{History: map[string][]model.Summary{status.Node: c.past}}
-	turn := site.TurnOf(status.Node, status.Operation)
+	site := estimate.Site{History: map[string][]model.Summary{status.Node: e.past}}
+	turn := site.TimesOf(status.Node, status.Operation)
 	return &render.DrainLeft{Known: turn.Samples > 0, Work: turn.DrainLeft(status, now)}
 }
 
-// rollClock estimates what is left of an order. Its status does not say when a node has got its turn, so the clock notes that.
-type rollClock struct{ runningSince map[string]time.Time }
+// rollEstimator estimates what is left of an order. Its status does not say when a node has got its turn, so the estimator notes that.
+type rollEstimator struct{ runningSince map[string]time.Time }
 
 // left returns nil for an order that is no roll: one that has ended, or whose nodes do not come back by themselves.
-func (c rollClock) left(o remote.Observation) *render.TimeLeft {
+func (e rollEstimator) left(o remote.Observation) *render.TimeLeft {
 	operation := o.Order.Request.Operation
 	if operation != ds.Reboot && operation != ds.Update || o.Order.Status.State.Ended() {
 		return nil
 	}
-	site := siteOf(o.Agents)
-	work := map[string]time.Duration{}
+	spent := map[string]time.Duration{}
 	for _, entry := range remote.Entries(o.Order, nil) {
-		if entry.State.Ended() {
-			continue
+		if !entry.State.Ended() {
+			spent[entry.Node] = e.spent(entry, o.At)
 		}
-		turn := site.TurnOf(entry.Node, operation)
-		if turn.Samples == 0 {
-			return &render.TimeLeft{}
-		}
-		work[entry.Node] = max(0, turn.Total-c.spent(entry, o.At))
 	}
-	return &render.TimeLeft{Known: true, Work: site.Roll(work)}
+	work, known := siteOf(o.Agents).RollLeft(operation, spent)
+	return &render.TimeLeft{Known: known, Work: work}
 }
 
-func (c rollClock) spent(entry model.OrderEntry, now time.Time) time.Duration {
+func (e rollEstimator) spent(entry model.OrderEntry, now time.Time) time.Duration {
 	if entry.State != model.OrderRunning {
-		delete(c.runningSince, entry.Node)
+		delete(e.runningSince, entry.Node)
 		return 0
 	}
-	if _, known := c.runningSince[entry.Node]; !known {
-		c.runningSince[entry.Node] = now
+	if _, known := e.runningSince[entry.Node]; !known {
+		e.runningSince[entry.Node] = now
 	}
-	return now.Sub(c.runningSince[entry.Node])
+	return now.Sub(e.runningSince[entry.Node])
 }

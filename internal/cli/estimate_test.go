@@ -52,11 +52,11 @@ func TestAPlanEstimatesEachNodeAndTheRoll(t *testing.T) {
 }
 
 func TestTheTimeLeftOfARollCountsDownOnlyWhileANodeHasItsTurn(t *testing.T) {
-	clock := rollClock{runningSince: map[string]time.Time{}}
+	estimator := rollEstimator{runningSince: map[string]time.Time{}}
 	leftAt := func(minute time.Duration, agents remote.Agents, n1, n2 model.OrderState) string {
 		status := model.OrderStatus{Entries: []model.OrderEntry{{Node: "n1", State: n1}, {Node: "n2", State: n2}}}
 		order := model.Order{Request: model.Request{Operation: ds.Reboot}, Status: status}
-		return clock.left(remote.Observation{At: time.Unix(0, 0).Add(minute * time.Minute), Order: order, Agents: agents}).String()
+		return estimator.left(remote.Observation{At: time.Unix(0, 0).Add(minute * time.Minute), Order: order, Agents: agents}).String()
 	}
 	agents := agentsWithOneReboot()
 	assert.Contains(t, leftAt(0, nil, model.OrderWaiting, model.OrderWaiting), "no estimate")
@@ -72,15 +72,15 @@ func TestThisNodesDrainIsEstimatedFromItsOwnHistory(t *testing.T) {
 	now := began.Add(time.Minute)
 	migrating := ds.DrainStatus{Node: "n1", Operation: ds.Reboot, Phase: ds.MigratingVMs, PhaseSince: began}
 	stateDir := t.TempDir()
-	assert.Contains(t, newDrainClock(stateDir).left(migrating, now).String(), "no estimate")
+	assert.Contains(t, newDrainEstimator(stateDir).left(migrating, now).String(), "no estimate")
 
 	require.NoError(t, history.Append(stateDir, agentsWithOneReboot()[0].Report.History[0]))
-	clock := newDrainClock(stateDir)
-	assert.Equal(t, "about 2m00s of work left until it is drained", clock.left(migrating, now).String())
-	assert.Equal(t, "the drain takes longer than past ones did", clock.left(migrating, now.Add(time.Hour)).String())
+	estimator := newDrainEstimator(stateDir)
+	assert.Equal(t, "about 2m00s of work left until it is drained", estimator.left(migrating, now).String())
+	assert.Equal(t, "the drain takes longer than past ones did", estimator.left(migrating, now.Add(time.Hour)).String())
 
 	hurried := migrating
 	hurried.Requests = []ds.Request{{Deadline: now}}
-	assert.Nil(t, clock.left(hurried, now))
-	assert.Nil(t, clock.left(ds.DrainStatus{Phase: ds.Recovering}, now))
+	assert.Nil(t, estimator.left(hurried, now))
+	assert.Nil(t, estimator.left(ds.DrainStatus{Phase: ds.Recovering}, now))
 }

@@ -19,7 +19,7 @@ const (
 )
 
 // follow prints the agent's status as it changes, until done accepts one, and returns that.
-func (a *App) follow(ctx context.Context, runDir string, clock drainClock, done func(ds.DrainStatus) bool) (ds.DrainStatus, error) {
+func (a *App) follow(ctx context.Context, runDir string, estimator drainEstimator, done func(ds.DrainStatus) bool) (ds.DrainStatus, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	updates := make(chan *ds.DrainStatus)
@@ -53,7 +53,7 @@ func (a *App) follow(ctx context.Context, runDir string, clock drainClock, done 
 			err = lines.write(*status)
 		} else {
 			screen := render.Detect(a.Out)
-			err = progress.Show(screen, *status, clock.left(*status, screen.Now))
+			err = progress.Show(screen, *status, estimator.left(*status, screen.Now))
 		}
 		if err != nil || done(*status) {
 			return *status, err

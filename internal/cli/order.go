@@ -108,7 +108,7 @@ func (a *App) createOrder(ctx context.Context, s *remote.Site, request model.Req
 
 func printOrder(printer *rollPrinter, o remote.Observation) error {
 	roll := render.Roll{Name: o.Order.Name, Operation: o.Order.Request.Name(), State: cmp.Or(o.Order.Status.State, model.OrderPending), Outage: o.Outage}
-	roll.Left = printer.clock.left(o)
+	roll.Left = printer.estimator.left(o)
 	return printer.print(roll, remote.Entries(o.Order, nil), o.Agents)
 }
 

@@ -128,14 +128,14 @@ func (p previewer) read(ctx context.Context, site *remote.Site) (in planInputs, 
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	if p.ownNode {
-		in.agents, err = readOwnAgent(ctx, site)
+		err = chooseOwnNode(ctx, site)
 	} else {
 		err = site.ReadNodes(ctx)
-		in.agents = site.Chosen
 	}
 	if err != nil {
 		return in, err
 	}
+	in.agents = site.Chosen
 	cfg := site.Config
 	in.turns = cfg.Turns
 	in.client, err = cluster.NewWithConnection(cfg, site.Connection)
@@ -154,26 +154,27 @@ func (p previewer) read(ctx context.Context, site *remote.Site) (in planInputs, 
 	return in, nil
 }
 
-// readOwnAgent fills in the site's Agents, and returns that of the Node that the agent on this host would drain, as a list of one.
-func readOwnAgent(ctx context.Context, site *remote.Site) ([]agentreport.Agent, error) {
+// chooseOwnNode fills in the site's Agents, and as its Chosen that of the Node which the agent on this host would drain.
+func chooseOwnNode(ctx context.Context, site *remote.Site) error {
 	client, err := cluster.NewWithConnection(site.Config, site.Connection)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	name, err := localnode.Name(ctx, site.Config, client)
 	if err != nil {
-		return nil, errors.New("cannot find this node's name: " + kube.Explain(err))
+		return errors.New("cannot find this node's name: " + kube.Explain(err))
 	}
 	agents, err := agentreport.Read(ctx, site.Connection)
 	if err != nil {
-		return nil, fmt.Errorf("%w; zedkube doctor checks access to the API", err)
+		return fmt.Errorf("%w; zedkube doctor checks access to the API", err)
 	}
 	site.Agents = agents
 	own, found := site.Agents.On(name)
 	if !found {
-		return nil, fmt.Errorf("the cluster has no Node %q; name one with --node, or use --all", name)
+		return fmt.Errorf("the cluster has no Node %q; name one with --node, or use --all", name)
 	}
-	return []agentreport.Agent{own}, nil
+	site.Chosen = []agentreport.Agent{own}
+	return nil
 }
 
 // clusterOf returns the cluster as that node sees it.

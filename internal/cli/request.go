@@ -130,7 +130,7 @@ func (a *App) printAccepted(ctx context.Context, runDir, message string) error {
 
 func (a *App) awaitRequest(ctx context.Context, folders config.Folders, request model.Request) error {
 	operation := request.Operation
-	status, err := a.follow(ctx, folders.RunDir, newDrainClock(folders.StateDir), func(s ds.DrainStatus) bool {
+	status, err := a.follow(ctx, folders.RunDir, newDrainEstimator(folders.StateDir), func(s ds.DrainStatus) bool {
 		return s.Phase == ds.Complete || control.RequestError(request, s) != nil
 	})
 	if errors.Is(err, context.Canceled) {

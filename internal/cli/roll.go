@@ -25,16 +25,16 @@ func nodesIn(entries []model.OrderEntry, states ...model.OrderState) (names []st
 
 // rollPrinter prints a roll as it changes, as text or as JSON.
 type rollPrinter struct {
-	app      *App
-	progress *render.RollProgress
-	lines    jsonLines[render.Roll]
-	clock    rollClock
+	app       *App
+	progress  *render.RollProgress
+	lines     jsonLines[render.Roll]
+	estimator rollEstimator
 }
 
 func (a *App) newRollPrinter() *rollPrinter {
 	return &rollPrinter{
 		app: a, progress: render.NewRollProgress(a.Out), lines: jsonLines[render.Roll]{out: a.Out},
-		clock: rollClock{runningSince: map[string]time.Time{}},
+		estimator: rollEstimator{runningSince: map[string]time.Time{}},
 	}
 }
 

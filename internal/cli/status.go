@@ -48,7 +48,7 @@ func (a *App) Status(ctx context.Context, options StatusOptions) error {
 	if !options.Watch {
 		return printResult(a, status, render.Status)
 	}
-	_, err = a.follow(ctx, folders.RunDir, newDrainClock(folders.StateDir), func(ds.DrainStatus) bool { return false })
+	_, err = a.follow(ctx, folders.RunDir, newDrainEstimator(folders.StateDir), func(ds.DrainStatus) bool { return false })
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}

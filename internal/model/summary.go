@@ -26,5 +26,6 @@ type Summary struct {
 	EndedAt   time.Time    `json:"endedAt"`
 	Timings   []ds.Timing  `json:"timings"`
 	Outcome   Outcome      `json:"outcome"`
-	Message   string       `json:"message,omitempty"`
+	// Message is empty if all has gone as usual. The estimates leave out an operation that has one.
+	Message string `json:"message,omitempty"`
 }

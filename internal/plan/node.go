@@ -88,9 +88,11 @@ func (m *machine) statusAnnotation(a activity) string {
 // Every watcher of Nodes pays for a write, so the status alone is written at most
 // every statusEvery. The first comes sooner, but not for a wait that ends at once.
 const (
-	statusEvery        = 5 * time.Second
-	firstStatusAfter   = time.Second
-	longestStatusDelay = 30 * time.Second
+	statusEvery      = 5 * time.Second
+	firstStatusAfter = time.Second
+	// A server that is slow to take the write is spared the next one for that many times as long, up to longestStatusDelay.
+	statusDelayTimesLatency = 20
+	longestStatusDelay      = 30 * time.Second
 )
 
 type statusOutdated struct {
@@ -107,7 +109,6 @@ func (m *machine) statusIsDue(text string, phase ds.Phase) bool {
 	if written == "" {
 		delay = firstStatusAfter
 	}
-	// A server that is slow to take the write is spared the next one for longer.
-	delay = max(delay, min(20*m.lastAttempt(model.PatchNode{}).Took(), longestStatusDelay))
+	delay = max(delay, min(statusDelayTimesLatency*m.lastAttempt(model.PatchNode{}).Took(), longestStatusDelay))
 	return m.clock(agentTimers).Lasted(statusOutdated{written: written}, delay)
 }

@@ -40,7 +40,7 @@ func (d *drainer) moveVMs() verdict.Verdict {
 	for _, migration := range d.report.Work.VMs.Abort {
 		v.Add(restore.Abort(migration, d.queue))
 	}
-	var waiting, postponed []gate.Move
+	var waiting, deferredMoves []gate.Move
 	count := map[moveState]int{}
 	for _, move := range d.report.Work.VMs.Migrate {
 		d.announceFailures(move)
@@ -51,7 +51,7 @@ func (d *drainer) moveVMs() verdict.Verdict {
 		case state == due:
 			waiting = append(waiting, move)
 		case state == deferred && len(move.Targets) > 0:
-			postponed = append(postponed, move)
+			deferredMoves = append(deferredMoves, move)
 		}
 	}
 	if len(waiting) == 0 {
@@ -61,7 +61,7 @@ func (d *drainer) moveVMs() verdict.Verdict {
 	kubevirt := d.Cluster.KubeVirt
 	freeOnNode := kubevirt.MigrationsPerNode - count[migrating] - count[created]
 	freeInCluster := kubevirt.MigrationsPerCluster - d.migrationsInCluster() - count[created]
-	v.Add(d.startMigrations(waiting, postponed, min(freeOnNode, freeInCluster)))
+	v.Add(d.startMigrations(waiting, deferredMoves, min(freeOnNode, freeInCluster)))
 	return v
 }
 
@@ -81,8 +81,8 @@ func (d *drainer) migrationsInCluster() (n int) {
 	return n
 }
 
-// startMigrations fills the slots from the waiting moves, and leaves room on the peers for the postponed ones too.
-func (d *drainer) startMigrations(waiting, postponed []gate.Move, slots int) verdict.Verdict {
+// startMigrations fills the slots from the waiting moves, and leaves room on the peers for the deferred ones too.
+func (d *drainer) startMigrations(waiting, deferredMoves []gate.Move, slots int) verdict.Verdict {
 	kubevirt := d.Cluster.KubeVirt
 	peers := d.newPlacement()
 	v := verdict.Open()
@@ -100,9 +100,10 @@ func (d *drainer) startMigrations(waiting, postponed []gate.Move, slots int) ver
 		migrate.Patience = timer.Backoff(move.Migrations.Failures()+1, firstPatience, longestPatience)
 		// The preferred node may be why a migration fails, and with --stop-vms there is no second try.
 		if move.Migrations.Failures() == 0 && !d.Requests.Overrides().StopVMs {
-			target := peers.preferredTarget(move, slices.Concat(waiting[i+1:], postponed))
-			peers.add(target, move.VMI)
-			migrate.Hostname = d.Nodes[target].Hostname()
+			if target := peers.preferredTarget(move, slices.Concat(waiting[i+1:], deferredMoves)); target != "" {
+				peers.add(target, move.VMI)
+				migrate.Hostname = d.Nodes[target].Hostname()
+			}
 		}
 		d.queue.Ensure(migrate, migrate.Name)
 		v.Reached(subject, "slot", 1)

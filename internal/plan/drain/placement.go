@@ -15,7 +15,8 @@ import (
 type placement struct {
 	turns map[string]model.Turn
 	vmis  map[string]int // by node
-	// room is the memory that each node's VMIs leave. It is too generous, since an agent does not watch its peers' pods.
+	// room is the memory that each node's VMIs leave. It is too generous, since an agent does not watch
+	// its peers' pods, and a VMI counts at its target only once the watch shows which node that is.
 	room map[string]int64
 }
 

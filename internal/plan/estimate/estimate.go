@@ -17,8 +17,8 @@ type Site struct {
 	History map[string][]model.Summary
 }
 
-// Turn is how long a node usually holds its turn. The wait for it is not included.
-type Turn struct {
+// Times says how long a node usually holds its turn. The wait for it is not included.
+type Times struct {
 	// Drain lasts until the node is empty, and Down from then until it has booted.
 	// Total has both, and the way back to work.
 	Drain, Down, Total time.Duration
@@ -29,16 +29,16 @@ type Turn struct {
 }
 
 // For is how long an operation takes. Nothing is known of the way back from a drain or a shutdown, so they end with the drain.
-func (t Turn) For(operation ds.Operation) time.Duration {
+func (t Times) For(operation ds.Operation) time.Duration {
 	if operation == ds.Reboot || operation == ds.Update {
 		return t.Total
 	}
 	return t.Drain
 }
 
-// TurnOf goes by the node's own past, or else by the whole site's. Updates stand in
+// TimesOf goes by the node's own past, or else by the whole site's. Updates stand in
 // for plain reboots, and the other way round, only where the site has no others.
-func (s Site) TurnOf(node string, operation ds.Operation) Turn {
+func (s Site) TimesOf(node string, operation ds.Operation) Times {
 	kinds := []ds.Operation{ds.Reboot, ds.Update}
 	if operation == ds.Update {
 		slices.Reverse(kinds)
@@ -47,7 +47,7 @@ func (s Site) TurnOf(node string, operation ds.Operation) Turn {
 		if own := samples(s.History[node], kind); len(own) > 0 {
 			return medians(own)
 		}
-		var all []Turn
+		var all []Times
 		for _, history := range s.History {
 			all = append(all, samples(history, kind)...)
 		}
@@ -57,19 +57,26 @@ func (s Site) TurnOf(node string, operation ds.Operation) Turn {
 			return turn
 		}
 	}
-	return Turn{}
+	return Times{}
+}
+
+// HasUsualDrainAhead reports whether a drain is under way or to come, and is not cut short by a deadline.
+func HasUsualDrainAhead(status ds.DrainStatus) bool {
+	noDrainAhead := []ds.Phase{ds.Idle, ds.Staging, ds.Complete, ds.OnTrial, ds.RollingBack, ds.Recovering, ds.BackingOut, ds.Failed}
+	hasDeadline := slices.ContainsFunc(status.Requests, func(r ds.Request) bool { return !r.Deadline.IsZero() })
+	return !hasDeadline && !slices.Contains(noDrainAhead, status.Phase)
 }
 
 // DrainLeft is the work that an operation has left until the node is drained, if it goes as usual.
-func (t Turn) DrainLeft(status ds.DrainStatus, now time.Time) time.Duration {
+func (t Times) DrainLeft(status ds.DrainStatus, now time.Time) time.Duration {
 	current := ds.Timing{Phase: status.Phase, Seconds: now.Sub(status.PhaseSince).Seconds()}
-	spent := turnIn(slices.Concat(status.Timings, []ds.Timing{current}))
+	spent := timesIn(slices.Concat(status.Timings, []ds.Timing{current}))
 	return max(0, t.Drain-spent.Drain)
 }
 
 // OutlastsReplenishment reports whether Longhorn is likely to stop waiting for the node's replicas before it is
 // back, and so to copy them whole. Only an attached volume misses a replica.
-func (t Turn) OutlastsReplenishment(node string, longhorn model.Longhorn) bool {
+func (t Times) OutlastsReplenishment(node string, longhorn model.Longhorn) bool {
 	missesNode := func(v model.Volume) bool {
 		return v.Attached && slices.ContainsFunc(v.Replicas, func(r model.Replica) bool { return r.Node == node && r.HoldsData() })
 	}

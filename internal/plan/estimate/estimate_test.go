@@ -30,12 +30,12 @@ func TestATurnIsTheMedianOfTheUsualReboots(t *testing.T) {
 		"n3": {failed},
 	}}
 
-	own := site.TurnOf("n1", ds.Reboot)
-	assert.Equal(t, Turn{Drain: 20 * time.Second, Down: time.Minute, Total: 110 * time.Second, Samples: 3}, own)
+	own := site.TimesOf("n1", ds.Reboot)
+	assert.Equal(t, Times{Drain: 20 * time.Second, Down: time.Minute, Total: 110 * time.Second, Samples: 3}, own)
 	assert.Equal(t, own.Total, own.For(ds.Update))
 	assert.Equal(t, own.Drain, own.For(ds.Shutdown))
-	assert.Equal(t, Turn{Drain: 30 * time.Second, Down: time.Minute, Total: 2 * time.Minute, Samples: 4, OfPeers: true}, site.TurnOf("n3", ds.Reboot))
-	assert.Zero(t, Site{History: map[string][]model.Summary{"n3": {failed}}}.TurnOf("n3", ds.Reboot))
+	assert.Equal(t, Times{Drain: 30 * time.Second, Down: time.Minute, Total: 2 * time.Minute, Samples: 4, OfPeers: true}, site.TimesOf("n3", ds.Reboot))
+	assert.Zero(t, Site{History: map[string][]model.Summary{"n3": {failed}}}.TimesOf("n3", ds.Reboot))
 }
 
 func TestAnUpdateStandsInForARebootOnlyWhereThereIsNone(t *testing.T) {
@@ -43,12 +43,12 @@ func TestAnUpdateStandsInForARebootOnlyWhereThereIsNone(t *testing.T) {
 	update.Operation = ds.Update
 	update.Timings = append(update.Timings, ds.Timing{Phase: ds.OnTrial, Seconds: 600})
 	site := Site{History: map[string][]model.Summary{"n1": {update}}}
-	ofUpdate := Turn{Drain: 10 * time.Second, Down: time.Minute, Total: 700 * time.Second, Samples: 1}
-	assert.Equal(t, ofUpdate, site.TurnOf("n1", ds.Reboot))
+	ofUpdate := Times{Drain: 10 * time.Second, Down: time.Minute, Total: 700 * time.Second, Samples: 1}
+	assert.Equal(t, ofUpdate, site.TimesOf("n1", ds.Reboot))
 
 	site.History["n2"] = []model.Summary{reboot(10)}
-	assert.Equal(t, 100*time.Second, site.TurnOf("n1", ds.Reboot).Total)
-	assert.Equal(t, ofUpdate, site.TurnOf("n1", ds.Update))
+	assert.Equal(t, 100*time.Second, site.TimesOf("n1", ds.Reboot).Total)
+	assert.Equal(t, ofUpdate, site.TimesOf("n1", ds.Update))
 }
 
 func TestARollKeepsToTheLimitAndTheQuorums(t *testing.T) {
@@ -77,17 +77,17 @@ func TestOnlyANodeWithReplicasInUseOutlastsReplenishment(t *testing.T) {
 		{Attached: true, Replicas: []model.Replica{{Node: "n1", WasHealthy: true}}},
 		{Detached: true, Replicas: []model.Replica{{Node: "n2", WasHealthy: true}}},
 	}}
-	slow := Turn{Down: 11 * time.Minute}
+	slow := Times{Down: 11 * time.Minute}
 	assert.True(t, slow.OutlastsReplenishment("n1", longhorn))
 	assert.False(t, slow.OutlastsReplenishment("n2", longhorn))
-	assert.False(t, Turn{Down: 9 * time.Minute}.OutlastsReplenishment("n1", longhorn))
+	assert.False(t, Times{Down: 9 * time.Minute}.OutlastsReplenishment("n1", longhorn))
 }
 
 func TestADrainCountsIfItsRequesterHasRebootedTheNode(t *testing.T) {
 	counts := func(request ds.Request, timings []ds.Timing) bool {
 		request.Operation = ds.Drain
 		drain := model.Summary{Operation: ds.Drain, Outcome: model.Succeeded, Requests: []ds.Request{request}, Timings: timings}
-		return Site{History: map[string][]model.Summary{"n1": {drain}}}.TurnOf("n1", ds.Reboot).Samples == 1
+		return Site{History: map[string][]model.Summary{"n1": {drain}}}.TimesOf("n1", ds.Reboot).Samples == 1
 	}
 	booted := reboot(10).Timings
 	assert.True(t, counts(ds.Request{Source: "zedagent"}, booted))
@@ -100,7 +100,7 @@ func TestADrainCountsIfItsRequesterHasRebootedTheNode(t *testing.T) {
 func TestNodesThatAreAwayTakeUpRoomInARoll(t *testing.T) {
 	etcd := map[string]string{"node-role.kubernetes.io/etcd": "true"}
 	rollWith := func(limit int, others ...model.Node) time.Duration {
-		nodes := append(others, model.Node{Name: "a", Labels: etcd}, model.Node{Name: "b", Labels: etcd})
+		nodes := append([]model.Node{{Name: "a", Labels: etcd}, {Name: "b", Labels: etcd}}, others...)
 		return Site{Config: model.Config{MaxUnavailable: limit}, Nodes: nodes}.Roll(map[string]time.Duration{"a": 2, "b": 2})
 	}
 	member := func(name string, ready bool) model.Node { return model.Node{Name: name, Labels: etcd, Ready: ready} }
@@ -116,7 +116,7 @@ func TestNodesThatAreAwayTakeUpRoomInARoll(t *testing.T) {
 func TestTheDrainLeftCountsDownOnlyWithTheTurn(t *testing.T) {
 	since := time.Unix(0, 0)
 	left := func(phase ds.Phase, past ...ds.Timing) time.Duration {
-		return Turn{Drain: time.Minute}.DrainLeft(ds.DrainStatus{Phase: phase, PhaseSince: since, Timings: past}, since.Add(10*time.Second))
+		return Times{Drain: time.Minute}.DrainLeft(ds.DrainStatus{Phase: phase, PhaseSince: since, Timings: past}, since.Add(10*time.Second))
 	}
 	assert.Equal(t, time.Minute, left(ds.WaitingForTurn, ds.Timing{Phase: ds.Blocked, Seconds: 900}))
 	assert.Equal(t, 20*time.Second, left(ds.EvictingPods, ds.Timing{Phase: ds.MigratingVMs, Seconds: 30}))

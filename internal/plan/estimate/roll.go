@@ -7,6 +7,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // Roll is how long nodes take that each have that much work left, with as many away at once as the limit
@@ -33,9 +34,23 @@ func (s Site) Roll(work map[string]time.Duration) time.Duration {
 	return roll
 }
 
+// RollLeft is the work that is left in a roll whose remaining nodes have each spent that much of their turns.
+func (s Site) RollLeft(operation ds.Operation, spent map[string]time.Duration) (left time.Duration, known bool) {
+	work := map[string]time.Duration{}
+	for node := range spent {
+		usual := s.TimesOf(node, operation)
+		if usual.Samples == 0 {
+			return 0, false
+		}
+		work[node] = max(0, usual.Total-spent[node])
+	}
+	return s.Roll(work), true
+}
+
 func isAway(node model.Node) bool { return !node.Ready || node.CordonedByAgent() }
 
-// inLanes is when the last turn ends if that many run at once. Like the queue, it starts with the shortest.
+// inLanes is when the last turn ends if that many run at once. It starts with the shortest,
+// as an order starts with the node that has the least to migrate.
 func inLanes(turns []time.Duration, lanes int) time.Duration {
 	ends := make([]time.Duration, max(1, min(lanes, len(turns))))
 	for _, turn := range slices.Sorted(slices.Values(turns)) {

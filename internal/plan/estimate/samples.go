@@ -10,10 +10,10 @@ import (
 )
 
 // samples returns the turns of the usual operations of that kind.
-func samples(history []model.Summary, kind ds.Operation) (turns []Turn) {
+func samples(history []model.Summary, kind ds.Operation) (turns []Times) {
 	for _, summary := range history {
 		if kindOf(summary) == kind && isUsual(summary) {
-			turns = append(turns, turnIn(summary.Timings))
+			turns = append(turns, timesIn(summary.Timings))
 		}
 	}
 	return turns
@@ -44,7 +44,7 @@ func hasPhase(summary model.Summary, phase ds.Phase) bool {
 	return slices.ContainsFunc(summary.Timings, func(t ds.Timing) bool { return t.Phase == phase })
 }
 
-func turnIn(timings []ds.Timing) (turn Turn) {
+func timesIn(timings []ds.Timing) (turn Times) {
 	for _, timing := range timings {
 		took := time.Duration(timing.Seconds * float64(time.Second))
 		switch timing.Phase {
@@ -61,8 +61,8 @@ func turnIn(timings []ds.Timing) (turn Turn) {
 	return turn
 }
 
-func medians(turns []Turn) Turn {
-	median := func(part func(Turn) time.Duration) time.Duration {
+func medians(turns []Times) Times {
+	median := func(part func(Times) time.Duration) time.Duration {
 		var values []time.Duration
 		for _, turn := range turns {
 			values = append(values, part(turn))
@@ -70,10 +70,10 @@ func medians(turns []Turn) Turn {
 		slices.Sort(values)
 		return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 	}
-	return Turn{
-		Drain:   median(func(t Turn) time.Duration { return t.Drain }),
-		Down:    median(func(t Turn) time.Duration { return t.Down }),
-		Total:   median(func(t Turn) time.Duration { return t.Total }),
+	return Times{
+		Drain:   median(func(t Times) time.Duration { return t.Drain }),
+		Down:    median(func(t Times) time.Duration { return t.Down }),
+		Total:   median(func(t Times) time.Duration { return t.Total }),
 		Samples: len(turns),
 	}
 }

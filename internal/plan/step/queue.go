@@ -95,10 +95,13 @@ func (q *Queue) dueAgain(last model.Attempt, version string) bool {
 	return true
 }
 
+// settleTimesLatency is how many times as long as a write has taken the watches get to show it.
+const settleTimesLatency = 10
+
 // HasSettled reports whether the watches should show a write by now. A server that is slow to answer
 // is slow to deliver too, and starting the watches anew would only add to its load.
 func (q *Queue) HasSettled(write model.Attempt) bool {
-	return q.clock.Passed(write.Ended + min(max(SettleTime, 10*write.Took()), longestSettleTime))
+	return q.clock.Passed(write.Ended + min(max(SettleTime, settleTimesLatency*write.Took()), longestSettleTime))
 }
 
 // BackedOff reports whether the wait after a failed attempt is over.
