@@ -102,7 +102,9 @@ func (k *Link) writeKubeconfig(name, token string) {
 func (l *Lab) newLink(n *Node) *Link {
 	upstream, err := url.Parse(l.REST.Host)
 	l.must(err)
-	transport, err := rest.TransportFor(rest.AnonymousClientConfig(l.REST))
+	config := rest.AnonymousClientConfig(l.REST)
+	config.DisableCompression = true // or the link would ask for gzip in the name of a client that does not
+	transport, err := rest.TransportFor(config)
 	l.must(err)
 	file, err := os.Create(n.Path("api.log"))
 	l.must(err)
