@@ -22,8 +22,9 @@ const (
 	// The further back it is the less often it does, so that a long queue neither reads at once nor reads much more than a short one.
 	shortestRecheck     = 10 * time.Minute
 	recheckPerNodeAhead = time.Minute
-	// stalledRollAfter is how long nobody may hold a turn before it looks for the cause. The front of the queue passes over a dead agent sooner.
-	stalledRollAfter = 2 * time.Minute
+	// A standstill is a time in which nobody holds a turn. The node looks for its cause after this long.
+	// The front of the queue passes over a dead agent sooner.
+	lookIntoStandstillAfter = 2 * time.Minute
 )
 
 // fullCheck is the last check of all the gates, if it has found nothing in the way but the lack of a free turn.
@@ -32,21 +33,27 @@ type fullCheck struct {
 	operationID string
 	requests    []model.Request
 	uptime      time.Duration
-	// explainsStall is set if nobody had a turn then, so that the cause is known: a peer that is down, for example.
-	explainsStall bool
-	nodes         int   // in the site
-	vmMemory      int64 // on this node
+	// standstillCause is why there was no room although nobody held a turn, such as a peer that is down.
+	// It is forgotten once a node takes a turn.
+	standstillCause verdict.Verdict
+
+	nodes    int   // in the site
+	vmMemory int64 // on this node
 }
 
 func (m *machine) noteFullCheck(report gate.Report) {
 	m.memory.fullCheck = fullCheck{}
 	hasWork := m.mustRestore() || len(report.Work.OrphanTurns) > 0
 	// Only a node that goes on checking can pass over those that leave a free turn untaken.
-	if report.Readiness() == gate.NoRoom && !hasWork && !report.LeavesTurnFree {
-		m.memory.fullCheck = fullCheck{
-			operationID: m.record.Op.ID, requests: slices.Clone(m.record.Requests), uptime: m.now.Up,
-			explainsStall: !m.someoneHasTurn(), nodes: len(m.nodes), vmMemory: m.vmMemory(),
-		}
+	if report.Readiness() != gate.NoRoom || hasWork || report.LeavesTurnFree {
+		return
+	}
+	m.memory.fullCheck = fullCheck{
+		operationID: m.record.Op.ID, requests: slices.Clone(m.record.Requests), uptime: m.now.Up,
+		nodes: len(m.nodes), vmMemory: m.vmMemory(),
+	}
+	if !m.someoneHasTurn() {
+		m.memory.fullCheck.standstillCause = report.Turn
 	}
 }
 
@@ -63,7 +70,7 @@ func (m *machine) isFarBack() bool {
 	ahead := len(gate.WaitingAhead(m.place(), m.othersWaiting()))
 	// The nodes of the next two rounds of turns, and two to spare, stay ready to go.
 	front := 2*gate.MaxUnavailable(m.in.Config, m.memory.fullCheck.nodes) + 2
-	return ahead >= front && !m.recheckIsDue(ahead) && !m.rollHasStalled()
+	return ahead >= front && !m.recheckIsDue(ahead) && !m.mustLookIntoStandstill()
 }
 
 func (m *machine) recheckIsDue(nodesAhead int) bool {
@@ -73,9 +80,10 @@ func (m *machine) recheckIsDue(nodesAhead int) bool {
 
 type nobodyHasTurn struct{ timer.Key }
 
-// rollHasStalled reports whether the turns stay free for no known cause. Those ahead may be dead, or unable to go where this node could.
-func (m *machine) rollHasStalled() bool {
-	return !m.someoneHasTurn() && !m.memory.fullCheck.explainsStall && m.clock(agentTimers).Lasted(nobodyHasTurn{}, stalledRollAfter)
+// mustLookIntoStandstill reports whether the turns stay free for no known cause. Those ahead may be dead, or unable to go where this node could.
+func (m *machine) mustLookIntoStandstill() bool {
+	knowsCause := m.memory.fullCheck.standstillCause.IsClosed()
+	return !m.someoneHasTurn() && !knowsCause && m.clock(agentTimers).Lasted(nobodyHasTurn{}, lookIntoStandstillAfter)
 }
 
 func (m *machine) someoneHasTurn() bool {
@@ -110,12 +118,20 @@ func (m *machine) fullCheckApplies() bool {
 }
 
 // waitFarBack says the same whoever has the turn, since each new message would be a write that every agent receives.
+// In a standstill it names the cause, because the nodes at the front may be down themselves.
 func (m *machine) waitFarBack() (activity, trigger) {
 	m.timers.Reset(gateTimers) // what they have timed may end and begin again unseen
 	a := m.newActivity(ds.WaitingForTurn)
 	a.farBack = true
 	a.stopsTimeout = true
 	a.turn.state = model.TurnWaiting
+	if m.someoneHasTurn() {
+		m.memory.fullCheck.standstillCause = verdict.Open()
+	}
+	if cause := m.memory.fullCheck.standstillCause; cause.IsClosed() {
+		a.verdict.Add(cause)
+		return a, stay
+	}
 	a.verdict.Wait(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonQueued, "this node is far back in the queue for a turn",
 		"wait; zedkube status --all shows the queue")
 	return a, stay

@@ -106,7 +106,7 @@ func (m *machine) run() activity {
 }
 
 // next first looks for what can happen in any state: a deadline, requests that come or go,
-// an update's trial, and a cluster that cannot be read. Only then does it ask the state's own handler.
+// an update's trial, and a cluster that is not watched or cannot be read. Only then does it ask the state's own handler.
 func (m *machine) next() (activity, trigger) {
 	if t := m.deadlineTrigger(); m.accepts(t) {
 		return activity{}, t
