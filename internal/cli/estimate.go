@@ -40,18 +40,18 @@ func addEstimates(forecasts []render.Forecast, site estimate.Site, longhorn mode
 	}
 	for i := range forecasts {
 		f := &forecasts[i]
-		turn := site.TimesOf(f.Node, f.Operation)
-		if turn.Samples == 0 {
+		usual := site.TimesOf(f.Node, f.Operation)
+		if usual.Samples == 0 {
 			continue
 		}
-		f.Estimate = &render.Estimate{Seconds: work[f.Node].Seconds(), Samples: turn.Samples, OfPeers: turn.OfPeers}
-		if len(forecasts) > 1 && f.Operation == ds.Reboot { // the others keep their turns, so they make no roll
+		f.Estimate = &render.Estimate{Seconds: work[f.Node].Seconds(), Samples: usual.Samples, OfPeers: usual.OfPeers}
+		if len(forecasts) > 1 && estimate.ComesBack(f.Operation) {
 			f.Estimate.RollSeconds = site.Roll(work).Seconds()
 		}
-		if f.Operation == ds.Reboot && turn.OutlastsReplenishment(f.Node, longhorn) {
+		if estimate.ComesBack(f.Operation) && usual.OutlastsReplenishment(f.Node, longhorn) {
 			f.Notes = append(f.Notes, fmt.Sprintf("%s is likely to be down for %s, and Longhorn waits only %s for its replicas, so it may copy them whole. "+
 				"A longer replica-replenishment-wait-interval lets it reuse them.",
-				f.Node, phrase.Duration(turn.Down.Round(time.Second)), phrase.Duration(longhorn.ReplenishmentWait)))
+				f.Node, phrase.Duration(usual.Down.Round(time.Second)), phrase.Duration(longhorn.ReplenishmentWait)))
 		}
 	}
 }
@@ -77,8 +77,8 @@ func (e drainEstimator) left(status ds.DrainStatus, now time.Time) *render.Drain
 		return nil
 	}
 	site := estimate.Site{History: map[string][]model.Summary{status.Node: e.past}}
-	turn := site.TimesOf(status.Node, status.Operation)
-	return &render.DrainLeft{Known: turn.Samples > 0, Work: turn.DrainLeft(status, now)}
+	usual := site.TimesOf(status.Node, status.Operation)
+	return &render.DrainLeft{Known: usual.Samples > 0, Work: usual.DrainLeft(status, now)}
 }
 
 // rollEstimator estimates what is left of an order. Its status does not say when a node has got its turn, so the estimator notes that.
@@ -87,7 +87,7 @@ type rollEstimator struct{ runningSince map[string]time.Time }
 // left returns nil for an order that is no roll: one that has ended, or whose nodes do not come back by themselves.
 func (e rollEstimator) left(o remote.Observation) *render.TimeLeft {
 	operation := o.Order.Request.Operation
-	if operation != ds.Reboot && operation != ds.Update || o.Order.Status.State.Ended() {
+	if !estimate.ComesBack(operation) || o.Order.Status.State.Ended() {
 		return nil
 	}
 	spent := map[string]time.Duration{}

@@ -13,7 +13,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-// cachedLists notes which resources have been listed from the API server's watch cache.
+// cachedLists notes the resource and the field selector of each list from the API server's watch cache.
 type cachedLists struct {
 	fakeAPI
 	noted     sync.Mutex
@@ -23,7 +23,7 @@ type cachedLists struct {
 func (a *cachedLists) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if query := r.URL.Query(); !query.Has("watch") && query.Get("resourceVersion") != "" {
 		a.noted.Lock()
-		a.resources = append(a.resources, path.Base(r.URL.Path))
+		a.resources = append(a.resources, strings.TrimSpace(path.Base(r.URL.Path)+" "+query.Get("fieldSelector")))
 		a.noted.Unlock()
 	}
 	a.fakeAPI.ServeHTTP(w, r)
@@ -37,18 +37,28 @@ func (a *cachedLists) take() []string {
 	return resources
 }
 
+const unscheduledPods = "pods spec.nodeName="
+
 func TestAnAgentTakesOnlyTheFirstListsOfSomeKindsFromTheWatchCache(t *testing.T) {
 	api := &cachedLists{}
 	w := watchN1(t, configWith(t, serve(t, api.ServeHTTP)))
 	w.WatchAll(t.Context(), true)
 	awaitCluster(t, w, func(c model.Cluster) bool { return c.AllSynced })
-	assert.ElementsMatch(t, []string{"pods", "replicas", "engines"}, api.take(), "of the two lists of pods, only that of the migrations' targets")
+	assert.ElementsMatch(t, []string{unscheduledPods, "replicas", "engines"}, api.take())
 
 	for _, scope := range []model.Scope{model.ScopeAll, model.ScopeGates, model.ScopeNodes} {
 		_, err := w.Confirm(t.Context(), model.Confirm{Scope: scope})
 		require.NoError(t, err)
 		assert.Empty(t, api.take(), "the read before an action must not lag")
 	}
+}
+
+func TestAPreviewTakesOnlyTheBulkyKindsFromTheWatchCache(t *testing.T) {
+	api := &cachedLists{}
+	client, err := New(configWith(t, serve(t, api.ServeHTTP)))
+	require.NoError(t, err)
+	assert.True(t, client.ReadOnce(t.Context(), "n1")[0].AllSynced)
+	assert.ElementsMatch(t, []string{"pods spec.nodeName=n1", "volumes", "replicas", "engines"}, api.take())
 }
 
 func TestWhenTheNodesHealthIsKnownBeforeTheRest(t *testing.T) {

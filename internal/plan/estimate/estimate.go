@@ -28,9 +28,12 @@ type Times struct {
 	OfPeers bool
 }
 
+// ComesBack reports whether a node gives its turn back by itself after the operation. Only such operations make a roll.
+func ComesBack(operation ds.Operation) bool { return operation == ds.Reboot || operation == ds.Update }
+
 // For is how long an operation takes. Nothing is known of the way back from a drain or a shutdown, so they end with the drain.
 func (t Times) For(operation ds.Operation) time.Duration {
-	if operation == ds.Reboot || operation == ds.Update {
+	if ComesBack(operation) {
 		return t.Total
 	}
 	return t.Drain
@@ -52,9 +55,9 @@ func (s Site) TimesOf(node string, operation ds.Operation) Times {
 			all = append(all, samples(history, kind)...)
 		}
 		if len(all) > 0 {
-			turn := medians(all)
-			turn.OfPeers = true
-			return turn
+			usual := medians(all)
+			usual.OfPeers = true
+			return usual
 		}
 	}
 	return Times{}

@@ -9,14 +9,14 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// samples returns the turns of the usual operations of that kind.
-func samples(history []model.Summary, kind ds.Operation) (turns []Times) {
+// samples returns the times of the usual operations of that kind.
+func samples(history []model.Summary, kind ds.Operation) (all []Times) {
 	for _, summary := range history {
 		if kindOf(summary) == kind && isUsual(summary) {
-			turns = append(turns, timesIn(summary.Timings))
+			all = append(all, timesIn(summary.Timings))
 		}
 	}
-	return turns
+	return all
 }
 
 // kindOf counts a drain as a reboot if it has ended with a boot, as when one of EVE's agents has asked for it.
@@ -44,28 +44,28 @@ func hasPhase(summary model.Summary, phase ds.Phase) bool {
 	return slices.ContainsFunc(summary.Timings, func(t ds.Timing) bool { return t.Phase == phase })
 }
 
-func timesIn(timings []ds.Timing) (turn Times) {
+func timesIn(timings []ds.Timing) (times Times) {
 	for _, timing := range timings {
 		took := time.Duration(timing.Seconds * float64(time.Second))
 		switch timing.Phase {
 		case ds.Staging, ds.Checking, ds.Blocked, ds.WaitingForTurn:
 			continue
 		case ds.Complete:
-			turn.Down += took
+			times.Down += took
 		case ds.OnTrial, ds.Recovering, ds.BackingOut: // the way back counts only in the total
 		default:
-			turn.Drain += took
+			times.Drain += took
 		}
-		turn.Total += took
+		times.Total += took
 	}
-	return turn
+	return times
 }
 
-func medians(turns []Times) Times {
+func medians(all []Times) Times {
 	median := func(part func(Times) time.Duration) time.Duration {
 		var values []time.Duration
-		for _, turn := range turns {
-			values = append(values, part(turn))
+		for _, times := range all {
+			values = append(values, part(times))
 		}
 		slices.Sort(values)
 		return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
@@ -74,6 +74,6 @@ func medians(turns []Times) Times {
 		Drain:   median(func(t Times) time.Duration { return t.Drain }),
 		Down:    median(func(t Times) time.Duration { return t.Down }),
 		Total:   median(func(t Times) time.Duration { return t.Total }),
-		Samples: len(turns),
+		Samples: len(all),
 	}
 }
