@@ -32,6 +32,8 @@ func siteOf(agents remote.Agents) estimate.Site {
 	return site
 }
 
+const estimatePrecision = time.Second
+
 // addEstimates gives each forecast its node's time, and that of a roll over them all. longhorn is the site's.
 func addEstimates(forecasts []render.Forecast, site estimate.Site, longhorn model.Longhorn) {
 	work := map[string]time.Duration{}
@@ -44,9 +46,9 @@ func addEstimates(forecasts []render.Forecast, site estimate.Site, longhorn mode
 		if usual.Samples == 0 {
 			continue
 		}
-		f.Estimate = &render.Estimate{Seconds: work[f.Node].Seconds(), Samples: usual.Samples, OfPeers: usual.OfPeers}
+		f.Estimate = &render.Estimate{Seconds: work[f.Node].Round(estimatePrecision).Seconds(), Samples: usual.Samples, OfPeers: usual.OfPeers}
 		if len(forecasts) > 1 && estimate.ComesBack(f.Operation) {
-			f.Estimate.RollSeconds = site.Roll(work).Seconds()
+			f.Estimate.RollSeconds = site.Roll(work).Round(estimatePrecision).Seconds()
 		}
 		if estimate.ComesBack(f.Operation) && usual.OutlastsReplenishment(f.Node, longhorn) {
 			f.Notes = append(f.Notes, fmt.Sprintf("%s is likely to be down for %s, and Longhorn waits only %s for its replicas, so it may copy them whole. "+

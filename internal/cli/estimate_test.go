@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -47,7 +48,7 @@ func TestAPlanEstimatesEachNodeAndTheRoll(t *testing.T) {
 	assert.NotContains(t, text, "n2 is likely")
 
 	text = planWith(nil)
-	assert.Contains(t, text, "no estimate of the time")
+	assert.Equal(t, 1, strings.Count(text, "no estimate of the time"), text)
 	assert.NotContains(t, text, "about")
 }
 

@@ -132,7 +132,8 @@ func (m *machine) waitFarBack() (activity, trigger) {
 		a.verdict.Add(cause)
 		return a, stay
 	}
-	a.verdict.Wait(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonQueued, "this node is far back in the queue for a turn",
-		"wait; zedkube status --all shows the queue")
+	a.verdict.Wait(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonQueued,
+		"this node is far back in the queue for a turn, and seldom checks for other blockers until it nears the front",
+		"wait; zedkube status --all shows the queue, and zedkube plan checks now")
 	return a, stay
 }

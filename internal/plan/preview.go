@@ -62,7 +62,7 @@ func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) 
 func operationUnderWay(node model.Node) verdict.Verdict {
 	v := verdict.Open()
 	if status := node.Annotations[model.StatusAnnotation]; status != "" {
-		v.Warn(verdict.Node(node.Name), ds.ReasonQueued, "an operation is under way, which this request would join: "+status, gate.PeerRemedy)
+		v.Warn(verdict.Node(node.Name), ds.ReasonQueued, "an operation is under way, which this request would join: "+status, "see zedkube status --node "+node.Name)
 	}
 	return v
 }

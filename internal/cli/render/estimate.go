@@ -22,7 +22,6 @@ const noEstimate = "no estimate of the time, since no reboot at this site is on 
 func (p *page) estimate(f Forecast) {
 	e := f.Estimate
 	if e == nil {
-		p.paragraph(0, faint, "There is "+noEstimate+".")
 		return
 	}
 	until := "until it is drained"
@@ -35,6 +34,13 @@ func (p *page) estimate(f Forecast) {
 	}
 	p.paragraph(0, normal, fmt.Sprintf("It takes about %s from its turn %s, going by %s of %s.",
 		formatSeconds(e.Seconds), until, count(e.Samples, "reboot"), whose))
+}
+
+// lackOfEstimate is said once, since a site has an estimate for every node or for none.
+func (p *page) lackOfEstimate(f Forecast) {
+	if f.Estimate == nil {
+		p.paragraph(0, faint, "There is "+noEstimate+".")
+	}
 }
 
 func (p *page) rollEstimate(f Forecast) {

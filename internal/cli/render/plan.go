@@ -29,6 +29,7 @@ func Plans(s Screen, forecasts []Forecast) string {
 			p.verdict(f.Preview)
 		}
 		p.rollEstimate(forecasts[0])
+		p.lackOfEstimate(forecasts[0])
 	}
 	var notes []string
 	for _, f := range forecasts {
@@ -38,6 +39,9 @@ func Plans(s Screen, forecasts []Forecast) string {
 		}
 		p.verdict(f.Preview)
 		p.estimate(f)
+		if len(forecasts) == 1 {
+			p.lackOfEstimate(f)
+		}
 		p.items(f.Items)
 		p.blockers(f.Blockers, f.Warnings)
 		for _, note := range f.Notes {

@@ -42,7 +42,8 @@ func (d *drainer) moveVMs() verdict.Verdict {
 	}
 	var waiting, deferredMoves []gate.Move
 	count := map[moveState]int{}
-	for _, move := range d.report.Work.VMs.Migrate {
+	// The first blocker is the one that a roll shows, and the largest VMI sets the drain's length.
+	for _, move := range slices.SortedStableFunc(slices.Values(d.report.Work.VMs.Migrate), mostMemoryFirst) {
 		d.announceFailures(move)
 		state, blockers := d.follow(move)
 		v.Add(blockers)
@@ -68,8 +69,10 @@ func (d *drainer) moveVMs() verdict.Verdict {
 // startOrder starts the longest migration first, so that the short ones run beside it and not before it.
 // A VMI that keeps failing lets the others pass.
 func startOrder(a, b gate.Move) int {
-	return cmp.Or(cmp.Compare(a.Migrations.Failures(), b.Migrations.Failures()), cmp.Compare(b.VMI.Memory, a.VMI.Memory))
+	return cmp.Or(cmp.Compare(a.Migrations.Failures(), b.Migrations.Failures()), mostMemoryFirst(a, b))
 }
+
+func mostMemoryFirst(a, b gate.Move) int { return cmp.Compare(b.VMI.Memory, a.VMI.Memory) }
 
 func (d *drainer) migrationsInCluster() (n int) {
 	for _, m := range d.Cluster.KubeVirt.Migrations {

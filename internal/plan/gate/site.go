@@ -60,8 +60,8 @@ func stops(peer model.Node, turn model.Turn) bool {
 	return !peer.Ready || peer.IsTieBreaker()
 }
 
-// PeerRemedy is the advice for a wait on another node's agent.
-const PeerRemedy = "see zedkube status on that node"
+// peerRemedy is the advice for a wait on another node's agent.
+const peerRemedy = "see zedkube status on that node"
 
 // peerStopAllowance is generous, since the Lease shows nothing of a peer's progress.
 // A peer that stalls says so itself, so this matters only if its agent is dead.
@@ -76,7 +76,7 @@ func awaitPeers(f Facts, message string, lags func(model.Node, model.Turn) bool)
 			v.Reached(verdict.Node(peer.Name), "stopped", 1)
 		}
 		if peer.Ready && turn.Shutdown && lags(peer, turn) {
-			v.Wait(verdict.Node(peer.Name), ds.ReasonPeerStopping, message, PeerRemedy)
+			v.Wait(verdict.Node(peer.Name), ds.ReasonPeerStopping, message, peerRemedy)
 			v.Allow(peerStopAllowance)
 		}
 	}

@@ -131,6 +131,8 @@ func describeHolder(turn model.Turn, node model.Node, clock *timer.Clock) unavai
 		message += "; its new driver does not become ready"
 	case turn.State == model.TurnReturning:
 		message += "; it is going back to work and rebuilding its replicas"
+	case turn.Operation == ds.Drain:
+		message += "; a drain keeps the turn until that node has booted, or it is cancelled there"
 	}
 	return unavailable{ds.ReasonTurnHeld, message, releaseRemedy(turn.Node)}
 }
