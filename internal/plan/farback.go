@@ -37,8 +37,9 @@ type fullCheck struct {
 	// It is forgotten once a node takes a turn.
 	standstillCause verdict.Verdict
 
-	nodes    int   // in the site
-	vmMemory int64 // on this node
+	nodes    int      // in the site
+	down     []string // the peers that were not Ready
+	vmMemory int64    // on this node
 }
 
 func (m *machine) noteFullCheck(report gate.Report) {
@@ -51,6 +52,11 @@ func (m *machine) noteFullCheck(report gate.Report) {
 	m.memory.fullCheck = fullCheck{
 		operationID: m.record.Op.ID, requests: slices.Clone(m.record.Requests), uptime: m.now.Up,
 		nodes: len(m.nodes), vmMemory: m.vmMemory(),
+	}
+	for _, peer := range m.cluster.Peers {
+		if !peer.Ready {
+			m.memory.fullCheck.down = append(m.memory.fullCheck.down, peer.Name)
+		}
 	}
 	if !m.someoneHasTurn() {
 		m.memory.fullCheck.standstillCause = report.Turn
@@ -90,9 +96,10 @@ func (m *machine) someoneHasTurn() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(m.cluster.Lease.Turns)), model.Turn.Held)
 }
 
+// othersWaiting leaves out the nodes that are down, so that the front of the queue has nodes that can say why the site waits.
 func (m *machine) othersWaiting() (waiting []model.Turn) {
 	for name, turn := range m.cluster.Lease.Turns {
-		if turn.State == model.TurnWaiting && name != m.self().Name {
+		if turn.State == model.TurnWaiting && name != m.self().Name && !slices.Contains(m.memory.fullCheck.down, name) {
 			waiting = append(waiting, turn)
 		}
 	}
@@ -118,7 +125,7 @@ func (m *machine) fullCheckApplies() bool {
 }
 
 // waitFarBack says the same whoever has the turn, since each new message would be a write that every agent receives.
-// In a standstill it names the cause, because the nodes at the front may be down themselves.
+// In a standstill it adds the cause that it has last found, since the agents at the front may be dead. A turn that is taken makes it forget that cause.
 func (m *machine) waitFarBack() (activity, trigger) {
 	m.timers.Reset(gateTimers) // what they have timed may end and begin again unseen
 	a := m.newActivity(ds.WaitingForTurn)
@@ -130,10 +137,9 @@ func (m *machine) waitFarBack() (activity, trigger) {
 	}
 	if cause := m.memory.fullCheck.standstillCause; cause.IsClosed() {
 		a.verdict.Add(cause)
-		return a, stay
 	}
 	a.verdict.Wait(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonQueued,
-		"this node is far back in the queue for a turn, and seldom checks for other blockers until it nears the front",
+		"this node is far back in the queue for a turn and seldom checks the cluster, so other blockers may be missing or out of date",
 		"wait; zedkube status --all shows the queue, and zedkube plan checks now")
 	return a, stay
 }
