@@ -63,8 +63,8 @@ func (m *machine) noteFullCheck(report gate.Report) {
 	}
 }
 
-// isFarBack reports whether the Lease alone shows that the node has long to wait. Like any question to a clock, it has the
-// agent woken when the answer may change.
+// isFarBack reports whether the Lease and the last full check show that the node has long to wait. Like any question to a clock,
+// it has the agent woken when the answer may change.
 //
 // It has two callers. The handler of Waiting asks right after a full check, and a yes ends the watches. Without them that
 // handler cannot run, so machine.next asks from then on, and a no starts the watches again.
@@ -73,7 +73,7 @@ func (m *machine) isFarBack() bool {
 	if m.in.isPreview || !m.awaitsOwnTurn() || !m.fullCheckApplies() {
 		return false
 	}
-	ahead := len(gate.WaitingAhead(m.place(), m.othersWaiting()))
+	ahead := m.readyNodesAhead()
 	// The nodes of the next two rounds of turns, and two to spare, stay ready to go.
 	front := 2*gate.MaxUnavailable(m.in.Config, m.memory.fullCheck.nodes) + 2
 	return ahead >= front && !m.recheckIsDue(ahead) && !m.mustLookIntoStandstill()
@@ -96,10 +96,20 @@ func (m *machine) someoneHasTurn() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(m.cluster.Lease.Turns)), model.Turn.Held)
 }
 
-// othersWaiting leaves out the nodes that are down, so that the front of the queue has nodes that can say why the site waits.
+// readyNodesAhead leaves out the nodes that were down at the last full check, so that the front of the queue has nodes that can
+// say why the site waits. They are left out only after the sorting, since their entries still give an Order its place.
+func (m *machine) readyNodesAhead() (count int) {
+	for _, turn := range gate.WaitingAhead(m.place(), m.othersWaiting()) {
+		if !slices.Contains(m.memory.fullCheck.down, turn.Node) {
+			count++
+		}
+	}
+	return count
+}
+
 func (m *machine) othersWaiting() (waiting []model.Turn) {
 	for name, turn := range m.cluster.Lease.Turns {
-		if turn.State == model.TurnWaiting && name != m.self().Name && !slices.Contains(m.memory.fullCheck.down, name) {
+		if turn.State == model.TurnWaiting && name != m.self().Name {
 			waiting = append(waiting, turn)
 		}
 	}
