@@ -45,8 +45,8 @@ type fullCheck struct {
 func (m *machine) noteFullCheck(report gate.Report) {
 	m.memory.fullCheck = fullCheck{}
 	hasWork := m.mustRestore() || len(report.Work.OrphanTurns) > 0
-	// Only a node that goes on checking can pass over those that leave a free turn untaken.
-	if report.Readiness() != gate.NoRoom || hasWork || report.LeavesTurnFree {
+	// Only a node that goes on checking can pass over those that it yields to, should they not come.
+	if report.Readiness() != gate.NoRoom || hasWork || report.YieldsToOthers {
 		return
 	}
 	m.memory.fullCheck = fullCheck{

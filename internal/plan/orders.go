@@ -39,6 +39,7 @@ func (m *machine) reportToOrders(a activity) (needsPeers bool) {
 	news := order.Activity{
 		Verdict: a.verdict, Phase: a.phase, HasTurn: m.hasBegun(), Hurrying: m.requests().Any(request.HasDeadline), Unwell: m.record.Op != nil && m.afterBootFails(),
 		Trouble:     a.trouble,
+		FarBack:     a.farBack,
 		PoweringOff: m.hasBegun() && m.record.Op.Kind == ds.Shutdown && (a.poweringOff || m.mayBeActing() || m.isIn(model.Leaving)),
 		Booted:      m.booted, Cancelled: m.intake.Cancelled, Finished: m.finished,
 	}

@@ -52,8 +52,8 @@ type Report struct {
 	// them needs a person, and waits for the rest as it goes.
 	Workloads verdict.Verdict
 	Turn      verdict.Verdict
-	// LeavesTurnFree is set while the node only holds back, for a limited time, for nodes that come first.
-	LeavesTurnFree bool
+	// YieldsToOthers is set while the node holds back, for a limited time, for nodes that come first or are about to join the queue.
+	YieldsToOthers bool
 
 	Mode Mode
 	Work Work
@@ -72,11 +72,11 @@ func Check(f Facts, hostHolds verdict.Verdict) Report {
 	turns := turn(f, r.Mode)
 	r.Turn = turns.verdict
 	r.Work.OrphanTurns = turns.orphans
-	r.LeavesTurnFree = turns.leftForOthers
+	r.YieldsToOthers = turns.leftForOthers
 	if readiness := r.Readiness(); readiness == NoRoom || readiness == Clear {
 		arrivals := lighterArrivals(f, r.Mode)
 		r.Turn.Add(arrivals)
-		r.LeavesTurnFree = r.LeavesTurnFree || !arrivals.IsOpen()
+		r.YieldsToOthers = r.YieldsToOthers || !arrivals.IsOpen()
 	}
 	return r
 }

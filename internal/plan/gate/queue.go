@@ -97,5 +97,8 @@ func whyFirst(turn, own model.Turn) string {
 	if turn.OrderUID == own.OrderUID && turn.VMMemory < own.VMMemory {
 		return lessToMigrate
 	}
+	if turn.Since.After(own.Since) {
+		return "it goes first, since another node of its NodeOperation has waited longer"
+	}
 	return fmt.Sprintf("it goes first, having waited since %s for %s", phrase.Time(turn.Since), turn.Why)
 }

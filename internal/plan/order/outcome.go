@@ -18,6 +18,8 @@ type Activity struct {
 	Phase   ds.Phase
 	// HasTurn is set while the node is on its way out, and PoweringOff once only the power-off is left.
 	HasTurn, PoweringOff bool
+	// FarBack is set while the node is so far back in the queue that it watches no peers.
+	FarBack bool
 	// Hurrying is set while some shutdown has a deadline, for which all other requests are set aside.
 	Hurrying bool
 	// Unwell is set while the afterBoot hook fails.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/plan/stable"
 	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 )
@@ -17,8 +18,12 @@ const messageEvery = 5 * time.Second
 // listAfter is how long an Order is left for the agents that it is for to list its nodes.
 const listAfter = 10 * time.Second
 
-// lookForNodesEvery is how long an Order may stand still before an idle agent checks that its Nodes exist.
-const lookForNodesEvery = 10 * time.Minute
+// An idle agent checks that an Order's Nodes exist once it has stood still for lookForNodesAfter, plus a share of
+// lookForNodesSpread. All agents see the same last change, and would otherwise read the cluster at the same moment.
+const (
+	lookForNodesAfter  = 10 * time.Minute
+	lookForNodesSpread = 10 * time.Minute
+)
 
 type (
 	awaitsListing struct {
@@ -43,7 +48,7 @@ func (o Orders) Report(a Activity) (needsPeers bool, v verdict.Verdict) {
 		if order.Deleting || o.leavesListingToOthers(order) {
 			continue
 		}
-		if !o.Cluster.PeersSynced && (isUnlisted(order) || o.mayAwaitDeletedNode(order)) {
+		if !o.Cluster.PeersSynced && (isUnlisted(order) || o.mayAwaitDeletedNode(order, a)) {
 			needsPeers = true
 		}
 		if isUnlisted(order) && !o.Cluster.PeersSynced {
@@ -62,9 +67,16 @@ func (o Orders) leavesListingToOthers(order model.Order) bool {
 }
 
 // mayAwaitDeletedNode has an idle agent, which watches no peers, look at them now and then.
-func (o Orders) mayAwaitDeletedNode(order model.Order) bool {
+// One that is far back in the queue has its own times for that.
+func (o Orders) mayAwaitDeletedNode(order model.Order, a Activity) bool {
 	awaitsNode := slices.Contains([]model.OrderState{model.OrderPending, model.OrderWaiting, model.OrderRunning}, order.Status.State)
-	return awaitsNode && o.Clock.Lasted(statusUnchanged{uid: order.UID, version: order.ResourceVersion}, lookForNodesEvery)
+	unchanged := statusUnchanged{uid: order.UID, version: order.ResourceVersion}
+	return awaitsNode && !a.FarBack && o.Clock.Lasted(unchanged, lookInterval(o.Cluster.Self.Name))
+}
+
+func lookInterval(node string) time.Duration {
+	seconds := stable.Hash(node) % uint64(lookForNodesSpread/time.Second)
+	return lookForNodesAfter + time.Duration(seconds)*time.Second
 }
 
 func (o Orders) wantedStatus(order model.Order, a Activity) model.OrderStatus {
