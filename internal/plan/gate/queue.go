@@ -98,7 +98,7 @@ func whyFirst(turn, own model.Turn) string {
 		return lessToMigrate
 	}
 	if turn.Since.After(own.Since) {
-		return "it goes first, since another node of its NodeOperation has waited longer"
+		return "it goes first, sharing the place of an earlier node of its NodeOperation"
 	}
 	return fmt.Sprintf("it goes first, having waited since %s for %s", phrase.Time(turn.Since), turn.Why)
 }

@@ -18,8 +18,8 @@ const messageEvery = 5 * time.Second
 // listAfter is how long an Order is left for the agents that it is for to list its nodes.
 const listAfter = 10 * time.Second
 
-// An idle agent checks that an Order's Nodes exist once it has stood still for lookForNodesAfter, plus a share of
-// lookForNodesSpread. All agents see the same last change, and would otherwise read the cluster at the same moment.
+// An idle agent checks that an Order's Nodes exist once it has stood still for lookForNodesAfter, plus a share of lookForNodesSpread
+// that follows from its node's name. All agents see the same last change, and would otherwise read the cluster at the same moment.
 const (
 	lookForNodesAfter  = 10 * time.Minute
 	lookForNodesSpread = 10 * time.Minute
