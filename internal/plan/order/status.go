@@ -12,8 +12,12 @@ import (
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 )
 
-// messageEvery is how often a status is written for a new message alone. Each write wakes every agent.
-const messageEvery = 5 * time.Second
+// A status is written for a new message alone only now and then. Each write wakes every agent, and makes the writes of the
+// others conflict. The waiting nodes of a large Order would otherwise crowd out those that have a new state to report.
+const (
+	shortestMessageInterval = 5 * time.Second
+	messageIntervalPerNode  = time.Second
+)
 
 // listAfter is how long an Order is left for the agents that it is for to list its nodes.
 const listAfter = 10 * time.Second
@@ -128,7 +132,15 @@ func (o Orders) isWorthWriting(order model.Order, wanted model.OrderStatus) bool
 	if news == message {
 		return false
 	}
-	return news == goingDown || message == "" || o.Clock.Lasted(messageOutdated{uid: order.UID, written: message}, messageEvery)
+	outdated := messageOutdated{uid: order.UID, written: message}
+	return news == goingDown || message == "" || o.Clock.Lasted(outdated, messageInterval(written, self))
+}
+
+func messageInterval(status model.OrderStatus, node string) time.Duration {
+	if status.Entry(node).State == model.OrderRunning {
+		return shortestMessageInterval
+	}
+	return max(shortestMessageInterval, time.Duration(len(status.Entries))*messageIntervalPerNode)
 }
 
 // plainText makes text from outside one line that reads back from the API as it was written.
