@@ -75,14 +75,31 @@ func measure(t lab.T, agents int, o options) {
 	})
 	joinTime := time.Since(began)
 	l.Wait(10 * time.Second) // for the agents' reports of their new phase
-	joined := totalLoad(l, site.Nodes)
 	if o.verbose {
 		printCalls(l, site.Nodes, began)
 	}
-	l.Wait(time.Minute)
-	waited := totalLoad(l, site.Nodes)
+	joined, waited := loadAroundSettledMinute(l, site.Nodes)
 	fmt.Printf(row, agents, int(joinTime.Seconds()), joined.Calls-idle.Calls, (joined.Bytes-idle.Bytes)>>20,
 		waited.Watches, waited.Calls-joined.Calls, (waited.Bytes-joined.Bytes)>>10)
+}
+
+// loadAroundSettledMinute waits for a minute in which no agent writes the order's status. Until then they still report that they have joined.
+func loadAroundSettledMinute(l *lab.Lab, nodes []string) (before, after lab.Load) {
+	for {
+		before = totalLoad(l, nodes)
+		writesBefore := orderWrites(l, nodes)
+		l.Wait(time.Minute)
+		if orderWrites(l, nodes) == writesBefore {
+			return before, totalLoad(l, nodes)
+		}
+	}
+}
+
+func orderWrites(l *lab.Lab, nodes []string) (count int) {
+	for _, name := range nodes {
+		count += l.Node(name).API.Count(func(c lab.Call) bool { return c.IsWrite() && strings.Contains(c.Path, "/nodeoperations") })
+	}
+	return count
 }
 
 func askToReboot(t lab.T, l *lab.Lab, nodes []string, withOrder bool) {
