@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+
+	"github.com/zedkube/zedkube/internal/cluster/kube/kubetest"
 )
 
 // planWithSoleCopy previews a reboot of n1, which has the only copy of a volume that may
@@ -46,7 +48,7 @@ func planWithSoleCopy(t *testing.T, replicas int) (output string, err error) {
 	dir := t.TempDir()
 	for name, content := range map[string]string{
 		"zedkube.yaml": "{node: n1, kubeconfig: kubeconfig, runDir: run, stateDir: state, bootIDFile: boot_id, actions: {reboot: [echo], shutdown: [echo]}}",
-		"kubeconfig":   fmt.Sprintf("{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", server.URL),
+		"kubeconfig":   kubetest.Kubeconfig(server.URL),
 		"boot_id":      "b1",
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))

@@ -2,11 +2,9 @@ package cluster
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zedkube/zedkube/internal/cluster/kube/kubetest"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -34,9 +33,7 @@ func readFrom(t *testing.T, lists map[string]json.RawMessage, status func(path s
 	}))
 	defer server.Close()
 	cfg := config.Default()
-	cfg.Kubeconfig = filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, os.WriteFile(cfg.Kubeconfig, fmt.Appendf(nil,
-		`{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}`, server.URL), 0o600))
+	cfg.Kubeconfig = kubetest.WriteKubeconfig(t, server.URL)
 	client, err := New(cfg)
 	require.NoError(t, err)
 	return client.ReadOnce(t.Context(), "n1")[0]

@@ -14,6 +14,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cli/localnode"
 	"github.com/zedkube/zedkube/internal/cluster"
+	"github.com/zedkube/zedkube/internal/cluster/kube/kubetest"
 	"github.com/zedkube/zedkube/internal/config"
 )
 
@@ -33,8 +34,7 @@ func TestEachSourceOfTheNameOverridesThoseBeforeIt(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 		return path
 	}
-	cfg.Kubeconfig = write("kubeconfig", fmt.Sprintf(
-		`{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}`, server.URL))
+	cfg.Kubeconfig = kubetest.WriteKubeconfig(t, server.URL)
 	name := func() string {
 		client, err := cluster.New(cfg)
 		require.NoError(t, err)

@@ -1,16 +1,14 @@
 package kube
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/cluster/kube/kubetest"
 )
 
 // connectToCRDWatch serves a watch with those events. Like an API server whose watch cache
@@ -24,10 +22,7 @@ func connectToCRDWatch(t *testing.T, events string) *Connection {
 		}
 	}))
 	t.Cleanup(server.Close)
-	path := filepath.Join(t.TempDir(), "config")
-	const kubeconfig = `{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}`
-	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, kubeconfig, server.URL), 0o600))
-	return NewConnection(path)
+	return NewConnection(kubetest.WriteKubeconfig(t, server.URL))
 }
 
 func TestTheWaitForACRDEndsWhenItIsAdded(t *testing.T) {

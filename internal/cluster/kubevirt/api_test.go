@@ -6,9 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,6 +15,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/cluster/kube/kubetest"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -30,9 +29,7 @@ func connect(t *testing.T, handler http.HandlerFunc) *KubeVirt {
 		handler(w, r)
 	}))
 	t.Cleanup(server.Close)
-	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	text := "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}"
-	require.NoError(t, os.WriteFile(kubeconfig, fmt.Appendf(nil, text, server.URL), 0o600))
+	kubeconfig := kubetest.WriteKubeconfig(t, server.URL)
 	k, err := New(kube.NewConnection(kubeconfig))
 	require.NoError(t, err)
 	return k

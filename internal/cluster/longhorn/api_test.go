@@ -6,9 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -18,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/zedkube/zedkube/internal/cluster"
+	"github.com/zedkube/zedkube/internal/cluster/kube/kubetest"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
 )
@@ -44,7 +43,7 @@ type api struct {
 type write struct{ request, body string }
 
 func newAPI(t *testing.T) *api {
-	a := &api{kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
+	a := &api{}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
@@ -67,8 +66,7 @@ func newAPI(t *testing.T) *api {
 		}
 	}))
 	t.Cleanup(server.Close)
-	text := "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}"
-	require.NoError(t, os.WriteFile(a.kubeconfig, fmt.Appendf(nil, text, server.URL), 0o600))
+	a.kubeconfig = kubetest.WriteKubeconfig(t, server.URL)
 	return a
 }
 

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +17,7 @@ import (
 
 	"github.com/zedkube/zedkube/conf/crd"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/cluster/kube/kubetest"
 	"github.com/zedkube/zedkube/internal/cluster/order/v1alpha1"
 	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -91,9 +90,7 @@ func TestABadObjectHarmsNoOther(t *testing.T) {
 		_, _ = fmt.Fprintf(w, `{"apiVersion": "zedkube.io/v1alpha1", "kind": "NodeOperationList", "items": [%s]}`, strings.Join(items, ","))
 	}))
 	defer server.Close()
-	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	text := fmt.Sprintf("{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", server.URL)
-	require.NoError(t, os.WriteFile(kubeconfig, []byte(text), 0o600))
+	kubeconfig := kubetest.WriteKubeconfig(t, server.URL)
 	client, err := New(kube.NewConnection(kubeconfig))
 	require.NoError(t, err)
 

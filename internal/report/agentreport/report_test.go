@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/cluster/kube/kubetest"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -77,9 +76,7 @@ func TestReadGoesByTheServersClock(t *testing.T) {
 		_, _ = fmt.Fprintf(w, `{"kind":"NodeList","apiVersion":"v1","items":[{"metadata":{"name":"n1","annotations":{%q:%q}}}]}`, Annotation, report.Encode())
 	}))
 	defer api.Close()
-	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	text := "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: '" + api.URL + "'}}]}"
-	require.NoError(t, os.WriteFile(kubeconfig, []byte("# test\n"+text), 0o600))
+	kubeconfig := kubetest.WriteKubeconfig(t, api.URL)
 
 	agents, err := Read(t.Context(), kube.NewConnection(kubeconfig))
 	require.NoError(t, err)
