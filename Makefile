@@ -8,7 +8,7 @@ IMAGE ?= localhost/zedkube:latest
 FUZZTIME ?= 20s
 SOAKTIME ?= 5m
 # The last release, whose API in pkg/ must keep working.
-RELEASE ?= 02c7aed
+RELEASE ?= 03b46f0
 
 export CGO_ENABLED = 0
 # The lab runs this binary. Set ZEDKUBE to try another, such as an installed one.

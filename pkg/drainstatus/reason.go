@@ -5,22 +5,24 @@ type Kind string
 
 // The kinds.
 const (
-	KindAPI       Kind = "API" // named "kubernetes"
-	KindAction    Kind = "Action"
-	KindAlert     Kind = "Alert"
-	KindBudget    Kind = "PodDisruptionBudget"
-	KindDaemonSet Kind = "DaemonSet"
-	KindFile      Kind = "File"
-	KindHook      Kind = "Hook"
-	KindInhibitor Kind = "Inhibitor" // named after the program that holds it
-	KindLease     Kind = "Lease"
-	KindNode      Kind = "Node"
-	KindOrder     Kind = "NodeOperation"
-	KindPod       Kind = "Pod"
-	KindSource    Kind = "Source"
-	KindVM        Kind = "VirtualMachineInstance"
-	KindVolume    Kind = "Volume"
-	KindWindow    Kind = "Window" // named "windows"
+	KindAPI              Kind = "API" // named "kubernetes"
+	KindAction           Kind = "Action"
+	KindAlert            Kind = "Alert"
+	KindBackingImage     Kind = "BackingImage"
+	KindBudget           Kind = "PodDisruptionBudget"
+	KindDaemonSet        Kind = "DaemonSet"
+	KindFile             Kind = "File"
+	KindHook             Kind = "Hook"
+	KindInhibitor        Kind = "Inhibitor" // named after the program that holds it
+	KindLease            Kind = "Lease"
+	KindNode             Kind = "Node"
+	KindOrder            Kind = "NodeOperation"
+	KindPersistentVolume Kind = "PersistentVolume"
+	KindPod              Kind = "Pod"
+	KindSource           Kind = "Source"
+	KindVM               Kind = "VirtualMachineInstance"
+	KindVolume           Kind = "Volume"
+	KindWindow           Kind = "Window" // named "windows"
 )
 
 // Reason is the stable name of a blocker, a warning or a failure.
@@ -36,6 +38,7 @@ const (
 	ReasonStateUnwritten Reason = "StateUnwritten"
 	ReasonStateLost      Reason = "StateLost"
 	ReasonBadInput       Reason = "BadInput"
+	ReasonBadConfig      Reason = "BadConfig"
 	ReasonMarkDamaged    Reason = "MarkDamaged"
 	ReasonDrainSkipped   Reason = "DrainSkipped"
 	ReasonStatusForced   Reason = "StatusForced"
@@ -69,6 +72,7 @@ const (
 	ReasonQueued            Reason = "Queued"
 	ReasonQuorumAtRisk      Reason = "QuorumAtRisk"
 	ReasonNoSpareMember     Reason = "NoSpareMember"
+	ReasonMemberMissing     Reason = "MemberMissing"
 	ReasonPeerStopping      Reason = "PeerStopping"
 )
 
@@ -82,6 +86,7 @@ const (
 	ReasonRebuildDue        Reason = "RebuildDue"
 	ReasonRebuildOverdue    Reason = "RebuildOverdue"
 	ReasonReplicaStays      Reason = "ReplicaStays"
+	ReasonLocalData         Reason = "LocalData"
 	ReasonUnknownLayout     Reason = "UnknownLayout"
 	ReasonVolumeAttached    Reason = "VolumeAttached"
 	ReasonVolumeGoesOffline Reason = "VolumeGoesOffline"
@@ -115,6 +120,7 @@ const (
 	ReasonBudgetExhausted Reason = "BudgetExhausted"
 	ReasonSeveralBudgets  Reason = "SeveralBudgets"
 	ReasonPodReturns      Reason = "PodReturns"
+	ReasonPodStays        Reason = "PodStays"
 )
 
 // Reasons about the action, and the way back.
