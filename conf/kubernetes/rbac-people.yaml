@@ -5,7 +5,7 @@ kind: ClusterRole
 metadata: {name: zedkube-viewer}
 rules:
   - apiGroups: [""]
-    resources: [nodes, persistentvolumeclaims, pods]
+    resources: [nodes, persistentvolumeclaims, persistentvolumes, pods]
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [controllerrevisions, daemonsets]
@@ -24,7 +24,7 @@ rules:
     resources: [kubevirts, virtualmachineinstancemigrations, virtualmachineinstances, virtualmachines]
     verbs: [get, list, watch]
   - apiGroups: [longhorn.io]
-    resources: [backups, engines, instancemanagers, nodes, replicas, settings, volumes]
+    resources: [backingimages, backups, engines, instancemanagers, nodes, replicas, settings, volumes]
     verbs: [get, list, watch]
   - apiGroups: [zedkube.io]
     resources: [nodeoperations]

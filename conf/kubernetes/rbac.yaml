@@ -18,7 +18,7 @@ rules:
     resources: [pods/eviction]
     verbs: [create]
   - apiGroups: [""]
-    resources: [persistentvolumeclaims]
+    resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]
@@ -50,7 +50,7 @@ rules:
     resources: [virtualmachineinstancemigrations]
     verbs: [list, watch, create, delete]
   - apiGroups: [longhorn.io]
-    resources: [engines, instancemanagers, nodes, settings]
+    resources: [backingimages, engines, instancemanagers, nodes, settings]
     verbs: [list, watch]
   # patch and delete: lastCopy: copy adds a replica, and removes it afterwards.
   - apiGroups: [longhorn.io]

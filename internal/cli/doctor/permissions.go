@@ -44,7 +44,7 @@ func permissions(leaseNamespace string) (all []permission) {
 		{"", "nodes", "get list watch patch", required},
 		{"", "pods", "list watch delete", required},
 		{"", "pods/eviction", "create", required},
-		{"", "persistentvolumeclaims", "list watch", required},
+		{"", "persistentvolumeclaims persistentvolumes", "list watch", required},
 		{"", "events", "create patch", required},
 		{"policy", "poddisruptionbudgets", "list watch", required},
 		{"apps", "daemonsets controllerrevisions", "list watch", required},
@@ -53,7 +53,7 @@ func permissions(leaseNamespace string) (all []permission) {
 		{"kubevirt.io", "kubevirts", "list watch", required},
 		{"kubevirt.io", "virtualmachines", "list watch patch", required},
 		{"kubevirt.io", "virtualmachineinstances virtualmachineinstancemigrations", "list watch create delete", required},
-		{"longhorn.io", "engines instancemanagers nodes settings", "list watch", required},
+		{"longhorn.io", "backingimages engines instancemanagers nodes settings", "list watch", required},
 		{"longhorn.io", "volumes", "list watch patch", required},
 		{"longhorn.io", "replicas", "list watch delete", required},
 

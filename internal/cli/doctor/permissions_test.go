@@ -58,13 +58,15 @@ func TestAViewerMayReadAllThatTheAgentLists(t *testing.T) {
 	}
 }
 
-func TestTheRoleOfTheLastReleaseOnlyWarns(t *testing.T) {
+func TestAnOldRoleFailsOnlyForWhatTheAgentCannotDoWithout(t *testing.T) {
 	granted := grantedBy(t, "testdata/rbac-02c7aed.yaml")
 	i := healthy()
 	i.denied = func(asked authv1.ResourceAttributes) bool { return !slices.Contains(granted, asked) }
 	found := i.findings(t)
-	assert.NotEmpty(t, found)
-	for _, finding := range found {
+	require.Greater(t, len(found), 2)
+	assert.Contains(t, found[0], "fail permissions: may not list, watch persistentvolumes")
+	assert.Contains(t, found[1], "fail permissions: may not list, watch backingimages.longhorn.io")
+	for _, finding := range found[2:] {
 		assert.Regexp(t, "^warn permissions: may not .*, so ", finding)
 	}
 }
