@@ -10,6 +10,7 @@ type Config struct {
 	StateDir   string `yaml:"stateDir"`
 	BootIDFile string `yaml:"bootIDFile"`
 
+	TrustedUsers     []User       `yaml:"trustedUsers"` // besides root and the agent's own
 	DeviceConfig     DeviceConfig `yaml:"deviceConfig"`
 	SentinelFile     string       `yaml:"sentinelFile"`
 	SentinelCommand  []string     `yaml:"sentinelCommand"`

@@ -45,10 +45,12 @@ func TestDocsListEveryKeyWithItsDefault(t *testing.T) {
 		"turns.quorums[].selector": "required", "turns.quorums[].name": "the selector",
 		"windows[].start": "midnight", "windows[].end": "midnight",
 		"rollouts[].namespace": "required", "rollouts[].daemonSet": "required",
+		"images.sources[].url":  "required",
 		"rollouts[].stateLabel": "`" + stateLabelPrefix + "<daemonSet>`",
 	}
 	standard := Default()
 	standard.Turns.Quorums = []Quorum{{}}
+	standard.Images.Sources = []ImageSource{{}}
 	standard.Windows = []Window{{TimeZone: "UTC"}}
 	standard.Rollouts = []Rollout{defaultRollout()}
 	for key, want := range settings(reflect.ValueOf(standard), "") {

@@ -89,6 +89,8 @@ func wrongKind(e entry, t reflect.Type) string {
 	switch {
 	case e.value.Kind == want, e.value.Kind == yaml.AliasNode, isNull(e.value), e.name == "<<":
 		return ""
+	case t == reflect.TypeFor[ImageSource]() && e.value.Kind == yaml.ScalarNode:
+		return ""
 	case want == yaml.ScalarNode:
 		return "expected a single value"
 	case want == yaml.MappingNode:

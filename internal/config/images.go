@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -13,12 +14,37 @@ import (
 
 // Images says from where, and how, the node downloads an update's image.
 type Images struct {
-	// Sources are URL prefixes. With none, no image is downloaded.
-	Sources         []string `yaml:"sources"`
-	CAFile          string   `yaml:"caFile"`
-	RateLimit       ByteRate `yaml:"rateLimit"`
-	KeepFreePercent Int      `yaml:"keepFreePercent"`
-	StallTimeout    Duration `yaml:"stallTimeout"`
+	// With no Sources, no image is downloaded.
+	Sources         []ImageSource `yaml:"sources"`
+	CAFile          string        `yaml:"caFile"`
+	RateLimit       ByteRate      `yaml:"rateLimit"`
+	KeepFreePercent Int           `yaml:"keepFreePercent"`
+	StallTimeout    Duration      `yaml:"stallTimeout"`
+}
+
+// ImageSource is a URL at or below which images may lie. It can be written as that URL alone.
+type ImageSource struct {
+	URL             string `yaml:"url"`
+	CredentialsFile string `yaml:"credentialsFile"`
+}
+
+// imageSourceFields is ImageSource without its methods.
+type imageSourceFields ImageSource
+
+// UnmarshalYAML takes a function and not a node, because decoding a node would forget KnownFields.
+func (s *ImageSource) UnmarshalYAML(unmarshal func(any) error) error {
+	if unmarshal(&s.URL) == nil {
+		return nil
+	}
+	return unmarshal((*imageSourceFields)(s))
+}
+
+// UnmarshalJSON takes both spellings too, since a stored configuration may have either.
+func (s *ImageSource) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, &s.URL) == nil {
+		return nil
+	}
+	return json.Unmarshal(data, (*imageSourceFields)(s))
 }
 
 func defaultImages() Images {
@@ -27,8 +53,8 @@ func defaultImages() Images {
 }
 
 func (c *checker) images(images *Images) {
-	for i, source := range images.Sources {
-		c.imageSource(index("images.sources", i), source)
+	for i := range images.Sources {
+		c.imageSource(index("images.sources", i), &images.Sources[i])
 	}
 	c.path("images.caFile", &images.CAFile)
 	if percent := images.KeepFreePercent; percent < 0 || percent > 99 {
@@ -37,16 +63,22 @@ func (c *checker) images(images *Images) {
 }
 
 // imageSource refuses the parts of a URL that would look like a rule, and be none.
-func (c *checker) imageSource(key, source string) {
-	c.required(key, source)
-	c.httpURL(key, source)
-	u, err := url.Parse(source)
+func (c *checker) imageSource(key string, source *ImageSource) {
+	c.path(key+".credentialsFile", &source.CredentialsFile)
+	if c.keys.line(key+".url") > 0 || source.CredentialsFile != "" {
+		key += ".url"
+	}
+	c.required(key, source.URL)
+	c.httpURL(key, source.URL)
+	u, err := url.Parse(source.URL)
 	switch {
 	case err != nil: // httpURL has reported it
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
-		c.fail(key, "give only the scheme, host and path; a password or a query belongs in the image's own URL")
-	case strings.Contains(source, "*"):
+		c.fail(key, "give only the scheme, host and path; a password or a token belongs in the source's credentialsFile")
+	case strings.Contains(source.URL, "*"):
 		c.fail(key, "* is not a wildcard; name each host, and end the path at the folder that holds the images")
+	case source.CredentialsFile != "" && u.Scheme != "https":
+		c.fail(key, "a source with a credentialsFile must start with https://, or the network would see the credentials")
 	}
 }
 

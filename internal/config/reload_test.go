@@ -21,7 +21,7 @@ func change(v reflect.Value) {
 	case reflect.Bool:
 		v.SetBool(!v.Bool())
 	case reflect.Slice:
-		v.Set(reflect.Append(v, reflect.ValueOf("x")))
+		v.Set(reflect.Append(v, reflect.ValueOf("x").Convert(v.Type().Elem())))
 	case reflect.Struct:
 		change(v.Field(0))
 	default:
@@ -46,6 +46,7 @@ func TestEachKeyAppliesAtOnceOrNeedsARestartAsDocumented(t *testing.T) {
 		cfg.Turns.Quorums = []Quorum{{}}
 		cfg.Windows = []Window{{}}
 		cfg.Rollouts = []Rollout{{}}
+		cfg.Images.Sources = []ImageSource{{}}
 		return &cfg
 	}
 	before := *withEveryKey()

@@ -21,6 +21,7 @@ func (c *checker) config(cfg *Config) {
 	c.requiredPath("stateDir", &cfg.StateDir)
 	c.requiredPath("bootIDFile", &cfg.BootIDFile)
 
+	c.users("trustedUsers", cfg.TrustedUsers)
 	c.deviceConfig(&cfg.DeviceConfig)
 	c.path("sentinelFile", &cfg.SentinelFile)
 	c.command("sentinelCommand", cfg.SentinelCommand)

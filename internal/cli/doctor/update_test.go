@@ -55,7 +55,7 @@ func TestWhatADownloadNeedsIsChecked(t *testing.T) {
 
 	cfg.Update.Updater = "rauc"
 	requireFinding(Warn, "images.sources allows none")
-	cfg.Images.Sources = []string{"https://images.example/"}
+	cfg.Images.Sources = []config.ImageSource{{URL: "https://images.example/"}}
 	requireFinding(Pass, "images.sources")
 	cfg.Images.CAFile = filepath.Join(t.TempDir(), "gone.pem")
 	requireFinding(Fail, "gone.pem")

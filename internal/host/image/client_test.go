@@ -47,7 +47,8 @@ func TestTLS(t *testing.T) {
 
 	f = newFixture(t)
 	address := strings.Replace(f.serve(file(0)).URL, "http:", "https:", 1)
-	f.cfg.Sources = []string{address}
+	f.cfg.Sources = nil
+	f.allow(address)
 	f.image.URLs = []string{address + "/os"}
 	_ = f.failsForGood("HTTP response to HTTPS client")
 
@@ -67,7 +68,7 @@ func TestARedirectMustBeAllowedAndGetsNoSecret(t *testing.T) {
 	assert.ErrorIs(t, f.failsForGood("it redirects to an address on "+other.URL+", and images.sources does not allow it"), ErrNotAllowed)
 	assert.Len(t, f.requests(), 1)
 
-	f.cfg.Sources = append(f.cfg.Sources, other.URL)
+	f.allow(other.URL)
 	assert.Contains(t, f.succeeds(), "v2.raucb")
 	assert.Equal(t, []string{"", "", "", "bytes=200000-", "bytes=200000-"}, f.requests())
 }

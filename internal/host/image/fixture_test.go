@@ -93,8 +93,12 @@ func (f *fixture) serveTLS(answers ...http.HandlerFunc) (caFile string) {
 	return caFile
 }
 
+func (f *fixture) allow(address string) {
+	f.cfg.Sources = append(f.cfg.Sources, config.ImageSource{URL: address})
+}
+
 func (f *fixture) use(server *httptest.Server) {
-	f.cfg.Sources = append(f.cfg.Sources, server.URL+"/os/")
+	f.allow(server.URL + "/os/")
 	f.image.URLs = append(f.image.URLs, strings.Replace(server.URL, "://", "://user:SECRET@", 1)+"/os/v2.raucb?token=SECRET#SECRET")
 }
 

@@ -65,12 +65,12 @@ func allowedURLs(cfg config.Images, image model.Image) ([]*url.URL, error) {
 }
 
 // allows says whether u is one of the sources, or lies below one.
-func allows(sources []string, u *url.URL) bool {
+func allows(sources []config.ImageSource, u *url.URL) bool {
 	if climbs(u.Path) {
 		return false
 	}
-	return slices.ContainsFunc(sources, func(text string) bool {
-		source, err := parseURL(text)
+	return slices.ContainsFunc(sources, func(entry config.ImageSource) bool {
+		source, err := parseURL(entry.URL)
 		if err != nil || origin(source) != origin(u) {
 			return false
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 func TestSources(t *testing.T) {
-	cfg := config.Images{Sources: []string{"https://images.example/os", "http://Mirror.example:80/", "https://[2001:db8::1]:8443/a%20b/"}}
+	cfg := config.Images{Sources: []config.ImageSource{{URL: "https://images.example/os"}, {URL: "http://Mirror.example:80/"}, {URL: "https://[2001:db8::1]:8443/a%20b/"}}}
 	for address, allowed := range map[string]bool{
 		"https://images.example/os":                  true,
 		"https://images.example/os/a/v2..raucb?x=..": true,
@@ -44,7 +44,7 @@ func TestSources(t *testing.T) {
 
 func TestARefusedImageTouchesNothing(t *testing.T) {
 	for cause, spoil := range map[string]func(*fixture){
-		"/os/v2.raucb: images.sources does not allow it": func(f *fixture) { f.cfg.Sources = []string{"https://other.example"} },
+		"/os/v2.raucb: images.sources does not allow it": func(f *fixture) { f.cfg.Sources[0].URL = "https://other.example" },
 		"since that list is empty":                       func(f *fixture) { f.cfg.Sources = nil },
 		`since its path has ".."`:                        func(f *fixture) { f.image.URLs[0] = strings.Replace(f.image.URLs[0], "/os/", "/os/../os/", 1) },
 		`unknown\ndatastore`:                             func(f *fixture) { f.image.Problem = "unknown\ndatastore" },
