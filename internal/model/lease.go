@@ -14,6 +14,8 @@ type Lease struct {
 	ResourceVersion string          // empty while the Lease does not exist
 	Turns           map[string]Turn // by node
 	Halts           []Halt          // sorted by node
+	// Retired has, by name, the UID of each quorum member's Node whose retirement has finished. It outlasts that Node.
+	Retired map[string]string
 }
 
 // Halt is a failure on one node that keeps the others from starting the same
