@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
@@ -21,6 +22,19 @@ func Load(path string) (Config, error) { return load(path, DefaultPath) }
 func load(path, fallback string) (Config, error) {
 	_, cfg, err := open(path, fallback)
 	return cfg, err
+}
+
+// Check judges a file by its content alone, whatever an agent on this host has run. The path - stands for stdin.
+func Check(path string, stdin io.Reader) (Config, error) {
+	read := func() ([]byte, error) { return textfile.Read(path, maxSize) }
+	if path == "-" {
+		read = func() ([]byte, error) { return textfile.ReadAll(stdin, maxSize) }
+	}
+	data, err := read()
+	if err != nil {
+		return Config{}, err
+	}
+	return Parse(path, data)
 }
 
 // Parse lays data over the defaults and checks the result. Errors start with

@@ -21,6 +21,9 @@ const (
 
 // Config is the part of the configuration that rules read.
 type Config struct {
+	// Mistake is set while the file cannot be used. The other fields are then those of the last good one.
+	Mistake ConfigMistake
+
 	DrainTimeout  time.Duration
 	StallTimeout  time.Duration
 	ActionTimeout time.Duration
@@ -48,6 +51,12 @@ type Config struct {
 	RebootCount  int
 	RebootPeriod time.Duration
 	Rollouts     []Rollout
+}
+
+// ConfigMistake says what is wrong with the configuration file. The zero value says that nothing is.
+type ConfigMistake struct {
+	File    string `json:"file"`
+	Message string `json:"message"` // starts with the line, if that is known
 }
 
 // Quorum is a group of nodes of which a majority must stay up.

@@ -24,6 +24,14 @@ const (
 	retryInterval = 200 * time.Millisecond
 )
 
+// After these, whoever has asked must not power the node off by other means.
+var (
+	// ErrCalledOff means that an operator has cancelled the shutdown, as when the mains return.
+	ErrCalledOff = errors.New("the shutdown has been cancelled, and the node stays on")
+	// ErrNotStopped means that the node powers off with work that may still run.
+	ErrNotStopped = errors.New("the node is powering off, but not all of its work has been stopped")
+)
+
 // Shutdown is one shutdown with a deadline.
 type Shutdown struct {
 	Config  config.Config

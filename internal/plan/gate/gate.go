@@ -20,6 +20,7 @@ type Gate struct {
 // drain.timeout, but does not take back a Complete. hostHolds also apply without the API.
 func hostHolds() []Gate {
 	return []Gate{
+		{"configuration", configuration},
 		{"maintenance windows", windows},
 		{"reboot limit", rebootLimit},
 		{"inhibitors", inhibitors},
