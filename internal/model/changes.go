@@ -17,6 +17,8 @@ type Changes struct {
 	Scaled  []Workload     `json:"scaled,omitempty"`
 	Stopped []StoppedVM    `json:"stopped,omitempty"`
 	Copied  []CopiedVolume `json:"copied,omitempty"`
+	// SavedPods have been evicted, or are about to be, and have no controller.
+	SavedPods []SavedPod `json:"savedPods,omitempty"`
 	// Retired is set once a retirement is done. The cordon then stays when its mark goes.
 	Retired bool `json:"retired,omitempty"`
 	// NewVersion is the one that an update has booted into, until it has been halted for leaving the node unwell.
@@ -36,6 +38,7 @@ type Changes struct {
 func cloneChanges(c Changes) Changes {
 	c.Drivers = slices.Clone(c.Drivers)
 	c.Deleted = slices.Clone(c.Deleted)
+	c.SavedPods = slices.Clone(c.SavedPods)
 	c.Scaled = slices.Clone(c.Scaled)
 	c.Stopped = slices.Clone(c.Stopped)
 	c.Copied = slices.Clone(c.Copied)
@@ -62,6 +65,13 @@ type SavedVMI struct {
 	Manifest json.RawMessage `json:"manifest"`
 	// Hostname is that of the node which has its host disk, if it has one.
 	Hostname string `json:"hostname,omitempty"`
+}
+
+// SavedPod is a pod without a controller, which only the agent can bring back.
+type SavedPod struct {
+	Ref
+	UID      string          `json:"uid"`
+	Manifest json.RawMessage `json:"manifest"`
 }
 
 // DisruptedBudget is a PodDisruptionBudget, and how many healthy pods it had before the first eviction.

@@ -40,11 +40,12 @@ type Cluster struct {
 
 	Peers []Node
 
-	Pods        []Pod // on this node
-	Budgets     []Budget
-	Attachments []Attachment // to this node
-	KubeVirt    KubeVirt
-	Longhorn    Longhorn
+	Pods         []Pod // on this node
+	Budgets      []Budget
+	Attachments  []Attachment  // to this node
+	LocalVolumes []LocalVolume // of this node
+	KubeVirt     KubeVirt
+	Longhorn     Longhorn
 }
 
 // Driver returns the state of a Rollout's DaemonSet.
@@ -104,6 +105,14 @@ type Attachment struct {
 	Driver string
 	Volume string // the PersistentVolume
 	Claim  Ref    // zero if the volume has none
+}
+
+// LocalVolume is a PersistentVolume that may hold data, and whose node affinity admits only one of the Nodes.
+// Longhorn's are left out, since it can move their replicas.
+type LocalVolume struct {
+	Name     string
+	Claim    Ref  // zero if it has none
+	Released bool // the claim has been deleted, and the data is retained
 }
 
 // Hostname is the label by which a node selector names the node.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/json"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -32,7 +33,7 @@ type Pod struct {
 	Terminating     bool
 	GracePeriod     time.Duration // set once it is terminating
 	ToleratesCordon bool
-	// Pinned is set if its selector, affinity, tolerations and devices fit no other node that takes pods now.
+	// Pinned is set if its selector, affinity, tolerations, devices and volumes fit no other node that takes pods now.
 	Pinned bool
 	// Essential pods stop VMs and detach volumes, so they go after the VMs, if at all.
 	Essential bool
@@ -42,11 +43,31 @@ type Pod struct {
 	SharedVolume string
 	// MountsShare is set if it mounts a file server's share without a claim.
 	MountsShare bool
-	// Transfer says what it copies, such as "a CDI import". An eviction would lose that work.
-	Transfer  string
-	EmptyDirs []string  // the names of those volumes
-	Requests  Resources // set for launchers
+	// Transfer is set if it copies an image or a disk. An eviction would lose that work.
+	Transfer Transfer
+	// EmptyDirs names those of its emptyDir volumes that are on disk, and so outlast a boot.
+	EmptyDirs []string
+	// NotSafeToEvict is set if its annotation for the cluster autoscaler says so.
+	NotSafeToEvict bool
+	// Manifest creates it again on this node. It is nil if the pod has a controller, or if a new one could not take its place.
+	Manifest json.RawMessage
+	Requests Resources // set for launchers
 }
+
+// Saved is what the record keeps of a pod that has a Manifest.
+func (p Pod) Saved() SavedPod { return SavedPod{Ref: p.Ref, UID: p.UID, Manifest: p.Manifest} }
+
+// Transfer is what a pod copies, in words for people.
+type Transfer string
+
+// The transfers.
+const (
+	CDIImport            Transfer = "a CDI import"
+	CDIUpload            Transfer = "a CDI upload or clone"
+	CDIClone             Transfer = "a CDI clone"
+	VMExport             Transfer = "the export of a VM"
+	BackingImageTransfer Transfer = "the upload or download of a backing image"
+)
 
 // Budget is a PodDisruptionBudget.
 type Budget struct {

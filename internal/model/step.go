@@ -51,6 +51,8 @@ const (
 	VerbDryRunCreateVMI  Verb = "try to create the VMI"
 	VerbCancelEvacuation Verb = "cancel the evacuation of"
 	VerbRemovePod        Verb = "evict"
+	VerbCreatePod        Verb = "create the pod"
+	VerbDryRunCreatePod  Verb = "try to create the pod"
 	VerbReadScale        Verb = "read the scale of"
 	VerbScale            Verb = "scale"
 	VerbSetReplicas      Verb = "set the replicas of"
@@ -65,7 +67,9 @@ const (
 )
 
 // OnlyReads reports whether a step with this verb asks the cluster something, and changes nothing.
-func (v Verb) OnlyReads() bool { return v == VerbReadScale || v == VerbDryRunCreateVMI }
+func (v Verb) OnlyReads() bool {
+	return v == VerbReadScale || v == VerbDryRunCreateVMI || v == VerbDryRunCreatePod
+}
 
 // OnHost reports whether a step with this verb acts on the host, and leaves the cluster alone.
 func (v Verb) OnHost() bool {
@@ -89,6 +93,8 @@ type SetTurn struct {
 	Holders []string // all of them, after this write
 	// Halts replaces the node's halts in the same write, unless it is nil.
 	Halts *[]Halt
+	// Retired replaces the node's entry in Lease.Retired in the same write, unless it is nil. An empty UID removes it.
+	Retired *string
 	// IfDeleted asks for a fresh check that Node does not exist.
 	IfDeleted bool
 }
@@ -105,6 +111,20 @@ type RemovePod struct {
 
 // Key implements Action.
 func (a RemovePod) Key() StepKey { return StepKey{Verb: VerbRemovePod, Ref: a.Ref, UID: a.UID} }
+
+// CreatePod makes an evicted pod again.
+type CreatePod struct{ SavedPod }
+
+// Key implements Action.
+func (a CreatePod) Key() StepKey { return StepKey{Verb: VerbCreatePod, Ref: a.Ref} }
+
+// DryRunCreatePod asks, in a dry run, whether the agent may create the pod again, and whether admission would take it.
+type DryRunCreatePod struct{ SavedPod }
+
+// Key implements Action.
+func (a DryRunCreatePod) Key() StepKey {
+	return StepKey{Verb: VerbDryRunCreatePod, Ref: a.Ref, UID: a.UID}
+}
 
 // ReadScale finds what to scale for a pod's owner, and returns it as Result.Workload.
 type ReadScale struct{ Workload }

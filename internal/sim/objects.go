@@ -26,11 +26,12 @@ type Objects struct {
 	Drivers []Driver
 	Pods    []Pod
 	Budgets []model.Budget
-	// Attachments and Forbidden are shown to every node, together with the budgets.
-	Attachments []model.Attachment
-	Forbidden   []string
-	KubeVirt    model.KubeVirt
-	Longhorn    model.Longhorn
+	// Attachments, LocalVolumes and Forbidden are shown to every node, together with the budgets.
+	Attachments  []model.Attachment
+	LocalVolumes []model.LocalVolume
+	Forbidden    []string
+	KubeVirt     model.KubeVirt
+	Longhorn     model.Longhorn
 }
 
 // Pod is a pod, and the node that it is on.
@@ -52,6 +53,7 @@ func (o Objects) clone() *Objects {
 	o.Drivers = slices.Clone(o.Drivers)
 	o.Pods = slices.Clone(o.Pods)
 	o.Attachments = slices.Clone(o.Attachments)
+	o.LocalVolumes = slices.Clone(o.LocalVolumes)
 	o.Budgets = slices.Clone(o.Budgets)
 	o.KubeVirt.VMIs = slices.Clone(o.KubeVirt.VMIs)
 	o.KubeVirt.VMs = slices.Clone(o.KubeVirt.VMs)

@@ -118,6 +118,9 @@ func (w *World) setTurn(version string, set model.SetTurn) model.Result {
 		others := slices.DeleteFunc(slices.Clone(w.Lease.Halts), func(h model.Halt) bool { return h.Node == set.Node })
 		w.Lease.Halts = slices.Concat(others, *set.Halts)
 	}
+	if set.Retired != nil {
+		w.Lease.Retired = patched(w.Lease.Retired, map[string]string{set.Node: *set.Retired})
+	}
 	if set.Turn == nil {
 		w.Lease.Turns = maps.Clone(w.Lease.Turns)
 		delete(w.Lease.Turns, set.Node)

@@ -70,20 +70,20 @@ func servesStorage(p *corev1.Pod) bool {
 }
 
 // transferOf says which image or disk the pod copies, or "".
-func transferOf(p *corev1.Pod) string {
+func transferOf(p *corev1.Pod) model.Transfer {
 	switch p.Labels["cdi.kubevirt.io"] {
 	case "importer":
-		return "a CDI import"
+		return model.CDIImport
 	case "cdi-upload-server":
-		return "a CDI upload or clone"
+		return model.CDIUpload
 	case "cdi-clone-source":
-		return "a CDI clone"
+		return model.CDIClone
 	}
 	if _, exports := p.Labels["kubevirt.io.virt-export-service"]; exports {
-		return "the export of a VM"
+		return model.VMExport
 	}
 	if p.Labels[longhornComponent] == "backing-image-data-source" {
-		return "the upload or download of a backing image"
+		return model.BackingImageTransfer
 	}
 	return ""
 }

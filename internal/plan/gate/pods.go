@@ -18,7 +18,7 @@ type PodWork struct {
 	BudgetBlocksStops bool
 	// HeldBack still serve a VM or a pod that has yet to go. They come into Evict once that has.
 	HeldBack []model.Pod
-	// Transfers copy an image or a disk, and are given time to finish.
+	// Transfers copy an image or a disk, and no pod is evicted until they have finished.
 	Transfers []model.Pod
 	// InstanceManagers go after everything else.
 	InstanceManagers []model.Pod
@@ -26,6 +26,7 @@ type PodWork struct {
 	KeptClaims map[model.Ref]bool
 	Budgets    Budgets
 
+	dryRuns  []model.Action
 	history  podHistory
 	forecast forecast
 }

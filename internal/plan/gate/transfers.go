@@ -23,11 +23,11 @@ func awaitTransfer(f *Facts, pod model.Pod) verdict.Verdict {
 	subject := verdict.About(ds.KindPod, pod.Ref)
 	limit := f.Config.StallTimeout
 	if f.LapsedOrComplete(transferRunning{uid: pod.UID}, limit) {
-		v.Warn(subject, ds.ReasonTransferRunning, pod.Transfer+" is no longer waited for, and is cut short",
+		v.Warn(subject, ds.ReasonTransferRunning, string(pod.Transfer)+" is no longer waited for, and is cut short",
 			"start it again if it does not do so by itself; holds.podSelectors would wait for it to the end")
 		return v
 	}
-	v.Wait(subject, ds.ReasonTransferRunning, pod.Transfer+" runs in it", "wait; the rule lapses after "+phrase.Duration(limit))
+	v.Wait(subject, ds.ReasonTransferRunning, string(pod.Transfer)+" runs in it", "wait; the rule lapses after "+phrase.Duration(limit))
 	v.Allow(limit)
 	return v
 }

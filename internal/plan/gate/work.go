@@ -41,6 +41,14 @@ func forbiddenReads(f Facts) verdict.Verdict {
 	return v
 }
 
+// DryRuns ask whether the VMIs and pods that only the agent can bring back would be admitted again.
+func (w Work) DryRuns() (actions []model.Action) {
+	for _, dryRun := range w.VMs.DryRuns {
+		actions = append(actions, dryRun)
+	}
+	return append(actions, w.Pods.dryRuns...)
+}
+
 // Forecast lists what the drain will do to each object.
 func (w Work) Forecast() []model.Item {
 	return slices.Concat(w.Storage.forecast, w.VMs.forecast, w.Pods.forecast, w.Offline.forecast)
