@@ -35,7 +35,8 @@ const (
 	withoutAPIVersion = 2
 	ordersVersion     = 3 // updates, deadlines, maintenance and retirement
 	imagesVersion     = 4
-	newestVersion     = imagesVersion
+	retryVersion      = 5
+	newestVersion     = retryVersion
 
 	maxClients = 64
 	maxDetail  = 1 << 10
@@ -55,6 +56,7 @@ const (
 	verbRequest  verb = "request"
 	verbCancel   verb = "cancel"
 	verbGiveBack verb = "giveBack"
+	verbRetry    verb = "retry"
 	verbStatus   verb = "status"
 	verbFollow   verb = "follow"
 )
@@ -84,6 +86,8 @@ func (c call) request() model.Request {
 // neededVersion is the oldest version in which nothing of the call is lost.
 func (c call) neededVersion() int {
 	switch {
+	case c.Verb == verbRetry:
+		return retryVersion
 	case c.ImageURL != "":
 		return imagesVersion
 	case c.Verb == verbGiveBack || c.Purpose != "" || c.UpdateTo != "" || c.Deadline != 0:
