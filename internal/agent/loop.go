@@ -53,6 +53,9 @@ func (a *Agent) watched() model.Cluster {
 func (a *Agent) decide(ctx context.Context, cluster model.Cluster) (decision plan.Decision, wake time.Duration) {
 	snapshot := a.state
 	snapshot.Cluster = cluster
+	if a.watcher != nil {
+		snapshot.Members = a.watcher.Members()
+	}
 	now := a.ports.Scheduler.Now()
 	decision, saveErr := plan.Commit(snapshot, now, a.ports.Store.Save)
 	decision.Status.Warnings = slices.Concat(a.configWarnings, decision.Status.Warnings)

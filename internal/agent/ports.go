@@ -51,6 +51,10 @@ type Watcher interface {
 	NodeMissing() bool
 	// WatchAll starts or stops watching the whole cluster.
 	WatchAll(ctx context.Context, on bool)
+	// WatchMembers watches the Nodes that match each of these label selectors, and those of no other.
+	WatchMembers(ctx context.Context, selectors []string)
+	// Members returns the Nodes of each of those selectors that has been read.
+	Members() map[string][]model.Node
 	// Resync forgets all that has been watched, and reads it again.
 	Resync(ctx context.Context)
 	Close()

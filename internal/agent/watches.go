@@ -44,4 +44,5 @@ func (a *Agent) watchCluster(ctx context.Context, decision plan.Decision) {
 		a.watcher.Resync(ctx)
 	}
 	a.watcher.WatchAll(ctx, decision.WatchAll)
+	a.watcher.WatchMembers(ctx, decision.WatchMembers)
 }

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -17,7 +18,7 @@ import (
 // ReleaseOptions are the flags of release.
 type ReleaseOptions struct{ Yes, Uncordon bool }
 
-// Release frees the turn of the named node, once the operator has seen the risks.
+// Release frees the turn of the named node, and has its quorum groups stop missing it, once the operator has seen the risks.
 func (a *App) Release(ctx context.Context, name string, options ReleaseOptions) error {
 	// The node may be one that is deleted.
 	site, err := a.openSite(ctx, Target{All: true})
@@ -35,10 +36,13 @@ func (a *App) Release(ctx context.Context, name string, options ReleaseOptions) 
 		return err
 	}
 	node, release := describeRelease(nodes, lease, name, options.Uncordon)
-	if release.Turn == nil {
+	for _, group := range remote.GroupsMissing(site.Agents, lease, name) {
+		release.MissingFrom = append(release.MissingFrom, render.Group{Name: group.Name, Members: group.Members})
+	}
+	if release.Turn == nil && len(release.MissingFrom) == 0 {
 		switch {
 		case !release.Exists:
-			return fmt.Errorf("there is no Node %q, and no turn in that name; zedkube status --all lists them", name)
+			return fmt.Errorf("there is no Node %q, no turn in that name, and no quorum group that misses it; zedkube status --all lists them", name)
 		case !release.Cordoned:
 			return a.printRelease(release, name+" holds no turn, so there is nothing to release.")
 		case !release.Uncordon:
@@ -60,7 +64,13 @@ func (a *App) Release(ctx context.Context, name string, options ReleaseOptions) 
 		return errors.New("the turns have changed since they were shown, so nothing was released; run it again")
 	case err != nil:
 		return fmt.Errorf("cannot release %s: %s", name, kube.Explain(err))
-	case release.Uncordon:
+	}
+	if len(release.MissingFrom) > 0 {
+		if err := site.ForgetMember(ctx, name); err != nil {
+			return fmt.Errorf("%s is still missed: %w", name, err)
+		}
+	}
+	if release.Uncordon {
 		return a.printRelease(release, name+" is released, and its cordon is lifted.")
 	}
 	return a.printRelease(release, name+" is released.")

@@ -23,7 +23,8 @@ type Watcher struct {
 	changed       func()
 	running       sync.WaitGroup
 	stopSelf      func()
-	stopOperation func() // nil while only selfResources are watched
+	stopOperation func()                 // nil while only selfResources are watched
+	members       map[string]memberWatch // by label selector
 }
 
 // Watch starts to watch what Cluster.SelfSynced covers. It calls changed whenever
@@ -34,7 +35,7 @@ func (c *Client) Watch(ctx context.Context, node string, changed func()) *Watche
 	for _, r := range c.cfg.Rollouts {
 		s.drivers = append(s.drivers, c.kube.Driver(model.Ref{Namespace: r.Namespace, Name: r.DaemonSet}, node))
 	}
-	w := &Watcher{stores: s, node: node, changed: changed}
+	w := &Watcher{stores: s, node: node, changed: changed, members: map[string]memberWatch{}}
 	w.watchedOrders = c.orders.Store.Lenient(func(ctx context.Context) error {
 		return kube.AwaitCRD(ctx, c.connection, order.Resource+"."+order.Group)
 	})
@@ -101,6 +102,7 @@ func (w *Watcher) Resync(ctx context.Context) {
 // Close stops watching, and waits until that is done.
 func (w *Watcher) Close() {
 	w.stopSelf()
+	w.stopMembersExcept(nil)
 	if w.watchesAll() {
 		w.stopOperation()
 	}

@@ -18,10 +18,12 @@ func (m *machine) decision(a activity) Decision {
 	m.haltFailedVersion(a)
 	needsPeers := m.reportToOrders(a)
 	m.warnings.Add(m.setGuard())
+	var groupsToWatch []string
 	if m.identity == gate.NodeOwn { // nothing is written in another machine's name
 		m.forgetWrittenHalts()
 		a.verdict.Add(m.writeTurn(a))
 		a.verdict.Add(m.patchNode(a))
+		groupsToWatch = m.keepRoster() // its patch yields to the one above
 	}
 	if a.phase == ds.Complete { // a write that fails now holds nothing up
 		a.verdict = a.verdict.AsWarnings()
@@ -44,6 +46,9 @@ func (m *machine) decision(a activity) Decision {
 		WatchAlerts: len(m.record.Requests) > 0 && m.traits().heedsAlerts,
 		Confirm:     a.queue.AwaitedRead,
 		Download:    update.WantedDownload(m.record.Update, m.memory.os, m.in.Config),
+	}
+	if !d.WatchAll {
+		d.WatchMembers = groupsToWatch
 	}
 	mayAct := len(m.record.Requests) > 0 || m.record.Trial.State == model.TrialRollingBack
 	d.WatchInhibitors = mayAct && len(m.in.Config.Inhibitable) > 0

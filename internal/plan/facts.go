@@ -88,6 +88,9 @@ func (m *machine) checkGates(q *step.Queue) gate.Report {
 	for _, node := range report.Work.OrphanTurns {
 		report.Turn.Add(m.setTurn(q, model.SetTurn{Node: node, IfDeleted: true}))
 	}
+	for _, node := range m.spentRetirements() { // nothing waits for this write
+		m.setTurn(q, model.SetTurn{Node: node, Retired: new(""), IfDeleted: true})
+	}
 	return report
 }
 

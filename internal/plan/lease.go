@@ -19,14 +19,14 @@ func (m *machine) inLease() bool {
 // hasTurn does not trust an entry of an earlier operation, whose removal may be under way.
 func (m *machine) hasTurn() bool { return m.ownTurn().Held() && m.ownTurn().ID == m.record.Op.ID }
 
-// writeTurn makes this node's entry in the Lease what the activity wants. Its halts go
+// writeTurn makes this node's entry in the Lease what the activity wants. Its halts and its retirement go
 // in the same write, so that no node can take the turn without seeing them.
 func (m *machine) writeTurn(a activity) verdict.Verdict {
 	var current *model.Turn
 	if m.inLease() {
 		current = new(m.ownTurn())
 	}
-	write := model.SetTurn{Node: m.self().Name, Turn: current}
+	write := model.SetTurn{Node: m.self().Name, Turn: current, Retired: m.wantedRetirement()}
 	if halts, changed := m.wantedHalts(); changed {
 		write.Halts = &halts
 	}
@@ -39,7 +39,7 @@ func (m *machine) writeTurn(a activity) verdict.Verdict {
 	switch {
 	case !reflect.DeepEqual(write.Turn, current):
 		return m.setTurn(m.common, write)
-	case write.Halts != nil: // nothing waits for this write
+	case write.Halts != nil || write.Retired != nil: // nothing waits for this write
 		return m.setTurn(m.common, write).AsWarnings()
 	}
 	return verdict.Open()

@@ -38,7 +38,9 @@ type Snapshot struct {
 	Alerts     model.Alerts
 	Inhibitors model.Inhibitors
 	Cluster    model.Cluster
-	Download   model.Download // the last that a FetchImage step has reported
+	// Members has the Nodes of each selector in Decision.WatchMembers that has been read.
+	Members  map[string][]model.Node
+	Download model.Download // the last that a FetchImage step has reported
 
 	// isPreview asks for all that the gates find, even where an agent would stop looking.
 	isPreview bool
@@ -61,6 +63,8 @@ type Decision struct {
 	Steps []model.Step
 	// WatchAll is set while the whole cluster is needed.
 	WatchAll bool
+	// WatchMembers has the label selectors of the Nodes that Snapshot.Members is needed for.
+	WatchMembers []string
 	// WatchAlerts is set while Snapshot.Alerts is needed.
 	WatchAlerts bool
 	// WatchInhibitors is set while Snapshot.Inhibitors is needed.
@@ -86,8 +90,9 @@ type Memory struct {
 	progress       stall.Tracker
 	os             update.Memory
 	fullCheck      fullCheck
-	ordersRead     bool // by this process
-	stoppedInHurry bool // the node was empty when the cluster could last be read
+	rosterChecks   map[string]rosterCheck // by group
+	ordersRead     bool                   // by this process
+	stoppedInHurry bool                   // the node was empty when the cluster could last be read
 	// firstSeen is when each blocker and warning in the status appeared.
 	firstSeen map[findingKey]time.Time
 	// damagedMarks has the warnings from the last time that the whole cluster was read.

@@ -15,6 +15,9 @@ type watcher struct {
 	node    string
 	changed func()
 	watches map[Resource]*watch // those that are open
+
+	selectors []string
+	members   *watch // of the Nodes, while there are selectors
 }
 
 // watch is one connection.
@@ -44,26 +47,30 @@ func (v *watcher) open(resources []Resource) {
 
 // catchUp starts a delivery on each watch that is behind.
 func (v *watcher) catchUp() {
-	w := v.process.world
 	for _, r := range Resources() {
-		conn := v.watches[r]
-		if conn == nil || conn.underWay || conn.silent || w.server.api.Hangs[r] || conn.version == w.server.versions[r] {
-			continue
-		}
-		conn.version = w.server.versions[r]
-		next := w.server.read(r)
-		if v.showsTheSame(r, conn.view.objects, next.objects) {
-			continue
-		}
-		conn.underWay = true
-		w.after(w.watchLag(), func() {
-			conn.view = next
-			conn.underWay = false
-			v.changed()
-			v.process.wake()
-			v.catchUp()
-		})
+		v.deliver(r, v.watches[r])
 	}
+	v.deliver(Peers, v.members)
+}
+
+func (v *watcher) deliver(r Resource, conn *watch) {
+	w := v.process.world
+	if conn == nil || conn.underWay || conn.silent || w.server.api.Hangs[r] || conn.version == w.server.versions[r] {
+		return
+	}
+	conn.version = w.server.versions[r]
+	next := w.server.read(r)
+	if v.showsTheSame(r, conn.view.objects, next.objects) {
+		return
+	}
+	conn.underWay = true
+	w.after(w.watchLag(), func() {
+		conn.view = next
+		conn.underWay = false
+		v.changed()
+		v.process.wake()
+		v.catchUp()
+	})
 }
 
 // showsTheSame reports whether a change is only to objects that the watch does not select.
@@ -107,7 +114,10 @@ func (v *watcher) Resync(context.Context) {
 	v.catchUp()
 }
 
-func (v *watcher) Close() { clear(v.watches) }
+func (v *watcher) Close() {
+	clear(v.watches)
+	v.members = nil
+}
 
 func (v *watcher) NodeMissing() bool {
 	objects := v.watches[OwnNode].view.objects

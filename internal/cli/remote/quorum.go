@@ -21,7 +21,7 @@ func NodesAfter(agents Agents, retired []string) Agents {
 // QuorumAfter says what is left of each quorum group that has one of those nodes as a member.
 func QuorumAfter(agents Agents, retired []string) (sentences []string) {
 	remaining := NodesAfter(agents, retired)
-	for _, group := range gate.QuorumGroups(model.Config{Quorums: configuredQuorums(agents)}, agents.Nodes()) {
+	for _, group := range gate.QuorumGroups(ReportedQuorums(agents), agents.Nodes()) {
 		if !slices.ContainsFunc(group.Members, func(member string) bool { return slices.Contains(retired, member) }) {
 			continue
 		}
@@ -70,8 +70,9 @@ func describeQuorum(members, notReady int) string {
 	}
 }
 
-// configuredQuorums returns the groups that any agent is configured with.
-func configuredQuorums(agents Agents) (quorums []model.Quorum) {
+// ReportedQuorums returns a configuration that has only the groups which any agent is configured with.
+func ReportedQuorums(agents Agents) model.Config {
+	var quorums []model.Quorum
 	for _, agent := range agents {
 		if agent.Report == nil || agent.Report.Config == nil {
 			continue
@@ -83,5 +84,5 @@ func configuredQuorums(agents Agents) (quorums []model.Quorum) {
 			}
 		}
 	}
-	return quorums
+	return model.Config{Quorums: quorums}
 }

@@ -1,4 +1,4 @@
-// Package turn keeps the site's turns and halts on one Lease, with an annotation of each kind for each node.
+// Package turn keeps the site's turns, halts and retirements on one Lease, with an annotation of each kind for each node.
 package turn
 
 import (
@@ -76,7 +76,10 @@ func convert(lease *coordinationv1.Lease) (model.Lease, bool) {
 		}
 		turns[turn.Node] = *turn
 	}
-	return model.Lease{Ref: kube.RefOf(lease), ResourceVersion: lease.ResourceVersion, Turns: turns, Halts: readHalts(lease.Annotations)}, true
+	return model.Lease{
+		Ref: kube.RefOf(lease), ResourceVersion: lease.ResourceVersion,
+		Turns: turns, Halts: readHalts(lease.Annotations), Retired: readRetired(lease.Annotations),
+	}, true
 }
 
 // State returns the Lease. It has no turns and no version while it does not exist.
@@ -91,12 +94,15 @@ type leaseSpec struct {
 	HolderIdentity *string `json:"holderIdentity"`
 }
 
-// Set writes one node's turn, and its halts if they are given. The API server refuses it
+// Set writes one node's turn, and its halts and retirement if they are given. The API server refuses it
 // if the Lease is not at that version, or for an empty version if it exists.
 func (l *Lease) Set(ctx context.Context, version string, s model.SetTurn) error {
 	changes := kube.MarkPatch(key(s.Node), s.Turn)
 	if s.Halts != nil {
 		maps.Copy(changes, haltsPatch(s.Node, *s.Halts))
+	}
+	if s.Retired != nil {
+		maps.Copy(changes, retiredPatch(s.Node, *s.Retired))
 	}
 	var holders *string // shown by kubectl get lease
 	if len(s.Holders) > 0 {

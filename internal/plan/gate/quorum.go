@@ -108,7 +108,7 @@ func (r *room) exhaustedGroupOf(node, other string) string {
 func smallGroups(node string, r *room) verdict.Verdict {
 	v := verdict.Open()
 	for _, g := range r.groups {
-		if g.members[node] && len(g.members) < 3 {
+		if g.members[node] && len(g.members) < SmallestQuorum {
 			message := fmt.Sprintf("%s has %s, so it has no majority while this node is away", g.name, phrase.Count(len(g.members), "member", "members"))
 			v.Warn(verdict.Node(node), ds.ReasonNoSpareMember, message, "give it three members")
 		}

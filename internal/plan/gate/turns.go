@@ -33,7 +33,7 @@ type turnCheck struct {
 func turn(f Facts, mode Mode) turnCheck {
 	switch mode {
 	case Alone:
-		return turnCheck{verdict: verdict.Open()}
+		return turnCheck{verdict: missingMembers(f)}
 	case SiteShutdown:
 		return turnCheck{verdict: peersCanStop(f)}
 	}
@@ -42,7 +42,7 @@ func turn(f Facts, mode Mode) turnCheck {
 	for name := range peers {
 		room.take(name)
 	}
-	v := verdict.All(roomFor(f.Self(), room, peers), smallGroups(f.Self(), room), rolloutLimits(f))
+	v := verdict.All(roomFor(f.Self(), room, peers), missingMembers(f), smallGroups(f.Self(), room), rolloutLimits(f))
 	leftForOthers := false
 	if v.IsOpen() && !f.isAlreadyOut() {
 		v.Add(queue(f, room, peers))
@@ -77,7 +77,7 @@ func unavailablePeers(f Facts) map[string]unavailable {
 	for _, peer := range f.Cluster.Peers {
 		switch {
 		case !peer.Ready:
-			peers[peer.Name] = unavailable{ds.ReasonPeerNotReady, "it is not Ready", "bring it back, or delete its Node if it is gone for good"}
+			peers[peer.Name] = unavailable{ds.ReasonPeerNotReady, "it is not Ready", "bring it back; " + ifGoneForGood(f.Config, peer)}
 		case peer.CordonedByAgent():
 			peers[peer.Name] = unavailable{ds.ReasonTurnHeld, "its agent has cordoned it", releaseRemedy(peer.Name) + " --uncordon"}
 		}
@@ -89,7 +89,7 @@ func unavailablePeers(f Facts) map[string]unavailable {
 	}
 	for name, turn := range f.Cluster.Lease.Turns {
 		if node, exists := f.Nodes[name]; exists && name != f.Self() && turn.Held() {
-			peers[name] = describeHolder(turn, node, f.Clock)
+			peers[name] = describeHolder(f, turn, node)
 		}
 	}
 	return peers
@@ -112,7 +112,7 @@ type holderDown struct {
 	node string
 }
 
-func describeHolder(turn model.Turn, node model.Node, clock *timer.Clock) unavailable {
+func describeHolder(f Facts, turn model.Turn, node model.Node) unavailable {
 	if turn.Purpose == model.Maintenance {
 		return unavailable{ds.ReasonPeerInMaintenance, "it has been in maintenance since " + phrase.Time(turn.Since), "zedkube maintenance end --node " + turn.Node}
 	}
@@ -121,10 +121,10 @@ func describeHolder(turn model.Turn, node model.Node, clock *timer.Clock) unavai
 	}
 	message := fmt.Sprintf("it has held the turn since %s, for %s", phrase.Time(turn.Since), turn.Why)
 	switch {
-	case !node.Ready && !turn.Shutdown && clock.Lasted(holderDown{node: node.Name}, longestBoot):
-		return unavailable{ds.ReasonPeerNotReady, message + "; it has not come back", "bring it back, or delete its Node if it is gone for good"}
+	case !node.Ready && !turn.Shutdown && f.Clock.Lasted(holderDown{node: node.Name}, longestBoot):
+		return unavailable{ds.ReasonPeerNotReady, message + "; it has not come back", "bring it back; " + ifGoneForGood(f.Config, node)}
 	case !node.Ready && turn.Shutdown:
-		return unavailable{ds.ReasonTurnHeld, message + "; it has been shut down", "switch it on, or delete its Node if it is gone for good"}
+		return unavailable{ds.ReasonTurnHeld, message + "; it has been shut down", "switch it on; " + ifGoneForGood(f.Config, node)}
 	case !node.Ready:
 		message += "; it is down"
 	case len(turn.Halted) > 0:
