@@ -103,7 +103,7 @@ func (m *machine) queueReads(q *step.Queue, work gate.Work) {
 			q.RunToSuccess(action, m.record.Op.ID, step.MaxBackoff)
 		}
 	}
-	for _, dryRun := range work.VMs.DryRuns {
+	for _, dryRun := range work.DryRuns() {
 		q.Poll(dryRun, m.record.Op.ID, time.Minute)
 	}
 }

@@ -228,6 +228,7 @@ func assemble(node string, views map[Resource]view) model.Cluster {
 	c.Pods = views[Pods].objects.podsOn(node)
 	c.Budgets = views[Budgets].objects.Budgets
 	c.Attachments = views[Budgets].objects.Attachments
+	c.LocalVolumes = views[Budgets].objects.LocalVolumes
 	c.Forbidden = views[Budgets].objects.Forbidden
 	c.KubeVirt = views[VMIs].objects.KubeVirt
 	c.KubeVirt.VMs = views[VMs].objects.KubeVirt.VMs
