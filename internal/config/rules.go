@@ -77,6 +77,9 @@ func (c Config) Rules() model.Config {
 		RebootCount:           int(c.RebootLimit.Count),
 		RebootPeriod:          time.Duration(c.RebootLimit.Period),
 	}
+	if len(c.SentinelCommand) > 0 {
+		rules.SentinelInterval = time.Duration(c.SentinelInterval)
+	}
 	for name := range c.Commands() {
 		rules.Commands[name] = true
 	}

@@ -29,6 +29,8 @@ type Config struct {
 	ActionTimeout time.Duration
 	UpdateTimeout time.Duration
 	TrialTimeout  time.Duration
+	// SentinelInterval is how often the sentinel command runs, or 0 if there is none.
+	SentinelInterval time.Duration
 	// Commands says which actions and hooks are configured.
 	Commands map[HostCommand]bool
 	// IgnoresDeviceImage leaves the download of a controller's version to stageUpdate.
