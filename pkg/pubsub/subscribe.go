@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"os"
 	"slices"
 	"time"
@@ -33,10 +34,16 @@ const (
 // that is not a T, and the values are the last that were known. The map is the
 // callee's, but what its values point to is shared between calls.
 func Subscribe[T any](ctx context.Context, t Topic, report func(values map[string]T, err error)) error {
+	return SubscribeIf(ctx, t, func(uint32) error { return nil }, report)
+}
+
+// SubscribeIf is Subscribe, but passes the user ID of each publisher to admit before it reads
+// anything. If admit fails, the publisher counts as away, and report's error wraps admit's.
+func SubscribeIf[T any](ctx context.Context, t Topic, admit func(uid uint32) error, report func(values map[string]T, err error)) error {
 	if err := t.check(); err != nil {
 		return err
 	}
-	s := subscription[T]{topic: t, report: report, values: map[string]T{}}
+	s := subscription[T]{topic: t, admit: admit, report: report, values: map[string]T{}}
 	for delay := firstRedial; ; delay = min(2*delay, lastRedial) {
 		start := time.Now()
 		err := s.follow(ctx)
@@ -60,6 +67,7 @@ func Subscribe[T any](ctx context.Context, t Topic, report func(values map[strin
 
 type subscription[T any] struct {
 	topic  Topic
+	admit  func(uid uint32) error
 	report func(map[string]T, error)
 	values map[string]T
 	outage string // the error last reported, while the publisher is away
@@ -74,6 +82,13 @@ func (s *subscription[T]) follow(ctx context.Context) error {
 	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
+	uid, err := unixsock.PeerUID(conn.(*net.UnixConn))
+	if err != nil {
+		return s.lost(err)
+	}
+	if err := s.admit(uid); err != nil {
+		return s.lost(err)
+	}
 	_ = conn.SetDeadline(time.Now().Add(handshakeTimeout))
 	if _, err := conn.Write(frame{verb: verbRequest}.encode(s.topic.Name)); err != nil {
 		return s.lost(err)

@@ -37,6 +37,7 @@ type servers struct {
 
 	control    *control.Server
 	fleetLock  net.Listener // nil if off
+	callers    fleetlock.Callers
 	monitoring net.Listener // nil if off
 	opened     []io.Closer
 }
@@ -72,6 +73,7 @@ func openServers(cfg config.Config, log logrus.FieldLogger, recordEvent func(mod
 		return nil, fmt.Errorf("runDir: %w", err)
 	}
 	s.opened = append(s.opened, s.publisher)
+	s.callers.Trust(cfg.TrustedUsers)
 	s.fleetLock, err = s.listen(cfg.FleetLock.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("fleetLock.listen: %w", err)
@@ -112,7 +114,7 @@ func (s *servers) serve(ctx context.Context, tasks *errgroup.Group, front *front
 		return nil
 	})
 	if s.fleetLock != nil {
-		tasks.Go(func() error { return fleetlock.Serve(ctx, s.fleetLock, front) })
+		tasks.Go(func() error { return fleetlock.Serve(ctx, s.fleetLock, front, &s.callers) })
 	}
 	if s.monitoring != nil {
 		healthy := func() error {

@@ -8,10 +8,12 @@ import (
 
 	"github.com/zedkube/zedkube/internal/agent"
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/source/controller"
 	"github.com/zedkube/zedkube/internal/source/device"
 	"github.com/zedkube/zedkube/internal/source/eve"
+	"github.com/zedkube/zedkube/internal/source/fleetlock"
 	"github.com/zedkube/zedkube/internal/source/sentinel"
 )
 
@@ -21,12 +23,21 @@ type sources struct {
 	tasks  *errgroup.Group
 	outbox *controller.Outbox
 
-	reportFile, reportCommand func(model.RequestList)
+	callers *fleetlock.Callers
 
-	sentinelFile    task[string]
-	sentinelCommand task[sentinelCommand]
-	deviceConfig    task[config.DeviceConfig]
-	overrideFile    task[string]
+	reportRequests, reportSettings, reportFile, reportCommand func(model.RequestList)
+
+	requests, settings task[input[string]]
+	sentinelFile       task[input[string]]
+	sentinelCommand    task[sentinelCommand]
+	deviceConfig       task[input[config.DeviceConfig]]
+	overrideFile       task[input[string]]
+}
+
+// input is where a source reads, and from whom it takes what it finds there.
+type input[T any] struct {
+	where T
+	users trust.Users
 }
 
 type sentinelCommand struct {
@@ -36,26 +47,38 @@ type sentinelCommand struct {
 
 // watchSources must be called before the agent runs.
 func watchSources(ctx context.Context, tasks *errgroup.Group, a *agent.Agent, outbox *controller.Outbox, cfg config.Config) *sources {
-	reportRequests := a.AddList("pubsub")
-	tasks.Go(func() error { return eve.WatchRequests(ctx, cfg.RunDir, reportRequests) })
-	tasks.Go(func() error {
-		return eve.WatchSettings(ctx, cfg.RunDir, func(s eve.Settings) { a.SetEVESettings(s.Items, s.DeviceID) })
-	})
 	s := &sources{
-		agent: a, tasks: tasks, outbox: outbox,
+		agent: a, tasks: tasks, outbox: outbox, callers: &fleetlock.Callers{},
+		reportRequests: a.AddList("pubsub"), reportSettings: a.AddList("eveSettings"),
 		reportFile: a.AddList("sentinelFile"), reportCommand: a.AddList("sentinelCommand"),
 	}
 	s.configure(ctx, cfg)
 	return s
 }
 
+// watchFleetLock has FleetLock's callers follow the configuration, and its refusals shown. It must be called before the agent runs.
+func (s *sources) watchFleetLock(callers *fleetlock.Callers, cfg config.Config) {
+	s.callers = callers
+	callers.WarnIn(s.agent.AddList("fleetLockCallers"))
+	callers.Trust(cfg.TrustedUsers)
+}
+
 // configure restarts the sources whose keys have changed. One that is turned off withdraws what it has asked for.
 func (s *sources) configure(ctx context.Context, cfg config.Config) {
-	s.sentinelFile.ensure(ctx, s.tasks, cfg.SentinelFile, func(ctx context.Context) error {
+	users := trust.Users(cfg.TrustedUsers)
+	s.callers.Trust(users)
+	s.requests.ensure(ctx, s.tasks, input[string]{cfg.RunDir, users}, func(ctx context.Context) error {
+		return eve.WatchRequests(ctx, users, cfg.RunDir, s.reportRequests)
+	})
+	s.settings.ensure(ctx, s.tasks, input[string]{cfg.RunDir, users}, func(ctx context.Context) error {
+		return eve.WatchSettings(ctx, users, cfg.RunDir, s.setSettings)
+	})
+
+	s.sentinelFile.ensure(ctx, s.tasks, input[string]{cfg.SentinelFile, users}, func(ctx context.Context) error {
 		if cfg.SentinelFile == "" {
 			return nil
 		}
-		return sentinel.WatchFile(ctx, cfg.SentinelFile, s.reportFile)
+		return sentinel.WatchFile(ctx, users, cfg.SentinelFile, s.reportFile)
 	})
 	if cfg.SentinelFile == "" {
 		s.reportFile(model.RequestList{})
@@ -72,18 +95,27 @@ func (s *sources) configure(ctx context.Context, cfg config.Config) {
 		s.reportCommand(model.RequestList{})
 	}
 
-	s.deviceConfig.ensure(ctx, s.tasks, cfg.DeviceConfig, func(ctx context.Context) error {
+	s.deviceConfig.ensure(ctx, s.tasks, input[config.DeviceConfig]{cfg.DeviceConfig, users}, func(ctx context.Context) error {
 		if cfg.DeviceConfig.Controller.URL != "" {
 			controller.Watch(ctx, cfg.DeviceConfig, cfg.StateDir, s.outbox, s.agent.SetDevice)
 			return nil
 		}
-		return device.Watch(ctx, cfg.DeviceConfig, s.agent.SetDevice)
+		return device.Watch(ctx, users, cfg.DeviceConfig, s.agent.SetDevice)
 	})
-	s.overrideFile.ensure(ctx, s.tasks, cfg.EVE.OverrideFile, func(ctx context.Context) error {
+	s.overrideFile.ensure(ctx, s.tasks, input[string]{cfg.EVE.OverrideFile, users}, func(ctx context.Context) error {
 		s.agent.SetForced(nil, nil) // what an earlier file has forced
 		if cfg.EVE.OverrideFile == "" {
 			return nil
 		}
-		return eve.WatchOverride(ctx, cfg.EVE.OverrideFile, s.agent.SetForced)
+		return eve.WatchOverride(ctx, users, cfg.EVE.OverrideFile, s.agent.SetForced)
 	})
+}
+
+func (s *sources) setSettings(settings eve.Settings) {
+	s.agent.SetEVESettings(settings.Items, settings.DeviceID)
+	var list model.RequestList
+	if settings.Refused != (model.Problem{}) {
+		list.Problems = []model.Problem{settings.Refused}
+	}
+	s.reportSettings(list)
 }

@@ -55,7 +55,7 @@ func checkDeviceConfig(ctx context.Context, cfg config.Config) []Check {
 	if cfg.DeviceConfig.File == "" && cfg.DeviceConfig.URL == "" {
 		return nil
 	}
-	if _, err := device.Read(ctx, cfg.DeviceConfig); err != nil {
+	if _, err := device.Read(ctx, cfg.TrustedUsers, cfg.DeviceConfig); err != nil {
 		return []Check{fail(name, err.Error(), "correct the source or its content; until then the controller can order nothing")}
 	}
 	return []Check{pass(name, "it can be read")}

@@ -21,10 +21,10 @@ func Name(ctx context.Context, cfg config.Config, client *cluster.Client) (strin
 		return client.NodeName(ctx, uuid)
 	}
 	// The agent, too, passes over a device config that it cannot read.
-	if found, _ := device.Read(ctx, cfg.DeviceConfig); found.UUID != "" {
+	if found, _ := device.Read(ctx, cfg.TrustedUsers, cfg.DeviceConfig); found.UUID != "" {
 		return client.NodeName(ctx, found.UUID)
 	}
-	settings, err := eve.ReadSettings(ctx, cfg.RunDir)
+	settings, err := eve.ReadSettings(ctx, cfg.TrustedUsers, cfg.RunDir)
 	if err != nil {
 		return "", err
 	}

@@ -17,9 +17,14 @@ import (
 // a file that was withdrawn.
 func Read(path string, limit int64) ([]byte, error) {
 	data, err := read(path, limit)
-	if err == nil {
-		return data, nil
+	if err != nil {
+		return nil, ReadError(path, err)
 	}
+	return data, nil
+}
+
+// ReadError gives an error in reading path the form that Read's errors have.
+func ReadError(path string, err error) error {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
@@ -28,7 +33,7 @@ func Read(path string, limit int64) ([]byte, error) {
 			err = fmt.Errorf("is a symlink to %q, which does not exist", target)
 		}
 	}
-	return nil, &fs.PathError{Op: "read", Path: path, Err: err}
+	return &fs.PathError{Op: "read", Path: path, Err: err}
 }
 
 // ReadText is Read followed by Decode.

@@ -66,8 +66,8 @@ func handle(ctx context.Context, conn *net.UnixConn, agent Agent) {
 	})
 	defer stop()
 
-	uid, err := peerUID(conn)
-	if err != nil || !admits(uid, os.Geteuid()) {
+	uid, err := unixsock.PeerUID(conn)
+	if err != nil || !admits(int(uid), os.Geteuid()) {
 		_ = writeLine(conn, reply{Denied: true})
 		return
 	}
@@ -84,7 +84,7 @@ func handle(ctx context.Context, conn *net.UnixConn, agent Agent) {
 		stream(ctx, conn, agent)
 	default:
 		var answer reply
-		if err := submit(ctx, agent, c, userName(uid)); err != nil {
+		if err := submit(ctx, agent, c, userName(int(uid))); err != nil {
 			answer.Error = err.Error()
 		}
 		_ = writeLine(conn, answer)

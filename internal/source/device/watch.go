@@ -14,7 +14,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/filewatch"
-	"github.com/zedkube/zedkube/internal/host/textfile"
+	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
 )
@@ -25,16 +25,16 @@ type source struct {
 	read  func(context.Context) (model.Device, error)
 }
 
-func newSource(cfg config.DeviceConfig) source {
+func newSource(users trust.Users, cfg config.DeviceConfig) source {
 	if cfg.URL != "" {
 		f := &fetcher{cfg: cfg, timeout: fetchTimeout}
 		return source{redact(cfg.URL), f.fetch}
 	}
-	return source{cfg.File, func(context.Context) (model.Device, error) { return readFile(cfg.File) }}
+	return source{cfg.File, func(context.Context) (model.Device, error) { return readFile(users, cfg.File) }}
 }
 
-func readFile(path string) (model.Device, error) {
-	data, err := textfile.Read(path, maxSize)
+func readFile(users trust.Users, path string) (model.Device, error) {
+	data, err := users.Read(path, maxSize)
 	if bad, ok := errors.AsType[*fs.PathError](err); ok {
 		return model.Device{}, bad.Err // the caller names the file
 	}
@@ -42,11 +42,11 @@ func readFile(path string) (model.Device, error) {
 }
 
 // Read reads the device config once. If none is configured, the Device is zero.
-func Read(ctx context.Context, cfg config.DeviceConfig) (model.Device, error) {
+func Read(ctx context.Context, users trust.Users, cfg config.DeviceConfig) (model.Device, error) {
 	if cfg.File == "" && cfg.URL == "" {
 		return model.Device{}, nil
 	}
-	s := newSource(cfg)
+	s := newSource(users, cfg)
 	d, err := s.read(ctx)
 	if err != nil {
 		return model.Device{}, fmt.Errorf("%s: %w", s.where, err)
@@ -57,10 +57,10 @@ func Read(ctx context.Context, cfg config.DeviceConfig) (model.Device, error) {
 // Watch calls report after the first attempt to read the device config, and then
 // on each change, until ctx ends. On a fault it reports the last good Device
 // with Problem set. If no config is configured, it reports the zero Device once.
-func Watch(ctx context.Context, cfg config.DeviceConfig, report func(model.Device)) error {
+func Watch(ctx context.Context, users trust.Users, cfg config.DeviceConfig, report func(model.Device)) error {
 	switch {
 	case cfg.URL != "":
-		readLoop(ctx, cfg, nil, report)
+		readLoop(ctx, users, cfg, nil, report)
 		return nil
 	case cfg.File == "":
 		report(model.Device{})
@@ -77,14 +77,14 @@ func Watch(ctx context.Context, cfg config.DeviceConfig, report func(model.Devic
 			}
 		})
 	})
-	readLoop(ctx, cfg, changed, report)
+	readLoop(ctx, users, cfg, changed, report)
 	return group.Wait()
 }
 
 // readLoop reads on each signal from changed or, if that is nil, at the interval.
 // A fault is always tried again, since it can end without an event on the file.
-func readLoop(ctx context.Context, cfg config.DeviceConfig, changed <-chan struct{}, report func(model.Device)) {
-	s := newSource(cfg)
+func readLoop(ctx context.Context, users trust.Users, cfg config.DeviceConfig, changed <-chan struct{}, report func(model.Device)) {
+	s := newSource(users, cfg)
 	interval := time.Duration(cfg.Interval)
 	var good model.Device
 	last := model.Device{Pending: true}
@@ -98,6 +98,9 @@ func readLoop(ctx context.Context, cfg config.DeviceConfig, changed <-chan struc
 		if err != nil {
 			d = good
 			d.Problem = &model.Problem{Source: "device", Where: s.where, Message: plain.Line(err.Error())}
+			if refusal, ok := errors.AsType[*trust.Refusal](err); ok {
+				d.Problem.Remedy = refusal.Remedy
+			}
 			again = time.After(retry.Step())
 		} else {
 			good = d

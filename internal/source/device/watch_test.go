@@ -13,13 +13,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host/trust"
+	"github.com/zedkube/zedkube/internal/host/trust/trusttest"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
 // watching starts Watch, and returns a function that waits for the next report.
 func watching(t *testing.T, cfg config.DeviceConfig) func() model.Device {
 	reports, done := make(chan model.Device, 100), make(chan error)
-	go func() { done <- Watch(t.Context(), cfg, func(d model.Device) { reports <- d }) }()
+	go func() { done <- Watch(t.Context(), nil, cfg, func(d model.Device) { reports <- d }) }()
 	t.Cleanup(func() { assert.NoError(t, <-done) })
 	return func() (d model.Device) {
 		select {
@@ -53,10 +55,24 @@ func TestWatchFile(t *testing.T) {
 	put(t, cfg.File, `{"reboot": {"counter": "1"}}`) // no change, so no report
 	put(t, cfg.File, "")
 	assert.Equal(t, with(counter(1), cfg.File, "it is empty; expected a JSON object"), next())
-	_, err := Read(t.Context(), cfg)
+	_, err := Read(t.Context(), nil, cfg)
 	assert.ErrorContains(t, err, cfg.File+": it is empty")
 	put(t, cfg.File, `{"reboot": {"counter": 2}}`)
 	assert.Equal(t, counter(2), next())
+}
+
+func TestAStrangersFileCountsOnlyIfTheKeyNamesThem(t *testing.T) {
+	cfg := config.DeviceConfig{File: filepath.Join(t.TempDir(), "device.json"), Interval: config.Duration(time.Hour)}
+	put(t, cfg.File, `{"reboot": {"counter": 1}}`)
+	trusttest.Give(t, cfg.File)
+	refused := watching(t, cfg)()
+	assert.False(t, refused.Known)
+	require.NotNil(t, refused.Problem)
+	assert.Contains(t, refused.Problem.Remedy, "add 4242 to trustedUsers")
+
+	d, err := Read(t.Context(), trust.Users{"4242"}, cfg)
+	require.NoError(t, err)
+	assert.Equal(t, counter(1), d)
 }
 
 func TestWatchNothing(t *testing.T) {

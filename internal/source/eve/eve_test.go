@@ -14,16 +14,21 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/host/unixsock"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // watch runs a watcher until the test ends, and returns its next report on each call.
-func watch[T any](t *testing.T, path string, run func(context.Context, string, func(T)) error) (next func() T) {
+func watch[T any](t *testing.T, path string, run func(context.Context, trust.Users, string, func(T)) error) (next func() T) {
+	return watchAs(t, nil, path, run)
+}
+
+func watchAs[T any](t *testing.T, users trust.Users, path string, run func(context.Context, trust.Users, string, func(T)) error) (next func() T) {
 	reports := make(chan T, 256)
 	var running sync.WaitGroup
-	running.Go(func() { assert.NoError(t, run(t.Context(), path, func(v T) { reports <- v })) })
+	running.Go(func() { assert.NoError(t, run(t.Context(), users, path, func(v T) { reports <- v })) })
 	t.Cleanup(running.Wait)
 	return func() T { t.Helper(); return receive(t, reports) }
 }

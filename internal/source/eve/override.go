@@ -10,6 +10,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/host/filewatch"
 	"github.com/zedkube/zedkube/internal/host/textfile"
+	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -19,15 +20,16 @@ const overrideSource = "eve-override"
 // WatchOverride follows EVE's file that forces a drain status, until ctx ends.
 // It deletes a file that is there at the start, and reports after its first scan
 // and on each change: the content, or nil when there is none. With a problem, the
-// status is the one from before. A file that says StateComplete is reported once
-// and then deleted, and that deletion is not reported.
-func WatchOverride(ctx context.Context, path string, report func(*ds.NodeDrainStatus, *model.Problem)) error {
-	o := override{path: path, report: report}
+// status is the one from before, unless the file is refused. A file that says
+// StateComplete is reported once and then deleted, and that deletion is not reported.
+func WatchOverride(ctx context.Context, users trust.Users, path string, report func(*ds.NodeDrainStatus, *model.Problem)) error {
+	o := override{users: users, path: path, report: report}
 	o.remove()
 	return filewatch.Watch(ctx, []string{path}, o.scan)
 }
 
 type override struct {
+	users  trust.Users
 	path   string
 	report func(*ds.NodeDrainStatus, *model.Problem)
 
@@ -45,10 +47,12 @@ func (o *override) scan() {
 		return
 	}
 	o.stale = nil
-	status, err := readOverride(o.path)
+	status, err := o.read()
 	switch {
 	case absent(err):
 		o.set(ds.NodeDrainStatus{}, nil)
+	case isRefusal(err):
+		o.set(ds.NodeDrainStatus{}, err)
 	case err != nil:
 		o.set(o.status, err)
 	default:
@@ -73,9 +77,8 @@ func (o *override) set(status ds.NodeDrainStatus, err error) {
 	var p *model.Problem
 	var current model.Problem
 	if err != nil {
-		p = problem(o.path, err)
-		p.Source = overrideSource
-		current = *p
+		current = fault{o.path, err}.problem(overrideSource)
+		p = &current
 	}
 	if o.reported && status == o.status && current == o.problem {
 		return
@@ -90,8 +93,8 @@ func (o *override) set(status ds.NodeDrainStatus, err error) {
 	}
 }
 
-func readOverride(path string) (status ds.NodeDrainStatus, err error) {
-	data, err := textfile.Read(path, maxRequestSize)
+func (o *override) read() (status ds.NodeDrainStatus, err error) {
+	data, err := o.users.Read(o.path, maxRequestSize)
 	if err != nil {
 		return status, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -19,8 +20,8 @@ type forced struct {
 	cause  string
 }
 
-func watchForced(ctx context.Context, path string, report func(forced)) error {
-	return WatchOverride(ctx, path, func(status *ds.NodeDrainStatus, p *model.Problem) {
+func watchForced(ctx context.Context, users trust.Users, path string, report func(forced)) error {
+	return WatchOverride(ctx, users, path, func(status *ds.NodeDrainStatus, p *model.Problem) {
 		if p == nil {
 			p = &model.Problem{}
 		}

@@ -6,37 +6,37 @@ import (
 	"io/fs"
 	"syscall"
 
-	"github.com/zedkube/zedkube/internal/host/textfile"
+	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
 	"github.com/zedkube/zedkube/pkg/pubsub"
 )
 
 // read returns a topic's value, if it has one. It prefers the socket to the file,
-// which a publisher can fail to write. A problem means that there may be a value
-// which cannot be seen.
-func read[T any](ctx context.Context, sub *subscriber, t pubsub.Topic, limit int64, parse func([]byte) (T, error)) (*T, *model.Problem) {
+// which a publisher can fail to write. A fault means that there may be a value
+// which cannot be seen, or one that is refused.
+func read[T any](ctx context.Context, sub *subscriber, t pubsub.Topic, limit int64, parse func([]byte) (T, error)) (*T, *fault) {
 	where := socketPath(t)
 	data, err := sub.fromSocket(ctx, t)
-	var socketProblem *model.Problem
+	var socketFault *fault
 	if err != nil {
-		socketProblem = problem(where, err)
+		socketFault = &fault{where, err}
 	}
 	if err != nil || data == nil {
 		where = filePath(t)
-		data, err = textfile.Read(where, limit)
+		data, err = sub.users.Read(where, limit)
 		if absent(err) {
-			return nil, socketProblem
+			return nil, socketFault
 		}
 		if err != nil {
-			return nil, problem(where, err)
+			return nil, &fault{where, err}
 		}
 	}
 	value, err := parse(data)
 	if err != nil {
-		return nil, problem(where, err)
+		return nil, &fault{where, err}
 	}
-	return &value, socketProblem
+	return &value, socketFault
 }
 
 // absent reports whether err means that nothing is at a path.
@@ -44,9 +44,24 @@ func absent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-func problem(where string, err error) *model.Problem {
-	if inner, ok := errors.AsType[*fs.PathError](err); ok && inner.Path == where {
+// fault is why what is at a path cannot be used.
+type fault struct {
+	where string
+	err   error
+}
+
+func isRefusal(err error) bool {
+	_, ok := errors.AsType[*trust.Refusal](err)
+	return ok
+}
+
+func (f fault) problem(source string) model.Problem {
+	err := f.err
+	if refusal, ok := errors.AsType[*trust.Refusal](err); ok {
+		return refusal.Problem(f.where)
+	}
+	if inner, ok := errors.AsType[*fs.PathError](err); ok && inner.Path == f.where {
 		err = inner.Err
 	}
-	return &model.Problem{Where: plain.Line(where), Message: plain.Line(err.Error())}
+	return model.Problem{Source: source, Where: plain.Line(f.where), Message: plain.Line(err.Error())}
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -22,13 +23,14 @@ const (
 
 // WatchRequests reports the drain requests of all agents under runDir, after the
 // first scan and whenever they differ, until ctx ends. An agent's file and socket
-// are one request. Whatever cannot be read is a problem, never a withdrawal.
-func WatchRequests(ctx context.Context, runDir string, report func(model.RequestList)) error {
+// are one request. Whatever cannot be read is a problem, never a withdrawal. What
+// an untrusted user could have written is a problem and no request.
+func WatchRequests(ctx context.Context, users trust.Users, runDir string, report func(model.RequestList)) error {
 	r := requesters{root: runDir}
 	var current model.RequestList
 	var last *model.RequestList
 	scan := func(ctx context.Context, sub *subscriber) { current = r.scan(ctx, sub) }
-	return watchTopics(ctx, []pubsub.Topic{r.topic("*")}, scan, func() {
+	return watchTopics(ctx, users, []pubsub.Topic{r.topic("*")}, scan, func() {
 		if last != nil && last.Pending == current.Pending &&
 			slices.Equal(last.Requests, current.Requests) && slices.Equal(last.Problems, current.Problems) {
 			return
@@ -49,48 +51,57 @@ func (r *requesters) topic(agent string) pubsub.Topic {
 }
 
 func (r *requesters) scan(ctx context.Context, sub *subscriber) (list model.RequestList) {
-	add := func(source string, p *model.Problem) {
-		p.Source = source
-		list.Problems = append(list.Problems, *p)
-	}
-	ignored, err := r.find()
+	add := func(source string, f fault) { list.Problems = append(list.Problems, f.problem(source)) }
+	refused, ignored, err := r.find(sub.users)
 	if err != nil {
 		list.Pending = true
-		add(source, problem(r.root, err))
+		add(source, fault{r.root, err})
 		return list
+	}
+	for _, f := range refused[:min(len(refused), maxRequesters)] {
+		add(source, f)
 	}
 	for _, agent := range r.known {
 		t := r.topic(agent)
 		name := source + "/" + plain.Line(agent)
-		if p := checkPath(t); p != nil {
-			add(name, p)
+		if f := checkPath(t); f != nil {
+			add(name, *f)
 			continue
 		}
-		request, p := read(ctx, sub, t, maxRequestSize, parseRequest)
+		request, f := read(ctx, sub, t, maxRequestSize, parseRequest)
 		if request != nil {
 			request.Source = name
 			list.Requests = append(list.Requests, *request)
 		}
-		if p != nil {
-			add(name, p)
+		if f != nil {
+			add(name, *f)
 		}
 	}
 	if ignored > 0 {
-		add(source, problem(r.root, fmt.Errorf("there are more requesters than the limit of %d; %d are ignored", maxRequesters, ignored)))
+		add(source, fault{r.root, fmt.Errorf("there are more requesters than the limit of %d; %d are ignored", maxRequesters, ignored)})
 	}
 	return list
 }
 
 // find updates r.known. Past the limit, newcomers never push out the agents before them.
-func (r *requesters) find() (ignored int, err error) {
+// An agent whose folder is refused does not count towards the limit.
+func (r *requesters) find(users trust.Users) (refused []fault, ignored int, err error) {
 	entries, err := os.ReadDir(r.root)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return 0, err
+		return nil, 0, err
 	}
 	var kept, newcomers []string
 	for _, entry := range entries {
 		known := slices.Contains(r.known, entry.Name())
-		switch present, err := publishes(r.topic(entry.Name())); {
+		present, err := publishes(r.topic(entry.Name()))
+		if present {
+			folder := filepath.Join(r.root, entry.Name())
+			if _, err := users.Stat(folder); isRefusal(err) {
+				refused = append(refused, fault{filepath.Join(folder, ds.TopicNodeDrainRequest), err})
+				continue
+			}
+		}
+		switch {
 		case known && (present || err != nil):
 			kept = append(kept, entry.Name())
 		case present:
@@ -101,7 +112,7 @@ func (r *requesters) find() (ignored int, err error) {
 	admitted := min(len(newcomers), maxRequesters-len(kept))
 	r.known = slices.Concat(kept, newcomers[:admitted])
 	slices.Sort(r.known)
-	return len(newcomers) - admitted, nil
+	return refused, len(newcomers) - admitted, nil
 }
 
 // publishes reports whether anything stands where a request would. An error means
@@ -117,24 +128,13 @@ func publishes(t pubsub.Topic) (bool, error) {
 	return !absent(err), nil
 }
 
-// checkPath refuses a path that may not be the named agent's own: a symlink
-// could repeat another's request, and /run/lock is open to every user.
-func checkPath(t pubsub.Topic) *model.Problem {
+// checkPath refuses a symlink, through which one agent could repeat another's request.
+func checkPath(t pubsub.Topic) *fault {
 	file := filePath(t)
 	for _, path := range []string{filepath.Join(t.Root, t.Agent), filepath.Dir(file), file} {
-		info, err := os.Lstat(path)
-		var cause string
-		switch {
-		case err != nil: // the read reports this error
-			return nil
-		case info.Mode().Type() == fs.ModeSymlink:
-			cause = "is a symlink, which a request may not go through"
-		case info.IsDir() && info.Mode().Perm()&0o002 != 0:
-			cause = "is writable by every user, so a request in it is not trusted"
-		default:
-			continue
+		if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSymlink { // the read reports an error
+			return &fault{path, errors.New("is a symlink, which a request may not go through")}
 		}
-		return problem(path, errors.New(cause))
 	}
 	return nil
 }

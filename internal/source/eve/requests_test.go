@@ -132,9 +132,6 @@ func TestWhatCannotBeReadIsAProblem(t *testing.T) {
 		"dangling folder": {func(f string) error {
 			return errors.Join(os.Remove(filepath.Dir(f)), os.Symlink("nowhere", filepath.Dir(f)))
 		}, "symlink"},
-		"open folder": {func(f string) error {
-			return errors.Join(text(rebootRequest)(f), os.Chmod(filepath.Dir(filepath.Dir(f)), 0o777))
-		}, "writable by every user"},
 		"false socket": {func(f string) error { return text("")(filepath.Dir(f) + ".sock") }, "not a socket"},
 	} {
 		t.Run(name, func(t *testing.T) {

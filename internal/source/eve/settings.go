@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
+	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/pkg/pubsub"
 )
@@ -17,6 +18,8 @@ const maxSettingsSize = 1 << 20
 type Settings struct {
 	Items    model.ConfigItems
 	DeviceID string
+	// Refused names a setting that an untrusted user could have written.
+	Refused model.Problem
 }
 
 type configItemValueMap struct {
@@ -39,16 +42,18 @@ const (
 
 // WatchSettings reports zedagent's settings after the first scan and whenever
 // they differ, until ctx ends. What cannot be read keeps its last value.
-func WatchSettings(ctx context.Context, runDir string, report func(Settings)) error {
+func WatchSettings(ctx context.Context, users trust.Users, runDir string, report func(Settings)) error {
 	itemsTopic := pubsub.Topic{Root: runDir, Agent: "zedagent", Name: "ConfigItemValueMap"}
 	infoTopic := pubsub.Topic{Root: runDir, Agent: "zedagent", Name: "EdgeNodeInfo"}
 	var current Settings
 	var last *Settings
 	scan := func(ctx context.Context, sub *subscriber) {
-		refresh(ctx, sub, itemsTopic, parseItems, &current.Items)
-		refresh(ctx, sub, infoTopic, parseDeviceID, &current.DeviceID)
+		current.Refused = cmp.Or(
+			refresh(ctx, sub, itemsTopic, parseItems, &current.Items),
+			refresh(ctx, sub, infoTopic, parseDeviceID, &current.DeviceID),
+		)
 	}
-	return watchTopics(ctx, []pubsub.Topic{itemsTopic, infoTopic}, scan, func() {
+	return watchTopics(ctx, users, []pubsub.Topic{itemsTopic, infoTopic}, scan, func() {
 		if last == nil || *last != current {
 			last = new(current)
 			report(current)
@@ -57,26 +62,30 @@ func WatchSettings(ctx context.Context, runDir string, report func(Settings)) er
 }
 
 // ReadSettings returns what WatchSettings would report first.
-func ReadSettings(ctx context.Context, runDir string) (Settings, error) {
+func ReadSettings(ctx context.Context, users trust.Users, runDir string) (Settings, error) {
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
 	var settings Settings
-	err := WatchSettings(watching, runDir, func(first Settings) {
+	err := WatchSettings(watching, users, runDir, func(first Settings) {
 		settings = first
 		stop()
 	})
 	return settings, cmp.Or(err, ctx.Err())
 }
 
-// refresh stores a topic's value, or the zero value if it has none. After a problem it stores nothing.
-func refresh[T any](ctx context.Context, sub *subscriber, t pubsub.Topic, parse func([]byte) (T, error), into *T) {
-	value, problem := read(ctx, sub, t, maxSettingsSize, parse)
+// refresh stores a topic's value, or the zero value if it has none that counts. After any other fault it stores nothing.
+func refresh[T any](ctx context.Context, sub *subscriber, t pubsub.Topic, parse func([]byte) (T, error), into *T) (refused model.Problem) {
+	value, f := read(ctx, sub, t, maxSettingsSize, parse)
+	if f != nil && isRefusal(f.err) {
+		refused = f.problem(source)
+	}
 	switch {
 	case value != nil:
 		*into = *value
-	case problem == nil:
+	case f == nil || isRefusal(f.err):
 		*into = *new(T)
 	}
+	return refused
 }
 
 func parseItems(data []byte) (model.ConfigItems, error) {

@@ -34,9 +34,9 @@ func TestSettingsByFileAndSocket(t *testing.T) {
 	write(t, info, "{") // keeps the last value
 	p := newPeer(t, root, "zedagent", "ConfigItemValueMap")
 	p.answer(itemMap(2, 300))
-	require.Equal(t, Settings{model.ConfigItems{DrainTimeout: 2 * time.Hour}, id}, next())
+	require.Equal(t, Settings{Items: model.ConfigItems{DrainTimeout: 2 * time.Hour}, DeviceID: id}, next())
 	p.update(itemMap(24, 30))
-	require.Equal(t, Settings{model.ConfigItems{SkipAfter: 30 * time.Second}, id}, next())
+	require.Equal(t, Settings{Items: model.ConfigItems{SkipAfter: 30 * time.Second}, DeviceID: id}, next())
 
 	require.NoError(t, p.conn.Close()) // and so does this
 	require.NoError(t, os.Remove(info))

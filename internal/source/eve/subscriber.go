@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/host/filewatch"
+	"github.com/zedkube/zedkube/internal/host/trust"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/pkg/pubsub"
 )
@@ -29,6 +30,7 @@ func socketPath(t pubsub.Topic) string { return filepath.Join(t.Root, t.Agent, t
 // subscriber keeps a subscription to each socket that the last scan found.
 // Only the goroutine of watchTopics uses it.
 type subscriber struct {
+	users   trust.Users
 	wake    chan struct{}
 	sockets map[pubsub.Topic]*subscription
 	running sync.WaitGroup
@@ -48,8 +50,8 @@ type subscription struct {
 
 // watchTopics calls scan at first and after each change of the topics, whose Agent
 // may be *. Then it calls report, unless a new socket is about to answer.
-func watchTopics(ctx context.Context, topics []pubsub.Topic, scan func(context.Context, *subscriber), report func()) error {
-	sub := &subscriber{wake: make(chan struct{}, 1), sockets: map[pubsub.Topic]*subscription{}}
+func watchTopics(ctx context.Context, users trust.Users, topics []pubsub.Topic, scan func(context.Context, *subscriber), report func()) error {
+	sub := &subscriber{users: users, wake: make(chan struct{}, 1), sockets: map[pubsub.Topic]*subscription{}}
 	defer sub.running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -123,6 +125,9 @@ func (sub *subscriber) fromSocket(ctx context.Context, t pubsub.Topic) ([]byte, 
 	case info.Mode().Type() != fs.ModeSocket:
 		return nil, errors.New("is not a socket")
 	}
+	if _, err := sub.users.Stat(socketPath(t)); err != nil {
+		return nil, err
+	}
 	s := sub.sockets[t]
 	if s != nil && (!os.SameFile(s.file, info) || !s.file.ModTime().Equal(info.ModTime())) {
 		s.stop() // a new publisher should not have to wait for the next redial
@@ -147,7 +152,7 @@ func (sub *subscriber) subscribe(ctx context.Context, t pubsub.Topic, file fs.Fi
 		sub.changed()
 	}
 	sub.running.Go(func() {
-		if err := pubsub.Subscribe(ctx, t, set); err != nil {
+		if err := pubsub.SubscribeIf(ctx, t, sub.users.CheckPeer, set); err != nil {
 			set(nil, err)
 		}
 	})

@@ -40,9 +40,9 @@ type Agent interface {
 }
 
 // Serve answers on listener until ctx ends, and then closes it.
-func Serve(ctx context.Context, listener net.Listener, agent Agent) error {
+func Serve(ctx context.Context, listener net.Listener, agent Agent, callers *Callers) error {
 	server := &http.Server{
-		Handler:           handler{agent: agent, maxWait: maxWait},
+		Handler:           handler{agent: agent, admit: callers.admit, maxWait: maxWait},
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: ioTimeout,
 		ReadTimeout:       maxWait + ioTimeout, // its expiry would cancel a waiting call
@@ -68,6 +68,7 @@ func Serve(ctx context.Context, listener net.Listener, agent Agent) error {
 
 type handler struct {
 	agent   Agent
+	admit   func(*http.Request) *failure
 	maxWait time.Duration
 }
 
@@ -89,6 +90,9 @@ func (h handler) answer(w http.ResponseWriter, r *http.Request) *failure {
 	}
 	id, f := clientID(w, r)
 	if f != nil {
+		return f
+	}
+	if f := h.admit(r); f != nil {
 		return f
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), h.maxWait)

@@ -80,7 +80,7 @@ func TestZincatisBytes(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	ended := make(chan error, 1)
-	go func() { ended <- Serve(ctx, listener, agent) }()
+	go func() { ended <- Serve(ctx, listener, agent, &Callers{}) }()
 
 	conn, err := net.Dial("tcp", listener.Addr().String())
 	require.NoError(t, err)
@@ -122,7 +122,7 @@ func post(path, body string) *http.Request {
 
 func ask(t *testing.T, agent Agent, r *http.Request) failure {
 	w := httptest.NewRecorder()
-	handler{agent: agent, maxWait: 10 * time.Millisecond}.ServeHTTP(w, r)
+	handler{agent: agent, admit: func(*http.Request) *failure { return nil }, maxWait: 10 * time.Millisecond}.ServeHTTP(w, r)
 	f := failure{code: w.Code}
 	if w.Code != http.StatusOK {
 		require.NoError(t, json.Unmarshal(w.Body.Bytes(), &f))

@@ -30,6 +30,7 @@ const (
 	kindMethod      = "method_not_allowed"
 	kindHeader      = "missing_header"
 	kindDecode      = "decode_error"
+	kindForbidden   = "forbidden"
 	kindLockHeld    = "lock_held"
 	kindDraining    = "draining"
 	kindDrainFailed = "drain_failed"

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/filewatch"
+	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
 	"github.com/zedkube/zedkube/pkg/drainstatus"
@@ -29,8 +29,9 @@ const commandTimeout = time.Minute
 
 // answer is the result of one check. The zero answer means that no reboot is needed.
 type answer struct {
-	id  string // of the request, if a reboot is needed
-	err string // why the check failed
+	id      string        // of the request, if a reboot is needed
+	err     string        // why the check failed
+	refusal trust.Refusal // of a file that an untrusted user could have made
 }
 
 // reporter returns a function that reports the first answer, and each that differs.
@@ -49,19 +50,25 @@ func reporter(source, where string, report func(model.RequestList)) func(answer)
 		if a.err != "" {
 			list.Problems = []model.Problem{{Source: source, Where: where, Message: plain.Line(a.err)}}
 		}
+		if a.refusal.Cause != "" {
+			list.Problems = []model.Problem{a.refusal.Problem(where)}
+		}
 		report(list)
 	}
 }
 
 // WatchFile reports a request while a regular file is at path, until ctx ends.
 // Its ID survives a boot, and differs for a file that is made or touched again.
-func WatchFile(ctx context.Context, path string, report func(model.RequestList)) error {
+func WatchFile(ctx context.Context, users trust.Users, path string, report func(model.RequestList)) error {
 	reportChange := reporter(SourceFile, path, report)
-	return filewatch.Watch(ctx, []string{path}, func() { reportChange(checkFile(path)) })
+	return filewatch.Watch(ctx, []string{path}, func() { reportChange(checkFile(users, path)) })
 }
 
-func checkFile(path string) answer {
-	info, err := os.Stat(path)
+func checkFile(users trust.Users, path string) answer {
+	info, err := users.Stat(path)
+	if refusal, ok := errors.AsType[*trust.Refusal](err); ok {
+		return answer{refusal: *refusal}
+	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return answer{}

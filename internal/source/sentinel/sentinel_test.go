@@ -12,6 +12,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/host/trust"
+	"github.com/zedkube/zedkube/internal/host/trust/trusttest"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -51,7 +53,7 @@ func requireProblem(t *testing.T, list model.RequestList, source, cause string) 
 func TestFile(t *testing.T) {
 	const text = "*** System restart required ***\n"
 	path := filepath.Join(t.TempDir(), "reboot-required")
-	run := func(report func(model.RequestList)) error { return WatchFile(t.Context(), path, report) }
+	run := func(report func(model.RequestList)) error { return WatchFile(t.Context(), nil, path, report) }
 	next := watch(t, run)
 	require.Zero(t, next())
 
@@ -66,7 +68,18 @@ func TestFile(t *testing.T) {
 	require.Zero(t, next())
 	require.NoError(t, os.Symlink(path, path))
 	requireProblem(t, next(), "sentinel-file", "too many levels")
-	assert.Equal(t, answer{err: "is not a regular file"}, checkFile(filepath.Dir(path)))
+	assert.Equal(t, answer{err: "is not a regular file"}, checkFile(nil, filepath.Dir(path)))
+}
+
+func TestAStrangersFileCountsOnlyIfTheKeyNamesThem(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "reboot-required")
+	write(t, path, "", time.Now())
+	trusttest.Give(t, path)
+	first := func(users trust.Users) model.RequestList {
+		return watch(t, func(report func(model.RequestList)) error { return WatchFile(t.Context(), users, path, report) })()
+	}
+	requireProblem(t, first(nil), "", "belongs to the user 4242")
+	assert.Len(t, first(trust.Users{"4242"}).Requests, 1)
 }
 
 func TestCommandHasThreeAnswers(t *testing.T) {
