@@ -128,4 +128,6 @@ type Command struct {
 	Cancel bool
 	// GiveBack ends a maintenance, which a Cancel leaves alone once the node is drained.
 	GiveBack bool
+	// Retry makes the requests again that have failed, and ends the wait after a stall.
+	Retry bool
 }

@@ -142,6 +142,8 @@ func submit(ctx context.Context, agent Agent, c call, user string) error {
 		command.Cancel = true
 	case verbGiveBack:
 		command.GiveBack = true
+	case verbRetry:
+		command.Retry = true
 	case verbRequest:
 		switch c.Operation {
 		case ds.Reboot, ds.Shutdown, ds.Drain, ds.Update, ds.Rollout:
