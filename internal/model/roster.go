@@ -3,7 +3,7 @@ package model
 import "encoding/json"
 
 // RosterAnnotation holds the Roster that a node's agent keeps on its own Node.
-const RosterAnnotation = "zedkube.io/members"
+const RosterAnnotation = "agent.zedkube.io/members"
 
 // Roster has, by group, the members that a quorum group of three or more was last known to have.
 // It is what remains of a member whose Node is deleted. Its JSON is a stored format.

@@ -35,12 +35,14 @@ func (m *machine) keepRoster() (watch []string) {
 		basis := fmt.Sprint(group.Selector, noted[group.Key], m.cluster.Lease.Retired)
 		check := m.memory.rosterChecks[group.Key]
 		present, isRead := m.membersOf(group)
-		full := isRead && m.countStaying(present) >= gate.SmallestQuorum
+		staying := maps.Clone(present)
+		maps.DeleteFunc(staying, m.cluster.Lease.HasRetired)
+		full := isRead && len(staying) >= gate.SmallestQuorum
 		switch {
 		case full:
-			wanted[group.Key] = present
+			wanted[group.Key] = staying
 			check = rosterCheck{}
-			if maps.Equal(present, noted[group.Key]) {
+			if maps.Equal(staying, noted[group.Key]) {
 				check = rosterCheck{uptime: m.now.Up, basis: basis}
 			}
 		case isRead:
@@ -69,15 +71,6 @@ func (m *machine) membersOf(group gate.Membership) (members model.Members, isRea
 		nodes, isRead = m.cluster.Peers, true
 	}
 	return group.Among(slices.Concat(nodes, []model.Node{m.self()})), isRead
-}
-
-func (m *machine) countStaying(members model.Members) (count int) {
-	for name, uid := range members {
-		if !m.cluster.Lease.HasRetired(name, uid) {
-			count++
-		}
-	}
-	return count
 }
 
 // shrunken is the roster of a group with fewer than three members that stay. It keeps those that are missing.

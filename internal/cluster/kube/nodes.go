@@ -29,7 +29,7 @@ func convertNode(n *corev1.Node) (Node, bool) {
 	}}
 	node.Allocatable = resourcesOf(n.Status.Allocatable)
 	for key, value := range n.Annotations {
-		if strings.HasPrefix(key, "zedkube.io/") {
+		if strings.HasPrefix(key, "zedkube.io/") || key == model.RosterAnnotation {
 			if node.Annotations == nil {
 				node.Annotations = map[string]string{}
 			}
