@@ -68,6 +68,8 @@ type DrainStatus struct {
 	Cordoned bool      `json:"cordoned"` // by zedkube
 	HasTurn  bool      `json:"hasTurn"`
 	Failure  *Failure  `json:"failure,omitempty"`
+	// Retries are the requests that have failed or stalled, as zedkube retry finds them.
+	Retries []Retry `json:"retries,omitempty"`
 	// OS is absent until the running version has been read, or an update is wanted.
 	OS *OS `json:"os,omitempty"`
 

@@ -48,6 +48,9 @@ type Report struct {
 	MoreBlockers int          `json:"moreBlockers,omitempty"`
 	Warnings     []ds.Blocker `json:"warnings,omitempty"`
 	Failure      *ds.Failure  `json:"failure,omitempty"`
+	Retries      []ds.Retry   `json:"retries,omitempty"`
+	// Update is the state of the latest update.
+	Update ds.UpdateState `json:"update,omitempty"`
 	// History has the last few operations, the newest first.
 	History []model.Summary `json:"history,omitempty"`
 	// MoreHistory is set if the node knows of earlier ones.

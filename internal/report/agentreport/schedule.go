@@ -24,6 +24,7 @@ func urgency(last *Report, next Report) time.Duration {
 	urgent := last == nil ||
 		last.ConfigDigest != next.ConfigDigest ||
 		!last.lastEnd().Equal(next.lastEnd()) ||
+		!slices.EqualFunc(last.Retries, next.Retries, sameRetry) ||
 		last.failureReason() != next.failureReason()
 	mayPatchSoon := len(next.Requests) > 0 || slices.Contains([]ds.Phase{ds.OnTrial, ds.RollingBack, ds.Recovering, ds.BackingOut}, next.Phase)
 	switch {

@@ -1,0 +1,21 @@
+package agentreport
+
+import (
+	"slices"
+
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// withRetries adds what zedkube retry needs, to say what it will do and to see how that ends.
+func (r Report) withRetries(status ds.DrainStatus) Report {
+	r.Retries = slices.Clone(first(status.Retries, maxRequests))
+	r.Update = ""
+	if status.OS != nil {
+		r.Update = status.OS.State
+	}
+	return r
+}
+
+func sameRetry(a, b ds.Retry) bool {
+	return a.Source == b.Source && a.Try == b.Try && a.Stalled == b.Stalled && a.Refusal == b.Refusal
+}
