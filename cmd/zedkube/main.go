@@ -63,7 +63,7 @@ func execute(ctx context.Context, args []string, in io.Reader, out, errOut io.Wr
 	}
 	_, _ = fmt.Fprintln(errOut, "zedkube:", plain.Line(err.Error()))
 	if _, isUsage := errors.AsType[cli.UsageError](err); !isUsage {
-		return exitError
+		return exitCodeOf(err)
 	}
 	_, _ = fmt.Fprintf(errOut, "See '%s --help'.\n", cmd.CommandPath())
 	return exitUsage
@@ -76,7 +76,7 @@ func newRoot(app *cli.App) *cobra.Command {
 		Short: "Reboot, shut down and update a Kubernetes node without hurting its VMs or its data",
 		Long: `zedkube defers a reboot, shutdown or update until the node is drained.
 
-Exit codes: 0 done or safe, 1 error, 2 usage, 3 blocked.`,
+Exit codes: 0 done or safe, 1 error, 2 usage, 3 blocked. shutdown --deadline adds 4 cancelled, 5 powered off unstopped.`,
 		Example: `  zedkube plan      # is it safe to reboot this node?
   zedkube reboot    # drain it, then reboot
   zedkube status    # why is it still waiting?`,
@@ -88,7 +88,7 @@ Exit codes: 0 done or safe, 1 error, 2 usage, 3 blocked.`,
 	root.AddCommand(
 		newReboot(app), newShutdown(app), newDrain(app), newUpdate(app), newRollout(app), newMaintenance(app), newRetire(app),
 		newCancel(app), newPause(app), newResume(app), newRelease(app),
-		newPlan(app), newStatus(app), newHistory(app), newDoctor(app), newVersion(app),
+		newPlan(app), newStatus(app), newHistory(app), newDoctor(app), newCheckConfig(app), newVersion(app),
 		newRun(app), newCRD(app), newKubeconfig(app), newGuard(app),
 	)
 	return root

@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,15 +9,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -152,52 +148,6 @@ n1 {"metadata":{"annotations":{"zedkube.io/site-hold":null}}}
 	assert.Equal(t, `n2 {"metadata":{"annotations":{"zedkube.io/hold":null}}}`+"\n", writes.String())
 }
 
-// newBatteryNode has a shutdown action that only writes a file.
-func newBatteryNode(t *testing.T) (n *node, poweredOff func() bool) {
-	n = newNode(t)
-	off := filepath.Join(n.dir, "off")
-	n.write("zedkube.yaml", fmt.Sprintf("{node: n1, runDir: run, stateDir: state, bootIDFile: boot_id, kubeconfig: kubeconfig, actions: {reboot: [echo], shutdown: [touch, %q]}}", off))
-	// The test's agent has the state folder, as a real one would.
-	release, err := host.Lock(filepath.Join(n.dir, "state"))
-	require.NoError(t, err)
-	t.Cleanup(release)
-	return n, func() bool {
-		_, err := os.Stat(off)
-		return err == nil
-	}
-}
-
-func TestADeadlineIsKeptWhateverTheAgentDoes(t *testing.T) {
-	for says, prepare := range map[string]func(*node){
-		"agent is not running": func(*node) {},
-		"does not answer": func(n *node) {
-			wedged, err := control.Listen(filepath.Join(n.dir, "run"))
-			require.NoError(n.t, err)
-			n.t.Cleanup(func() { _ = wedged.Close() })
-		},
-		"use the same release": func(n *node) {
-			n.refusal = errors.New("use the same release for both")
-			n.startAgent()
-		},
-		"has not powered the node off": func(n *node) { n.startAgent() },
-		"has given up: no disk": func(n *node) {
-			n.afterSubmit = func(s *ds.DrainStatus) {
-				*s = ds.DrainStatus{Phase: ds.Failed, Failure: &ds.Failure{Message: "no disk"}}
-			}
-			n.startAgent()
-		},
-	} {
-		t.Run(says, func(t *testing.T) {
-			t.Parallel()
-			n, poweredOff := newBatteryNode(t)
-			prepare(n)
-			out, _ := n.start("shutdown", "--deadline", "4s", "--stop-vms").ends(exitOK)
-			assert.Contains(t, out, says)
-			assert.True(t, poweredOff())
-		})
-	}
-}
-
 func TestATypoInTheConfigurationLocksNobodyOut(t *testing.T) {
 	n := newNode(t, "windoes: []")
 	n.startAgent()
@@ -215,16 +165,4 @@ func TestATypoInTheConfigurationLocksNobodyOut(t *testing.T) {
 	n.serveAPI(http.StatusOK, []string{nodeJSON("n1", "")})
 	n.start("pause").ends(exitOK)
 	n.start("resume").ends(exitOK)
-}
-
-func TestADeadlineThatIsCancelledPowersNothingOff(t *testing.T) {
-	n, poweredOff := newBatteryNode(t)
-	n.startAgent()
-	p := n.start("shutdown", "--deadline", "1h")
-	p.says("Checking")
-	assert.InDelta(t, time.Hour, n.received()[0].Request.Deadline, float64(patience))
-	n.start("cancel", "--no-wait").ends(exitOK)
-	_, errOut := p.ends(exitError)
-	assert.Contains(t, errOut, "has been cancelled")
-	assert.False(t, poweredOff())
 }

@@ -70,7 +70,11 @@ func (m *machine) status(a activity) ds.DrainStatus {
 	}
 
 	status.Blockers = append([]ds.Blocker{}, a.verdict.Blockers()...)
-	status.Warnings = verdict.All(m.intake.Warnings, m.warnings, a.verdict, m.agentWarnings(status.Blockers)).Warnings()
+	warnings := verdict.Open()
+	if countReason(status.Blockers, ds.ReasonBadConfig) == 0 { // first, since the report on the Node has room for few
+		warnings = gate.BadConfig(m.in.Config.Mistake).AsWarnings()
+	}
+	status.Warnings = verdict.All(warnings, m.intake.Warnings, m.warnings, a.verdict, m.agentWarnings(status.Blockers)).Warnings()
 	m.stampSince(status.Blockers, status.Warnings)
 	if m.isReturning() {
 		status.Progress.Rebuilds = countReason(status.Blockers, ds.ReasonRebuildInProgress)
@@ -111,7 +115,7 @@ func (m *machine) agentWarnings(blockers []ds.Blocker) verdict.Verdict {
 	if m.record.Interrupted {
 		v.Warn(verdict.Node(m.self().Name), ds.ReasonUnexpectedBoot, unexpectedBoot, "check the node's power, and ask again if need be")
 	}
-	if m.isIn(model.Skipping, model.Acting, model.Acted, model.Recovering) && m.record.Op.Skipped != "" {
+	if m.isIn(model.Skipping, model.Hurrying, model.Acting, model.Acted, model.Recovering) && m.record.Op.Skipped != "" {
 		v.Warn(verdict.API(), ds.ReasonDrainSkipped, m.record.Op.Skipped, "nothing was moved or stopped first; check the node's VMs and volumes after the boot")
 	}
 	if countReason(blockers, ds.ReasonStateUnwritten) == 0 {

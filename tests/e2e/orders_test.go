@@ -158,7 +158,6 @@ func TestADeadlineFromAfarWaitsForNoDeadAgent(t *testing.T) {
 	assert.Equal(t, 1, l.VM("plc").Stops)
 }
 
-// A mistake in the configuration has kept the agent from starting again.
 func TestADeadlineOnANodeWhoseAgentIsDeadStillStopsItsVMs(t *testing.T) {
 	l := start(t, lab.Site{NoSystemPods: true, Agents: []string{"n3"}, VMs: []lab.VM{{Name: "plc", Node: "n3", HostDevice: true}}})
 	n3 := l.Node("n3")
@@ -182,7 +181,7 @@ func TestADeadlineOnANodeNeedsNoAPI(t *testing.T) {
 	l := start(t, lab.Site{Bare: true, Agents: []string{"n3"}})
 	n3 := l.Node("n3")
 	n3.API.Cut(true)
-	output := ends(t, l, n3.StartCLI("shutdown", "--deadline", "20s"), 0)
+	output := ends(t, l, n3.StartCLI("shutdown", "--deadline", "20s"), 5)
 	assert.NotContains(t, output, "Running actions.shutdown", "the agent acts before the command does")
 	n3.AwaitOff()
 }

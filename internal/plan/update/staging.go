@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 )
 
@@ -12,6 +13,10 @@ func (up Updater) advanceStaging(reading model.Attempt) verdict.Verdict {
 	u, t := &up.Record.Update, up.Record.Trial
 	if SuspendsOperations(t) || IsRollingBack(t) { // staging would overwrite the version to go back to
 		return working(model.RunStage, "staging "+u.Version+" when the trial of "+t.Version+" is over")
+	}
+	hasBegun := up.Attempts[model.Run{Command: model.RunStage}.Key()].Version == up.round() // its result must still be taken in
+	if v := gate.BadConfig(up.Config.Mistake); !v.IsOpen() && !hasBegun {
+		return v
 	}
 	if u.State == model.UpdateNew && reading.Version == up.readBeforeStaging() && reading.Succeeded() {
 		up.checkBeforeStaging(strings.TrimSpace(reading.Output))

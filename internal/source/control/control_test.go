@@ -157,7 +157,7 @@ func TestRawLines(t *testing.T) {
 	for line, want := range map[string]string{
 		`{"version":1,"verb":"request","operation":"drain"}`: "{}\n",
 		`{"version":1,"verb":"status"}`:                      `"phase":"Idle"`,
-		`{"version":5,"verb":"status"}`:                      "use the same release",
+		`{"version":6,"verb":"status"}`:                      "use the same release",
 		`{"version":1,"verb":"dance"}`:                       "does not know the call",
 		`reboot`:                                             "not understood",
 	} {
