@@ -68,7 +68,8 @@ func TestWhenTheNodesHealthIsKnownBeforeTheRest(t *testing.T) {
 		known              bool
 	}{
 		"the volumes are not read":                        {failing: volumes, known: true},
-		"Longhorn is absent":                              {failing: "/pods", notServed: "longhorn.io", known: true},
+		"Longhorn is absent":                              {failing: "/poddisruptionbudgets", notServed: "longhorn.io", known: true},
+		"the pods are not read":                           {failing: "/pods"},
 		"the instance managers are not read":              {failing: managers},
 		"the VMIs are not read":                           {failing: "/virtualmachineinstances"},
 		"Longhorn is half installed":                      {failing: volumes, notServed: replicas},

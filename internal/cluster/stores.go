@@ -58,7 +58,7 @@ func (s *stores) gateResources() []cache.Resource {
 // operationResources are watched only during an operation.
 func (s *stores) operationResources() []cache.Resource {
 	kv, lh := s.kubevirt, s.longhorn
-	return append(s.gateResources(), s.budgets, s.claims, s.attachments, s.targets, kv.Settings, kv.VMs, kv.Migrations, lh.Settings, lh.Backups)
+	return append(s.gateResources(), s.budgets, s.claims, s.attachments, s.targets, kv.Settings, kv.VMs, kv.Migrations, lh.Settings, lh.Backups, lh.BackingImages)
 }
 
 // allResources lists each resource once.
@@ -107,10 +107,11 @@ func (s *stores) fullState(snapshot cache.Snapshot, node string) model.Cluster {
 	kv, lh := s.kubevirt, s.longhorn
 	ofKubeVirt := []cache.Resource{kv.VMIs, kv.VMs, kv.Migrations}
 	ofLonghorn := []cache.Resource{lh.Volumes, lh.Replicas, lh.Engines, lh.Nodes, lh.InstanceManagers, lh.Settings}
-	c.NodeHealthSynced = isKnown(snapshot, ofKubeVirt, kv.VMIs) && isKnown(snapshot, ofLonghorn, lh.Nodes, lh.InstanceManagers)
+	c.NodeHealthSynced = isKnown(snapshot, ofKubeVirt, kv.VMIs) && isKnown(snapshot, ofLonghorn, lh.Nodes, lh.InstanceManagers) && snapshot.State(s.pods).Synced
 	if c.NodeHealthSynced {
 		c.KubeVirt.Installed = kv.IsInstalled(snapshot)
 		c.Longhorn.Nodes = lh.NodeStates(snapshot)
+		c.Longhorn.OwnPods = s.longhornPodsOn(snapshot, node)
 	}
 
 	c.Unsynced = slices.Concat(unsynced(snapshot, s.allResources()), partlyInstalled(snapshot, ofKubeVirt), partlyInstalled(snapshot, ofLonghorn))
@@ -131,6 +132,7 @@ func (s *stores) fullState(snapshot cache.Snapshot, node string) model.Cluster {
 	c.Attachments = s.attachmentsOf(snapshot, node)
 	c.KubeVirt = kv.State(snapshot, node, pods, nodes, s.targets.Items(snapshot))
 	c.Longhorn = lh.State(snapshot, s.claims.Items(snapshot))
+	c.Longhorn.OwnPods = s.longhornPodsOn(snapshot, node)
 	for _, resource := range s.operationResources() {
 		if snapshot.State(resource).Forbidden {
 			c.Forbidden = append(c.Forbidden, resource.Name())
@@ -152,6 +154,15 @@ func (s *stores) attachmentsOf(snapshot cache.Snapshot, node string) (attachment
 		attachments = append(attachments, attachment.Attachment)
 	}
 	return attachments
+}
+
+func (s *stores) longhornPodsOn(snapshot cache.Snapshot, node string) (pods []model.Pod) {
+	for _, pod := range s.pods.Items(snapshot) {
+		if pod.Node == node && pod.RunsLonghorn() {
+			pods = append(pods, pod.Pod)
+		}
+	}
+	return pods
 }
 
 // findNode returns a Node with only its name if there is no such Node.

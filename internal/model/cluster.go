@@ -13,7 +13,7 @@ type Cluster struct {
 	SelfSynced bool
 	// PeersSynced covers Peers. They are watched only during an operation.
 	PeersSynced bool
-	// NodeHealthSynced covers KubeVirt.Installed and Longhorn.Nodes, which say with Self whether the node is up.
+	// NodeHealthSynced covers KubeVirt.Installed, Longhorn.Nodes and Longhorn.OwnPods, which say with Self whether the node is up.
 	NodeHealthSynced bool
 	// AllSynced covers every field but Orders, and implies the flags above.
 	AllSynced bool

@@ -1,6 +1,9 @@
 package model
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // KubeVirt is what KubeVirt's objects say.
 type KubeVirt struct {
@@ -33,6 +36,7 @@ type VMI struct {
 	Policy           string // DrainPolicyAnnotation
 	Migratable       bool
 	WhyNotMigratable string
+	Unassessed       bool   // it runs, but KubeVirt has not said yet whether it is Migratable
 	Evacuating       bool   // KubeVirt has marked it for eviction
 	MigrationUID     string // of a migration that has started and not ended
 	// ChangingVolumes is set from the moment that a migration of its storage is asked for.
@@ -47,9 +51,18 @@ type VMI struct {
 	// FeasibleNodes lists the other nodes that could ever take it. It is filled
 	// in only for VMIs on this node.
 	FeasibleNodes []string
-	OwnedByVM     bool
+	// AwaitedNodes would be feasible if the devices that they have had were back. A plugin registers those some time after a boot.
+	AwaitedNodes      []string
+	MigrationTimeouts MigrationTimeouts
+	OwnedByVM         bool
 	// Manifest creates the VMI again, if nothing owns it.
 	Manifest json.RawMessage
+}
+
+// MigrationTimeouts are KubeVirt's own limits on copying a VMI's memory. A zero field stands for KubeVirt's default.
+type MigrationTimeouts struct {
+	PerGiB   time.Duration // completionTimeoutPerGiB
+	Progress time.Duration // progressTimeout
 }
 
 // IsOwnerless reports whether only the agent, by its record, could bring the VMI back after a stop.

@@ -30,6 +30,7 @@ type Pod struct {
 	Claims          []Ref
 	Pending         bool
 	Ready           bool
+	Run             ContainerRun // set for those that run Longhorn
 	Terminating     bool
 	GracePeriod     time.Duration // set once it is terminating
 	ToleratesCordon bool

@@ -16,6 +16,8 @@ type Record struct {
 	FirstSeenUptime time.Duration `json:"bootUp,omitempty"` // when this boot was first seen
 	// EarlierBoots are the last few values of BootID. A Node that reports one of them is this host's.
 	EarlierBoots []string `json:"earlierBoots,omitempty"`
+	// StorageRuns are the last few runs of Longhorn's pods on this node. They tell a status from before a boot without a clock.
+	StorageRuns []SeenRun `json:"storageRuns,omitempty"`
 	// OwnReboot is set if this boot follows a reboot that the agent has run or answered.
 	OwnReboot bool `json:"ownReboot,omitempty"`
 	// LeaseRead is set once the Lease has been read. Until then it may know of a maintenance that this record does not.
@@ -61,6 +63,7 @@ type Failure struct {
 func (r Record) Clone() Record {
 	r.Requests = slices.Clone(r.Requests)
 	r.EarlierBoots = slices.Clone(r.EarlierBoots)
+	r.StorageRuns = slices.Clone(r.StorageRuns)
 	r.Spent = slices.Clone(r.Spent)
 	r.Orders = slices.Clone(r.Orders)
 	r.Halts = slices.Clone(r.Halts)

@@ -41,6 +41,15 @@ func (m *machine) noticeBoot() {
 	request.SpendOnBoot(record, deadlines)
 }
 
+// dateReboots gives each reboot that was noted without a clock the latest time that it can have had, once the clock is set.
+func (m *machine) dateReboots() {
+	for i, at := range m.record.Reboots {
+		if m.now.ClockIsSet() && !(model.Time{Wall: at}).ClockIsSet() {
+			m.record.Reboots[i] = m.now.BootedAt().UTC()
+		}
+	}
+}
+
 // wasRebooting reports whether the state from before the boot was waiting for a reboot.
 func (m *machine) wasRebooting() bool {
 	if m.isIn(model.Hurrying) {

@@ -2,6 +2,8 @@ package plan
 
 import (
 	"cmp"
+	"slices"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
@@ -51,7 +53,9 @@ func (m *machine) endAsFailed(activity) {
 func (m *machine) noteBoot() {
 	op := m.record.Op
 	op.Booted = true
-	m.record.Reboots = append(lastOf(m.record.Reboots, m.in.Config.RebootCount), m.now.Wall.UTC())
+	// A box without a battery for its clock starts in the past. The boot came after the last phase began.
+	at := slices.MaxFunc([]time.Time{m.now.Wall.UTC(), op.Times.Since}, time.Time.Compare)
+	m.record.Reboots = append(lastOf(m.record.Reboots, m.in.Config.RebootCount), at)
 	bookPhase(&op.Times, max(0, m.now.Wall.Sub(op.Times.Since))) // uptimes of two boots cannot be compared
 }
 

@@ -28,6 +28,7 @@ func (m *machine) readCluster() {
 	if m.cluster.AllSynced {
 		m.cluster = restore.AdoptCopies(m.cluster)
 	}
+	m.discardStaleStorage()
 	m.nodes = gate.IndexNodes(m.cluster)
 }
 

@@ -103,6 +103,7 @@ type Memory struct {
 func Decide(s Snapshot, now model.Time) Decision {
 	m := newMachine(s, now)
 	m.noticeBoot()
+	m.dateReboots()
 	m.readCluster()
 	m.acceptRequests()
 	current := m.run()

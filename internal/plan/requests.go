@@ -20,6 +20,7 @@ import (
 func (m *machine) acceptRequests() {
 	m.intake = request.Intake{Record: m.record, Config: m.in.Config, Clock: m.clock(agentTimers), SaveErr: m.in.SaveErr, Irrevocable: m.irrevocable()}
 	m.intake.OrderUpdate = m.orderUpdate
+	m.intake.ActionOverdue = m.actionIsOverdue()
 	m.intake.Activated = m.activatedForGood()
 	m.resumeMaintenance()
 	accepted := m.intake.ReadDevice(m.in.Device)

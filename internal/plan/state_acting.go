@@ -8,6 +8,7 @@ import (
 	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -76,16 +77,45 @@ func (m *machine) afterAgentRestart() trigger {
 	return agentRestarted
 }
 
-// acted waits for the power to go.
+// acted waits for the power to go. A command that has succeeded may have only scheduled that, so
+// a node that stays up stays drained too: until it goes, an operator cancels, or drain.timeout has passed.
 func (m *machine) acted() (activity, trigger) {
 	op := m.record.Op
 	a := m.actingActivity()
+	clock := m.clock(stateTimers)
 	limit := m.in.Config.ActionTimeout
-	if !m.clock(stateTimers).Passed(op.ActionUptime + limit) {
+	if !clock.Passed(op.ActionUptime + limit) {
 		return a, stay
 	}
-	message := fmt.Sprintf("the %s action has run, but the node is still up after %s", commandFor(op.Kind), phrase.Duration(limit))
-	return a, m.failOperation(message)
+	command := commandFor(op.Kind)
+	stillUp := func(after time.Duration) string {
+		return fmt.Sprintf("the %s action has run, but the node is still up after %s", command, phrase.Duration(after))
+	}
+	if !m.staysOut() { // a node in maintenance stays drained anyway
+		limit = max(limit, m.drainTimeout())
+	}
+	if clock.Passed(op.ActionUptime + limit) {
+		return a, m.failOperation(stillUp(limit))
+	}
+
+	message := stillUp(m.in.Config.ActionTimeout) + "; it stays drained, since it may yet go down"
+	a.phase = ds.Blocked
+	a.verdict.Block(verdict.Named(ds.KindAction, string(command)), ds.ReasonActionOverdue, message,
+		fmt.Sprintf("wait, or take the node down by other means; if you are sure that no %s is pending on it: zedkube cancel", command))
+	if op.Cordoned && !m.self().Tainted {
+		a.cordon = setCordon
+	}
+	if clock.Began(overdueAnnounced{}) {
+		a.queue.Announce(model.WarningEvent("DrainBlocked", message))
+	}
+	return a, stay
+}
+
+type overdueAnnounced struct{ timer.Key }
+
+// actionIsOverdue reports whether the node has outlasted actions.timeout after its action. An operator may cancel then.
+func (m *machine) actionIsOverdue() bool {
+	return m.isIn(model.Acted) && m.now.Up >= m.record.Op.ActionUptime+m.in.Config.ActionTimeout
 }
 
 func (m *machine) actingActivity() activity {

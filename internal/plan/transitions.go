@@ -65,7 +65,7 @@ type transition struct {
 // transitions is the state machine. Three things can be read off it. Only a state
 // that checks the gates on a fresh read, or may do without the API, leads to
 // Acting. Nothing but a failure, a restart of the agent, a deadline or a boot leads out of
-// Acting and Acted. And every path back to Idle goes through BackingOut or Recovering.
+// Acting and Acted, except the cancel of an action that is overdue. And every path back to Idle goes through BackingOut or Recovering.
 func transitions() []transition {
 	cancellable := states{
 		model.Waiting, model.Draining, model.Preparing, model.Confirming, model.Drained,
@@ -114,7 +114,7 @@ func transitions() []transition {
 		// The way back.
 		{states{model.Waiting, model.Draining}, blocked, model.Pausing, (*machine).announcePause},
 		{draining, stalled, model.Pausing, (*machine).stepAside},
-		{slices.Concat(cancellable, states{model.Pausing}), withdrawn, model.BackingOut, (*machine).endAsWithdrawn},
+		{slices.Concat(cancellable, states{model.Pausing, model.Acted}), withdrawn, model.BackingOut, (*machine).endAsWithdrawn},
 		{slices.Concat(cancellable, states{model.Pausing}), timedOut, model.BackingOut, (*machine).endAsFailed},
 		{states{model.Preparing, model.Skipping, model.Acting, model.Acted}, failed, model.BackingOut, (*machine).endAsFailed},
 		{states{model.Idle}, marksFound, model.BackingOut, (*machine).adoptMarks},

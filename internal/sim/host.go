@@ -22,6 +22,7 @@ type Host struct {
 	record   []byte   // on the disk; nil if there is none
 	skew     time.Duration
 	judged   judged
+	manager  manager
 
 	powered  bool
 	started  bool // its kubelet runs, and its API server if it has one
@@ -124,7 +125,9 @@ func (h *Host) PowerOff() {
 	h.reported = false
 	h.stopAgent()
 	w.loseGuests(h.Name)
-	w.loseInstanceManager(h.Name)
+	h.manager.stage = managerOff
+	h.manager.staleInstanceManager = !w.Paused[Storage]
+	w.failReplicasOn(h.Name)
 	w.alarm(w.timing.NodeGrace, w.requestTick)
 	w.store()
 }
@@ -139,7 +142,7 @@ func (h *Host) PowerOn() {
 	h.powered = true
 	h.boots++
 	h.BootID = fmt.Sprint("boot-", h.boots)
-	h.bootedAt = w.clock.now - 20*time.Second
+	h.bootedAt = w.clock.now - min(20*time.Second, (w.clock.now-h.downAt)/8+time.Millisecond)
 	h.judged = judged{askedToShutDown: h.judged.askedToShutDown, acceptedVersion: h.judged.acceptedVersion}
 	if node := w.Node(h.Name); node != nil {
 		h.judged.bootedCordoned = node.Unschedulable

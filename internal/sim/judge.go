@@ -193,6 +193,9 @@ func (p *process) judgeStart(action model.Action) {
 	if uncordons && !h.reported {
 		w.harm("cordon: %s lifts it before it is ready in this boot", h.Name)
 	}
+	if uncordons {
+		w.judgeUncordon(h)
+	}
 	if uncordons && h.isOnTrial() && h.judged.bootedCordoned {
 		w.harm("cordon: %s lifts it while %s is unconfirmed", h.Name, h.OSVersion)
 	}

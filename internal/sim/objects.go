@@ -128,6 +128,7 @@ func (w *World) AddNode(name string) *Host {
 		Ready: true, AllowScheduling: true, InstanceManagers: map[string]bool{dataEngine: true},
 		Disks: []model.Disk{{UUID: diskOf(name), Ready: true, Schedulable: true, Available: 100}},
 	})
+	w.Pods = append(w.Pods, w.newManagerPod(name))
 	return h
 }
 

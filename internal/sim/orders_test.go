@@ -86,6 +86,11 @@ func waysIntoEachState() map[string]func(*site, *Host) {
 			w.AddFault(StepFault{Match: func(a model.Action) bool { return a.Key() == model.Run{Command: model.RunReboot}.Key() }, Result: &model.Result{}})
 			w.orderReboot(h)
 		},
+		"a reboot that fails": func(w *site, h *Host) {
+			failed := &model.Result{Err: "exit status 1"}
+			w.AddFault(StepFault{Match: func(a model.Action) bool { return a.Key() == model.Run{Command: model.RunReboot}.Key() }, Result: failed})
+			w.orderReboot(h)
+		},
 		"a drain that is asked again": func(w *site, h *Host) {
 			w.requestDrain(h)
 			w.alarm(time.Minute, func() {

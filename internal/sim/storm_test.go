@@ -46,7 +46,7 @@ func (w *site) mayStrike(h *Host) {
 	errorIf := map[bool]string{true: "it has failed"}
 	switch roll := w.random.IntN(200); {
 	case roll < 4:
-		h.powerCycle(lasts)
+		h.powerCycle(max(lasts, w.timing.Boot))
 	case roll < 24:
 		h.StartAgent()
 	case roll < 26:

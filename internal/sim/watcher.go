@@ -216,10 +216,11 @@ func assemble(node string, views map[Resource]view) model.Cluster {
 		c.PeersSynced = true
 		c.Peers = slices.DeleteFunc(slices.Clone(peers.Nodes), func(n model.Node) bool { return n.Name == node })
 	}
-	if vmis, longhorn := views[VMIs].objects, views[Longhorn].objects; vmis != nil && longhorn != nil {
+	if vmis, longhorn, pods := views[VMIs].objects, views[Longhorn].objects, views[Pods].objects; vmis != nil && longhorn != nil && pods != nil {
 		c.NodeHealthSynced = true
 		c.KubeVirt.Installed = vmis.KubeVirt.Installed
 		c.Longhorn.Nodes = longhorn.Longhorn.Nodes
+		c.Longhorn.OwnPods = slices.DeleteFunc(pods.podsOn(node), func(pod model.Pod) bool { return !pod.RunsLonghorn() })
 	}
 	c.AllSynced = len(views) == len(Resources()) && len(c.Unsynced) == 0
 	if !c.AllSynced {
@@ -233,6 +234,8 @@ func assemble(node string, views map[Resource]view) model.Cluster {
 	c.KubeVirt = views[VMIs].objects.KubeVirt
 	c.KubeVirt.VMs = views[VMs].objects.KubeVirt.VMs
 	c.KubeVirt.Migrations = views[Migrations].objects.KubeVirt.Migrations
+	ownPods := c.Longhorn.OwnPods
 	c.Longhorn = views[Longhorn].objects.Longhorn
+	c.Longhorn.OwnPods = ownPods
 	return c
 }

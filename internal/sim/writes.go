@@ -122,6 +122,9 @@ func (w *World) setTurn(version string, set model.SetTurn) model.Result {
 		w.Lease.Retired = patched(w.Lease.Retired, map[string]string{set.Node: *set.Retired})
 	}
 	if set.Turn == nil {
+		if h := w.Host(set.Node); h != nil && w.Lease.Turns[set.Node].Held() {
+			w.judgeTurnFreed(h)
+		}
 		w.Lease.Turns = maps.Clone(w.Lease.Turns)
 		delete(w.Lease.Turns, set.Node)
 		return model.Result{}

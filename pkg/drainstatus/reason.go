@@ -89,6 +89,7 @@ const (
 	ReasonLocalData         Reason = "LocalData"
 	ReasonUnknownLayout     Reason = "UnknownLayout"
 	ReasonVolumeAttached    Reason = "VolumeAttached"
+	ReasonVolumeOwned       Reason = "VolumeOwned"
 	ReasonVolumeGoesOffline Reason = "VolumeGoesOffline"
 	ReasonBackupRunning     Reason = "BackupRunning"
 	ReasonTransferRunning   Reason = "TransferRunning"
@@ -127,6 +128,7 @@ const (
 const (
 	ReasonStalled         Reason = "Stalled"
 	ReasonActionRunning   Reason = "ActionRunning"
+	ReasonActionOverdue   Reason = "ActionOverdue"
 	ReasonNodeNotReady    Reason = "NodeNotReady"
 	ReasonRestoring       Reason = "Restoring"
 	ReasonDriverStarting  Reason = "DriverStarting"

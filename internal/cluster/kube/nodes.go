@@ -15,6 +15,8 @@ type Node struct {
 	model.Node
 	Taints  []corev1.Taint
 	Devices []corev1.ResourceName // the extended resources that it has any of
+	// AbsentDevices are those that it has had. The kubelet shows none after a boot until their plugin has registered.
+	AbsentDevices []corev1.ResourceName
 }
 
 func convertNode(n *corev1.Node) (Node, bool) {
@@ -53,10 +55,15 @@ func convertNode(n *corev1.Node) (Node, bool) {
 		}
 	}
 	for name, amount := range n.Status.Capacity {
-		if isDevice(name) && !amount.IsZero() {
+		switch {
+		case !isDevice(name):
+		case amount.IsZero():
+			node.AbsentDevices = append(node.AbsentDevices, name)
+		default:
 			node.Devices = append(node.Devices, name)
 		}
 	}
+	slices.Sort(node.AbsentDevices)
 	slices.Sort(node.Devices)
 	return node, true
 }

@@ -58,6 +58,9 @@ func (c *Client) convertPod(p *corev1.Pod) (Pod, bool) {
 		pod.Placement = placementOf(p)
 	}
 	pod.Transfer = transferOf(p)
+	if pod.RunsLonghorn() {
+		pod.Run = runOf(p)
+	}
 	return pod, true
 }
 
@@ -71,6 +74,15 @@ func podClaims(p *corev1.Pod) (claims []model.Ref) {
 		}
 	}
 	return claims
+}
+
+func runOf(p *corev1.Pod) (run model.ContainerRun) {
+	for _, status := range p.Status.ContainerStatuses {
+		if status.Name == p.Spec.Containers[0].Name && status.State.Running != nil {
+			run = model.ContainerRun{ID: status.ContainerID, StartedAt: status.State.Running.StartedAt.UTC()}
+		}
+	}
+	return run
 }
 
 func podReady(p *corev1.Pod) bool {

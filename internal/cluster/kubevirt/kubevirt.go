@@ -80,8 +80,11 @@ func (k *KubeVirt) State(snapshot cache.Snapshot, node string, pods []kube.Pod, 
 	}
 	for _, v := range vmis {
 		v.EvictionStrategy = cmp.Or(v.EvictionStrategy, config.evictionStrategy)
+		v.MigrationTimeouts = cmp.Or(v.MigrationTimeouts, config.timeouts)
 		if launcher, found := launchers[v.UID]; found {
-			v.FeasibleNodes = feasibleNodes(nodes, node, v.placement, targetPlacement(v, launcher, nodes, config))
+			target := targetPlacement(v, launcher, nodes, config)
+			v.FeasibleNodes = feasibleNodes(nodes, node, v.placement, target)
+			v.AwaitedNodes = awaitedNodes(nodes, node, v.placement, target)
 		} else if v.Node == node {
 			v.FeasibleNodes = feasibleNodes(nodes, node, v.placement, v.placement)
 		}

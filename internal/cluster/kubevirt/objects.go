@@ -3,6 +3,7 @@ package kubevirt
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +18,7 @@ import (
 type settings struct {
 	migrationsPerNode    int
 	migrationsPerCluster int
+	timeouts             model.MigrationTimeouts
 	evictionStrategy     string
 	nodeSelector         map[string]string // of every launcher
 }
@@ -39,8 +41,17 @@ func convertSettings(kv *virtv1.KubeVirt) (settings, bool) {
 	if m := config.MigrationConfiguration; m != nil {
 		s.migrationsPerNode = int(ptr.Deref(m.ParallelOutboundMigrationsPerNode, 0))
 		s.migrationsPerCluster = int(ptr.Deref(m.ParallelMigrationsPerCluster, 0))
+		s.timeouts = timeoutsOf(m)
 	}
 	return s, true
+}
+
+func timeoutsOf(m *virtv1.MigrationConfiguration) model.MigrationTimeouts {
+	// No limit needs more than a day, and the bound keeps its product with a VM's size from overflowing.
+	duration := func(seconds *int64) time.Duration {
+		return time.Duration(min(max(ptr.Deref(seconds, 0), 0), 24*60*60)) * time.Second
+	}
+	return model.MigrationTimeouts{PerGiB: duration(m.CompletionTimeoutPerGiB), Progress: duration(m.ProgressTimeout)}
 }
 
 func convertVMI(object *vmiObject) (vmi, bool) {
@@ -57,6 +68,7 @@ func convertVMI(object *vmiObject) (vmi, bool) {
 			Deleting:         object.DeletionTimestamp != nil,
 			EvictionStrategy: string(ptr.Deref(spec.EvictionStrategy, "")),
 			Policy:           object.Annotations[model.DrainPolicyAnnotation],
+			Unassessed:       status.Phase == virtv1.Running,
 			Evacuating:       status.EvacuationNodeName != "",
 			Claims:           claims(&object.VirtualMachineInstance),
 			HostDisk:         hasHostDisk(spec),
@@ -71,6 +83,7 @@ func convertVMI(object *vmiObject) (vmi, bool) {
 		holds := c.Status == corev1.ConditionTrue
 		switch c.Type {
 		case virtv1.VirtualMachineInstanceIsMigratable:
+			v.Unassessed = false
 			v.Migratable = holds
 			v.WhyNotMigratable = cmp.Or(c.Message, c.Reason)
 		case virtv1.VirtualMachineInstanceVolumesChange:
@@ -83,6 +96,10 @@ func convertVMI(object *vmiObject) (vmi, bool) {
 	}
 	if m := status.MigrationState; m != nil && !m.Completed && !m.Failed {
 		v.MigrationUID = string(m.MigrationUID)
+	}
+	// These are what KubeVirt really applies: they have its version's defaults, and any MigrationPolicy.
+	if m := status.MigrationState; m != nil && m.MigrationConfiguration != nil {
+		v.MigrationTimeouts = timeoutsOf(m.MigrationConfiguration)
 	}
 	if owner := metav1.GetControllerOfNoCopy(object); owner == nil {
 		v.Manifest = object.manifest()

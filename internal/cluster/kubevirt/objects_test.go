@@ -36,6 +36,10 @@ func TestVMIs(t *testing.T) {
 		"being scheduled, and not yet known to be migratable": {status: "phase: Scheduling"},
 		"migratable": {spec: "evictionStrategy: LiveMigrate", status: `phase: Running, nodeName: n2, conditions: [{type: LiveMigratable, status: "True"}]`,
 			want: model.VMI{Node: "n2", Running: true, EvictionStrategy: "LiveMigrate", Migratable: true}},
+		"running, and not yet assessed": {status: "phase: Running", want: model.VMI{Running: true, Unassessed: true}},
+		"the limits that its migration has been given": {
+			status: "migrationState: {completed: true, migrationConfiguration: {completionTimeoutPerGiB: 800, progressTimeout: 60}}",
+			want:   model.VMI{MigrationTimeouts: model.MigrationTimeouts{PerGiB: 800 * time.Second, Progress: time.Minute}}},
 		"only its storage is migratable": {
 			status: `conditions: [{type: StorageLiveMigratable, status: "True"}, {type: LiveMigratable, status: "False", reason: DisksNotLiveMigratable}]`,
 			want:   model.VMI{WhyNotMigratable: "DisksNotLiveMigratable"}},
@@ -62,6 +66,11 @@ func TestVMIs(t *testing.T) {
 			assert.Equal(t, []model.VMI{c.want}, read(t, objects{vmiResource: vmiYAML(c.spec, c.status)}, nil, nil).VMIs)
 		})
 	}
+}
+
+func TestAVMIThatHasNotMigratedHasTheClustersLimits(t *testing.T) {
+	o := objects{vmiResource: vmiYAML("", ""), "kubevirts": "{spec: {configuration: {migrations: {completionTimeoutPerGiB: 30}}}}"}
+	assert.Equal(t, model.MigrationTimeouts{PerGiB: 30 * time.Second}, read(t, o, nil, nil).VMIs[0].MigrationTimeouts)
 }
 
 func TestFinishedVMIsAreLeftOut(t *testing.T) {

@@ -23,6 +23,18 @@ func feasibleNodes(nodes []kube.Node, self string, ofVMI, ofLauncher kube.Placem
 	return names
 }
 
+// awaitedNodes lists the nodes that are not feasible only for want of a device that they have had.
+func awaitedNodes(nodes []kube.Node, self string, ofVMI, ofLauncher kube.Placement) []string {
+	var restored []kube.Node
+	for _, node := range nodes {
+		if len(node.AbsentDevices) > 0 && !ofLauncher.Fits(node) {
+			node.Devices = slices.Concat(node.Devices, node.AbsentDevices)
+			restored = append(restored, node)
+		}
+	}
+	return feasibleNodes(restored, self, ofVMI, ofLauncher)
+}
+
 // targetPlacement is where the target pod of a migration could go. The present
 // launcher has what KubeVirt adds to the VMI's own constraints, but also the
 // addedNodeSelector of the migration that made it, which binds no later one.

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -61,4 +62,16 @@ func TestWhereAVMFits(t *testing.T) {
 	t.Run("no launcher yet", func(t *testing.T) {
 		assert.Equal(t, []string{"n2"}, read(t, objects{vmiResource: vmiYAML("nodeSelector: {rack: a}", "nodeName: n1")}, nil, nodes).VMIs[0].FeasibleNodes)
 	})
+}
+
+func TestANodeWhoseDeviceIsNotBackYetIsAwaited(t *testing.T) {
+	device := []corev1.ResourceName{"example.com/sriov"}
+	node := func(name string) model.Node {
+		return model.Node{Name: name, Labels: labels.Set{model.VirtSchedulableLabel: "true"}}
+	}
+	nodes := []kube.Node{{Node: node("has"), Devices: device}, {Node: node("had"), AbsentDevices: device}, {Node: node("lacks")}}
+	launcher := kube.Pod{Pod: model.Pod{Role: model.Launcher, VMIUID: "u"}, Node: "n1", Placement: kube.Placement{Devices: device}}
+	vmi := read(t, objects{vmiResource: vmiYAML("", "nodeName: n1")}, []kube.Pod{launcher}, nodes).VMIs[0]
+	assert.Equal(t, []string{"has"}, vmi.FeasibleNodes)
+	assert.Equal(t, []string{"had"}, vmi.AwaitedNodes)
 }

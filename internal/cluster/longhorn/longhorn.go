@@ -4,6 +4,7 @@ package longhorn
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -23,6 +24,7 @@ type Longhorn struct {
 	InstanceManagers *cache.Store[instanceManager]
 	Settings         *cache.Store[setting]
 	Backups          *cache.Store[backup]
+	BackingImages    *cache.Store[model.BackingImage]
 	client           typed.Longhorn
 	url              string
 }
@@ -49,6 +51,7 @@ func New(c *kube.Connection, url string) (*Longhorn, error) {
 		InstanceManagers: cache.New("instancemanagers.longhorn.io", client.InstanceManagers(all), convertInstanceManager, optional),
 		Settings:         cache.New("settings.longhorn.io", client.Settings(all), convertSetting, optional),
 		Backups:          cache.NewStreamed("backups.longhorn.io", backups, convertBackup, cache.Options{Optional: true, MayBeForbidden: true}),
+		BackingImages:    cache.New("backingimages.longhorn.io", client.BackingImages(all), convertBackingImage, optional),
 		client:           client,
 		url:              url,
 	}, nil
@@ -60,6 +63,7 @@ func (l *Longhorn) State(snapshot cache.Snapshot, claims []kube.Claim) model.Lon
 		return model.Longhorn{}
 	}
 	state := model.Longhorn{Installed: true, Nodes: l.NodeStates(snapshot), Volumes: l.volumes(snapshot, claims), ReplenishmentWait: ReplenishmentWait("")}
+	state.BackingImages = l.BackingImages.Items(snapshot)
 	if nodes := l.Nodes.Items(snapshot); len(nodes) > 0 {
 		state.Namespace = nodes[0].namespace
 	}
@@ -71,6 +75,8 @@ func (l *Longhorn) State(snapshot cache.Snapshot, claims []kube.Claim) model.Lon
 		case drainPolicySetting:
 			state.EvictsAll = s.value == "block-for-eviction"
 			state.EvictsLast = state.EvictsAll || s.value == "block-for-eviction-if-contains-last-replica"
+		case offlineSetting:
+			state.RebuildsOffline = strings.Contains(s.value, "true") // some versions have a JSON object, with a value for each data engine
 		case ReplenishmentSetting:
 			state.ReplenishmentWait = ReplenishmentWait(s.value)
 		case versionSetting:

@@ -19,6 +19,7 @@ const (
 	rebuildLimitSetting = "concurrent-replica-rebuild-per-node-limit"
 	drainPolicySetting  = "node-drain-policy"
 	versionSetting      = "current-longhorn-version"
+	offlineSetting      = "offline-replica-rebuilding"
 	// ReplenishmentSetting holds what ReplenishmentWait reads.
 	ReplenishmentSetting = "replica-replenishment-wait-interval"
 )
@@ -86,6 +87,7 @@ func convertVolume(v *lh.Volume) (model.Volume, bool) {
 		Size:              v.Spec.Size,
 		Attached:          v.Status.State == lh.VolumeStateAttached,
 		Detached:          v.Status.State == lh.VolumeStateDetached && v.Spec.NodeID == "",
+		Owner:             v.Status.OwnerID,
 		Faulted:           v.Status.Robustness == lh.VolumeRobustnessFaulted,
 		Standby:           v.Status.IsStandby,
 		StrictLocal:       v.Spec.DataLocality == lh.DataLocalityStrictLocal,
@@ -220,20 +222,42 @@ func convertNode(n *lh.Node) (node, bool) {
 		EvictionRequested: n.Spec.EvictionRequested,
 		Tags:              n.Spec.Tags,
 	}}
-	for _, name := range slices.Sorted(maps.Keys(n.Status.DiskStatus)) {
-		spec, status := n.Spec.Disks[name], n.Status.DiskStatus[name]
-		if status == nil {
-			continue
-		}
-		out.Disks = append(out.Disks, model.Disk{
-			UUID:        status.DiskUUID,
-			Ready:       hasCondition(status.Conditions, lh.DiskConditionTypeReady, lh.ConditionStatusTrue),
-			Schedulable: spec.AllowScheduling && hasCondition(status.Conditions, lh.DiskConditionTypeSchedulable, lh.ConditionStatusTrue),
-			Available:   status.StorageAvailable,
-			Tags:        spec.Tags,
-		})
+	for _, name := range slices.Sorted(maps.Keys(n.Spec.Disks)) {
+		out.Disks = append(out.Disks, convertDisk(n.Spec.Disks[name], n.Status.DiskStatus[name]))
 	}
 	return out, true
+}
+
+// convertDisk takes a nil status for a disk that has just been added, or whose node has just joined.
+func convertDisk(spec lh.DiskSpec, status *lh.DiskStatus) model.Disk {
+	status = cmp.Or(status, &lh.DiskStatus{})
+	checked := slices.ContainsFunc(status.Conditions, func(c lh.Condition) bool {
+		isBroken := c.Status == lh.ConditionStatusFalse && c.Reason != lh.DiskConditionReasonNodeNotReady
+		return c.Type == lh.DiskConditionTypeReady && (c.Status == lh.ConditionStatusTrue || isBroken)
+	})
+	hasRoom := hasCondition(status.Conditions, lh.DiskConditionTypeSchedulable, lh.ConditionStatusTrue)
+	return model.Disk{
+		UUID:        status.DiskUUID,
+		Ready:       hasCondition(status.Conditions, lh.DiskConditionTypeReady, lh.ConditionStatusTrue),
+		Unchecked:   !checked,
+		Schedulable: spec.AllowScheduling && (hasRoom || !checked),
+		Available:   status.StorageAvailable,
+		Tags:        spec.Tags,
+	}
+}
+
+func convertBackingImage(b *lh.BackingImage) (model.BackingImage, bool) {
+	image := model.BackingImage{Ref: kube.RefOf(b), Size: b.Status.Size}
+	for _, disk := range slices.Sorted(maps.Keys(b.Status.DiskFileStatusMap)) {
+		file := cmp.Or(b.Status.DiskFileStatusMap[disk], &lh.BackingImageDiskFileStatus{})
+		image.Copies = append(image.Copies, model.ImageCopy{
+			Disk:     disk,
+			Ready:    file.State == lh.BackingImageStateReady,
+			Failed:   file.State == lh.BackingImageStateFailed || file.State == lh.BackingImageStateFailedAndCleanUp,
+			Progress: min(max(file.Progress, 0), 100),
+		})
+	}
+	return image, b.DeletionTimestamp == nil
 }
 
 func convertInstanceManager(m *lh.InstanceManager) (instanceManager, bool) {
@@ -243,7 +267,7 @@ func convertInstanceManager(m *lh.InstanceManager) (instanceManager, bool) {
 }
 
 func convertSetting(s *lh.Setting) (setting, bool) {
-	needed := slices.Contains([]string{rebuildLimitSetting, drainPolicySetting, versionSetting, ReplenishmentSetting}, s.Name)
+	needed := slices.Contains([]string{rebuildLimitSetting, drainPolicySetting, versionSetting, offlineSetting, ReplenishmentSetting}, s.Name)
 	return setting{namespace: s.Namespace, name: s.Name, value: strings.TrimSpace(s.Value)}, needed
 }
 

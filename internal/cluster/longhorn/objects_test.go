@@ -34,6 +34,7 @@ func TestVolumes(t *testing.T) {
 			want: model.Volume{DataEngine: "v2", Attached: true, AttachedTo: []string{"n1", "n3"}}},
 		"stuck": {spec: "dataLocality: strict-local", status: `robustness: faulted, conditions: [{type: Scheduled, status: "False"}]`,
 			want: model.Volume{DataEngine: "v1", StrictLocal: true, Faulted: true, Unschedulable: true}},
+		"owned":   {status: "ownerID: n2", want: model.Volume{DataEngine: "v1", Owner: "n2"}},
 		"standby": {status: "isStandby: true, restoreRequired: true", want: model.Volume{DataEngine: "v1", Standby: true}},
 		"in use": {status: "kubernetesStatus: {" + users + "}", want: model.Volume{DataEngine: "v1", Claim: claim, Policy: "allow",
 			Workloads: []model.Workload{{Ref: model.Ref{Namespace: "ns", Name: "db"}, Kind: "StatefulSet"}}}},
@@ -130,6 +131,43 @@ func TestInstanceManagers(t *testing.T) {
 	}
 }
 
+func TestADiskThatHasNotBeenLookedAtIsNotABrokenOne(t *testing.T) {
+	conditions := func(status, reason string) string {
+		return fmt.Sprintf("disk: {conditions: [{type: Ready, status: %q, reason: %q}, {type: Schedulable, status: %[1]q}]}", status, reason)
+	}
+	a := newAPI(t)
+	for name, c := range map[string]struct {
+		status string
+		want   model.Disk
+	}{
+		"ready":                    {conditions("True", ""), model.Disk{Ready: true, Schedulable: true}},
+		"broken":                   {conditions("False", "NoDiskInfo"), model.Disk{}},
+		"its node has come back":   {conditions("False", "NodeNotReady"), model.Disk{Unchecked: true, Schedulable: true}},
+		"its node has just joined": {"", model.Disk{Unchecked: true, Schedulable: true}},
+		"it has no conditions yet": {"disk: {}", model.Disk{Unchecked: true, Schedulable: true}},
+	} {
+		o := objects{}.add("nodes", "{metadata: {name: n2}, spec: {disks: {disk: {allowScheduling: true}}}, status: {diskStatus: {%s}}}", c.status)
+		assert.Equal(t, []model.Disk{c.want}, a.read(t, o).Longhorn.Nodes["n2"].Disks, name)
+	}
+}
+
+func TestBackingImages(t *testing.T) {
+	o := objects{}.add("backingimages", `{metadata: {name: debian}, status: {size: 9, diskFileStatusMap:
+		{a: {state: ready, progress: 100}, b: {state: in-progress, progress: 40}, c: {state: failed}, d: {state: unknown}}}}`)
+	copies := []model.ImageCopy{{Disk: "a", Ready: true, Progress: 100}, {Disk: "b", Progress: 40}, {Disk: "c", Failed: true}, {Disk: "d"}}
+	assert.Equal(t, []model.BackingImage{{Ref: model.Ref{Name: "debian"}, Size: 9, Copies: copies}}, newAPI(t).read(t, o).Longhorn.BackingImages)
+}
+
+func TestLonghornsOwnPodsHaveTheirRun(t *testing.T) {
+	const pod = `{metadata: {name: %[1]s, labels: {app: %[1]s}, ownerReferences: [{kind: DaemonSet, controller: true}]},
+		spec: {nodeName: n1, containers: [{name: main}, {name: helper}]},
+		status: {containerStatuses: [{name: helper, containerID: h, state: {running: {}}}, {name: main, containerID: m, state: {running: {startedAt: %q}}}]}}`
+	o := objects{}.add("v1/pods", pod, "longhorn-manager", early).add("v1/pods", pod, "other", early)
+	pods := newAPI(t).read(t, o).Longhorn.OwnPods
+	require.Len(t, pods, 1)
+	assert.Equal(t, model.ContainerRun{ID: "m", StartedAt: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}, pods[0].Run)
+}
+
 func TestSettings(t *testing.T) {
 	a := newAPI(t)
 	for _, c := range []struct {
@@ -144,6 +182,9 @@ func TestSettings(t *testing.T) {
 		{"concurrent-replica-rebuild-per-node-limit", "5", model.Longhorn{}},
 		{"node-drain-policy", "block-for-eviction", model.Longhorn{EvictsAll: true, EvictsLast: true}},
 		{"node-drain-policy", "block-for-eviction-if-contains-last-replica", model.Longhorn{EvictsLast: true}},
+		{"offline-replica-rebuilding", "true", model.Longhorn{RebuildsOffline: true}},
+		{"offline-replica-rebuilding", `{"v1":"true","v2":"true"}`, model.Longhorn{RebuildsOffline: true}},
+		{"offline-replica-rebuilding", "false", model.Longhorn{}},
 		{"replica-replenishment-wait-interval", "90", model.Longhorn{ReplenishmentWait: 90 * time.Second}},
 	} {
 		got := a.read(t, objects{}.add("settings", "{metadata: {name: %s, namespace: lh}, value: %q}", c.name, c.value)).Longhorn

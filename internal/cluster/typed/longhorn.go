@@ -13,6 +13,11 @@ func NewLonghorn(server Server) (Longhorn, error) {
 	return Longhorn{group}, err
 }
 
+// BackingImages returns the client for that kind.
+func (g Longhorn) BackingImages(namespace string) *Client[*lh.BackingImage, *lh.BackingImageList] {
+	return NewClient[lh.BackingImage, lh.BackingImageList](g.Group, "backingimages", namespace)
+}
+
 // Backups returns the client for that kind.
 func (g Longhorn) Backups(namespace string) *Client[*lh.Backup, *lh.BackupList] {
 	return NewClient[lh.Backup, lh.BackupList](g.Group, "backups", namespace)

@@ -18,8 +18,8 @@ func (d *drainer) addCopies() verdict.Verdict {
 		if extra.NumberOfReplicas != volume.NumberOfReplicas {
 			change.NumberOfReplicas = extra.NumberOfReplicas
 		}
-		if volume.Detached && volume.OfflineRebuilding != "enabled" {
-			change.OfflineRebuilding = "enabled"
+		if volume.Detached && volume.OfflineRebuilding != model.OfflineEnabled {
+			change.OfflineRebuilding = model.OfflineEnabled
 		}
 		if volume.Mark == nil {
 			change.Mark = d.markVolume(volume)
@@ -28,6 +28,10 @@ func (d *drainer) addCopies() verdict.Verdict {
 			v.Add(d.queue.EnsureOrBlock(change, volume.ResourceVersion))
 		}
 	}
+	for _, volume := range d.report.Work.Storage.FinishedCopies {
+		change := model.SetReplicas{Ref: volume.Ref, Attached: volume.Attached, Mark: volume.Mark, OfflineRebuilding: model.OfflineDisabled}
+		v.Add(d.queue.EnsureOrBlock(change, volume.ResourceVersion))
+	}
 	return v
 }
 
@@ -35,8 +39,10 @@ func (d *drainer) addCopies() verdict.Verdict {
 func (d *drainer) markVolume(volume model.Volume) *model.CopyMark {
 	mark := model.CopyMark{Node: d.Self(), NumberOfReplicas: volume.NumberOfReplicas, OfflineRebuilding: volume.OfflineRebuilding}
 	for _, r := range volume.Replicas {
-		mark.Originals = append(mark.Originals, r.Name)
-		mark.Nodes = append(mark.Nodes, r.Node)
+		if r.HoldsData() { // Longhorn makes the extra copy out of a failed replica, if there is one
+			mark.Originals = append(mark.Originals, r.Name)
+			mark.Nodes = append(mark.Nodes, r.Node)
+		}
 	}
 	copied := model.CopiedVolume{Ref: volume.Ref, Mark: mark}
 	if i := slices.IndexFunc(d.journal.Copied, func(c model.CopiedVolume) bool { return c.Ref == volume.Ref }); i >= 0 {
@@ -47,7 +53,7 @@ func (d *drainer) markVolume(volume model.Volume) *model.CopyMark {
 	return &mark
 }
 
-// evictStorage has Longhorn move every replica and backing image off a node that retires. The storage gate waits for the replicas.
+// evictStorage has Longhorn move every replica and backing image off a node that retires. The storage gate waits for them.
 func (d *drainer) evictStorage() verdict.Verdict {
 	node, known := d.Cluster.Longhorn.Nodes[d.Self()]
 	if d.Requests.Purpose() != model.Retirement { // one may have been cancelled, while the node stays out for something else

@@ -32,7 +32,7 @@ func (d *drainer) follow(move gate.Move) (moveState, verdict.Verdict) {
 	retryAt := d.retryTime(move)
 	for _, m := range move.Migrations.All {
 		if m.InFlight() || d.justSucceeded(move, m) {
-			return followMigration(m, failures)
+			return d.followMigration(m, failures)
 		}
 	}
 
@@ -57,8 +57,14 @@ func (d *drainer) follow(move gate.Move) (moveState, verdict.Verdict) {
 	return deferred, v
 }
 
-func followMigration(m model.Migration, failures int) (moveState, verdict.Verdict) {
+func (d *drainer) followMigration(m model.Migration, failures int) (moveState, verdict.Verdict) {
 	subject := verdict.About(ds.KindVM, m.VMI())
+	if d.IsOverdue(m) {
+		v := verdict.Open()
+		v.Wait(subject, ds.ReasonMigrating, "its migration has not ended within "+phrase.Duration(d.MigrationLimit(m))+", which is beyond KubeVirt's own limits",
+			"check virt-handler on both nodes, or ask with --stop-vms")
+		return migrating, v
+	}
 	obstacle := gate.Obstacle(m)
 	if obstacle == "" {
 		subject.Percent = new(percentOf(m))

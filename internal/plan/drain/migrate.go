@@ -90,7 +90,7 @@ func (d *drainer) startMigrations(waiting, deferredMoves []gate.Move, slots int)
 	peers := d.newPlacement()
 	v := verdict.Open()
 	if slots < len(waiting) { // those that fill the slots may be another node's
-		v.Add(gate.MigrationProgress(kubevirt.Migrations))
+		v.Add(d.MigrationProgress(kubevirt.Migrations))
 	}
 	for i, move := range waiting {
 		subject := verdict.About(ds.KindVM, move.VMI.Ref)

@@ -25,7 +25,7 @@ func awaitBackups(f *Facts, volume model.Volume) verdict.Verdict {
 	if f.hurries() || !hasReplicaHere && !slices.Contains(volume.AttachedTo, f.Self()) {
 		return v
 	}
-	limit := f.Config.StallTimeout + timeForOnePercent(volume)
+	limit := f.Config.StallTimeout + timeForOnePercent(volume.Size)
 	for _, backup := range volume.Backups {
 		subject := verdict.About(ds.KindVolume, volume.Ref)
 		if f.LapsedOrComplete(backupAt{name: backup.Name, percent: backup.Progress}, limit) {

@@ -1,8 +1,6 @@
 package gate
 
 import (
-	"time"
-
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -20,7 +18,7 @@ func NodeIsUp(f Facts) verdict.Verdict {
 		v.Wait(verdict.Node(node.Name), ds.ReasonNodeNotReady, "KubeVirt has not reported it ready in this boot", "wait; if it stays so, check virt-handler")
 	}
 	if storageNode, known := f.Cluster.Longhorn.Nodes[node.Name]; known && !storageNode.Ready {
-		v.Wait(verdict.Node(node.Name), ds.ReasonNodeNotReady, "Longhorn does not report it ready", "wait; if it stays so, check longhorn-manager")
+		v.Wait(verdict.Node(node.Name), ds.ReasonNodeNotReady, "Longhorn has not reported it ready in this boot", "wait; if it stays so, check longhorn-manager")
 	}
 	return v
 }
@@ -37,9 +35,7 @@ func (f *Facts) expectsKubeVirt() bool {
 
 func (f *Facts) kubeVirtHasReported() bool {
 	node := f.Cluster.Self
-	now := f.Clock.Now()
-	bootedAt := now.Wall.Add(-now.Up - time.Second) // a heartbeat has whole seconds
 	beat := node.VirtHeartbeat
-	fromEarlierBoot := !beat.IsZero() && (beat.Equal(f.Op.VirtHeartbeat) || beat.Before(bootedAt))
+	fromEarlierBoot := !beat.IsZero() && (beat.Equal(f.Op.VirtHeartbeat) || beat.Before(f.Clock.Now().BootedAt()))
 	return node.Labels[model.VirtSchedulableLabel] == "true" && !fromEarlierBoot
 }

@@ -81,6 +81,28 @@ func (g *storageGate) planCopy(volume model.Volume, missing int, shortage string
 	return v
 }
 
+type detachAwaited struct {
+	timer.Key
+	volume string
+}
+
+// endOfflineRebuilding keeps the original of a copied volume intact. Longhorn would fail it if the node went while the volume
+// is still attached for the copy, or while offline rebuilding is on and the node turns NotReady.
+func (g *storageGate) endOfflineRebuilding(volume model.Volume) verdict.Verdict {
+	if !volume.CopiedBy(g.Self()) || len(volume.Workloads) > 0 || !g.Cluster.Longhorn.RebuildsDetached(volume) {
+		return verdict.Open()
+	}
+	subject := verdict.About(ds.KindVolume, volume.Ref)
+	if !volume.Detached && !g.LapsedOrComplete(detachAwaited{volume: volume.Name}, unconfirmedFor) {
+		v := verdict.Open()
+		v.Wait(subject, ds.ReasonCopying, "it has been copied, and Longhorn is to detach it again", "wait; the rule lapses after "+phrase.Duration(unconfirmedFor))
+		v.Allow(unconfirmedFor)
+		return v
+	}
+	g.work.FinishedCopies = append(g.work.FinishedCopies, volume)
+	return verdict.Working(subject, ds.ReasonCopying, "it has been copied, and its offline rebuilding is being turned off")
+}
+
 type evictionAwaited struct {
 	timer.Key
 	volume string

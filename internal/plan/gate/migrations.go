@@ -1,11 +1,14 @@
 package gate
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/stable"
+	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -67,22 +70,44 @@ func (ms Migrations) highest(which func(model.Migration) bool) (highest int) {
 	return highest
 }
 
-// MigrationProgress is an open verdict that lets each migration which copies memory run to
-// its end, whoever created it. KubeVirt times out neither the phases before that, nor an abort.
-func MigrationProgress(migrations []model.Migration) verdict.Verdict {
+// MigrationProgress is an open verdict that lets each migration which copies memory run to its end or its
+// limit, whoever created it. KubeVirt times out neither the phases before that, nor an abort.
+func (f *Facts) MigrationProgress(migrations []model.Migration) verdict.Verdict {
 	v := verdict.Open()
 	for _, m := range migrations {
 		subject := verdict.About(ds.KindVM, m.VMI())
 		switch {
 		case m.Succeeded():
 			v.Reached(subject, m.UID, 1)
-		case m.Phase == "Running" && !m.Deleting:
+		case m.Phase == "Running" && !m.Deleting && !f.IsOverdue(m):
 			v.Running(subject, m.UID)
-		case m.InFlight() && m.Scheduled():
+		case m.InFlight() && m.Scheduled() && m.Phase != "Running":
 			v.Reached(subject, "scheduled", 1)
 		}
 	}
 	return v
+}
+
+// kubeVirtTimeout is KubeVirt's default for both completionTimeoutPerGiB and progressTimeout.
+const kubeVirtTimeout = 150 * time.Second
+
+type migrationRunning struct {
+	timer.Key
+	uid string
+}
+
+// IsOverdue reports whether a migration has copied memory for longer than MigrationLimit.
+func (f *Facts) IsOverdue(m model.Migration) bool {
+	return m.Phase == "Running" && f.Clock.Lasted(migrationRunning{uid: m.UID}, f.MigrationLimit(m))
+}
+
+// MigrationLimit is how long a migration may copy memory. KubeVirt allows a time for each GiB. After that it aborts,
+// or goes on with the guest paused or in post-copy, which gets as long again here. What outlasts both has hung.
+func (f *Facts) MigrationLimit(m model.Migration) time.Duration {
+	vmi := cmp.Or(f.Cluster.KubeVirt.VMI(m.VMI()), &model.VMI{})
+	gibibytes := time.Duration(max(1, (vmi.Memory+1<<30-1)>>30))
+	timeouts := vmi.MigrationTimeouts
+	return 2*gibibytes*cmp.Or(timeouts.PerGiB, kubeVirtTimeout) + cmp.Or(timeouts.Progress, kubeVirtTimeout)
 }
 
 // Obstacle says why the migration has no running target pod, or "" if nothing is known to be wrong.

@@ -9,41 +9,59 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-type managerStarting struct{ timer.Key }
+type ownStorageStarting struct{ timer.Key }
 
 // OwnReplicas is closed until this node's replicas are as useful as before it
 // went, unless that cannot happen. It returns the Memory for its next call.
 func OwnReplicas(f Facts) (Memory, verdict.Verdict) {
 	v := verdict.Open()
-	node, known := f.Cluster.Longhorn.Nodes[f.Self()]
-	if !known || f.Cluster.Self.Unschedulable {
+	if _, known := f.Cluster.Longhorn.Nodes[f.Self()]; !known || f.Cluster.Self.Unschedulable {
 		return Memory{}, v
 	}
 	waits := newRebuildWaits(&f)
-	managerDown := f.Op.HadInstanceManager && !node.RunsInstanceManager()
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		v.Add(ownReplica(&f, waits, volume))
-		hasReplicaHere := slices.ContainsFunc(volume.Replicas, func(r model.Replica) bool { return r.Node == f.Self() })
-		if hasReplicaHere && !node.InstanceManagers[volume.DataEngine] {
-			managerDown = true
-		}
 	}
-	if managerDown && !f.Clock.Lasted(managerStarting{}, f.Config.RebuildStartTimeout) {
-		v.Wait(verdict.Node(f.Self()), ds.ReasonNodeNotReady, "Longhorn's instance manager is starting", "wait; if it stays so, see its pod")
-		v.Allow(f.Config.RebuildStartTimeout)
+	limit := f.Config.RebuildStartTimeout
+	if missing := f.whatOwnStorageLacks(); missing != "" && !f.Clock.Lasted(ownStorageStarting{}, limit) {
+		v.Wait(verdict.Node(f.Self()), ds.ReasonNodeNotReady, missing, "wait; if it stays so, see Longhorn's pods on this node")
+		v.Allow(limit)
 	}
 	return Memory{rebuilds: waits.samples}, v
 }
 
+// whatOwnStorageLacks says why this node cannot serve its replicas yet, or "".
+func (f *Facts) whatOwnStorageLacks() string {
+	node := f.Cluster.Longhorn.Nodes[f.Self()]
+	hasReplicas := false
+	managerDown := f.Op.HadInstanceManager && !node.RunsInstanceManager()
+	for _, volume := range f.Cluster.Longhorn.Volumes {
+		if volume.HasReplicaOn(f.Self()) {
+			hasReplicas = true
+			managerDown = managerDown || !node.InstanceManagers[volume.DataEngine]
+		}
+	}
+	switch {
+	case managerDown:
+		return "Longhorn's instance manager is starting"
+	case hasReplicas && node.IsStarting():
+		return "Longhorn has not looked at its disks yet"
+	}
+	return ""
+}
+
 func ownReplica(f *Facts, waits rebuildWaits, volume model.Volume) verdict.Verdict {
-	if !volume.Attached || !f.isDegraded(volume) {
+	if volume.Faulted {
+		return awaitSalvage(f, volume)
+	}
+	if !f.awaitsRebuild(volume) {
 		return verdict.Open()
 	}
 	expected := f.couldRebuildOn(ignoringScheduler(volume), f.Self())
 	// Longhorn rebuilds one replica of a volume at a time, so this node's may be next after a peer's.
 	running := slices.IndexFunc(volume.Replicas, f.isRebuilding)
 	switch {
-	case running >= 0 && (expected || volume.Replicas[running].Node == f.Self()):
+	case running >= 0 && !volume.Detached && (expected || volume.Replicas[running].Node == f.Self()):
 		return waits.inProgress(volume, volume.Replicas[running])
 	case expected:
 		return waits.due(volume, []string{f.Self()})

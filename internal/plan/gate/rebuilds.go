@@ -50,12 +50,12 @@ const slowestRebuild = 5 << 20
 func rebuildProgress(volume model.Volume, r model.Replica) verdict.Verdict {
 	v := verdict.Open()
 	v.Reached(verdict.About(ds.KindVolume, volume.Ref), r.Node, r.Progress)
-	v.Allow(timeForOnePercent(volume))
+	v.Allow(timeForOnePercent(volume.Size))
 	return v
 }
 
-func timeForOnePercent(volume model.Volume) time.Duration {
-	return time.Duration(volume.Size/100/slowestRebuild) * time.Second
+func timeForOnePercent(bytes int64) time.Duration {
+	return time.Duration(bytes/100/slowestRebuild) * time.Second
 }
 
 // inProgress waits for a rebuild that runs.
@@ -113,7 +113,11 @@ func (w rebuildWaits) due(volume model.Volume, targets []string) verdict.Verdict
 		v.Warn(subject, ds.ReasonRebuildOverdue, fmt.Sprintf("no rebuild on %s has started within %s, so it is not waited for", where, phrase.Duration(limit)),
 			"see the volume's conditions and events in Longhorn")
 	default:
-		v.Wait(subject, ds.ReasonRebuildDue, "it is degraded, and a rebuild on "+where+" is due", "wait; the rule lapses if none starts within "+phrase.Duration(limit))
+		message := "it is degraded, and a rebuild on " + where + " is due"
+		if f.StorageIsStarting(targets[0]) {
+			message += " once Longhorn has started there and looked at the disks"
+		}
+		v.Wait(subject, ds.ReasonRebuildDue, message, "wait; the rule lapses if none starts within "+phrase.Duration(limit))
 		v.Allow(limit)
 	}
 	return v

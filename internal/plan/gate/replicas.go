@@ -2,8 +2,10 @@ package gate
 
 import (
 	"slices"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/timer"
 )
 
 // maxRebuildRetries is how often Longhorn reuses a failed replica.
@@ -14,35 +16,46 @@ func (f *Facts) isLive(node string) bool {
 	return f.Nodes[node].Ready && f.Cluster.Longhorn.Nodes[node].Ready
 }
 
+// StorageIsStarting reports whether the node is up, but Longhorn has yet to look at it or at its disks.
+// What Longhorn says of such a node is no evidence that something cannot happen there.
+func (f *Facts) StorageIsStarting(node string) bool {
+	storageNode, known := f.Cluster.Longhorn.Nodes[node]
+	return known && f.Nodes[node].Ready && storageNode.IsStarting()
+}
+
 // IsGoodCopy reports whether the replica is surely a full, current copy that can serve now.
 func (f *Facts) IsGoodCopy(volume model.Volume, r model.Replica) bool {
 	node := f.Cluster.Longhorn.Nodes[r.Node]
-	diskReady := slices.ContainsFunc(node.Disks, func(disk model.Disk) bool { return disk.UUID == r.Disk && disk.Ready })
-	canServe := f.isLive(r.Node) && diskReady && node.InstanceManagers[volume.DataEngine]
+	canServe := f.isLive(r.Node) && node.HasReadyDisk(r.Disk) && node.InstanceManagers[volume.DataEngine]
 	inSync := !volume.Attached || r.Running && r.Mode == "RW"
 	return r.HoldsData() && !r.FailedSinceHealthy && canServe && inSync
 }
 
 // isRebuilding reports whether the replica's rebuild can still make progress.
 func (f *Facts) isRebuilding(r model.Replica) bool {
-	return r.Rebuilding && !r.Failed && f.isLive(r.Node)
+	return r.Rebuilding && !r.Failed && f.Nodes[r.Node].Ready
 }
 
 // isAboutToRebuild reports whether the replica of an attached volume runs, but is not yet known
 // to the engine. Longhorn would put a migration off, or in older versions undo it again and again.
 func (f *Facts) isAboutToRebuild(r model.Replica) bool {
-	return r.Running && r.Mode == "" && !r.Failed && f.isLive(r.Node)
+	return r.Running && r.Mode == "" && !r.Failed && f.Nodes[r.Node].Ready
 }
 
 // isDegraded counts replicas as Longhorn does. It does not wait for the volume's robustness, which trails them.
 func (f *Facts) isDegraded(volume model.Volume) bool {
 	healthy := 0
 	for _, r := range volume.Replicas {
-		if r.HoldsData() && (r.Node == f.Self() || f.isLive(r.Node)) {
+		if r.HoldsData() && (r.Node == f.Self() || f.Nodes[r.Node].Ready) {
 			healthy++
 		}
 	}
 	return healthy > 0 && healthy < volume.NumberOfReplicas
+}
+
+// awaitsRebuild reports whether Longhorn will rebuild a replica of the volume as soon as some node can take it.
+func (f *Facts) awaitsRebuild(volume model.Volume) bool {
+	return (volume.InUse() || f.Cluster.Longhorn.RebuildsDetached(volume)) && f.isDegraded(volume)
 }
 
 // copies is where a volume's data is, seen from this node.
@@ -51,8 +64,9 @@ type copies struct {
 	good        []string        // peers that have a good one, and stay up
 	leaving     []string        // peers that have a good one, but hold a turn
 	cordoned    []string        // peers that have a good one, which Longhorn no longer protects from a drain
-	unconfirmed []string        // live peers that seem to have one
-	rebuilding  []model.Replica // on live peers
+	unconfirmed []string        // peers that are up, and seem to have one
+	away        []string        // peers that have some replica, and will be back from their turn
+	rebuilding  []model.Replica // on peers that are up
 }
 
 func (f *Facts) copiesOf(volume model.Volume) (c copies) {
@@ -69,12 +83,21 @@ func (f *Facts) copiesOf(volume model.Volume) (c copies) {
 			c.good = appendNew(c.good, r.Node)
 		case f.isRebuilding(r) && !volume.Detached:
 			c.rebuilding = append(c.rebuilding, r)
-		case f.isLive(r.Node) && r.HoldsData() && !r.FailedSinceHealthy:
+		case f.isAwayForItsTurn(r.Node):
+			c.away = appendNew(c.away, r.Node)
+		case f.Nodes[r.Node].Ready && r.HoldsData() && !r.FailedSinceHealthy:
 			c.unconfirmed = appendNew(c.unconfirmed, r.Node)
 		}
 	}
 	c.unconfirmed = slices.DeleteFunc(c.unconfirmed, func(node string) bool { return slices.Contains(c.good, node) })
 	return c
+}
+
+// isAwayForItsTurn reports whether a peer is out of work, and comes back without a person.
+func (f *Facts) isAwayForItsTurn(node string) bool {
+	turn := f.TurnOf(node)
+	isOut := f.Nodes[node].CordonedByAgent()
+	return isOut && turn.Held() && turn.Purpose == "" && !turn.Shutdown
 }
 
 func appendNew(list []string, item string) []string {
@@ -84,10 +107,11 @@ func appendNew(list []string, item string) []string {
 	return append(list, item)
 }
 
-// couldRebuildOn reports whether Longhorn could build a copy on the node. It asks
-// Kubernetes about the cordon, since Longhorn's own condition trails it.
+// couldRebuildOn reports whether Longhorn could build a copy on the node, now or once it has
+// looked at it. It asks Kubernetes about the cordon, since Longhorn's own condition trails it.
 func (f *Facts) couldRebuildOn(volume model.Volume, name string) bool {
-	if f.Cluster.Longhorn.NoRebuilds || volume.StrictLocal || volume.Faulted || !f.isLive(name) || f.Nodes[name].Unschedulable {
+	node, known := f.Cluster.Longhorn.Nodes[name]
+	if f.Cluster.Longhorn.NoRebuilds || volume.StrictLocal || volume.Faulted || !known || !f.Nodes[name].Ready || f.Nodes[name].Unschedulable {
 		return false
 	}
 	reusable := false
@@ -102,15 +126,37 @@ func (f *Facts) couldRebuildOn(volume model.Volume, name string) bool {
 			reusable = true
 		}
 	}
-	node := f.Cluster.Longhorn.Nodes[name]
 	if !node.AllowScheduling || !hasAll(node.Tags, volume.NodeTags) {
 		return false
 	}
+	foundNoDisk := volume.Unschedulable && !f.storageHasJustStarted(name)
 	return slices.ContainsFunc(node.Disks, func(disk model.Disk) bool {
-		usable := disk.Ready && disk.Schedulable && hasAll(disk.Tags, volume.DiskTags)
-		takesNew := disk.Available >= volume.Size && !volume.Unschedulable
+		usable := disk.MayTakeData() && hasAll(disk.Tags, volume.DiskTags)
+		takesNew := disk.Unchecked || disk.Available >= volume.Size && !foundNoDisk
 		return usable && (reusable || takesNew)
 	})
+}
+
+// schedulerLag is how long Longhorn may go on saying that it finds no disk for a volume, after one has become ready.
+const schedulerLag = time.Minute
+
+type storageStarting struct {
+	timer.Key
+	node string
+}
+
+type storageStarted struct {
+	timer.Key
+	node string
+}
+
+// storageHasJustStarted is true while the node's storage is starting, and for schedulerLag afterwards.
+func (f *Facts) storageHasJustStarted(node string) bool {
+	starting := f.StorageIsStarting(node)
+	if !starting && f.Clock.Running(storageStarting{node: node}) && f.Clock.Lasted(storageStarted{node: node}, schedulerLag) {
+		return false
+	}
+	return f.Clock.Latch(storageStarting{node: node}, starting)
 }
 
 // rebuildTargets lists the peers on which Longhorn could build a copy.

@@ -17,6 +17,9 @@ func (g *storageGate) replicaMovedOff(volume model.Volume, c copies) verdict.Ver
 	canMove := len(g.rebuildTargets(ignoringScheduler(volume))) > 0
 	v := verdict.Open()
 	switch {
+	case !c.local && len(c.unconfirmed) == 0:
+		v.Block(subject, ds.ReasonLocalData, "no other node has a good copy of it, and its failed replica on this node may be all that can be salvaged",
+			"salvage the volume in Longhorn, or delete it")
 	case len(c.rebuilding) > 0:
 		return g.checkRebuilds(volume, c)
 	case isSurplus || canMove || len(c.unconfirmed) > 0:

@@ -11,13 +11,22 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// unconfirmedFor is how long a live peer's copy may stay unconfirmed, as it is for
+// unconfirmedFor is how long a peer's copy may stay unconfirmed, as it is for
 // a moment whenever a volume attaches, before it counts as missing.
 const unconfirmedFor = 2 * time.Minute
 
+// timeToConfirm is longer while Longhorn is starting on a node that has the copy. The usual time begins after that.
+func (f *Facts) timeToConfirm(starting bool) time.Duration {
+	if starting {
+		return max(unconfirmedFor, f.Config.RebuildStartTimeout)
+	}
+	return unconfirmedFor
+}
+
 type copyUnconfirmed struct {
 	timer.Key
-	volume string
+	volume   string
+	starting bool
 }
 
 // StorageWork is what the storage gate has found.
@@ -25,6 +34,8 @@ type StorageWork struct {
 	// Clear is set when no volume needs this node any longer.
 	Clear  bool
 	Copies []ExtraCopy
+	// FinishedCopies are the detached volumes that have their extra copy, and whose offline rebuilding must end.
+	FinishedCopies []model.Volume
 	// Offline are the volumes that go down with this node, and whose users must stop.
 	Offline []model.Volume
 	// Busy says, by claim, why a volume must not migrate now.
@@ -55,6 +66,9 @@ type storageGate struct {
 // a peer's copy is being rebuilt or is about to be, or a backup runs.
 func storage(f Facts, mode Mode) (StorageWork, verdict.Verdict) {
 	g := storageGate{Facts: &f, waits: newRebuildWaits(&f), work: StorageWork{Busy: map[model.Ref]string{}}}
+	if v := g.checkStale(mode); !v.IsOpen() {
+		return g.work, v
+	}
 	v := verdict.Open()
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		backups := awaitBackups(&f, volume)
@@ -74,9 +88,24 @@ func storage(f Facts, mode Mode) (StorageWork, verdict.Verdict) {
 		}
 		v.Add(g.checkVolume(volume))
 	}
+	if f.Requests.Purpose() == model.Retirement {
+		v.Add(g.backingImagesMovedOff())
+	}
 	g.work.Clear = v.IsOpen()
 	g.work.samples = g.waits.samples
 	return g.work, v
+}
+
+// checkStale counts no copies while no manager of Longhorn keeps their statuses true.
+func (g *storageGate) checkStale(mode Mode) verdict.Verdict {
+	v := verdict.Open()
+	concerned := slices.ContainsFunc(g.Cluster.Longhorn.Volumes, func(volume model.Volume) bool { return volume.HasReplicaOn(g.Self()) })
+	waived := g.Requests.Overrides().AcceptLoss && g.Requests.Purpose() != model.Retirement
+	if g.Cluster.Longhorn.Stale && concerned && !waived && !mode.StopsEverything() {
+		v.Unknown(verdict.Node(g.Self()), ds.ReasonCopyUnconfirmed, "no longhorn-manager seems to run, so what Longhorn says of its volumes may be out of date",
+			"wait; if it stays so, check longhorn-manager, or ask with --accept-redundancy-loss")
+	}
+	return v
 }
 
 // attachedRebuildProgress is an open verdict with the progress of the rebuilds of a
@@ -97,13 +126,17 @@ func (g *storageGate) checkVolume(volume model.Volume) verdict.Verdict {
 		return unknownLayout(volume, acceptLoss)
 	}
 	c := g.copiesOf(volume)
+	if g.Requests.Purpose() == model.Retirement && (c.local || g.hasSalvageableReplica(volume) && len(c.good) == 0) {
+		return g.replicaMovedOff(volume, c)
+	}
+	if volume.Faulted && !acceptLoss && !c.local {
+		return awaitSalvage(g.Facts, volume)
+	}
 	if !c.local && !g.servesFromHere(volume) {
 		return verdict.Open()
 	}
-	if c.local && g.Requests.Purpose() == model.Retirement {
-		return g.replicaMovedOff(volume, c)
-	}
 	if acceptLoss {
+		c.away = nil
 		return g.checkCopies(volume, c, 1)
 	}
 	v := g.checkRebuilds(volume, c)
@@ -135,7 +168,7 @@ func (g *storageGate) checkRebuilds(volume model.Volume, c copies) verdict.Verdi
 		g.work.rebuilds++
 		v.Add(g.waits.inProgress(volume, r))
 	}
-	if len(c.rebuilding) > 0 || !volume.Attached || volume.CopiedBy(g.Self()) || !g.isDegraded(volume) {
+	if len(c.rebuilding) > 0 || volume.CopiedBy(g.Self()) || !g.awaitsRebuild(volume) {
 		return v
 	}
 	targets := g.rebuildTargets(volume)
@@ -149,16 +182,20 @@ func (g *storageGate) checkRebuilds(volume model.Volume, c copies) verdict.Verdi
 func (g *storageGate) checkCopies(volume model.Volume, c copies, needed int) verdict.Verdict {
 	subject := verdict.About(ds.KindVolume, volume.Ref)
 	missing := needed - len(c.good)
+	starting := slices.ContainsFunc(c.unconfirmed, g.StorageIsStarting)
 	v := verdict.Open()
 	switch {
 	case missing <= 0:
+		return g.endOfflineRebuilding(volume)
 	case len(c.leaving) >= missing:
 		// Two holders of a turn could wait for each other for ever, so this one steps back.
 		v.Block(subject, ds.ReasonCopyUnconfirmed, fmt.Sprintf("its copy on %s goes down with that node's turn", g.NodeNames(c.leaving...)), "wait until that node is back")
-	case len(c.unconfirmed) >= missing && !g.Clock.Lasted(copyUnconfirmed{volume: volume.Name}, unconfirmedFor):
+	case len(c.unconfirmed) >= missing && !g.Clock.Lasted(copyUnconfirmed{volume: volume.Name, starting: starting}, g.timeToConfirm(starting)):
 		v.Wait(subject, ds.ReasonCopyUnconfirmed, fmt.Sprintf("Longhorn does not report its copy on %s as usable yet", g.NodeNames(c.unconfirmed...)),
 			"wait; if it stays so, check that node's disk and instance manager")
-		v.Allow(unconfirmedFor)
+		v.Allow(g.timeToConfirm(starting))
+	case len(c.away) > 0 && len(c.away)+len(c.leaving) >= missing:
+		v.Block(subject, ds.ReasonCopyUnconfirmed, fmt.Sprintf("its copy on %s is down for that node's turn", g.NodeNames(c.away...)), "wait until that node is back")
 	case g.longhornMovesIt(volume, c):
 		v.Wait(subject, ds.ReasonCopying, "it has no good copy on an uncordoned peer, and Longhorn's node-drain-policy moves this one once the node is cordoned",
 			"wait for Longhorn to move it")

@@ -29,7 +29,7 @@ func (g *vmGate) decide(vmi model.VMI) verdict.Verdict {
 	obstacle := obstacleToMoving(vmi, feasible)
 	bound := len(feasible) == 0
 
-	v := MigrationProgress(g.migrations[vmi.Ref])
+	v := g.MigrationProgress(g.migrations[vmi.Ref])
 	switch {
 	case g.isStopping(vmi):
 		v.Add(g.planStop(vmi, bound, "it is stopping"))
@@ -55,7 +55,7 @@ func (g *vmGate) decide(vmi model.VMI) verdict.Verdict {
 	case obstacle == "":
 		v.Add(g.planMove(vmi, feasible))
 	case mayStop, policy == policyUnset && vmi.EvictionStrategy != "LiveMigrate":
-		v.Add(g.planStop(vmi, bound, obstacle))
+		v.Add(g.stopUnlessEarly(vmi, bound, obstacle))
 	default:
 		v.Block(subject, ds.ReasonCannotMove, obstacle+"; and it must not be stopped",
 			fmt.Sprintf("stop it yourself, annotate it %s=stop, or ask with --stop-vms", model.DrainPolicyAnnotation))
@@ -86,7 +86,8 @@ func (g *vmGate) planMove(vmi model.VMI, feasible []string) verdict.Verdict {
 	v := verdict.Open()
 	switch {
 	case g.Requests.Overrides().StopVMs && g.givesUpMoving(move):
-		v.Add(g.planStop(vmi, false, "it has not moved, and --stop-vms allows it"))
+		v.Add(g.stopUnlessEarly(vmi, false, "it has not moved, and --stop-vms allows it"))
+		v.Reached(verdict.About(ds.KindVM, vmi.Ref), "given up", 1) // the stop gets time of its own
 	case len(move.Targets) == 0 && !inFlight:
 		v.Block(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonNoTarget, "the nodes that could take it are down, cordoned or in their turn: "+strings.Join(feasible, ", "),
 			"bring one of them back, or ask with --stop-vms")
@@ -115,13 +116,13 @@ type moveGivenUp struct {
 	uid string
 }
 
-// givesUpMoving reports whether the VMI has failed to move, or has not even begun to
-// for half of drain.stallTimeout. That leaves the time to stop it.
+// givesUpMoving reports whether the VMI has failed to move, has not finished within its limit, or
+// has not even begun for half of drain.stallTimeout. That leaves the time to stop it.
 func (g *vmGate) givesUpMoving(move Move) bool {
 	migration, inFlight := move.Migrations.InFlight()
 	neverStarts := inFlight && migration.Pending() && g.Clock.Lasted(migrationPending{uid: migration.UID}, g.Config.StallTimeout/2)
 	// The verdict must outlast the migration, which is aborted because of it.
-	if g.Clock.Latch(moveGivenUp{uid: move.VMI.UID}, neverStarts) {
+	if g.Clock.Latch(moveGivenUp{uid: move.VMI.UID}, neverStarts || inFlight && g.IsOverdue(migration)) {
 		return true
 	}
 	if inFlight {

@@ -152,7 +152,7 @@ func (g *vmGate) awaitOrphanedLauncher(pod model.Pod) verdict.Verdict {
 func (g *vmGate) awaitLauncher(vmi model.VMI) verdict.Verdict {
 	g.work.Unsettled++
 	subject := verdict.About(ds.KindVM, vmi.Ref)
-	v := MigrationProgress(g.migrations[vmi.Ref])
+	v := g.MigrationProgress(g.migrations[vmi.Ref])
 	migrations := g.migrationsOf(vmi)
 	if slices.ContainsFunc(migrations.All, func(m model.Migration) bool { return migrations.OfThisTry(m) && !m.Failed() }) {
 		v.InProgress(subject, ds.ReasonMigrating, "it has moved to "+vmi.Node+", and its launcher here is ending")

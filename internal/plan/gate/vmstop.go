@@ -77,7 +77,7 @@ func (g *vmGate) isStopping(vmi model.VMI) bool {
 func (g *vmGate) awaitMigrationBeforeStop(vmi model.VMI) verdict.Verdict {
 	subject := verdict.About(ds.KindVM, vmi.Ref)
 	migration, inFlight := g.migrationsOf(vmi).InFlight()
-	v := MigrationProgress(g.migrations[vmi.Ref])
+	v := g.MigrationProgress(g.migrations[vmi.Ref])
 	switch {
 	case inFlight && migration.DrainedNode == g.Self():
 		v.InProgress(subject, ds.ReasonMigrating, "it is stopped once its migration has been aborted")

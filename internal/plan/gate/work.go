@@ -29,7 +29,7 @@ func survey(f Facts, mode Mode) (Work, Memory, verdict.Verdict) {
 	offlineWork, offlineVerdict := offline(f, storageWork, podWork)
 	work := Work{Storage: storageWork, Offline: offlineWork, VMs: vmWork, Pods: podWork}
 	memory := Memory{rebuilds: storageWork.samples, pods: podWork.history, obstacles: vmWork.obstacles}
-	return work, memory, verdict.All(storageVerdict, vmVerdict, podVerdict, offlineVerdict, forbiddenReads(f))
+	return work, memory, verdict.All(storageVerdict, vmVerdict, podVerdict, offlineVerdict, awaitNewOwners(f, mode, podWork), forbiddenReads(f))
 }
 
 func forbiddenReads(f Facts) verdict.Verdict {

@@ -58,7 +58,7 @@ func (in *Intake) cancel(of model.Request) (refusal string) {
 	switch {
 	case of.Source != "":
 		in.cancelSource(of)
-	case in.Irrevocable:
+	case in.Irrevocable && !in.ActionOverdue:
 		return fmt.Sprintf("too late: the %s has started", cmp.Or(Set(in.Record.Requests).Operation(), ds.Update))
 	case in.Activated != "":
 		return "too late: the update to " + in.Activated + " has been activated, and without actions.deactivateUpdate that cannot be undone"

@@ -23,6 +23,8 @@ type Intake struct {
 	// Irrevocable is set when something has started that cannot be called back.
 	// No request is withdrawn then.
 	Irrevocable bool
+	// ActionOverdue lets an operator cancel all the same, since the action has come to nothing so far.
+	ActionOverdue bool
 	// Activated is the version of an update whose activation cannot be undone, and which no cancel stops.
 	Activated string
 	// OrderUpdate takes in an operator's update, which is staged before it becomes a request. It returns why not, or "".

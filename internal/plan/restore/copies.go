@@ -2,9 +2,9 @@ package restore
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -14,7 +14,12 @@ import (
 func (r *restorer) removeCopies() verdict.Verdict {
 	v := verdict.Open()
 	for _, volume := range r.Cluster.Longhorn.Volumes {
-		if volume.CopiedBy(r.Self()) {
+		if !volume.CopiedBy(r.Self()) {
+			continue
+		}
+		originals := gate.OriginalsAreBack(r.Facts, volume)
+		v.Add(originals)
+		if originals.IsOpen() {
 			v.InProgress(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonRestoring, "removing the extra copy")
 			v.Add(r.removeCopy(volume))
 		}
@@ -30,8 +35,8 @@ func (r *restorer) removeCopy(volume model.Volume) verdict.Verdict {
 	if volume.NumberOfReplicas != before.NumberOfReplicas {
 		change.NumberOfReplicas = before.NumberOfReplicas
 	}
-	if volume.OfflineRebuilding == "enabled" && before.OfflineRebuilding != "enabled" {
-		change.OfflineRebuilding = cmp.Or(before.OfflineRebuilding, "ignored")
+	if offline := cmp.Or(before.OfflineRebuilding, model.OfflineIgnored); offline != cmp.Or(volume.OfflineRebuilding, model.OfflineIgnored) {
+		change.OfflineRebuilding = offline
 	}
 	if change.NumberOfReplicas != 0 || change.OfflineRebuilding != "" {
 		return r.queue.EnsureOrBlock(change, volume.ResourceVersion)
@@ -59,8 +64,7 @@ func (r *restorer) removeReplica(removal model.RemoveReplica) verdict.Verdict {
 // surplusReplica names a replica that the agent has added, if the volume has enough good ones without it.
 func (r *restorer) surplusReplica(volume model.Volume) string {
 	for _, extra := range volume.Replicas {
-		mark := volume.Mark
-		if slices.Contains(mark.Originals, extra.Name) || slices.Contains(mark.Nodes, extra.Node) || extra.Node == mark.Node {
+		if volume.Mark.IsOriginal(extra) {
 			continue
 		}
 		others := 0

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -26,7 +25,7 @@ func (r *restorer) endMigrations() verdict.Verdict {
 		if m.DrainedNode == r.Self() && m.InFlight() {
 			v.InProgress(verdict.About(ds.KindVM, m.VMI()), ds.ReasonRestoring, "its migration "+m.Name+" is being aborted, and may yet succeed")
 			v.Add(Abort(m, r.queue))
-			v.Add(gate.MigrationProgress([]model.Migration{m}))
+			v.Add(r.MigrationProgress([]model.Migration{m}))
 		}
 	}
 	return v

@@ -40,6 +40,9 @@ func (r *restorer) startVMsOfOffPeers() verdict.Verdict {
 			v.Wait(subject, ds.ReasonOwnerOff, "it has stopped "+vm.String()+", and has not come up since",
 				"switch it on; its peers start its VMs "+phrase.Duration(adoptAfter)+" after their own power-on")
 			v.Allow(adoptAfter)
+		case obstacle != "" && r.awaitsStorageOf(vm):
+			v.Wait(subject, ds.ReasonOwnerOff, "it has stopped "+vm.String()+", which is started once Longhorn serves its volumes", "wait for Longhorn to start on the other nodes")
+			v.Allow(r.Config.RebuildStartTimeout)
 		case obstacle != "":
 			v.Warn(subject, ds.ReasonOwnerOff, vm.String()+" stays halted until that node is back: "+obstacle, "switch it on, or reboot it")
 		default:
@@ -47,6 +50,21 @@ func (r *restorer) startVMsOfOffPeers() verdict.Verdict {
 		}
 	}
 	return v
+}
+
+type storageAwaited struct {
+	timer.Key
+	vm model.Ref
+}
+
+// awaitsStorageOf reports, for a limited time, that a node which is up has a copy of one of the VM's volumes, and does not serve it yet.
+func (r *restorer) awaitsStorageOf(vm model.VM) bool {
+	comesUp := slices.ContainsFunc(r.Cluster.Longhorn.Volumes, func(volume model.Volume) bool {
+		return slices.Contains(vm.Claims, volume.Claim) && slices.ContainsFunc(volume.Replicas, func(replica model.Replica) bool {
+			return replica.HoldsData() && !r.SeemsOff(replica.Node) && !r.ServesReplicas(replica.Node, volume)
+		})
+	})
+	return comesUp && !r.Clock.Lasted(storageAwaited{vm: vm.Ref}, r.Config.RebuildStartTimeout)
 }
 
 // obstacleToAdopting says why the VM cannot run without the node that has halted it, or "".
