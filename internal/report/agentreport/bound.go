@@ -36,7 +36,7 @@ func (r Report) WithStatus(status ds.DrainStatus) Report {
 	r.MoreBlockers = len(status.Blockers) - len(r.Blockers)
 	r.Warnings = first(status.Warnings, maxFindings)
 	r.Failure = status.Failure
-	return r
+	return r.withRetries(status)
 }
 
 // mainBlockers prefers what needs a person, and then what needs time, to the agent's own work.
