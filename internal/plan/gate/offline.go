@@ -78,13 +78,16 @@ func (g *offlineGate) planScaleDown(volume model.Volume, owner model.Workload) v
 	target := read.Workload
 	answered := read.Version == g.Op.ID && (!read.Running || read.Failed() || target.Name != "")
 	hasSiblings := target.Kind == "StatefulSet" && target.Replicas > 1
-	g.work.Reads = append(g.work.Reads, ScaleRead{Owner: owner, Repeat: hasSiblings})
+	g.work.Reads = append(g.work.Reads, ScaleRead{Owner: owner, Repeat: hasSiblings || read.NotPermitted})
 
 	v := verdict.Open()
 	switch {
 	case !answered:
 		v.Unknown(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonReading,
 			fmt.Sprintf("it must go offline, and it is not yet known whether its user %s can be stopped", owner), "wait for the read")
+	case read.NotPermitted:
+		v.Block(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonLastCopy,
+			fmt.Sprintf("it must go offline, and these credentials may not stop its user %s", owner), model.GrantStopWorkloads.Cure())
 	case read.Failed():
 		return cannotGoOffline(volume, fmt.Sprintf("its user %s cannot be scaled: %s", owner, read.Err))
 	case hasSiblings:
