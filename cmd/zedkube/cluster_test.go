@@ -34,8 +34,9 @@ func turnJSON(node string, state model.TurnState, day int) string {
 func (n *node) serveAPI(writeCode int, nodes []string, turns ...string) *output {
 	lists := map[string][3]string{
 		"nodes":                  {"v1", "Node", strings.Join(nodes, ",")},
-		"pods":                   {"v1", "Pod", `{"metadata": {"namespace": "shop", "name": "web"}, "spec": {"nodeName": "n1"}, "status": {"phase": "Running"}}`},
+		"pods":                   {"v1", "Pod", `{"metadata": {"namespace": "shop", "name": "web", "ownerReferences": [{"uid": "u", "controller": true}]}, "spec": {"nodeName": "n1"}, "status": {"phase": "Running"}}`},
 		"persistentvolumeclaims": {"v1", "PersistentVolumeClaim"},
+		"persistentvolumes":      {"v1", "PersistentVolume"},
 		"poddisruptionbudgets":   {"policy/v1", "PodDisruptionBudget"},
 		"daemonsets":             {"apps/v1", "DaemonSet"},
 		"leases": {"coordination.k8s.io/v1", "Lease",

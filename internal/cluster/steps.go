@@ -27,6 +27,8 @@ func (w *Watcher) Do(ctx context.Context, step model.Step) model.Result {
 		return resultOf(w.setTurn(ctx, step.Version, action))
 	case model.RemovePod:
 		return resultOf(w.kube.RemovePod(ctx, action))
+	case model.CreatePod:
+		return resultOf(w.kube.CreatePod(ctx, action))
 	case model.Scale:
 		return resultOf(w.kube.Scale(ctx, action))
 	case model.Migrate:
@@ -61,6 +63,8 @@ func (c *Client) DoReadOnly(ctx context.Context, step model.Step) model.Result {
 		result := resultOf(err)
 		result.Workload = workload
 		return result
+	case model.DryRunCreatePod:
+		return resultOf(c.kube.DryRunCreatePod(ctx, action))
 	case model.DryRunCreateVMI:
 		return resultOf(c.kubevirt.DryRunCreateVMI(ctx, action))
 	}

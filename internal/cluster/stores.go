@@ -16,6 +16,7 @@ type stores struct {
 	pods        *cache.Store[kube.Pod]
 	budgets     *cache.Store[model.Budget]
 	claims      *cache.Store[kube.Claim]
+	volumes     *cache.Store[kube.Volume]
 	attachments *cache.Store[kube.Attachment]
 	targets     *cache.Store[kube.UnscheduledTarget]
 	kured       *cache.Store[[]model.KuredLock] // nil unless it is configured
@@ -27,7 +28,7 @@ func (c *Client) newStores(node string) *stores {
 	nodes := c.kube.Nodes()
 	s := &stores{
 		Client: c, ownNode: nodes, nodes: nodes, pods: c.kube.Pods(node), budgets: c.kube.Budgets(), claims: c.kube.Claims(),
-		attachments: c.kube.Attachments(), targets: c.kube.UnscheduledTargets(),
+		volumes: c.kube.Volumes(), attachments: c.kube.Attachments(), targets: c.kube.UnscheduledTargets(),
 	}
 	if kured := c.cfg.Turns.Kured; kured.DaemonSet != "" {
 		s.kured = c.kube.Kured(model.Ref{Namespace: kured.Namespace, Name: kured.DaemonSet}, kured.Annotation)
@@ -58,7 +59,7 @@ func (s *stores) gateResources() []cache.Resource {
 // operationResources are watched only during an operation.
 func (s *stores) operationResources() []cache.Resource {
 	kv, lh := s.kubevirt, s.longhorn
-	return append(s.gateResources(), s.budgets, s.claims, s.attachments, s.targets, kv.Settings, kv.VMs, kv.Migrations, lh.Settings, lh.Backups, lh.BackingImages)
+	return append(s.gateResources(), s.budgets, s.claims, s.volumes, s.attachments, s.targets, kv.Settings, kv.VMs, kv.Migrations, lh.Settings, lh.Backups, lh.BackingImages)
 }
 
 // allResources lists each resource once.
@@ -120,10 +121,12 @@ func (s *stores) fullState(snapshot cache.Snapshot, node string) model.Cluster {
 		return c
 	}
 
+	volumes := kube.VolumesOf(findNode(nodes, node), nodes, s.volumes.Items(snapshot), s.claims.Items(snapshot))
+	c.LocalVolumes = volumes.Local
 	var pods []kube.Pod
 	for _, pod := range s.pods.Items(snapshot) {
 		if pod.Node == node {
-			pod.Pinned = !pod.FitsAnotherNode(nodes)
+			pod.Pinned = !pod.FitsAnotherNode(nodes, volumes)
 			pods = append(pods, pod)
 			c.Pods = append(c.Pods, pod.Pod)
 		}
@@ -131,6 +134,10 @@ func (s *stores) fullState(snapshot cache.Snapshot, node string) model.Cluster {
 	c.Budgets = s.budgets.Items(snapshot)
 	c.Attachments = s.attachmentsOf(snapshot, node)
 	c.KubeVirt = kv.State(snapshot, node, pods, nodes, s.targets.Items(snapshot))
+	for i, vmi := range c.KubeVirt.VMIs {
+		lacksVolume := func(name string) bool { return !volumes.Admit(findNode(nodes, name), vmi.Claims) }
+		c.KubeVirt.VMIs[i].FeasibleNodes = slices.DeleteFunc(vmi.FeasibleNodes, lacksVolume)
+	}
 	c.Longhorn = lh.State(snapshot, s.claims.Items(snapshot))
 	c.Longhorn.OwnPods = s.longhornPodsOn(snapshot, node)
 	for _, resource := range s.operationResources() {

@@ -16,6 +16,14 @@ const retireAfter = time.Second
 
 type retirementShown struct{ timer.Key }
 
+// scopeOfLastRead adds what only a retirement can lose, such as a local volume that has just been made.
+func (m *machine) scopeOfLastRead() model.Scope {
+	if m.requests().Purpose() == model.Retirement {
+		return model.ScopeAll
+	}
+	return model.ScopeGates
+}
+
 func (m *machine) retirementIsDone() bool {
 	return m.requests().Purpose() == model.Retirement && m.record.Op.Kind == ds.Drain && m.clock(stateTimers).Lasted(retirementShown{}, retireAfter)
 }

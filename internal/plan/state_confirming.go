@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -24,7 +23,7 @@ func (m *machine) confirming() (activity, trigger) {
 	if !a.verdict.IsOpen() {
 		return a, stay
 	}
-	a.verdict.Add(a.queue.Confirm(model.ScopeGates))
+	a.verdict.Add(a.queue.Confirm(m.scopeOfLastRead()))
 	switch {
 	case !a.verdict.IsOpen():
 		return a, stay

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"encoding/json"
 	"reflect"
 	"slices"
 	"time"
@@ -201,6 +202,18 @@ func (p *process) judgeStart(action model.Action) {
 	}
 	if read := p.currentRead; read != nil && read.began == w.clock.now && mayCloseAGate(key) {
 		read.overlap = key.String()
+	}
+}
+
+// judgePodRemoval checks that a pod which nothing else would make again is on its host's disk before it goes.
+func (w *World) judgePodRemoval(pod Pod) {
+	if pod.Role != model.Ordinary || pod.OwnerUID != "" || pod.Transfer != "" {
+		return
+	}
+	var record model.Record
+	isThis := func(saved model.SavedPod) bool { return saved.UID == pod.UID && saved.Manifest != nil }
+	if json.Unmarshal(w.Host(pod.Node).record, &record) != nil || record.Op == nil || !slices.ContainsFunc(record.Op.SavedPods, isThis) {
+		w.harm("pod: %s has no controller, and is removed without being saved", pod.Name)
 	}
 }
 

@@ -49,6 +49,7 @@ type World struct {
 	clock  clock
 	server server
 	virt   virtState
+	specs  map[string]Pod // what the manifests of evicted pods stand for, by UID
 	faults []StepFault
 	held   []func() // the rest of each step that a StepFault holds up
 	hooks  hooks

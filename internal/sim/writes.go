@@ -40,6 +40,8 @@ func (w *World) apply(node string, step model.Step) model.Result {
 		return w.setTurn(step.Version, action)
 	case model.RemovePod:
 		return w.removePod(action)
+	case model.CreatePod:
+		return w.createPod(action)
 	case model.ReadScale:
 		return model.Result{Workload: action.Workload}
 	case model.Scale:
@@ -56,7 +58,7 @@ func (w *World) apply(node string, step model.Step) model.Result {
 		}
 	case model.CreateVMI:
 		w.startVMI(action.Ref, action.Hostname)
-	case model.DryRunCreateVMI:
+	case model.DryRunCreateVMI, model.DryRunCreatePod:
 	case model.CancelEvacuation:
 		if vmi := w.vmi(action.Ref); vmi != nil {
 			vmi.Evacuating = false
@@ -171,7 +173,23 @@ func (w *World) removePod(removal model.RemovePod) model.Result {
 		}
 		budget.DisruptionsAllowed--
 	}
+	w.judgePodRemoval(*pod)
+	if pod.Manifest != nil {
+		w.specs = with(w.specs, pod.UID, *pod)
+	}
 	pod.Terminating = true
+	return model.Result{}
+}
+
+func (w *World) createPod(create model.CreatePod) model.Result {
+	pod, evicted := w.specs[create.UID]
+	switch existing := find(w.Pods, func(p *Pod) bool { return p.Ref == create.Ref }); {
+	case existing != nil && existing.UID == create.UID:
+		return conflict()
+	case existing == nil && evicted:
+		pod.UID = "pod-" + w.newID()
+		w.AddPod(pod)
+	}
 	return model.Result{}
 }
 

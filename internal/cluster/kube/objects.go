@@ -16,6 +16,8 @@ type Claim struct {
 	model.Ref
 	Volume string // the PersistentVolume that it is bound to
 	Policy string // what to do about a last copy
+	// Ephemeral is set if it belongs to a pod, and is deleted with that.
+	Ephemeral bool
 }
 
 // Attachment is a model.Attachment with its node, and without its claim.
@@ -51,7 +53,8 @@ func convertBudget(b *policyv1.PodDisruptionBudget) (model.Budget, bool) {
 }
 
 func convertClaim(c *corev1.PersistentVolumeClaim) (Claim, bool) {
-	return Claim{Ref: RefOf(c), Volume: c.Spec.VolumeName, Policy: c.Annotations[model.LastCopyAnnotation]}, true
+	owner := metav1.GetControllerOfNoCopy(c)
+	return Claim{Ref: RefOf(c), Volume: c.Spec.VolumeName, Policy: c.Annotations[model.LastCopyAnnotation], Ephemeral: owner != nil && owner.Kind == "Pod"}, true
 }
 
 func convertAttachment(a *storagev1.VolumeAttachment) (Attachment, bool) {

@@ -86,12 +86,12 @@ func TestAPodIsPinnedIfItFitsNoOtherNode(t *testing.T) {
 		return converted
 	}
 	assert.Equal(t, 90*time.Second, pod.GracePeriod)
-	assert.False(t, pod.FitsAnotherNode([]Node{node("server", "server"), node("worker", "worker")}))
-	assert.True(t, pod.FitsAnotherNode([]Node{node("server", "server"), node("second", "server", drainTaint())}), "the agent's own taint passes")
+	assert.False(t, pod.FitsAnotherNode([]Node{node("server", "server"), node("worker", "worker")}, NodeVolumes{}))
+	assert.True(t, pod.FitsAnotherNode([]Node{node("server", "server"), node("second", "server", drainTaint())}, NodeVolumes{}), "the agent's own taint passes")
 	cordoned, down := node("cordoned", "server"), node("down", "server")
 	cordoned.Unschedulable = true
 	down.Ready = false
-	assert.False(t, pod.FitsAnotherNode([]Node{cordoned, down}))
+	assert.False(t, pod.FitsAnotherNode([]Node{cordoned, down}, NodeVolumes{}))
 }
 
 func TestANodeListsTheVolumesOfOtherCSIDrivers(t *testing.T) {

@@ -75,9 +75,9 @@ func (p Placement) Fits(node Node) bool {
 }
 
 // FitsAnotherNode reports whether a successor of the pod could run elsewhere, given the room.
-func (p Pod) FitsAnotherNode(nodes []Node) bool {
+func (p Pod) FitsAnotherNode(nodes []Node, volumes NodeVolumes) bool {
 	return slices.ContainsFunc(nodes, func(node Node) bool {
 		takesIt := node.Ready && (!node.Unschedulable || p.ToleratesCordon)
-		return node.Name != p.Node && takesIt && p.Placement.Fits(node)
+		return node.Name != p.Node && takesIt && p.Placement.Fits(node) && volumes.Admit(node, p.Claims)
 	})
 }

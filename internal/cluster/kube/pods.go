@@ -55,6 +55,8 @@ func (c *Client) convertPod(p *corev1.Pod) (Pod, bool) {
 		pod.StorageServer = pod.SharedVolume != "" || servesStorage(p)
 		pod.MountsShare = slices.ContainsFunc(p.Spec.Volumes, isShare)
 		pod.EmptyDirs = emptyDirs(p)
+		pod.NotSafeToEvict = p.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
+		pod.Manifest = manifestOf(p)
 		pod.Placement = placementOf(p)
 	}
 	pod.Transfer = transferOf(p)
@@ -93,7 +95,7 @@ func podReady(p *corev1.Pod) bool {
 
 func emptyDirs(p *corev1.Pod) (names []string) {
 	for _, volume := range p.Spec.Volumes {
-		if volume.EmptyDir != nil {
+		if volume.EmptyDir != nil && volume.EmptyDir.Medium == corev1.StorageMediumDefault {
 			names = append(names, volume.Name)
 		}
 	}

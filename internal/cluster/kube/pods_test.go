@@ -28,15 +28,21 @@ func TestWhatAPodDoesForOthers(t *testing.T) {
 		`metadata: {labels: {longhorn.io/share-manager: pvc-1}}`:       {StorageServer: true, SharedVolume: "pvc-1"},
 		`spec: {volumes: [{nfs: {server: s}}]}`:                        {MountsShare: true},
 		`spec: {volumes: [{name: tmp, emptyDir: {}}, {name: config}]}`: {EmptyDirs: []string{"tmp"}},
+		`spec: {volumes: [{name: shm, emptyDir: {medium: Memory}}]}`:   {},
 		`metadata: {labels: {cdi.kubevirt.io: importer}}`:              {Transfer: "a CDI import"},
 		`metadata: {labels: {cdi.kubevirt.io: cdi-apiserver}}`:         {},
 		`metadata: {labels: {kubevirt.io.virt-export-service: e}}`:     {Transfer: "the export of a VM"},
 
-		`metadata: {name: nfs-server-0, labels: {zedkube.io/storage-server: "false"}}`: {},
-		`metadata: {labels: {longhorn.io/component: backing-image-data-source}}`:       {Transfer: "the upload or download of a backing image"},
+		`metadata: {annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "false"}}`: {NotSafeToEvict: true},
+		`metadata: {annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict: "true"}}`:  {},
+		`metadata: {name: nfs-server-0, labels: {zedkube.io/storage-server: "false"}}`:       {},
+		`metadata: {labels: {longhorn.io/component: backing-image-data-source}}`:             {Transfer: "the upload or download of a backing image"},
 	} {
 		pod, _ := (&Client{ownPod: model.Ref{Name: "agent"}}).convertPod(parsePod(t, text))
-		got := model.Pod{StorageServer: pod.StorageServer, SharedVolume: pod.SharedVolume, MountsShare: pod.MountsShare, EmptyDirs: pod.EmptyDirs, Transfer: pod.Transfer}
+		got := model.Pod{
+			StorageServer: pod.StorageServer, SharedVolume: pod.SharedVolume, MountsShare: pod.MountsShare,
+			EmptyDirs: pod.EmptyDirs, NotSafeToEvict: pod.NotSafeToEvict, Transfer: pod.Transfer,
+		}
 		assert.Equal(t, want, got, text)
 	}
 }

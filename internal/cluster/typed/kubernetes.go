@@ -36,6 +36,11 @@ func (g Core) PersistentVolumeClaims(namespace string) *Client[*corev1.Persisten
 	return NewClient[corev1.PersistentVolumeClaim, corev1.PersistentVolumeClaimList](g.Group, "persistentvolumeclaims", namespace)
 }
 
+// PersistentVolumes returns the client for that kind.
+func (g Core) PersistentVolumes() *Client[*corev1.PersistentVolume, *corev1.PersistentVolumeList] {
+	return NewClient[corev1.PersistentVolume, corev1.PersistentVolumeList](g.Group, "persistentvolumes", metav1.NamespaceNone)
+}
+
 // Pods returns the client for that kind.
 func (g Core) Pods(namespace string) *Client[*corev1.Pod, *corev1.PodList] {
 	return NewClient[corev1.Pod, corev1.PodList](g.Group, "pods", namespace)

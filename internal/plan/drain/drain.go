@@ -87,12 +87,17 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 	}
 
 	moving := !moves.IsOpen() || work.VMs.Unsettled > 0
-	evictions := d.evict(work.Pods.Evict, d.evictionAllowance())
+	// A transfer may pass through any other pod here, such as an ingress or CDI's proxy.
+	transferring := len(work.Pods.Transfers) > 0
+	evictions := verdict.Open()
+	if !transferring {
+		evictions = d.evict(work.Pods.Evict, d.evictionAllowance())
+	}
 	v.Add(evictions)
 	if moving {
 		return ds.MigratingVMs, v
 	}
-	if !evictions.IsOpen() || work.Pods.BudgetBlocksStops || len(work.Pods.Transfers) > 0 {
+	if !evictions.IsOpen() || work.Pods.BudgetBlocksStops || transferring {
 		return ds.EvictingPods, v
 	}
 
@@ -104,9 +109,13 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 			return ds.DetachingVolumes, verdict.All(v, others)
 		}
 	}
+	for _, share := range work.Pods.Budgets.SharesOf(work.Pods.Staying) {
+		d.noteBudget(share.Budget)
+	}
 	v.Add(d.stopVMs())
 	v.Add(d.scaleDown())
 	v.Add(d.evict(work.Pods.EvictLast, unpaced))
+	v.Add(d.saveAndEvict())
 	v.Add(d.awaitHeldBackPods())
 	if !v.IsOpen() || work.VMs.StoppedLaunchers > 0 {
 		return ds.StoppingVMs, v
@@ -144,7 +153,7 @@ func claimsThatStopLast(work gate.Work, longhorn model.Longhorn) map[model.Ref]b
 		}
 	}
 	shared := map[string]bool{}
-	for _, pod := range slices.Concat(work.Pods.EvictLast, work.Pods.HeldBack) {
+	for _, pod := range slices.Concat(work.Pods.EvictLast, work.Pods.Remake, work.Pods.HeldBack) {
 		shared[pod.SharedVolume] = true
 		for _, claim := range pod.Claims {
 			claims[claim] = true

@@ -70,11 +70,17 @@ func (d *drainer) evict(pods []model.Pod, allowance int) verdict.Verdict {
 	return v
 }
 
-// noteDisruption has the way back wait for the budget's pods. Longhorn's own budget is made anew, and tells nothing.
+// noteDisruption leaves out Longhorn's own budget, which is made anew and tells nothing.
 func (d *drainer) noteDisruption(e eviction) {
-	noted := slices.ContainsFunc(d.journal.Disrupted, func(b model.DisruptedBudget) bool { return b.Ref == e.budget.Ref })
-	if e.charged && !noted && e.pod.Role != model.InstanceManager {
-		d.journal.Disrupted = append(d.journal.Disrupted, model.DisruptedBudget{Ref: e.budget.Ref, Healthy: e.budget.CurrentHealthy})
+	if e.charged && e.pod.Role != model.InstanceManager {
+		d.noteBudget(e.budget)
+	}
+}
+
+// noteBudget has the way back wait for the budget's pods.
+func (d *drainer) noteBudget(budget model.Budget) {
+	if !slices.ContainsFunc(d.journal.Disrupted, func(b model.DisruptedBudget) bool { return b.Ref == budget.Ref }) {
+		d.journal.Disrupted = append(d.journal.Disrupted, model.DisruptedBudget{Ref: budget.Ref, Healthy: budget.CurrentHealthy})
 	}
 }
 

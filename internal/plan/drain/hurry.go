@@ -32,6 +32,7 @@ func Hurry(f gate.Facts, report gate.Report, journal *model.Operation, q *step.Q
 		return ds.Cordoning, v
 	}
 	v.Add(d.evict(report.Work.Pods.Evict, unpaced))
+	v.Add(d.saveAndEvict())
 	v.Add(d.awaitHeldBackPods())
 	if !v.IsOpen() {
 		return ds.StoppingVMs, v

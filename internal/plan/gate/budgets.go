@@ -97,6 +97,47 @@ func (b Budgets) checkNow(pods []model.Pod) verdict.Verdict {
 	return b.Check(movable)
 }
 
+// checkStaying names each budget that cannot spare its pods among those that stay. They all go down at once, with the host.
+func (b Budgets) checkStaying(pods []model.Pod) verdict.Verdict {
+	v := verdict.Open()
+	for _, share := range b.SharesOf(pods) {
+		budget, count := share.Budget, len(share.Pods)
+		switch {
+		case budget.Observed && count <= budget.DisruptionsAllowed:
+		case count > 1 && count > budget.ExpectedPods-budget.DesiredHealthy:
+			v.Wait(verdict.About(ds.KindBudget, budget.Ref), ds.ReasonBudgetExhausted,
+				fmt.Sprintf("%d of its %d pods would go down with this node, and it needs %d", count, budget.ExpectedPods, budget.DesiredHealthy), LoosenBudget)
+		default:
+			v.Add(exhausted(budget, share.Pods[0]))
+		}
+	}
+	return v
+}
+
+// BudgetShare is a budget, and some of the pods that it counts as healthy.
+type BudgetShare struct {
+	Budget model.Budget
+	Pods   []model.Pod
+}
+
+// SharesOf groups those of the pods that are ready by the budgets that cover them.
+func (b Budgets) SharesOf(pods []model.Pod) (shares []BudgetShare) {
+	for _, pod := range pods {
+		if !pod.Ready {
+			continue
+		}
+		for _, budget := range b.covering(pod) {
+			i := slices.IndexFunc(shares, func(share BudgetShare) bool { return share.Budget.Ref == budget.Ref })
+			if i < 0 {
+				i = len(shares)
+				shares = append(shares, BudgetShare{Budget: budget})
+			}
+			shares[i].Pods = append(shares[i].Pods, pod)
+		}
+	}
+	return shares
+}
+
 // LoosenBudget is the remedy for a budget that allows no eviction even while all its pods are healthy.
 const LoosenBudget = "add a replica or loosen the budget, or ask with --ignore-budgets"
 

@@ -19,7 +19,7 @@ func (w *PodWork) holdBackNeeded(f Facts, mode Mode, vms VMWork, scaled []model.
 	if !slices.ContainsFunc(w.Evict, func(pod model.Pod) bool { return pod.Essential || pod.StorageServer }) {
 		return
 	}
-	d := findDependents(f, mode, vms, slices.Concat(w.Evict, w.EvictLast, w.Transfers, scaled))
+	d := findDependents(f, mode, vms, slices.Concat(w.Evict, w.EvictLast, w.Remake, w.Transfers, scaled))
 	var due []model.Pod
 	for _, pod := range w.Evict {
 		// A budget keeps one pod of the service up, so its others need not wait for the downtime of VMs.

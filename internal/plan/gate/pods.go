@@ -14,7 +14,11 @@ type PodWork struct {
 	Evict []model.Pod
 	// EvictLast use a volume that goes offline, so their downtime starts last.
 	EvictLast []model.Pod
-	// BudgetBlocksStops is set while a budget keeps a pod here that uses such a volume, or that is held back.
+	// Remake have no controller, and must stop. They are saved, go last too, and are made again on the way back.
+	Remake []model.Pod
+	// Staying go down with the host, since an eviction could only lose something.
+	Staying []model.Pod
+	// BudgetBlocksStops is set while a budget does not allow for a pod that goes last, stays or is held back.
 	BudgetBlocksStops bool
 	// HeldBack still serve a VM or a pod that has yet to go. They come into Evict once that has.
 	HeldBack []model.Pod
@@ -52,14 +56,22 @@ func pods(f Facts, mode Mode, storage StorageWork, vms VMWork) (PodWork, verdict
 		}
 		transfer := awaitTransfer(&f, pod)
 		v.Add(transfer)
+		loss := lossByEviction(pod, mode, work.Budgets)
 		switch {
 		case pod.Role == model.Launcher || pod.Role == model.Hotplug: // they go with their VMI
 		case !transfer.IsOpen():
 			work.Transfers = append(work.Transfers, pod)
 		case pod.Role == model.InstanceManager && !hung:
 			work.InstanceManagers = append(work.InstanceManagers, pod)
+		case loss != "" && f.Requests.Purpose() == model.Retirement:
+			work.keep(pod)
+			v.Add(lostWithNode(pod, loss))
 		case exempt || hung:
 			work.keep(pod)
+		case loss != "":
+			v.Add(work.spare(&f, pod, loss, usesLonghorn))
+		case pod.Terminating && f.hasSaved(pod):
+			work.Remake = append(work.Remake, pod)
 		case work.history.keepsReturning(pod):
 			work.keep(pod)
 			v.Warn(verdict.About(ds.KindPod, pod.Ref), ds.ReasonPodReturns, "its controller puts it back on this node despite the cordon, so it is left here",
@@ -73,8 +85,7 @@ func pods(f Facts, mode Mode, storage StorageWork, vms VMWork) (PodWork, verdict
 			work.EvictLast = append(work.EvictLast, pod)
 			work.forecast.add(model.Evict, ds.KindPod, pod.Ref, evictionNote(pod, "its volume goes offline"))
 		default:
-			work.Evict = append(work.Evict, pod)
-			work.forecast.add(model.Evict, ds.KindPod, pod.Ref, evictionNote(pod))
+			work.planEviction(pod)
 		}
 	}
 	// Longhorn never releases an instance manager that serves a pod that stays, or
@@ -86,11 +97,21 @@ func pods(f Facts, mode Mode, storage StorageWork, vms VMWork) (PodWork, verdict
 	}
 	work.holdBackNeeded(f, mode, vms, scaled)
 	v.Add(work.Budgets.Check(work.Evict))
-	last := work.Budgets.Check(slices.Concat(scaled, work.EvictLast))
+	last := work.Budgets.Check(slices.Concat(scaled, work.EvictLast, work.Remake))
+	last.Add(work.Budgets.checkStaying(work.Staying))
 	last.Add(work.Budgets.checkNow(work.HeldBack))
 	work.BudgetBlocksStops = !last.IsOpen()
 	v.Add(last)
 	return work, v
+}
+
+func (w *PodWork) planEviction(pod model.Pod) {
+	w.Evict = append(w.Evict, pod)
+	w.forecast.add(model.Evict, ds.KindPod, pod.Ref, evictionNote(pod))
+}
+
+func (f *Facts) hasSaved(pod model.Pod) bool {
+	return slices.ContainsFunc(f.Op.SavedPods, func(saved model.SavedPod) bool { return saved.UID == pod.UID })
 }
 
 func (w *PodWork) keep(pod model.Pod) {
@@ -101,9 +122,6 @@ func (w *PodWork) keep(pod model.Pod) {
 
 // evictionNote adds to the notes what the eviction loses.
 func evictionNote(pod model.Pod, notes ...string) string {
-	if pod.OwnerUID == "" {
-		notes = append(notes, "no controller will make it again")
-	}
 	if len(pod.EmptyDirs) > 0 {
 		notes = append(notes, "it loses the data in emptyDir "+strings.Join(pod.EmptyDirs, ", "))
 	}
@@ -119,9 +137,7 @@ func (f *Facts) isExempt(pod model.Pod, mode Mode, usesLonghorn bool) bool {
 		return true
 	case mode.StopsEverything() && !usesLonghorn:
 		// These stop with the host, and the kubelet starts them again at power-on.
-		neededToTheEnd := pod.Essential || pod.StorageServer || pod.Namespace == f.Cluster.Longhorn.Namespace
-		lostIfDeleted := pod.OwnerUID == ""
-		return neededToTheEnd || lostIfDeleted
+		return pod.Essential || pod.StorageServer || pod.Namespace == f.Cluster.Longhorn.Namespace
 	}
 	// With no successor, such a pod would take with it what the drain and the way back need.
 	// A storage server goes all the same, since its budget is what protects its data.

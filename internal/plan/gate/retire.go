@@ -54,6 +54,10 @@ func retirement(f Facts) verdict.Verdict {
 				"give the node back and move the VM, or delete it")
 		}
 	}
+	for _, saved := range f.Op.SavedPods {
+		v.Block(verdict.About(ds.KindPod, saved.Ref), ds.ReasonPodStays, "it has been stopped, and only this node would make it again",
+			"give the node back, and then run the pod elsewhere or delete it")
+	}
 	for _, g := range newRoom(f).groups {
 		left := len(g.members) - 1
 		if g.members[f.Self()] && left < 3 {

@@ -2,32 +2,30 @@ package gate
 
 import (
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-type transferRunning struct {
-	timer.Key
-	uid string
-}
-
-// awaitTransfer gives a pod that copies an image or a disk time to finish. It
-// shows no progress and may wait for a client for ever, so the wait lapses.
+// awaitTransfer is closed while the pod copies an image or a disk. That shows no
+// progress, so a drain that waits long for it steps aside. Only a deadline cuts it short.
 func awaitTransfer(f *Facts, pod model.Pod) verdict.Verdict {
 	v := verdict.Open()
-	if pod.Transfer == "" || pod.Terminating || f.hurries() || f.Op.Kind == ds.Rollout && !f.rolloutEvicts(pod) {
+	if pod.Transfer == "" || pod.Pending || pod.Terminating || f.hurries() || f.Op.Kind == ds.Rollout && !f.rolloutEvicts(pod) {
 		return v
 	}
-	subject := verdict.About(ds.KindPod, pod.Ref)
-	limit := f.Config.StallTimeout
-	if f.LapsedOrComplete(transferRunning{uid: pod.UID}, limit) {
-		v.Warn(subject, ds.ReasonTransferRunning, string(pod.Transfer)+" is no longer waited for, and is cut short",
-			"start it again if it does not do so by itself; holds.podSelectors would wait for it to the end")
-		return v
+	// The API does not tell a server that has a client from one that waits for one.
+	message, remedy := " runs in it", "wait, or delete its DataVolume or claim"
+	switch pod.Transfer {
+	case model.CDIUpload:
+		message += ", or it waits for a client, which it does for ever"
+		remedy = "finish the upload or the clone, or delete its DataVolume or claim"
+	case model.VMExport:
+		message += ", or it waits for a client, also after a download"
+		remedy = "delete the VirtualMachineExport, or wait for its ttlDuration, which is 2h by default"
+	case model.BackingImageTransfer:
+		message += ", or it waits for a client"
+		remedy = "let it finish, or delete the BackingImage"
 	}
-	v.Wait(subject, ds.ReasonTransferRunning, string(pod.Transfer)+" runs in it", "wait; the rule lapses after "+phrase.Duration(limit))
-	v.Allow(limit)
+	v.Wait(verdict.About(ds.KindPod, pod.Ref), ds.ReasonTransferRunning, string(pod.Transfer)+message, remedy)
 	return v
 }

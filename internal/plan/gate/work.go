@@ -29,7 +29,7 @@ func survey(f Facts, mode Mode) (Work, Memory, verdict.Verdict) {
 	offlineWork, offlineVerdict := offline(f, storageWork, podWork)
 	work := Work{Storage: storageWork, Offline: offlineWork, VMs: vmWork, Pods: podWork}
 	memory := Memory{rebuilds: storageWork.samples, pods: podWork.history, obstacles: vmWork.obstacles}
-	return work, memory, verdict.All(storageVerdict, vmVerdict, podVerdict, offlineVerdict, awaitNewOwners(f, mode, podWork), forbiddenReads(f))
+	return work, memory, verdict.All(storageVerdict, vmVerdict, podVerdict, offlineVerdict, awaitNewOwners(f, mode, podWork), localData(f), forbiddenReads(f))
 }
 
 func forbiddenReads(f Facts) verdict.Verdict {
@@ -58,7 +58,7 @@ func (w Work) Forecast() []model.Item {
 func (w Work) Progress() ds.Progress {
 	return ds.Progress{
 		VMs:      len(w.VMs.Migrate) + len(w.VMs.Evacuate) + len(w.VMs.Stop) + w.VMs.Unsettled + w.VMs.StoppedLaunchers,
-		Pods:     len(w.Pods.Evict) + len(w.Pods.EvictLast) + len(w.Pods.HeldBack) + len(w.Pods.Transfers),
+		Pods:     len(w.Pods.Evict) + len(w.Pods.EvictLast) + len(w.Pods.Remake) + len(w.Pods.HeldBack) + len(w.Pods.Transfers),
 		Rebuilds: w.Storage.rebuilds,
 	}
 }

@@ -100,6 +100,7 @@ func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
 	v.Add(r.startVMs())
 	v.Add(r.scaleUp())
 	v.Add(r.recreateVMIs())
+	v.Add(r.recreatePods())
 	v.Add(r.startVMsOfOffPeers())
 	if !v.IsOpen() {
 		return Progress{Task: StartWorkloads, Verdict: v}
@@ -161,7 +162,7 @@ func MayKeepPodsOff(f gate.Facts) bool {
 // awaitStorage is open once the volumes of what is still to be started can attach.
 func (r *restorer) awaitStorage() verdict.Verdict {
 	isHalted := func(vm model.VM) bool { return vm.StoppedBy(r.Self()) && vm.RunStrategy == model.RunHalted }
-	stopped := slices.ContainsFunc(r.Cluster.KubeVirt.VMs, isHalted) || len(r.journal.Deleted) > 0 || len(r.journal.Scaled) > 0
+	stopped := slices.ContainsFunc(r.Cluster.KubeVirt.VMs, isHalted) || len(r.journal.Deleted) > 0 || len(r.journal.Scaled) > 0 || len(r.journal.SavedPods) > 0
 	if r.Op.StorageDown && (stopped || MayKeepPodsOff(r.Facts)) {
 		return gate.InstanceManagersUp(r.Facts)
 	}

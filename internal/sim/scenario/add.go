@@ -35,6 +35,7 @@ func (r *run) add(args []string) error {
 		"pod": addition.pod, "instance-manager": addition.instanceManager, "budget": addition.budget,
 		"vm": addition.vm, "vmi": addition.vmi, "migration": addition.migration,
 		"volume": addition.volume, "request": addition.request, "order": addition.order, "halt": addition.halt,
+		"local-volume": addition.localVolume,
 	}, plain[0])
 	if err != nil {
 		return err
@@ -174,6 +175,13 @@ func (a addition) volume() error {
 	sim.Attach(&volume, "n1")
 	err := a.fill(&volume)
 	a.world.Longhorn.Volumes = append(a.world.Longhorn.Volumes, volume)
+	return err
+}
+
+func (a addition) localVolume() error {
+	volume := model.LocalVolume{Name: a.name, Claim: a.ref()}
+	err := a.fill(&volume)
+	a.world.LocalVolumes = append(a.world.LocalVolumes, volume)
 	return err
 }
 

@@ -35,6 +35,7 @@ func (r *run) kinds() map[string]kind {
 		"vmi":          {objects, "kubeVirt.vmis", true},
 		"migration":    {objects, "kubeVirt.migrations", true},
 		"volume":       {objects, "longhorn.volumes", true},
+		"local-volume": {objects, "localVolumes", true},
 		"storage-node": {objects, "longhorn.nodes", true},
 		"request":      {inputs, "requests.requests", true},
 

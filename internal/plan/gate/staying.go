@@ -1,0 +1,125 @@
+package gate
+
+import (
+	"strings"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// This file is about the pods that an eviction could only harm. They stay, and restart with their host.
+
+// lossByEviction says what would be lost with the pod, if a boot would keep that and no successor makes up for it.
+func lossByEviction(pod model.Pod, mode Mode, budgets Budgets) string {
+	hasOnlyEmptyDirs := len(pod.EmptyDirs) > 0 && len(pod.Claims) == 0
+	data := "it has data in emptyDir " + strings.Join(pod.EmptyDirs, ", ")
+	switch {
+	case pod.Role != model.Ordinary || pod.Terminating:
+	case lacksController(pod):
+		return "no controller would make it again"
+	case !hasOnlyEmptyDirs:
+	case pod.NotSafeToEvict:
+		return data + ", and says that it is not safe to evict"
+	case pod.StorageServer && len(budgets.covering(pod)) > 0: // its operator learns of the drain from the eviction
+	case pod.Pinned || mode.StopsEverything():
+		return data + ", and no other node to go to"
+	}
+	return ""
+}
+
+// lacksController leaves out the pods of a transfer. CDI makes a clone's source again, although it cannot own one in another namespace.
+func lacksController(pod model.Pod) bool {
+	return pod.Role == model.Ordinary && pod.OwnerUID == "" && pod.Transfer == ""
+}
+
+// spare decides on a pod whose eviction would cause that loss.
+func (w *PodWork) spare(f *Facts, pod model.Pod, loss string, usesLonghorn bool) verdict.Verdict {
+	subject := verdict.About(ds.KindPod, pod.Ref)
+	isRollout := f.Op.Kind == ds.Rollout
+	// No volume need detach for a driver's restart, but its users must stop, and no boot will do that.
+	mustStop := usesLonghorn && !isRollout || isRollout && f.usesRolledDriver(pod)
+	remedy := "give it a controller, or delete it yourself"
+	if !lacksController(pod) {
+		remedy = "put that data on a claim, or delete the pod yourself"
+	}
+
+	v := verdict.Open()
+	switch {
+	case mustStop && lacksController(pod):
+		obstacle, cure := w.obstacleToRemaking(f, pod)
+		if obstacle == "" {
+			return w.planRemake(f, pod)
+		}
+		loss += ", and " + obstacle
+		remedy = cure
+	case mustStop && !pod.NotSafeToEvict:
+		w.planEviction(pod)
+		return v
+	}
+
+	w.keep(pod)
+	switch {
+	case isRollout && mustStop:
+		v.Block(subject, ds.ReasonPodStays, "it must stop for the driver's restart, but "+loss, remedy)
+	case isRollout:
+		v.Warn(subject, ds.ReasonPodStays, "it runs on while the driver restarts: "+loss, "if it uses that driver, match it with the rollout's podSelector")
+	default:
+		w.Staying = append(w.Staying, pod)
+		v.Warn(subject, ds.ReasonPodStays, "it stays, and stops only with its host: "+loss, remedy)
+	}
+	return v
+}
+
+// usesRolledDriver goes by a rollout's podSelector. One that evicts every pod does not say which use its driver.
+func (f *Facts) usesRolledDriver(pod model.Pod) bool {
+	for _, r := range f.Config.Rollouts {
+		if f.Requests.AsksToRoll(r.Ref) && r.Evict != nil && !r.Evict.Empty() && r.Evict.Matches(pod.Labels) {
+			return true
+		}
+	}
+	return false
+}
+
+// lostWithNode blocks a retirement, since Kubernetes deletes the pods of a Node that has been deleted.
+func lostWithNode(pod model.Pod, loss string) verdict.Verdict {
+	v := verdict.Open()
+	v.Block(verdict.About(ds.KindPod, pod.Ref), ds.ReasonPodStays, "it would be lost with the node: "+loss,
+		"save what you need of it, and then run it elsewhere or delete it")
+	return v
+}
+
+// obstacleToRemaking says why the agent cannot count on making the pod again, or "". It asks for the dry run that tells.
+func (w *PodWork) obstacleToRemaking(f *Facts, pod model.Pod) (obstacle, remedy string) {
+	remedy = "give it a controller, or delete it yourself"
+	switch {
+	case pod.Manifest == nil:
+		return "a new pod could not take its place, for its restartPolicy Never or its ephemeral volume", remedy
+	case f.SaveErr != "":
+		return "the record that would save it cannot be written", "free some space in stateDir, or make it writable"
+	}
+	dryRun := model.DryRunCreatePod{SavedPod: pod.Saved()}
+	last := f.LastAttempt(dryRun)
+	if !f.Complete { // a later answer must not take Complete back
+		w.dryRuns = append(w.dryRuns, dryRun)
+	}
+	switch {
+	case last.NotPermitted:
+		return "these credentials may not create pods", model.GrantCreatePods.Cure()
+	case last.Denied:
+		return "the API would refuse a new one: " + last.Err, remedy
+	case f.Complete && last.Ended == 0: // an earlier run of the agent has left it here
+		return "the drain is complete", remedy
+	}
+	return "", ""
+}
+
+func (w *PodWork) planRemake(f *Facts, pod model.Pod) verdict.Verdict {
+	w.Remake = append(w.Remake, pod)
+	w.forecast.add(model.Stop, ds.KindPod, pod.Ref, evictionNote(pod, "it has no controller, so it is saved and made again, or stays if the agent may not create pods"))
+	v := verdict.Open()
+	if f.LastAttempt(model.DryRunCreatePod{SavedPod: pod.Saved()}).Ended == 0 {
+		v.Unknown(verdict.About(ds.KindPod, pod.Ref), ds.ReasonReading, "it has no controller, and it is not yet known whether it could be created again", "wait for the dry run")
+	}
+	return v
+}

@@ -1,0 +1,47 @@
+package restore
+
+import (
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/step"
+	"github.com/zedkube/zedkube/internal/plan/verdict"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// recreatePods makes the pods without a controller again that the agent has evicted.
+func (r *restorer) recreatePods() verdict.Verdict {
+	v := verdict.Open()
+	var left []model.SavedPod
+	for _, saved := range r.journal.SavedPods {
+		back := r.recreatePod(saved)
+		v.Add(back)
+		if !back.IsOpen() {
+			left = append(left, saved)
+		}
+	}
+	r.journal.SavedPods = left
+	return v
+}
+
+// recreatePod is open once the pod exists. The record has the only copy of its manifest, so a creation that fails is tried for ever.
+func (r *restorer) recreatePod(saved model.SavedPod) verdict.Verdict {
+	v := verdict.Working(verdict.About(ds.KindPod, saved.Ref), ds.ReasonRestoring, "it is created again")
+	i := slices.IndexFunc(r.Cluster.Pods, func(pod model.Pod) bool { return pod.UID == saved.UID })
+	switch {
+	case i < 0:
+		create := model.CreatePod{SavedPod: saved}
+		attempt := r.queue.RunToSuccess(create, saved.UID, step.MaxBackoff)
+		if attempt.NotFound {
+			r.queue.Announce(model.WarningEvent("PodNotCreated", saved.String()+" is not created again, since its namespace has been deleted"))
+		}
+		if attempt.Succeeded() || attempt.NotFound {
+			return verdict.Open()
+		}
+		v.Add(step.Failure(create, attempt))
+	case !r.Cluster.Pods[i].Terminating:
+		// The eviction was recorded, but may never have been sent. A watch that lags would show the same.
+		return r.queue.Confirm(model.ScopeAll)
+	}
+	return v
+}
