@@ -135,8 +135,10 @@ func (s *stores) fullState(snapshot cache.Snapshot, node string) model.Cluster {
 	c.Attachments = s.attachmentsOf(snapshot, node)
 	c.KubeVirt = kv.State(snapshot, node, pods, nodes, s.targets.Items(snapshot))
 	for i, vmi := range c.KubeVirt.VMIs {
-		lacksVolume := func(name string) bool { return !volumes.Admit(findNode(nodes, name), vmi.Claims) }
-		c.KubeVirt.VMIs[i].FeasibleNodes = slices.DeleteFunc(vmi.FeasibleNodes, lacksVolume)
+		if volumes.Restrict(vmi.Claims) {
+			lacksVolume := func(name string) bool { return !volumes.Admit(findNode(nodes, name), vmi.Claims) }
+			c.KubeVirt.VMIs[i].FeasibleNodes = slices.DeleteFunc(vmi.FeasibleNodes, lacksVolume)
+		}
 	}
 	c.Longhorn = lh.State(snapshot, s.claims.Items(snapshot))
 	c.Longhorn.OwnPods = s.longhornPodsOn(snapshot, node)

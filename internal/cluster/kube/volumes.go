@@ -45,6 +45,24 @@ func (v Volume) admits(node Node) bool {
 	return match
 }
 
+// OnlyNodeOf names the node that alone can reach the data of the volume, or returns "".
+func OnlyNodeOf(pv *corev1.PersistentVolume, nodes []corev1.Node) (only string) {
+	volume, restricted := convertVolume(pv)
+	if !restricted {
+		return ""
+	}
+	for _, node := range nodes {
+		if !volume.admits(Node{Node: model.Node{Name: node.Name, Labels: node.Labels}}) {
+			continue
+		}
+		if only != "" {
+			return ""
+		}
+		only = node.Name
+	}
+	return only
+}
+
 // NodeVolumes are the Volumes that one node can reach.
 type NodeVolumes struct {
 	// Local are those that no other node can.
@@ -73,6 +91,11 @@ func VolumesOf(self Node, nodes []Node, volumes []Volume, claims []Claim) NodeVo
 		}
 	}
 	return found
+}
+
+// Restrict reports whether one of those claims has a volume that only some nodes can reach.
+func (v NodeVolumes) Restrict(claims []model.Ref) bool {
+	return slices.ContainsFunc(claims, func(claim model.Ref) bool { return v.byClaim[claim].affinity != nil })
 }
 
 // Admit reports whether the other node can reach the volumes of all those claims too.
