@@ -60,7 +60,7 @@ func TestMistakesInTheCommandLineExitWith2(t *testing.T) {
 }
 
 func TestABadConfigurationExitsWith1(t *testing.T) {
-	for _, command := range []string{"run", "status", "plan", "reboot", "cancel", "doctor", "guard lift"} {
+	for _, command := range []string{"status", "plan", "reboot", "cancel", "doctor", "guard lift"} {
 		out, errOut := newNode(t, "windoes: []").start(strings.Fields(command)...).ends(exitError)
 		assert.Contains(t, out+errOut, "windows", command)
 	}

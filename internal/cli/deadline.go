@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/zedkube/zedkube/internal/cli/battery"
 	"github.com/zedkube/zedkube/internal/config"
@@ -14,22 +15,26 @@ import (
 
 // shutDownInTime is shutdown --deadline on this host. It asks no question, and needs no API.
 func (a *App) shutDownInTime(ctx context.Context, folders config.Folders, request model.Request, noWait bool) error {
-	_, cfg, err := config.OpenLastGood(a.ConfigFile)
-	if err != nil { // the default action may not be what the site wants, so there is none
-		cfg = config.Config{RunDir: folders.RunDir, StateDir: folders.StateDir}
+	file, cfg, mistake := config.Open(a.ConfigFile)
+	var doubts []string
+	if mistake != nil {
+		fallback := file.Fallback()
+		cfg, doubts = fallback.Config, fallback.Doubts
 	}
+	cfg.RunDir, cfg.StateDir = folders.RunDir, folders.StateDir
 	published, _ := readPublished(cfg.RunDir)
 	shutdown := battery.Shutdown{
-		Config:  cfg,
-		Node:    cmp.Or(published.Node, cfg.Node),
-		Request: request,
-		NoWait:  noWait,
-		Say:     a.printMessage,
+		Config:        cfg,
+		Node:          cmp.Or(published.Node, cfg.Node),
+		Request:       request,
+		NoWait:        noWait,
+		ActionInDoubt: slices.Contains(doubts, "actions"),
+		Say:           a.printMessage,
 		Follow: func(ctx context.Context, done func(ds.DrainStatus) bool) (ds.DrainStatus, error) {
 			return a.follow(ctx, cfg.RunDir, drainEstimator{}, done)
 		},
 		RunAgent: func(ctx context.Context) {
-			options := zedkube.Options{ConfigFile: a.ConfigFile, UseLastGoodConfig: true, Log: a.ErrOut, Version: a.BuildVersion}
+			options := zedkube.Options{ConfigFile: a.ConfigFile, Log: a.ErrOut, Version: a.BuildVersion}
 			if err := zedkube.Run(ctx, options); err != nil {
 				a.warn(fmt.Errorf("the agent has ended: %w", err))
 			}

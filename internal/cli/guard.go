@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/guard"
@@ -10,12 +11,13 @@ import (
 
 // LiftGuard removes what a dead agent's reboot guard has left behind.
 func (a *App) LiftGuard(ctx context.Context) error {
-	cfg, configErr := a.loadConfig()
-	if configErr != nil && a.ConfigFile != "" {
-		return configErr
+	file, cfg, mistake := config.Open(a.ConfigFile)
+	if mistake != nil { // a typo must not leave the node unable to reboot
+		fallback := file.Fallback()
+		if a.ConfigFile != "" && slices.Contains(fallback.Doubts, "guard") {
+			return mistake
+		}
+		cfg = fallback.Config
 	}
-	if configErr != nil { // a typo in the node's configuration must not leave it unable to reboot
-		cfg = config.Default()
-	}
-	return errors.Join(configErr, guard.Remove(ctx, cfg.Guard))
+	return errors.Join(mistake, guard.Remove(ctx, cfg.Guard))
 }

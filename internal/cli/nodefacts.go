@@ -19,6 +19,7 @@ type localAgent struct {
 	cfg     config.Config
 	running bool   // an agent here runs cfg
 	bootID  string // empty if it cannot be read
+	mistake model.ConfigMistake
 }
 
 // nodeFacts are what one node's preview goes by, beside the cluster.
@@ -44,6 +45,7 @@ func (l localAgent) factsOf(agent agentreport.Agent, ownNode bool, readWith conf
 	if ownNode || l.bootID != "" && l.bootID == agent.Node.BootID {
 		f.bootID = l.bootID // the rules refuse a Node that has another
 		f.now = time.Now()
+		f.rules.Mistake = l.mistake
 		f.readRecord(l.cfg.StateDir, agent.Node.Name)
 		// An agent that does not run will read the file when it starts.
 		if l.running || agent.Liveness != agentreport.Alive || agent.Report.BootID != l.bootID {

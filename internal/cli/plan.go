@@ -48,7 +48,7 @@ func (a *App) Plan(ctx context.Context, options PlanOptions) error {
 		return err
 	}
 	p := previewer{
-		local:   localAgent{cfg: cfg, running: running, bootID: bootID},
+		local:   localAgent{cfg: cfg, running: running, bootID: bootID, mistake: a.configMistake(ctx, cfg.RunDir)},
 		request: model.Request{Source: control.Source, Operation: options.Operation, Overrides: options.Overrides},
 		ownNode: target.IsThisHost(),
 	}

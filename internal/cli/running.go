@@ -4,42 +4,58 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"slices"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
 	"github.com/zedkube/zedkube/internal/source/control"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// agentFolders finds the agent on this host. A mistake elsewhere in the configuration
+// agentFolders finds the agent on this host. A mistake in the configuration
 // is only a warning, since the agent runs on, and an operator must be able to reach it.
 func (a *App) agentFolders() (config.Folders, error) {
-	cfg, mistake := config.Load(a.ConfigFile)
-	if mistake == nil {
-		return config.Folders{RunDir: cfg.RunDir, StateDir: cfg.StateDir}, nil
-	}
-	folders, err := config.SalvageFolders(a.ConfigFile)
+	_, mistake := config.Load(a.ConfigFile)
+	folders, err := a.findFolders()
 	if err != nil {
-		return config.Folders{}, mistake
+		return folders, cmp.Or(mistake, err)
 	}
-	a.warn(mistake)
+	if mistake != nil {
+		a.warn(mistake)
+	}
 	return folders, nil
+}
+
+// findFolders prefers the folders of an agent that has not taken up the file's.
+func (a *App) findFolders() (config.Folders, error) {
+	file, written, mistake := config.Open(a.ConfigFile)
+	if mistake != nil {
+		return config.SalvageFolders(a.ConfigFile)
+	}
+	if ran, found := file.Ran(); found && !hasSocket(written.RunDir) && hasSocket(ran.RunDir) {
+		return ran.Folders(), nil
+	}
+	return written.Folders(), nil
+}
+
+func hasSocket(runDir string) bool {
+	_, err := os.Stat(control.Path(runDir))
+	return err == nil
 }
 
 // runningConfig returns what the agent on this host runs. If no agent answers, or its
 // configuration cannot be read, it returns what the file says, and running is false.
 func (a *App) runningConfig(ctx context.Context) (cfg config.Config, running bool, err error) {
 	written, mistake := a.loadConfig()
-	runDir := written.RunDir
-	if mistake != nil {
-		folders, err := config.SalvageFolders(a.ConfigFile)
-		if err != nil {
-			return written, false, mistake
-		}
-		runDir = folders.RunDir
+	folders, err := a.findFolders()
+	if err != nil {
+		return written, false, mistake
 	}
-	cfg, err = config.LoadRunning(runDir)
+	cfg, err = config.LoadRunning(folders.RunDir)
 	if err == nil {
-		_, err = control.Status(ctx, runDir)
+		_, err = control.Status(ctx, folders.RunDir)
 	}
 	if err != nil {
 		return written, false, mistake
@@ -49,12 +65,28 @@ func (a *App) runningConfig(ctx context.Context) (cfg config.Config, running boo
 	} else {
 		// An agent in a pod may see these at other paths.
 		cfg.Kubeconfig = written.Kubeconfig
-		cfg.StateDir = written.StateDir
-		cfg.BootIDFile = written.BootIDFile
+		cfg.StateDir = folders.StateDir
+		if _, err := os.Stat(written.BootIDFile); err == nil {
+			cfg.BootIDFile = written.BootIDFile
+		}
 	}
-	cfg.RunDir = runDir
+	cfg.RunDir = folders.RunDir
 	cfg.Kubeconfig = cmp.Or(a.Kubeconfig, cfg.Kubeconfig)
 	return cfg, true, nil
+}
+
+// configMistake returns what holds the agent with that runDir, or will once it has read the file.
+func (a *App) configMistake(ctx context.Context, runDir string) model.ConfigMistake {
+	if file, _, mistake := config.Open(a.ConfigFile); mistake != nil {
+		return file.Describe(mistake)
+	}
+	status, _ := control.Status(ctx, runDir) // an agent in a pod has a file of its own
+	for _, b := range slices.Concat(status.Blockers, status.Warnings) {
+		if b.Reason == ds.ReasonBadConfig {
+			return model.ConfigMistake{File: b.Name, Message: b.Message}
+		}
+	}
+	return model.ConfigMistake{}
 }
 
 func (a *App) warn(err error) {

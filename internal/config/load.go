@@ -1,10 +1,13 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/report/plain"
@@ -34,7 +37,17 @@ func Check(path string, stdin io.Reader) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	return Parse(path, data)
+	return parseFile(path, data)
+}
+
+var errBlank = errors.New("it is empty; write {} for the defaults")
+
+// parseFile is Parse, but refuses a file with nothing in it. That is what a crash or a failed template leaves.
+func parseFile(name string, data []byte) (Config, error) {
+	if text, err := textfile.Decode(data); err == nil && len(bytes.TrimSpace(text)) == 0 {
+		return Config{}, &mistake{file: name, cause: errBlank}
+	}
+	return Parse(name, data)
 }
 
 // Parse lays data over the defaults and checks the result. Errors start with
@@ -42,10 +55,10 @@ func Check(path string, stdin io.Reader) (Config, error) {
 func Parse(name string, data []byte) (Config, error) {
 	cfg, err := parse(name, data)
 	if bad, ok := errors.AsType[*fault](err); ok {
-		return Config{}, fmt.Errorf("%s:%d: %w", name, bad.line, err)
+		return Config{}, &mistake{file: name, line: bad.line, cause: err}
 	}
 	if err != nil {
-		return Config{}, fmt.Errorf("%s: %w", name, err)
+		return Config{}, &mistake{file: name, cause: err}
 	}
 	return cfg, nil
 }
@@ -65,8 +78,37 @@ func parse(name string, data []byte) (Config, error) {
 	}
 	c := checker{keys: keys, dir: dir}
 	c.config(&cfg)
+	c.watchable(cfg)
 	return cfg, c.err
 }
+
+// watchable refuses the paths that a watch would take for a pattern which it cannot follow.
+func (c *checker) watchable(cfg Config) {
+	for _, watched := range []struct{ key, path string }{
+		{"runDir", cfg.RunDir}, {"deviceConfig.file", cfg.DeviceConfig.File}, {"sentinelFile", cfg.SentinelFile},
+		{"eve.overrideFile", cfg.EVE.OverrideFile}, {"notify.urlFile", cfg.Notify.URLFile},
+	} {
+		if slices.Contains(strings.Split(watched.path, "/"), "*") {
+			c.fail(watched.key, "* is not expanded; write the whole path")
+		}
+	}
+}
+
+// mistake is an error about a file, with its line if that is known.
+type mistake struct {
+	file  string
+	line  int
+	cause error
+}
+
+func (m *mistake) Error() string {
+	if m.line == 0 {
+		return fmt.Sprintf("%s: %v", m.file, m.cause)
+	}
+	return fmt.Sprintf("%s:%d: %v", m.file, m.line, m.cause)
+}
+
+func (m *mistake) Unwrap() error { return m.cause }
 
 // fault is a mistake on one line.
 type fault struct {

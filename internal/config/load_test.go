@@ -67,7 +67,7 @@ func TestLoad(t *testing.T) {
 	_, err = Load(path)
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 
-	for text, node := range map[string]string{"": "", "# nothing\n": "", "{}": "", "node: n1": "n1"} {
+	for text, node := range map[string]string{"# nothing\n": "", "{}": "", "node: n1": "n1"} {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		got, err = load("", path)
 		require.NoError(t, err)

@@ -13,7 +13,7 @@ import (
 )
 
 // Public is what a preview needs of a configuration. Whoever may read Nodes sees
-// it, so it has no URL, path or command line. Its JSON is a stored format.
+// it, so it has no URL or command line. Its JSON is a stored format.
 type Public struct {
 	// Commands names the actions and hooks that are configured.
 	Commands      []model.HostCommand `json:"commands"`
@@ -28,6 +28,8 @@ type Public struct {
 	// HeedsAlerts is set if Prometheus's alerts can hold the node.
 	HeedsAlerts bool        `json:"heedsAlerts,omitempty"`
 	RebootLimit RebootLimit `json:"rebootLimit"`
+	// Mistake is set while the agent holds every operation because of its file.
+	Mistake model.ConfigMistake `json:"mistake,omitzero"`
 }
 
 // PublicStorage is Storage without its URL.
@@ -76,6 +78,7 @@ func (p Public) Rules() (model.Config, error) {
 
 	rules := cfg.Rules()
 	rules.Inhibitable = nil // only that host can see its inhibitors
+	rules.Mistake = p.Mistake
 	rules.CheckAlerts = p.HeedsAlerts
 	rules.Commands = map[model.HostCommand]bool{}
 	for _, command := range p.Commands {

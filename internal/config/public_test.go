@@ -8,12 +8,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 // everyRule differs from the defaults in each rule, and has a secret wherever one can stand.
 const everyRule = `
 node: n1
 deviceConfig: {url: "https://u:SECRET@controller/config?token=SECRET"}
+sentinelCommand: [check, SECRET]
 guard: {enabled: true}
 actions: {reboot: [ipmi, -P, SECRET], shutdown: [], timeout: 3m, updateTimeout: 5h}
 hooks: {afterBoot: {command: [check]}}
@@ -33,12 +36,15 @@ func TestPublicGivesTheSameRulesAndNoSecret(t *testing.T) {
 	cfg, err := Parse("test.yaml", []byte(everyRule))
 	require.NoError(t, err)
 	want := cfg.Rules()
+	want.Mistake = model.ConfigMistake{File: "test.yaml", Message: "line 1: a typo"}
 	standard := reflect.ValueOf(Default().Rules())
 	for field, value := range reflect.ValueOf(want).Fields() {
 		assert.NotEqual(t, standard.FieldByName(field.Name).Interface(), value.Interface(), "everyRule must set %s", field.Name)
 	}
 
-	data, err := json.Marshal(cfg.Public())
+	reported := cfg.Public()
+	reported.Mistake = want.Mistake
+	data, err := json.Marshal(reported)
 	require.NoError(t, err)
 	assert.NotContains(t, string(data), "SECRET")
 	var public Public
@@ -47,7 +53,8 @@ func TestPublicGivesTheSameRulesAndNoSecret(t *testing.T) {
 	require.NoError(t, err)
 	want.Rollouts = nil
 	want.Inhibitable = nil
-	// No preview depends on these two.
+	// No preview depends on these.
+	want.SentinelInterval = 0
 	want.IgnoresDeviceImage = true
 	want.UpdateTimeout = Default().Rules().UpdateTimeout
 	assert.Equal(t, want, got)

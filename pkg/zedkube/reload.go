@@ -2,10 +2,9 @@ package zedkube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/filewatch"
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/logging"
 	"github.com/zedkube/zedkube/internal/report/notify"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -27,41 +27,53 @@ const settleTime = 500 * time.Millisecond
 // reloader applies the configuration file whenever it changes. Only its own goroutine calls its methods.
 type reloader struct {
 	*daemon
-	sources  *sources
-	tasks    *errgroup.Group
-	running  config.Config
-	warnings []ds.Blocker
-	changed  chan struct{} // holds a token when a file may have changed
-	watch    task[[]string]
+	sources *sources
+	tasks   *errgroup.Group
+	running config.Config
+	holding model.ConfigMistake // what the agent has been told
+	// makesDo is set from a start with a mistake until the file is good.
+	makesDo bool
+	// restartKeys are those that differ in the file, and unkept is why the last good configuration is not stored.
+	restartKeys []string
+	unkept      error
+	warnings    []ds.Blocker
+	changed     chan struct{} // holds a token when a file may have changed
+	watch       task[[]string]
 }
 
-// reloadConfig returns when ctx ends.
-func (d *daemon) reloadConfig(ctx context.Context, tasks *errgroup.Group, sources *sources) {
-	r := &reloader{daemon: d, sources: sources, tasks: tasks, running: d.cfg, changed: make(chan struct{}, 1)}
-	r.showRunning()
-	r.watchFiles(ctx, d.cfg)
+// reloadConfig returns when ctx ends, or with errStartAgain.
+func (d *daemon) reloadConfig(ctx context.Context, tasks *errgroup.Group, sources *sources) (err error) {
+	r := &reloader{
+		daemon: d, sources: sources, tasks: tasks, running: d.Config, holding: d.file.Describe(d.mistake), makesDo: d.mistake != nil, changed: make(chan struct{}, 1),
+	}
+	r.watchFiles(ctx, d.Config)
 
-	var settled <-chan time.Time
-	for {
+	var due <-chan time.Time
+	for err == nil {
+		r.showWarnings()
+		// What is wrong may be outside the file, as a missing file that it names is.
+		if due == nil && (r.holding.Message != "" || r.unkept != nil || len(r.servers.portWarnings()) > 0) {
+			due = time.After(retryInterval)
+		}
 		select {
 		case <-ctx.Done():
-			return
+			return nil
 		case <-r.changed:
-			settled = time.After(settleTime)
+			due = time.After(settleTime)
 		case <-d.hangups:
-			settled = nil
+			due = nil
 			r.log.Info("reading the configuration on SIGHUP")
-			r.reload(ctx)
-		case <-settled:
-			settled = nil
+			err = r.reload(ctx)
+		case <-due:
+			due = nil
 			if host.IsBeingWritten(d.file.Path) { // what it has so far may parse
-				r.warn("a program has it open for writing", "let that program end, or send the agent SIGHUP")
-				settled = time.After(settleTime)
+				r.hold(errBeingWritten)
 			} else {
-				r.reload(ctx)
+				err = r.reload(ctx)
 			}
 		}
 	}
+	return err
 }
 
 func (r *reloader) watchFiles(ctx context.Context, cfg config.Config) {
@@ -79,21 +91,42 @@ func (r *reloader) watchFiles(ctx context.Context, cfg config.Config) {
 	})
 }
 
-func (r *reloader) reload(ctx context.Context) {
+// reload fails only with errStartAgain.
+func (r *reloader) reload(ctx context.Context) error {
 	written, err := r.file.Reload()
-	next, needRestart := r.running.Reloaded(written)
-	if err == nil {
-		r.watchFiles(ctx, next) // a urlFile that is missing now may still come
-		err = r.apply(ctx, next)
+	if err != nil {
+		r.hold(err)
+		return nil
 	}
-	switch {
-	case err != nil:
-		r.warn(err.Error(), "correct it; the agent runs the last good configuration, but might not start with this one")
-	case len(needRestart) > 0:
-		r.warn("a change to "+strings.Join(needRestart, ", ")+" needs a restart; all other keys apply", "restart the agent")
-	default:
-		r.setWarnings(nil)
+	r.watchFiles(ctx, written) // a urlFile that is missing now may still come
+	if err := checkOnHost(r.file, written, r.running); err != nil {
+		r.hold(err)
+		return nil
 	}
+	next, restartKeys := r.running.Reloaded(written)
+	if r.makesDo && len(restartKeys) > 0 && !r.lacksRecord { // nobody has asked for the values that it has started on
+		r.log.Info("the configuration has been corrected; starting again with it")
+		return errStartAgain
+	}
+	if err := r.apply(ctx, next); err != nil {
+		r.hold(err)
+		return nil
+	}
+	r.makesDo, r.restartKeys = false, restartKeys
+	return nil
+}
+
+// hold leaves the running configuration as it is, but has the agent start no operation.
+func (r *reloader) hold(mistake error) {
+	rules := r.running.Rules()
+	rules.Mistake = r.file.Describe(mistake)
+	if rules.Mistake == r.holding {
+		return
+	}
+	r.holding = rules.Mistake
+	r.logMistake(mistake)
+	r.reporter.setConfig(r.running, r.holding)
+	r.agent.Reconfigure(agent.Reconfiguration{Config: rules, Host: r.hostPort(r.running)})
 }
 
 // apply changes nothing if it fails.
@@ -104,16 +137,17 @@ func (r *reloader) apply(ctx context.Context, next config.Config) error {
 		return err
 	}
 	r.servers.notifications.configure(ctx, r.tasks, next.Site, notifier)
-	if reflect.DeepEqual(next, r.running) {
+	r.unkept = r.keepLastGood(next) // before the reboot that the new rules may let go
+	if reflect.DeepEqual(next, r.running) && r.holding.Message == "" {
 		return nil
 	}
-	r.running = next
+	r.running, r.holding = next, model.ConfigMistake{}
 	logging.Configure(r.log, next.Log)
-	r.reporter.setConfig(next)
+	r.reporter.setConfig(next, r.holding)
 	// The rules go first, so that a new source's request is not judged by the old ones.
 	r.agent.Reconfigure(change)
 	r.sources.configure(ctx, next)
-	r.showRunning()
+	r.showRunning(next)
 	r.log.WithField("digest", next.Digest()).Info("the configuration has changed")
 	return nil
 }
@@ -133,27 +167,22 @@ func (r *reloader) agentChange(next config.Config) (agent.Reconfiguration, error
 	return change, err
 }
 
-// showRunning lets the commands on this host go by what the agent runs, whatever the file says.
-// The copy outlasts the agent, for a shutdown with a deadline that finds a mistake in the file.
-func (r *reloader) showRunning() {
-	data, _ := json.Marshal(r.running) // strings, numbers and booleans always encode
-	path := config.RunningPath(r.running.RunDir)
-	if err := host.WriteDurably(path, data); err != nil {
-		_ = os.Remove(path) // the commands then go by the file, and not by an older copy
-		r.log.WithError(err).Warn("the running configuration cannot be shown to plan and doctor")
+// showWarnings tells of what is wrong with a configuration that holds nothing up.
+func (r *reloader) showWarnings() {
+	warnings := r.servers.portWarnings()
+	warn := func(name, message, remedy string) {
+		warning := ds.Blocker{Kind: ds.KindFile, Name: name, Reason: ds.ReasonBadInput, Message: message, Remedy: remedy, Since: time.Now().Round(0)}
+		if i := slices.IndexFunc(r.warnings, func(old ds.Blocker) bool { return old.Name == name }); i >= 0 {
+			warning.Since = r.warnings[i].Since
+		}
+		warnings = append(warnings, warning)
 	}
-}
-
-// warn replaces the warning about the file.
-func (r *reloader) warn(message, remedy string) {
-	warning := ds.Blocker{Kind: ds.KindFile, Name: r.file.Path, Reason: ds.ReasonBadInput, Message: message, Remedy: remedy, Since: time.Now().Round(0)}
-	if len(r.warnings) > 0 {
-		warning.Since = r.warnings[0].Since
+	if len(r.restartKeys) > 0 {
+		warn(r.file.Path, "a change to "+strings.Join(r.restartKeys, ", ")+" needs a restart; all other keys apply", "restart the agent")
 	}
-	r.setWarnings([]ds.Blocker{warning})
-}
-
-func (r *reloader) setWarnings(warnings []ds.Blocker) {
+	if r.unkept != nil {
+		warn(config.LastGoodPath(r.running.StateDir), "the last good configuration cannot be stored: "+r.unkept.Error(), "free some space in stateDir, or make it writable")
+	}
 	if !reflect.DeepEqual(warnings, r.warnings) {
 		r.warnings = warnings
 		r.agent.SetConfigWarnings(warnings)

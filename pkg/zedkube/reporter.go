@@ -24,19 +24,20 @@ type reporter struct {
 	history []model.Summary // the newest first
 }
 
-func newReporter(cfg config.Config, version string, writer *agentreport.Writer) *reporter {
-	r := &reporter{writer: writer, version: version}
-	r.setConfig(cfg)
-	return r
+func newReporter(version string, writer *agentreport.Writer) *reporter {
+	return &reporter{writer: writer, version: version}
 }
 
-func (r *reporter) setConfig(cfg config.Config) {
+// setConfig must be called before the agent runs.
+func (r *reporter) setConfig(cfg config.Config, mistake model.ConfigMistake) {
+	public := cfg.Public()
+	public.Mistake = mistake
 	r.base.Store(&agentreport.Report{
 		Format:       agentreport.Format,
 		Version:      r.version,
 		Site:         cfg.Site,
 		ConfigDigest: cfg.Digest(),
-		Config:       new(cfg.Public()),
+		Config:       &public,
 	})
 }
 

@@ -36,13 +36,13 @@ type servers struct {
 	connected     atomic.Bool // to the Kubernetes API, as of the last decision
 
 	control    *control.Server
-	fleetLock  net.Listener // nil if off
+	fleetLock  *port
 	callers    fleetlock.Callers
-	monitoring net.Listener // nil if off
+	monitoring *port
 	opened     []io.Closer
 }
 
-// openServers claims every socket and port, so that a conflict stops the start.
+// openServers claims the sockets in runDir, which keeps a second agent out.
 func openServers(cfg config.Config, log logrus.FieldLogger, recordEvent func(model.Event)) (_ *servers, err error) {
 	s := &servers{metrics: metrics.New(), systemd: host.NewSystemd()}
 	defer func() {
@@ -51,8 +51,8 @@ func openServers(cfg config.Config, log logrus.FieldLogger, recordEvent func(mod
 		}
 	}()
 	notifier, err := notify.New(cfg.Notify, log)
-	if err != nil {
-		return nil, err
+	if err != nil { // the status names it as a mistake
+		notifier = &notify.Notifier{}
 	}
 	s.notifications = &notifications{site: cfg.Site, notifier: notifier}
 	s.control, err = control.Listen(cfg.RunDir)
@@ -74,28 +74,9 @@ func openServers(cfg config.Config, log logrus.FieldLogger, recordEvent func(mod
 	}
 	s.opened = append(s.opened, s.publisher)
 	s.callers.Trust(cfg.TrustedUsers)
-	s.fleetLock, err = s.listen(cfg.FleetLock.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("fleetLock.listen: %w", err)
-	}
-	s.monitoring, err = s.listen(cfg.Metrics.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("metrics.listen: %w", err)
-	}
+	s.fleetLock = &port{key: "fleetLock.listen", address: cfg.FleetLock.Listen}
+	s.monitoring = &port{key: "metrics.listen", address: cfg.Metrics.Listen}
 	return s, nil
-}
-
-// listen returns no listener for an empty address.
-func (s *servers) listen(address string) (net.Listener, error) {
-	if address == "" {
-		return nil, nil
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	s.opened = append(s.opened, listener)
-	return listener, nil
 }
 
 func (s *servers) close() {
@@ -113,17 +94,13 @@ func (s *servers) serve(ctx context.Context, tasks *errgroup.Group, front *front
 		s.feedWatchdog(ctx, front)
 		return nil
 	})
-	if s.fleetLock != nil {
-		tasks.Go(func() error { return fleetlock.Serve(ctx, s.fleetLock, front, &s.callers) })
+	s.fleetLock.serve(ctx, tasks, func(l net.Listener) error { return fleetlock.Serve(ctx, l, front, &s.callers) })
+	healthy := func() error {
+		ctx, cancel := context.WithTimeout(ctx, healthTimeout)
+		defer cancel()
+		return front.Ping(ctx)
 	}
-	if s.monitoring != nil {
-		healthy := func() error {
-			ctx, cancel := context.WithTimeout(ctx, healthTimeout)
-			defer cancel()
-			return front.Ping(ctx)
-		}
-		tasks.Go(func() error { return s.metrics.Serve(ctx, s.monitoring, healthy, s.ready) })
-	}
+	s.monitoring.serve(ctx, tasks, func(l net.Listener) error { return s.metrics.Serve(ctx, l, healthy, s.ready) })
 }
 
 // feedWatchdog tells systemd that the agent is alive, for as long as it does not hang.

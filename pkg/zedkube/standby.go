@@ -3,52 +3,46 @@ package zedkube
 import (
 	"context"
 	"errors"
-	"math"
+	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/plan/gate"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// standby answers in the agent's place while the record cannot be read. That
-// record may hold a drain in progress or a reboot that has been carried out, so
-// nothing is decided without it.
+// recordPatience is how long the agent waits for a record that cannot be read. It then goes
+// by the marks in the cluster, as with a damaged one, or the node would stay out and its VMs off.
+const recordPatience = time.Minute
+
+// standby answers in the agent's place while it lacks its record, or a part of the configuration that
+// the way back needs. The record may hold a drain in progress or a version on trial, so nothing is decided.
 type standby struct {
-	cause error
-	since time.Time
+	blocker ds.Blocker
+	// hurry takes a token when a shutdown with a deadline is asked for. It is nil if none could be carried out.
+	hurry chan<- struct{}
 }
 
-// Submit refuses every command.
-func (s standby) Submit(context.Context, model.Command) error { return errors.New(s.message()) }
+// Submit refuses every command. One with a deadline has the agent start, and is sent again.
+func (s standby) Submit(_ context.Context, command model.Command) error {
+	if command.Request.Deadline > 0 {
+		select {
+		case s.hurry <- struct{}{}:
+		default:
+		}
+	}
+	return errors.New(s.blocker.Message)
+}
 
-// Ping succeeds, since a restart would not make the record readable.
+// Ping succeeds, since a restart would cure nothing.
 func (s standby) Ping(ctx context.Context) error { return ctx.Err() }
-
-func (s standby) message() string {
-	return "nothing can be done until the record can be read: " + s.cause.Error()
-}
 
 func (s standby) decision(node string) plan.Decision {
 	return plan.Decision{
 		Status: ds.DrainStatus{
-			Version:    ds.Version,
-			Node:       node,
-			Phase:      ds.Blocked,
-			PhaseSince: s.since,
-			Requests:   []ds.Request{},
-			Blockers: []ds.Blocker{{
-				Kind:    ds.KindFile,
-				Name:    "stateDir",
-				Reason:  ds.ReasonStateLost,
-				Message: s.message(),
-				Remedy:  "repair the disk or the file's permissions; or move record.json away, and make any pending request again",
-				Needs:   ds.NeedsPerson,
-				Since:   s.since,
-			}},
+			Version: ds.Version, Node: node, Phase: ds.Blocked, PhaseSince: s.blocker.Since, Requests: []ds.Request{}, Blockers: []ds.Blocker{s.blocker},
 		},
 		// This replaces a Complete that the last run may have left. With no status
 		// at all, EVE would reboot undrained; with this one it asks and waits.
@@ -56,46 +50,106 @@ func (s standby) decision(node string) plan.Decision {
 	}
 }
 
-// loadAgent makes the agent if the record can be read, and otherwise stands by.
-// It fails only for what waiting cannot cure.
+// loadAgent makes the agent if it can, and otherwise stands by. It fails only if another agent has the state folder.
 func (d *daemon) loadAgent() error {
+	if doubts := d.WayBackDoubts(); len(doubts) > 0 {
+		blocker := gate.BadConfig(d.file.Describe(d.mistake)).Blockers()[0]
+		blocker.Remedy = "correct the file, which is read again by itself; with no last good one, and these keys in doubt, the node is left as it is: " + strings.Join(doubts, ", ")
+		d.standBy(blocker)
+		return nil
+	}
 	record, lost, err := d.state.loadRecord()
 	switch {
-	case errors.Is(err, host.ErrNewerRecord), errors.Is(err, host.ErrLocked):
+	case errors.Is(err, host.ErrLocked):
 		return err
 	case err != nil:
-		d.standBy(err)
+		d.standBy(ds.Blocker{
+			Kind: ds.KindFile, Name: "stateDir", Reason: ds.ReasonStateLost, Needs: ds.NeedsPerson,
+			Message: "nothing can be done until the record can be read: " + err.Error(),
+			Remedy:  "repair the disk or the file's permissions; or move record.json away, and make any pending request again",
+		})
 	default:
-		d.agent = d.newAgent(record, lost)
-		d.front.set(d.agent)
+		d.setAgent(record, lost, host.NewStore(d.Config.StateDir))
 	}
 	return nil
 }
 
-func (d *daemon) standBy(cause error) {
-	next := standby{cause: cause, since: time.Now().Round(0)}
+func (d *daemon) standBy(blocker ds.Blocker) {
+	next := standby{blocker: blocker}
+	next.blocker.Since = time.Now().Round(0)
+	if d.KnowsNode() {
+		next.hurry = d.hurry
+	}
 	last, standing := d.front.get().(standby)
 	if standing {
-		next.since = last.since
+		next.blocker.Since = last.blocker.Since
 	}
-	if !standing || last.message() != next.message() {
-		d.log.WithError(cause).Error("the record cannot be read; trying again until it can")
+	if blocker.Reason == ds.ReasonStateLost && last.blocker.Message != blocker.Message {
+		d.log.WithField("error", blocker.Message).Error("the record cannot be read; trying again until it can")
 	}
 	d.front.set(next)
 	d.servers.publisher.Publish(next.decision(d.client.GivenName()))
 }
 
-// awaitAgent calls loadAgent until there is an agent, or ctx has ended.
+// awaitAgent returns when there is an agent, when ctx has ended, or with errStartAgain.
 func (d *daemon) awaitAgent(ctx context.Context) error {
-	backoff := wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Cap: 2 * time.Second, Steps: math.MaxInt}
 	for d.agent == nil {
-		d.scheduler.Wait(ctx, nil, backoff.Step())
-		if ctx.Err() != nil {
+		waiting := d.front.get().(standby).blocker
+		select {
+		case <-ctx.Done():
 			return nil
+		case <-d.hurry:
+			d.goWithoutRecord(waiting)
+			return nil
+		case <-time.After(retryInterval):
+		}
+		if d.startHasChanged() {
+			return errStartAgain
 		}
 		if err := d.loadAgent(); err != nil {
 			return err
 		}
+		if d.agent == nil && waiting.Reason == ds.ReasonStateLost && time.Since(waiting.Since) >= recordPatience {
+			d.goWithoutRecord(waiting)
+		}
 	}
 	return nil
+}
+
+// startHasChanged reports whether the file has been corrected or has another mistake by now, or the boot ID has come.
+func (d *daemon) startHasChanged() bool {
+	if _, err := host.BootID(d.Config.BootIDFile); err == nil && d.bootID == "" {
+		return true
+	}
+	next := chooseStart(d.options.ConfigFile)
+	return next.file.Describe(next.mistake) != d.file.Describe(d.mistake)
+}
+
+// goWithoutRecord makes an agent that leaves the record alone. It can keep a deadline and undo its marks, and starts nothing else.
+func (d *daemon) goWithoutRecord(cause ds.Blocker) {
+	d.log.Warn("going on without the record")
+	d.lacksRecord = true
+	d.setAgent(model.Record{}, "", refusingStore{errors.New("it is left as it is: " + cause.Message)})
+}
+
+type refusingStore struct{ cause error }
+
+func (s refusingStore) Save(model.Record) error { return s.cause }
+
+// awaitRecord returns errStartAgain once an agent could start on the record, unless a shutdown is under way that only this one knows.
+func (d *daemon) awaitRecord(ctx context.Context) error {
+	for {
+		host.Sleep(ctx, retryInterval)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if status, _ := d.front.Status(); status.Operation == ds.Shutdown && status.Phase != ds.Blocked {
+			continue
+		}
+		_, err := host.LoadRecord(d.Config.StateDir)
+		isReadable := err == nil || errors.Is(err, host.ErrCorruptRecord)
+		if isReadable && len(chooseStart(d.options.ConfigFile).WayBackDoubts()) == 0 {
+			return errStartAgain
+		}
+	}
 }

@@ -3,13 +3,14 @@
 package zedkube
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
@@ -20,6 +21,7 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/guard"
+	"github.com/zedkube/zedkube/internal/host/unixsock"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/report/logging"
@@ -33,82 +35,60 @@ type Options struct {
 	Log io.Writer
 	// Version is logged at the start, and shown in the agent's report on its Node.
 	Version string
-	// UseLastGoodConfig starts the agent although the file has a mistake, if an agent
-	// has run since the boot. It then runs the configuration that that one last did.
+	// UseLastGoodConfig has no effect.
+	//
+	// Deprecated: the agent always starts on its last good configuration if the file has a mistake.
 	UseLastGoodConfig bool
 }
 
-// Run is the agent. It returns nil once ctx has ended, and an error only if it
-// cannot start or cannot go on listening. An operation in progress is left as
-// it is, and the next Run takes it up.
+// retryInterval is how often the agent looks whether something that it lacks has been repaired.
+const retryInterval = 2 * time.Second
+
+// errStartAgain ends a run of the daemon that had to make do, once the next can do better.
+var errStartAgain = errors.New("starting again")
+
+// Run is the agent. It returns nil once ctx has ended, and an error only if another agent
+// runs, or it cannot go on listening. An operation in progress is left as it is, and the
+// next Run takes it up.
 //
 // It reads the configuration again when the file changes, and when the process gets SIGHUP.
+// While the file has a mistake it runs the last good one, and starts no operation but a deadline's.
 func Run(ctx context.Context, options Options) error {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
-	open := config.Open
-	if options.UseLastGoodConfig {
-		open = config.OpenLastGood
-	}
-	file, cfg, err := open(options.ConfigFile)
-	if err != nil {
-		return err
-	}
 	if options.Log == nil {
 		options.Log = os.Stderr
 	}
-	log := logging.New(cfg.Log, options.Log)
-
-	state := &stateFolder{dir: cfg.StateDir, log: log}
-	if err := state.lock(); err != nil {
-		return err
+	systemd := host.NewSystemd()
+	said := ""
+	for {
+		d := &daemon{start: chooseStart(options.ConfigFile), options: options, hangups: hangups, hurry: make(chan struct{}, 1)}
+		d.log = logging.New(d.Config.Log, options.Log)
+		err := d.openAndRun(ctx)
+		switch {
+		case errors.Is(err, errStartAgain):
+			continue
+		case d.servers != nil, errors.Is(err, host.ErrLocked), errors.Is(err, unixsock.ErrInUse):
+			return err
+		case err.Error() != said: // there is no socket, so only the log and systemd can tell
+			said = err.Error()
+			d.log.WithError(err).Error("the agent cannot work; trying again until it can")
+			systemd.Status(said)
+			systemd.Ready()
+		}
+		systemd.Alive()
+		host.Sleep(ctx, retryInterval)
+		if ctx.Err() != nil {
+			return nil
+		}
 	}
-	defer state.unlock()
-	bootID, err := host.BootID(cfg.BootIDFile)
-	if err != nil {
-		return fmt.Errorf("bootIDFile: %w", err)
-	}
-	connection := kube.NewConnection(cfg.Kubeconfig)
-	client, err := cluster.NewWithConnection(cfg, connection)
-	if err != nil {
-		return err
-	}
-	annotator, err := kube.NewAnnotator(connection, agentreport.Annotation)
-	if err != nil {
-		return err
-	}
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	servers, err := openServers(cfg, log, client.Recorder(ctx))
-	if err != nil {
-		return err
-	}
-	defer servers.close()
-
-	log.WithFields(logrus.Fields{"version": options.Version, "bootID": bootID}).Info("starting")
-	d := &daemon{
-		cfg:        cfg,
-		file:       file,
-		hangups:    hangups,
-		connection: connection,
-		log:        log,
-		bootID:     bootID,
-		state:      state,
-		client:     client,
-		guard:      guard.New(cfg.Guard, log),
-		servers:    servers,
-		front:      &frontend{publisher: servers.publisher},
-		scheduler:  &scheduler{},
-	}
-	d.reporter = newReporter(cfg, options.Version, agentreport.NewWriter(annotator, d.front.Ping, log))
-	return d.run(ctx)
 }
 
-// daemon is the agent, wired to the real node.
+// daemon is the agent, wired to the real node. The keys that need a restart are fixed for its lifetime.
 type daemon struct {
-	cfg        config.Config // as at the start
-	file       *config.File
+	start
+	options    Options
 	hangups    <-chan os.Signal
 	log        *logrus.Logger
 	connection *kube.Connection
@@ -116,27 +96,84 @@ type daemon struct {
 	state      *stateFolder
 	client     *cluster.Client
 	guard      *guard.Guard
-	servers    *servers
+	servers    *servers // nil until they are open
 	front      *frontend
 	reporter   *reporter
 	scheduler  *scheduler
-	agent      *agent.Agent // nil until the record has been read
+
+	agent       *agent.Agent  // nil while the standby answers
+	hurry       chan struct{} // holds a token when the standby has been asked for a deadline
+	lacksRecord bool          // the agent has started without it
 }
 
-func (d *daemon) newAgent(record model.Record, lost string) *agent.Agent {
-	d.reporter.load(d.cfg.StateDir)
-	options := agent.Options{Config: d.cfg.Rules(), BootID: d.bootID, Record: record, LoadErr: lost, Log: d.log}
-	return agent.New(options, agent.Ports{
+func (d *daemon) openAndRun(ctx context.Context) error {
+	cfg := d.Config
+	if !d.HasFolders() {
+		return d.mistake
+	}
+	d.state = &stateFolder{dir: cfg.StateDir, log: d.log}
+	if err := d.state.lock(); err != nil {
+		return err
+	}
+	defer d.state.unlock()
+	var err error
+	if d.bootID, err = host.BootID(cfg.BootIDFile); err != nil {
+		d.Doubts = append(d.Doubts, "bootIDFile")
+		d.mistake = cmp.Or(d.mistake, err)
+	}
+	d.connection = kube.NewConnection(cfg.Kubeconfig)
+	if d.client, err = cluster.NewWithConnection(cfg, d.connection); err != nil {
+		return err
+	}
+	annotator, err := kube.NewAnnotator(d.connection, agentreport.Annotation)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if d.servers, err = openServers(cfg, d.log, d.client.Recorder(ctx)); err != nil {
+		return err
+	}
+	defer d.servers.close()
+
+	d.log.WithFields(logrus.Fields{"version": d.options.Version, "bootID": d.bootID}).Info("starting")
+	d.guard = guard.New(cfg.Guard, d.log)
+	d.front = &frontend{publisher: d.servers.publisher}
+	d.scheduler = &scheduler{}
+	d.reporter = newReporter(d.options.Version, agentreport.NewWriter(annotator, d.front.Ping, d.log))
+	if len(d.WayBackDoubts()) == 0 {
+		d.showRunning(cfg)
+	}
+	if d.mistake != nil {
+		d.logMistake(d.mistake)
+	} else {
+		_ = d.keepLastGood(cfg) // before any operation; the reloader tries again, and warns
+	}
+	return d.run(ctx)
+}
+
+func (d *daemon) logMistake(mistake error) {
+	d.log.WithError(mistake).Error("the configuration has a mistake; until it is corrected, only a shutdown with a deadline starts")
+}
+
+func (d *daemon) setAgent(record model.Record, lost string, store agent.Store) {
+	cfg := d.Config
+	rules := cfg.Rules()
+	rules.Mistake = d.file.Describe(d.mistake)
+	d.reporter.setConfig(cfg, rules.Mistake)
+	d.reporter.load(cfg.StateDir)
+	d.agent = agent.New(agent.Options{Config: rules, BootID: d.bootID, Record: record, LoadErr: lost, Log: d.log}, agent.Ports{
 		Scheduler:  d.scheduler,
 		Cluster:    d.clusterPort(d.client),
-		Host:       d.hostPort(d.cfg),
+		Host:       d.hostPort(cfg),
 		Guard:      d.guard,
-		Store:      host.NewStore(d.cfg.StateDir),
+		Store:      store,
 		Publisher:  d.servers,
 		Reporter:   d.reporter,
-		Alerts:     alertsPort{d.cfg},
-		Inhibitors: inhibitorsPort{d.cfg.Guard},
+		Alerts:     alertsPort{cfg},
+		Inhibitors: inhibitorsPort{cfg.Guard},
 	})
+	d.front.set(d.agent)
 }
 
 func (d *daemon) clusterPort(client *cluster.Client) clusterPort {
@@ -158,7 +195,9 @@ func (d *daemon) run(ctx context.Context) error {
 	tasks.Go(func() error { return d.runAgent(ctx, tasks) })
 
 	<-ctx.Done()
-	d.servers.systemd.Stopping()
+	if !errors.Is(context.Cause(ctx), errStartAgain) {
+		d.servers.systemd.Stopping()
+	}
 	err := tasks.Wait()
 	// Without an agent nobody would lift the guard.
 	return errors.Join(err, d.guard.Lift(context.WithoutCancel(ctx)))
@@ -169,8 +208,12 @@ func (d *daemon) runAgent(ctx context.Context, tasks *errgroup.Group) error {
 	if err := d.awaitAgent(ctx); err != nil || d.agent == nil {
 		return err
 	}
-	sources := watchSources(ctx, tasks, d.agent, d.reporter.outbox, d.cfg)
-	d.scheduler.Go(func() { d.reloadConfig(ctx, tasks, sources) })
+	sources := watchSources(ctx, tasks, d.agent, d.reporter.outbox, d.Config)
+	sources.watchFleetLock(&d.servers.callers, d.Config)
+	tasks.Go(func() error { return d.reloadConfig(ctx, tasks, sources) })
+	if d.lacksRecord {
+		tasks.Go(func() error { return d.awaitRecord(ctx) })
+	}
 	d.scheduler.Go(func() { d.reporter.writer.Run(ctx) })
 	d.agent.Run(ctx)
 	d.scheduler.running.Wait()

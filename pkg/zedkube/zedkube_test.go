@@ -201,7 +201,11 @@ func TestOnlyADamagedRecordIsSetAside(t *testing.T) {
 	dir, options := configure(t, emptyCluster(t, new(atomic.Int32)))
 	record := filepath.Join(dir, "state/record.json")
 	require.NoError(t, host.WriteDurably(record, []byte(`{"version": 2}`)))
-	require.ErrorIs(t, zedkube.Run(t.Context(), options), host.ErrNewerRecord)
+	stop := start(t, options)
+	awaitStatus(t, filepath.Join(dir, "run"), "it names the newer format", func(s ds.DrainStatus) bool {
+		return len(s.Blockers) == 1 && strings.Contains(s.Blockers[0].Message, host.ErrNewerRecord.Error())
+	})
+	stop()
 	assert.NoFileExists(t, record+".damaged")
 
 	require.NoError(t, host.WriteDurably(record, []byte(`{"version": 1, "requ`)))

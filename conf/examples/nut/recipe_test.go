@@ -62,6 +62,15 @@ func TestALowBatteryAlwaysEndsInAPowerOff(t *testing.T) {
 	assert.Equal(t, forced, lowBattery(t, map[string]string{"systemd-run": "exit 1", "systemctl": guarded}))
 }
 
+func TestNothingIsForcedAfterACancelOrInMidPowerOff(t *testing.T) {
+	const shutdown = "zedkube|shutdown|--deadline|4m|--reason|the UPS's battery is low|"
+	after := func(exitCode string) string {
+		return lowBattery(t, map[string]string{"systemd-run": `shift; "$@"`, "systemctl": `called "$@"`, "rm": `called "$@"`, "zedkube": `called "$@"; exit ` + exitCode})
+	}
+	assert.Equal(t, shutdown+"rm|-f|"+setting(t, "upsmon.conf", `^POWERDOWNFLAG (\S+)$`)+"|", after("4"))
+	assert.Equal(t, shutdown, after("5"))
+}
+
 func TestTheUPSOutlastsTheDeadline(t *testing.T) {
 	duration := func(text string) time.Duration {
 		d, err := time.ParseDuration(text)

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,8 +31,11 @@ var (
 	// ErrCalledOff means that an operator has cancelled the shutdown, as when the mains return.
 	ErrCalledOff = errors.New("the shutdown has been cancelled, and the node stays on")
 	// ErrNotStopped means that the node powers off with work that may still run.
-	ErrNotStopped = errors.New("the node is powering off, but not all of its work has been stopped")
+	ErrNotStopped = errors.New("the node is powering off, but its work has not all been stopped")
 )
+
+// errForgotten means that an agent has come back without the request, as one does that could not record it.
+var errForgotten = errors.New("the agent has lost the request")
 
 // Shutdown is one shutdown with a deadline.
 type Shutdown struct {
@@ -39,6 +44,8 @@ type Shutdown struct {
 	Request model.Request
 	// NoWait leaves the shutdown to the host's own agent, once that has accepted it.
 	NoWait bool
+	// ActionInDoubt is set if a mistake in the configuration may have cost it actions.shutdown.
+	ActionInDoubt bool
 
 	// Say prints a remark, and Follow the agent's status until done accepts one.
 	Say    func(text string)
@@ -62,19 +69,20 @@ func (b *Shutdown) Run(ctx context.Context) (leftToAgent bool, err error) {
 	acceptBy := b.deadline.Add(-model.ShutdownReserve(b.Request.Deadline))
 	actBy := b.deadline.Add(-min(b.Request.Deadline/20, 5*time.Second))
 
-	err = b.handOver(ctx, acceptBy)
-	switch {
-	case ctx.Err() != nil:
-		return false, errors.New("interrupted before an agent had accepted the shutdown")
-	case errors.Is(err, fs.ErrPermission):
-		return false, err
-	case err != nil:
-		return false, b.powerOff(ctx, "No agent has accepted the shutdown: "+err.Error())
-	case b.NoWait && !b.isAgent:
-		return true, nil
+	for err = errForgotten; errors.Is(err, errForgotten); {
+		err = b.handOver(ctx, acceptBy)
+		switch {
+		case ctx.Err() != nil:
+			return false, errors.New("interrupted before an agent had accepted the shutdown")
+		case errors.Is(err, fs.ErrPermission):
+			return false, err
+		case err != nil:
+			return false, b.powerOff(ctx, "No agent has accepted the shutdown: "+err.Error())
+		case b.NoWait && !b.isAgent:
+			return true, nil
+		}
+		err = b.await(ctx, actBy)
 	}
-
-	err = b.await(ctx, actBy)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return false, b.powerOff(ctx, "The agent has not powered the node off in time")
@@ -92,7 +100,7 @@ func (b *Shutdown) handOver(ctx context.Context, by time.Time) error {
 	for {
 		request := b.Request
 		request.Deadline = time.Until(b.deadline)
-		sendCtx, cancel := context.WithTimeout(ctx, min(answerTimeout, time.Until(by)))
+		sendCtx, cancel := context.WithTimeout(ctx, min(answerTimeout, max(time.Until(by), retryInterval)))
 		err := control.Send(sendCtx, b.Config.RunDir, model.Command{Request: request})
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) {
@@ -118,11 +126,13 @@ func (b *Shutdown) standIn(ctx context.Context) error {
 	if b.isAgent {
 		return nil
 	}
-	release, err := host.Lock(b.Config.StateDir)
-	if err != nil {
+	// The agent keeps a deadline without its record, so a folder that is merely broken does not stop it.
+	switch release, err := host.Lock(b.Config.StateDir); {
+	case err == nil:
+		release()
+	case errors.Is(err, host.ErrLocked), errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0:
 		return err
 	}
-	release()
 	b.isAgent = true
 	b.Say("The agent is not running, so this command takes its place until the power goes.")
 	b.ownAgent.Go(func() { b.RunAgent(ctx) })
@@ -134,14 +144,8 @@ func (b *Shutdown) await(ctx context.Context, by time.Time) error {
 	followCtx, cancel := context.WithDeadline(ctx, by)
 	defer cancel()
 	var watchdog sync.WaitGroup
-	watchdog.Go(func() {
-		for followCtx.Err() == nil {
-			if _, err := control.Status(followCtx, b.Config.RunDir); errors.Is(err, control.ErrNoAgent) && !b.hasActed() {
-				_ = b.standIn(ctx) // powerOff is the last resort
-			}
-			host.Sleep(followCtx, time.Second)
-		}
-	})
+	var knowsRequest bool
+	watchdog.Go(func() { knowsRequest = b.watchAgent(ctx, followCtx) })
 
 	var status ds.DrainStatus
 	err := control.ErrGone
@@ -161,20 +165,60 @@ func (b *Shutdown) await(ctx context.Context, by time.Time) error {
 	if err != nil {
 		return err
 	}
-	err = control.RequestError(b.Request, status)
-	switch {
-	case err == nil:
-		return b.awaitAction(ctx, status.Node)
-	case status.Failure != nil && status.Failure.Reason != ds.ReasonCancelled:
-		return b.powerOff(ctx, "The agent has given up: "+status.Failure.Message)
+	ended := control.RequestError(b.Request, status)
+	switch failure := status.Failure; {
+	case ended == nil:
+		return b.awaitAction(ctx, status)
+	case failure != nil && (failure.Reason == ds.ReasonActionFailed || failure.Reason == ds.ReasonTimedOut):
+		return b.powerOff(ctx, "The agent has given up: "+failure.Message)
+	case !knowsRequest:
+		b.Say("The agent has come back without the shutdown, and is asked again.")
+		return errForgotten
 	}
-	return err // an operator has called it off, as when the mains return
+	b.awaitBackOut(ctx)
+	return ErrCalledOff
+}
+
+// watchAgent stands in for an agent that dies, until watching ends. It returns whether the
+// agent that answered last has had the request, so that only an operator can have taken it away.
+func (b *Shutdown) watchAgent(ctx, watching context.Context) (knowsRequest bool) {
+	knowsRequest = true
+	for {
+		err := control.Follow(watching, b.Config.RunDir, func(s ds.DrainStatus) bool {
+			knowsRequest = knowsRequest || control.RequestError(b.Request, s) == nil
+			return true
+		})
+		if watching.Err() != nil {
+			return knowsRequest
+		}
+		knowsRequest = false
+		if errors.Is(err, control.ErrNoAgent) && !b.hasActed() {
+			_ = b.standIn(ctx) // powerOff is the last resort
+		}
+		host.Sleep(watching, retryInterval)
+	}
+}
+
+// awaitBackOut keeps this process's own agent running until the node is at work again, since no other would see to that.
+func (b *Shutdown) awaitBackOut(ctx context.Context) {
+	if !b.isAgent {
+		return
+	}
+	b.Say("The shutdown is cancelled. This command stays until the node is back at work.")
+	// After Ctrl-C the next agent does the rest.
+	_, _ = b.Follow(ctx, func(s ds.DrainStatus) bool { return s.Phase != ds.BackingOut && s.Phase != ds.Recovering })
 }
 
 // awaitAction keeps this process's own agent running while the action does, which would be killed with it.
-func (b *Shutdown) awaitAction(ctx context.Context, node string) error {
-	if len(b.Config.Actions.Shutdown) == 0 {
-		b.Say(node + " has stopped its work. It stays on, because actions.shutdown is empty.")
+func (b *Shutdown) awaitAction(ctx context.Context, complete ds.DrainStatus) error {
+	skipped := slices.IndexFunc(complete.Warnings, func(w ds.Blocker) bool { return w.Reason == ds.ReasonDrainSkipped })
+	switch staysOn := len(b.Config.Actions.Shutdown) == 0; {
+	case staysOn && skipped >= 0:
+		return fmt.Errorf("%s. %s stays on, because no actions.shutdown is known", complete.Warnings[skipped].Message, complete.Node)
+	case staysOn && b.ActionInDoubt:
+		return errors.New(complete.Node + " has stopped its work, but stays on: the mistake in the configuration hides actions.shutdown")
+	case staysOn:
+		b.Say(complete.Node + " has stopped its work. It stays on, because actions.shutdown is empty.")
 		return nil
 	}
 	for {
@@ -182,11 +226,15 @@ func (b *Shutdown) awaitAction(ctx context.Context, node string) error {
 			return err
 		}
 		if !b.isAgent || b.hasActed() || ctx.Err() != nil || time.Now().After(b.deadline) {
-			b.Say(node + " is powering off.")
-			return nil
+			break
 		}
 		host.Sleep(ctx, retryInterval)
 	}
+	if skipped >= 0 {
+		return fmt.Errorf("%w: %s", ErrNotStopped, complete.Warnings[skipped].Message)
+	}
+	b.Say(complete.Node + " is powering off.")
+	return nil
 }
 
 func (b *Shutdown) hasActed() bool {
@@ -194,7 +242,7 @@ func (b *Shutdown) hasActed() bool {
 	return err == nil && record.Op != nil && record.Op.State == model.Acted && record.Op.Kind == ds.Shutdown
 }
 
-// powerOff runs actions.shutdown with no drain.
+// powerOff runs actions.shutdown with no drain. It returns ErrNotStopped if that has worked.
 func (b *Shutdown) powerOff(ctx context.Context, why string) error {
 	if len(b.Config.Actions.Shutdown) == 0 {
 		return errors.New(why + ". The node stays on, because no actions.shutdown is known")
@@ -213,5 +261,5 @@ func (b *Shutdown) powerOff(ctx context.Context, why string) error {
 	if result.Err != "" && !result.Signalled {
 		return errors.New("the shutdown action has failed: " + result.Err)
 	}
-	return nil
+	return ErrNotStopped
 }

@@ -24,7 +24,7 @@ func chooseConfig(o Options) (*config.Config, []Check) {
 		return nil, []Check{fail(configuration, err.Error(), "correct it, and run zedkube doctor again for the other checks")}
 	case err != nil:
 		return o.Running, []Check{fail(configuration, err.Error(),
-			"correct it: the agent runs its last good configuration, which the other checks go by, but would not start with this one")}
+			"correct it: the agent runs its last good configuration, which the other checks go by, and starts no operation but a deadline's")}
 	case o.Running == nil:
 		return &written, []Check{checkConfigFile(o.ConfigFile)}
 	}

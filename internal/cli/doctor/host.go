@@ -38,7 +38,7 @@ func checkSentinel(path string) []Check {
 // checkReporting finds settings for notifications and metrics that parse, but would stop the agent at its start.
 func checkReporting(cfg config.Config) (checks []Check) {
 	if _, err := notify.New(cfg.Notify, logging.New(cfg.Log, io.Discard)); err != nil {
-		checks = append(checks, fail("notify", err.Error(), "correct it, or the agent will not start"))
+		checks = append(checks, fail("notify", err.Error(), "correct it, or the agent starts no operation but a deadline's"))
 	}
 	if address := cfg.Metrics.Listen; address != "" && address == cfg.FleetLock.Listen {
 		checks = append(checks, fail("metrics.listen", "fleetLock.listen has the same address", "give each its own port"))

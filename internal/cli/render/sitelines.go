@@ -118,6 +118,8 @@ func troubleOf(n sitestatus.Node, site sitestatus.Site) string {
 		return n.Name + " has failed: " + clipCause(n.Failure.Message)
 	case waitsForAPerson && !isHalted:
 		return n.Name + " is blocked by " + n.BlockerMessage
+	case slices.ContainsFunc(n.Warnings, func(w ds.Blocker) bool { return w.Reason == ds.ReasonBadConfig }):
+		return n.Name + " has a mistake in its configuration"
 	case slices.ContainsFunc(n.Warnings, func(w ds.Blocker) bool { return w.Reason == ds.ReasonBadInput }):
 		return n.Name + " has an input that it cannot use"
 	}
