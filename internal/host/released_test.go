@@ -13,7 +13,7 @@ import (
 
 // What the agent then does with each of these records is in the plan's upgrade scenarios.
 func TestTheReleasedRecordOpensWholeInEachStage(t *testing.T) {
-	paths, err := filepath.Glob("../plan/testdata/records/02c7aed/*.json")
+	paths, err := filepath.Glob("../plan/testdata/records/*/*.json")
 	require.NoError(t, err)
 	var stages []model.Stage
 	for _, path := range paths {

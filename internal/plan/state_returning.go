@@ -6,6 +6,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/restore"
 	"github.com/zedkube/zedkube/internal/plan/step"
 	"github.com/zedkube/zedkube/internal/plan/timer"
@@ -52,6 +53,7 @@ func (m *machine) returning() (activity, trigger) {
 	}
 	if progress.Task == restore.Done {
 		a.leftovers = leftovers(progress.Verdict)
+		m.qualifySuccess(progress.GivenUp)
 		return m.releaseTurn(a)
 	}
 
@@ -67,12 +69,22 @@ func (m *machine) returning() (activity, trigger) {
 		if m.record.Op.Outcome == model.Failed {
 			a.trouble = m.record.Op.Message
 		}
+		if progress.Task == restore.AwaitRecovery { // without the turn, that is not waited for any more
+			m.qualifySuccess(a.verdict.Blockers())
+		}
 		a = m.giveUpTurn(a)
 	}
 	if m.requests().StaysDown() && m.hasStalled(shutdownPatience) {
 		a.stalled = true
 	}
 	return m.considerNextOperation(a)
+}
+
+// qualifySuccess has the outcome name the first thing that the way back has stopped waiting for.
+func (m *machine) qualifySuccess(givenUp []ds.Blocker) {
+	if op := m.record.Op; op.Outcome == model.Succeeded && op.Message == "" && len(givenUp) > 0 {
+		op.Message = phrase.Clip("the node is at work, but this has not recovered: " + verdict.Describe(givenUp[0]))
+	}
 }
 
 // troubleAfterBoot gives a node three times as long to come up as its afterBoot hook has to succeed.

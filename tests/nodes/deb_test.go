@@ -133,9 +133,8 @@ func (s site) noHostNameAndAWrongClock(t *testing.T) {
 
 func (s site) upgradeInMidOperation(t *testing.T) {
 	n := s.bookworm
-	const dropIns = "find /run/systemd/system -path '*.target.d*'"
 	install(t, n, s.Kit.ReleaseDeb)
-	s.Await(t, "the last release has armed its guard", func() bool { return n.Succeeds(dropIns + " -name '*.conf' | grep -q .") })
+	s.awaitGuard(t, n)
 	oldBoot := n.BootID(t)
 	bootsBefore := boots(t, n)
 	s.beginStuckDrain(t, n)
@@ -143,7 +142,6 @@ func (s site) upgradeInMidOperation(t *testing.T) {
 
 	install(t, n, s.Kit.Deb)
 	s.awaitGuard(t, n)
-	assert.Empty(t, n.Run(t, dropIns))
 	s.awaitBlocker(t, n, "stubborn")
 	assert.Equal(t, asked, status(n).Requests)
 

@@ -43,8 +43,7 @@ func (s site) setUpAgent(t *testing.T, n *guest.Node, settings string) {
 	s.zedkube(t, "kubeconfig", kubeconfig, "--node", n.Name)
 	n.Upload(t, kubeconfig, "/etc/zedkube/kubeconfig")
 	install(t, n, s.Kit.Deb)
-	// The last release does not look for this kubeconfig by itself.
-	n.WriteFile(t, "/tmp/settings", "kubeconfig: /etc/zedkube/kubeconfig\nguard: {enabled: true}\n"+settings)
+	n.WriteFile(t, "/tmp/settings", "guard: {enabled: true}\n"+settings)
 	n.Run(t, `cat /tmp/settings >>/etc/zedkube/zedkube.yaml
 		chmod 600 /etc/zedkube/kubeconfig
 		systemctl enable --now zedkube

@@ -23,7 +23,11 @@ func OwnReplicas(f Facts) (Memory, verdict.Verdict) {
 		v.Add(ownReplica(&f, waits, volume))
 	}
 	limit := f.Config.RebuildStartTimeout
-	if missing := f.whatOwnStorageLacks(); missing != "" && !f.Clock.Lasted(ownStorageStarting{}, limit) {
+	switch missing := f.whatOwnStorageLacks(); {
+	case missing == "":
+	case f.Clock.Lasted(ownStorageStarting{}, limit):
+		v.Warn(verdict.Node(f.Self()), ds.ReasonNodeNotReady, missing, "see Longhorn's pods on this node")
+	default:
 		v.Wait(verdict.Node(f.Self()), ds.ReasonNodeNotReady, missing, "wait; if it stays so, see Longhorn's pods on this node")
 		v.Allow(limit)
 	}
@@ -43,7 +47,7 @@ func (f *Facts) whatOwnStorageLacks() string {
 	}
 	switch {
 	case managerDown:
-		return "Longhorn's instance manager is starting"
+		return "Longhorn's instance manager has not started"
 	case hasReplicas && node.IsStarting():
 		return "Longhorn has not looked at its disks yet"
 	}

@@ -127,8 +127,8 @@ func (o Orders) followWayBack(run *model.OrderRun, a Activity) {
 		takenOver := a.Finished.Outcome == model.Interrupted && !o.Record.Interrupted && op != nil
 		if a.Finished.Outcome == model.Failed || takenOver && (!a.Hurrying || a.Unwell) {
 			o.fail(run, a.Finished.Message)
-		} else if run.Request.Purpose == model.Retirement {
-			run.Message = a.Finished.Message
+		} else if a.Finished.Outcome == model.Succeeded {
+			run.Message = cmp.Or(run.Message, a.Finished.Message)
 		}
 	case op != nil && op.Outcome != "" && slices.ContainsFunc(op.Asked, isRun):
 		if op.Outcome == model.Failed { // at once, so that the halt goes before the turn does

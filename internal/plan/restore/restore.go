@@ -37,6 +37,8 @@ type Progress struct {
 	FailedDrivers []string
 	// StorageIsUp is set, in the task Uncordon, if volumes can attach already.
 	StorageIsUp bool
+	// GivenUp has, in the task Done, the warnings of what has not recovered in time.
+	GivenUp []ds.Blocker
 	// Memory is for the next call of Advance.
 	Memory gate.Memory
 }
@@ -119,7 +121,7 @@ func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
 	if !v.IsOpen() {
 		return Progress{Task: TidyUp, Verdict: v}
 	}
-	return Progress{Task: Done, Verdict: v}
+	return Progress{Task: Done, Verdict: v, GivenUp: recovered.Warnings()}
 }
 
 func (r *restorer) awaitNode() (failedDrivers []string, v verdict.Verdict) {
