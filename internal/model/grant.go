@@ -33,6 +33,8 @@ func (v Verb) Grant() Grant {
 		return GrantCopyVolumes
 	case VerbReadScale, VerbScale:
 		return GrantStopWorkloads
+	case VerbCreatePod, VerbDryRunCreatePod:
+		return GrantCreatePods
 	}
 	return ""
 }

@@ -49,7 +49,8 @@ storage: {longhornURL: "$URL/longhorn"}
 `, "kubeconfig": `{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: "$URL"}}]}`},
 		answers: map[string]string{
 			"version": `{"gitVersion": "v1.33.1+k3s1"}`, "nodes": items(node("n1", "b1"), healthyPeer()), "longhorn": "{}",
-			"zedkube.io": "{}", "nodeoperations.zedkube.io": `{"metadata": {"annotations": {"zedkube.io/schema-revision": "999"}}}`,
+			"persistentvolumes": items(),
+			"zedkube.io":        "{}", "nodeoperations.zedkube.io": `{"metadata": {"annotations": {"zedkube.io/schema-revision": "999"}}}`,
 			"persistentvolumeclaims": items(),
 			"daemonsets":             items(`{"spec": {"updateStrategy": {"type": "OnDelete"}}}`),
 			"kubevirts":              items(`{"status": {"observedKubeVirtVersion": "v1.9.3"}}`),
