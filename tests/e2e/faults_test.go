@@ -182,22 +182,29 @@ func TestDamagedStateIsExplainedAndCleanedUpAfter(t *testing.T) {
 	assert.Equal(t, newer, readFile(t, n3, record))
 }
 
-func TestActionThatHangsOrDoesNothingTimesOut(t *testing.T) {
+func TestActionThatHangsTimesOut(t *testing.T) {
 	l := start(t, lab.Site{Bare: true, Agents: []string{"n3"}, Config: "actions: {timeout: 3s}"})
 	n3 := l.Node("n3")
-	var last time.Time
-	for _, outcome := range []lab.Outcome{lab.Hangs, lab.DoesNothing} {
-		n3.SetOutcome(lab.Reboot, outcome)
-		n3.OrderReboot()
-		var failure *ds.Failure
-		l.Await("the action has failed", func() bool {
-			failure = n3.Status().Failure
-			return failure != nil && failure.At.After(last)
-		})
-		last = failure.At
-		assert.Equal(t, ds.ReasonActionFailed, failure.Reason)
-		assert.Contains(t, failure.Message, "3s")
-		l.AwaitNoMarks()
-	}
-	assert.Equal(t, []lab.Action{lab.Reboot}, n3.History().Actions, "the hung one was killed")
+	n3.SetOutcome(lab.Reboot, lab.Hangs)
+	n3.OrderReboot()
+	l.Await("the action has failed", func() bool { return n3.Status().Failure != nil })
+	failure := n3.Status().Failure
+	assert.Equal(t, ds.ReasonActionFailed, failure.Reason)
+	assert.Contains(t, failure.Message, "3s")
+	l.AwaitNoMarks()
+	assert.Empty(t, n3.History().Actions, "it was killed")
+}
+
+func TestALateRebootFindsTheNodeDrained(t *testing.T) {
+	l := start(t, lab.Site{Bare: true, Agents: []string{"n3"}, Config: "actions: {timeout: 3s}"})
+	n3 := l.Node("n3")
+	n3.SetOutcome(lab.Reboot, lab.DoesNothing)
+	n3.OrderReboot()
+	n3.AwaitBlocker(ds.ReasonActionOverdue, "reboot")
+	assert.True(t, n3.History().Cordoned)
+	n3.PullPlug()
+	n3.PowerOn()
+	settled(l, n3, 1)
+	assert.Nil(t, n3.Status().Failure)
+	assert.Equal(t, []lab.Action{lab.Reboot}, n3.History().Actions)
 }
