@@ -16,7 +16,6 @@ func TestDrainWaitsForABackupASharedVolumeAndAnotherDriver(t *testing.T) {
 		VMs:     []lab.VM{{Name: "office", Node: "n3"}},
 		Volumes: []lab.Volume{{Name: "office", SharedFrom: "n3"}, {Name: "records", AttachedTo: "n1"}}})
 	n3 := l.Node("n3")
-	imageManager := l.ReadyPods("backing-image-manager", "n3")[0].UID
 	shareStays := func() bool { return len(l.ReadyPods("share-manager", "n3")) == 1 }
 
 	t.Log("a backup reads from the copy on n3")
@@ -40,5 +39,5 @@ func TestDrainWaitsForABackupASharedVolumeAndAnotherDriver(t *testing.T) {
 	detach()
 	status := settled(l, n3, 1)
 	assert.Empty(t, status.Warnings)
-	assert.Equal(t, imageManager, l.ReadyPods("backing-image-manager", "n3")[0].UID, "Longhorn would only put it back")
+	assert.Zero(t, n3.API.Count(lab.On("", "/pods/backing-image-manager")), "Longhorn would only put it back")
 }

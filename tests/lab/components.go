@@ -29,9 +29,12 @@ type component struct {
 
 // install creates the components, unless the site does without.
 func (l *Lab) install(components ...component) {
-	if l.site.NoSystemPods {
-		return
+	if !l.site.NoSystemPods {
+		l.createComponents(components...)
 	}
+}
+
+func (l *Lab) createComponents(components ...component) {
 	apps := l.Kube.AppsV1()
 	for _, c := range components {
 		meta := metav1.ObjectMeta{Name: c.name}

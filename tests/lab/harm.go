@@ -8,19 +8,22 @@ type Harm string
 
 // The harms that the models detect.
 const (
-	VMKilled      Harm = "VM killed"
-	DiskYanked    Harm = "hot-plugged disk pulled from a running VM"
-	EngineStopped Harm = "volume's engine stopped under a running workload"
-	LastCopyGone  Harm = "last good copy of a volume in use gone"
-	VolumeOffline Harm = "last good copy of a detached volume offline"
-	RebuildCut    Harm = "rebuild cut off"
-	ShareCut      Harm = "share manager stopped before the VM beside it had moved"
-	BackupCut     Harm = "backup cut off"
-	TwoNodesDown  Harm = "two nodes down"
-	QuorumLost    Harm = "etcd quorum lost"
-	EarlyUncordon Harm = "uncordoned before the node was ready"
-	AgentExited   Harm = "agent exited"
-	Forbidden     Harm = "request forbidden by the project's RBAC"
+	VMKilled         Harm = "VM killed"
+	DiskYanked       Harm = "hot-plugged disk pulled from a running VM"
+	EngineStopped    Harm = "volume's engine stopped under a running workload"
+	LastCopyGone     Harm = "last good copy of a volume in use gone"
+	VolumeOffline    Harm = "last good copy of a detached volume offline"
+	RebuildCut       Harm = "rebuild cut off"
+	RebuildSkipped   Harm = "rebuild not waited for"
+	VolumeStranded   Harm = "owner down before the volume had followed its pod"
+	IntactCopyFailed Harm = "intact copy failed by offline rebuilding"
+	ShareCut         Harm = "share manager stopped before the VM beside it had moved"
+	BackupCut        Harm = "backup cut off"
+	TwoNodesDown     Harm = "two nodes down"
+	QuorumLost       Harm = "etcd quorum lost"
+	EarlyUncordon    Harm = "uncordoned before the node was ready"
+	AgentExited      Harm = "agent exited"
+	Forbidden        Harm = "request forbidden by the project's RBAC"
 )
 
 // Harms returns the harms done so far, allowed or not.

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 )
@@ -34,7 +32,7 @@ func (l *Lab) startKubelets() {
 	l.kubelets = k
 	l.pods = startInformer(l, l.Kube.CoreV1().Pods(""), &corev1.Pod{}, func(pod *corev1.Pod, deleted bool) {
 		k.enqueue(pod)
-		if len(claimsOf(pod)) > 0 {
+		if len(claimsOf(pod)) > 0 || isLonghornManager(pod) {
 			defer l.lock()()
 			if l.storage != nil {
 				l.storage.onPod(pod, deleted)
@@ -73,10 +71,12 @@ func (k *kubelets) runningPods(node string) []*corev1.Pod {
 	})
 }
 
-// restartPods is the kubelet's first look at its pods after a boot. None is ready until it has been started again.
+// restartPods is the kubelet's first look at its pods after a boot. None is ready until it has been started again,
+// and one that is never restarted has failed.
 func (k *kubelets) restartPods(node string) {
 	for _, pod := range k.runningPods(node) {
-		k.lab.setStatus(pod, corev1.PodRunning, false)
+		phase := choose(pod.Spec.RestartPolicy == corev1.RestartPolicyNever, corev1.PodFailed, corev1.PodRunning)
+		k.lab.setStatus(pod, phase, terminated(pod, 255, "Unknown"), false)
 	}
 	k.enqueueNode(node)
 }
@@ -120,8 +120,8 @@ func (k *kubelets) sync(name cache.ObjectName) {
 			return
 		}
 		l.removePod(podOf(pod))
-	case finished(pod) || ready(pod) || pod.Annotations[heldAnnotation] != "":
-	case pod.Status.Phase == corev1.PodRunning && broken(pod):
+	case finished(pod) || ready(pod) || pod.Annotations[heldAnnotation] != "" || isLonghornManager(pod):
+	case runningContainer(pod) != nil && broken(pod):
 	case k.mounted(pod):
 		l.setPhase(pod, corev1.PodRunning)
 	}
@@ -137,23 +137,4 @@ func (k *kubelets) mounted(pod *corev1.Pod) bool {
 		v := k.lab.volume(strings.TrimSuffix(claim, claimSuffix))
 		return v != nil && !v.reaches(pod.Spec.NodeName)
 	})
-}
-
-func (l *Lab) setPhase(pod *corev1.Pod, phase corev1.PodPhase) {
-	l.setStatus(pod, phase, phase == corev1.PodRunning && !broken(pod))
-}
-
-// setStatus patches, because a model's cached copy of the pod may be behind.
-func (l *Lab) setStatus(pod *corev1.Pod, phase corev1.PodPhase, isReady bool) {
-	patch := marshal(l, struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Status   corev1.PodStatus  `json:"status"`
-	}{metav1.ObjectMeta{ResourceVersion: choose(phase == corev1.PodRunning, pod.ResourceVersion, "")}, corev1.PodStatus{
-		Phase:             phase,
-		ContainerStatuses: []corev1.ContainerStatus{{Name: pod.Spec.Containers[0].Name, Ready: isReady}},
-		Conditions: []corev1.PodCondition{{Type: corev1.PodReady, LastTransitionTime: metav1.Now(),
-			Status: choose(isReady, corev1.ConditionTrue, corev1.ConditionFalse)}},
-	}})
-	_, err := l.Kube.CoreV1().Pods(pod.Namespace).Patch(l.t.Context(), pod.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
-	l.failed(err)
 }

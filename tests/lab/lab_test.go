@@ -28,15 +28,18 @@ import (
 func TestKubectlDrainCutsARebuild(t *testing.T) {
 	t.Parallel()
 	l := lab.Start(t, lab.Site{Agents: []string{},
-		AllowHarms: []lab.Harm{lab.RebuildCut, lab.BackupCut, lab.ShareCut, lab.VMKilled, lab.EngineStopped, lab.TwoNodesDown, lab.LastCopyGone},
-		VMs:        []lab.VM{{Name: "erp", Node: "n3"}, {Name: "office", Node: "n3", MigrationTime: 3 * time.Second}},
+		AllowHarms: []lab.Harm{lab.RebuildCut, lab.RebuildSkipped, lab.VolumeStranded, lab.BackupCut, lab.ShareCut, lab.VMKilled,
+			lab.EngineStopped, lab.TwoNodesDown, lab.LastCopyGone},
+		VMs: []lab.VM{{Name: "erp", Node: "n3"}, {Name: "office", Node: "n3", MigrationTime: 3 * time.Second}},
 		Volumes: []lab.Volume{{Name: "erp"}, {Name: "files"}, {Name: "office", SharedFrom: "n3"},
 			{Name: "db", AttachedTo: "n1", Copies: lab.Copies{"n1": lab.Rebuilding, "n2": lab.Failed, "n3": lab.Healthy}}},
 		Apps: []lab.App{{Name: "web", Node: "n3", Volume: "files"}, {Name: "logs"}}})
-	n3 := l.Node("n3")
+	n3, objects := l.Node("n3"), watchLonghorn(t, l)
 	assert.Equal(t, "n3", l.Volume("files").AttachedTo)
+	require.Zero(t, n3.Kubectl("cordon", "n3").ExitCode)
 	l.Await("the first rebuild ends", func() bool { return l.Volume("db").GoodCopies == 2 })
 	l.PauseRebuilds(true)
+	objects.await("engine db", "n1:RW n2:WO n3:RW 99%")
 	l.StartBackup("db", "n3")
 
 	drained := n3.Kubectl("drain", "n3", "--force", "--ignore-daemonsets", "--delete-emptydir-data")

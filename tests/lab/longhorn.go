@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	longhorn "github.com/longhorn/longhorn-manager/k8s/pkg/apis/longhorn/v1beta2"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
@@ -43,7 +43,8 @@ type Volume struct {
 	StrictLocal bool   // give it one copy, which pins its users to that node
 	SharedFrom  string // its users mount it by NFS from a share manager, which starts on this node
 
-	RebuildTime time.Duration // default 1 s
+	RebuildTime time.Duration // of the transfer; default 1 s
+	FailFirst   int           // so many rebuilds fail before their transfer
 	Stalled     bool          // no rebuild ever starts
 
 	Annotations      map[string]string
@@ -52,9 +53,11 @@ type Volume struct {
 
 // VolumeState is the truth about a volume.
 type VolumeState struct {
-	AttachedTo string
-	Copies     Copies
-	GoodCopies int
+	AttachedTo     string
+	Copies         Copies
+	GoodCopies     int
+	Owner          string // the node whose manager acts on it
+	FailedRebuilds int
 	// These two follow the Volume's spec.
 	Replicas          int
 	OfflineRebuilding longhorn.VolumeOfflineRebuilding
@@ -63,39 +66,44 @@ type VolumeState struct {
 // longhornModel models Longhorn's controllers.
 type longhornModel struct {
 	lab            *Lab
-	managers       map[string]*instanceManager // by node
+	times          LonghornTimes
+	nodes          map[string]*storageNode
 	volumes        []*volume
 	byName         map[string]*volume
 	reports        workqueue.TypedInterface[*volume]
-	paused         bool
+	paused         bool // no rebuild ends
+	ticketsPaused  bool
 	attacherRuns   bool // as of this step
 	sidecarBudgets bool // they exist
-	webhookDown    atomic.Bool
+	webhookDown    bool
 }
 
-// InstallLonghorn adds Longhorn to a bare site, and waits until the volumes show.
+// InstallLonghorn adds Longhorn to a bare site, and waits until the volumes show. On a site that is up, the nodes take the time to join.
 func (l *Lab) InstallLonghorn(volumes ...Volume) {
 	l.t.Helper()
 	l.createNamespace(LonghornNamespace)
 	l.createPriorityClass(longhornPriority)
-	l.InstallLonghornCRDs("volumes", "replicas", "engines", "nodes", "instancemanagers", "settings", "backups")
+	l.InstallLonghornCRDs("volumes", "replicas", "engines", "nodes", "instancemanagers", "settings", "backups", "backingimages")
 	l.install(longhornComponents()...)
 	l.createSettings()
-	s := &longhornModel{lab: l, managers: map[string]*instanceManager{}, byName: map[string]*volume{}, reports: workqueue.NewTyped[*volume]()}
+	s := &longhornModel{lab: l, times: l.site.Longhorn, nodes: map[string]*storageNode{},
+		byName: map[string]*volume{}, reports: workqueue.NewTyped[*volume]()}
 	for _, n := range l.nodes {
-		s.managers[n.Name] = &instanceManager{node: n}
+		s.nodes[n.Name] = &storageNode{node: n}
 	}
 	startInformer(l, l.Longhorn.Volumes(LonghornNamespace), &longhorn.Volume{}, s.onVolume)
 	startInformer(l, l.Longhorn.Replicas(LonghornNamespace), &longhorn.Replica{}, s.onReplica)
 	startInformer(l, l.Longhorn.Nodes(LonghornNamespace), &longhorn.Node{}, s.onNode)
+	startInformer(l, l.Kube.CoordinationV1().Leases(metav1.NamespaceSystem), &coordinationv1.Lease{}, s.onLease)
 	s.serveAdmission()
 	runWorkers(l, s.reports, reportWorkers, s.report)
 	unlock := l.lockAndWake()
 	l.storage = s
 	unlock()
+	l.createComponents(component{namespace: LonghornNamespace, name: longhornManager, priorityClass: longhornPriority})
 	l.Await("the instance managers run", func() bool {
 		defer l.lock()()
-		return !slices.ContainsFunc(l.nodes, func(n *Node) bool { return n.up.Load() && !n.history.Cordoned && !s.managerRuns(n.Name) })
+		return !slices.ContainsFunc(l.nodes, func(n *Node) bool { return n.up.Load() && !n.history.Cordoned && !s.runsInstances(n.Name) })
 	})
 	l.AddVolumes(volumes...)
 }
@@ -103,7 +111,8 @@ func (l *Lab) InstallLonghorn(volumes ...Volume) {
 func (l *Lab) createSettings() {
 	for name, value := range map[string]string{
 		"current-longhorn-version":                  "v1.13.1",
-		"node-drain-policy":                         "block-if-contains-last-replica",
+		"node-drain-policy":                         choose(l.site.EvictLastCopies, "block-for-eviction-if-contains-last-replica", "block-if-contains-last-replica"),
+		"offline-replica-rebuilding":                "false",
 		"replica-replenishment-wait-interval":       fmt.Sprint(int(l.site.ReplenishAfter.Seconds())),
 		"concurrent-replica-rebuild-per-node-limit": "5",
 		"disable-scheduling-on-cordoned-node":       "true",
@@ -129,7 +138,8 @@ func (l *Lab) Volume(name string) VolumeState {
 	l.t.Helper()
 	defer l.lock()()
 	v := l.mustVolume(name)
-	state := VolumeState{AttachedTo: v.attached, Copies: Copies{}, GoodCopies: v.count(Healthy), Replicas: v.wanted, OfflineRebuilding: v.offline}
+	state := VolumeState{AttachedTo: v.attached, Copies: Copies{}, GoodCopies: v.count(Healthy),
+		Owner: v.owner, FailedRebuilds: v.failedRebuilds, Replicas: v.wanted, OfflineRebuilding: v.offline}
 	for _, c := range v.copies {
 		state.Copies[c.node] = c.state
 	}
@@ -146,8 +156,10 @@ func (l *Lab) FailCopy(name, node string) {
 		if c == nil {
 			l.t.Fatalf("lab: %s has no copy on %s", name, node)
 		}
-		l.excuse(func() { l.storage.cutRebuildFrom(v, c) })
-		l.storage.fail(v, c)
+		l.excuse(func() {
+			l.storage.cutRebuildFrom(v, c)
+			l.storage.fail(v, c)
+		})
 	}()
 	l.awaitReports()
 }
@@ -191,7 +203,7 @@ func (s *longhornModel) add(spec Volume) {
 		if state == "" {
 			continue
 		}
-		c := &replica{name: spec.Name + "-r-" + node, node: node, state: state, healthyAt: time.Now().Add(-time.Hour)}
+		c := &replica{name: spec.Name + "-r-" + node, node: node, state: state, healthyAt: time.Now().Add(-time.Hour), stamped: state != Rebuilding}
 		if state != Healthy {
 			c.failedAt = time.Now()
 			v.degradedAt = time.Now()
@@ -200,13 +212,21 @@ func (s *longhornModel) add(spec Volume) {
 	}
 	if c := v.first(Rebuilding); c != nil {
 		c.source = v.first(Healthy)
+		c.retries = 1
 	}
 	v.Replicas = cmp.Or(spec.Replicas, len(v.copies))
 	v.wanted = v.Replicas
 	s.volumes = append(s.volumes, v)
 	s.byName[spec.Name] = v
 	s.lab.ignoreMarks("Volume", spec.Name, spec.Annotations)
-	s.stepAttachment(v)
+	if c := v.first(Healthy); c != nil {
+		v.owner = c.node
+	}
+	if s.runsInstances(v.AttachedTo) && s.liveCopy(v, nil) != nil {
+		s.beginAttaching(v, v.AttachedTo)
+		s.startEngine(v)
+		s.enter(v, attached)
+	}
 	s.enqueueReport(v)
 }
 
@@ -234,8 +254,11 @@ func (s *longhornModel) onReplica(object *longhorn.Replica, deleted bool) {
 	}
 }
 
-// onPod keeps track of the pods that mount each volume.
+// onPod keeps track of the managers' pods, and of the pods that mount each volume.
 func (s *longhornModel) onPod(pod *corev1.Pod, deleted bool) {
+	if isLonghornManager(pod) {
+		s.onManagerPod(pod, deleted)
+	}
 	for _, claim := range claimsOf(pod) {
 		v := s.byName[strings.TrimSuffix(claim, claimSuffix)]
 		if v == nil {
@@ -256,24 +279,42 @@ func (s *longhornModel) replica(volume, name string) (*volume, *replica) {
 	return nil, nil
 }
 
+// step leaves every object as it is while no manager runs.
 func (s *longhornModel) step() {
-	s.attacherRuns = s.lab.serves(csiAttacher)
-	for _, v := range s.volumes {
-		if v.SharedFrom != "" {
-			s.stepShare(v)
-		}
-		s.stepAttachment(v)
-		s.stepRebuild(v)
-		s.stepBackup(v)
-	}
 	for _, n := range s.lab.nodes {
-		s.stepManager(s.managers[n.Name])
+		s.stepManager(s.nodes[n.Name])
+	}
+	if s.runningManager() == "" {
+		return
+	}
+	s.attacherRuns = s.lab.serves(csiAttacher)
+	for _, n := range s.lab.nodes {
+		s.stepNode(s.nodes[n.Name])
+		s.stepInstances(s.nodes[n.Name])
+	}
+	for _, v := range s.volumes {
+		s.stepVolume(v)
 	}
 	if s.lab.site.NoSystemPods {
 		return
 	}
 	for _, n := range s.lab.nodes {
-		s.stepImageManager(s.managers[n.Name])
+		s.stepImageManager(s.nodes[n.Name])
 	}
 	s.stepSidecarBudgets()
+}
+
+func (s *longhornModel) stepVolume(v *volume) {
+	if v.SharedFrom != "" {
+		s.stepShare(v)
+	}
+	s.stepOwner(v)
+	if !s.managerRuns(v.owner) {
+		return
+	}
+	s.stepEviction(v)
+	s.stepOfflineRebuilding(v)
+	s.stepAttachment(v)
+	s.stepRebuild(v)
+	s.stepBackup(v)
 }

@@ -14,12 +14,15 @@ import (
 // Meanwhile no agent can change a Volume or delete a Replica.
 func (l *Lab) SetLonghornWebhookDown(down bool) {
 	defer l.lock()()
-	l.storage.webhookDown.Store(down)
+	l.storage.webhookDown = down
 }
 
 // serveAdmission follows validateReplicaCount and validateReplicaDeletion in Longhorn's webhook.
 func (s *longhornModel) serveAdmission() {
-	hook := webhook{domain: "longhorn.io", serves: func() bool { return !s.webhookDown.Load() && s.lab.serves(longhornManager) }}
+	hook := webhook{domain: "longhorn.io", serves: func() bool {
+		defer s.lab.lock()()
+		return !s.webhookDown && s.serves()
+	}}
 	volumes := match{longhorn.SchemeGroupVersion.WithResource("volumes"), registrationv1.Update, notByModels}
 	replicas := match{longhorn.SchemeGroupVersion.WithResource("replicas"), registrationv1.Delete, notByModels}
 	s.lab.serveValidation(hook,

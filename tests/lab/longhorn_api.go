@@ -73,7 +73,7 @@ func (l *Lab) serveLonghornAPI() *longhornAPI {
 	mux.HandleFunc("/v1/volumes/{name}", a.volume)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer l.lockAndWake()()
-		if a.down || l.storage == nil {
+		if a.down || l.storage == nil || !l.storage.serves() {
 			reply(w, http.StatusServiceUnavailable, apiError{"error", "longhorn-manager is not running"})
 			return
 		}
@@ -166,9 +166,9 @@ func (a *longhornAPI) resource(v *volume) rancher.Volume {
 		}
 	}
 	for _, c := range v.copies {
-		running := v.attached != "" && c.state != Failed
+		running := v.engineShows() && !c.shownFailed()
 		resource.Replicas = append(resource.Replicas, rancher.Replica{Name: c.name, HostId: c.node, Running: running,
-			Mode: choose(running, string(c.state), ""), FailedAt: choose(c.state == Failed, timestamp(c.failedAt), "")})
+			Mode: choose(running, string(c.mode()), ""), FailedAt: choose(c.shownFailed(), timestamp(c.failedAt), "")})
 	}
 	return resource
 }

@@ -29,7 +29,7 @@ func (l *Lab) FinishBackup(name string) {
 
 // stepBackup fails a backup that has lost its copy or its engine.
 func (s *longhornModel) stepBackup(v *volume) {
-	if v.backup != nil && (v.attached == "" || !s.managerRuns(v.backup.from)) {
+	if v.backup != nil && (v.attached == "" || !s.runsInstances(v.backup.from)) {
 		s.lab.harm(BackupCut, v.Name)
 		s.endBackup(v, longhorn.BackupStateError)
 	}

@@ -24,9 +24,8 @@ func longhornPod(component, ownerKind, name string, extra labels.Set) *corev1.Po
 }
 
 // stepImageManager keeps a backing-image-manager on the node. The pod names its node, so a cordon does not keep it away.
-func (s *longhornModel) stepImageManager(m *instanceManager) {
-	_, gone := s.lab.cachedPod(m.imageManager)
-	if !gone || !m.node.up.Load() {
+func (s *longhornModel) stepImageManager(m *storageNode) {
+	if !m.manager.runs() || !s.lab.clearFailed(m.imageManager) {
 		return
 	}
 	node := m.node.Name

@@ -31,7 +31,7 @@ func (s *longhornModel) report(v *volume) {
 	o := &v.objects
 	l.mu.Lock()
 	version := v.version
-	replicas := v.replicaObjects()
+	replicas := s.replicaObjects(v)
 	engine := s.engineObject(v)
 	volume := v.volumeObject()
 	l.mu.Unlock()
@@ -56,7 +56,7 @@ func (s *longhornModel) report(v *volume) {
 	put(l, &o.engine, l.Longhorn.Engines(LonghornNamespace), engine)
 	put(l, &o.volume, l.Longhorn.Volumes(LonghornNamespace), volume)
 
-	defer l.lock()()
+	defer l.lockAndWake()()
 	v.reported = version
 }
 
@@ -80,10 +80,12 @@ func (s *longhornModel) createClaim(v *volume, replicas []*longhorn.Replica) {
 	})
 }
 
-func (v *volume) instance(node string, running bool) (longhorn.InstanceSpec, longhorn.InstanceStatus) {
-	state := choose(running, longhorn.InstanceStateRunning, longhorn.InstanceStateStopped)
-	return longhorn.InstanceSpec{VolumeName: v.Name, VolumeSize: volumeSize, NodeID: node, Image: engineImage, DesireState: state, DataEngine: longhorn.DataEngineTypeV1},
-		longhorn.InstanceStatus{OwnerID: node, CurrentState: state, InstanceManagerName: choose(running, managerName(node), "")}
+func (v *volume) instance(node string, wanted, running bool) (longhorn.InstanceSpec, longhorn.InstanceStatus) {
+	state := func(runs bool) longhorn.InstanceState {
+		return choose(runs, longhorn.InstanceStateRunning, longhorn.InstanceStateStopped)
+	}
+	return longhorn.InstanceSpec{VolumeName: v.Name, VolumeSize: volumeSize, NodeID: node, Image: engineImage, DesireState: state(wanted), DataEngine: longhorn.DataEngineTypeV1},
+		longhorn.InstanceStatus{OwnerID: node, CurrentState: state(running), InstanceManagerName: choose(running, instanceManagerName(node), "")}
 }
 
 func (v *volume) partMeta(name, node string) metav1.ObjectMeta {
@@ -92,17 +94,20 @@ func (v *volume) partMeta(name, node string) metav1.ObjectMeta {
 
 func (v *volume) engineName() string { return v.Name + "-e-0" }
 
-func (v *volume) replicaObjects() (objects []*longhorn.Replica) {
+func (s *longhornModel) replicaObjects(v *volume) (objects []*longhorn.Replica) {
 	for _, c := range v.copies {
-		spec, status := v.instance(c.node, v.attached != "" && c.state != Failed)
+		// A replica that is to start waits for its instance manager.
+		starting := v.stage == attaching || c.state == Rebuilding
+		wanted := !c.shownFailed() && (v.engineShows() || v.stage == attaching)
+		spec, status := v.instance(c.node, wanted, wanted && (!starting || s.runsInstances(c.node)))
 		r := &longhorn.Replica{ObjectMeta: v.partMeta(c.name, c.node), Status: longhorn.ReplicaStatus{InstanceStatus: status},
 			Spec: longhorn.ReplicaSpec{InstanceSpec: spec, EngineName: v.engineName(), DiskID: diskID(c.node), Active: true,
-				HardNodeAffinity: choose(v.StrictLocal, c.node, ""),
-				HealthyAt:        choose(c.state == Rebuilding, "", timestamp(c.healthyAt)), LastHealthyAt: timestamp(c.healthyAt),
-				FailedAt: choose(c.state == Failed, timestamp(c.failedAt), ""), LastFailedAt: timestamp(c.failedAt)}}
+				HardNodeAffinity: choose(v.StrictLocal, c.node, ""), RebuildRetryCount: c.retries, EvictionRequested: c.evicted,
+				HealthyAt: choose(c.stamped, timestamp(c.healthyAt), ""), LastHealthyAt: timestamp(c.healthyAt),
+				FailedAt: choose(c.shownFailed(), timestamp(c.failedAt), ""), LastFailedAt: timestamp(c.failedAt)}}
 		objects = append(objects, r)
 		// A migration clones each good Replica, over the same data.
-		if v.migrating != "" && c.state == Healthy {
+		if v.migrating != "" && c.mode() == Healthy {
 			clone := r.DeepCopy()
 			clone.Name = c.name + "-migration"
 			clone.Spec.EngineName = v.Name + "-e-1"
@@ -114,10 +119,10 @@ func (v *volume) replicaObjects() (objects []*longhorn.Replica) {
 }
 
 func (s *longhornModel) engineObject(v *volume) *longhorn.Engine {
-	spec, status := v.instance(v.attached, v.attached != "")
-	e := &longhorn.Engine{ObjectMeta: v.partMeta(v.engineName(), v.attached), Status: longhorn.EngineStatus{InstanceStatus: status},
+	spec, status := v.instance(v.node, v.engineShows(), v.engineShows())
+	e := &longhorn.Engine{ObjectMeta: v.partMeta(v.engineName(), v.node), Status: longhorn.EngineStatus{InstanceStatus: status},
 		Spec: longhorn.EngineSpec{InstanceSpec: spec, Active: true, Frontend: longhorn.VolumeFrontendBlockDev}}
-	if v.attached == "" {
+	if !v.engineShows() {
 		return e
 	}
 	address := func(c *replica) string { return s.replicaAddress(c.node) }
@@ -125,20 +130,24 @@ func (s *longhornModel) engineObject(v *volume) *longhorn.Engine {
 	modes := map[string]longhorn.ReplicaMode{}
 	rebuilds := map[string]*longhorn.RebuildStatus{}
 	for _, c := range v.copies {
-		if c.state != Failed {
+		if !c.shownFailed() {
 			addresses[c.name] = address(c)
-			modes[c.name] = c.state
 		}
-		if c.state == Rebuilding {
+		if c.mode() != "" {
+			modes[c.name] = c.mode()
+		}
+		if c.mode() == Rebuilding {
 			from := "tcp://" + address(c.source)
-			rebuilds["tcp://"+address(c)] = &longhorn.RebuildStatus{IsRebuilding: true, State: "in_progress", Progress: 100 * c.steps / progressSteps,
+			rebuilds["tcp://"+address(c)] = &longhorn.RebuildStatus{IsRebuilding: true, State: "in_progress", Progress: min(99, 100*c.steps/progressSteps),
 				FromReplicaAddress: from, FromReplicaAddressList: []string{from}} //nolint:staticcheck // Longhorn still fills both.
 		}
 	}
 	e.Spec.ReplicaAddressMap = addresses
 	e.Status.CurrentReplicaAddressMap = addresses
-	e.Status.ReplicaModeMap = modes
-	e.Status.RebuildStatus = rebuilds
+	if v.stage != engineStarted {
+		e.Status.ReplicaModeMap = modes
+		e.Status.RebuildStatus = rebuilds
+	}
 	return e
 }
 
@@ -147,23 +156,35 @@ func (s *longhornModel) replicaAddress(node string) string {
 }
 
 func (v *volume) state() (longhorn.VolumeState, longhorn.VolumeRobustness) {
-	if v.attached == "" {
+	switch v.stage {
+	case detached:
 		return longhorn.VolumeStateDetached, choose(v.count(Healthy) == 0, longhorn.VolumeRobustnessFaulted, longhorn.VolumeRobustnessUnknown)
+	case attaching:
+		return longhorn.VolumeStateAttaching, longhorn.VolumeRobustnessUnknown
+	case engineStarted:
+		return longhorn.VolumeStateAttached, longhorn.VolumeRobustnessUnknown
+	case faulted:
+		return longhorn.VolumeStateAttached, longhorn.VolumeRobustnessFaulted
+	case detaching:
+		return longhorn.VolumeStateDetaching, longhorn.VolumeRobustnessUnknown
+	default:
+		counted := slices.DeleteFunc(slices.Clone(v.copies), func(c *replica) bool {
+			return c.mode() != Healthy || c.lag == noHealthyAt || c.lag == noRobustness
+		})
+		return longhorn.VolumeStateAttached, choose(len(counted) >= v.wanted, longhorn.VolumeRobustnessHealthy, longhorn.VolumeRobustnessDegraded)
 	}
-	return longhorn.VolumeStateAttached, choose(v.count(Healthy) >= v.wanted, longhorn.VolumeRobustnessHealthy, longhorn.VolumeRobustnessDegraded)
 }
 
 // volumeObject always gives the first replica count and offline mode, so that
 // no patch touches them. The defaults are those of Longhorn's mutating webhook.
 func (v *volume) volumeObject() *longhorn.Volume {
 	state, robustness := v.state()
-	scheduled := condition(longhorn.VolumeConditionTypeScheduled, !v.unplaced)
-	scheduled.Reason = choose(v.unplaced, longhorn.VolumeConditionReasonReplicaSchedulingFailure, "")
+	scheduled := condition(longhorn.VolumeConditionTypeScheduled, choose(v.unplaced, longhorn.VolumeConditionReasonReplicaSchedulingFailure, ""))
 	return &longhorn.Volume{
 		ObjectMeta: metav1.ObjectMeta{Name: v.Name, Labels: map[string]string{"longhornvolume": v.Name}, Annotations: v.Annotations},
 		Spec: longhorn.VolumeSpec{
 			Size: volumeSize, NumberOfReplicas: v.Replicas, OfflineRebuilding: longhorn.VolumeOfflineRebuildingIgnored,
-			NodeID: v.attached, MigrationNodeID: v.migrating, Migratable: !v.StrictLocal && v.SharedFrom == "",
+			NodeID: choose(v.stage == detaching, "", v.node), MigrationNodeID: v.migrating, Migratable: !v.StrictLocal && v.SharedFrom == "",
 			AccessMode:   choose(v.StrictLocal, longhorn.AccessModeReadWriteOnce, longhorn.AccessModeReadWriteMany),
 			DataLocality: choose(v.StrictLocal, longhorn.DataLocalityStrictLocal, longhorn.DataLocalityDisabled),
 			Image:        engineImage, DataEngine: longhorn.DataEngineTypeV1, Frontend: longhorn.VolumeFrontendBlockDev,
@@ -173,7 +194,8 @@ func (v *volume) volumeObject() *longhorn.Volume {
 			FreezeFilesystemForSnapshot: "ignored",
 		},
 		Status: longhorn.VolumeStatus{
-			State: state, Robustness: robustness, CurrentImage: engineImage, CurrentNodeID: v.attached, CurrentMigrationNodeID: v.migrating,
+			State: state, Robustness: robustness, CurrentImage: engineImage, OwnerID: v.owner,
+			CurrentNodeID: choose(v.stage == attaching, "", v.node), CurrentMigrationNodeID: v.migrating,
 			LastDegradedAt: timestamp(v.degradedAt), Conditions: []longhorn.Condition{scheduled},
 			KubernetesStatus: longhorn.KubernetesStatus{PVName: v.Name, PVStatus: string(corev1.VolumeBound),
 				Namespace: Namespace, PVCName: v.Name + claimSuffix, WorkloadsStatus: v.workloads()},

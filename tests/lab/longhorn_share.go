@@ -15,7 +15,8 @@ type shareManager struct {
 func (s *longhornModel) stepShare(v *volume) {
 	l := s.lab
 	share := &v.share
-	pod, gone := l.cachedPod(share.pod)
+	pod, _ := l.cachedPod(share.pod)
+	gone := l.clearFailed(share.pod)
 	runs := ready(pod) && pod.DeletionTimestamp == nil && l.isUp(pod.Spec.NodeName)
 	switch {
 	case runs:

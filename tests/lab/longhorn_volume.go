@@ -15,30 +15,25 @@ type volume struct {
 
 	copies    []*replica
 	users     map[string]*corev1.Pod // by name
-	attached  string
+	owner     string                 // the one node whose manager acts on it
+	stage     stage
+	node      string // where it attaches, is attached or detaches
+	attached  string // where its engine runs
 	forUser   bool   // a pod holds the attachment, not a person or a rebuild
 	migrating string // the target node
 	unplaced  bool   // a copy is missing, and no node can take it
 	share     shareManager
 	backup    *backup // nil unless one runs
 
-	changedAt  time.Time
-	degradedAt time.Time
-	created    int // copies added since the start
+	stageAt        time.Time
+	changedAt      time.Time
+	rebuiltAt      time.Time
+	degradedAt     time.Time
+	created        int // copies added since the start
+	failedRebuilds int
 
 	version, reported int
 	objects           volumeObjects
-}
-
-type replica struct {
-	name, node string
-	state      State
-	healthyAt  time.Time
-	failedAt   time.Time
-
-	source    *replica // these three describe a rebuild
-	startedAt time.Time
-	steps     int
 }
 
 // inUse reports whether a pod that has a node needs the volume.
@@ -50,6 +45,9 @@ func (v *volume) inUse() bool {
 	}
 	return false
 }
+
+// engineShows reports whether the volume's objects say that its engine runs.
+func (v *volume) engineShows() bool { return v.stage >= engineStarted && v.stage <= faulted }
 
 // reaches reports whether a pod on the node can mount the volume.
 func (v *volume) reaches(node string) bool {
@@ -93,41 +91,11 @@ func (s *longhornModel) enqueueReport(v *volume) {
 	s.lab.wakeModels()
 }
 
-func (s *longhornModel) fail(v *volume, c *replica) {
-	now := time.Now()
-	c.state = Failed
-	c.failedAt = now
-	v.changedAt = now
-	v.degradedAt = now
-	s.enqueueReport(v)
-}
-
-func (s *longhornModel) remove(v *volume, c *replica) {
-	v.copies = slices.DeleteFunc(v.copies, func(o *replica) bool { return o == c })
-	v.changedAt = time.Now()
-	s.enqueueReport(v)
-}
-
 // liveCopy returns a good copy that can be read now, other than except.
 func (s *longhornModel) liveCopy(v *volume, except *replica) *replica {
-	return v.find(func(c *replica) bool { return c != except && c.state == Healthy && s.managerRuns(c.node) })
-}
-
-func (s *longhornModel) cutRebuildFrom(v *volume, source *replica) {
-	if c := v.first(Rebuilding); c != nil && c.source == source {
-		s.lab.harm(RebuildCut, v.Name+" on "+c.node)
-		s.fail(v, c)
-	}
+	return v.find(func(c *replica) bool { return c != except && c.state == Healthy && s.runsInstances(c.node) })
 }
 
 func (s *longhornModel) isLastCopy(v *volume, c *replica) bool {
 	return c.state == Healthy && s.liveCopy(v, c) == nil
-}
-
-// loseCopy reports the harm that the loss of one copy does.
-func (s *longhornModel) loseCopy(v *volume, c *replica) {
-	s.cutRebuildFrom(v, c)
-	if s.isLastCopy(v, c) {
-		s.lab.harm(choose(v.attached == "", VolumeOffline, LastCopyGone), v.Name)
-	}
 }

@@ -45,6 +45,15 @@ func (l *Lab) podEnds(ref *podRef) bool {
 	return gone || pod != nil && pod.DeletionTimestamp != nil
 }
 
+// clearFailed removes the pod if it has ended, and reports whether it is gone.
+func (l *Lab) clearFailed(ref *podRef) bool {
+	pod, gone := l.cachedPod(ref)
+	if pod != nil && finished(pod) {
+		l.removePod(ref)
+	}
+	return gone
+}
+
 // removePod deletes the pod without a grace period. The reference may be nil.
 func (l *Lab) removePod(ref *podRef) {
 	if ref != nil {

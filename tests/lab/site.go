@@ -18,9 +18,11 @@ type Site struct {
 	Etcd []string
 
 	Bare         bool // neither KubeVirt, Longhorn nor the add-ons of k3s are installed
-	NoSystemPods bool // they work without pods of their own, other than the instance managers
+	NoSystemPods bool // they work without pods of their own, other than longhorn-manager and the instance managers
 	Harvester    bool // its webhook refuses the last cordon, and rewrites run strategies
 	FairQueueing bool // the API server has its priority and fairness on, as a real one does
+	// EvictLastCopies gives Longhorn the drain policy block-for-eviction-if-contains-last-replica.
+	EvictLastCopies bool
 
 	VMs     []VM
 	Volumes []Volume
@@ -44,8 +46,8 @@ type Site struct {
 	ShutdownGrace  time.Duration // from a reboot or shutdown action until the power goes, as with the kubelet's shutdownGracePeriod; default 0
 	KubeletDelay   time.Duration // from then until the kubelet reports; default 1.5 s
 	Heartbeat      time.Duration // between updates of a Node; default 5 s
-	RebuildGap     time.Duration // in which a rebuild is due but no object shows it; default 1 s
 	ReplenishAfter time.Duration // until Longhorn replaces a failed copy elsewhere; default 10 min
+	Longhorn       LonghornTimes
 }
 
 func (s Site) withDefaults() Site {
@@ -60,7 +62,7 @@ func (s Site) withDefaults() Site {
 	s.BootTime = cmp.Or(s.BootTime, 500*time.Millisecond)
 	s.KubeletDelay = cmp.Or(s.KubeletDelay, 1500*time.Millisecond)
 	s.Heartbeat = cmp.Or(s.Heartbeat, 5*time.Second)
-	s.RebuildGap = cmp.Or(s.RebuildGap, time.Second)
+	s.Longhorn = s.Longhorn.withDefaults()
 	s.ReplenishAfter = cmp.Or(s.ReplenishAfter, 10*time.Minute)
 	return s
 }

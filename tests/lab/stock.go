@@ -71,10 +71,9 @@ func kubevirtComponents(nodes int) []component {
 	return all
 }
 
-// longhornComponents leave out the pods that longhorn-manager makes itself, and the budgets that it keeps. The model has those.
+// longhornComponents leave out longhorn-manager, the pods that it makes itself, and the budgets that it keeps. The model has those.
 func longhornComponents() []component {
 	all := []component{
-		{name: longhornManager},
 		{name: "longhorn-csi-plugin"},
 		{name: "engine-image", labels: map[string]string{longhornComponentLabel: "engine-image"}},
 		{name: "longhorn-driver-deployer", replicas: 1},

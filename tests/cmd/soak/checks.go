@@ -109,7 +109,7 @@ func (r *round) checkHarms(harms []lab.Harm) {
 	for _, harm := range harms {
 		switch {
 		case r.shutdown:
-		case harm == lab.TwoNodesDown && r.maxUnavailable > 1:
+		case (harm == lab.TwoNodesDown || harm == lab.RebuildSkipped) && r.maxUnavailable > 1:
 		case harm == lab.VolumeOffline && r.lastCopies:
 		default:
 			r.t.Errorf("%s", r.named("HARM: "+string(harm)))

@@ -49,7 +49,7 @@ func startSite(t lab.T, o options) *site {
 		Config: fmt.Sprintf("{rebootLimit: {count: 1000}, storage: {rebuildStartTimeout: 30s}, turns: {maxUnavailable: %d}}",
 			o.maxUnavailable),
 		// Whether these are harms depends on the round, which judges them at its end.
-		AllowHarms: []lab.Harm{lab.TwoNodesDown, lab.QuorumLost, lab.VolumeOffline},
+		AllowHarms: []lab.Harm{lab.TwoNodesDown, lab.QuorumLost, lab.VolumeOffline, lab.RebuildSkipped},
 		Patience:   patience,
 		OnEvent:    s.onEvent,
 	})
