@@ -33,6 +33,8 @@ func lacksController(pod model.Pod) bool {
 	return pod.Role == model.Ordinary && pod.OwnerUID == "" && pod.Transfer == ""
 }
 
+const deletedIfDownTooLong = "Kubernetes deletes it if the node is down for longer than the pod tolerates, which is 5m by default"
+
 // spare decides on a pod whose eviction would cause that loss.
 func (w *PodWork) spare(f *Facts, pod model.Pod, loss string, usesLonghorn bool) verdict.Verdict {
 	subject := verdict.About(ds.KindPod, pod.Ref)
@@ -66,7 +68,7 @@ func (w *PodWork) spare(f *Facts, pod model.Pod, loss string, usesLonghorn bool)
 		v.Warn(subject, ds.ReasonPodStays, "it runs on while the driver restarts: "+loss, "if it uses that driver, match it with the rollout's podSelector")
 	default:
 		w.Staying = append(w.Staying, pod)
-		v.Warn(subject, ds.ReasonPodStays, "it stays, and stops only with its host: "+loss, remedy)
+		v.Warn(subject, ds.ReasonPodStays, "it stays, and restarts with its host: "+loss+"; "+deletedIfDownTooLong, remedy)
 	}
 	return v
 }
