@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: (devel)
-    zedkube.io/schema-revision: "2"
+    zedkube.io/schema-revision: "3"
   name: nodeoperations.zedkube.io
 spec:
   group: zedkube.io
@@ -87,7 +87,7 @@ spec:
                     type: string
                   url:
                     description: Where to download it. Each node's images.sources
-                      must allow that.
+                      must allow that. It may hold no password or token.
                     maxLength: 2048
                     pattern: ^[Hh][Tt][Tt][Pp][Ss]?://
                     type: string
@@ -197,9 +197,9 @@ spec:
                 type: boolean
               version:
                 description: The version that an update installs, as actions.osVersion
-                  prints it.
+                  prints it. It must not look like an option or a path.
                 maxLength: 256
-                pattern: ^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$
+                pattern: ^[\pL\pN][\pL\pN._+:~^@,()-]*( [\pL\pN(][\pL\pN._+:~^@,()-]*)*$
                 type: string
             required:
             - operation
@@ -366,6 +366,10 @@ spec:
         required:
         - spec
         type: object
+        x-kubernetes-validations:
+        - message: spec.image.url has a user, a password or a token, which others
+            could read; take it out, and give the entry of images.sources a credentialsFile
+          rule: has(self.status) || !has(self.spec.image) || !self.spec.image.url.matches('(?i)^[^/]*//[^/?#]*@|[?&][^&=]*(token|secret|pass|passwd|password|key|auth|sig|signature|credential)=')
     served: true
     storage: true
     subresources:

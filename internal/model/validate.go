@@ -1,22 +1,28 @@
 package model
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-const (
-	maxVersionLength = 256
-	maxURLLength     = 2048
-)
+const maxURLLength = 2048
+
+// SecretURLPattern matches a URL that has a user, or a parameter whose name says that it is
+// a secret. The NodeOperation's CRD has the same pattern.
+const SecretURLPattern = `(?i)^[^/]*//[^/?#]*@|[?&][^&=]*(token|secret|pass|passwd|password|key|auth|sig|signature|credential)=`
+
+var secretURL = regexp.MustCompile(SecretURLPattern)
+
+// HasSecret reports whether a URL plainly holds a password or a token.
+func HasSecret(address string) bool { return secretURL.MatchString(address) }
 
 // Validate refuses an operator's request whose parts do not go together.
 func (r Request) Validate() error {
@@ -33,11 +39,8 @@ func (r Request) Validate() error {
 		return errors.New("only an update takes a version")
 	case r.Version == "" && r.Operation == ds.Update:
 		return errors.New("an update needs a version")
-	case utf8.RuneCountInString(r.Version) > maxVersionLength:
-		return fmt.Errorf("the version is longer than %d characters", maxVersionLength)
-	case !utf8.ValidString(r.Version) || strings.ContainsFunc(r.Version, unicode.IsControl) || strings.TrimSpace(r.Version) != r.Version:
-		// No node could ever be found to run it, so the update would fail only after a reboot.
-		return fmt.Errorf("the version %q has a control character, or a space at one end", r.Version)
+	case r.Version != "":
+		return cmp.Or(CheckVersion(r.Version), r.validateImage())
 	}
 	return r.validateImage()
 }
@@ -56,6 +59,9 @@ func (r Request) validateImage() error {
 		return errors.New("an image needs both its URL and its SHA-256 sum")
 	case len(r.ImageURL) > maxURLLength:
 		return fmt.Errorf("the image's URL is longer than %d characters", maxURLLength)
+	case HasSecret(r.ImageURL):
+		return errors.New("the image's URL has a user, a password or a token, which others could read; " +
+			"take it out, and give the entry of images.sources a credentialsFile")
 	case urlErr != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "":
 		return errors.New("the image's URL must start with http:// or https://, and name a host")
 	case sumErr != nil || len(sum) != sha256.Size:

@@ -51,6 +51,8 @@ func TestTheAPIServerValidatesNodeOperations(t *testing.T) {
 		`operation: reboot, selector: {rack: a}`:             "not declared in schema",
 		`operation: update, selector: {}`:                    "an update needs a version",
 		`operation: update, selector: {}, version: "2 "`:     "spec.version",
+		`operation: update, selector: {}, version: "-rf"`:    "spec.version",
+		`operation: update, selector: {}, version: "../2"`:   "spec.version",
 		`operation: reboot, selector: {}, version: "2"`:      "only an update takes a version",
 		`operation: reboot, selector: {}, deadline: 5m`:      "only a shutdown takes a deadline",
 		`operation: shutdown, selector: {}, deadline: 0s`:    "at least a second",
@@ -79,6 +81,34 @@ func TestTheAPIServerValidatesNodeOperations(t *testing.T) {
 	} {
 		assert.Contains(t, applyOrder(l, "good", changed).Stderr, field+" cannot be changed", changed)
 	}
+}
+
+func TestANodeOperationTakesNoSecret(t *testing.T) {
+	l := start(t, lab.Site{Bare: true, Agents: []string{}})
+	installOrders(t, l)
+	update := func(address string) string {
+		return fmt.Sprintf(`operation: update, selector: {}, version: "1:2.3~rc1", image: {url: %q, sha256: "%064d"}`, address, 0)
+	}
+	for _, address := range []string{"https://me:SECRET@host/2", "https://host/2?token=SECRET"} {
+		refusal := applyOrder(l, "bad", update(address)).Stderr
+		assert.Contains(t, refusal, "credentialsFile")
+		assert.NotContains(t, refusal, "SECRET")
+	}
+	result := applyOrder(l, "good", update("https://host/2?raw=true"))
+	require.Zero(t, result.ExitCode, result.Stderr)
+
+	// An order that was stored before the rule can still be suspended, and get its result.
+	kubectl(t, l, "patch", "crd/nodeoperations.zedkube.io", "--type=json", "-p",
+		`[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/x-kubernetes-validations"}]`)
+	l.Await("the rule is gone", func() bool { return applyOrder(l, "old", update("https://me:SECRET@host/2")).ExitCode == 0 })
+	installOrders(t, l)
+	tries := 0
+	l.Await("the rule is back", func() bool {
+		tries++
+		return applyOrder(l, fmt.Sprint("new", tries), update("https://me:SECRET@host/2")).ExitCode != 0
+	})
+	kubectl(t, l, "patch", "nodeop/old", "--type=merge", "-p", `{"spec": {"suspend": true}}`)
+	kubectl(t, l, "patch", "nodeop/old", "--type=merge", "--subresource=status", "-p", `{"status": {"state": "Failed"}}`)
 }
 
 func TestANodeOperationsStatusReadsBackAndServesKubectlWait(t *testing.T) {

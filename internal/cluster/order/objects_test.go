@@ -79,6 +79,8 @@ func TestABadObjectHarmsNoOther(t *testing.T) {
 		{`"spec": {"deadline": 5, "nodes": ["n1"], "operation": "shutdown"}`, "cannot read its spec"},
 		{`"spec": {"deadline": "0s", "nodes": ["n1"], "operation": "shutdown"}`, "not a duration"},
 		{`"spec": {"nodes": ["n1"], "operation": "update"}`, "needs a version"},
+		{`"spec": {"nodes": ["n1"], "operation": "update", "version": "--force"}`, "for an option or a path"},
+		{`"spec": {"image": {"sha256": "0", "url": "https://me:pw@host/2"}, "nodes": ["n1"], "operation": "update", "version": "2"}`, "credentialsFile"},
 		{`"spec": {"nodes": ["n1"], "operation": "reboot"}, "status": {"nodes": 3}`, "status cannot be read"},
 	}
 	var items []string
@@ -134,4 +136,9 @@ func TestADrainThatHasFailedOnOneNodeIsStalled(t *testing.T) {
 
 func TestTheCRDHasThisRevision(t *testing.T) {
 	assert.Contains(t, crd.NodeOperation(), fmt.Sprintf(`%s: "%d"`, v1alpha1.RevisionAnnotation, v1alpha1.Revision))
+}
+
+func TestTheCRDRefusesWhatTheAgentWould(t *testing.T) {
+	assert.Contains(t, crd.NodeOperation(), model.VersionPattern)
+	assert.Contains(t, crd.NodeOperation(), model.SecretURLPattern)
 }

@@ -44,7 +44,7 @@ func newClient(cfg config.Images) (*http.Client, error) {
 		next.Header.Del("Referer") // it holds the query
 		return nil
 	}
-	return &http.Client{Transport: transport, CheckRedirect: checkRedirect}, nil
+	return &http.Client{Transport: authorizer{cfg.Sources, transport}, CheckRedirect: checkRedirect}, nil
 }
 
 // networkError makes an error of the HTTP client fit to show, and marks it retryable unless waiting cannot help.
@@ -74,6 +74,9 @@ func networkError(err error) error {
 // statusError leaves out the server's own words, which may repeat the URL.
 func statusError(code int) error {
 	err := fmt.Errorf("the server answered %d %s", code, http.StatusText(code))
+	if code == http.StatusUnauthorized {
+		return fmt.Errorf("%w; check the credentialsFile of its entry in images.sources", err)
+	}
 	if code >= http.StatusInternalServerError || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests {
 		return retryable{err}
 	}

@@ -66,6 +66,9 @@ func download(ctx context.Context, cfg config.Images, image model.Image, urls []
 // A file that was put together from pieces can be wrong although the server's is right:
 // the server's has changed meanwhile, or a power cut has spoilt ours. It gets a second try.
 func (d *downloader) from(ctx context.Context, u *url.URL) error {
+	if u.Scheme != "https" && model.HasSecret(u.String()) {
+		return errSecretOverHTTP
+	}
 	strikes := d.folder.strikes(u)
 	if strikes.count() >= maxStrikes {
 		return fmt.Errorf("%w, at an earlier try", ErrWrongSum)

@@ -21,9 +21,7 @@ import (
 func TestDownload(t *testing.T) {
 	f := newFixture(t)
 	f.serve(func(w http.ResponseWriter, r *http.Request) {
-		_, password, _ := r.BasicAuth()
-		assert.Equal(t, "SECRET", password)
-		assert.Equal(t, "/os/v2.raucb?token=SECRET", r.RequestURI)
+		assert.Equal(t, "/os/v2.raucb?t=SECRET", r.RequestURI)
 		w.Header().Set("Content-Encoding", "gzip") // as some servers label a .gz file, which must stay packed
 		unsized(0)(w, r)
 	})

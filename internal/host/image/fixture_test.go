@@ -99,7 +99,7 @@ func (f *fixture) allow(address string) {
 
 func (f *fixture) use(server *httptest.Server) {
 	f.allow(server.URL + "/os/")
-	f.image.URLs = append(f.image.URLs, strings.Replace(server.URL, "://", "://user:SECRET@", 1)+"/os/v2.raucb?token=SECRET#SECRET")
+	f.image.URLs = append(f.image.URLs, strings.Replace(server.URL, "https://", "https://user:SECRET@", 1)+"/os/v2.raucb?t=SECRET#SECRET")
 }
 
 func (f *fixture) requests() []string {

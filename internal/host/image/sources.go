@@ -66,16 +66,26 @@ func allowedURLs(cfg config.Images, image model.Image) ([]*url.URL, error) {
 
 // allows says whether u is one of the sources, or lies below one.
 func allows(sources []config.ImageSource, u *url.URL) bool {
+	_, found := sourceOf(sources, u)
+	return found
+}
+
+// sourceOf returns the source that allows u. Of several, it is the one with the longest path.
+func sourceOf(sources []config.ImageSource, u *url.URL) (nearest config.ImageSource, found bool) {
 	if climbs(u.Path) {
-		return false
+		return nearest, false
 	}
-	return slices.ContainsFunc(sources, func(entry config.ImageSource) bool {
+	longest := ""
+	for _, entry := range sources {
 		source, err := parseURL(entry.URL)
 		if err != nil || origin(source) != origin(u) {
-			return false
+			continue
 		}
-		return strings.HasPrefix(u.Path+"/", strings.TrimSuffix(source.Path, "/")+"/")
-	})
+		if folder := strings.TrimSuffix(source.Path, "/") + "/"; strings.HasPrefix(u.Path+"/", folder) && len(folder) > len(longest) {
+			nearest, longest = entry, folder
+		}
+	}
+	return nearest, longest != ""
 }
 
 // climbs says whether some server would read a part of the path as "..". Those on

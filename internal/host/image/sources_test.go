@@ -52,7 +52,7 @@ func TestARefusedImageTouchesNothing(t *testing.T) {
 		`sum, "", is not`:                                func(f *fixture) { f.image.SHA256 = "" },
 		"is not 64 lower-case":                           func(f *fixture) { f.image.SHA256 = "../" + f.image.SHA256[3:] },
 		"not of the form https://":                       func(f *fixture) { f.image.URLs[0] = "file:///SECRET" },
-		"percent-encoded":                                func(f *fixture) { f.image.URLs[0] = strings.Replace(f.image.URLs[0], "SECRET", "SECRET%", 1) },
+		"percent-encoded":                                func(f *fixture) { f.image.URLs[0] = strings.Replace(f.image.URLs[0], "v2", "SECRET%", 1) },
 	} {
 		f := newFixture(t)
 		f.serve(file(0))

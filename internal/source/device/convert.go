@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	maxName = 256 // of the UUID and the OS version
+	maxName = 256 // of a UUID
 	// maxItem caps a config item, since EVE allows more hours than a Duration holds.
 	maxItem = 10 * 365 * 24 * time.Hour
 )
@@ -23,9 +23,10 @@ const (
 // convert checks the values of a config, whichever format it came in.
 func convert(config *evepb.EdgeDevConfig) (model.Device, error) {
 	baseOS := config.GetBaseos()
+	version := strings.TrimSpace(baseOS.GetBaseOsVersion())
 	err := cmp.Or(
 		checkName("id.uuid", config.GetId().GetUuid()),
-		checkName("baseos.base_os_version", baseOS.GetBaseOsVersion()),
+		checkVersion(version),
 		checkCounter("reboot", config.Reboot),
 		checkCounter("shutdown", config.Shutdown),
 		checkCounter("baseos.retry_update", baseOS.GetRetryUpdate()),
@@ -44,7 +45,7 @@ func convert(config *evepb.EdgeDevConfig) (model.Device, error) {
 		Maintenance: config.MaintenanceMode,
 		Reboot:      optionalCounter(config.Reboot),
 		Shutdown:    optionalCounter(config.Shutdown),
-		OSVersion:   strings.TrimSpace(baseOS.GetBaseOsVersion()),
+		OSVersion:   version,
 		Activate:    baseOS.GetActivate(),
 		Retry:       uint32(baseOS.GetRetryUpdate().GetCounter()),
 		Image:       baseOSImage(config),
@@ -63,6 +64,13 @@ func isName(s string) bool {
 func checkName(key, value string) error {
 	if !isName(value) {
 		return fmt.Errorf("%s is not one line of at most %d bytes", key, maxName)
+	}
+	return nil
+}
+
+func checkVersion(version string) error {
+	if err := model.CheckVersion(version); version != "" && err != nil {
+		return fmt.Errorf("baseos.base_os_version: %w", err)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package device
 
 import (
-	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -115,11 +114,13 @@ func fileURL(datastores []*evepb.Datastore, id, name string) (string, error) {
 	if err != nil {
 		return "", errors.New("its fqdn and dpath, with the tree's URL, do not make a valid URL")
 	}
-	user, err := datastoreUser(store, u.Scheme)
+	if u.User != nil {
+		return "", errors.New("its fqdn has a user or a password; use its apiKey and password, or a credentialsFile in images.sources")
+	}
+	u.User, err = datastoreUser(store, u.Scheme)
 	if err != nil {
 		return "", err
 	}
-	u.User = cmp.Or(user, u.User)
 	if len(u.String()) > maxURLLength {
 		return "", fmt.Errorf("the URL is longer than %d bytes", maxURLLength)
 	}

@@ -98,6 +98,7 @@ func TestImageProblems(t *testing.T) {
 		{"its type is 42", onlyFar(`"dType": 2`, `"dType": 42`)},
 		{"its type is DsUnknown", onlyFar(`"dType": 2`, `"dType": "DsFTP"`)},
 		{"its fqdn is not a host", onlyFar("https://far.example", "")},
+		{"its fqdn has a user or a password", onlyFar("https://far", "https://me:SECRET@far")},
 		{"do not make a valid URL", onlyFar("a/b", "a%zz")},
 		{"longer than", onlyFar("a/b", strings.Repeat("a", maxURLLength))},
 		{`apiKey is not "Basic"`, onlyFar(`"Basic"`, `"SECRET"`)},

@@ -5,17 +5,21 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // The CRD has its Revision in an annotation, so that the commands upgrade an older one and
 // leave a newer one alone. A release that changes the schema raises it, here and in the marker below.
 const (
-	Revision           = 2
+	Revision           = 3
 	RevisionAnnotation = "zedkube.io/schema-revision"
 )
+
+// The rule for the image's URL stands on the whole object, so that the API server does not quote
+// the URL. Only a new object has no status, so one that is stored can still get its result.
 
 // NodeOperation orders one operation on a set of nodes. It is carried out once,
 // however often it is applied. Deleting it cancels what has not been done.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,shortName=nodeop
-// +kubebuilder:metadata:annotations="zedkube.io/schema-revision=2"
+// +kubebuilder:metadata:annotations="zedkube.io/schema-revision=3"
 // +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="has(self.status) || !has(self.spec.image) || !self.spec.image.url.matches('(?i)^[^/]*//[^/?#]*@|[?&][^&=]*(token|secret|pass|passwd|password|key|auth|sig|signature|credential)=')",message="spec.image.url has a user, a password or a token, which others could read; take it out, and give the entry of images.sources a credentialsFile"
 // +kubebuilder:printcolumn:name=Operation,type=string,JSONPath=`.spec.operation`
 // +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.status.state`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
@@ -80,9 +84,9 @@ type Spec struct {
 	// +optional
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`
 
-	// The version that an update installs, as actions.osVersion prints it.
+	// The version that an update installs, as actions.osVersion prints it. It must not look like an option or a path.
 	// +kubebuilder:validation:MaxLength=256
-	// +kubebuilder:validation:Pattern=`^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$`
+	// +kubebuilder:validation:Pattern=`^[\pL\pN][\pL\pN._+:~^@,()-]*( [\pL\pN(][\pL\pN._+:~^@,()-]*)*$`
 	// +optional
 	Version string `json:"version,omitempty"`
 
@@ -127,7 +131,7 @@ const (
 
 // Image is the file of an update.
 type Image struct {
-	// Where to download it. Each node's images.sources must allow that.
+	// Where to download it. Each node's images.sources must allow that. It may hold no password or token.
 	// +kubebuilder:validation:MaxLength=2048
 	// +kubebuilder:validation:Pattern=`^[Hh][Tt][Tt][Pp][Ss]?://`
 	URL string `json:"url"`
