@@ -10,8 +10,9 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// clockSkew is how far a controller's clock may be ahead of the node's.
-const clockSkew = 5 * time.Minute
+// slowestClock is how far behind a node's clock may be, as that of a box without an RTC is after
+// a time in store. A timestamp that is further ahead comes from a controller's wrong clock.
+const slowestClock = 365 * 24 * time.Hour
 
 // ReadDevice turns changed counters into requests, and keeps the config items. It reports
 // whether the device config counts: if not, no other part of it may be used either.
@@ -33,10 +34,10 @@ func (in *Intake) ReadDevice(device model.Device) (accepted bool) {
 }
 
 // acceptTimestamp refuses a config that is older than one seen before. A time in
-// the future is never kept, since it would make every later config look old.
+// the far future is never kept, since it would make every later config look old.
 func (in *Intake) acceptTimestamp(timestamp time.Time) bool {
 	record := in.Record
-	if in.inTheFuture(record.ConfigTime) {
+	if in.inTheFarFuture(record.ConfigTime) {
 		record.ConfigTime = time.Time{}
 	}
 	subject := verdict.Named(ds.KindSource, "device config")
@@ -47,9 +48,9 @@ func (in *Intake) acceptTimestamp(timestamp time.Time) bool {
 			fmt.Sprintf("its config_timestamp %s is older than %s, which has been seen", phrase.Time(timestamp), phrase.Time(record.ConfigTime)),
 			"send a config with a later timestamp, or with none; until then it changes nothing")
 		return false
-	case in.inTheFuture(timestamp):
+	case in.inTheFarFuture(timestamp):
 		in.Warnings.Warn(subject, ds.ReasonBadInput,
-			fmt.Sprintf("its config_timestamp %s is in the future, so the config is obeyed but its timestamp is not kept", phrase.Time(timestamp)),
+			fmt.Sprintf("its config_timestamp %s is over a year ahead, so the config is obeyed but its timestamp is not kept", phrase.Time(timestamp)),
 			"check the clocks of the controller and of this node")
 	default:
 		record.ConfigTime = timestamp.UTC()
@@ -57,9 +58,9 @@ func (in *Intake) acceptTimestamp(timestamp time.Time) bool {
 	return true
 }
 
-func (in *Intake) inTheFuture(t time.Time) bool {
+func (in *Intake) inTheFarFuture(t time.Time) bool {
 	now := in.Clock.Now()
-	return now.ClockIsSet() && t.After(now.Wall.Add(clockSkew))
+	return now.ClockIsSet() && t.After(now.Wall.Add(slowestClock))
 }
 
 // readCounter makes the request if the counter has changed, and returns the value to record. The first one ever seen orders nothing.

@@ -125,7 +125,8 @@ func (s *session) enrol(uuid string) error {
 	case known.URL == url:
 		return fmt.Errorf("the controller calls this node %s, but it is enrolled as %s; if it has been registered anew, delete %s", uuid, known.UUID, path)
 	case sameDevice: // the controller has moved
-		return save(path, enrolment{URL: url, UUID: uuid, Newest: known.Newest})
+		known.URL, known.UUID = url, uuid
+		return save(path, known)
 	}
 	return save(path, enrolment{URL: url, UUID: uuid})
 }

@@ -116,26 +116,28 @@ func (s *session) accept(response *apipb.ConfigResponse) error {
 		return errors.New("its id.version or controller_epoch cannot be read")
 	}
 	version := fmt.Sprintf("%.64s", fields.GetId().GetVersion())
-	if err := s.advance(edition{Timestamp: d.Timestamp, Epoch: fields.Epoch, Version: version}); err != nil {
+	if err := s.advance(edition{Timestamp: d.Timestamp, Epoch: fields.Epoch, Version: version}, d); err != nil {
 		return err
 	}
 	s.device = d
+	s.device.Timestamp = time.Time{} // the config has its place, and the plan's rule for unsigned ones must not overrule that
 	s.hash = response.Hash
 	s.epoch = fields.Epoch
 	return nil
 }
 
 // advance stores the edition before its config is used, so that no crash lets an older one in.
-func (s *session) advance(next edition) error {
+func (s *session) advance(next edition, d model.Device) error {
 	path := s.folder.path(enrolmentFile)
 	known, err := load[enrolment](path)
 	if err != nil {
 		return err
 	}
-	if err := next.checkFollows(known.Newest, time.Now()); err != nil {
+	advanced := known
+	advanced.URL, advanced.UUID = s.client.origin(), s.uuid
+	if err := advanced.accept(next, d, time.Now()); err != nil {
 		return err
 	}
-	advanced := enrolment{URL: s.client.origin(), UUID: s.uuid, Newest: next}
 	if advanced == known { // both times are UTC, and have no monotonic part
 		return nil
 	}

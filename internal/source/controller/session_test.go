@@ -214,8 +214,8 @@ func TestWhichEditionFollows(t *testing.T) {
 		refusedFor   string
 	}{
 		{"the first", edition{}, edition{Timestamp: early, Version: "4"}, ""},
-		{"the same again", edition{Timestamp: late, Version: "4"}, edition{Timestamp: late, Version: "4"}, ""},
-		{"nothing to go by", edition{}, edition{}, ""},
+		{"another of the same edition", edition{Timestamp: late, Version: "4"}, edition{Timestamp: late, Version: "4"}, "has risen"},
+		{"nothing to go by", edition{}, edition{}, "has risen"},
 		{"the timestamp outranks the version", edition{Timestamp: early, Version: "9"}, edition{Timestamp: late, Version: "1"}, ""},
 		{"an older timestamp", edition{Timestamp: late, Version: "1"}, edition{Timestamp: early, Version: "9"}, "config_timestamp"},
 		{"from before the timestamps", edition{Timestamp: late}, edition{}, "config_timestamp"},

@@ -4,6 +4,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -88,6 +89,9 @@ func (w *watcher) device() model.Device {
 	if err != nil {
 		d.Problem = &model.Problem{Source: "device", Where: w.session.client.cfg.Controller.URL, Message: plain.Line(err.Error())}
 		d.Problem.Remedy = "it is tried again by itself; if this lasts, check the controller, the network and deviceConfig"
+		if errors.Is(err, errReplay) {
+			d.Problem.Remedy = replayRemedy
+		}
 	}
 	return d
 }

@@ -73,6 +73,12 @@ func (c *Controller) Configure(serial string, change func(*Config)) {
 	d.changedAt = time.Now()
 }
 
+// EditInPlace changes a config and keeps its id.version, as Adam does with one that is fetched, edited and stored again.
+func (c *Controller) EditInPlace(serial string, change func(*Config)) {
+	defer c.lock()()
+	change(c.devices[serial].config)
+}
+
 // OrderUpdate names the version that the device is to download and boot.
 func (c *Controller) OrderUpdate(serial, version string, image Image) {
 	c.Configure(serial, func(config *Config) {
