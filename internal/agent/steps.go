@@ -59,7 +59,7 @@ func (r stepRun) take(ctx context.Context) (model.Result, *freshRead) {
 	switch action := r.step.Action.(type) {
 	case model.Run:
 		r.log.Info("running a command")
-		return r.ports.Host.Run(ctx, r.node, action), nil
+		return r.withoutOutput(r.ports.Host.Run(ctx, r.node, action)), nil
 	case model.FetchImage:
 		r.log.Info("downloading an image")
 		return r.ports.Host.FetchImage(ctx, action.Image, r.report), nil

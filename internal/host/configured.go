@@ -34,6 +34,7 @@ func RunConfigured(ctx context.Context, cfg config.Config, node string, run mode
 	result := model.Result{Output: out.Stdout, Signalled: out.Signalled}
 	if err != nil {
 		result.Err = err.Error()
+		result.LastLines = LastLines(err)
 	}
 	return result
 }

@@ -71,11 +71,23 @@ func Run(ctx context.Context, c Command) (Result, error) {
 	default:
 		result.Signalled = status.Signaled()
 	}
-	tail := out.lastLines()
-	if tail == "" {
-		return result, fmt.Errorf("%s: %w", c.Args[0], err)
+	return result, &failure{fmt.Errorf("%s: %w", c.Args[0], err), strings.ReplaceAll(out.lastLines(), "\n", " | ")}
+}
+
+// failure keeps a command's output out of its error's text, which may leave the host.
+type failure struct {
+	error
+	lastLines string
+}
+
+func (f *failure) Unwrap() error { return f.error }
+
+// LastLines returns the end of what the command behind one of Run's errors has printed, or "".
+func LastLines(err error) string {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f.lastLines
 	}
-	return result, fmt.Errorf("%s: %w: %s", c.Args[0], err, strings.ReplaceAll(tail, "\n", " | "))
+	return ""
 }
 
 // environ is the environment for a child of the agent. It lacks the variables

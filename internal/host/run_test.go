@@ -60,7 +60,8 @@ func TestEnvironment(t *testing.T) {
 
 func TestFailures(t *testing.T) {
 	result, err := host.Run(t.Context(), script("seq 7 >&2; exit 3"))
-	require.EqualError(t, err, "sh: exit status 3: 3 | 4 | 5 | 6 | 7")
+	require.EqualError(t, err, "sh: exit status 3")
+	assert.Equal(t, "3 | 4 | 5 | 6 | 7", host.LastLines(err))
 	assert.Equal(t, host.Result{ExitCode: 3}, result)
 
 	result, err = host.Run(t.Context(), script("kill -KILL $$"))
@@ -76,7 +77,7 @@ func TestFailures(t *testing.T) {
 
 func TestOutputIsBounded(t *testing.T) {
 	result, err := host.Run(t.Context(), script("seq 300000; exit 1"))
-	require.ErrorContains(t, err, "exit status 1: 299996 | 299997 | 299998 | 299999 | 300000")
+	assert.Equal(t, "299996 | 299997 | 299998 | 299999 | 300000", host.LastLines(err))
 	assert.Len(t, result.Stdout, 64<<10)
 }
 

@@ -66,4 +66,14 @@ type Result struct {
 	Transient    bool // a download or an updater may succeed if it is tried again
 	Output       string
 	Workload     Workload
+	// LastLines is the end of what a failed command has printed. It stays on the host, so the plan never gets it.
+	LastLines string
+}
+
+// ErrWithOutput is Err and LastLines, for someone at the host's own terminal.
+func (r Result) ErrWithOutput() string {
+	if r.LastLines == "" {
+		return r.Err
+	}
+	return r.Err + ": " + r.LastLines
 }

@@ -89,7 +89,7 @@ func (s *sources) configure(ctx context.Context, cfg config.Config) {
 		if len(command.args) == 0 {
 			return nil
 		}
-		return sentinel.WatchCommand(ctx, command.args, command.interval, s.reportCommand)
+		return sentinel.WatchCommand(ctx, s.agent.Log(), command.args, command.interval, s.reportCommand)
 	})
 	if len(command.args) == 0 {
 		s.reportCommand(model.RequestList{})

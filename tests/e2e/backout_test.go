@@ -48,7 +48,9 @@ func TestFailedActionBacksOut(t *testing.T) {
 	failure := n3.AwaitPhase(drainstatus.Failed).Failure
 	require.NotNil(t, failure)
 	assert.Equal(t, drainstatus.ReasonActionFailed, failure.Reason)
-	assert.Contains(t, failure.Message, "told to fail")
+	assert.Contains(t, failure.Message, "its output is in the agent's log on n3")
+	assert.NotContains(t, failure.Message, "told to fail")
+	assert.Contains(t, n3.Log(), "told to fail")
 	l.Await("the VM runs again", func() bool { return l.VM("gpu") == lab.VMHistory{Node: "n3", Stops: 1} })
 	l.AwaitNoMarks()
 	assert.Equal(t, drainstatus.StateFailedDrain, n3.EVEStatus().Status)

@@ -121,7 +121,8 @@ hooks:
 		cordoned bool
 		boots    int
 	}{{"beforeDrain", false, 0}, {"beforeAction", true, 0}, {"afterBoot", true, 1}} {
-		assert.Contains(t, n3.AwaitBlocker(ds.ReasonHookFailed, hook.name).Message, hook.name+" says no")
+		assert.Contains(t, n3.AwaitBlocker(ds.ReasonHookFailed, hook.name).Message, "exit status 1; its output is in the agent's log on n3")
+		assert.Contains(t, n3.Log(), hook.name+" says no")
 		assert.Equal(t, hook.cordoned, n3.Status().Cordoned, hook.name)
 		assert.Equal(t, hook.boots, n3.History().Boots, hook.name)
 		n3.WriteFile("allow."+hook.name, "")

@@ -81,7 +81,8 @@ func (s raucSite) unbootable(t *testing.T) {
 func (s raucSite) foreignSignature(t *testing.T) {
 	n := s.bookworm
 	before := bootedSlot(t, n)
-	assert.Contains(t, s.failToUpdate(t, guest.ForeignBundle, "--node="+n.Name), "signature verification failed")
+	assert.Contains(t, s.failToUpdate(t, guest.ForeignBundle, "--node="+n.Name), "its output is in the agent's log on "+n.Name)
+	assert.Contains(t, n.Run(t, "journalctl --boot --unit zedkube"), "signature verification failed")
 	assert.Equal(t, before, bootedSlot(t, n))
 	assert.False(t, n.Object().Spec.Unschedulable)
 }

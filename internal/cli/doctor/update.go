@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host/image"
 	"github.com/zedkube/zedkube/internal/host/pemfile"
 	"github.com/zedkube/zedkube/internal/host/updater"
 	"github.com/zedkube/zedkube/internal/model"
@@ -27,9 +28,9 @@ func checkUpdates(ctx context.Context, cfg config.Config) []Check {
 	case result.Err != "" && !takesUpdates:
 		return nil
 	case result.Err != "":
-		return []Check{fail(name, "it cannot be read, so no update would start: "+result.Err, fix)}
-	case (model.Request{Operation: ds.Update, Version: version}).Validate() != nil:
-		return []Check{warn(name, "no update could name it, since it is not one short line: "+plain.Line(version), "make actions.osVersion print only the version")}
+		return []Check{fail(name, "it cannot be read, so no update would start: "+plain.Line(result.ErrWithOutput()), fix)}
+	case model.CheckVersion(version) != nil:
+		return []Check{warn(name, "no update could name it: "+model.CheckVersion(version).Error(), "make actions.osVersion print only the version")}
 	}
 	return []Check{pass(name, "this node runs "+version)}
 }
@@ -49,6 +50,14 @@ func checkImages(cfg config.Config) []Check {
 	if cfg.Images.CAFile != "" {
 		if _, err := pemfile.Roots(cfg.Images.CAFile); err != nil {
 			return []Check{fail(name, "images.caFile: "+err.Error(), "correct it; until then every download fails")}
+		}
+	}
+	for _, source := range cfg.Images.Sources {
+		if source.CredentialsFile == "" {
+			continue
+		}
+		if _, err := image.Authorization(source.CredentialsFile); err != nil {
+			return []Check{fail(name, err.Error(), "correct it; until then nothing is downloaded from "+source.URL)}
 		}
 	}
 	switch {

@@ -15,7 +15,7 @@ func TestTheVersionCommandIsRun(t *testing.T) {
 		"echo 2.1":               {Result: Pass, Message: "this node runs 2.1"},
 		"echo broken >&2; false": {Result: Fail, Message: "broken"},
 		"true":                   {Result: Fail, Message: "prints nothing"},
-		"echo ID=x; echo V=1":    {Result: Warn, Message: "not one short line"},
+		"echo ID=x; echo V=1":    {Result: Warn, Message: "no update could name it"},
 	} {
 		cfg := config.Default()
 		cfg.Actions.OSVersion = []string{"sh", "-c", script}
@@ -57,6 +57,8 @@ func TestWhatADownloadNeedsIsChecked(t *testing.T) {
 	requireFinding(Warn, "images.sources allows none")
 	cfg.Images.Sources = []config.ImageSource{{URL: "https://images.example/"}}
 	requireFinding(Pass, "images.sources")
+	cfg.Images.Sources[0].CredentialsFile = filepath.Join(t.TempDir(), "gone.token")
+	requireFinding(Fail, "gone.token")
 	cfg.Images.CAFile = filepath.Join(t.TempDir(), "gone.pem")
 	requireFinding(Fail, "gone.pem")
 }

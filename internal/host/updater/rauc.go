@@ -37,11 +37,13 @@ type raucSlot struct {
 // killedError is a command that someone else has killed.
 type killedError struct{ error }
 
+func (k killedError) Unwrap() error { return k.error }
+
 func (r rauc) run(ctx context.Context, run model.Run) model.Result {
 	output, err := r.do(ctx, run)
 	result := resultOf(output, err)
 	_, result.Signalled = errors.AsType[killedError](err)
-	result.Transient = strings.Contains(result.Err, raucBusy)
+	result.Transient = strings.Contains(result.LastLines, raucBusy)
 	return result
 }
 

@@ -33,7 +33,7 @@ func dispatch(ctx context.Context, cfg config.Config, node string, run model.Run
 
 func resultOf(output string, err error) model.Result {
 	if err != nil {
-		return model.Result{Err: err.Error()}
+		return model.Result{Err: err.Error(), LastLines: host.LastLines(err)}
 	}
 	return model.Result{Output: output}
 }

@@ -102,7 +102,7 @@ func TestRAUCMarksItsSlots(t *testing.T) {
 		assert.Equal(t, want, calls, command)
 	}
 	result, calls := runRAUC(t, map[string]string{"error": "No other bootable slot"}, model.Run{Command: model.RunRollback})
-	assert.Contains(t, result.Err, "No other bootable slot")
+	assert.Contains(t, result.LastLines, "No other bootable slot")
 	assert.Len(t, calls, 1, "the only slot that boots must not be marked bad")
 }
 
@@ -128,7 +128,7 @@ func TestRAUCTellsAKilledCommandFromOneThatFails(t *testing.T) {
 		result, _ := runRAUC(t, map[string]string{"killed": ""}, run)
 		assert.Equal(t, model.Result{Err: "sh: signal: terminated", Signalled: true}, result, command)
 		result, _ = runRAUC(t, map[string]string{"error": "no"}, run)
-		assert.Equal(t, model.Result{Err: "sh: exit status 1: no"}, result, command)
+		assert.Equal(t, model.Result{Err: "sh: exit status 1", LastLines: "no"}, result, command)
 	}
 }
 

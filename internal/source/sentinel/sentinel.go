@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/sirupsen/logrus"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/zedkube/zedkube/internal/host"
@@ -83,12 +84,12 @@ func checkFile(users trust.Users, path string) answer {
 
 // WatchCommand runs a command at once, and again an interval after each run,
 // until ctx ends. Exit code 0 is a request and 1 is none. Anything else is a
-// problem, and so is a run of more than a minute.
-func WatchCommand(ctx context.Context, args []string, interval time.Duration, report func(model.RequestList)) error {
-	return watchCommand(ctx, host.Command{Args: args, Timeout: commandTimeout}, interval, report)
+// problem, and so is a run of more than a minute. What it has printed then goes only to log.
+func WatchCommand(ctx context.Context, log logrus.FieldLogger, args []string, interval time.Duration, report func(model.RequestList)) error {
+	return watchCommand(ctx, log, host.Command{Args: args, Timeout: commandTimeout}, interval, report)
 }
 
-func watchCommand(ctx context.Context, command host.Command, interval time.Duration, report func(model.RequestList)) error {
+func watchCommand(ctx context.Context, log logrus.FieldLogger, command host.Command, interval time.Duration, report func(model.RequestList)) error {
 	// Requests are shown in the cluster, and the arguments may hold a secret.
 	reportChange := reporter(SourceCommand, command.Args[0], report)
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
@@ -99,8 +100,11 @@ func watchCommand(ctx context.Context, command host.Command, interval time.Durat
 			reportChange(answer{id: "yes"})
 		case result.ExitCode == 1:
 			reportChange(answer{})
+		case host.LastLines(err) == "":
+			reportChange(answer{err: err.Error()})
 		default:
-			reportChange(answer{err: err.Error()}) // it ends with the output's tail
+			log.WithError(err).WithField("output", host.LastLines(err)).Warn("sentinelCommand has failed")
+			reportChange(answer{err: err.Error() + "; its output is in the agent's log on this node"})
 		}
 	}, interval)
 	return nil

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sirupsen/logrus/hooks/test"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -83,10 +84,11 @@ func TestAStrangersFileCountsOnlyIfTheKeyNamesThem(t *testing.T) {
 }
 
 func TestCommandHasThreeAnswers(t *testing.T) {
+	log, logged := test.NewNullLogger()
 	script := filepath.Join(t.TempDir(), "check")
 	write(t, script, "exit 1", time.Now())
 	next := watch(t, func(report func(model.RequestList)) error {
-		return WatchCommand(t.Context(), []string{"sh", script}, 10*time.Millisecond, report)
+		return WatchCommand(t.Context(), log, []string{"sh", script}, 10*time.Millisecond, report)
 	})
 	require.Zero(t, next())
 	write(t, script, "exit 0", time.Now())
@@ -94,16 +96,18 @@ func TestCommandHasThreeAnswers(t *testing.T) {
 		{Source: "sentinel-command", ID: "yes", Operation: drainstatus.Reboot, Detail: "sh"},
 	}}, next())
 	write(t, script, "echo database is locked >&2; exit 2", time.Now())
-	requireProblem(t, next(), "sentinel-command", "exit status 2: database is locked")
+	requireProblem(t, next(), "sentinel-command", "exit status 2; its output is in the agent's log")
+	assert.Equal(t, "database is locked", logged.LastEntry().Data["output"])
 }
 
 func TestCommandThatDoesNotExit(t *testing.T) {
+	log, _ := test.NewNullLogger()
 	for cause, command := range map[string]host.Command{
 		"timed out":  {Args: []string{"sleep", "600"}, Timeout: 50 * time.Millisecond},
 		"cannot run": {Args: []string{filepath.Join(t.TempDir(), "missing")}},
 	} {
 		next := watch(t, func(report func(model.RequestList)) error {
-			return watchCommand(t.Context(), command, time.Hour, report)
+			return watchCommand(t.Context(), log, command, time.Hour, report)
 		})
 		requireProblem(t, next(), "sentinel-command", cause)
 	}
