@@ -72,6 +72,9 @@ func (f *File) salvage() Fallback {
 			doubts = append(doubts, key)
 		}
 	}
+	if _, err := parseDocuments(text); err != nil && !bytes.HasSuffix(text, []byte("\n")) { // it may be cut short
+		doubts = append(doubts, slices.DeleteFunc(topLevelKeys(), func(key string) bool { return slices.Contains(set, key) })...)
+	}
 	cfg, err := parse(f.Path, kept)
 	if err != nil {
 		return withDoubts(Default(), topLevelKeys())

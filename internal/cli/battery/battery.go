@@ -259,7 +259,7 @@ func (b *Shutdown) powerOff(ctx context.Context, why string) error {
 	}
 	result := host.RunConfigured(ctx, b.Config, b.Node, model.Run{Command: model.RunShutdown, Operation: ds.Shutdown, PassesInhibitors: true})
 	if result.Err != "" && !result.Signalled {
-		return errors.New("the shutdown action has failed: " + result.Err)
+		return errors.New("the shutdown action has failed: " + result.ErrWithOutput())
 	}
 	return ErrNotStopped
 }
