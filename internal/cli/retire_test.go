@@ -6,12 +6,52 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
+
+func siteLabelled(labels map[string]string, names ...string) (site remote.Agents) {
+	for _, name := range names {
+		site = append(site, agentreport.Agent{Node: model.Node{Name: name, Ready: true, Labels: labels}})
+	}
+	return site
+}
 
 func TestARetirementPassesOnWhatEachAgentHasLeft(t *testing.T) {
 	var out strings.Builder
 	app := App{Out: &out}
-	app.printRetired(model.OrderEntry{Node: "n3"}, model.OrderEntry{Node: "n4", Message: "a replica of db stays"})
-	assert.Regexp(t, `(?s)^n4: a replica of db stays\nRetired and cordoned: n3.*n4\. To finish:.*kubectl delete node n3 n4\n$`, out.String())
+	app.printRetirement(siteLabelled(nil, "n1", "n3", "n4"), model.OrderEntry{Node: "n3"}, model.OrderEntry{Node: "n4", Message: "a replica of db stays"})
+	assert.Regexp(t, `(?s)^n4: a replica of db stays\nRetired and cordoned: n3.*n4\. To finish.*kubectl delete node n3 n4\n$`, out.String())
+}
+
+func TestTheClosingCommandsFitTheDistribution(t *testing.T) {
+	for want, labels := range map[string]map[string]string{
+		`(?s)disable rke2-server\n.*etcd.rke2.cattle.io/remove=true --context site7\n`: {"node-role.kubernetes.io/etcd": "true", "node.kubernetes.io/instance-type": "rke2"},
+		`exec etcd-n3 --context site7 -- etcdctl .* member remove ID\n`:                {"node-role.kubernetes.io/control-plane": ""},
+	} {
+		var out strings.Builder
+		app := App{Out: &out, Contexts: []string{"site7"}}
+		app.printRetirement(siteLabelled(labels, "n1", "n2", "n3"), model.OrderEntry{Node: "n1"}, model.OrderEntry{Node: "n2"})
+		assert.Regexp(t, want, out.String())
+	}
+}
+
+func TestAnOrderIsNotFollowedPastALoss(t *testing.T) {
+	var out strings.Builder
+	app := App{Out: &out, ErrOut: &out}
+	o := remote.Observation{Agents: siteLabelled(nil, "n1", "n2", "n3")}
+	o.Order.Name = "bye"
+	o.Order.Request.Purpose = model.Retirement
+	o.Order.Status.Entries = []model.OrderEntry{{Node: "n2", State: model.OrderRunning}, {Node: "n3", State: model.OrderWaiting, NeedsPerson: true}}
+	o.Agents[2].Report = &agentreport.Report{
+		Requests: []ds.Request{{Purpose: string(model.Retirement)}},
+		Blockers: []ds.Blocker{{Kind: ds.KindPod, Namespace: "plant", Name: "modbus", Reason: ds.ReasonPodStays, Needs: ds.NeedsPerson}},
+	}
+	assert.NoError(t, app.stuckOrderError(o), "n2 is under way")
+
+	o.Order.Status.Entries[0].State = model.OrderSucceeded
+	assert.ErrorContains(t, app.stuckOrderError(o), "kubectl delete nodeoperation bye")
+	assert.Regexp(t, `(?s)^n3: Pod plant/modbus.*kubectl delete node n2\n$`, out.String())
 }

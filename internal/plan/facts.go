@@ -90,7 +90,7 @@ func (m *machine) checkGates(q *step.Queue) gate.Report {
 		report.Turn.Add(m.setTurn(q, model.SetTurn{Node: node, IfDeleted: true}))
 	}
 	for _, node := range m.spentRetirements() { // nothing waits for this write
-		m.setTurn(q, model.SetTurn{Node: node, Retired: new(""), IfDeleted: true})
+		m.setTurn(q, model.SetTurn{Node: node, Retired: new("")})
 	}
 	return report
 }

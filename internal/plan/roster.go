@@ -99,14 +99,21 @@ func (m *machine) wantedRetirement() *string {
 }
 
 // spentRetirements lists the entries in Lease.Retired whose Nodes are gone, and that no roster needs any more.
+// It leaves out a name that has a turn, since the write would remove that too.
 func (m *machine) spentRetirements() []string {
 	spent := maps.Clone(m.cluster.Lease.Retired)
+	for name := range m.cluster.Lease.Turns {
+		delete(spent, name)
+	}
 	for _, node := range m.nodes {
-		delete(spent, node.Name)
+		if m.cluster.Lease.HasRetired(node.Name, node.UID) {
+			delete(spent, node.Name)
+		}
 		roster, _ := node.Roster()
 		for _, members := range roster {
 			maps.DeleteFunc(spent, func(name, uid string) bool { return members[name] == uid })
 		}
 	}
+	delete(spent, m.self().Name) // this node is about to write its own turn
 	return slices.Sorted(maps.Keys(spent))
 }
