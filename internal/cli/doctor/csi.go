@@ -3,53 +3,49 @@ package doctor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/plan/phrase"
 )
 
 // longhornDriver is the only CSI driver whose replicas the agent counts.
 const longhornDriver = "driver.longhorn.io"
 
-// checkCSIDrivers names the drivers in use whose replicas no gate protects.
+// checkCSIDrivers names the storage that no replica gate protects: local volumes, and the other drivers in use.
 func checkCSIDrivers(ctx context.Context, s clients) (checks []Check) {
 	const name = "CSI drivers"
-	claims, claimsErr := s.core.PersistentVolumeClaims(metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	volumes, volumesErr := s.core.PersistentVolumes().List(ctx, metav1.ListOptions{})
 	nodes, nodesErr := s.core.Nodes().List(ctx, metav1.ListOptions{})
-	if err := errors.Join(claimsErr, nodesErr); err != nil {
+	if err := errors.Join(volumesErr, nodesErr); err != nil {
 		return []Check{unreadable(name, err)}
 	}
-	for _, driver := range sets.List(driversInUse(claims.Items, nodes.Items).Delete(longhornDriver)) {
+	drivers, hosts, local := sets.New[string](), sets.New[string](), 0
+	for _, volume := range volumes.Items {
+		if node := kube.OnlyNodeOf(&volume, nodes.Items); node != "" {
+			hosts.Insert(node)
+			local++
+		} else if csi := volume.Spec.CSI; csi != nil && csi.Driver != longhornDriver && volume.Spec.ClaimRef != nil {
+			drivers.Insert(csi.Driver)
+		}
+	}
+	for _, driver := range sets.List(drivers) {
 		checks = append(checks, warn("CSI driver "+driver,
 			"it has no replica gate: a drain waits for its volumes to detach, but not for their replicas to be healthy",
 			"if it keeps data on these nodes, hold the drain while it is degraded; docs/holds.md shows how for Rook and for LINSTOR"))
 	}
 	if len(checks) == 0 {
-		return []Check{pass(name, "none without a replica gate is in use")}
+		checks = append(checks, pass(name, "none without a replica gate is in use"))
+	}
+	if local > 0 && len(nodes.Items) > 1 {
+		checks = append(checks, warn("local volumes",
+			fmt.Sprintf("%s on one node only (%s): what uses one is down while that node is, and the node cannot retire",
+				phrase.Count(local, "volume is", "volumes are"), strings.Join(sets.List(hosts), ", ")),
+			"use replicated storage for what must not wait for a node; zedkube plan --all names each claim"))
 	}
 	return checks
-}
-
-// driversInUse finds those that have provisioned a claim or attached a volume.
-// The agent's role may not read PersistentVolumes, which would say it directly.
-func driversInUse(claims []corev1.PersistentVolumeClaim, nodes []corev1.Node) sets.Set[string] {
-	drivers := sets.New[string]()
-	for _, claim := range claims {
-		provisioner := claim.Annotations["volume.kubernetes.io/storage-provisioner"]
-		// A CSI driver's name has no slash, unlike rancher.io/local-path.
-		if claim.Status.Phase == corev1.ClaimBound && provisioner != "" && !strings.Contains(provisioner, "/") {
-			drivers.Insert(provisioner)
-		}
-	}
-	for _, node := range nodes {
-		for _, volume := range node.Status.VolumesInUse {
-			if driverAndHandle, isCSI := strings.CutPrefix(string(volume), "kubernetes.io/csi/"); isCSI {
-				driver, _, _ := strings.Cut(driverAndHandle, "^")
-				drivers.Insert(driver)
-			}
-		}
-	}
-	return drivers
 }

@@ -9,18 +9,31 @@ import (
 )
 
 func TestEachCSIDriverInUseButLonghornsIsNamed(t *testing.T) {
-	claim := func(provisioner, phase string) string {
-		return fmt.Sprintf(`{"metadata": {"annotations": {"volume.kubernetes.io/storage-provisioner": %q}}, "status": {"phase": %q}}`, provisioner, phase)
+	volume := func(driver, claim string) string {
+		return fmt.Sprintf(`{"spec": {"csi": {"driver": %q}, "claimRef": %s}}`, driver, claim)
 	}
 	i := healthy()
-	i.answers["persistentvolumeclaims"] = items(claim("rook-ceph.rbd.csi.ceph.com", "Bound"), claim("rook-ceph.rbd.csi.ceph.com", "Bound"),
-		claim("driver.longhorn.io", "Bound"), claim("nfs.csi.k8s.io", "Pending"), claim("rancher.io/local-path", "Bound"), claim("", "Bound"))
-	i.answers["nodes"] = items(`{"metadata": {"name": "n1"}, "status": {"nodeInfo": {"bootID": "b1"}, "volumesInUse": [
-		"kubernetes.io/csi/linstor.csi.linbit.com^by-hand", "kubernetes.io/csi/driver.longhorn.io^v", "kubernetes.io/iscsi/target"]}}`)
+	i.answers["persistentvolumes"] = items(volume("rook-ceph.rbd.csi.ceph.com", "{}"), volume("rook-ceph.rbd.csi.ceph.com", "{}"),
+		volume("driver.longhorn.io", "{}"), volume("nfs.csi.k8s.io", "null"), volume("linstor.csi.linbit.com", "{}"), `{"spec": {"nfs": {}, "claimRef": {}}}`)
 	found := i.findings(t)
 	require.Len(t, found, 2)
 	assert.Regexp(t, `^warn CSI driver linstor.csi.linbit.com: it has no replica gate`, found[0])
 	assert.Regexp(t, `^warn CSI driver rook-ceph.rbd.csi.ceph.com: .*docs/holds.md`, found[1])
+}
+
+func TestLocalVolumesAreNamedWhereThereIsAnotherNode(t *testing.T) {
+	volume := func(operator, node string) string {
+		return fmt.Sprintf(`{"spec": {"claimRef": {}, "nodeAffinity": {"required": {"nodeSelectorTerms": [
+			{"matchFields": [{"key": "metadata.name", "operator": %q, "values": [%q]}]}]}}}}`, operator, node)
+	}
+	i := healthy()
+	i.answers["persistentvolumes"] = items(volume("In", "n1"), volume("In", "n1"), volume("NotIn", "n9"))
+	found := i.findings(t)
+	require.Len(t, found, 1)
+	assert.Regexp(t, `^warn local volumes: 2 volumes are on one node only \(n1\)`, found[0])
+
+	i.answers["nodes"] = items(node("n1", "b1"))
+	assert.Empty(t, i.findings(t))
 }
 
 func TestAReadWriteOnceDiskIsReportedWithWhatADrainWouldDo(t *testing.T) {
