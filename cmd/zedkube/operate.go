@@ -131,7 +131,8 @@ func newRetire(app *cli.App) *cobra.Command {
 	cmd := newRequest(app, "retire", &cli.RequestOptions{Operation: ds.Drain, Purpose: model.Retirement})
 	cmd.Short = "Move every VM and replica off a node, for good"
 	cmd.Long = `Show what will be left of each quorum, ask, and then move every VM, pod and replica off a
-node. It stays cordoned afterwards, and you can delete its Node.` + requestHelp
+node. It stays cordoned afterwards, and the command prints the steps that remove it.
+If data or a pod would be lost with the node, it names them and exits with 1.` + requestHelp
 	cmd.Example = `  zedkube retire --node n4 --reason "end of lease"`
 	hideWithoutAPI(cmd)
 	return cmd
@@ -238,10 +239,13 @@ func newRelease(app *cli.App) *cobra.Command {
 	var options cli.ReleaseOptions
 	cmd := &cobra.Command{
 		Use:   "release NODE",
-		Short: "Free the turn of a node whose agent is dead",
+		Short: "Free a dead node's turn, or accept a quorum without it",
 		Long: `Free a node's turn, after showing what that risks. Time alone never frees a turn.
 Use it when the node or its agent will not come back soon. If the agent is alive,
-run zedkube cancel there instead.`,
+run zedkube cancel there instead.
+
+If the node's deletion has left a quorum group with fewer than three members, this
+also accepts the smaller group, whose members may then go without a majority.`,
 		Example: `  zedkube release n2
   zedkube release n2 --uncordon --yes --kubeconfig site7.yaml`,
 		Args:              cobra.ExactArgs(1),

@@ -123,6 +123,9 @@ func (a *App) followOrder(ctx context.Context, s *remote.Site, created model.Ord
 		if decision.Result != remote.Undecided {
 			return a.concludeOrder(observation, decision.Result)
 		}
+		if err := a.stuckOrderError(observation); err != nil {
+			return err
+		}
 		if err := a.abandon(ctx, s, created, decision.Abandon); err != nil && ctx.Err() == nil {
 			return err
 		}

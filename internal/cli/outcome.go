@@ -19,7 +19,7 @@ func (a *App) concludeOrder(o remote.Observation, result remote.Result) error {
 		a.printCommand("Every agent has accepted the "+request.Name()+". To follow it, run:", a.suggest("zedkube status --all --watch"))
 		return nil
 	case remote.Succeeded:
-		a.printSuccess(request, o.Order.Nodes, entries)
+		a.printSuccess(o, entries)
 		return nil
 	case remote.Deleted:
 		return fmt.Errorf("the NodeOperation %s has been deleted, which cancels the %s on the nodes that have not yet gone down", o.Order.Name, request.Name())
@@ -30,11 +30,12 @@ func (a *App) concludeOrder(o remote.Observation, result remote.Result) error {
 	return orderFailure(o, entries)
 }
 
-func (a *App) printSuccess(request model.Request, nodes []string, entries []model.OrderEntry) {
+func (a *App) printSuccess(o remote.Observation, entries []model.OrderEntry) {
+	request, nodes := o.Order.Request, o.Order.Nodes
 	names := listOf(nodes)
 	switch {
 	case request.Purpose == model.Retirement:
-		a.printRetired(entries...)
+		a.printRetirement(o.Agents, entries...)
 	case request.Purpose == model.Maintenance:
 		a.printCommand("Drained for maintenance, through any number of boots: "+names+". Afterwards, run:", a.suggest("zedkube maintenance end", nodeFlag(nodes)))
 	case request.Operation == ds.Drain:

@@ -131,7 +131,7 @@ func (a *App) printAccepted(ctx context.Context, runDir, message string) error {
 func (a *App) awaitRequest(ctx context.Context, folders config.Folders, request model.Request) error {
 	operation := request.Operation
 	status, err := a.follow(ctx, folders.RunDir, newDrainEstimator(folders.StateDir), func(s ds.DrainStatus) bool {
-		return s.Phase == ds.Complete || control.RequestError(request, s) != nil
+		return s.Phase == ds.Complete || control.RequestError(request, s) != nil || retirementIsStuck(request, s)
 	})
 	if errors.Is(err, context.Canceled) {
 		return fmt.Errorf("stopped following, but the %s goes on: zedkube status shows it, and zedkube cancel backs out", request.Name())
@@ -145,6 +145,9 @@ func (a *App) awaitRequest(ctx context.Context, folders config.Folders, request 
 	}
 	if err := control.RequestError(request, status); err != nil {
 		return err
+	}
+	if retirementIsStuck(request, status) {
+		return a.stuckRetirementError(status)
 	}
 	if operation != ds.Drain {
 		if err := control.ImmediateActionError(ctx, folders.RunDir); err != nil {
@@ -160,8 +163,7 @@ func (a *App) awaitRequest(ctx context.Context, folders config.Folders, request 
 	case skipped:
 		a.printMessage(fmt.Sprintf("The drain of %s is skipped, and the %s goes ahead.", status.Node, status.Operation))
 	case request.Purpose == model.Retirement:
-		// The history has its entry only once the agent has removed its marks.
-		a.printRetired(model.OrderEntry{Node: status.Node, Message: "in a moment, zedkube history names any replica that is left"})
+		return a.printLocalRetirement(ctx, status.Node)
 	case request.Purpose == model.Maintenance:
 		a.printMessage(status.Node + " is drained. It stays so through any number of boots, until zedkube maintenance end.")
 	case status.Operation == ds.Drain:
