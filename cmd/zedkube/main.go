@@ -87,7 +87,7 @@ Exit codes: 0 done or safe, 1 error, 2 usage, 3 blocked. shutdown --deadline add
 	root.PersistentFlags().StringVar(&app.ConfigFile, "config", "", "the configuration `FILE` (default "+config.DefaultPath+", if it exists)")
 	root.AddCommand(
 		newReboot(app), newShutdown(app), newDrain(app), newUpdate(app), newRollout(app), newMaintenance(app), newRetire(app),
-		newCancel(app), newPause(app), newResume(app), newRelease(app),
+		newCancel(app), newPause(app), newResume(app), newRetry(app), newRelease(app),
 		newPlan(app), newStatus(app), newHistory(app), newDoctor(app), newCheckConfig(app), newVersion(app),
 		newRun(app), newCRD(app), newKubeconfig(app), newGuard(app),
 	)

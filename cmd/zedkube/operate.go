@@ -73,7 +73,7 @@ func newUpdate(app *cli.App) *cobra.Command {
 	cmd.Short = "Update a node's operating system, under a drain"
 	cmd.Long = `Stage a version while the node works, drain the node, activate the version and reboot.
 The version is then on trial: it is confirmed if the node is healthy, and else rolled back.
-A version that fails on one node is started on no other, until zedkube resume.` + requestHelp
+A version that fails on one node is started on no other, until zedkube retry.` + requestHelp
 	cmd.Example = `  zedkube update --to 2.1 --node n3
   zedkube update --to 2.1 --image https://images.example.com/os-2.1.raucb --sha256 "$SUM" --all
   zedkube update --to 2.1 --all --context site7 --yes`
@@ -175,15 +175,40 @@ func newResume(app *cli.App) *cobra.Command {
 	var options cli.PauseOptions
 	cmd := &cobra.Command{
 		Use:   "resume",
-		Short: "Lift a pause, and the halt after a failure",
-		Long: `Lift the site's hold and every halt, after saying what will go on. With --node or
---selector, lift those nodes' own holds, and the halts that their failures have caused.`,
+		Short: "Lift a pause",
+		Long: `Lift the site's hold, after saying what will go on. With --node or --selector, lift those
+nodes' own holds. The halts that failures have set stay, and are named: zedkube retry lifts them.`,
 		Example: `  zedkube resume --context site7
   zedkube resume --node n2`,
 		Args: noArgs("for one node, use --node"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return app.Resume(cmd.Context(), options) },
 	}
 	addSiteOrNodes(cmd, app, &options.Target)
+	return cmd
+}
+
+func newRetry(app *cli.App) *cobra.Command {
+	var options cli.RetryOptions
+	cmd := &cobra.Command{
+		Use:   "retry",
+		Short: "Try again what has failed or stalled, and lift the halts",
+		Long: `Try a node's failed request again, under the same NodeOperation if it had one, and end
+the wait after a stall. The nodes that its failure has halted follow it. The command says
+what it will try and release, and asks.
+
+On a node, it follows the drain, and exits with 0 once that is over. With --node, --selector
+or --all it follows to the end, and exits with 0 if every node has succeeded. It exits with 1
+if something fails again, or cannot be tried. Ctrl-C stops following and leaves the retry standing.`,
+		Example: `  zedkube retry
+  zedkube retry --all --context site7
+  zedkube retry --node n2 --yes --no-wait`,
+		Args: noArgs(otherNodeHint),
+		RunE: func(cmd *cobra.Command, _ []string) error { return app.Retry(cmd.Context(), options) },
+	}
+	cmd.Flags().BoolVar(&options.NoWait, "no-wait", false, "return once the retry is accepted")
+	cmd.Flags().BoolVarP(&options.Yes, "yes", "y", false, "retry without being asked")
+	addAfar(cmd, app, &options.Target)
+	addOutput(cmd, app)
 	return cmd
 }
 

@@ -137,14 +137,12 @@ func TestPauseKeepsAnEarlierHoldAndResumeLiftsOnlyItsOwnKind(t *testing.T) {
 
 	writes = n.serveAPI(http.StatusOK, nodes, halt)
 	out, _ := n.start("resume").ends(exitOK)
-	assert.Regexp(t, `(?s)audit.*it has booted 1.0.*update to 2.0.*Resumed.*zedkube resume --node n2`, out)
-	assert.Equal(t, `zedkube-turns {"metadata":{"resourceVersion":"7","annotations":{"halt.zedkube.io/n1":null}}}
-n1 {"metadata":{"annotations":{"zedkube.io/site-hold":null}}}
-`, writes.String())
+	assert.Regexp(t, `(?s)audit.*Resumed.*zedkube resume --node n2.*Still halted: version 2.0.*it has booted 1.0.*zedkube retry --all`, out)
+	assert.Equal(t, `n1 {"metadata":{"annotations":{"zedkube.io/site-hold":null}}}`+"\n", writes.String())
 
 	writes = n.serveAPI(http.StatusOK, nodes, halt)
 	out, _ = n.start("resume", "--node", "n2").ends(exitOK)
-	assert.Contains(t, out, "still paused or halted")
+	assert.Contains(t, out, "still paused")
 	assert.Equal(t, `n2 {"metadata":{"annotations":{"zedkube.io/hold":null}}}`+"\n", writes.String())
 }
 

@@ -113,9 +113,15 @@ func printOrder(printer *rollPrinter, o remote.Observation) error {
 }
 
 func (a *App) followOrder(ctx context.Context, s *remote.Site, created model.Order, noWait bool) error {
+	return a.followObserved(ctx, s, created, noWait, func(o remote.Observation) remote.Observation { return o })
+}
+
+// followObserved follows what view shows of the order.
+func (a *App) followObserved(ctx context.Context, s *remote.Site, created model.Order, noWait bool, view func(remote.Observation) remote.Observation) error {
 	printer := a.newRollPrinter()
 	follower := remote.Follower{NoWait: noWait}
 	for observation := range s.Watch(ctx, created) {
+		observation = view(observation)
 		if err := printOrder(printer, observation); err != nil {
 			return err
 		}

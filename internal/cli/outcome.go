@@ -72,7 +72,9 @@ func (a *App) printOtherNodes(o model.Order, entries []model.OrderEntry) {
 	a.printNodes("Succeeded", nodesIn(entries, model.OrderSucceeded), "")
 	a.printNodes("Drained", nodesIn(entries, model.OrderDrained), "")
 	if halted := nodesIn(entries, model.OrderHalted); len(halted) > 0 {
-		a.printCommand(fmt.Sprintf("Halted, and still at work: %s. To let the %s go on there, run:", listOf(halted), o.Request.Name()), a.suggest("zedkube resume"))
+		a.printCommand(fmt.Sprintf("Halted, and still at work: %s. To try the %s again, and then let it go on there, run:", listOf(halted), o.Request.Name()), a.suggest("zedkube retry --all"))
+	} else if failed := nodesIn(entries, model.OrderFailed); len(failed) > 0 && o.Request.Deadline == 0 {
+		a.printCommand("To try again, run:", a.suggest("zedkube retry", nodeFlag(failed)))
 	}
 	if open := nodesIn(entries, model.OrderPending, model.OrderWaiting, model.OrderRunning, model.OrderSuspended); len(open) > 0 {
 		a.printCommand(fmt.Sprintf("The %s still goes ahead on %s. To cancel that, run:", o.Request.Name(), listOf(open)), a.suggest("kubectl delete nodeoperation", o.Name))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // PauseOptions are the flags of pause and resume.
@@ -57,7 +58,7 @@ func (a *App) Pause(ctx context.Context, options PauseOptions) error {
 	return nil
 }
 
-// Resume lifts what Pause has set, and the halts that failures have set. It says first what will go on.
+// Resume lifts what Pause has set. It says first what will go on, and afterwards what still holds nodes.
 func (a *App) Resume(ctx context.Context, options PauseOptions) error {
 	if err := options.Target.Validate(); err != nil {
 		return err
@@ -67,37 +68,19 @@ func (a *App) Resume(ctx context.Context, options PauseOptions) error {
 	if err != nil {
 		return err
 	}
-	lease, err := s.Lease(ctx)
-	if err != nil {
-		return err
-	}
-	held := nodesWith(s.Chosen, annotation)
-	halts := slices.DeleteFunc(slices.Clone(lease.Halts), func(h model.Halt) bool {
-		return !options.isForSite() && !slices.Contains(s.Chosen.Names(), h.Node)
-	})
-	if len(held) == 0 && len(halts) == 0 {
-		a.printMessage("There is no such hold or halt, so nothing has changed.")
-		a.printWhatStays(options, s, lease)
-		return nil
-	}
-
-	orders, err := s.Orders(ctx)
-	if err != nil {
-		a.warn(err) // they are only shown
-	}
-	a.printWhatGoesOn(s, orders, annotation, halts)
-	if len(halts) > 0 {
-		if err := s.RemoveHalts(ctx, halts); err != nil {
-			return err
+	if held := nodesWith(s.Chosen, annotation); len(held) == 0 {
+		a.printMessage("There is no such pause, so nothing has changed.")
+	} else {
+		a.printWhatGoesOn(ctx, s, annotation)
+		for _, node := range held {
+			if err := s.Annotate(ctx, node, annotation, ""); err != nil {
+				return err
+			}
 		}
+		a.printMessage("Resumed.")
 	}
-	for _, node := range held {
-		if err := s.Annotate(ctx, node, annotation, ""); err != nil {
-			return err
-		}
-	}
-	a.printMessage("Resumed.")
-	a.printWhatStays(options, s, lease)
+	a.printOtherPauses(options, s)
+	a.printHaltsThatStay(ctx, s)
 	return nil
 }
 
@@ -110,57 +93,57 @@ func nodesWith(agents remote.Agents, annotation string) (names []string) {
 	return names
 }
 
-// printWhatGoesOn says each thing once, although every node has the site's hold, and a failure may set two halts.
-func (a *App) printWhatGoesOn(s *remote.Site, orders []model.Order, annotation string, halts []model.Halt) {
-	var said []string
-	say := func(format string, args ...any) {
-		if line := fmt.Sprintf(format, args...); !slices.Contains(said, line) {
-			said = append(said, line)
-			a.printMessage(line)
-		}
-	}
+// printWhatGoesOn says each reason once, although every node has the site's hold.
+func (a *App) printWhatGoesOn(ctx context.Context, s *remote.Site, annotation string) {
+	var reasons []string
 	for _, agent := range s.Chosen {
-		if why, held := agent.Node.Annotations[annotation]; held {
-			say("Lifting the hold: %s", cmp.Or(why, "no reason given"))
+		if why, held := agent.Node.Annotations[annotation]; held && !slices.Contains(reasons, why) {
+			reasons = append(reasons, why)
+			a.printMessage("Lifting the hold: " + cmp.Or(why, "no reason given"))
 		}
 	}
-	for _, halt := range halts {
-		say("Lifting the halt after the failure on %s: %s", halt.Node, halt.Message)
-		if halt.Version != "" {
-			say("Any node may then update to %s, although that version has failed on %s.", halt.Version, halt.Node)
-		}
+	orders, err := s.Orders(ctx)
+	if err != nil {
+		a.warn(err) // they are only shown
 	}
 	for _, o := range orders {
-		wasHalted := slices.ContainsFunc(halts, func(h model.Halt) bool { return h.OrderUID == o.UID })
-		nodes := slices.DeleteFunc(nodesIn(o.Status.Entries, model.OrderWaiting, model.OrderRunning, model.OrderHalted), func(node string) bool {
-			return !wasHalted && !slices.Contains(s.Chosen.Names(), node)
+		nodes := slices.DeleteFunc(nodesIn(o.Status.Entries, model.OrderWaiting, model.OrderRunning), func(node string) bool {
+			return !slices.Contains(s.Chosen.Names(), node)
 		})
 		if len(nodes) > 0 && !o.Suspend {
-			say("The %s of %s can go on (NodeOperation %s).", o.Request.Name(), listOf(nodes), o.Name)
+			a.printMessage(fmt.Sprintf("The %s of %s can go on (NodeOperation %s).", o.Request.Name(), listOf(nodes), o.Name))
 		}
 	}
 	for _, agent := range s.Chosen {
 		if agent.Report == nil {
 			continue
 		}
+		isHalted := slices.ContainsFunc(slices.Concat(agent.Report.Blockers, agent.Report.Warnings), func(b ds.Blocker) bool { return b.Reason == ds.ReasonHalted })
 		for _, request := range agent.Report.Requests {
-			if request.Purpose == "" && !strings.HasPrefix(request.Source, "order/") {
-				say("The %s of %s can go on (asked by %s).", request.Operation, agent.Node.Name, request.Source)
+			if request.Purpose == "" && !strings.HasPrefix(request.Source, model.OrderSourcePrefix) && (request.Operation != ds.Update || !isHalted) {
+				a.printMessage(fmt.Sprintf("The %s of %s can go on (asked by %s).", request.Operation, agent.Node.Name, request.Source))
 			}
 		}
 	}
 }
 
-// printWhatStays names what still keeps nodes from going on, since the other form of resume lifts it.
-func (a *App) printWhatStays(options PauseOptions, s *remote.Site, lease model.Lease) {
-	if options.isForSite() {
-		if held := nodesWith(s.Agents, model.HoldAnnotation); len(held) > 0 {
-			a.printCommand("Still on a hold of their own: "+listOf(held)+". To lift it, run:", a.suggest("zedkube resume", nodeFlag(held)))
-		}
-		return
+// printOtherPauses names those that the other form of resume lifts.
+func (a *App) printOtherPauses(options PauseOptions, s *remote.Site) {
+	if held := nodesWith(s.Agents, model.HoldAnnotation); options.isForSite() && len(held) > 0 {
+		a.printCommand("Still on a hold of their own: "+listOf(held)+". To lift it, run:", a.suggest("zedkube resume", nodeFlag(held)))
 	}
-	haltedByOthers := slices.ContainsFunc(lease.Halts, func(h model.Halt) bool { return !slices.Contains(s.Chosen.Names(), h.Node) })
-	if haltedByOthers || len(nodesWith(s.Agents, model.SiteHoldAnnotation)) > 0 {
-		a.printCommand("The site is still paused or halted. To lift that, run:", a.suggest("zedkube resume"))
+	if !options.isForSite() && len(nodesWith(s.Agents, model.SiteHoldAnnotation)) > 0 {
+		a.printCommand("The site is still paused. To lift that, run:", a.suggest("zedkube resume"))
+	}
+}
+
+func (a *App) printHaltsThatStay(ctx context.Context, s *remote.Site) {
+	lease, err := s.Lease(ctx)
+	if err != nil {
+		a.warn(err) // they are only shown
+	}
+	a.printHalts("Still halted:", lease.Halts, nil)
+	if len(lease.Halts) > 0 {
+		a.printCommand("A resume lifts no halt. Once you have corrected the cause, run:", a.suggest("zedkube retry --all"))
 	}
 }

@@ -17,6 +17,9 @@ const (
 	GiveBackRequest = "end-maintenance"
 )
 
+// RetryRequest is the value of RequestAnnotation that tries again what has failed or stalled.
+const RetryRequest = "retry"
+
 // The marks: annotations that the agent leaves on what it has changed, so that
 // the change can be undone even if the record is lost.
 const (

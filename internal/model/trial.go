@@ -18,6 +18,8 @@ type Trial struct {
 	VersionOverdue bool `json:"versionOverdue,omitempty"`
 	// MayBootAgain is set if the bootloader has left Version by itself, until it has been deactivated.
 	MayBootAgain bool `json:"mayBootAgain,omitempty"`
+	// MayHaveTouchedSentinel is set from the start of an updater's command until every sentinel has been looked at after its end.
+	MayHaveTouchedSentinel bool `json:"mayHaveTouchedSentinel,omitempty"`
 	// Boots counts those into Version.
 	Boots int `json:"boots,omitempty"`
 	// Cordoned is set if the agent had taken the node out of work before the boot, and has kept it out since.

@@ -28,7 +28,7 @@ type Update struct {
 	Cause string `json:"cause,omitempty"`
 	// HaltedBy is the failure of this version on some node, as last read, that keeps it from starting here.
 	HaltedBy Halt `json:"haltedBy,omitzero"`
-	// Retried is set, until the halts have been read, on a try that the controller has asked for again.
+	// Retried is set, until the halts have been read, on a try that has been asked for again.
 	Retried bool `json:"retried,omitempty"`
 	// MayOverwriteLastGood lets a controller's version be staged on a stranded node. It is set
 	// once the controller has raised its retry counter for a version that it had named before.

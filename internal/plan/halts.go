@@ -5,6 +5,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/order"
 	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/update"
 )
@@ -18,9 +19,14 @@ func (m *machine) heedHalts() {
 		return
 	}
 	u := &m.record.Update
-	halts := slices.Concat(m.cluster.Lease.Halts, m.record.Halts)
+	halts := m.knownHalts()
 	update.SetAsideHalts(u, halts)
 	u.HaltedBy = update.HaltOf(*u, m.in.Config, halts)
+}
+
+// knownHalts are those on the Lease, and this node's that have yet to reach it.
+func (m *machine) knownHalts() []model.Halt {
+	return slices.Concat(m.cluster.Lease.Halts, m.record.Halts)
 }
 
 // haltFailedVersion looks for an update that has failed in this decision: by itself, or by leaving the node unwell.
@@ -29,7 +35,7 @@ func (m *machine) haltFailedVersion(a activity) {
 	hadFailed := before.State == model.UpdateFailed && before.Round == now.Round
 	trial := m.record.Trial
 	switch {
-	case now.State == model.UpdateFailed && now.Cause != "" && !hadFailed:
+	case update.HasFailed(now) && !hadFailed:
 		m.haltVersion(now.Version, now.Cause)
 	case trial.Cause != "" && m.in.Record.Trial.Cause == "": // a version that the update had left behind
 		m.haltVersion(trial.Version, trial.Cause)
@@ -58,7 +64,7 @@ func (m *machine) writtenHalts() []model.Halt {
 	return slices.DeleteFunc(slices.Clone(m.cluster.Lease.Halts), func(h model.Halt) bool { return h.Node != m.self().Name })
 }
 
-// forgetWrittenHalts keeps a halt in the record only until the Lease shows it, so that a resume is not undone.
+// forgetWrittenHalts keeps a halt in the record only until the Lease shows it, so that one which an operator has lifted stays so.
 func (m *machine) forgetWrittenHalts() {
 	written := m.writtenHalts()
 	m.record.Halts = slices.DeleteFunc(m.record.Halts, func(owed model.Halt) bool {
@@ -83,5 +89,5 @@ func (m *machine) isOutdated(halt model.Halt) bool {
 		return update.Supersedes(m.record.Update, halt)
 	}
 	unfinished := func(o model.Order) bool { return o.UID == halt.OrderUID && !o.Status.State.Ended() }
-	return m.cluster.OrdersSynced && !slices.ContainsFunc(m.cluster.Orders, unfinished)
+	return order.Supersedes(*m.record, halt) || m.cluster.OrdersSynced && !slices.ContainsFunc(m.cluster.Orders, unfinished)
 }

@@ -21,6 +21,7 @@ func (m *machine) acceptRequests() {
 	m.intake = request.Intake{Record: m.record, Config: m.in.Config, Clock: m.clock(agentTimers), SaveErr: m.in.SaveErr, Irrevocable: m.irrevocable()}
 	m.intake.OrderUpdate = m.orderUpdate
 	m.intake.ActionOverdue = m.actionIsOverdue()
+	m.intake.Retry = m.retry
 	m.intake.Activated = m.activatedForGood()
 	m.resumeMaintenance()
 	accepted := m.intake.ReadDevice(m.in.Device)
@@ -29,7 +30,7 @@ func (m *machine) acceptRequests() {
 	}
 
 	// A fresh read may be ahead of the watch, which would then show the annotation a second time.
-	if m.identity == gate.NodeOwn && !m.cluster.Fresh {
+	if m.identity == gate.NodeOwn && !m.cluster.Fresh && !m.retryAwaitsOrders() {
 		m.intake.ReadAnnotation(m.self())
 	}
 	for _, command := range m.in.Commands {
@@ -41,10 +42,9 @@ func (m *machine) acceptRequests() {
 
 	orders := m.takeUpOrders()
 	m.heedHalts()
-	if update.MayTouchSentinel(*m.record, m.in.Config) {
-		m.intake.SetSentinelsAside(m.in.Lists, m.record.Trial.Version)
-	}
 	m.advanceUpdate()
+	watched, warnings := m.updater(m.common).ScreenSentinels(m.in.Lists, m.knownHalts())
+	m.warnings.Add(warnings)
 
 	lists := map[string]model.RequestList{
 		order.List:           orders,
@@ -52,7 +52,7 @@ func (m *machine) acceptRequests() {
 		request.RollbackList: update.RollbackRequests(m.record.Trial),
 		request.RolloutList:  m.rolloutRequests(),
 	}
-	maps.Copy(lists, m.in.Lists)
+	maps.Copy(lists, watched)
 	m.intake.Sync(lists)
 	m.intake.WarnOf(m.in.Problems...)
 	m.handMaintenanceToOrder()

@@ -61,11 +61,16 @@ func (m *machine) stepAside(last activity) {
 	m.common.Announce(model.WarningEvent("DrainStalled", message))
 }
 
-// retryNow ends the wait after a stall, since a new request or override may be the cure.
+// hasSteppedAside reports whether the drain waits for its next try.
+func (m *machine) hasSteppedAside() bool {
+	op := m.record.Op
+	return op != nil && op.Outcome == "" && op.Stall.RetryUptime > m.now.Up
+}
+
+// retryNow ends the wait after a stall, since an operator, a new request or an override may have brought the cure.
 func (m *machine) retryNow() {
-	s := &m.record.Op.Stall
-	if s.RetryUptime > m.now.Up {
-		s.RetryUptime = m.now.Up
-		s.RetryAt = m.now.Wall.UTC()
+	if m.hasSteppedAside() {
+		m.record.Op.Stall.RetryUptime = m.now.Up
+		m.record.Op.Stall.RetryAt = m.now.Wall.UTC()
 	}
 }

@@ -64,6 +64,7 @@ func (m *machine) status(a activity) ds.DrainStatus {
 		status.Timings = op.Times.Past
 	}
 	status.Failure = m.publishedFailure()
+	status.Retries = m.publishedRetries()
 	status.OS = update.Published(*m.record, m.memory.os, m.in.Download)
 	if a.phase == ds.Staging || m.record.Op == nil && m.trialSuspendsOperations() {
 		status.Operation = ds.Update

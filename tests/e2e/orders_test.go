@@ -84,34 +84,6 @@ func TestDeletingOrCancellingAnOrderBacksOut(t *testing.T) {
 	}
 }
 
-func TestAFailedUpdateHaltsTheRollUntilResume(t *testing.T) {
-	l := start(t, lab.Site{Bare: true, Nodes: []string{"n1", "n2"}})
-	for _, n := range l.Nodes() {
-		n.SetOutcome(lab.Activate, lab.DoesNothing)
-	}
-	output := afar(t, l, 1, "update", "--to", "2.0", "--all", "--yes")
-	assert.Contains(t, output, "zedkube resume")
-	require.Equal(t, 1, totalCordons(l))
-	first, second := l.Node("n1"), l.Node("n2")
-	if second.History().Boots > 0 {
-		first, second = second, first
-	}
-	assert.Contains(t, output, "the update has failed on "+first.Name)
-	kubectl(t, l, "wait", "--for=condition=Stalled", "nodeop", "--all")
-
-	second.SetOutcome(lab.Activate, lab.Works)
-	assert.Contains(t, afar(t, l, 0, "resume"), "The update of "+second.Name+" can go on")
-	l.Await("the other node has succeeded", func() bool { return strings.Contains(entryStates(l), "Succeeded") })
-	assert.Equal(t, "2.0", second.OSVersion())
-	assert.Equal(t, 1, first.History().Boots, "the node that has failed does not try again by itself")
-
-	t.Log("a second order skips the node that has the version")
-	first.SetOutcome(lab.Activate, lab.Works)
-	afar(t, l, 0, "update", "--to", "2.0", "--all", "--yes")
-	assert.Equal(t, "2.0", first.OSVersion())
-	assert.Equal(t, 1, second.History().Boots)
-}
-
 func TestAnUpdateOnTheNodeItself(t *testing.T) {
 	l := start(t, lab.Site{Bare: true, Agents: []string{"n3"}})
 	n3 := l.Node("n3")

@@ -121,7 +121,7 @@ func (s *Site) Lease(ctx context.Context) (model.Lease, error) {
 	return lease.State(snapshot), nil
 }
 
-// RemoveHalts removes the halts that the operator has been shown. It fails if one of their nodes has a new one.
+// RemoveHalts removes the halts that the operator has been shown. One that has come since stays.
 func (s *Site) RemoveHalts(ctx context.Context, shown []model.Halt) error {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
@@ -129,26 +129,27 @@ func (s *Site) RemoveHalts(ctx context.Context, shown []model.Halt) error {
 	if err != nil {
 		return err
 	}
-	var nodes []string
-	for _, halt := range shown {
-		nodes = append(nodes, halt.Node)
-	}
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		lease, err := s.Lease(ctx)
 		if err != nil {
 			return err
 		}
-		for _, halt := range lease.Halts {
-			if slices.Contains(nodes, halt.Node) && !slices.Contains(shown, halt) {
-				return fmt.Errorf("%s has just failed again: %s", halt.Node, halt.Message)
-			}
-		}
-		return client.RemoveHalts(ctx, lease.ResourceVersion, nodes)
+		return client.RemoveHalts(ctx, lease, shown)
 	})
 	if err != nil {
 		return fmt.Errorf("cannot lift the halt: %s", kube.Explain(err))
 	}
 	return nil
+}
+
+// AgentsAndOrders reads the Nodes afresh, and then the orders.
+func (s *Site) AgentsAndOrders(ctx context.Context) (Agents, []model.Order, error) {
+	agents, err := s.readAgents(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	orders, err := s.Orders(ctx)
+	return agents, orders, err
 }
 
 // Turns reads the Nodes afresh, and then the Lease. Unlike ReadNodes, it does not mind if a chosen Node is gone.

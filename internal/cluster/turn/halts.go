@@ -46,14 +46,15 @@ func haltsPatch(node string, halts []model.Halt) map[string]*string {
 	return kube.MarkPatch(haltKey(node), &halts)
 }
 
-// RemoveHalts removes those nodes' halts, and leaves the turns alone. The API server
-// refuses it if the Lease is not at that version.
-func (l *Lease) RemoveHalts(ctx context.Context, version string, nodes []string) error {
+// RemoveHalts removes those halts, and leaves the others and the turns alone. The API server
+// refuses it if the Lease has changed since it was read.
+func (l *Lease) RemoveHalts(ctx context.Context, read model.Lease, lifted []model.Halt) error {
 	changes := map[string]*string{}
-	for _, node := range nodes {
-		maps.Copy(changes, haltsPatch(node, nil))
+	for _, halt := range lifted {
+		left := slices.DeleteFunc(slices.Clone(read.Halts), func(h model.Halt) bool { return h.Node != halt.Node || slices.Contains(lifted, h) })
+		maps.Copy(changes, haltsPatch(halt.Node, left))
 	}
-	patch := kube.Patch[*leaseSpec]{Metadata: kube.PatchMeta{ResourceVersion: version, Annotations: changes}}
+	patch := kube.Patch[*leaseSpec]{Metadata: kube.PatchMeta{ResourceVersion: read.ResourceVersion, Annotations: changes}}
 	_, err := l.client.Patch(ctx, leaseName, types.MergePatchType, patch.Bytes(), metav1.PatchOptions{})
 	return err
 }

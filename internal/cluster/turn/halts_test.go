@@ -38,7 +38,9 @@ func TestHaltsAreWrittenBesideTheTurn(t *testing.T) {
 	require.NoError(t, l.Set(t.Context(), "1", model.SetTurn{Node: node, Turn: turn}))
 	assert.Equal(t, halts, read().Halts, "a write without halts keeps them")
 
-	require.NoError(t, l.RemoveHalts(t.Context(), "1", []string{node}))
+	require.NoError(t, l.RemoveHalts(t.Context(), model.Lease{ResourceVersion: "1", Halts: halts}, halts[:1]))
+	assert.ElementsMatch(t, halts[1:], read().Halts)
+	require.NoError(t, l.RemoveHalts(t.Context(), model.Lease{ResourceVersion: "1", Halts: halts}, halts))
 	assert.Empty(t, read().Halts)
 	assert.Len(t, read().Turns, 1)
 

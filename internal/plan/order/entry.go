@@ -12,11 +12,11 @@ import (
 // goingDown is the last message before a reboot, so it is written at once.
 const goingDown = "it goes down"
 
-// ownEntry leaves an entry as it is once it has ended, whoever has ended it. Only a shutdown may correct itself.
+// ownEntry leaves an entry as it is once it has ended, whoever has ended it. Only a shutdown may correct itself, and only a retry opens one again.
 func (o Orders) ownEntry(order model.Order, entry model.OrderEntry, a Activity) model.OrderEntry {
 	run := o.runOf(order)
 	switch {
-	case run != nil && (!entry.State.Ended() || isEarlySuccess(entry, *run)):
+	case run != nil && (!o.entry(order).State.Ended() || isEarlySuccess(entry, *run) && run.Outcome != model.OrderSucceeded):
 		return o.entryOf(order, *run, a)
 	case order.Problem != "" && !entry.State.Ended():
 		return entry.End(model.OrderFailed, plainText(order.Problem), o.Clock.Now().Wall)
@@ -72,6 +72,6 @@ func (o Orders) stateOf(order model.Order, run model.OrderRun, a Activity) (mode
 func (o Orders) AwaitsEarlySuccess() bool {
 	return slices.ContainsFunc(o.Cluster.Orders, func(order model.Order) bool {
 		run := o.runOf(order)
-		return run != nil && run.Request.Operation == ds.Shutdown && run.Outcome == "" && !order.Status.Entry(o.Cluster.Self.Name).State.Ended()
+		return run != nil && run.Request.Operation == ds.Shutdown && run.Outcome == "" && !o.entry(order).State.Ended()
 	})
 }

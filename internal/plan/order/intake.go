@@ -82,6 +82,7 @@ func (o Orders) askForUpdate(run *model.OrderRun, mayGoAhead bool) {
 		r := run.Request
 		r.At = run.StartedAt
 		update.Order(u, r)
+		u.Retried = run.Retried
 		run.UpdateRound = u.Round
 	}
 	if carriesOut(*u, *run) {
@@ -113,7 +114,7 @@ func (o Orders) deferral(order model.Order, run model.OrderRun) verdict.Verdict 
 		v.Block(verdict.Named(ds.KindOrder, order.Name), ds.ReasonSuspended, "it is suspended", "set spec.suspend to false")
 	}
 	for _, halt := range o.Cluster.Lease.Halts {
-		if halt.OrderUID == order.UID || halt.Unreadable() {
+		if halt.OrderUID == order.UID && !slices.ContainsFunc(run.SetAside, halt.Equal) || halt.Unreadable() {
 			v.Add(Halted(halt, "the NodeOperation "+order.Name))
 		}
 	}
@@ -123,13 +124,13 @@ func (o Orders) deferral(order model.Order, run model.OrderRun) verdict.Verdict 
 // Halted is the blocker for what a failure on some node keeps from starting.
 func Halted(halt model.Halt, what string) verdict.Verdict {
 	v := verdict.Open()
-	v.Block(verdict.Node(halt.Node), ds.ReasonHalted, what+" is halted, because it has failed there: "+halt.Message, "find the cause, and then run zedkube resume")
+	v.Block(verdict.Node(halt.Node), ds.ReasonHalted, what+" is halted, because it has failed there: "+halt.Message, "find the cause, and then run zedkube retry --all")
 	return v
 }
 
 // stands reports whether the Order still asks something of this node.
 func (o Orders) stands(order model.Order, run model.OrderRun) bool {
-	entry := order.Status.Entry(o.Cluster.Self.Name)
+	entry := o.entry(order)
 	// A battery does not wait for the status to be written.
 	isForThisNode := entry.Node != "" || isUnlisted(order) && request.HasDeadline(run.Request)
 	isOpen := !entry.State.Ended() || isEarlySuccess(entry, run)
@@ -141,15 +142,14 @@ func isEarlySuccess(entry model.OrderEntry, run model.OrderRun) bool {
 	return run.Request.Operation == ds.Shutdown && entry.State == model.OrderSucceeded
 }
 
-// forgetEnded drops the runs whose Orders are gone, or have their outcome. A run whose
-// request is still recorded is kept, since it may be too late to withdraw that.
+// forgetEnded drops the runs whose Orders are gone, and those whose entries someone else has ended. A run whose request is
+// still recorded is kept, since it may be too late to withdraw that. So is one with an outcome, in case its Order is set back.
 func (o Orders) forgetEnded() {
-	o.Record.Orders = slices.DeleteFunc(o.Record.Orders, func(run model.OrderRun) bool {
+	o.Record.Orders = slices.DeleteFunc(slices.Clone(o.Record.Orders), func(run model.OrderRun) bool {
 		order, exists := o.find(run.UID)
-		entry := order.Status.Entry(o.Cluster.Self.Name)
+		entry := o.entry(order)
 		_, recorded := o.recorded(run)
-		mayBeCorrected := isEarlySuccess(entry, run) && run.Outcome != model.OrderSucceeded
-		return !exists || entry.State.Ended() && !recorded && !mayBeCorrected
+		return !exists || entry.State.Ended() && run.Outcome == "" && !recorded && !isEarlySuccess(entry, run)
 	})
 }
 

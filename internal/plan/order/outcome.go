@@ -78,12 +78,14 @@ func (o Orders) noteEndOfRequest(run *model.OrderRun, a Activity) {
 	}
 }
 
+const replacedUpdate = "another update has taken its place"
+
 func (o Orders) noteEndOfUpdate(run *model.OrderRun) {
 	u := o.Record.Update
 	switch {
 	case !carriesOut(u, *run):
 		run.Outcome = model.OrderCancelled
-		run.Message = "another update has taken its place"
+		run.Message = replacedUpdate
 	case u.State == model.UpdateDone:
 		run.Outcome = model.OrderSucceeded
 	case u.State == model.UpdateFailed && u.Cause == "":

@@ -123,7 +123,9 @@ func (o Orders) listNodes(order model.Order) model.OrderStatus {
 
 func (o Orders) isWorthWriting(order model.Order, wanted model.OrderStatus) bool {
 	written := order.Status
-	sameState := func(a, b model.OrderEntry) bool { return a.State == b.State && a.NeedsPerson == b.NeedsPerson }
+	sameState := func(a, b model.OrderEntry) bool {
+		return a.State == b.State && a.NeedsPerson == b.NeedsPerson && a.StartedAt.Equal(b.StartedAt)
+	}
 	if written.State != wanted.State || written.ObservedGeneration != wanted.ObservedGeneration || !slices.EqualFunc(written.Entries, wanted.Entries, sameState) {
 		return true
 	}

@@ -61,6 +61,8 @@ func parseAnnotation(value string) (command model.Command, valid bool) {
 		return model.Command{Request: model.Request{Source: model.AnnotationSource, Operation: ds.Drain, Purpose: model.Maintenance, Detail: strings.TrimSpace(why)}}, true
 	case model.GiveBackRequest:
 		return model.Command{GiveBack: true}, true
+	case model.RetryRequest:
+		return model.Command{Retry: true}, true
 	case model.CancelRequest:
 		return model.Command{Cancel: true}, true
 	}
@@ -68,8 +70,9 @@ func parseAnnotation(value string) (command model.Command, valid bool) {
 }
 
 func (in *Intake) refuseAnnotation(node model.Node, value string) {
-	const remedy = "set it to reboot, shutdown, drain, rollout, maintenance, end-maintenance or cancel"
-	message := fmt.Sprintf("%s is %q", model.RequestAnnotation, value)
+	const remedy = "set it to reboot, shutdown, drain, rollout, maintenance, end-maintenance, retry or cancel"
+	word, _, _ := strings.Cut(value, ":") // the rest may be a URL with a password
+	message := fmt.Sprintf("%s asks for %.40q", model.RequestAnnotation, word)
 	in.Warnings.Warn(verdict.Node(node.Name), ds.ReasonBadInput, message, remedy)
 	if in.Clock.Began(badAnnotation{value: value}) {
 		in.Events = append(in.Events, model.WarningEvent("RequestRefused", message+"; "+remedy))

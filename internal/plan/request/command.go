@@ -18,6 +18,8 @@ func (in *Intake) Submit(command model.Command) (refusal string) {
 		return in.giveBack()
 	case in.SaveErr != "" && !HasDeadline(command.Request): // the battery does not wait for a disk
 		return "the request cannot be recorded: " + in.SaveErr
+	case command.Retry:
+		return in.Retry()
 	case command.Request.Operation == ds.Rollout:
 		return in.askForRollouts()
 	}
@@ -75,7 +77,7 @@ func (in *Intake) cancelSource(of model.Request) {
 	if !in.Irrevocable {
 		Spend(in.Record, sameSource(of))
 	}
-	in.clearFailure(sameSource(of))
+	clearFailure(in.Record, sameSource(of))
 }
 
 func (in *Intake) cancelAll() {

@@ -24,6 +24,20 @@ func Spend(record *model.Record, which func(model.Request) bool) (spent []model.
 	return spent
 }
 
+// Revive forgets that a request has ended, so that its list makes it again.
+func Revive(record *model.Record, r model.Request) {
+	record.Spent = slices.DeleteFunc(record.Spent, sameRequest(r))
+	clearFailure(record, sameRequest(r))
+}
+
+// AskAgain makes a request again that has failed.
+func (in *Intake) AskAgain(r model.Request) {
+	Revive(in.Record, r)
+	if r.List == "" {
+		in.add(r)
+	}
+}
+
 // FailureOf returns the failure that has ended the request, or nil.
 func FailureOf(record *model.Record, r model.Request) *model.Failure {
 	if record.Failure == nil || !Set(record.Failure.Requests).Any(sameRequest(r)) {

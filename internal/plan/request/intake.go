@@ -29,6 +29,8 @@ type Intake struct {
 	Activated string
 	// OrderUpdate takes in an operator's update, which is staged before it becomes a request. It returns why not, or "".
 	OrderUpdate func(model.Request) string
+	// Retry tries again what has failed or stalled. It returns why it has tried nothing, or "".
+	Retry func() string
 
 	// Arrived is set when a request is new, or has been made again.
 	Arrived bool
@@ -52,24 +54,6 @@ func (in *Intake) Sync(lists map[string]model.RequestList) {
 	}
 }
 
-// SetSentinelsAside spends each sentinel's request that is new: staging an update may
-// have made it, and its reboot would lose or start that update before its time.
-func (in *Intake) SetSentinelsAside(lists map[string]model.RequestList, version string) {
-	for _, name := range slices.Sorted(maps.Keys(lists)) {
-		for _, r := range lists[name].Requests {
-			if !fromSentinel(r) || Set(in.Record.Requests).Any(sameRequest(r)) {
-				continue
-			}
-			r.List = name
-			if !IsSpent(in.Record, r) {
-				in.Record.Spent = append(in.Record.Spent, r)
-			}
-			in.Warnings.Warn(verdict.Named(ds.KindSource, r.Source), ds.ReasonSentinelSetAside,
-				"it orders no reboot, since the update to "+version+" may have written it", "let the update go ahead, or run zedkube reboot")
-		}
-	}
-}
-
 // WarnOf names inputs that cannot be used.
 func (in *Intake) WarnOf(problems ...model.Problem) {
 	for _, p := range problems {
@@ -90,7 +74,7 @@ func (in *Intake) dropWithdrawn(lists map[string]model.RequestList) {
 		record.Requests = slices.DeleteFunc(record.Requests, sourceGone)
 	}
 	record.Spent = slices.DeleteFunc(record.Spent, requestGone)
-	in.clearFailure(requestGone)
+	clearFailure(in.Record, requestGone)
 }
 
 // dropped reports whether it is certain that the request's list has no match for it any more.
@@ -108,14 +92,14 @@ func sameRequest(r model.Request) func(model.Request) bool {
 }
 
 // clearFailure takes those requests out of the failure, which ends with its last one.
-func (in *Intake) clearFailure(which func(model.Request) bool) {
-	failure := in.Record.Failure
+func clearFailure(record *model.Record, which func(model.Request) bool) {
+	failure := record.Failure
 	if failure == nil || len(failure.Requests) == 0 {
 		return
 	}
 	failure.Requests = slices.DeleteFunc(failure.Requests, which)
 	if len(failure.Requests) == 0 {
-		in.Record.Failure = nil
+		record.Failure = nil
 	}
 }
 
@@ -163,5 +147,5 @@ func (in *Intake) noteArrival(r model.Request) {
 	if failure := in.Record.Failure; failure != nil && len(failure.Requests) == 0 {
 		in.Record.Failure = nil
 	}
-	in.clearFailure(func(failed model.Request) bool { return FromEVE(r) || !FromRequester(failed) })
+	clearFailure(in.Record, func(failed model.Request) bool { return FromEVE(r) || !FromRequester(failed) })
 }

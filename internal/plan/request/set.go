@@ -45,8 +45,8 @@ func (s Set) inForce() Set {
 	switch {
 	case s.Any(HasDeadline):
 		return s.only(HasDeadline)
-	case s.Any(fromSentinel) && s.Any(func(r model.Request) bool { return effect(r) == ds.Shutdown }):
-		return s.only(func(r model.Request) bool { return !fromSentinel(r) })
+	case s.Any(FromSentinel) && s.Any(func(r model.Request) bool { return effect(r) == ds.Shutdown }):
+		return s.only(func(r model.Request) bool { return !FromSentinel(r) })
 	}
 	return s
 }
@@ -148,7 +148,8 @@ func HasDeadline(r model.Request) bool { return r.Deadline != 0 }
 // KeepsOut tests whether the node has been drained for the request, and is to stay so through boots.
 func KeepsOut(r model.Request) bool { return r.Purpose != "" && r.Answered }
 
-func fromSentinel(r model.Request) bool { return strings.HasPrefix(r.Source, "sentinel-") }
+// FromSentinel tests whether the request is that of the sentinel file or the sentinel command.
+func FromSentinel(r model.Request) bool { return strings.HasPrefix(r.Source, "sentinel-") }
 
 // FromRequester tests whether the request came over pubsub, from an agent that waits for NodeDrainStatus.
 func FromRequester(r model.Request) bool { return r.Requester != 0 }
@@ -156,6 +157,15 @@ func FromRequester(r model.Request) bool { return r.Requester != 0 }
 // FromEVE tests whether the request came over pubsub or from the device config.
 func FromEVE(r model.Request) bool {
 	return FromRequester(r) || strings.HasPrefix(r.Source, ControllerPrefix)
+}
+
+// RetryOf is the request as the status shows it once that try has failed or stalled.
+func RetryOf(r model.Request, try string) ds.Retry {
+	retry := ds.Retry{Source: r.Source, Operation: r.Operation, Purpose: string(r.Purpose), Version: r.Version, Overrides: r.Overrides.Names(), Try: try}
+	if HasDeadline(r) {
+		retry.Refusal = "its deadline was for the battery as it was then; order the shutdown anew"
+	}
+	return retry
 }
 
 // Published is the request as DrainStatus and the history show it.

@@ -27,9 +27,11 @@ func HaltOf(u model.Update, config model.Config, halts []model.Halt) model.Halt 
 	return model.Halt{}
 }
 
-// Supersedes reports whether the update makes this node's own halt out of date: it
-// has been retried, or the controller has moved the node on to another version.
+// Supersedes reports whether the update makes this node's own halt out of date: its retry has come as far as the
+// activation or has failed with a halt of its own, or the controller has moved the node on to another version.
+// Until then the halt keeps the peers back, so that a version which is still bad harms no second node.
 func Supersedes(u model.Update, halt model.Halt) bool {
 	movedOn := u.Operator.Source == "" && u.Installed && halt.Version != "" && halt.Version != u.Version
-	return movedOn || slices.ContainsFunc(u.SetAside, halt.Equal)
+	hasGoneFirst := IsActivated(u) || u.State == model.UpdateDone || HasFailed(u)
+	return movedOn || hasGoneFirst && slices.ContainsFunc(u.SetAside, halt.Equal)
 }

@@ -64,6 +64,7 @@ func (up Updater) stage() verdict.Verdict {
 	t.State = model.TrialStaged
 	t.Version = u.Version
 	t.Previous = u.From
+	t.MayHaveTouchedSentinel = true
 	t.EarlierStranding.LastGoodInDoubt = t.EarlierStranding.Version != ""
 	if !up.Recorded.IsOpen() { // a boot into the version must find the trial on the disk
 		return up.Recorded

@@ -68,7 +68,7 @@ func followController(u *model.Update, device model.Device) {
 
 // correctsImage reports whether the controller has changed how to get the image whose download has failed.
 func correctsImage(u model.Update, image model.Image) bool {
-	downloadFailed := u.State == model.UpdateFailed && u.Cause != "" && lacksImage(u)
+	downloadFailed := HasFailed(u) && lacksImage(u)
 	old := u.Image
 	isSame := slices.Equal(image.URLs, old.URLs) && image.SHA256 == old.SHA256 && image.MaxBytes == old.MaxBytes && image.Problem == old.Problem
 	return downloadFailed && !isSame
@@ -100,6 +100,22 @@ func Order(u *model.Update, r model.Request) (refusal string) {
 	return ""
 }
 
+// HasFailed reports whether the update has ended in a failure, and not by a cancel.
+func HasFailed(u model.Update) bool { return u.State == model.UpdateFailed && u.Cause != "" }
+
+// Retry begins the same update again, for whoever has ordered it.
+func Retry(u *model.Update) {
+	failed := *u
+	begin(u, failed.Version)
+	u.Operator = failed.Operator
+	u.Image = failed.Image
+	u.Activate = failed.Activate
+	u.ControllerVersion = failed.ControllerVersion
+	u.ControllerActivate = failed.ControllerActivate
+	u.MayOverwriteLastGood = failed.MayOverwriteLastGood
+	u.Retried = true
+}
+
 // IsActivated reports whether the next boot may start the new version, or this one may have.
 func IsActivated(u model.Update) bool {
 	return u.State == model.UpdateActivating || u.State == model.UpdateActivated
@@ -108,13 +124,6 @@ func IsActivated(u model.Update) bool {
 // IsUnderWay reports whether the update has yet to end, and waits for nobody to activate it.
 func IsUnderWay(u model.Update) bool {
 	return IsStaging(u) || IsActivated(u) || u.State == model.UpdateStaged && (u.Activate || u.Operator.Source != "")
-}
-
-// MayTouchSentinel reports whether the host's updater may have asked for a reboot that the update will see to.
-func MayTouchSentinel(record model.Record, config model.Config) bool {
-	u, t := record.Update, record.Trial
-	isWanted := u.Version == t.Version && u.State != model.UpdateFailed
-	return !t.VersionUnread && (isUnbooted(t) && isWanted || needsDisarming(t) && CanUndo(config) || IsRollingBack(t))
 }
 
 // IsStaging reports whether the update is not yet ready for a drain.
@@ -174,12 +183,12 @@ func Abandon(record *model.Record, cause string) {
 func (up Updater) fail(cause string) {
 	record := up.Record
 	u := record.Update
-	message := fmt.Sprintf("the update to %s has failed, and waits for a new version or retry_update.counter: %s", u.Version, cause)
+	message := fmt.Sprintf("the update to %s has failed, and waits for a new version, retry_update.counter or zedkube retry: %s", u.Version, cause)
 	switch {
 	case u.Operator.Source != "":
 		message = fmt.Sprintf("the update to %s has failed: %s", u.Version, cause)
 	case lacksImage(u):
-		message = fmt.Sprintf("the update to %s has failed, and waits for a corrected image, a new version or retry_update.counter: %s", u.Version, cause)
+		message = fmt.Sprintf("the update to %s has failed, and waits for a corrected image, a new version, retry_update.counter or zedkube retry: %s", u.Version, cause)
 	}
 	up.report(message)
 	record.Failure.Requests = []model.Request{RequestOf(u)}

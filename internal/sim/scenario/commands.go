@@ -40,6 +40,7 @@ func (r *run) commands() map[string]handler {
 		"ask":       r.ask,
 		"cancel":    r.cancel,
 		"give-back": r.giveBack,
+		"retry":     r.retry,
 		"wait":      r.wait,
 		"restart":   r.restart,
 		"boot":      r.boot,
@@ -118,6 +119,10 @@ func (r *run) parseRequest(args []string) (request model.Request, err error) {
 
 func (r *run) giveBack(args []string) error {
 	return errors.Join(bare(func() {})(args), r.submit(model.Command{GiveBack: true}))
+}
+
+func (r *run) retry(args []string) error {
+	return errors.Join(bare(func() {})(args), r.submit(model.Command{Retry: true}))
 }
 
 func (r *run) ask(args []string) error {

@@ -28,6 +28,8 @@ func Send(ctx context.Context, runDir string, command model.Command) error {
 	switch {
 	case command.Cancel:
 		c = call{Verb: verbCancel, Detail: r.Detail}
+	case command.Retry:
+		c = call{Verb: verbRetry}
 	case command.GiveBack:
 		c = call{Verb: verbGiveBack, Detail: r.Detail}
 	}

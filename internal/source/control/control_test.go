@@ -135,7 +135,7 @@ func TestTheWholeRequestArrives(t *testing.T) {
 	detail := "by " + userName(os.Geteuid())
 	for _, want := range []model.Request{
 		{Operation: ds.Update, Version: "2.0 LTS"},
-		{Operation: ds.Update, Version: "2", ImageURL: "https://images.test/2?token=a", ImageSHA256: strings.Repeat("aB", 32)},
+		{Operation: ds.Update, Version: "2", ImageURL: "https://images.test/2?raw=true", ImageSHA256: strings.Repeat("aB", 32)},
 		{Operation: ds.Shutdown, Deadline: 90 * time.Second},
 		{Operation: ds.Drain, Purpose: model.Maintenance},
 		{Operation: ds.Drain, Purpose: model.Retirement},

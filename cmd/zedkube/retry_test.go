@@ -1,0 +1,111 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/report/agentreport"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+func haltJSON(node string, versions ...string) string {
+	var halts []string
+	for _, version := range versions {
+		halts = append(halts, fmt.Sprintf(`{"node":%q,"version":%q,"message":"it does not boot"}`, node, version))
+	}
+	return fmt.Sprintf(`"halt.zedkube.io/%s": %q`, node, "["+strings.Join(halts, ",")+"]")
+}
+
+// nodeWithRetries has an agent that last reported so long ago.
+func nodeWithRetries(name string, ago time.Duration, retries ...ds.Retry) string {
+	report := agentreport.Report{Format: agentreport.Format, BootID: "boot-" + name[1:], Heartbeat: time.Now().Add(-ago), Retries: retries}
+	return nodeJSON(name, fmt.Sprintf("%q: %q", agentreport.Annotation, report.Encode()))
+}
+
+// failedNode is a host whose reboot has failed.
+func failedNode(t *testing.T) *node {
+	n := newNode(t)
+	n.status.Phase = ds.Failed
+	n.status.Retries = []ds.Retry{{Source: "cli", Operation: ds.Reboot, Overrides: []string{"stop-vms"}, Try: "first"}}
+	n.afterSubmit = func(s *ds.DrainStatus) {
+		s.Operation = ds.Reboot
+		s.Retries = nil
+	}
+	n.startAgent()
+	return n
+}
+
+func TestARetryOnANodeSaysWhatItWillDoAndAsks(t *testing.T) {
+	n := failedNode(t)
+	n.serveAPI(http.StatusOK, []string{nodeJSON("n1", "")})
+	out, errOut := n.start("retry").ends(exitUsage)
+	assert.Contains(t, out, "Will try again: the reboot of n1 (asked by cli). It keeps --stop-vms.")
+	assert.Contains(t, errOut, "add --yes")
+	n.startWith(terminal(t, "n\n"), "retry").ends(exitError)
+	n.start("retry", "--context", "c", "--yes").ends(exitUsage)
+	require.Empty(t, n.received())
+
+	p := n.startWith(terminal(t, "y\n"), "retry")
+	p.says("Checking")
+	n.enter(ds.Complete)
+	out, _ = p.ends(exitOK)
+	assert.Contains(t, out, "the reboot goes ahead")
+	require.Len(t, n.received(), 1)
+	assert.True(t, n.received()[0].Retry)
+}
+
+func TestARetryOnANodeNeedsNoAPIAndTellsOfAnotherFailure(t *testing.T) {
+	n := failedNode(t)
+	p := n.start("retry", "--yes")
+	p.says("Checking")
+	n.set(func(s *ds.DrainStatus) {
+		s.Failure = &ds.Failure{Message: "no such command"}
+		s.Retries = []ds.Retry{{Source: "cli", Operation: ds.Reboot, Try: "second"}}
+	})
+	_, errOut := p.ends(exitError)
+	assert.Regexp(t, `(?s)the halts cannot be shown.*the retry has failed: no such command`, errOut)
+}
+
+func TestARetryWithNothingToTryChangesNothing(t *testing.T) {
+	n := newNode(t)
+	n.startAgent()
+	writes := n.serveAPI(http.StatusOK, []string{nodeJSON("n1", ""), nodeJSON("n2", "")}, haltJSON("n2", "2.0"))
+	for _, args := range []string{"retry", "retry --node n1"} {
+		out, _ := n.start(strings.Fields(args)...).ends(exitOK)
+		assert.Regexp(t, `(?s)Stays halted.*failed on n2.*nothing has changed`, out)
+	}
+
+	n.set(func(s *ds.DrainStatus) { s.Retries = []ds.Retry{{Refusal: "it is no longer asked for"}} })
+	_, errOut := n.start("retry", "--yes").ends(exitError)
+	assert.Contains(t, errOut, "what has failed on n1 is not tried again: it is no longer asked for")
+	assert.Empty(t, n.received())
+	assert.Empty(t, writes.String())
+}
+
+func TestARetryFromAfarLiftsOnlyTheHaltsThatNoAgentWill(t *testing.T) {
+	n := newNode(t)
+	failed := ds.Retry{Source: "controller/update", Operation: ds.Update, Version: "2.0", Try: "1"}
+	nodes := []string{nodeWithRetries("n1", 0, failed), nodeWithRetries("n2", time.Hour, failed)}
+	writes := n.serveAPI(http.StatusOK, nodes, haltJSON("n1", "1.9", "2.0"), haltJSON("n2", "2.0"), haltJSON("n9", "1.8"))
+	out, _ := n.start("retry", "--all").ends(exitUsage)
+	assert.Regexp(t, `(?s)again: the update of n1 to 2.0.*gone first: version 2.0.*on n1.*now: version 1.9.*now: version 2.0.*on n2.*now: version 1.8`, out)
+	require.Empty(t, writes.String())
+
+	_, errOut := n.start("retry", "--node", "n2", "--yes").ends(exitError)
+	assert.Contains(t, errOut, "is not tried again: the agent on n2 is dead")
+	assert.Equal(t, `zedkube-turns {"metadata":{"resourceVersion":"7","annotations":{"halt.zedkube.io/n2":null}}}`+"\n", writes.String())
+
+	writes = n.serveAPI(http.StatusOK, nodes, haltJSON("n1", "1.9", "2.0"))
+	p := n.start("retry", "--node", "n1", "--yes")
+	p.says("waiting for its agent")
+	p.interrupt()
+	p.ends(exitError)
+	assert.Regexp(t, `^zedkube-turns .*2\.0.*\nn1 .*"zedkube.io/request":"retry".*\n$`, writes.String())
+	assert.NotContains(t, writes.String(), "1.9")
+}
