@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -9,22 +11,27 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cli"
 	"github.com/zedkube/zedkube/internal/cli/access"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 func newKubeconfig(app *cli.App) *cobra.Command {
 	options := cli.KubeconfigOptions{Namespace: access.DefaultNamespace}
 	cmd := &cobra.Command{
-		Use:   "kubeconfig FILE",
-		Short: "Write a kubeconfig that has only the agent's role",
+		Use:   "kubeconfig FILE --node NAME",
+		Short: "Write a kubeconfig that has only the agent's role, on one node",
 		Long: `Write a kubeconfig for an agent that runs as a service, such as on a worker, which has none.
-Run it with an administrator's kubeconfig. It creates the agent's ServiceAccount and roles if they
-are missing, and a token that does not expire. A FILE of - means standard output.
+Run it with an administrator's kubeconfig. It creates a ServiceAccount for the node, and a token
+that does not expire. In a cluster without zedkube, it also creates the roles and the admission
+policy that keeps each token to its node. A FILE of - means standard output.
 The agent finds the file by itself at /etc/zedkube/kubeconfig.`,
 		Example: `  zedkube kubeconfig n4.kubeconfig --node n4 --server https://10.0.0.10:6443
   zedkube kubeconfig - --node n4 | ssh root@n4 install -D -m 600 /dev/stdin /etc/zedkube/kubeconfig`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {
 				return errors.New("name one file to write, or - for standard output")
+			}
+			if options.Node == "" {
+				return errors.New("name the node with --node: each needs a kubeconfig of its own")
 			}
 			return nil
 		},
@@ -37,9 +44,17 @@ The agent finds the file by itself at /etc/zedkube/kubeconfig.`,
 		options.Server = server
 		return access.CheckServer(server)
 	})
-	cmd.Flags().Func("node", "make a token for the node of this `NAME` alone, which can be revoked by itself", func(name string) error {
+	cmd.Flags().Func("node", "the `NAME` of the Node that the kubeconfig is for", func(name string) error {
 		options.Node = name
 		return asError(validation.IsDNS1123Subdomain(name))
+	})
+	grants := fmt.Sprint(model.Grants())
+	cmd.Flags().Func("grant", "also give the node this optional `ROLE`, one of "+grants+"; may be repeated", func(name string) error {
+		if !slices.Contains(model.Grants(), model.Grant(name)) {
+			return errors.New("use one of " + grants)
+		}
+		options.Grants = append(options.Grants, model.Grant(name))
+		return nil
 	})
 	cmd.Flags().Func("namespace", "the `NAME` of the ServiceAccount's namespace (default "+access.DefaultNamespace+")", func(name string) error {
 		options.Namespace = name

@@ -1,4 +1,5 @@
 # Have Longhorn copy a volume elsewhere before its only copy goes down.
+# The agent needs the optional role copy-volumes for that. The Helm chart grants it with this setting.
 storage:
   lastCopy: copy
   # Without this, the same changes are made on Longhorn's custom resources.

@@ -1,4 +1,4 @@
-// Package kubernetes gives the binary the manifest of the agent's role.
+// Package kubernetes gives the binary the manifests of the agent's roles and of its admission policy.
 package kubernetes
 
 import _ "embed"
@@ -7,3 +7,8 @@ import _ "embed"
 //
 //go:embed rbac.yaml
 var RBAC string
+
+// Policy is policy.yaml.
+//
+//go:embed policy.yaml
+var Policy string

@@ -10,6 +10,10 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions, daemonsets]
     verbs: [get, list, watch]
+  # plan looks up what lastCopy: allow would scale.
+  - apiGroups: [apps]
+    resources: [deployments/scale, replicasets, statefulsets/scale]
+    verbs: [get]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch]

@@ -1,4 +1,4 @@
-# All that the agent may do. docs/security.md says why, and what a stolen token could do.
+# All that the agent may do. policy.yaml keeps it to its own node. docs/security.md says why, and what a stolen token could do.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: zedkube, namespace: kube-system}
@@ -29,13 +29,6 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets, controllerrevisions]
     verbs: [list, watch]
-  # lastCopy: allow scales the users of a sole copy to zero, and back.
-  - apiGroups: [apps]
-    resources: [replicasets]
-    verbs: [get]
-  - apiGroups: [apps]
-    resources: [deployments/scale, statefulsets/scale]
-    verbs: [get, update]
   - apiGroups: [kubevirt.io]
     resources: [kubevirts]
     verbs: [list, watch]
@@ -50,15 +43,8 @@ rules:
     resources: [virtualmachineinstancemigrations]
     verbs: [list, watch, create, delete]
   - apiGroups: [longhorn.io]
-    resources: [backingimages, engines, instancemanagers, nodes, settings]
+    resources: [backingimages, engines, instancemanagers, nodes, replicas, settings, volumes]
     verbs: [list, watch]
-  # patch and delete: lastCopy: copy adds a replica, and removes it afterwards.
-  - apiGroups: [longhorn.io]
-    resources: [volumes]
-    verbs: [list, watch, patch]
-  - apiGroups: [longhorn.io]
-    resources: [replicas]
-    verbs: [list, watch, delete]
 
   # The agent works without the rules below, with less. zedkube doctor says what is lost.
   - apiGroups: [zedkube.io]
@@ -110,3 +96,37 @@ kind: RoleBinding
 metadata: {name: zedkube, namespace: kube-system}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: zedkube}
 subjects: [{kind: ServiceAccount, name: zedkube, namespace: kube-system}]
+---
+# The roles below are bound to nobody until a site asks for them, as with grant-copy-volumes.yaml.
+# lastCopy: copy adds a replica, and removes it afterwards.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: zedkube-copy-volumes}
+rules:
+  - apiGroups: [longhorn.io]
+    resources: [volumes]
+    verbs: [patch]
+  - apiGroups: [longhorn.io]
+    resources: [replicas]
+    verbs: [delete]
+---
+# lastCopy: allow scales the users of a sole copy to zero, and back. With these rights, policy.yaml also lets it stop a VM on a peer.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: zedkube-stop-workloads}
+rules:
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [deployments/scale, statefulsets/scale]
+    verbs: [get, update]
+---
+# A pod without a controller is saved, and made again.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: zedkube-create-pods}
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]

@@ -18,6 +18,7 @@ contents:
   - {src: conf/zedkube.yaml, dst: /etc/zedkube/zedkube.yaml, type: config|noreplace}
   - {src: conf/alerts/rules.yaml, dst: /usr/share/zedkube/alerts.yaml}
   - {src: conf/kubernetes/rbac.yaml, dst: /usr/share/zedkube/rbac.yaml}
+  - {src: conf/kubernetes/policy.yaml, dst: /usr/share/zedkube/policy.yaml}
   - {src: conf/kubernetes/rbac-people.yaml, dst: /usr/share/zedkube/rbac-people.yaml}
   - {src: conf/grafana/zedkube.json, dst: /usr/share/zedkube/dashboard.json}
   - {src: conf/examples/nut/*.conf, dst: /usr/share/zedkube/nut/}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cli/access"
 	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
@@ -19,11 +20,12 @@ const tryTimeout = 5 * time.Second
 type KubeconfigOptions struct {
 	File      string // - for standard output
 	Server    string // empty for the administrator's
-	Node      string // empty for the token that nodes share
+	Node      string
+	Grants    []model.Grant
 	Namespace string
 }
 
-// WriteKubeconfig writes a kubeconfig that has only the agent's role.
+// WriteKubeconfig writes a kubeconfig that has only the agent's role, on one node.
 func (a *App) WriteKubeconfig(ctx context.Context, options KubeconfigOptions) error {
 	toStdout := options.File == "-"
 	if !toStdout {
@@ -47,7 +49,7 @@ func (a *App) WriteKubeconfig(ctx context.Context, options KubeconfigOptions) er
 	if err != nil {
 		return err
 	}
-	token, err := a.agentToken(ctx, admin, options.Node)
+	token, err := a.agentToken(ctx, admin, options)
 	if err != nil {
 		return err
 	}
@@ -70,17 +72,28 @@ func (a *App) WriteKubeconfig(ctx context.Context, options KubeconfigOptions) er
 	return nil
 }
 
-func (a *App) agentToken(ctx context.Context, admin *access.Admin, node string) (access.Token, error) {
+func (a *App) agentToken(ctx context.Context, admin *access.Admin, options KubeconfigOptions) (access.Token, error) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	created, err := admin.EnsureRole(ctx)
+	created, err := admin.EnsureInstalled(ctx)
 	if err != nil {
 		return access.Token{}, err
 	}
 	if created {
 		a.remarkOnKubeconfig("Created the ServiceAccount zedkube and its roles.")
 	}
-	return admin.Token(ctx, node)
+	if err := admin.EnsureAccount(ctx, options.Node, options.Grants); err != nil {
+		return access.Token{}, err
+	}
+	confined, err := admin.HasPolicy(ctx)
+	if err != nil {
+		return access.Token{}, err
+	}
+	if !confined {
+		a.remarkOnKubeconfig("The admission policy is not installed, so this token can shut down any node. " +
+			"Apply conf/kubernetes/policy.yaml once every service has a kubeconfig from this release. It needs Kubernetes 1.30.")
+	}
+	return admin.Token(ctx, options.Node)
 }
 
 // tryToken fails only if the kubeconfig is known not to work.

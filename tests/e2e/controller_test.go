@@ -37,7 +37,7 @@ func TestAControllerOrdersOverTheSignedAPIAndHearsBack(t *testing.T) {
 	firstConfig := c.LastAnswer("n3")
 
 	// An update waits while the site is paused, and says so.
-	cli(t, n3, 0, "pause")
+	afar(t, l, 0, "pause")
 	c.OrderUpdate("n3", "2.0", controllertest.Image{URL: images.URL + "/os.img", SHA256: fmt.Sprintf("%x", sha256.Sum256(image))})
 	waiting := reported("the update needs a person", func(r controllertest.Report) bool { return r.Version("2.0").Error.Severity == "WARNING" })
 	assert.Equal(t, "BASEOS_UPDATING", waiting.State)
@@ -47,7 +47,7 @@ func TestAControllerOrdersOverTheSignedAPIAndHearsBack(t *testing.T) {
 	// It ends although the controller is away, which hears of that later.
 	c.SetFault(controllertest.Away)
 	assert.Contains(t, n3.AwaitWarning(ds.ReasonBadInput, c.URL()).Message, "cannot be reached")
-	cli(t, n3, 0, "resume")
+	afar(t, l, 0, "resume")
 	settled(l, n3, 1)
 	c.SetFault(controllertest.NoFault)
 	done := reported("2.0 is confirmed", func(r controllertest.Report) bool { return r.Confirms("2.0") })

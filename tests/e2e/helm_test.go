@@ -86,7 +86,7 @@ func TestTheChartEqualsItsSources(t *testing.T) {
 	rendered := manifests(t, helm(t, os.DevNull, "template", "zedkube", chart, "--namespace", "kube-system", "--include-crds",
 		"--set", "prometheusRule.enabled=true,dashboard.enabled=true"))
 
-	for _, source := range []string{"kubernetes/rbac.yaml", "kubernetes/rbac-people.yaml", "crd/zedkube.io_nodeoperations.yaml"} {
+	for _, source := range []string{"kubernetes/rbac.yaml", "kubernetes/rbac-people.yaml", "kubernetes/policy.yaml", "crd/zedkube.io_nodeoperations.yaml"} {
 		for name, want := range manifests(t, confFile(t, source)) {
 			assert.Equal(t, want, rendered[name], name)
 		}
@@ -116,6 +116,34 @@ func TestTheChartRefusesValuesThatWouldNotWork(t *testing.T) {
 	} {
 		_, err := tryHelm(t, os.DevNull, "template", "zedkube", chart, "--set", value)
 		assert.ErrorContains(t, err, cause, value)
+	}
+}
+
+func TestTheChartBindsOnlyTheOptionalRolesThatAreAskedFor(t *testing.T) {
+	t.Parallel()
+	for value, want := range map[string][]string{
+		"hostNetwork=false":                                              nil,
+		"config.storage.lastCopy=Copy":                                   {"copy-volumes"},
+		"config.storage.lastCopy=allow":                                  {"stop-workloads"},
+		"config.storage.lastCopy=copy,grants={create-pods,copy-volumes}": {"copy-volumes", "create-pods"},
+	} {
+		rendered := manifests(t, helm(t, os.DevNull, "template", "zedkube", chart, "--namespace", "kube-system", "--set", value))
+		var bound []string
+		for _, grant := range []string{"copy-volumes", "stop-workloads", "create-pods"} {
+			name := "ClusterRoleBinding/zedkube-" + grant
+			if binding, found := rendered[name]; found {
+				bound = append(bound, grant)
+				assert.Equal(t, manifests(t, confFile(t, "kubernetes/grant-"+grant+".yaml"))[name], binding)
+			}
+		}
+		assert.Equal(t, want, bound, value)
+	}
+}
+
+func TestTheChartHasThePolicyFromKubernetes130(t *testing.T) {
+	t.Parallel()
+	for flag, want := range map[string]bool{"--kube-version=1.29.9": false, "--kube-version=v1.30.0-eks-1": true, "--set=admissionPolicy=false": false} {
+		assert.Equal(t, want, strings.Contains(helm(t, os.DevNull, "template", "zedkube", chart, flag), "ValidatingAdmissionPolicy"), flag)
 	}
 }
 
@@ -168,7 +196,7 @@ func TestHelmInstallsUpgradesAndRemoves(t *testing.T) {
 		pods, err := l.Kube.CoreV1().Pods(namespace).List(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=n1"})
 		return err == nil && len(pods.Items) == 1
 	})
-	cli(t, n1, 0, "kubeconfig", n1.Path("pod.kubeconfig"), "--kubeconfig", admin, "--server", l.REST.Host, "--namespace", namespace)
+	cli(t, n1, 0, "kubeconfig", n1.Path("pod.kubeconfig"), "--node", "n1", "--kubeconfig", admin, "--server", l.REST.Host, "--namespace", namespace)
 	report := cli(t, n1, 0, "doctor", "--kubeconfig", n1.Path("pod.kubeconfig"))
 	assert.Regexp(t, `permissions: all \d+ are granted`, report)
 	assert.Contains(t, report, "NodeOperation: its CRD is installed")
@@ -198,6 +226,8 @@ extraVolumeMounts: [{name: urls, mountPath: /etc/urls}]
 	assert.Contains(t, pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: "urls", MountPath: "/etc/urls"})
 	assert.Len(t, strings.Fields(asAdmin(t, n1, "get", "podmonitors,prometheusrules", "-n", namespace, "-l", "release=monitoring", "-o", "name")), 2)
 	asAdmin(t, n1, "auth", "can-i", "patch", "leases/zedkube-turns", "-n", "apps", "--as", "system:serviceaccount:"+namespace+":zedkube")
+	cli(t, n1, 0, "kubeconfig", "-", "--node", "n2", "--kubeconfig", admin, "--server", l.REST.Host, "--namespace", namespace)
+	asAdmin(t, n1, "auth", "can-i", "patch", "leases/zedkube-turns", "-n", "apps", "--as", "system:serviceaccount:"+namespace+":zedkube-node-n2")
 
 	helm(t, admin, "uninstall", "zedkube", "--namespace", namespace)
 	_, err := l.Kube.RbacV1().ClusterRoles().Get(t.Context(), "zedkube", metav1.GetOptions{})
@@ -208,7 +238,7 @@ extraVolumeMounts: [{name: urls, mountPath: /etc/urls}]
 func TestTheKustomizationApplies(t *testing.T) {
 	l := start(t, lab.Site{Nodes: []string{"n1"}, Agents: []string{}, Bare: true})
 	applied := asAdmin(t, l.Node("n1"), "apply", "-k", confDir+"kubernetes")
-	for _, object := range []string{"/nodeoperations.zedkube.io ", "daemonset.apps/zedkube ", "/zedkube-operator "} {
+	for _, object := range []string{"/nodeoperations.zedkube.io ", "daemonset.apps/zedkube ", "/zedkube-operator ", "/zedkube-evictions "} {
 		assert.Contains(t, applied, object)
 	}
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,7 +18,8 @@ import (
 
 // removeRBAC leaves the cluster as it is before zedkube is installed.
 func removeRBAC(t *testing.T, n *lab.Node) {
-	result := n.Kubectl("delete", "-f", "../../conf/kubernetes/rbac.yaml")
+	result := n.Kubectl("delete", "-f", confDir+"kubernetes/rbac.yaml", "-f", confDir+"kubernetes/policy.yaml",
+		"-f", confDir+"kubernetes/grant-copy-volumes.yaml", "-f", confDir+"kubernetes/grant-stop-workloads.yaml", "-f", confDir+"kubernetes/grant-create-pods.yaml")
 	require.Zero(t, result.ExitCode, result.Stderr)
 }
 
@@ -37,6 +39,8 @@ func TestAWorkersKubeconfigHasTheAgentsRoleAndNoMore(t *testing.T) {
 	assert.Contains(t, result.Stderr, "--server")
 	assert.Contains(t, write(admin, "--server", l.REST.Host).Stderr, "name another file")
 	assert.Contains(t, write(file, "--server", l.REST.Host, "--namespace", "apps").Stderr, "no ServiceAccount apps/zedkube")
+	assert.Contains(t, write(file, "--server", l.REST.Host, "--grant", "all").Stderr, "copy-volumes")
+	assert.Contains(t, n1.CLI("kubeconfig", file, "--kubeconfig", admin, "--server", l.REST.Host).Stderr, "name the node with --node")
 	assert.NoFileExists(t, file)
 
 	result = write(file, "--server", l.REST.Host)
@@ -46,7 +50,21 @@ func TestAWorkersKubeconfigHasTheAgentsRoleAndNoMore(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, os.FileMode(0o600), info.Mode())
 	assert.Equal(t, readFile(t, n1, "worker.kubeconfig"), write("-", "--server", l.REST.Host).Stdout, "a second run gives the same token")
-	assert.Regexp(t, `permissions: all \d+ are granted`, cli(t, n1, 0, "doctor", "--kubeconfig", file))
+	doctorSays := func(text string) func() bool {
+		return func() bool { return strings.Contains(n1.CLI("doctor", "--kubeconfig", file).Stdout, text) }
+	}
+	l.Await("the policy is in force", doctorSays("admission policy: it keeps this token to n1"))
+	report := cli(t, n1, 0, "doctor", "--kubeconfig", file)
+	assert.Regexp(t, `permissions: all \d+ are granted`, report)
+	assert.Equal(t, 3, strings.Count(report, "it is not granted"), report)
+
+	require.Zero(t, write(file, "--server", l.REST.Host, "--grant", "copy-volumes").ExitCode)
+	l.Await("the node has the role", doctorSays("zedkube-copy-volumes: it is granted"))
+
+	// Other nodes may still have tokens that the policy would refuse.
+	asAdmin(t, n1, "delete", "-f", confDir+"kubernetes/policy.yaml")
+	assert.Contains(t, write(file, "--server", l.REST.Host).Stderr, "The admission policy is not installed")
+	l.Await("doctor misses the policy", doctorSays("admission policy: it is not in force"))
 
 	config, err := clientcmd.BuildConfigFromFlags("", file)
 	require.NoError(t, err)
@@ -60,7 +78,7 @@ func TestAWorkersKubeconfigHasTheAgentsRoleAndNoMore(t *testing.T) {
 	err = worker.Discovery().RESTClient().Put().AbsPath(cancelEvacuation).Do(t.Context()).Error()
 	assert.True(t, apierrors.IsNotFound(err), err)
 
-	require.NoError(t, l.Kube.CoreV1().Secrets("kube-system").Delete(t.Context(), "zedkube-token-n1", metav1.DeleteOptions{}))
+	require.NoError(t, l.Kube.CoreV1().Secrets("kube-system").Delete(t.Context(), "zedkube-node-n1", metav1.DeleteOptions{}))
 	l.Await("the token is revoked", func() bool {
 		_, err := worker.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
 		return apierrors.IsUnauthorized(err)

@@ -104,7 +104,7 @@ func TestOperatorSkipsAWindowAndReleasesADeadHolder(t *testing.T) {
 	})
 	cli(t, n3, 2, "release", "n2")
 	assert.False(t, n3.History().Cordoned)
-	cli(t, n3, 0, "release", "n2", "--yes", "--uncordon")
+	afar(t, l, 0, "release", "n2", "--yes", "--uncordon")
 	settled(l, n3, 1)
 }
 

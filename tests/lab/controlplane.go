@@ -25,7 +25,6 @@ import (
 
 const (
 	adminUser = "lab"
-	agentUser = "system:serviceaccount:kube-system:zedkube"
 
 	// A reboot is shorter than this, so the Node stays Ready with the old boot ID
 	// throughout, as it does after a fast real one.
@@ -69,10 +68,9 @@ func (l *Lab) startControlPlane(settings planeSettings) {
 	keyFile := l.write("api.key", string(key))
 	l.REST = &rest.Config{Host: fmt.Sprintf("https://%s:%d", ip, apiPort), BearerToken: rand.Text(), QPS: -1,
 		TLSClientConfig: rest.TLSClientConfig{CAData: cert}, WarningHandler: rest.NoWarnings{}}
-	tokens := fmt.Sprintf("%s,%s,1,system:masters\n%s,%s,2,system:serviceaccounts\n", l.REST.BearerToken, adminUser, l.agentToken(), agentUser)
 	server := l.daemon(programs.APIServer, append(settings.apiFlags, "--etcd-servers="+etcdURL, "--bind-address="+ip.String(), "--advertise-address="+ip.String(),
 		"--secure-port="+strconv.Itoa(apiPort), "--tls-cert-file="+certFile, "--tls-private-key-file="+keyFile,
-		"--token-auth-file="+l.write("tokens.csv", tokens), "--authorization-mode=RBAC", "--allow-privileged",
+		"--token-auth-file="+l.write("tokens.csv", l.tokenFile()), "--authorization-mode=RBAC", "--allow-privileged",
 		"--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile, "--service-account-issuer=lab",
 		"--service-cluster-ip-range=10.0.0.0/24", "--enable-priority-and-fairness="+strconv.FormatBool(l.site.FairQueueing))...)
 	l.connect()

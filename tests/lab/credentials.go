@@ -6,16 +6,31 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"math/big"
 	"net"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// agentToken authenticates as the project's ServiceAccount. Only the links hold it.
-func (l *Lab) agentToken() string { return l.REST.BearerToken + "-agent" }
+// nodeAccount names the ServiceAccount that zedkube kubeconfig makes for a node.
+func nodeAccount(node string) string { return "zedkube-node-" + node }
+
+// agentToken authenticates as the node's ServiceAccount. Only the links hold it.
+func (l *Lab) agentToken(node string) string { return l.REST.BearerToken + "-" + node }
+
+// tokenFile lists the administrator and each node's agent, for the API server.
+func (l *Lab) tokenFile() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s,%s,0,system:masters\n", l.REST.BearerToken, adminUser)
+	for i, node := range l.site.Nodes {
+		fmt.Fprintf(&text, "%s,system:serviceaccount:kube-system:%s,%d,system:serviceaccounts\n", l.agentToken(node), nodeAccount(node), i+1)
+	}
+	return text.String()
+}
 
 // selfSigned returns a certificate and its key, in PEM. The API server's own would be RSA, and slow to make.
 func (l *Lab) selfSigned(ip net.IP) (cert, key []byte) {

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -191,6 +192,18 @@ func (k *kubevirtModel) reportInstance(v *vm) {
 		report.Metadata.Labels[virtv1.MigrationTargetNodeNameLabel] = m.node
 	}
 	patchChange(k.lab, k.lab.KubeVirt.VirtualMachineInstances(Namespace), v.Name, &i.reported, marshal(k.lab, report))
+	k.labelLauncher(i)
+}
+
+// labelLauncher tells on the launcher in which the guest runs where that is, as virt-controller does.
+func (k *kubevirtModel) labelLauncher(i *instance) {
+	pod, _ := k.lab.cachedPod(i.pod)
+	if pod == nil || pod.Spec.NodeName != i.lastNode || pod.Labels[virtv1.NodeNameLabel] == i.lastNode {
+		return
+	}
+	patch := fmt.Appendf(nil, `{"metadata": {"labels": {%q: %q}}}`, virtv1.NodeNameLabel, i.lastNode)
+	_, err := k.lab.Kube.CoreV1().Pods(Namespace).Patch(k.lab.t.Context(), pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	k.lab.failed(err)
 }
 
 // activePods gives the node of each launcher that has one, finished or not.

@@ -70,7 +70,7 @@ func Start(t T, site Site) *Lab {
 	t.Helper()
 	l := newLab(t, site)
 	l.startControlPlane(forModelledKubelets())
-	l.applyRBAC()
+	l.applyRights()
 	t.Cleanup(l.workers.Wait)
 	l.restAPI = l.serveLonghornAPI()
 	l.addNodes()
@@ -85,6 +85,7 @@ func Start(t T, site Site) *Lab {
 	}
 	l.Deploy(site.Apps...)
 	l.AwaitSystemPods()
+	l.awaitPolicy()
 	l.startAgents()
 	l.began.Store(new(time.Now()))
 	l.wakeModels()

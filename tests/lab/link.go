@@ -57,9 +57,9 @@ func (c Call) IsWatch() bool { return c.Query.Get("watch") == "true" }
 // Verb is the method, or WATCH for a watch.
 func (c Call) Verb() string { return choose(c.IsWatch(), "WATCH", c.Method) }
 
-// IsWrite reports whether the call changes anything but Events and the heartbeat. An access review or a dry run only asks.
+// IsWrite reports whether the call changes anything but Events and the heartbeat. A review or a dry run only asks.
 func (c Call) IsWrite() bool {
-	asks := c.Method == http.MethodGet || c.Query.Has("dryRun") || strings.HasSuffix(c.Path, "accessreviews")
+	asks := c.Method == http.MethodGet || c.Query.Has("dryRun") || strings.HasSuffix(c.Path, "reviews")
 	return !asks && !c.Heartbeat && !strings.Contains(c.Path, "/events")
 }
 
@@ -169,7 +169,7 @@ func (k *Link) upstreamToken(r *http.Request) (token string, known bool) {
 	defer k.mu.Unlock()
 	token = strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 	if token == k.token {
-		return k.node.lab.agentToken(), true
+		return k.node.lab.agentToken(k.node.Name), true
 	}
 	return token, token == k.node.lab.REST.BearerToken
 }
@@ -240,7 +240,8 @@ func (k *Link) reportForbidden(call *Call, reply *http.Response) {
 	body, _ := io.ReadAll(reply.Body) // a short body only shortens the message
 	_ = reply.Body.Close()
 	reply.Body = io.NopCloser(bytes.NewReader(body))
-	if bytes.Contains(body, []byte("NamespaceTerminating")) {
+	triesThePolicy := call.Query.Has("dryRun") && strings.HasSuffix(call.Path, "/leases") // as doctor does
+	if triesThePolicy || bytes.Contains(body, []byte("NamespaceTerminating")) {
 		return
 	}
 	defer k.node.lab.lock()()

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -14,46 +13,15 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	crdclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
 )
 
 type crd = apiextensionsv1.CustomResourceDefinition
-
-// applyRBAC gives the agents exactly the rights that the project ships.
-func (l *Lab) applyRBAC() {
-	text, err := os.ReadFile(l.projectPath("conf/kubernetes/rbac.yaml"))
-	l.must(err)
-	ctx := l.t.Context()
-	rbac := l.Kube.RbacV1()
-	create := metav1.CreateOptions{}
-	for _, document := range l.documents(text) {
-		object, _, err := scheme.Codecs.UniversalDeserializer().Decode(document, nil, nil)
-		l.must(err)
-		switch o := object.(type) {
-		case *corev1.ServiceAccount:
-			_, err = l.Kube.CoreV1().ServiceAccounts(o.Namespace).Create(ctx, o, create)
-		case *rbacv1.ClusterRole:
-			_, err = rbac.ClusterRoles().Create(ctx, o, create)
-		case *rbacv1.ClusterRoleBinding:
-			_, err = rbac.ClusterRoleBindings().Create(ctx, o, create)
-		case *rbacv1.Role:
-			_, err = rbac.Roles(o.Namespace).Create(ctx, o, create)
-		case *rbacv1.RoleBinding:
-			_, err = rbac.RoleBindings(o.Namespace).Create(ctx, o, create)
-		default:
-			err = fmt.Errorf("rbac.yaml holds a %T, which the lab cannot apply", o)
-		}
-		l.must(err)
-	}
-}
 
 func (l *Lab) documents(text []byte) (documents [][]byte) {
 	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))

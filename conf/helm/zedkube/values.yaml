@@ -16,6 +16,15 @@ config:
   # sentinelFile: /run/reboot-required
   # fleetLock: {listen: "127.0.0.1:3333"}
 
+# Keeps each agent to its own node. It is left out before Kubernetes 1.30.
+admissionPolicy: true
+
+# Optional roles; docs/security.md says what each risks. config.storage.lastCopy gets the one that it needs by itself.
+#   copy-volumes    for volumes that are annotated zedkube.io/last-copy=copy
+#   stop-workloads  for those annotated allow, and for --accept-redundancy-loss
+#   create-pods     to make a pod without a controller again
+grants: []
+
 # Use the host's network. FleetLock needs this, since Zincati calls the host's loopback address.
 hostNetwork: false
 

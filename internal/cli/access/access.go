@@ -1,4 +1,4 @@
-// Package access makes a kubeconfig that has only the agent's role.
+// Package access makes a kubeconfig that has only the agent's role, on one node.
 package access
 
 import (
@@ -20,8 +20,9 @@ import (
 const DefaultNamespace = "kube-system"
 
 const (
-	serviceAccount = "zedkube"
-	tokenInterval  = 200 * time.Millisecond
+	// sharedName is that of the pods' ServiceAccount, of the agent's roles and their bindings, and of the admission policy.
+	sharedName    = "zedkube"
+	tokenInterval = 200 * time.Millisecond
 )
 
 // Admin acts with an administrator's credentials.
@@ -29,16 +30,18 @@ type Admin struct {
 	namespace string // of the ServiceAccount
 	core      typed.Core
 	rbac      typed.RBAC
+	admission typed.Admission
 }
 
 // NewAdmin does no I/O.
 func NewAdmin(c *kube.Connection, namespace string) (*Admin, error) {
 	core, coreErr := typed.NewCore(c)
 	rbac, rbacErr := typed.NewRBAC(c)
-	return &Admin{namespace: namespace, core: core, rbac: rbac}, errors.Join(coreErr, rbacErr)
+	admission, admissionErr := typed.NewAdmission(c)
+	return &Admin{namespace: namespace, core: core, rbac: rbac, admission: admission}, errors.Join(coreErr, rbacErr, admissionErr)
 }
 
-// Token authenticates as the agent's ServiceAccount.
+// Token authenticates as a node's ServiceAccount.
 type Token struct {
 	// Secret holds it, and deleting that revokes it.
 	Secret string
@@ -46,16 +49,13 @@ type Token struct {
 	ca     []byte // the cluster's
 }
 
-// Token returns that node's token, or with no node the shared one, and makes it if need be.
+// Token returns that node's token, and makes it if need be.
 // It is a Secret's token, because that kind does not expire, and nobody is on site to renew one.
 func (a *Admin) Token(ctx context.Context, node string) (Token, error) {
-	name := "zedkube-token"
-	if node != "" {
-		name += "-" + node
-	}
+	name := NodeAccount(node)
 	secrets := a.core.Secrets(a.namespace)
 	_, err := secrets.Create(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{corev1.ServiceAccountNameKey: serviceAccount}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{corev1.ServiceAccountNameKey: name}},
 		Type:       corev1.SecretTypeServiceAccountToken,
 	}, metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
@@ -68,8 +68,8 @@ func (a *Admin) Token(ctx context.Context, node string) (Token, error) {
 		if err != nil {
 			return false, err
 		}
-		if secret.Type != corev1.SecretTypeServiceAccountToken || secret.Annotations[corev1.ServiceAccountNameKey] != serviceAccount {
-			return false, errors.New("it exists, and is not a token of the ServiceAccount " + serviceAccount)
+		if secret.Type != corev1.SecretTypeServiceAccountToken || secret.Annotations[corev1.ServiceAccountNameKey] != name {
+			return false, errors.New("it exists, and is not a token of the ServiceAccount " + name)
 		}
 		token.bearer = string(secret.Data[corev1.ServiceAccountTokenKey])
 		token.ca = secret.Data[corev1.ServiceAccountRootCAKey]

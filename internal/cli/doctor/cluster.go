@@ -66,7 +66,8 @@ func checkCluster(ctx context.Context, cfg config.Config) []Check {
 			"set the key kubeconfig to that file"))
 	}
 	return append(checks, runConcurrently(ctx, s,
-		checkPermissions, checkNode, checkPeers, checkOrders, checkRollouts, checkKubeVirt, checkVMDisks, checkLonghorn, checkCSIDrivers)...)
+		checkPermissions, checkGrants, checkConfinement,
+		checkNode, checkPeers, checkOrders, checkRollouts, checkKubeVirt, checkVMDisks, checkLonghorn, checkCSIDrivers)...)
 }
 
 func (s clients) serverVersion(ctx context.Context) (string, error) {

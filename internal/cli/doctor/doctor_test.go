@@ -28,6 +28,8 @@ type install struct {
 	answers map[string]string // by the last part of the path
 	running string            // the agent's configuration; empty if none runs
 	denied  func(authv1.ResourceAttributes) bool
+
+	withoutPolicy bool
 }
 
 func items(objects ...string) string { return `{"items": [` + strings.Join(objects, ",") + `]}` }
@@ -52,6 +54,7 @@ storage: {longhornURL: "$URL/longhorn"}
 			"persistentvolumes": items(),
 			"zedkube.io":        "{}", "nodeoperations.zedkube.io": `{"metadata": {"annotations": {"zedkube.io/schema-revision": "999"}}}`,
 			"persistentvolumeclaims": items(),
+			"selfsubjectreviews":     asUser(`{"username": "system:serviceaccount:kube-system:zedkube-node-n1"}`),
 			"daemonsets":             items(`{"spec": {"updateStrategy": {"type": "OnDelete"}}}`),
 			"kubevirts":              items(`{"status": {"observedKubeVirtVersion": "v1.9.3"}}`),
 			"volumes":                items(`{"status": {"state": "attached", "kubernetesStatus": {"workloadsStatus": [{"podName": "db"}]}}}`),
@@ -79,6 +82,11 @@ func (i *install) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			answer = `{"kind": "NodeList", "apiVersion": "v1",` + answer[1:]
 		}
 		_, _ = io.WriteString(w, answer)
+	} else if name == "leases" && r.URL.Query().Has("dryRun") && i.withoutPolicy {
+		_, _ = io.WriteString(w, `{"kind": "Lease", "apiVersion": "coordination.k8s.io/v1"}`)
+	} else if name == "leases" && r.URL.Query().Has("dryRun") {
+		w.WriteHeader(http.StatusForbidden)
+		_, _ = io.WriteString(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 403, "message": "ValidatingAdmissionPolicy 'zedkube' denied request"}`)
 	} else if r.Method == http.MethodPost && runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), body, &review) == nil {
 		review.Status.Allowed = i.denied == nil || !i.denied(*review.Spec.ResourceAttributes)
 		_ = json.NewEncoder(w).Encode(review)
@@ -167,7 +175,7 @@ func TestEachFaultIsFoundAlone(t *testing.T) {
 		"^fail .*no replica is rebuilt":                     set("concurrent-replica-rebuild-per-node-limit", "0"),
 		"^warn .*about to go down":                          set("disable-scheduling-on-cordoned-node", "false"),
 		"^warn .*rebuildStartTimeout to 32m":                set("replica-replenishment-wait-interval", "1800"),
-		"^fail .*not list, watch, patch volumes.lon":        deny("volumes"),
+		"^fail .*not list, watch volumes.lon":               deny("volumes"),
 		"^warn .*not list, watch backups.* so .*backup":     deny("backups"),
 		"^fail .*parallelMigrationsPerCluster is 0": answer("kubevirts", items(
 			`{"spec": {"configuration": {"migrations": {"parallelMigrationsPerCluster": 0}}}, "status": {"observedKubeVirtVersion": "v1.1.0"}}`)),

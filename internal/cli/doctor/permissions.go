@@ -37,7 +37,7 @@ func (r rule) expand(namespace, name string) (all []permission) {
 	return all
 }
 
-// permissions lists what conf/kubernetes/rbac.yaml grants.
+// permissions lists what conf/kubernetes/rbac.yaml grants to every agent.
 func permissions(leaseNamespace string) (all []permission) {
 	const required = ""
 	clusterWide := []rule{
@@ -48,14 +48,10 @@ func permissions(leaseNamespace string) (all []permission) {
 		{"", "events", "create patch", required},
 		{"policy", "poddisruptionbudgets", "list watch", required},
 		{"apps", "daemonsets controllerrevisions", "list watch", required},
-		{"apps", "replicasets", "get", required},
-		{"apps", "deployments/scale statefulsets/scale", "get update", required},
 		{"kubevirt.io", "kubevirts", "list watch", required},
 		{"kubevirt.io", "virtualmachines", "list watch patch", required},
 		{"kubevirt.io", "virtualmachineinstances virtualmachineinstancemigrations", "list watch create delete", required},
-		{"longhorn.io", "backingimages engines instancemanagers nodes settings", "list watch", required},
-		{"longhorn.io", "volumes", "list watch patch", required},
-		{"longhorn.io", "replicas", "list watch delete", required},
+		{"longhorn.io", "backingimages engines instancemanagers nodes replicas settings volumes", "list watch", required},
 
 		{"zedkube.io", "nodeoperations", "list watch", "the agent takes no orders from NodeOperations"},
 		{"zedkube.io", "nodeoperations/status", "update", "the agent cannot take up a NodeOperation or report its result"},

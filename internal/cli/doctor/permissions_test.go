@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// grantedBy lists what the roles in a manifest grant.
-func grantedBy(t *testing.T, path string) (granted []authv1.ResourceAttributes) {
+// grantedBy lists what the roles of that name in a manifest grant.
+func grantedBy(t *testing.T, path, name string) (granted []authv1.ResourceAttributes) {
 	file, err := os.Open(path)
 	require.NoError(t, err)
 	defer func() { _ = file.Close() }()
@@ -27,6 +27,9 @@ func grantedBy(t *testing.T, path string) (granted []authv1.ResourceAttributes) 
 			return granted
 		}
 		require.NoError(t, err)
+		if role.Name != name {
+			continue
+		}
 		for _, rule := range role.Rules {
 			require.Len(t, rule.APIGroups, 1)
 			for _, resource := range rule.Resources {
@@ -45,12 +48,20 @@ func TestThePermissionsAreThoseOfTheRole(t *testing.T) {
 	for _, p := range permissions("kube-system") {
 		checked = append(checked, p.ResourceAttributes)
 	}
-	assert.ElementsMatch(t, grantedBy(t, "../../../conf/kubernetes/rbac.yaml"), checked)
+	const manifest = "../../../conf/kubernetes/rbac.yaml"
+	assert.ElementsMatch(t, grantedBy(t, manifest, "zedkube"), checked)
+	for _, role := range optionalRoles() {
+		checked = nil
+		for _, p := range role.permissions() {
+			checked = append(checked, p.ResourceAttributes)
+		}
+		assert.ElementsMatch(t, grantedBy(t, manifest, role.grant.Role()), checked)
+	}
 }
 
 // zedkube plan reads what the agent reads.
 func TestAViewerMayReadAllThatTheAgentLists(t *testing.T) {
-	granted := grantedBy(t, "../../../conf/kubernetes/rbac-people.yaml")
+	granted := grantedBy(t, "../../../conf/kubernetes/rbac-people.yaml", "zedkube-viewer")
 	for _, p := range permissions("") {
 		if p.Verb == "list" || p.Verb == "watch" {
 			assert.Contains(t, granted, p.ResourceAttributes)
@@ -59,7 +70,7 @@ func TestAViewerMayReadAllThatTheAgentLists(t *testing.T) {
 }
 
 func TestAnOldRoleFailsOnlyForWhatTheAgentCannotDoWithout(t *testing.T) {
-	granted := grantedBy(t, "testdata/rbac-02c7aed.yaml")
+	granted := grantedBy(t, "testdata/rbac-02c7aed.yaml", "zedkube")
 	i := healthy()
 	i.denied = func(asked authv1.ResourceAttributes) bool { return !slices.Contains(granted, asked) }
 	found := i.findings(t)

@@ -153,9 +153,14 @@ func (q *Queue) Poll(action model.Action, version string, interval time.Duration
 // Failure is a verdict that is closed if the attempt has failed.
 func Failure(action model.Action, last model.Attempt) verdict.Verdict {
 	v := verdict.Open()
-	if last.Failed() {
-		v.Wait(verdict.API(), ds.ReasonWriteFailed, "cannot "+action.Key().String()+": "+last.Err,
-			"it is tried again by itself; zedkube doctor checks the permissions")
+	if !last.Failed() {
+		return v
+	}
+	message := "cannot " + action.Key().String() + ": " + last.Err
+	if grant := action.Key().Verb.Grant(); last.NotPermitted && grant != "" {
+		v.Block(verdict.API(), ds.ReasonWriteFailed, message, grant.Cure())
+	} else {
+		v.Wait(verdict.API(), ds.ReasonWriteFailed, message, "it is tried again by itself; zedkube doctor checks the permissions")
 	}
 	return v
 }

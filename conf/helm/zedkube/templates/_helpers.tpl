@@ -11,3 +11,8 @@ name: {{ .name }}
 namespace: {{ .root.Release.Namespace | quote }}
 labels: {{- merge (dict) (.labels | default dict) (include "zedkube.labels" .root | fromYaml) | toYaml | nindent 2 }}
 {{- end }}
+
+{{/* Empty unless the admission policy is wanted, and the cluster can run it. */}}
+{{- define "zedkube.hasPolicy" -}}
+{{ if and .Values.admissionPolicy (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}
+{{- end }}

@@ -1,0 +1,97 @@
+package access
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+
+	manifests "github.com/zedkube/zedkube/conf/kubernetes"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
+)
+
+// EnsureInstalled creates the roles and the admission policy in a cluster that lacks the ServiceAccount zedkube.
+// It leaves any other alone: an administrator may have narrowed its roles, and the policy would refuse its older tokens.
+func (a *Admin) EnsureInstalled(ctx context.Context) (created bool, err error) {
+	_, err = a.core.ServiceAccounts(a.namespace).Get(ctx, sharedName, metav1.GetOptions{})
+	switch {
+	case err == nil:
+		return false, nil
+	case !apierrors.IsNotFound(err):
+		return false, fmt.Errorf("read the agent's ServiceAccount, which takes an administrator's kubeconfig: %s", kube.Explain(err))
+	case a.namespace != DefaultNamespace:
+		return false, fmt.Errorf("there is no ServiceAccount %s/%s; install the Helm chart there, or leave --namespace out", a.namespace, sharedName)
+	}
+	// Kubernetes before 1.30 has no such resource.
+	if err := a.createAll(ctx, manifests.Policy); err != nil && !apierrors.IsNotFound(err) {
+		return false, fmt.Errorf("create the admission policy: %s", kube.Explain(err))
+	}
+	if err := a.createAll(ctx, manifests.RBAC); err != nil {
+		return false, fmt.Errorf("create the agent's role: %s", kube.Explain(err))
+	}
+	return true, nil
+}
+
+// HasPolicy reports whether the admission policy is installed.
+func (a *Admin) HasPolicy(ctx context.Context) (bool, error) {
+	_, err := a.admission.Bindings().Get(ctx, sharedName, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return false, fmt.Errorf("read the admission policy: %s", kube.Explain(err))
+	}
+	return err == nil, nil
+}
+
+// createAll goes backwards. The ServiceAccount stands first, so the next run finishes an interrupted one.
+func (a *Admin) createAll(ctx context.Context, manifest string) error {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), rbacv1.AddToScheme(scheme), admissionv1.AddToScheme(scheme)); err != nil {
+		return err
+	}
+	decoder := serializer.NewCodecFactory(scheme).UniversalDeserializer()
+	for _, document := range slices.Backward(strings.Split(manifest, "\n---\n")) {
+		object, _, err := decoder.Decode([]byte(document), nil, nil)
+		if err != nil {
+			return err
+		}
+		if err := a.create(ctx, object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// create leaves an object that exists as it is.
+func (a *Admin) create(ctx context.Context, object runtime.Object) (err error) {
+	options := metav1.CreateOptions{}
+	switch o := object.(type) {
+	case *corev1.ServiceAccount:
+		_, err = a.core.ServiceAccounts(o.Namespace).Create(ctx, o, options)
+	case *rbacv1.ClusterRole:
+		_, err = a.rbac.ClusterRoles().Create(ctx, o, options)
+	case *rbacv1.ClusterRoleBinding:
+		_, err = a.rbac.ClusterRoleBindings().Create(ctx, o, options)
+	case *rbacv1.Role:
+		_, err = a.rbac.Roles(o.Namespace).Create(ctx, o, options)
+	case *rbacv1.RoleBinding:
+		_, err = a.rbac.RoleBindings(o.Namespace).Create(ctx, o, options)
+	case *admissionv1.ValidatingAdmissionPolicy:
+		_, err = a.admission.Policies().Create(ctx, o, options)
+	case *admissionv1.ValidatingAdmissionPolicyBinding:
+		_, err = a.admission.Bindings().Create(ctx, o, options)
+	default:
+		err = fmt.Errorf("the manifest holds a %T", o)
+	}
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
