@@ -5,10 +5,10 @@
 {{- if hasKey $config "metrics" }}
 {{- fail "config.metrics would leave the probes behind; set metrics.port instead" }}
 {{- end }}
-{{- if and (dig "fleetLock" "listen" "" $config) (not .Values.hostNetwork) }}
+{{- if and ($config.fleetLock | default dict).listen (not .Values.hostNetwork) }}
 {{- fail "Zincati cannot reach config.fleetLock.listen inside the pod; set hostNetwork to true" }}
 {{- end }}
-{{- if hasPrefix "/var/run/" (dig "sentinelFile" "" $config) }}
+{{- if hasPrefix "/var/run/" (toString $config.sentinelFile) }}
 {{- fail "the pod has no /var/run of the host's; begin config.sentinelFile with /run" }}
 {{- end }}
 {{- $metrics := dict "metrics" (dict "listen" (printf ":%d" (int .Values.metrics.port))) }}

@@ -54,7 +54,7 @@ spec:
           volumeMounts:
             # The whole folder is mounted, because the kubelet never updates a subPath.
             - {name: config, mountPath: /etc/zedkube, readOnly: true}
-            - {name: state, mountPath: {{ dig "stateDir" "/var/lib/zedkube" .Values.config | quote }}}
+            - {name: state, mountPath: {{ .Values.config.stateDir | default "/var/lib/zedkube" | quote }}}
             # Without propagation the pod would pin other containers' mounts under /run.
             - {name: run, mountPath: /run, mountPropagation: HostToContainer}
             - {name: boot-id, mountPath: /host/boot_id, readOnly: true}
@@ -63,7 +63,7 @@ spec:
             {{- end }}
       volumes:
         - {name: config, configMap: {name: zedkube}}
-        - {name: state, hostPath: {path: {{ dig "stateDir" "/var/lib/zedkube" .Values.config | quote }}, type: DirectoryOrCreate}}
+        - {name: state, hostPath: {path: {{ .Values.config.stateDir | default "/var/lib/zedkube" | quote }}, type: DirectoryOrCreate}}
         - {name: run, hostPath: {path: /run, type: Directory}}
         - {name: boot-id, hostPath: {path: /proc/sys/kernel/random/boot_id, type: File}}
         {{- range .Values.extraVolumes }}

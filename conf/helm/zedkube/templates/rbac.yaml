@@ -6,7 +6,7 @@
 {{- if eq $object.kind "ServiceAccount" }}
 {{- $_ := set $object.metadata "namespace" $.Release.Namespace }}
 {{- else if $object.metadata.namespace }}
-{{- $_ := set $object.metadata "namespace" (dig "turns" "namespace" $object.metadata.namespace $.Values.config) }}
+{{- $_ := set $object.metadata "namespace" (($.Values.config.turns | default dict).namespace | default $object.metadata.namespace | toString) }}
 {{- end }}
 {{- range $object.subjects }}
 {{- $_ := set . "namespace" $.Release.Namespace }}
