@@ -44,6 +44,8 @@ func failedNode(t *testing.T) *node {
 func TestARetryOnANodeSaysWhatItWillDoAndAsks(t *testing.T) {
 	n := failedNode(t)
 	n.serveAPI(http.StatusOK, []string{nodeJSON("n1", "")})
+	out, _ := n.start("status").ends(exitOK)
+	assert.Contains(t, out, "run zedkube retry")
 	out, errOut := n.start("retry").ends(exitUsage)
 	assert.Contains(t, out, "Will try again: the reboot of n1 (asked by cli). It keeps --stop-vms.")
 	assert.Contains(t, errOut, "add --yes")

@@ -34,7 +34,6 @@ func TestAnImageIsDownloadedTriedAndConfirmedOnEveryNode(t *testing.T) {
 
 	assert.Contains(t, update(1, "2.0.9", strings.Repeat("0", 64)), "wrong SHA-256 sum")
 	assert.Zero(t, totalCordons(l))
-	afar(t, l, 0, "cancel", "--all")
 
 	update(0, "2.1", fmt.Sprintf("%x", sha256.Sum256([]byte(content))))
 	for _, n := range l.Nodes() {

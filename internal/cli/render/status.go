@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,6 +27,9 @@ func Status(s Screen, status ds.DrainStatus) string {
 	p.field("spent:   ", timings(status.Timings))
 	if f := status.Failure; f != nil {
 		p.labelled(2, bad, "failed:  ", normal, fmt.Sprintf("%s (%s, %s)", f.Message, f.Reason, formatTime(f.At)))
+	}
+	if slices.ContainsFunc(status.Retries, func(r ds.Retry) bool { return r.Refusal == "" && !r.Stalled }) {
+		p.field("fix:     ", "correct the cause of the failure, and then run zedkube retry")
 	}
 	p.blockers(status.Blockers, status.Warnings)
 	return p.String()
