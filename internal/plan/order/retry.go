@@ -13,7 +13,7 @@ import (
 // StartedAt tells the tries apart. Only an operator's command begins one, so nothing that is lost or set back does.
 
 // Failures lists the Orders that have failed on the node, the oldest first. It leaves out one that
-// a later Order has replaced there, since to retry that could take the node back to an old version.
+// a later Order has replaced there, since to retry that could bring an old version back, or power the node off.
 func Failures(orders []model.Order, node string) (retries []ds.Retry) {
 	for _, order := range slices.SortedStableFunc(slices.Values(orders), byAge) {
 		entry := order.Status.Entry(node)
@@ -33,14 +33,17 @@ func Failures(orders []model.Order, node string) (retries []ds.Retry) {
 // TryOf names the try that the entry tells of.
 func TryOf(entry model.OrderEntry) string { return entry.StartedAt.UTC().Format(time.RFC3339) }
 
-// replaces reports whether the later Order asks the same of the node as the earlier one, or has rebooted it in its place.
+// replaces reports whether the later Order shows that the operator has moved on from the earlier one on
+// that node. One that may have been meant as the cure does not: a repair, or a reboot after a failed update.
 func replaces(later, earlier model.Order, node string) bool {
 	state := later.Status.Entry(node).State
 	if !later.Created.After(earlier.Created) || state == "" || state == model.OrderCancelled || state == model.OrderDropped {
 		return false
 	}
-	hasRebooted := later.Request.Operation == ds.Update && state == model.OrderSucceeded
-	return later.Request.Name() == earlier.Request.Name() || earlier.Request.Operation == ds.Reboot && hasRebooted
+	failed, next := earlier.Request, later.Request
+	isRepair := next.Operation == ds.Drain && next.Purpose != model.Retirement && failed.Operation != ds.Drain
+	restartsForUpdate := failed.Operation == ds.Update && (next.Operation == ds.Reboot || next.Operation == ds.Shutdown)
+	return !isRepair && !restartsForUpdate
 }
 
 // Setbacks lists the Orders that have failed on this node, with those whose entries do not say so yet.
