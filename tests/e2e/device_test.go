@@ -55,7 +55,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 
 	assert.Zero(t, n3.StopAgent())
 	n3.Reconfigure("drain: {timeuot: 1h}")
-	refused := n3.CLI("run")
-	assert.NotZero(t, refused.ExitCode)
-	assert.Regexp(t, `timeuot.*timeout`, refused.Stderr)
+	n3.StartAgent()
+	assert.Regexp(t, `timeuot.*timeout`, n3.AwaitWarning(drainstatus.ReasonBadConfig, n3.Path("zedkube.yaml")).Message)
+	assert.Regexp(t, `timeuot.*timeout`, n3.Log())
 }

@@ -176,9 +176,8 @@ func TestDamagedStateIsExplainedAndCleanedUpAfter(t *testing.T) {
 	const newer = `{"version": 99, "operation": "something new"}`
 	n3.KillAgent()
 	n3.WriteFile(record, newer)
-	refused := n3.CLI("run")
-	assert.Equal(t, 1, refused.ExitCode)
-	assert.Contains(t, refused.Stderr, "newer zedkube")
+	n3.StartAgent()
+	assert.Contains(t, n3.AwaitBlocker(ds.ReasonStateLost, "stateDir").Message, "newer zedkube")
 	assert.Equal(t, newer, readFile(t, n3, record))
 }
 
