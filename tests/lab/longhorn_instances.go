@@ -29,6 +29,12 @@ func instanceManagerLabels(node string) map[string]string {
 		"longhorn.io/instance-manager-type": "aio", "longhorn.io/data-engine": "v1"}
 }
 
+// RunsInstanceManager reports whether Longhorn's instance manager runs on the node, whatever its object says.
+func (n *Node) RunsInstanceManager() bool {
+	defer n.lab.lock()()
+	return n.lab.storage.runsInstances(n.Name)
+}
+
 // runsInstances reports whether the node's instance manager runs, whatever its object says.
 func (s *longhornModel) runsInstances(node string) bool {
 	m := s.nodes[node]

@@ -14,7 +14,7 @@ type LonghornTimes struct {
 	DiskMonitor     time.Duration // from the manager's start until it looks at the disks: 30 s
 	InstanceManager time.Duration // from the creation of its pod until it runs: seconds
 
-	Attach        time.Duration // in the state attaching, once every instance manager runs: seconds
+	Attach        time.Duration // in the state attaching, at the least: not measured
 	ModeMap       time.Duration // from then until the engine lists its replicas: 5 s
 	Detach        time.Duration // in the state detaching: 1 to 2 s
 	NextTicket    time.Duration // from then until the next pod's ticket arrives: it depends on Kubernetes
@@ -23,7 +23,7 @@ type LonghornTimes struct {
 	DeadReplica   time.Duration // for which the engine shows a replica without power as RW: 20 s
 
 	RebuildStart    time.Duration // for which a replica runs before the engine lists it as WO: 11 to 15 s
-	RebuildEnd      time.Duration // for which a rebuild stands at 99%: 5 s
+	RebuildEnd      time.Duration // for which a rebuild stands at 99%: 5 to 10 s
 	HealthyAt       time.Duration // from RW until healthyAt, and from that until the robustness: 0.8 s
 	RebuildTicket   time.Duration // for which the volume stays attached after that: 2 s
 	ReuseBackoff    time.Duration // from one reuse of a replica until the next; it doubles, up to three times this: 1 min
