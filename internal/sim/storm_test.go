@@ -151,6 +151,8 @@ func TestStormsFailWithoutARule(t *testing.T) {
 		"the limit":            {hooks{config: func(c *model.Config) { c.MaxUnavailable = 100 }}, "limit:"},
 		"quorums":              {withoutQuorums, "quorum:"},
 		"the arbitrated write": {hooks{write: overwriteLease}, "hold a turn"},
+		"the wait for a disk":  {hooks{read: callUncheckedDisksBroken}, "frees its turn"},
+		"the pods' evidence":   {hooks{read: func(_ *watcher, c *model.Cluster) { c.Longhorn.OwnPods = nil }}, "before Longhorn's manager runs"},
 		"the storage gate":     {hooks{read: func(_ *watcher, c *model.Cluster) { c.Longhorn = model.Longhorn{} }}, "storage:"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -167,6 +169,16 @@ func TestStormsFailWithoutARule(t *testing.T) {
 			}
 			t.Error("no storm notices that it is missing")
 		})
+	}
+}
+
+func callUncheckedDisksBroken(_ *watcher, c *model.Cluster) {
+	for name, node := range c.Longhorn.Nodes {
+		node.Disks = slices.Clone(node.Disks)
+		for i := range node.Disks {
+			node.Disks[i].Unchecked = false
+		}
+		c.Longhorn.Nodes = with(c.Longhorn.Nodes, name, node)
 	}
 }
 
