@@ -19,7 +19,7 @@ type Lease struct {
 }
 
 // Halt is a failure on one node that keeps the others from starting the same
-// thing, until an operator resumes. Its JSON is a stored format.
+// thing, until an operator retries. Its JSON is a stored format.
 type Halt struct {
 	Node string `json:"node"`
 	// It halts an update to Version, the Order with that UID, or both.

@@ -69,7 +69,7 @@ func obstacleToMoving(vmi model.VMI, feasible []string) string {
 	case !vmi.Migratable:
 		return "it is not live-migratable: " + cmp.Or(vmi.WhyNotMigratable, "KubeVirt gives no reason")
 	case len(feasible) == 0:
-		return "no other node fits its selector, affinity, tolerations or devices"
+		return "no other node fits its selector, affinity, tolerations, devices or volumes"
 	}
 	return ""
 }
