@@ -69,7 +69,7 @@ func gateClosers() map[string]func(*model.Cluster) {
 		},
 		"no cordon": func(c *model.Cluster) { c.Self.Unschedulable = false },
 		"no turn":   func(c *model.Cluster) { c.Lease.Turns = nil },
-		"a pod":     func(c *model.Cluster) { c.Pods = append(slices.Clone(c.Pods), model.Pod{UID: "late"}) },
+		"a pod":     func(c *model.Cluster) { c.Pods = append(slices.Clone(c.Pods), model.Pod{UID: "late", OwnerUID: "web"}) },
 		"a VM": func(c *model.Cluster) {
 			c.KubeVirt.VMIs = append(slices.Clone(c.KubeVirt.VMIs), model.VMI{Ref: model.Ref{Name: "late"}, UID: "late", Node: c.Self.Name})
 		},
