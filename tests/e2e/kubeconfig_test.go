@@ -18,6 +18,7 @@ import (
 
 // removeRBAC leaves the cluster as it is before zedkube is installed.
 func removeRBAC(t *testing.T, n *lab.Node) {
+	asAdmin(t, n, "delete", "serviceaccounts,rolebindings,clusterrolebindings", "--all-namespaces", "--selector", "app.kubernetes.io/component=zedkube-node")
 	result := n.Kubectl("delete", "-f", confDir+"kubernetes/rbac.yaml", "-f", confDir+"kubernetes/policy.yaml",
 		"-f", confDir+"kubernetes/grant-copy-volumes.yaml", "-f", confDir+"kubernetes/grant-stop-workloads.yaml", "-f", confDir+"kubernetes/grant-create-pods.yaml")
 	require.Zero(t, result.ExitCode, result.Stderr)

@@ -47,7 +47,7 @@ type Call struct {
 	At           time.Time
 	AnsweredAt   time.Time // zero until the reply begins
 	Status       int       // 0 without a reply
-	Heartbeat    bool      // it only writes the report that an agent keeps on its Node
+	Heartbeat    bool      // it only writes the annotations that an agent keeps on its Node at all times
 	Injected     bool      // a Fault met it
 }
 
@@ -192,6 +192,7 @@ func isHeartbeat(r *http.Request) bool {
 	var patch struct {
 		Metadata struct {
 			UID         string            `json:"uid"`
+			Version     string            `json:"resourceVersion"`
 			Annotations map[string]string `json:"annotations"`
 		} `json:"metadata"`
 	}

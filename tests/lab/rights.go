@@ -3,7 +3,6 @@ package lab
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -18,6 +17,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
+const twinSuffix = ":all-nodes"
+
 // applyRights gives the agents exactly the roles that the project ships, with every optional one, under its admission policy.
 func (l *Lab) applyRights() {
 	for _, name := range []string{"policy", "rbac", "grant-copy-volumes", "grant-stop-workloads", "grant-create-pods"} {
@@ -27,16 +28,33 @@ func (l *Lab) applyRights() {
 			object, _, err := scheme.Codecs.UniversalDeserializer().Decode(document, nil, nil)
 			l.must(err)
 			l.must(l.createRight(object))
+			if twin := l.forNodes(object); twin != nil {
+				l.must(l.createRight(twin))
+			}
 		}
 	}
 }
 
-// createRight adds each node's account to a binding.
-func (l *Lab) createRight(object runtime.Object) (err error) {
+// forNodes returns the twin of a binding that is for the nodes' accounts, or nil for any other object.
+// As with zedkube kubeconfig, applying the manifests again leaves it alone.
+func (l *Lab) forNodes(object runtime.Object) runtime.Object {
 	var accounts []rbacv1.Subject
 	for _, node := range l.site.Nodes {
 		accounts = append(accounts, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: metav1.NamespaceSystem, Name: nodeAccount(node)})
 	}
+	twin := func(of metav1.ObjectMeta) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: of.Namespace, Name: of.Name + twinSuffix, Labels: map[string]string{"app.kubernetes.io/component": "zedkube-node"}}
+	}
+	switch o := object.(type) {
+	case *rbacv1.ClusterRoleBinding:
+		return &rbacv1.ClusterRoleBinding{ObjectMeta: twin(o.ObjectMeta), RoleRef: o.RoleRef, Subjects: accounts}
+	case *rbacv1.RoleBinding:
+		return &rbacv1.RoleBinding{ObjectMeta: twin(o.ObjectMeta), RoleRef: o.RoleRef, Subjects: accounts}
+	}
+	return nil
+}
+
+func (l *Lab) createRight(object runtime.Object) (err error) {
 	ctx, create := l.t.Context(), metav1.CreateOptions{}
 	rbac, admission := l.Kube.RbacV1(), l.Kube.AdmissionregistrationV1()
 	switch o := object.(type) {
@@ -45,12 +63,10 @@ func (l *Lab) createRight(object runtime.Object) (err error) {
 	case *rbacv1.ClusterRole:
 		_, err = rbac.ClusterRoles().Create(ctx, o, create)
 	case *rbacv1.ClusterRoleBinding:
-		o.Subjects = slices.Concat(o.Subjects, accounts)
 		_, err = rbac.ClusterRoleBindings().Create(ctx, o, create)
 	case *rbacv1.Role:
 		_, err = rbac.Roles(o.Namespace).Create(ctx, o, create)
 	case *rbacv1.RoleBinding:
-		o.Subjects = slices.Concat(o.Subjects, accounts)
 		_, err = rbac.RoleBindings(o.Namespace).Create(ctx, o, create)
 	case *admissionv1.ValidatingAdmissionPolicy:
 		_, err = admission.ValidatingAdmissionPolicies().Create(ctx, o, create)
@@ -86,6 +102,7 @@ func (l *Lab) Revoke(grant string) {
 	role, err := l.Kube.RbacV1().ClusterRoles().Get(ctx, name, metav1.GetOptions{})
 	l.must(err)
 	l.must(l.Kube.RbacV1().ClusterRoleBindings().Delete(ctx, name, metav1.DeleteOptions{}))
+	l.must(l.Kube.RbacV1().ClusterRoleBindings().Delete(ctx, name+twinSuffix, metav1.DeleteOptions{}))
 	rule := role.Rules[0]
 	question := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
 		ResourceAttributes: &authorizationv1.ResourceAttributes{Group: rule.APIGroups[0], Resource: rule.Resources[0], Verb: rule.Verbs[0]}}}
