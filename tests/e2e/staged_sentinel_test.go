@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,7 +21,9 @@ func TestOnlyASentinelFromAfterTheStagingReboots(t *testing.T) {
 	}
 	n3.SetOutcome(lab.Stage, lab.Hangs)
 	n3.OrderUpdate("2.0", false)
-	l.Await("the staging runs", func() bool { return len(n3.History().Actions) > 0 })
+	l.Await("the staging runs", func() bool {
+		return slices.ContainsFunc(n3.Status().Blockers, func(b ds.Blocker) bool { return strings.HasPrefix(b.Message, "staging 2.0") })
+	})
 	n3.WriteFile("reboot-required", "")
 	n3.SetOutcome(lab.Stage, lab.Works)
 	l.Await("2.0 is staged", isStaged)

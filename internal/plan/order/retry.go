@@ -37,7 +37,9 @@ func TryOf(entry model.OrderEntry) string { return entry.StartedAt.UTC().Format(
 // that node. One that may have been meant as the cure does not: a repair, or a reboot after a failed update.
 func replaces(later, earlier model.Order, node string) bool {
 	state := later.Status.Entry(node).State
-	if !later.Created.After(earlier.Created) || state == "" || state == model.OrderCancelled || state == model.OrderDropped {
+	// Orders are stamped in whole seconds, so of two from the same second either may be the later.
+	mayBeLater := later.Created.After(earlier.Created) || later.Created.Equal(earlier.Created) && state != model.OrderFailed
+	if !mayBeLater || state == "" || state == model.OrderCancelled || state == model.OrderDropped {
 		return false
 	}
 	failed, next := earlier.Request, later.Request
