@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
@@ -84,18 +83,4 @@ func (a *App) printRetirement(site remote.Agents, entries ...model.OrderEntry) {
 			_, _ = fmt.Fprintln(a.remarks(), "  "+plain.Line(command))
 		}
 	}
-}
-
-// printRetired leaves it to the agents' messages to say what is left, since an override lets replicas stay.
-func (a *App) printRetired(entries ...model.OrderEntry) {
-	var nodes []string
-	for _, entry := range entries {
-		nodes = append(nodes, entry.Node)
-		if entry.Message != "" {
-			a.printMessage(entry.Node + ": " + entry.Message)
-		}
-	}
-	a.printMessage(fmt.Sprintf("Retired and cordoned: %s. To finish:", listOf(nodes)))
-	a.printMessage("1. Stop Kubernetes there for good, or it registers the Node again. With kubeadm, run kubeadm reset, which also removes the etcd member.")
-	a.printCommand("2. Run:", a.suggest("kubectl delete node", strings.Join(nodes, " ")))
 }
