@@ -69,7 +69,7 @@ spec: {accessModes: [ReadWriteOnce], volumeName: pvc-1, storageClassName: "", re
 `)
 	require.Zero(t, kubectlAfar(l, "apply", "-f", n3.Path("volume.yaml")).ExitCode)
 	require.Regexp(t, `n3: PersistentVolume pvc-1: .*apps/archive`, afar(t, l, 1, "retire", "--node", "n2,n3", "--yes"))
-	require.Contains(t, cli(t, n3, 1, "retire", "--yes"), "apps/archive")
+	require.Contains(t, ends(t, l, n3.StartCLI("retire", "--yes"), 1), "apps/archive")
 	require.Empty(t, entryStates(l))
 	require.Empty(t, n3.Status().Requests)
 }
