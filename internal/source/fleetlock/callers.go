@@ -77,7 +77,7 @@ func callerUID(r *http.Request) (uint32, error) {
 		return 0, err
 	}
 	// An IPv6 socket can call an IPv4 address too.
-	for _, table := range []func() (procfs.NetTCP, error){proc.NetTCP, proc.NetTCP6} {
+	for _, table := range []func() (procfs.NetTCP, error){proc.NetTCP, proc.NetTCP6} { //nolint:staticcheck // netlink is faster, but calls are minutes apart
 		sockets, err := table()
 		if err != nil {
 			return 0, err
