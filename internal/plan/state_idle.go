@@ -18,10 +18,22 @@ func (m *machine) idle() (activity, trigger) {
 	if m.identity == gate.NodeOwn {
 		m.record.Leftovers = slices.DeleteFunc(m.record.Leftovers, m.ownerIsBack)
 	}
+	if m.identity == gate.NodeOwn && m.in.SaveErr != "" && m.onlyRecordCanEndTurn() {
+		a.phase = ds.Blocked
+		a.verdict.Add(gate.SaveFailure(m.in.SaveErr))
+		return a, stay
+	}
 	if m.identity == gate.NodeOwn && (m.inLease() || m.self().CordonedByAgent()) {
 		return a, marksFound
 	}
 	return a, stay
+}
+
+// onlyRecordCanEndTurn reports whether the node's turn is one that its marks do not account for. After an
+// update the version may be on trial, and before the boot somebody may be acting on a Complete.
+func (m *machine) onlyRecordCanEndTurn() bool {
+	turn := m.ownTurn()
+	return turn.Held() && turn.Operation == ds.Update || turn.OnItsWayOut() && turn.BootID == m.in.BootID
 }
 
 // ownerIsBack reports whether a warning is about a peer that was off, and has left its shutdown behind since.
