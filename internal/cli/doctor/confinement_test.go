@@ -1,6 +1,8 @@
 package doctor
 
 import (
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +14,16 @@ import (
 
 func asUser(userInfo string) string {
 	return `{"kind": "SelfSubjectReview", "apiVersion": "authentication.k8s.io/v1", "status": {"userInfo": ` + userInfo + `}}`
+}
+
+// admitLease answers the dry run that tries the policy.
+func (i *install) admitLease(w http.ResponseWriter) {
+	if i.withoutPolicy {
+		_, _ = io.WriteString(w, `{"kind": "Lease", "apiVersion": "coordination.k8s.io/v1"}`)
+		return
+	}
+	w.WriteHeader(http.StatusForbidden)
+	_, _ = io.WriteString(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 403, "message": "ValidatingAdmissionPolicy 'zedkube' denied request"}`)
 }
 
 func TestATokenMustNameThisNodeAndMeetThePolicy(t *testing.T) {

@@ -75,6 +75,10 @@ func (i *install) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if name == "longhorn" {
 		w.Header().Set("X-API-Schemas", "http://"+r.Host+r.URL.Path)
 	}
+	if name == "leases" && r.URL.Query().Has("dryRun") {
+		i.admitLease(w)
+		return
+	}
 	var review authv1.SelfSubjectAccessReview
 	body, _ := io.ReadAll(r.Body)
 	if answer, found := i.answers[name]; found {
@@ -82,11 +86,6 @@ func (i *install) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			answer = `{"kind": "NodeList", "apiVersion": "v1",` + answer[1:]
 		}
 		_, _ = io.WriteString(w, answer)
-	} else if name == "leases" && r.URL.Query().Has("dryRun") && i.withoutPolicy {
-		_, _ = io.WriteString(w, `{"kind": "Lease", "apiVersion": "coordination.k8s.io/v1"}`)
-	} else if name == "leases" && r.URL.Query().Has("dryRun") {
-		w.WriteHeader(http.StatusForbidden)
-		_, _ = io.WriteString(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 403, "message": "ValidatingAdmissionPolicy 'zedkube' denied request"}`)
 	} else if r.Method == http.MethodPost && runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), body, &review) == nil {
 		review.Status.Allowed = i.denied == nil || !i.denied(*review.Spec.ResourceAttributes)
 		_ = json.NewEncoder(w).Encode(review)
