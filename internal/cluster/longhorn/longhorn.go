@@ -142,6 +142,11 @@ func (l *Longhorn) volumes(snapshot cache.Snapshot, claims []kube.Claim) []model
 func withEngineStatus(r model.Replica, e engine, nodeOf map[string]string) model.Replica {
 	rebuild, hasRebuildStatus := e.rebuilds[r.Name]
 	r.Mode = e.modes[r.Name]
+	if r.Mode == "RW" && !r.WasHealthy && !r.Failed { // healthyAt follows within a second
+		r.Rebuilding = true
+		r.Progress = 100
+		return r
+	}
 	// The mode decides where there is one, since a finished rebuild's status can linger.
 	r.Rebuilding = r.Mode == "WO" || r.Mode == "" && hasRebuildStatus
 	if !r.Rebuilding {

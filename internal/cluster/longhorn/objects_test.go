@@ -99,6 +99,8 @@ func TestReplicas(t *testing.T) {
 		"no status yet": {spec: "active: true", engine: filling + "null}", want: &model.Replica{Mode: "WO", Rebuilding: true}},
 		"complete, but not RW yet": {spec: "active: true", engine: filling + "{state: complete, progress: 100}}",
 			want: &model.Replica{Mode: "WO", Rebuilding: true, Progress: 100}},
+		"RW, but not healthy yet": {spec: "active: true", engine: at + "replicaModeMap: {r: RW}",
+			want: &model.Replica{Mode: "RW", Rebuilding: true, Progress: 100}},
 		"a status that lingers": {spec: healthy, want: &model.Replica{WasHealthy: true, Mode: "RW"},
 			engine: at + `replicaModeMap: {r: RW}, rebuildStatus: {"tcp://10.0.0.2:1": {isRebuilding: true, progress: 99}}`},
 	} {
