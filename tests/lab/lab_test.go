@@ -151,7 +151,7 @@ func TestLinkFaults(t *testing.T) {
 	require.NoError(t, err)
 	nodes := client.CoreV1().Nodes()
 	mark := func(value string) error {
-		_, err := nodes.Patch(ctx, "n1", types.MergePatchType, []byte(`{"metadata": {"annotations": {"zedkube.io/x": "`+value+`"}}}`), metav1.PatchOptions{})
+		_, err := nodes.Patch(ctx, "n1", types.MergePatchType, []byte(`{"metadata": {"annotations": {"zedkube.io/status": "`+value+`"}}}`), metav1.PatchOptions{})
 		return err
 	}
 
@@ -168,7 +168,7 @@ func TestLinkFaults(t *testing.T) {
 	require.Error(t, mark("dropped"))
 	require.Error(t, mark("applied"))
 	assert.Empty(t, <-seen)
-	assert.Equal(t, []string{"Node n1 has zedkube.io/x=applied"}, <-seen)
+	assert.Equal(t, []string{"Node n1 has zedkube.io/status=applied"}, <-seen)
 
 	listed, err := nodes.List(ctx, metav1.ListOptions{})
 	require.NoError(t, err)
