@@ -23,8 +23,11 @@ type Longhorn struct {
 	BackingImages     []BackingImage
 	// OwnPods are Longhorn's manager and instance managers on this node.
 	OwnPods []Pod
-	// Stale is set by the plan while Longhorn calls this node ready although its manager does not run.
-	// Any manager would correct that at once, so none runs, and every status may be from before a power cut.
+
+	// The plan sets the rest. OwnManagerDown says that this node's manager does not run in this boot.
+	OwnManagerDown bool
+	// Stale is set if Longhorn calls this node ready all the same. Any manager would correct that
+	// at once, so none runs, and every status may be from before a power cut.
 	Stale bool
 }
 

@@ -32,6 +32,8 @@ type Operation struct {
 	// Inherited is set when it has taken over the Changes that an earlier operation could not undo.
 	Inherited bool `json:"unfinished,omitempty"`
 	Changes
+	// MovingVolumes names the volumes whose pods it evicts, and which a peer should own before the node goes.
+	MovingVolumes []string `json:"movingVolumes,omitempty"`
 
 	Hooks        []HostCommand `json:"hooks,omitempty"`   // those that have succeeded
 	Skipped      string        `json:"skipped,omitempty"` // why it goes ahead undrained
@@ -72,6 +74,7 @@ const HookRetry = time.Minute
 func (op Operation) Clone() Operation {
 	op.Asked = slices.Clone(op.Asked)
 	op.Changes = cloneChanges(op.Changes)
+	op.MovingVolumes = slices.Clone(op.MovingVolumes)
 	op.Hooks = slices.Clone(op.Hooks)
 	op.Times.Past = slices.Clone(op.Times.Past)
 	return op

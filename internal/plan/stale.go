@@ -26,11 +26,13 @@ func (m *machine) discardStaleStorage() {
 		return
 	}
 	running := m.podsOfThisBoot(longhorn.OwnPods)
-	if m.hasHadStoragePod(true) && !slices.ContainsFunc(running, model.Pod.IsLonghornManager) {
+	hasHadManager, hasHadInstanceManager := m.storagePodsKnownHere()
+	if hasHadManager && !slices.ContainsFunc(running, model.Pod.IsLonghornManager) {
+		longhorn.OwnManagerDown = true
 		longhorn.Stale = node.Ready
 		node.Ready = false
 	}
-	if m.hasHadStoragePod(false) {
+	if hasHadInstanceManager {
 		node.InstanceManagers = maps.Clone(node.InstanceManagers)
 		maps.DeleteFunc(node.InstanceManagers, func(dataEngine string, _ bool) bool { return !servesDataEngine(running, dataEngine) })
 	}
@@ -38,11 +40,17 @@ func (m *machine) discardStaleStorage() {
 	longhorn.Nodes[m.self().Name] = node
 }
 
-// hasHadStoragePod reports whether the node is known to run the manager, or else an instance manager.
-// The record answers for a pod that has ended with the boot, and whose successor has yet to come.
-func (m *machine) hasHadStoragePod(manager bool) bool {
-	return slices.ContainsFunc(m.cluster.Longhorn.OwnPods, func(pod model.Pod) bool { return pod.IsLonghornManager() == manager }) ||
-		slices.ContainsFunc(m.record.StorageRuns, func(run model.SeenRun) bool { return run.Manager == manager })
+// storagePodsKnownHere reports which of Longhorn's pods the node is known to run. The record
+// answers for a pod that has ended with the boot, and whose successor has yet to come.
+func (m *machine) storagePodsKnownHere() (manager, instanceManager bool) {
+	var isManager []bool
+	for _, pod := range m.cluster.Longhorn.OwnPods {
+		isManager = append(isManager, pod.IsLonghornManager())
+	}
+	for _, run := range m.record.StorageRuns {
+		isManager = append(isManager, run.Manager)
+	}
+	return slices.Contains(isManager, true), slices.Contains(isManager, false)
 }
 
 func servesDataEngine(pods []model.Pod, dataEngine string) bool {

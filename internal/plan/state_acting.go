@@ -83,25 +83,27 @@ func (m *machine) acted() (activity, trigger) {
 	op := m.record.Op
 	a := m.actingActivity()
 	clock := m.clock(stateTimers)
-	limit := m.in.Config.ActionTimeout
-	if !clock.Passed(op.ActionUptime + limit) {
+	if !m.actionIsOverdue() {
 		return a, stay
+	}
+	if m.intake.Cancelled { // only a maintenance outlasts that
+		return a, failedWhileOut
 	}
 	command := commandFor(op.Kind)
 	stillUp := func(after time.Duration) string {
 		return fmt.Sprintf("the %s action has run, but the node is still up after %s", command, phrase.Duration(after))
 	}
-	if !m.staysOut() { // a node in maintenance stays drained anyway
-		limit = max(limit, m.drainTimeout())
-	}
-	if clock.Passed(op.ActionUptime + limit) {
+	if limit := max(m.in.Config.ActionTimeout, m.drainTimeout()); clock.Passed(op.ActionUptime + limit) {
 		return a, m.failOperation(stillUp(limit))
 	}
 
 	message := stillUp(m.in.Config.ActionTimeout) + "; it stays drained, since it may yet go down"
+	remedy := "wait, or take the node down by other means"
+	if m.activatedForGood() == "" {
+		remedy += fmt.Sprintf("; if you are sure that no %s is pending on it: zedkube cancel", command)
+	}
 	a.phase = ds.Blocked
-	a.verdict.Block(verdict.Named(ds.KindAction, string(command)), ds.ReasonActionOverdue, message,
-		fmt.Sprintf("wait, or take the node down by other means; if you are sure that no %s is pending on it: zedkube cancel", command))
+	a.verdict.Block(verdict.Named(ds.KindAction, string(command)), ds.ReasonActionOverdue, message, remedy)
 	if op.Cordoned && !m.self().Tainted {
 		a.cordon = setCordon
 	}
@@ -115,7 +117,7 @@ type overdueAnnounced struct{ timer.Key }
 
 // actionIsOverdue reports whether the node has outlasted actions.timeout after its action. An operator may cancel then.
 func (m *machine) actionIsOverdue() bool {
-	return m.isIn(model.Acted) && m.now.Up >= m.record.Op.ActionUptime+m.in.Config.ActionTimeout
+	return m.isIn(model.Acted) && m.clock(agentTimers).Passed(m.record.Op.ActionUptime+m.in.Config.ActionTimeout)
 }
 
 func (m *machine) actingActivity() activity {

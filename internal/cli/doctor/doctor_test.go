@@ -81,15 +81,16 @@ func (i *install) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	var review authv1.SelfSubjectAccessReview
 	body, _ := io.ReadAll(r.Body)
-	if answer, found := i.answers[name]; found {
-		if name == "nodes" { // a client that prefers protobuf needs the kind
-			answer = `{"kind": "NodeList", "apiVersion": "v1",` + answer[1:]
-		}
+	answer, found := i.answers[name]
+	switch {
+	case found && name == "nodes": // a client that prefers protobuf needs the kind
+		_, _ = io.WriteString(w, `{"kind": "NodeList", "apiVersion": "v1",`+answer[1:])
+	case found:
 		_, _ = io.WriteString(w, answer)
-	} else if r.Method == http.MethodPost && runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), body, &review) == nil {
+	case r.Method == http.MethodPost && runtime.DecodeInto(scheme.Codecs.UniversalDeserializer(), body, &review) == nil:
 		review.Status.Allowed = i.denied == nil || !i.denied(*review.Spec.ResourceAttributes)
 		_ = json.NewEncoder(w).Encode(review)
-	} else {
+	default:
 		w.WriteHeader(http.StatusNotFound)
 	}
 }

@@ -43,6 +43,11 @@ func Advance(f gate.Facts, report gate.Report, journal *model.Operation, q *step
 	}
 
 	p.Cordon = true
+	for _, volume := range report.Work.MovingVolumes {
+		if !slices.Contains(journal.MovingVolumes, volume) {
+			journal.MovingVolumes = append(journal.MovingVolumes, volume)
+		}
+	}
 	cordons := d.awaitCordons()
 	p.Verdict.Add(cordons)
 	if !cordons.IsOpen() {

@@ -93,14 +93,16 @@ func (g *storageGate) endOfflineRebuilding(volume model.Volume) verdict.Verdict 
 		return verdict.Open()
 	}
 	subject := verdict.About(ds.KindVolume, volume.Ref)
-	if !volume.Detached && !g.LapsedOrComplete(detachAwaited{volume: volume.Name}, unconfirmedFor) {
-		v := verdict.Open()
-		v.Wait(subject, ds.ReasonCopying, "it has been copied, and Longhorn is to detach it again", "wait; the rule lapses after "+phrase.Duration(unconfirmedFor))
-		v.Allow(unconfirmedFor)
-		return v
+	v := verdict.Open()
+	if !volume.Detached {
+		v = g.waitAtMost(detachAwaited{volume: volume.Name}, unconfirmedFor, subject, ds.ReasonCopying,
+			"it has been copied, and Longhorn has not detached it again", "see its attachment tickets in Longhorn")
 	}
-	g.work.FinishedCopies = append(g.work.FinishedCopies, volume)
-	return verdict.Working(subject, ds.ReasonCopying, "it has been copied, and its offline rebuilding is being turned off")
+	if v.IsOpen() {
+		g.work.FinishedCopies = append(g.work.FinishedCopies, volume)
+		v.InProgress(subject, ds.ReasonCopying, "it has been copied, and its offline rebuilding is being turned off")
+	}
+	return v
 }
 
 type evictionAwaited struct {

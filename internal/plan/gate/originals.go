@@ -2,7 +2,6 @@ package gate
 
 import (
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -20,16 +19,15 @@ func OriginalsAreBack(f Facts, volume model.Volume) verdict.Verdict {
 	if f.Requests.StaysDown() { // a shutdown cannot wait for this
 		return v
 	}
-	limit := f.Config.RebuildStartTimeout
 	for _, r := range volume.Replicas {
 		if !volume.Mark.IsOriginal(r) || f.IsGoodCopy(volume, r) || f.Nodes[r.Node].Unschedulable || !f.Nodes[r.Node].Ready {
 			continue
 		}
 		isOnItsWay := !r.Failed && (!volume.Detached || f.StorageIsStarting(r.Node) || !f.ServesReplicas(r.Node, volume))
-		if isOnItsWay && !f.Clock.Lasted(originalAwaited{volume: volume.Name, node: r.Node}, limit) {
-			v.Wait(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonCopyUnconfirmed, "its extra copy stays until Longhorn reports the original on "+f.NodeNames(r.Node)+" as usable",
-				"wait; the rule lapses after "+phrase.Duration(limit))
-			v.Allow(limit)
+		if isOnItsWay {
+			v.Add(f.waitAtMost(originalAwaited{volume: volume.Name, node: r.Node}, f.Config.RebuildStartTimeout, verdict.About(ds.KindVolume, volume.Ref),
+				ds.ReasonCopyUnconfirmed, "it has an extra copy, and Longhorn does not report the original on "+f.NodeNames(r.Node)+" as usable",
+				"check that node's disk and instance manager"))
 		}
 	}
 	return v

@@ -22,14 +22,8 @@ func OwnReplicas(f Facts) (Memory, verdict.Verdict) {
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		v.Add(ownReplica(&f, waits, volume))
 	}
-	limit := f.Config.RebuildStartTimeout
-	switch missing := f.whatOwnStorageLacks(); {
-	case missing == "":
-	case f.Clock.Lasted(ownStorageStarting{}, limit):
-		v.Warn(verdict.Node(f.Self()), ds.ReasonNodeNotReady, missing, "see Longhorn's pods on this node")
-	default:
-		v.Wait(verdict.Node(f.Self()), ds.ReasonNodeNotReady, missing, "wait; if it stays so, see Longhorn's pods on this node")
-		v.Allow(limit)
+	if missing := f.whatOwnStorageLacks(); missing != "" && f.Op.StorageDown {
+		v.Add(f.waitAtMost(ownStorageStarting{}, f.Config.RebuildStartTimeout, verdict.Node(f.Self()), ds.ReasonNodeNotReady, missing, "see Longhorn's pods on this node"))
 	}
 	return Memory{rebuilds: waits.samples}, v
 }

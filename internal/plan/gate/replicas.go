@@ -69,6 +69,11 @@ type copies struct {
 	rebuilding  []model.Replica // on peers that are up
 }
 
+// inDoubt lists the peers that may well have a good copy, although it does not count now.
+func (c copies) inDoubt() []string {
+	return slices.Concat(c.leaving, c.cordoned, c.unconfirmed, c.away)
+}
+
 func (f *Facts) copiesOf(volume model.Volume) (c copies) {
 	for _, r := range volume.Replicas {
 		good := f.IsGoodCopy(volume, r)
@@ -129,7 +134,7 @@ func (f *Facts) couldRebuildOn(volume model.Volume, name string) bool {
 	if !node.AllowScheduling || !hasAll(node.Tags, volume.NodeTags) {
 		return false
 	}
-	foundNoDisk := volume.Unschedulable && !f.storageHasJustStarted(name)
+	foundNoDisk := volume.Unschedulable && !f.Clock.HeldWithin(storageStarting{node: name}, f.StorageIsStarting(name), schedulerLag)
 	return slices.ContainsFunc(node.Disks, func(disk model.Disk) bool {
 		usable := disk.MayTakeData() && hasAll(disk.Tags, volume.DiskTags)
 		takesNew := disk.Unchecked || disk.Available >= volume.Size && !foundNoDisk
@@ -143,20 +148,6 @@ const schedulerLag = time.Minute
 type storageStarting struct {
 	timer.Key
 	node string
-}
-
-type storageStarted struct {
-	timer.Key
-	node string
-}
-
-// storageHasJustStarted is true while the node's storage is starting, and for schedulerLag afterwards.
-func (f *Facts) storageHasJustStarted(node string) bool {
-	starting := f.StorageIsStarting(node)
-	if !starting && f.Clock.Running(storageStarting{node: node}) && f.Clock.Lasted(storageStarted{node: node}, schedulerLag) {
-		return false
-	}
-	return f.Clock.Latch(storageStarting{node: node}, starting)
 }
 
 // rebuildTargets lists the peers on which Longhorn could build a copy.

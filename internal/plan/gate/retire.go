@@ -17,7 +17,10 @@ func (g *storageGate) replicaMovedOff(volume model.Volume, c copies) verdict.Ver
 	canMove := len(g.rebuildTargets(ignoringScheduler(volume))) > 0
 	v := verdict.Open()
 	switch {
-	case !c.local && len(c.unconfirmed) == 0:
+	case !c.local && len(c.inDoubt()) > 0:
+		v.Block(subject, ds.ReasonCopyUnconfirmed, "its replica here has failed, and its copy on "+g.NodeNames(c.inDoubt()...)+" cannot be counted on now",
+			"wait until that node is back at work, or uncordon it")
+	case !c.local:
 		v.Block(subject, ds.ReasonLocalData, "no other node has a good copy of it, and its failed replica on this node may be all that can be salvaged",
 			"salvage the volume in Longhorn, or delete it")
 	case len(c.rebuilding) > 0:

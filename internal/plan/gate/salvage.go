@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/timer"
 	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -24,16 +23,10 @@ func (f *Facts) hasSalvageableReplica(volume model.Volume) bool {
 // awaitSalvage gives Longhorn time to bring back a faulted volume that is in use, as it does after a power cut
 // once the disks are ready. It picks among the nodes that are up, and this one may have the latest writes.
 func awaitSalvage(f *Facts, volume model.Volume) verdict.Verdict {
-	v := verdict.Open()
 	if !volume.InUse() || !f.hasSalvageableReplica(volume) {
-		return v
+		return verdict.Open()
 	}
 	starting := slices.ContainsFunc(volume.Replicas, func(r model.Replica) bool { return f.StorageIsStarting(r.Node) })
-	limit := f.timeToConfirm(starting)
-	if !f.LapsedOrComplete(salvageAwaited{volume: volume.Name, starting: starting}, limit) {
-		v.Wait(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonCopyUnconfirmed, "it is faulted, and Longhorn may yet salvage its replica on this node",
-			"wait; the rule lapses after "+phrase.Duration(limit))
-		v.Allow(limit)
-	}
-	return v
+	return f.waitAtMost(salvageAwaited{volume: volume.Name, starting: starting}, f.timeToConfirm(starting), verdict.About(ds.KindVolume, volume.Ref),
+		ds.ReasonCopyUnconfirmed, "it is faulted, and Longhorn has not salvaged it", "salvage it in Longhorn")
 }

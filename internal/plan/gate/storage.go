@@ -96,13 +96,23 @@ func storage(f Facts, mode Mode) (StorageWork, verdict.Verdict) {
 	return g.work, v
 }
 
-// checkStale counts no copies while no manager of Longhorn keeps their statuses true.
+// managerStartTimeout is how long this node's manager is waited for, if a peer's may be running.
+const managerStartTimeout = 5 * time.Minute
+
+type ownManagerDown struct{ timer.Key }
+
+// checkStale counts no copies while it may be that no manager of Longhorn keeps their statuses true. Only
+// this node's own can be seen to run. That Longhorn calls this node not ready may itself be from before a power cut.
 func (g *storageGate) checkStale(mode Mode) verdict.Verdict {
 	v := verdict.Open()
-	concerned := slices.ContainsFunc(g.Cluster.Longhorn.Volumes, func(volume model.Volume) bool { return volume.HasReplicaOn(g.Self()) })
+	longhorn := g.Cluster.Longhorn
+	concerned := slices.ContainsFunc(longhorn.Volumes, func(volume model.Volume) bool { return volume.HasReplicaOn(g.Self()) })
 	waived := g.Requests.Overrides().AcceptLoss && g.Requests.Purpose() != model.Retirement
-	if g.Cluster.Longhorn.Stale && concerned && !waived && !mode.StopsEverything() {
-		v.Unknown(verdict.Node(g.Self()), ds.ReasonCopyUnconfirmed, "no longhorn-manager seems to run, so what Longhorn says of its volumes may be out of date",
+	if !longhorn.OwnManagerDown || !concerned || waived || mode.StopsEverything() {
+		return v
+	}
+	if lapsed := g.LapsedOrComplete(ownManagerDown{}, managerStartTimeout); longhorn.Stale || !lapsed {
+		v.Unknown(verdict.Node(g.Self()), ds.ReasonCopyUnconfirmed, "its longhorn-manager does not run, so what Longhorn says of its volumes may be out of date",
 			"wait; if it stays so, check longhorn-manager, or ask with --accept-redundancy-loss")
 	}
 	return v

@@ -16,6 +16,8 @@ type Work struct {
 	Offline OfflineWork
 	VMs     VMWork
 	Pods    PodWork
+	// MovingVolumes names the volumes that this node owns, and whose pods are to move to a peer.
+	MovingVolumes []string
 	// OrphanTurns are the entries in the Lease of nodes that seem to have been deleted.
 	OrphanTurns []string
 }
@@ -27,9 +29,10 @@ func survey(f Facts, mode Mode) (Work, Memory, verdict.Verdict) {
 	vmWork, vmVerdict := vms(f, mode, storageWork)
 	podWork, podVerdict := pods(f, mode, storageWork, vmWork)
 	offlineWork, offlineVerdict := offline(f, storageWork, podWork)
-	work := Work{Storage: storageWork, Offline: offlineWork, VMs: vmWork, Pods: podWork}
+	moving, ownerVerdict := awaitNewOwners(f, mode, podWork)
+	work := Work{Storage: storageWork, Offline: offlineWork, VMs: vmWork, Pods: podWork, MovingVolumes: moving}
 	memory := Memory{rebuilds: storageWork.samples, pods: podWork.history, obstacles: vmWork.obstacles}
-	return work, memory, verdict.All(storageVerdict, vmVerdict, podVerdict, offlineVerdict, awaitNewOwners(f, mode, podWork), localData(f), forbiddenReads(f))
+	return work, memory, verdict.All(storageVerdict, vmVerdict, podVerdict, offlineVerdict, ownerVerdict, localData(f), forbiddenReads(f))
 }
 
 func forbiddenReads(f Facts) verdict.Verdict {

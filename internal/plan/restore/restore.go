@@ -146,7 +146,7 @@ func (r *restorer) awaitRecovery() (memory gate.Memory, v verdict.Verdict) {
 		return gate.Memory{}, verdict.Open()
 	}
 	v = verdict.Open()
-	if r.Op.StorageDown {
+	if r.Op.StorageDown || r.Op.Cordoned { // a cordon alone fails a replica whose volume attaches elsewhere
 		memory, v = gate.OwnReplicas(r.Facts)
 	}
 	if r.Op.State == model.Recovering {

@@ -58,6 +58,17 @@ func (c *Clock) Latch(condition Key, now bool) bool {
 	return true
 }
 
+// ended times how long ago a condition has stopped holding.
+type ended struct{ Key }
+
+// HeldWithin is a Latch that opens again once the condition has been false for the period.
+func (c *Clock) HeldWithin(condition Key, now bool, period time.Duration) bool {
+	if !now && c.Running(condition) && c.Lasted(ended{condition}, period) {
+		return false
+	}
+	return c.Latch(condition, now)
+}
+
 // Passed reports whether that uptime has come. If not, the agent is woken then.
 func (c *Clock) Passed(uptime time.Duration) bool {
 	c.WakeIn(uptime - c.Now().Up)
