@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -36,7 +37,8 @@ func TestStalledDrainStepsAsideAndReturnsPastAHungPod(t *testing.T) {
 	stuck := l.Pods("stuck", "n3")[0].Name
 	n3.SetOutcome(lab.Reboot, lab.Hangs)
 	n2.SetOutcome(lab.Reboot, lab.Works)
-	n3.AwaitWarning(ds.ReasonPodHung, stuck)
+	// The status has the warning only for the milliseconds until the action starts.
+	l.Await("n3 warns of the hung pod", func() bool { return strings.Contains(n3.Log(), stuck+" reason="+string(ds.ReasonPodHung)) })
 	n3.SetOutcome(lab.Reboot, lab.Works)
 	settled(l, n3, 1)
 	assert.Equal(t, []lab.Action{lab.Reboot}, n3.History().Actions)
