@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -29,7 +28,9 @@ type enrolment struct {
 	UUID string `json:"uuid"`
 	// Newest has the highest timestamp and the highest version of the configs that have been accepted.
 	Newest edition `json:"newest,omitzero"`
-	// Current is the fingerprint of the last of them, which may come again.
+	// EarlierEpochs is the highest timestamp that Newest has had before its epoch last rose.
+	EarlierEpochs time.Time `json:"earlierEpochs,omitzero"`
+	// Current is the fingerprint of the last config that has been accepted, which may come again.
 	Current string `json:"current,omitempty"`
 }
 
@@ -46,10 +47,13 @@ func (known *enrolment) accept(next edition, d model.Device, now time.Time) erro
 	if current == known.Current {
 		return nil
 	}
-	err := next.checkFollows(known.Newest, now)
+	err := next.checkFollows(*known, now)
 	isFirst := known.Current == "" && errors.Is(err, errUnplaced) // there is nothing that it could differ from
 	if err != nil && !isFirst {
 		return err
+	}
+	if next.Epoch > known.Newest.Epoch && known.Newest.Timestamp.After(known.EarlierEpochs) {
+		known.EarlierEpochs = known.Newest.Timestamp
 	}
 	known.Newest = known.Newest.raisedTo(next)
 	known.Current = current
@@ -70,36 +74,46 @@ func fingerprint(e edition, d model.Device) string {
 		d.OSVersion, d.Activate, d.Retry, d.Image.SHA256, d.Maintenance, d.Items.DrainTimeout, d.Items.SkipAfter)))
 }
 
-// checkFollows fails unless e is later than newest. The node's clock only decides
-// which field is asked first, so no clock lets in a config that is later in none.
-func (e edition) checkFollows(newest edition, now time.Time) error {
-	byTimestamp := e.Timestamp.Compare(newest.Timestamp)
-	datesDecide := e.isDated(now) && newest.isDated(now) && byTimestamp != 0
-	switch byNumbers := e.compareNumbers(newest); {
-	case datesDecide || byNumbers == 0:
-	case byNumbers > 0:
+// checkFollows fails unless e is later than all that is known. The node's clock only decides
+// which field is asked first, so no clock lets in a config that has been accepted before.
+func (e edition) checkFollows(known enrolment, now time.Time) error {
+	newest := known.Newest
+	// A restored controller may lower the epoch, but its date is then later than any of that epoch.
+	isOfEndedEpoch := e.Epoch < newest.Epoch && !e.Timestamp.After(known.EarlierEpochs)
+	if e.isDated(now) && newest.isDated(now) && !e.Timestamp.Equal(newest.Timestamp) && !isOfEndedEpoch {
+		return e.checkTimestamp(newest)
+	}
+	if e.Epoch > newest.Epoch {
 		return nil
-	case e.Epoch < newest.Epoch:
+	}
+	if e.Epoch < newest.Epoch {
 		return replayed("controller_epoch", strconv.FormatInt(e.Epoch, 10), strconv.FormatInt(newest.Epoch, 10))
-	default:
+	}
+	if e.versionNumber() > newest.versionNumber() {
+		return nil
+	}
+	if e.versionNumber() < newest.versionNumber() {
 		return replayed("id.version", fmt.Sprintf("%.20q", e.Version), fmt.Sprintf("%.20q", newest.Version))
 	}
+	return e.checkTimestamp(newest)
+}
+
+func (e edition) checkTimestamp(newest edition) error {
 	switch {
-	case byTimestamp == 0:
+	case e.Timestamp.Equal(newest.Timestamp):
 		return errUnplaced
 	case e.Timestamp.IsZero():
 		return replayed("config_timestamp", "(none)", newest.Timestamp.Format(time.RFC3339Nano))
-	case byTimestamp < 0:
+	case e.Timestamp.Before(newest.Timestamp):
 		return replayed("config_timestamp", e.Timestamp.Format(time.RFC3339Nano), newest.Timestamp.Format(time.RFC3339Nano))
 	}
 	return nil
 }
 
-// compareNumbers goes by the epoch, and then by the version. One that is no number counts as 0.
-func (e edition) compareNumbers(other edition) int {
-	version, _ := strconv.ParseUint(e.Version, 10, 64)
-	otherVersion, _ := strconv.ParseUint(other.Version, 10, 64)
-	return cmp.Or(cmp.Compare(e.Epoch, other.Epoch), cmp.Compare(version, otherVersion))
+// versionNumber is 0 for a version that is no number.
+func (e edition) versionNumber() uint64 {
+	number, _ := strconv.ParseUint(e.Version, 10, 64)
+	return number
 }
 
 // raisedTo keeps the higher of each field. A new epoch starts afresh, which is how a controller takes back a wrong date.
@@ -110,7 +124,7 @@ func (e edition) raisedTo(next edition) edition {
 	if next.Timestamp.After(e.Timestamp) {
 		e.Timestamp = next.Timestamp
 	}
-	if next.compareNumbers(e) > 0 {
+	if next.Epoch == e.Epoch && next.versionNumber() > e.versionNumber() {
 		e.Version = next.Version
 	}
 	return e

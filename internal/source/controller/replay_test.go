@@ -15,18 +15,26 @@ func TestNoClockLetsAnEarlierConfigBackIn(t *testing.T) {
 	noon := time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
 	early, late, future := noon.Add(-time.Hour), noon, noon.Add(time.Hour)
 	for name, history := range map[string][]edition{
-		"only timestamps":       {{Timestamp: early}, {Timestamp: late}},
-		"a version that stays":  {{Timestamp: early, Version: "4"}, {Timestamp: late, Version: "4"}},
-		"a version that falls":  {{Timestamp: early, Version: "9"}, {Timestamp: late, Version: "1"}},
-		"a clock that is reset": {{Timestamp: future, Version: "4"}, {Timestamp: late, Version: "5"}},
+		"only timestamps":                 {{Timestamp: early}, {Timestamp: late}},
+		"a version that stays":            {{Timestamp: early, Version: "4"}, {Timestamp: late, Version: "4"}},
+		"a version that falls":            {{Timestamp: early, Version: "9"}, {Timestamp: late, Version: "1"}},
+		"a clock that is reset":           {{Timestamp: future, Version: "4"}, {Timestamp: late, Version: "5"}},
+		"an epoch that takes back a date": {{Timestamp: future, Version: "4"}, {Timestamp: late, Epoch: 1, Version: "5"}},
+		"two epochs after a wrong date":   {{Timestamp: future}, {Timestamp: early, Epoch: 1}, {Timestamp: late, Epoch: 2}},
+		"an epoch without a date":         {{Timestamp: late}, {Epoch: 1}, {Timestamp: early, Epoch: 1}},
+		"an epoch that falls":             {{Timestamp: early, Epoch: 2}, {Timestamp: late, Epoch: 1}},
+		"an epoch that rises and falls":   {{Timestamp: early}, {Timestamp: early.Add(time.Minute), Epoch: 1}, {Timestamp: late}},
 	} {
 		var known enrolment
 		for _, e := range history {
 			require.NoError(t, known.accept(e, model.Device{}, noon), name)
 		}
 		for _, now := range []time.Time{noon, noon.Add(-10 * time.Minute), noon.AddDate(0, -6, 0), noon.AddDate(1, 0, 0), time.Unix(0, 0)} {
-			assert.ErrorIs(t, known.accept(history[0], model.Device{}, now), errReplay, "%s, at %s", name, now)
-			assert.NoError(t, known.accept(history[1], model.Device{}, now), "%s, at %s", name, now)
+			last := len(history) - 1
+			for _, earlier := range history[:last] {
+				assert.ErrorIs(t, known.accept(earlier, model.Device{}, now), errReplay, "%s, at %s", name, now)
+			}
+			assert.NoError(t, known.accept(history[last], model.Device{}, now), "%s, at %s", name, now)
 		}
 	}
 }

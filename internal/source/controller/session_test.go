@@ -229,7 +229,7 @@ func TestWhichEditionFollows(t *testing.T) {
 		{"nor does its config come back", edition{Timestamp: late, Version: "5"}, edition{Timestamp: future, Version: "4"}, "id.version"},
 	}
 	for _, test := range tests {
-		err := test.next.checkFollows(test.newest, now)
+		err := test.next.checkFollows(enrolment{Newest: test.newest}, now)
 		if test.refusedFor == "" {
 			assert.NoError(t, err, test.name)
 		} else {
