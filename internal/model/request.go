@@ -6,6 +6,15 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
+// The sources of the sentinels' requests.
+const (
+	SentinelFileSource    = "sentinel-file"
+	SentinelCommandSource = "sentinel-command"
+)
+
+// SentinelCommandTimeout bounds one run of the sentinel command.
+const SentinelCommandTimeout = time.Minute
+
 // The sources through which an operator asks. That of an Order is its name after OrderSourcePrefix.
 const (
 	CommandSource     = "cli"
@@ -49,6 +58,8 @@ type Request struct {
 	// Answered is set once Complete has been published for it. Its requester may
 	// be acting on that, so it no longer times out and its drain no longer pauses.
 	Answered bool `json:"answered,omitempty"`
+	// SetAside marks a sentinel's request that is spent without a reboot, because the updater may have made it.
+	SetAside bool `json:"setAside,omitempty"`
 }
 
 // StoredSource is the Source under which a command is recorded. A source has one request

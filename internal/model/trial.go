@@ -18,8 +18,10 @@ type Trial struct {
 	VersionOverdue bool `json:"versionOverdue,omitempty"`
 	// MayBootAgain is set if the bootloader has left Version by itself, until it has been deactivated.
 	MayBootAgain bool `json:"mayBootAgain,omitempty"`
-	// MayHaveTouchedSentinel is set from the start of an updater's command until every sentinel has been looked at after its end.
-	MayHaveTouchedSentinel bool `json:"mayHaveTouchedSentinel,omitempty"`
+	// MayHaveTouchedFile is set from the start of an updater's command until the sentinel file has been looked at after its end.
+	MayHaveTouchedFile bool `json:"mayHaveTouchedFile,omitempty"`
+	// MayHaveSwayedCommand is the same for the sentinel command, which is asked far less often.
+	MayHaveSwayedCommand bool `json:"mayHaveSwayedCommand,omitempty"`
 	// Boots counts those into Version.
 	Boots int `json:"boots,omitempty"`
 	// Cordoned is set if the agent had taken the node out of work before the boot, and has kept it out since.

@@ -32,6 +32,7 @@ func AdoptOlder(record *model.Record) {
 func NoteBoot(record *model.Record, wasCordoned, wasDrained bool) {
 	u, t := &record.Update, &record.Trial
 	u.Booted = IsActivated(*u)
+	answerSentinelsSetAside(record)
 	if t.State != model.TrialNone && t.State != model.TrialConfirmed {
 		wasKeptOut := WantsCordon(*t) && BarsReturnToWork(*t)
 		t.Cordoned = wasKeptOut || wasCordoned

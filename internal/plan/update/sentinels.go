@@ -18,16 +18,15 @@ import (
 const (
 	// fileLag is longer than the watch of the sentinel file takes to report a write.
 	fileLag = 10 * time.Second
-	// commandLag covers a run of the sentinel command that is under way, and the next one. Each may take a minute.
-	commandLag = 2*time.Minute + fileLag
-
-	sentinelCommand = "sentinel-command"
+	// commandLag covers a run of the sentinel command that is under way, and the next one.
+	commandLag = 2*model.SentinelCommandTimeout + fileLag
 )
 
 type updaterAtRest struct{ timer.Key }
 
 // ScreenSentinels returns the lists as the record is to take them in. A sentinel that the updater may have written
-// is spent. Any other is left out for as long as its reboot would start a version that must not run. The verdict has only warnings.
+// is set aside until a boot, or until the version is dropped. Any other is left out for as long as its reboot
+// would start a version that must not run. The verdict has only warnings.
 func (up Updater) ScreenSentinels(lists map[string]model.RequestList, halts []model.Halt) (map[string]model.RequestList, verdict.Verdict) {
 	up.noteUpdaterAtWork()
 	v := verdict.Open()
@@ -48,10 +47,14 @@ func (up Updater) admitSentinel(r model.Request, halts []model.Halt, v *verdict.
 	record, subject := up.Record, verdict.Named(ds.KindSource, r.Source)
 	recorded, isAsking := request.Find(record, r.Source)
 	if up.mayHaveWritten(r.Source) && !isAsking && !request.IsSpent(record, r) {
+		r.SetAside = true
 		record.Spent = append(record.Spent, r)
 	}
+	if isSetAside(record, r) && up.isVersionDropped() && !up.mayHaveWritten(r.Source) { // the updater has had time to take it back
+		request.Revive(record, r)
+	}
 	if !isAsking && request.IsSpent(record, r) {
-		if up.mayHaveWritten(r.Source) || isUnbooted(record.Trial) {
+		if isSetAside(record, r) {
 			v.Warn(subject, ds.ReasonSentinelSetAside, "it orders no reboot, since the update to "+record.Trial.Version+" may have written it", setAsideRemedy(r.Source))
 		}
 		return true
@@ -65,9 +68,26 @@ func (up Updater) admitSentinel(r model.Request, halts []model.Halt, v *verdict.
 	return false
 }
 
+func isSetAside(record *model.Record, r model.Request) bool {
+	return slices.ContainsFunc(record.Spent, func(spent model.Request) bool { return spent.SetAside && spent.Source == r.Source && spent.ID == r.ID })
+}
+
+// isVersionDropped reports whether no boot would start the trial's version, and no other is on its way.
+func (up Updater) isVersionDropped() bool {
+	t := up.Record.Trial
+	return isLeft(t) && !t.MayBootAgain && !IsStaging(up.Record.Update)
+}
+
+// answerSentinelsSetAside leaves them spent like any other request, since a boot is what they have asked for.
+func answerSentinelsSetAside(record *model.Record) {
+	for i := range record.Spent {
+		record.Spent[i].SetAside = false
+	}
+}
+
 func setAsideRemedy(source string) string {
 	again := "it counts when it is written again"
-	if source == sentinelCommand {
+	if source == model.SentinelCommandSource {
 		again = "it counts when it has said no, and then yes"
 	}
 	return "let the update go ahead, or run zedkube reboot; " + again
@@ -107,19 +127,29 @@ func (up Updater) noteUpdaterAtWork() {
 	t := &up.Record.Trial
 	switch {
 	case up.isUpdaterAtWork():
-		t.MayHaveTouchedSentinel = true
+		t.MayHaveTouchedFile = true
+		t.MayHaveSwayedCommand = true
 	case t.VersionUnread: // the boot has answered it
-		t.MayHaveTouchedSentinel = false
+		t.MayHaveTouchedFile = false
+		t.MayHaveSwayedCommand = false
 	default:
-		t.MayHaveTouchedSentinel = up.mayHaveWritten(sentinelCommand)
+		t.MayHaveTouchedFile = t.MayHaveTouchedFile && !up.Clock.Lasted(updaterAtRest{}, fileLag)
+		t.MayHaveSwayedCommand = t.MayHaveSwayedCommand && !up.Clock.Lasted(updaterAtRest{}, up.commandWindow())
 	}
+}
+
+// commandWindow is how long the sentinel command may take to report what the updater has done.
+func (up Updater) commandWindow() time.Duration {
+	if up.Config.SentinelInterval == 0 { // there is no command
+		return fileLag
+	}
+	return up.Config.SentinelInterval + commandLag
 }
 
 // mayHaveWritten reports whether what that source says now may be the updater's doing.
 func (up Updater) mayHaveWritten(source string) bool {
-	lag := fileLag
-	if source == sentinelCommand && up.Config.SentinelInterval > 0 {
-		lag = up.Config.SentinelInterval + commandLag
+	if source == model.SentinelCommandSource {
+		return up.Record.Trial.MayHaveSwayedCommand
 	}
-	return up.Record.Trial.MayHaveTouchedSentinel && (up.isUpdaterAtWork() || !up.Clock.Lasted(updaterAtRest{}, lag))
+	return up.Record.Trial.MayHaveTouchedFile
 }

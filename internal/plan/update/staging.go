@@ -64,7 +64,8 @@ func (up Updater) stage() verdict.Verdict {
 	t.State = model.TrialStaged
 	t.Version = u.Version
 	t.Previous = u.From
-	t.MayHaveTouchedSentinel = true
+	t.MayHaveTouchedFile = true
+	t.MayHaveSwayedCommand = true
 	t.EarlierStranding.LastGoodInDoubt = t.EarlierStranding.Version != ""
 	if !up.Recorded.IsOpen() { // a boot into the version must find the trial on the disk
 		return up.Recorded

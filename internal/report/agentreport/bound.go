@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/source/sentinel"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -116,7 +115,7 @@ func clipRequests(requests []ds.Request) []ds.Request {
 	requests = slices.Clone(first(requests, maxRequests))
 	for i, request := range requests {
 		requests[i].Detail = clip(request.Detail)
-		if request.Source == sentinel.SourceCommand {
+		if request.Source == model.SentinelCommandSource {
 			requests[i].Detail = "" // the first release has stored the whole command line here
 		}
 	}

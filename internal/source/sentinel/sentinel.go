@@ -20,14 +20,6 @@ import (
 	"github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// The sources of the requests.
-const (
-	SourceFile    = "sentinel-file"
-	SourceCommand = "sentinel-command"
-)
-
-const commandTimeout = time.Minute
-
 // answer is the result of one check. The zero answer means that no reboot is needed.
 type answer struct {
 	id      string        // of the request, if a reboot is needed
@@ -61,7 +53,7 @@ func reporter(source, where string, report func(model.RequestList)) func(answer)
 // WatchFile reports a request while a regular file is at path, until ctx ends.
 // Its ID survives a boot, and differs for a file that is made or touched again.
 func WatchFile(ctx context.Context, users trust.Users, path string, report func(model.RequestList)) error {
-	reportChange := reporter(SourceFile, path, report)
+	reportChange := reporter(model.SentinelFileSource, path, report)
 	return filewatch.Watch(ctx, []string{path}, func() { reportChange(checkFile(users, path)) })
 }
 
@@ -86,12 +78,12 @@ func checkFile(users trust.Users, path string) answer {
 // until ctx ends. Exit code 0 is a request and 1 is none. Anything else is a
 // problem, and so is a run of more than a minute. What it has printed then goes only to log.
 func WatchCommand(ctx context.Context, log logrus.FieldLogger, args []string, interval time.Duration, report func(model.RequestList)) error {
-	return watchCommand(ctx, log, host.Command{Args: args, Timeout: commandTimeout}, interval, report)
+	return watchCommand(ctx, log, host.Command{Args: args, Timeout: model.SentinelCommandTimeout}, interval, report)
 }
 
 func watchCommand(ctx context.Context, log logrus.FieldLogger, command host.Command, interval time.Duration, report func(model.RequestList)) error {
 	// Requests are shown in the cluster, and the arguments may hold a secret.
-	reportChange := reporter(SourceCommand, command.Args[0], report)
+	reportChange := reporter(model.SentinelCommandSource, command.Args[0], report)
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		result, err := host.Run(ctx, command)
 		switch {
