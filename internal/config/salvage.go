@@ -105,6 +105,7 @@ var (
 	leadingKey  = regexp.MustCompile(`^["']?([\w.-]+)["']?`)
 	leadingWord = regexp.MustCompile(`^\w+`)
 	anyKey      = regexp.MustCompile(`([\w-]+)["']?[ \t]*[:=]`)
+	pathValue   = regexp.MustCompile(`^["']?[\w.-]+["']?\s*[:=]?\s*(?:[&!|>]\S*\s+)*["']?[^\s:\[{/]*/`) // a single value, and no URL
 	comment     = regexp.MustCompile(`(?m)(^|[ \t])#.*$`)
 )
 
@@ -151,6 +152,9 @@ func (s section) mayHaveMeant() (keys []string) {
 	if len(keys) == 0 { // it could be anything, but a path only if it has a slash
 		keys = slices.DeleteFunc(topLevelKeys(), func(key string) bool { return isScalar(key) && s.name != "" && !bytes.Contains(text, []byte("/")) })
 	}
+	if !slices.Contains(topLevelKeys(), head) {
+		keys = append(keys, foldersMeantBy(head, pathValue.Match(text))...)
+	}
 	known := slices.Collect(maps.Keys(keyTypes(reflect.TypeFor[Config](), "")))
 	for _, match := range anyKey.FindAllSubmatch(text, -1) {
 		word := string(match[1])
@@ -161,6 +165,23 @@ func (s section) mayHaveMeant() (keys []string) {
 		}
 	}
 	return keys
+}
+
+// foldersMeantBy lists the folders that an unknown key may name, whatever else it resembles: any if it holds
+// a path, unless it is a mere slip for another key that takes one, and else one that it is short for.
+func foldersMeantBy(word string, holdsPath bool) []string {
+	word = spelling(word)
+	isSlipFor := func(key string) bool { return levenshtein.ComputeDistance(word, spelling(key)) <= 2 }
+	folders := []string{"runDir", "stateDir"}
+	if holdsPath && !slices.ContainsFunc(append([]string{"kubeconfig", "bootIDFile", "sentinelFile"}, folders...), isSlipFor) {
+		return folders
+	}
+	return slices.DeleteFunc(folders, func(key string) bool { return !strings.HasPrefix(spelling(key), word) })
+}
+
+// spelling leaves out what people vary in a key: the case, and what parts its words.
+func spelling(word string) string {
+	return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(word[:min(len(word), 64)]))
 }
 
 // sectionsWith lists the top-level keys below which there is a key of that name.
@@ -175,7 +196,7 @@ func sectionsWith(known []string, name string) (sections []string) {
 
 // resembledBy lists the top-level keys that a word is, or is a slip or a longer form of.
 func resembledBy(word string) []string {
-	word = strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(word[:min(len(word), 64)]))
+	word = spelling(word)
 	return slices.DeleteFunc(topLevelKeys(), func(key string) bool {
 		key = strings.ToLower(key)
 		return !strings.HasPrefix(word, key) && levenshtein.ComputeDistance(word, key) > min(len(key)/2, 2)
