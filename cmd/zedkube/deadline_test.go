@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -61,6 +62,16 @@ func TestADeadlineThatNoAgentKeepsPowersOffAndSaysThatNothingWasStopped(t *testi
 			assert.True(t, poweredOff())
 		})
 	}
+}
+
+func TestADeadlineRunsTheLastGoodActionIfTheHostRefusesTheFile(t *testing.T) {
+	n, poweredOff := nodeOnBattery(t)
+	file, good, err := config.Open(filepath.Join(n.dir, "zedkube.yaml"))
+	require.NoError(t, err)
+	n.write("state/config.json", string(file.LastGood(good)))
+	n.write("zedkube.yaml", "{node: n1, runDir: run, stateDir: state, bootIDFile: gone, kubeconfig: kubeconfig, actions: {reboot: [echo], shutdown: [echo]}}")
+	n.start("shutdown", "--deadline", "4s", "--stop-vms").ends(exitNotStopped)
+	assert.True(t, poweredOff())
 }
 
 func TestADeadlineExitsWith0OnlyIfTheAgentHasStoppedEverything(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cli/battery"
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/config/choice"
 	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/pkg/zedkube"
@@ -15,12 +16,8 @@ import (
 
 // shutDownInTime is shutdown --deadline on this host. It asks no question, and needs no API.
 func (a *App) shutDownInTime(ctx context.Context, folders config.Folders, request model.Request, noWait bool) error {
-	file, cfg, mistake := config.Open(a.ConfigFile)
-	var doubts []string
-	if mistake != nil {
-		fallback := file.Fallback()
-		cfg, doubts = fallback.Config, fallback.Doubts
-	}
+	chosen := choice.Make(a.ConfigFile)
+	cfg := chosen.Config
 	cfg.RunDir, cfg.StateDir = folders.RunDir, folders.StateDir
 	published, _ := readPublished(cfg.RunDir)
 	shutdown := battery.Shutdown{
@@ -28,7 +25,7 @@ func (a *App) shutDownInTime(ctx context.Context, folders config.Folders, reques
 		Node:          cmp.Or(published.Node, cfg.Node),
 		Request:       request,
 		NoWait:        noWait,
-		ActionInDoubt: slices.Contains(doubts, "actions"),
+		ActionInDoubt: slices.Contains(chosen.Doubts, "actions"),
 		Say:           a.printMessage,
 		Follow: func(ctx context.Context, done func(ds.DrainStatus) bool) (ds.DrainStatus, error) {
 			return a.follow(ctx, cfg.RunDir, drainEstimator{}, done)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/config/choice"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
 	"github.com/zedkube/zedkube/internal/source/control"
@@ -20,7 +21,7 @@ func (a *App) agentFolders() (config.Folders, error) {
 	_, mistake := config.Load(a.ConfigFile)
 	folders, err := a.findFolders()
 	if err != nil {
-		return folders, cmp.Or(mistake, err)
+		return folders, err
 	}
 	if mistake != nil {
 		a.warn(mistake)
@@ -30,14 +31,14 @@ func (a *App) agentFolders() (config.Folders, error) {
 
 // findFolders prefers the folders of an agent that has not taken up the file's.
 func (a *App) findFolders() (config.Folders, error) {
-	file, written, mistake := config.Open(a.ConfigFile)
-	if mistake != nil {
-		return config.SalvageFolders(a.ConfigFile)
+	chosen := choice.Make(a.ConfigFile)
+	if !chosen.HasFolders() {
+		return config.Folders{}, chosen.Mistake
 	}
-	if ran, found := file.Ran(); found && !hasSocket(written.RunDir) && hasSocket(ran.RunDir) {
+	if ran, found := chosen.File.Ran(); found && !hasSocket(chosen.Config.RunDir) && hasSocket(ran.RunDir) {
 		return ran.Folders(), nil
 	}
-	return written.Folders(), nil
+	return chosen.Config.Folders(), nil
 }
 
 func hasSocket(runDir string) bool {

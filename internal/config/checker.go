@@ -30,7 +30,11 @@ func (c *checker) fail(key, format string, args ...any) {
 	for at != "" && c.keys.line(at) == 0 {
 		at = at[:max(strings.LastIndexAny(at, ".["), 0)]
 	}
-	c.err = &fault{c.keys.line(at), key, fmt.Sprintf(format, args...)}
+	bad := &fault{line: c.keys.line(at), key: key, message: fmt.Sprintf(format, args...)}
+	if len(args) == 0 {
+		bad.public = bad.message
+	}
+	c.err = bad
 }
 
 func (c *checker) required(key, value string) {

@@ -38,15 +38,26 @@ func (o outline) explain(err error) error {
 	for _, e := range o {
 		t, known := types[schemaKey(e.key)]
 		if !known || strings.Contains(e.name, ".") {
-			return &fault{e.line, e.section, unknownKey(types, schemaKey(e.section), e.name)}
+			message := unknownKey(types, schemaKey(e.section), e.name)
+			if e.mayBeAValue() {
+				return &fault{line: e.line, key: e.section, message: message, public: "unknown key; " + askTheNode}
+			}
+			return fixedFault(e.line, e.section, message)
 		}
 		if message := wrongKind(e, t); message != "" {
-			return &fault{e.value.Line, e.key, message}
+			return fixedFault(e.value.Line, e.key, message)
 		}
 	}
 	// What is left is an alias of a value that is right only where it stands.
 	line, _, _ := strings.Cut(bad.Errors[0], ":")
-	return fmt.Errorf("the value on %s does not fit where an alias repeats it", line)
+	return valueless{fmt.Errorf("the value on %s does not fit where an alias repeats it", line)}
+}
+
+var keyLike = regexp.MustCompile(`^[A-Za-z][\w.-]{0,39}$`)
+
+// mayBeAValue reports whether an unknown key may be a part of a value, as in {token: a,b}.
+func (e entry) mayBeAValue() bool {
+	return !keyLike.MatchString(e.name) || isNull(e.value) && len(resembledBy(e.name)) == 0
 }
 
 // schemaKey turns rollouts[1].<<.drain into rollouts[].drain.

@@ -4,12 +4,17 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
-	"github.com/zedkube/zedkube/internal/model"
+)
+
+var (
+	errNoKeys   = valueless{errors.New("it has no keys any more; write {} to go back to the defaults")}
+	errCutShort = valueless{errors.New("it seems to be cut short; if it is whole, end its last line")}
+	// ErrBeingWritten is the mistake of a file that may not be whole yet.
+	ErrBeingWritten error = valueless{errors.New("a program has it open for writing; let that program end, or send the agent SIGHUP")}
 )
 
 // File is a node's configuration file, with what is known of its past. Once it has had keys,
@@ -38,47 +43,41 @@ func open(path, defaultPath string) (*File, Config, error) {
 
 // Reload reads the file again.
 func (f *File) Reload() (Config, error) {
-	hasHadKeys := !isEmpty(f.good) || f.past.folders != nil && f.good == nil
+	hasHadKeys := f.hasHadKeys()
 	data, err := textfile.Read(f.Path, maxSize)
 	if errors.Is(err, fs.ErrNotExist) && !f.named && !hasHadKeys {
 		return Default(), nil
 	}
 	if err != nil {
-		return Config{}, err
+		return Config{}, valueless{err}
 	}
 	cfg, err := parseFile(f.Path, data)
 	switch {
 	case hasHadKeys && (errors.Is(err, errBlank) || err == nil && isEmpty(data)):
-		return Config{}, &mistake{file: f.Path, cause: errors.New("it has no keys any more; write {} to go back to the defaults")}
+		return Config{}, &mistake{file: f.Path, cause: errNoKeys}
 	case err != nil:
 		return Config{}, err
 	case endsInMidLine(data, f.good):
-		return Config{}, &mistake{file: f.Path, cause: errors.New("it seems to be cut short; if it is whole, end its last line")}
+		return Config{}, &mistake{file: f.Path, cause: errCutShort}
 	}
 	f.good = data
 	return cfg, nil
+}
+
+func (f *File) hasHadKeys() bool {
+	if f.good != nil {
+		return !isEmpty(f.good)
+	}
+	return f.past.folders != nil // the last good content is lost, but only keys can have moved the folders
 }
 
 // Refuse makes a mistake of a key that is well written, but names something that this host lacks.
 func (f *File) Refuse(key string, cause error) error {
 	text, _ := textfile.Decode(f.good) // Reload has accepted it
 	keys, _ := readOutline(text)
-	return &mistake{file: f.Path, line: keys.line(key), cause: fmt.Errorf("%s: %w", key, cause)}
-}
-
-// Describe turns an error about the file, or nil, into what the rules read.
-func (f *File) Describe(err error) model.ConfigMistake {
-	if err == nil {
-		return model.ConfigMistake{}
-	}
-	described := model.ConfigMistake{File: f.Path, Message: err.Error()}
-	if m, ok := errors.AsType[*mistake](err); ok {
-		described.Message = m.cause.Error()
-		if m.line > 0 {
-			described.Message = fmt.Sprintf("line %d: %v", m.line, m.cause)
-		}
-	}
-	return described
+	line := keys.line(key)
+	bad := &fault{line: line, key: key, message: cause.Error(), public: "this host cannot use what it names; the agent's log says why"}
+	return &mistake{file: f.Path, line: line, cause: bad}
 }
 
 // isEmpty reports whether a file that parses has nothing but comments.

@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -75,13 +76,14 @@ func (f *File) recall(defaultStateDir string) {
 	if readJSON(f.NotePath(), &noted) && filepath.IsAbs(noted.RunDir) && filepath.IsAbs(noted.StateDir) {
 		f.past.folders = &noted
 	}
-	_, absent := os.Lstat(f.Path)
+	_, err := os.Lstat(f.Path)
+	isGone := errors.Is(err, fs.ErrNotExist) // and not merely out of reach
 	for _, stateDir := range []string{noted.StateDir, f.salvage().Config.StateDir, defaultStateDir} {
 		stored := lastGood{Config: Default()}
 		if stateDir == "" || !readJSON(LastGoodPath(stateDir), &stored) || stored.File != f.Path {
 			continue
 		}
-		if absent != nil && stored.Named && !f.named { // it is a pod's, which has a file of its own at that path
+		if isGone && stored.Named && !f.named { // it is a pod's, which has a file of its own at that path
 			continue
 		}
 		stored.Config.StateDir = stateDir // the folder may have been moved
@@ -116,14 +118,4 @@ func (f *File) Fallback() Fallback {
 	// An agent in a pod may have seen these at other paths.
 	cfg.RunDir, cfg.StateDir = salvaged.Config.RunDir, salvaged.Config.StateDir
 	return Fallback{Config: cfg}
-}
-
-// SalvageFolders tells the folders although Load refuses the file. It fails if the mistake may be in their own keys, and no agent has noted them.
-func SalvageFolders(path string) (Folders, error) {
-	file, _, _ := Open(path)
-	fallback := file.Fallback()
-	if !fallback.HasFolders() {
-		return Folders{}, errors.New("runDir or stateDir cannot be told")
-	}
-	return fallback.Config.Folders(), nil
 }

@@ -40,7 +40,7 @@ func Check(path string, stdin io.Reader) (Config, error) {
 	return parseFile(path, data)
 }
 
-var errBlank = errors.New("it is empty; write {} for the defaults")
+var errBlank = valueless{errors.New("it is empty; write {} for the defaults")}
 
 // parseFile is Parse, but refuses a file with nothing in it. That is what a crash or a failed template leaves.
 func parseFile(name string, data []byte) (Config, error) {
@@ -70,7 +70,7 @@ func parse(name string, data []byte) (Config, error) {
 	}
 	text, err := textfile.Decode(data)
 	if err != nil {
-		return Config{}, err
+		return Config{}, valueless{err}
 	}
 	cfg, keys, err := decode(text)
 	if err != nil {
@@ -114,6 +114,12 @@ func (m *mistake) Unwrap() error { return m.cause }
 type fault struct {
 	line         int
 	key, message string
+	public       string // stands for message off the host, and has no value; empty if there is nothing safe to say
+}
+
+// fixedFault is a fault whose message has no value from the file.
+func fixedFault(line int, key, message string) *fault {
+	return &fault{line: line, key: key, message: message, public: message}
 }
 
 func (f *fault) Error() string {

@@ -87,7 +87,7 @@ func mistakes() map[string]string {
 		"node: a\n---\nnode: b":                "2: a second YAML document",
 		"node: a\ndrain:\n\ttimeout: 1h":       "3: indented with a tab",
 		"log:\n  level: info\n format: text":   " not valid YAML: near line 2",
-		"node: a\nlog: *gone":                  " not valid YAML: unknown anchor",
+		"node: a\nlog: *gone":                  "2: not valid YAML: unknown anchor",
 		"node: a\nlog: [a\nrunDir: /b\n":       " not valid YAML: near line",
 		"node: a\nlog:\u00a0{}":                "2: log: a no-break space",
 		"```yaml\nnode: a\n```":                "1: a Markdown code fence",

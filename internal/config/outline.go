@@ -38,7 +38,7 @@ func readOutline(text []byte) (outline, error) {
 	case len(documents) == 0:
 		return nil, nil
 	case len(documents) > 1:
-		return nil, &fault{line: documents[1].Line, message: "a second YAML document; the configuration is one"}
+		return nil, fixedFault(documents[1].Line, "", "a second YAML document; the configuration is one")
 	}
 	var keys outline
 	root := documents[0].Content[0]
@@ -87,7 +87,7 @@ func (o *outline) add(e entry) error {
 			err = o.add(entry{key: index(e.key, i), section: e.key, line: child.Line, value: child})
 		case i%2 == 1: // a value, which was added with its key
 		case child.Kind != yaml.ScalarNode || isNull(child) || child.Value == "":
-			err = &fault{child.Line, e.key, "a key must be a word; put a value that starts with { in quotes"}
+			err = fixedFault(child.Line, e.key, "a key must be a word; put a value that starts with { in quotes")
 		default:
 			err = o.add(entry{key: join(e.key, child.Value), section: e.key, name: child.Value, line: child.Line, value: n.Content[i+1]})
 		}
@@ -111,7 +111,7 @@ func (e entry) fault(message string) *fault {
 	if strings.Contains(e.key, "://") {
 		return &fault{line: e.line, message: message}
 	}
-	return &fault{e.line, e.key, message}
+	return &fault{line: e.line, key: e.key, message: message}
 }
 
 func join(section, name string) string {

@@ -131,7 +131,7 @@ func TestTheRunningCopyIsWhole(t *testing.T) {
 	assert.Equal(t, cfg, running)
 }
 
-func TestSalvageFolders(t *testing.T) {
+func TestTheFoldersAreSalvaged(t *testing.T) {
 	dir := t.TempDir()
 	for text, runDir := range map[string]string{
 		"runDir: /a\nwindws: []\n":                       "/a",
@@ -146,12 +146,12 @@ func TestSalvageFolders(t *testing.T) {
 		"runDir: [/a]\n":                                 "",
 		"kubeconfig: &dir /a\nrunDir: *dir\nwindws: 1\n": "/a",
 	} {
-		folders, err := SalvageFolders(saved(t, filepath.Join(dir, "zedkube.yaml"), text))
+		file, _, _ := Open(saved(t, filepath.Join(dir, "zedkube.yaml"), text))
+		fallback := file.Fallback()
 		if runDir == "" {
-			assert.Error(t, err, text)
+			assert.False(t, fallback.HasFolders(), text)
 			continue
 		}
-		require.NoError(t, err, text)
-		assert.Equal(t, Folders{RunDir: runDir, StateDir: Default().StateDir}, folders, text)
+		assert.Equal(t, Folders{RunDir: runDir, StateDir: Default().StateDir}, fallback.Config.Folders(), text)
 	}
 }

@@ -2,17 +2,15 @@ package config
 
 import (
 	"bytes"
-	"errors"
 	"regexp"
 	"strings"
-
-	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 var (
-	yamlPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	noBreak    = regexp.MustCompile(`^[ -]*(?:(\w+): *)?\x{a0}`)
-	tabIndent  = regexp.MustCompile(`^[ -]*\t\s*[^\s#]`)
+	yamlPrefix    = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	noBreak       = regexp.MustCompile(`^[ -]*(?:(\w+): *)?\x{a0}`)
+	tabIndent     = regexp.MustCompile(`^[ -]*\t\s*[^\s#]`)
 )
 
 func yamlMessage(err error) string { return yamlPrefix.ReplaceAllString(err.Error(), "") }
@@ -22,7 +20,7 @@ func yamlMessage(err error) string { return yamlPrefix.ReplaceAllString(err.Erro
 func checkSpaces(text []byte) error {
 	for i, line := range bytes.Split(text, []byte("\n")) {
 		if m := noBreak.FindSubmatch(line); m != nil {
-			return &fault{i + 1, string(m[1]), "a no-break space (U+00A0); YAML needs a plain one"}
+			return fixedFault(i+1, string(m[1]), "a no-break space (U+00A0); YAML needs a plain one")
 		}
 	}
 	return nil
@@ -31,14 +29,21 @@ func checkSpaces(text []byte) error {
 // syntaxFault names the usual causes of a YAML error, which the library does not.
 // For any other it can tell only roughly where it is.
 func syntaxFault(text []byte, err error) error {
+	anchor := unknownAnchor.FindStringSubmatch(err.Error())
 	for i, line := range bytes.Split(text, []byte("\n")) {
 		switch {
 		case tabIndent.Match(line):
-			return &fault{line: i + 1, message: "indented with a tab; YAML needs spaces"}
+			return fixedFault(i+1, "", "indented with a tab; YAML needs spaces")
 		case bytes.HasPrefix(line, []byte("```")):
-			return &fault{line: i + 1, message: "a Markdown code fence; remove it"}
+			return fixedFault(i+1, "", "a Markdown code fence; remove it")
+		case anchor != nil && bytes.Contains(comment.ReplaceAll(line, nil), []byte("*"+anchor[1])):
+			return fixedFault(i+1, "", "not valid YAML: unknown anchor; put a value that starts with * in quotes")
 		}
 	}
 	message := strings.NewReplacer("yaml: line ", "near line ", "yaml: ", "").Replace(err.Error())
-	return errors.New("not valid YAML: " + plain.Line(message))
+	public := "not valid YAML"
+	if place := yamlPrefix.FindStringSubmatch(err.Error()); place != nil && place[1] != "" {
+		public += " near " + strings.TrimSuffix(place[1], ": ")
+	}
+	return &fault{message: "not valid YAML: " + message, public: public + "; " + askTheNode}
 }

@@ -58,7 +58,7 @@ type Config struct {
 // ConfigMistake says what is wrong with the configuration file. The zero value says that nothing is.
 type ConfigMistake struct {
 	File    string `json:"file"`
-	Message string `json:"message"` // starts with the line, if that is known
+	Message string `json:"message"` // has the line and the key where they are known, and no value
 }
 
 // Quorum is a group of nodes of which a majority must stay up.

@@ -24,11 +24,11 @@ func (d *daemon) showRunning(running config.Config) {
 func (d *daemon) keepLastGood(running config.Config) error {
 	// The file's folder may be read-only, as in a pod. The copy is then found by what is left of the file.
 	if note := config.Note(running); note != nil {
-		_ = writeIfChanged(d.file.NotePath(), note)
+		_ = writeIfChanged(d.File.NotePath(), note)
 	} else {
-		_ = os.Remove(d.file.NotePath())
+		_ = os.Remove(d.File.NotePath())
 	}
-	data := d.file.LastGood(running)
+	data := d.File.LastGood(running)
 	if data == nil {
 		return nil
 	}

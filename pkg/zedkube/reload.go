@@ -13,6 +13,7 @@ import (
 	"github.com/zedkube/zedkube/internal/agent"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/config/choice"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/filewatch"
 	"github.com/zedkube/zedkube/internal/model"
@@ -30,7 +31,7 @@ type reloader struct {
 	sources *sources
 	tasks   *errgroup.Group
 	running config.Config
-	holding model.ConfigMistake // what the agent has been told
+	holding string // the text of the mistake that the agent has been told of
 	// makesDo is set from a start with a mistake until the file is good.
 	makesDo bool
 	// restartKeys are those that differ in the file, and unkept is why the last good configuration is not stored.
@@ -44,7 +45,7 @@ type reloader struct {
 // reloadConfig returns when ctx ends, or with errStartAgain.
 func (d *daemon) reloadConfig(ctx context.Context, tasks *errgroup.Group, sources *sources) (err error) {
 	r := &reloader{
-		daemon: d, sources: sources, tasks: tasks, running: d.Config, holding: d.file.Describe(d.mistake), makesDo: d.mistake != nil, changed: make(chan struct{}, 1),
+		daemon: d, sources: sources, tasks: tasks, running: d.Config, holding: textOf(d.Mistake), makesDo: d.Mistake != nil, changed: make(chan struct{}, 1),
 	}
 	r.watchFiles(ctx, d.Config)
 
@@ -52,7 +53,7 @@ func (d *daemon) reloadConfig(ctx context.Context, tasks *errgroup.Group, source
 	for err == nil {
 		r.showWarnings()
 		// What is wrong may be outside the file, as a missing file that it names is.
-		if due == nil && (r.holding.Message != "" || r.unkept != nil || len(r.servers.portWarnings()) > 0) {
+		if due == nil && (r.holding != "" || r.unkept != nil || len(r.servers.portWarnings()) > 0) {
 			due = time.After(retryInterval)
 		}
 		select {
@@ -66,8 +67,8 @@ func (d *daemon) reloadConfig(ctx context.Context, tasks *errgroup.Group, source
 			err = r.reload(ctx)
 		case <-due:
 			due = nil
-			if host.IsBeingWritten(d.file.Path) { // what it has so far may parse
-				r.hold(errBeingWritten)
+			if host.IsBeingWritten(d.File.Path) { // what it has so far may parse
+				r.hold(config.ErrBeingWritten)
 			} else {
 				err = r.reload(ctx)
 			}
@@ -77,7 +78,7 @@ func (d *daemon) reloadConfig(ctx context.Context, tasks *errgroup.Group, source
 }
 
 func (r *reloader) watchFiles(ctx context.Context, cfg config.Config) {
-	paths := []string{r.file.Path}
+	paths := []string{r.File.Path}
 	if cfg.Notify.URLFile != "" {
 		paths = append(paths, cfg.Notify.URLFile)
 	}
@@ -93,13 +94,13 @@ func (r *reloader) watchFiles(ctx context.Context, cfg config.Config) {
 
 // reload fails only with errStartAgain.
 func (r *reloader) reload(ctx context.Context) error {
-	written, err := r.file.Reload()
+	written, err := r.File.Reload()
 	if err != nil {
 		r.hold(err)
 		return nil
 	}
 	r.watchFiles(ctx, written) // a urlFile that is missing now may still come
-	if err := checkOnHost(r.file, written, r.running); err != nil {
+	if err := choice.CheckOnHost(r.File, written, r.running); err != nil {
 		r.hold(err)
 		return nil
 	}
@@ -118,15 +119,23 @@ func (r *reloader) reload(ctx context.Context) error {
 
 // hold leaves the running configuration as it is, but has the agent start no operation.
 func (r *reloader) hold(mistake error) {
-	rules := r.running.Rules()
-	rules.Mistake = r.file.Describe(mistake)
-	if rules.Mistake == r.holding {
+	if textOf(mistake) == r.holding {
 		return
 	}
-	r.holding = rules.Mistake
+	r.holding = textOf(mistake)
 	r.logMistake(mistake)
-	r.reporter.setConfig(r.running, r.holding)
+	rules := r.running.Rules()
+	rules.Mistake = r.File.Describe(mistake)
+	r.reporter.setConfig(r.running, rules.Mistake)
 	r.agent.Reconfigure(agent.Reconfiguration{Config: rules, Host: r.hostPort(r.running)})
+}
+
+// textOf tells one mistake from another, as its description may not. It is empty for none.
+func textOf(mistake error) string {
+	if mistake == nil {
+		return ""
+	}
+	return mistake.Error()
 }
 
 // apply changes nothing if it fails.
@@ -138,12 +147,12 @@ func (r *reloader) apply(ctx context.Context, next config.Config) error {
 	}
 	r.servers.notifications.configure(ctx, r.tasks, next.Site, notifier)
 	r.unkept = r.keepLastGood(next) // before the reboot that the new rules may let go
-	if reflect.DeepEqual(next, r.running) && r.holding.Message == "" {
+	if reflect.DeepEqual(next, r.running) && r.holding == "" {
 		return nil
 	}
-	r.running, r.holding = next, model.ConfigMistake{}
+	r.running, r.holding = next, ""
 	logging.Configure(r.log, next.Log)
-	r.reporter.setConfig(next, r.holding)
+	r.reporter.setConfig(next, model.ConfigMistake{})
 	// The rules go first, so that a new source's request is not judged by the old ones.
 	r.agent.Reconfigure(change)
 	r.sources.configure(ctx, next)
@@ -178,7 +187,7 @@ func (r *reloader) showWarnings() {
 		warnings = append(warnings, warning)
 	}
 	if len(r.restartKeys) > 0 {
-		warn(r.file.Path, "a change to "+strings.Join(r.restartKeys, ", ")+" needs a restart; all other keys apply", "restart the agent")
+		warn(r.File.Path, "a change to "+strings.Join(r.restartKeys, ", ")+" needs a restart; all other keys apply", "restart the agent")
 	}
 	if r.unkept != nil {
 		warn(config.LastGoodPath(r.running.StateDir), "the last good configuration cannot be stored: "+r.unkept.Error(), "free some space in stateDir, or make it writable")

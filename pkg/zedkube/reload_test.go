@@ -105,7 +105,7 @@ func TestAMistakeKeepsTheLastGoodConfiguration(t *testing.T) {
 	for text, warning := range map[string]string{
 		r.with("site: bad, windws: []"): `did you mean "windows"`,
 		"":                              "no keys any more",
-		r.with("site: bad, notify: {urls: ['pigeon://']}"): "no known service",
+		r.with("site: bad, notify: {urls: ['pigeon://']}"): "notify.urls: this host cannot use",
 	} {
 		r.write(r.file, text)
 		r.awaitWarning(warning)

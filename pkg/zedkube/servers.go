@@ -73,7 +73,7 @@ func openServers(cfg config.Config, log logrus.FieldLogger, recordEvent func(mod
 		return nil, fmt.Errorf("runDir: %w", err)
 	}
 	s.opened = append(s.opened, s.publisher)
-	s.callers.Trust(cfg.TrustedUsers)
+	s.callers.Trust(cfg.TrustedUsers) // a standby answers too, and has no sources to do this
 	s.fleetLock = &port{key: "fleetLock.listen", address: cfg.FleetLock.Listen}
 	s.monitoring = &port{key: "metrics.listen", address: cfg.Metrics.Listen}
 	return s, nil

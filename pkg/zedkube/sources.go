@@ -46,21 +46,15 @@ type sentinelCommand struct {
 }
 
 // watchSources must be called before the agent runs.
-func watchSources(ctx context.Context, tasks *errgroup.Group, a *agent.Agent, outbox *controller.Outbox, cfg config.Config) *sources {
+func watchSources(ctx context.Context, tasks *errgroup.Group, a *agent.Agent, outbox *controller.Outbox, callers *fleetlock.Callers, cfg config.Config) *sources {
 	s := &sources{
-		agent: a, tasks: tasks, outbox: outbox, callers: &fleetlock.Callers{},
+		agent: a, tasks: tasks, outbox: outbox, callers: callers,
 		reportRequests: a.AddList("pubsub"), reportSettings: a.AddList("eveSettings"),
 		reportFile: a.AddList("sentinelFile"), reportCommand: a.AddList("sentinelCommand"),
 	}
+	callers.WarnIn(a.AddList("fleetLockCallers"))
 	s.configure(ctx, cfg)
 	return s
-}
-
-// watchFleetLock has FleetLock's callers follow the configuration, and its refusals shown. It must be called before the agent runs.
-func (s *sources) watchFleetLock(callers *fleetlock.Callers, cfg config.Config) {
-	s.callers = callers
-	callers.WarnIn(s.agent.AddList("fleetLockCallers"))
-	callers.Trust(cfg.TrustedUsers)
 }
 
 // configure restarts the sources whose keys have changed. One that is turned off withdraws what it has asked for.

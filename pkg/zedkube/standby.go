@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/zedkube/zedkube/internal/config/choice"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
@@ -53,7 +54,7 @@ func (s standby) decision(node string) plan.Decision {
 // loadAgent makes the agent if it can, and otherwise stands by. It fails only if another agent has the state folder.
 func (d *daemon) loadAgent() error {
 	if doubts := d.WayBackDoubts(); len(doubts) > 0 {
-		blocker := gate.BadConfig(d.file.Describe(d.mistake)).Blockers()[0]
+		blocker := gate.BadConfig(d.File.Describe(d.Mistake)).Blockers()[0]
 		blocker.Remedy = "correct the file, which is read again by itself; with no last good one, and these keys in doubt, the node is left as it is: " + strings.Join(doubts, ", ")
 		d.standBy(blocker)
 		return nil
@@ -121,8 +122,8 @@ func (d *daemon) startHasChanged() bool {
 	if _, err := host.BootID(d.Config.BootIDFile); err == nil && d.bootID == "" {
 		return true
 	}
-	next := chooseStart(d.options.ConfigFile)
-	return next.file.Describe(next.mistake) != d.file.Describe(d.mistake)
+	next := choice.Make(d.options.ConfigFile)
+	return textOf(next.Mistake) != textOf(d.Mistake)
 }
 
 // goWithoutRecord makes an agent that leaves the record alone. It can keep a deadline and undo its marks, and starts nothing else.
@@ -148,7 +149,7 @@ func (d *daemon) awaitRecord(ctx context.Context) error {
 		}
 		_, err := host.LoadRecord(d.Config.StateDir)
 		isReadable := err == nil || errors.Is(err, host.ErrCorruptRecord)
-		if isReadable && len(chooseStart(d.options.ConfigFile).WayBackDoubts()) == 0 {
+		if isReadable && len(choice.Make(d.options.ConfigFile).WayBackDoubts()) == 0 {
 			return errStartAgain
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/config/choice"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/host/unixsock"
@@ -60,18 +62,35 @@ func Run(ctx context.Context, options Options) error {
 	if options.Log == nil {
 		options.Log = os.Stderr
 	}
+	for {
+		d, err := awaitOpen(ctx, options, hangups)
+		if d == nil {
+			return err
+		}
+		err = d.run(ctx)
+		d.close()
+		if !errors.Is(err, errStartAgain) {
+			return err
+		}
+	}
+}
+
+// awaitOpen tries until a daemon is open. It returns none once ctx has ended, or with an error if another agent runs.
+func awaitOpen(ctx context.Context, options Options, hangups <-chan os.Signal) (*daemon, error) {
 	systemd := host.NewSystemd()
 	said := ""
 	for {
-		d := &daemon{start: chooseStart(options.ConfigFile), options: options, hangups: hangups, hurry: make(chan struct{}, 1)}
+		d := &daemon{Choice: choice.Make(options.ConfigFile), options: options, hangups: hangups, hurry: make(chan struct{}, 1)}
 		d.log = logging.New(d.Config.Log, options.Log)
-		err := d.openAndRun(ctx)
-		switch {
-		case errors.Is(err, errStartAgain):
-			continue
-		case d.servers != nil, errors.Is(err, host.ErrLocked), errors.Is(err, unixsock.ErrInUse):
-			return err
-		case err.Error() != said: // there is no socket, so only the log and systemd can tell
+		err := d.open(ctx)
+		if err == nil {
+			return d, nil
+		}
+		d.close()
+		if errors.Is(err, host.ErrLocked) || errors.Is(err, unixsock.ErrInUse) {
+			return nil, err
+		}
+		if err.Error() != said { // there is no socket, so only the log and systemd can tell
 			said = err.Error()
 			d.log.WithError(err).Error("the agent cannot work; trying again until it can")
 			systemd.Status(said)
@@ -80,14 +99,14 @@ func Run(ctx context.Context, options Options) error {
 		systemd.Alive()
 		host.Sleep(ctx, retryInterval)
 		if ctx.Err() != nil {
-			return nil
+			return nil, nil
 		}
 	}
 }
 
 // daemon is the agent, wired to the real node. The keys that need a restart are fixed for its lifetime.
 type daemon struct {
-	start
+	choice.Choice
 	options    Options
 	hangups    <-chan os.Signal
 	log        *logrus.Logger
@@ -96,30 +115,32 @@ type daemon struct {
 	state      *stateFolder
 	client     *cluster.Client
 	guard      *guard.Guard
-	servers    *servers // nil until they are open
+	servers    *servers
 	front      *frontend
 	reporter   *reporter
 	scheduler  *scheduler
+	closers    []func() // undo what open has done, in its order
 
 	agent       *agent.Agent  // nil while the standby answers
 	hurry       chan struct{} // holds a token when the standby has been asked for a deadline
 	lacksRecord bool          // the agent has started without it
 }
 
-func (d *daemon) openAndRun(ctx context.Context) error {
+// open takes the state folder and the sockets, and serves nothing yet. Call close after it, also if it fails.
+func (d *daemon) open(ctx context.Context) error {
 	cfg := d.Config
 	if !d.HasFolders() {
-		return d.mistake
+		return d.Mistake
 	}
 	d.state = &stateFolder{dir: cfg.StateDir, log: d.log}
 	if err := d.state.lock(); err != nil {
 		return err
 	}
-	defer d.state.unlock()
+	d.closers = append(d.closers, d.state.unlock)
 	var err error
 	if d.bootID, err = host.BootID(cfg.BootIDFile); err != nil {
 		d.Doubts = append(d.Doubts, "bootIDFile")
-		d.mistake = cmp.Or(d.mistake, err)
+		d.Mistake = cmp.Or(d.Mistake, err)
 	}
 	d.connection = kube.NewConnection(cfg.Kubeconfig)
 	if d.client, err = cluster.NewWithConnection(cfg, d.connection); err != nil {
@@ -130,26 +151,24 @@ func (d *daemon) openAndRun(ctx context.Context) error {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+	d.closers = append(d.closers, stop)
 	if d.servers, err = openServers(cfg, d.log, d.client.Recorder(ctx)); err != nil {
 		return err
 	}
-	defer d.servers.close()
+	d.closers = append(d.closers, d.servers.close)
 
 	d.log.WithFields(logrus.Fields{"version": d.options.Version, "bootID": d.bootID}).Info("starting")
 	d.guard = guard.New(cfg.Guard, d.log)
 	d.front = &frontend{publisher: d.servers.publisher}
 	d.scheduler = &scheduler{}
 	d.reporter = newReporter(d.options.Version, agentreport.NewWriter(annotator, d.front.Ping, d.log))
-	if len(d.WayBackDoubts()) == 0 {
-		d.showRunning(cfg)
+	return nil
+}
+
+func (d *daemon) close() {
+	for _, undo := range slices.Backward(d.closers) {
+		undo()
 	}
-	if d.mistake != nil {
-		d.logMistake(d.mistake)
-	} else {
-		_ = d.keepLastGood(cfg) // before any operation; the reloader tries again, and warns
-	}
-	return d.run(ctx)
 }
 
 func (d *daemon) logMistake(mistake error) {
@@ -159,7 +178,7 @@ func (d *daemon) logMistake(mistake error) {
 func (d *daemon) setAgent(record model.Record, lost string, store agent.Store) {
 	cfg := d.Config
 	rules := cfg.Rules()
-	rules.Mistake = d.file.Describe(d.mistake)
+	rules.Mistake = d.File.Describe(d.Mistake)
 	d.reporter.setConfig(cfg, rules.Mistake)
 	d.reporter.load(cfg.StateDir)
 	d.agent = agent.New(agent.Options{Config: rules, BootID: d.bootID, Record: record, LoadErr: lost, Log: d.log}, agent.Ports{
@@ -184,7 +203,16 @@ func (d *daemon) hostPort(cfg config.Config) hostPort {
 	return hostPort{cfg: cfg, reports: d.reporter.writer}
 }
 
+// run serves an open daemon until ctx ends, a server fails, or it is to start again.
 func (d *daemon) run(ctx context.Context) error {
+	if len(d.WayBackDoubts()) == 0 {
+		d.showRunning(d.Config)
+	}
+	if d.Mistake != nil {
+		d.logMistake(d.Mistake)
+	} else {
+		_ = d.keepLastGood(d.Config) // before any operation; the reloader tries again, and warns
+	}
 	// The first try comes before any client is served, so that none is refused without cause.
 	if err := d.loadAgent(); err != nil {
 		return err
@@ -208,8 +236,7 @@ func (d *daemon) runAgent(ctx context.Context, tasks *errgroup.Group) error {
 	if err := d.awaitAgent(ctx); err != nil || d.agent == nil {
 		return err
 	}
-	sources := watchSources(ctx, tasks, d.agent, d.reporter.outbox, d.Config)
-	sources.watchFleetLock(&d.servers.callers, d.Config)
+	sources := watchSources(ctx, tasks, d.agent, d.reporter.outbox, &d.servers.callers, d.Config)
 	tasks.Go(func() error { return d.reloadConfig(ctx, tasks, sources) })
 	if d.lacksRecord {
 		tasks.Go(func() error { return d.awaitRecord(ctx) })

@@ -1,4 +1,6 @@
-package zedkube
+// Package choice says which configuration holds on this host. The agent starts on it, and the
+// commands that stand in for the agent go by it too.
+package choice
 
 import (
 	"errors"
@@ -16,39 +18,42 @@ import (
 	"github.com/zedkube/zedkube/internal/report/notify"
 )
 
-var errBeingWritten = errors.New("a program has it open for writing; let that program end, or send the agent SIGHUP")
-
-// start is the configuration that the agent starts on: the file's, or with a mistake what stands in for it.
-type start struct {
+// Choice is the file's configuration, or with a Mistake what stands in for it.
+type Choice struct {
 	config.Fallback
-	file    *config.File
-	mistake error
+	File    *config.File
+	Mistake error
 }
 
-func chooseStart(path string) start {
+// Make chooses for the file at path, which is as for config.Load.
+func Make(path string) Choice {
 	file, written, mistake := config.Open(path)
 	if mistake != nil {
-		return start{Fallback: file.Fallback(), file: file, mistake: mistake}
+		return Choice{Fallback: file.Fallback(), File: file, Mistake: mistake}
 	}
-	s := start{Fallback: config.Fallback{Config: written}, file: file}
-	if lastGood, found := file.Ran(); found {
-		if s.mistake = checkOnHost(file, written, lastGood); s.mistake != nil {
-			s.Config = lastGood
-		}
-	} else {
-		s.mistake = checkOnHost(file, written, written)
+	lastGood, found := file.Ran()
+	if !found {
+		lastGood = written
 	}
-	if s.mistake == nil && host.IsBeingWritten(file.Path) {
-		s.mistake = errBeingWritten
+	if mistake := CheckOnHost(file, written, lastGood); mistake != nil {
+		return Choice{Fallback: config.Fallback{Config: lastGood}, File: file, Mistake: mistake}
 	}
-	return s
+	chosen := Choice{Fallback: config.Fallback{Config: written}, File: file}
+	if host.IsBeingWritten(file.Path) {
+		chosen.Mistake = config.ErrBeingWritten
+	}
+	return chosen
 }
 
-// checkOnHost finds what only the host can tell. It looks at keys that need a restart
+// CheckOnHost finds what only the host can tell. It looks at keys that need a restart
 // too, so that a mistake in one holds the reboot, and is not found after it.
-func checkOnHost(file *config.File, written, lastGood config.Config) error {
-	if _, err := notify.New(written.Notify, logging.New(written.Log, io.Discard)); err != nil {
-		return file.Refuse("notify", err)
+func CheckOnHost(file *config.File, written, lastGood config.Config) error {
+	log := logging.New(written.Log, io.Discard)
+	if _, err := notify.New(config.Notify{URLs: written.Notify.URLs}, log); err != nil {
+		return file.Refuse("notify.urls", err)
+	}
+	if _, err := notify.New(written.Notify, log); err != nil {
+		return file.Refuse("notify.urlFile", err)
 	}
 	if _, err := host.BootID(written.BootIDFile); err != nil {
 		return file.Refuse("bootIDFile", err)

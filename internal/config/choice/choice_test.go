@@ -1,0 +1,34 @@
+package choice
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zedkube/zedkube/internal/config"
+)
+
+func TestTheLastGoodActionsStandInForAFileThatTheHostRefuses(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "zedkube.yaml")
+	choose := func(keys string) Choice {
+		require.NoError(t, os.WriteFile(path, []byte("runDir: .\nstateDir: .\n"+keys), 0o600))
+		return Make(path)
+	}
+	first := choose("bootIDFile: gone\nactions: {shutdown: [first]}\n")
+	require.ErrorContains(t, first.Mistake, "bootIDFile")
+	assert.Equal(t, []string{"first"}, first.Config.Actions.Shutdown, "there is no other yet")
+
+	good := choose("actions: {shutdown: [good]}\n")
+	require.NoError(t, good.Mistake)
+	require.NoError(t, os.WriteFile(config.LastGoodPath(dir), good.File.LastGood(good.Config), 0o600))
+	for _, mistake := range []string{"windos: []", "bootIDFile: gone", "kubeconfig: gone", "notify: {urlFile: gone}"} {
+		chosen := choose(mistake + "\nactions: {shutdown: [new]}\n")
+		assert.Error(t, chosen.Mistake, mistake)
+		assert.Equal(t, []string{"good"}, chosen.Config.Actions.Shutdown, mistake)
+	}
+	assert.Equal(t, []string{"new"}, choose("actions: {shutdown: [new]}\n").Config.Actions.Shutdown)
+}
