@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -206,4 +207,15 @@ func TestALateRebootFindsTheNodeDrained(t *testing.T) {
 	settled(l, n3, 1)
 	assert.Nil(t, n3.Status().Failure)
 	assert.Equal(t, []lab.Action{lab.Reboot}, n3.History().Actions)
+}
+
+func TestACancelFromAfarThatIsTooLateFails(t *testing.T) {
+	l := start(t, lab.Site{Bare: true, Agents: []string{"n3"}, Config: "actions: {timeout: 10m}"})
+	n3 := l.Node("n3")
+	n3.SetOutcome(lab.Reboot, lab.DoesNothing)
+	n3.OrderReboot()
+	l.Await("the reboot has run", func() bool { return len(n3.History().Actions) > 0 })
+	l.Await("the report has the request", func() bool { return strings.Contains(afar(t, l, 0, "status", "--all", "-o", "json"), `"requests"`) })
+	assert.Contains(t, afar(t, l, 1, "cancel", "--node", "n3", "--no-wait"), "too late")
+	assert.True(t, n3.History().Cordoned)
 }

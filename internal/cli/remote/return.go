@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,10 +21,11 @@ const reportLag = 10 * time.Second
 type Return struct {
 	Before agentreport.Agent // as it was when the annotation was set
 	Value  string            // of the annotation
-	// NoWait ends it once the agent has taken the annotation.
+	// NoWait ends it once the agent has accepted.
 	NoWait bool
 
-	dead deadAgents
+	dead       deadAgents
+	unanswered time.Duration // the wait at which the annotation was last seen
 }
 
 // Observe says how far the node has come, as a Pending, Running, Succeeded or Failed entry.
@@ -35,16 +37,24 @@ func (r *Return) Observe(agents Agents, lease model.Lease, waited time.Duration)
 	case !exists:
 		return r.entry(model.OrderSucceeded, "its Node has been deleted")
 	case agent.Node.Annotations[model.RequestAnnotation] == r.Value:
+		r.unanswered = waited
 		return r.judgeUnanswered(agent, waited)
-	case r.NoWait:
-		return r.entry(model.OrderSucceeded, "its agent has accepted")
 	}
 	now := nodeState{Agent: agent, hasTurn: lease.Turns[agent.Node.Name].Held(), waited: waited}
 	if agent.Report != nil {
 		now.report = *agent.Report
 	}
-	if r.Value == model.GiveBackRequest {
-		return r.judgeEndOfMaintenance(now)
+	// An agent also takes an annotation that it refuses, so only the request's end shows that it has accepted.
+	standing := slices.IndexFunc(now.report.Requests, r.ends)
+	switch {
+	case standing >= 0 && now.isOnItsWayOut():
+		return r.judgeStanding(now.report.Requests[standing], waited)
+	case r.Value == model.CancelRequest && r.hasGoneDown(now):
+		return r.entry(model.OrderFailed, "it was too late: the node has gone down")
+	case r.NoWait:
+		return r.entry(model.OrderSucceeded, "its agent has accepted")
+	case r.Value == model.GiveBackRequest:
+		return r.judgeWayBack(now, slices.DeleteFunc(slices.Clone(now.report.Requests), r.ends))
 	}
 	return r.judgeCancel(now)
 }
@@ -60,6 +70,27 @@ type nodeState struct {
 func (n nodeState) isReleased() bool    { return !n.Node.CordonedByAgent() && !n.hasTurn }
 func (n nodeState) inMaintenance() bool { return n.report.Purpose() == string(model.Maintenance) }
 
+// isOnItsWayOut goes by the status annotation, which the agent writes as it takes the request annotation. Its report comes later.
+func (n nodeState) isOnItsWayOut() bool {
+	_, rest, _ := strings.Cut(n.Node.Annotations[model.StatusAnnotation], ": ")
+	phase, _, _ := strings.Cut(rest, ": ")
+	return !slices.Contains([]ds.Phase{"", ds.BackingOut, ds.Recovering}, ds.Phase(phase))
+}
+
+// ends reports whether the annotation is meant to end the request.
+func (r *Return) ends(request ds.Request) bool {
+	if r.Value == model.GiveBackRequest {
+		return request.Purpose == string(model.Maintenance)
+	}
+	return request.Purpose == "" && r.wasKnown(request)
+}
+
+// hasGoneDown is tested before being at work is, which a node that has rebooted is too. One in maintenance may be down for its repair.
+func (r *Return) hasGoneDown(n nodeState) bool {
+	isOrWasDown := n.Liveness == agentreport.Down || n.Node.BootID != r.Before.Node.BootID
+	return isOrWasDown && r.Before.Node.CordonedByAgent() && !n.inMaintenance()
+}
+
 func (r *Return) entry(state model.OrderState, message string) model.OrderEntry {
 	return model.OrderEntry{Node: r.Before.Node.Name, State: state, Message: message}
 }
@@ -71,15 +102,18 @@ func (r *Return) judgeUnanswered(agent agentreport.Agent, waited time.Duration) 
 	return r.entry(model.OrderFailed, fmt.Sprintf("its agent has not answered within %s, and will do this when it next runs; %s", phrase.Duration(TakeUpTimeout), agent.Sentence))
 }
 
+func (r *Return) judgeStanding(request ds.Request, waited time.Duration) model.OrderEntry {
+	if waited-r.unanswered <= reportLag {
+		return r.entry(model.OrderPending, "waiting for its agent")
+	}
+	return r.entry(model.OrderFailed, fmt.Sprintf("its agent has refused, as it does once it is too late, so the %s goes on; kubectl describe node shows why",
+		cmp.Or(request.Purpose, string(request.Operation))))
+}
+
 func (r *Return) judgeCancel(n nodeState) model.OrderEntry {
 	// A maintenance is cancelled only if the node was not yet drained, and the report may not show that yet.
 	if n.inMaintenance() && (n.report.Phase == ds.Complete || n.waited > reportLag) {
 		return r.entry(model.OrderSucceeded, "it stays out for its maintenance, until zedkube maintenance end")
-	}
-	// This comes before the test for being at work, which a node that has rebooted passes too.
-	hasGoneDown := n.Liveness == agentreport.Down || n.Node.BootID != r.Before.Node.BootID
-	if hasGoneDown && r.Before.Node.CordonedByAgent() {
-		return r.entry(model.OrderFailed, "it was too late: the node has gone down")
 	}
 	return r.judgeWayBack(n, slices.DeleteFunc(slices.Clone(n.report.Requests), r.wasKnown))
 }
@@ -88,16 +122,6 @@ func (r *Return) wasKnown(request ds.Request) bool {
 	return r.Before.Report != nil && slices.ContainsFunc(r.Before.Report.Requests, func(old ds.Request) bool {
 		return old.Source == request.Source && old.RequestedAt.Equal(request.RequestedAt)
 	})
-}
-
-func (r *Return) judgeEndOfMaintenance(n nodeState) model.OrderEntry {
-	if !n.inMaintenance() {
-		return r.judgeWayBack(n, n.report.Requests)
-	}
-	if n.waited > TakeUpTimeout+reportLag {
-		return r.entry(model.OrderFailed, "its agent has refused, as it does while the node goes down; kubectl describe node shows why")
-	}
-	return r.judgeWayBack(n, nil) // the report may be from before
 }
 
 // judgeWayBack waits for the node to be at work, unless other requests may keep it out.
