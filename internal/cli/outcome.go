@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -100,7 +101,8 @@ func orderFailure(o remote.Observation, entries []model.OrderEntry) error {
 		{model.OrderDropped, "has been dropped"},
 	} {
 		if nodes := nodesIn(entries, worst.state); len(nodes) > 0 {
-			return fmt.Errorf("the %s %s on %s: %s", name, worst.verb, listOf(nodes), cmp.Or(o.Order.Status.Entry(nodes[0]).Message, "no cause is given"))
+			text := fmt.Sprintf("the %s %s on %s: %s", name, worst.verb, listOf(nodes), o.Order.Status.Entry(nodes[0]).Message)
+			return errors.New(strings.TrimSuffix(text, ": "))
 		}
 	}
 	if pending := nodesIn(entries, model.OrderPending); len(pending) > 0 {

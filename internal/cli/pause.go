@@ -138,12 +138,16 @@ func (a *App) printOtherPauses(options PauseOptions, s *remote.Site) {
 }
 
 func (a *App) printHaltsThatStay(ctx context.Context, s *remote.Site) {
-	lease, err := s.Lease(ctx)
+	orders, halts, err := readOrdersAndHalts(ctx, s)
 	if err != nil {
 		a.warn(err) // they are only shown
 	}
-	a.printHalts("Still halted:", lease.Halts, nil)
-	if len(lease.Halts) > 0 {
+	isTried := func(halt model.Halt) bool { return remote.IsTryingAgain(halt, s.Agents, orders) }
+	untried := slices.DeleteFunc(slices.Clone(halts), isTried)
+	tried := slices.DeleteFunc(halts, func(halt model.Halt) bool { return !isTried(halt) })
+	a.printHalts("Will release, once that node has gone first:", tried, orders)
+	a.printHalts("Still halted:", untried, orders)
+	if len(untried) > 0 {
 		a.printCommand("A resume lifts no halt. Once you have corrected the cause, run:", a.suggest("zedkube retry --all"))
 	}
 }

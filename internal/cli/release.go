@@ -43,6 +43,8 @@ func (a *App) Release(ctx context.Context, name string, options ReleaseOptions) 
 		switch {
 		case !release.Exists:
 			return fmt.Errorf("there is no Node %q, no turn in that name, and no quorum group that misses it; zedkube status --all lists them", name)
+		case !release.Cordoned && !release.Ready:
+			return a.printRelease(release, name+" holds no turn, so there is nothing to release. The others wait for it because it is not Ready: bring it back, or delete its Node if it is gone for good.")
 		case !release.Cordoned:
 			return a.printRelease(release, name+" holds no turn, so there is nothing to release.")
 		case !release.Uncordon:

@@ -50,9 +50,11 @@ func (p *rollPrinter) print(roll render.Roll, entries []model.OrderEntry, agents
 			StartedAt:   entry.StartedAt,
 			EndedAt:     entry.EndedAt,
 		}
-		if agent, _ := agents.On(entry.Node); agent.Liveness != agentreport.Alive && !entry.State.Ended() {
+		agent, _ := agents.On(entry.Node)
+		if agent.Liveness != agentreport.Alive && !entry.State.Ended() {
 			node.Agent = agent.Liveness
 		}
+		node.Remedy = remote.RemedyFor(entry, agent)
 		roll.Nodes = append(roll.Nodes, node)
 	}
 	if p.app.JSON {

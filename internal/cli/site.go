@@ -50,6 +50,7 @@ func readSite(ctx context.Context, s *remote.Site) (sitestatus.Site, error) {
 	// Turns, halts and pauses bear on every node, so they are shown whichever nodes are chosen.
 	site := sitestatus.New(s.Agents.Nodes(), lease)
 	site.AddReports(s.Agents)
+	site.Notes = append(site.Notes, remote.MissingMembers(s.Agents, lease)...)
 	site.Nodes = slices.DeleteFunc(site.Nodes, func(n sitestatus.Node) bool { return !slices.Contains(s.Chosen.Names(), n.Name) })
 	orders, err := s.Orders(ctx)
 	if err != nil { // a role from before the CRD may not allow it

@@ -35,7 +35,7 @@ func (m *machine) endAsRetired(activity) {
 	op.StorageEvicted = false
 	op.Disrupted = nil
 	request.Spend(m.record, func(r model.Request) bool { return r.Purpose != "" })
-	message := "the node stays cordoned, and can be deleted"
+	message := "the node stays cordoned, and can be deleted once it has left any quorum group and is stopped"
 	if left := m.volumesWithReplicasHere(); len(left) > 0 {
 		message += "; these volumes still have a replica on its disks, and are left with one fewer: " + strings.Join(left, ", ")
 	}

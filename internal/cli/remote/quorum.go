@@ -64,7 +64,7 @@ func describeQuorum(members, notReady int) string {
 	case spare < 0:
 		return left + ": that is no majority, so it will stop"
 	case spare == 0:
-		return left + ": it will have none to spare, so it stops whenever another fails or reboots"
+		return left + ": it will have none to spare, so it stops whenever a member fails or reboots"
 	default:
 		return fmt.Sprintf("%s: it will keep its majority with %d more down", left, spare)
 	}

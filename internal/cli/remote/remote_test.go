@@ -124,12 +124,32 @@ func TestAReturnToWork(t *testing.T) {
 	uncordoned := Agents{{Node: model.Node{Name: "n1", BootID: "second"}}}
 	rebuilding := model.Lease{Turns: map[string]model.Turn{"n1": {State: model.TurnReturning}}}
 	giveBack := Return{Before: draining(), Value: model.GiveBackRequest}
-	refused := draining()
-	refused.Report.Requests[0].Purpose = "maintenance"
-	assert.Equal(t, running, giveBack.Observe(Agents{refused}, rebuilding, time.Second).State, "its report may trail")
-	assert.Equal(t, failed, giveBack.Observe(Agents{refused}, rebuilding, time.Minute).State)
 	assert.Equal(t, running, giveBack.Observe(uncordoned, rebuilding, 0).State)
 	assert.Equal(t, succeeded, giveBack.Observe(uncordoned, model.Lease{}, 0).State)
+}
+
+func TestARefusedReturnFails(t *testing.T) {
+	for value, request := range map[string]ds.Request{
+		model.CancelRequest:   {Source: "cli", Operation: ds.Reboot},
+		model.GiveBackRequest: {Source: "cli", Operation: ds.Drain, Purpose: string(model.Maintenance)},
+	} {
+		seen := func(status, annotation string) Agents {
+			agent := reporting("n1", agentreport.Report{Requests: []ds.Request{request}})
+			agent.Node.Annotations = map[string]string{model.StatusAnnotation: status, model.RequestAnnotation: annotation}
+			return Agents{agent}
+		}
+		const goingDown = "reboot: Complete: Action reboot: ActionRunning"
+		const slow = 20 * time.Second
+		for _, noWait := range []bool{false, true} {
+			r := Return{Before: seen(goingDown, "")[0], Value: value, NoWait: noWait}
+			assert.Equal(t, pending, r.Observe(seen(goingDown, value), model.Lease{}, slow).State)
+			assert.Equal(t, pending, r.Observe(seen(goingDown, ""), model.Lease{}, slow+time.Second).State, "its report may trail")
+			assert.Equal(t, succeeded, r.Observe(seen("", ""), model.Lease{}, slow+time.Second).State, "its status shows that it has accepted")
+			refusal := r.Observe(seen(goingDown, ""), model.Lease{}, slow+reportLag+time.Second)
+			assert.Equal(t, failed, refusal.State)
+			assert.Contains(t, refusal.Message, "too late")
+		}
+	}
 }
 
 func TestAReturnSaysWhenNothingHasChanged(t *testing.T) {
@@ -146,4 +166,26 @@ func TestAReturnSaysWhenNothingHasChanged(t *testing.T) {
 	assert.Contains(t, outcome(model.CancelRequest, false, agentreport.Report{Phase: ds.OnTrial}), "it may still reboot")
 	assert.Equal(t, "it is retired, and stays cordoned", outcome(model.CancelRequest, true, retiring))
 	assert.Equal(t, "it is at work", outcome(model.CancelRequest, false, agentreport.Report{Failure: &ds.Failure{}}))
+}
+
+func TestTheRemedyIsThatOfTheBlockerThatTheEntryNames(t *testing.T) {
+	agent := reporting("n1", agentreport.Report{Blockers: []ds.Blocker{{Message: "it is on hold", Remedy: "resume"}, {Message: "a key is unknown", Remedy: "correct it"}}})
+	entry := model.OrderEntry{State: model.OrderWaiting, NeedsPerson: true, Message: "File zedkube.yaml: a key is unknown"}
+	assert.Equal(t, "correct it", RemedyFor(entry, agent))
+	entry.Message = "the window is closed"
+	assert.Empty(t, RemedyFor(entry, agent), "the report trails")
+}
+
+func TestAMissingMemberIsNamed(t *testing.T) {
+	roster := model.Roster{"etcd": {"n1": "a", "n2": "b", "n3": "c"}}
+	var agents Agents
+	for _, name := range []string{"n1", "n2", "n3"} {
+		agent := reporting(name, agentreport.Report{})
+		agent.Node.Labels = labels.Set{"node-role.kubernetes.io/etcd": "true"}
+		agent.Node.Annotations = map[string]string{model.RosterAnnotation: roster.Annotation()}
+		agents = append(agents, agent)
+	}
+	assert.Empty(t, MissingMembers(agents, model.Lease{}))
+	assert.Equal(t, []string{"etcd has lost n3, so none of its other members (n1, n2) will go down. Join a new member, or accept the smaller group: zedkube release n3"},
+		MissingMembers(agents[:2], model.Lease{}))
 }

@@ -96,6 +96,26 @@ func (r NodeRetry) hasCaused(halt model.Halt, orders []model.Order) bool {
 	return halt.Node == r.Node && !r.Stalled && (isItsVersion || slices.ContainsFunc(orders, isItsOrder))
 }
 
+// IsTryingAgain reports whether the node that has set the halt is already on its next try, and so will lift the halt itself.
+func IsTryingAgain(halt model.Halt, agents Agents, orders []model.Order) bool {
+	agent, _ := agents.On(halt.Node)
+	if !mayAnswer(agent) || agent.Report == nil {
+		return false
+	}
+	isUnderWay := func(o model.Order) bool {
+		state := o.Status.Entry(halt.Node).State
+		return holds(halt, o) && (state == model.OrderWaiting || state == model.OrderRunning)
+	}
+	isHalted := func(b ds.Blocker) bool { return b.Reason == ds.ReasonHalted }
+	isUpdating := slices.Contains([]ds.UpdateState{ds.UpdateDownloading, ds.UpdateStaging, ds.UpdateStaged}, agent.Report.Update) &&
+		!slices.ContainsFunc(slices.Concat(agent.Report.Blockers, agent.Report.Warnings), isHalted)
+	return slices.ContainsFunc(orders, isUnderWay) || halt.Version != "" && isUpdating
+}
+
+func holds(h model.Halt, o model.Order) bool {
+	return h.Unreadable() || h.OrderUID == o.UID || h.Version != "" && h.Version == o.Request.Version
+}
+
 // Nodes lists the nodes whose agents must be told.
 func (p RetryPlan) Nodes() (nodes []string) {
 	for _, r := range p.Tried {
@@ -106,10 +126,8 @@ func (p RetryPlan) Nodes() (nodes []string) {
 
 // Released lists the order's halted nodes, if the retry lets them go on.
 func (p RetryPlan) Released(o model.Order) (nodes []string) {
-	holds := func(h model.Halt) bool {
-		return h.Unreadable() || h.OrderUID == o.UID || h.Version != "" && h.Version == o.Request.Version
-	}
-	if slices.ContainsFunc(p.Staying, holds) || !slices.ContainsFunc(slices.Concat(p.Following, p.Lifted), holds) {
+	holdsIt := func(h model.Halt) bool { return holds(h, o) }
+	if slices.ContainsFunc(p.Staying, holdsIt) || !slices.ContainsFunc(slices.Concat(p.Following, p.Lifted), holdsIt) {
 		return nil
 	}
 	for _, entry := range o.Status.Entries {

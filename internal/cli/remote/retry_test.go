@@ -47,6 +47,19 @@ func TestARetryGoesByTheOrderWhereTheReportTrailsIt(t *testing.T) {
 	assert.False(t, plan.Moves(running))
 }
 
+func TestAHaltWhoseNodeIsTryingAgain(t *testing.T) {
+	ofOrder, ofVersion := model.Halt{Node: "n1", OrderUID: "uid"}, model.Halt{Node: "n1", Version: "2.1"}
+	isTrying := func(halt model.Halt, entry model.OrderState, report agentreport.Report) bool {
+		return IsTryingAgain(halt, Agents{reporting("n1", report)}, []model.Order{rollIn(1, entry, model.OrderHalted)})
+	}
+	assert.True(t, isTrying(ofOrder, model.OrderWaiting, agentreport.Report{}))
+	assert.False(t, isTrying(ofOrder, model.OrderFailed, agentreport.Report{Update: ds.UpdateStaged}))
+	assert.True(t, isTrying(ofVersion, model.OrderFailed, agentreport.Report{Update: ds.UpdateStaged}))
+	assert.False(t, isTrying(ofVersion, model.OrderWaiting, agentreport.Report{Update: ds.UpdateRolledBack}))
+	assert.False(t, isTrying(ofVersion, model.OrderFailed, agentreport.Report{Update: ds.UpdateStaging, Warnings: []ds.Blocker{{Reason: ds.ReasonHalted}}}))
+	assert.False(t, IsTryingAgain(ofOrder, nil, []model.Order{rollIn(1, model.OrderWaiting)}), "its Node is gone")
+}
+
 func TestFollowingARetriedOrder(t *testing.T) {
 	const failed, halted, running, succeeded = model.OrderFailed, model.OrderHalted, model.OrderRunning, model.OrderSucceeded
 	own, other := model.Halt{Node: "n1", OrderUID: "uid"}, model.Halt{Node: "n3", OrderUID: "uid"}

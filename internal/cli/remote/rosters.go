@@ -2,8 +2,10 @@ package remote
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
@@ -25,6 +27,24 @@ func GroupsMissing(agents Agents, lease model.Lease, name string) (groups []gate
 		}
 	}
 	return groups
+}
+
+// MissingMembers says, for each node that a group misses, what that holds up and what ends it.
+func MissingMembers(agents Agents, lease model.Lease) (sentences []string) {
+	known := model.Members{}
+	for _, node := range agents.Nodes() {
+		roster, _ := node.Roster()
+		for _, members := range roster {
+			maps.Copy(known, members)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(known)) {
+		for _, group := range GroupsMissing(agents, lease, name) {
+			sentences = append(sentences, fmt.Sprintf("%s has lost %s, so none of its other members (%s) will go down. Join a new member, or accept the smaller group: zedkube release %s",
+				group.Name, name, strings.Join(group.Members, ", "), name))
+		}
+	}
+	return sentences
 }
 
 // ForgetMember takes the node off every roster. An agent notes it again only in a group that it is a member of.

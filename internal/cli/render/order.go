@@ -32,6 +32,7 @@ type RollNode struct {
 	State       model.OrderState `json:"state"`
 	Message     string           `json:"message,omitempty"`
 	NeedsPerson bool             `json:"needsPerson,omitempty"`
+	Remedy      string           `json:"remedy,omitempty"`
 	StartedAt   time.Time        `json:"startedAt,omitzero"`
 	EndedAt     time.Time        `json:"endedAt,omitzero"`
 	// Agent is set while the node has not ended and its agent is not known to be alive.
@@ -101,7 +102,10 @@ func (n RollNode) remark() string {
 		agentreport.Down:    "the node is down",
 		agentreport.Unknown: "no agent has reported on it",
 	}[n.Agent]
-	if note == "" || n.Message == "" {
+	switch {
+	case note == "" && n.Remedy != "":
+		return n.Message + " (fix: " + n.Remedy + ")"
+	case note == "" || n.Message == "":
 		return n.Message + note
 	}
 	return n.Message + " (" + note + ")"
