@@ -138,13 +138,14 @@ func (a *App) printOtherPauses(options PauseOptions, s *remote.Site) {
 }
 
 func (a *App) printHaltsThatStay(ctx context.Context, s *remote.Site) {
-	orders, halts, err := readOrdersAndHalts(ctx, s)
-	if err != nil {
+	lease, leaseErr := s.Lease(ctx)
+	orders, ordersErr := s.Orders(ctx)
+	if err := cmp.Or(leaseErr, ordersErr); err != nil {
 		a.warn(err) // they are only shown
 	}
 	isTried := func(halt model.Halt) bool { return remote.IsTryingAgain(halt, s.Agents, orders) }
-	untried := slices.DeleteFunc(slices.Clone(halts), isTried)
-	tried := slices.DeleteFunc(halts, func(halt model.Halt) bool { return !isTried(halt) })
+	untried := slices.DeleteFunc(slices.Clone(lease.Halts), isTried)
+	tried := slices.DeleteFunc(lease.Halts, func(halt model.Halt) bool { return !isTried(halt) })
 	a.printHalts("Will release, once that node has gone first:", tried, orders)
 	a.printHalts("Still halted:", untried, orders)
 	if len(untried) > 0 {

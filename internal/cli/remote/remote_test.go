@@ -152,6 +152,14 @@ func TestARefusedReturnFails(t *testing.T) {
 	}
 }
 
+func TestACancelIsRefusedBeforeTheReportHasTheRequest(t *testing.T) {
+	agent := reporting("n1", agentreport.Report{})
+	agent.Node.Annotations = map[string]string{model.StatusAnnotation: "reboot: Complete"}
+	cancel := Return{Before: agent, Value: model.CancelRequest, NoWait: true}
+	assert.Equal(t, pending, cancel.Observe(Agents{agent}, model.Lease{}, 0).State)
+	assert.Equal(t, failed, cancel.Observe(Agents{agent}, model.Lease{}, reportLag+time.Second).State)
+}
+
 func TestAReturnSaysWhenNothingHasChanged(t *testing.T) {
 	outcome := func(value string, cordoned bool, report agentreport.Report) string {
 		agent := agentreport.Agent{Node: model.Node{Name: "n1", Ready: true, Unschedulable: cordoned}, Liveness: agentreport.Alive, Report: &report}

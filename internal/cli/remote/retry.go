@@ -109,7 +109,7 @@ func IsTryingAgain(halt model.Halt, agents Agents, orders []model.Order) bool {
 	isHalted := func(b ds.Blocker) bool { return b.Reason == ds.ReasonHalted }
 	isUpdating := slices.Contains([]ds.UpdateState{ds.UpdateDownloading, ds.UpdateStaging, ds.UpdateStaged}, agent.Report.Update) &&
 		!slices.ContainsFunc(slices.Concat(agent.Report.Blockers, agent.Report.Warnings), isHalted)
-	return slices.ContainsFunc(orders, isUnderWay) || halt.Version != "" && isUpdating
+	return slices.ContainsFunc(orders, isUnderWay) || isUpdating && halt.Version != "" && halt.Version == agent.Report.UpdateTo
 }
 
 func holds(h model.Halt, o model.Order) bool {

@@ -54,9 +54,10 @@ func TestAHaltWhoseNodeIsTryingAgain(t *testing.T) {
 	}
 	assert.True(t, isTrying(ofOrder, model.OrderWaiting, agentreport.Report{}))
 	assert.False(t, isTrying(ofOrder, model.OrderFailed, agentreport.Report{Update: ds.UpdateStaged}))
-	assert.True(t, isTrying(ofVersion, model.OrderFailed, agentreport.Report{Update: ds.UpdateStaged}))
-	assert.False(t, isTrying(ofVersion, model.OrderWaiting, agentreport.Report{Update: ds.UpdateRolledBack}))
-	assert.False(t, isTrying(ofVersion, model.OrderFailed, agentreport.Report{Update: ds.UpdateStaging, Warnings: []ds.Blocker{{Reason: ds.ReasonHalted}}}))
+	assert.True(t, isTrying(ofVersion, model.OrderFailed, agentreport.Report{Update: ds.UpdateStaged, UpdateTo: "2.1"}))
+	assert.False(t, isTrying(ofVersion, model.OrderFailed, agentreport.Report{Update: ds.UpdateStaged, UpdateTo: "3.0"}))
+	assert.False(t, isTrying(ofVersion, model.OrderWaiting, agentreport.Report{Update: ds.UpdateRolledBack, UpdateTo: "2.1"}))
+	assert.False(t, isTrying(ofVersion, model.OrderFailed, agentreport.Report{Update: ds.UpdateStaging, UpdateTo: "2.1", Warnings: []ds.Blocker{{Reason: ds.ReasonHalted}}}))
 	assert.False(t, IsTryingAgain(ofOrder, nil, []model.Order{rollIn(1, model.OrderWaiting)}), "its Node is gone")
 }
 

@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,12 +44,11 @@ func (r *Return) Observe(agents Agents, lease model.Lease, waited time.Duration)
 		now.report = *agent.Report
 	}
 	// An agent also takes an annotation that it refuses, so only the request's end shows that it has accepted.
-	standing := slices.IndexFunc(now.report.Requests, r.ends)
 	switch {
-	case standing >= 0 && now.isOnItsWayOut():
-		return r.judgeStanding(now.report.Requests[standing], waited)
 	case r.Value == model.CancelRequest && r.hasGoneDown(now):
 		return r.entry(model.OrderFailed, "it was too late: the node has gone down")
+	case r.stillStands(now):
+		return r.judgeStanding(waited)
 	case r.NoWait:
 		return r.entry(model.OrderSucceeded, "its agent has accepted")
 	case r.Value == model.GiveBackRequest:
@@ -70,11 +68,15 @@ type nodeState struct {
 func (n nodeState) isReleased() bool    { return !n.Node.CordonedByAgent() && !n.hasTurn }
 func (n nodeState) inMaintenance() bool { return n.report.Purpose() == string(model.Maintenance) }
 
-// isOnItsWayOut goes by the status annotation, which the agent writes as it takes the request annotation. Its report comes later.
-func (n nodeState) isOnItsWayOut() bool {
-	_, rest, _ := strings.Cut(n.Node.Annotations[model.StatusAnnotation], ": ")
+// stillStands goes first by the status annotation, which the agent writes as it takes the request annotation. Its report comes later.
+func (r *Return) stillStands(n nodeState) bool {
+	operation, rest, _ := strings.Cut(n.Node.Annotations[model.StatusAnnotation], ": ")
 	phase, _, _ := strings.Cut(rest, ": ")
-	return !slices.Contains([]ds.Phase{"", ds.BackingOut, ds.Recovering}, ds.Phase(phase))
+	if slices.Contains([]ds.Phase{"", ds.BackingOut, ds.Recovering}, ds.Phase(phase)) {
+		return false
+	}
+	goesDown := ds.Phase(phase) == ds.Complete && slices.Contains([]ds.Operation{ds.Reboot, ds.Shutdown, ds.Update}, ds.Operation(operation))
+	return r.Value == model.CancelRequest && goesDown || slices.ContainsFunc(n.report.Requests, r.ends)
 }
 
 // ends reports whether the annotation is meant to end the request.
@@ -102,12 +104,11 @@ func (r *Return) judgeUnanswered(agent agentreport.Agent, waited time.Duration) 
 	return r.entry(model.OrderFailed, fmt.Sprintf("its agent has not answered within %s, and will do this when it next runs; %s", phrase.Duration(TakeUpTimeout), agent.Sentence))
 }
 
-func (r *Return) judgeStanding(request ds.Request, waited time.Duration) model.OrderEntry {
+func (r *Return) judgeStanding(waited time.Duration) model.OrderEntry {
 	if waited-r.unanswered <= reportLag {
 		return r.entry(model.OrderPending, "waiting for its agent")
 	}
-	return r.entry(model.OrderFailed, fmt.Sprintf("its agent has refused, as it does once it is too late, so the %s goes on; kubectl describe node shows why",
-		cmp.Or(request.Purpose, string(request.Operation))))
+	return r.entry(model.OrderFailed, "its agent has refused, as it does once it is too late; kubectl describe node shows why")
 }
 
 func (r *Return) judgeCancel(n nodeState) model.OrderEntry {

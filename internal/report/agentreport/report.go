@@ -51,6 +51,8 @@ type Report struct {
 	Retries      []ds.Retry   `json:"retries,omitempty"`
 	// Update is the state of the latest update.
 	Update ds.UpdateState `json:"update,omitempty"`
+	// UpdateTo is the version of that update.
+	UpdateTo string `json:"updateTo,omitempty"`
 	// History has the last few operations, the newest first.
 	History []model.Summary `json:"history,omitempty"`
 	// MoreHistory is set if the node knows of earlier ones.

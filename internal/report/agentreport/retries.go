@@ -10,8 +10,10 @@ import (
 func (r Report) withRetries(status ds.DrainStatus) Report {
 	r.Retries = slices.Clone(first(status.Retries, maxRequests))
 	r.Update = ""
+	r.UpdateTo = ""
 	if status.OS != nil {
 		r.Update = status.OS.State
+		r.UpdateTo = status.OS.Wanted
 	}
 	return r
 }
