@@ -26,7 +26,9 @@ func TestTheReleasedRecordOpensWholeInEachStage(t *testing.T) {
 		saved, err := os.ReadFile(stored)
 		require.NoError(t, err)
 		assert.JSONEq(t, string(released), string(saved), path)
-		stages = append(stages, record.Op.Stage)
+		if record.Op != nil {
+			stages = append(stages, record.Op.Stage)
+		}
 	}
 	assert.Subset(t, stages, []model.Stage{
 		model.StageWaiting, model.StageDraining, model.StageLeaving, model.StageDrained, model.StageActing, model.StageActed, model.StageReturning,
