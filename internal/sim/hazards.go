@@ -53,6 +53,14 @@ func (w *World) askedToShutDown(node string) bool {
 	return h != nil && h.judged.askedToShutDown || w.Lease.Turns[node].Shutdown
 }
 
+// seemsToServe also counts the replica of a peer whose power cut no object shows yet, as the judge of quorums does.
+// A peer that has gone down in its turn, or whose Node shows the new boot, has left a trace.
+func (w *World) seemsToServe(r model.Replica) bool {
+	h, node := w.Host(r.Node), w.Node(r.Node)
+	isCutUnseen := h != nil && node != nil && node.Ready && (!h.powered || node.BootID != h.BootID) && !w.Lease.Turns[r.Node].Held()
+	return w.serves(r) || isCutUnseen && r.HoldsData() && w.Longhorn.Nodes[r.Node].InstanceManagers[dataEngine]
+}
+
 func (h *Host) storageHazards() (hazards []string) {
 	w := h.world
 	for _, v := range w.Longhorn.Volumes {
@@ -61,7 +69,7 @@ func (h *Host) storageHazards() (hazards []string) {
 		}
 		policy := cmp.Or(strings.ToLower(strings.TrimSpace(v.Policy)), string(w.Config.LastCopy))
 		mayGoOffline := policy == string(model.LastCopyAllow) && v.Detached
-		if !mayGoOffline && !slices.ContainsFunc(v.Replicas, func(r model.Replica) bool { return r.Node != h.Name && w.serves(r) }) {
+		if !mayGoOffline && !slices.ContainsFunc(v.Replicas, func(r model.Replica) bool { return r.Node != h.Name && w.seemsToServe(r) }) {
 			hazards = append(hazards, fmt.Sprintf("storage: %s takes the last copy of %s", h.Name, v.Name))
 		}
 		readsFromHere := func(r model.Replica) bool {
