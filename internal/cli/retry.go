@@ -81,10 +81,9 @@ func readOrdersAndHalts(ctx context.Context, s *remote.Site) ([]model.Order, []m
 // beginRetry says what the retry will do, asks, and lifts the halts that no agent will.
 func (a *App) beginRetry(ctx context.Context, s *remote.Site, plan remote.RetryPlan, orders []model.Order, options RetryOptions) error {
 	a.printRetryPlan(plan, orders)
-	for _, halt := range plan.Lifted { // these were read from s, so it is not nil
-		if remote.IsTryingAgain(halt, s.Agents, orders) {
-			a.warn(fmt.Errorf("%s is already trying again, and the others would follow it by themselves; this lets them go before it", halt.Node))
-		}
+	isPremature := func(halt model.Halt) bool { return remote.IsTryingAgain(halt, s.Agents, orders) } // without s there is no halt
+	if i := slices.IndexFunc(plan.Lifted, isPremature); i >= 0 {
+		a.warn(fmt.Errorf("%s is already trying again, and the others would follow it by themselves; this lets them go before it", plan.Lifted[i].Node))
 	}
 	if len(plan.Tried) == 0 && len(plan.Lifted) == 0 {
 		if len(plan.Refused) == 0 {

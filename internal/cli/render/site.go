@@ -155,7 +155,7 @@ func (p *page) holds(site sitestatus.Site) {
 
 func (p *page) halts(halts []sitestatus.Halt) {
 	if len(halts) > 0 {
-		p.heading("Halted, until zedkube retry --all")
+		p.heading("Halted, until zedkube retry --all has let the failed node go first")
 	}
 	for _, halt := range halts {
 		p.paragraph(2, bad, fmt.Sprintf("%s has failed on %s at %s", haltSubject(halt), halt.Node, formatTime(halt.At)))

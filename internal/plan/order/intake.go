@@ -124,7 +124,8 @@ func (o Orders) deferral(order model.Order, run model.OrderRun) verdict.Verdict 
 // Halted is the blocker for what a failure on some node keeps from starting.
 func Halted(halt model.Halt, what string) verdict.Verdict {
 	v := verdict.Open()
-	v.Block(verdict.Node(halt.Node), ds.ReasonHalted, what+" is halted, because it has failed there: "+halt.Message, "find the cause, and then run zedkube retry --all")
+	v.Block(verdict.Node(halt.Node), ds.ReasonHalted, what+" is halted, because it has failed there: "+halt.Message,
+		"find the cause, and then run zedkube retry --all; if that node is already trying again, wait until it has gone first")
 	return v
 }
 
