@@ -27,17 +27,7 @@ func (d *drainer) saveAndEvict() verdict.Verdict {
 }
 
 func (d *drainer) awaitPodDryRun(pod model.Pod) verdict.Verdict {
-	dryRun := model.DryRunCreatePod{SavedPod: pod.Saved()}
-	d.queue.Poll(dryRun, d.Op.ID, dryRunValidFor)
-	subject := verdict.About(ds.KindPod, pod.Ref)
-	v := verdict.Open()
-	switch last := d.LastAttempt(dryRun); {
-	case last.Failed():
-		v.Wait(subject, ds.ReasonCannotRestart, "it is not stopped while the dry run of its creation fails: "+last.Err, "it is tried again by itself; check the admission webhooks")
-	case !last.Succeeded() || d.Clock.Passed(last.Ended+dryRunValidFor):
-		v.InProgress(subject, ds.ReasonEvicting, "it is stopped after a dry run of its creation")
-	}
-	return v
+	return d.awaitAdmission(model.DryRunCreatePod{SavedPod: pod.Saved()}, verdict.About(ds.KindPod, pod.Ref), ds.ReasonEvicting, "the admission webhooks")
 }
 
 // savePod replaces what was saved under that name before.

@@ -119,25 +119,12 @@ func (d *drainer) halt(stop gate.Stop) {
 	d.queue.Ensure(halt, vm.ResourceVersion)
 }
 
-// dryRunValidFor is how old the dry run of a VMI's creation may be when the VMI is deleted.
-const dryRunValidFor = 5 * time.Second
-
 // awaitDryRun is open if admission has just said that it would take the VMI again, or if the agent need not make it again.
 func (d *drainer) awaitDryRun(vmi model.VMI) verdict.Verdict {
-	v := verdict.Open()
 	if !vmi.IsOwnerless() {
-		return v
+		return verdict.Open()
 	}
-	dryRun := gate.DryRunOf(vmi)
-	d.queue.Poll(dryRun, d.Op.ID, dryRunValidFor)
-	subject := verdict.About(ds.KindVM, vmi.Ref)
-	switch last := d.LastAttempt(dryRun); {
-	case last.Failed():
-		v.Wait(subject, ds.ReasonCannotRestart, "it is not stopped while the dry run of its creation fails: "+last.Err, "it is tried again by itself; check virt-api")
-	case !last.Succeeded() || d.Clock.Passed(last.Ended+dryRunValidFor):
-		v.InProgress(subject, ds.ReasonStopping, "it is stopped after a dry run of its creation")
-	}
-	return v
+	return d.awaitAdmission(gate.DryRunOf(vmi), verdict.About(ds.KindVM, vmi.Ref), ds.ReasonStopping, "virt-api")
 }
 
 // deleteVMI first saves one that nothing else would make again.
