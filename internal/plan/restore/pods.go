@@ -11,17 +11,7 @@ import (
 
 // recreatePods makes the pods without a controller again that the agent has evicted.
 func (r *restorer) recreatePods() verdict.Verdict {
-	v := verdict.Open()
-	var left []model.SavedPod
-	for _, saved := range r.journal.SavedPods {
-		back := r.recreatePod(saved)
-		v.Add(back)
-		if !back.IsOpen() {
-			left = append(left, saved)
-		}
-	}
-	r.journal.SavedPods = left
-	return v
+	return restoreEach(&r.journal.SavedPods, r.recreatePod)
 }
 
 // recreatePod is open once the pod exists. The record has the only copy of its manifest, so a creation that fails is tried for ever.

@@ -185,3 +185,18 @@ func (r *restorer) awaitFreshRead() verdict.Verdict {
 	}
 	return r.queue.Confirm(model.ScopeAll)
 }
+
+// restoreEach leaves in a list of the journal only what is not back yet.
+func restoreEach[T model.SavedVMI | model.SavedPod](journalled *[]T, restore func(T) verdict.Verdict) verdict.Verdict {
+	v := verdict.Open()
+	var left []T
+	for _, saved := range *journalled {
+		back := restore(saved)
+		v.Add(back)
+		if !back.IsOpen() {
+			left = append(left, saved)
+		}
+	}
+	*journalled = left
+	return v
+}

@@ -12,17 +12,7 @@ import (
 
 // recreateVMIs makes the ownerless VMIs again that the agent has deleted.
 func (r *restorer) recreateVMIs() verdict.Verdict {
-	v := verdict.Open()
-	var left []model.SavedVMI
-	for _, saved := range r.journal.Deleted {
-		back := r.recreateVMI(saved)
-		v.Add(back)
-		if !back.IsOpen() {
-			left = append(left, saved)
-		}
-	}
-	r.journal.Deleted = left
-	return v
+	return restoreEach(&r.journal.Deleted, r.recreateVMI)
 }
 
 // recreateVMI is open once the VMI runs, or has been created and is overdue. The
