@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -44,7 +43,7 @@ func (m *machine) endAsRetired(activity) {
 
 func (m *machine) volumesWithReplicasHere() (names []string) {
 	for _, volume := range m.cluster.Longhorn.Volumes {
-		if slices.ContainsFunc(volume.Replicas, func(r model.Replica) bool { return r.Node == m.self().Name }) {
+		if volume.HasReplicaOn(m.self().Name) {
 			names = append(names, volume.Name)
 		}
 	}
