@@ -1,5 +1,11 @@
 package model
 
+import (
+	"strings"
+
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
 // The annotations and labels that people set.
 const (
 	RequestAnnotation     = "zedkube.io/request"
@@ -31,6 +37,13 @@ const (
 
 // StatusAnnotation shows a Node's phase and main blocker during an operation.
 const StatusAnnotation = "zedkube.io/status"
+
+// Status splits the Node's StatusAnnotation, which reads "operation: phase: main blocker". What it lacks is "".
+func (n Node) Status() (operation ds.Operation, phase ds.Phase, blocker string) {
+	first, rest, _ := strings.Cut(n.Annotations[StatusAnnotation], ": ")
+	second, blocker, _ := strings.Cut(rest, ": ")
+	return ds.Operation(first), ds.Phase(second), blocker
+}
 
 // DrainTaint keeps new pods off a node whose cordon is refused.
 const DrainTaint = "zedkube.io/draining"

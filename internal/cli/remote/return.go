@@ -3,7 +3,6 @@ package remote
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -70,12 +69,11 @@ func (n nodeState) inMaintenance() bool { return n.report.Purpose() == string(mo
 
 // stillStands goes first by the status annotation, which the agent writes as it takes the request annotation. Its report comes later.
 func (r *Return) stillStands(n nodeState) bool {
-	operation, rest, _ := strings.Cut(n.Node.Annotations[model.StatusAnnotation], ": ")
-	phase, _, _ := strings.Cut(rest, ": ")
-	if slices.Contains([]ds.Phase{"", ds.BackingOut, ds.Recovering}, ds.Phase(phase)) {
+	operation, phase, _ := n.Node.Status()
+	if slices.Contains([]ds.Phase{"", ds.BackingOut, ds.Recovering}, phase) {
 		return false
 	}
-	goesDown := ds.Phase(phase) == ds.Complete && slices.Contains([]ds.Operation{ds.Reboot, ds.Shutdown, ds.Update}, ds.Operation(operation))
+	goesDown := phase == ds.Complete && slices.Contains([]ds.Operation{ds.Reboot, ds.Shutdown, ds.Update}, operation)
 	return r.Value == model.CancelRequest && goesDown || slices.ContainsFunc(n.report.Requests, r.ends)
 }
 
@@ -168,9 +166,9 @@ func (r *Return) hadNothingToEnd() bool {
 		return false
 	}
 	// The report may trail the Node's status annotation.
-	operation, _, _ := strings.Cut(r.Before.Node.Annotations[model.StatusAnnotation], ": ")
+	operation, _, _ := r.Before.Node.Status()
 	if r.Value == model.GiveBackRequest {
-		return report.Purpose() == "" && operation != string(ds.Drain)
+		return report.Purpose() == "" && operation != ds.Drain
 	}
 	return operation == "" && !r.Before.Node.CordonedByAgent() && len(report.Requests) == 0 && report.Failure == nil
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -140,11 +139,10 @@ func newNode(n model.Node) Node {
 		SiteHold:      hold(model.SiteHoldAnnotation),
 		Agent:         Agent{Liveness: agentreport.Unknown},
 	}
-	if text := n.Annotations[model.StatusAnnotation]; text != "" { // "operation: phase: main blocker"
-		operation, rest, _ := strings.Cut(text, ": ")
-		phase, blocker, _ := strings.Cut(rest, ": ")
-		node.Operation = ds.Operation(operation)
-		node.Phase = ds.Phase(cmp.Or(phase, "Unknown"))
+	if n.Annotations[model.StatusAnnotation] != "" {
+		operation, phase, blocker := n.Status()
+		node.Operation = operation
+		node.Phase = cmp.Or(phase, "Unknown")
 		node.Blocker = blocker
 	}
 	return node
