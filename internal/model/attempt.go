@@ -65,7 +65,9 @@ type Result struct {
 	Signalled    bool // a command was killed by someone else, as in a shutdown
 	Transient    bool // a download or an updater may succeed if it is tried again
 	Output       string
-	Workload     Workload
+	// Slot comes with the version that RunOSVersion reads, from an updater that can name the slot that has booted.
+	Slot     string
+	Workload Workload
 	// LastLines is the end of what a failed command has printed. It stays on the host, so the plan never gets it.
 	LastLines string
 }

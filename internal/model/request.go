@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"time"
 
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -142,3 +143,21 @@ type Command struct {
 	// Retry makes the requests again that have failed, and ends the wait after a stall.
 	Retry bool
 }
+
+// Demand is what the open requests come to together.
+type Demand struct {
+	// Operation is the one thing that the node does for them all, or "" if there are none.
+	Operation ds.Operation
+	Overrides Overrides
+	// Restarts is set if the node will be rebooted, and StaysDown if it will go and not come back by itself.
+	Restarts, StaysDown bool
+	Retires             bool
+	RollsBack           bool
+	// Unanswered is set while some request waits for Complete.
+	Unanswered bool
+	// Rollouts are the DaemonSets whose pods are to be restarted.
+	Rollouts []string
+}
+
+// Rolls reports whether that DaemonSet's pod is to be restarted.
+func (d Demand) Rolls(daemonSet Ref) bool { return slices.Contains(d.Rollouts, daemonSet.String()) }

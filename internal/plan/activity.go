@@ -3,8 +3,7 @@ package plan
 import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -12,8 +11,8 @@ import (
 // builds its own, and only that of the state in which the machine comes to rest is carried out.
 type activity struct {
 	phase   ds.Phase
-	verdict verdict.Verdict
-	queue   *step.Queue
+	verdict rule.Verdict
+	queue   *rule.Queue
 	work    gate.Work
 
 	cordon cordonChange
@@ -57,5 +56,5 @@ type turnChange struct {
 }
 
 func (m *machine) newActivity(phase ds.Phase) activity {
-	return activity{phase: phase, verdict: verdict.Open(), queue: m.newQueue()}
+	return activity{phase: phase, verdict: rule.Open(), queue: m.newQueue()}
 }

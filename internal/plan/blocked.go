@@ -5,14 +5,14 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // pauseAfter keeps a flicker between two watches from undoing a drain.
 const pauseAfter = 3 * time.Second
 
-type blockedInMidDrain struct{ timer.Key }
+type blockedInMidDrain struct{ rule.Condition }
 
 // awaitGates waits for the gates, and moves nothing. A drain that has begun pauses,
 // so that a node that cannot go neither holds the turn nor withholds its capacity.
@@ -59,8 +59,8 @@ func placeInQueue(readiness gate.Readiness) model.TurnState {
 const announceAfter = 5 * time.Second
 
 type (
-	blockedBeforeDrain struct{ timer.Key }
-	blockedAnnounced   struct{ timer.Key }
+	blockedBeforeDrain struct{ rule.Condition }
+	blockedAnnounced   struct{ rule.Condition }
 )
 
 func (m *machine) announceBlocked(a activity) {

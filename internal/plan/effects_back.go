@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/restore"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -182,7 +182,7 @@ func (m *machine) keepLeftovers(last activity) {
 	}
 	m.record.Leftovers = last.leftovers
 	for _, warning := range last.leftovers {
-		m.common.Announce(model.WarningEvent(string(warning.Reason), verdict.Describe(warning)))
+		m.common.Announce(model.WarningEvent(string(warning.Reason), rule.Describe(warning)))
 	}
 }
 

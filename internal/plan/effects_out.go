@@ -6,7 +6,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/stable"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
 // This file has the effects of the transitions on the way out. They run before the state changes.
@@ -14,7 +14,7 @@ import (
 func (m *machine) beginOperation(activity) { m.record.Op = m.newOperation() }
 
 func (m *machine) newOperation() *model.Operation {
-	id := strconv.FormatUint(stable.Hash(m.in.BootID, m.self().Name, m.now.Up.String())>>24, 36)
+	id := strconv.FormatUint(rule.Hash(m.in.BootID, m.self().Name, m.now.Up.String())>>24, 36)
 	return &model.Operation{ID: id, Kind: m.requests().Operation(), StartedAt: m.now.Wall.UTC()}
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -34,7 +34,7 @@ func (m *machine) eveStatus(a activity) ds.NodeDrainStatus {
 const secondAnswerAfter = time.Second
 
 type answerShown struct {
-	timer.Key
+	rule.Condition
 	answer ds.NodeDrainStatus
 }
 
@@ -72,7 +72,7 @@ func (m *machine) eveProgressState(a activity) ds.State {
 }
 
 type failureShown struct {
-	timer.Key
+	rule.Condition
 	at int64
 }
 

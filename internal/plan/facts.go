@@ -8,9 +8,7 @@ import (
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/restore"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
 // readCluster finds out whether the Node is this host's, and what its marks mean.
@@ -37,7 +35,7 @@ func (m *machine) repairMarks() {
 	m.cluster, m.memory.damagedMarks = restore.RepairMarks(m.cluster, *m.record.Op)
 	for _, w := range m.memory.damagedMarks.Warnings() {
 		if !slices.Contains(known, w) {
-			m.common.Announce(model.WarningEvent("MarkDamaged", verdict.Describe(w)))
+			m.common.Announce(model.WarningEvent("MarkDamaged", rule.Describe(w)))
 		}
 	}
 }
@@ -46,10 +44,10 @@ func (m *machine) repairMarks() {
 func (m *machine) facts() gate.Facts { return m.timedFacts(agentTimers) }
 
 // timedFacts is facts with the timers of that owner.
-func (m *machine) timedFacts(owner timer.Owner) gate.Facts {
+func (m *machine) timedFacts(owner rule.Owner) gate.Facts {
 	f := gate.Facts{
 		Config: m.in.Config, BootID: m.in.BootID, Cluster: m.cluster, Nodes: m.nodes, Alerts: m.in.Alerts, LastAttempt: m.lastAttempt,
-		Requests: m.requests(), SaveErr: m.in.SaveErr, Reboots: m.record.Reboots, FirstSeenUptime: m.record.FirstSeenUptime,
+		Demand: m.requests().Demand(), SaveErr: m.in.SaveErr, Reboots: m.record.Reboots, FirstSeenUptime: m.record.FirstSeenUptime,
 		HeedAlerts: m.traits().heedsAlerts, Inhibitors: m.in.Inhibitors, Clock: m.clock(owner),
 	}
 	if m.record.Op != nil {
@@ -61,7 +59,7 @@ func (m *machine) timedFacts(owner timer.Owner) gate.Facts {
 
 // gateFacts is facts for the gates. On the way back these are asked about the
 // operation that would follow, which has done nothing yet.
-func (m *machine) gateFacts(owner timer.Owner) gate.Facts {
+func (m *machine) gateFacts(owner rule.Owner) gate.Facts {
 	f := m.timedFacts(owner)
 	if m.isReturning() {
 		f.Op = model.Operation{ID: f.Op.ID, State: f.Op.State, Kind: m.requests().Operation()}
@@ -74,15 +72,15 @@ func (m *machine) gateFacts(owner timer.Owner) gate.Facts {
 	return f
 }
 
-func (m *machine) hostHolds() verdict.Verdict { return gate.HostHolds(m.gateFacts(holdTimers)) }
+func (m *machine) hostHolds() rule.Verdict { return gate.HostHolds(m.gateFacts(holdTimers)) }
 
 // checkHost adds to the host's holds the one other gate that needs no API.
-func (m *machine) checkHost(holds verdict.Verdict) verdict.Verdict {
-	return verdict.All(holds, gate.RecordWritable(m.facts()))
+func (m *machine) checkHost(holds rule.Verdict) rule.Verdict {
+	return rule.All(holds, gate.RecordWritable(m.facts()))
 }
 
 // checkGates evaluates every gate, and queues the reads and the clean-up that they have asked for.
-func (m *machine) checkGates(q *step.Queue) gate.Report {
+func (m *machine) checkGates(q *rule.Queue) gate.Report {
 	report := gate.Check(m.gateFacts(gateTimers), m.hostHolds())
 	m.memory.gates = report.Memory
 	m.queueReads(q, report.Work)
@@ -95,13 +93,13 @@ func (m *machine) checkGates(q *step.Queue) gate.Report {
 	return report
 }
 
-func (m *machine) queueReads(q *step.Queue, work gate.Work) {
+func (m *machine) queueReads(q *rule.Queue, work gate.Work) {
 	for _, read := range work.Offline.Reads {
 		action := model.ReadScale{Workload: read.Owner}
 		if read.Repeat {
-			q.Poll(action, m.record.Op.ID, step.MaxBackoff)
+			q.Poll(action, m.record.Op.ID, rule.MaxBackoff)
 		} else {
-			q.RunToSuccess(action, m.record.Op.ID, step.MaxBackoff)
+			q.RunToSuccess(action, m.record.Op.ID, rule.MaxBackoff)
 		}
 	}
 	for _, dryRun := range work.DryRuns() {

@@ -8,8 +8,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -35,7 +34,7 @@ type fullCheck struct {
 	uptime      time.Duration
 	// standstillCause is why there was no room although nobody held a turn, such as a peer that is down.
 	// It is forgotten once a node takes a turn.
-	standstillCause verdict.Verdict
+	standstillCause rule.Verdict
 
 	nodes    int      // in the site
 	down     []string // the peers that were not Ready
@@ -84,7 +83,7 @@ func (m *machine) recheckIsDue(nodesAhead int) bool {
 	return m.clock(agentTimers).Passed(m.memory.fullCheck.uptime + interval)
 }
 
-type nobodyHasTurn struct{ timer.Key }
+type nobodyHasTurn struct{ rule.Condition }
 
 // mustLookIntoStandstill reports whether the turns stay free for no known cause. Those ahead may be dead, or unable to go where this node could.
 func (m *machine) mustLookIntoStandstill() bool {
@@ -143,12 +142,12 @@ func (m *machine) waitFarBack() (activity, trigger) {
 	a.stopsTimeout = true
 	a.turn.state = model.TurnWaiting
 	if m.someoneHasTurn() {
-		m.memory.fullCheck.standstillCause = verdict.Open()
+		m.memory.fullCheck.standstillCause = rule.Open()
 	}
 	if cause := m.memory.fullCheck.standstillCause; cause.IsClosed() {
 		a.verdict.Add(cause)
 	}
-	a.verdict.Wait(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonQueued,
+	a.verdict.Wait(rule.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonQueued,
 		"this node is far back in the queue for a turn and seldom checks the cluster, so other blockers may be missing or out of date",
 		"wait; zedkube status --all shows the queue, and zedkube plan checks now")
 	return a, stay

@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -16,8 +15,8 @@ import (
 const forcedCompleteLasts = 10 * time.Minute
 
 type (
-	forcedCompleteArmed struct{ timer.Key }
-	forcedCompleteUsed  struct{ timer.Key }
+	forcedCompleteArmed struct{ rule.Condition }
+	forcedCompleteUsed  struct{ rule.Condition }
 )
 
 // forcedSpent reports whether a Complete from EVE's override file is over: it has
@@ -36,9 +35,9 @@ func (m *machine) forcedSpent() bool {
 	return used || m.intake.Cancelled || clock.Lasted(forcedCompleteArmed{}, forcedCompleteLasts)
 }
 
-func (m *machine) forcedWarning() verdict.Verdict {
-	v := verdict.Open()
-	subject := verdict.Named(ds.KindFile, "eve.overrideFile")
+func (m *machine) forcedWarning() rule.Verdict {
+	v := rule.Open()
+	subject := rule.Named(ds.KindFile, "eve.overrideFile")
 	switch forced := m.in.Forced; {
 	case forced == nil:
 	case forced.Status == ds.StateComplete:

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -15,8 +15,8 @@ const (
 )
 
 // setGuard makes the guard against local reboots follow the state. Its verdict has only warnings.
-func (m *machine) setGuard() verdict.Verdict {
-	v := verdict.Open()
+func (m *machine) setGuard() rule.Verdict {
+	v := rule.Open()
 	if !m.in.Config.Guard {
 		return v
 	}
@@ -29,16 +29,16 @@ func (m *machine) setGuard() verdict.Verdict {
 		attempt = m.common.Poll(model.SetGuard{Armed: true}, armed, time.Minute)
 	}
 	if attempt.Failed() {
-		v.Warn(verdict.Named(ds.KindAction, "guard"), ds.ReasonActionFailed, "the guard is not "+wanted+": "+attempt.Err, "check the key guard, and D-Bus")
+		v.Warn(rule.Named(ds.KindAction, "guard"), ds.ReasonActionFailed, "the guard is not "+wanted+": "+attempt.Err, "check the key guard, and D-Bus")
 	}
 	return v
 }
 
 // awaitLiftedGuard is open once a reboot would be let through.
-func (m *machine) awaitLiftedGuard() verdict.Verdict {
+func (m *machine) awaitLiftedGuard() rule.Verdict {
 	attempt := m.lastAttempt(model.SetGuard{})
 	if !m.in.Config.Guard || attempt.Version == lifted && attempt.Succeeded() {
-		return verdict.Open()
+		return rule.Open()
 	}
-	return verdict.Working(verdict.Named(ds.KindAction, "guard"), ds.ReasonActionRunning, "lifting the guard against reboots")
+	return rule.Working(rule.Named(ds.KindAction, "guard"), ds.ReasonActionRunning, "lifting the guard against reboots")
 }

@@ -5,8 +5,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/rollout"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
 func (m *machine) ownTurn() model.Turn { return m.cluster.Lease.Turns[m.self().Name] }
@@ -21,7 +20,7 @@ func (m *machine) hasTurn() bool { return m.ownTurn().Held() && m.ownTurn().ID =
 
 // writeTurn makes this node's entry in the Lease what the activity wants. Its halts and its retirement go
 // in the same write, so that no node can take the turn without seeing them.
-func (m *machine) writeTurn(a activity) verdict.Verdict {
+func (m *machine) writeTurn(a activity) rule.Verdict {
 	var current *model.Turn
 	if m.inLease() {
 		current = new(m.ownTurn())
@@ -42,7 +41,7 @@ func (m *machine) writeTurn(a activity) verdict.Verdict {
 	case write.Halts != nil || write.Retired != nil: // nothing waits for this write
 		return m.setTurn(m.common, write).AsWarnings()
 	}
-	return verdict.Open()
+	return rule.Open()
 }
 
 func (m *machine) wantedTurn(change turnChange) model.Turn {
@@ -73,7 +72,7 @@ func (m *machine) wantedTurn(change turnChange) model.Turn {
 	return turn
 }
 
-func (m *machine) setTurn(q *step.Queue, write model.SetTurn) verdict.Verdict {
+func (m *machine) setTurn(q *rule.Queue, write model.SetTurn) rule.Verdict {
 	lease := m.cluster.Lease
 	write.Holders = lease.Holders(write.Node, write.Turn)
 	return q.EnsureOrBlock(write, lease.ResourceVersion)

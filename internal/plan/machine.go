@@ -6,17 +6,15 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // The owners of timers.
 const (
 	// agentTimers are looked at in every decision, and never reset.
-	agentTimers timer.Owner = iota
+	agentTimers rule.Owner = iota
 	// stateTimers belong to the current handler, and are reset when the state changes.
 	stateTimers
 	// holdTimers and gateTimers last until the operation has an outcome, so that a wait which has lapsed does not
@@ -39,22 +37,22 @@ type machine struct {
 	// record and memory start as copies of the snapshot's, and become the decision's.
 	record *model.Record
 	memory Memory
-	timers *timer.Set
-	fresh  *step.FreshRead
+	timers *rule.TimerSet
+	fresh  *rule.FreshRead
 
 	// cluster is the snapshot's, without another machine's marks and with damaged ones repaired.
 	cluster     model.Cluster
 	nodes       map[string]model.Node
 	identity    gate.Identity
-	nodeVerdict verdict.Verdict // why identity is not NodeOwn
+	nodeVerdict rule.Verdict // why identity is not NodeOwn
 
 	// common has the steps and Events that do not depend on the state.
-	common   *step.Queue
+	common   *rule.Queue
 	intake   request.Intake
 	refusals []string
-	warnings verdict.Verdict
+	warnings rule.Verdict
 	// deferred is what keeps an update or a NodeOperation from making its request.
-	deferred verdict.Verdict
+	deferred rule.Verdict
 	// updating is what an update waits for, and failedDrivers has the drivers that do not become ready on trial.
 	updating      update.Progress
 	failedDrivers []string
@@ -67,12 +65,12 @@ type machine struct {
 }
 
 func newMachine(s Snapshot, now model.Time) *machine {
-	m := &machine{in: s, now: now, table: transitions(), memory: s.Memory, warnings: verdict.Open(), deferred: verdict.Open()}
+	m := &machine{in: s, now: now, table: transitions(), memory: s.Memory, warnings: rule.Open(), deferred: rule.Open()}
 	m.record = new(s.Record.Clone())
 	readOlderRecord(m.record)
 	update.AdoptOlder(m.record)
-	m.timers = timer.NewSet(s.Memory.timers, now)
-	m.fresh = &step.FreshRead{State: m.state(), Available: s.Cluster.Fresh}
+	m.timers = rule.NewTimerSet(s.Memory.timers, now)
+	m.fresh = &rule.FreshRead{State: m.state(), Available: s.Cluster.Fresh}
 	m.common = m.newQueue()
 	return m
 }
@@ -100,7 +98,7 @@ func (m *machine) run() activity {
 		m.failWaitingRequests(current)
 	}
 	stuck := m.newActivity(ds.Checking)
-	stuck.verdict.Unknown(verdict.Node(m.self().Name), ds.ReasonUndecided, "the agent does not come to rest in the state "+string(m.state()), "report this as a bug")
+	stuck.verdict.Unknown(rule.Node(m.self().Name), ds.ReasonUndecided, "the agent does not come to rest in the state "+string(m.state()), "report this as a bug")
 	m.clock(agentTimers).WakeIn(time.Second)
 	return stuck
 }
@@ -149,10 +147,10 @@ func (m *machine) requests() request.Set { return m.record.Requests }
 func (m *machine) self() model.Node { return m.cluster.Self }
 
 // clock opens the owner's timers, so each that is not asked about in this decision is reset.
-func (m *machine) clock(owner timer.Owner) *timer.Clock { return m.timers.Open(owner) }
+func (m *machine) clock(owner rule.Owner) *rule.Clock { return m.timers.Open(owner) }
 
-func (m *machine) newQueue() *step.Queue {
-	return step.NewQueue(m.in.Cluster.Self.Name, m.in.Attempts, m.clock(agentTimers), m.fresh)
+func (m *machine) newQueue() *rule.Queue {
+	return rule.NewQueue(m.in.Cluster.Self.Name, m.in.Attempts, m.clock(agentTimers), m.fresh)
 }
 
 func (m *machine) lastAttempt(action model.Action) model.Attempt { return m.in.Attempts[action.Key()] }

@@ -7,13 +7,12 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/rollout"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // patchNode makes the Node what the activity wants, in one patch.
-func (m *machine) patchNode(a activity) verdict.Verdict {
+func (m *machine) patchNode(a activity) rule.Verdict {
 	node := m.self()
 	patch := model.PatchNode{Annotations: map[string]string{}, Labels: map[string]string{}}
 	switch {
@@ -47,11 +46,11 @@ func (m *machine) patchNode(a activity) verdict.Verdict {
 		patch.Annotations[model.StatusAnnotation] = text
 	}
 	if isEmpty(patch) {
-		return verdict.Open()
+		return rule.Open()
 	}
 	result := m.common.EnsureOrBlock(patch, node.ResourceVersion)
 	if a.phase == ds.Complete || m.isIn(model.Idle) { // nothing waits for this patch
-		return verdict.Open()
+		return rule.Open()
 	}
 	return result
 }
@@ -96,7 +95,7 @@ const (
 )
 
 type statusOutdated struct {
-	timer.Key
+	rule.Condition
 	written string
 }
 

@@ -7,8 +7,7 @@ import (
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/order"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -55,12 +54,12 @@ func (m *machine) reportToOrders(a activity) (needsPeers bool) {
 // earlySuccessTimeout is how long a power-off waits for its NodeOperation to show it.
 const earlySuccessTimeout = 3 * time.Second
 
-type earlySuccessAwaited struct{ timer.Key }
+type earlySuccessAwaited struct{ rule.Condition }
 
 // awaitEarlySuccess gives a shutdown that is poweringOff time to tell its NodeOperation, which it cannot do afterwards.
-func (m *machine) awaitEarlySuccess() verdict.Verdict {
+func (m *machine) awaitEarlySuccess() rule.Verdict {
 	if m.knowsOrders() && m.orders().AwaitsEarlySuccess() && !m.clock(stateTimers).Lasted(earlySuccessAwaited{}, earlySuccessTimeout) {
-		return verdict.Working(verdict.API(), ds.ReasonActionRunning, "telling the NodeOperation that this node powers off")
+		return rule.Working(rule.API(), ds.ReasonActionRunning, "telling the NodeOperation that this node powers off")
 	}
-	return verdict.Open()
+	return rule.Open()
 }

@@ -11,10 +11,8 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/stall"
-	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -84,10 +82,10 @@ type Decision struct {
 // Memory is what one Decision hands to the next, beside the record. It is lost
 // with the process: each wait then starts again, and the rest is learnt anew.
 type Memory struct {
-	timers         timer.Timers
+	timers         rule.Timers
 	gates          gate.Memory
 	ownReplicas    gate.Memory
-	progress       stall.Tracker
+	progress       rule.StallTracker
 	os             update.Memory
 	fullCheck      fullCheck
 	rosterChecks   map[string]rosterCheck // by group
@@ -96,7 +94,7 @@ type Memory struct {
 	// firstSeen is when each blocker and warning in the status appeared.
 	firstSeen map[findingKey]time.Time
 	// damagedMarks has the warnings from the last time that the whole cluster was read.
-	damagedMarks verdict.Verdict
+	damagedMarks rule.Verdict
 }
 
 // Decide returns what follows from the snapshot at that time.

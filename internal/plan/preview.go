@@ -7,7 +7,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -31,7 +31,7 @@ func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) 
 		}
 		result := read(step)
 		if result.NotPermitted && step.Key().Verb == model.VerbDryRunCreateVMI { // the agent has other rights than whoever asks
-			caveats.Warn(verdict.About(ds.KindVM, step.Key().Ref), ds.ReasonCannotRestart,
+			caveats.Warn(rule.About(ds.KindVM, step.Key().Ref), ds.ReasonCannotRestart,
 				"these credentials may not try whether it could be created again; the agent will", "run zedkube plan on the node")
 			result = model.Result{}
 		}
@@ -59,24 +59,24 @@ func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) 
 	}
 }
 
-func operationUnderWay(node model.Node) verdict.Verdict {
-	v := verdict.Open()
+func operationUnderWay(node model.Node) rule.Verdict {
+	v := rule.Open()
 	if status := node.Annotations[model.StatusAnnotation]; status != "" {
-		v.Warn(verdict.Node(node.Name), ds.ReasonQueued, "an operation is under way, which this request would join: "+status, "see zedkube status --node "+node.Name)
+		v.Warn(rule.Node(node.Name), ds.ReasonQueued, "an operation is under way, which this request would join: "+status, "see zedkube status --node "+node.Name)
 	}
 	return v
 }
 
 // blockersOnlyTheAgentSees passes on a stall, which takes time to see, and an inhibitor, which shows only on the host.
-func blockersOnlyTheAgentSees(node model.Node) verdict.Verdict {
-	v := verdict.Open()
+func blockersOnlyTheAgentSees(node model.Node) rule.Verdict {
+	v := rule.Open()
 	status := node.Annotations[model.StatusAnnotation] // it ends with the main blocker's reason
 	remedy := "see zedkube status --node " + node.Name
 	switch {
 	case strings.HasSuffix(status, " "+string(ds.ReasonStalled)):
-		v.Block(verdict.Node(node.Name), ds.ReasonStalled, "this request would join an operation that has stalled: "+status, remedy)
+		v.Block(rule.Node(node.Name), ds.ReasonStalled, "this request would join an operation that has stalled: "+status, remedy)
 	case strings.HasSuffix(status, " "+string(ds.ReasonInhibited)):
-		v.Block(verdict.Node(node.Name), ds.ReasonInhibited, "this request would join an operation that an inhibitor holds: "+status, remedy)
+		v.Block(rule.Node(node.Name), ds.ReasonInhibited, "this request would join an operation that an inhibitor holds: "+status, remedy)
 	}
 	return v
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/zedkube/zedkube/internal/plan/order"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rollout"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -76,7 +76,7 @@ func (m *machine) cancelBeyondRequests() {
 	wasStrandedOut := update.IsStrandedOut(m.record.Trial)
 	update.Cancel(m.record)
 	m.updater(m.common).CancelTrial()
-	m.memory.damagedMarks = verdict.Open()
+	m.memory.damagedMarks = rule.Open()
 	op := m.record.Op
 	if op == nil {
 		return

@@ -6,14 +6,14 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // retireAfter lets the requester see Complete, before the operation ends.
 const retireAfter = time.Second
 
-type retirementShown struct{ timer.Key }
+type retirementShown struct{ rule.Condition }
 
 // scopeOfLastRead adds what only a retirement can lose, such as a local volume that has just been made.
 func (m *machine) scopeOfLastRead() model.Scope {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
 // Longhorn's objects outlast a boot, and say Ready and running until a manager corrects them. This file
@@ -60,7 +60,7 @@ func servesDataEngine(pods []model.Pod, dataEngine string) bool {
 	})
 }
 
-type kubeletReported struct{ timer.Key }
+type kubeletReported struct{ rule.Condition }
 
 // podsOfThisBoot returns those that are ready, by a status from this boot.
 func (m *machine) podsOfThisBoot(pods []model.Pod) (ready []model.Pod) {

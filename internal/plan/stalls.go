@@ -5,11 +5,8 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/stall"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
 // longestStepAside bounds the wait between two tries of a drain that stalls.
@@ -27,7 +24,7 @@ func (m *machine) hasStalled(timeout time.Duration) bool {
 
 // forgetProgress starts the measuring afresh.
 func (m *machine) forgetProgress() {
-	m.memory.progress = stall.Tracker{}
+	m.memory.progress = rule.StallTracker{}
 	m.timers.Reset(stallTimers)
 }
 
@@ -49,10 +46,10 @@ func (m *machine) stepAside(last activity) {
 	op := m.record.Op
 	timeout := m.in.Config.StallTimeout
 	count := op.Stall.Count + 1
-	delay := timer.Backoff(count, timeout, max(timeout, longestStepAside))
+	delay := rule.Backoff(count, timeout, max(timeout, longestStepAside))
 	op.Stall = model.Stall{Count: count, RetryUptime: m.now.Up + delay, RetryAt: m.now.Wall.Add(delay).UTC()}
 	// The Node is patched after the handlers have run, so their verdict lacks the reason why a cordon fails.
-	cause := verdict.All(last.verdict, step.Failure(model.PatchNode{}, m.lastAttempt(model.PatchNode{})))
+	cause := rule.All(last.verdict, rule.Failure(model.PatchNode{}, m.lastAttempt(model.PatchNode{})))
 	if blockers := cause.Blockers(); len(blockers) > 0 {
 		op.Stall.Blocker = blockers[0]
 	}

@@ -5,11 +5,9 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -44,15 +42,15 @@ func (m *machine) acting() (activity, trigger) {
 	attempt := m.lastAttempt(run)
 	switch {
 	case m.actionStarted:
-		a.queue.RunToSuccess(run, version, step.NoRetry)
+		a.queue.RunToSuccess(run, version, rule.NoRetry)
 	case attempt.Version != version:
 		return a, m.afterAgentRestart()
 	case attempt.Running:
 	case attempt.Succeeded() || attempt.Signalled: // a shutdown kills the command that has started it
 		return a, actionDone
 	case m.hasTimeToRetry():
-		a.queue.RunToSuccess(run, version, step.MaxBackoff)
-		a.verdict.Warn(verdict.Named(ds.KindAction, string(run.Command)), ds.ReasonActionFailed, attempt.Err, "it is tried again until the deadline")
+		a.queue.RunToSuccess(run, version, rule.MaxBackoff)
+		a.verdict.Warn(rule.Named(ds.KindAction, string(run.Command)), ds.ReasonActionFailed, attempt.Err, "it is tried again until the deadline")
 	default:
 		return a, m.failOperation(fmt.Sprintf("the %s action has failed: %s", run.Command, attempt.Err))
 	}
@@ -103,7 +101,7 @@ func (m *machine) acted() (activity, trigger) {
 		remedy += fmt.Sprintf("; if you are sure that no %s is pending on it: zedkube cancel", command)
 	}
 	a.phase = ds.Blocked
-	a.verdict.Block(verdict.Named(ds.KindAction, string(command)), ds.ReasonActionOverdue, message, remedy)
+	a.verdict.Block(rule.Named(ds.KindAction, string(command)), ds.ReasonActionOverdue, message, remedy)
 	if op.Cordoned && !m.self().Tainted {
 		a.cordon = setCordon
 	}
@@ -113,7 +111,7 @@ func (m *machine) acted() (activity, trigger) {
 	return a, stay
 }
 
-type overdueAnnounced struct{ timer.Key }
+type overdueAnnounced struct{ rule.Condition }
 
 // actionIsOverdue reports whether the node has outlasted actions.timeout after its action. An operator may cancel then.
 func (m *machine) actionIsOverdue() bool {

@@ -2,7 +2,7 @@ package plan
 
 import (
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -52,12 +52,12 @@ func (m *machine) drained() (activity, trigger) {
 }
 
 // mayAnswer is what Complete and the action need beside a drained node.
-func (m *machine) mayAnswer() verdict.Verdict {
+func (m *machine) mayAnswer() rule.Verdict {
 	v := m.awaitLiftedGuard()
 	v.Add(gate.RecordWritable(m.facts()))
 	if m.intake.Arrived {
 		// EVE acts when its status changes from "in progress" to Complete, so it must see both.
-		v.InProgress(verdict.Node(m.self().Name), ds.ReasonReading, "taking up a new request")
+		v.InProgress(rule.Node(m.self().Name), ds.ReasonReading, "taking up a new request")
 		m.clock(agentTimers).WakeSoon()
 	}
 	return v

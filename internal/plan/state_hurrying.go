@@ -4,12 +4,11 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/drain"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -22,8 +21,8 @@ const (
 )
 
 type (
-	hurryBegan      struct{ timer.Key }
-	hurryingBlindly struct{ timer.Key }
+	hurryBegan      struct{ rule.Condition }
+	hurryingBlindly struct{ rule.Condition }
 )
 
 // deadlineTrigger starts the hurry from any state, unless the node is powering off already.
@@ -104,7 +103,7 @@ func (m *machine) stopEverything(a activity, deadline time.Duration) activity {
 }
 
 // awaitAPIBriefly is soon open if the node has stopped already, since its peers may have taken the API with them.
-func (m *machine) awaitAPIBriefly(deadline time.Duration) verdict.Verdict {
+func (m *machine) awaitAPIBriefly(deadline time.Duration) rule.Verdict {
 	limit := min(deadline/2, longestWaitForAPI)
 	if m.memory.stoppedInHurry {
 		limit = min(limit, apiGoneAfter)
@@ -112,7 +111,7 @@ func (m *machine) awaitAPIBriefly(deadline time.Duration) verdict.Verdict {
 	if !m.clock(stateTimers).Lasted(hurryingBlindly{}, limit) {
 		return m.whyUnreadable()
 	}
-	return verdict.Open()
+	return rule.Open()
 }
 
 // beginHurry turns the operation into the shutdown, whatever it has done so far.

@@ -5,9 +5,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -44,7 +42,7 @@ func (m *machine) recheckSite() (activity, trigger) {
 }
 
 // confirmPowerOff is open on a fresh read, or once no API server has answered that read for a while.
-func (m *machine) confirmPowerOff(q *step.Queue) verdict.Verdict {
+func (m *machine) confirmPowerOff(q *rule.Queue) rule.Verdict {
 	v := m.mayAnswer()
 	if !v.IsOpen() {
 		return v
@@ -57,7 +55,7 @@ func (m *machine) confirmPowerOff(q *step.Queue) verdict.Verdict {
 	v = q.Confirm(scope)
 	noReply := lastRead.Version == q.AwaitedRead && lastRead.Unreachable
 	if m.siteHasTakenAPI(noReply) {
-		return verdict.Open()
+		return rule.Open()
 	}
 	return v
 }
@@ -74,7 +72,7 @@ func leavingTurn() turnChange { return turnChange{state: model.TurnLeaving, shut
 // site concludes that the others have powered off.
 const apiGoneAfter = 5 * time.Second
 
-type apiGone struct{ timer.Key }
+type apiGone struct{ rule.Condition }
 
 // siteHasTakenAPI times how long the API has been unreachable. The peers power off
 // as soon as every node is ready for that, and may take the API with them before this

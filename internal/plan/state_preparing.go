@@ -3,8 +3,7 @@ package plan
 import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/rollout"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -52,9 +51,9 @@ func (m *machine) preparing() (activity, trigger) {
 
 // activateUpdate is open once the update, if there is one, will be booted next.
 // If the activation fails, so do the requests, and the trigger says so.
-func (m *machine) activateUpdate(q *step.Queue) (verdict.Verdict, trigger) {
+func (m *machine) activateUpdate(q *rule.Queue) (rule.Verdict, trigger) {
 	if m.record.Op.Kind != ds.Update {
-		return verdict.Open(), stay
+		return rule.Open(), stay
 	}
 	activation, err := m.updater(q).Activate()
 	if err != nil {

@@ -5,13 +5,11 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/restore"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -57,7 +55,7 @@ func (m *machine) returning() (activity, trigger) {
 		return m.releaseTurn(a)
 	}
 
-	a.verdict.Reached(verdict.Node(m.self().Name), "task", int(progress.Task))
+	a.verdict.Reached(rule.Node(m.self().Name), "task", int(progress.Task))
 	m.observeProgress(a)
 	if progress.Task == restore.AwaitNode { // the node is out of work, so it keeps its turn however long that takes
 		a.trouble = m.troubleAfterBoot(a)
@@ -83,7 +81,7 @@ func (m *machine) returning() (activity, trigger) {
 // qualifySuccess has the outcome name the first thing that the way back has stopped waiting for.
 func (m *machine) qualifySuccess(givenUp []ds.Blocker) {
 	if op := m.record.Op; op.Outcome == model.Succeeded && op.Message == "" && len(givenUp) > 0 {
-		op.Message = phrase.Clip("the node is at work, but this has not recovered: " + verdict.Describe(givenUp[0]))
+		op.Message = phrase.Clip("the node is at work, but this has not recovered: " + rule.Describe(givenUp[0]))
 	}
 }
 
@@ -107,13 +105,13 @@ func (m *machine) afterBootFails() bool {
 }
 
 // leftovers picks the warnings that stay true when the operation has ended.
-func leftovers(v verdict.Verdict) []ds.Blocker {
+func leftovers(v rule.Verdict) []ds.Blocker {
 	return slices.DeleteFunc(v.Warnings(), func(w ds.Blocker) bool {
 		return w.Reason != ds.ReasonEvacuationStays && w.Reason != ds.ReasonOwnerOff
 	})
 }
 
-type turnGivenUp struct{ timer.Key }
+type turnGivenUp struct{ rule.Condition }
 
 // giveUpTurn keeps a way back that has stalled from holding up the site. What is
 // left to undo is tried for ever, and the peers' own gates look after the replicas.
@@ -150,7 +148,7 @@ func (m *machine) returningActivity() activity {
 // longestTaint bounds the taint after a power-on, which also keeps off a DaemonSet's pod that the node may be waiting for.
 const longestTaint = 3 * time.Minute
 
-type podsKeptOff struct{ timer.Key }
+type podsKeptOff struct{ rule.Condition }
 
 func (m *machine) mustRestore() bool { return restore.Needed(m.facts()) }
 
@@ -161,13 +159,13 @@ func (m *machine) releaseTurn(a activity) (activity, trigger) {
 	if m.watchesShowNoTurn(a.queue) {
 		return a, backAtWork
 	}
-	a.verdict.InProgress(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonRestoring, "releasing the turn")
+	a.verdict.InProgress(rule.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonRestoring, "releasing the turn")
 	return m.considerNextOperation(a)
 }
 
 // watchesShowNoTurn also waits for the watches to catch up with every write to
 // the Node and the Lease. Idle would take one that shows later for a stray mark.
-func (m *machine) watchesShowNoTurn(q *step.Queue) bool {
+func (m *machine) watchesShowNoTurn(q *rule.Queue) bool {
 	if m.cluster.Fresh {
 		m.clock(agentTimers).WakeSoon() // the next decision is made on the watches
 		return false

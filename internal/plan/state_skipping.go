@@ -6,10 +6,9 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -41,12 +40,12 @@ func (m *machine) permissionToSkip() (permission skipPermission, found bool) {
 
 // waitsOnlyToSkip is true for the seconds before --without-api takes effect. The
 // timeout, which an earlier request may have nearly used up, must not strike in them.
-func (m *machine) waitsOnlyToSkip(host verdict.Verdict) bool {
+func (m *machine) waitsOnlyToSkip(host rule.Verdict) bool {
 	_, permitted := m.permissionToSkip()
 	return permitted && host.IsOpen() && m.requests().Overrides().WithoutAPI
 }
 
-type skipPermitted struct{ timer.Key }
+type skipPermitted struct{ rule.Condition }
 
 func (m *machine) skipIsDue() bool {
 	permission, found := m.permissionToSkip()
@@ -54,12 +53,12 @@ func (m *machine) skipIsDue() bool {
 }
 
 // outrankedSkips warns of each --without-api that does nothing, because the node is to do something else.
-func (m *machine) outrankedSkips() verdict.Verdict {
-	v := verdict.Open()
+func (m *machine) outrankedSkips() rule.Verdict {
+	v := rule.Open()
 	merged := m.requests().Operation()
 	for _, r := range m.record.Requests {
 		if r.Overrides.WithoutAPI && r.Operation != merged {
-			v.Warn(verdict.Named(ds.KindSource, r.Source), ds.ReasonBadInput,
+			v.Warn(rule.Named(ds.KindSource, r.Source), ds.ReasonBadInput,
 				fmt.Sprintf("--without-api was given for a %s, and does not cover the pending %s", r.Operation, merged), "zedkube cancel, and then ask again")
 		}
 	}

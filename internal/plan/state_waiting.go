@@ -3,7 +3,7 @@ package plan
 import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -41,6 +41,6 @@ func (m *machine) joinsSiteShutdown(report gate.Report) bool {
 func (m *machine) takeTurn(a activity) (activity, trigger) {
 	a.phase = ds.WaitingForTurn
 	a.turn.state = model.TurnHolding
-	a.verdict.InProgress(verdict.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonQueued, "taking the turn")
+	a.verdict.InProgress(rule.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonQueued, "taking the turn")
 	return a, stay
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -71,11 +71,11 @@ func (m *machine) status(a activity) ds.DrainStatus {
 	}
 
 	status.Blockers = append([]ds.Blocker{}, a.verdict.Blockers()...)
-	warnings := verdict.Open()
+	warnings := rule.Open()
 	if countReason(status.Blockers, ds.ReasonBadConfig) == 0 { // first, since the report on the Node has room for few
 		warnings = gate.BadConfig(m.in.Config.Mistake).AsWarnings()
 	}
-	status.Warnings = verdict.All(warnings, m.intake.Warnings, m.warnings, a.verdict, m.agentWarnings(status.Blockers)).Warnings()
+	status.Warnings = rule.All(warnings, m.intake.Warnings, m.warnings, a.verdict, m.agentWarnings(status.Blockers)).Warnings()
 	m.stampSince(status.Blockers, status.Warnings)
 	if m.isReturning() {
 		status.Progress.Rebuilds = countReason(status.Blockers, ds.ReasonRebuildInProgress)
@@ -102,22 +102,22 @@ func countReason(blockers []ds.Blocker, reason ds.Reason) (n int) {
 }
 
 // agentWarnings tells of the agent's own troubles, where no blocker does.
-func (m *machine) agentWarnings(blockers []ds.Blocker) verdict.Verdict {
-	v := verdict.All(m.memory.damagedMarks, m.forcedWarning())
+func (m *machine) agentWarnings(blockers []ds.Blocker) rule.Verdict {
+	v := rule.All(m.memory.damagedMarks, m.forcedWarning())
 	if m.in.LoadErr != "" {
-		v.Warn(verdict.Named(ds.KindFile, "stateDir"), ds.ReasonStateLost, m.in.LoadErr, "make any request again that was pending; marks in the cluster are cleaned up")
+		v.Warn(rule.Named(ds.KindFile, "stateDir"), ds.ReasonStateLost, m.in.LoadErr, "make any request again that was pending; marks in the cluster are cleaned up")
 	}
 	for _, w := range m.record.Leftovers {
-		v.Warn(verdict.About(w.Kind, model.Ref{Namespace: w.Namespace, Name: w.Name}), w.Reason, w.Message, w.Remedy)
+		v.Warn(rule.About(w.Kind, model.Ref{Namespace: w.Namespace, Name: w.Name}), w.Reason, w.Message, w.Remedy)
 	}
 	if countReason(blockers, ds.ReasonRollbackFailed) == 0 {
 		v.Add(update.Stranded(m.record.Trial).AsWarnings())
 	}
 	if m.record.Interrupted {
-		v.Warn(verdict.Node(m.self().Name), ds.ReasonUnexpectedBoot, unexpectedBoot, "check the node's power, and ask again if need be")
+		v.Warn(rule.Node(m.self().Name), ds.ReasonUnexpectedBoot, unexpectedBoot, "check the node's power, and ask again if need be")
 	}
 	if m.isIn(model.Skipping, model.Hurrying, model.Acting, model.Acted, model.Recovering) && m.record.Op.Skipped != "" {
-		v.Warn(verdict.API(), ds.ReasonDrainSkipped, m.record.Op.Skipped, "nothing was moved or stopped first; check the node's VMs and volumes after the boot")
+		v.Warn(rule.API(), ds.ReasonDrainSkipped, m.record.Op.Skipped, "nothing was moved or stopped first; check the node's VMs and volumes after the boot")
 	}
 	if countReason(blockers, ds.ReasonStateUnwritten) == 0 {
 		v.Add(gate.SaveFailure(m.in.SaveErr).AsWarnings())

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -37,7 +37,7 @@ func resetTimeout(op *model.Operation) {
 // startGrace lets an agent that has just started read EVE's config items, which may allow more time.
 const startGrace = 5 * time.Second
 
-type agentRunning struct{ timer.Key }
+type agentRunning struct{ rule.Condition }
 
 func (m *machine) timeoutReached() bool {
 	op := m.record.Op

@@ -8,9 +8,8 @@ import (
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rollout"
-	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -39,7 +38,7 @@ func (m *machine) duringTrial() (activity, trigger) {
 	}
 	a.verdict.Add(m.updating.Trial)
 	if a.verdict.IsOpen() { // it has begun again in this decision
-		a.verdict.InProgress(verdict.Node(m.self().Name), ds.ReasonOnTrial, "the trial of "+trial.Version+" begins")
+		a.verdict.InProgress(rule.Node(m.self().Name), ds.ReasonOnTrial, "the trial of "+trial.Version+" begins")
 	}
 	a.cordon = m.cordonAfterTrialBoot()
 	a.stopsTimeout = true
@@ -51,7 +50,7 @@ func (m *machine) stayOutAfterTrial(a activity) (activity, trigger) {
 	a.verdict.Add(update.Stranded(m.record.Trial))
 	if a.verdict.IsOpen() {
 		a.phase = ds.RollingBack
-		a.verdict.InProgress(verdict.Node(m.self().Name), ds.ReasonRollingBack, "waiting to drain the node for the rollback's reboot")
+		a.verdict.InProgress(rule.Node(m.self().Name), ds.ReasonRollingBack, "waiting to drain the node for the rollback's reboot")
 	} else {
 		a.trouble = update.StrandingOf(m.record.Trial).Cause
 	}
@@ -83,7 +82,7 @@ func (m *machine) cordonAfterTrialBoot() cordonChange {
 // nodeOnTrial implements update.Node.
 type nodeOnTrial struct{ *machine }
 
-func (n nodeOnTrial) Health() verdict.Verdict {
+func (n nodeOnTrial) Health() rule.Verdict {
 	if !n.knowsCluster() {
 		return n.whyUnreadable()
 	}
@@ -115,24 +114,24 @@ func (n nodeOnTrial) MayBeAtWork() bool {
 
 func (n nodeOnTrial) HasJoined() bool { return n.cluster.SelfSynced && n.self().BootID == n.in.BootID }
 
-func (n nodeOnTrial) Inhibitors(remedy string) verdict.Verdict {
+func (n nodeOnTrial) Inhibitors(remedy string) rule.Verdict {
 	return gate.Inhibitors(n.facts(), ds.Reboot, remedy)
 }
 
 // haltWriteTimeout is how long a rollback's reboot waits for the Lease to show its halt.
 const haltWriteTimeout = 5 * time.Second
 
-type haltAwaited struct{ timer.Key }
+type haltAwaited struct{ rule.Condition }
 
 // MayReboot gives the halt time to reach the Lease: an agent of the first release would not write it after the boot.
-func (n nodeOnTrial) MayReboot() verdict.Verdict {
-	v := verdict.Open()
+func (n nodeOnTrial) MayReboot() rule.Verdict {
+	v := rule.Open()
 	if !n.lastAttempt(model.SetGuard{}).Failed() {
 		v.Add(n.awaitLiftedGuard())
 	}
 	isUnwritten := func(owed model.Halt) bool { return !slices.ContainsFunc(n.writtenHalts(), owed.Equal) }
 	if n.identity == gate.NodeOwn && slices.ContainsFunc(n.record.Halts, isUnwritten) && !n.clock(agentTimers).Lasted(haltAwaited{}, haltWriteTimeout) {
-		v.InProgress(verdict.About(ds.KindLease, n.cluster.Lease.Ref), ds.ReasonRollingBack, "halting the version on the other nodes")
+		v.InProgress(rule.About(ds.KindLease, n.cluster.Lease.Ref), ds.ReasonRollingBack, "halting the version on the other nodes")
 	}
 	return v
 }

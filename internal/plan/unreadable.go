@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
 	"github.com/zedkube/zedkube/internal/plan/restore"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -75,16 +75,16 @@ func (m *machine) isCutOff() bool {
 	return m.readFailure() != "" || m.nodeVerdict.IsClosed() && m.identity != gate.NodeLagging
 }
 
-func (m *machine) whyUnreadable() verdict.Verdict {
-	v := verdict.Open()
+func (m *machine) whyUnreadable() rule.Verdict {
+	v := rule.Open()
 	if m.nodeVerdict.IsClosed() {
 		v.Add(m.nodeVerdict)
 	}
 	if cause := m.readFailure(); cause != "" {
-		v.Wait(verdict.API(), ds.ReasonReadFailed, cause, m.readRemedy())
+		v.Wait(rule.API(), ds.ReasonReadFailed, cause, m.readRemedy())
 	}
 	if v.IsOpen() {
-		v.InProgress(verdict.API(), ds.ReasonReading, "reading the cluster")
+		v.InProgress(rule.API(), ds.ReasonReading, "reading the cluster")
 	}
 	return v
 }

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -12,9 +12,9 @@ import (
 const dryRunValidFor = 5 * time.Second
 
 // awaitAdmission is open if the dry run of the subject's creation has just succeeded. The admitter is what to check if it fails.
-func (d *drainer) awaitAdmission(dryRun model.Action, subject verdict.Subject, stopping ds.Reason, admitter string) verdict.Verdict {
+func (d *drainer) awaitAdmission(dryRun model.Action, subject rule.Subject, stopping ds.Reason, admitter string) rule.Verdict {
 	d.queue.Poll(dryRun, d.Op.ID, dryRunValidFor)
-	v := verdict.Open()
+	v := rule.Open()
 	switch last := d.LastAttempt(dryRun); {
 	case last.Failed():
 		v.Wait(subject, ds.ReasonCannotRestart, "it is not stopped while the dry run of its creation fails: "+last.Err, "it is tried again by itself; check "+admitter)

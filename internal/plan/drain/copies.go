@@ -5,13 +5,13 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/restore"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // addCopies has Longhorn build the extra replicas. The storage gate waits for them.
-func (d *drainer) addCopies() verdict.Verdict {
-	v := verdict.Open()
+func (d *drainer) addCopies() rule.Verdict {
+	v := rule.Open()
 	for _, extra := range d.report.Work.Storage.Copies {
 		volume := extra.Volume
 		change := model.SetReplicas{Ref: volume.Ref, Attached: volume.Attached, Mark: volume.Mark}
@@ -54,19 +54,19 @@ func (d *drainer) markVolume(volume model.Volume) *model.CopyMark {
 }
 
 // evictStorage has Longhorn move every replica and backing image off a node that retires. The storage gate waits for them.
-func (d *drainer) evictStorage() verdict.Verdict {
+func (d *drainer) evictStorage() rule.Verdict {
 	node, known := d.Cluster.Longhorn.Nodes[d.Self()]
-	if d.Requests.Purpose() != model.Retirement { // one may have been cancelled, while the node stays out for something else
+	if !d.Demand.Retires { // one may have been cancelled, while the node stays out for something else
 		return restore.EndStorageEviction(d.Facts, d.queue)
 	}
 	if !known || node.EvictionRequested {
-		return verdict.Open()
+		return rule.Open()
 	}
 	if !d.journal.StorageEvicted {
 		d.journal.StorageEvicted = true
 		d.journal.StorageWasClosed = !node.AllowScheduling
 	}
-	v := verdict.Working(verdict.Node(d.Self()), ds.ReasonReplicaStays, "asking Longhorn to move its replicas")
+	v := rule.Working(rule.Node(d.Self()), ds.ReasonReplicaStays, "asking Longhorn to move its replicas")
 	v.Add(d.queue.EnsureOrBlock(model.EvictStorage{Ref: model.Ref{Namespace: d.Cluster.Longhorn.Namespace, Name: d.Self()}, Evict: true}, "evict"))
 	return v
 }

@@ -7,8 +7,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/restore"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -17,7 +16,7 @@ type Progress struct {
 	Phase ds.Phase
 	// Verdict has the blockers of the gates and of the steps. It is open when
 	// nothing is left to do or to wait for.
-	Verdict verdict.Verdict
+	Verdict rule.Verdict
 	// Cordon is set once the node should be cordoned.
 	Cordon bool
 	// Stopped is set in a site shutdown, once nothing runs here and only the peers are awaited.
@@ -28,12 +27,12 @@ type drainer struct {
 	gate.Facts
 	report  gate.Report
 	journal *model.Operation
-	queue   *step.Queue
+	queue   *rule.Queue
 }
 
 // Advance queues the next steps of a node that holds its turn. It notes what will
 // have to be undone in journal, which is the operation in the record.
-func Advance(f gate.Facts, report gate.Report, journal *model.Operation, q *step.Queue) Progress {
+func Advance(f gate.Facts, report gate.Report, journal *model.Operation, q *rule.Queue) Progress {
 	d := drainer{Facts: f, report: report, journal: journal, queue: q}
 	p := Progress{Phase: ds.Cordoning, Verdict: report.Verdict()}
 	hook := q.RunHook(model.RunBeforeDrain, f.Config, journal)
@@ -64,29 +63,29 @@ func Advance(f gate.Facts, report gate.Report, journal *model.Operation, q *step
 	return p
 }
 
-func (d *drainer) awaitCordons() verdict.Verdict {
+func (d *drainer) awaitCordons() rule.Verdict {
 	taintWillDo := d.Cluster.Self.Tainted && d.report.Mode.StopsEverything() && d.Op.Kind != ds.Rollout
 	if !d.Cluster.Self.Unschedulable && !taintWillDo {
-		return verdict.Working(verdict.Node(d.Self()), ds.ReasonEvicting, "cordoning the node")
+		return rule.Working(rule.Node(d.Self()), ds.ReasonEvicting, "cordoning the node")
 	}
 	if d.report.Mode == gate.SiteShutdown {
 		return gate.PeersCordoned(d.Facts)
 	}
-	return verdict.Open()
+	return rule.Open()
 }
 
 // emptyNode goes through the phases of a cordoned node, and stops at the first that has
 // something left. Its verdict leaves out what the gates have said already.
-func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
+func (d *drainer) emptyNode() (ds.Phase, rule.Verdict) {
 	work := d.report.Work
 	// A VM that had to stop does not wait for the rest of the drain to start on a peer.
-	restarts := verdict.Open()
+	restarts := rule.Open()
 	if !d.report.Mode.StopsEverything() {
 		restarts = restore.StartVMsElsewhere(d.Facts, d.queue)
 	}
-	copies := verdict.All(d.addCopies(), d.evictStorage())
+	copies := rule.All(d.addCopies(), d.evictStorage())
 	moves := d.moveVMs()
-	v := verdict.All(restarts, copies, moves)
+	v := rule.All(restarts, copies, moves)
 	if !work.Storage.Clear {
 		return ds.WaitingForReplicas, v
 	}
@@ -94,7 +93,7 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 	moving := !moves.IsOpen() || work.VMs.Unsettled > 0
 	// A transfer may pass through any other pod here, such as an ingress or CDI's proxy.
 	transferring := len(work.Pods.Transfers) > 0
-	evictions := verdict.Open()
+	evictions := rule.Open()
 	if !transferring {
 		evictions = d.evict(work.Pods.Evict, d.evictionAllowance())
 	}
@@ -111,7 +110,7 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 	if !d.report.Mode.StopsEverything() && work.VMs.StoppedLaunchers == 0 {
 		others := gate.VolumesDetached(d.Facts, d.report, claimsThatStopLast(work, d.Cluster.Longhorn))
 		if !others.IsOpen() {
-			return ds.DetachingVolumes, verdict.All(v, others)
+			return ds.DetachingVolumes, rule.All(v, others)
 		}
 	}
 	for _, share := range work.Pods.Budgets.SharesOf(work.Pods.Staying) {
@@ -126,28 +125,28 @@ func (d *drainer) emptyNode() (ds.Phase, verdict.Verdict) {
 		return ds.StoppingVMs, v
 	}
 
-	v = verdict.All(gate.VolumesDetached(d.Facts, d.report, nil), gate.CSIVolumesDetached(d.Facts, d.report))
+	v = rule.All(gate.VolumesDetached(d.Facts, d.report, nil), gate.CSIVolumesDetached(d.Facts, d.report))
 	if !v.IsOpen() {
 		return ds.DetachingVolumes, v
 	}
-	return ds.DetachingVolumes, verdict.All(v, d.evictInstanceManagers())
+	return ds.DetachingVolumes, rule.All(v, d.evictInstanceManagers())
 }
 
-func (d *drainer) awaitHeldBackPods() verdict.Verdict {
-	v := verdict.Open()
+func (d *drainer) awaitHeldBackPods() rule.Verdict {
+	v := rule.Open()
 	for _, pod := range d.report.Work.Pods.HeldBack {
-		v.InProgress(verdict.About(ds.KindPod, pod.Ref), ds.ReasonEvicting, "it goes after the VMs and pods that need it")
+		v.InProgress(rule.About(ds.KindPod, pod.Ref), ds.ReasonEvicting, "it goes after the VMs and pods that need it")
 	}
 	return v
 }
 
-func (d *drainer) evictInstanceManagers() verdict.Verdict {
+func (d *drainer) evictInstanceManagers() rule.Verdict {
 	pods := d.report.Work.Pods
 	if len(pods.InstanceManagers) == 0 {
-		return verdict.Open()
+		return rule.Open()
 	}
 	d.journal.StorageDown = true
-	return verdict.All(pods.Budgets.Check(pods.InstanceManagers), d.evict(pods.InstanceManagers, unpaced))
+	return rule.All(pods.Budgets.Check(pods.InstanceManagers), d.evict(pods.InstanceManagers, unpaced))
 }
 
 func claimsThatStopLast(work gate.Work, longhorn model.Longhorn) map[model.Ref]bool {

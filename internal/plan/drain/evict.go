@@ -5,8 +5,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -28,7 +27,7 @@ func (e eviction) version() string { return "budget " + e.budget.ResourceVersion
 
 // evict starts at most allowance evictions, and asks no budget for more than it
 // allows, except now and then. It is open once the pods are gone.
-func (d *drainer) evict(pods []model.Pod, allowance int) verdict.Verdict {
+func (d *drainer) evict(pods []model.Pod, allowance int) rule.Verdict {
 	evictions := d.orderEvictions(pods)
 	running := 0
 	used := map[model.Ref]int{} // disruptions that each budget's status does not show yet
@@ -42,9 +41,9 @@ func (d *drainer) evict(pods []model.Pod, allowance int) verdict.Verdict {
 	}
 	stepLimit := len(d.queue.Steps) + min(allowance, parallelEvictions-running)
 
-	v := verdict.Open()
+	v := rule.Open()
 	for _, e := range evictions {
-		subject := verdict.About(ds.KindPod, e.pod.Ref)
+		subject := rule.About(ds.KindPod, e.pod.Ref)
 		exhausted := e.charged && (!e.budget.Observed || used[e.budget.Ref] >= e.budget.DisruptionsAllowed)
 		switch {
 		case e.pod.Terminating || e.last.Succeeded():
@@ -92,7 +91,7 @@ const (
 )
 
 type budgetUnchanged struct {
-	timer.Key
+	rule.Condition
 	podUID, version string
 }
 

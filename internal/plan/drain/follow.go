@@ -7,27 +7,25 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 type migrationFailed struct {
-	timer.Key
+	rule.Condition
 	uid string
 }
 
 type migrationSucceeded struct {
-	timer.Key
+	rule.Condition
 	uid string
 }
 
 // follow says where a VMI's move stands. Only one that is due has no blocker yet.
-func (d *drainer) follow(move gate.Move) (moveState, verdict.Verdict) {
-	subject := verdict.About(ds.KindVM, move.VMI.Ref)
+func (d *drainer) follow(move gate.Move) (moveState, rule.Verdict) {
+	subject := rule.About(ds.KindVM, move.VMI.Ref)
 	failures := move.Migrations.Failures()
 	retryAt := d.retryTime(move)
 	for _, m := range move.Migrations.All {
@@ -39,7 +37,7 @@ func (d *drainer) follow(move gate.Move) (moveState, verdict.Verdict) {
 	next := move.Migrations.Next()
 	creation := d.LastAttempt(next)
 	volumeObstacle := d.volumeObstacle(move.VMI)
-	v := verdict.Open()
+	v := rule.Open()
 	switch {
 	case d.isUnseen(creation, next):
 		v.InProgress(subject, ds.ReasonMigrating, "its migration is starting")
@@ -57,10 +55,10 @@ func (d *drainer) follow(move gate.Move) (moveState, verdict.Verdict) {
 	return deferred, v
 }
 
-func (d *drainer) followMigration(m model.Migration, failures int) (moveState, verdict.Verdict) {
-	subject := verdict.About(ds.KindVM, m.VMI())
+func (d *drainer) followMigration(m model.Migration, failures int) (moveState, rule.Verdict) {
+	subject := rule.About(ds.KindVM, m.VMI())
 	if d.IsOverdue(m) {
-		v := verdict.Open()
+		v := rule.Open()
 		v.Wait(subject, ds.ReasonMigrating, "its migration has not ended within "+phrase.Duration(d.MigrationLimit(m))+", which is beyond KubeVirt's own limits",
 			"check virt-handler on both nodes, or ask with --stop-vms")
 		return migrating, v
@@ -68,9 +66,9 @@ func (d *drainer) followMigration(m model.Migration, failures int) (moveState, v
 	obstacle := gate.Obstacle(m)
 	if obstacle == "" {
 		subject.Percent = new(percentOf(m))
-		return migrating, verdict.Working(subject, ds.ReasonMigrating, "it is migrating: "+describe(m, failures))
+		return migrating, rule.Working(subject, ds.ReasonMigrating, "it is migrating: "+describe(m, failures))
 	}
-	v := verdict.Open()
+	v := rule.Open()
 	v.Wait(subject, ds.ReasonMigrationUnplaced, obstacle, "make room for it, or ask with --stop-vms")
 	if m.Pending() && m.OverQuota { // KubeVirt gives a slot only to a migration that has a target pod
 		return deferred, v
@@ -105,7 +103,7 @@ func (d *drainer) announceFailures(move gate.Move) {
 
 // retryTime is the uptime at which the back-off after the last failure ends.
 func (d *drainer) retryTime(move gate.Move) (retryAt time.Duration) {
-	wait := timer.Backoff(move.Migrations.Failures(), time.Second, maxMigrationBackoff)
+	wait := rule.Backoff(move.Migrations.Failures(), time.Second, maxMigrationBackoff)
 	for _, m := range failedMigrations(move) {
 		retryAt = max(retryAt, d.Clock.Since(migrationFailed{uid: m.UID})+wait)
 	}
@@ -124,7 +122,7 @@ func (d *drainer) justSucceeded(move gate.Move, m model.Migration) bool {
 	if m.UID == move.VMI.MigrationUID {
 		return true
 	}
-	return move.Migrations.OfThisTry(m) && !d.Clock.Lasted(migrationSucceeded{uid: m.UID}, step.SettleTime)
+	return move.Migrations.OfThisTry(m) && !d.Clock.Lasted(migrationSucceeded{uid: m.UID}, rule.SettleTime)
 }
 
 // isUnseen reports whether the migration is being created, or has been too recently for the watch to show it.

@@ -6,29 +6,27 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // cordonTimeout is how long the pods of a node with a deadline are spared for the sake of its cordon.
 const cordonTimeout = 2 * time.Second
 
-type cordonAwaited struct{ timer.Key }
+type cordonAwaited struct{ rule.Condition }
 
 // Hurry stops every VM and pod at once, for a shutdown with a deadline. Its verdict is open when the node is empty.
-func Hurry(f gate.Facts, report gate.Report, journal *model.Operation, q *step.Queue) (ds.Phase, verdict.Verdict) {
+func Hurry(f gate.Facts, report gate.Report, journal *model.Operation, q *rule.Queue) (ds.Phase, rule.Verdict) {
 	if f.SaveErr != "" { // only the record could bring those back
 		stops := slices.Clone(report.Work.VMs.Stop)
 		report.Work.VMs.Stop = slices.DeleteFunc(stops, func(stop gate.Stop) bool { return stop.VMI.IsOwnerless() })
 	}
 	d := drainer{Facts: f, report: report, journal: journal, queue: q}
-	v := verdict.All(report.Workloads, d.moveVMs(), d.stopVMs())
+	v := rule.All(report.Workloads, d.moveVMs(), d.stopVMs())
 
 	self := f.Cluster.Self
 	if !self.Unschedulable && !self.Tainted && !f.Clock.Lasted(cordonAwaited{}, cordonTimeout) {
-		v.InProgress(verdict.Node(self.Name), ds.ReasonEvicting, "cordoning the node")
+		v.InProgress(rule.Node(self.Name), ds.ReasonEvicting, "cordoning the node")
 		return ds.Cordoning, v
 	}
 	v.Add(d.evict(report.Work.Pods.Evict, unpaced))
@@ -37,5 +35,5 @@ func Hurry(f gate.Facts, report gate.Report, journal *model.Operation, q *step.Q
 	if !v.IsOpen() {
 		return ds.StoppingVMs, v
 	}
-	return ds.DetachingVolumes, verdict.All(v, gate.VolumesDetached(f, report, nil), gate.CSIVolumesDetached(f, report))
+	return ds.DetachingVolumes, rule.All(v, gate.VolumesDetached(f, report, nil), gate.CSIVolumesDetached(f, report))
 }

@@ -9,9 +9,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/restore"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -35,7 +33,7 @@ const (
 )
 
 // moveVMs keeps every migration slot busy. It is open once no VMI is left to move.
-func (d *drainer) moveVMs() verdict.Verdict {
+func (d *drainer) moveVMs() rule.Verdict {
 	v := d.evacuate()
 	for _, migration := range d.report.Work.VMs.Abort {
 		v.Add(restore.Abort(migration, d.queue))
@@ -85,24 +83,24 @@ func (d *drainer) migrationsInCluster() (n int) {
 }
 
 // startMigrations fills the slots from the waiting moves, and leaves room on the peers for the deferred ones too.
-func (d *drainer) startMigrations(waiting, deferredMoves []gate.Move, slots int) verdict.Verdict {
+func (d *drainer) startMigrations(waiting, deferredMoves []gate.Move, slots int) rule.Verdict {
 	kubevirt := d.Cluster.KubeVirt
 	peers := d.newPlacement()
-	v := verdict.Open()
+	v := rule.Open()
 	if slots < len(waiting) { // those that fill the slots may be another node's
 		v.Add(d.MigrationProgress(kubevirt.Migrations))
 	}
 	for i, move := range waiting {
-		subject := verdict.About(ds.KindVM, move.VMI.Ref)
+		subject := rule.About(ds.KindVM, move.VMI.Ref)
 		if i >= slots {
 			v.InProgress(subject, ds.ReasonMigrationQueued,
 				fmt.Sprintf("it waits for a slot: KubeVirt moves %d at a time from a node, and %d in all", kubevirt.MigrationsPerNode, kubevirt.MigrationsPerCluster))
 			continue
 		}
 		migrate := move.Migrations.Next()
-		migrate.Patience = timer.Backoff(move.Migrations.Failures()+1, firstPatience, longestPatience)
+		migrate.Patience = rule.Backoff(move.Migrations.Failures()+1, firstPatience, longestPatience)
 		// The preferred node may be why a migration fails, and with --stop-vms there is no second try.
-		if move.Migrations.Failures() == 0 && !d.Requests.Overrides().StopVMs {
+		if move.Migrations.Failures() == 0 && !d.Demand.Overrides.StopVMs {
 			if target := peers.preferredTarget(move, slices.Concat(waiting[i+1:], deferredMoves)); target != "" {
 				peers.add(target, move.VMI)
 				migrate.Hostname = d.Nodes[target].Hostname()
@@ -116,8 +114,8 @@ func (d *drainer) startMigrations(waiting, deferredMoves []gate.Move, slots int)
 }
 
 // evacuate evicts the launchers of External VMIs. KubeVirt refuses that, and marks the VMIs for their own controller.
-func (d *drainer) evacuate() verdict.Verdict {
-	v := verdict.Open()
+func (d *drainer) evacuate() rule.Verdict {
+	v := rule.Open()
 	for _, e := range d.report.Work.VMs.Evacuate {
 		if !e.VMI.Evacuating && e.Launcher.UID != "" {
 			if !slices.Contains(d.journal.Evacuated, e.VMI.UID) {
@@ -126,10 +124,10 @@ func (d *drainer) evacuate() verdict.Verdict {
 			eviction := model.RemovePod{Ref: e.Launcher.Ref, UID: e.Launcher.UID}
 			attempt := d.queue.Ensure(eviction, "")
 			if !attempt.Refused {
-				v.Add(step.Failure(eviction, attempt))
+				v.Add(rule.Failure(eviction, attempt))
 			}
 		}
-		v.Wait(verdict.About(ds.KindVM, e.VMI.Ref), ds.ReasonEvacuating, "its evictionStrategy is External, so its own controller must move or stop it",
+		v.Wait(rule.About(ds.KindVM, e.VMI.Ref), ds.ReasonEvacuating, "its evictionStrategy is External, so its own controller must move or stop it",
 			fmt.Sprintf("check that controller, or annotate it %s=migrate or stop", model.DrainPolicyAnnotation))
 	}
 	return v

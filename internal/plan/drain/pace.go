@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
 // Migrations set the length of a drain, and each needs the scheduler and a
@@ -19,7 +19,7 @@ const (
 	unpaced       = math.MaxInt
 )
 
-type migrationsStarting struct{ timer.Key }
+type migrationsStarting struct{ rule.Condition }
 
 // evictionAllowance returns how many pods may be evicted now.
 func (d *drainer) evictionAllowance() int {

@@ -4,13 +4,13 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // saveAndEvict stops the pods that only the agent can make again, each once a dry run has just shown that it can.
-func (d *drainer) saveAndEvict() verdict.Verdict {
-	v := verdict.Open()
+func (d *drainer) saveAndEvict() rule.Verdict {
+	v := rule.Open()
 	var saved []model.Pod
 	for _, pod := range d.report.Work.Pods.Remake {
 		if !pod.Terminating {
@@ -26,8 +26,8 @@ func (d *drainer) saveAndEvict() verdict.Verdict {
 	return v
 }
 
-func (d *drainer) awaitPodDryRun(pod model.Pod) verdict.Verdict {
-	return d.awaitAdmission(model.DryRunCreatePod{SavedPod: pod.Saved()}, verdict.About(ds.KindPod, pod.Ref), ds.ReasonEvicting, "the admission webhooks")
+func (d *drainer) awaitPodDryRun(pod model.Pod) rule.Verdict {
+	return d.awaitAdmission(model.DryRunCreatePod{SavedPod: pod.Saved()}, rule.About(ds.KindPod, pod.Ref), ds.ReasonEvicting, "the admission webhooks")
 }
 
 // savePod replaces what was saved under that name before.

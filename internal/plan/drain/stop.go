@@ -7,18 +7,17 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // stopVMs shuts guests down cleanly, in a way that can be undone after any crash.
-func (d *drainer) stopVMs() verdict.Verdict {
-	v := verdict.Open()
+func (d *drainer) stopVMs() rule.Verdict {
+	v := rule.Open()
 	var running []gate.Stop
 	for _, stop := range d.report.Work.VMs.Stop {
 		if stop.VMI.Deleting || stop.VM.RunStrategy == model.RunHalted {
-			v.InProgress(verdict.About(ds.KindVM, stop.VMI.Ref), ds.ReasonStopping, "the guest is shutting down")
+			v.InProgress(rule.About(ds.KindVM, stop.VMI.Ref), ds.ReasonStopping, "the guest is shutting down")
 		} else {
 			running = append(running, stop)
 		}
@@ -41,26 +40,26 @@ func (d *drainer) stopVMs() verdict.Verdict {
 // freshFor is how long a fresh read lets VMs be stopped.
 const freshFor = 15 * time.Second
 
-type readBeforeStop struct{ timer.Key }
+type readBeforeStop struct{ rule.Condition }
 
 // confirmNoMigration is open shortly after a fresh read, since a watch may be late in showing someone else's migration.
-func (d *drainer) confirmNoMigration() verdict.Verdict {
+func (d *drainer) confirmNoMigration() rule.Verdict {
 	if d.Op.State == model.Hurrying {
-		return verdict.Open()
+		return rule.Open()
 	}
 	wasRead := d.Clock.Latch(readBeforeStop{}, d.queue.HasFreshRead())
 	if wasRead && !d.Clock.Lasted(readBeforeStop{}, freshFor) {
 		d.queue.UseFreshRead()
-		return verdict.Open()
+		return rule.Open()
 	}
 	d.Clock.Stop(readBeforeStop{})
 	return d.queue.Confirm(model.ScopeAll)
 }
 
-func (d *drainer) stopVM(stop gate.Stop) verdict.Verdict {
+func (d *drainer) stopVM(stop gate.Stop) rule.Verdict {
 	vmi := stop.VMI
 	if vmi.OwnedByVM && stop.VM.Name == "" {
-		return verdict.Working(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonStopping, "it is stopped once the watch shows its VirtualMachine")
+		return rule.Working(rule.About(ds.KindVM, vmi.Ref), ds.ReasonStopping, "it is stopped once the watch shows its VirtualMachine")
 	}
 	if admitted := d.awaitDryRun(vmi); !admitted.IsOpen() {
 		return admitted
@@ -89,12 +88,12 @@ func (d *drainer) lastStop(stop gate.Stop) model.Attempt {
 	return d.LastAttempt(model.DeleteVMI{Ref: stop.VMI.Ref})
 }
 
-func (d *drainer) describeStop(stop gate.Stop, last model.Attempt) verdict.Verdict {
-	subject := verdict.About(ds.KindVM, stop.VMI.Ref)
+func (d *drainer) describeStop(stop gate.Stop, last model.Attempt) rule.Verdict {
+	subject := rule.About(ds.KindVM, stop.VMI.Ref)
 	if !last.Failed() {
-		return verdict.Working(subject, ds.ReasonStopping, "it is being stopped")
+		return rule.Working(subject, ds.ReasonStopping, "it is being stopped")
 	}
-	v := verdict.Open()
+	v := rule.Open()
 	v.Wait(subject, ds.ReasonStopRefused, "it still runs, because the API refuses to stop it: "+last.Err,
 		"it is tried again by itself; correct what the refusal names, or shut the guest down yourself")
 	return v
@@ -120,11 +119,11 @@ func (d *drainer) halt(stop gate.Stop) {
 }
 
 // awaitDryRun is open if admission has just said that it would take the VMI again, or if the agent need not make it again.
-func (d *drainer) awaitDryRun(vmi model.VMI) verdict.Verdict {
+func (d *drainer) awaitDryRun(vmi model.VMI) rule.Verdict {
 	if !vmi.IsOwnerless() {
-		return verdict.Open()
+		return rule.Open()
 	}
-	return d.awaitAdmission(gate.DryRunOf(vmi), verdict.About(ds.KindVM, vmi.Ref), ds.ReasonStopping, "virt-api")
+	return d.awaitAdmission(gate.DryRunOf(vmi), rule.About(ds.KindVM, vmi.Ref), ds.ReasonStopping, "virt-api")
 }
 
 // deleteVMI first saves one that nothing else would make again.

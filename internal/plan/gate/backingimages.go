@@ -4,21 +4,21 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // backingImagesMovedOff is closed while a node that retires has the only file of a backing image.
 // Longhorn's eviction copies it to a peer.
-func (g *storageGate) backingImagesMovedOff() verdict.Verdict {
-	v := verdict.Open()
+func (g *storageGate) backingImagesMovedOff() rule.Verdict {
+	v := rule.Open()
 	own := g.Cluster.Longhorn.Nodes[g.Self()]
 	for _, image := range g.Cluster.Longhorn.BackingImages {
 		isHere := slices.ContainsFunc(image.Copies, func(c model.ImageCopy) bool { return !c.Failed && own.HasDisk(c.Disk) })
 		if !isHere || slices.ContainsFunc(image.Copies, g.isSafeOnPeer) {
 			continue
 		}
-		subject := verdict.About(ds.KindBackingImage, image.Ref)
+		subject := rule.About(ds.KindBackingImage, image.Ref)
 		if !slices.ContainsFunc(g.Cluster.Peers, g.takesImages) {
 			v.Block(subject, ds.ReasonLocalData, "its only file is on this node, and no other node can take it", "make room for it on another node, or delete it")
 			continue

@@ -2,30 +2,30 @@ package gate
 
 import (
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // NodeIsUp is open once the kubelet, KubeVirt and Longhorn have reported in this
 // boot. A fast reboot never shows as NotReady, so reports from before it must not count.
-func NodeIsUp(f Facts) verdict.Verdict {
+func NodeIsUp(f Facts) rule.Verdict {
 	node := f.Cluster.Self
 	if !node.Ready || node.BootID != f.BootID {
 		return kubeletNotReady(node)
 	}
-	v := verdict.Open()
+	v := rule.Open()
 	if f.expectsKubeVirt() && !f.kubeVirtHasReported() {
-		v.Wait(verdict.Node(node.Name), ds.ReasonNodeNotReady, "KubeVirt has not reported it ready in this boot", "wait; if it stays so, check virt-handler")
+		v.Wait(rule.Node(node.Name), ds.ReasonNodeNotReady, "KubeVirt has not reported it ready in this boot", "wait; if it stays so, check virt-handler")
 	}
 	if storageNode, known := f.Cluster.Longhorn.Nodes[node.Name]; known && !storageNode.Ready {
-		v.Wait(verdict.Node(node.Name), ds.ReasonNodeNotReady, "Longhorn has not reported it ready in this boot", "wait; if it stays so, check longhorn-manager")
+		v.Wait(rule.Node(node.Name), ds.ReasonNodeNotReady, "Longhorn has not reported it ready in this boot", "wait; if it stays so, check longhorn-manager")
 	}
 	return v
 }
 
-func kubeletNotReady(node model.Node) verdict.Verdict {
-	v := verdict.Open()
-	v.Wait(verdict.Node(node.Name), ds.ReasonNodeNotReady, "the kubelet has not reported Ready in this boot", "wait; if it stays so, check k3s or RKE2")
+func kubeletNotReady(node model.Node) rule.Verdict {
+	v := rule.Open()
+	v.Wait(rule.Node(node.Name), ds.ReasonNodeNotReady, "the kubelet has not reported Ready in this boot", "wait; if it stays so, check k3s or RKE2")
 	return v
 }
 

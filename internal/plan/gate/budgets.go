@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -17,7 +17,7 @@ type Budgets struct {
 }
 
 func newBudgets(f Facts, mode Mode) Budgets {
-	if mode.StopsEverything() || f.Requests.Overrides().IgnoreBudgets {
+	if mode.StopsEverything() || f.Demand.Overrides.IgnoreBudgets {
 		return Budgets{Ignored: true}
 	}
 	b := Budgets{byNamespace: map[string][]model.Budget{}}
@@ -55,13 +55,13 @@ func (b Budgets) Charged(pod model.Pod) (budget model.Budget, charged bool) {
 }
 
 // Check names each budget that holds one of the pods back now, or is sure to.
-func (b Budgets) Check(pods []model.Pod) verdict.Verdict {
-	v := verdict.Open()
+func (b Budgets) Check(pods []model.Pod) rule.Verdict {
+	v := rule.Open()
 	named := map[model.Ref]bool{}
 	pinned := map[model.Ref]int{} // the disruptions that will not come back
 	for _, pod := range pods {
 		if budgets := b.covering(pod); len(budgets) > 1 {
-			v.Block(verdict.About(ds.KindPod, pod.Ref), ds.ReasonSeveralBudgets,
+			v.Block(rule.About(ds.KindPod, pod.Ref), ds.ReasonSeveralBudgets,
 				fmt.Sprintf("the budgets %s and %s both cover it, so Kubernetes refuses to evict it", budgets[0].Name, budgets[1].Name),
 				"narrow one of them, or ask with --ignore-budgets")
 			continue
@@ -79,7 +79,7 @@ func (b Budgets) Check(pods []model.Pod) verdict.Verdict {
 			v.Add(exhausted(budget, pod))
 		case pinned[budget.Ref] > budget.DisruptionsAllowed:
 			named[budget.Ref] = true
-			v.Wait(verdict.About(ds.KindBudget, budget.Ref), ds.ReasonBudgetExhausted,
+			v.Wait(rule.About(ds.KindBudget, budget.Ref), ds.ReasonBudgetExhausted,
 				fmt.Sprintf("it will keep %s here: its pods fit no other node, so no successor can become ready", pod.Name),
 				"let the pods run on another node or loosen the budget, or ask with --ignore-budgets")
 		}
@@ -89,7 +89,7 @@ func (b Budgets) Check(pods []model.Pod) verdict.Verdict {
 
 // checkNow names only the budgets that allow nothing now. An operator such as Rook's
 // changes its budgets once the first pod has gone, so nothing more can be foreseen.
-func (b Budgets) checkNow(pods []model.Pod) verdict.Verdict {
+func (b Budgets) checkNow(pods []model.Pod) rule.Verdict {
 	movable := slices.Clone(pods)
 	for i := range movable {
 		movable[i].Pinned = false
@@ -98,14 +98,14 @@ func (b Budgets) checkNow(pods []model.Pod) verdict.Verdict {
 }
 
 // checkStaying names each budget that cannot spare its pods among those that stay. They all go down at once, with the host.
-func (b Budgets) checkStaying(pods []model.Pod) verdict.Verdict {
-	v := verdict.Open()
+func (b Budgets) checkStaying(pods []model.Pod) rule.Verdict {
+	v := rule.Open()
 	for _, share := range b.SharesOf(pods) {
 		budget, count := share.Budget, len(share.Pods)
 		switch {
 		case budget.Observed && count <= budget.DisruptionsAllowed:
 		case count > 1 && count > budget.ExpectedPods-budget.DesiredHealthy:
-			v.Wait(verdict.About(ds.KindBudget, budget.Ref), ds.ReasonBudgetExhausted,
+			v.Wait(rule.About(ds.KindBudget, budget.Ref), ds.ReasonBudgetExhausted,
 				fmt.Sprintf("%d of its %d pods would go down with this node, and it needs %d", count, budget.ExpectedPods, budget.DesiredHealthy), LoosenBudget)
 		default:
 			v.Add(exhausted(budget, share.Pods[0]))
@@ -141,10 +141,10 @@ func (b Budgets) SharesOf(pods []model.Pod) (shares []BudgetShare) {
 // LoosenBudget is the remedy for a budget that allows no eviction even while all its pods are healthy.
 const LoosenBudget = "add a replica or loosen the budget, or ask with --ignore-budgets"
 
-func exhausted(budget model.Budget, pod model.Pod) verdict.Verdict {
-	subject := verdict.About(ds.KindBudget, budget.Ref)
+func exhausted(budget model.Budget, pod model.Pod) rule.Verdict {
+	subject := rule.About(ds.KindBudget, budget.Ref)
 	counts := fmt.Sprintf("it keeps %s here: %d of %d pods are healthy, and it needs %d", pod.Name, budget.CurrentHealthy, budget.ExpectedPods, budget.DesiredHealthy)
-	v := verdict.Open()
+	v := rule.Open()
 	switch {
 	case pod.Role == model.InstanceManager:
 		v.Wait(subject, ds.ReasonBudgetExhausted, "Longhorn has not released its instance manager yet", "wait; if it stays so, check Longhorn's node-drain-policy")

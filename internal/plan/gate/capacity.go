@@ -7,15 +7,15 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // checkCapacity names the VMIs that the peers have no room for, where their room is known,
 // which is only in a preview. It places the largest first, each on the fullest node that holds it.
-func (g *vmGate) checkCapacity() verdict.Verdict {
-	if g.Requests.Overrides().StopVMs { // one that cannot move is stopped
-		return verdict.Open()
+func (g *vmGate) checkCapacity() rule.Verdict {
+	if g.Demand.Overrides.StopVMs { // one that cannot move is stopped
+		return rule.Open()
 	}
 	free := map[string]model.Resources{}
 	for _, peer := range g.Cluster.Peers {
@@ -26,7 +26,7 @@ func (g *vmGate) checkCapacity() verdict.Verdict {
 	requestsOf := func(move Move) model.Resources { return g.launchers[move.VMI.UID].Requests }
 	largestFirst := func(a, b Move) int { return compareResources(requestsOf(b), requestsOf(a)) }
 
-	v := verdict.Open()
+	v := rule.Open()
 	for _, move := range slices.SortedStableFunc(slices.Values(g.work.Migrate), largestFirst) {
 		_, alreadyCounted := move.Migrations.InFlight()
 		roomUnknown := slices.ContainsFunc(move.Targets, func(name string) bool { return g.Nodes[name].Free == nil })
@@ -49,13 +49,13 @@ func compareResources(a, b model.Resources) int {
 	return cmp.Or(cmp.Compare(a.Memory, b.Memory), cmp.Compare(a.MilliCPU, b.MilliCPU))
 }
 
-func noCapacity(move Move, needed model.Resources, free map[string]model.Resources) verdict.Verdict {
+func noCapacity(move Move, needed model.Resources, free map[string]model.Resources) rule.Verdict {
 	var left []string
 	for _, name := range move.Targets {
 		left = append(left, name+" would have "+describeResources(free[name]))
 	}
-	v := verdict.Open()
-	v.Wait(verdict.About(ds.KindVM, move.VMI.Ref), ds.ReasonNoCapacity,
+	v := rule.Open()
+	v.Wait(rule.About(ds.KindVM, move.VMI.Ref), ds.ReasonNoCapacity,
 		fmt.Sprintf("it requests %s, and no node has that much left: %s", describeResources(needed), strings.Join(left, ", ")),
 		"make room on one of them, or ask with --stop-vms")
 	return v

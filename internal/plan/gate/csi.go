@@ -4,17 +4,16 @@ import (
 	"maps"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-type csiVolumesAttached struct{ timer.Key }
+type csiVolumesAttached struct{ rule.Condition }
 
 // CSIVolumesDetached gives other CSI drivers time to unstage and detach the volumes of the pods that have gone.
-func CSIVolumesDetached(f Facts, r Report) verdict.Verdict {
-	v := verdict.Open()
+func CSIVolumesDetached(f Facts, r Report) rule.Verdict {
+	v := rule.Open()
 	attached := stillAttached(f.Cluster, r.Work.Pods.KeptClaims)
 	if len(attached) == 0 {
 		return v
@@ -22,7 +21,7 @@ func CSIVolumesDetached(f Facts, r Report) verdict.Verdict {
 	limit := f.Config.StallTimeout
 	overdue := f.LapsedOrComplete(csiVolumesAttached{}, limit)
 	for _, name := range attached {
-		subject := verdict.Named(ds.KindVolume, name)
+		subject := rule.Named(ds.KindVolume, name)
 		if overdue {
 			v.Warn(subject, ds.ReasonVolumeAttached, "its CSI driver has not detached it within "+phrase.Duration(limit)+", so it is not waited for",
 				"see kubectl get volumeattachments, and the driver's pods")

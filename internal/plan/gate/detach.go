@@ -5,8 +5,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -15,13 +14,13 @@ import (
 const silentPeerTimeout = 2 * time.Minute
 
 type peerSilent struct {
-	timer.Key
+	rule.Condition
 	node string
 }
 
 // VolumesDetached is closed while a volume must still detach, except for the volumes of those claims.
-func VolumesDetached(f Facts, r Report, except map[model.Ref]bool) verdict.Verdict {
-	v := verdict.Open()
+func VolumesDetached(f Facts, r Report, except map[model.Ref]bool) rule.Verdict {
+	v := rule.Open()
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		if volume.Detached || except[volume.Claim] || !f.mustDetach(volume, &r) {
 			continue
@@ -30,7 +29,7 @@ func VolumesDetached(f Facts, r Report, except map[model.Ref]bool) verdict.Verdi
 		if len(volume.AttachedTo) > 0 {
 			message += " to " + f.NodeNames(volume.AttachedTo...)
 		}
-		v.Wait(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonVolumeAttached, message,
+		v.Wait(rule.About(ds.KindVolume, volume.Ref), ds.ReasonVolumeAttached, message,
 			"it detaches when its users are gone; one that was attached by hand must be detached by hand")
 		if r.Mode == SiteShutdown {
 			v.Allow(silentPeerTimeout)

@@ -6,8 +6,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
 // Facts is all that a gate knows. Each gate gets its own copy, and must leave
@@ -25,8 +24,8 @@ type Facts struct {
 	// LastAttempt tells how the last try of an action has gone.
 	LastAttempt func(model.Action) model.Attempt
 
-	Op       model.Operation
-	Requests request.Set
+	Op     model.Operation
+	Demand model.Demand
 	// Place stands for this node when the queue is sorted. It has only the fields that InQueueOrder reads.
 	Place model.Turn
 	// Complete is set while Complete has been published for every request, and nothing is left to do.
@@ -39,7 +38,7 @@ type Facts struct {
 	FirstSeenUptime time.Duration
 
 	// Clock has the time, and the timers of conditions that must last.
-	Clock  *timer.Clock
+	Clock  *rule.Clock
 	Memory Memory
 }
 
@@ -74,13 +73,13 @@ func (f *Facts) isAlreadyOut() bool {
 // holdsApply is false once somebody may be acting: a requester that has been
 // answered, a command that the agent started before its own restart, or the peers of a stopped site.
 func (f *Facts) holdsApply() bool {
-	siteIsGoingDown := f.Op.State == model.Leaving && f.Requests.StaysDown()
-	return f.Requests.Any(request.Unanswered) && f.Op.ActionUptime == 0 && !siteIsGoingDown
+	siteIsGoingDown := f.Op.State == model.Leaving && f.Demand.StaysDown
+	return f.Demand.Unanswered && f.Op.ActionUptime == 0 && !siteIsGoingDown
 }
 
 // LapsedOrComplete reports whether a wait has reached its limit. None begins again once Complete
 // has been said: a restart of the agent loses the timer, and must not take Complete back for that.
-func (f *Facts) LapsedOrComplete(wait timer.Key, limit time.Duration) bool {
+func (f *Facts) LapsedOrComplete(wait rule.Condition, limit time.Duration) bool {
 	return f.Clock.Lasted(wait, limit) || f.Complete
 }
 

@@ -4,7 +4,7 @@
 package gate
 
 import (
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -12,7 +12,7 @@ import (
 // no turn and no cordon, and moves nothing. If it is closed, a drain that has begun pauses.
 type Gate struct {
 	Name  string
-	Check func(Facts) verdict.Verdict
+	Check func(Facts) rule.Verdict
 }
 
 // hostHolds and clusterHolds are reasons not to go that have nothing to do with
@@ -47,12 +47,12 @@ func preconditions() []Gate {
 
 // Report is what all the gates say.
 type Report struct {
-	Holds         verdict.Verdict
-	Preconditions verdict.Verdict
+	Holds         rule.Verdict
+	Preconditions rule.Verdict
 	// Workloads is about storage, VMs and pods. The drain starts unless one of
 	// them needs a person, and waits for the rest as it goes.
-	Workloads verdict.Verdict
-	Turn      verdict.Verdict
+	Workloads rule.Verdict
+	Turn      rule.Verdict
 	// YieldsToOthers is set while the node holds back, for a limited time, for nodes that come first or are about to join the queue.
 	YieldsToOthers bool
 
@@ -63,8 +63,8 @@ type Report struct {
 }
 
 // Check evaluates every gate but the HostHolds, whose verdict it is given. The whole cluster must be synced.
-func Check(f Facts, hostHolds verdict.Verdict) Report {
-	r := Report{Mode: modeOf(f), Holds: verdict.All(hostHolds)}
+func Check(f Facts, hostHolds rule.Verdict) Report {
+	r := Report{Mode: modeOf(f), Holds: rule.All(hostHolds)}
 	if f.holdsApply() {
 		r.Holds.Add(checkAll(f, clusterHolds()))
 	}
@@ -83,19 +83,19 @@ func Check(f Facts, hostHolds verdict.Verdict) Report {
 }
 
 // HostHolds evaluates the holds that need no API.
-func HostHolds(f Facts) verdict.Verdict {
+func HostHolds(f Facts) rule.Verdict {
 	if !f.holdsApply() {
-		return verdict.Open()
+		return rule.Open()
 	}
 	return checkAll(f, hostHolds())
 }
 
-func checkAll(f Facts, gates []Gate) verdict.Verdict {
-	all := verdict.Open()
+func checkAll(f Facts, gates []Gate) rule.Verdict {
+	all := rule.Open()
 	for _, gate := range gates {
 		v := gate.Check(f)
 		if v.IsUnknown() && len(v.Blockers()) == 0 {
-			v.Unknown(verdict.Node(f.Cluster.Self.Name), ds.ReasonUndecided, "the gate for "+gate.Name+" has given no verdict", "report this as a bug")
+			v.Unknown(rule.Node(f.Cluster.Self.Name), ds.ReasonUndecided, "the gate for "+gate.Name+" has given no verdict", "report this as a bug")
 		}
 		all.Add(v)
 	}
@@ -133,6 +133,6 @@ func (r Report) Readiness() Readiness {
 func (r Report) StopsTimeout() bool { return r.Holds.IsClosed() || r.Turn.IsClosed() }
 
 // Verdict has the blockers and warnings of every gate.
-func (r Report) Verdict() verdict.Verdict {
-	return verdict.All(r.Holds, r.Preconditions, r.Workloads, r.Turn)
+func (r Report) Verdict() rule.Verdict {
+	return rule.All(r.Holds, r.Preconditions, r.Workloads, r.Turn)
 }

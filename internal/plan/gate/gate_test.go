@@ -6,15 +6,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // What each gate says is tested by the scenarios in ../testdata.
 func TestAGateThatSaysNothingStaysShutAndIsNamed(t *testing.T) {
-	silent := Gate{"tides", func(Facts) (v verdict.Verdict) { return v }}
-	open := Gate{"wind", func(Facts) verdict.Verdict { return verdict.Open() }}
-	report := Report{Holds: checkAll(Facts{}, []Gate{silent, open}), Preconditions: verdict.Open(), Workloads: verdict.Open(), Turn: verdict.Open()}
+	silent := Gate{"tides", func(Facts) (v rule.Verdict) { return v }}
+	open := Gate{"wind", func(Facts) rule.Verdict { return rule.Open() }}
+	report := Report{Holds: checkAll(Facts{}, []Gate{silent, open}), Preconditions: rule.Open(), Workloads: rule.Open(), Turn: rule.Open()}
 
 	assert.Equal(t, Unknown, report.Readiness())
 	assert.False(t, report.StopsTimeout(), "the timeout must end such a wait")

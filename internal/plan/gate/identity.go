@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -25,13 +25,13 @@ const (
 )
 
 // Identify compares the Node's boot ID with those of this host.
-func Identify(c model.Cluster, bootID string, earlierBoots []string) (Identity, verdict.Verdict) {
+func Identify(c model.Cluster, bootID string, earlierBoots []string) (Identity, rule.Verdict) {
 	node := c.Self
-	subject := verdict.Node(node.Name)
-	v := verdict.Open()
+	subject := rule.Node(node.Name)
+	v := rule.Open()
 	switch {
 	case !c.SelfSynced:
-		return NodeUnknown, verdict.Verdict{}
+		return NodeUnknown, rule.Verdict{}
 	case node.UID == "":
 		v.Wait(subject, ds.ReasonNodeNotFound, "the cluster has no Node of this name", "wait for the kubelet to register, or correct the key node")
 		return NodeUnknown, v

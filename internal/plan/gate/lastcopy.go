@@ -6,9 +6,8 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -25,8 +24,8 @@ func (f *Facts) lastCopyPolicy(volume model.Volume) model.LastCopy {
 
 // applyLastCopyPolicy decides about a volume that has too few copies on peers,
 // and no rebuild that would change that.
-func (g *storageGate) applyLastCopyPolicy(volume model.Volume, c copies, needed int) verdict.Verdict {
-	subject := verdict.About(ds.KindVolume, volume.Ref)
+func (g *storageGate) applyLastCopyPolicy(volume model.Volume, c copies, needed int) rule.Verdict {
+	subject := rule.About(ds.KindVolume, volume.Ref)
 	soleCopy := c.local && len(c.good) == 0 && len(c.cordoned) == 0
 	shortage := fmt.Sprintf("it has %s on other nodes, and needs %d", phrase.Count(len(c.good), "good copy", "good copies"), needed)
 	if soleCopy {
@@ -38,10 +37,10 @@ func (g *storageGate) applyLastCopyPolicy(volume model.Volume, c copies, needed 
 		remedy = "uncordon " + g.NodeNames(c.cordoned...) + ", " + remedy
 	}
 	policy := g.lastCopyPolicy(volume)
-	if g.Requests.Overrides().AcceptLoss {
+	if g.Demand.Overrides.AcceptLoss {
 		policy = model.LastCopyAllow
 	}
-	v := verdict.Open()
+	v := rule.Open()
 	switch policy {
 	case model.LastCopyAllow:
 		if soleCopy { // otherwise it stays up, or this node is not what keeps it up
@@ -59,9 +58,9 @@ func (g *storageGate) applyLastCopyPolicy(volume model.Volume, c copies, needed 
 	return v
 }
 
-func (g *storageGate) planCopy(volume model.Volume, missing int, shortage string) verdict.Verdict {
-	subject := verdict.About(ds.KindVolume, volume.Ref)
-	v := verdict.Open()
+func (g *storageGate) planCopy(volume model.Volume, missing int, shortage string) rule.Verdict {
+	subject := rule.About(ds.KindVolume, volume.Ref)
+	v := rule.Open()
 	if obstacle := g.obstacleToCopy(volume, missing); obstacle != "" {
 		v.Block(subject, ds.ReasonCopyImpossible, shortage+", and no copy can be made: "+obstacle,
 			fmt.Sprintf("remove the obstacle, or annotate it %s=allow", model.LastCopyAnnotation))
@@ -82,18 +81,18 @@ func (g *storageGate) planCopy(volume model.Volume, missing int, shortage string
 }
 
 type detachAwaited struct {
-	timer.Key
+	rule.Condition
 	volume string
 }
 
 // endOfflineRebuilding keeps the original of a copied volume intact. Longhorn would fail it if the node went while the volume
 // is still attached for the copy, or while offline rebuilding is on and the node turns NotReady.
-func (g *storageGate) endOfflineRebuilding(volume model.Volume) verdict.Verdict {
+func (g *storageGate) endOfflineRebuilding(volume model.Volume) rule.Verdict {
 	if !volume.CopiedBy(g.Self()) || len(volume.Workloads) > 0 || !g.Cluster.Longhorn.RebuildsDetached(volume) {
-		return verdict.Open()
+		return rule.Open()
 	}
-	subject := verdict.About(ds.KindVolume, volume.Ref)
-	v := verdict.Open()
+	subject := rule.About(ds.KindVolume, volume.Ref)
+	v := rule.Open()
 	if !volume.Detached {
 		v = g.waitAtMost(detachAwaited{volume: volume.Name}, unconfirmedFor, subject, ds.ReasonCopying,
 			"it has been copied, and Longhorn has not detached it again", "see its attachment tickets in Longhorn")
@@ -106,7 +105,7 @@ func (g *storageGate) endOfflineRebuilding(volume model.Volume) verdict.Verdict 
 }
 
 type evictionAwaited struct {
-	timer.Key
+	rule.Condition
 	volume string
 }
 
@@ -114,7 +113,7 @@ type evictionAwaited struct {
 // replica with one on a peer. A volume that may go offline does so if that does not start in time.
 func (g *storageGate) longhornMovesIt(volume model.Volume, c copies) bool {
 	unprotected := c.local && len(c.good) == 0
-	if !g.Cluster.Longhorn.EvictsLast || !unprotected || volume.CopiedBy(g.Self()) || g.Requests.Overrides().AcceptLoss {
+	if !g.Cluster.Longhorn.EvictsLast || !unprotected || volume.CopiedBy(g.Self()) || g.Demand.Overrides.AcceptLoss {
 		return false
 	}
 	if len(g.rebuildTargets(ignoringScheduler(volume))) == 0 {
@@ -125,8 +124,8 @@ func (g *storageGate) longhornMovesIt(volume model.Volume, c copies) bool {
 }
 
 // copyProgress is an open verdict that gives Longhorn time to start a copy, also behind other rebuilds.
-func (g *storageGate) copyProgress(volume model.Volume) verdict.Verdict {
-	v := verdict.Open()
+func (g *storageGate) copyProgress(volume model.Volume) rule.Verdict {
+	v := rule.Open()
 	v.Allow(g.Config.RebuildStartTimeout)
 	if busy := g.waits.firstBusy(g.rebuildTargets(ignoringScheduler(volume))); busy != "" {
 		v.Add(g.waits.running[busy])
@@ -155,12 +154,12 @@ func (g *storageGate) obstacleToCopy(volume model.Volume, missing int) string {
 }
 
 type copyAwaited struct {
-	timer.Key
+	rule.Condition
 	volume string
 }
 
 type copyGivenUp struct {
-	timer.Key
+	rule.Condition
 	volume string
 }
 

@@ -2,17 +2,17 @@ package gate
 
 import (
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // localData names the volumes that only this node can reach. They block a retirement, whatever its overrides.
-func localData(f Facts) verdict.Verdict {
-	v := verdict.Open()
+func localData(f Facts) rule.Verdict {
+	v := rule.Open()
 	for _, volume := range f.Cluster.LocalVolumes {
-		subject := verdict.Named(ds.KindPersistentVolume, volume.Name)
+		subject := rule.Named(ds.KindPersistentVolume, volume.Name)
 		message := "only this node has " + dataOf(volume)
-		if f.Requests.Purpose() == model.Retirement {
+		if f.Demand.Retires {
 			v.Block(subject, ds.ReasonLocalData, message+", which would be lost with it",
 				"copy what you need to other storage, and then delete the claim and the PersistentVolume")
 		} else {

@@ -5,8 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -49,14 +48,14 @@ const (
 )
 
 type managerAwaited struct {
-	timer.Key
+	rule.Condition
 	node   string
 	booted bool
 }
 
 // InstanceManagersUp keeps a volume from attaching too early after a boot: Longhorn
 // fails each replica whose instance manager is not up at that moment, intact or not.
-func InstanceManagersUp(f Facts) verdict.Verdict {
+func InstanceManagersUp(f Facts) rule.Verdict {
 	down := map[string]bool{}
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		for _, r := range volume.Replicas {
@@ -65,7 +64,7 @@ func InstanceManagersUp(f Facts) verdict.Verdict {
 			}
 		}
 	}
-	v := verdict.Open()
+	v := rule.Open()
 	for _, node := range slices.Sorted(maps.Keys(down)) {
 		wait := managerAwaited{node: node, booted: !f.SeemsOff(node)}
 		limit := offPeerTimeout
@@ -73,7 +72,7 @@ func InstanceManagersUp(f Facts) verdict.Verdict {
 			limit = bootedManagerTimeout
 		}
 		if f.expectsManagerOn(node) && !f.Clock.Lasted(wait, limit) {
-			v.Wait(verdict.Node(node), ds.ReasonNodeNotReady, "what was stopped starts once Longhorn's instance manager runs there",
+			v.Wait(rule.Node(node), ds.ReasonNodeNotReady, "what was stopped starts once Longhorn's instance manager runs there",
 				"wait; it starts without that after a while")
 			v.Allow(limit)
 		}

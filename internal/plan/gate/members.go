@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -72,9 +72,9 @@ func Missing(known, present model.Members, lease model.Lease) model.Members {
 
 // missingMembers holds a node whose group has had three members, and has lost one without a word.
 // It goes by the rosters of all the members that are left, since this node's may be younger than the loss.
-func missingMembers(f Facts) verdict.Verdict {
-	v := verdict.Open()
-	if AllPeersStop(f) && (f.Requests.StaysDown() || f.Op.StoppedWithSite) { // the whole site goes down
+func missingMembers(f Facts) rule.Verdict {
+	v := rule.Open()
+	if AllPeersStop(f) && (f.Demand.StaysDown || f.Op.StoppedWithSite) { // the whole site goes down
 		return v
 	}
 	nodes := slices.Collect(maps.Values(f.Nodes))
@@ -102,12 +102,12 @@ func missingMembers(f Facts) verdict.Verdict {
 		if _, exists := f.Nodes[name]; exists {
 			how = "its Node has lost the labels of a member"
 		}
-		v.Block(verdict.Node(name), ds.ReasonMemberMissing,
+		v.Block(rule.Node(name), ds.ReasonMemberMissing,
 			fmt.Sprintf("%s, which leaves %s, and no majority while this node is away", how, strings.Join(losses[name], " and ")),
 			"join a new member, under any name; or accept the smaller group: zedkube release "+name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(damaged)) {
-		v.Block(verdict.Node(name), ds.ReasonMemberMissing, "its annotation "+model.RosterAnnotation+" cannot be read, so a member may be missing",
+		v.Block(rule.Node(name), ds.ReasonMemberMissing, "its annotation "+model.RosterAnnotation+" cannot be read, so a member may be missing",
 			"if none is: kubectl annotate node "+name+" "+model.RosterAnnotation+"-")
 	}
 	return v

@@ -7,9 +7,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/stable"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -23,7 +21,7 @@ type Migrations struct {
 }
 
 func newMigrations(operationID string, vmi model.VMI, all []model.Migration) Migrations {
-	prefix := "zedkube-" + strconv.FormatUint(stable.Hash(operationID, vmi.UID)>>12, 36) + "-"
+	prefix := "zedkube-" + strconv.FormatUint(rule.Hash(operationID, vmi.UID)>>12, 36) + "-"
 	return Migrations{All: all, vmi: vmi.Ref, prefix: prefix}
 }
 
@@ -72,10 +70,10 @@ func (ms Migrations) highest(which func(model.Migration) bool) (highest int) {
 
 // MigrationProgress is an open verdict that lets each migration which copies memory run to its end or its
 // limit, whoever created it. KubeVirt times out neither the phases before that, nor an abort.
-func (f *Facts) MigrationProgress(migrations []model.Migration) verdict.Verdict {
-	v := verdict.Open()
+func (f *Facts) MigrationProgress(migrations []model.Migration) rule.Verdict {
+	v := rule.Open()
 	for _, m := range migrations {
-		subject := verdict.About(ds.KindVM, m.VMI())
+		subject := rule.About(ds.KindVM, m.VMI())
 		switch {
 		case m.Succeeded():
 			v.Reached(subject, m.UID, 1)
@@ -92,7 +90,7 @@ func (f *Facts) MigrationProgress(migrations []model.Migration) verdict.Verdict 
 const kubeVirtTimeout = 150 * time.Second
 
 type migrationRunning struct {
-	timer.Key
+	rule.Condition
 	uid string
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -39,9 +39,9 @@ type offlineGate struct {
 }
 
 // offline finds out, before anything is disturbed, whether the pods that use offline volumes can be stopped.
-func offline(f Facts, storage StorageWork, pods PodWork) (OfflineWork, verdict.Verdict) {
+func offline(f Facts, storage StorageWork, pods PodWork) (OfflineWork, rule.Verdict) {
 	g := offlineGate{Facts: &f}
-	v := verdict.Open()
+	v := rule.Open()
 	for _, volume := range storage.Offline {
 		if pods.KeptClaims[volume.Claim] {
 			v.Add(cannotGoOffline(volume, "a pod that stays on this node uses it"))
@@ -73,20 +73,20 @@ func mustScale(volume model.Volume, owner model.Workload) bool {
 	return !volume.StrictLocal && (owner.Kind == "ReplicaSet" || owner.Kind == "StatefulSet")
 }
 
-func (g *offlineGate) planScaleDown(volume model.Volume, owner model.Workload) verdict.Verdict {
+func (g *offlineGate) planScaleDown(volume model.Volume, owner model.Workload) rule.Verdict {
 	read := g.LastAttempt(model.ReadScale{Workload: owner})
 	target := read.Workload
 	answered := read.Version == g.Op.ID && (!read.Running || read.Failed() || target.Name != "")
 	hasSiblings := target.Kind == "StatefulSet" && target.Replicas > 1
 	g.work.Reads = append(g.work.Reads, ScaleRead{Owner: owner, Repeat: hasSiblings || read.NotPermitted})
 
-	v := verdict.Open()
+	v := rule.Open()
 	switch {
 	case !answered:
-		v.Unknown(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonReading,
+		v.Unknown(rule.About(ds.KindVolume, volume.Ref), ds.ReasonReading,
 			fmt.Sprintf("it must go offline, and it is not yet known whether its user %s can be stopped", owner), "wait for the read")
 	case read.NotPermitted:
-		v.Block(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonLastCopy,
+		v.Block(rule.About(ds.KindVolume, volume.Ref), ds.ReasonLastCopy,
 			fmt.Sprintf("it must go offline, and these credentials may not stop its user %s", owner), model.GrantStopWorkloads.Cure())
 	case read.Failed():
 		return cannotGoOffline(volume, fmt.Sprintf("its user %s cannot be scaled: %s", owner, read.Err))
@@ -99,9 +99,9 @@ func (g *offlineGate) planScaleDown(volume model.Volume, owner model.Workload) v
 	return v
 }
 
-func cannotGoOffline(volume model.Volume, why string) verdict.Verdict {
-	v := verdict.Open()
-	v.Block(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonVolumeAttached, "it must go offline, but "+why,
+func cannotGoOffline(volume model.Volume, why string) rule.Verdict {
+	v := rule.Open()
+	v.Block(rule.About(ds.KindVolume, volume.Ref), ds.ReasonVolumeAttached, "it must go offline, but "+why,
 		fmt.Sprintf("stop that workload yourself, or annotate the volume %s=copy", model.LastCopyAnnotation))
 	return v
 }

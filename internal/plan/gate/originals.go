@@ -2,21 +2,20 @@ package gate
 
 import (
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 type originalAwaited struct {
-	timer.Key
+	rule.Condition
 	volume, node string
 }
 
 // OriginalsAreBack is closed while an original replica of a copied volume is not good, but can be expected to be.
 // If the extra copy were undone before that, it would be the copy that stays, and the original that goes.
-func OriginalsAreBack(f Facts, volume model.Volume) verdict.Verdict {
-	v := verdict.Open()
-	if f.Requests.StaysDown() { // a shutdown cannot wait for this
+func OriginalsAreBack(f Facts, volume model.Volume) rule.Verdict {
+	v := rule.Open()
+	if f.Demand.StaysDown { // a shutdown cannot wait for this
 		return v
 	}
 	for _, r := range volume.Replicas {
@@ -25,7 +24,7 @@ func OriginalsAreBack(f Facts, volume model.Volume) verdict.Verdict {
 		}
 		isOnItsWay := !r.Failed && (!volume.Detached || f.StorageIsStarting(r.Node) || !f.ServesReplicas(r.Node, volume))
 		if isOnItsWay {
-			v.Add(f.waitAtMost(originalAwaited{volume: volume.Name, node: r.Node}, f.Config.RebuildStartTimeout, verdict.About(ds.KindVolume, volume.Ref),
+			v.Add(f.waitAtMost(originalAwaited{volume: volume.Name, node: r.Node}, f.Config.RebuildStartTimeout, rule.About(ds.KindVolume, volume.Ref),
 				ds.ReasonCopyUnconfirmed, "it has an extra copy, and Longhorn does not report the original on "+f.NodeNames(r.Node)+" as usable",
 				"check that node's disk and instance manager"))
 		}

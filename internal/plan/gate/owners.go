@@ -5,8 +5,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -14,15 +13,15 @@ import (
 const newOwnerTimeout = time.Minute
 
 type newOwnerAwaited struct {
-	timer.Key
+	rule.Condition
 	volume string
 }
 
 // awaitNewOwners keeps this node up until the volumes of evicted pods belong to the nodes of their successors. A detached
 // volume keeps its owner, and only that node's manager can attach it, until Kubernetes calls the node NotReady.
 // It returns the volumes whose pods are still to go, which the drain notes in Operation.MovingVolumes.
-func awaitNewOwners(f Facts, mode Mode, pods PodWork) (moving []string, v verdict.Verdict) {
-	v = verdict.Open()
+func awaitNewOwners(f Facts, mode Mode, pods PodWork) (moving []string, v rule.Verdict) {
+	v = rule.Open()
 	if mode.StopsEverything() || f.Op.Kind == ds.Rollout {
 		return nil, v
 	}
@@ -32,7 +31,7 @@ func awaitNewOwners(f Facts, mode Mode, pods PodWork) (moving []string, v verdic
 		case slices.ContainsFunc(pods.Evict, func(pod model.Pod) bool { return takesAlong(pod, volume) }):
 			moving = append(moving, volume.Name)
 		case slices.Contains(f.Op.MovingVolumes, volume.Name):
-			v.Add(f.waitAtMost(newOwnerAwaited{volume: volume.Name}, newOwnerTimeout, verdict.About(ds.KindVolume, volume.Ref), ds.ReasonVolumeOwned,
+			v.Add(f.waitAtMost(newOwnerAwaited{volume: volume.Name}, newOwnerTimeout, rule.About(ds.KindVolume, volume.Ref), ds.ReasonVolumeOwned,
 				"only this node can attach it until its pod's successor has asked for it on another", "see why that pod has not started"))
 		}
 	}

@@ -4,17 +4,16 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-type ownStorageStarting struct{ timer.Key }
+type ownStorageStarting struct{ rule.Condition }
 
 // OwnReplicas is closed until this node's replicas are as useful as before it
 // went, unless that cannot happen. It returns the Memory for its next call.
-func OwnReplicas(f Facts) (Memory, verdict.Verdict) {
-	v := verdict.Open()
+func OwnReplicas(f Facts) (Memory, rule.Verdict) {
+	v := rule.Open()
 	if _, known := f.Cluster.Longhorn.Nodes[f.Self()]; !known || f.Cluster.Self.Unschedulable {
 		return Memory{}, v
 	}
@@ -23,7 +22,7 @@ func OwnReplicas(f Facts) (Memory, verdict.Verdict) {
 		v.Add(ownReplica(&f, waits, volume))
 	}
 	if missing := f.whatOwnStorageLacks(); missing != "" && f.Op.StorageDown {
-		v.Add(f.waitAtMost(ownStorageStarting{}, f.Config.RebuildStartTimeout, verdict.Node(f.Self()), ds.ReasonNodeNotReady, missing, "see Longhorn's pods on this node"))
+		v.Add(f.waitAtMost(ownStorageStarting{}, f.Config.RebuildStartTimeout, rule.Node(f.Self()), ds.ReasonNodeNotReady, missing, "see Longhorn's pods on this node"))
 	}
 	return Memory{rebuilds: waits.samples}, v
 }
@@ -48,12 +47,12 @@ func (f *Facts) whatOwnStorageLacks() string {
 	return ""
 }
 
-func ownReplica(f *Facts, waits rebuildWaits, volume model.Volume) verdict.Verdict {
+func ownReplica(f *Facts, waits rebuildWaits, volume model.Volume) rule.Verdict {
 	if volume.Faulted {
 		return awaitSalvage(f, volume)
 	}
 	if !f.awaitsRebuild(volume) {
-		return verdict.Open()
+		return rule.Open()
 	}
 	expected := f.couldRebuildOn(ignoringScheduler(volume), f.Self())
 	// Longhorn rebuilds one replica of a volume at a time, so this node's may be next after a peer's.
@@ -64,5 +63,5 @@ func ownReplica(f *Facts, waits rebuildWaits, volume model.Volume) verdict.Verdi
 	case expected:
 		return waits.due(volume, []string{f.Self()})
 	}
-	return verdict.Open()
+	return rule.Open()
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -36,10 +36,10 @@ type PodWork struct {
 }
 
 // pods finds the pods to evict, and names the budgets that hold them back.
-func pods(f Facts, mode Mode, storage StorageWork, vms VMWork) (PodWork, verdict.Verdict) {
+func pods(f Facts, mode Mode, storage StorageWork, vms VMWork) (PodWork, rule.Verdict) {
 	work := PodWork{KeptClaims: map[model.Ref]bool{}, Budgets: newBudgets(f, mode), history: f.Memory.pods.next(&f)}
 	ofLonghorn := longhornClaims(f.Cluster.Longhorn)
-	v := verdict.Open()
+	v := rule.Open()
 	var scaled []model.Pod // they go when their workload is scaled to zero
 	for _, pod := range f.Cluster.Pods {
 		usesLonghorn := slices.ContainsFunc(pod.Claims, func(claim model.Ref) bool { return ofLonghorn[claim] })
@@ -47,12 +47,12 @@ func pods(f Facts, mode Mode, storage StorageWork, vms VMWork) (PodWork, verdict
 		exempt := f.isExempt(pod, mode, usesLonghorn)
 		hung := false
 		if !exempt || pod.Role == model.Launcher || pod.Role == model.InstanceManager {
-			var termination verdict.Verdict
+			var termination rule.Verdict
 			hung, termination = checkTermination(&f, pod)
 			v.Add(termination)
 		}
 		if work.history.cameLate(pod) { // there may be no end to such pods
-			v.Discount(verdict.About(ds.KindPod, pod.Ref))
+			v.Discount(rule.About(ds.KindPod, pod.Ref))
 		}
 		transfer := awaitTransfer(&f, pod)
 		v.Add(transfer)
@@ -63,7 +63,7 @@ func pods(f Facts, mode Mode, storage StorageWork, vms VMWork) (PodWork, verdict
 			work.Transfers = append(work.Transfers, pod)
 		case pod.Role == model.InstanceManager && !hung:
 			work.InstanceManagers = append(work.InstanceManagers, pod)
-		case loss != "" && f.Requests.Purpose() == model.Retirement:
+		case loss != "" && f.Demand.Retires:
 			work.keep(pod)
 			v.Add(lostWithNode(pod, loss))
 		case exempt || hung:
@@ -74,7 +74,7 @@ func pods(f Facts, mode Mode, storage StorageWork, vms VMWork) (PodWork, verdict
 			work.Remake = append(work.Remake, pod)
 		case work.history.keepsReturning(pod):
 			work.keep(pod)
-			v.Warn(verdict.About(ds.KindPod, pod.Ref), ds.ReasonPodReturns, "its controller puts it back on this node despite the cordon, so it is left here",
+			v.Warn(rule.About(ds.KindPod, pod.Ref), ds.ReasonPodReturns, "its controller puts it back on this node despite the cordon, so it is left here",
 				"remove its toleration or its nodeName")
 		case goesOffline && slices.ContainsFunc(volume.Workloads, func(w model.Workload) bool { return mustScale(volume, w) }):
 			scaled = append(scaled, pod)
@@ -146,6 +146,6 @@ func (f *Facts) isExempt(pod model.Pod, mode Mode, usesLonghorn bool) bool {
 
 func (f *Facts) rolloutEvicts(pod model.Pod) bool {
 	return slices.ContainsFunc(f.Config.Rollouts, func(r model.Rollout) bool {
-		return f.Requests.AsksToRoll(r.Ref) && r.Evict != nil && r.Evict.Matches(pod.Labels)
+		return f.Demand.Rolls(r.Ref) && r.Evict != nil && r.Evict.Matches(pod.Labels)
 	})
 }

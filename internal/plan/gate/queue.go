@@ -7,9 +7,8 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -18,7 +17,7 @@ import (
 const queueTimeout = 30 * time.Second
 
 type turnLeftFor struct {
-	timer.Key
+	rule.Condition
 	node string
 }
 
@@ -53,7 +52,7 @@ func VMMemory(kubevirt model.KubeVirt) map[string]int64 {
 }
 
 // queue leaves the room to nodes that come before this one and can use it.
-func queue(f Facts, room *room, unavailable map[string]unavailable) verdict.Verdict {
+func queue(f Facts, room *room, unavailable map[string]unavailable) rule.Verdict {
 	var reserved []model.Turn
 	for _, turn := range WaitingAhead(f.Place, waitingPeers(f)) {
 		_, out := unavailable[turn.Node]
@@ -65,12 +64,12 @@ func queue(f Facts, room *room, unavailable map[string]unavailable) verdict.Verd
 			reserved = append(reserved, turn)
 		}
 	}
-	v := verdict.Open()
+	v := rule.Open()
 	if room.fits(f.Self()) {
 		return v
 	}
 	for _, turn := range reserved {
-		v.Wait(verdict.Node(turn.Node), ds.ReasonQueued, whyFirst(turn, f.Place),
+		v.Wait(rule.Node(turn.Node), ds.ReasonQueued, whyFirst(turn, f.Place),
 			"it is passed over if it does not take the turn within "+phrase.Duration(queueTimeout))
 	}
 	return v

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -105,12 +105,12 @@ func (r *room) exhaustedGroupOf(node, other string) string {
 }
 
 // smallGroups warns of each of the node's groups that has no majority without it.
-func smallGroups(node string, r *room) verdict.Verdict {
-	v := verdict.Open()
+func smallGroups(node string, r *room) rule.Verdict {
+	v := rule.Open()
 	for _, g := range r.groups {
 		if g.members[node] && len(g.members) < SmallestQuorum {
 			message := fmt.Sprintf("%s has %s, so it has no majority while this node is away", g.name, phrase.Count(len(g.members), "member", "members"))
-			v.Warn(verdict.Node(node), ds.ReasonNoSpareMember, message, "give it three members")
+			v.Warn(rule.Node(node), ds.ReasonNoSpareMember, message, "give it three members")
 		}
 	}
 	return v

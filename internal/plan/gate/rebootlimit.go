@@ -3,16 +3,16 @@ package gate
 import (
 	"fmt"
 
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // rebootLimit stops a reboot loop.
-func rebootLimit(f Facts) verdict.Verdict {
-	v := verdict.Open()
+func rebootLimit(f Facts) rule.Verdict {
+	v := rule.Open()
 	limit := f.Config.RebootCount
-	if limit == 0 || len(f.Reboots) < limit || !f.Requests.Restarts() {
+	if limit == 0 || len(f.Reboots) < limit || !f.Demand.Restarts {
 		return v
 	}
 	now := f.Clock.Now()
@@ -26,6 +26,6 @@ func rebootLimit(f Facts) verdict.Verdict {
 	f.Clock.WakeIn(min(left, wallClockCheck))
 	message := fmt.Sprintf("it has rebooted %s within %s; the next is allowed in %s",
 		phrase.Count(limit, "time", "times"), phrase.Duration(f.Config.RebootPeriod), phrase.Duration(left))
-	v.Block(verdict.Node(f.Self()), ds.ReasonRebootLimit, message, "find what keeps asking, or raise rebootLimit")
+	v.Block(rule.Node(f.Self()), ds.ReasonRebootLimit, message, "find what keeps asking, or raise rebootLimit")
 	return v
 }

@@ -5,9 +5,8 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -15,7 +14,7 @@ import (
 type rebuildWaits struct {
 	facts *Facts
 	// running has, by node, the progress of the rebuilds that run there.
-	running map[string]verdict.Verdict
+	running map[string]rule.Verdict
 	samples map[string]rebuildSample // by replica, for the next decision
 }
 
@@ -27,13 +26,13 @@ type rebuildSample struct {
 }
 
 func newRebuildWaits(f *Facts) rebuildWaits {
-	w := rebuildWaits{facts: f, running: map[string]verdict.Verdict{}, samples: map[string]rebuildSample{}}
+	w := rebuildWaits{facts: f, running: map[string]rule.Verdict{}, samples: map[string]rebuildSample{}}
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		for _, r := range volume.Replicas {
 			if f.isRebuilding(r) && !volume.Detached {
 				progress, found := w.running[r.Node]
 				if !found {
-					progress = verdict.Open()
+					progress = rule.Open()
 				}
 				progress.Add(rebuildProgress(volume, r))
 				w.running[r.Node] = progress
@@ -47,9 +46,9 @@ func newRebuildWaits(f *Facts) rebuildWaits {
 const slowestRebuild = 5 << 20
 
 // rebuildProgress allows for a large volume, of which one percent takes long.
-func rebuildProgress(volume model.Volume, r model.Replica) verdict.Verdict {
-	v := verdict.Open()
-	v.Reached(verdict.About(ds.KindVolume, volume.Ref), r.Node, r.Progress)
+func rebuildProgress(volume model.Volume, r model.Replica) rule.Verdict {
+	v := rule.Open()
+	v.Reached(rule.About(ds.KindVolume, volume.Ref), r.Node, r.Progress)
 	v.Allow(timeForOnePercent(volume.Size))
 	return v
 }
@@ -59,8 +58,8 @@ func timeForOnePercent(bytes int64) time.Duration {
 }
 
 // inProgress waits for a rebuild that runs.
-func (w rebuildWaits) inProgress(volume model.Volume, r model.Replica) verdict.Verdict {
-	subject := verdict.About(ds.KindVolume, volume.Ref)
+func (w rebuildWaits) inProgress(volume model.Volume, r model.Replica) rule.Verdict {
+	subject := rule.About(ds.KindVolume, volume.Ref)
 	subject.Percent = &r.Progress
 	message := fmt.Sprintf("the copy on %s is %d%% rebuilt", w.facts.NodeNames(r.Node), r.Progress)
 	if len(r.RebuildFrom) > 0 {
@@ -92,19 +91,19 @@ func (s rebuildSample) updated(percent int, now time.Duration) rebuildSample {
 }
 
 type rebuildDue struct {
-	timer.Key
+	rule.Condition
 	volume, node string
 }
 
 // due waits for a rebuild that Longhorn should start on one of the targets. The
 // wait lapses after storage.rebuildStartTimeout, but that time counts only while
 // the targets are idle: Longhorn queues a rebuild behind the others on its node.
-func (w rebuildWaits) due(volume model.Volume, targets []string) verdict.Verdict {
+func (w rebuildWaits) due(volume model.Volume, targets []string) rule.Verdict {
 	f := w.facts
-	subject := verdict.About(ds.KindVolume, volume.Ref)
+	subject := rule.About(ds.KindVolume, volume.Ref)
 	limit := f.Config.RebuildStartTimeout
 	where := f.NodeNames(targets[0])
-	v := verdict.Open()
+	v := rule.Open()
 	switch busy := w.firstBusy(targets); {
 	case busy != "":
 		v.Wait(subject, ds.ReasonRebuildDue, "it is degraded, and its rebuild is queued behind others on "+f.NodeNames(busy), "wait for those rebuilds")

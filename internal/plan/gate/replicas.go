@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
 // maxRebuildRetries is how often Longhorn reuses a failed replica.
@@ -146,7 +146,7 @@ func (f *Facts) couldRebuildOn(volume model.Volume, name string) bool {
 const schedulerLag = time.Minute
 
 type storageStarting struct {
-	timer.Key
+	rule.Condition
 	node string
 }
 

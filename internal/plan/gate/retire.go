@@ -5,17 +5,17 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // replicaMovedOff is closed while a node that retires still has a copy of the volume.
-func (g *storageGate) replicaMovedOff(volume model.Volume, c copies) verdict.Verdict {
-	subject := verdict.About(ds.KindVolume, volume.Ref)
+func (g *storageGate) replicaMovedOff(volume model.Volume, c copies) rule.Verdict {
+	subject := rule.About(ds.KindVolume, volume.Ref)
 	isSurplus := len(c.good) >= volume.NumberOfReplicas
 	canMove := len(g.rebuildTargets(ignoringScheduler(volume))) > 0
-	v := verdict.Open()
+	v := rule.Open()
 	switch {
 	case !c.local && len(c.inDoubt()) > 0:
 		v.Block(subject, ds.ReasonCopyUnconfirmed, "its replica here has failed, and its copy on "+g.NodeNames(c.inDoubt()...)+" cannot be counted on now",
@@ -28,7 +28,7 @@ func (g *storageGate) replicaMovedOff(volume model.Volume, c copies) verdict.Ver
 	case isSurplus || canMove || len(c.unconfirmed) > 0:
 		v.Wait(subject, ds.ReasonReplicaStays, "Longhorn is to move its replica off this node", "wait for Longhorn to move it")
 		v.Add(g.copyProgress(volume))
-	case len(c.good) > 0 && g.Requests.Overrides().AcceptLoss:
+	case len(c.good) > 0 && g.Demand.Overrides.AcceptLoss:
 		v.Warn(subject, ds.ReasonReplicaStays, "no other node can take its replica, so it is left with fewer than it wants", "lower its number of replicas")
 	case len(c.good) > 0:
 		v.Block(subject, ds.ReasonReplicaStays, fmt.Sprintf("it wants %d replicas, and no other node can take the one that is here", volume.NumberOfReplicas),
@@ -40,12 +40,12 @@ func (g *storageGate) replicaMovedOff(volume model.Volume, c copies) verdict.Ver
 }
 
 // retirement refuses a site's last node, and warns of each quorum group that is left with no member to spare.
-func retirement(f Facts) verdict.Verdict {
-	v := verdict.Open()
-	if f.Requests.Purpose() != model.Retirement {
+func retirement(f Facts) rule.Verdict {
+	v := rule.Open()
+	if !f.Demand.Retires {
 		return v
 	}
-	subject := verdict.Node(f.Self())
+	subject := rule.Node(f.Self())
 	// A peer that has retired stays cordoned, as if by an administrator, until its Node is deleted.
 	works := func(peer model.Node) bool { return !peer.Unschedulable || peer.CordonedByAgent() }
 	if !slices.ContainsFunc(f.Cluster.Peers, works) {
@@ -53,12 +53,12 @@ func retirement(f Facts) verdict.Verdict {
 	}
 	for _, vm := range f.Cluster.KubeVirt.VMs {
 		if vm.StoppedBy(f.Self()) && !vm.Mark.Elsewhere {
-			v.Block(verdict.About(ds.KindVM, vm.Ref), ds.ReasonCannotMove, "it has been stopped, and only this node would start it again",
+			v.Block(rule.About(ds.KindVM, vm.Ref), ds.ReasonCannotMove, "it has been stopped, and only this node would start it again",
 				"give the node back and move the VM, or delete it")
 		}
 	}
 	for _, saved := range f.Op.SavedPods {
-		v.Block(verdict.About(ds.KindPod, saved.Ref), ds.ReasonPodStays, "it has been stopped, and only this node would make it again",
+		v.Block(rule.About(ds.KindPod, saved.Ref), ds.ReasonPodStays, "it has been stopped, and only this node would make it again",
 			"give the node back, and then run the pod elsewhere or delete it")
 	}
 	for _, g := range newRoom(f).groups {

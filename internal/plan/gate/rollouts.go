@@ -4,15 +4,15 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // rolloutLimits is closed while a DaemonSet that this node is to roll can take no further node.
-func rolloutLimits(f Facts) verdict.Verdict {
-	v := verdict.Open()
+func rolloutLimits(f Facts) rule.Verdict {
+	v := rule.Open()
 	for _, rollout := range f.Config.Rollouts {
-		if f.Requests.AsksToRoll(rollout.Ref) {
+		if f.Demand.Rolls(rollout.Ref) {
 			v.Add(rolloutLimit(f, rollout))
 		}
 	}
@@ -26,9 +26,9 @@ func rolloutFull(f Facts, names []string) bool {
 	})
 }
 
-func rolloutLimit(f Facts, rollout model.Rollout) verdict.Verdict {
-	v := verdict.Open()
-	subject := verdict.About(ds.KindDaemonSet, rollout.Ref)
+func rolloutLimit(f Facts, rollout model.Rollout) rule.Verdict {
+	v := rule.Open()
+	subject := rule.About(ds.KindDaemonSet, rollout.Ref)
 	release := f.Cluster.Driver(rollout.Ref).Release()
 	var rolling []string
 	for _, peer := range f.Cluster.Peers {

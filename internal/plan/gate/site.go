@@ -4,8 +4,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -29,7 +28,7 @@ func modeOf(f Facts) Mode {
 	switch {
 	case len(f.Cluster.Peers) == 0:
 		return Alone
-	case f.Requests.StaysDown() && AllPeersStop(f):
+	case f.Demand.StaysDown && AllPeersStop(f):
 		return SiteShutdown
 	case f.Op.StoppedWithSite && AllPeersStop(f): // it has stopped with its site but is still on, and is to be rebooted
 		return Alone
@@ -68,15 +67,15 @@ const peerRemedy = "see zedkube status on that node"
 const peerStopAllowance = time.Hour
 
 // awaitPeers names each peer that takes part in the shutdown, is still up, and lags behind.
-func awaitPeers(f Facts, message string, lags func(model.Node, model.Turn) bool) verdict.Verdict {
-	v := verdict.Open()
+func awaitPeers(f Facts, message string, lags func(model.Node, model.Turn) bool) rule.Verdict {
+	v := rule.Open()
 	for _, peer := range f.Cluster.Peers {
 		turn := f.TurnOf(peer.Name)
 		if turn.State == model.TurnStopped || turn.State == model.TurnLeaving {
-			v.Reached(verdict.Node(peer.Name), "stopped", 1)
+			v.Reached(rule.Node(peer.Name), "stopped", 1)
 		}
 		if peer.Ready && turn.Shutdown && lags(peer, turn) {
-			v.Wait(verdict.Node(peer.Name), ds.ReasonPeerStopping, message, peerRemedy)
+			v.Wait(rule.Node(peer.Name), ds.ReasonPeerStopping, message, peerRemedy)
 			v.Allow(peerStopAllowance)
 		}
 	}
@@ -88,26 +87,26 @@ func awaitPeers(f Facts, message string, lags func(model.Node, model.Turn) bool)
 const peerBlockedFor = 3 * time.Second
 
 type peerBlocked struct {
-	timer.Key
+	rule.Condition
 	node string
 }
 
 // peersCanStop keeps this node at work while a peer cannot stop without a person.
-func peersCanStop(f Facts) verdict.Verdict {
+func peersCanStop(f Facts) rule.Verdict {
 	return awaitPeers(f, "the site shuts down together, and it is blocked", func(peer model.Node, turn model.Turn) bool {
 		return turn.State == model.TurnBlocked && f.Clock.Lasted(peerBlocked{node: peer.Name}, peerBlockedFor)
 	})
 }
 
 // PeersCordoned keeps the pods that stop here from starting on a peer.
-func PeersCordoned(f Facts) verdict.Verdict {
+func PeersCordoned(f Facts) rule.Verdict {
 	return awaitPeers(f, "the site shuts down, and it is not cordoned yet", func(peer model.Node, _ model.Turn) bool {
 		return !peer.Unschedulable && !peer.Tainted
 	})
 }
 
 // PeersStopped is open once no peer runs anything that could use this node's replicas.
-func PeersStopped(f Facts) verdict.Verdict {
+func PeersStopped(f Facts) rule.Verdict {
 	return awaitPeers(f, "its VMs and pods are still stopping, or its volumes detaching", func(_ model.Node, turn model.Turn) bool {
 		return turn.State != model.TurnStopped && turn.State != model.TurnLeaving
 	})
@@ -115,10 +114,10 @@ func PeersStopped(f Facts) verdict.Verdict {
 
 // PowerOffOrder lets a node of a stopped site go once it has told its peers. A
 // control-plane node also waits until no peer needs the API any more.
-func PowerOffOrder(f Facts) verdict.Verdict {
-	v := verdict.Open()
+func PowerOffOrder(f Facts) rule.Verdict {
+	v := rule.Open()
 	if f.TurnOf(f.Self()).State != model.TurnLeaving {
-		v.InProgress(verdict.About(ds.KindLease, f.Cluster.Lease.Ref), ds.ReasonPeerStopping, "telling the peers that this node is ready")
+		v.InProgress(rule.About(ds.KindLease, f.Cluster.Lease.Ref), ds.ReasonPeerStopping, "telling the peers that this node is ready")
 	}
 	if f.Cluster.Self.IsControlPlane() {
 		v.Add(PeersLeaving(f))
@@ -127,7 +126,7 @@ func PowerOffOrder(f Facts) verdict.Verdict {
 }
 
 // PeersLeaving is open once every peer has confirmed that the site has stopped, and needs the API no more.
-func PeersLeaving(f Facts) verdict.Verdict {
+func PeersLeaving(f Facts) rule.Verdict {
 	return awaitPeers(f, "it still needs the API, which this node carries", func(_ model.Node, turn model.Turn) bool {
 		return turn.State != model.TurnLeaving
 	})

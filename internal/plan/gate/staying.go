@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -36,8 +36,8 @@ func lacksController(pod model.Pod) bool {
 const deletedIfDownTooLong = "Kubernetes deletes it if the node is down for longer than the pod tolerates, which is 5m by default"
 
 // spare decides on a pod whose eviction would cause that loss.
-func (w *PodWork) spare(f *Facts, pod model.Pod, loss string, usesLonghorn bool) verdict.Verdict {
-	subject := verdict.About(ds.KindPod, pod.Ref)
+func (w *PodWork) spare(f *Facts, pod model.Pod, loss string, usesLonghorn bool) rule.Verdict {
+	subject := rule.About(ds.KindPod, pod.Ref)
 	isRollout := f.Op.Kind == ds.Rollout
 	// No volume need detach for a driver's restart, but its users must stop, and no boot will do that.
 	mustStop := usesLonghorn && !isRollout || isRollout && f.usesRolledDriver(pod)
@@ -46,7 +46,7 @@ func (w *PodWork) spare(f *Facts, pod model.Pod, loss string, usesLonghorn bool)
 		remedy = "put that data on a claim, or delete the pod yourself"
 	}
 
-	v := verdict.Open()
+	v := rule.Open()
 	switch {
 	case mustStop && lacksController(pod):
 		obstacle, cure := w.obstacleToRemaking(f, pod)
@@ -76,7 +76,7 @@ func (w *PodWork) spare(f *Facts, pod model.Pod, loss string, usesLonghorn bool)
 // usesRolledDriver goes by a rollout's podSelector. One that evicts every pod does not say which use its driver.
 func (f *Facts) usesRolledDriver(pod model.Pod) bool {
 	for _, r := range f.Config.Rollouts {
-		if f.Requests.AsksToRoll(r.Ref) && r.Evict != nil && !r.Evict.Empty() && r.Evict.Matches(pod.Labels) {
+		if f.Demand.Rolls(r.Ref) && r.Evict != nil && !r.Evict.Empty() && r.Evict.Matches(pod.Labels) {
 			return true
 		}
 	}
@@ -84,9 +84,9 @@ func (f *Facts) usesRolledDriver(pod model.Pod) bool {
 }
 
 // lostWithNode blocks a retirement, since Kubernetes deletes the pods of a Node that has been deleted.
-func lostWithNode(pod model.Pod, loss string) verdict.Verdict {
-	v := verdict.Open()
-	v.Block(verdict.About(ds.KindPod, pod.Ref), ds.ReasonPodStays, "it would be lost with the node: "+loss,
+func lostWithNode(pod model.Pod, loss string) rule.Verdict {
+	v := rule.Open()
+	v.Block(rule.About(ds.KindPod, pod.Ref), ds.ReasonPodStays, "it would be lost with the node: "+loss,
 		"save what you need of it, and then run it elsewhere or delete it")
 	return v
 }
@@ -116,12 +116,12 @@ func (w *PodWork) obstacleToRemaking(f *Facts, pod model.Pod) (obstacle, remedy 
 	return "", ""
 }
 
-func (w *PodWork) planRemake(f *Facts, pod model.Pod) verdict.Verdict {
+func (w *PodWork) planRemake(f *Facts, pod model.Pod) rule.Verdict {
 	w.Remake = append(w.Remake, pod)
 	w.forecast.add(model.Stop, ds.KindPod, pod.Ref, evictionNote(pod, "it has no controller, so it is saved and made again, or stays if the agent may not create pods"))
-	v := verdict.Open()
+	v := rule.Open()
 	if f.LastAttempt(model.DryRunCreatePod{SavedPod: pod.Saved()}).Ended == 0 {
-		v.Unknown(verdict.About(ds.KindPod, pod.Ref), ds.ReasonReading, "it has no controller, and it is not yet known whether it could be created again", "wait for the dry run")
+		v.Unknown(rule.About(ds.KindPod, pod.Ref), ds.ReasonReading, "it has no controller, and it is not yet known whether it could be created again", "wait for the dry run")
 	}
 	return v
 }

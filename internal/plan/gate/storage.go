@@ -6,8 +6,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -24,7 +23,7 @@ func (f *Facts) timeToConfirm(starting bool) time.Duration {
 }
 
 type copyUnconfirmed struct {
-	timer.Key
+	rule.Condition
 	volume   string
 	starting bool
 }
@@ -64,12 +63,12 @@ type storageGate struct {
 
 // storage is closed while a volume would lose too many copies with this node,
 // a peer's copy is being rebuilt or is about to be, or a backup runs.
-func storage(f Facts, mode Mode) (StorageWork, verdict.Verdict) {
+func storage(f Facts, mode Mode) (StorageWork, rule.Verdict) {
 	g := storageGate{Facts: &f, waits: newRebuildWaits(&f), work: StorageWork{Busy: map[model.Ref]string{}}}
 	if v := g.checkStale(mode); !v.IsOpen() {
 		return g.work, v
 	}
-	v := verdict.Open()
+	v := rule.Open()
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		backups := awaitBackups(&f, volume)
 		v.Add(backups)
@@ -88,7 +87,7 @@ func storage(f Facts, mode Mode) (StorageWork, verdict.Verdict) {
 		}
 		v.Add(g.checkVolume(volume))
 	}
-	if f.Requests.Purpose() == model.Retirement {
+	if f.Demand.Retires {
 		v.Add(g.backingImagesMovedOff())
 	}
 	g.work.Clear = v.IsOpen()
@@ -99,20 +98,20 @@ func storage(f Facts, mode Mode) (StorageWork, verdict.Verdict) {
 // managerStartTimeout is how long this node's manager is waited for, if a peer's may be running.
 const managerStartTimeout = 5 * time.Minute
 
-type ownManagerDown struct{ timer.Key }
+type ownManagerDown struct{ rule.Condition }
 
 // checkStale counts no copies while it may be that no manager of Longhorn keeps their statuses true. Only
 // this node's own can be seen to run. That Longhorn calls this node not ready may itself be from before a power cut.
-func (g *storageGate) checkStale(mode Mode) verdict.Verdict {
-	v := verdict.Open()
+func (g *storageGate) checkStale(mode Mode) rule.Verdict {
+	v := rule.Open()
 	longhorn := g.Cluster.Longhorn
 	concerned := slices.ContainsFunc(longhorn.Volumes, func(volume model.Volume) bool { return volume.HasReplicaOn(g.Self()) })
-	waived := g.Requests.Overrides().AcceptLoss && g.Requests.Purpose() != model.Retirement
+	waived := g.Demand.Overrides.AcceptLoss && !g.Demand.Retires
 	if !longhorn.OwnManagerDown || !concerned || waived || mode.StopsEverything() {
 		return v
 	}
 	if lapsed := g.LapsedOrComplete(ownManagerDown{}, managerStartTimeout); longhorn.Stale || !lapsed {
-		v.Unknown(verdict.Node(g.Self()), ds.ReasonCopyUnconfirmed, "its longhorn-manager does not run, so what Longhorn says of its volumes may be out of date",
+		v.Unknown(rule.Node(g.Self()), ds.ReasonCopyUnconfirmed, "its longhorn-manager does not run, so what Longhorn says of its volumes may be out of date",
 			"wait; if it stays so, check longhorn-manager, or ask with --accept-redundancy-loss")
 	}
 	return v
@@ -120,8 +119,8 @@ func (g *storageGate) checkStale(mode Mode) verdict.Verdict {
 
 // attachedRebuildProgress is an open verdict with the progress of the rebuilds of a
 // volume that is attached here. A VM that uses it cannot move until they have ended.
-func (g *storageGate) attachedRebuildProgress(volume model.Volume) verdict.Verdict {
-	v := verdict.Open()
+func (g *storageGate) attachedRebuildProgress(volume model.Volume) rule.Verdict {
+	v := rule.Open()
 	for _, r := range volume.Replicas {
 		if g.isRebuilding(r) && slices.Contains(volume.AttachedTo, g.Self()) {
 			v.Add(rebuildProgress(volume, r))
@@ -130,20 +129,20 @@ func (g *storageGate) attachedRebuildProgress(volume model.Volume) verdict.Verdi
 	return v
 }
 
-func (g *storageGate) checkVolume(volume model.Volume) verdict.Verdict {
-	acceptLoss := g.Requests.Overrides().AcceptLoss
+func (g *storageGate) checkVolume(volume model.Volume) rule.Verdict {
+	acceptLoss := g.Demand.Overrides.AcceptLoss
 	if volume.Layout != "" {
 		return unknownLayout(volume, acceptLoss)
 	}
 	c := g.copiesOf(volume)
-	if g.Requests.Purpose() == model.Retirement && (c.local || g.hasSalvageableReplica(volume) && len(c.good) == 0) {
+	if g.Demand.Retires && (c.local || g.hasSalvageableReplica(volume) && len(c.good) == 0) {
 		return g.replicaMovedOff(volume, c)
 	}
 	if volume.Faulted && !acceptLoss && !c.local {
 		return awaitSalvage(g.Facts, volume)
 	}
 	if !c.local && !g.servesFromHere(volume) {
-		return verdict.Open()
+		return rule.Open()
 	}
 	if acceptLoss {
 		c.away = nil
@@ -161,10 +160,10 @@ func (g *storageGate) servesFromHere(volume model.Volume) bool {
 	return !volume.Faulted && slices.Contains(volume.AttachedTo, g.Self()) && slices.ContainsFunc(volume.Replicas, model.Replica.HoldsData)
 }
 
-func unknownLayout(volume model.Volume, acceptLoss bool) verdict.Verdict {
-	v := verdict.Open()
+func unknownLayout(volume model.Volume, acceptLoss bool) rule.Verdict {
+	v := rule.Open()
 	if !acceptLoss {
-		v.Block(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonUnknownLayout,
+		v.Block(rule.About(ds.KindVolume, volume.Ref), ds.ReasonUnknownLayout,
 			fmt.Sprintf("its data is laid out as %q, so its copies cannot be counted", volume.Layout), "check it yourself, and ask with --accept-redundancy-loss")
 	}
 	return v
@@ -172,8 +171,8 @@ func unknownLayout(volume model.Volume, acceptLoss bool) verdict.Verdict {
 
 // checkRebuilds waits for the rebuilds on peers, and through the gaps in which
 // Longhorn is about to start one but no object says so.
-func (g *storageGate) checkRebuilds(volume model.Volume, c copies) verdict.Verdict {
-	v := verdict.Open()
+func (g *storageGate) checkRebuilds(volume model.Volume, c copies) rule.Verdict {
+	v := rule.Open()
 	for _, r := range c.rebuilding {
 		g.work.rebuilds++
 		v.Add(g.waits.inProgress(volume, r))
@@ -189,11 +188,11 @@ func (g *storageGate) checkRebuilds(volume model.Volume, c copies) verdict.Verdi
 }
 
 // checkCopies wants so many good copies on peers.
-func (g *storageGate) checkCopies(volume model.Volume, c copies, needed int) verdict.Verdict {
-	subject := verdict.About(ds.KindVolume, volume.Ref)
+func (g *storageGate) checkCopies(volume model.Volume, c copies, needed int) rule.Verdict {
+	subject := rule.About(ds.KindVolume, volume.Ref)
 	missing := needed - len(c.good)
 	starting := slices.ContainsFunc(c.unconfirmed, g.StorageIsStarting)
-	v := verdict.Open()
+	v := rule.Open()
 	switch {
 	case missing <= 0:
 		return g.endOfflineRebuilding(volume)

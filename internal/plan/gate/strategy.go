@@ -7,24 +7,23 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 type evacuationAwaited struct {
-	timer.Key
+	rule.Condition
 	uid string
 }
 
 // decide is the table of eviction strategies and drain policies, for a VMI on this node.
-func (g *vmGate) decide(vmi model.VMI) verdict.Verdict {
-	subject := verdict.About(ds.KindVM, vmi.Ref)
+func (g *vmGate) decide(vmi model.VMI) rule.Verdict {
+	subject := rule.About(ds.KindVM, vmi.Ref)
 	policy := g.policyOf(vmi)
 	policyBlocks := policy != policyUnset && policy != policyMigrate && policy != policyStop
 	isExternal := policy == policyUnset && vmi.EvictionStrategy == "External"
-	mayStop := g.Requests.Overrides().StopVMs
+	mayStop := g.Demand.Overrides.StopVMs
 	feasible := slices.DeleteFunc(slices.Clone(vmi.FeasibleNodes), func(name string) bool { return g.Nodes[name].IsTieBreaker() })
 	obstacle := obstacleToMoving(vmi, feasible)
 	bound := len(feasible) == 0
@@ -74,7 +73,7 @@ func obstacleToMoving(vmi model.VMI, feasible []string) string {
 	return ""
 }
 
-func (g *vmGate) planMove(vmi model.VMI, feasible []string) verdict.Verdict {
+func (g *vmGate) planMove(vmi model.VMI, feasible []string) rule.Verdict {
 	move := Move{
 		VMI:        vmi,
 		Targets:    slices.DeleteFunc(slices.Clone(feasible), func(name string) bool { return !g.takesVMs(name) }),
@@ -83,13 +82,13 @@ func (g *vmGate) planMove(vmi model.VMI, feasible []string) verdict.Verdict {
 	move.LastObstacle = g.lastObstacle(vmi, move.Migrations)
 	g.work.obstacles[vmi.UID] = move.LastObstacle
 	_, inFlight := move.Migrations.InFlight()
-	v := verdict.Open()
+	v := rule.Open()
 	switch {
-	case g.Requests.Overrides().StopVMs && g.givesUpMoving(move):
+	case g.Demand.Overrides.StopVMs && g.givesUpMoving(move):
 		v.Add(g.stopUnlessEarly(vmi, false, "it has not moved, and --stop-vms allows it"))
-		v.Reached(verdict.About(ds.KindVM, vmi.Ref), "given up", 1) // the stop gets time of its own
+		v.Reached(rule.About(ds.KindVM, vmi.Ref), "given up", 1) // the stop gets time of its own
 	case len(move.Targets) == 0 && !inFlight:
-		v.Block(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonNoTarget, "the nodes that could take it are down, cordoned or in their turn: "+strings.Join(feasible, ", "),
+		v.Block(rule.About(ds.KindVM, vmi.Ref), ds.ReasonNoTarget, "the nodes that could take it are down, cordoned or in their turn: "+strings.Join(feasible, ", "),
 			"bring one of them back, or ask with --stop-vms")
 	default:
 		g.work.Migrate = append(g.work.Migrate, move)
@@ -107,12 +106,12 @@ func (g *vmGate) takesVMs(name string) bool {
 const maxRefusals = 5
 
 type migrationPending struct {
-	timer.Key
+	rule.Condition
 	uid string
 }
 
 type moveGivenUp struct {
-	timer.Key
+	rule.Condition
 	uid string
 }
 

@@ -2,24 +2,23 @@ package gate
 
 import (
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 type podTerminating struct {
-	timer.Key
+	rule.Condition
 	uid string
 }
 
 // checkTermination gives a pod that is shutting down its grace period. Once it has outlasted that by
 // drain.stallTimeout it is hung: only the reboot will clear it, so it holds nothing up.
-func checkTermination(f *Facts, pod model.Pod) (hung bool, v verdict.Verdict) {
-	v = verdict.Open()
+func checkTermination(f *Facts, pod model.Pod) (hung bool, v rule.Verdict) {
+	v = rule.Open()
 	if !pod.Terminating {
 		return false, v
 	}
-	subject := verdict.About(ds.KindPod, pod.Ref)
+	subject := rule.About(ds.KindPod, pod.Ref)
 	overdue := f.LapsedOrComplete(podTerminating{uid: pod.UID}, pod.GracePeriod+f.Config.StallTimeout)
 	// A guest may still run in a launcher, and no reboot follows a rollout.
 	mustEnd := pod.Role == model.Launcher || f.Op.Kind == ds.Rollout

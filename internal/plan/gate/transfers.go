@@ -2,14 +2,14 @@ package gate
 
 import (
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // awaitTransfer is closed while the pod copies an image or a disk. That shows no
 // progress, so a drain that waits long for it steps aside. Only a deadline cuts it short.
-func awaitTransfer(f *Facts, pod model.Pod) verdict.Verdict {
-	v := verdict.Open()
+func awaitTransfer(f *Facts, pod model.Pod) rule.Verdict {
+	v := rule.Open()
 	if pod.Transfer == "" || pod.Pending || pod.Terminating || f.hurries() || f.Op.Kind == ds.Rollout && !f.rolloutEvicts(pod) {
 		return v
 	}
@@ -26,6 +26,6 @@ func awaitTransfer(f *Facts, pod model.Pod) verdict.Verdict {
 		message += ", or it waits for a client"
 		remedy = "let it finish, or delete the BackingImage"
 	}
-	v.Wait(verdict.About(ds.KindPod, pod.Ref), ds.ReasonTransferRunning, string(pod.Transfer)+message, remedy)
+	v.Wait(rule.About(ds.KindPod, pod.Ref), ds.ReasonTransferRunning, string(pod.Transfer)+message, remedy)
 	return v
 }

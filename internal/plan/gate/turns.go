@@ -8,9 +8,8 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -22,7 +21,7 @@ type unavailable struct {
 
 // turnCheck is what the gate of the turns finds.
 type turnCheck struct {
-	verdict verdict.Verdict
+	verdict rule.Verdict
 	orphans []string // entries in the Lease whose Nodes are gone
 	// leftForOthers is set if a turn is free, and only the queue stands in the way.
 	leftForOthers bool
@@ -42,7 +41,7 @@ func turn(f Facts, mode Mode) turnCheck {
 	for name := range peers {
 		room.take(name)
 	}
-	v := verdict.All(roomFor(f.Self(), room, peers), missingMembers(f), smallGroups(f.Self(), room), rolloutLimits(f))
+	v := rule.All(roomFor(f.Self(), room, peers), missingMembers(f), smallGroups(f.Self(), room), rolloutLimits(f))
 	leftForOthers := false
 	if v.IsOpen() && !f.isAlreadyOut() {
 		v.Add(queue(f, room, peers))
@@ -51,22 +50,22 @@ func turn(f Facts, mode Mode) turnCheck {
 	orphans := orphanTurns(f)
 	for _, name := range orphans {
 		if f.TurnOf(name).Held() { // the watch may only be late in showing its Node
-			v.InProgress(verdict.Node(name), ds.ReasonTurnHeld, "its Node has been deleted, and its turn is being freed")
+			v.InProgress(rule.Node(name), ds.ReasonTurnHeld, "its Node has been deleted, and its turn is being freed")
 		}
 	}
 	return turnCheck{verdict: v, orphans: orphans, leftForOthers: leftForOthers}
 }
 
-func roomFor(node string, room *room, peers map[string]unavailable) verdict.Verdict {
-	v := verdict.Open()
+func roomFor(node string, room *room, peers map[string]unavailable) rule.Verdict {
+	v := rule.Open()
 	for _, name := range slices.Sorted(maps.Keys(peers)) {
 		peer := peers[name]
 		group := room.exhaustedGroupOf(node, name)
 		switch {
 		case room.free < 1:
-			v.Wait(verdict.Node(name), peer.reason, peer.message, peer.remedy)
+			v.Wait(rule.Node(name), peer.reason, peer.message, peer.remedy)
 		case group != "":
-			v.Wait(verdict.Node(name), ds.ReasonQuorumAtRisk, group+" has no other member to spare, and "+peer.message, peer.remedy)
+			v.Wait(rule.Node(name), ds.ReasonQuorumAtRisk, group+" has no other member to spare, and "+peer.message, peer.remedy)
 		}
 	}
 	return v
@@ -95,7 +94,7 @@ func unavailablePeers(f Facts) map[string]unavailable {
 	return peers
 }
 
-func expired(lock model.KuredLock, clock *timer.Clock) bool {
+func expired(lock model.KuredLock, clock *rule.Clock) bool {
 	if lock.TTL == 0 {
 		return false
 	}
@@ -108,7 +107,7 @@ func expired(lock model.KuredLock, clock *timer.Clock) bool {
 const longestBoot = 15 * time.Minute
 
 type holderDown struct {
-	timer.Key
+	rule.Condition
 	node string
 }
 

@@ -5,9 +5,8 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -15,19 +14,19 @@ import (
 const virtStartTimeout = 3 * time.Minute
 
 type virtStarting struct {
-	timer.Key
+	rule.Condition
 	uid string
 }
 
 // stopUnlessEarly stops a VMI that cannot move, but first waits, within a limit, if it only cannot move yet.
-func (g *vmGate) stopUnlessEarly(vmi model.VMI, bound bool, why string) verdict.Verdict {
+func (g *vmGate) stopUnlessEarly(vmi model.VMI, bound bool, why string) rule.Verdict {
 	awaited := g.whatMayLetItMove(vmi)
 	if awaited == "" || g.Clock.Lasted(virtStarting{uid: vmi.UID}, virtStartTimeout) {
 		return g.planStop(vmi, bound, why)
 	}
 	g.work.Unsettled++
-	v := verdict.Open()
-	v.Wait(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonNoTarget, awaited, "wait; it is stopped if it still cannot move after "+phrase.Duration(virtStartTimeout))
+	v := rule.Open()
+	v.Wait(rule.About(ds.KindVM, vmi.Ref), ds.ReasonNoTarget, awaited, "wait; it is stopped if it still cannot move after "+phrase.Duration(virtStartTimeout))
 	v.Allow(virtStartTimeout)
 	return v
 }

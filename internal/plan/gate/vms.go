@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -76,9 +76,9 @@ type vmGate struct {
 }
 
 // vms gives each VMI its fate, and blocks on one that may neither move nor stop.
-func vms(f Facts, mode Mode, storage StorageWork) (VMWork, verdict.Verdict) {
+func vms(f Facts, mode Mode, storage StorageWork) (VMWork, rule.Verdict) {
 	g := newVMGate(&f, mode)
-	v := verdict.Open()
+	v := rule.Open()
 	known := map[string]bool{}
 	for _, vmi := range f.Cluster.KubeVirt.VMIs {
 		known[vmi.UID] = true
@@ -136,22 +136,22 @@ func (g *vmGate) migrationsOf(vmi model.VMI) Migrations {
 }
 
 // awaitOrphanedLauncher waits for a launcher that has no VMI. KubeVirt ends a VMI a moment before its pod.
-func (g *vmGate) awaitOrphanedLauncher(pod model.Pod) verdict.Verdict {
+func (g *vmGate) awaitOrphanedLauncher(pod model.Pod) rule.Verdict {
 	if len(g.Op.Stopped) > 0 || len(g.Op.Deleted) > 0 {
 		g.work.StoppedLaunchers++
 	} else {
 		g.work.Unsettled++
 	}
-	v := verdict.Open()
-	v.Wait(verdict.About(ds.KindPod, pod.Ref), ds.ReasonTerminating, "a VM may still run in this launcher, although its VMI has ended or is not known",
+	v := rule.Open()
+	v.Wait(rule.About(ds.KindPod, pod.Ref), ds.ReasonTerminating, "a VM may still run in this launcher, although its VMI has ended or is not known",
 		"wait; if it stays so, check KubeVirt and delete the pod")
 	return v
 }
 
 // awaitLauncher reports on a VMI that runs elsewhere, but has a launcher here.
-func (g *vmGate) awaitLauncher(vmi model.VMI) verdict.Verdict {
+func (g *vmGate) awaitLauncher(vmi model.VMI) rule.Verdict {
 	g.work.Unsettled++
-	subject := verdict.About(ds.KindVM, vmi.Ref)
+	subject := rule.About(ds.KindVM, vmi.Ref)
 	v := g.MigrationProgress(g.migrations[vmi.Ref])
 	migrations := g.migrationsOf(vmi)
 	if slices.ContainsFunc(migrations.All, func(m model.Migration) bool { return migrations.OfThisTry(m) && !m.Failed() }) {

@@ -5,37 +5,37 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // stopForVolume stops a VMI, on whichever node, whose disk goes down with this node.
-func (g *vmGate) stopForVolume(vmi model.VMI, volume model.Volume) verdict.Verdict {
+func (g *vmGate) stopForVolume(vmi model.VMI, volume model.Volume) rule.Verdict {
 	policy := g.policyOf(vmi)
 	why := "the only copy of its volume " + volume.Name + " is on this node"
 	// Accepting the loss of redundancy does not allow stopping a VM; lastCopy: allow does.
 	volumeAllows := g.lastCopyPolicy(volume) == model.LastCopyAllow && (policy == policyUnset || policy == policyMigrate)
-	v := verdict.Open()
-	if volumeAllows || policy == policyStop || g.Requests.Overrides().StopVMs {
+	v := rule.Open()
+	if volumeAllows || policy == policyStop || g.Demand.Overrides.StopVMs {
 		v.Add(g.planStop(vmi, true, why)) // it is bound to its volume
 	} else {
-		v.Block(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonCannotMove, why+", and it must not be stopped", "stop it yourself, or ask with --stop-vms")
+		v.Block(rule.About(ds.KindVM, vmi.Ref), ds.ReasonCannotMove, why+", and it must not be stopped", "stop it yourself, or ask with --stop-vms")
 	}
 	return v
 }
 
 // planStop stops the VMI, unless it might then not start again. One that is bound cannot run without this node.
-func (g *vmGate) planStop(vmi model.VMI, bound bool, why string) verdict.Verdict {
+func (g *vmGate) planStop(vmi model.VMI, bound bool, why string) rule.Verdict {
 	stop := g.newStop(vmi, bound)
-	if g.Requests.Purpose() == model.Retirement && (!stop.Elsewhere || vmi.IsOwnerless()) {
-		v := verdict.Open()
-		v.Block(verdict.About(ds.KindVM, vmi.Ref), ds.ReasonCannotMove, why+"; and only this node would start it again", "move, stop or delete it yourself")
+	if g.Demand.Retires && (!stop.Elsewhere || vmi.IsOwnerless()) {
+		v := rule.Open()
+		v.Block(rule.About(ds.KindVM, vmi.Ref), ds.ReasonCannotMove, why+"; and only this node would start it again", "move, stop or delete it yourself")
 		return v
 	}
-	v := verdict.Open()
+	v := rule.Open()
 	if !g.isStopping(vmi) {
 		g.prepareStop(vmi)
-		v = verdict.All(g.awaitMigrationBeforeStop(vmi), g.checkAdmission(vmi))
+		v = rule.All(g.awaitMigrationBeforeStop(vmi), g.checkAdmission(vmi))
 	}
 	if !v.NeedsPerson() {
 		g.work.forecast.add(model.Stop, ds.KindVM, vmi.Ref, why)
@@ -74,8 +74,8 @@ func (g *vmGate) isStopping(vmi model.VMI) bool {
 
 // awaitMigrationBeforeStop is closed while the VMI migrates. KubeVirt refuses to
 // start a VM that was stopped in a migration of its storage, or to another cluster.
-func (g *vmGate) awaitMigrationBeforeStop(vmi model.VMI) verdict.Verdict {
-	subject := verdict.About(ds.KindVM, vmi.Ref)
+func (g *vmGate) awaitMigrationBeforeStop(vmi model.VMI) rule.Verdict {
+	subject := rule.About(ds.KindVM, vmi.Ref)
 	migration, inFlight := g.migrationsOf(vmi).InFlight()
 	v := g.MigrationProgress(g.migrations[vmi.Ref])
 	switch {
@@ -98,12 +98,12 @@ func DryRunOf(vmi model.VMI) model.DryRunCreateVMI {
 
 // checkAdmission makes sure that a VMI without an owner could be created again.
 // Admission checks a whole spec by today's rules, which one that runs may not meet.
-func (g *vmGate) checkAdmission(vmi model.VMI) verdict.Verdict {
-	v := verdict.Open()
+func (g *vmGate) checkAdmission(vmi model.VMI) rule.Verdict {
+	v := rule.Open()
 	if !vmi.IsOwnerless() {
 		return v
 	}
-	subject := verdict.About(ds.KindVM, vmi.Ref)
+	subject := rule.About(ds.KindVM, vmi.Ref)
 	switch last := g.LastAttempt(DryRunOf(vmi)); {
 	case last.Ended == 0:
 		v.Unknown(subject, ds.ReasonReading, "it has no VirtualMachine, and it is not yet known whether it could be created again", "wait for the dry run")

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/config/window"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -13,12 +13,12 @@ import (
 const wallClockCheck = time.Minute
 
 // windows is closed outside the maintenance windows.
-func windows(f Facts) verdict.Verdict {
-	v := verdict.Open()
-	if len(f.Config.Windows) == 0 || f.Requests.Overrides().SkipWindow {
+func windows(f Facts) rule.Verdict {
+	v := rule.Open()
+	if len(f.Config.Windows) == 0 || f.Demand.Overrides.SkipWindow {
 		return v
 	}
-	subject := verdict.Named(ds.KindWindow, "windows")
+	subject := rule.Named(ds.KindWindow, "windows")
 	now := f.Clock.Now()
 	f.Clock.WakeIn(wallClockCheck)
 	if !now.ClockIsSet() {

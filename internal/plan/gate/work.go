@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -24,7 +24,7 @@ type Work struct {
 
 // survey finds the work. Storage comes first, since a volume that goes offline
 // changes what happens to the VMs and pods that use it.
-func survey(f Facts, mode Mode) (Work, Memory, verdict.Verdict) {
+func survey(f Facts, mode Mode) (Work, Memory, rule.Verdict) {
 	storageWork, storageVerdict := storage(f, mode)
 	vmWork, vmVerdict := vms(f, mode, storageWork)
 	podWork, podVerdict := pods(f, mode, storageWork, vmWork)
@@ -32,13 +32,13 @@ func survey(f Facts, mode Mode) (Work, Memory, verdict.Verdict) {
 	moving, ownerVerdict := awaitNewOwners(f, mode, podWork)
 	work := Work{Storage: storageWork, Offline: offlineWork, VMs: vmWork, Pods: podWork, MovingVolumes: moving}
 	memory := Memory{rebuilds: storageWork.samples, pods: podWork.history, obstacles: vmWork.obstacles}
-	return work, memory, verdict.All(storageVerdict, vmVerdict, podVerdict, offlineVerdict, ownerVerdict, localData(f), forbiddenReads(f))
+	return work, memory, rule.All(storageVerdict, vmVerdict, podVerdict, offlineVerdict, ownerVerdict, localData(f), forbiddenReads(f))
 }
 
-func forbiddenReads(f Facts) verdict.Verdict {
-	v := verdict.Open()
+func forbiddenReads(f Facts) rule.Verdict {
+	v := rule.Open()
 	if forbidden := f.Cluster.Forbidden; len(forbidden) > 0 {
-		v.Warn(verdict.API(), ds.ReasonReadFailed, "the agent may not read "+strings.Join(forbidden, " or ")+", so it does not wait for those",
+		v.Warn(rule.API(), ds.ReasonReadFailed, "the agent may not read "+strings.Join(forbidden, " or ")+", so it does not wait for those",
 			"apply this release's RBAC; zedkube doctor lists what is missing")
 	}
 	return v

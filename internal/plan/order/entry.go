@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -45,7 +45,7 @@ func (o Orders) entryOf(order model.Order, run model.OrderRun, a Activity) model
 }
 
 // stateOf says where a run stands that has not ended, and what it waits for.
-func (o Orders) stateOf(order model.Order, run model.OrderRun, a Activity) (model.OrderState, verdict.Verdict) {
+func (o Orders) stateOf(order model.Order, run model.OrderRun, a Activity) (model.OrderState, rule.Verdict) {
 	_, recorded := o.recorded(run)
 	u := o.Record.Update
 	staysDrained := run.Answered && run.Request.Operation == ds.Drain && run.Request.Purpose != model.Retirement
@@ -53,9 +53,9 @@ func (o Orders) stateOf(order model.Order, run model.OrderRun, a Activity) (mode
 	deferral := o.deferral(order, run)
 	switch {
 	case recorded && run.Request.Operation == ds.Shutdown && a.PoweringOff:
-		return model.OrderSucceeded, verdict.Open()
+		return model.OrderSucceeded, rule.Open()
 	case recorded && staysDrained:
-		return model.OrderDrained, verdict.Open()
+		return model.OrderDrained, rule.Open()
 	case recorded && run.Begun, isOnItsWayBack:
 		return model.OrderRunning, a.Verdict
 	case !deferral.IsOpen() && order.Suspend:

@@ -6,12 +6,10 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -22,22 +20,22 @@ const List = "orders"
 type Orders struct {
 	Record  *model.Record
 	Cluster model.Cluster
-	Clock   *timer.Clock
-	Queue   *step.Queue
+	Clock   *rule.Clock
+	Queue   *rule.Queue
 }
 
 // Intake is what the Orders ask for now.
 type Intake struct {
 	List model.RequestList
 	// Deferred has a blocker for each Order that is halted or suspended. Those make no request.
-	Deferred verdict.Verdict
+	Deferred rule.Verdict
 }
 
 // TakeUp notes each new Order in the record, and lists the requests of those that stand. The Orders must be
 // synced. firstLook is set if this process has not read them before, and irrevocable if nothing can be called back.
 func (o Orders) TakeUp(firstLook, irrevocable bool) Intake {
 	o.forgetEnded()
-	in := Intake{Deferred: verdict.Open()}
+	in := Intake{Deferred: rule.Open()}
 	for _, order := range slices.SortedStableFunc(slices.Values(o.Cluster.Orders), byAge) {
 		if o.isNew(order) {
 			o.Record.Orders = append(o.Record.Orders, o.newRun(order, firstLook))
@@ -105,13 +103,13 @@ func (o Orders) abandonWithdrawnUpdate() {
 }
 
 // deferral is closed while the node must not begin the Order.
-func (o Orders) deferral(order model.Order, run model.OrderRun) verdict.Verdict {
-	v := verdict.Open()
+func (o Orders) deferral(order model.Order, run model.OrderRun) rule.Verdict {
+	v := rule.Open()
 	if run.Begun || request.HasDeadline(run.Request) {
 		return v
 	}
 	if order.Suspend {
-		v.Block(verdict.Named(ds.KindOrder, order.Name), ds.ReasonSuspended, "it is suspended", "set spec.suspend to false")
+		v.Block(rule.Named(ds.KindOrder, order.Name), ds.ReasonSuspended, "it is suspended", "set spec.suspend to false")
 	}
 	for _, halt := range o.Cluster.Lease.Halts {
 		if halt.OrderUID == order.UID && !slices.ContainsFunc(run.SetAside, halt.Equal) || halt.Unreadable() {
@@ -122,9 +120,9 @@ func (o Orders) deferral(order model.Order, run model.OrderRun) verdict.Verdict 
 }
 
 // Halted is the blocker for what a failure on some node keeps from starting.
-func Halted(halt model.Halt, what string) verdict.Verdict {
-	v := verdict.Open()
-	v.Block(verdict.Node(halt.Node), ds.ReasonHalted, what+" is halted, because it has failed there: "+halt.Message,
+func Halted(halt model.Halt, what string) rule.Verdict {
+	v := rule.Open()
+	v.Block(rule.Node(halt.Node), ds.ReasonHalted, what+" is halted, because it has failed there: "+halt.Message,
 		"find the cause, and then run zedkube retry --all; if that node is already trying again, wait until it has gone first")
 	return v
 }

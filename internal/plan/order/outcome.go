@@ -6,15 +6,15 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // Activity is what the node is doing, as far as it bears on Orders.
 type Activity struct {
 	// Verdict is what the operation waits for.
-	Verdict verdict.Verdict
+	Verdict rule.Verdict
 	Phase   ds.Phase
 	// HasTurn is set while the node is on its way out, and PoweringOff once only the power-off is left.
 	HasTurn, PoweringOff bool

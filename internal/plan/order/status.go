@@ -6,10 +6,8 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/stable"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
 // A status is written for a new message alone only now and then. Each write wakes every agent, and makes the writes of the
@@ -31,23 +29,23 @@ const (
 
 type (
 	awaitsListing struct {
-		timer.Key
+		rule.Condition
 		uid string
 	}
 	statusUnchanged struct {
-		timer.Key
+		rule.Condition
 		uid, version string
 	}
 	messageOutdated struct {
-		timer.Key
+		rule.Condition
 		uid, written string
 	}
 )
 
 // Report makes each Order's status what this node knows. Its verdict has only warnings.
 // needsPeers is set while the Nodes must be read for that.
-func (o Orders) Report(a Activity) (needsPeers bool, v verdict.Verdict) {
-	v = verdict.Open()
+func (o Orders) Report(a Activity) (needsPeers bool, v rule.Verdict) {
+	v = rule.Open()
 	for _, order := range o.Cluster.Orders {
 		if order.Deleting || o.leavesListingToOthers(order) {
 			continue
@@ -79,7 +77,7 @@ func (o Orders) mayAwaitDeletedNode(order model.Order, a Activity) bool {
 }
 
 func lookInterval(node string) time.Duration {
-	seconds := stable.Hash(node) % uint64(lookForNodesSpread/time.Second)
+	seconds := rule.Hash(node) % uint64(lookForNodesSpread/time.Second)
 	return lookForNodesAfter + time.Duration(seconds)*time.Second
 }
 

@@ -5,8 +5,7 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -14,7 +13,7 @@ import (
 const StaleShutdown = "the shutdown was ordered before this boot, so the node stays on"
 
 type badAnnotation struct {
-	timer.Key
+	rule.Condition
 	value string
 }
 
@@ -73,7 +72,7 @@ func (in *Intake) refuseAnnotation(node model.Node, value string) {
 	const remedy = "set it to reboot, shutdown, drain, rollout, maintenance, end-maintenance, retry or cancel"
 	word, _, _ := strings.Cut(value, ":") // the rest may be a URL with a password
 	message := fmt.Sprintf("%s asks for %.40q", model.RequestAnnotation, word)
-	in.Warnings.Warn(verdict.Node(node.Name), ds.ReasonBadInput, message, remedy)
+	in.Warnings.Warn(rule.Node(node.Name), ds.ReasonBadInput, message, remedy)
 	if in.Clock.Began(badAnnotation{value: value}) {
 		in.Events = append(in.Events, model.WarningEvent("RequestRefused", message+"; "+remedy))
 	}

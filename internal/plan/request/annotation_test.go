@@ -7,11 +7,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
 func TestARefusedAnnotationsSecretIsNotRepeated(t *testing.T) {
-	in := Intake{Record: &model.Record{}, Clock: timer.NewSet(nil, model.Time{}).Open(0)}
+	in := Intake{Record: &model.Record{}, Clock: rule.NewTimerSet(nil, model.Time{}).Open(0)}
 	in.ReadAnnotation(model.Node{Annotations: map[string]string{model.RequestAnnotation: "update: https://me:secret@host/os"}})
 	require.Len(t, in.Events, 1)
 	assert.NotContains(t, in.Events[0].Message, "secret")

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -40,7 +40,7 @@ func (in *Intake) acceptTimestamp(timestamp time.Time) bool {
 	if in.inTheFarFuture(record.ConfigTime) {
 		record.ConfigTime = time.Time{}
 	}
-	subject := verdict.Named(ds.KindSource, "device config")
+	subject := rule.Named(ds.KindSource, "device config")
 	switch {
 	case timestamp.IsZero() || timestamp.Equal(record.ConfigTime):
 	case timestamp.Before(record.ConfigTime):

@@ -7,9 +7,8 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -17,7 +16,7 @@ import (
 type Intake struct {
 	Record *model.Record
 	Config model.Config
-	Clock  *timer.Clock
+	Clock  *rule.Clock
 	// SaveErr is why the record cannot be written.
 	SaveErr string
 	// Irrevocable is set when something has started that cannot be called back.
@@ -36,7 +35,7 @@ type Intake struct {
 	Arrived bool
 	// Cancelled is set when an operator has cancelled everything.
 	Cancelled bool
-	Warnings  verdict.Verdict
+	Warnings  rule.Verdict
 	Events    []model.Event
 }
 
@@ -61,7 +60,7 @@ func (in *Intake) WarnOf(problems ...model.Problem) {
 		if strings.HasPrefix(p.Where, "/") {
 			kind = ds.KindFile
 		}
-		in.Warnings.Warn(verdict.Named(kind, p.Where), ds.ReasonBadInput, p.Message, cmp.Or(p.Remedy, "correct it; until then it changes nothing"))
+		in.Warnings.Warn(rule.Named(kind, p.Where), ds.ReasonBadInput, p.Message, cmp.Or(p.Remedy, "correct it; until then it changes nothing"))
 	}
 }
 

@@ -35,9 +35,19 @@ func (s Set) AsksFor(operation ds.Operation) bool {
 	return s.Any(func(r model.Request) bool { return r.Operation == operation })
 }
 
-// AsksToRoll reports whether some request is to restart that DaemonSet's pod.
-func (s Set) AsksToRoll(daemonSet model.Ref) bool {
-	return s.Any(func(r model.Request) bool { return r.Source == RolloutSource(daemonSet) })
+// Demand is what the requests come to together.
+func (s Set) Demand() model.Demand {
+	d := model.Demand{
+		Operation: s.Operation(), Overrides: s.Overrides(), Restarts: s.Restarts(), StaysDown: s.StaysDown(),
+		Retires: s.Purpose() == model.Retirement, Unanswered: s.Any(Unanswered),
+	}
+	for _, r := range s {
+		d.RollsBack = d.RollsBack || r.List == RollbackList
+		if r.List == RolloutList {
+			d.Rollouts = append(d.Rollouts, strings.TrimPrefix(r.Source, "rollout/"))
+		}
+	}
+	return d
 }
 
 // inForce leaves out the requests that a shutdown outranks: all others if it has a deadline, and else a sentinel's.

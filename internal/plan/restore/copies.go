@@ -5,14 +5,13 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // removeCopies takes away the extra replicas that the agent has added.
-func (r *restorer) removeCopies() verdict.Verdict {
-	v := verdict.Open()
+func (r *restorer) removeCopies() rule.Verdict {
+	v := rule.Open()
 	for _, volume := range r.Cluster.Longhorn.Volumes {
 		if !volume.CopiedBy(r.Self()) {
 			continue
@@ -20,7 +19,7 @@ func (r *restorer) removeCopies() verdict.Verdict {
 		originals := gate.OriginalsAreBack(r.Facts, volume)
 		v.Add(originals)
 		if originals.IsOpen() {
-			v.InProgress(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonRestoring, "removing the extra copy")
+			v.InProgress(rule.About(ds.KindVolume, volume.Ref), ds.ReasonRestoring, "removing the extra copy")
 			v.Add(r.removeCopy(volume))
 		}
 	}
@@ -29,7 +28,7 @@ func (r *restorer) removeCopies() verdict.Verdict {
 
 // removeCopy first puts the settings back, so that Longhorn builds no
 // replacement. Then it deletes the replica, and last of all the mark.
-func (r *restorer) removeCopy(volume model.Volume) verdict.Verdict {
+func (r *restorer) removeCopy(volume model.Volume) rule.Verdict {
 	before := volume.Mark
 	change := model.SetReplicas{Ref: volume.Ref, Attached: volume.Attached, Mark: before}
 	if volume.NumberOfReplicas != before.NumberOfReplicas {
@@ -49,10 +48,10 @@ func (r *restorer) removeCopy(volume model.Volume) verdict.Verdict {
 }
 
 // removeReplica deletes data, so each deletion is decided on a fresh read of its own.
-func (r *restorer) removeReplica(removal model.RemoveReplica) verdict.Verdict {
+func (r *restorer) removeReplica(removal model.RemoveReplica) rule.Verdict {
 	last := r.LastAttempt(removal)
 	if last.Succeeded() || last.Failed() && !r.queue.BackedOff(last) {
-		return step.Failure(removal, last)
+		return rule.Failure(removal, last)
 	}
 	fresh := r.queue.Confirm(model.ScopeAll)
 	if !fresh.IsOpen() {

@@ -4,11 +4,9 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -17,18 +15,18 @@ import (
 const startElsewhereTimeout = time.Minute
 
 type lateStartAnnounced struct {
-	timer.Key
+	rule.Condition
 	ref model.Ref
 }
 
 // StartVMsElsewhere starts, in mid-drain, the halted VMs that may run on another node.
-func StartVMsElsewhere(f gate.Facts, q *step.Queue) verdict.Verdict {
-	v := verdict.Open()
+func StartVMsElsewhere(f gate.Facts, q *rule.Queue) rule.Verdict {
+	v := rule.Open()
 	for _, vm := range f.Cluster.KubeVirt.VMs {
 		if !vm.StoppedBy(f.Self()) || !vm.Mark.Elsewhere || vm.HostDisk {
 			continue
 		}
-		subject := verdict.About(ds.KindVM, vm.Ref)
+		subject := rule.About(ds.KindVM, vm.Ref)
 		vmi := f.Cluster.KubeVirt.VMI(vm.Ref)
 		stage := startStageOf(vm, vmi)
 		steps := advanceStart(f, vm, stage, q)

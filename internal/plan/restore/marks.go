@@ -5,7 +5,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -30,8 +30,8 @@ func AdoptCopies(c model.Cluster) model.Cluster {
 
 // RepairMarks returns the cluster with each damaged mark replaced by the
 // operation's own copy of it. The verdict warns of those that it has no copy of.
-func RepairMarks(c model.Cluster, op model.Operation) (model.Cluster, verdict.Verdict) {
-	v := verdict.Open()
+func RepairMarks(c model.Cluster, op model.Operation) (model.Cluster, rule.Verdict) {
+	v := rule.Open()
 	if slices.ContainsFunc(c.KubeVirt.VMs, func(vm model.VM) bool { return vm.MarkDamaged }) {
 		c.KubeVirt.VMs = slices.Clone(c.KubeVirt.VMs)
 	}
@@ -43,7 +43,7 @@ func RepairMarks(c model.Cluster, op model.Operation) (model.Cluster, verdict.Ve
 			c.KubeVirt.VMs[i].Mark = new(op.Stopped[kept].Mark)
 			continue
 		}
-		v.Warn(verdict.About(ds.KindVM, vm.Ref), ds.ReasonMarkDamaged,
+		v.Warn(rule.About(ds.KindVM, vm.Ref), ds.ReasonMarkDamaged,
 			"its annotation "+model.StopAnnotation+" cannot be read, so this node will not start it again",
 			"unless the node that stopped it is still draining, start the VirtualMachine and remove the annotation; zedkube cancel clears this warning")
 	}
@@ -59,7 +59,7 @@ func RepairMarks(c model.Cluster, op model.Operation) (model.Cluster, verdict.Ve
 			c.Longhorn.Volumes[i].Mark = new(op.Copied[kept].Mark)
 			continue
 		}
-		v.Warn(verdict.About(ds.KindVolume, volume.Ref), ds.ReasonMarkDamaged,
+		v.Warn(rule.About(ds.KindVolume, volume.Ref), ds.ReasonMarkDamaged,
 			"its annotation "+model.CopyAnnotation+" cannot be read, so this node will not remove its extra replica",
 			"check its number of replicas and remove the annotation; zedkube cancel clears this warning")
 	}

@@ -5,9 +5,8 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -15,15 +14,15 @@ import (
 const adoptAfter = 2 * time.Minute
 
 type ownerSeemsReady struct {
-	timer.Key
+	rule.Condition
 	node string
 }
 
 // startVMsOfOffPeers starts, after a shutdown of the site, the VMs that a peer which
 // stays off has halted. Every node that is up does so; the VM's version lets one of them win.
-func (r *restorer) startVMsOfOffPeers() verdict.Verdict {
-	v := verdict.Open()
-	if !r.Op.WentDownWithSite() || r.Requests.StaysDown() {
+func (r *restorer) startVMsOfOffPeers() rule.Verdict {
+	v := rule.Open()
+	if !r.Op.WentDownWithSite() || r.Demand.StaysDown {
 		return v
 	}
 	for _, vm := range r.Cluster.KubeVirt.VMs {
@@ -31,7 +30,7 @@ func (r *restorer) startVMsOfOffPeers() verdict.Verdict {
 			continue
 		}
 		owner := r.Nodes[vm.Mark.Node]
-		subject := verdict.Node(vm.Mark.Node)
+		subject := rule.Node(vm.Mark.Node)
 		// The Node of a peer that is off says Ready until the control plane has been up for a while.
 		mayBeOff := owner.Ready && !r.Clock.Lasted(ownerSeemsReady{node: owner.Name}, adoptAfter)
 		obstacle := r.obstacleToAdopting(vm, owner)
@@ -53,7 +52,7 @@ func (r *restorer) startVMsOfOffPeers() verdict.Verdict {
 }
 
 type storageAwaited struct {
-	timer.Key
+	rule.Condition
 	vm model.Ref
 }
 

@@ -9,9 +9,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/rollout"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -32,7 +30,7 @@ const (
 // Progress is how far the way back has come.
 type Progress struct {
 	Task    Task
-	Verdict verdict.Verdict
+	Verdict rule.Verdict
 	// FailedDrivers lists the releases of drivers that do not become ready.
 	FailedDrivers []string
 	// StorageIsUp is set, in the task Uncordon, if volumes can attach already.
@@ -73,14 +71,14 @@ type restorer struct {
 	gate.Facts
 	// journal is the record's operation, which may be changed. Facts.Op is its copy from before.
 	journal *model.Operation
-	queue   *step.Queue
+	queue   *rule.Queue
 }
 
 // Advance queues the next steps, and takes what has been undone out of journal,
 // which is the operation in the record. The whole cluster must be synced.
-func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
+func Advance(f gate.Facts, journal *model.Operation, q *rule.Queue) Progress {
 	r := restorer{Facts: f, journal: journal, queue: q}
-	v := verdict.All(r.endMigrations(), r.cancelEvacuations(), EndStorageEviction(f, q))
+	v := rule.All(r.endMigrations(), r.cancelEvacuations(), EndStorageEviction(f, q))
 
 	failedDrivers, node := r.awaitNode()
 	v.Add(node)
@@ -91,7 +89,7 @@ func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
 
 	storage := r.awaitStorage()
 	if f.Cluster.Self.CordonedByAgent() {
-		v.InProgress(verdict.Node(f.Self()), ds.ReasonRestoring, "lifting the cordon")
+		v.InProgress(rule.Node(f.Self()), ds.ReasonRestoring, "lifting the cordon")
 		return Progress{Task: Uncordon, Verdict: v, StorageIsUp: storage.IsOpen()}
 	}
 	v.Add(storage)
@@ -124,7 +122,7 @@ func Advance(f gate.Facts, journal *model.Operation, q *step.Queue) Progress {
 	return Progress{Task: Done, Verdict: v, GivenUp: recovered.Warnings()}
 }
 
-func (r *restorer) awaitNode() (failedDrivers []string, v verdict.Verdict) {
+func (r *restorer) awaitNode() (failedDrivers []string, v rule.Verdict) {
 	booted := bootedCordoned(r.Facts)
 	if booted {
 		v = gate.NodeIsUp(r.Facts)
@@ -141,11 +139,11 @@ func (r *restorer) awaitNode() (failedDrivers []string, v verdict.Verdict) {
 
 // awaitRecovery is only a reason to keep the turn. A shutdown may be the last
 // thing that the battery allows, and cannot wait for it.
-func (r *restorer) awaitRecovery() (memory gate.Memory, v verdict.Verdict) {
-	if !r.TurnOf(r.Self()).Held() || r.Requests.StaysDown() {
-		return gate.Memory{}, verdict.Open()
+func (r *restorer) awaitRecovery() (memory gate.Memory, v rule.Verdict) {
+	if !r.TurnOf(r.Self()).Held() || r.Demand.StaysDown {
+		return gate.Memory{}, rule.Open()
 	}
-	v = verdict.Open()
+	v = rule.Open()
 	if r.Op.StorageDown || r.Op.Cordoned { // a cordon alone fails a replica whose volume attaches elsewhere
 		memory, v = gate.OwnReplicas(r.Facts)
 	}
@@ -162,33 +160,33 @@ func MayKeepPodsOff(f gate.Facts) bool {
 }
 
 // awaitStorage is open once the volumes of what is still to be started can attach.
-func (r *restorer) awaitStorage() verdict.Verdict {
+func (r *restorer) awaitStorage() rule.Verdict {
 	isHalted := func(vm model.VM) bool { return vm.StoppedBy(r.Self()) && vm.RunStrategy == model.RunHalted }
 	stopped := slices.ContainsFunc(r.Cluster.KubeVirt.VMs, isHalted) || len(r.journal.Deleted) > 0 || len(r.journal.Scaled) > 0 || len(r.journal.SavedPods) > 0
 	if r.Op.StorageDown && (stopped || MayKeepPodsOff(r.Facts)) {
 		return gate.InstanceManagersUp(r.Facts)
 	}
-	return verdict.Open()
+	return rule.Open()
 }
 
-type freshlyRead struct{ timer.Key }
+type freshlyRead struct{ rule.Condition }
 
 // awaitFreshRead reads the cluster afresh once, if this agent has sent a
 // change that its watches may not show yet.
-func (r *restorer) awaitFreshRead() verdict.Verdict {
+func (r *restorer) awaitFreshRead() rule.Verdict {
 	if !r.queue.HasTried(model.VerbMigrate, model.VerbSetRunStrategy, model.VerbSetReplicas, model.VerbEvictStorage) && len(r.journal.Evacuated) == 0 {
-		return verdict.Open()
+		return rule.Open()
 	}
 	if r.Clock.Latch(freshlyRead{}, r.queue.HasFreshRead()) {
 		r.queue.UseFreshRead()
-		return verdict.Open()
+		return rule.Open()
 	}
 	return r.queue.Confirm(model.ScopeAll)
 }
 
 // restoreEach leaves in a list of the journal only what is not back yet.
-func restoreEach[T model.SavedVMI | model.SavedPod](journalled *[]T, restore func(T) verdict.Verdict) verdict.Verdict {
-	v := verdict.Open()
+func restoreEach[T model.SavedVMI | model.SavedPod](journalled *[]T, restore func(T) rule.Verdict) rule.Verdict {
+	v := rule.Open()
 	var left []T
 	for _, saved := range *journalled {
 		back := restore(saved)

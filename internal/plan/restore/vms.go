@@ -5,14 +5,13 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 type vmStarting struct {
-	timer.Key
+	rule.Condition
 	ref model.Ref
 }
 
@@ -28,8 +27,8 @@ func whyNotRunning(vm model.VM, vmi *model.VMI) string {
 	return cmp.Or(vmi.WhyNotRunning, vm.Failure)
 }
 
-func (r *restorer) startVMs() verdict.Verdict {
-	v := verdict.Open()
+func (r *restorer) startVMs() rule.Verdict {
+	v := rule.Open()
 	for _, vm := range r.Cluster.KubeVirt.VMs {
 		if vm.StoppedBy(r.Self()) {
 			v.Add(r.startVM(vm))
@@ -40,12 +39,12 @@ func (r *restorer) startVMs() verdict.Verdict {
 
 // startVM is closed for as long as the VM has its mark. That goes when the VM runs, or
 // when it is overdue and KubeVirt has taken up the start, so that the agent can add nothing.
-func (r *restorer) startVM(vm model.VM) verdict.Verdict {
-	subject := verdict.About(ds.KindVM, vm.Ref)
+func (r *restorer) startVM(vm model.VM) rule.Verdict {
+	subject := rule.About(ds.KindVM, vm.Ref)
 	vmi := r.Cluster.KubeVirt.VMI(vm.Ref)
 	stage := startStageOf(vm, vmi)
 	cause := whyNotRunning(vm, vmi)
-	v := verdict.Working(subject, ds.ReasonRestoring, phrase.WithCause(notRunningYet, cause))
+	v := rule.Working(subject, ds.ReasonRestoring, phrase.WithCause(notRunningYet, cause))
 	v.Reached(subject, "start", int(stage))
 	v.Add(advanceStart(r.Facts, vm, stage, r.queue))
 	if stage == started || !r.isOverdue(vm.Ref, stage) {
@@ -62,7 +61,7 @@ func (r *restorer) startVM(vm model.VM) verdict.Verdict {
 }
 
 type guestShuttingDown struct {
-	timer.Key
+	rule.Condition
 	ref model.Ref
 }
 

@@ -3,8 +3,7 @@ package restore
 import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
 // startStage is how far the start of a VM that an agent has halted has come.
@@ -46,7 +45,7 @@ func strategyReplaced(vm model.VM) bool {
 
 // advanceStart takes the next step, if there is one. Only the run strategy Always starts
 // a VM for sure. So that comes first, and the VM's own strategy once it runs.
-func advanceStart(f gate.Facts, vm model.VM, stage startStage, q *step.Queue) verdict.Verdict {
+func advanceStart(f gate.Facts, vm model.VM, stage startStage, q *rule.Queue) rule.Verdict {
 	switch stage {
 	case off:
 		return q.EnsureOrBlock(start(f, vm), vm.ResourceVersion)
@@ -61,7 +60,7 @@ func advanceStart(f gate.Facts, vm model.VM, stage startStage, q *step.Queue) ve
 	case started:
 		return q.EnsureOrBlock(unmark(vm), vm.ResourceVersion)
 	}
-	return verdict.Open()
+	return rule.Open()
 }
 
 func start(f gate.Facts, vm model.VM) model.SetRunStrategy {

@@ -5,18 +5,16 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // Due lists the drivers that are asked for, and whose outdated pod still runs.
 func Due(f gate.Facts) (due []model.Driver) {
 	for _, driver := range f.Cluster.Drivers {
-		if f.Requests.AsksToRoll(driver.Ref) && driver.Outdated() {
+		if f.Demand.Rolls(driver.Ref) && driver.Outdated() {
 			due = append(due, driver)
 		}
 	}
@@ -33,35 +31,35 @@ func Record(f gate.Facts, journal *model.Operation) {
 }
 
 // DeleteDue deletes the outdated pods of a drained node. It is open once each is terminating or gone.
-func DeleteDue(f gate.Facts, q *step.Queue) verdict.Verdict {
-	v := verdict.Open()
+func DeleteDue(f gate.Facts, q *rule.Queue) rule.Verdict {
+	v := rule.Open()
 	for _, driver := range Due(f) {
 		v.Add(deletePod(driver, q))
 	}
 	return v
 }
 
-func deletePod(driver model.Driver, q *step.Queue) verdict.Verdict {
+func deletePod(driver model.Driver, q *rule.Queue) rule.Verdict {
 	pod := model.Ref{Namespace: driver.Namespace, Name: driver.Pod.Name}
 	v := q.EnsureOrBlock(model.RemovePod{Ref: pod, UID: driver.Pod.UID, Force: true}, "driver")
-	v.InProgress(verdict.About(ds.KindDaemonSet, driver.Ref), ds.ReasonDriverStarting, "deleting its outdated pod "+pod.Name)
+	v.InProgress(rule.About(ds.KindDaemonSet, driver.Ref), ds.ReasonDriverStarting, "deleting its outdated pod "+pod.Name)
 	return v
 }
 
 type driverStarting struct {
-	timer.Key
+	rule.Condition
 	release string
 }
 
 type driverHalted struct {
-	timer.Key
+	rule.Condition
 	release string
 }
 
 // AwaitDrivers is closed until each recorded driver runs its current revision
 // and is ready. It also returns the releases that do not become ready.
-func AwaitDrivers(f gate.Facts, q *step.Queue) (halted []string, v verdict.Verdict) {
-	v = verdict.Open()
+func AwaitDrivers(f gate.Facts, q *rule.Queue) (halted []string, v rule.Verdict) {
+	v = rule.Open()
 	for _, r := range f.Config.Rollouts {
 		driver := f.Cluster.Driver(r.Ref)
 		if !slices.Contains(f.Op.Drivers, r.Ref) || driver.Problem != "" || !driver.Wanted || driver.UpToDate() {
@@ -74,7 +72,7 @@ func AwaitDrivers(f gate.Facts, q *step.Queue) (halted []string, v verdict.Verdi
 			}
 			continue
 		}
-		subject := verdict.About(ds.KindDaemonSet, r.Ref)
+		subject := rule.About(ds.KindDaemonSet, r.Ref)
 		cause := whyHalted(driver, r, f.Clock)
 		if cause == "" {
 			v.InProgress(subject, ds.ReasonDriverStarting, "its new pod is starting")
@@ -96,7 +94,7 @@ func stillDrained(c model.Cluster) bool {
 }
 
 // whyHalted says why the new pod is given up on, or "" while it may still become ready.
-func whyHalted(driver model.Driver, r model.Rollout, clock *timer.Clock) string {
+func whyHalted(driver model.Driver, r model.Rollout, clock *rule.Clock) string {
 	if driver.Pod.Failing != "" && driver.Pod.Revision == driver.Revision {
 		return driver.Pod.Failing
 	}

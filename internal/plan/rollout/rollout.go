@@ -8,20 +8,20 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // Requests asks for a drain for each driver whose pod on this node is outdated.
 // asked says that an operator has ordered the rollouts that are not automatic.
 // The verdict has only warnings.
-func Requests(config model.Config, c model.Cluster, asked bool) (model.RequestList, verdict.Verdict) {
+func Requests(config model.Config, c model.Cluster, asked bool) (model.RequestList, rule.Verdict) {
 	var list model.RequestList
-	v := verdict.Open()
+	v := rule.Open()
 	for _, r := range config.Rollouts {
 		driver := c.Driver(r.Ref)
 		if driver.Problem != "" {
-			v.Warn(verdict.About(ds.KindDaemonSet, r.Ref), ds.ReasonBadInput, driver.Problem, "correct the DaemonSet, or the key rollouts")
+			v.Warn(rule.About(ds.KindDaemonSet, r.Ref), ds.ReasonBadInput, driver.Problem, "correct the DaemonSet, or the key rollouts")
 		}
 		if driver.Outdated() && !skips(c.Self, r) && (r.Automatic || asked) {
 			list.Requests = append(list.Requests, model.Request{
@@ -40,7 +40,7 @@ func skips(node model.Node, r model.Rollout) bool {
 // Names lists the DaemonSets whose pods the operation restarts.
 func Names(f gate.Facts) (names []string) {
 	for _, r := range f.Config.Rollouts {
-		if f.Requests.AsksToRoll(r.Ref) || slices.Contains(f.Op.Drivers, r.Ref) {
+		if f.Demand.Rolls(r.Ref) || slices.Contains(f.Op.Drivers, r.Ref) {
 			names = append(names, r.String())
 		}
 	}
@@ -51,7 +51,7 @@ func Names(f gate.Facts) (names []string) {
 // halted is what AwaitDrivers has returned.
 func StateLabel(f gate.Facts, r model.Rollout, halted []string) string {
 	driver := f.Cluster.Driver(r.Ref)
-	due := f.Requests.AsksToRoll(r.Ref)
+	due := f.Demand.Rolls(r.Ref)
 	switch {
 	case driver.Problem != "" || !driver.Wanted:
 		return ""

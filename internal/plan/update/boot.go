@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -68,7 +68,7 @@ func (up Updater) readVersion() (attempt model.Attempt) {
 func (up Updater) readBeforeStaging() string { return "before round " + up.round() }
 
 // checkBoot finds out what a boot has made of the trial.
-func (up Updater) checkBoot(reading model.Attempt) verdict.Verdict {
+func (up Updater) checkBoot(reading model.Attempt) rule.Verdict {
 	t := &up.Record.Trial
 	switch {
 	case reading.Succeeded():
@@ -81,7 +81,7 @@ func (up Updater) checkBoot(reading model.Attempt) verdict.Verdict {
 	default:
 		return working(model.RunOSVersion, "reading the version that runs now")
 	}
-	return verdict.Open()
+	return rule.Open()
 }
 
 // checkOverdueVersion judges a version that has been read only after checkBoot gave up. A rollback that has begun ends first.

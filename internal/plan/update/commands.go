@@ -6,10 +6,8 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -18,13 +16,13 @@ type Updater struct {
 	Record   *model.Record
 	Memory   *Memory
 	Config   model.Config
-	Clock    *timer.Clock
-	Queue    *step.Queue
+	Clock    *rule.Clock
+	Queue    *rule.Queue
 	Attempts model.Attempts
 	Download model.Download
 	Node     Node
 	// Recorded is closed while the record cannot be written.
-	Recorded verdict.Verdict
+	Recorded rule.Verdict
 	// Irrevocable is set when something has started that cannot be called back.
 	Irrevocable bool
 }
@@ -41,7 +39,7 @@ type Memory struct {
 // Node is what a trial needs to know of the node.
 type Node interface {
 	// Health is open once the node is ready in this boot, and the afterBoot hook has succeeded. It runs the hook.
-	Health() verdict.Verdict
+	Health() rule.Verdict
 	// AfterBootFails reports whether the last try of that hook has failed.
 	AfterBootFails() bool
 	// MayBeAtWork reports whether a reboot could interrupt a VM or a pod.
@@ -49,9 +47,9 @@ type Node interface {
 	// HasJoined reports whether the cluster shows the node in this boot.
 	HasJoined() bool
 	// Inhibitors is closed while another program inhibits a reboot.
-	Inhibitors(remedy string) verdict.Verdict
+	Inhibitors(remedy string) rule.Verdict
 	// MayReboot is open once a rollback's reboot has nothing to wait for.
-	MayReboot() verdict.Verdict
+	MayReboot() rule.Verdict
 	// IsGoingDown reports whether the agent is about to reboot or power off for another reason.
 	IsGoingDown() bool
 }
@@ -59,16 +57,16 @@ type Node interface {
 // Progress is what the update waits for, apart from a drain.
 type Progress struct {
 	// Trial has blockers while SuspendsOperations is true, and Staging while IsStaging is.
-	Trial, Staging verdict.Verdict
+	Trial, Staging rule.Verdict
 	// Deferred is what keeps the update from being staged until someone acts.
-	Deferred verdict.Verdict
-	Warnings verdict.Verdict
+	Deferred rule.Verdict
+	Warnings rule.Verdict
 }
 
 // Advance does what needs no drain.
 func (up Updater) Advance() Progress {
 	reading := up.readVersion()
-	p := Progress{Trial: up.advanceTrial(reading), Staging: verdict.Open(), Warnings: verdict.Open()}
+	p := Progress{Trial: up.advanceTrial(reading), Staging: rule.Open(), Warnings: rule.Open()}
 	up.checkStillRunning()
 	up.noteRescue()
 	p.Warnings.Add(up.undoActivation())
@@ -87,10 +85,10 @@ func (up Updater) Advance() Progress {
 }
 
 // Activate is open once the update will be booted next.
-func (up Updater) Activate() (verdict.Verdict, error) {
+func (up Updater) Activate() (rule.Verdict, error) {
 	u, t := &up.Record.Update, &up.Record.Trial
 	if u.State == model.UpdateActivated {
-		return verdict.Open(), nil
+		return rule.Open(), nil
 	}
 	if up.isDisarming() {
 		return working(model.RunDeactivate, "undoing an earlier activation"), nil
@@ -102,7 +100,7 @@ func (up Updater) Activate() (verdict.Verdict, error) {
 	fireTrial(t, armed)
 	v, err := up.install(model.RunActivate, working(model.RunActivate, "activating "+u.Version))
 	if err != nil {
-		return verdict.Verdict{}, fmt.Errorf("activating %s has failed: %w", u.Version, err)
+		return rule.Verdict{}, fmt.Errorf("activating %s has failed: %w", u.Version, err)
 	}
 	if v.IsOpen() {
 		fire(u, activated)
@@ -111,9 +109,9 @@ func (up Updater) Activate() (verdict.Verdict, error) {
 }
 
 // install runs the command that stages or activates, if one is configured. It returns as runOnce does.
-func (up Updater) install(command model.HostCommand, whileRunning verdict.Verdict) (verdict.Verdict, error) {
+func (up Updater) install(command model.HostCommand, whileRunning rule.Verdict) (rule.Verdict, error) {
 	if !up.Config.Commands[command] {
-		return verdict.Open(), nil
+		return rule.Open(), nil
 	}
 	u := up.Record.Update
 	v, err := up.runOnce(model.Run{Command: command, Operation: ds.Update, OSVersion: u.Version, ImagePath: u.ImagePath}, up.round(), whileRunning)
@@ -124,28 +122,28 @@ func (up Updater) install(command model.HostCommand, whileRunning verdict.Verdic
 }
 
 type commandFails struct {
-	timer.Key
+	rule.Condition
 	command model.HostCommand
 	stepID  string
 }
 
 // runOnce is open once the command has succeeded. A failure is final, unless the updater is busy or someone else has
 // killed the command: the host may be going down, which is no fault of the update. It then tries for actions.updateTimeout.
-func (up Updater) runOnce(run model.Run, stepID string, whileRunning verdict.Verdict) (verdict.Verdict, error) {
-	v := verdict.Open()
-	attempt := up.Queue.RunToSuccess(run, stepID, step.NoRetry)
+func (up Updater) runOnce(run model.Run, stepID string, whileRunning rule.Verdict) (rule.Verdict, error) {
+	v := rule.Open()
+	attempt := up.Queue.RunToSuccess(run, stepID, rule.NoRetry)
 	switch {
 	case attempt.Succeeded():
 		return v, nil
 	case !attempt.Failed():
 		return whileRunning, nil
 	case !attempt.Signalled && !attempt.Transient:
-		return verdict.Verdict{}, errors.New(attempt.Err)
+		return rule.Verdict{}, errors.New(attempt.Err)
 	}
 	limit := up.Config.UpdateTimeout
 	timeIsUp := up.Clock.Lasted(commandFails{command: run.Command, stepID: stepID}, limit)
 	if timeIsUp && !attempt.Running {
-		return verdict.Verdict{}, fmt.Errorf("after tries for %s: %s", phrase.Duration(limit), attempt.Err)
+		return rule.Verdict{}, fmt.Errorf("after tries for %s: %s", phrase.Duration(limit), attempt.Err)
 	}
 	up.Queue.RunToSuccess(run, stepID, time.Minute)
 	v.Wait(action(run.Command), ds.ReasonActionFailed, attempt.Err, "it is tried again by itself, for up to "+phrase.Duration(limit)+"; check the updater")
@@ -165,10 +163,10 @@ func (up Updater) isRunning(commands ...model.HostCommand) bool {
 	return false
 }
 
-func action(command model.HostCommand) verdict.Subject {
-	return verdict.Named(ds.KindAction, string(command))
+func action(command model.HostCommand) rule.Subject {
+	return rule.Named(ds.KindAction, string(command))
 }
 
-func working(command model.HostCommand, message string) verdict.Verdict {
-	return verdict.Working(action(command), ds.ReasonActionRunning, message)
+func working(command model.HostCommand, message string) rule.Verdict {
+	return rule.Working(action(command), ds.ReasonActionRunning, message)
 }

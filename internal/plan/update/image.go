@@ -5,10 +5,8 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -17,7 +15,7 @@ const downloadRetry = 5 * time.Minute
 
 // downloadStalled starts again only when the download gets further than in any try before.
 type downloadStalled struct {
-	timer.Key
+	rule.Condition
 	stepID   string
 	furthest int64
 }
@@ -31,12 +29,12 @@ func isNamed(image model.Image) bool {
 func lacksImage(u model.Update) bool { return hasImage(u) && u.ImagePath == "" }
 
 // IgnoredImage warns that stageUpdate gets no file although the controller names one, while that may explain a failure.
-func IgnoredImage(u model.Update, device model.Device, config model.Config) verdict.Verdict {
-	v := verdict.Open()
+func IgnoredImage(u model.Update, device model.Device, config model.Config) rule.Verdict {
+	v := rule.Open()
 	isControllers := u.Operator.Source == "" && u.Version == device.OSVersion
 	mayMatter := IsStaging(u) || u.State == model.UpdateFailed && u.Cause != ""
 	if config.IgnoresDeviceImage && isNamed(device.Image) && isControllers && mayMatter {
-		v.Warn(verdict.Named(ds.KindAction, "download"), ds.ReasonImageIgnored,
+		v.Warn(rule.Named(ds.KindAction, "download"), ds.ReasonImageIgnored,
 			"the image that the device config names for "+u.Version+" is not downloaded, since images.sources is empty",
 			"list its server in images.sources, unless stageUpdate fetches the image itself")
 	}
@@ -61,18 +59,18 @@ func (up Updater) wantedDownload() string {
 }
 
 // download is open once this run of the agent has verified the image, if a command is still to read one.
-func (up Updater) download() verdict.Verdict {
+func (up Updater) download() rule.Verdict {
 	u := &up.Record.Update
 	wanted := up.wantedDownload()
 	if wanted == "" {
-		return verdict.Open()
+		return rule.Open()
 	}
 	// A download first removes the image that an earlier update's command reads.
 	if up.isRunning(model.RunStage, model.RunActivate) || up.Attempts[model.RemoveImages{}.Key()].Running {
 		return working(model.RunStage, "waiting for the last step of an earlier update to end")
 	}
 	fetch := model.FetchImage{Image: u.Image}
-	attempt := up.Queue.RunToSuccess(fetch, wanted, step.NoRetry)
+	attempt := up.Queue.RunToSuccess(fetch, wanted, rule.NoRetry)
 	if attempt.Transient {
 		attempt = up.Queue.RunToSuccess(fetch, wanted, downloadRetry)
 	}
@@ -81,7 +79,7 @@ func (up Updater) download() verdict.Verdict {
 	case attempt.Succeeded():
 		u.ImagePath = attempt.Output
 		up.Memory.verified = wanted
-		return verdict.Open()
+		return rule.Open()
 	case attempt.Failed() && (!attempt.Transient || hasStalled):
 		u.ImagePath = ""
 		up.fail("its image cannot be downloaded: " + attempt.Err)
@@ -91,10 +89,10 @@ func (up Updater) download() verdict.Verdict {
 }
 
 // downloadVerdict describes a download that has not ended.
-func (up Updater) downloadVerdict(attempt model.Attempt) verdict.Verdict {
+func (up Updater) downloadVerdict(attempt model.Attempt) rule.Verdict {
 	u := up.Record.Update
-	v := verdict.Open()
-	subject := verdict.Named(ds.KindAction, "download")
+	v := rule.Open()
+	subject := rule.Named(ds.KindAction, "download")
 	progress := describe(downloadOf(u, up.Download))
 	switch {
 	case attempt.Failed() && !attempt.Running:

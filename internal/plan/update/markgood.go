@@ -4,14 +4,14 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // markBootGood tells the bootloader that this boot has worked. A bootloader that counts tries
 // would otherwise leave this version, perhaps for none. Its verdict has only warnings.
-func (up Updater) markBootGood() verdict.Verdict {
-	v := verdict.Open()
+func (up Updater) markBootGood() rule.Verdict {
+	v := rule.Open()
 	if !up.lacksGoodMark() || mayNeedFallback(up.Record.Trial) {
 		return v
 	}

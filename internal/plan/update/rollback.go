@@ -4,21 +4,19 @@ import (
 	"fmt"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/step"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // rollBack runs the command. After a boot it runs again only if the failed version still runs.
-func (up Updater) rollBack() verdict.Verdict {
+func (up Updater) rollBack() rule.Verdict {
 	t := &up.Record.Trial
 	if !up.Recorded.IsOpen() { // only the record keeps a rollback from being repeated
 		return up.Recorded
 	}
-	whileRunning := verdict.Working(action(model.RunRollback), ds.ReasonRollingBack, "rolling "+t.Version+" back: "+t.Cause)
+	whileRunning := rule.Working(action(model.RunRollback), ds.ReasonRollingBack, "rolling "+t.Version+" back: "+t.Cause)
 	command, err := up.runOnce(up.trialCommand(model.RunRollback), t.Since.String(), whileRunning)
 	othersReboot := !up.Config.Commands[model.RunReboot] // and they may ask for a drain first
 	switch {
@@ -35,25 +33,25 @@ func (up Updater) rollBack() verdict.Verdict {
 		fireTrial(t, rebootIsSafe)
 		t.Since = up.Clock.Now().Up
 	}
-	return verdict.Open()
+	return rule.Open()
 }
 
-type rollbackInhibited struct{ timer.Key }
+type rollbackInhibited struct{ rule.Condition }
 
 // awaitInhibitors gives another program time to finish, since it may be writing firmware.
 // The wait ends, because on a version that has failed the program may never do so.
-func (up Updater) awaitInhibitors() verdict.Verdict {
+func (up Updater) awaitInhibitors() rule.Verdict {
 	limit := up.Config.StallTimeout
 	v := up.Node.Inhibitors("wait: the rollback goes past it after " + phrase.Duration(limit))
 	if v.IsOpen() || up.Clock.Lasted(rollbackInhibited{}, limit) {
-		return verdict.Open()
+		return rule.Open()
 	}
 	return v
 }
 
 // reboot needs no drain, no turn and no API: nothing runs on the node. If a restarted
 // agent runs the command again, that is still one reboot.
-func (up Updater) reboot() verdict.Verdict {
+func (up Updater) reboot() rule.Verdict {
 	t := up.Record.Trial
 	if !up.Config.Commands[model.RunReboot] {
 		return up.awaitRebootByOthers()
@@ -61,33 +59,33 @@ func (up Updater) reboot() verdict.Verdict {
 	limit := up.Config.ActionTimeout
 	if up.timeIsUp(limit) {
 		up.strandBeforeReboot("the node is still up after " + phrase.Duration(limit))
-		return verdict.Open()
+		return rule.Open()
 	}
-	if v := verdict.All(up.Recorded, up.Node.MayReboot()); !v.IsOpen() {
+	if v := rule.All(up.Recorded, up.Node.MayReboot()); !v.IsOpen() {
 		return v
 	}
 	run := up.trialCommand(model.RunReboot)
 	run.PassesInhibitors = true
-	attempt := up.Queue.RunToSuccess(run, "rollback at "+t.Since.String(), step.NoRetry)
+	attempt := up.Queue.RunToSuccess(run, "rollback at "+t.Since.String(), rule.NoRetry)
 	if attempt.Failed() && !attempt.Signalled { // a shutdown kills the command that has started it
 		up.strandBeforeReboot("the reboot action has failed: " + attempt.Err)
-		return verdict.Open()
+		return rule.Open()
 	}
-	return verdict.Working(action(model.RunReboot), ds.ReasonRollingBack, "rebooting to leave "+t.Version+": "+t.Cause)
+	return rule.Working(action(model.RunReboot), ds.ReasonRollingBack, "rebooting to leave "+t.Version+": "+t.Cause)
 }
 
-func (up Updater) awaitRebootByOthers() verdict.Verdict {
-	v := verdict.Open()
+func (up Updater) awaitRebootByOthers() rule.Verdict {
+	v := rule.Open()
 	v.Block(action(model.RunReboot), ds.ReasonRollingBack, "the next boot leaves "+up.Record.Trial.Version+", but actions.reboot is empty", "reboot the node")
 	return v
 }
 
 // awaitDrain follows the request of RollbackRequests.
-func (up Updater) awaitDrain() verdict.Verdict {
+func (up Updater) awaitDrain() rule.Verdict {
 	if request.IsSpent(up.Record, rollbackRequest(up.Record.Trial)) {
 		up.strandBeforeReboot("its reboot has failed or been cancelled")
 	}
-	return verdict.Open()
+	return rule.Open()
 }
 
 // RollbackRequests lists the request for a rollback's reboot, on a node that must be drained first.

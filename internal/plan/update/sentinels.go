@@ -7,8 +7,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -22,14 +21,14 @@ const (
 	commandLag = 2*model.SentinelCommandTimeout + fileLag
 )
 
-type updaterAtRest struct{ timer.Key }
+type updaterAtRest struct{ rule.Condition }
 
 // ScreenSentinels returns the lists as the record is to take them in. A sentinel that the updater may have written
 // is set aside until a boot, or until the version is dropped. Any other is left out for as long as its reboot
 // would start a version that must not run. The verdict has only warnings.
-func (up Updater) ScreenSentinels(lists map[string]model.RequestList, halts []model.Halt) (map[string]model.RequestList, verdict.Verdict) {
+func (up Updater) ScreenSentinels(lists map[string]model.RequestList, halts []model.Halt) (map[string]model.RequestList, rule.Verdict) {
 	up.noteUpdaterAtWork()
-	v := verdict.Open()
+	v := rule.Open()
 	screened := map[string]model.RequestList{}
 	for _, name := range slices.Sorted(maps.Keys(lists)) {
 		list := lists[name]
@@ -43,8 +42,8 @@ func (up Updater) ScreenSentinels(lists map[string]model.RequestList, halts []mo
 }
 
 // admitSentinel reports whether the request stays in its list. One that is spent does, so that the record remembers it.
-func (up Updater) admitSentinel(r model.Request, halts []model.Halt, v *verdict.Verdict) bool {
-	record, subject := up.Record, verdict.Named(ds.KindSource, r.Source)
+func (up Updater) admitSentinel(r model.Request, halts []model.Halt, v *rule.Verdict) bool {
+	record, subject := up.Record, rule.Named(ds.KindSource, r.Source)
 	recorded, isAsking := request.Find(record, r.Source)
 	if up.mayHaveWritten(r.Source) && !isAsking && !request.IsSpent(record, r) {
 		r.SetAside = true

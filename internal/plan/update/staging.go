@@ -5,11 +5,11 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
 // advanceStaging takes a new update as far as UpdateStaged, while the node works.
-func (up Updater) advanceStaging(reading model.Attempt) verdict.Verdict {
+func (up Updater) advanceStaging(reading model.Attempt) rule.Verdict {
 	u, t := &up.Record.Update, up.Record.Trial
 	if SuspendsOperations(t) || IsRollingBack(t) { // staging would overwrite the version to go back to
 		return working(model.RunStage, "staging "+u.Version+" when the trial of "+t.Version+" is over")
@@ -27,7 +27,7 @@ func (up Updater) advanceStaging(reading model.Attempt) verdict.Verdict {
 	return up.stagingVerdict()
 }
 
-func (up Updater) stagingVerdict() verdict.Verdict {
+func (up Updater) stagingVerdict() rule.Verdict {
 	u := up.Record.Update
 	if u.State == model.UpdateNew {
 		return working(model.RunStage, "preparing the update to "+u.Version)
@@ -52,7 +52,7 @@ func (up Updater) checkBeforeStaging(running string) {
 	}
 }
 
-func (up Updater) stage() verdict.Verdict {
+func (up Updater) stage() rule.Verdict {
 	u, t := &up.Record.Update, &up.Record.Trial
 	if download := up.download(); !download.IsOpen() {
 		return download

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -59,8 +59,8 @@ func nextTrial(t model.Trial) model.Trial {
 }
 
 // Stranded is closed while the node is stranded.
-func Stranded(t model.Trial) verdict.Verdict {
-	v := verdict.Open()
+func Stranded(t model.Trial) rule.Verdict {
+	v := rule.Open()
 	if !isStranded(t) {
 		return v
 	}
@@ -85,9 +85,9 @@ func Stranded(t model.Trial) verdict.Verdict {
 
 // keepLastGood is closed while the update must not be staged on a stranded node. With two slots that would overwrite
 // the last good version, and only a visit repairs a node without one. A controller may name versions with nobody watching.
-func (up Updater) keepLastGood() verdict.Verdict {
+func (up Updater) keepLastGood() rule.Verdict {
 	u := up.Record.Update
-	v := verdict.Open()
+	v := rule.Open()
 	if u.State == model.UpdateNew && hasLastGood(up.Record.Trial) && u.Operator.Source == "" && !u.MayOverwriteLastGood {
 		v.Block(action(model.RunStage), ds.ReasonRollbackFailed, u.Version+" is not staged, since that may overwrite the last good version",
 			"to stage it all the same, raise retry_update.counter, or order it with zedkube update")

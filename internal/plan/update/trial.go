@@ -5,21 +5,20 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // restartGrace lets an agent that starts late look at the node before it judges it.
 const restartGrace = 30 * time.Second
 
-type trialWatched struct{ timer.Key }
+type trialWatched struct{ rule.Condition }
 
 // advanceTrial runs the handler of each state that the trial reaches. The verdict is that of the last.
-func (up Updater) advanceTrial(reading model.Attempt) verdict.Verdict {
+func (up Updater) advanceTrial(reading model.Attempt) rule.Verdict {
 	t := &up.Record.Trial
-	v := verdict.Open()
+	v := rule.Open()
 	if t.VersionUnread {
 		if v = up.checkBoot(reading); t.VersionUnread {
 			return v
@@ -34,7 +33,7 @@ func (up Updater) advanceTrial(reading model.Attempt) verdict.Verdict {
 	}
 	handlers := []struct {
 		state  model.TrialState
-		handle func() verdict.Verdict
+		handle func() rule.Verdict
 	}{
 		{model.TrialRunning, up.awaitHealth},
 		{model.TrialConfirming, up.confirm},
@@ -50,7 +49,7 @@ func (up Updater) advanceTrial(reading model.Attempt) verdict.Verdict {
 	return v
 }
 
-func (up Updater) awaitHealth() verdict.Verdict {
+func (up Updater) awaitHealth() rule.Verdict {
 	t := &up.Record.Trial
 	v := up.Node.Health()
 	if v.IsOpen() {
@@ -60,7 +59,7 @@ func (up Updater) awaitHealth() verdict.Verdict {
 	limit := up.trialLimit()
 	if up.timeIsUp(limit) {
 		up.failTrial(fmt.Sprintf("it has not passed its trial within %s: %s", phrase.Duration(limit), v.MainBlocker()))
-		return verdict.Open()
+		return rule.Open()
 	}
 	otherwise := "the update fails"
 	if up.Config.Commands[model.RunRollback] {
@@ -85,9 +84,9 @@ func (up Updater) timeIsUp(limit time.Duration) bool {
 }
 
 // confirm tries until the trial's time is up. A version that stays unconfirmed would not outlast a boot.
-func (up Updater) confirm() verdict.Verdict {
+func (up Updater) confirm() rule.Verdict {
 	t := up.Record.Trial
-	v := verdict.Open()
+	v := rule.Open()
 	if !up.Config.Commands[model.RunConfirm] {
 		up.pass()
 		return v

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -18,9 +18,9 @@ func IsCarriedThrough(u model.Update, config model.Config) bool {
 
 // undoActivation makes the running version the next to boot again, once the staged one is not
 // wanted, or not yet. Where that cannot be done, it warns. Its verdict has only warnings.
-func (up Updater) undoActivation() verdict.Verdict {
+func (up Updater) undoActivation() rule.Verdict {
 	u, t := &up.Record.Update, &up.Record.Trial
-	v := verdict.Open()
+	v := rule.Open()
 	switch {
 	case isVersionUnknown(*t) || up.Irrevocable:
 		return v
@@ -57,9 +57,9 @@ func (up Updater) takeActivationBack() {
 	}
 }
 
-func (up Updater) disarm(isWanted bool) verdict.Verdict {
+func (up Updater) disarm(isWanted bool) rule.Verdict {
 	t := &up.Record.Trial
-	v := verdict.Open()
+	v := rule.Open()
 	if up.isRunning(model.RunStage, model.RunActivate) { // either may yet activate it
 		return v
 	}

@@ -13,7 +13,7 @@ import (
 	"strconv"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )

@@ -10,7 +10,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -78,7 +78,7 @@ func Parse(text string) (Report, error) {
 	return report, nil
 }
 
-// Sentence is verdict.Describe in the words of people, for the kinds whose own names say little.
+// Sentence is rule.Describe in the words of people, for the kinds whose own names say little.
 func Sentence(b ds.Blocker) string {
 	switch b.Kind {
 	case ds.KindWindow:
@@ -88,5 +88,5 @@ func Sentence(b ds.Blocker) string {
 	case ds.KindVM:
 		b.Kind = "VM"
 	}
-	return verdict.Describe(b)
+	return rule.Describe(b)
 }

@@ -1,12 +1,10 @@
-package step
+package rule
 
 import (
 	"fmt"
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -21,17 +19,17 @@ type FreshRead struct {
 // awaitingRead lasts while each decision asks for the read. A decision that does
 // not ask may have changed something, so an answer that began before it is void.
 type awaitingRead struct {
-	timer.Key
+	Condition
 	state model.State
 }
 
 // Confirm is open if this decision is made on a fresh read. Otherwise it asks for one.
-func (q *Queue) Confirm(scope model.Scope) verdict.Verdict {
+func (q *Queue) Confirm(scope model.Scope) Verdict {
 	if q.HasFreshRead() {
 		q.UseFreshRead()
-		return verdict.Open()
+		return Open()
 	}
-	v := verdict.Working(verdict.API(), ds.ReasonReading, "confirming with fresh reads")
+	v := Working(API(), ds.ReasonReading, "confirming with fresh reads")
 	if q.writing() {
 		return v
 	}

@@ -1,4 +1,4 @@
-package stall
+package rule
 
 import (
 	"flag"
@@ -10,8 +10,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -31,10 +29,10 @@ const (
 )
 
 // drawVerdict is anything that rules might say of a few objects. Each run ends after runLength, and a new one may follow.
-func drawVerdict(t *rapid.T, minute int) verdict.Verdict {
-	v := verdict.Open()
+func drawVerdict(t *rapid.T, minute int) Verdict {
+	v := Open()
 	for _, i := range rapid.SliceOfN(rapid.IntRange(0, objects-1), 1, 2*objects).Draw(t, "objects") {
-		subject := verdict.Named(ds.KindPod, strconv.Itoa(i))
+		subject := Named(ds.KindPod, strconv.Itoa(i))
 		v.Wait(subject, ds.Reason(strconv.Itoa(minute)), "a new message", "a remedy")
 		v.Reached(subject, "", rapid.IntRange(1, levels).Draw(t, "level"))
 		v.Allow(time.Duration(rapid.IntRange(0, allowance).Draw(t, "allowance")) * time.Minute)
@@ -49,11 +47,11 @@ func TestNoCycleOfBlockersPassesForProgress(t *testing.T) {
 	const advances = objects * (1 + levels)
 	const bound = (advances + 1) * (timeout + allowance + runLength)
 	rapid.Check(t, func(t *rapid.T) {
-		var tracker Tracker
-		var timers timer.Timers
+		var tracker StallTracker
+		var timers Timers
 		for minute := 1; ; minute++ {
 			require.Less(t, minute, bound, "it never stalls")
-			set := timer.NewSet(timers, model.Time{Up: time.Duration(minute) * time.Minute})
+			set := NewTimerSet(timers, model.Time{Up: time.Duration(minute) * time.Minute})
 			v := drawVerdict(t, minute)
 			tracker = tracker.Observe(v)
 			if tracker.Stalled(timeout*time.Minute, set.Open(0)) {

@@ -1,16 +1,12 @@
-// Package step decides when a step that a rule wants is taken: never twice at
-// once, not before the watches can show its last try, and with back-off after a failure.
-package step
+package rule
 
 import (
+	"hash/fnv"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/stable"
-	"github.com/zedkube/zedkube/internal/plan/timer"
-	"github.com/zedkube/zedkube/internal/plan/verdict"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -26,7 +22,8 @@ const (
 	NoRetry time.Duration = 0
 )
 
-// Queue collects the steps to start and the Events to send.
+// Queue collects the steps to start and the Events to send. It decides when a wanted step is taken: never
+// twice at once, not before the watches can show its last try, and with back-off after a failure.
 type Queue struct {
 	Steps  []model.Step
 	Events []model.Event
@@ -37,12 +34,12 @@ type Queue struct {
 
 	node     string
 	attempts model.Attempts
-	clock    *timer.Clock
+	clock    *Clock
 	fresh    *FreshRead
 }
 
 // NewQueue returns an empty queue for that node's agent.
-func NewQueue(node string, attempts model.Attempts, clock *timer.Clock, fresh *FreshRead) *Queue {
+func NewQueue(node string, attempts model.Attempts, clock *Clock, fresh *FreshRead) *Queue {
 	return &Queue{node: node, attempts: attempts, clock: clock, fresh: fresh}
 }
 
@@ -106,16 +103,16 @@ func (q *Queue) HasSettled(write model.Attempt) bool {
 
 // BackedOff reports whether the wait after a failed attempt is over.
 func (q *Queue) BackedOff(failed model.Attempt) bool {
-	return q.clock.Passed(failed.Ended + timer.Backoff(failed.Failures, minBackoff, MaxBackoff))
+	return q.clock.Passed(failed.Ended + Backoff(failed.Failures, minBackoff, MaxBackoff))
 }
 
 func (q *Queue) jitter(failures int) time.Duration {
 	spread := uint64(min(failures, 20) * 100)
-	return time.Duration(stable.Hash(q.node, strconv.Itoa(failures))%spread) * time.Millisecond
+	return time.Duration(Hash(q.node, strconv.Itoa(failures))%spread) * time.Millisecond
 }
 
 // EnsureOrBlock is Ensure, with a verdict that is closed while the write fails. Open does not mean done.
-func (q *Queue) EnsureOrBlock(action model.Action, version string) verdict.Verdict {
+func (q *Queue) EnsureOrBlock(action model.Action, version string) Verdict {
 	return Failure(action, q.Ensure(action, version))
 }
 
@@ -134,7 +131,7 @@ func (q *Queue) RunToSuccess(action model.Action, version string, maxBackoff tim
 	if last.Running || last.Err == "" || maxBackoff == NoRetry {
 		return last
 	}
-	if q.clock.Passed(last.Ended + timer.Backoff(last.Failures, time.Second, maxBackoff)) {
+	if q.clock.Passed(last.Ended + Backoff(last.Failures, time.Second, maxBackoff)) {
 		q.add(s)
 		last.Running = true
 	}
@@ -151,16 +148,16 @@ func (q *Queue) Poll(action model.Action, version string, interval time.Duration
 }
 
 // Failure is a verdict that is closed if the attempt has failed.
-func Failure(action model.Action, last model.Attempt) verdict.Verdict {
-	v := verdict.Open()
+func Failure(action model.Action, last model.Attempt) Verdict {
+	v := Open()
 	if !last.Failed() {
 		return v
 	}
 	message := "cannot " + action.Key().String() + ": " + last.Err
 	if grant := action.Key().Verb.Grant(); last.NotPermitted && grant != "" {
-		v.Block(verdict.API(), ds.ReasonWriteFailed, message, grant.Cure())
+		v.Block(API(), ds.ReasonWriteFailed, message, grant.Cure())
 	} else {
-		v.Wait(verdict.API(), ds.ReasonWriteFailed, message, "it is tried again by itself; zedkube doctor checks the permissions")
+		v.Wait(API(), ds.ReasonWriteFailed, message, "it is tried again by itself; zedkube doctor checks the permissions")
 	}
 	return v
 }
@@ -190,4 +187,35 @@ func (q *Queue) HasTried(verbs ...model.Verb) bool {
 		}
 	}
 	return false
+}
+
+// RunHook is open once the hook has succeeded in this operation, or if none is
+// configured. Until then it runs the hook, and it notes the success in journal.
+func (q *Queue) RunHook(hook model.HostCommand, config model.Config, journal *model.Operation) Verdict {
+	v := Open()
+	if !journal.HookDue(hook, config) {
+		return v
+	}
+	subject := Named(ds.KindHook, string(hook))
+	attempt := q.RunToSuccess(model.Run{Command: hook, Operation: journal.Kind}, journal.ID, model.HookRetry)
+	switch {
+	case attempt.Succeeded():
+		journal.Hooks = append(journal.Hooks, hook)
+	case attempt.Failed():
+		v.Wait(subject, ds.ReasonHookFailed, attempt.Err, "it is tried again by itself; correct the hook, or what it checks")
+	default:
+		v.InProgress(subject, ds.ReasonHookRunning, "the hook runs")
+		v.Running(subject, "")
+	}
+	return v
+}
+
+// Hash makes a number that follows from its parts, for a name that must be unique
+// or a delay that must vary. Migrations keep such names across an upgrade.
+func Hash(parts ...string) uint64 {
+	h := fnv.New64a()
+	for _, part := range parts {
+		_, _ = h.Write(append([]byte(part), 0)) // a hash never fails to write
+	}
+	return h.Sum64()
 }

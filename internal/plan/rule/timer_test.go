@@ -1,4 +1,4 @@
-package timer
+package rule
 
 import (
 	"testing"
@@ -11,11 +11,11 @@ import (
 
 type (
 	raining struct {
-		Key
+		Condition
 		place string
 	}
 	snowing struct {
-		Key
+		Condition
 		place string
 	}
 )
@@ -23,31 +23,31 @@ type (
 const owner Owner = 0
 
 // decide is one decision, at that many minutes after the boot.
-func decide(timers Timers, minute int, rule func(*Set)) (Timers, time.Duration) {
-	set := NewSet(timers, model.Time{Up: time.Duration(minute) * time.Minute})
+func decide(timers Timers, minute int, rule func(*TimerSet)) (Timers, time.Duration) {
+	set := NewTimerSet(timers, model.Time{Up: time.Duration(minute) * time.Minute})
 	rule(set)
 	return set.Timers(), set.Wake()
 }
 
 func rainSince(timers Timers, minute int) (after Timers, since int) {
-	after, _ = decide(timers, minute, func(s *Set) { since = int(s.Open(owner).Since(raining{}).Minutes()) })
+	after, _ = decide(timers, minute, func(s *TimerSet) { since = int(s.Open(owner).Since(raining{}).Minutes()) })
 	return after, since
 }
 
 func TestATimerRunsWhileItIsAskedAbout(t *testing.T) {
 	timers, _ := rainSince(nil, 1)
-	timers, wake := decide(timers, 3, func(s *Set) { assert.False(t, s.Open(owner).Lasted(raining{}, 5*time.Minute)) })
+	timers, wake := decide(timers, 3, func(s *TimerSet) { assert.False(t, s.Open(owner).Lasted(raining{}, 5*time.Minute)) })
 	assert.Equal(t, 3*time.Minute, wake)
-	_, wake = decide(timers, 6, func(s *Set) { assert.True(t, s.Open(owner).Lasted(raining{}, 5*time.Minute)) })
+	_, wake = decide(timers, 6, func(s *TimerSet) { assert.True(t, s.Open(owner).Lasted(raining{}, 5*time.Minute)) })
 	assert.Zero(t, wake)
 }
 
 func TestATimerIsResetWhenItsConditionEnds(t *testing.T) {
-	for name, rule := range map[string]func(*Set){
-		"it is not asked about": func(s *Set) { s.Open(owner) },
-		"another place":         func(s *Set) { s.Open(owner).Since(raining{place: "elsewhere"}) },
-		"another type":          func(s *Set) { s.Open(owner).Since(snowing{place: ""}) },
-		"its owner is reset":    func(s *Set) { s.Reset(owner) },
+	for name, rule := range map[string]func(*TimerSet){
+		"it is not asked about": func(s *TimerSet) { s.Open(owner) },
+		"another place":         func(s *TimerSet) { s.Open(owner).Since(raining{place: "elsewhere"}) },
+		"another type":          func(s *TimerSet) { s.Open(owner).Since(snowing{place: ""}) },
+		"its owner is reset":    func(s *TimerSet) { s.Reset(owner) },
 	} {
 		timers, _ := rainSince(nil, 1)
 		timers, _ = decide(timers, 2, rule)
@@ -58,8 +58,8 @@ func TestATimerIsResetWhenItsConditionEnds(t *testing.T) {
 
 func TestTimersStandStillWhileTheirOwnerIsNotLookedAt(t *testing.T) {
 	timers, _ := rainSince(nil, 1)
-	timers, _ = decide(timers, 3, func(*Set) {})
-	timers, _ = decide(timers, 30, func(*Set) {})
+	timers, _ = decide(timers, 3, func(*TimerSet) {})
+	timers, _ = decide(timers, 30, func(*TimerSet) {})
 	timers, since := rainSince(timers, 60)
 	assert.Equal(t, 58, since, "two minutes have counted")
 	_, since = rainSince(timers, 70)
@@ -68,7 +68,7 @@ func TestTimersStandStillWhileTheirOwnerIsNotLookedAt(t *testing.T) {
 
 func TestADecisionLeavesTheEarlierTimersAlone(t *testing.T) {
 	timers, _ := rainSince(nil, 1)
-	decide(timers, 2, func(s *Set) { s.Reset(owner) })
+	decide(timers, 2, func(s *TimerSet) { s.Reset(owner) })
 	_, since := rainSince(timers, 3)
 	assert.Equal(t, 1, since)
 }

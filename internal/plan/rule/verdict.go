@@ -1,5 +1,6 @@
-// Package verdict is how a rule answers: open, closed with the reasons why, or unknown.
-package verdict
+// Package rule has what every rule of the plan is made of: the verdict that it gives, the timers
+// that it reads, the queue of the steps that it wants, and the measure of its progress.
+package rule
 
 import (
 	"cmp"
@@ -7,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/phrase"
+	"github.com/zedkube/zedkube/internal/phrase"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -129,3 +130,24 @@ func finding(s Subject, needs ds.Needs, reason ds.Reason, message, remedy string
 		Needs: needs, Reason: reason, Message: phrase.Clip(message), Remedy: remedy,
 	}
 }
+
+// Subject is the object that a blocker or a warning names.
+type Subject struct {
+	Kind ds.Kind
+	model.Ref
+	// Percent and SecondsLeft are set where progress can be measured.
+	Percent     *int
+	SecondsLeft int
+}
+
+// About names a namespaced object.
+func About(kind ds.Kind, ref model.Ref) Subject { return Subject{Kind: kind, Ref: ref} }
+
+// Named names something that has no namespace.
+func Named(kind ds.Kind, name string) Subject { return About(kind, model.Ref{Name: name}) }
+
+// Node names a Node.
+func Node(name string) Subject { return Named(ds.KindNode, name) }
+
+// API names the Kubernetes API.
+func API() Subject { return Named(ds.KindAPI, "kubernetes") }
