@@ -9,6 +9,7 @@ import (
 // The annotations and labels that people set.
 const (
 	RequestAnnotation     = "zedkube.io/request"
+	RequestIDAnnotation   = "zedkube.io/request-id" // optional: the ID under which its outcome is published
 	HoldAnnotation        = "zedkube.io/hold"
 	SiteHoldAnnotation    = "zedkube.io/site-hold"
 	DrainPolicyAnnotation = "zedkube.io/drain-policy"

@@ -9,6 +9,9 @@ import (
 // Cluster is what has been read from the API server. Every list is in a stable
 // order. A field means something only while the flag that covers it is set.
 type Cluster struct {
+	// Copy is watched at all times, and has a Synced of its own. A fresh read takes it from the watch.
+	Copy RecordCopy
+
 	// SelfSynced covers Self, Lease, Kured and Drivers, which are watched at all times.
 	SelfSynced bool
 	// PeersSynced covers Peers. They are watched only during an operation.

@@ -11,6 +11,7 @@ import (
 // version that it was decided on, so of two racing agents only one can win.
 type Lease struct {
 	Ref
+	UID             string
 	ResourceVersion string          // empty while the Lease does not exist
 	Turns           map[string]Turn // by node
 	Halts           []Halt          // sorted by node

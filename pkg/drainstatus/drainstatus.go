@@ -70,6 +70,9 @@ type DrainStatus struct {
 	Failure  *Failure  `json:"failure,omitempty"`
 	// Retries are the requests that have failed or stalled, as zedkube retry finds them.
 	Retries []Retry `json:"retries,omitempty"`
+	// Outcomes are those of the last requests and commands that have ended, the latest last.
+	Outcomes []Outcome `json:"outcomes,omitempty"`
+	Halts    []Halt    `json:"halts,omitempty"`
 	// OS is absent until the running version has been read, or an update is wanted.
 	OS *OS `json:"os,omitempty"`
 
@@ -80,6 +83,8 @@ type DrainStatus struct {
 
 // Request is one accepted wish to take the node down.
 type Request struct {
+	// ID is the one under which its Outcome will be published.
+	ID          string    `json:"id,omitempty"`
 	Source      string    `json:"source"`
 	Operation   Operation `json:"operation"`
 	Detail      string    `json:"detail,omitempty"` // who asked and why, a version, a DaemonSet

@@ -5,6 +5,8 @@ type OS struct {
 	Running string      `json:"running,omitempty"` // the version, as read in this boot
 	Wanted  string      `json:"wanted,omitempty"`  // the version of the latest update
 	State   UpdateState `json:"state,omitempty"`
+	// SHA256 is the sum of the image that State tells of, if the update names one.
+	SHA256 string `json:"sha256,omitempty"`
 	// Cause is why the update has failed, or has been rolled back.
 	Cause string `json:"cause,omitempty"`
 	// DownloadedBytes of ImageBytes are on the disk. ImageBytes is 0 while the size is not known.
