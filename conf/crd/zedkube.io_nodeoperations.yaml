@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     controller-gen.kubebuilder.io/version: (devel)
-    zedkube.io/schema-revision: "3"
+    zedkube.io/schema-revision: "4"
   name: nodeoperations.zedkube.io
 spec:
   group: zedkube.io
@@ -329,7 +329,8 @@ spec:
                       format: date-time
                       type: string
                     message:
-                      description: What the node waits for, or the cause of its outcome.
+                      description: The same in words, as of the last change in state,
+                        reason or needsPerson.
                       type: string
                     name:
                       description: The name of the Node.
@@ -338,6 +339,10 @@ spec:
                       description: Set while the node waits for something that will
                         not clear by itself.
                       type: boolean
+                    reason:
+                      description: The runbook's code for what the node waits for,
+                        or for the cause of its outcome.
+                      type: string
                     startedAt:
                       description: When the node began.
                       format: date-time

@@ -85,6 +85,9 @@ type Node struct {
 	Allocatable   Resources // zero if the kubelet does not say
 	// Free is what its pods leave of its allocatable resources. Only a preview reads that.
 	Free *Resources
+	// Report is nil if the node has none, or ReportErr says why it cannot be read. A peer's is Report.Brief.
+	Report    *Report
+	ReportErr string
 }
 
 // Resources are an amount of CPU and memory.

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // Order is a NodeOperation: one operation, ordered for a set of nodes.
@@ -78,7 +80,9 @@ func (s OrderStatus) Entry(node string) OrderEntry {
 type OrderEntry struct {
 	Node  string
 	State OrderState
-	// Message is the main blocker as a sentence, or the cause of the outcome.
+	// Reason is that of the main blocker, or of the outcome. It is empty if neither has one.
+	Reason ds.Reason
+	// Message is for people. It is as of the last change in State, Reason or NeedsPerson.
 	Message     string
 	NeedsPerson bool
 	StartedAt   time.Time

@@ -29,6 +29,7 @@ func convertNode(n *corev1.Node) (Node, bool) {
 		Unschedulable:   n.Spec.Unschedulable,
 		CSIVolumes:      csiVolumes(n.Status),
 	}}
+	node.Node = node.WithReport(n.Annotations[model.ReportAnnotation])
 	node.Allocatable = resourcesOf(n.Status.Allocatable)
 	for key, value := range n.Annotations {
 		if strings.HasPrefix(key, "zedkube.io/") || key == model.RosterAnnotation {
@@ -85,11 +86,14 @@ func csiVolumes(status corev1.NodeStatus) (volumes []string) {
 	return slices.Compact(volumes)
 }
 
-// convertPeer leaves out what changes with every heartbeat, so that heartbeats do not wake the agent.
+// convertPeer leaves out what changes with every heartbeat of the kubelet and of KubeVirt, so that those do not wake the agent.
 func convertPeer(n *corev1.Node) (Node, bool) {
 	node, _ := convertNode(n)
 	node.ResourceVersion = ""
 	node.VirtHeartbeat = time.Time{}
 	node.CSIVolumes = nil
+	if node.Report != nil {
+		node.Report = new(node.Report.Brief())
+	}
 	return node, true
 }

@@ -141,6 +141,7 @@ func decodeStatus(status v1alpha1.Status) model.OrderStatus {
 		decoded.Entries = append(decoded.Entries, model.OrderEntry{
 			Node:        node.Name,
 			State:       model.OrderState(node.State),
+			Reason:      ds.Reason(node.Reason),
 			Message:     node.Message,
 			NeedsPerson: node.NeedsPerson,
 			StartedAt:   node.StartedAt.UTC(),
@@ -156,6 +157,7 @@ func encodeStatus(status model.OrderStatus) v1alpha1.Status {
 		encoded.Nodes = append(encoded.Nodes, v1alpha1.NodeStatus{
 			Name:        entry.Node,
 			State:       string(entry.State),
+			Reason:      string(entry.Reason),
 			Message:     entry.Message,
 			NeedsPerson: entry.NeedsPerson,
 			StartedAt:   metav1.NewTime(entry.StartedAt),

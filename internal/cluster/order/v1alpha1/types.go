@@ -5,7 +5,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // The CRD has its Revision in an annotation, so that the commands upgrade an older one and
 // leave a newer one alone. A release that changes the schema raises it, here and in the marker below.
 const (
-	Revision           = 3
+	Revision           = 4
 	RevisionAnnotation = "zedkube.io/schema-revision"
 )
 
@@ -17,7 +17,7 @@ const (
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,shortName=nodeop
-// +kubebuilder:metadata:annotations="zedkube.io/schema-revision=3"
+// +kubebuilder:metadata:annotations="zedkube.io/schema-revision=4"
 // +kubebuilder:subresource:status
 // +kubebuilder:validation:XValidation:rule="has(self.status) || !has(self.spec.image) || !self.spec.image.url.matches('(?i)^[^/]*//[^/?#]*@|[?&][^&=]*(token|secret|pass|passwd|password|key|auth|sig|signature|credential)=')",message="spec.image.url has a user, a password or a token, which others could read; take it out, and give the entry of images.sources a credentialsFile"
 // +kubebuilder:printcolumn:name=Operation,type=string,JSONPath=`.spec.operation`
@@ -186,7 +186,10 @@ type NodeStatus struct {
 	Name string `json:"name"`
 	// One of the states that status.state can have.
 	State string `json:"state"`
-	// What the node waits for, or the cause of its outcome.
+	// The runbook's code for what the node waits for, or for the cause of its outcome.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// The same in words, as of the last change in state, reason or needsPerson.
 	// +optional
 	Message string `json:"message,omitempty"`
 	// Set while the node waits for something that will not clear by itself.
