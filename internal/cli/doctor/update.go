@@ -6,7 +6,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/image"
-	"github.com/zedkube/zedkube/internal/host/pemfile"
+	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/host/updater"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
@@ -48,7 +48,7 @@ func checkRollback(_ context.Context, cfg config.Config) []Check {
 func checkImages(cfg config.Config) []Check {
 	const name = "images"
 	if cfg.Images.CAFile != "" {
-		if _, err := pemfile.Roots(cfg.Images.CAFile); err != nil {
+		if _, err := textfile.Roots(cfg.Images.CAFile); err != nil {
 			return []Check{fail(name, "images.caFile: "+err.Error(), "correct it; until then every download fails")}
 		}
 	}

@@ -66,7 +66,7 @@ func TestCredentialsAreReadForEachRequest(t *testing.T) {
 	assert.Len(t, f.requests(), 2)
 }
 
-func TestCredentialsStayWithTheirSourceAcrossRedirects(t *testing.T) {
+func TestCredentialsStayWithTheirServerAcrossRedirects(t *testing.T) {
 	for name, own := range map[string]string{"a file's": "Bearer own", "a datastore's": basic("user:SECRET")} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -81,7 +81,7 @@ func TestCredentialsStayWithTheirSourceAcrossRedirects(t *testing.T) {
 			f.cfg.CAFile = f.serveTLS(
 				expecting(t, own, toHome("/os/moved")),
 				expecting(t, own, redirect("/os/public/x")),
-				expecting(t, "", redirect(other.URL+"/x")),
+				expecting(t, own, redirect(other.URL+"/x")),
 				expecting(t, own, file(0)),
 			)
 			home = strings.TrimSuffix(f.cfg.Sources[0].URL, "/os/")

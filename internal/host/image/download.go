@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"os"
 	"path"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host/httpclient"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -26,7 +26,7 @@ type downloader struct {
 	image        model.Image
 	folder       *folder
 	part         *partial
-	client       *http.Client
+	client       *httpclient.Client
 	limiter      *rate.Limiter
 	stallTimeout time.Duration
 	report       func(Progress)
@@ -56,7 +56,7 @@ func download(ctx context.Context, cfg config.Images, image model.Image, urls []
 		if _, local := errors.AsType[diskError](err); local || ctx.Err() != nil {
 			return "", err
 		}
-		failed = append(failed, fmt.Errorf("%s: %w", redact(u), err))
+		failed = append(failed, fmt.Errorf("%s: %w", httpclient.Redact(u), err))
 	}
 	return "", failed
 }

@@ -1,31 +1,16 @@
 package image
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host/httpclient"
 	"github.com/zedkube/zedkube/internal/model"
 )
-
-// Redact returns an image's URL without the parts that carry secrets: the user, the
-// password, the query and the fragment.
-func Redact(address string) string {
-	u, err := parseURL(address)
-	if err != nil {
-		return "(not a valid URL)"
-	}
-	return redact(u)
-}
-
-func redact(u *url.URL) string {
-	return fmt.Sprintf("%.200s", &url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path})
-}
 
 // parseURL does not return the parser's error, which quotes the URL.
 func parseURL(address string) (*url.URL, error) {
@@ -45,15 +30,17 @@ func allowedURLs(cfg config.Images, image model.Image) ([]*url.URL, error) {
 	var refusals failures
 	for _, address := range image.URLs {
 		u, err := parseURL(address)
-		switch {
-		case err != nil:
+		if err != nil {
 			refusals = append(refusals, err)
+			continue
+		}
+		switch _, allowed := sourceOf(cfg.Sources, u); {
 		case len(cfg.Sources) == 0:
-			refusals = append(refusals, fmt.Errorf("%s: %w, since that list is empty", redact(u), ErrNotAllowed))
+			refusals = append(refusals, fmt.Errorf("%s: %w, since that list is empty", httpclient.Redact(u), ErrNotAllowed))
 		case climbs(u.Path):
-			refusals = append(refusals, fmt.Errorf(`%s: %w, since its path has ".."`, redact(u), ErrNotAllowed))
-		case !allows(cfg.Sources, u):
-			refusals = append(refusals, fmt.Errorf("%s: %w", redact(u), ErrNotAllowed))
+			refusals = append(refusals, fmt.Errorf(`%s: %w, since its path has ".."`, httpclient.Redact(u), ErrNotAllowed))
+		case !allowed:
+			refusals = append(refusals, fmt.Errorf("%s: %w", httpclient.Redact(u), ErrNotAllowed))
 		default:
 			urls = append(urls, u)
 		}
@@ -64,13 +51,7 @@ func allowedURLs(cfg config.Images, image model.Image) ([]*url.URL, error) {
 	return urls, nil
 }
 
-// allows says whether u is one of the sources, or lies below one.
-func allows(sources []config.ImageSource, u *url.URL) bool {
-	_, found := sourceOf(sources, u)
-	return found
-}
-
-// sourceOf returns the source that allows u. Of several, it is the one with the longest path.
+// sourceOf returns the source at or below which u lies. Of several, it is the one with the longest path.
 func sourceOf(sources []config.ImageSource, u *url.URL) (nearest config.ImageSource, found bool) {
 	if climbs(u.Path) {
 		return nearest, false
@@ -78,7 +59,7 @@ func sourceOf(sources []config.ImageSource, u *url.URL) (nearest config.ImageSou
 	longest := ""
 	for _, entry := range sources {
 		source, err := parseURL(entry.URL)
-		if err != nil || origin(source) != origin(u) {
+		if err != nil || httpclient.Origin(source) != httpclient.Origin(u) {
 			continue
 		}
 		if folder := strings.TrimSuffix(source.Path, "/") + "/"; strings.HasPrefix(u.Path+"/", folder) && len(folder) > len(longest) {
@@ -93,13 +74,4 @@ func sourceOf(sources []config.ImageSource, u *url.URL) (nearest config.ImageSou
 func climbs(path string) bool {
 	parts := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' || r == ';' })
 	return slices.Contains(parts, "..")
-}
-
-// origin spells a URL's scheme, host and port in one way.
-func origin(u *url.URL) string {
-	standardPort := "80"
-	if u.Scheme == "https" {
-		standardPort = "443"
-	}
-	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), standardPort))
 }

@@ -72,8 +72,3 @@ func TestOnlyAllowedURLsAreAsked(t *testing.T) {
 	f.succeeds()
 	assert.Len(t, f.requests(), 1)
 }
-
-func TestRedact(t *testing.T) {
-	assert.Equal(t, "https://images.example:8443/a%0Ab", Redact("https://SECRET:SECRET@images.example:8443/a%0ab?SECRET#SECRET"))
-	assert.Equal(t, "(not a valid URL)", Redact("user:SECRET@images.example/v2"))
-}

@@ -60,10 +60,9 @@ func (t *transfer) run(ctx context.Context, u *url.URL) error {
 func (t *transfer) request(ctx context.Context, u *url.URL) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
-		return nil, err
+		return nil, t.client.Explain(err)
 	}
-	request.Header.Set("User-Agent", "zedkube")
-	request.Header.Set("Accept-Encoding", "identity")
+	request.Header.Set("Accept-Encoding", "identity") // the sum and the ranges are those of the file as it is stored
 	if t.part.size > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", t.part.size))
 	}
@@ -133,7 +132,7 @@ func (t *transfer) receive(ctx context.Context, body io.Reader) error {
 		case errors.Is(readErr, io.EOF), errors.Is(readErr, io.ErrUnexpectedEOF):
 			return retryable{errors.New("the connection ended before the file did")}
 		default:
-			return networkError(readErr)
+			return networkError(t.client.Explain(readErr))
 		}
 	}
 }

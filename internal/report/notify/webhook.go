@@ -9,6 +9,8 @@ import (
 
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/specialized/generic"
 	"github.com/nicholas-fedor/shoutrrr/pkg/types"
+
+	"github.com/zedkube/zedkube/internal/host/httpclient"
 )
 
 // webhook takes the URLs of shoutrrr's generic service, which cannot be linked; see services.
@@ -58,8 +60,11 @@ func (w *webhook) Send(message string, params *types.Params) error {
 		return err
 	}
 	request.Header = header
-	// A redirect would carry the secret headers to another server.
-	client := http.Client{Timeout: sendTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	// No redirect is followed, since it would carry the secret headers to another server.
+	client, err := httpclient.New(httpclient.Options{Timeout: sendTimeout})
+	if err != nil {
+		return err
+	}
 	response, err := client.Do(request)
 	if err != nil {
 		return err

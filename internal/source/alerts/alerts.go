@@ -2,6 +2,7 @@
 package alerts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,13 +19,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host/httpclient"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 const (
-	timeout   = 10 * time.Second
-	maxAnswer = 1 << 20
+	timeout      = 10 * time.Second
+	maxAnswer    = 1 << 20
+	maxRedirects = 10
 
 	// Prometheus drops the other labels, so that an alert storm is still a small answer.
 	firingQuery = `count by (alertname) (ALERTS{alertstate="firing"})`
@@ -83,17 +86,14 @@ func queryVector(ctx context.Context, address url.URL, query string) (prommodel.
 	parameters := address.Query()
 	parameters.Set("query", query)
 	address.RawQuery = parameters.Encode()
-	client, err := api.NewClient(api.Config{Address: address.String(), RoundTripper: limitedTransport{}})
-	if err != nil {
+	web, webErr := httpclient.New(httpclient.Options{Timeout: timeout, MaxRedirects: maxRedirects})
+	endpoints, apiErr := api.NewClient(api.Config{Address: address.String()})
+	if err := cmp.Or(webErr, apiErr); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	result, warnings, _, err := promv1.NewAPI(client).Query(ctx, query, time.Time{})
+	result, warnings, _, err := promv1.NewAPI(client{endpoints, web}).Query(ctx, query, time.Time{})
 	samples, isVector := result.(prommodel.Vector)
 	switch {
-	case errors.As(err, new(*http.MaxBytesError)):
-		return nil, errors.New("the answer is larger than 1 MiB")
 	case err != nil:
 		return nil, err
 	case !isVector:
@@ -104,13 +104,13 @@ func queryVector(ctx context.Context, address url.URL, query string) (prommodel.
 	return samples, nil
 }
 
-// limitedTransport bounds an answer, which the client reads into memory whole.
-type limitedTransport struct{}
+// client takes its URLs from Prometheus's own, which would read an answer of any size.
+type client struct {
+	api.Client
+	web *httpclient.Client
+}
 
-func (limitedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := http.DefaultTransport.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswer)
-	}
-	return response, err
+func (c client) Do(ctx context.Context, request *http.Request) (*http.Response, []byte, error) {
+	answer, err := c.web.Fetch(request.WithContext(ctx), maxAnswer)
+	return &http.Response{StatusCode: answer.Status}, answer.Body, err
 }

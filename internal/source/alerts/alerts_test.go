@@ -58,7 +58,7 @@ func TestAProxyThatRedirectsAndAllowsOnlyGET(t *testing.T) {
 		assert.Equal(t, "me pw k", user+" "+password+" "+r.FormValue("key"))
 		switch {
 		case strings.HasPrefix(r.URL.Path, "/old/"):
-			http.Redirect(w, r, strings.TrimPrefix(r.RequestURI, "/old"), http.StatusMovedPermanently)
+			http.Redirect(w, r, "http://"+r.Host+strings.TrimPrefix(r.RequestURI, "/old"), http.StatusMovedPermanently)
 		case r.Method != http.MethodGet:
 			w.WriteHeader(http.StatusMethodNotAllowed)
 		default:
@@ -82,7 +82,7 @@ func TestAnyFailureIsUnknown(t *testing.T) {
 		{200, "<html>sign in</html>", "bad_response: invalid character '<'"},
 		{200, "", "bad_response: unexpected end"},
 		{200, `{"status":"success"}`, "not the result of a query"},
-		{200, vector(strings.Repeat("x", maxAnswer)), "larger than 1 MiB"},
+		{200, vector(strings.Repeat("x", maxAnswer)), "larger than the limit"},
 		{200, `{"warnings":["store down"],` + vector()[1:], "partial: store down"},
 	} {
 		got := Query(t.Context(), config.Prometheus{URL: serve(t, func(w http.ResponseWriter, _ *http.Request) {
@@ -102,7 +102,7 @@ func TestASilentServerFailsWithoutShowingThePassword(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	got := Query(ctx, config.Prometheus{URL: strings.Replace(address, "//", "//me:hunter2@", 1) + "?key=hunter2"})
-	assert.Contains(t, got.Err, "deadline exceeded")
+	assert.Contains(t, got.Err, "no complete answer")
 	assert.NotContains(t, got.Err, "hunter2")
 }
 

@@ -16,9 +16,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/host/pemfile"
+	"github.com/zedkube/zedkube/internal/host/httpclient"
 	"github.com/zedkube/zedkube/internal/host/textfile"
-	"github.com/zedkube/zedkube/internal/report/plain"
 	"github.com/zedkube/zedkube/internal/source/controller/apipb"
 )
 
@@ -76,7 +75,7 @@ func (c *client) open(ctx context.Context, answer []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	roots, err := pemfile.Roots(c.cfg.Controller.RootFile)
+	roots, err := textfile.Roots(c.cfg.Controller.RootFile)
 	if err != nil {
 		return nil, fmt.Errorf("rootFile: %w", err)
 	}
@@ -91,7 +90,7 @@ func (c *client) open(ctx context.Context, answer []byte) ([]byte, error) {
 
 func (c *client) fetchSigner(ctx context.Context) error {
 	c.signer = nil
-	roots, err := pemfile.Roots(c.cfg.Controller.RootFile)
+	roots, err := textfile.Roots(c.cfg.Controller.RootFile)
 	if err != nil {
 		return fmt.Errorf("rootFile: %w", err)
 	}
@@ -118,69 +117,29 @@ func (c *client) post(ctx context.Context, path string, envelope *apipb.Envelope
 	return c.exchange(ctx, http.MethodPost, path, body)
 }
 
-// exchange returns the body of an answer of 200 or 201.
+// exchange returns the body of an answer of 200 or 201. It follows no redirect: the API has none.
 func (c *client) exchange(ctx context.Context, method, path string, body []byte) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
-	answer, err := c.roundTrip(ctx, method, path, body)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil, fmt.Errorf("the controller gave no complete answer within %s", c.timeout)
-	}
-	if failed, ok := errors.AsType[*net.OpError](err); ok {
-		failed.Source = nil // a new port each time would make one fault look like many
-		return nil, fmt.Errorf("the controller cannot be reached: %w", failed)
-	}
-	if errors.Is(err, io.EOF) {
-		return nil, errors.New("the controller cannot be reached: the connection was closed without an answer")
-	}
-	return answer, err
-}
-
-// roundTrip follows no redirect: the API has none.
-func (c *client) roundTrip(ctx context.Context, method, path string, body []byte) ([]byte, error) {
-	address := c.origin() + apiPath + path
-	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
+	web, err := httpclient.New(httpclient.Options{CAFile: c.cfg.CAFile, Timeout: c.timeout})
 	if err != nil {
-		return nil, plain.WithoutURL(err)
+		return nil, err
 	}
-	request.Header.Set("User-Agent", "zedkube")
+	request, err := http.NewRequestWithContext(ctx, method, c.origin()+apiPath+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, web.Explain(err)
+	}
 	if method == http.MethodPost {
 		request.Header.Set("Content-Type", "application/x-proto-binary")
 	}
-	transport, err := c.transport()
-	if err != nil {
+	answer, err := web.Fetch(request, maxAnswerSize)
+	switch {
+	case errors.As(err, new(*net.OpError)):
+		return nil, fmt.Errorf("the controller cannot be reached: %w", err)
+	case errors.Is(err, io.EOF):
+		return nil, errors.New("the controller cannot be reached: the connection was closed without an answer")
+	case err != nil:
 		return nil, err
+	case answer.Status != http.StatusOK && answer.Status != http.StatusCreated:
+		return nil, statusError(answer.Status)
 	}
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusCreated {
-		return nil, statusError(response.StatusCode)
-	}
-	answer, err := textfile.ReadAll(response.Body, maxAnswerSize)
-	if err != nil {
-		return nil, fmt.Errorf("the answer: %w", err)
-	}
-	return answer, nil
-}
-
-// transport serves one request.
-func (c *client) transport() (*http.Transport, error) {
-	settings := &tls.Config{MinVersion: tls.VersionTLS12}
-	if c.cfg.CAFile != "" {
-		roots, err := pemfile.Roots(c.cfg.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("caFile: %w", err)
-		}
-		settings.RootCAs = roots
-	}
-	return &http.Transport{
-		Proxy:                  http.ProxyFromEnvironment,
-		TLSClientConfig:        settings,
-		TLSHandshakeTimeout:    callTimeout,
-		DisableKeepAlives:      true,
-		MaxResponseHeaderBytes: 64 << 10,
-	}, nil
+	return answer.Body, nil
 }

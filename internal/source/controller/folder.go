@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/host"
-	"github.com/zedkube/zedkube/internal/host/pemfile"
 	"github.com/zedkube/zedkube/internal/host/textfile"
 )
 
@@ -41,7 +40,7 @@ func (f folder) path(name string) string { return filepath.Join(string(f), name)
 // deviceKey makes the key at the first call. It never replaces one, since a controller knows a device by nothing else.
 func (f folder) deviceKey() (tls.Certificate, error) {
 	path := f.path(keyFile)
-	pair, err := pemfile.KeyPair(path, path)
+	pair, err := textfile.KeyPair(path, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		pair, err = createKey(path)
 	}

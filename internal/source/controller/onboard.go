@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/host/pemfile"
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/source/controller/apipb"
 )
@@ -86,7 +85,7 @@ func (s *session) register(ctx context.Context) error {
 }
 
 func readOnboarding(cfg config.Controller) (onboarding tls.Certificate, serial string, err error) {
-	onboarding, err = pemfile.KeyPair(cfg.OnboardCertFile, cfg.OnboardKeyFile)
+	onboarding, err = textfile.KeyPair(cfg.OnboardCertFile, cfg.OnboardKeyFile)
 	if err != nil {
 		return onboarding, "", fmt.Errorf("onboardCertFile and onboardKeyFile: %w", err)
 	}

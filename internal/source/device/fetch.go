@@ -5,18 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host/httpclient"
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
-const fetchTimeout = 30 * time.Second
+const (
+	fetchTimeout = 30 * time.Second
+	maxRedirects = 5
+	maxTokenSize = 1 << 20
+)
 
 // fetcher asks the controller. None of its errors holds a URL's user or query.
 type fetcher struct {
@@ -28,34 +32,16 @@ type fetcher struct {
 }
 
 func (f *fetcher) fetch(ctx context.Context) (model.Device, error) {
-	ctx, cancel := context.WithTimeout(ctx, f.timeout)
-	defer cancel()
-	d, err := f.download(ctx)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return d, fmt.Errorf("no complete answer within %s", f.timeout)
-	}
-	if failed, ok := errors.AsType[*net.OpError](err); ok {
-		failed.Source = nil // a new port each time would make one fault look like many
-	}
-	return d, err
-}
-
-func (f *fetcher) download(ctx context.Context) (model.Device, error) {
-	response, err := f.get(ctx)
-	if err != nil {
+	answer, err := f.get(ctx)
+	switch {
+	case err != nil:
 		return model.Device{}, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	switch code := response.StatusCode; {
-	case code == http.StatusNotModified && f.etag != "":
+	case answer.Status == http.StatusNotModified && f.etag != "":
 		return f.good, nil
-	case code != http.StatusOK:
-		return model.Device{}, fmt.Errorf("the server answered %d %s", code, http.StatusText(code))
+	case answer.Status != http.StatusOK:
+		return model.Device{}, fmt.Errorf("the server answered %d %s", answer.Status, http.StatusText(answer.Status))
 	}
-	body, err := textfile.ReadAll(response.Body, maxSize)
-	if err != nil {
-		return model.Device{}, fmt.Errorf("the body: %w", err)
-	}
+	body := answer.Body
 	if string(bytes.Join(bytes.Fields(body[:min(len(body), 64)]), nil)) == "{}" {
 		return model.Device{}, errors.New("the body is an empty object")
 	}
@@ -64,32 +50,58 @@ func (f *fetcher) download(ctx context.Context) (model.Device, error) {
 		return model.Device{}, fmt.Errorf("the body: %w", err)
 	}
 	f.good = d
-	f.etag = response.Header.Get("ETag")
+	f.etag = answer.Header.Get("ETag")
 	return d, nil
 }
 
-func (f *fetcher) get(ctx context.Context) (*http.Response, error) {
+// get reads the credentials anew each time, so that a rotated file takes effect.
+func (f *fetcher) get(ctx context.Context) (httpclient.Answer, error) {
+	client, err := httpclient.New(httpclient.Options{
+		CAFile: f.cfg.CAFile, CertFile: f.cfg.CertFile, KeyFile: f.cfg.KeyFile,
+		Timeout: f.timeout, MaxRedirects: maxRedirects, CheckRedirect: refuseDowngrade,
+	})
+	if err != nil {
+		return httpclient.Answer{}, err
+	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.cfg.URL, nil)
 	if err != nil {
-		return nil, plain.WithoutURL(err)
+		return httpclient.Answer{}, client.Explain(err)
 	}
-	transport, err := loadCredentials(f.cfg, request.URL.User)
-	if err != nil {
-		return nil, err
+	if f.cfg.TokenFile != "" {
+		token, err := loadToken(f.cfg.TokenFile)
+		if err != nil {
+			return httpclient.Answer{}, fmt.Errorf("tokenFile: %w", err)
+		}
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	request.URL.User = nil // the transport decides who gets the password
-	request.Header.Set("User-Agent", "zedkube")
 	request.Header.Set("Accept", "application/json, application/x-proto-binary, */*;q=0.1")
 	if f.etag != "" {
 		request.Header.Set("If-None-Match", f.etag)
 	}
-	client := http.Client{Transport: transport, CheckRedirect: checkRedirect}
-	response, err := client.Do(request)
-	return response, plain.WithoutURL(err)
+	return client.Fetch(request, maxSize)
+}
+
+func refuseDowngrade(from, to *url.URL) error {
+	if to.Scheme != "https" && to.Scheme != from.Scheme {
+		return fmt.Errorf("refused a redirect from %s to %.20s", from.Scheme, to.Scheme)
+	}
+	return nil
+}
+
+func loadToken(path string) (string, error) {
+	data, err := textfile.ReadText(path, maxTokenSize)
+	if err != nil {
+		return "", err
+	}
+	token := strings.TrimSpace(string(data))
+	if token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", fmt.Errorf("%s must hold the token alone, as one word of ASCII", path)
+	}
+	return token, nil
 }
 
 // redact drops the parts of a URL that carry secrets: the user and the query.
 func redact(address string) string {
 	u, _ := url.Parse(address) // config.Parse has checked it
-	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
+	return httpclient.Redact(u)
 }

@@ -65,7 +65,7 @@ func TestCredentials(t *testing.T) {
 	seen, err := fetch(home.URL + "?/moved?" + other.URL + "?" + home.URL + "?/back")
 	require.NoError(t, err)
 	known := visit{authorization: "Bearer one", certificates: 1}
-	assert.Equal(t, []visit{known, known, {}, {}, {}}, seen, "credentials stay behind at the first other host")
+	assert.Equal(t, []visit{known, known, {}, known, known}, seen, "only their own origin gets the credentials")
 
 	put(t, cfg.TokenFile, "two")
 	seen, err = fetch(home.URL + "?" + plainHTTP.URL)
@@ -73,7 +73,7 @@ func TestCredentials(t *testing.T) {
 	assert.Equal(t, []visit{{authorization: "Bearer two", certificates: 1}}, seen)
 
 	_, err = fetch(home.URL + strings.Repeat("?/again", 6))
-	assert.EqualError(t, err, "more than 5 redirects")
+	assert.EqualError(t, err, "it redirects too many times")
 
 	put(t, cfg.TokenFile, "secret\nX-Other: 1")
 	_, err = fetch(home.URL)
@@ -94,7 +94,7 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 	for location, want := range map[string]string{
 		"/%zz?key=secret":       "a redirect has no valid Location",
 		"":                      "the server answered 302 Found",
-		"/again?key=secret":     "more than 5 redirects",
+		"/again?key=secret":     "it redirects too many times",
 		"ftp://host?key=secret": "refused a redirect from http to ftp",
 	} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

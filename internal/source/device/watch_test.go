@@ -111,7 +111,7 @@ func TestWatchURL(t *testing.T) {
 		"the server answered 503 Service Unavailable":                 {503, `"bad"`, `{"reboot": {"counter": 9}}`},
 		"the body: it is empty; expected a JSON object":               {200, `"bad"`, ""},
 		"the body is an empty object":                                 {200, `"bad"`, "{ }\n"},
-		"the body: is larger than the limit of 4194304 bytes":         {200, `"bad"`, strings.Repeat(" ", maxSize+1)},
+		"the answer: is larger than the limit of 4194304 bytes":       {200, `"bad"`, strings.Repeat(" ", maxSize+1)},
 		`the body: not a JSON object: it starts with "<html>Sign in"`: {200, `"bad"`, "<html>Sign in"},
 	} {
 		answers <- a
