@@ -13,8 +13,7 @@ spec:
       - {apiGroups: [""], apiVersions: ["*"], resources: [pods], operations: [CREATE, DELETE]}
       - {apiGroups: [""], apiVersions: ["*"], resources: [pods/eviction], operations: [CREATE]}
       - {apiGroups: [apps], apiVersions: ["*"], resources: [deployments/scale, statefulsets/scale], operations: [UPDATE]}
-      - {apiGroups: [coordination.k8s.io], apiVersions: ["*"], resources: [leases], operations: [CREATE]}
-      - {apiGroups: [coordination.k8s.io], apiVersions: ["*"], resources: [leases], resourceNames: [zedkube-turns], operations: [UPDATE]}
+      - {apiGroups: [coordination.k8s.io], apiVersions: ["*"], resources: [leases], operations: [CREATE, UPDATE]}
       - {apiGroups: [kubevirt.io], apiVersions: ["*"], resources: [virtualmachines], operations: [UPDATE]}
       - {apiGroups: [kubevirt.io], apiVersions: ["*"], resources: [virtualmachineinstances, virtualmachineinstancemigrations], operations: [CREATE, DELETE]}
       - {apiGroups: [longhorn.io], apiVersions: ["*"], resources: [nodes, volumes], operations: [UPDATE]}
@@ -58,6 +57,12 @@ spec:
         (variables.setAnnotations + variables.removedAnnotations).filter(k,
           k.matches('^(turn|halt|retired)[.]zedkube[.]io/') && (size(variables.node) <= 63 ? k.split('/')[1] == variables.node
           : k.contains('/' + variables.node.substring(0, 40) + '-') && k.matches('/.{41}[0-9a-f]{16}$')))
+    # A name that is too long for a Lease's is replaced by its hash, which CEL cannot compute. The owner then tells whose copy it is.
+    - name: isOwnCopy
+      expression: >-
+        request.kind.kind == 'Lease' && (size(variables.node) <= 238 ? variables.new.metadata.name == 'zedkube-record-' + variables.node
+        : variables.new.metadata.name.matches('^zedkube-record-[0-9a-f]{64}$') &&
+          variables.old.metadata.?ownerReferences.orValue([]).all(owner, owner.name == variables.node))
     - name: oldEntries
       expression: variables.old.?status.?nodes.orValue([])
     - name: newEntries
@@ -72,7 +77,7 @@ spec:
 
     # The garbage collector deletes an object whose owner does not exist.
     - expression: >-
-        request.operation != 'UPDATE' && variables.write != 'CREATE Lease' ||
+        request.operation != 'UPDATE' && variables.write != 'CREATE Lease' || variables.isOwnCopy ||
         variables.new.metadata.?ownerReferences == variables.old.metadata.?ownerReferences
       reason: Forbidden
       message: an agent may not change an object's owners
@@ -118,12 +123,19 @@ spec:
       reason: Forbidden
       message: an agent may scale a workload only to zero, and back
 
-    - expression: request.kind.kind != 'Lease' || variables.new.metadata.name == 'zedkube-turns' && size(variables.changedLabels) == 0
+    - expression: >-
+        request.kind.kind != 'Lease' || variables.isOwnCopy ||
+        variables.new.metadata.name == 'zedkube-turns' && size(variables.changedLabels) == 0
       reason: Forbidden
-      message: an agent may write no Lease but zedkube-turns, and none of its labels
+      message: an agent may write no Lease but the copy of its own record and zedkube-turns, and none of its labels
+    - expression: >-
+        !variables.isOwnCopy || variables.changedLabels.all(k, k == 'app.kubernetes.io/component') &&
+        variables.new.metadata.?ownerReferences.orValue([]).map(owner, owner.kind + ' ' + owner.name) == ['Node ' + variables.node]
+      reason: Forbidden
+      message: the copy of a record must be owned by its Node, and may get no label but its component
     # The policy zedkube-peers keeps the turns of the Nodes that exist.
     - expression: >-
-        request.kind.kind != 'Lease' ||
+        request.kind.kind != 'Lease' || variables.isOwnCopy ||
         (variables.setAnnotations + variables.removedAnnotations.filter(k, !k.matches('^(turn|retired)[.]zedkube[.]io/'))).all(k,
           k in variables.ownLeaseKeys)
       reason: Forbidden

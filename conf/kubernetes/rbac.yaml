@@ -82,14 +82,10 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: zedkube, namespace: kube-system}
 rules:
+  # zedkube-turns, and the copy of each node's record in zedkube-record-NODE. RBAC cannot match a part of a name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [zedkube-turns]
-    verbs: [list, watch, patch]
-  # RBAC cannot limit create by name.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create]
+    verbs: [list, watch, create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

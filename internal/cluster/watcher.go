@@ -10,6 +10,7 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/cluster/order"
+	"github.com/zedkube/zedkube/internal/cluster/turn"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -17,7 +18,8 @@ import (
 // goroutine, and the other methods from only one.
 type Watcher struct {
 	*stores
-	// watchedOrders is in none of the lists of resources, since nothing else waits for it.
+	// watchedOrders and recordCopy are in none of the lists of resources, since nothing else waits for them.
+	recordCopy    *turn.Copy
 	watchedOrders *cache.Store[model.Order]
 	node          string
 	changed       func()
@@ -35,7 +37,7 @@ func (c *Client) Watch(ctx context.Context, node string, changed func()) *Watche
 	for _, r := range c.cfg.Rollouts {
 		s.drivers = append(s.drivers, c.kube.Driver(model.Ref{Namespace: r.Namespace, Name: r.DaemonSet}, node))
 	}
-	w := &Watcher{stores: s, node: node, changed: changed, members: map[string]memberWatch{}}
+	w := &Watcher{stores: s, recordCopy: c.lease.CopyOf(node), node: node, changed: changed, members: map[string]memberWatch{}}
 	w.watchedOrders = c.orders.Store.Lenient(func(ctx context.Context) error {
 		return kube.AwaitCRD(ctx, c.connection, order.Resource+"."+order.Group)
 	})
@@ -44,10 +46,21 @@ func (c *Client) Watch(ctx context.Context, node string, changed func()) *Watche
 }
 
 func (w *Watcher) startSelf(ctx context.Context) {
-	w.stopSelf = w.start(ctx, append(w.selfResources(), w.watchedOrders))
+	w.stopSelf = w.start(ctx, append(w.selfResources(), w.watchedOrders, w.recordCopy.Store))
 }
 
-func (w *Watcher) withOrders(c model.Cluster) model.Cluster {
+// watchedCopy needs the Node too, whose UID tells its copy from that of an earlier Node.
+func (w *Watcher) watchedCopy() model.RecordCopy {
+	resources := []cache.Resource{w.recordCopy.Store, w.ownNode}
+	snapshot := cache.Watched(resources...)
+	if failed := unsynced(snapshot, resources); len(failed) > 0 {
+		return model.RecordCopy{Ref: w.recordCopy.Ref(), Err: failed[0].Err}
+	}
+	return w.recordCopy.State(snapshot, findNode(w.ownNode.Items(snapshot), w.node).UID)
+}
+
+func (w *Watcher) withOrdersAndCopy(c model.Cluster) model.Cluster {
+	c.Copy = w.watchedCopy()
 	snapshot := cache.Watched(w.watchedOrders)
 	state := snapshot.State(w.watchedOrders)
 	c.OrdersSynced = state.Synced && !state.Forbidden
@@ -79,7 +92,7 @@ func (w *Watcher) WatchAll(ctx context.Context, on bool) {
 	if on == w.watchesAll() {
 		return
 	}
-	for _, resource := range append(w.allResources(), w.watchedOrders) {
+	for _, resource := range append(w.allResources(), w.watchedOrders, w.recordCopy.Store) {
 		resource.UseShortWatches(on)
 	}
 	if on {
@@ -112,9 +125,9 @@ func (w *Watcher) Close() {
 // Cluster returns what the watches show.
 func (w *Watcher) Cluster() model.Cluster {
 	if !w.watchesAll() {
-		return w.withOrders(w.selfState(cache.Watched(w.selfResources()...), w.node))
+		return w.withOrdersAndCopy(w.selfState(cache.Watched(w.selfResources()...), w.node))
 	}
-	return w.withOrders(w.fullState(cache.Watched(w.allResources()...), w.node))
+	return w.withOrdersAndCopy(w.fullState(cache.Watched(w.allResources()...), w.node))
 }
 
 // NodeMissing reports whether the cluster is known to have no such Node.
@@ -134,7 +147,7 @@ func (w *Watcher) Confirm(ctx context.Context, step model.Confirm) (model.Cluste
 	}
 	snapshot := cache.Watched(w.allResources()...)
 	maps.Copy(snapshot, listed)
-	c := w.withOrders(w.fullState(snapshot, w.node))
+	c := w.withOrdersAndCopy(w.fullState(snapshot, w.node))
 	c.Fresh = true
 	return c, nil
 }

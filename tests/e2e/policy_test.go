@@ -82,9 +82,15 @@ metadata:
 ---
 {apiVersion: v1, kind: Node, metadata: {name: %[2]s}}
 ---
+{apiVersion: v1, kind: Node, metadata: {name: %s}}
+---
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: apps}, spec: {replicas: 2, paused: true,
   selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: none}]}}}}
-`, longKey, longName)
+`, longKey, longName, longestName)
+	objects += "---\n{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: another-leader, namespace: kube-system}}\n"
+	for name, node := range map[string]string{"n1": "n1", "n2": "n2", strings.Repeat("0", 64): longestName + "2"} {
+		objects += "---\n" + copyOf(name, node) + "\n"
+	}
 	for _, node := range []string{"n1", "n2"} {
 		objects += "---\n" + podOn("on-"+node, "apps", node) + "\n"
 		objects += "---\n" + migrationOf("by-"+node, "absent", node) + "\n"
@@ -97,6 +103,15 @@ metadata:
 		objects += fmt.Sprintf("---\n{apiVersion: zedkube.io/v1alpha1, kind: NodeOperation, metadata: {name: %s}, spec: {operation: reboot, %s}}\n", name, spec)
 	}
 	return objects
+}
+
+// longestName does not fit into the name of a Lease.
+var longestName = strings.Repeat("b", 239)
+
+func copyOf(name, owner string) string {
+	return fmt.Sprintf(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: zedkube-record-%s, namespace: kube-system,
+  labels: {app.kubernetes.io/component: zedkube-record}, annotations: {zedkube.io/record: r},
+  ownerReferences: [{apiVersion: v1, kind: Node, name: %s, uid: u}]}}`, name, owner)
 }
 
 func podOn(name, namespace, node string) string {
@@ -176,6 +191,14 @@ func writesOfN1(t *testing.T, n1 *lab.Node) []write {
 		{"PATCH", lease, orphan, "owners"},
 		{"PATCH", lease, "metadata: {labels: {apiserver.kubernetes.io/identity: kube-apiserver}}", "none of its labels"},
 		{"POST", leasesPath, "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: kube-scheduler}}", "no Lease but"},
+		{"PATCH", leasesPath + "/another-leader", "spec: {holderIdentity: n1}", "no Lease but"},
+
+		annotate(leasesPath+"/zedkube-record-n1", "zedkube.io/record: new", ""),
+		annotate(leasesPath+"/zedkube-record-n2", "zedkube.io/record: new", "no Lease but"),
+		{"PATCH", leasesPath + "/zedkube-record-n1", "metadata: {ownerReferences: [{apiVersion: v1, kind: Node, name: n1, uid: new}]}", ""},
+		{"PATCH", leasesPath + "/zedkube-record-n1", orphan, "owned by its Node"},
+		{"PATCH", leasesPath + "/zedkube-record-n1", "metadata: {labels: {apiserver.kubernetes.io/identity: kube-apiserver}}", "no label but its"},
+		{"POST", leasesPath, copyOf("n3", "n1"), "owners"},
 
 		report("named", "n1=Waiting n3=Pending", ""),
 		report("named", "n1=Waiting n2=Pending n3=Pending", "n2, whose Node exists"),
@@ -279,6 +302,12 @@ func TestATokenIsKeptToItsNode(t *testing.T) {
 		client := withKubeconfig(t, l, longName)
 		write{"PATCH", leasesPath + "/zedkube-turns", "metadata: {annotations: {turn.zedkube.io/" + longKey + ": t}}", ""}.check(t, client)
 		write{"PATCH", leasesPath + "/zedkube-turns", "metadata: {annotations: {halt.zedkube.io/n1: h}}", "only its own turn"}.check(t, client)
+		write{"POST", leasesPath, copyOf(longName, longName), ""}.check(t, client)
+
+		client = withToken(t, l, longestName)
+		write{"POST", leasesPath, copyOf(strings.Repeat("1", 64), longestName), ""}.check(t, client)
+		write{"POST", leasesPath, copyOf("n3", longestName), "owners"}.check(t, client)
+		write{"PATCH", leasesPath + "/zedkube-record-" + strings.Repeat("0", 64), "metadata: {annotations: {zedkube.io/record: new}}", "no Lease but"}.check(t, client)
 	})
 
 	t.Run("without the role that stops workloads", func(t *testing.T) {

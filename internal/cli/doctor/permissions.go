@@ -67,8 +67,7 @@ func permissions(leaseNamespace string) (all []permission) {
 	return slices.Concat(all,
 		rule{"apiextensions.k8s.io", "customresourcedefinitions", "watch", "the agent polls for the NodeOperation CRD while that is missing"}.
 			expand("", "nodeoperations.zedkube.io"),
-		rule{"coordination.k8s.io", "leases", "create", required}.expand(leaseNamespace, ""),
-		rule{"coordination.k8s.io", "leases", "list watch patch", required}.expand(leaseNamespace, "zedkube-turns"))
+		rule{"coordination.k8s.io", "leases", "list watch create patch", required}.expand(leaseNamespace, ""))
 }
 
 func checkPermissions(ctx context.Context, s clients) (checks []Check) {

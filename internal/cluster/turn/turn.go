@@ -1,4 +1,5 @@
 // Package turn keeps the site's turns, halts and retirements on one Lease, with an annotation of each kind for each node.
+// Beside it, each node has a Lease with a copy of its record.
 package turn
 
 import (
@@ -28,10 +29,11 @@ const (
 type Lease struct {
 	Store  *cache.Store[model.Lease]
 	ref    model.Ref
-	client leaseWriter
+	client leaseClient
 }
 
-type leaseWriter interface {
+type leaseClient interface {
+	cache.ListerWatcher[*coordinationv1.LeaseList]
 	Create(context.Context, *coordinationv1.Lease, metav1.CreateOptions) (*coordinationv1.Lease, error)
 	Patch(ctx context.Context, name string, kind types.PatchType, data []byte, options metav1.PatchOptions, subresources ...string) (*coordinationv1.Lease, error)
 }
@@ -77,7 +79,7 @@ func convert(lease *coordinationv1.Lease) (model.Lease, bool) {
 		turns[turn.Node] = *turn
 	}
 	return model.Lease{
-		Ref: kube.RefOf(lease), ResourceVersion: lease.ResourceVersion,
+		Ref: kube.RefOf(lease), UID: string(lease.UID), ResourceVersion: lease.ResourceVersion,
 		Turns: turns, Halts: readHalts(lease.Annotations), Retired: readRetired(lease.Annotations),
 	}, true
 }
