@@ -7,6 +7,7 @@ type Device struct {
 	Pending bool // the first read has not ended
 	Known   bool // some config has parsed
 	Problem *Problem
+	Refused bool // Problem is about a config that the controller has signed, and so is reported to it
 
 	UUID        string
 	Timestamp   time.Time // config_timestamp; zero if absent

@@ -90,6 +90,8 @@ type Request struct {
 	Detail      string    `json:"detail,omitempty"` // who asked and why, a version, a DaemonSet
 	Overrides   []string  `json:"overrides,omitempty"`
 	RequestedAt time.Time `json:"requestedAt"`
+	// Intent is what the requester of a drain will do itself, if it has said so: Reboot, Shutdown or Update.
+	Intent Operation `json:"intent,omitempty"`
 	// Purpose is "maintenance" or "retirement" for a drain that outlasts boots.
 	Purpose string `json:"purpose,omitempty"`
 	// Deadline is when a shutdown must have powered the node off.

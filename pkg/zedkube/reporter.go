@@ -61,7 +61,7 @@ func (r *reporter) addToHistory(summary model.Summary) {
 
 // Report implements agent.Reporter.
 func (r *reporter) Report(snapshot plan.Snapshot, decision plan.Decision) {
-	r.outbox.Observe(snapshot, decision)
+	r.outbox.Observe(snapshot.BootID, decision.Status, snapshot.Device)
 	if decision.Finished != nil {
 		r.addToHistory(*decision.Finished)
 	}

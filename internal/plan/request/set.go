@@ -182,6 +182,7 @@ func RetryOf(r model.Request, try string) ds.Retry {
 func Published(r model.Request) ds.Request {
 	published := ds.Request{
 		Source: r.Source, Operation: r.Operation, Detail: r.Detail, Overrides: r.Overrides.Names(), RequestedAt: r.At, Purpose: string(r.Purpose),
+		Intent: r.Intent,
 	}
 	if HasDeadline(r) {
 		published.Deadline = r.At.Add(r.Deadline)

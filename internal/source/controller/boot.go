@@ -2,23 +2,32 @@ package controller
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan"
-	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/source/controller/apipb"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// boot is what the controller is told about this boot. Only the first decision after
-// a boot can tell it, so it is stored for an agent that restarts.
+// boot is what a report needs of the statuses and configs that came before. It is stored, and so only added to.
 type boot struct {
-	ID       string           `json:"id"`
-	Restarts uint32           `json:"restarts"` // the boots before this one
-	Reason   apipb.BootReason `json:"reason"`
-	Version  string           `json:"version,omitempty"` // of the update that the boot is part of
+	ID       string `json:"id"`
+	Restarts uint32 `json:"restarts"` // the boots before this one
+	cause
 	// As in EVE, a counter that has changed is echoed only after the next boot.
+	counters
+
+	Next        cause    `json:"next,omitzero"`    // of a boot that came now
+	Ordered     counters `json:"ordered,omitzero"` // this and the rest are from the last config
+	Retry       uint32   `json:"retry,omitempty"`
+	Maintenance bool     `json:"maintenance,omitempty"`
+}
+
+type cause struct {
+	Reason  apipb.BootReason `json:"reason"`
+	Version string           `json:"version,omitempty"` // of the update that the boot is part of
+}
+
+type counters struct {
 	Reboot   counter `json:"reboot"`
 	Shutdown counter `json:"shutdown"`
 }
@@ -28,63 +37,81 @@ type counter struct {
 	Value uint32 `json:"value"`
 }
 
-// orFirst takes the recorded value if there has been none, since the first one orders nothing.
-func (c counter) orFirst(recorded *uint32) counter {
-	if c.Seen || recorded == nil {
-		return c
+func counterOf(value *uint32) counter {
+	if value == nil {
+		return counter{}
 	}
-	return counter{Seen: true, Value: *recorded}
+	return counter{Seen: true, Value: *value}
 }
 
-// after returns b with what a decision adds to it.
-func (b boot) after(snapshot plan.Snapshot, decision plan.Decision) boot {
-	os := osOf(decision.Status)
-	if b.ID != snapshot.BootID {
-		b = b.next(snapshot, decision)
+// or fills in the counters that have not been seen.
+func (c counters) or(other counters) counters {
+	return counters{Reboot: cmp.Or(c.Reboot, other.Reboot), Shutdown: cmp.Or(c.Shutdown, other.Shutdown)}
+}
+
+// after returns b with what a status, and the config that it was decided on, add to it.
+func (b boot) after(bootID string, status ds.DrainStatus, device model.Device) boot {
+	os := osOf(status)
+	if b.ID != bootID {
+		b = b.next(bootID, os)
 	}
-	b.Reboot = b.Reboot.orFirst(decision.Record.RebootCounter)
-	b.Shutdown = b.Shutdown.orFirst(decision.Record.ShutdownCounter)
 	if b.Version != "" && b.Version == os.Wanted && os.Running != "" && os.Running != b.Version {
 		b.Reason = apipb.BootReason_FALLBACK
+	}
+	switch operation := operationOf(status); {
+	case isSwitching(os.State), operation == "":
+		b.Next = updateCause(os)
+	case status.Phase != ds.Complete: // an action that has been started may still take effect
+	case operation == ds.Shutdown:
+		b.Next = cause{Reason: apipb.BootReason_POWER_OFF_COMMAND}
+	default:
+		b.Next = cause{Reason: apipb.BootReason_REBOOT_COMMAND}
+	}
+	if !device.Known {
+		return b
+	}
+	b.Ordered = counters{Reboot: counterOf(device.Reboot), Shutdown: counterOf(device.Shutdown)}.or(b.Ordered)
+	b.counters = b.or(b.Ordered) // the first value orders nothing
+	b.Maintenance = device.Maintenance
+	if !device.Maintenance { // which suppresses a retry
+		b.Retry = device.Retry
 	}
 	return b
 }
 
-// next goes by the snapshot's record, which is still that of the boot before.
-func (b boot) next(snapshot plan.Snapshot, decision plan.Decision) boot {
-	before := snapshot.Record
-	next := boot{
-		ID:       snapshot.BootID,
-		Reason:   apipb.BootReason_UNKNOWN,
-		Reboot:   counter{}.orFirst(before.RebootCounter),
-		Shutdown: counter{}.orFirst(before.ShutdownCounter),
+// next is the boot that follows b.
+func (b boot) next(id string, os ds.OS) boot {
+	if b.ID == "" {
+		return boot{ID: id, cause: cause{Reason: apipb.BootReason_FIRST}}
 	}
-	if b.ID != "" {
-		next.Restarts = b.Restarts + 1
-	}
-	os := osOf(decision.Status)
-	switch {
-	case len(decision.Record.EarlierBoots) == 0:
-		next.Reason = apipb.BootReason_FIRST
-	case isSwitching(os.State):
-		next.Reason = apipb.BootReason_UPDATE
-		next.Version = os.Wanted
-	case decision.Record.OwnReboot:
-		next.Reason = apipb.BootReason_REBOOT_COMMAND
-	case before.BootID != snapshot.BootID && wasReadyForPowerOff(before):
-		next.Reason = apipb.BootReason_POWER_OFF_COMMAND
-	}
-	return next
+	b.ID = id
+	b.Restarts++
+	b.cause = cmp.Or(updateCause(os), b.Next, cause{Reason: apipb.BootReason_UNKNOWN})
+	b.Next = cause{}
+	b.counters = b.Ordered
+	return b
 }
 
-// isSwitching reports whether the update is between its activation and its end.
-func isSwitching(state ds.UpdateState) bool {
-	return slices.Contains([]ds.UpdateState{ds.UpdateActivated, ds.UpdateOnTrial, ds.UpdateRollingBack}, state)
+// updateCause is zero unless the node is between two versions.
+func updateCause(os ds.OS) cause {
+	if !isSwitching(os.State) {
+		return cause{}
+	}
+	return cause{Reason: apipb.BootReason_UPDATE, Version: os.Wanted}
 }
 
-func wasReadyForPowerOff(record model.Record) bool {
-	ready := []model.State{model.Drained, model.Leaving, model.Acting, model.Acted}
-	return record.Op != nil && slices.Contains(ready, record.Op.State) && request.Set(record.Requests).StaysDown()
+func (c cause) text() string {
+	switch c.Reason {
+	case apipb.BootReason_FIRST:
+		return "the first boot that zedkube reports"
+	case apipb.BootReason_REBOOT_COMMAND:
+		return "a reboot was ordered"
+	case apipb.BootReason_UPDATE:
+		return "the update to " + text(c.Version)
+	case apipb.BootReason_FALLBACK:
+		return "the node has fallen back from " + text(c.Version)
+	case apipb.BootReason_POWER_OFF_COMMAND:
+		return "a shutdown was ordered"
+	}
+	return "a boot that zedkube has not ordered"
 }
-
-func osOf(status ds.DrainStatus) ds.OS { return *cmp.Or(status.OS, &ds.OS{}) }

@@ -5,57 +5,52 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan"
 	"github.com/zedkube/zedkube/internal/source/controller/controllertest"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // moment is one pass of the agent's loop.
 type moment struct {
-	plan.Snapshot
-	plan.Decision
+	BootID string
+	Status ds.DrainStatus
+	Device model.Device
 }
 
 func idle() *moment {
-	m := &moment{}
-	m.BootID = "boot-1"
-	m.Decision.Record = model.Record{BootID: "boot-1", RebootCounter: new(uint32(7)), ShutdownCounter: new(uint32(3))}
-	m.Status = ds.DrainStatus{Node: "n1", Phase: ds.Idle, OS: &ds.OS{Running: "1.0"}}
-	return m
+	return &moment{
+		BootID: "boot-1",
+		Status: ds.DrainStatus{Node: "n1", Phase: ds.Idle, OS: &ds.OS{Running: "1.0"}},
+		Device: model.Device{Known: true, Reboot: new(uint32(7)), Shutdown: new(uint32(3))},
+	}
 }
 
-func (m *moment) ask(operation ds.Operation, state model.State, phase ds.Phase) {
-	m.Decision.Record.Requests = []model.Request{{Source: "controller/" + string(operation), Operation: operation}}
-	m.Decision.Record.Op = &model.Operation{Kind: operation, State: state}
+func (m *moment) ask(operation ds.Operation, phase ds.Phase) {
+	m.Status.Requests = []ds.Request{{Source: "controller/" + string(operation), Operation: operation}}
+	m.Status.Operation = operation
 	m.Status.Phase = phase
 }
 
 func (m *moment) update(state ds.UpdateState, running string) {
-	m.Device = model.Device{OSVersion: "2.0", Image: model.Image{ID: controllertest.ContentTree, SHA256: "abc"}}
-	m.Decision.Record.Update.Activate = true
-	m.Status.OS = &ds.OS{Running: running, Wanted: "2.0", State: state}
+	m.Device.OSVersion = "2.0"
+	m.Device.Activate = true
+	m.Device.Image = model.Image{ID: controllertest.ContentTree, SHA256: "abc"}
+	m.Status.OS = &ds.OS{Running: running, Wanted: "2.0", State: state, SHA256: "abc"}
 }
 
-func (m *moment) reboot(own bool) {
-	m.Snapshot.Record = m.Decision.Record
-	m.Decision.Record.EarlierBoots = append(m.Decision.Record.EarlierBoots, m.BootID)
+func (m *moment) reboot() {
 	m.BootID += "+"
-	m.Decision.Record.BootID = m.BootID
-	m.Decision.Record.OwnReboot = own
-	m.Decision.Record.Requests = nil
-	m.Decision.Record.Op = &model.Operation{State: model.Recovering, Booted: true}
+	m.Status.Requests = nil
+	m.Status.Blockers = nil
 	m.Status.Phase = ds.Recovering
 }
 
-func (m *moment) show(outbox *Outbox) {
-	outbox.Observe(m.Snapshot, m.Decision)
-	m.Snapshot.Record = m.Decision.Record
-}
+func (m *moment) show(outbox *Outbox) { outbox.Observe(m.BootID, m.Status, m.Device) }
 
 // reporting is a node whose reports are delivered one by one.
 type reporting struct {
@@ -64,20 +59,30 @@ type reporting struct {
 }
 
 func startReporting(t *testing.T) *reporting {
-	n := start(t, controllertest.Spec)
-	n.requireReboot(7)
-	return &reporting{node: n, outbox: NewOutbox(n.stateDir)}
+	r := &reporting{node: start(t, controllertest.Spec)}
+	r.requireReboot(7)
+	r.restartAgent()
+	return r
+}
+
+func (r *reporting) restartAgent() {
+	r.outbox = NewOutbox(r.stateDir)
+	r.outbox.setWatched(true)
 }
 
 // tell returns the moment's report, as the controller has understood it.
 func (r *reporting) tell(m *moment) controllertest.Report {
 	r.t.Helper()
 	m.show(r.outbox)
-	r.outbox.saveBoot()
-	s := newSender(r.session, r.outbox, patience)
-	s.send(r.t.Context())
-	require.NoError(r.t, s.err)
+	w := newWatcher(r.session, r.outbox, patience)
+	w.send(r.t.Context())
+	require.NoError(r.t, w.sendErr)
 	return r.controller.LastReport(r.serial)
+}
+
+func (r *reporting) lastTree() controllertest.Download {
+	downloads := r.controller.Downloads(r.serial)
+	return downloads[len(downloads)-1]
 }
 
 func TestARebootIsReportedWithItsBlockerAndEchoedAfterTheBoot(t *testing.T) {
@@ -88,8 +93,8 @@ func TestARebootIsReportedWithItsBlockerAndEchoedAfterTheBoot(t *testing.T) {
 	assert.Equal(t, "n1 FIRST 0 7 3 2", fmt.Sprint(got.HostName, " ", got.BootReason, " ", got.Restarts, got.Reboot, got.Shutdown, got.Capability))
 	assert.True(t, got.BootTime.Before(got.At))
 
-	m.Decision.Record.RebootCounter = new(uint32(8))
-	m.ask(ds.Reboot, model.Waiting, ds.Blocked)
+	m.Device.Reboot = new(uint32(8))
+	m.ask(ds.Reboot, ds.Blocked)
 	m.Status.Blockers = []ds.Blocker{
 		{Kind: ds.KindPod, Name: "web", Message: "it is stopping", Needs: ds.NeedsWork},
 		{Kind: ds.KindVolume, Name: "db", Message: "its only copy\nis here \xff", Remedy: "add a copy", Needs: ds.NeedsPerson},
@@ -102,29 +107,33 @@ func TestARebootIsReportedWithItsBlockerAndEchoedAfterTheBoot(t *testing.T) {
 	assert.Equal(t, blocker, got.Version("1.0").SubStatusText)
 	assert.Equal(t, controllertest.Error{Text: blocker, RetryCondition: "add a copy", Severity: "WARNING"}, got.Version("1.0").Error)
 
-	r.outbox = NewOutbox(r.stateDir) // the agent restarts
+	r.restartAgent()
 	assert.Equal(t, 7, r.tell(m).Reboot)
 
-	m.reboot(true)
+	m.ask(ds.Reboot, ds.Complete)
+	m.show(r.outbox)
+	m.reboot()
+	m.Device = model.Device{} // the controller has yet to answer
+	r.restartAgent()
 	r.tell(m)
-	r.outbox = NewOutbox(r.stateDir)
+	r.restartAgent()
 	got = r.tell(m)
 	assert.Equal(t, "BOOTING REBOOT_CMD 1 8", fmt.Sprint(got.State, " ", got.BootReason, " ", got.Restarts, got.Reboot))
 
-	m.reboot(false)
+	m.reboot()
 	assert.Equal(t, "UNKNOWN", r.tell(m).BootReason)
 }
 
 func TestAShutdownAFailureAndAMaintenanceAreReported(t *testing.T) {
 	r := startReporting(t)
 	m := idle()
-	m.ask(ds.Shutdown, model.Draining, ds.EvictingPods)
+	m.ask(ds.Shutdown, ds.EvictingPods)
 	assert.Equal(t, "PREPARING_POWEROFF", r.tell(m).State)
-	m.ask(ds.Shutdown, model.Drained, ds.Complete)
+	m.ask(ds.Shutdown, ds.Complete)
 	assert.Equal(t, "PREPARED_POWEROFF", r.tell(m).State)
-	m.ask(ds.Shutdown, model.Acting, ds.Complete)
+	m.Status.Requests = append(m.Status.Requests, ds.Request{Source: "cli", Operation: ds.Shutdown})
 	assert.Equal(t, "POWERING_OFF", r.tell(m).State)
-	m.reboot(false)
+	m.reboot()
 	assert.Equal(t, "POWEROFF_CMD", r.tell(m).BootReason)
 
 	m.Device.Maintenance = true
@@ -155,12 +164,11 @@ func TestEachStateOfAnUpdateIsReported(t *testing.T) {
 	for _, test := range tests {
 		m := idle()
 		m.update(test.state, test.running)
-		m.Decision.Record.Update.Retry = 4
+		m.Device.Retry = 4
 		m.Status.OS.Cause, m.Status.OS.DownloadedBytes, m.Status.OS.ImageBytes = "why", 1<<30, 4<<30
 		report := r.tell(m)
 		s := report.Version("2.0")
-		downloads := r.controller.Downloads(r.serial)
-		tree := downloads[len(downloads)-1]
+		tree := r.lastTree()
 		got := fmt.Sprintln(s.Activated, s.PartitionState, s.State, s.Status, s.SubStatus, s.Percent, tree.State, tree.Percent, s.Error.Text)
 		assert.Equal(t, test.want, strings.Join(strings.Fields(got), " "), test.state)
 		assert.Equal(t, controllertest.ContentTree+" abc", tree.UUID+" "+tree.SHA256)
@@ -170,8 +178,88 @@ func TestEachStateOfAnUpdateIsReported(t *testing.T) {
 
 	m := idle()
 	m.update(ds.UpdateStaged, "1.0")
-	m.Decision.Record.Update.Activate = false
+	m.Device.Activate = false
 	assert.Equal(t, "DOWNLOAD_DONE", r.tell(m).Version("2.0").Status)
+}
+
+func TestATreeIsLoadedOnlyOnceItsOwnSumIsVerified(t *testing.T) {
+	r := startReporting(t)
+	for name, change := range map[string]func(*moment){
+		"another image of the version is staged": func(m *moment) { m.Status.OS.SHA256 = "bad" },
+		"the node ignores images":                func(m *moment) { m.Status.OS.SHA256 = "" },
+		"the update has not begun":               func(m *moment) { m.Status.OS = &ds.OS{Running: "1.0"} },
+		"the tree is malformed":                  func(m *moment) { m.Status.OS.SHA256, m.Device.Image.SHA256, m.Device.Image.Problem = "", "", "no sum" },
+	} {
+		m := idle()
+		m.update(ds.UpdateStaged, "1.0")
+		change(m)
+		r.tell(m)
+		assert.Equal(t, "INITIAL 0", fmt.Sprint(r.lastTree().State, " ", r.lastTree().Percent), name)
+	}
+}
+
+func TestTheFirstReportHasTheVersion(t *testing.T) {
+	r := startReporting(t)
+	w := newWatcher(r.session, r.outbox, patience)
+	m := idle()
+	m.Status.OS = nil
+	m.show(r.outbox)
+	at, due := w.nextSend()
+	assert.True(t, due, "a node whose version cannot be read still reports")
+	assert.Equal(t, w.started.Add(versionPatience), at)
+
+	idle().show(r.outbox)
+	at, _ = w.nextSend()
+	assert.Negative(t, time.Until(at))
+	w.send(t.Context())
+	assert.True(t, r.controller.Reports(r.serial)[0].Confirms("1.0"))
+}
+
+func TestThePassingStepsOfARebootAreNoError(t *testing.T) {
+	r := startReporting(t)
+	m := idle()
+	m.ask(ds.Reboot, ds.EvictingPods)
+	for _, needs := range []ds.Needs{ds.NeedsWork, ds.NeedsTime} {
+		m.Status.Blockers = []ds.Blocker{{Kind: ds.KindPod, Name: "web", Message: "it is stopping", Needs: needs}}
+		running := r.tell(m).Version("1.0")
+		assert.Equal(t, "EvictingPods: Pod web: it is stopping", running.SubStatusText)
+		assert.Zero(t, running.Error)
+	}
+}
+
+func TestARequesterThatRebootsByItselfIsReported(t *testing.T) {
+	m := idle()
+	m.Status.Operation = ds.Drain
+	m.Status.Requests = []ds.Request{{Source: "fleetlock", Operation: ds.Drain, Intent: ds.Reboot}}
+	assert.Equal(t, "REBOOTING", startReporting(t).tell(m).State)
+}
+
+func TestNoFailureHidesAnother(t *testing.T) {
+	r := startReporting(t)
+	m := idle()
+	m.update(ds.UpdateFailed, "1.0")
+	updateFailure := &ds.Failure{Reason: ds.ReasonUpdateFailed, Message: "the update has failed"}
+	m.Status.Failure = updateFailure
+	assert.Zero(t, r.tell(m).Version("1.0").Error)
+
+	m.Device.Reboot = new(uint32(8))
+	m.Status.Failure = &ds.Failure{Reason: ds.ReasonActionFailed, Message: "no such program"}
+	m.Status.Outcomes = []ds.Outcome{{Source: "controller/reboot", Kind: "reboot", Code: ds.CodeFailed, Message: "no such program"}}
+	got := r.tell(m)
+	assert.Equal(t, controllertest.Error{Text: "no such program", Severity: "ERROR"}, got.Version("1.0").Error)
+	assert.Equal(t, "FAILED", got.Version("2.0").Status)
+
+	m.Status.Failure = updateFailure // its retry has failed too
+	assert.Equal(t, "the reboot has not been carried out: no such program", r.tell(m).Version("1.0").Error.Text)
+
+	m.Device.Refused, m.Device.Problem = true, &model.Problem{Message: "a replay"}
+	assert.Equal(t, "the reboot has not been carried out: no such program; a replay", r.tell(m).Version("1.0").Error.Text)
+
+	m.Device.Refused = false
+	m.ask(ds.Reboot, ds.Checking)
+	assert.Zero(t, r.tell(m).Version("1.0").Error, "it is tried again")
+	m.reboot()
+	assert.Zero(t, r.tell(m).Version("1.0").Error, "the boot has done what was ordered")
 }
 
 func TestABootOnTheOldVersionIsAFallback(t *testing.T) {
@@ -179,7 +267,7 @@ func TestABootOnTheOldVersionIsAFallback(t *testing.T) {
 	m := idle()
 	m.update(ds.UpdateActivated, "1.0")
 	r.tell(m)
-	m.reboot(true)
+	m.reboot()
 	m.update(ds.UpdateOnTrial, "") // the version has not been read yet
 	assert.Equal(t, "UPDATE", r.tell(m).BootReason)
 	m.update(ds.UpdateRolledBack, "1.0")
@@ -198,14 +286,14 @@ func TestTheQueueIsBoundedAndKeepsTheNewest(t *testing.T) {
 	}
 	oldest, waiting := outbox.oldest()
 	assert.Equal(t, 1, waiting, "progress replaces progress")
-	assert.Equal(t, 99, oldest.percent)
+	assert.EqualValues(t, 99, oldest.infos[1].ContentTree.Percent)
 
-	for m.Decision.Record.Update.Retry = range uint32(1000) {
+	for m.Device.Retry = range uint32(1000) {
 		m.show(outbox)
 	}
 	oldest, waiting = outbox.oldest()
 	assert.Equal(t, maxWaiting, waiting)
-	assert.EqualValues(t, 1000-maxWaiting, oldest.retry)
+	assert.EqualValues(t, 1000-maxWaiting, oldest.infos[0].Device.RetryCounter)
 }
 
 func TestReportsOutlastAnOutageInTheirOrder(t *testing.T) {
@@ -226,9 +314,9 @@ func TestReportsOutlastAnOutageInTheirOrder(t *testing.T) {
 		n.await("the outage is named", func() bool { return device().Problem != nil })
 		assert.Equal(t, n.controller.URL(), device().Problem.Where)
 		assert.EqualValues(t, 7, *device().Reboot)
-		m.ask(ds.Shutdown, model.Draining, ds.EvictingPods)
+		m.ask(ds.Shutdown, ds.EvictingPods)
 		m.show(outbox)
-		m.ask(ds.Shutdown, model.Drained, ds.Complete)
+		m.ask(ds.Shutdown, ds.Complete)
 		m.show(outbox)
 		n.controller.SetFault(controllertest.NoFault)
 		n.await("the reports arrive", func() bool { return len(states()) == 3 && device().Problem == nil })
@@ -252,19 +340,19 @@ func TestARefusedReportIsNamedAndHoldsUpNoOther(t *testing.T) {
 
 func TestANewEpochRepeatsTheReport(t *testing.T) {
 	r := startReporting(t)
-	w := &watcher{session: r.session, sender: newSender(r.session, r.outbox, patience), interval: patience}
+	w := newWatcher(r.session, r.outbox, patience)
 	idle().show(r.outbox)
-	w.sender.send(t.Context())
+	w.send(t.Context())
 	w.poll(t.Context())
-	delay, _ := w.sender.next()
-	assert.Greater(t, delay, patience)
+	at, _ := w.nextSend()
+	assert.Greater(t, time.Until(at), patience)
 
 	r.controller.Restore()
 	r.setReboot(7)
 	w.poll(t.Context())
-	delay, due := w.sender.next()
+	at, due := w.nextSend()
 	assert.True(t, due)
-	assert.Negative(t, delay)
+	assert.Negative(t, time.Until(at))
 }
 
 func TestAnAgentThatStartsInAnOutageKnowsItsUUIDAndKeepsPower(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +17,11 @@ import (
 	"github.com/zedkube/zedkube/internal/source/controller/apipb"
 	"github.com/zedkube/zedkube/internal/source/device"
 )
+
+// refusal is a signed config that the node does not take.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
 
 // session is this node's side of the API. It is not safe for concurrent use.
 type session struct {
@@ -97,7 +103,10 @@ func (s *session) fetchConfig(ctx context.Context) error {
 	case len(response.Config) == 0:
 		return errors.New("the answer holds no config, nor the hash of the last one")
 	}
-	return s.accept(&response)
+	if err := s.accept(&response); err != nil {
+		return refusal{err}
+	}
+	return nil
 }
 
 // accept takes a signed config, if it is this node's and no older than the last.
@@ -144,12 +153,18 @@ func (s *session) advance(next edition, d model.Device) error {
 	return save(path, advanced)
 }
 
-func (s *session) postInfo(ctx context.Context, info *apipb.Info) error {
-	info.Uuid = s.uuid
-	envelope, err := seal(info, s.key)
-	if err != nil {
-		return err
+// postInfos sends the device's message last, so that its content tree is known by then.
+func (s *session) postInfos(ctx context.Context, infos []*apipb.Info, at time.Time) error {
+	for _, info := range slices.Backward(infos) {
+		info = stamped(info, at)
+		info.Uuid = s.uuid
+		envelope, err := seal(info, s.key)
+		if err != nil {
+			return err
+		}
+		if _, err := s.client.post(ctx, s.path("info"), envelope); err != nil {
+			return err
+		}
 	}
-	_, err = s.client.post(ctx, s.path("info"), envelope)
-	return err
+	return nil
 }

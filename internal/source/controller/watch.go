@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"reflect"
 	"time"
 
@@ -17,33 +18,41 @@ import (
 	"github.com/zedkube/zedkube/internal/source/device"
 )
 
+// The pace of reports, by deviceConfig.interval.
+const (
+	progressReportsPerInterval = 6
+	intervalsPerHeartbeat      = 10
+)
+
+// versionPatience is how long after its start the agent holds reports back while it reads the running version.
+const versionPatience = 30 * time.Second
+
 // Watch calls setDevice after the first attempt to get the device config, and then on each
 // change, until ctx ends. On a fault it hands over the last good Device with Problem
 // set. Meanwhile it delivers the reports in the outbox.
 func Watch(ctx context.Context, cfg config.DeviceConfig, stateDir string, outbox *Outbox, setDevice func(model.Device)) {
-	interval := time.Duration(cfg.Interval)
 	s := newSession(cfg, stateDir)
 	s.device.UUID = StoredUUID(stateDir) // it finds the Node while the controller is away
-	w := &watcher{session: s, sender: newSender(s, outbox, interval), interval: interval, retry: device.RetryBackoff(interval)}
-	outbox.restart()
+	w := newWatcher(s, outbox, time.Duration(cfg.Interval))
+	outbox.setWatched(true)
+	defer outbox.setWatched(false)
 
 	var last model.Device
 	pollDue := time.After(0)
 	for {
 		var sendDue <-chan time.Time
-		if delay, due := w.sender.next(); due {
-			sendDue = time.After(delay)
+		if at, due := w.nextSend(); due {
+			sendDue = time.After(time.Until(at))
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-outbox.changed:
-			outbox.saveBoot()
 			continue
 		case <-pollDue:
 			pollDue = time.After(w.poll(ctx))
 		case <-sendDue:
-			w.sender.send(ctx)
+			w.send(ctx)
 		}
 		if d := w.device(); ctx.Err() == nil && !reflect.DeepEqual(d, last) {
 			last = d
@@ -55,10 +64,23 @@ func Watch(ctx context.Context, cfg config.DeviceConfig, stateDir string, outbox
 // watcher takes turns between polling and reporting, which share one session.
 type watcher struct {
 	session  *session
-	sender   *sender
+	outbox   *Outbox
 	interval time.Duration
-	retry    wait.Backoff
-	pollErr  error
+	started  time.Time
+
+	pollErr   error
+	pollRetry wait.Backoff
+
+	sent      *report // the last that was delivered; nil if the controller may have lost it
+	sentAt    time.Time
+	sendErr   error
+	sendRetry wait.Backoff
+	resendAt  time.Time // after sendErr
+}
+
+func newWatcher(s *session, outbox *Outbox, interval time.Duration) *watcher {
+	retry := device.RetryBackoff(interval)
+	return &watcher{session: s, outbox: outbox, interval: interval, started: time.Now(), pollRetry: retry, sendRetry: retry}
 }
 
 // poll returns the time until the next one.
@@ -66,32 +88,77 @@ func (w *watcher) poll(ctx context.Context) time.Duration {
 	wasAway := w.pollErr != nil
 	uuid, epoch := w.session.uuid, w.session.epoch
 	w.pollErr = w.session.poll(ctx)
-	if w.session.uuid != uuid || w.session.epoch != epoch { // the controller may have lost what it was told
-		w.sender.repeat()
+	if w.session.uuid != uuid || w.session.epoch != epoch {
+		w.sent = nil
 	}
 	if w.pollErr != nil {
-		return w.retry.Step()
+		return w.pollRetry.Step()
 	}
 	if wasAway {
-		w.sender.retryNow()
+		w.resendAt = time.Now()
 	}
-	w.retry = device.RetryBackoff(w.interval)
+	w.pollRetry = device.RetryBackoff(w.interval)
 	return wait.Jitter(w.interval/2, 1)
+}
+
+// nextSend returns when send should be called.
+func (w *watcher) nextSend() (at time.Time, due bool) {
+	oldest, waiting := w.outbox.oldest()
+	switch {
+	case w.session.uuid == "" || oldest == nil:
+		return at, false
+	case !oldest.versioned && time.Since(w.started) < versionPatience:
+		return w.started.Add(versionPatience), true
+	case w.sendErr != nil:
+		return w.resendAt, true
+	case waiting > 1 || !oldest.addsOnlyProgressTo(w.sent):
+		return time.Now(), true
+	case waiting == 1:
+		return w.sentAt.Add(w.interval / progressReportsPerInterval), true
+	}
+	return w.sentAt.Add(w.interval * intervalsPerHeartbeat), true
+}
+
+// send delivers the oldest report that waits, or else the latest once more.
+func (w *watcher) send(ctx context.Context) {
+	oldest, waiting := w.outbox.oldest()
+	at := oldest.at
+	if waiting == 0 {
+		at = time.Now()
+	}
+	w.sendErr = w.session.postInfos(ctx, oldest.infos, at)
+	// A report that the controller cannot process would hold up all the others for ever.
+	if w.sendErr == nil || hasStatus(w.sendErr, http.StatusUnprocessableEntity) {
+		w.outbox.remove(oldest)
+	}
+	if w.sendErr != nil {
+		w.resendAt = time.Now().Add(w.sendRetry.Step())
+		return
+	}
+	w.sent = oldest
+	w.sentAt = time.Now()
+	w.sendRetry = device.RetryBackoff(w.interval)
 }
 
 func (w *watcher) device() model.Device {
 	d := w.session.device
 	d.ShutdownKeepsPower = true
 	err := w.pollErr
-	if err == nil && w.sender.err != nil {
-		err = fmt.Errorf("info: a report is not delivered: %w", w.sender.err)
+	if err == nil && w.sendErr != nil {
+		err = fmt.Errorf("info: a report is not delivered: %w", w.sendErr)
 	}
-	if err != nil {
-		d.Problem = &model.Problem{Source: "device", Where: w.session.client.cfg.Controller.URL, Message: plain.Line(err.Error())}
+	if err == nil {
+		return d
+	}
+	_, d.Refused = errors.AsType[refusal](err)
+	d.Problem = &model.Problem{Source: "device", Where: w.session.client.cfg.Controller.URL, Message: plain.Line(err.Error())}
+	switch {
+	case errors.Is(err, errReplay):
+		d.Problem.Remedy = replayRemedy
+	case d.Refused:
+		d.Problem.Remedy = "correct the config in the controller; the last good one stands until then"
+	default:
 		d.Problem.Remedy = "it is tried again by itself; if this lasts, check the controller, the network and deviceConfig"
-		if errors.Is(err, errReplay) {
-			d.Problem.Remedy = replayRemedy
-		}
 	}
 	return d
 }
