@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/cli/render"
-	"github.com/zedkube/zedkube/internal/cli/sitestatus"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -134,9 +134,9 @@ func TestStatusOfTheSite(t *testing.T) {
 	watch.says("\n")
 	watch.interrupt()
 	out, _ = watch.ends(exitOK)
-	var site sitestatus.Site
-	require.NoError(t, json.Unmarshal([]byte(out), &site))
-	assert.Equal(t, ds.MigratingVMs, site.Nodes[1].Phase)
+	var status site.Status
+	require.NoError(t, json.Unmarshal([]byte(out), &status))
+	assert.Equal(t, ds.MigratingVMs, status.Nodes[1].Phase)
 }
 
 func TestReleaseShowsTheRiskAndAsks(t *testing.T) {

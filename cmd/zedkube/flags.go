@@ -11,6 +11,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cli"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/site"
 )
 
 func addKubeconfig(cmd *cobra.Command, app *cli.App) {
@@ -35,7 +36,7 @@ func addContexts(cmd *cobra.Command, app *cli.App) {
 }
 
 // addTarget adds the flags that choose nodes. The command must call target.Validate.
-func addTarget(cmd *cobra.Command, target *cli.Target) {
+func addTarget(cmd *cobra.Command, target *site.Target) {
 	addNodes(cmd, target)
 	cmd.Flags().FuncP("selector", "l", "the nodes whose labels match this `SELECTOR`, instead of this host", func(text string) error {
 		selector, err := labels.Parse(text)
@@ -54,14 +55,14 @@ func addTarget(cmd *cobra.Command, target *cli.Target) {
 }
 
 // addAfar adds the flags with which a command works on other nodes, through the API.
-func addAfar(cmd *cobra.Command, app *cli.App, target *cli.Target) {
+func addAfar(cmd *cobra.Command, app *cli.App, target *site.Target) {
 	addTarget(cmd, target)
 	addKubeconfig(cmd, app)
 	addContext(cmd, app)
 }
 
 // addSiteOrNodes is addAfar for a command that is for the whole site unless nodes are chosen.
-func addSiteOrNodes(cmd *cobra.Command, app *cli.App, target *cli.Target) {
+func addSiteOrNodes(cmd *cobra.Command, app *cli.App, target *site.Target) {
 	addAfar(cmd, app, target)
 	cmd.Flag("node").Usage = "only the node of this `NAME`; repeat it for several"
 	cmd.Flag("selector").Usage = "only the nodes whose labels match this `SELECTOR`"
@@ -75,7 +76,7 @@ func acceptYes(cmd *cobra.Command) {
 	cmd.Flag("yes").Hidden = true
 }
 
-func addNodes(cmd *cobra.Command, target *cli.Target) {
+func addNodes(cmd *cobra.Command, target *site.Target) {
 	cmd.Flags().Func("node", "the node of this `NAME`, instead of this host; repeat it for several", func(names string) error {
 		for name := range strings.SplitSeq(names, ",") {
 			if err := appendName(&target.Nodes, name); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zedkube/zedkube/internal/cli"
+	"github.com/zedkube/zedkube/internal/cli/battery"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/report/plain"
@@ -100,4 +101,21 @@ func buildVersion() string {
 		return cmp.Or(version, info.Main.Version, "unknown")
 	}
 	return cmp.Or(version, "unknown")
+}
+
+// A UPS's script powers the node off by other means after exitError. It must not after either of these.
+const (
+	exitCalledOff  exitCode = 4
+	exitNotStopped exitCode = 5
+)
+
+// exitCodeOf returns the code for an error that is not a mistake in the command line.
+func exitCodeOf(err error) exitCode {
+	switch {
+	case errors.Is(err, battery.ErrCalledOff):
+		return exitCalledOff
+	case errors.Is(err, battery.ErrNotStopped):
+		return exitNotStopped
+	}
+	return exitError
 }

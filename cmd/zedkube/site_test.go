@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/cli/render"
-	"github.com/zedkube/zedkube/internal/cli/sitestatus"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -119,11 +119,11 @@ func TestStatusFromAfarTellsWhatEachAgentReports(t *testing.T) {
 
 	for _, flags := range [][]string{{"--node", "n3"}, {"--selector", "name=n3"}} {
 		out, _ = laptop.start(append(flags, "status", "-o", "json")...).ends(exitOK)
-		var site sitestatus.Site
-		require.NoError(t, json.Unmarshal([]byte(out), &site))
-		require.Len(t, site.Nodes, 1)
-		assert.Equal(t, agentreport.Dead, site.Nodes[0].Agent.Liveness)
-		assert.Equal(t, []sitestatus.Pause{{Reason: "stocktaking", Nodes: []string{"n4"}}}, site.Pauses)
+		var status site.Status
+		require.NoError(t, json.Unmarshal([]byte(out), &status))
+		require.Len(t, status.Nodes, 1)
+		assert.Equal(t, agentreport.Dead, status.Nodes[0].Agent.Liveness)
+		assert.Equal(t, []site.Pause{{Reason: "stocktaking", Nodes: []string{"n4"}}}, status.Pauses)
 	}
 	_, errOut := laptop.start("status", "--node", "n9").ends(exitError)
 	assert.Contains(t, errOut, `no Node "n9"`)

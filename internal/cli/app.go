@@ -2,17 +2,30 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
+	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"os"
+	"os/user"
+	"regexp"
+	"strings"
 
-	"github.com/zedkube/zedkube/internal/cli/remote"
+	"golang.org/x/term"
+
+	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/site"
+	"github.com/zedkube/zedkube/internal/source/control"
 )
 
 // apiTimeout bounds a command's reads from the API server.
-const apiTimeout = remote.RequestTimeout
+const apiTimeout = site.RequestTimeout
 
 // These end a command that has already printed its result.
 var (
@@ -26,6 +39,21 @@ var (
 type UsageError string
 
 func (e UsageError) Error() string { return string(e) }
+
+func asUsageError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return UsageError(err.Error())
+}
+
+// checkTarget keeps a command that was meant for a site from acting on the host that it is typed on.
+func (a *App) checkTarget(target site.Target) error {
+	if target.IsThisHost() && (a.Kubeconfig != "" || len(a.Contexts) > 0) {
+		return UsageError("--kubeconfig and --context need --node, --selector or --all; without those the command is for this host")
+	}
+	return asUsageError(target.Validate())
+}
 
 // App holds the standard streams, and the flags that several commands share.
 // Each exported method is one command.
@@ -64,4 +92,141 @@ func (a *App) connection(context string) (config.Config, *kube.Connection, error
 	}
 	connection, err := kube.NewContextConnection(cfg.Kubeconfig, context)
 	return cfg, connection, err
+}
+
+// printResult prints a command's result, as JSON or as the text that format makes of it.
+func printResult[T any](a *App, result T, format func(render.Screen, T) string) error {
+	if !a.JSON {
+		_, err := fmt.Fprint(a.Out, format(render.Detect(a.Out), result))
+		return err
+	}
+	data, err := json.MarshalIndent(result, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(a.Out, render.SafeJSON(data))
+	return err
+}
+
+// printMessage prints a remark for the operator. With JSON output, it goes to standard error.
+func (a *App) printMessage(text string) {
+	out := a.remarks()
+	_, _ = fmt.Fprint(out, render.Text(render.Detect(out), text))
+}
+
+func (a *App) remarks() io.Writer {
+	if a.JSON {
+		return a.ErrOut
+	}
+	return a.Out
+}
+
+// jsonLines writes a line for each value that differs from the one before.
+type jsonLines[T any] struct {
+	out  io.Writer
+	last string
+}
+
+func (j *jsonLines[T]) write(value T) error {
+	data, err := json.Marshal(value)
+	if err != nil || string(data) == j.last {
+		return err
+	}
+	j.last = string(data)
+	_, err = fmt.Fprintln(j.out, render.SafeJSON(data))
+	return err
+}
+
+var errDeclined = errors.New("not confirmed, so nothing has changed")
+
+// question asks the operator to confirm its subject, after saying what that risks.
+type question struct{ subject, risk, prompt string }
+
+// confirm succeeds only if the person at the terminal says yes to every question.
+func (a *App) confirm(ctx context.Context, questions ...question) error {
+	if len(questions) == 0 {
+		return nil
+	}
+	if !a.canAsk() {
+		return UsageError(questions[0].subject + " must be confirmed, and there is no terminal to ask on; add --yes")
+	}
+	answers := bufio.NewReader(a.In)
+	for _, q := range questions {
+		if yes := a.ask(ctx, answers, q); !yes {
+			return errDeclined
+		}
+	}
+	return nil
+}
+
+func (a *App) canAsk() bool {
+	in, isFile := a.In.(*os.File)
+	return isFile && term.IsTerminal(int(in.Fd()))
+}
+
+func (a *App) ask(ctx context.Context, answers *bufio.Reader, q question) (yes bool) {
+	screen := render.Detect(a.ErrOut)
+	if q.risk != "" {
+		_, _ = fmt.Fprint(a.ErrOut, render.Text(screen, q.subject+": "+q.risk))
+	}
+	_, _ = fmt.Fprint(a.ErrOut, strings.TrimSuffix(render.Text(screen, q.prompt+" [y/N]"), "\n"), " ")
+	answer := make(chan string, 1)
+	go func() { // a read cannot be interrupted, and Ctrl-C must work here too
+		line, _ := answers.ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		_, _ = fmt.Fprintln(a.ErrOut)
+		return false
+	case word := <-answer:
+		return word == "y" || word == "yes"
+	}
+}
+
+// suggest completes a zedkube or kubectl command line, so that a copy of it reaches the same site.
+func (a *App) suggest(words ...string) string {
+	if a.Kubeconfig != "" {
+		words = append(words, "--kubeconfig", shellWord(a.Kubeconfig))
+	}
+	if a.context() != "" {
+		words = append(words, "--context", shellWord(a.context()))
+	}
+	return strings.Join(words, " ")
+}
+
+func shellWord(text string) string {
+	if regexp.MustCompile(`^[\w@%+=:,./-]+$`).MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+func nodeFlag(names []string) string { return "--node " + strings.Join(names, ",") }
+
+// printCommand prints a remark, and below it a command to copy. That is never wrapped, or a copy could lose its --context.
+func (a *App) printCommand(text, command string) {
+	a.printMessage(text)
+	_, _ = fmt.Fprintln(a.remarks(), "  "+plain.Line(command))
+}
+
+// withAuthor puts who asks before the reason, as the agent does for a command on its own node.
+func withAuthor(reason string) string {
+	name := "an unknown user"
+	if current, err := user.Current(); err == nil {
+		name = current.Username
+	}
+	host, _ := os.Hostname()
+	text := fmt.Sprintf("by %s on %s", name, cmp.Or(host, "an unknown host"))
+	if reason == "" {
+		return text
+	}
+	return text + ": " + reason
+}
+
+func checkReason(reason string) error {
+	if len(reason) > control.MaxReason {
+		return UsageError(fmt.Sprintf("the reason has %d bytes; the limit is %d", len(reason), control.MaxReason))
+	}
+	return nil
 }

@@ -4,16 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
+	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // CancelOptions are the flags of cancel and of maintenance end.
 type CancelOptions struct {
-	Target Target
+	Target site.Target
 	NoWait bool
 }
 
@@ -105,4 +111,141 @@ func isBackedOut(s ds.DrainStatus) bool {
 		return !s.Cordoned && !s.HasTurn
 	}
 	return s.Phase != ds.BackingOut && s.Phase != ds.Recovering
+}
+
+const returnInterval = time.Second
+
+func (a *App) cancelRemotely(ctx context.Context, options CancelOptions) error {
+	s, err := a.openSite(ctx, options.Target)
+	if err != nil {
+		return err
+	}
+	// The entries come first, or the next node would take the turn that a cancelled one frees.
+	// The annotation still stops what is under way if they cannot be written.
+	entriesErr := a.cancelEntries(ctx, s, func(model.Order) bool { return true })
+	s.Chosen = slices.DeleteFunc(s.Chosen, func(agent agentreport.Agent) bool {
+		isAway := agent.Liveness != agentreport.Alive && purposeOf(agent) != "" && agent.Node.CordonedByAgent()
+		if isAway {
+			a.printMessage(fmt.Sprintf("%s stays out for its %s.", agent.Node.Name, purposeOf(agent)))
+		}
+		return isAway
+	})
+	return joinInOneLine(a.returnToWork(ctx, s, "cancellation", model.CancelRequest, options.NoWait), entriesErr)
+}
+
+func (a *App) giveBackRemotely(ctx context.Context, options CancelOptions) error {
+	s, err := a.openSite(ctx, options.Target)
+	if err != nil {
+		return err
+	}
+	// An agent that has not yet seen such an order would otherwise start it afterwards.
+	if err := a.cancelEntries(ctx, s, func(o model.Order) bool { return o.Request.Purpose == model.Maintenance }); err != nil {
+		return err
+	}
+	s.Chosen = slices.DeleteFunc(s.Chosen, func(agent agentreport.Agent) bool {
+		// A live agent's report may trail it, so that agent is asked in any case.
+		isAtWork := agent.Liveness != agentreport.Alive && purposeOf(agent) == "" && !agent.Node.CordonedByAgent()
+		if isAtWork {
+			a.printMessage(agent.Node.Name + " is not in maintenance, so nothing has changed.")
+		}
+		return isAtWork
+	})
+	return a.returnToWork(ctx, s, "end of maintenance", model.GiveBackRequest, options.NoWait)
+}
+
+func purposeOf(agent agentreport.Agent) string {
+	if agent.Report == nil {
+		return ""
+	}
+	return agent.Report.Purpose()
+}
+
+// cancelEntries cancels the chosen nodes' entries that have not begun. Only its agent can tell whether one that has can still be stopped.
+func (a *App) cancelEntries(ctx context.Context, s *site.Site, applies func(model.Order) bool) error {
+	orders, err := s.Orders(ctx)
+	if err != nil {
+		return err
+	}
+	cause := func(entry model.OrderEntry) string {
+		if entry.State.Begun() || entry.State.Ended() || !slices.Contains(s.Chosen.Names(), entry.Node) {
+			return ""
+		}
+		return "cancelled " + withAuthor("")
+	}
+	nodes := s.Agents.Nodes()
+	for _, o := range orders {
+		if !applies(o) || !slices.ContainsFunc(site.Entries(o, nodes), func(e model.OrderEntry) bool { return cause(e) != "" }) {
+			continue
+		}
+		cancelled, err := s.EndEntries(ctx, o, site.Ending{State: model.OrderCancelled, Cause: cause})
+		if err != nil {
+			return err
+		}
+		a.printNodes("The NodeOperation "+o.Name+" is cancelled for", cancelled, "")
+	}
+	return nil
+}
+
+// returnToWork sets the request annotation of the chosen nodes, and follows them back to work.
+func (a *App) returnToWork(ctx context.Context, s *site.Site, what, value string, noWait bool) error {
+	var returns []*site.Return
+	var failures []error
+	for _, agent := range s.Chosen {
+		if err := s.Annotate(ctx, agent.Node.Name, model.RequestAnnotation, value); err != nil {
+			failures = append(failures, err) // the other nodes must still be told
+			continue
+		}
+		returns = append(returns, &site.Return{Before: agent, Value: value, NoWait: noWait})
+	}
+	entries, err := a.followReturns(ctx, s, what, returns)
+	if i := slices.IndexFunc(entries, func(e model.OrderEntry) bool { return e.State == model.OrderFailed }); i >= 0 {
+		failures = append(failures, fmt.Errorf("the %s has not worked on %s: %s", what, listOf(nodesIn(entries, model.OrderFailed)), entries[i].Message))
+	}
+	return joinInOneLine(append(failures, err)...)
+}
+
+// followReturns returns an entry for each node, once all have ended.
+func (a *App) followReturns(ctx context.Context, s *site.Site, what string, returns []*site.Return) ([]model.OrderEntry, error) {
+	printer := a.newRollPrinter()
+	var entries []model.OrderEntry
+	for _, node := range returns {
+		entries = append(entries, model.OrderEntry{Node: node.Before.Node.Name, State: model.OrderPending})
+	}
+	for waited := time.Duration(0); ; host.Sleep(ctx, returnInterval) {
+		roll := render.Roll{Operation: what, State: model.OrderRunning}
+		agents, lease, err := s.Turns(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return nil, fmt.Errorf("stopped following, but the %s goes on; to see it, run: %s", what, a.suggest("zedkube status --all"))
+		case err != nil:
+			roll.Outage = err.Error()
+		default:
+			s.Agents = agents
+			for i, node := range returns {
+				if !entries[i].State.Ended() {
+					entries[i] = node.Observe(agents, lease, waited)
+				}
+			}
+			waited += returnInterval
+		}
+		switch {
+		case len(nodesIn(entries, model.OrderPending, model.OrderRunning)) > 0:
+		case len(nodesIn(entries, model.OrderFailed)) > 0:
+			roll.State = model.OrderFailed
+		default:
+			roll.State = model.OrderSucceeded
+		}
+		if err := printer.print(roll, entries, s.Agents); err != nil || roll.State.Ended() {
+			return entries, err
+		}
+	}
+}
+
+// joinInOneLine is errors.Join for a command's last words, which take one line.
+func joinInOneLine(errs ...error) error {
+	joined := errors.Join(errs...)
+	if joined == nil {
+		return nil
+	}
+	return errors.New(strings.ReplaceAll(joined.Error(), "\n", "; "))
 }

@@ -5,50 +5,50 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/host/history"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/estimate"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // siteOf collects what the agents' reports say of past operations. The limits are those of the first agent that tells.
-func siteOf(agents remote.Agents) estimate.Site {
-	site := estimate.Site{Nodes: agents.Nodes(), History: map[string][]model.Summary{}}
+func siteOf(agents site.Agents) estimate.Site {
+	past := estimate.Site{Nodes: agents.Nodes(), History: map[string][]model.Summary{}}
 	knowsLimits := false
 	for _, agent := range agents {
 		if agent.Report != nil {
-			site.History[agent.Node.Name] = agent.Report.History
+			past.History[agent.Node.Name] = agent.Report.History
 		}
 		if !knowsLimits {
 			rules, err := reportedRules(agent)
-			site.Config = rules
+			past.Config = rules
 			knowsLimits = err == nil
 		}
 	}
-	return site
+	return past
 }
 
 const estimatePrecision = time.Second
 
 // addEstimates gives each forecast its node's time, and that of a roll over them all. longhorn is the site's.
-func addEstimates(forecasts []render.Forecast, site estimate.Site, longhorn model.Longhorn) {
+func addEstimates(forecasts []render.Forecast, past estimate.Site, longhorn model.Longhorn) {
 	work := map[string]time.Duration{}
 	for _, f := range forecasts {
-		work[f.Node] = site.TimesOf(f.Node, f.Operation).For(f.Operation)
+		work[f.Node] = past.TimesOf(f.Node, f.Operation).For(f.Operation)
 	}
 	for i := range forecasts {
 		f := &forecasts[i]
-		usual := site.TimesOf(f.Node, f.Operation)
+		usual := past.TimesOf(f.Node, f.Operation)
 		if usual.Samples == 0 {
 			continue
 		}
 		f.Estimate = &render.Estimate{Seconds: work[f.Node].Round(estimatePrecision).Seconds(), Samples: usual.Samples, OfPeers: usual.OfPeers}
 		if len(forecasts) > 1 && estimate.ComesBack(f.Operation) {
-			f.Estimate.RollSeconds = site.Roll(work).Round(estimatePrecision).Seconds()
+			f.Estimate.RollSeconds = past.Roll(work).Round(estimatePrecision).Seconds()
 		}
 		if estimate.ComesBack(f.Operation) && usual.OutlastsReplenishment(f.Node, longhorn) {
 			f.Notes = append(f.Notes, fmt.Sprintf("%s is likely to be down for %s, and Longhorn waits only %s for its replicas, so it may copy them whole. "+
@@ -78,8 +78,8 @@ func (e drainEstimator) left(status ds.DrainStatus, now time.Time) *render.Drain
 	if !e.hasRead || !estimate.HasUsualDrainAhead(status) {
 		return nil
 	}
-	site := estimate.Site{History: map[string][]model.Summary{status.Node: e.past}}
-	usual := site.TimesOf(status.Node, status.Operation)
+	past := estimate.Site{History: map[string][]model.Summary{status.Node: e.past}}
+	usual := past.TimesOf(status.Node, status.Operation)
 	return &render.DrainLeft{Known: usual.Samples > 0, Work: usual.DrainLeft(status, now)}
 }
 
@@ -87,13 +87,13 @@ func (e drainEstimator) left(status ds.DrainStatus, now time.Time) *render.Drain
 type rollEstimator struct{ runningSince map[string]time.Time }
 
 // left returns nil for an order that is no roll: one that has ended, or whose nodes do not come back by themselves.
-func (e rollEstimator) left(o remote.Observation) *render.TimeLeft {
+func (e rollEstimator) left(o site.Observation) *render.TimeLeft {
 	operation := o.Order.Request.Operation
 	if !estimate.ComesBack(operation) || o.Order.Status.State.Ended() {
 		return nil
 	}
 	spent := map[string]time.Duration{}
-	for _, entry := range remote.Entries(o.Order, nil) {
+	for _, entry := range site.Entries(o.Order, nil) {
 		if !entry.State.Ended() {
 			spent[entry.Node] = e.spent(entry, o.At)
 		}

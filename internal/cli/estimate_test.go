@@ -8,20 +8,20 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/host/history"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // agentsWithOneReboot has n1, whose reboot has taken 15 minutes, and n2, which has had none.
-func agentsWithOneReboot() remote.Agents {
+func agentsWithOneReboot() site.Agents {
 	reboot := model.Summary{Operation: ds.Reboot, Outcome: model.Succeeded, Timings: []ds.Timing{
 		{Phase: ds.MigratingVMs, Seconds: 180}, {Phase: ds.Complete, Seconds: 720},
 	}}
-	return remote.Agents{
+	return site.Agents{
 		{Node: model.Node{Name: "n1"}, Report: &agentreport.Report{History: []model.Summary{reboot}}},
 		{Node: model.Node{Name: "n2"}},
 	}
@@ -31,7 +31,7 @@ func TestAPlanEstimatesEachNodeAndTheRoll(t *testing.T) {
 	longhorn := model.Longhorn{ReplenishmentWait: 10 * time.Minute, Volumes: []model.Volume{
 		{Attached: true, Replicas: []model.Replica{{Node: "n1", WasHealthy: true}}},
 	}}
-	planWith := func(agents remote.Agents) string {
+	planWith := func(agents site.Agents) string {
 		forecasts := []render.Forecast{
 			{Preview: model.Preview{Node: "n1", Operation: ds.Reboot, Safe: true}},
 			{Preview: model.Preview{Node: "n2", Operation: ds.Reboot, Safe: true}},
@@ -54,10 +54,10 @@ func TestAPlanEstimatesEachNodeAndTheRoll(t *testing.T) {
 
 func TestTheTimeLeftOfARollCountsDownOnlyWhileANodeHasItsTurn(t *testing.T) {
 	estimator := rollEstimator{runningSince: map[string]time.Time{}}
-	leftAt := func(minute time.Duration, agents remote.Agents, n1, n2 model.OrderState) string {
+	leftAt := func(minute time.Duration, agents site.Agents, n1, n2 model.OrderState) string {
 		status := model.OrderStatus{Entries: []model.OrderEntry{{Node: "n1", State: n1}, {Node: "n2", State: n2}}}
 		order := model.Order{Request: model.Request{Operation: ds.Reboot}, Status: status}
-		return estimator.left(remote.Observation{At: time.Unix(0, 0).Add(minute * time.Minute), Order: order, Agents: agents}).String()
+		return estimator.left(site.Observation{At: time.Unix(0, 0).Add(minute * time.Minute), Order: order, Agents: agents}).String()
 	}
 	agents := agentsWithOneReboot()
 	assert.Contains(t, leftAt(0, nil, model.OrderWaiting, model.OrderWaiting), "no estimate")

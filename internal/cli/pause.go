@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // PauseOptions are the flags of pause and resume.
 type PauseOptions struct {
-	Target Target
+	Target site.Target
 	Reason string
 }
 
@@ -23,16 +23,16 @@ func (o PauseOptions) isForSite() bool { return o.Target.All || o.Target.IsThisH
 
 // hold returns the annotation that the command sets or lifts, and the nodes that carry it.
 // One node's would hold the site, but only until that Node is deleted.
-func (o PauseOptions) hold() (annotation string, nodes Target) {
+func (o PauseOptions) hold() (annotation string, nodes site.Target) {
 	if o.isForSite() {
-		return model.SiteHoldAnnotation, Target{All: true}
+		return model.SiteHoldAnnotation, site.Target{All: true}
 	}
 	return model.HoldAnnotation, o.Target
 }
 
 // Pause puts the site, or some nodes, on hold.
 func (a *App) Pause(ctx context.Context, options PauseOptions) error {
-	if err := cmp.Or(options.Target.Validate(), checkReason(options.Reason)); err != nil {
+	if err := cmp.Or(asUsageError(options.Target.Validate()), checkReason(options.Reason)); err != nil {
 		return err
 	}
 	annotation, target := options.hold()
@@ -60,7 +60,7 @@ func (a *App) Pause(ctx context.Context, options PauseOptions) error {
 
 // Resume lifts what Pause has set. It says first what will go on, and afterwards what still holds nodes.
 func (a *App) Resume(ctx context.Context, options PauseOptions) error {
-	if err := options.Target.Validate(); err != nil {
+	if err := asUsageError(options.Target.Validate()); err != nil {
 		return err
 	}
 	annotation, target := options.hold()
@@ -84,7 +84,7 @@ func (a *App) Resume(ctx context.Context, options PauseOptions) error {
 	return nil
 }
 
-func nodesWith(agents remote.Agents, annotation string) (names []string) {
+func nodesWith(agents site.Agents, annotation string) (names []string) {
 	for _, agent := range agents {
 		if _, found := agent.Node.Annotations[annotation]; found {
 			names = append(names, agent.Node.Name)
@@ -94,7 +94,7 @@ func nodesWith(agents remote.Agents, annotation string) (names []string) {
 }
 
 // printWhatGoesOn says each reason once, although every node has the site's hold.
-func (a *App) printWhatGoesOn(ctx context.Context, s *remote.Site, annotation string) {
+func (a *App) printWhatGoesOn(ctx context.Context, s *site.Site, annotation string) {
 	var reasons []string
 	for _, agent := range s.Chosen {
 		if why, held := agent.Node.Annotations[annotation]; held && !slices.Contains(reasons, why) {
@@ -128,7 +128,7 @@ func (a *App) printWhatGoesOn(ctx context.Context, s *remote.Site, annotation st
 }
 
 // printOtherPauses names those that the other form of resume lifts.
-func (a *App) printOtherPauses(options PauseOptions, s *remote.Site) {
+func (a *App) printOtherPauses(options PauseOptions, s *site.Site) {
 	if held := nodesWith(s.Agents, model.HoldAnnotation); options.isForSite() && len(held) > 0 {
 		a.printCommand("Still on a hold of their own: "+listOf(held)+". To lift it, run:", a.suggest("zedkube resume", nodeFlag(held)))
 	}
@@ -137,13 +137,13 @@ func (a *App) printOtherPauses(options PauseOptions, s *remote.Site) {
 	}
 }
 
-func (a *App) printHaltsThatStay(ctx context.Context, s *remote.Site) {
+func (a *App) printHaltsThatStay(ctx context.Context, s *site.Site) {
 	lease, leaseErr := s.Lease(ctx)
 	orders, ordersErr := s.Orders(ctx)
 	if err := cmp.Or(leaseErr, ordersErr); err != nil {
 		a.warn(err) // they are only shown
 	}
-	isTried := func(halt model.Halt) bool { return remote.IsTryingAgain(halt, s.Agents, orders) }
+	isTried := func(halt model.Halt) bool { return site.IsTryingAgain(halt, s.Agents, orders) }
 	untried := slices.DeleteFunc(slices.Clone(lease.Halts), isTried)
 	tried := slices.DeleteFunc(lease.Halts, func(halt model.Halt) bool { return !isTried(halt) })
 	a.printHalts("Will release, once that node has gone first:", tried, orders)

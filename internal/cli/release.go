@@ -8,11 +8,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/site"
 )
 
 // ReleaseOptions are the flags of release.
@@ -21,11 +21,11 @@ type ReleaseOptions struct{ Yes, Uncordon bool }
 // Release frees the turn of the named node, and has its quorum groups stop missing it, once the operator has seen the risks.
 func (a *App) Release(ctx context.Context, name string, options ReleaseOptions) error {
 	// The node may be one that is deleted.
-	site, err := a.openSite(ctx, Target{All: true})
+	s, err := a.openSite(ctx, site.Target{All: true})
 	if err != nil {
 		return err
 	}
-	client, err := cluster.NewWithConnection(site.Config, site.Connection)
+	client, err := cluster.NewWithConnection(s.Config, s.Connection)
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,7 @@ func (a *App) Release(ctx context.Context, name string, options ReleaseOptions) 
 		return err
 	}
 	node, release := describeRelease(nodes, lease, name, options.Uncordon)
-	for _, group := range remote.GroupsMissing(site.Agents, lease, name) {
+	for _, group := range site.GroupsMissing(s.Agents, lease, name) {
 		release.MissingFrom = append(release.MissingFrom, render.Group{Name: group.Name, Members: group.Members})
 	}
 	if release.Turn == nil && len(release.MissingFrom) == 0 {
@@ -68,7 +68,7 @@ func (a *App) Release(ctx context.Context, name string, options ReleaseOptions) 
 		return fmt.Errorf("cannot release %s: %s", name, kube.Explain(err))
 	}
 	if len(release.MissingFrom) > 0 {
-		if err := site.ForgetMember(ctx, name); err != nil {
+		if err := s.ForgetMember(ctx, name); err != nil {
 			return fmt.Errorf("%s is still missed: %w", name, err)
 		}
 	}

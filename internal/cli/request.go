@@ -8,11 +8,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zedkube/zedkube/internal/cli/battery"
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/config/choice"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+	"github.com/zedkube/zedkube/pkg/zedkube"
 )
 
 // RequestOptions are the flags of the commands that ask for an operation.
@@ -25,7 +29,7 @@ type RequestOptions struct {
 	Deadline    time.Duration
 	Reason      string
 	Overrides   model.Overrides
-	Target      Target
+	Target      site.Target
 	NoWait      bool
 	Yes         bool
 }
@@ -178,4 +182,86 @@ func (a *App) awaitRequest(ctx context.Context, folders config.Folders, request 
 func runsVersion(stateDir, version string) bool {
 	record, err := host.LoadRecord(stateDir)
 	return err == nil && record.Update.State == model.UpdateDone && record.Update.Version == version
+}
+
+// WithoutAPIFlag names the one override that only reboot and shutdown take.
+const WithoutAPIFlag = "without-api"
+
+// OverrideFlag is a flag that lifts one protection.
+type OverrideFlag struct {
+	Name, Usage string
+	Value       *bool
+	risk        string // empty if it needs no confirmation
+}
+
+// OverrideFlags returns a flag for each field of o.
+func OverrideFlags(o *model.Overrides) []OverrideFlag {
+	return []OverrideFlag{{
+		Name:  "ignore-budgets",
+		Usage: "delete pods that a PodDisruptionBudget protects",
+		Value: &o.IgnoreBudgets,
+		risk:  "pods are deleted although their PodDisruptionBudget forbids it. An application may go down, or lose its quorum.",
+	}, {
+		Name:  "stop-vms",
+		Usage: "shut down VMs that would otherwise block the drain",
+		Value: &o.StopVMs,
+		risk: "VMs that would block the drain, or whose migration fails, are shut down instead. " +
+			"They are off until they start on another node, or this one is back.",
+	}, {
+		Name:  "accept-redundancy-loss",
+		Usage: "go although a volume has too few copies on other nodes",
+		Value: &o.AcceptLoss,
+		risk: "the node goes although a volume has too few good copies elsewhere. Such a volume may be offline, and its users stopped, " +
+			"until this node is back. If it never is, the data may be lost.",
+	}, {
+		Name:  "skip-window",
+		Usage: "do not wait for a maintenance window",
+		Value: &o.SkipWindow,
+	}, {
+		Name:  WithoutAPIFlag,
+		Usage: "skip the drain if the Kubernetes API cannot be read",
+		Value: &o.WithoutAPI,
+		risk: "if the API still cannot be read after 10 s, the node goes down without a drain and without a turn. " +
+			"Its VMs and pods go down with it, it may hold a volume's last good copy, and another node may be down at the same time.",
+	}}
+}
+
+// overrideQuestions returns a question for each risky override that is set.
+func overrideQuestions(o model.Overrides) (questions []question) {
+	for _, flag := range OverrideFlags(&o) {
+		if *flag.Value && flag.risk != "" {
+			questions = append(questions, question{subject: "--" + flag.Name, risk: flag.risk, prompt: "Allow this?"})
+		}
+	}
+	return questions
+}
+
+// shutDownInTime is shutdown --deadline on this host. It asks no question, and needs no API.
+func (a *App) shutDownInTime(ctx context.Context, folders config.Folders, request model.Request, noWait bool) error {
+	chosen := choice.Make(a.ConfigFile)
+	cfg := chosen.Config
+	cfg.RunDir, cfg.StateDir = folders.RunDir, folders.StateDir
+	published, _ := readPublished(cfg.RunDir)
+	shutdown := battery.Shutdown{
+		Config:        cfg,
+		Node:          cmp.Or(published.Node, cfg.Node),
+		Request:       request,
+		NoWait:        noWait,
+		ActionInDoubt: slices.Contains(chosen.Doubts, "actions"),
+		Say:           a.printMessage,
+		Follow: func(ctx context.Context, done func(ds.DrainStatus) bool) (ds.DrainStatus, error) {
+			return a.follow(ctx, cfg.RunDir, drainEstimator{}, done)
+		},
+		RunAgent: func(ctx context.Context) {
+			options := zedkube.Options{ConfigFile: a.ConfigFile, Log: a.ErrOut, Version: a.BuildVersion}
+			if err := zedkube.Run(ctx, options); err != nil {
+				a.warn(fmt.Errorf("the agent has ended: %w", err))
+			}
+		},
+	}
+	leftToAgent, err := shutdown.Run(ctx)
+	if leftToAgent {
+		return a.printAccepted(ctx, cfg.RunDir, "The shutdown is accepted. zedkube status shows it; zedkube cancel backs out.")
+	}
+	return err
 }

@@ -6,13 +6,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/zedkube/zedkube/internal/cli/remote"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-func siteLabelled(labels map[string]string, names ...string) (site remote.Agents) {
+func siteLabelled(labels map[string]string, names ...string) (site site.Agents) {
 	for _, name := range names {
 		site = append(site, agentreport.Agent{Node: model.Node{Name: name, Ready: true, Labels: labels}})
 	}
@@ -41,7 +41,7 @@ func TestTheClosingCommandsFitTheDistribution(t *testing.T) {
 func TestAnOrderIsNotFollowedPastALoss(t *testing.T) {
 	var out strings.Builder
 	app := App{Out: &out, ErrOut: &out}
-	o := remote.Observation{Agents: siteLabelled(nil, "n1", "n2", "n3")}
+	o := site.Observation{Agents: siteLabelled(nil, "n1", "n2", "n3")}
 	o.Order.Name = "bye"
 	o.Order.Request.Purpose = model.Retirement
 	o.Order.Status.Entries = []model.OrderEntry{{Node: "n2", State: model.OrderRunning}, {Node: "n3", State: model.OrderWaiting, NeedsPerson: true}}

@@ -6,17 +6,20 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/zedkube/zedkube/internal/cli/remote"
+	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // RetryOptions are the flags of retry.
 type RetryOptions struct {
-	Target Target
+	Target site.Target
 	NoWait bool
 	Yes    bool
 }
@@ -40,7 +43,7 @@ func (a *App) Retry(ctx context.Context, options RetryOptions) error {
 	// The agent needs no API to try again, so a command that cannot reach it only lacks the halts.
 	var orders []model.Order
 	var halts []model.Halt
-	s, err := a.openSite(ctx, Target{Nodes: []string{status.Node}})
+	s, err := a.openSite(ctx, site.Target{Nodes: []string{status.Node}})
 	if err == nil {
 		orders, halts, err = readOrdersAndHalts(ctx, s)
 	}
@@ -48,7 +51,7 @@ func (a *App) Retry(ctx context.Context, options RetryOptions) error {
 		a.warn(fmt.Errorf("the halts cannot be shown; the agent lifts those of what it tries again, and any others stay: %w", err))
 	}
 	self := agentreport.Agent{Node: model.Node{Name: status.Node}, Liveness: agentreport.Alive, Report: &agentreport.Report{Retries: status.Retries}}
-	plan := remote.PlanRetry(remote.Agents{self}, orders, halts, func(node string) bool { return node == status.Node })
+	plan := site.PlanRetry(site.Agents{self}, orders, halts, func(node string) bool { return node == status.Node })
 	if err := a.beginRetry(ctx, s, plan, orders, options); err != nil {
 		return err
 	}
@@ -66,7 +69,7 @@ func (a *App) Retry(ctx context.Context, options RetryOptions) error {
 	return joinInOneLine(err, refusalsOf(plan))
 }
 
-func readOrdersAndHalts(ctx context.Context, s *remote.Site) ([]model.Order, []model.Halt, error) {
+func readOrdersAndHalts(ctx context.Context, s *site.Site) ([]model.Order, []model.Halt, error) {
 	lease, err := s.Lease(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -79,9 +82,9 @@ func readOrdersAndHalts(ctx context.Context, s *remote.Site) ([]model.Order, []m
 }
 
 // beginRetry says what the retry will do, asks, and lifts the halts that no agent will.
-func (a *App) beginRetry(ctx context.Context, s *remote.Site, plan remote.RetryPlan, orders []model.Order, options RetryOptions) error {
+func (a *App) beginRetry(ctx context.Context, s *site.Site, plan site.RetryPlan, orders []model.Order, options RetryOptions) error {
 	a.printRetryPlan(plan, orders)
-	isPremature := func(halt model.Halt) bool { return remote.IsTryingAgain(halt, s.Agents, orders) } // without s there is no halt
+	isPremature := func(halt model.Halt) bool { return site.IsTryingAgain(halt, s.Agents, orders) } // without s there is no halt
 	if i := slices.IndexFunc(plan.Lifted, isPremature); i >= 0 {
 		a.warn(fmt.Errorf("%s is already trying again, and the others would follow it by themselves; this lets them go before it", plan.Lifted[i].Node))
 	}
@@ -102,7 +105,7 @@ func (a *App) beginRetry(ctx context.Context, s *remote.Site, plan remote.RetryP
 	return s.RemoveHalts(ctx, plan.Lifted)
 }
 
-func (a *App) printRetryPlan(plan remote.RetryPlan, orders []model.Order) {
+func (a *App) printRetryPlan(plan site.RetryPlan, orders []model.Order) {
 	for _, r := range plan.Tried {
 		text := fmt.Sprintf("Will try again: %s.", describeRetry(r))
 		if r.Stalled {
@@ -126,7 +129,7 @@ func (a *App) printRetryPlan(plan remote.RetryPlan, orders []model.Order) {
 	a.printHalts("Stays halted, until a retry of that node:", plan.Staying, orders)
 }
 
-func describeRetry(r remote.NodeRetry) string {
+func describeRetry(r site.NodeRetry) string {
 	what := "the " + r.Name() + " of " + r.Node
 	if r.Version != "" {
 		what += " to " + r.Version
@@ -154,7 +157,7 @@ func (a *App) printHalts(label string, halts []model.Halt, orders []model.Order)
 }
 
 // refusalsOf is nil if all that has failed is tried again.
-func refusalsOf(plan remote.RetryPlan) error {
+func refusalsOf(plan site.RetryPlan) error {
 	var errs []error
 	for _, r := range plan.Refused {
 		what := "what has failed on " + r.Node
@@ -167,9 +170,9 @@ func refusalsOf(plan remote.RetryPlan) error {
 }
 
 // awaitRetry follows this host's agent until the drain is over, as the command that has first asked did.
-func (a *App) awaitRetry(ctx context.Context, runDir string, estimator drainEstimator, tried []remote.NodeRetry) error {
+func (a *App) awaitRetry(ctx context.Context, runDir string, estimator drainEstimator, tried []site.NodeRetry) error {
 	hasFailed := func(s ds.DrainStatus) bool {
-		return s.Failure != nil && slices.ContainsFunc(tried, func(r remote.NodeRetry) bool { return r.HasFailedAgain(s.Retries) })
+		return s.Failure != nil && slices.ContainsFunc(tried, func(r site.NodeRetry) bool { return r.HasFailedAgain(s.Retries) })
 	}
 	var last ds.Phase // before the end
 	status, err := a.follow(ctx, runDir, estimator, func(s ds.DrainStatus) bool {
@@ -179,7 +182,7 @@ func (a *App) awaitRetry(ctx context.Context, runDir string, estimator drainEsti
 		}
 		return isOver
 	})
-	isUpdate := slices.ContainsFunc(tried, func(r remote.NodeRetry) bool { return r.Operation == ds.Update }) && status.OS != nil
+	isUpdate := slices.ContainsFunc(tried, func(r site.NodeRetry) bool { return r.Operation == ds.Update }) && status.OS != nil
 	switch {
 	case errors.Is(err, context.Canceled):
 		return errors.New("stopped following, but the retry goes on: zedkube status shows it, and zedkube cancel backs out")
@@ -198,7 +201,7 @@ func (a *App) awaitRetry(ctx context.Context, runDir string, estimator drainEsti
 		return errors.New("the retry does not go on: " + agentreport.Sentence(status.Blockers[0]))
 	case isUpdate && status.OS.State == ds.UpdateStaged:
 		a.printMessage(status.OS.Wanted + " is staged, and waits to be activated.")
-	case isUpdate && status.OS.State == ds.UpdateConfirmed && slices.ContainsFunc(tried, func(r remote.NodeRetry) bool { return r.Version == status.OS.Wanted }):
+	case isUpdate && status.OS.State == ds.UpdateConfirmed && slices.ContainsFunc(tried, func(r site.NodeRetry) bool { return r.Version == status.OS.Wanted }):
 		a.printMessage(fmt.Sprintf("%s runs version %s.", status.Node, status.OS.Wanted))
 	case last == ds.Recovering:
 		a.printMessage(status.Node + " is back at work.")
@@ -208,4 +211,101 @@ func (a *App) awaitRetry(ctx context.Context, runDir string, estimator drainEsti
 		return errors.New("the retry has been cancelled")
 	}
 	return nil
+}
+
+func (a *App) retryRemotely(ctx context.Context, options RetryOptions) error {
+	s, err := a.openSite(ctx, options.Target)
+	if err != nil {
+		return err
+	}
+	orders, halts, err := readOrdersAndHalts(ctx, s)
+	if err != nil {
+		return err
+	}
+	isChosen := func(node string) bool { return options.Target.All || slices.Contains(s.Chosen.Names(), node) }
+	plan := site.PlanRetry(s.Chosen, orders, halts, isChosen)
+	if err := a.beginRetry(ctx, s, plan, orders, options); err != nil {
+		return err
+	}
+	for _, node := range plan.Nodes() {
+		if err := s.Annotate(ctx, node, model.RequestAnnotation, model.RetryRequest); err != nil {
+			return err
+		}
+	}
+	err = a.followRetried(ctx, s, plan.Tried, options.NoWait)
+	switch {
+	case err != nil:
+	case options.NoWait && len(plan.Tried)+len(plan.Lifted) > 0:
+		a.printCommand("The retry is accepted. To follow it, run:", a.suggest("zedkube status --all --watch"))
+	case !options.NoWait:
+		err = a.followRetriedOrders(ctx, s, plan, orders)
+	}
+	return joinInOneLine(err, refusalsOf(plan))
+}
+
+// followRetried returns once the agents have accepted the retries of orders, and the other requests have ended.
+func (a *App) followRetried(ctx context.Context, s *site.Site, tried []site.NodeRetry, noWait bool) error {
+	var followers []*site.Retried
+	var entries []model.OrderEntry
+	for _, r := range tried {
+		before, _ := s.Agents.On(r.Node)
+		followers = append(followers, &site.Retried{NodeRetry: r, Before: before, NoWait: noWait})
+		entries = append(entries, model.OrderEntry{Node: r.Node, State: model.OrderPending})
+	}
+	// An order has a display of its own, in which Succeeded means that the node is done.
+	isShown := noWait || slices.ContainsFunc(tried, func(r site.NodeRetry) bool { return r.OrderName() == "" })
+	printer := a.newRollPrinter()
+	for waited := time.Duration(0); len(nodesIn(entries, model.OrderPending, model.OrderRunning)) > 0; {
+		host.Sleep(ctx, returnInterval)
+		roll := render.Roll{Operation: "retry"}
+		agents, orders, err := s.AgentsAndOrders(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return fmt.Errorf("stopped following, but the retry goes on; to see it, run: %s", a.suggest("zedkube status --all"))
+		case err != nil:
+			roll.Outage = err.Error()
+		default:
+			s.Agents = agents
+			waited += returnInterval
+			for i, follower := range followers {
+				if !entries[i].State.Ended() {
+					entries[i] = follower.Observe(agents, orders, waited)
+				}
+			}
+		}
+		roll.State = model.OrderStatus{Entries: entries}.Summed().State
+		if isShown {
+			if err := printer.print(roll, entries, s.Agents); err != nil {
+				return err
+			}
+		}
+	}
+	if i := slices.IndexFunc(entries, func(e model.OrderEntry) bool { return e.State == model.OrderFailed }); i >= 0 {
+		failed := nodesIn(entries, model.OrderFailed)
+		return joinInOneLine(fmt.Errorf("the retry has failed on %s: %s", listOf(failed), entries[i].Message), withdrawRetries(ctx, s, failed))
+	}
+	return nil
+}
+
+// withdrawRetries removes those that no agent has taken, or one that returns next week would carry its retry out.
+func withdrawRetries(ctx context.Context, s *site.Site, nodes []string) error {
+	var errs []error
+	for _, node := range nodes {
+		if agent, _ := s.Agents.On(node); agent.Node.Annotations[model.RequestAnnotation] == model.RetryRequest {
+			errs = append(errs, s.Annotate(ctx, node, model.RequestAnnotation, ""))
+		}
+	}
+	return joinInOneLine(errs...)
+}
+
+// followRetriedOrders follows one order after the other. They go on meanwhile, whichever is shown.
+func (a *App) followRetriedOrders(ctx context.Context, s *site.Site, plan site.RetryPlan, orders []model.Order) error {
+	var errs []error
+	for _, before := range orders {
+		if plan.Moves(before) && ctx.Err() == nil {
+			retried := site.RetriedOrder{Plan: plan, Before: before}
+			errs = append(errs, a.followObserved(ctx, s, before, false, retried.View))
+		}
+	}
+	return joinInOneLine(errs...)
 }

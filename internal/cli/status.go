@@ -7,10 +7,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/host/history"
 	"github.com/zedkube/zedkube/internal/host/textfile"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -20,7 +27,7 @@ const maxStatusSize = 16 << 20
 // StatusOptions are the flags of status.
 type StatusOptions struct {
 	Watch  bool
-	Target Target
+	Target site.Target
 }
 
 // Status prints this node's status, which comes from its agent, or that of the chosen nodes, which comes from the API.
@@ -84,4 +91,223 @@ func (a *App) printStale(runDir string) error {
 		banner := fmt.Sprintf("STALE: the agent is not running. It published this at %s.", status.WrittenAt.Format(time.RFC3339))
 		return render.Text(screen, banner) + render.Status(screen, status.DrainStatus)
 	})
+}
+
+// siteInterval is how often status --all --watch reads the site.
+const siteInterval = 2 * time.Second
+
+// openSite reads the Nodes of the one site that a command is for.
+func (a *App) openSite(ctx context.Context, target site.Target) (*site.Site, error) {
+	cfg, _, err := a.runningConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	status, err := site.New(cfg, a.context(), target)
+	if err != nil {
+		return nil, err
+	}
+	return status, status.ReadNodes(ctx)
+}
+
+// siteTarget returns the nodes that a command that only reads is for. A context without a choice of nodes means all.
+func (a *App) siteTarget(target site.Target) (site.Target, error) {
+	if target.IsThisHost() && len(a.Contexts) > 0 {
+		target.All = true
+	}
+	return target, asUsageError(target.Validate())
+}
+
+func readSite(ctx context.Context, s *site.Site) (site.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	if err := s.ReadNodes(ctx); err != nil {
+		return site.Status{}, err
+	}
+	lease, err := s.Lease(ctx)
+	if err != nil {
+		return site.Status{}, err
+	}
+
+	// Turns, halts and pauses bear on every node, so they are shown whichever nodes are chosen.
+	status := site.NewStatus(s.Agents.Nodes(), lease)
+	status.AddReports(s.Agents)
+	status.Notes = append(status.Notes, site.MissingMembers(s.Agents, lease)...)
+	status.Nodes = slices.DeleteFunc(status.Nodes, func(n site.Node) bool { return !slices.Contains(s.Chosen.Names(), n.Name) })
+	orders, err := s.Orders(ctx)
+	if err != nil { // a role from before the CRD may not allow it
+		status.Notes = append(status.Notes, err.Error())
+	}
+	status.AddOrders(orders)
+	return status, nil
+}
+
+func (a *App) siteStatus(ctx context.Context, target site.Target, watch bool) error {
+	cfg, _, err := a.runningConfig(ctx)
+	if err != nil {
+		return err
+	}
+	if len(a.Contexts) > 1 {
+		if watch {
+			return UsageError("--watch follows one site: give one --context")
+		}
+		_, err := printSites(ctx, a, cfg, target, readSite, render.SiteLine)
+		return err
+	}
+	reader, err := site.New(cfg, a.context(), target)
+	if err != nil {
+		return err
+	}
+	status, err := readSite(ctx, reader)
+	if err != nil {
+		return err
+	}
+	if watch {
+		return a.watchSite(ctx, reader, status)
+	}
+	return printResult(a, status, render.SiteStatus)
+}
+
+// watchSite prints the site, and then its changes until ctx ends. A failed read does
+// not end it, since the API server may be on the very node that reboots.
+func (a *App) watchSite(ctx context.Context, reader *site.Site, status site.Status) error {
+	progress := render.NewProgress(a.Out)
+	lines := jsonLines[site.Status]{out: a.Out}
+	var readErr error
+	for ctx.Err() == nil {
+		screen := render.Detect(a.Out)
+		var err error
+		switch {
+		case readErr != nil && a.JSON:
+			a.printMessage(readErr.Error())
+		case readErr != nil:
+			err = progress.Replace(screen, render.Text(screen, fmt.Sprintf("%v; trying again", readErr)))
+		case a.JSON:
+			err = lines.write(status)
+		default:
+			err = progress.Replace(screen, render.SiteStatus(screen, status))
+		}
+		if err != nil {
+			return err
+		}
+		host.Sleep(ctx, siteInterval)
+		status, readErr = readSite(ctx, reader)
+	}
+	return nil
+}
+
+// siteAnswer is one site's line of JSON.
+type siteAnswer[T any] struct {
+	Context string `json:"context"`
+	Error   string `json:"error,omitempty"`
+	Result  *T     `json:"result,omitempty"`
+}
+
+// printSites reads the site of each context, all at once. It prints a line for each as
+// soon as that has answered, so one that is unreachable delays no other. It returns the
+// results that it has got, and an error if that is not all of them.
+func printSites[T any](ctx context.Context, a *App, cfg config.Config, target site.Target,
+	read func(context.Context, *site.Site) (T, error), summarise func(T) render.Line,
+) (results []T, err error) {
+	answers := make(chan siteAnswer[T], len(a.Contexts))
+	for _, name := range a.Contexts {
+		go func() {
+			var result T
+			reader, err := site.New(cfg, name, target)
+			if err == nil {
+				result, err = read(ctx, reader)
+			}
+			if err != nil {
+				answers <- siteAnswer[T]{Context: name, Error: err.Error()}
+			} else {
+				answers <- siteAnswer[T]{Context: name, Result: &result}
+			}
+		}()
+	}
+
+	lines := jsonLines[siteAnswer[T]]{out: a.Out}
+	for range a.Contexts {
+		answer := <-answers
+		line := render.ErrorLine(answer.Error)
+		if answer.Result != nil {
+			results = append(results, *answer.Result)
+			line = summarise(*answer.Result)
+		}
+		if a.JSON {
+			err = lines.write(answer)
+		} else {
+			_, err = fmt.Fprint(a.Out, line.Format(render.Detect(a.Out), answer.Context, a.Contexts))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if missing := len(a.Contexts) - len(results); missing > 0 {
+		return results, fmt.Errorf("%d of %d sites could not be read", missing, len(a.Contexts))
+	}
+	return results, nil
+}
+
+// HistoryOptions are the flags of history.
+type HistoryOptions struct {
+	Limit  uint // for each node; 0 for no limit
+	Target site.Target
+}
+
+// History prints past operations, the newest first: this node's from its disk, or the chosen nodes' from their reports.
+func (a *App) History(ctx context.Context, options HistoryOptions) error {
+	target, err := a.siteTarget(options.Target)
+	switch {
+	case err != nil:
+		return err
+	case !target.IsThisHost():
+		return a.siteHistory(ctx, target, options.Limit)
+	case a.Kubeconfig != "":
+		return UsageError("--kubeconfig needs --all, --node or --selector: this node's history comes from its disk")
+	}
+	folders, err := a.agentFolders()
+	if err != nil {
+		return err
+	}
+	past, err := history.Read(folders.StateDir)
+	if err != nil {
+		return err
+	}
+	slices.Reverse(past)
+	return printResult(a, newest(past, options.Limit), render.History)
+}
+
+// newest never returns nil, since JSON has [], and not null.
+func newest(past []model.Summary, limit uint) []model.Summary {
+	if limit > 0 && uint(len(past)) > limit {
+		past = past[:limit]
+	}
+	return append([]model.Summary{}, past...)
+}
+
+func (a *App) siteHistory(ctx context.Context, target site.Target, limit uint) error {
+	s, err := a.openSite(ctx, target)
+	if err != nil {
+		return err
+	}
+	var histories []render.NodeHistory
+	for _, agent := range s.Chosen {
+		histories = append(histories, nodeHistory(agent, limit))
+	}
+	return printResult(a, histories, render.Histories)
+}
+
+func nodeHistory(agent agentreport.Agent, limit uint) render.NodeHistory {
+	h := render.NodeHistory{Node: agent.Node.Name, Operations: []model.Summary{}, Notes: []string{}}
+	if agent.Liveness != agentreport.Alive {
+		h.Notes = append(h.Notes, agent.Sentence)
+	}
+	if agent.Report == nil {
+		return h
+	}
+	h.Known = true
+	h.Operations = newest(agent.Report.History, limit)
+	if agent.Report.MoreHistory && len(h.Operations) == len(agent.Report.History) {
+		h.Notes = append(h.Notes, fmt.Sprintf("zedkube history on %s has the earlier operations", agent.Node.Name))
+	}
+	return h
 }

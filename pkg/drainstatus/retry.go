@@ -2,6 +2,8 @@ package drainstatus
 
 // Retry is a request that has failed, or whose drain has stalled.
 type Retry struct {
+	// ID is that of the request, which keeps it when it is tried again.
+	ID string `json:"id,omitempty"`
 	// Source and Operation are empty for a failure that has no request.
 	Source    string    `json:"source,omitempty"`
 	Operation Operation `json:"operation,omitempty"`

@@ -1,10 +1,19 @@
+// Package render turns statuses, previews and reports into text for people.
+// Every line passes through a page, which makes text from the cluster harmless.
 package render
 
 import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
 	"slices"
 	"strings"
+	"time"
+	"unicode/utf8"
 
 	"github.com/mattn/go-runewidth"
+	"golang.org/x/term"
 
 	"github.com/zedkube/zedkube/internal/report/plain"
 )
@@ -118,4 +127,122 @@ func groupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
 		groups[i] = append(groups[i], item)
 	}
 	return groups
+}
+
+// Screen describes the output, and the time that durations count up to. The zero value is a pipe.
+type Screen struct {
+	Width, Height int  // 0: no limit
+	Live          bool // lines can be drawn again
+	Color         bool
+	Now           time.Time
+}
+
+// Detect asks w for its size if it is a terminal, and obeys TERM=dumb and NO_COLOR.
+func Detect(w io.Writer) Screen {
+	s := Screen{Now: time.Now()}
+	file, ok := w.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) {
+		return s
+	}
+	width, height, _ := term.GetSize(int(file.Fd())) // a serial console may not know
+	s.Width = cmp.Or(max(width, 0), 80)
+	s.Height = cmp.Or(max(height, 0), 24)
+	s.Live = os.Getenv("TERM") != "dumb"
+	s.Color = s.Live && os.Getenv("NO_COLOR") == ""
+	return s
+}
+
+// style is the parameter of an ANSI SGR escape sequence.
+type style string
+
+const (
+	normal style = ""
+	bold   style = "1"
+	faint  style = "2"
+	bad    style = "1;31"
+	good   style = "1;32"
+	notice style = "33"
+)
+
+func (s Screen) paint(t style, text string) string {
+	if !s.Color || t == normal || text == "" {
+		return text
+	}
+	return "\x1b[" + string(t) + "m" + text + "\x1b[0m"
+}
+
+// truncate shortens text to that many columns. A width of 0 is no limit.
+func truncate(text string, width int) string {
+	const ellipsis = "..."
+	if width == 0 {
+		return text
+	}
+	return runewidth.Truncate(text, width, ellipsis[:min(width, len(ellipsis))])
+}
+
+// wrap breaks text at spaces, and inside a word only if that is longer than a line.
+// It never breaks at a hyphen, so names and flags can be copied whole. A width of 0 is no limit.
+func wrap(text string, width int) (lines []string) {
+	for width > 0 && runewidth.StringWidth(text) > width {
+		end := len(runewidth.Truncate(text, width, ""))
+		if space := strings.LastIndexByte(text[:end+1], ' '); space > 0 {
+			end = space
+		}
+		if end == 0 { // the first character is wider than the line
+			_, end = utf8.DecodeRuneInString(text)
+		}
+		lines = append(lines, strings.TrimRight(text[:end], " "))
+		text = strings.TrimLeft(text[end:], " ")
+		if text == "" {
+			return lines
+		}
+	}
+	return append(lines, text)
+}
+
+// count gives a number with its noun, such as "2 pods".
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// listNames lists the first few names, and counts the rest.
+func listNames(names []string, limit int) string {
+	if len(names) <= limit+1 {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
+}
+
+// formatDuration gives a duration in its two largest units.
+func formatDuration(d time.Duration) string {
+	const day = 24 * time.Hour
+	d = max(d, 0)
+	switch {
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < time.Hour:
+		return fmt.Sprintf("%dm%02ds", d/time.Minute, d%time.Minute/time.Second)
+	case d < day:
+		return fmt.Sprintf("%dh%02dm", d/time.Hour, d%time.Hour/time.Minute)
+	}
+	return fmt.Sprintf("%dd%02dh", d/day, d%day/time.Hour)
+}
+
+func formatTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
+
+// SafeJSON escapes the characters that JSON allows in a string but that could
+// steer a terminal. The value stays the same.
+func SafeJSON(data []byte) string {
+	var out strings.Builder
+	for _, r := range string(data) {
+		if r > '~' && plain.Line(string(r)) != string(r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
 }

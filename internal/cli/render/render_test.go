@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/cli/doctor"
-	"github.com/zedkube/zedkube/internal/cli/sitestatus"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -32,7 +32,7 @@ func everything(s Screen, text string) string {
 	turn := model.Turn{Node: text, State: model.TurnState(text), Why: text}
 	marks := map[string]string{model.HoldAnnotation: text, model.SiteHoldAnnotation: text, model.StatusAnnotation: text}
 	all := Status(s, status) + Plans(s, []Forecast{forecast, forecast}) + ReleaseRisks(s, Release{Node: text, Turn: &turn}) +
-		SiteStatus(s, sitestatus.New([]model.Node{{Name: text, Annotations: marks}}, model.Lease{Turns: map[string]model.Turn{text: turn}})) +
+		SiteStatus(s, site.NewStatus([]model.Node{{Name: text, Annotations: marks}}, model.Lease{Turns: map[string]model.Turn{text: turn}})) +
 		History(s, []model.Summary{{Requests: requests, Outcome: model.Outcome(text), Message: text}}) +
 		Doctor(s, doctor.Report{Checks: []doctor.Check{{Name: text, Result: doctor.Fail, Message: text, Fix: text}}})
 	if s.Width == 0 {

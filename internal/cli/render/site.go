@@ -7,41 +7,45 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zedkube/zedkube/internal/cli/sitestatus"
+	"github.com/mattn/go-runewidth"
+
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/report/attention"
+	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // SiteStatus lists the nodes, what each has to say, who has a turn, and what holds the site.
-func SiteStatus(s Screen, site sitestatus.Site) string {
+func SiteStatus(s Screen, status site.Status) string {
 	p := page{Screen: s}
-	if site.Name != "" {
-		p.paragraph(0, bold, "Site "+site.Name)
+	if status.Name != "" {
+		p.paragraph(0, bold, "Site "+status.Name)
 	}
 	rows := [][]string{{"NODE", "READY", "CORDON", "PHASE", "AGENT", "CONFIG", "VERSION"}}
-	for _, n := range site.Nodes {
+	for _, n := range status.Nodes {
 		rows = append(rows, nodeRow(n))
 	}
 	p.table(rows)
-	for _, n := range site.Nodes {
+	for _, n := range status.Nodes {
 		p.nodeDetails(n)
 	}
 
-	if len(site.Holders) == 0 {
+	if len(status.Holders) == 0 {
 		p.heading("No node holds a turn")
 	}
-	p.turns("Turns", site.Holders)
-	p.turns("Queue, the next first", site.Queue)
-	p.turns("Blocked, and not in the queue", site.Blocked)
-	p.holds(site)
-	p.halts(site.Halts)
-	p.orders(site.Orders)
-	p.notes(site.Notes)
+	p.turns("Turns", status.Holders)
+	p.turns("Queue, the next first", status.Queue)
+	p.turns("Blocked, and not in the queue", status.Blocked)
+	p.holds(status)
+	p.halts(status.Halts)
+	p.orders(status.Orders)
+	p.notes(status.Notes)
 	return p.String()
 }
 
-func nodeRow(n sitestatus.Node) []string {
+func nodeRow(n site.Node) []string {
 	ready := "no"
 	if n.Ready {
 		ready = "yes"
@@ -55,7 +59,7 @@ func nodeRow(n sitestatus.Node) []string {
 	return []string{n.Name, ready, cordon, phaseOf(n), string(n.Agent.Liveness), cmp.Or(n.Agent.ConfigDigest, "-"), cmp.Or(n.Agent.Version, "-")}
 }
 
-func phaseOf(n sitestatus.Node) string {
+func phaseOf(n site.Node) string {
 	switch {
 	case n.Maintenance != nil && n.Operation == ds.Drain:
 		return fmt.Sprintf("%s (%s)", n.Phase, n.Maintenance.Purpose)
@@ -66,7 +70,7 @@ func phaseOf(n sitestatus.Node) string {
 }
 
 // nodeDetails adds nothing for a node that has nothing to say.
-func (p *page) nodeDetails(n sitestatus.Node) {
+func (p *page) nodeDetails(n site.Node) {
 	details := page{Screen: p.Screen}
 	if n.Agent.Liveness == agentreport.Dead {
 		details.labelled(2, bad, "agent:   ", normal, n.Agent.Message)
@@ -96,7 +100,7 @@ func (p *page) nodeDetails(n sitestatus.Node) {
 	}
 }
 
-func (p *page) mainBlocker(n sitestatus.Node) {
+func (p *page) mainBlocker(n site.Node) {
 	if len(n.Blockers) == 0 {
 		if n.Agent.Liveness != agentreport.Alive {
 			p.field("waits:   ", n.Blocker) // all that an agent without a report tells
@@ -139,21 +143,21 @@ func describeTurn(turn model.Turn, now time.Time) string {
 	return fmt.Sprintf("%s since %s, for %s", turn.State, formatTime(turn.Since), turn.Why)
 }
 
-func (p *page) holds(site sitestatus.Site) {
-	if len(site.Pauses) > 0 || slices.ContainsFunc(site.Nodes, func(n sitestatus.Node) bool { return n.Hold != "" }) {
+func (p *page) holds(status site.Status) {
+	if len(status.Pauses) > 0 || slices.ContainsFunc(status.Nodes, func(n site.Node) bool { return n.Hold != "" }) {
 		p.heading("Holds")
 	}
-	for _, pause := range site.Pauses {
+	for _, pause := range status.Pauses {
 		p.labelled(2, notice, "the site is ", normal, fmt.Sprintf("%s (set on %s; zedkube resume lifts it)", pauseReason(pause), listNames(pause.Nodes, fewNames)))
 	}
-	for _, n := range site.Nodes {
+	for _, n := range status.Nodes {
 		if n.Hold != "" {
 			p.labelled(2, notice, n.Name+": ", normal, n.Hold)
 		}
 	}
 }
 
-func (p *page) halts(halts []sitestatus.Halt) {
+func (p *page) halts(halts []site.Halt) {
 	if len(halts) > 0 {
 		p.heading("Halted, until zedkube retry --all has let the failed node go first")
 	}
@@ -163,7 +167,7 @@ func (p *page) halts(halts []sitestatus.Halt) {
 	}
 }
 
-func haltSubject(h sitestatus.Halt) string {
+func haltSubject(h site.Halt) string {
 	var parts []string
 	if h.Version != "" {
 		parts = append(parts, "the update to "+h.Version)
@@ -174,7 +178,7 @@ func haltSubject(h sitestatus.Halt) string {
 	return cmp.Or(strings.Join(parts, " of "), "an operation")
 }
 
-func (p *page) orders(orders []sitestatus.Order) {
+func (p *page) orders(orders []site.Order) {
 	if len(orders) > 0 {
 		p.heading("Unfinished NodeOperations")
 	}
@@ -196,4 +200,161 @@ func (p *page) notes(notes []string) {
 		p.blankLine()
 		p.labelled(0, faint, "Note: ", normal, note)
 	}
+}
+
+// Line sums up one site of several: a verdict in a word, and then the reasons, the gravest first.
+type Line struct {
+	verdict string
+	style   style
+	reasons []string
+}
+
+// Format returns exactly one line, aligned with those of the other contexts.
+func (l Line) Format(s Screen, context string, contexts []string) string {
+	width := 0
+	for _, name := range contexts {
+		width = max(width, runewidth.StringWidth(plain.Line(name)))
+	}
+	p := page{Screen: s}
+	p.row(l.style, fmt.Sprintf("%s  %-9s  %s", runewidth.FillRight(plain.Line(context), width), l.verdict, strings.Join(l.reasons, "; ")))
+	return p.String()
+}
+
+// ErrorLine is for a site that could not be read.
+func ErrorLine(message string) Line { return Line{"Error", bad, []string{message}} }
+
+// SiteLine sums up a site's status.
+func SiteLine(status site.Status) Line {
+	var activity, versions []string
+	trouble := haltReasons(status.Halts)
+	if len(status.Pauses) > 0 {
+		activity = append(activity, pauseReason(status.Pauses[0]))
+	}
+	for _, n := range status.Nodes {
+		if text := troubleOf(n, status); text != "" {
+			trouble = append(trouble, text)
+		} else if text := activityOf(n); text != "" {
+			activity = append(activity, text)
+		}
+		if version := cmp.Or(n.Agent.Version, "unknown"); !slices.Contains(versions, version) {
+			versions = append(versions, version)
+		}
+	}
+	if len(status.Orders) > 0 {
+		activity = append(activity, count(len(status.Orders), "unfinished NodeOperation"))
+	}
+	size := count(len(status.Nodes), "node") + ", version " + strings.Join(versions, " and ")
+	reasons := slices.Concat(trouble, activity, []string{size})
+	switch {
+	case len(trouble) > 0:
+		return Line{"Attention", bad, reasons}
+	case len(activity) > 0:
+		return Line{"Busy", notice, reasons}
+	}
+	return Line{"Idle", good, reasons}
+}
+
+// haltReasons gives each failure once, although it may have halted both a version and a NodeOperation.
+func haltReasons(halts []site.Halt) (reasons []string) {
+	for _, halt := range halts {
+		alsoHaltsAVersion := slices.ContainsFunc(halts, func(other site.Halt) bool {
+			return other.Version != "" && other.Node == halt.Node && other.Message == halt.Message
+		})
+		if halt.Version != "" || !alsoHaltsAVersion {
+			reasons = append(reasons, haltSubject(halt)+" is halted", halt.Node+" has failed: "+clipCause(halt.Message))
+		}
+	}
+	return reasons
+}
+
+// clipCause leaves room for the rest of the line. status --all has the whole text.
+func clipCause(cause string) string { return runewidth.Truncate(cause, 100, "...") }
+
+// pauseReason does not repeat the word with which zedkube pause begins its reason.
+func pauseReason(pause site.Pause) string {
+	if strings.HasPrefix(pause.Reason, "paused ") {
+		return pause.Reason
+	}
+	return "paused: " + pause.Reason
+}
+
+// staysOff reports whether the node is off after a shutdown while a peer is at work. Only a person can switch it on.
+func staysOff(n site.Node, status site.Status) bool {
+	isOff := n.Operation == ds.Shutdown && n.Agent.Liveness == agentreport.Down && !n.Ready
+	return isOff && n.Maintenance == nil && slices.ContainsFunc(status.Nodes, func(peer site.Node) bool {
+		return peer.Ready && peer.Operation != ds.Shutdown
+	})
+}
+
+// troubleOf says why the node needs a person, or is empty. It leaves out what haltReasons says.
+func troubleOf(n site.Node, status site.Status) string {
+	hasFailed := n.Failure != nil && n.Failure.Reason != ds.ReasonCancelled
+	hasSetAHalt := hasFailed && slices.ContainsFunc(status.Halts, func(h site.Halt) bool {
+		return h.Node == n.Name && h.Message != "" && strings.Contains(n.Failure.Message, h.Message)
+	})
+	isHalted := len(status.Halts) > 0 && len(n.Blockers) > 0 && n.Blockers[0].Reason == ds.ReasonHalted
+	waitsForAPerson := len(n.Blockers) > 0 && n.Blockers[0].Needs == ds.NeedsPerson && !attention.IsDeliberate(n.Blockers[0].Reason)
+	switch {
+	case n.Agent.Liveness == agentreport.Dead:
+		return "the agent on " + n.Name + " is dead"
+	case !n.Ready && n.Agent.Liveness != agentreport.Down && n.Operation == "":
+		return n.Name + " is not Ready"
+	case staysOff(n, status):
+		return n.Name + " is off after its shutdown, until someone switches it on"
+	case hasFailed && !hasSetAHalt:
+		return n.Name + " has failed: " + clipCause(n.Failure.Message)
+	case waitsForAPerson && !isHalted:
+		return n.Name + " is blocked by " + n.BlockerMessage
+	case slices.ContainsFunc(n.Warnings, func(w ds.Blocker) bool { return w.Reason == ds.ReasonBadConfig }):
+		return n.Name + " has a mistake in its configuration"
+	case slices.ContainsFunc(n.Warnings, func(w ds.Blocker) bool { return w.Reason == ds.ReasonBadInput }):
+		return n.Name + " has an input that it cannot use"
+	}
+	return ""
+}
+
+// activityOf says what the node is doing, or is empty.
+func activityOf(n site.Node) string {
+	switch {
+	case n.Maintenance != nil:
+		return fmt.Sprintf("%s is in %s", n.Name, n.Maintenance.Purpose)
+	case n.Agent.Liveness == agentreport.Down:
+		return n.Name + " is down"
+	case n.Operation != "":
+		return n.Name + " " + phaseOf(n)
+	case n.Hold != "":
+		return n.Name + " is on hold"
+	}
+	return ""
+}
+
+// PlanLine sums up the forecasts of a site's nodes.
+func PlanLine(forecasts []Forecast) Line {
+	var blocked, waiting, partial []string
+	for _, f := range forecasts {
+		person := slices.IndexFunc(f.Blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsPerson })
+		switch {
+		case person >= 0:
+			blocked = append(blocked, f.Node+": "+agentreport.Sentence(f.Blockers[person]))
+		case len(f.Blockers) > 0:
+			waiting = append(waiting, f.Node+": "+agentreport.Sentence(f.Blockers[0]))
+		case !f.Safe:
+			waiting = append(waiting, f.Node+": the cluster could be read only in part")
+		}
+		if f.Incomplete {
+			partial = append(partial, f.Node)
+		}
+	}
+	reasons := []string{fmt.Sprintf("%d of %s can start now", len(forecasts)-len(blocked)-len(waiting), count(len(forecasts), "node"))}
+	if len(partial) > 0 {
+		reasons = append(reasons, listNames(partial, fewNames)+" judged only in part")
+	}
+	reasons = slices.Concat(reasons, blocked, waiting)
+	switch {
+	case len(blocked) > 0:
+		return Line{"Blocked", bad, reasons}
+	case len(waiting) > 0:
+		return Line{"Not yet", notice, reasons}
+	}
+	return Line{"Safe", good, reasons}
 }

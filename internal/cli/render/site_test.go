@@ -8,9 +8,9 @@ import (
 	"github.com/mattn/go-runewidth"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/zedkube/zedkube/internal/cli/sitestatus"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -23,14 +23,14 @@ func TestTextInAReportStaysTextAndFits(t *testing.T) {
 		Requests: []ds.Request{{Purpose: text, Detail: text}}, Failure: &ds.Failure{Message: text}, History: past,
 	}
 	node := model.Node{Name: text}
-	site := sitestatus.New([]model.Node{node}, model.Lease{Halts: []model.Halt{{Node: text, Version: text, Message: text}}})
-	site.AddReports([]agentreport.Agent{{Node: node, Report: &report, Liveness: agentreport.Alive}})
-	site.AddOrders([]model.Order{{Name: text, Problem: text}})
+	status := site.NewStatus([]model.Node{node}, model.Lease{Halts: []model.Halt{{Node: text, Version: text, Message: text}}})
+	status.AddReports([]agentreport.Agent{{Node: node, Report: &report, Liveness: agentreport.Alive}})
+	status.AddOrders([]model.Order{{Name: text, Problem: text}})
 	forecasts := []Forecast{{Preview: model.Preview{Node: text, Blockers: findings}}}
 
 	for _, s := range []Screen{{Width: 20}, {Width: 80}, {Width: 500}} {
-		out := SiteStatus(s, site) + Histories(s, []NodeHistory{{Node: text, Known: true, Operations: past, Notes: []string{text}}})
-		for _, summary := range []Line{SiteLine(site), PlanLine(forecasts), ErrorLine(text)} {
+		out := SiteStatus(s, status) + Histories(s, []NodeHistory{{Node: text, Known: true, Operations: past, Notes: []string{text}}})
+		for _, summary := range []Line{SiteLine(status), PlanLine(forecasts), ErrorLine(text)} {
 			line := summary.Format(s, text, []string{text})
 			assert.Equal(t, 1, strings.Count(line, "\n"))
 			out += line
@@ -44,22 +44,22 @@ func TestTextInAReportStaysTextAndFits(t *testing.T) {
 
 func TestASiteLineGivesAFailureOnce(t *testing.T) {
 	const cause = "it has come back on 1.0"
-	halted := sitestatus.Node{Name: "n1", Ready: true, Blockers: []ds.Blocker{{Reason: ds.ReasonHalted, Needs: ds.NeedsPerson}}, BlockerMessage: cause}
-	site := sitestatus.Site{
-		Nodes:  []sitestatus.Node{halted, {Name: "n2", Ready: true, Failure: &ds.Failure{Message: "the update has failed: " + cause}}},
-		Halts:  []sitestatus.Halt{{Halt: model.Halt{Node: "n2", Version: "2.1", Message: cause}}, {Halt: model.Halt{Node: "n2", Message: cause}, OrderName: "u"}},
-		Pauses: []sitestatus.Pause{{Reason: "paused by root"}},
+	halted := site.Node{Name: "n1", Ready: true, Blockers: []ds.Blocker{{Reason: ds.ReasonHalted, Needs: ds.NeedsPerson}}, BlockerMessage: cause}
+	status := site.Status{
+		Nodes:  []site.Node{halted, {Name: "n2", Ready: true, Failure: &ds.Failure{Message: "the update has failed: " + cause}}},
+		Halts:  []site.Halt{{Halt: model.Halt{Node: "n2", Version: "2.1", Message: cause}}, {Halt: model.Halt{Node: "n2", Message: cause}, OrderName: "u"}},
+		Pauses: []site.Pause{{Reason: "paused by root"}},
 	}
-	assert.Equal(t, []string{"the update to 2.1 is halted", "n2 has failed: " + cause, "paused by root", "2 nodes, version unknown"}, SiteLine(site).reasons)
+	assert.Equal(t, []string{"the update to 2.1 is halted", "n2 has failed: " + cause, "paused by root", "2 nodes, version unknown"}, SiteLine(status).reasons)
 }
 
 func TestANodeThatStaysOffNeedsAttentionOnceAPeerIsAtWork(t *testing.T) {
-	off := sitestatus.Node{Name: "n1", Operation: ds.Shutdown, Agent: sitestatus.Agent{Liveness: agentreport.Down}}
-	verdict := func(peer sitestatus.Node) string {
-		return SiteLine(sitestatus.Site{Nodes: []sitestatus.Node{off, peer}}).verdict
+	off := site.Node{Name: "n1", Operation: ds.Shutdown, Agent: site.Agent{Liveness: agentreport.Down}}
+	verdict := func(peer site.Node) string {
+		return SiteLine(site.Status{Nodes: []site.Node{off, peer}}).verdict
 	}
-	assert.Equal(t, "Attention", verdict(sitestatus.Node{Name: "n2", Ready: true}))
-	assert.Equal(t, "Busy", verdict(sitestatus.Node{Name: "n2", Ready: true, Operation: ds.Shutdown}))
+	assert.Equal(t, "Attention", verdict(site.Node{Name: "n2", Ready: true}))
+	assert.Equal(t, "Busy", verdict(site.Node{Name: "n2", Ready: true, Operation: ds.Shutdown}))
 }
 
 func TestABlockedTurnThatLiesAheadIsTheNextTry(t *testing.T) {

@@ -3,22 +3,29 @@
 package control
 
 import (
-	"bufio"
-	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
+	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
+	"github.com/zedkube/zedkube/internal/host/unixsock"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/pkg/drainstatus"
+	"github.com/zedkube/zedkube/internal/report/plain"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // Source is the name under which requests on this channel are recorded.
 const Source = model.CommandSource
+
+// MaxReason bounds the text that an operator gives with a request, in bytes.
+const MaxReason = 1 << 10
 
 var (
 	// ErrNoAgent means that no agent is listening.
@@ -29,80 +36,27 @@ var (
 
 const (
 	network = "unix"
-	// An agent ignores fields that it does not know, so a call carries the oldest
-	// version that has all of its fields. An older agent then refuses it.
-	firstVersion      = 1
-	withoutAPIVersion = 2
-	ordersVersion     = 3 // updates, deadlines, maintenance and retirement
-	imagesVersion     = 4
-	retryVersion      = 5
-	newestVersion     = retryVersion
-
-	maxClients = 64
-	maxDetail  = 1 << 10
-	maxCall    = 16 << 10
-	maxReply   = 16 << 20
+	// version must be the same at both ends, since an agent would ignore the fields that it does not know.
+	version = 6
 
 	ioTimeout     = 10 * time.Second
 	submitTimeout = 30 * time.Second
 )
 
 // Path is the agent's socket.
-func Path(runDir string) string { return filepath.Join(runDir, drainstatus.Agent, "control.sock") }
+func Path(runDir string) string { return filepath.Join(runDir, ds.Agent, "control.sock") }
 
-type verb string
-
-const (
-	verbRequest  verb = "request"
-	verbCancel   verb = "cancel"
-	verbGiveBack verb = "giveBack"
-	verbRetry    verb = "retry"
-	verbStatus   verb = "status"
-	verbFollow   verb = "follow"
-)
-
-// call holds all that a client may choose. The server fills in the rest.
+// call hands in a command. Without one it asks for the status, now and after each change.
 type call struct {
-	Version     int                   `json:"version"`
-	Verb        verb                  `json:"verb"`
-	Operation   drainstatus.Operation `json:"operation,omitempty"`
-	Detail      string                `json:"detail,omitempty"`
-	Overrides   model.Overrides       `json:"overrides,omitzero"`
-	Purpose     model.Purpose         `json:"purpose,omitempty"`
-	UpdateTo    string                `json:"updateTo,omitempty"`
-	ImageURL    string                `json:"imageURL,omitempty"`
-	ImageSHA256 string                `json:"imageSHA256,omitempty"`
-	Deadline    time.Duration         `json:"deadline,omitempty"`
+	Version int            `json:"version"`
+	Command *model.Command `json:"command,omitempty"`
 }
 
-// request is what a call with verbRequest asks for, without who asks.
-func (c call) request() model.Request {
-	return model.Request{
-		Operation: c.Operation, Overrides: c.Overrides, Purpose: c.Purpose, Deadline: c.Deadline,
-		Version: c.UpdateTo, ImageURL: c.ImageURL, ImageSHA256: c.ImageSHA256,
-	}
-}
-
-// neededVersion is the oldest version in which nothing of the call is lost.
-func (c call) neededVersion() int {
-	switch {
-	case c.Verb == verbRetry:
-		return retryVersion
-	case c.ImageURL != "":
-		return imagesVersion
-	case c.Verb == verbGiveBack || c.Purpose != "" || c.UpdateTo != "" || c.Deadline != 0:
-		return ordersVersion
-	case c.Overrides.WithoutAPI:
-		return withoutAPIVersion
-	}
-	return firstVersion
-}
-
-// reply is empty when a request or a cancellation has been recorded.
+// reply is empty when a command has been recorded.
 type reply struct {
-	Error  string                   `json:"error,omitempty"`
-	Denied bool                     `json:"denied,omitempty"`
-	Status *drainstatus.DrainStatus `json:"status,omitempty"`
+	Error  string          `json:"error,omitempty"`
+	Denied bool            `json:"denied,omitempty"`
+	Status *ds.DrainStatus `json:"status,omitempty"`
 }
 
 func writeLine[T call | reply](conn net.Conn, message T) error {
@@ -110,30 +64,73 @@ func writeLine[T call | reply](conn net.Conn, message T) error {
 	return json.NewEncoder(conn).Encode(message)
 }
 
-// reader reads one message from each line of a stream.
-type reader[T call | reply] struct {
-	lines *bufio.Scanner
-	limit int
+// Send returns once the agent has recorded the command, or says why it has not. Of a request, only its
+// ID and what an operator can choose count. After ErrGone the command may or may not have been recorded.
+func Send(ctx context.Context, runDir string, command model.Command) error {
+	return exchange(ctx, runDir, &command, func(reply) bool { return false })
 }
 
-func newReader[T call | reply](conn net.Conn, limit int) reader[T] {
-	lines := bufio.NewScanner(conn)
-	lines.Buffer(nil, limit)
-	// A last line without its end is a message that was cut off.
-	lines.Split(func(data []byte, _ bool) (int, []byte, error) { return bufio.ScanLines(data, false) })
-	return reader[T]{lines: lines, limit: limit}
+// Status returns the agent's status.
+func Status(ctx context.Context, runDir string) (status ds.DrainStatus, err error) {
+	err = Follow(ctx, runDir, func(first ds.DrainStatus) bool {
+		status = first
+		return false
+	})
+	return status, err
 }
 
-// next returns io.EOF if the stream ends before the line does.
-func (r reader[T]) next() (message T, err error) {
-	if !r.lines.Scan() {
-		if errors.Is(r.lines.Err(), bufio.ErrTooLong) {
-			return message, fmt.Errorf("the message is longer than %d bytes", r.limit)
+// Follow calls show with the status, and again after changes, until show returns
+// false. Changes in quick succession may arrive as one. It returns ErrGone if the
+// agent ends first, and the context's error if that does.
+func Follow(ctx context.Context, runDir string, show func(ds.DrainStatus) (more bool)) error {
+	return exchange(ctx, runDir, nil, func(r reply) bool { return show(*r.Status) })
+}
+
+// exchange makes one call, and hands over replies while take wants more.
+func exchange(ctx context.Context, runDir string, command *model.Command, take func(reply) (more bool)) error {
+	path := Path(runDir)
+	conn, err := unixsock.Dial(ctx, network, path)
+	switch {
+	case unixsock.Absent(err):
+		return fmt.Errorf("%w: nothing listens on %s", ErrNoAgent, path)
+	case errors.Is(err, fs.ErrPermission):
+		return denied(path)
+	case err != nil:
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+
+	// A server that refuses may hang up before the write, and its answer says more.
+	_ = writeLine(conn, call{Version: version, Command: command})
+	const patience = submitTimeout + ioTimeout
+	_ = conn.SetReadDeadline(time.Now().Add(patience))
+	replies := json.NewDecoder(conn)
+	for {
+		var r reply
+		switch err := replies.Decode(&r); {
+		case err != nil && ctx.Err() != nil:
+			return ctx.Err()
+		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET):
+			return ErrGone
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return fmt.Errorf("the agent on %s has not answered in %s", path, patience)
+		case err != nil:
+			return fmt.Errorf("the answer on %s: %w", path, err)
+		case r.Denied:
+			return denied(path)
+		case r.Error != "":
+			return errors.New(plain.Line(r.Error))
+		case r.Status == nil && command == nil:
+			return fmt.Errorf("the answer on %s has no status", path)
 		}
-		return message, cmp.Or(r.lines.Err(), io.EOF)
+		if more := take(r); !more {
+			return nil
+		}
+		_ = conn.SetReadDeadline(time.Time{})
 	}
-	if err := json.Unmarshal(r.lines.Bytes(), &message); err != nil {
-		return message, fmt.Errorf("the message is not understood: %w", err)
-	}
-	return message, nil
+}
+
+func denied(path string) error {
+	return fmt.Errorf("%s: %w: only root and the agent's own user may talk to the agent; try sudo", path, fs.ErrPermission)
 }

@@ -74,16 +74,13 @@ func TestTheServerNamesEachCommand(t *testing.T) {
 		Operation: ds.Reboot, Detail: "new\x1bfan", Overrides: model.Overrides{SkipWindow: true},
 	}}
 	require.NoError(t, Send(t.Context(), runDir, ask))
-	require.NoError(t, Send(t.Context(), runDir, ask))
-	first, second := (<-agent.commands).Request, (<-agent.commands).Request
-	assert.NotEqual(t, first.ID, second.ID)
 	assert.Equal(t, model.Request{
-		Source: "cli", ID: first.ID, Operation: ds.Reboot,
+		Source: "cli", ID: "mine", Operation: ds.Reboot,
 		Detail: "by " + me + `: new\x1bfan`, Overrides: model.Overrides{SkipWindow: true},
-	}, first)
+	}, (<-agent.commands).Request)
 
-	require.NoError(t, Send(t.Context(), runDir, model.Command{Cancel: true, Request: model.Request{Source: "device"}}))
-	assert.Equal(t, model.Command{Cancel: true, Request: model.Request{Detail: "by " + me}}, <-agent.commands)
+	require.NoError(t, Send(t.Context(), runDir, model.Command{Cancel: true, Request: model.Request{Source: "device", ID: "stop"}}))
+	assert.Equal(t, model.Command{Cancel: true, Request: model.Request{ID: "stop", Detail: "by " + me}}, <-agent.commands)
 
 	for cause, r := range map[string]model.Request{
 		`no rollout\nis configured`:      {Operation: ds.Rollout},
@@ -100,33 +97,13 @@ func TestTheServerNamesEachCommand(t *testing.T) {
 		"in the past":                    {Operation: ds.Shutdown, Deadline: -time.Minute},
 		`reboot cannot have the purpose`: {Operation: ds.Reboot, Purpose: model.Maintenance},
 		`the purpose "holiday"`:          {Operation: ds.Drain, Purpose: "holiday"},
-		"the limit is 1024":              {Operation: ds.Drain, Detail: strings.Repeat("x", maxDetail+1)},
+		"the drain needs the API":        {Operation: ds.Drain, Overrides: model.Overrides{WithoutAPI: true}},
+		"the limit is 1024":              {Operation: ds.Drain, Detail: strings.Repeat("x", MaxReason+1)},
 		"longer than 16384 bytes":        {Operation: ds.Drain, Detail: strings.Repeat("x", 1<<20)},
 	} {
 		assert.ErrorContains(t, Send(t.Context(), runDir, model.Command{Request: r}), cause)
 	}
 	assert.Empty(t, agent.commands)
-}
-
-func TestWithoutAPIIsNeverDroppedSilently(t *testing.T) {
-	withoutAPI := model.Overrides{WithoutAPI: true}
-	// The agents that do not know this override accept version 1 and no other.
-	assert.NotEqual(t, 1, call{Overrides: withoutAPI}.neededVersion())
-	assert.Equal(t, 1, call{Overrides: model.Overrides{StopVMs: true}}.neededVersion())
-
-	runDir := t.TempDir()
-	agent, _ := serve(t, runDir)
-	require.NoError(t, Send(t.Context(), runDir, model.Command{Request: model.Request{Operation: ds.Reboot, Overrides: withoutAPI}}))
-	assert.Equal(t, withoutAPI, (<-agent.commands).Request.Overrides)
-	err := Send(t.Context(), runDir, model.Command{Request: model.Request{Operation: ds.Drain, Overrides: withoutAPI}})
-	assert.ErrorContains(t, err, "the drain needs the API")
-}
-
-func TestAnOlderAgentRefusesWhatItWouldTakeForSomethingElse(t *testing.T) {
-	// Such agents accept versions 1 and 2, and ignore the fields that they do not know.
-	for _, c := range []call{{Verb: verbGiveBack}, {Purpose: model.Maintenance}, {UpdateTo: "2"}, {Deadline: time.Minute, Overrides: model.Overrides{WithoutAPI: true}}} {
-		assert.Equal(t, 3, c.neededVersion(), "%+v", c)
-	}
 }
 
 func TestTheWholeRequestArrives(t *testing.T) {
@@ -136,6 +113,7 @@ func TestTheWholeRequestArrives(t *testing.T) {
 	for _, want := range []model.Request{
 		{Operation: ds.Update, Version: "2.0 LTS"},
 		{Operation: ds.Update, Version: "2", ImageURL: "https://images.test/2?raw=true", ImageSHA256: strings.Repeat("aB", 32)},
+		{Operation: ds.Reboot, Overrides: model.Overrides{WithoutAPI: true}},
 		{Operation: ds.Shutdown, Deadline: 90 * time.Second},
 		{Operation: ds.Drain, Purpose: model.Maintenance},
 		{Operation: ds.Drain, Purpose: model.Retirement},
@@ -147,19 +125,18 @@ func TestTheWholeRequestArrives(t *testing.T) {
 		want.Detail = detail
 		assert.Equal(t, want, got)
 	}
-	require.NoError(t, Send(t.Context(), runDir, model.Command{GiveBack: true}))
-	assert.Equal(t, model.Command{GiveBack: true, Request: model.Request{Detail: detail}}, <-agent.commands)
+	require.NoError(t, Send(t.Context(), runDir, model.Command{GiveBack: true, Request: model.Request{ID: "back"}}))
+	assert.Equal(t, model.Command{GiveBack: true, Request: model.Request{ID: "back", Detail: detail}}, <-agent.commands)
 }
 
-func TestRawLines(t *testing.T) {
+func TestACallOfAnotherVersionIsRefused(t *testing.T) {
 	runDir := t.TempDir()
 	serve(t, runDir)
 	for line, want := range map[string]string{
-		`{"version":1,"verb":"request","operation":"drain"}`: "{}\n",
-		`{"version":1,"verb":"status"}`:                      `"phase":"Idle"`,
-		`{"version":6,"verb":"status"}`:                      "use the same release",
-		`{"version":1,"verb":"dance"}`:                       "does not know the call",
-		`reboot`:                                             "not understood",
+		`{"version":4,"verb":"cancel"}`:    "use the same release",
+		`{"version":7,"command":"reboot"}`: "use the same release",
+		`{}`:                               "names no version",
+		`reboot`:                           "not understood",
 	} {
 		conn, err := unixsock.Dial(t.Context(), "unix", filepath.Join(runDir, "zedkube/control.sock"))
 		require.NoError(t, err)

@@ -1,18 +1,25 @@
 package control
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
 	"os"
+	"os/user"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/host/filewatch"
 	"github.com/zedkube/zedkube/internal/host/unixsock"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/report/plain"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -26,8 +33,12 @@ type Agent interface {
 	Status() (ds.DrainStatus, <-chan struct{})
 }
 
-// farewellTimeout is how long clients get to take a last answer at shutdown.
-const farewellTimeout = time.Second
+const (
+	maxClients = 64
+	maxCall    = 16 << 10
+	// farewellTimeout is how long clients get to take a last answer at shutdown.
+	farewellTimeout = time.Second
+)
 
 // Server is the agent's end of the channel.
 type Server struct {
@@ -71,34 +82,42 @@ func handle(ctx context.Context, conn *net.UnixConn, agent Agent) {
 		_ = writeLine(conn, reply{Denied: true})
 		return
 	}
-	c, err := readCall(conn)
-	if err != nil {
-		_ = writeLine(conn, reply{Error: err.Error()})
-		return
-	}
-	switch c.Verb {
-	case verbStatus:
-		status, _ := agent.Status()
-		_ = writeLine(conn, reply{Status: &status})
-	case verbFollow:
+	switch c, err := readCall(conn); {
+	case err != nil:
+		answer(conn, err)
+	case c.Command == nil:
 		stream(ctx, conn, agent)
 	default:
-		var answer reply
-		if err := submit(ctx, agent, c, userName(int(uid))); err != nil {
-			answer.Error = err.Error()
-		}
-		_ = writeLine(conn, answer)
+		answer(conn, submit(ctx, agent, *c.Command, userName(int(uid))))
 	}
 }
 
-func readCall(conn net.Conn) (call, error) {
-	_ = conn.SetReadDeadline(time.Now().Add(ioTimeout))
-	c, err := newReader[call](conn, maxCall).next()
-	_ = conn.SetReadDeadline(time.Time{})
-	if err == nil && (c.Version < firstVersion || c.Version > newestVersion) {
-		err = fmt.Errorf("the agent speaks version %d of the control channel and the command version %d; use the same release for both", newestVersion, c.Version)
+func answer(conn net.Conn, refusal error) {
+	var r reply
+	if refusal != nil {
+		r.Error = refusal.Error()
 	}
-	return c, err
+	_ = writeLine(conn, r)
+}
+
+func readCall(conn net.Conn) (c call, err error) {
+	_ = conn.SetReadDeadline(time.Now().Add(ioTimeout))
+	line, err := bufio.NewReaderSize(conn, maxCall).ReadSlice('\n')
+	_ = conn.SetReadDeadline(time.Time{})
+	if errors.Is(err, bufio.ErrBufferFull) {
+		return c, fmt.Errorf("the call is longer than %d bytes", maxCall)
+	}
+	err = cmp.Or(err, json.Unmarshal(line, &c))
+	switch {
+	case c.Version != version && c.Version != 0: // its other fields may have other types
+		return c, fmt.Errorf("the agent speaks version %d of the control channel and the command version %d; "+
+			"use the same release for both, and restart the agent after an upgrade", version, c.Version)
+	case err != nil:
+		return c, fmt.Errorf("the call is not understood: %w", err)
+	case c.Version == 0:
+		return c, errors.New("the call names no version of the control channel")
+	}
+	return c, nil
 }
 
 // stream sends the newest status after each change, the last one included.
@@ -128,39 +147,39 @@ func stream(ctx context.Context, conn net.Conn, agent Agent) {
 	}
 }
 
-func submit(ctx context.Context, agent Agent, c call, user string) error {
-	if len(c.Detail) > maxDetail {
-		return fmt.Errorf("the reason has %d bytes; the limit is %d", len(c.Detail), maxDetail)
+func submit(ctx context.Context, agent Agent, command model.Command, user string) error {
+	asked := command.Request
+	if len(asked.Detail) > MaxReason {
+		return fmt.Errorf("the reason has %d bytes; the limit is %d", len(asked.Detail), MaxReason)
 	}
-	detail := "by " + user
-	if c.Detail != "" {
-		detail += ": " + c.Detail // the user comes first, where no text can fake or displace it
-	}
-	var command model.Command
-	switch c.Verb {
-	case verbCancel:
-		command.Cancel = true
-	case verbGiveBack:
-		command.GiveBack = true
-	case verbRetry:
-		command.Retry = true
-	case verbRequest:
-		switch c.Operation {
-		case ds.Reboot, ds.Shutdown, ds.Drain, ds.Update, ds.Rollout:
-		default:
-			return fmt.Errorf("operation %.40q cannot be asked for here; use reboot, shutdown, drain, update or rollout", c.Operation)
+	command.Request = model.Request{}
+	if !command.Cancel && !command.GiveBack && !command.Retry {
+		if !slices.Contains([]ds.Operation{ds.Reboot, ds.Shutdown, ds.Drain, ds.Update, ds.Rollout}, asked.Operation) {
+			return fmt.Errorf("operation %.40q cannot be asked for here; use reboot, shutdown, drain, update or rollout", asked.Operation)
 		}
-		command.Request = c.request()
-		command.Request.Source = Source
-		command.Request.ID = rand.Text()
+		command.Request = model.Request{
+			Source: Source, Operation: asked.Operation, Overrides: asked.Overrides, Purpose: asked.Purpose, Deadline: asked.Deadline,
+			Version: asked.Version, ImageURL: asked.ImageURL, ImageSHA256: asked.ImageSHA256,
+		}
 		if err := command.Request.Validate(); err != nil {
 			return err
 		}
-	default:
-		return fmt.Errorf("the agent does not know the call %.40q", c.Verb)
 	}
-	command.Request.Detail = plain.Line(detail)
+	command.Request.ID = cmp.Or(asked.ID, rand.Text())
+	// The user comes first, where no text can fake or displace it.
+	command.Request.Detail = plain.Line(phrase.WithCause("by "+user, asked.Detail))
 	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
 	defer cancel()
 	return agent.Submit(ctx, command)
+}
+
+// admits backs up the socket's mode, which an administrator may have widened.
+func admits(peer, own int) bool { return peer == 0 || peer == own }
+
+func userName(uid int) string {
+	id := strconv.Itoa(uid)
+	if u, err := user.LookupId(id); err == nil {
+		return u.Username
+	}
+	return "user " + id
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -12,7 +14,49 @@ import (
 	"github.com/zedkube/zedkube/internal/cli"
 	"github.com/zedkube/zedkube/internal/cli/access"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/pkg/zedkube"
 )
+
+func newRun(app *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use:   "run",
+		Short: "Run the agent",
+		Long: `Run the agent until SIGTERM or SIGINT. It logs to standard error.
+An operation that is under way carries on when the agent starts again.`,
+		Example: "  zedkube run --config /etc/zedkube/zedkube.yaml",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			preferSmallHeap()
+			return zedkube.Run(cmd.Context(), zedkube.Options{ConfigFile: app.ConfigFile, Log: app.ErrOut, Version: buildVersion()})
+		},
+	}
+}
+
+// preferSmallHeap collects garbage twice as often as Go's default, unless GOGC says otherwise.
+// The agent's live heap is small, so that costs little, and the lists at the start of a drain leave a lower peak.
+func preferSmallHeap() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+}
+
+func newGuard(app *cli.App) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:    "guard",
+		Short:  "Look after the reboot guard",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE:   func(*cobra.Command, []string) error { return cli.UsageError("guard needs a command: lift") },
+	}
+	cmd.AddCommand(&cobra.Command{
+		Use:     "lift",
+		Short:   "Remove what a dead agent's reboot guard has left behind",
+		Example: "  sudo zedkube guard lift",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return app.LiftGuard(cmd.Context()) },
+	})
+	return cmd
+}
 
 func newKubeconfig(app *cli.App) *cobra.Command {
 	options := cli.KubeconfigOptions{Namespace: access.DefaultNamespace}
@@ -70,4 +114,28 @@ func asError(problems []string) error {
 		return nil
 	}
 	return errors.New(strings.Join(problems, "; "))
+}
+
+func newCheckConfig(app *cli.App) *cobra.Command {
+	return &cobra.Command{
+		Use:   "check-config FILE...",
+		Short: "Check configuration files before they reach a node",
+		Long: `Check each file as the agent would, and name the first mistake in it. A FILE of - is
+standard input. It needs no node, no cluster and no root, so it does not look for the
+files and programs that the keys name; zedkube doctor does that on the node.
+It exits with 0 if every file is valid, and with 1 if one has a mistake or cannot be read.`,
+		Example: `  zedkube check-config zedkube.yaml
+  zedkube check-config sites/*/zedkube.yaml
+  yq .config values.yaml | zedkube check-config -`,
+		Args: func(_ *cobra.Command, files []string) error {
+			switch {
+			case app.ConfigFile != "":
+				return errors.New("check-config takes its files as arguments, without --config")
+			case len(files) == 0:
+				return errors.New("say which file to check")
+			}
+			return nil
+		},
+		RunE: func(_ *cobra.Command, files []string) error { return app.CheckConfig(files) },
+	}
 }

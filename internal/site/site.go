@@ -1,6 +1,5 @@
-// Package remote runs a site through its API server, for the commands that need no
-// agent on this host. It reads and writes, and leaves printing to package cli.
-package remote
+// Package site reads, orders and follows one site through its API server. It prints nothing.
+package site
 
 import (
 	"context"
@@ -9,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
@@ -31,23 +31,20 @@ type Site struct {
 	// Agents are those of every Node, and Chosen those that the command is for, as ReadNodes has found them.
 	Agents, Chosen Agents
 
-	choose Chooser
+	target Target
 	kube   *kube.Client
 	orders *order.Orders
 }
 
-// Chooser picks the nodes that a command is for.
-type Chooser func([]model.Node) ([]model.Node, error)
-
-// NewSite sends no request. An empty context stands for the kubeconfig's current one.
-func NewSite(cfg config.Config, context string, choose Chooser) (*Site, error) {
+// New sends no request. An empty context stands for the kubeconfig's current one.
+func New(cfg config.Config, context string, target Target) (*Site, error) {
 	connection, err := kube.NewContextConnection(cfg.Kubeconfig, context)
 	if err != nil {
 		return nil, err
 	}
 	client, kubeErr := kube.NewClient(connection)
 	orders, ordersErr := order.New(connection)
-	return &Site{Config: cfg, Connection: connection, choose: choose, kube: client, orders: orders}, errors.Join(kubeErr, ordersErr)
+	return &Site{Config: cfg, Connection: connection, target: target, kube: client, orders: orders}, errors.Join(kubeErr, ordersErr)
 }
 
 // ReadNodes fills in Agents and Chosen.
@@ -56,7 +53,7 @@ func (s *Site) ReadNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	nodes, err := s.choose(agents.Nodes())
+	nodes, err := s.target.Select(agents.Nodes())
 	if err != nil {
 		return err
 	}
@@ -160,4 +157,105 @@ func (s *Site) Turns(ctx context.Context) (Agents, model.Lease, error) {
 	}
 	lease, err := s.Lease(ctx)
 	return agents, lease, err
+}
+
+// Agents are a site's Nodes with what their agents report, by name.
+type Agents []agentreport.Agent
+
+// Nodes returns the Nodes alone.
+func (all Agents) Nodes() (nodes []model.Node) {
+	for _, agent := range all {
+		nodes = append(nodes, agent.Node)
+	}
+	return nodes
+}
+
+// On returns the agent of that Node.
+func (all Agents) On(node string) (agent agentreport.Agent, found bool) {
+	i := slices.IndexFunc(all, func(a agentreport.Agent) bool { return a.Node.Name == node })
+	if i < 0 {
+		return agentreport.Agent{}, false
+	}
+	return all[i], true
+}
+
+// Names returns the Nodes' names.
+func (all Agents) Names() (names []string) {
+	for _, agent := range all {
+		names = append(names, agent.Node.Name)
+	}
+	return names
+}
+
+// deadAgents tracks for how long each agent has read as dead without a break.
+// Its times are how long the API has answered, since no agent can report during an outage.
+type deadAgents map[string]time.Duration
+
+// deadTimeout outlasts an upgrade of the agent, and the wait for its next heartbeat after an outage.
+const deadTimeout = 90 * time.Second
+
+// update returns the agents that are dead now, each with the time since which it is.
+func (d deadAgents) update(agents Agents, now time.Duration) deadAgents {
+	next := deadAgents{}
+	for _, agent := range agents {
+		if agent.Liveness != agentreport.Dead {
+			continue
+		}
+		since, known := d[agent.Node.Name]
+		if !known {
+			since = now
+		}
+		next[agent.Node.Name] = since
+	}
+	return next
+}
+
+func (d deadAgents) staysDead(node string, now time.Duration) bool {
+	since, isDead := d[node]
+	return isDead && now-since >= deadTimeout
+}
+
+// Target holds the flags that say which nodes a command is for. At most one is set.
+// The zero value stands for this host.
+type Target struct {
+	Nodes    []string
+	Selector labels.Selector // nil if not given
+	All      bool
+}
+
+// IsThisHost reports whether no node is chosen, so that the command goes to the agent on this host.
+func (t Target) IsThisHost() bool { return len(t.Nodes) == 0 && t.Selector == nil && !t.All }
+
+// Validate refuses flags that contradict each other.
+func (t Target) Validate() error {
+	named := len(t.Nodes) > 0
+	if named && t.All || t.Selector != nil && (named || t.All) {
+		return errors.New("use only one of --node, --selector and --all")
+	}
+	return nil
+}
+
+// Matches reports whether the flags choose that node.
+func (t Target) Matches(node model.Node) bool {
+	if t.Selector != nil {
+		return t.Selector.Matches(node.Labels)
+	}
+	return t.All || slices.Contains(t.Nodes, node.Name)
+}
+
+// Select returns the chosen ones among a site's nodes. It fails if a named node is missing, or none is chosen.
+func (t Target) Select(nodes []model.Node) ([]model.Node, error) {
+	for _, name := range t.Nodes {
+		if !slices.ContainsFunc(nodes, func(n model.Node) bool { return n.Name == name }) {
+			return nil, fmt.Errorf("the cluster has no Node %q; zedkube status --all lists them", name)
+		}
+	}
+	chosen := slices.DeleteFunc(slices.Clone(nodes), func(n model.Node) bool { return !t.Matches(n) })
+	switch {
+	case len(chosen) > 0:
+		return chosen, nil
+	case t.Selector != nil:
+		return nil, fmt.Errorf("no Node matches the selector %q", t.Selector)
+	}
+	return nil, errors.New("the cluster has no Nodes")
 }

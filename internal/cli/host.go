@@ -3,13 +3,21 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
+	"runtime"
 	"slices"
 
+	"github.com/zedkube/zedkube/internal/cli/doctor"
+	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/config/choice"
+	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/logging"
+	"github.com/zedkube/zedkube/internal/report/notify"
 	"github.com/zedkube/zedkube/internal/report/plain"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -92,4 +100,71 @@ func (a *App) configMistake(ctx context.Context, runDir string) model.ConfigMist
 
 func (a *App) warn(err error) {
 	_, _ = fmt.Fprintln(a.ErrOut, "zedkube: warning:", plain.Line(err.Error()))
+}
+
+// LiftGuard removes what a dead agent's reboot guard has left behind.
+func (a *App) LiftGuard(ctx context.Context) error {
+	chosen := choice.Make(a.ConfigFile) // a typo must not leave the node unable to reboot
+	if a.ConfigFile != "" && slices.Contains(chosen.Doubts, "guard") {
+		return chosen.Mistake
+	}
+	return errors.Join(chosen.Mistake, guard.Remove(ctx, chosen.Config.Guard))
+}
+
+// CheckConfig judges each file by its content alone. It returns ErrChecksFailed once it has named the mistakes.
+func (a *App) CheckConfig(files []string) (failed error) {
+	for _, file := range files {
+		out, line := a.Out, file+" is valid."
+		if err := a.checkConfigFile(file); err != nil {
+			out, line, failed = a.ErrOut, err.Error(), ErrChecksFailed
+		}
+		if _, err := fmt.Fprintln(out, plain.Line(line)); err != nil {
+			return err
+		}
+	}
+	return failed
+}
+
+func (a *App) checkConfigFile(file string) error {
+	cfg, err := config.Check(file, a.In)
+	if err != nil {
+		return err
+	}
+	if _, err := notify.New(config.Notify{URLs: cfg.Notify.URLs}, logging.New(cfg.Log, io.Discard)); err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	return nil
+}
+
+type buildInfo struct {
+	Version  string `json:"version"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
+// Version prints that version, with the Go release and the platform of this build.
+func (a *App) Version(version string) error {
+	info := buildInfo{Version: version, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	return printResult(a, info, func(_ render.Screen, info buildInfo) string {
+		return fmt.Sprintf("zedkube %s (%s, %s)\n", info.Version, info.Go, info.Platform)
+	})
+}
+
+// Doctor checks the installation, and returns ErrChecksFailed after a report with a failure.
+func (a *App) Doctor(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	options := doctor.Options{ConfigFile: a.ConfigFile, Kubeconfig: a.Kubeconfig}
+	// A mistake in the file is one of the report's findings.
+	if cfg, running, _ := a.runningConfig(ctx); running {
+		options.Running = &cfg
+	}
+	report := doctor.Examine(ctx, options)
+	if err := printResult(a, report, render.Doctor); err != nil {
+		return err
+	}
+	if !report.OK {
+		return ErrChecksFailed
+	}
+	return nil
 }

@@ -1,4 +1,4 @@
-package remote
+package site
 
 import (
 	"fmt"

@@ -1,5 +1,4 @@
-// Package sitestatus gathers what the API server knows about a site into the value that status --all prints.
-package sitestatus
+package site
 
 import (
 	"cmp"
@@ -13,8 +12,8 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// Site is what the API server knows about every node's operation.
-type Site struct {
+// Status is what the API server knows about every node's operation.
+type Status struct {
 	Name    string       `json:"site,omitempty"` // as the agents are configured
 	Nodes   []Node       `json:"nodes"`
 	Holders []model.Turn `json:"holders"`
@@ -82,9 +81,9 @@ type Order struct {
 	Created   time.Time        `json:"created"`
 }
 
-// New reads the Nodes' annotations, and sorts the turns.
-func New(nodes []model.Node, lease model.Lease) Site {
-	site := Site{
+// NewStatus reads the Nodes' annotations, and sorts the turns.
+func NewStatus(nodes []model.Node, lease model.Lease) Status {
+	site := Status{
 		Nodes: []Node{}, Holders: []model.Turn{}, Queue: []model.Turn{}, Blocked: []model.Turn{},
 		Halts: []Halt{}, Pauses: []Pause{}, Orders: []Order{}, Notes: []string{},
 	}
@@ -110,7 +109,7 @@ func New(nodes []model.Node, lease model.Lease) Site {
 }
 
 // addPause lists the node under its reason for holding the site, if it does.
-func (s *Site) addPause(n Node) {
+func (s *Status) addPause(n Node) {
 	if n.SiteHold == "" {
 		return
 	}
@@ -149,7 +148,7 @@ func newNode(n model.Node) Node {
 }
 
 // AddReports adds what the agents say about their nodes.
-func (s *Site) AddReports(agents []agentreport.Agent) {
+func (s *Status) AddReports(agents []agentreport.Agent) {
 	for _, agent := range agents {
 		if i := slices.IndexFunc(s.Nodes, func(n Node) bool { return n.Name == agent.Node.Name }); i >= 0 {
 			s.Nodes[i].addReport(agent)
@@ -197,7 +196,7 @@ func (n *Node) addReport(agent agentreport.Agent) {
 }
 
 // AddOrders adds those that have not ended, the oldest first.
-func (s *Site) AddOrders(orders []model.Order) {
+func (s *Status) AddOrders(orders []model.Order) {
 	for _, order := range orders {
 		for i, halt := range s.Halts {
 			if halt.OrderUID == order.UID {
