@@ -37,7 +37,10 @@ require (
 
 require (
 	github.com/google/renameio/v2 v2.0.2
+	github.com/klauspost/compress v1.20.2
 	github.com/mattn/go-runewidth v0.0.31
+	github.com/moby/sys/mountinfo v0.7.2
+	github.com/ulikunitz/xz v0.5.18
 	sigs.k8s.io/controller-tools v0.23.0
 )
 

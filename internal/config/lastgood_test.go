@@ -92,7 +92,7 @@ func TestAStoredLastGoodOpens(t *testing.T) {
 	written, err := Parse(file.Path, file.good)
 	require.NoError(t, err)
 	assert.Equal(t, written.Rules(), got.Rules())
-	assert.Equal(t, written.Commands(), got.Commands())
+	assert.Equal(t, written.Runner().Commands, got.Runner().Commands)
 }
 
 func TestSalvageUsesNoDefaultThatTheFileMayHaveMeantToReplace(t *testing.T) {

@@ -42,7 +42,7 @@ type PublicStorage struct {
 // Public returns the part of the configuration that the agent shows in the cluster.
 func (c Config) Public() Public {
 	return Public{
-		Commands:      slices.Sorted(maps.Keys(c.Commands())),
+		Commands:      slices.Sorted(maps.Keys(c.Runner().Abilities())),
 		ActionTimeout: c.Actions.Timeout,
 		TrialTimeout:  c.Update.TrialTimeout,
 		Guard:         c.Guard.Enabled,

@@ -2,30 +2,24 @@ package config
 
 import (
 	"cmp"
-	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/zedkube/zedkube/internal/config/window"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/updater"
 )
 
-// Command is an action or a hook, with its time limit.
-type Command struct {
-	Command []string
-	BuiltIn BuiltIn // set if Command is empty
-	Timeout time.Duration
-}
-
-// Commands returns each action and hook that is configured or built in.
-func (c Config) Commands() map[model.HostCommand]Command {
-	limited := func(args []string, limit Duration) Command {
-		return Command{Command: args, Timeout: time.Duration(limit)}
+// Runner returns what runs the host's actions and hooks, and its updater.
+func (c Config) Runner() updater.Runner {
+	limited := func(args []string, limit Duration) host.Command {
+		return host.Command{Args: args, Timeout: time.Duration(limit)}
 	}
-	hook := func(h Hook) Command { return limited(h.Command, h.Timeout) }
+	hook := func(h Hook) host.Command { return limited(h.Command, h.Timeout) }
 	a := c.Actions
-	commands := map[model.HostCommand]Command{
+	commands := map[model.HostCommand]host.Command{
 		model.RunReboot:       limited(a.Reboot, Duration(c.actionTimeout())),
 		model.RunShutdown:     limited(a.Shutdown, Duration(c.actionTimeout())),
 		model.RunOSVersion:    limited(a.OSVersion, a.Timeout),
@@ -39,16 +33,7 @@ func (c Config) Commands() map[model.HostCommand]Command {
 		model.RunBeforeAction: hook(c.Hooks.BeforeAction),
 		model.RunAfterBoot:    hook(c.Hooks.AfterBoot),
 	}
-	for name, command := range commands {
-		if len(command.Command) == 0 {
-			command.BuiltIn = c.Update.builtIn(name)
-			commands[name] = command
-		}
-	}
-	maps.DeleteFunc(commands, func(_ model.HostCommand, command Command) bool {
-		return len(command.Command) == 0 && command.BuiltIn == ""
-	})
-	return commands
+	return updater.Runner{Updater: c.Update.Updater, Program: c.Update.program(), Commands: commands, StateDir: c.StateDir, Root: "/"}
 }
 
 // actionTimeout keeps a reboot that never happens from holding the node longer than a whole drain may.
@@ -64,7 +49,7 @@ func (c Config) Rules() model.Config {
 		ActionTimeout:         c.actionTimeout(),
 		UpdateTimeout:         time.Duration(c.Actions.UpdateTimeout),
 		TrialTimeout:          time.Duration(c.Update.TrialTimeout),
-		Commands:              map[model.HostCommand]bool{},
+		Commands:              c.Runner().Abilities(),
 		Guard:                 bool(c.Guard.Enabled),
 		IgnoresDeviceImage:    len(c.Images.Sources) == 0 && c.Update.Updater == "",
 		Inhibitable:           c.inhibitable(),
@@ -79,9 +64,6 @@ func (c Config) Rules() model.Config {
 	}
 	if len(c.SentinelCommand) > 0 {
 		rules.SentinelInterval = time.Duration(c.SentinelInterval)
-	}
-	for name := range c.Commands() {
-		rules.Commands[name] = true
 	}
 	for _, w := range c.Windows {
 		parsed, _ := w.parse() // Parse has checked it

@@ -4,19 +4,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/zedkube/zedkube/internal/host"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
-
-// SystemdPrefix reports whether an action calls systemd, itself or through on-host.
-// The prefix is what stands before that call.
-func SystemdPrefix(action []string) (prefix []string, callsSystemd bool) {
-	if len(action) > 0 && filepath.Base(action[0]) == "on-host" {
-		prefix = action[:1]
-	}
-	call := action[len(prefix):]
-	programs := []string{"systemctl", "reboot", "poweroff", "halt", "shutdown"}
-	return prefix, len(call) > 0 && slices.Contains(programs, filepath.Base(call[0]))
-}
 
 // inhibitable lists the operations whose action a logind inhibitor may refuse.
 func (c Config) inhibitable() (operations []ds.Operation) {
@@ -31,7 +21,7 @@ func (c Config) inhibitable() (operations []ds.Operation) {
 
 // asksLogind takes a script for a call of systemd only if the guard says that the host has systemd.
 func (c Config) asksLogind(action []string) bool {
-	prefix, callsSystemd := SystemdPrefix(action)
+	prefix, callsSystemd := host.SystemdPrefix(action)
 	if !callsSystemd {
 		return len(action) > 0 && bool(c.Guard.Enabled)
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -17,10 +16,7 @@ func runInhibited(t *testing.T, run model.Run, action ...string) (calls string, 
 	standIn := filepath.Join(t.TempDir(), "on-host")
 	const script = "#!/bin/sh\necho \"soft reboot off=$SYSTEMCTL_SKIP_AUTO_SOFT_REBOOT: $*\" >>\"$0.calls\"\n[ \"$2\" = start ]\n"
 	require.NoError(t, os.WriteFile(standIn, []byte(script), 0o700))
-	cfg := config.Default()
-	cfg.Actions.Reboot = append([]string{standIn}, action...)
-	cfg.Actions.Shutdown = cfg.Actions.Reboot
-	result = RunConfigured(t.Context(), cfg, "n1", run)
+	result = RunConfigured(t.Context(), Command{Args: append([]string{standIn}, action...)}, "n1", run)
 	text, err := os.ReadFile(standIn + ".calls")
 	require.NoError(t, err)
 	return string(text), result

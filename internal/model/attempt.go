@@ -64,6 +64,7 @@ type Result struct {
 	Unreachable  bool // no API server has answered
 	Signalled    bool // a command was killed by someone else, as in a shutdown
 	Transient    bool // a download or an updater may succeed if it is tried again
+	Final        bool // the updater has given the version up, so no other try can succeed
 	Output       string
 	// Slot comes with the version that RunOSVersion reads, from an updater that can name the slot that has booted.
 	Slot     string

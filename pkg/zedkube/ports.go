@@ -12,7 +12,6 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/host/image"
-	"github.com/zedkube/zedkube/internal/host/updater"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/source/alerts"
@@ -80,7 +79,7 @@ func (h hostPort) Run(ctx context.Context, node string, run model.Run) model.Res
 	if run.Command == model.RunReboot || run.Command == model.RunShutdown {
 		h.reports.Flush(ctx) // or the silence that follows would look like a dead agent
 	}
-	return updater.Run(ctx, h.cfg, node, run)
+	return h.cfg.Runner().Run(ctx, node, run)
 }
 
 func (h hostPort) FetchImage(ctx context.Context, wanted model.Image, report func(model.Download)) model.Result {

@@ -257,7 +257,7 @@ func (b *Shutdown) powerOff(ctx context.Context, why string) error {
 			b.Say("Warning: " + err.Error())
 		}
 	}
-	result := host.RunConfigured(ctx, b.Config, b.Node, model.Run{Command: model.RunShutdown, Operation: ds.Shutdown, PassesInhibitors: true})
+	result := b.Config.Runner().Run(ctx, b.Node, model.Run{Command: model.RunShutdown, Operation: ds.Shutdown, PassesInhibitors: true})
 	if result.Err != "" && !result.Signalled {
 		return errors.New("the shutdown action has failed: " + result.ErrWithOutput())
 	}

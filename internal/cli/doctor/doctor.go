@@ -57,7 +57,7 @@ func Examine(ctx context.Context, options Options) Report {
 			checkPrograms(*cfg),
 			checkReporting(*cfg),
 			checkImages(*cfg),
-			runConcurrently(ctx, *cfg, checkUpdates, checkRollback, checkAgent, checkGuard, checkDeviceConfig, checkCluster, checkLonghornURL, checkPrometheus),
+			runConcurrently(ctx, *cfg, checkUpdates, checkSlots, checkRollback, checkAgent, checkGuard, checkDeviceConfig, checkCluster, checkLonghornURL, checkPrometheus),
 		)
 	}
 	failed := slices.ContainsFunc(checks, func(c Check) bool { return c.Result == Fail })

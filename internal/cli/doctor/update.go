@@ -2,14 +2,16 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/image"
 	"github.com/zedkube/zedkube/internal/host/textfile"
-	"github.com/zedkube/zedkube/internal/host/updater"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/updater"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -18,11 +20,11 @@ func checkUpdates(ctx context.Context, cfg config.Config) []Check {
 	const name = "running version"
 	has := cfg.Rules().Commands
 	takesUpdates := has[model.RunStage] || has[model.RunActivate]
-	result := updater.Run(ctx, cfg, cfg.Node, model.Run{Command: model.RunOSVersion, Operation: ds.Update})
+	result := cfg.Runner().Run(ctx, cfg.Node, model.Run{Command: model.RunOSVersion, Operation: ds.Update})
 	version := strings.TrimSpace(result.Output)
 	fix := "set actions.osVersion to a command that prints it"
-	if cfg.Commands()[model.RunOSVersion].BuiltIn == config.ByRAUC {
-		fix = "check update.raucCommand, and that rauc status names the booted slot; or " + fix
+	if cfg.Update.Updater != "" {
+		fix = "check that update.command runs " + cfg.Update.Updater + " on the host, and that it can show its status; or " + fix
 	}
 	switch {
 	case result.Err != "" && !takesUpdates:
@@ -31,13 +33,23 @@ func checkUpdates(ctx context.Context, cfg config.Config) []Check {
 		return []Check{fail(name, "it cannot be read, so no update would start: "+plain.Line(result.ErrWithOutput()), fix)}
 	case model.CheckVersion(version) != nil:
 		return []Check{warn(name, "no update could name it: "+model.CheckVersion(version).Error(), "make actions.osVersion print only the version")}
+	case result.Slot != "":
+		return []Check{pass(name, "this node has booted the slot "+plain.Line(result.Slot)+", whose version reads "+version)}
 	}
 	return []Check{pass(name, "this node runs "+version)}
 }
 
+// checkSlots leaves an updater that does not answer to checkUpdates.
+func checkSlots(ctx context.Context, cfg config.Config) []Check {
+	if !errors.Is(cfg.Runner().CheckStateDir(ctx, ""), updater.ErrStateDirInSlot) {
+		return nil
+	}
+	return []Check{fail("slots", updater.ErrStateDirInSlot.Error()+", and no update is staged", updater.StateDirCure)}
+}
+
 // checkRollback knows a pod by its reboot action, which goes through on-host.
 func checkRollback(_ context.Context, cfg config.Config) []Check {
-	onHost, _ := config.SystemdPrefix(cfg.Actions.Reboot)
+	onHost, _ := host.SystemdPrefix(cfg.Actions.Reboot)
 	if len(onHost) == 0 || !cfg.Rules().Commands[model.RunRollback] {
 		return nil
 	}
@@ -63,8 +75,8 @@ func checkImages(cfg config.Config) []Check {
 	switch {
 	case len(cfg.Images.Sources) > 0:
 		return []Check{pass(name, "they may come from images.sources")}
-	case cfg.Commands()[model.RunStage].BuiltIn == config.ByRAUC:
-		return []Check{warn(name, "RAUC needs a bundle, but images.sources allows none, so every update would fail", "list the bundles' server there")}
+	case cfg.Update.Updater != "" && len(cfg.Actions.StageUpdate) == 0:
+		return []Check{warn(name, cfg.Update.Updater+" needs an image, but images.sources allows none, so every update would fail", "list the images' server there")}
 	}
 	return nil
 }

@@ -3,57 +3,21 @@ package updater
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 )
-
-func folderWith(t *testing.T, files map[string]string) string {
-	t.Helper()
-	root := t.TempDir()
-	for name, text := range files {
-		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o755))
-		require.NoError(t, os.WriteFile(filepath.Join(root, name), []byte(text), 0o600))
-	}
-	return root
-}
-
-func TestTheVersionInFiles(t *testing.T) {
-	const debian = "NAME=\"Debian GNU/Linux\"\nVERSION_ID=\"12\"\nVERSION=\"12 (bookworm)\"\n"
-	for name, c := range map[string]struct {
-		files     map[string]string
-		want, err string
-	}{
-		"os-version wins":    {files: map[string]string{"etc/os-version": "2.1\n", "etc/os-release": debian}, want: "2.1"},
-		"a distribution":     {files: map[string]string{"etc/os-release": debian}, want: "12"},
-		"an image":           {files: map[string]string{"etc/os-release": debian + "#IMAGE_VERSION=1\nIMAGE_VERSION='2.1'\n"}, want: "2.1"},
-		"only under /usr":    {files: map[string]string{"usr/lib/os-release": debian}, want: "12"},
-		"saved on Windows":   {files: map[string]string{"etc/os-release": "\ufeffVERSION_ID=\"12\"\r\n"}, want: "12"},
-		"a rolling release":  {files: map[string]string{"etc/os-release": "ID=arch\n"}, err: "neither IMAGE_VERSION nor VERSION_ID"},
-		"a pod has no files": {err: "set actions.osVersion"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			version, err := versionInFiles(folderWith(t, c.files))
-			if c.err != "" {
-				assert.ErrorContains(t, err, c.err)
-				return
-			}
-			require.NoError(t, err)
-			assert.Equal(t, c.want, strings.TrimSpace(version))
-		})
-	}
-}
 
 // fakeRAUC logs its arguments, and answers from the files beside it.
 const fakeRAUC = `cd "$(dirname "$0")"; echo "$*" >>calls
 if [ -e killed ]; then kill -TERM $$; fi
 if [ -e error ]; then cat error >&2; exit 1; fi
-if [ "$2" = --detailed ]; then cat status; fi`
+case $1 in info) cat info ;; status) [ "$2" != --detailed ] || cat status ;; esac`
 
 // raucStatus has the members that RAUC 1.8 writes. An empty version is left out, as for a slot that no bundle has written.
 func raucStatus(booted, other string) string {
@@ -68,21 +32,27 @@ func raucStatus(booted, other string) string {
 	return `{"compatible":"box","booted":"A","boot_primary":"rootfs.A","slots":[` + slot("B", "inactive", other) + "," + child + "," + slot("A", "booted", booted) + `]}`
 }
 
-func runRAUC(t *testing.T, files map[string]string, run model.Run) (result model.Result, calls []string) {
+func withFakeRAUC(t *testing.T, files map[string]string) Runner {
 	t.Helper()
 	files["rauc"] = fakeRAUC
 	root := folderWith(t, files)
-	result = rauc{program: []string{"sh", filepath.Join(root, "rauc")}, root: root}.run(t.Context(), run)
-	log, _ := os.ReadFile(filepath.Join(root, "calls"))
+	return Runner{Updater: "rauc", Program: []string{"sh", filepath.Join(root, "rauc")}, StateDir: root, Root: root}
+}
+
+func runRAUC(t *testing.T, files map[string]string, run model.Run) (result model.Result, calls []string) {
+	t.Helper()
+	runner := withFakeRAUC(t, files)
+	result = runner.Run(t.Context(), "n1", run)
+	log, _ := os.ReadFile(filepath.Join(runner.Root, "calls"))
 	return result, strings.FieldsFunc(string(log), func(r rune) bool { return r == '\n' })
 }
 
 func TestRAUCHasTheVersionOfTheBootedSlot(t *testing.T) {
 	read := model.Run{Command: model.RunOSVersion}
 	result, _ := runRAUC(t, map[string]string{"status": raucStatus("1", "2"), "etc/os-version": "files"}, read)
-	assert.Equal(t, model.Result{Output: "1"}, result)
+	assert.Equal(t, model.Result{Output: "1", Slot: "rootfs.A"}, result)
 	result, _ = runRAUC(t, map[string]string{"status": raucStatus("", "2"), "etc/os-version": "factory"}, read)
-	assert.Equal(t, model.Result{Output: "factory"}, result)
+	assert.Equal(t, model.Result{Output: "factory", Slot: "rootfs.A"}, result)
 	result, _ = runRAUC(t, map[string]string{"status": `{"slots":[]}`}, read)
 	assert.Contains(t, result.Err, "no booted slot")
 	result, _ = runRAUC(t, map[string]string{"status": "=== System Info ==="}, read)
@@ -106,20 +76,39 @@ func TestRAUCMarksItsSlots(t *testing.T) {
 	assert.Len(t, calls, 1, "the only slot that boots must not be marked bad")
 }
 
-func TestRAUCStagesOnlyTheOrderedVersion(t *testing.T) {
+func TestRAUCInstallsOnlyTheOrderedVersion(t *testing.T) {
+	const install = "install /images/os.raucb"
 	stage := model.Run{Command: model.RunStage, OSVersion: "2", ImagePath: "/images/os.raucb"}
-	result, calls := runRAUC(t, map[string]string{"status": raucStatus("1", "2")}, stage)
-	assert.Empty(t, result.Err)
-	assert.Equal(t, "install /images/os.raucb", calls[0])
-	result, _ = runRAUC(t, map[string]string{"status": raucStatus("1", "")}, stage)
-	assert.Contains(t, result.Err, "has no version")
-	result, _ = runRAUC(t, map[string]string{"status": raucStatus("1", "3")}, stage)
-	assert.Equal(t, model.Result{Err: `the bundle has the version "3", and not "2"`}, result)
-	result, _ = runRAUC(t, map[string]string{"error": "Failed " + raucBusy}, stage)
-	assert.True(t, result.Transient)
-	result, calls = runRAUC(t, map[string]string{}, model.Run{Command: model.RunStage, OSVersion: "2"})
+	for info, want := range map[string]string{
+		`{"version":"2"}`:  "",
+		`{"version":"3"}`:  `the bundle has the version "3", and not "2"`,
+		`{"version":null}`: "the bundle's manifest has no version",
+	} {
+		result, calls := runRAUC(t, map[string]string{"status": raucStatus("", ""), "info": info}, stage)
+		assert.Equal(t, model.Result{Err: want}, result, info)
+		assert.Equal(t, want == "", slices.Contains(calls, install), info)
+	}
+	result, calls := runRAUC(t, map[string]string{"status": raucStatus("1", "")}, model.Run{Command: model.RunStage, OSVersion: "2"})
 	assert.Contains(t, result.Err, "order the update with an image")
-	assert.Empty(t, calls)
+	assert.Len(t, calls, 1, "only the status is read")
+}
+
+func TestRAUCChecksABundleThatInfoCannotReadOnceItIsInstalled(t *testing.T) {
+	stage := model.Run{Command: model.RunStage, OSVersion: "2", ImagePath: "/images/os.raucb"}
+	for installed, want := range map[string]string{"2": "", "3": `the bundle has the version "3", and not "2"`, "": "the bundle's manifest has no version"} {
+		result, calls := runRAUC(t, map[string]string{"status": raucStatus("1", installed)}, stage)
+		assert.Equal(t, model.Result{Err: want}, result, installed)
+		assert.Contains(t, calls, "install /images/os.raucb")
+	}
+}
+
+func TestRAUCIsBusyInEitherCase(t *testing.T) {
+	for _, answer := range []string{"Already processing a different method", "rauc mark: already processing a different method"} {
+		for command := range withFakeRAUC(t, map[string]string{}).Abilities() {
+			result, _ := runRAUC(t, map[string]string{"error": answer}, model.Run{Command: command, ImagePath: "/images/os.raucb"})
+			assert.True(t, result.Transient, "%s: %s", command, answer)
+		}
+	}
 }
 
 func TestRAUCTellsAKilledCommandFromOneThatFails(t *testing.T) {
@@ -140,14 +129,13 @@ func TestRAUCTakesNoVersionFromASlotThatCannotBoot(t *testing.T) {
 }
 
 func TestAConfiguredActionTakesTheUpdatersPlace(t *testing.T) {
-	cfg, err := config.Parse("zedkube.yaml", []byte(`
-update: {updater: RAUC, raucCommand: [echo]}
-actions: {stageUpdate: [printenv, ZEDKUBE_IMAGE], osVersion: ["true"]}`))
-	require.NoError(t, err)
-	run := func(command model.HostCommand) model.Result {
-		return Run(t.Context(), cfg, "n1", model.Run{Command: command, ImagePath: "/images/a b"})
+	runner := withFakeRAUC(t, map[string]string{"status": raucStatus("1", "")})
+	run := func(command model.HostCommand, args ...string) model.Result {
+		runner.Commands = map[model.HostCommand]host.Command{command: {Args: args}}
+		return runner.Run(t.Context(), "n1", model.Run{Command: command, ImagePath: "/images/a b"})
 	}
-	assert.Equal(t, "/images/a b\n", run(model.RunStage).Output)
-	assert.Equal(t, "status mark-active other\n", run(model.RunActivate).Output)
-	assert.Equal(t, "actions.osVersion prints nothing", run(model.RunOSVersion).Err)
+	assert.Equal(t, "/images/a b\n", run(model.RunStage, "printenv", "ZEDKUBE_IMAGE").Output)
+	assert.Equal(t, model.Result{Output: "7\n", Slot: "rootfs.A"}, run(model.RunOSVersion, "echo", "7"))
+	assert.Equal(t, "actions.osVersion prints nothing", run(model.RunOSVersion, "true").Err)
+	assert.Equal(t, "actions.shutdown is not configured", run(model.RunShutdown).Err)
 }
