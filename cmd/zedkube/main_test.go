@@ -14,7 +14,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cli"
 	"github.com/zedkube/zedkube/internal/cli/render"
-	"github.com/zedkube/zedkube/internal/host/history"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -107,7 +107,7 @@ func TestHistoryIsNewestFirst(t *testing.T) {
 
 	at := time.Now()
 	for _, op := range []ds.Operation{ds.Drain, ds.Shutdown, ds.Reboot} {
-		require.NoError(t, history.Append(filepath.Join(n.dir, "state"), model.Summary{ID: string(op), Operation: op, Outcome: model.Succeeded,
+		require.NoError(t, host.AppendHistory(filepath.Join(n.dir, "state"), model.Summary{ID: string(op), Operation: op, Outcome: model.Succeeded,
 			StartedAt: at, EndedAt: at.Add(90 * time.Second), Timings: []ds.Timing{{Phase: ds.MigratingVMs, Seconds: 75}},
 			Requests: []ds.Request{{Source: "cli", Operation: op, Detail: "by root", Overrides: []string{"stop-vms"}}}}))
 	}

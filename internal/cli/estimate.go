@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/cli/render"
-	"github.com/zedkube/zedkube/internal/host/history"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/estimate"
@@ -68,7 +68,7 @@ type drainEstimator struct {
 // newDrainEstimator goes by as many operations as an agent reports, so that it agrees with plan.
 // A history that cannot be read costs only the estimate.
 func newDrainEstimator(stateDir string) drainEstimator {
-	past, err := history.Read(stateDir)
+	past, err := host.ReadHistory(stateDir)
 	slices.Reverse(past)
 	return drainEstimator{hasRead: err == nil, past: newest(past, agentreport.MaxHistory)}
 }

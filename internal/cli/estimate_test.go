@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/cli/render"
-	"github.com/zedkube/zedkube/internal/host/history"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/site"
@@ -75,7 +75,7 @@ func TestThisNodesDrainIsEstimatedFromItsOwnHistory(t *testing.T) {
 	stateDir := t.TempDir()
 	assert.Contains(t, newDrainEstimator(stateDir).left(migrating, now).String(), "no estimate")
 
-	require.NoError(t, history.Append(stateDir, agentsWithOneReboot()[0].Report.History[0]))
+	require.NoError(t, host.AppendHistory(stateDir, agentsWithOneReboot()[0].Report.History[0]))
 	estimator := newDrainEstimator(stateDir)
 	assert.Equal(t, "about 2m00s of work left until it is drained", estimator.left(migrating, now).String())
 	assert.Equal(t, "the drain takes longer than past ones did", estimator.left(migrating, now.Add(time.Hour)).String())

@@ -13,7 +13,6 @@ import (
 	"github.com/zedkube/zedkube/internal/cli/doctor"
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/config/choice"
 	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/logging"
@@ -39,7 +38,7 @@ func (a *App) agentFolders() (config.Folders, error) {
 
 // findFolders prefers the folders of an agent that has not taken up the file's.
 func (a *App) findFolders() (config.Folders, error) {
-	chosen := choice.Make(a.ConfigFile)
+	chosen := config.Choose(a.ConfigFile, notify.Check)
 	if !chosen.HasFolders() {
 		return config.Folders{}, chosen.Mistake
 	}
@@ -104,7 +103,7 @@ func (a *App) warn(err error) {
 
 // LiftGuard removes what a dead agent's reboot guard has left behind.
 func (a *App) LiftGuard(ctx context.Context) error {
-	chosen := choice.Make(a.ConfigFile) // a typo must not leave the node unable to reboot
+	chosen := config.Choose(a.ConfigFile, notify.Check) // a typo must not leave the node unable to reboot
 	if a.ConfigFile != "" && slices.Contains(chosen.Doubts, "guard") {
 		return chosen.Mistake
 	}

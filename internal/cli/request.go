@@ -10,9 +10,9 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cli/battery"
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/config/choice"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/notify"
 	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -238,7 +238,7 @@ func overrideQuestions(o model.Overrides) (questions []question) {
 
 // shutDownInTime is shutdown --deadline on this host. It asks no question, and needs no API.
 func (a *App) shutDownInTime(ctx context.Context, folders config.Folders, request model.Request, noWait bool) error {
-	chosen := choice.Make(a.ConfigFile)
+	chosen := config.Choose(a.ConfigFile, notify.Check)
 	cfg := chosen.Config
 	cfg.RunDir, cfg.StateDir = folders.RunDir, folders.StateDir
 	published, _ := readPublished(cfg.RunDir)

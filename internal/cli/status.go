@@ -13,7 +13,6 @@ import (
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
-	"github.com/zedkube/zedkube/internal/host/history"
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
@@ -268,7 +267,7 @@ func (a *App) History(ctx context.Context, options HistoryOptions) error {
 	if err != nil {
 		return err
 	}
-	past, err := history.Read(folders.StateDir)
+	past, err := host.ReadHistory(folders.StateDir)
 	if err != nil {
 		return err
 	}

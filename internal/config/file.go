@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io/fs"
@@ -10,15 +9,10 @@ import (
 	"github.com/zedkube/zedkube/internal/host/textfile"
 )
 
-var (
-	errNoKeys   = valueless{errors.New("it has no keys any more; write {} to go back to the defaults")}
-	errCutShort = valueless{errors.New("it seems to be cut short; if it is whole, end its last line")}
-	// ErrBeingWritten is the mistake of a file that may not be whole yet.
-	ErrBeingWritten error = valueless{errors.New("a program has it open for writing; let that program end, or send the agent SIGHUP")}
-)
+var errNoKeys = valueless{errors.New("it has no keys any more; write {} to go back to the defaults")}
 
 // File is a node's configuration file, with what is known of its past. Once it has had keys,
-// a file that is gone, empty or cut short is a mistake: it would put every rule back to its default.
+// a file that is gone or empty is a mistake: it would put every rule back to its default.
 type File struct {
 	// Path is absolute.
 	Path  string
@@ -57,8 +51,6 @@ func (f *File) Reload() (Config, error) {
 		return Config{}, &mistake{file: f.Path, cause: errNoKeys}
 	case err != nil:
 		return Config{}, err
-	case endsInMidLine(data, f.good):
-		return Config{}, &mistake{file: f.Path, cause: errCutShort}
 	}
 	f.good = data
 	return cfg, nil
@@ -85,14 +77,4 @@ func isEmpty(data []byte) bool {
 	text, _ := textfile.Decode(data)
 	documents, _ := parseDocuments(text)
 	return len(documents) == 0
-}
-
-// endsInMidLine reports whether data is the start of whole, up to somewhere within a line.
-func endsInMidLine(data, whole []byte) bool {
-	rest, isStart := bytes.CutPrefix(whole, data)
-	if !isStart || len(data) == 0 || len(rest) == 0 {
-		return false
-	}
-	aroundTheCut := whole[len(data)-1 : len(data)+1]
-	return !bytes.ContainsAny(aroundTheCut, "\r\n\x00") // NUL is half of a line end in UTF-16
 }

@@ -32,7 +32,6 @@ func TestTheLastGoodConfigurationIsFoundWhateverBecomesOfTheFile(t *testing.T) {
 		"not valid YAML":                 write("{" + ownFolders),
 		"no keys any more":               write(""),
 		"write {} to go back":            write("# nothing\n"),
-		"cut short":                      write(ownFolders[:len(ownFolders)-2]),
 		"no such file":                   func(path string) { require.NoError(t, os.Remove(path)) },
 		"is a folder":                    func(path string) { require.NoError(t, os.Remove(path)); require.NoError(t, os.Mkdir(path, 0o700)) },
 	} {

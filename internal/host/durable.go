@@ -51,14 +51,14 @@ func writeTemporary(path string, data []byte, finish func(*renameio.PendingFile)
 }
 
 // removeLeftovers removes the temporary files of writes that crashed. renameio
-// ends their names with a number, and older releases with ".tmp".
+// ends their names with a number.
 func removeLeftovers(path string) {
 	dir := filepath.Dir(path)
 	hidden := "." + filepath.Base(path)
 	entries, _ := os.ReadDir(dir) // the write reports a folder that cannot be used
 	for _, entry := range entries {
 		suffix, ours := strings.CutPrefix(entry.Name(), hidden)
-		if ours && (suffix == ".tmp" || strings.Trim(suffix, "0123456789") == "") {
+		if ours && strings.Trim(suffix, "0123456789") == "" {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}

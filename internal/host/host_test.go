@@ -51,7 +51,7 @@ func assertOnlyFile(t *testing.T, path, content string) {
 func TestWriteDurably(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a", "b", "record")
 	require.NoError(t, host.WriteDurably(path, []byte("first")))
-	for _, name := range []string{".record.tmp", ".record5577006791947779410"} {
+	for _, name := range []string{".record5577006791947779410"} {
 		require.NoError(t, os.WriteFile(filepath.Join(filepath.Dir(path), name), []byte("left by a crash"), 0o644))
 	}
 	require.NoError(t, os.Chmod(path, 0o644))

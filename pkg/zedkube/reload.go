@@ -13,8 +13,6 @@ import (
 	"github.com/zedkube/zedkube/internal/agent"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/config/choice"
-	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/filewatch"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/logging"
@@ -38,14 +36,14 @@ type reloader struct {
 	restartKeys []string
 	unkept      error
 	warnings    []ds.Blocker
-	changed     chan struct{} // holds a token when a file may have changed
+	changed     filewatch.Signal // is raised when a file may have changed
 	watch       task[[]string]
 }
 
 // reloadConfig returns when ctx ends, or with errStartAgain.
 func (d *daemon) reloadConfig(ctx context.Context, tasks *errgroup.Group, sources *sources) (err error) {
 	r := &reloader{
-		daemon: d, sources: sources, tasks: tasks, running: d.Config, holding: textOf(d.Mistake), makesDo: d.Mistake != nil, changed: make(chan struct{}, 1),
+		daemon: d, sources: sources, tasks: tasks, running: d.Config, holding: textOf(d.Mistake), makesDo: d.Mistake != nil, changed: filewatch.NewSignal(),
 	}
 	r.watchFiles(ctx, d.Config)
 
@@ -67,11 +65,7 @@ func (d *daemon) reloadConfig(ctx context.Context, tasks *errgroup.Group, source
 			err = r.reload(ctx)
 		case <-due:
 			due = nil
-			if host.IsBeingWritten(d.File.Path) { // what it has so far may parse
-				r.hold(config.ErrBeingWritten)
-			} else {
-				err = r.reload(ctx)
-			}
+			err = r.reload(ctx)
 		}
 	}
 	return err
@@ -82,14 +76,7 @@ func (r *reloader) watchFiles(ctx context.Context, cfg config.Config) {
 	if cfg.Notify.URLFile != "" {
 		paths = append(paths, cfg.Notify.URLFile)
 	}
-	r.watch.ensure(ctx, r.tasks, paths, func(ctx context.Context) error {
-		return filewatch.Watch(ctx, paths, func() {
-			select {
-			case r.changed <- struct{}{}:
-			default:
-			}
-		})
-	})
+	r.watch.ensure(ctx, r.tasks, paths, func(ctx context.Context) error { return filewatch.Watch(ctx, paths, r.changed.Raise) })
 }
 
 // reload fails only with errStartAgain.
@@ -100,7 +87,7 @@ func (r *reloader) reload(ctx context.Context) error {
 		return nil
 	}
 	r.watchFiles(ctx, written) // a urlFile that is missing now may still come
-	if err := choice.CheckOnHost(r.File, written, r.running); err != nil {
+	if err := r.File.CheckOnHost(written, r.running, notify.Check); err != nil {
 		r.hold(err)
 		return nil
 	}

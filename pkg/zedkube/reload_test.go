@@ -119,25 +119,15 @@ func TestAMistakeKeepsTheLastGoodConfiguration(t *testing.T) {
 	r.awaitWarning("")
 }
 
-func TestAFileThatIsStillOpenWaitsForItsWriterOrForSIGHUP(t *testing.T) {
+func TestSIGHUPReadsWhatNoEventHasAnnounced(t *testing.T) {
 	r := startReloading(t)
-	for _, site := range []string{"closed", "signalled"} {
-		before := r.site()
-		writer, err := os.Create(r.file)
-		require.NoError(t, err)
-		_, err = writer.WriteString(r.with("site: " + site))
-		require.NoError(t, err)
-		r.awaitWarning("open for writing")
-		assert.Equal(t, before, r.site())
-
-		if site == "signalled" {
-			require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGHUP))
-			r.awaitSite(site)
-		}
-		require.NoError(t, writer.Close())
-		r.awaitSite(site)
-		r.awaitWarning("")
-	}
+	r.write(r.file, r.with("site: before"))
+	r.awaitSite("before")
+	link := filepath.Join(t.TempDir(), "link") // a write through a hard link is no event in the file's folder
+	require.NoError(t, os.Link(r.file, link))
+	r.write(link, r.with("site: signalled"))
+	require.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGHUP))
+	require.Eventually(t, func() bool { return r.site() == "signalled" }, 8*time.Second, 10*time.Millisecond, "sooner than the rescan")
 }
 
 func TestSourcesWatchesAndNotificationsFollowTheFile(t *testing.T) {

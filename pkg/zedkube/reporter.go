@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/host/history"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
 	"github.com/zedkube/zedkube/internal/plan/gate"
@@ -44,7 +44,7 @@ func (r *reporter) setConfig(cfg config.Config, mistake model.ConfigMistake) {
 // load reads what earlier agents have left.
 func (r *reporter) load(stateDir string) {
 	r.outbox = controller.NewOutbox(stateDir)
-	past, _ := history.Read(stateDir) // zedkube history, on the node, says why it cannot be read
+	past, _ := host.ReadHistory(stateDir) // zedkube history, on the node, says why it cannot be read
 	for _, summary := range past {
 		r.addToHistory(summary)
 	}

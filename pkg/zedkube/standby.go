@@ -6,11 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zedkube/zedkube/internal/config/choice"
+	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
 	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/report/notify"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -122,7 +123,7 @@ func (d *daemon) startHasChanged() bool {
 	if _, err := host.BootID(d.Config.BootIDFile); err == nil && d.bootID == "" {
 		return true
 	}
-	next := choice.Make(d.options.ConfigFile)
+	next := config.Choose(d.options.ConfigFile, notify.Check)
 	return textOf(next.Mistake) != textOf(d.Mistake)
 }
 
@@ -149,7 +150,7 @@ func (d *daemon) awaitRecord(ctx context.Context) error {
 		}
 		_, err := host.LoadRecord(d.Config.StateDir)
 		isReadable := err == nil || errors.Is(err, host.ErrCorruptRecord)
-		if isReadable && len(choice.Make(d.options.ConfigFile).WayBackDoubts()) == 0 {
+		if isReadable && len(config.Choose(d.options.ConfigFile, notify.Check).WayBackDoubts()) == 0 {
 			return errStartAgain
 		}
 	}

@@ -20,13 +20,13 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/config/choice"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/host/unixsock"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/report/logging"
+	"github.com/zedkube/zedkube/internal/report/notify"
 )
 
 // Options say how to run the agent.
@@ -80,7 +80,7 @@ func awaitOpen(ctx context.Context, options Options, hangups <-chan os.Signal) (
 	systemd := host.NewSystemd()
 	said := ""
 	for {
-		d := &daemon{Choice: choice.Make(options.ConfigFile), options: options, hangups: hangups, hurry: make(chan struct{}, 1)}
+		d := &daemon{Choice: config.Choose(options.ConfigFile, notify.Check), options: options, hangups: hangups, hurry: make(chan struct{}, 1)}
 		d.log = logging.New(d.Config.Log, options.Log)
 		err := d.open(ctx)
 		if err == nil {
@@ -106,7 +106,7 @@ func awaitOpen(ctx context.Context, options Options, hangups <-chan os.Signal) (
 
 // daemon is the agent, wired to the real node. The keys that need a restart are fixed for its lifetime.
 type daemon struct {
-	choice.Choice
+	config.Choice
 	options    Options
 	hangups    <-chan os.Signal
 	log        *logrus.Logger

@@ -1,126 +1,220 @@
-// Package filewatch reports changes to files however they are made: in place,
-// by a rename, by a swapped symlink, or by replacing a folder above them.
+// Package filewatch says when to read files again. It watches the folders that lead to them,
+// and rescans at intervals for what sends no event, such as a mount.
 package filewatch
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"io/fs"
+	"math"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
+	rescanInterval = 10 * time.Second
+	pollInterval   = time.Second // instead, while inotify is exhausted
 	// After a burst of this many, calls are at least gap apart.
 	burst = 4
 	gap   = 50 * time.Millisecond
-	// pollInterval applies only while inotify cannot be used.
-	pollInterval = time.Second
+	// maxLinks is the kernel's limit on symlinks in one path.
+	maxLinks = 40
 )
 
-// Watch calls changed once when it is watching, and then whenever a file that
-// matches a pattern may have changed. A pattern is an absolute path in which one
-// whole segment may be *; nothing on it needs to exist yet. Calls never overlap.
-// Watch returns nil when ctx ends, and an error only for a bad pattern.
-func Watch(ctx context.Context, patterns []string, changed func()) error {
-	return watch(ctx, patterns, changed, fsnotify.NewWatcher)
+// Watch calls changed once it is watching, whenever a file at one of the paths may have changed, and at
+// each rescan. In a path, * stands for any name. Nothing on a path needs to exist yet.
+// Calls never overlap. Watch returns nil when ctx ends.
+func Watch(ctx context.Context, paths []string, changed func()) error {
+	w := watcher{open: fsnotify.NewWatcher, interval: rescanInterval}
+	return w.run(ctx, paths, changed)
 }
 
-func watch(ctx context.Context, patterns []string, changed func(), open func() (*fsnotify.Watcher, error)) error {
-	w := watcher{open: open, lost: make(chan struct{}, 1)}
-	for _, pattern := range patterns {
-		if !filepath.IsAbs(pattern) {
-			return fmt.Errorf("cannot watch %q: the path is not absolute", pattern)
-		}
-		if strings.Count(strings.ReplaceAll(pattern+"/", "/", "//"), "/*/") > 1 {
-			return fmt.Errorf("cannot watch %q: only one segment may be *", pattern)
-		}
-		w.patterns = append(w.patterns, pattern)
+// Signal wakes one goroutine. Wakes that it has not taken yet count as one.
+type Signal chan struct{}
+
+// NewSignal returns a Signal that has not been raised.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Raise never blocks.
+func (s Signal) Raise() {
+	select {
+	case s <- struct{}{}:
+	default:
 	}
-	defer w.close()
-	w.run(ctx, changed)
-	return nil
 }
 
 type watcher struct {
-	patterns []string
 	open     func() (*fsnotify.Watcher, error)
+	interval time.Duration
 
-	notify      *fsnotify.Watcher // nil while none can be had
-	events      <-chan fsnotify.Event
-	lost        chan struct{} // events may have been dropped
-	errorReader sync.WaitGroup
-	view        *view // nil before the first scan
+	notify    *fsnotify.Watcher // nil while none can be had
+	events    <-chan fsnotify.Event
+	lost      Signal // events may have been dropped
+	errors    sync.WaitGroup
+	names     map[string]bool // the entries that the paths lead through; one may end in /*
+	exhausted bool            // some watch is missing
 }
 
-// run calls changed after every event on the way to a match. Comparing two scans
-// would not do: a file can come and go between them, and be read meanwhile.
-func (w *watcher) run(ctx context.Context, changed func()) {
-	limit := rate.NewLimiter(rate.Every(gap), burst)
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	scheduled := true
-	schedule := func() {
-		if !scheduled {
-			scheduled = true
-			timer.Reset(limit.Reserve().Delay())
+func (w *watcher) run(ctx context.Context, paths []string, changed func()) (err error) {
+	paths = slices.Clone(paths)
+	for i := range paths {
+		if paths[i], err = filepath.Abs(paths[i]); err != nil {
+			return err
 		}
+	}
+	w.lost = NewSignal()
+	defer w.close()
+	limit := rate.NewLimiter(rate.Every(gap), burst)
+	for ctx.Err() == nil {
+		w.rescan(paths)
+		changed()
+		w.awaitChange(ctx)
+		if limit.Wait(ctx) != nil { // ctx has ended, or is about to
+			<-ctx.Done()
+		}
+	}
+	return nil
+}
+
+// rescan sets every watch anew, since a folder may have been moved or replaced.
+// What changes meanwhile is read by the call that follows.
+func (w *watcher) rescan(paths []string) {
+	if w.notify == nil && !w.start() {
+		w.exhausted = true
+		return
+	}
+	for _, dir := range w.notify.WatchList() {
+		_ = w.notify.Remove(dir) // the watch of a deleted folder is gone already
+	}
+	w.names = map[string]bool{}
+	w.exhausted = false
+	for _, path := range paths {
+		w.follow("/", strings.Split(path, "/"), 0)
+	}
+}
+
+// follow watches dir before it looks into it, so that no change falls between the two.
+func (w *watcher) follow(dir string, names []string, links int) {
+	if len(names) == 0 || links > maxLinks {
+		return
+	}
+	if err := w.notify.Add(dir); errors.Is(err, syscall.ENOSPC) {
+		w.exhausted = true
+	}
+	if names[0] != "*" {
+		w.enter(filepath.Join(dir, names[0]), names[1:], links)
+		return
+	}
+	w.names[filepath.Join(dir, "*")] = true
+	entries, _ := os.ReadDir(dir) // a folder that opens up later is an event
+	for _, entry := range entries {
+		if len(names) == 1 || entry.IsDir() || entry.Type() == fs.ModeSymlink {
+			w.enter(filepath.Join(dir, entry.Name()), names[1:], links)
+		}
+	}
+}
+
+// enter goes on from path, if that is a folder or a symlink.
+func (w *watcher) enter(path string, names []string, links int) {
+	w.names[path] = true
+	if info, err := os.Lstat(path); err == nil && info.IsDir() {
+		w.follow(path, names, links)
+		return
+	}
+	target, err := os.Readlink(path)
+	if err != nil || strings.Contains(target, "*") { // that * would be taken for any name, so it is left to the rescan
+		return
+	}
+	dir := filepath.Dir(path)
+	if filepath.IsAbs(target) {
+		dir = "/"
+	}
+	w.follow(dir, append(strings.Split(target, "/"), names...), links+1)
+}
+
+func (w *watcher) awaitChange(ctx context.Context) {
+	due := time.NewTimer(w.interval)
+	defer due.Stop()
+	if w.exhausted {
+		due.Reset(pollInterval)
 	}
 	for {
 		select {
-		case <-ctx.Done():
-			return
 		case event := <-w.events:
-			if w.view.affectedBy(event) {
-				schedule()
+			path := filepath.Clean(event.Name)
+			if !w.names[path] && (!event.Has(fsnotify.Create) || !w.names[filepath.Join(filepath.Dir(path), "*")]) {
+				continue
 			}
 		case <-w.lost:
-			schedule()
-		case <-timer.C:
-			scheduled = false
-			w.rescan()
-			changed()
-			if w.view.incomplete {
-				timer.Reset(pollInterval)
-			}
+		case <-due.C:
+		case <-ctx.Done():
 		}
+		return
 	}
 }
 
-// rescan renews the watches.
-func (w *watcher) rescan() {
-	if w.notify == nil {
-		w.start()
-	}
-	w.view = scan(w.notify, w.patterns, w.view)
-}
-
-// start tries to get an inotify instance. Without one the watcher polls.
-func (w *watcher) start() {
+// start reports whether it has got an inotify instance.
+func (w *watcher) start() bool {
 	notify, err := w.open()
 	if err != nil {
-		return
+		return false
 	}
 	w.notify = notify
 	w.events = notify.Events
 	// fsnotify can send an error while it holds the lock that Add needs.
-	w.errorReader.Go(func() {
+	w.errors.Go(func() {
 		for range notify.Errors {
-			select {
-			case w.lost <- struct{}{}:
-			default:
-			}
+			w.lost.Raise()
 		}
 	})
+	return true
 }
 
 func (w *watcher) close() {
 	if w.notify != nil {
 		_ = w.notify.Close()
 	}
-	w.errorReader.Wait()
+	w.errors.Wait()
+}
+
+// Repairer puts back files and sockets that someone has deleted, or that could not be made.
+type Repairer struct {
+	repair func() error
+	due    Signal
+}
+
+// NewRepairer takes a function that makes the files right, and does nothing if they are.
+func NewRepairer(repair func() error) *Repairer {
+	return &Repairer{repair: repair, due: NewSignal()}
+}
+
+// Trigger asks for a repair. It never blocks.
+func (r *Repairer) Trigger() { r.due.Raise() }
+
+// Run repairs at the start, on Trigger, and whenever one of the absolute paths may
+// have changed. It repeats a failed repair until it works, since no event tells
+// that a disk has room again. It returns nil when ctx ends.
+func (r *Repairer) Run(ctx context.Context, paths ...string) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return Watch(ctx, paths, r.Trigger) })
+	for {
+		select {
+		case <-ctx.Done():
+			return group.Wait()
+		case <-r.due:
+			backoff := wait.Backoff{Duration: 10 * time.Millisecond, Factor: 2, Cap: time.Second, Steps: math.MaxInt}
+			// The only error is the end of ctx.
+			_ = backoff.DelayFunc().Until(ctx, true, true, func(context.Context) (bool, error) { return r.repair() == nil, nil })
+		}
+	}
 }

@@ -33,7 +33,8 @@ func observe(t *testing.T, pattern string, open func() (*fsnotify.Watcher, error
 	pattern = filepath.Join(o.dir, pattern)
 	done := make(chan error)
 	go func() {
-		done <- watch(t.Context(), []string{pattern}, func() {
+		w := watcher{open: open, interval: time.Hour} // so that only an event can tell
+		done <- w.run(t.Context(), []string{pattern}, func() {
 			matches, _ := filepath.Glob(pattern)
 			seen := ""
 			for _, match := range matches {
@@ -43,7 +44,7 @@ func observe(t *testing.T, pattern string, open func() (*fsnotify.Watcher, error
 			o.seen.Store(&seen)
 			o.stall.Lock()
 			defer o.stall.Unlock()
-		}, open)
+		})
 	}()
 	t.Cleanup(func() { assert.NoError(t, <-done) })
 	o.after("true", "")
@@ -103,16 +104,34 @@ func TestWildcard(t *testing.T) {
 	o = observe(t, "d/*", fsnotify.NewWatcher)
 	o.after("mkdir d; printf 1 >d/a", "1")
 	o.after("printf 2 >d/b", "12")
+	o.after("printf 3 >d/b", "13")
+	o.after("rm d/a", "3")
 }
 
 func TestUnrelatedFilesAreSilent(t *testing.T) {
-	o := observe(t, "*/b/f", fsnotify.NewWatcher)
-	o.after("mkdir -p a/b c/d; printf 1 >a/b/f", "1")
-	v := scan(nil, []string{filepath.Join(o.dir, "*/b/f")}, nil)
-	require.NoError(t, os.WriteFile(filepath.Join(o.dir, "log"), nil, 0o600))
-	for name, want := range map[string]bool{"log": false, "a/f": false, "a/b/g": false, "c/d/f": false, "a/b/f": true, "c/b": true, "gone": true} {
-		assert.Equal(t, want, v.affectedBy(fsnotify.Event{Name: filepath.Join(o.dir, name), Op: fsnotify.Create}), name)
-	}
+	o := observe(t, "a/f", fsnotify.NewWatcher)
+	o.after("mkdir a; printf 1 >a/f", "1")
+	var last *string
+	require.Eventually(t, func() bool {
+		before := last
+		last = o.seen.Load()
+		return last == before
+	}, 30*time.Second, 4*gap)
+	o.after("printf 2 >a/g; mkdir b", "1")
+	assert.Never(t, func() bool { return o.seen.Load() != last }, 4*gap, gap)
+}
+
+func TestARescanNeedsNoEvent(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	calls := 0
+	w := watcher{open: fsnotify.NewWatcher, interval: time.Millisecond}
+	require.NoError(t, w.run(ctx, []string{filepath.Join(t.TempDir(), "f")}, func() {
+		if calls++; calls == 3 {
+			cancel()
+		}
+	}))
+	assert.Equal(t, 3, calls)
 }
 
 func TestAFileThatComesAndGoesDuringACallCausesAnother(t *testing.T) {
@@ -171,9 +190,4 @@ func TestOverflow(t *testing.T) {
 func TestPollsWithoutInotify(t *testing.T) {
 	o := observe(t, "f", func() (*fsnotify.Watcher, error) { return nil, syscall.EMFILE })
 	o.after("printf 1 >f", "1")
-}
-
-func TestBadPatterns(t *testing.T) {
-	assert.ErrorContains(t, Watch(context.Background(), []string{"f"}, nil), "not absolute")
-	assert.ErrorContains(t, Watch(context.Background(), []string{"/*/*"}, nil), "only one segment")
 }

@@ -137,15 +137,12 @@ func (h *fakeHost) ListInhibitors() (held []inhibitor, _ *dbus.Error) {
 	return held, nil
 }
 
-// onDisk lists the targets that a mask or a drop-in refuses.
+// onDisk lists the targets that are masked.
 func (h *fakeHost) onDisk() (refused []string) {
 	for _, target := range shutdownTargets() {
 		path := filepath.Join(h.cfg.UnitDir, target)
 		if content, err := os.ReadFile(path); err == nil && len(content) == 0 {
 			refused = append(refused, "masked "+target)
-		}
-		if dropIns, _ := filepath.Glob(path + ".d/*.conf"); len(dropIns) > 0 {
-			refused = append(refused, "drop-in "+target)
 		}
 	}
 	return refused

@@ -68,9 +68,6 @@ func (g *Guard) armLocked(ctx context.Context, bus *dbus.Conn) error {
 		return inhibitErr
 	}
 	g.dismissHelpersLocked()
-	if err := clearDropIns(ctx, bus, g.cfg.UnitDir); err != nil {
-		return errors.Join(inhibitErr, err)
-	}
 	rootObeys, _ := rootObeysInhibitors(ctx, bus) // masks work with any version
 	if inhibitErr == nil && rootObeys {
 		return nil
@@ -136,7 +133,7 @@ func (g *Guard) liftLocked(ctx context.Context) error {
 		_ = g.inhibitor.Close()
 		g.inhibitor = nil
 	}
-	found, removeErr := removeFiles(g.cfg.UnitDir)
+	found, removeErr := removeMasks(g.cfg.UnitDir)
 	g.mayRefuse = g.mayRefuse || found
 	if !g.mayRefuse {
 		return nil // a guard that never reached the bus must not hold up a reboot
@@ -182,10 +179,10 @@ func (g *Guard) dismissHelpersLocked() {
 	}
 }
 
-// Remove takes away the files of any agent's guard, dead or alive. If there are
+// Remove takes away the masks of any agent's guard, dead or alive. If there are
 // none it does not touch D-Bus, which is gone late in a shutdown.
 func Remove(ctx context.Context, cfg config.Guard) error {
-	found, err := removeFiles(cfg.UnitDir)
+	found, err := removeMasks(cfg.UnitDir)
 	if found {
 		err = errors.Join(err, onBus(ctx, cfg, reloadIfStale))
 	}
@@ -193,11 +190,4 @@ func Remove(ctx context.Context, cfg config.Guard) error {
 		return fmt.Errorf("lift the reboot guard: %w", err)
 	}
 	return nil
-}
-
-// removeFiles removes the masks and the drop-ins, and says whether there were any.
-func removeFiles(unitDir string) (found bool, err error) {
-	foundMasks, maskErr := removeMasks(unitDir)
-	foundDropIns, dropInErr := removeDropIns(unitDir)
-	return foundMasks || foundDropIns, errors.Join(maskErr, dropInErr)
 }

@@ -141,30 +141,6 @@ func (h *fakeHost) write(name, content string) {
 	require.NoError(h.t, os.WriteFile(path, []byte(content), 0o600))
 }
 
-func TestWhatTheFirstReleaseLeftIsCleanedUp(t *testing.T) {
-	for name, cleanUp := range map[string]func(*fakeHost) error{
-		"by guard lift": func(h *fakeHost) error {
-			cfg := h.cfg
-			cfg.Enabled = false // switched off since
-			return Remove(t.Context(), cfg)
-		},
-		"by the next agent": func(h *fakeHost) error { return h.guard().Arm(t.Context()) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			h := newFakeHost(t, "257")
-			for _, file := range []string{"reboot.target.d/zedkube-guard-dead.conf", "kexec.target.d/.zedkube-guard-dead.conf123", "halt.target.d/site.conf"} {
-				h.write(file, "[Unit]\nRefuseManualStart=yes\n")
-			}
-			require.Nil(t, h.Reload())
-			require.NoError(t, cleanUp(h))
-			h.locked(func() { assert.Equal(t, []string{"drop-in halt.target"}, h.loaded) })
-			left, err := filepath.Glob(h.cfg.UnitDir + "/*")
-			require.NoError(t, err)
-			assert.Equal(t, []string{h.cfg.UnitDir + "/halt.target.d"}, left)
-		})
-	}
-}
-
 func TestAnAdministratorsMaskStays(t *testing.T) {
 	h := newFakeHost(t, oldSystemd)
 	require.NoError(t, os.MkdirAll(h.cfg.UnitDir, 0o755))

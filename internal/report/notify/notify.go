@@ -70,6 +70,12 @@ func New(cfg config.Notify, log logrus.FieldLogger) (*Notifier, error) {
 	return n, nil
 }
 
+// Check returns the error that New would.
+func Check(cfg config.Notify) error {
+	_, err := New(cfg, logrus.New()) // a notifier that is not run logs nothing
+	return err
+}
+
 func (n *Notifier) add(url, place string, log logrus.FieldLogger) error {
 	if err := checkURL(url); err != nil {
 		return fmt.Errorf("%s: %w", place, err)

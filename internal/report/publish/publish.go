@@ -10,7 +10,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/zedkube/zedkube/internal/host/history"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
 	"github.com/zedkube/zedkube/internal/report/metrics"
@@ -140,7 +140,7 @@ func (p *Publisher) publishEvent(status ds.DrainStatus, event model.Event) {
 
 func (p *Publisher) publishSummary(summary model.Summary) {
 	p.options.Metrics.Finished(summary)
-	if err := history.Append(p.options.StateDir, summary); err != nil {
+	if err := host.AppendHistory(p.options.StateDir, summary); err != nil {
 		p.options.Log.WithError(err).Warn("the history cannot be written")
 	}
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/zedkube/zedkube/internal/host/history"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
 	"github.com/zedkube/zedkube/internal/report/metrics"
@@ -219,7 +219,7 @@ func TestEventsAndTheSummaryReachTheirPlaces(t *testing.T) {
 
 	assert.Equal(t, []string{"Event evicted", "Event failed", "notification n1: failed"}, f.sent)
 	assert.Equal(t, logrus.WarnLevel, f.log.LastEntry().Level)
-	past, err := history.Read(f.stateDir)
+	past, err := host.ReadHistory(f.stateDir)
 	require.NoError(t, err)
 	assert.Equal(t, []model.Summary{*d.Finished}, past)
 }

@@ -31,7 +31,7 @@ func socketPath(t pubsub.Topic) string { return filepath.Join(t.Root, t.Agent, t
 // Only the goroutine of watchTopics uses it.
 type subscriber struct {
 	users   trust.Users
-	wake    chan struct{}
+	wake    filewatch.Signal
 	sockets map[pubsub.Topic]*subscription
 	running sync.WaitGroup
 }
@@ -51,7 +51,7 @@ type subscription struct {
 // watchTopics calls scan at first and after each change of the topics, whose Agent
 // may be *. Then it calls report, unless a new socket is about to answer.
 func watchTopics(ctx context.Context, users trust.Users, topics []pubsub.Topic, scan func(context.Context, *subscriber), report func()) error {
-	sub := &subscriber{users: users, wake: make(chan struct{}, 1), sockets: map[pubsub.Topic]*subscription{}}
+	sub := &subscriber{users: users, wake: filewatch.NewSignal(), sockets: map[pubsub.Topic]*subscription{}}
 	defer sub.running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -61,7 +61,7 @@ func watchTopics(ctx context.Context, users trust.Users, topics []pubsub.Topic, 
 		patterns = append(patterns, filePath(t), filepath.Dir(filePath(t)), socketPath(t))
 	}
 	ended := make(chan error, 1)
-	sub.running.Go(func() { ended <- filewatch.Watch(ctx, patterns, sub.changed) })
+	sub.running.Go(func() { ended <- filewatch.Watch(ctx, patterns, sub.wake.Raise) })
 
 	var grace <-chan time.Time
 	for {
@@ -86,13 +86,6 @@ func watchTopics(ctx context.Context, users trust.Users, topics []pubsub.Topic, 
 		case grace == nil:
 			grace = time.After(answerGrace)
 		}
-	}
-}
-
-func (sub *subscriber) changed() {
-	select {
-	case sub.wake <- struct{}{}:
-	default:
 	}
 }
 
@@ -149,7 +142,7 @@ func (sub *subscriber) subscribe(ctx context.Context, t pubsub.Topic, file fs.Fi
 		s.value = values[ds.Key]
 		s.err = err
 		s.mu.Unlock()
-		sub.changed()
+		sub.wake.Raise()
 	}
 	sub.running.Go(func() {
 		if err := pubsub.SubscribeIf(ctx, t, sub.users.CheckPeer, set); err != nil {

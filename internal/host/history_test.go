@@ -1,4 +1,4 @@
-package history
+package host
 
 import (
 	"fmt"
@@ -26,30 +26,30 @@ func summary(id string) model.Summary {
 	}
 }
 
-func read(t *testing.T, dir string) []model.Summary {
+func readHistory(t *testing.T, dir string) []model.Summary {
 	t.Helper()
-	summaries, err := Read(dir)
+	summaries, err := ReadHistory(dir)
 	require.NoError(t, err)
 	return summaries
 }
 
 func TestAppendIsIdempotent(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new")
-	assert.Empty(t, read(t, dir))
+	assert.Empty(t, readHistory(t, dir))
 	for _, id := range []string{"a", "b", "a", "b"} {
-		require.NoError(t, Append(dir, summary(id)))
+		require.NoError(t, AppendHistory(dir, summary(id)))
 	}
-	assert.Equal(t, []model.Summary{summary("a"), summary("b")}, read(t, dir))
+	assert.Equal(t, []model.Summary{summary("a"), summary("b")}, readHistory(t, dir))
 }
 
 func TestDamageCostsOnlyItsLine(t *testing.T) {
 	dir := t.TempDir()
-	path := filepath.Join(dir, fileName)
+	path := filepath.Join(dir, historyFile)
 	const newer = `{"id":"a","outcome":"Failed","later":true}`
 	require.NoError(t, os.WriteFile(path, []byte("\x00\xff\nnull\n"+newer+"\n"+`{"id":"cut`), 0o600))
-	require.NoError(t, Append(dir, summary("b")))
+	require.NoError(t, AppendHistory(dir, summary("b")))
 
-	assert.Equal(t, []model.Summary{{ID: "a", Outcome: model.Failed}, summary("b")}, read(t, dir))
+	assert.Equal(t, []model.Summary{{ID: "a", Outcome: model.Failed}, summary("b")}, readHistory(t, dir))
 	data, err := os.ReadFile(path)
 	require.NoError(t, err)
 	assert.Contains(t, string(data), newer)
@@ -58,16 +58,16 @@ func TestDamageCostsOnlyItsLine(t *testing.T) {
 func TestTheOldestEntriesGo(t *testing.T) {
 	dir := t.TempDir()
 	var full strings.Builder
-	for i := range maxEntries {
+	for i := range maxHistoryEntries {
 		full.WriteString(fmt.Sprintf(`{"id":"%d","outcome":"Failed"}`, i) + "\n")
 	}
-	require.NoError(t, os.WriteFile(filepath.Join(dir, fileName), []byte(full.String()), 0o600))
-	require.NoError(t, Append(dir, summary("last")))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, historyFile), []byte(full.String()), 0o600))
+	require.NoError(t, AppendHistory(dir, summary("last")))
 
-	got := read(t, dir)
-	require.Len(t, got, maxEntries)
+	got := readHistory(t, dir)
+	require.Len(t, got, maxHistoryEntries)
 	assert.Equal(t, "1", got[0].ID)
-	assert.Equal(t, "last", got[maxEntries-1].ID)
+	assert.Equal(t, "last", got[maxHistoryEntries-1].ID)
 }
 
 func TestHugeEntriesStayWithinTheSize(t *testing.T) {
@@ -76,19 +76,19 @@ func TestHugeEntriesStayWithinTheSize(t *testing.T) {
 		s := summary(fmt.Sprint(i))
 		s.Message = strings.Repeat("\x01", 1<<20)
 		s.Requests = slices.Repeat([]ds.Request{{Detail: s.Message[:5000]}}, 100)
-		require.NoError(t, Append(dir, s))
+		require.NoError(t, AppendHistory(dir, s))
 		assert.Len(t, s.Requests[0].Detail, 5000, "the caller's value is left alone")
 	}
-	info, err := os.Stat(filepath.Join(dir, fileName))
+	info, err := os.Stat(filepath.Join(dir, historyFile))
 	require.NoError(t, err)
-	assert.LessOrEqual(t, info.Size(), int64(maxBytes))
-	got := read(t, dir)
+	assert.LessOrEqual(t, info.Size(), int64(maxHistoryBytes))
+	got := readHistory(t, dir)
 	assert.Equal(t, "7", got[len(got)-1].ID)
 }
 
 func TestAFIFOIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	require.NoError(t, syscall.Mkfifo(filepath.Join(dir, fileName), 0o600))
-	_, err := Read(dir)
+	require.NoError(t, syscall.Mkfifo(filepath.Join(dir, historyFile), 0o600))
+	_, err := ReadHistory(dir)
 	assert.ErrorContains(t, err, "not a regular file")
 }

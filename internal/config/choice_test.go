@@ -1,4 +1,4 @@
-package choice
+package config_test
 
 import (
 	"os"
@@ -9,14 +9,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/report/notify"
 )
 
 func TestTheLastGoodActionsStandInForAFileThatTheHostRefuses(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "zedkube.yaml")
-	choose := func(keys string) Choice {
+	choose := func(keys string) config.Choice {
 		require.NoError(t, os.WriteFile(path, []byte("runDir: .\nstateDir: .\n"+keys), 0o600))
-		return Make(path)
+		return config.Choose(path, notify.Check)
 	}
 	first := choose("bootIDFile: gone\nactions: {shutdown: [first]}\n")
 	require.ErrorContains(t, first.Mistake, "bootIDFile")
