@@ -2,8 +2,8 @@ package plan
 
 import (
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/workload"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -13,7 +13,7 @@ type activity struct {
 	phase   ds.Phase
 	verdict rule.Verdict
 	queue   *rule.Queue
-	work    gate.Work
+	work    workload.Work
 
 	cordon cordonChange
 	turn   turnChange

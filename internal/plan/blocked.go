@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/drain"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -16,12 +16,12 @@ type blockedInMidDrain struct{ rule.Condition }
 
 // awaitGates waits for the gates, and moves nothing. A drain that has begun pauses,
 // so that a node that cannot go neither holds the turn nor withholds its capacity.
-func (m *machine) awaitGates(a activity, report gate.Report) (activity, trigger) {
+func (m *machine) awaitGates(a activity, report drain.Report) (activity, trigger) {
 	readiness := report.Readiness()
 	switch readiness {
-	case gate.Blocked:
+	case drain.Blocked:
 		a.phase = ds.Blocked
-	case gate.NoRoom:
+	case drain.NoRoom:
 		a.phase = ds.WaitingForTurn
 	default:
 		return a, stay
@@ -32,7 +32,7 @@ func (m *machine) awaitGates(a activity, report gate.Report) (activity, trigger)
 	case undisturbed:
 		a.turn.state = placeInQueue(readiness)
 		announced := m.record.Op.Stall.RetryUptime > m.now.Up // as a stall
-		if readiness == gate.Blocked && !announced {
+		if readiness == drain.Blocked && !announced {
 			m.announceBlocked(a)
 		}
 	case m.mayBeActing() || m.irrevocable(): // no workload may come back to a node that may go down
@@ -48,8 +48,8 @@ func (m *machine) awaitGates(a activity, report gate.Report) (activity, trigger)
 }
 
 // placeInQueue lets other nodes pass one that is blocked.
-func placeInQueue(readiness gate.Readiness) model.TurnState {
-	if readiness == gate.NoRoom {
+func placeInQueue(readiness drain.Readiness) model.TurnState {
+	if readiness == drain.NoRoom {
 		return model.TurnWaiting
 	}
 	return model.TurnBlocked

@@ -6,7 +6,8 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/turn"
 	"github.com/zedkube/zedkube/internal/plan/update"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -19,11 +20,11 @@ func (m *machine) decision(a activity) Decision {
 	needsPeers := m.reportToOrders(a)
 	m.warnings.Add(m.setGuard())
 	var groupsToWatch []string
-	if m.identity == gate.NodeOwn { // nothing is written in another machine's name
+	if m.identity == rule.NodeOwn { // nothing is written in another machine's name
 		m.forgetWrittenHalts()
 		a.verdict.Add(m.writeTurn(a))
 		a.verdict.Add(m.patchNode(a))
-		groupsToWatch = m.keepRoster() // its patch yields to the one above
+		groupsToWatch = turn.KeepRoster(m.facts(), m.in.Members, m.common) // its patch yields to the one above
 	}
 	if a.phase == ds.Complete { // a write that fails now holds nothing up
 		a.verdict = a.verdict.AsWarnings()

@@ -7,9 +7,8 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/restore"
 	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/workload"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -142,7 +141,7 @@ func (m *machine) summarizeUnfinished(last activity) {
 // failForStoppedVMs does not let an operation pass that has left a VM off. The agent goes on trying all the same.
 func (m *machine) failForStoppedVMs() {
 	op := m.record.Op
-	off := restore.StillNotStarted(*op, m.cluster.KubeVirt)
+	off := workload.StillNotStarted(*op, m.cluster.KubeVirt)
 	if len(off) == 0 || op.Outcome == model.Failed {
 		return
 	}
@@ -160,7 +159,7 @@ func (m *machine) finishOperation(last activity) {
 	op := m.record.Op
 	m.summarize()
 	m.keepLeftovers(last)
-	if failure := m.record.Failure; failure != nil && failure.Reason == ds.ReasonVMNotStarted && len(restore.StillNotStarted(*op, m.cluster.KubeVirt)) == 0 {
+	if failure := m.record.Failure; failure != nil && failure.Reason == ds.ReasonVMNotStarted && len(workload.StillNotStarted(*op, m.cluster.KubeVirt)) == 0 {
 		m.record.Failure = nil // the VMs were only late
 	}
 	message := string(op.Kind) + ": " + cmp.Or(op.Message, string(op.Outcome))
@@ -172,7 +171,6 @@ func (m *machine) finishOperation(last activity) {
 	}
 	m.record.Op = nil
 	m.timers.Reset(holdTimers, gateTimers)
-	m.memory.gates = gate.Memory{}
 }
 
 // keepLeftovers warns of what the way back has had to leave. One that had nothing to undo has not looked.

@@ -4,9 +4,9 @@ import (
 	"strconv"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/turn"
 )
 
 // This file has the effects of the transitions on the way out. They run before the state changes.
@@ -50,7 +50,7 @@ func (m *machine) noteSiteStopped(activity) { m.record.Op.StoppedWithSite = true
 // going down already, or if its peers have all finished. Other peers will go back
 // to work, and may need its replicas.
 func (m *machine) noteSiteResumed(activity) {
-	if !m.mayBeActing() && !gate.PeersLeaving(m.facts()).IsOpen() {
+	if !m.mayBeActing() && !turn.PeersLeaving(m.facts()).IsOpen() {
 		m.record.Op.StoppedWithSite = false
 	}
 }

@@ -2,20 +2,21 @@ package plan
 
 import (
 	"slices"
-	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/drain"
+	"github.com/zedkube/zedkube/internal/plan/hold"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/restore"
 	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/storage/longhorn"
+	"github.com/zedkube/zedkube/internal/plan/turn"
 )
 
 // readCluster finds out whether the Node is this host's, and what its marks mean.
 func (m *machine) readCluster() {
 	m.cluster = m.in.Cluster
-	m.identity, m.nodeVerdict = gate.Identify(m.cluster, m.in.BootID, m.record.EarlierBoots)
-	if m.identity == gate.NodeForeign {
+	m.identity, m.nodeVerdict = rule.Identify(m.cluster, m.in.BootID, m.record.EarlierBoots)
+	if m.identity == rule.NodeForeign {
 		// The marks on that Node, and its turn, belong to another machine's agent.
 		m.cluster.Self.Annotations = nil
 		m.cluster.Lease.Turns = nil
@@ -24,15 +25,15 @@ func (m *machine) readCluster() {
 		m.repairMarks()
 	}
 	if m.cluster.AllSynced {
-		m.cluster = restore.AdoptCopies(m.cluster)
+		m.cluster = longhorn.AdoptCopies(m.cluster)
 	}
-	m.discardStaleStorage()
-	m.nodes = gate.IndexNodes(m.cluster)
+	m.cluster.Longhorn, m.record.StorageRuns = longhorn.DiscardStale(m.facts(), m.record.StorageRuns, m.in.isPreview)
+	m.nodes = rule.IndexNodes(m.cluster)
 }
 
 func (m *machine) repairMarks() {
 	known := m.memory.damagedMarks.Warnings()
-	m.cluster, m.memory.damagedMarks = restore.RepairMarks(m.cluster, *m.record.Op)
+	m.cluster, m.memory.damagedMarks = drain.RepairMarks(m.cluster, *m.record.Op)
 	for _, w := range m.memory.damagedMarks.Warnings() {
 		if !slices.Contains(known, w) {
 			m.common.Announce(model.WarningEvent("MarkDamaged", rule.Describe(w)))
@@ -41,11 +42,11 @@ func (m *machine) repairMarks() {
 }
 
 // facts is what the rules may know, for a rule that keeps no timers.
-func (m *machine) facts() gate.Facts { return m.timedFacts(agentTimers) }
+func (m *machine) facts() rule.Facts { return m.timedFacts(agentTimers) }
 
 // timedFacts is facts with the timers of that owner.
-func (m *machine) timedFacts(owner rule.Owner) gate.Facts {
-	f := gate.Facts{
+func (m *machine) timedFacts(owner rule.Owner) rule.Facts {
+	f := rule.Facts{
 		Config: m.in.Config, BootID: m.in.BootID, Cluster: m.cluster, Nodes: m.nodes, Alerts: m.in.Alerts, LastAttempt: m.lastAttempt,
 		Demand: m.requests().Demand(), SaveErr: m.in.SaveErr, Reboots: m.record.Reboots, FirstSeenUptime: m.record.FirstSeenUptime,
 		HeedAlerts: m.traits().heedsAlerts, Inhibitors: m.in.Inhibitors, Clock: m.clock(owner),
@@ -59,7 +60,7 @@ func (m *machine) timedFacts(owner rule.Owner) gate.Facts {
 
 // gateFacts is facts for the gates. On the way back these are asked about the
 // operation that would follow, which has done nothing yet.
-func (m *machine) gateFacts(owner rule.Owner) gate.Facts {
+func (m *machine) gateFacts(owner rule.Owner) rule.Facts {
 	f := m.timedFacts(owner)
 	if m.isReturning() {
 		f.Op = model.Operation{ID: f.Op.ID, State: f.Op.State, Kind: m.requests().Operation()}
@@ -68,41 +69,25 @@ func (m *machine) gateFacts(owner rule.Owner) gate.Facts {
 		f.Op.Stall = m.record.Op.Stall
 	}
 	f.Place = m.place()
-	f.Memory = m.in.Memory.gates
 	return f
 }
 
-func (m *machine) hostHolds() rule.Verdict { return gate.HostHolds(m.gateFacts(holdTimers)) }
+func (m *machine) hostHolds() rule.Verdict { return hold.OnHost(m.gateFacts(holdTimers)) }
 
 // checkHost adds to the host's holds the one other gate that needs no API.
 func (m *machine) checkHost(holds rule.Verdict) rule.Verdict {
-	return rule.All(holds, gate.RecordWritable(m.facts()))
+	return rule.All(holds, hold.RecordWritable(m.facts()))
 }
 
 // checkGates evaluates every gate, and queues the reads and the clean-up that they have asked for.
-func (m *machine) checkGates(q *rule.Queue) gate.Report {
-	report := gate.Check(m.gateFacts(gateTimers), m.hostHolds())
-	m.memory.gates = report.Memory
-	m.queueReads(q, report.Work)
-	for _, node := range report.Work.OrphanTurns {
+func (m *machine) checkGates(q *rule.Queue) drain.Report {
+	report := drain.Check(m.gateFacts(gateTimers), m.hostHolds())
+	report.Work.QueueReads(q, m.record.Op.ID)
+	for _, node := range report.OrphanTurns {
 		report.Turn.Add(m.setTurn(q, model.SetTurn{Node: node, IfDeleted: true}))
 	}
-	for _, node := range m.spentRetirements() { // nothing waits for this write
+	for _, node := range turn.SpentRetirements(m.facts()) { // nothing waits for this write
 		m.setTurn(q, model.SetTurn{Node: node, Retired: new("")})
 	}
 	return report
-}
-
-func (m *machine) queueReads(q *rule.Queue, work gate.Work) {
-	for _, read := range work.Offline.Reads {
-		action := model.ReadScale{Workload: read.Owner}
-		if read.Repeat {
-			q.Poll(action, m.record.Op.ID, rule.MaxBackoff)
-		} else {
-			q.RunToSuccess(action, m.record.Op.ID, rule.MaxBackoff)
-		}
-	}
-	for _, dryRun := range work.DryRuns() {
-		q.Poll(dryRun, m.record.Op.ID, time.Minute)
-	}
 }

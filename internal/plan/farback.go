@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/drain"
 	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/turn"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -41,11 +42,11 @@ type fullCheck struct {
 	vmMemory int64    // on this node
 }
 
-func (m *machine) noteFullCheck(report gate.Report) {
+func (m *machine) noteFullCheck(report drain.Report) {
 	m.memory.fullCheck = fullCheck{}
-	hasWork := m.mustRestore() || len(report.Work.OrphanTurns) > 0
+	hasWork := m.mustRestore() || len(report.OrphanTurns) > 0
 	// Only a node that goes on checking can pass over those that it yields to, should they not come.
-	if report.Readiness() != gate.NoRoom || hasWork || report.YieldsToOthers {
+	if report.Readiness() != drain.NoRoom || hasWork || report.YieldsToOthers {
 		return
 	}
 	m.memory.fullCheck = fullCheck{
@@ -74,7 +75,7 @@ func (m *machine) isFarBack() bool {
 	}
 	ahead := m.readyNodesAhead()
 	// The nodes of the next two rounds of turns, and two to spare, stay ready to go.
-	front := 2*gate.MaxUnavailable(m.in.Config, m.memory.fullCheck.nodes) + 2
+	front := 2*turn.MaxUnavailable(m.in.Config, m.memory.fullCheck.nodes) + 2
 	return ahead >= front && !m.recheckIsDue(ahead) && !m.mustLookIntoStandstill()
 }
 
@@ -98,7 +99,7 @@ func (m *machine) someoneHasTurn() bool {
 // readyNodesAhead leaves out the nodes that were down at the last full check, so that the front of the queue has nodes that can
 // say why the site waits. They are left out only after the sorting, since their entries still give an Order its place.
 func (m *machine) readyNodesAhead() (count int) {
-	for _, turn := range gate.WaitingAhead(m.place(), m.othersWaiting()) {
+	for _, turn := range turn.WaitingAhead(m.place(), m.othersWaiting()) {
 		if !slices.Contains(m.memory.fullCheck.down, turn.Node) {
 			count++
 		}
@@ -117,7 +118,7 @@ func (m *machine) othersWaiting() (waiting []model.Turn) {
 
 // awaitsOwnTurn is false for a node that stays down, since it must notice when the whole site is shutting down.
 func (m *machine) awaitsOwnTurn() bool {
-	return m.isIn(model.Waiting) && m.identity == gate.NodeOwn && !m.ownTurn().Held() && !m.requests().StaysDown()
+	return m.isIn(model.Waiting) && m.identity == rule.NodeOwn && !m.ownTurn().Held() && !m.requests().StaysDown()
 }
 
 func (m *machine) isInQueue() bool {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/order"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
 )
 
@@ -15,7 +15,7 @@ const keptHalts = 8
 
 // heedHalts keeps an update from starting whose version has failed on some node.
 func (m *machine) heedHalts() {
-	if m.identity != gate.NodeOwn { // what was last read stands
+	if m.identity != rule.NodeOwn { // what was last read stands
 		return
 	}
 	u := &m.record.Update

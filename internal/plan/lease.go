@@ -4,8 +4,9 @@ import (
 	"reflect"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/rollout"
 	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/turn"
+	"github.com/zedkube/zedkube/internal/plan/workload"
 )
 
 func (m *machine) ownTurn() model.Turn { return m.cluster.Lease.Turns[m.self().Name] }
@@ -25,7 +26,7 @@ func (m *machine) writeTurn(a activity) rule.Verdict {
 	if m.inLease() {
 		current = new(m.ownTurn())
 	}
-	write := model.SetTurn{Node: m.self().Name, Turn: current, Retired: m.wantedRetirement()}
+	write := model.SetTurn{Node: m.self().Name, Turn: current, Retired: turn.WantedRetirement(m.facts())}
 	if halts, changed := m.wantedHalts(); changed {
 		write.Halts = &halts
 	}
@@ -49,7 +50,7 @@ func (m *machine) wantedTurn(change turnChange) model.Turn {
 	current := m.ownTurn()
 	turn := model.Turn{
 		Node: m.self().Name, State: change.state, ID: op.ID, BootID: m.in.BootID, Operation: op.Kind, Why: m.purpose(),
-		Shutdown: change.shutdown, Rollouts: rollout.Names(m.facts()), Halted: change.halted,
+		Shutdown: change.shutdown, Rollouts: workload.RolloutNames(m.facts()), Halted: change.halted,
 	}
 	if m.isInMaintenance() {
 		turn.Purpose = model.Maintenance

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
@@ -43,7 +42,7 @@ type machine struct {
 	// cluster is the snapshot's, without another machine's marks and with damaged ones repaired.
 	cluster     model.Cluster
 	nodes       map[string]model.Node
-	identity    gate.Identity
+	identity    rule.Identity
 	nodeVerdict rule.Verdict // why identity is not NodeOwn
 
 	// common has the steps and Events that do not depend on the state.

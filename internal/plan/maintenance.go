@@ -5,9 +5,9 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/order"
 	"github.com/zedkube/zedkube/internal/plan/request"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -42,7 +42,7 @@ const leaseSource = "lease"
 // resumeMaintenance takes a maintenance up again after a lost record, which must
 // not put a node back to work that someone is working on.
 func (m *machine) resumeMaintenance() {
-	if m.identity != gate.NodeOwn || m.record.LeaseRead {
+	if m.identity != rule.NodeOwn || m.record.LeaseRead {
 		return
 	}
 	m.record.LeaseRead = true

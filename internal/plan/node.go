@@ -5,9 +5,8 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/rollout"
 	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/workload"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -35,7 +34,7 @@ func (m *machine) patchNode(a activity) rule.Verdict {
 		patch.Annotations[model.RequestAnnotation] = ""
 	}
 	for _, r := range m.in.Config.Rollouts {
-		label := rollout.StateLabel(m.facts(), r, a.turn.halted)
+		label := workload.RolloutState(m.facts(), r, a.turn.halted)
 		if label != node.Labels[r.StateLabel] {
 			patch.Labels[r.StateLabel] = label
 		}
@@ -61,7 +60,7 @@ func isEmpty(patch model.PatchNode) bool {
 
 // cordonOrTaint falls back on the taint if the cordon has been refused twice, as Harvester does with the
 // last schedulable node. With a peer at work it does not: Longhorn and the operators of databases go by the cordon.
-func (m *machine) cordonOrTaint(mode gate.Mode) cordonChange {
+func (m *machine) cordonOrTaint(mode rule.Mode) cordonChange {
 	last := m.lastAttempt(model.PatchNode{})
 	refused := last.Failed() && !last.Unreachable && last.Failures >= 2
 	isRollout := m.record.Op.Kind == ds.Rollout // its new pod would not tolerate the taint

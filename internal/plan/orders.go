@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/order"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
@@ -15,7 +14,7 @@ func (m *machine) orders() order.Orders {
 	return order.Orders{Record: m.record, Cluster: m.cluster, Clock: m.clock(agentTimers), Queue: m.common}
 }
 
-func (m *machine) knowsOrders() bool { return m.identity == gate.NodeOwn && m.cluster.OrdersSynced }
+func (m *machine) knowsOrders() bool { return m.identity == rule.NodeOwn && m.cluster.OrdersSynced }
 
 // takeUpOrders returns the requests of the NodeOperations.
 func (m *machine) takeUpOrders() model.RequestList {

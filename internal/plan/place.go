@@ -4,11 +4,11 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/turn"
 )
 
 // place is this node's entry as it is sorted among the others in the queue, whether or not it has been written yet.
-// Only the fields that gate.InQueueOrder reads are set.
+// Only the fields that turn.InQueueOrder reads are set.
 func (m *machine) place() model.Turn {
 	place := model.Turn{Node: m.self().Name, Since: m.queuedSince()}
 	// The oldest request has given the node its place. One that has stepped aside goes behind the rest of its Order too.
@@ -25,7 +25,7 @@ func (m *machine) place() model.Turn {
 func (m *machine) vmMemory() int64 {
 	switch {
 	case m.cluster.AllSynced:
-		return gate.VMMemory(m.cluster.KubeVirt)[m.self().Name]
+		return turn.VMMemory(m.cluster.KubeVirt)[m.self().Name]
 	case m.memory.fullCheck.operationID == m.record.Op.ID:
 		return m.memory.fullCheck.vmMemory
 	}

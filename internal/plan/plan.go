@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -83,14 +82,11 @@ type Decision struct {
 // with the process: each wait then starts again, and the rest is learnt anew.
 type Memory struct {
 	timers         rule.Timers
-	gates          gate.Memory
-	ownReplicas    gate.Memory
 	progress       rule.StallTracker
 	os             update.Memory
 	fullCheck      fullCheck
-	rosterChecks   map[string]rosterCheck // by group
-	ordersRead     bool                   // by this process
-	stoppedInHurry bool                   // the node was empty when the cluster could last be read
+	ordersRead     bool // by this process
+	stoppedInHurry bool // the node was empty when the cluster could last be read
 	// firstSeen is when each blocker and warning in the status appeared.
 	firstSeen map[findingKey]time.Time
 	// damagedMarks has the warnings from the last time that the whole cluster was read.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/workload"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -83,5 +83,5 @@ func blockersOnlyTheAgentSees(node model.Node) rule.Verdict {
 
 // wontEndByItself picks out the waits that the agent tries all the same, but that a person should not count on.
 func wontEndByItself(b ds.Blocker) bool {
-	return b.Reason == ds.ReasonPeerInMaintenance || b.Reason == ds.ReasonNoCapacity || b.Remedy == gate.LoosenBudget
+	return b.Reason == ds.ReasonPeerInMaintenance || b.Reason == ds.ReasonNoCapacity || b.Remedy == workload.LoosenBudget
 }

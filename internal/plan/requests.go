@@ -7,10 +7,8 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/order"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/rollout"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -30,7 +28,7 @@ func (m *machine) acceptRequests() {
 	}
 
 	// A fresh read may be ahead of the watch, which would then show the annotation a second time.
-	if m.identity == gate.NodeOwn && !m.cluster.Fresh && !m.retryAwaitsOrders() {
+	if m.identity == rule.NodeOwn && !m.cluster.Fresh && !m.retryAwaitsOrders() {
 		m.intake.ReadAnnotation(m.self())
 	}
 	for _, command := range m.in.Commands {
@@ -59,10 +57,10 @@ func (m *machine) acceptRequests() {
 }
 
 func (m *machine) rolloutRequests() model.RequestList {
-	if m.identity != gate.NodeOwn {
+	if m.identity != rule.NodeOwn {
 		return model.RequestList{Pending: true}
 	}
-	list, warnings := rollout.Requests(m.in.Config, m.cluster, m.record.RolloutAsked)
+	list, warnings := rolloutRequests(m.in.Config, m.cluster, m.record.RolloutAsked)
 	m.warnings.Add(warnings)
 	if len(list.Requests) == 0 {
 		m.record.RolloutAsked = false

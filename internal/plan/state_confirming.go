@@ -1,7 +1,7 @@
 package plan
 
 import (
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/hold"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -27,7 +27,7 @@ func (m *machine) confirming() (activity, trigger) {
 	switch {
 	case !a.verdict.IsOpen():
 		return a, stay
-	case report.Mode == gate.SiteShutdown:
+	case report.Mode == rule.SiteShutdown:
 		return a, siteStopped
 	case m.powerCommand() != "":
 		return a, actionDue
@@ -54,7 +54,7 @@ func (m *machine) drained() (activity, trigger) {
 // mayAnswer is what Complete and the action need beside a drained node.
 func (m *machine) mayAnswer() rule.Verdict {
 	v := m.awaitLiftedGuard()
-	v.Add(gate.RecordWritable(m.facts()))
+	v.Add(hold.RecordWritable(m.facts()))
 	if m.intake.Arrived {
 		// EVE acts when its status changes from "in progress" to Complete, so it must see both.
 		v.InProgress(rule.Node(m.self().Name), ds.ReasonReading, "taking up a new request")

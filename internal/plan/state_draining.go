@@ -3,19 +3,19 @@ package plan
 import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/drain"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // draining empties the node. Every gate is checked at every decision, since any may close at any time.
 func (m *machine) draining() (activity, trigger) {
 	a, report := m.assess()
-	if report.Mode == gate.ToPeers { // some peer is at work again
+	if report.Mode == rule.ToPeers { // some peer is at work again
 		m.record.Op.StoppedWithSite = false
 		m.record.Op.BeganWithSite = false
 	}
 	switch {
-	case report.Readiness() != gate.Clear:
+	case report.Readiness() != drain.Clear:
 		return m.awaitGates(a, report)
 	case !m.hasTurn():
 		return m.takeTurn(a)
@@ -25,7 +25,7 @@ func (m *machine) draining() (activity, trigger) {
 	if a.cordon != leaveCordon && !m.record.Op.Cordoned {
 		m.noteCordon()
 	}
-	if report.Mode == gate.SiteShutdown {
+	if report.Mode == rule.SiteShutdown {
 		m.record.Op.BeganWithSite = true
 	}
 	switch {
@@ -45,7 +45,7 @@ func (m *machine) draining() (activity, trigger) {
 }
 
 // advanceDrain adds the drain's next steps to the activity. Its verdict is then open if the node is empty.
-func (m *machine) advanceDrain(a activity, report gate.Report, journal *model.Operation) activity {
+func (m *machine) advanceDrain(a activity, report drain.Report, journal *model.Operation) activity {
 	progress := drain.Advance(m.timedFacts(drainTimers), report, journal, a.queue)
 	a.phase = progress.Phase
 	a.verdict = progress.Verdict
@@ -75,13 +75,13 @@ func (m *machine) noteCordon() {
 
 // recheck is how each state after Draining begins: it goes through the gates and
 // the drain again. It returns stay only if the node is still empty.
-func (m *machine) recheck() (activity, gate.Report, trigger) {
+func (m *machine) recheck() (activity, drain.Report, trigger) {
 	a, report := m.assess()
 	readiness := report.Readiness()
 	switch {
-	case readiness == gate.Unknown:
+	case readiness == drain.Unknown:
 		return a, report, unreadable
-	case readiness != gate.Clear || !m.hasTurn():
+	case readiness != drain.Clear || !m.hasTurn():
 		return a, report, gateClosed
 	}
 	// If there is work to do, Draining will do it and record it.

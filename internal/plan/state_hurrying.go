@@ -6,9 +6,9 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/drain"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/turn"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -74,9 +74,8 @@ func (m *machine) hurrying() (activity, trigger) {
 func (m *machine) stopEverything(a activity, deadline time.Duration) activity {
 	op := m.record.Op
 	f := m.gateFacts(gateTimers)
-	report := gate.CheckForDeadline(f)
-	m.memory.gates = report.Memory
-	m.queueReads(a.queue, report.Work)
+	report := drain.CheckForDeadline(f)
+	report.Work.QueueReads(a.queue, m.record.Op.ID)
 	a.work = report.Work
 	a.cordon = m.cordonOrTaint(report.Mode)
 	a.turn = turnChange{state: model.TurnHolding, shutdown: true}
@@ -90,13 +89,13 @@ func (m *machine) stopEverything(a activity, deadline time.Duration) activity {
 		return a
 	}
 	a.turn.state = model.TurnStopped
-	a.verdict.Add(gate.PeersStopped(f))
+	a.verdict.Add(turn.PeersStopped(f))
 	if !waitedForPeers {
-		a.verdict.Add(gate.PeersJoined(f))
+		a.verdict.Add(turn.PeersJoined(f))
 	}
 	if a.verdict.IsOpen() {
 		a.turn = leavingTurn()
-		a.verdict.Add(gate.PowerOffOrder(f))
+		a.verdict.Add(turn.PowerOffOrder(f))
 	}
 	m.memory.stoppedInHurry = true
 	return a

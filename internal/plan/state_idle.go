@@ -3,7 +3,8 @@ package plan
 import (
 	"slices"
 
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/hold"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -15,15 +16,15 @@ func (m *machine) idle() (activity, trigger) {
 		m.clock(agentTimers).WakeSoon()
 		return a, stay
 	}
-	if m.identity == gate.NodeOwn {
+	if m.identity == rule.NodeOwn {
 		m.record.Leftovers = slices.DeleteFunc(m.record.Leftovers, m.ownerIsBack)
 	}
-	if m.identity == gate.NodeOwn && m.in.SaveErr != "" && m.onlyRecordCanEndTurn() {
+	if m.identity == rule.NodeOwn && m.in.SaveErr != "" && m.onlyRecordCanEndTurn() {
 		a.phase = ds.Blocked
-		a.verdict.Add(gate.SaveFailure(m.in.SaveErr))
+		a.verdict.Add(hold.SaveFailure(m.in.SaveErr))
 		return a, stay
 	}
-	if m.identity == gate.NodeOwn && (m.inLease() || m.self().CordonedByAgent()) {
+	if m.identity == rule.NodeOwn && (m.inLease() || m.self().CordonedByAgent()) {
 		return a, marksFound
 	}
 	return a, stay

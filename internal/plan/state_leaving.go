@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/turn"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -15,7 +15,7 @@ func (m *machine) leaving() (activity, trigger) {
 		return a, t
 	}
 	a := m.leavingActivity()
-	a.verdict.Add(gate.PowerOffOrder(m.facts()))
+	a.verdict.Add(turn.PowerOffOrder(m.facts()))
 	if a.verdict.IsOpen() && m.requests().Any(func(r model.Request) bool { return !r.Answered && r.Purpose == "" }) {
 		a.verdict.Add(m.confirmPowerOff(a.queue))
 	}
@@ -30,7 +30,7 @@ func (m *machine) leaving() (activity, trigger) {
 // serve them. But if everything can still be read, it must show this node empty.
 func (m *machine) recheckSite() (activity, trigger) {
 	switch {
-	case !m.requests().StaysDown() || !gate.AllPeersStop(m.facts()):
+	case !m.requests().StaysDown() || !turn.AllPeersStop(m.facts()):
 		return activity{}, siteResumed
 	case !m.knowsCluster():
 		return activity{}, stay

@@ -2,14 +2,14 @@ package plan
 
 import (
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/rollout"
 	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/workload"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // needsPreparation reports whether something must run between the drain and Complete.
 func (m *machine) needsPreparation() bool {
-	return m.hostNeedsPreparation() || m.record.Op.Kind == ds.Rollout || len(rollout.Due(m.facts())) > 0
+	return m.hostNeedsPreparation() || m.record.Op.Kind == ds.Rollout || len(workload.DueDrivers(m.facts())) > 0
 }
 
 func (m *machine) hostNeedsPreparation() bool {
@@ -29,11 +29,11 @@ func (m *machine) preparing() (activity, trigger) {
 		return a, stay
 	}
 
-	rollout.Record(m.facts(), op)
+	workload.RecordDrivers(m.facts(), op)
 	if op.Kind == ds.Rollout { // the way back restarts the pods, and waits for them
 		return a, driverRestarts
 	}
-	a.verdict.Add(rollout.DeleteDue(m.facts(), a.queue))
+	a.verdict.Add(workload.DeleteDueDrivers(m.facts(), a.queue))
 	if !a.verdict.IsOpen() {
 		return a, stay
 	}

@@ -6,8 +6,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/restore"
+	"github.com/zedkube/zedkube/internal/plan/drain"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -31,25 +30,23 @@ func (m *machine) returning() (activity, trigger) {
 		return m.releaseTurn(a)
 	}
 	f := m.timedFacts(stateTimers)
-	f.Memory = m.in.Memory.ownReplicas
-	progress := restore.Advance(f, m.record.Op, a.queue)
-	m.memory.ownReplicas = progress.Memory
+	progress := drain.Restore(f, m.record.Op, a.queue)
 	a.verdict.Add(progress.Verdict)
 	a.turn.halted = progress.FailedDrivers
-	a.atWork = progress.Task > restore.StartWorkloads
-	if progress.Task > restore.AwaitNode {
+	a.atWork = progress.Task > drain.StartWorkloads
+	if progress.Task > drain.AwaitNode {
 		a.cordon = liftCordon
 	}
 	switch {
-	case progress.Task == restore.Uncordon:
-		a.keepPodsOff = !progress.StorageIsUp && restore.MayKeepPodsOff(f)
-	case progress.Task > restore.AwaitStorage:
+	case progress.Task == drain.Uncordon:
+		a.keepPodsOff = !progress.StorageIsUp && drain.MayKeepPodsOff(f)
+	case progress.Task > drain.AwaitStorage:
 		a.keepPodsOff = false
 	}
 	if !m.isIn(model.Pausing) {
 		m.failForStoppedVMs()
 	}
-	if progress.Task == restore.Done {
+	if progress.Task == drain.Done {
 		a.leftovers = leftovers(progress.Verdict)
 		m.qualifySuccess(progress.GivenUp)
 		return m.releaseTurn(a)
@@ -57,7 +54,7 @@ func (m *machine) returning() (activity, trigger) {
 
 	a.verdict.Reached(rule.Node(m.self().Name), "task", int(progress.Task))
 	m.observeProgress(a)
-	if progress.Task == restore.AwaitNode { // the node is out of work, so it keeps its turn however long that takes
+	if progress.Task == drain.AwaitNode { // the node is out of work, so it keeps its turn however long that takes
 		a.trouble = m.troubleAfterBoot(a)
 		a.stalled = m.hasStalled(min(bootStallAfter, m.in.Config.StallTimeout)) || len(progress.FailedDrivers) > 0
 		return m.considerNextOperation(a)
@@ -67,7 +64,7 @@ func (m *machine) returning() (activity, trigger) {
 		if m.record.Op.Outcome == model.Failed {
 			a.trouble = m.record.Op.Message
 		}
-		if progress.Task == restore.AwaitRecovery { // without the turn, that is not waited for any more
+		if progress.Task == drain.AwaitRecovery { // without the turn, that is not waited for any more
 			m.qualifySuccess(a.verdict.Blockers())
 		}
 		a = m.giveUpTurn(a)
@@ -136,10 +133,10 @@ func (m *machine) returningActivity() activity {
 	case !m.isIn(model.Pausing) || !m.mustRestore():
 		a.turn.remove = true
 	}
-	if restore.MayUncordonAtOnce(m.facts()) && !update.BarsReturnToWork(m.record.Trial) {
+	if drain.MayUncordonAtOnce(m.facts()) && !update.BarsReturnToWork(m.record.Trial) {
 		a.cordon = liftCordon
 	}
-	if m.self().Tainted && restore.MayKeepPodsOff(m.facts()) {
+	if m.self().Tainted && drain.MayKeepPodsOff(m.facts()) {
 		a.keepPodsOff = !m.clock(agentTimers).Lasted(podsKeptOff{}, longestTaint)
 	}
 	return a
@@ -150,7 +147,7 @@ const longestTaint = 3 * time.Minute
 
 type podsKeptOff struct{ rule.Condition }
 
-func (m *machine) mustRestore() bool { return restore.Needed(m.facts()) }
+func (m *machine) mustRestore() bool { return drain.MustRestore(m.facts()) }
 
 // releaseTurn ends the way back, once the watch shows that the turn is free.
 func (m *machine) releaseTurn(a activity) (activity, trigger) {
@@ -188,7 +185,7 @@ func (m *machine) considerNextOperation(a activity) (activity, trigger) {
 		return a, stay
 	}
 	readiness := report.Readiness()
-	if readiness == gate.Clear {
+	if readiness == drain.Clear {
 		return a, superseded
 	}
 	a.verdict.Add(report.Verdict())
@@ -196,7 +193,7 @@ func (m *machine) considerNextOperation(a activity) (activity, trigger) {
 		a.turn = turnChange{state: placeInQueue(readiness), halted: a.turn.halted}
 	}
 	// Peers would stop everything for a node that joins, unless its entry says that it is blocked.
-	hidesBlocker := readiness == gate.Blocked && a.turn.state != model.TurnBlocked
+	hidesBlocker := readiness == drain.Blocked && a.turn.state != model.TurnBlocked
 	a.turn.shutdown = m.joinsSiteShutdown(report) && !hidesBlocker
 	return a, stay
 }

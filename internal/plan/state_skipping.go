@@ -7,7 +7,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/plan/gate"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -23,7 +22,7 @@ type skipPermission struct {
 
 // permissionToSkip returns the permission that covers the way in which the API fails now, if there is one.
 func (m *machine) permissionToSkip() (permission skipPermission, found bool) {
-	if m.identity == gate.NodeForeign { // enough can be read to know that something else is wrong
+	if m.identity == rule.NodeForeign { // enough can be read to know that something else is wrong
 		return skipPermission{}, false
 	}
 	if m.requests().Overrides().WithoutAPI && m.readFailure() != "" {

@@ -2,7 +2,7 @@ package plan
 
 import (
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/drain"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -14,7 +14,7 @@ func (m *machine) waiting() (activity, trigger) {
 	switch {
 	case m.isFarBack():
 		return m.waitFarBack()
-	case report.Readiness() != gate.Clear:
+	case report.Readiness() != drain.Clear:
 		return m.awaitGates(a, report)
 	case !m.hasTurn():
 		return m.takeTurn(a)
@@ -23,7 +23,7 @@ func (m *machine) waiting() (activity, trigger) {
 }
 
 // assess evaluates the gates for a node on its way out, and begins the activity from what they say.
-func (m *machine) assess() (activity, gate.Report) {
+func (m *machine) assess() (activity, drain.Report) {
 	a := m.newActivity(ds.Checking)
 	report := m.checkGates(a.queue)
 	a.verdict = report.Verdict()
@@ -34,7 +34,7 @@ func (m *machine) assess() (activity, gate.Report) {
 }
 
 // joinsSiteShutdown is false for a node on hold, for which its peers must not wait with everything stopped.
-func (m *machine) joinsSiteShutdown(report gate.Report) bool {
+func (m *machine) joinsSiteShutdown(report drain.Report) bool {
 	return m.requests().StaysDown() && report.Holds.IsOpen()
 }
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/hold"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
@@ -73,7 +73,7 @@ func (m *machine) status(a activity) ds.DrainStatus {
 	status.Blockers = append([]ds.Blocker{}, a.verdict.Blockers()...)
 	warnings := rule.Open()
 	if countReason(status.Blockers, ds.ReasonBadConfig) == 0 { // first, since the report on the Node has room for few
-		warnings = gate.BadConfig(m.in.Config.Mistake).AsWarnings()
+		warnings = hold.BadConfig(m.in.Config.Mistake).AsWarnings()
 	}
 	status.Warnings = rule.All(warnings, m.intake.Warnings, m.warnings, a.verdict, m.agentWarnings(status.Blockers)).Warnings()
 	m.stampSince(status.Blockers, status.Warnings)
@@ -120,7 +120,7 @@ func (m *machine) agentWarnings(blockers []ds.Blocker) rule.Verdict {
 		v.Warn(rule.API(), ds.ReasonDrainSkipped, m.record.Op.Skipped, "nothing was moved or stopped first; check the node's VMs and volumes after the boot")
 	}
 	if countReason(blockers, ds.ReasonStateUnwritten) == 0 {
-		v.Add(gate.SaveFailure(m.in.SaveErr).AsWarnings())
+		v.Add(hold.SaveFailure(m.in.SaveErr).AsWarnings())
 	}
 	if m.isIn(model.Idle) && m.isCutOff() {
 		v.Add(m.whyUnreadable().AsWarnings())

@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/drain"
+	"github.com/zedkube/zedkube/internal/plan/hold"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/rollout"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
+	"github.com/zedkube/zedkube/internal/plan/workload"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -86,10 +87,10 @@ func (n nodeOnTrial) Health() rule.Verdict {
 	if !n.knowsCluster() {
 		return n.whyUnreadable()
 	}
-	if v := gate.NodeIsUp(n.facts()); !v.IsOpen() {
+	if v := drain.NodeIsUp(n.facts()); !v.IsOpen() {
 		return v
 	}
-	failedDrivers, drivers := rollout.AwaitDrivers(n.facts(), n.common)
+	failedDrivers, drivers := workload.AwaitDrivers(n.facts(), n.common)
 	n.failedDrivers = failedDrivers
 	if !drivers.IsOpen() {
 		return drivers
@@ -115,7 +116,7 @@ func (n nodeOnTrial) MayBeAtWork() bool {
 func (n nodeOnTrial) HasJoined() bool { return n.cluster.SelfSynced && n.self().BootID == n.in.BootID }
 
 func (n nodeOnTrial) Inhibitors(remedy string) rule.Verdict {
-	return gate.Inhibitors(n.facts(), ds.Reboot, remedy)
+	return hold.Inhibitors(n.facts(), ds.Reboot, remedy)
 }
 
 // haltWriteTimeout is how long a rollback's reboot waits for the Lease to show its halt.
@@ -130,7 +131,7 @@ func (n nodeOnTrial) MayReboot() rule.Verdict {
 		v.Add(n.awaitLiftedGuard())
 	}
 	isUnwritten := func(owed model.Halt) bool { return !slices.ContainsFunc(n.writtenHalts(), owed.Equal) }
-	if n.identity == gate.NodeOwn && slices.ContainsFunc(n.record.Halts, isUnwritten) && !n.clock(agentTimers).Lasted(haltAwaited{}, haltWriteTimeout) {
+	if n.identity == rule.NodeOwn && slices.ContainsFunc(n.record.Halts, isUnwritten) && !n.clock(agentTimers).Lasted(haltAwaited{}, haltWriteTimeout) {
 		v.InProgress(rule.About(ds.KindLease, n.cluster.Lease.Ref), ds.ReasonRollingBack, "halting the version on the other nodes")
 	}
 	return v

@@ -6,8 +6,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/restore"
+	"github.com/zedkube/zedkube/internal/plan/drain"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -19,14 +18,14 @@ func (m *machine) knowsEnough() bool {
 	case m.traits().needs == nothing:
 		return true
 	case m.traits().needs == nodesAndLease:
-		return m.identity == gate.NodeOwn && m.cluster.PeersSynced
+		return m.identity == rule.NodeOwn && m.cluster.PeersSynced
 	case m.isReturning() && !m.mustRestore() && !m.inLease(): // there is nothing to undo
 		return true
 	}
 	return m.knowsCluster()
 }
 
-func (m *machine) knowsCluster() bool { return m.identity == gate.NodeOwn && m.cluster.AllSynced }
+func (m *machine) knowsCluster() bool { return m.identity == rule.NodeOwn && m.cluster.AllSynced }
 
 // whileUnreadable stands in for the handler of every state that does not know
 // enough. Unknown is unsafe, so it waits, unless that has been explicitly allowed otherwise.
@@ -43,12 +42,12 @@ func (m *machine) whileUnreadable() (activity, trigger) {
 	case m.isReturning():
 		a = m.returningActivity()
 		a.stalled = m.isCutOff()
-		if !m.isCutOff() && restore.MayUncordonWhileReading(m.facts()) && !update.BarsReturnToWork(m.record.Trial) {
+		if !m.isCutOff() && drain.MayUncordonWhileReading(m.facts()) && !update.BarsReturnToWork(m.record.Trial) {
 			a.cordon = liftCordon
 		}
 	case m.isIn(model.Leaving):
 		a = m.leavingActivity()
-	case m.identity == gate.NodeForeign:
+	case m.identity == rule.NodeForeign:
 		a.phase = ds.Blocked
 	}
 	a.verdict.Add(m.whyUnreadable())
@@ -72,7 +71,7 @@ func (m *machine) whileUnreadable() (activity, trigger) {
 // isCutOff tells a fault from what passes by itself: a first read that is under
 // way, or a Node that lags just after a boot.
 func (m *machine) isCutOff() bool {
-	return m.readFailure() != "" || m.nodeVerdict.IsClosed() && m.identity != gate.NodeLagging
+	return m.readFailure() != "" || m.nodeVerdict.IsClosed() && m.identity != rule.NodeLagging
 }
 
 func (m *machine) whyUnreadable() rule.Verdict {

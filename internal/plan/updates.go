@@ -5,7 +5,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/hold"
 	"github.com/zedkube/zedkube/internal/plan/order"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
@@ -66,7 +66,7 @@ func (m *machine) shareTrialOutcome() {
 func (m *machine) updater(q *rule.Queue) update.Updater {
 	return update.Updater{
 		Record: m.record, Memory: &m.memory.os, Config: m.in.Config, Clock: m.clock(agentTimers), Queue: q, Attempts: m.in.Attempts,
-		Download: m.in.Download, Node: nodeOnTrial{m}, Recorded: gate.SaveFailure(m.in.SaveErr), Irrevocable: m.irrevocable(),
+		Download: m.in.Download, Node: nodeOnTrial{m}, Recorded: hold.SaveFailure(m.in.SaveErr), Irrevocable: m.irrevocable(),
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/turn"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -24,7 +24,7 @@ func NodesAfter(agents Agents, retired []string) Agents {
 // QuorumAfter says what is left of each quorum group that has one of those nodes as a member.
 func QuorumAfter(agents Agents, retired []string) (sentences []string) {
 	remaining := NodesAfter(agents, retired)
-	for _, group := range gate.QuorumGroups(ReportedQuorums(agents), agents.Nodes()) {
+	for _, group := range turn.QuorumGroups(ReportedQuorums(agents), agents.Nodes()) {
 		if !slices.ContainsFunc(group.Members, func(member string) bool { return slices.Contains(retired, member) }) {
 			continue
 		}
@@ -91,17 +91,17 @@ func ReportedQuorums(agents Agents) model.Config {
 }
 
 // GroupsMissing lists the groups that are down to fewer than three members, and whose members still miss that node.
-func GroupsMissing(agents Agents, lease model.Lease, name string) (groups []gate.QuorumGroup) {
+func GroupsMissing(agents Agents, lease model.Lease, name string) (groups []turn.QuorumGroup) {
 	config := ReportedQuorums(agents)
 	nodes := agents.Nodes()
 	for _, node := range nodes {
 		roster, _ := node.Roster()
-		for _, group := range gate.Memberships(config, node) {
+		for _, group := range turn.Memberships(config, node) {
 			present := group.Among(nodes)
-			_, missed := gate.Missing(roster[group.Key], present, lease)[name]
-			listed := slices.ContainsFunc(groups, func(g gate.QuorumGroup) bool { return g.Name == group.Name })
-			if missed && !listed && len(present) < gate.SmallestQuorum {
-				groups = append(groups, gate.QuorumGroup{Name: group.Name, Members: slices.Sorted(maps.Keys(present))})
+			_, missed := turn.Missing(roster[group.Key], present, lease)[name]
+			listed := slices.ContainsFunc(groups, func(g turn.QuorumGroup) bool { return g.Name == group.Name })
+			if missed && !listed && len(present) < turn.SmallestQuorum {
+				groups = append(groups, turn.QuorumGroup{Name: group.Name, Members: slices.Sorted(maps.Keys(present))})
 			}
 		}
 	}

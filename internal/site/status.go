@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/turn"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -92,7 +92,7 @@ func NewStatus(nodes []model.Node, lease model.Lease) Status {
 		site.Nodes = append(site.Nodes, node)
 		site.addPause(node)
 	}
-	for _, turn := range gate.InQueueOrder(slices.Collect(maps.Values(lease.Turns))) {
+	for _, turn := range turn.InQueueOrder(slices.Collect(maps.Values(lease.Turns))) {
 		switch turn.State {
 		case model.TurnWaiting:
 			site.Queue = append(site.Queue, turn)

@@ -8,7 +8,7 @@ import (
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/source/controller"
 )
@@ -65,8 +65,8 @@ func (r *reporter) Report(snapshot plan.Snapshot, decision plan.Decision) {
 	if decision.Finished != nil {
 		r.addToHistory(*decision.Finished)
 	}
-	identity, _ := gate.Identify(snapshot.Cluster, snapshot.BootID, decision.Record.EarlierBoots)
-	if identity != gate.NodeOwn { // nothing is written in another machine's name
+	identity, _ := rule.Identify(snapshot.Cluster, snapshot.BootID, decision.Record.EarlierBoots)
+	if identity != rule.NodeOwn { // nothing is written in another machine's name
 		r.writer.Suspend()
 		return
 	}

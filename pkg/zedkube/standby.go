@@ -10,7 +10,7 @@ import (
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/hold"
 	"github.com/zedkube/zedkube/internal/report/notify"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -55,7 +55,7 @@ func (s standby) decision(node string) plan.Decision {
 // loadAgent makes the agent if it can, and otherwise stands by. It fails only if another agent has the state folder.
 func (d *daemon) loadAgent() error {
 	if doubts := d.WayBackDoubts(); len(doubts) > 0 {
-		blocker := gate.BadConfig(d.File.Describe(d.Mistake)).Blockers()[0]
+		blocker := hold.BadConfig(d.File.Describe(d.Mistake)).Blockers()[0]
 		blocker.Remedy = "correct the file, which is read again by itself; with no last good one, and these keys in doubt, the node is left as it is: " + strings.Join(doubts, ", ")
 		d.standBy(blocker)
 		return nil

@@ -1,15 +1,117 @@
-// Package drain turns the work that the gates have found into steps, in the order of a drain.
+// Package drain puts the rules together for the state machine: whether the node may go, the order of a drain, and the way back.
+// The way back goes by the marks in the cluster, so it can clean up after a lost record.
 package drain
 
 import (
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
-	"github.com/zedkube/zedkube/internal/plan/restore"
+	"github.com/zedkube/zedkube/internal/plan/hold"
 	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/storage"
+	"github.com/zedkube/zedkube/internal/plan/storage/longhorn"
+	"github.com/zedkube/zedkube/internal/plan/turn"
+	"github.com/zedkube/zedkube/internal/plan/workload"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
+
+// Report is what all the gates say.
+type Report struct {
+	Holds         rule.Verdict
+	Preconditions rule.Verdict
+	// Workloads is about storage, VMs and pods. The drain starts unless one of
+	// them needs a person, and waits for the rest as it goes.
+	Workloads rule.Verdict
+	Turn      rule.Verdict
+	// YieldsToOthers is set while the node holds back, for a limited time, for nodes that come first or are about to join the queue.
+	YieldsToOthers bool
+
+	Mode rule.Mode
+	Work workload.Work
+	// OrphanTurns are the entries in the Lease of nodes that seem to have been deleted.
+	OrphanTurns []string
+}
+
+// backends is the storage that zedkube knows.
+func backends() storage.Backends { return storage.Backends{longhorn.Backend{}, storage.Generic{}} }
+
+// Check evaluates every gate but the holds on the host, whose verdict it is given. The whole cluster must be synced.
+func Check(f rule.Facts, hostHolds rule.Verdict) Report {
+	f.Mode = turn.ModeOf(f)
+	r := Report{Mode: f.Mode, Holds: rule.All(hostHolds, hold.InCluster(f))}
+	r.Preconditions = rule.All(hold.Preconditions(f), turn.Retirement(f), workload.Retirement(f))
+	r.Work, r.Workloads = workload.Survey(f, backends())
+	r.Workloads.Add(forbiddenReads(f))
+	turns := turn.Check(f)
+	r.Turn = turns.Verdict
+	r.OrphanTurns = turns.Orphans
+	r.YieldsToOthers = turns.LeftForOthers
+	if readiness := r.Readiness(); readiness == NoRoom || readiness == Clear {
+		arrivals := turn.LighterArrivals(f)
+		r.Turn.Add(arrivals)
+		r.YieldsToOthers = r.YieldsToOthers || !arrivals.IsOpen()
+	}
+	return r
+}
+
+func forbiddenReads(f rule.Facts) rule.Verdict {
+	v := rule.Open()
+	if forbidden := f.Cluster.Forbidden; len(forbidden) > 0 {
+		v.Warn(rule.API(), ds.ReasonReadFailed, "the agent may not read "+strings.Join(forbidden, " or ")+", so it does not wait for those",
+			"apply this release's RBAC; zedkube doctor lists what is missing")
+	}
+	return v
+}
+
+// hurriedStallTimeout stands in for drain.stallTimeout under a deadline, so that every wait which can lapse soon does.
+const hurriedStallTimeout = 5 * time.Second
+
+// CheckForDeadline finds what there is to stop. No hold, turn or copy counts,
+// and what would need a person is left to go down with the host.
+func CheckForDeadline(f rule.Facts) Report {
+	f.Config.StallTimeout = min(f.Config.StallTimeout, hurriedStallTimeout)
+	f.Mode = rule.SiteShutdown
+	r := Report{Mode: f.Mode, Holds: rule.Open(), Preconditions: rule.Open(), Turn: rule.Open()}
+	r.Work, r.Workloads = workload.Survey(f, backends())
+	return r
+}
+
+// Readiness is what a Report comes to.
+type Readiness int
+
+// The degrees of readiness.
+const (
+	Unknown Readiness = iota // some fact is missing
+	Blocked                  // a person or the calendar is needed
+	NoRoom                   // the site cannot spare this node now
+	Clear                    // the node may take its turn, and be drained
+)
+
+// Readiness sums the report up.
+func (r Report) Readiness() Readiness {
+	all := r.Verdict()
+	switch {
+	case all.NeedsPerson():
+		return Blocked
+	case all.IsUnknown():
+		return Unknown
+	case !r.Holds.IsOpen() || !r.Preconditions.IsOpen():
+		return Blocked
+	case !r.Turn.IsOpen():
+		return NoRoom
+	}
+	return Clear
+}
+
+// StopsTimeout reports whether the node waits for a hold or for its turn. Either may rightly take days.
+func (r Report) StopsTimeout() bool { return r.Holds.IsClosed() || r.Turn.IsClosed() }
+
+// Verdict has the blockers and warnings of every gate.
+func (r Report) Verdict() rule.Verdict {
+	return rule.All(r.Holds, r.Preconditions, r.Workloads, r.Turn)
+}
 
 // Progress is how far the drain has come.
 type Progress struct {
@@ -23,17 +125,10 @@ type Progress struct {
 	Stopped bool
 }
 
-type drainer struct {
-	gate.Facts
-	report  gate.Report
-	journal *model.Operation
-	queue   *rule.Queue
-}
-
 // Advance queues the next steps of a node that holds its turn. It notes what will
 // have to be undone in journal, which is the operation in the record.
-func Advance(f gate.Facts, report gate.Report, journal *model.Operation, q *rule.Queue) Progress {
-	d := drainer{Facts: f, report: report, journal: journal, queue: q}
+func Advance(f rule.Facts, report Report, journal *model.Operation, q *rule.Queue) Progress {
+	f.Mode = report.Mode
 	p := Progress{Phase: ds.Cordoning, Verdict: report.Verdict()}
 	hook := q.RunHook(model.RunBeforeDrain, f.Config, journal)
 	p.Verdict.Add(hook)
@@ -47,129 +142,35 @@ func Advance(f gate.Facts, report gate.Report, journal *model.Operation, q *rule
 			journal.MovingVolumes = append(journal.MovingVolumes, volume)
 		}
 	}
-	cordons := d.awaitCordons()
+	cordons := awaitCordons(f)
 	p.Verdict.Add(cordons)
 	if !cordons.IsOpen() {
 		return p
 	}
 
-	phase, steps := d.emptyNode()
+	phase, steps := workload.Drain(rule.Actor{Facts: f, Journal: journal, Queue: q}, backends(), report.Work)
 	p.Phase = phase
 	p.Verdict.Add(steps)
-	if p.Verdict.IsOpen() && report.Mode == gate.SiteShutdown {
+	if p.Verdict.IsOpen() && report.Mode == rule.SiteShutdown {
 		p.Stopped = true
-		p.Verdict.Add(gate.PeersStopped(f))
+		p.Verdict.Add(turn.PeersStopped(f))
 	}
 	return p
 }
 
-func (d *drainer) awaitCordons() rule.Verdict {
-	taintWillDo := d.Cluster.Self.Tainted && d.report.Mode.StopsEverything() && d.Op.Kind != ds.Rollout
-	if !d.Cluster.Self.Unschedulable && !taintWillDo {
-		return rule.Working(rule.Node(d.Self()), ds.ReasonEvicting, "cordoning the node")
+func awaitCordons(f rule.Facts) rule.Verdict {
+	taintWillDo := f.Cluster.Self.Tainted && f.Mode.StopsEverything() && f.Op.Kind != ds.Rollout
+	if !f.Cluster.Self.Unschedulable && !taintWillDo {
+		return rule.Working(rule.Node(f.Self()), ds.ReasonEvicting, "cordoning the node")
 	}
-	if d.report.Mode == gate.SiteShutdown {
-		return gate.PeersCordoned(d.Facts)
+	if f.Mode == rule.SiteShutdown {
+		return turn.PeersCordoned(f)
 	}
 	return rule.Open()
 }
 
-// emptyNode goes through the phases of a cordoned node, and stops at the first that has
-// something left. Its verdict leaves out what the gates have said already.
-func (d *drainer) emptyNode() (ds.Phase, rule.Verdict) {
-	work := d.report.Work
-	// A VM that had to stop does not wait for the rest of the drain to start on a peer.
-	restarts := rule.Open()
-	if !d.report.Mode.StopsEverything() {
-		restarts = restore.StartVMsElsewhere(d.Facts, d.queue)
-	}
-	copies := rule.All(d.addCopies(), d.evictStorage())
-	moves := d.moveVMs()
-	v := rule.All(restarts, copies, moves)
-	if !work.Storage.Clear {
-		return ds.WaitingForReplicas, v
-	}
-
-	moving := !moves.IsOpen() || work.VMs.Unsettled > 0
-	// A transfer may pass through any other pod here, such as an ingress or CDI's proxy.
-	transferring := len(work.Pods.Transfers) > 0
-	evictions := rule.Open()
-	if !transferring {
-		evictions = d.evict(work.Pods.Evict, d.evictionAllowance())
-	}
-	v.Add(evictions)
-	if moving {
-		return ds.MigratingVMs, v
-	}
-	if !evictions.IsOpen() || work.Pods.BudgetBlocksStops || transferring {
-		return ds.EvictingPods, v
-	}
-
-	// Downtime starts last, when nothing else can hold the node up. The volumes of a VM that
-	// has just stopped are among the others, since nothing lists its claims any more.
-	if !d.report.Mode.StopsEverything() && work.VMs.StoppedLaunchers == 0 {
-		others := gate.VolumesDetached(d.Facts, d.report, claimsThatStopLast(work, d.Cluster.Longhorn))
-		if !others.IsOpen() {
-			return ds.DetachingVolumes, rule.All(v, others)
-		}
-	}
-	for _, share := range work.Pods.Budgets.SharesOf(work.Pods.Staying) {
-		d.noteBudget(share.Budget)
-	}
-	v.Add(d.stopVMs())
-	v.Add(d.scaleDown())
-	v.Add(d.evict(work.Pods.EvictLast, unpaced))
-	v.Add(d.saveAndEvict())
-	v.Add(d.awaitHeldBackPods())
-	if !v.IsOpen() || work.VMs.StoppedLaunchers > 0 {
-		return ds.StoppingVMs, v
-	}
-
-	v = rule.All(gate.VolumesDetached(d.Facts, d.report, nil), gate.CSIVolumesDetached(d.Facts, d.report))
-	if !v.IsOpen() {
-		return ds.DetachingVolumes, v
-	}
-	return ds.DetachingVolumes, rule.All(v, d.evictInstanceManagers())
-}
-
-func (d *drainer) awaitHeldBackPods() rule.Verdict {
-	v := rule.Open()
-	for _, pod := range d.report.Work.Pods.HeldBack {
-		v.InProgress(rule.About(ds.KindPod, pod.Ref), ds.ReasonEvicting, "it goes after the VMs and pods that need it")
-	}
-	return v
-}
-
-func (d *drainer) evictInstanceManagers() rule.Verdict {
-	pods := d.report.Work.Pods
-	if len(pods.InstanceManagers) == 0 {
-		return rule.Open()
-	}
-	d.journal.StorageDown = true
-	return rule.All(pods.Budgets.Check(pods.InstanceManagers), d.evict(pods.InstanceManagers, unpaced))
-}
-
-func claimsThatStopLast(work gate.Work, longhorn model.Longhorn) map[model.Ref]bool {
-	claims := map[model.Ref]bool{}
-	for _, stop := range work.VMs.Stop {
-		for _, claim := range stop.VMI.Claims {
-			claims[claim] = true
-		}
-	}
-	shared := map[string]bool{}
-	for _, pod := range slices.Concat(work.Pods.EvictLast, work.Pods.Remake, work.Pods.HeldBack) {
-		shared[pod.SharedVolume] = true
-		for _, claim := range pod.Claims {
-			claims[claim] = true
-		}
-	}
-	for _, volume := range longhorn.Volumes {
-		if shared[volume.Name] {
-			claims[volume.Claim] = true
-		}
-	}
-	for _, volume := range work.Storage.Offline {
-		claims[volume.Claim] = true
-	}
-	return claims
+// Hurry stops every VM and pod at once, for a shutdown with a deadline. Its verdict is open when the node is empty.
+func Hurry(f rule.Facts, report Report, journal *model.Operation, q *rule.Queue) (ds.Phase, rule.Verdict) {
+	f.Mode = report.Mode
+	return workload.Hurry(rule.Actor{Facts: f, Journal: journal, Queue: q}, backends(), report.Work, report.Workloads)
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/turn"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -19,8 +19,8 @@ func (s Site) Roll(work map[string]time.Duration) time.Duration {
 			away[node.Name] = true
 		}
 	}
-	roll := inLanes(slices.Collect(maps.Values(work)), gate.MaxUnavailable(s.Config, len(s.Nodes))-len(away))
-	for _, group := range gate.QuorumGroups(s.Config, s.Nodes) {
+	roll := inLanes(slices.Collect(maps.Values(work)), turn.MaxUnavailable(s.Config, len(s.Nodes))-len(away))
+	for _, group := range turn.QuorumGroups(s.Config, s.Nodes) {
 		lanes := group.MaxUnavailable()
 		var ofGroup []time.Duration
 		for _, member := range group.Members {

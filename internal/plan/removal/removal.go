@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/turn"
 )
 
 // Action is what the operator does in one Step.
@@ -48,7 +48,7 @@ type Step struct {
 func Steps(config model.Config, nodes []model.Node, retired []string) (steps []Step) {
 	var workers []string
 	for _, node := range downFirst(nodes, retired) {
-		if !gate.IsQuorumMember(config, node) {
+		if !turn.IsQuorumMember(config, node) {
 			workers = append(workers, node.Name)
 			continue
 		}
@@ -85,7 +85,7 @@ func leaveGroups(config model.Config, nodes []model.Node, node model.Node, retir
 	add := func(action Action, group string, others []string) {
 		steps = append(steps, Step{Action: action, Nodes: []string{node.Name}, Group: group, Others: others, Program: programOf(node)})
 	}
-	etcd := gate.QuorumGroups(config, nodes)[0]
+	etcd := turn.QuorumGroups(config, nodes)[0]
 	// k3s labels no member if it keeps its data in an SQL database.
 	inEtcd := slices.Contains(etcd.Members, node.Name) && (node.RunsEtcd() || programOf(node) == "")
 	etcdUp, etcdDown := othersIn(nodes, node, func(n model.Node) bool { return slices.Contains(etcd.Members, n.Name) })

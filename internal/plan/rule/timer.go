@@ -19,7 +19,7 @@ import (
 // field for each thing that tells its timers apart:
 //
 //	type rebuildDue struct {
-//		timer.Condition
+//		rule.Condition
 //		volume string
 //	}
 //
@@ -34,6 +34,7 @@ type Timers map[Owner]group
 
 type group struct {
 	starts map[Condition]time.Duration // by uptime
+	notes  map[Condition]any           // each a T under a note[T]
 	// stoppedAt is the uptime since which the owner has not been looked at, or 0.
 	stoppedAt time.Duration
 }
@@ -54,7 +55,7 @@ func NewTimerSet(before Timers, now model.Time) *TimerSet {
 // Open says that the owner is looked at in this decision, and returns its timers.
 func (s *TimerSet) Open(owner Owner) *Clock {
 	if s.clocks[owner] == nil {
-		s.clocks[owner] = &Clock{set: s, before: s.before[owner], starts: map[Condition]time.Duration{}}
+		s.clocks[owner] = &Clock{set: s, before: s.before[owner], starts: map[Condition]time.Duration{}, notes: map[Condition]any{}}
 	}
 	return s.clocks[owner]
 }
@@ -77,7 +78,7 @@ func (s *TimerSet) Timers() Timers {
 		after[owner] = g
 	}
 	for owner, clock := range s.clocks {
-		after[owner] = group{starts: clock.starts}
+		after[owner] = group{starts: clock.starts, notes: clock.notes}
 	}
 	return after
 }
@@ -95,6 +96,7 @@ func Backoff(failures int, first, last time.Duration) time.Duration {
 type Clock struct {
 	set    *TimerSet
 	before group
+	notes  map[Condition]any
 	starts map[Condition]time.Duration
 }
 
@@ -172,3 +174,18 @@ func (c *Clock) WakeSoon() { c.WakeIn(time.Millisecond) }
 
 // Stop resets a timer that has been asked about in this decision.
 func (c *Clock) Stop(condition Condition) { delete(c.starts, condition) }
+
+type note[T any] struct {
+	Condition
+	name string
+}
+
+// Remember hands a value to the next decision. Like a timer, it is forgotten by a decision that does not mention it.
+// Values of different types never collide.
+func Remember[T any](c *Clock, name string, value T) { c.notes[note[T]{name: name}] = value }
+
+// Recall returns what was remembered when the clock's owner was last looked at, or the zero value.
+func Recall[T any](c *Clock, name string) T {
+	value, _ := c.before.notes[note[T]{name: name}].(T)
+	return value
+}

@@ -1,5 +1,5 @@
-// Package rule has what every rule of the plan is made of: the verdict that it gives, the timers
-// that it reads, the queue of the steps that it wants, and the measure of its progress.
+// Package rule has what every rule of the plan is made of: the verdict that it gives, the facts and
+// timers that it reads, the queue of the steps that it wants, and the measure of its progress.
 package rule
 
 import (
@@ -87,6 +87,20 @@ func All(verdicts ...Verdict) Verdict {
 func Working(s Subject, reason ds.Reason, message string) Verdict {
 	v := Open()
 	v.InProgress(s, reason, message)
+	return v
+}
+
+// Waiting is the verdict of a rule that has one thing to Wait for.
+func Waiting(s Subject, reason ds.Reason, message, remedy string) Verdict {
+	v := Open()
+	v.Wait(s, reason, message, remedy)
+	return v
+}
+
+// Blocked is the verdict of a rule that has one thing to Block on.
+func Blocked(s Subject, reason ds.Reason, message, remedy string) Verdict {
+	v := Open()
+	v.Block(s, reason, message, remedy)
 	return v
 }
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/gate"
+	"github.com/zedkube/zedkube/internal/plan/hold"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
@@ -15,7 +15,7 @@ func (up Updater) advanceStaging(reading model.Attempt) rule.Verdict {
 		return working(model.RunStage, "staging "+u.Version+" when the trial of "+t.Version+" is over")
 	}
 	hasBegun := up.Attempts[model.Run{Command: model.RunStage}.Key()].Version == up.round() // its result must still be taken in
-	if v := gate.BadConfig(up.Config.Mistake); !v.IsOpen() && !hasBegun {
+	if v := hold.BadConfig(up.Config.Mistake); !v.IsOpen() && !hasBegun {
 		return v
 	}
 	if u.State == model.UpdateNew && reading.Version == up.readBeforeStaging() && reading.Succeeded() {

@@ -1,0 +1,214 @@
+package drain
+
+import (
+	"slices"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/storage"
+	"github.com/zedkube/zedkube/internal/plan/workload"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Task is one part of the way back. They are done in this order.
+type Task int
+
+// The tasks.
+const (
+	AwaitNode      Task = iota // the boot, the drivers and the afterBoot hook
+	Uncordon                   // lift the agent's own cordon
+	AwaitStorage               // Longhorn's instance managers, before any volume attaches
+	StartWorkloads             // and see the agent's migrations and evacuations end, which began with the first task
+	AwaitRecovery              // of this node's replicas, and of the pods that it has evicted
+	TidyUp                     // remove extra copies, and check that no mark is left
+	Done
+)
+
+// Return is how far the way back has come.
+type Return struct {
+	Task    Task
+	Verdict rule.Verdict
+	// FailedDrivers lists the releases of drivers that do not become ready.
+	FailedDrivers []string
+	// StorageIsUp is set, in the task Uncordon, if volumes can attach already.
+	StorageIsUp bool
+	// GivenUp has, in the task Done, the warnings of what has not recovered in time.
+	GivenUp []ds.Blocker
+}
+
+// MustRestore reports whether anything may have to be undone.
+func MustRestore(f rule.Facts) bool {
+	return f.Op.Cordoned || f.Op.StorageDown || f.Op.Inherited || f.Cluster.Self.CordonedByAgent()
+}
+
+// MayUncordonAtOnce reports whether there is neither a boot nor a driver to wait
+// for. Lifting the cordon then needs nothing but the Node.
+func MayUncordonAtOnce(f rule.Facts) bool { return !bootedCordoned(f) && len(f.Op.Drivers) == 0 }
+
+// MayUncordonWhileReading reports whether the cordon waits for nothing but the node being up, and it is. The first
+// read of a large site's volumes takes seconds, and has no say in that, unless pods are to be kept off until storage is up.
+func MayUncordonWhileReading(f rule.Facts) bool {
+	waitsForMore := len(f.Op.Drivers) > 0 || f.Op.HookDue(model.RunAfterBoot, f.Config) || MayKeepPodsOff(f)
+	return !waitsForMore && f.Cluster.NodeHealthSynced && NodeIsUp(f).IsOpen()
+}
+
+// bootedCordoned reports whether the node has booted since it was taken out.
+// The mark has the boot ID of the cordon, and tells this even without a record.
+func bootedCordoned(f rule.Facts) bool {
+	cordonedIn, marked := f.Cluster.Self.Annotations[model.CordonAnnotation]
+	if marked {
+		return f.Op.Booted || cordonedIn != f.BootID
+	}
+	return f.Op.Booted && f.Op.Cordoned
+}
+
+// Restore queues the next steps, and takes what has been undone out of journal,
+// which is the operation in the record. The whole cluster must be synced.
+func Restore(f rule.Facts, journal *model.Operation, q *rule.Queue) Return {
+	r := rule.Actor{Facts: f, Journal: journal, Queue: q}
+	v := rule.All(workload.EndMoves(r), backends().Restore(r, storage.Reopened))
+
+	failedDrivers, node := awaitNode(r)
+	v.Add(node)
+	if !node.IsOpen() {
+		return Return{Task: AwaitNode, Verdict: v, FailedDrivers: failedDrivers}
+	}
+	journal.Drivers = nil
+
+	attachable := awaitStorage(r)
+	if f.Cluster.Self.CordonedByAgent() {
+		v.InProgress(rule.Node(f.Self()), ds.ReasonRestoring, "lifting the cordon")
+		return Return{Task: Uncordon, Verdict: v, StorageIsUp: attachable.IsOpen()}
+	}
+	v.Add(attachable)
+	if !attachable.IsOpen() {
+		return Return{Task: AwaitStorage, Verdict: v}
+	}
+
+	v.Add(workload.Start(r, backends()))
+	if !v.IsOpen() {
+		return Return{Task: StartWorkloads, Verdict: v}
+	}
+
+	recovered := awaitRecovery(r)
+	v.Add(recovered)
+	if !v.IsOpen() {
+		return Return{Task: AwaitRecovery, Verdict: v}
+	}
+
+	v.Add(backends().Restore(r, storage.TidiedUp))
+	if v.IsOpen() {
+		v.Add(awaitFreshRead(r))
+	}
+	if !v.IsOpen() {
+		return Return{Task: TidyUp, Verdict: v}
+	}
+	return Return{Task: Done, Verdict: v, GivenUp: recovered.Warnings()}
+}
+
+func awaitNode(r rule.Actor) (failedDrivers []string, v rule.Verdict) {
+	booted := bootedCordoned(r.Facts)
+	if booted {
+		v = NodeIsUp(r.Facts)
+		if !v.IsOpen() {
+			return nil, v
+		}
+	}
+	failedDrivers, v = workload.AwaitDrivers(r.Facts, r.Queue)
+	if booted && v.IsOpen() {
+		v.Add(r.Queue.RunHook(model.RunAfterBoot, r.Config, r.Journal))
+	}
+	return failedDrivers, v
+}
+
+// awaitRecovery is only a reason to keep the turn. A shutdown may be the last
+// thing that the battery allows, and cannot wait for it.
+func awaitRecovery(r rule.Actor) rule.Verdict {
+	if !r.TurnOf(r.Self()).Held() || r.Demand.StaysDown {
+		return rule.Open()
+	}
+	v := rule.Open()
+	if r.Op.StorageDown || r.Op.Cordoned { // a cordon alone fails a replica whose volume attaches elsewhere
+		v = backends().Restore(r, storage.Recovered)
+	}
+	if r.Op.State == model.Recovering {
+		v.Add(workload.EvictedPodsServe(r.Facts))
+	}
+	return v
+}
+
+// MayKeepPodsOff reports whether the node has come up with its whole site, and has not taken new pods since.
+func MayKeepPodsOff(f rule.Facts) bool {
+	self := f.Cluster.Self
+	return f.Op.WentDownWithSite() && (self.CordonedByAgent() || self.Tainted)
+}
+
+// awaitStorage is open once the volumes of what is still to be started can attach.
+func awaitStorage(r rule.Actor) rule.Verdict {
+	if r.Op.StorageDown && (workload.AnyStopped(r.Facts) || MayKeepPodsOff(r.Facts)) {
+		return backends().Restore(r, storage.Attachable)
+	}
+	return rule.Open()
+}
+
+type freshlyRead struct{ rule.Condition }
+
+// awaitFreshRead reads the cluster afresh once, if this agent has sent a
+// change that its watches may not show yet.
+func awaitFreshRead(r rule.Actor) rule.Verdict {
+	if !r.Queue.HasTried(model.VerbMigrate, model.VerbSetRunStrategy, model.VerbSetReplicas, model.VerbEvictStorage) && len(r.Journal.Evacuated) == 0 {
+		return rule.Open()
+	}
+	if r.Clock.Latch(freshlyRead{}, r.Queue.HasFreshRead()) {
+		r.Queue.UseFreshRead()
+		return rule.Open()
+	}
+	return r.Queue.Confirm(model.ScopeAll)
+}
+
+// NodeIsUp is open once the kubelet, KubeVirt and the storage have reported in this
+// boot. A fast reboot never shows as NotReady, so reports from before it must not count.
+func NodeIsUp(f rule.Facts) rule.Verdict {
+	if self := f.Cluster.Self; !self.Ready || self.BootID != f.BootID {
+		return rule.KubeletNotReady(self)
+	}
+	return rule.All(workload.KubeVirtIsUp(f), backends().Restore(rule.Actor{Facts: f}, storage.NodeUp))
+}
+
+// RepairMarks returns the cluster with each damaged mark replaced by the
+// operation's own copy of it. The verdict warns of those that it has no copy of.
+func RepairMarks(c model.Cluster, op model.Operation) (model.Cluster, rule.Verdict) {
+	v := rule.Open()
+	if slices.ContainsFunc(c.KubeVirt.VMs, func(vm model.VM) bool { return vm.MarkDamaged }) {
+		c.KubeVirt.VMs = slices.Clone(c.KubeVirt.VMs)
+	}
+	for i, vm := range c.KubeVirt.VMs {
+		if !vm.MarkDamaged {
+			continue
+		}
+		if kept := slices.IndexFunc(op.Stopped, func(s model.StoppedVM) bool { return s.Ref == vm.Ref }); kept >= 0 {
+			c.KubeVirt.VMs[i].Mark = new(op.Stopped[kept].Mark)
+			continue
+		}
+		v.Warn(rule.About(ds.KindVM, vm.Ref), ds.ReasonMarkDamaged,
+			"its annotation "+model.StopAnnotation+" cannot be read, so this node will not start it again",
+			"unless the node that stopped it is still draining, start the VirtualMachine and remove the annotation; zedkube cancel clears this warning")
+	}
+
+	if slices.ContainsFunc(c.Longhorn.Volumes, func(volume model.Volume) bool { return volume.MarkDamaged }) {
+		c.Longhorn.Volumes = slices.Clone(c.Longhorn.Volumes)
+	}
+	for i, volume := range c.Longhorn.Volumes {
+		if !volume.MarkDamaged {
+			continue
+		}
+		if kept := slices.IndexFunc(op.Copied, func(c model.CopiedVolume) bool { return c.Ref == volume.Ref }); kept >= 0 {
+			c.Longhorn.Volumes[i].Mark = new(op.Copied[kept].Mark)
+			continue
+		}
+		v.Warn(rule.About(ds.KindVolume, volume.Ref), ds.ReasonMarkDamaged,
+			"its annotation "+model.CopyAnnotation+" cannot be read, so this node will not remove its extra replica",
+			"check its number of replicas and remove the annotation; zedkube cancel clears this warning")
+	}
+	return c, v
+}

@@ -1,0 +1,156 @@
+package longhorn
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/storage"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Restore implements storage.Backend.
+func (Backend) Restore(a rule.Actor, stage storage.Stage) rule.Verdict {
+	r := newActor(a)
+	switch stage {
+	case storage.Reopened:
+		return r.endEviction()
+	case storage.NodeUp:
+		if node, known := r.Cluster.Longhorn.Nodes[r.Self()]; known && !node.Ready {
+			return rule.Waiting(rule.Node(r.Self()), ds.ReasonNodeNotReady, "Longhorn has not reported it ready in this boot", "wait; if it stays so, check longhorn-manager")
+		}
+	case storage.Attachable:
+		return instanceManagersUp(r.site)
+	case storage.Recovered:
+		return ownReplicas(r.site)
+	case storage.TidiedUp:
+		return r.removeCopies()
+	}
+	return rule.Open()
+}
+
+// Outage names a volume that has data, and no replica that a node serves now.
+func (Backend) Outage(facts rule.Facts, claims []model.Ref) (outage storage.Outage) {
+	f := &site{facts}
+	for _, volume := range f.Cluster.Longhorn.Volumes {
+		if !slices.Contains(claims, volume.Claim) {
+			continue
+		}
+		serves := func(r model.Replica) bool { return r.HoldsData() && f.servesReplicas(r.Node, volume) }
+		comesUp := func(r model.Replica) bool { return r.HoldsData() && !f.SeemsOff(r.Node) && !serves(r) }
+		if slices.ContainsFunc(volume.Replicas, model.Replica.HoldsData) && !slices.ContainsFunc(volume.Replicas, serves) {
+			outage.Cause = cmp.Or(outage.Cause, "no node that is up has a copy of its volume "+volume.Name)
+			outage.MayEnd = outage.MayEnd || slices.ContainsFunc(volume.Replicas, comesUp)
+		}
+	}
+	return outage
+}
+
+// How long workloads wait for instance managers: that of a node which has booted,
+// and after a site shutdown that of a peer which may never be switched on.
+const (
+	bootedManagerTimeout = 2 * time.Minute
+	offPeerTimeout       = 45 * time.Second
+)
+
+type managerAwaited struct {
+	rule.Condition
+	node   string
+	booted bool
+}
+
+// instanceManagersUp keeps a volume from attaching too early after a boot: Longhorn
+// fails each replica whose instance manager is not up at that moment, intact or not.
+func instanceManagersUp(f *site) rule.Verdict {
+	down := map[string]bool{}
+	for _, volume := range f.Cluster.Longhorn.Volumes {
+		for _, r := range volume.Replicas {
+			if volume.Detached && r.HoldsData() && !f.servesReplicas(r.Node, volume) {
+				down[r.Node] = true
+			}
+		}
+	}
+	v := rule.Open()
+	for _, node := range slices.Sorted(maps.Keys(down)) {
+		wait := managerAwaited{node: node, booted: !f.SeemsOff(node)}
+		limit := offPeerTimeout
+		if wait.booted {
+			limit = bootedManagerTimeout
+		}
+		if f.expectsManagerOn(node) && !f.Clock.Lasted(wait, limit) {
+			v.Wait(rule.Node(node), ds.ReasonNodeNotReady, "what was stopped starts once Longhorn's instance manager runs there",
+				"wait; it starts without that after a while")
+			v.Allow(limit)
+		}
+	}
+	return v
+}
+
+// expectsManagerOn is false for a node under an administrator's cordon, which gets none, and for peers that have been up all along.
+func (f *site) expectsManagerOn(node string) bool {
+	if node == f.Self() {
+		return !f.Cluster.Self.Unschedulable || f.Cluster.Self.CordonedByAgent()
+	}
+	return f.Op.WentDownWithSite()
+}
+
+type ownStorageStarting struct{ rule.Condition }
+
+// ownReplicas is closed until this node's replicas are as useful as before it
+// went, unless that cannot happen.
+func ownReplicas(f *site) rule.Verdict {
+	v := rule.Open()
+	if _, known := f.Cluster.Longhorn.Nodes[f.Self()]; !known || f.Cluster.Self.Unschedulable {
+		return v
+	}
+	waits := newRebuildWaits(f)
+	for _, volume := range f.Cluster.Longhorn.Volumes {
+		v.Add(ownReplica(f, waits, volume))
+	}
+	if missing := f.whatOwnStorageLacks(); missing != "" && f.Op.StorageDown {
+		v.Add(f.WaitAtMost(ownStorageStarting{}, f.Config.RebuildStartTimeout, rule.Node(f.Self()), ds.ReasonNodeNotReady, missing, "see Longhorn's pods on this node"))
+	}
+	return v
+}
+
+// whatOwnStorageLacks says why this node cannot serve its replicas yet, or "".
+func (f *site) whatOwnStorageLacks() string {
+	node := f.Cluster.Longhorn.Nodes[f.Self()]
+	hasReplicas := false
+	managerDown := f.Op.HadInstanceManager && !node.RunsInstanceManager()
+	for _, volume := range f.Cluster.Longhorn.Volumes {
+		if volume.HasReplicaOn(f.Self()) {
+			hasReplicas = true
+			managerDown = managerDown || !node.InstanceManagers[volume.DataEngine]
+		}
+	}
+	switch {
+	case managerDown:
+		return "Longhorn's instance manager has not started"
+	case hasReplicas && node.IsStarting():
+		return "Longhorn has not looked at its disks yet"
+	}
+	return ""
+}
+
+func ownReplica(f *site, waits rebuildWaits, volume model.Volume) rule.Verdict {
+	if volume.Faulted {
+		return awaitSalvage(f, volume)
+	}
+	if !f.awaitsRebuild(volume) {
+		return rule.Open()
+	}
+	expected := f.couldRebuildOn(ignoringScheduler(volume), f.Self())
+	// Longhorn rebuilds one replica of a volume at a time, so this node's may be next after a peer's.
+	running := slices.IndexFunc(volume.Replicas, f.isRebuilding)
+	switch {
+	case running >= 0 && !volume.Detached && (expected || volume.Replicas[running].Node == f.Self()):
+		return waits.inProgress(volume, volume.Replicas[running])
+	case expected:
+		return waits.due(volume, []string{f.Self()})
+	}
+	return rule.Open()
+}

@@ -1,0 +1,273 @@
+package workload
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/rule"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// Budgets tells what the PodDisruptionBudgets will say to an eviction.
+type Budgets struct {
+	// Ignored is set when pods are deleted, and not evicted.
+	Ignored     bool
+	byNamespace map[string][]model.Budget
+}
+
+func newBudgets(f *node) Budgets {
+	if f.Mode.StopsEverything() || f.Demand.Overrides.IgnoreBudgets {
+		return Budgets{Ignored: true}
+	}
+	b := Budgets{byNamespace: map[string][]model.Budget{}}
+	for _, budget := range f.Cluster.Budgets {
+		b.byNamespace[budget.Namespace] = append(b.byNamespace[budget.Namespace], budget)
+	}
+	return b
+}
+
+// covering returns the budgets that the API server would check for the pod.
+func (b Budgets) covering(pod model.Pod) (budgets []model.Budget) {
+	if pod.Pending || pod.Terminating {
+		return nil
+	}
+	for _, budget := range b.byNamespace[pod.Namespace] {
+		if budget.Selector.Matches(pod.Labels) {
+			budgets = append(budgets, budget)
+		}
+	}
+	return budgets
+}
+
+// Charged returns the budget that loses one of its disruptions if the pod is evicted.
+func (b Budgets) Charged(pod model.Pod) (budget model.Budget, charged bool) {
+	budgets := b.covering(pod)
+	if len(budgets) != 1 {
+		return model.Budget{}, false
+	}
+	budget = budgets[0]
+	satisfied := budget.DesiredHealthy > 0 && budget.CurrentHealthy >= budget.DesiredHealthy
+	if !pod.Ready && (budget.AllowsUnready || satisfied) {
+		return model.Budget{}, false
+	}
+	return budget, true
+}
+
+// Check names each budget that holds one of the pods back now, or is sure to.
+func (b Budgets) Check(pods []model.Pod) rule.Verdict {
+	v := rule.Open()
+	named := map[model.Ref]bool{}
+	pinned := map[model.Ref]int{} // the disruptions that will not come back
+	for _, pod := range pods {
+		if budgets := b.covering(pod); len(budgets) > 1 {
+			v.Block(rule.About(ds.KindPod, pod.Ref), ds.ReasonSeveralBudgets,
+				fmt.Sprintf("the budgets %s and %s both cover it, so Kubernetes refuses to evict it", budgets[0].Name, budgets[1].Name),
+				"narrow one of them, or ask with --ignore-budgets")
+			continue
+		}
+		budget, charged := b.Charged(pod)
+		if !charged || named[budget.Ref] {
+			continue
+		}
+		if pod.Pinned {
+			pinned[budget.Ref]++
+		}
+		switch {
+		case !budget.Observed || budget.DisruptionsAllowed == 0:
+			named[budget.Ref] = true
+			v.Add(exhausted(budget, pod))
+		case pinned[budget.Ref] > budget.DisruptionsAllowed:
+			named[budget.Ref] = true
+			v.Wait(rule.About(ds.KindBudget, budget.Ref), ds.ReasonBudgetExhausted,
+				fmt.Sprintf("it will keep %s here: its pods fit no other node, so no successor can become ready", pod.Name),
+				"let the pods run on another node or loosen the budget, or ask with --ignore-budgets")
+		}
+	}
+	return v
+}
+
+// checkNow names only the budgets that allow nothing now. An operator such as Rook's
+// changes its budgets once the first pod has gone, so nothing more can be foreseen.
+func (b Budgets) checkNow(pods []model.Pod) rule.Verdict {
+	movable := slices.Clone(pods)
+	for i := range movable {
+		movable[i].Pinned = false
+	}
+	return b.Check(movable)
+}
+
+// checkStaying names each budget that cannot spare its pods among those that stay. They all go down at once, with the host.
+func (b Budgets) checkStaying(pods []model.Pod) rule.Verdict {
+	v := rule.Open()
+	for _, share := range b.SharesOf(pods) {
+		budget, count := share.Budget, len(share.Pods)
+		switch {
+		case budget.Observed && count <= budget.DisruptionsAllowed:
+		case count > 1 && count > budget.ExpectedPods-budget.DesiredHealthy:
+			v.Wait(rule.About(ds.KindBudget, budget.Ref), ds.ReasonBudgetExhausted,
+				fmt.Sprintf("%d of its %d pods would go down with this node, and it needs %d", count, budget.ExpectedPods, budget.DesiredHealthy), LoosenBudget)
+		default:
+			v.Add(exhausted(budget, share.Pods[0]))
+		}
+	}
+	return v
+}
+
+// BudgetShare is a budget, and some of the pods that it counts as healthy.
+type BudgetShare struct {
+	Budget model.Budget
+	Pods   []model.Pod
+}
+
+// SharesOf groups those of the pods that are ready by the budgets that cover them.
+func (b Budgets) SharesOf(pods []model.Pod) (shares []BudgetShare) {
+	for _, pod := range pods {
+		if !pod.Ready {
+			continue
+		}
+		for _, budget := range b.covering(pod) {
+			i := slices.IndexFunc(shares, func(share BudgetShare) bool { return share.Budget.Ref == budget.Ref })
+			if i < 0 {
+				i = len(shares)
+				shares = append(shares, BudgetShare{Budget: budget})
+			}
+			shares[i].Pods = append(shares[i].Pods, pod)
+		}
+	}
+	return shares
+}
+
+// LoosenBudget is the remedy for a budget that allows no eviction even while all its pods are healthy.
+const LoosenBudget = "add a replica or loosen the budget, or ask with --ignore-budgets"
+
+func exhausted(budget model.Budget, pod model.Pod) rule.Verdict {
+	subject := rule.About(ds.KindBudget, budget.Ref)
+	counts := fmt.Sprintf("it keeps %s here: %d of %d pods are healthy, and it needs %d", pod.Name, budget.CurrentHealthy, budget.ExpectedPods, budget.DesiredHealthy)
+	v := rule.Open()
+	switch {
+	case pod.Role == model.InstanceManager:
+		v.Wait(subject, ds.ReasonBudgetExhausted, "Longhorn has not released its instance manager yet", "wait; if it stays so, check Longhorn's node-drain-policy")
+	case budget.CurrentHealthy > budget.DesiredHealthy:
+		v.Wait(subject, ds.ReasonBudgetExhausted, "it keeps "+pod.Name+" here until Kubernetes has counted its pods again", "wait; if it stays so, see the budget's conditions")
+	case budget.DesiredHealthy < budget.ExpectedPods:
+		v.Wait(subject, ds.ReasonBudgetExhausted, counts, "wait for the other pods to become ready, or ask with --ignore-budgets")
+	default: // a database's operator may yet act on the cordon or the eviction
+		v.Wait(subject, ds.ReasonBudgetExhausted, counts, LoosenBudget)
+	}
+	return v
+}
+
+// parallelEvictions hides the API's latency. The rest are not queued but decided
+// later, so that none follows a cancel or a gate that has closed.
+const parallelEvictions = 12
+
+// eviction is one pod to evict, with what is known of its budget and its last try.
+type eviction struct {
+	action  model.RemovePod
+	pod     model.Pod
+	budget  model.Budget
+	charged bool // it uses up one of budget's disruptions
+	last    model.Attempt
+}
+
+// version makes a change of the budget, and not a timer, bring the next try.
+func (e eviction) version() string { return "budget " + e.budget.ResourceVersion }
+
+// evict starts at most allowance evictions, and asks no budget for more than it
+// allows, except now and then. It is open once the pods are gone.
+func (d *actor) evict(pods []model.Pod, allowance int) rule.Verdict {
+	evictions := d.orderEvictions(pods)
+	running := 0
+	used := map[model.Ref]int{} // disruptions that each budget's status does not show yet
+	for _, e := range evictions {
+		if e.last.Running {
+			running++
+		}
+		if e.charged && (e.last.Running || e.last.Succeeded() && e.last.Version == e.version()) {
+			used[e.budget.Ref]++
+		}
+	}
+	stepLimit := len(d.Queue.Steps) + min(allowance, parallelEvictions-running)
+
+	v := rule.Open()
+	for _, e := range evictions {
+		subject := rule.About(ds.KindPod, e.pod.Ref)
+		exhausted := e.charged && (!e.budget.Observed || used[e.budget.Ref] >= e.budget.DisruptionsAllowed)
+		switch {
+		case e.pod.Terminating || e.last.Succeeded():
+			v.InProgress(subject, ds.ReasonTerminating, "it is shutting down")
+			continue
+		case e.last.Running:
+		case exhausted:
+			d.noteDisruption(e)
+			d.evictAgainstBudget(e)
+			v.InProgress(subject, ds.ReasonEvicting, "it waits for the budget "+e.budget.Name)
+			continue
+		case len(d.Queue.Steps) < stepLimit:
+			used[e.budget.Ref]++
+			d.noteDisruption(e)
+			d.Queue.Ensure(e.action, e.version())
+		}
+		if e.last.Failed() {
+			v.Wait(subject, ds.ReasonEvictionRefused, e.last.Err, "it is tried again by itself; check the webhook or the budget that refuses it")
+		} else {
+			v.InProgress(subject, ds.ReasonEvicting, "it is being evicted")
+		}
+	}
+	return v
+}
+
+// noteDisruption leaves out Longhorn's own budget, which is made anew and tells nothing.
+func (d *actor) noteDisruption(e eviction) {
+	if e.charged && e.pod.Role != model.InstanceManager {
+		d.noteBudget(e.budget)
+	}
+}
+
+// noteBudget has the way back wait for the budget's pods.
+func (d *actor) noteBudget(budget model.Budget) {
+	if !slices.ContainsFunc(d.Journal.Disrupted, func(b model.DisruptedBudget) bool { return b.Ref == budget.Ref }) {
+		d.Journal.Disrupted = append(d.Journal.Disrupted, model.DisruptedBudget{Ref: budget.Ref, Healthy: budget.CurrentHealthy})
+	}
+}
+
+// An eviction that its budget will refuse is first sent after a wait that a rolling
+// budget seldom reaches, and then at an interval.
+const (
+	firstRefusedEviction = 5 * time.Second
+	refusedEvictionEvery = 30 * time.Second
+)
+
+type budgetUnchanged struct {
+	rule.Condition
+	podUID, version string
+}
+
+// evictAgainstBudget tells an operator that learns of a drain only from its
+// webhook on evictions, as Strimzi's Drain Cleaner does. The API server still enforces the budget.
+func (d *actor) evictAgainstBudget(e eviction) {
+	waited := d.Clock.Lasted(budgetUnchanged{podUID: e.pod.UID, version: e.version()}, firstRefusedEviction)
+	triedLately := e.last.Ended != 0 && !d.Clock.Passed(e.last.Ended+refusedEvictionEvery)
+	if waited && !triedLately {
+		d.Queue.Ensure(e.action, e.version())
+	}
+}
+
+// orderEvictions puts the pods under a budget first, since they go one after another.
+func (d *actor) orderEvictions(pods []model.Pod) []eviction {
+	budgets := d.work.Pods.Budgets
+	var budgeted, free []eviction
+	for _, pod := range pods {
+		e := eviction{pod: pod, action: model.RemovePod{Ref: pod.Ref, UID: pod.UID, Force: budgets.Ignored}}
+		e.budget, e.charged = budgets.Charged(pod)
+		e.last = d.LastAttempt(e.action)
+		if e.charged {
+			budgeted = append(budgeted, e)
+		} else {
+			free = append(free, e)
+		}
+	}
+	return append(budgeted, free...)
+}

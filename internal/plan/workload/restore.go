@@ -1,0 +1,137 @@
+package workload
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/storage"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// EndMoves is open once the agent's migrations and evacuations have ended.
+func EndMoves(a rule.Actor) rule.Verdict {
+	r := newActor(a, nil, Work{})
+	return rule.All(r.endMigrations(), r.cancelEvacuations())
+}
+
+// Start is open once all that the agent has stopped runs again.
+func Start(a rule.Actor, backends storage.Backends) rule.Verdict {
+	r := newActor(a, backends, Work{})
+	return rule.All(r.startVMs(), r.scaleUp(), r.recreateVMIs(), r.recreatePods(), r.startVMsOfOffPeers())
+}
+
+// AnyStopped reports whether something waits for Start.
+func AnyStopped(f rule.Facts) bool {
+	isHalted := func(vm model.VM) bool { return vm.StoppedBy(f.Self()) && vm.RunStrategy == model.RunHalted }
+	return slices.ContainsFunc(f.Cluster.KubeVirt.VMs, isHalted) || len(f.Op.Deleted) > 0 || len(f.Op.Scaled) > 0 || len(f.Op.SavedPods) > 0
+}
+
+// KubeVirtIsUp is open once KubeVirt has reported the node in this boot, or is not expected to.
+func KubeVirtIsUp(f rule.Facts) rule.Verdict {
+	self := f.Cluster.Self
+	isExpected := f.Cluster.KubeVirt.Installed && self.Labels.Has(model.VirtSchedulableLabel) && !f.Op.VirtWasDown
+	beat := self.VirtHeartbeat
+	fromEarlierBoot := !beat.IsZero() && (beat.Equal(f.Op.VirtHeartbeat) || beat.Before(f.Clock.Now().BootedAt()))
+	if isExpected && (self.Labels[model.VirtSchedulableLabel] != "true" || fromEarlierBoot) {
+		return rule.Waiting(rule.Node(self.Name), ds.ReasonNodeNotReady, "KubeVirt has not reported it ready in this boot", "wait; if it stays so, check virt-handler")
+	}
+	return rule.Open()
+}
+
+// restoreEach leaves in a list of the journal only what is not back yet.
+func restoreEach[T model.SavedVMI | model.SavedPod](journalled *[]T, restore func(T) rule.Verdict) rule.Verdict {
+	v := rule.Open()
+	var left []T
+	for _, saved := range *journalled {
+		back := restore(saved)
+		v.Add(back)
+		if !back.IsOpen() {
+			left = append(left, saved)
+		}
+	}
+	*journalled = left
+	return v
+}
+
+// adoptAfter is how long after its own power-on a node leaves a peer to start its own VMs.
+const adoptAfter = 2 * time.Minute
+
+type ownerSeemsReady struct {
+	rule.Condition
+	node string
+}
+
+// startVMsOfOffPeers starts, after a shutdown of the site, the VMs that a peer which
+// stays off has halted. Every node that is up does so; the VM's version lets one of them win.
+func (r *actor) startVMsOfOffPeers() rule.Verdict {
+	v := rule.Open()
+	if !r.Op.WentDownWithSite() || r.Demand.StaysDown {
+		return v
+	}
+	for _, vm := range r.Cluster.KubeVirt.VMs {
+		if vm.Mark == nil || !r.SeemsOff(vm.Mark.Node) {
+			continue
+		}
+		owner := r.Nodes[vm.Mark.Node]
+		subject := rule.Node(vm.Mark.Node)
+		// The Node of a peer that is off says Ready until the control plane has been up for a while.
+		mayBeOff := owner.Ready && !r.Clock.Lasted(ownerSeemsReady{node: owner.Name}, adoptAfter)
+		outage := r.outageWithoutOwner(vm, owner)
+		switch {
+		case !r.Clock.Passed(r.FirstSeenUptime+adoptAfter) || mayBeOff:
+			v.Wait(subject, ds.ReasonOwnerOff, "it has stopped "+vm.String()+", and has not come up since",
+				"switch it on; its peers start its VMs "+phrase.Duration(adoptAfter)+" after their own power-on")
+			v.Allow(adoptAfter)
+		case outage.MayEnd && !r.Clock.Lasted(storageAwaited{vm: vm.Ref}, r.Config.RebuildStartTimeout):
+			v.Wait(subject, ds.ReasonOwnerOff, "it has stopped "+vm.String()+", which is started once Longhorn serves its volumes", "wait for Longhorn to start on the other nodes")
+			v.Allow(r.Config.RebuildStartTimeout)
+		case outage.Cause != "":
+			v.Warn(subject, ds.ReasonOwnerOff, vm.String()+" stays halted until that node is back: "+outage.Cause, "switch it on, or reboot it")
+		default:
+			v.Add(r.startVM(vm))
+		}
+	}
+	return v
+}
+
+type storageAwaited struct {
+	rule.Condition
+	vm model.Ref
+}
+
+// outageWithoutOwner says why the VM cannot run without the node that has halted it.
+func (r *actor) outageWithoutOwner(vm model.VM, owner model.Node) storage.Outage {
+	switch {
+	case owner.Ready:
+		return storage.Outage{Cause: "the node has not lost its power, so its agent may still be stopping it"}
+	case vm.Mark.Bound || vm.HostDisk:
+		return storage.Outage{Cause: "no other node can run it"}
+	}
+	return r.backends.Outage(r.Facts, vm.Claims)
+}
+
+// EvictedPodsServe keeps the turn until each budget under which this node has evicted
+// is as healthy as before, so that the next node does not begin on a weakened service.
+func EvictedPodsServe(f rule.Facts) rule.Verdict {
+	v := rule.Open()
+	for _, before := range f.Op.Disrupted {
+		i := slices.IndexFunc(f.Cluster.Budgets, func(b model.Budget) bool { return b.Ref == before.Ref })
+		if i < 0 {
+			continue
+		}
+		budget := f.Cluster.Budgets[i]
+		wanted := min(before.Healthy, budget.ExpectedPods) // it may have been scaled down since
+		if budget.CurrentHealthy >= wanted {
+			continue
+		}
+		subject := rule.About(ds.KindBudget, budget.Ref)
+		v.Wait(subject, ds.ReasonRestoring, fmt.Sprintf("%d of its %d pods are healthy again", budget.CurrentHealthy, wanted),
+			"wait; the turn is released if that stalls")
+		v.Reached(subject, "healthy", budget.CurrentHealthy)
+	}
+	return v
+}
