@@ -2,6 +2,9 @@ module github.com/zedkube/zedkube
 
 go 1.26.0
 
+// KubeVirt's client requires this version, which was never published.
+exclude k8s.io/kube-openapi v0.31.0
+
 require (
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/bufbuild/protocompile v0.14.1
@@ -41,11 +44,14 @@ require (
 	github.com/mattn/go-runewidth v0.0.31
 	github.com/moby/sys/mountinfo v0.7.2
 	github.com/ulikunitz/xz v0.5.18
+	kubevirt.io/client-go v1.6.0
 	sigs.k8s.io/controller-tools v0.23.0
 )
 
 require (
 	github.com/clipperhouse/uax29/v2 v2.2.0 // indirect
+	github.com/go-kit/log v0.2.1 // indirect
+	github.com/go-logfmt/logfmt v0.6.0 // indirect
 	github.com/gobuffalo/flect v1.0.3 // indirect
 	go.opentelemetry.io/otel/metric v1.48.0 // indirect
 	go.opentelemetry.io/otel/trace v1.48.0 // indirect

@@ -11,9 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 
 	"github.com/zedkube/zedkube/internal/cluster/kube"
-	"github.com/zedkube/zedkube/internal/cluster/typed"
 )
 
 // DefaultNamespace is where conf/kubernetes/rbac.yaml puts the ServiceAccount.
@@ -28,16 +30,16 @@ const (
 // Admin acts with an administrator's credentials.
 type Admin struct {
 	namespace string // of the ServiceAccount
-	core      typed.Core
-	rbac      typed.RBAC
-	admission typed.Admission
+	core      *coreclient.CoreV1Client
+	rbac      *rbacclient.RbacV1Client
+	admission *admissionclient.AdmissionregistrationV1Client
 }
 
 // NewAdmin does no I/O.
 func NewAdmin(c *kube.Connection, namespace string) (*Admin, error) {
-	core, coreErr := typed.NewCore(c)
-	rbac, rbacErr := typed.NewRBAC(c)
-	admission, admissionErr := typed.NewAdmission(c)
+	core, coreErr := coreclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	rbac, rbacErr := rbacclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	admission, admissionErr := admissionclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	return &Admin{namespace: namespace, core: core, rbac: rbac, admission: admission}, errors.Join(coreErr, rbacErr, admissionErr)
 }
 

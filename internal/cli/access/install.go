@@ -43,7 +43,7 @@ func (a *Admin) EnsureInstalled(ctx context.Context) (created bool, err error) {
 
 // HasPolicy reports whether the admission policy is installed.
 func (a *Admin) HasPolicy(ctx context.Context) (bool, error) {
-	_, err := a.admission.Bindings().Get(ctx, sharedName, metav1.GetOptions{})
+	_, err := a.admission.ValidatingAdmissionPolicyBindings().Get(ctx, sharedName, metav1.GetOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return false, fmt.Errorf("read the admission policy: %s", kube.Explain(err))
 	}
@@ -84,9 +84,9 @@ func (a *Admin) create(ctx context.Context, object runtime.Object) (err error) {
 	case *rbacv1.RoleBinding:
 		_, err = a.rbac.RoleBindings(o.Namespace).Create(ctx, o, options)
 	case *admissionv1.ValidatingAdmissionPolicy:
-		_, err = a.admission.Policies().Create(ctx, o, options)
+		_, err = a.admission.ValidatingAdmissionPolicies().Create(ctx, o, options)
 	case *admissionv1.ValidatingAdmissionPolicyBinding:
-		_, err = a.admission.Bindings().Create(ctx, o, options)
+		_, err = a.admission.ValidatingAdmissionPolicyBindings().Create(ctx, o, options)
 	default:
 		err = fmt.Errorf("the manifest holds a %T", o)
 	}

@@ -6,16 +6,20 @@ import (
 	"errors"
 	"fmt"
 
+	lhclient "github.com/longhorn/longhorn-manager/k8s/pkg/client/clientset/versioned/typed/longhorn/v1beta2"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/version"
+	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	virtclient "kubevirt.io/client-go/kubevirt/typed/core/v1"
 
 	"github.com/zedkube/zedkube/internal/cli/localnode"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/cluster/order"
-	"github.com/zedkube/zedkube/internal/cluster/typed"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 )
@@ -26,22 +30,22 @@ type clients struct {
 	connection *kube.Connection
 	client     *cluster.Client
 	orders     *order.Orders
-	core       typed.Core
-	apps       typed.Apps
-	auth       typed.Authorization
-	kubevirt   typed.KubeVirt
-	longhorn   typed.Longhorn
+	core       *coreclient.CoreV1Client
+	apps       *appsclient.AppsV1Client
+	auth       *authorizationclient.AuthorizationV1Client
+	kubevirt   *virtclient.KubevirtV1Client
+	longhorn   *lhclient.LonghornV1beta2Client
 }
 
 func newClients(cfg config.Config, c *kube.Connection) (clients, error) {
 	s := clients{cfg: cfg, connection: c}
 	var errs [7]error
 	s.client, errs[0] = cluster.New(cfg)
-	s.core, errs[1] = typed.NewCore(c)
-	s.apps, errs[2] = typed.NewApps(c)
-	s.auth, errs[3] = typed.NewAuthorization(c)
-	s.kubevirt, errs[4] = typed.NewKubeVirt(c)
-	s.longhorn, errs[5] = typed.NewLonghorn(c)
+	s.core, errs[1] = coreclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	s.apps, errs[2] = appsclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	s.auth, errs[3] = authorizationclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	s.kubevirt, errs[4] = virtclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	s.longhorn, errs[5] = lhclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	s.orders, errs[6] = order.New(c)
 	return s, errors.Join(errs[:]...)
 }
@@ -71,7 +75,7 @@ func checkCluster(ctx context.Context, cfg config.Config) []Check {
 }
 
 func (s clients) serverVersion(ctx context.Context) (string, error) {
-	answer := s.core.REST.Get().AbsPath("/version").Do(ctx)
+	answer := s.core.RESTClient().Get().AbsPath("/version").Do(ctx)
 	if err := answer.Error(); err != nil {
 		return "", err
 	}

@@ -9,11 +9,12 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
 	"github.com/zedkube/zedkube/internal/cli/access"
 	"github.com/zedkube/zedkube/internal/cli/localnode"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
-	"github.com/zedkube/zedkube/internal/cluster/typed"
 )
 
 const confinement = "admission policy"
@@ -53,7 +54,7 @@ func checkConfinement(ctx context.Context, s clients) []Check {
 }
 
 func (s clients) user(ctx context.Context) (authenticationv1.UserInfo, error) {
-	client, err := typed.NewAuthentication(s.connection)
+	client, err := authenticationclient.NewForConfigAndClient(s.connection.Config(), s.connection.HTTP())
 	if err != nil {
 		return authenticationv1.UserInfo{}, err
 	}
@@ -66,7 +67,7 @@ func (s clients) user(ctx context.Context) (authenticationv1.UserInfo, error) {
 
 // policyIsInForce makes the dry run of a write that the role allows and the policy refuses. An agent may not read the policy itself.
 func (s clients) policyIsInForce(ctx context.Context) (bool, error) {
-	client, err := typed.NewCoordination(s.connection)
+	client, err := coordinationclient.NewForConfigAndClient(s.connection.Config(), s.connection.HTTP())
 	if err != nil {
 		return false, err
 	}

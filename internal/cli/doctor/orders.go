@@ -13,7 +13,7 @@ func checkOrders(ctx context.Context, s clients) []Check {
 	const name = "NodeOperation"
 	const fix = "as an administrator, run: " + order.ApplyCommand
 	// Discovery is open to every user, unlike the CRD itself.
-	err := s.core.REST.Get().AbsPath("/apis", order.Group).Do(ctx).Error()
+	err := s.core.RESTClient().Get().AbsPath("/apis", order.Group).Do(ctx).Error()
 	if apierrors.IsNotFound(err) {
 		return []Check{warn(name, "its CRD is not installed, so nothing can be ordered with --node, --selector or --all", fix)}
 	}

@@ -5,11 +5,10 @@ import (
 	"encoding/json"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/zedkube/zedkube/internal/cluster/typed"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -17,7 +16,7 @@ import (
 // server's time, which is the one clock that a node and a laptop have in common.
 type Annotator struct {
 	key        string
-	nodes      *typed.Client[*corev1.Node, *corev1.NodeList]
+	nodes      coreclient.NodeInterface
 	connection *Connection
 }
 
@@ -29,7 +28,7 @@ type AnnotatedNode struct {
 
 // NewAnnotator does no I/O.
 func NewAnnotator(c *Connection, key string) (*Annotator, error) {
-	core, err := typed.NewCore(c)
+	core, err := coreclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	if err != nil {
 		return nil, err
 	}

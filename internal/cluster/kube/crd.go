@@ -6,10 +6,36 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
 )
+
+// object is an API object with a name.
+type object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// NewCustomClient is for a custom resource whose Go types are zedkube's own, and so have no generated client.
+// It covers all namespaces, and does no I/O.
+func NewCustomClient[O object, L runtime.Object](c *Connection, kind schema.GroupVersionKind, plural string, newObject func() O, newList func() L) (*gentype.ClientWithList[O, L], error) {
+	version := kind.GroupVersion()
+	scheme := runtime.NewScheme()
+	scheme.AddKnownTypeWithName(kind, newObject())
+	scheme.AddKnownTypeWithName(version.WithKind(kind.Kind+"List"), newList())
+	metav1.AddToGroupVersion(scheme, version) // the options of requests, and the Status of a refusal
+	config := c.Config()
+	config.APIPath = "/apis"
+	config.GroupVersion = &version
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	client, err := rest.RESTClientForConfigAndClient(config, c.HTTP())
+	return gentype.NewClientWithList(plural, client, runtime.NewParameterCodec(scheme), metav1.NamespaceAll, newObject, newList), err
+}
 
 // crdWatchTimeout bounds how long a connection that has died can hide a new CRD.
 const crdWatchTimeout = 5 * time.Minute

@@ -7,9 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 
-	"github.com/zedkube/zedkube/internal/cluster/typed"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -19,7 +19,7 @@ import (
 // ends. The client library merges repeats and drops floods.
 func (c *Client) Recorder(ctx context.Context) func(model.Event) {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-	broadcaster.StartRecordingToSink(eventSink{c.core})
+	broadcaster.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: c.core.Events(metav1.NamespaceAll)})
 	recorder := broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: "zedkube"}) // a reference needs no types
 	return func(e model.Event) {
 		if e.Name == "" {
@@ -35,19 +35,4 @@ func (c *Client) Recorder(ctx context.Context) func(model.Event) {
 		}
 		recorder.Event(object, severity, e.Reason, plain.Line(e.Message))
 	}
-}
-
-// eventSink writes each Event to its own namespace. The recorder gives it no context.
-type eventSink struct{ core typed.Core }
-
-func (s eventSink) Create(e *corev1.Event) (*corev1.Event, error) {
-	return s.core.Events(e.Namespace).Create(context.Background(), e, metav1.CreateOptions{})
-}
-
-func (s eventSink) Update(e *corev1.Event) (*corev1.Event, error) {
-	return s.core.Events(e.Namespace).Update(context.Background(), e, metav1.UpdateOptions{})
-}
-
-func (s eventSink) Patch(e *corev1.Event, patch []byte) (*corev1.Event, error) {
-	return s.core.Events(e.Namespace).Patch(context.Background(), e.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 }

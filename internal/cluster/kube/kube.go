@@ -8,27 +8,30 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	policyclient "k8s.io/client-go/kubernetes/typed/policy/v1"
+	storageclient "k8s.io/client-go/kubernetes/typed/storage/v1"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
-	"github.com/zedkube/zedkube/internal/cluster/typed"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
 // Client reads and changes Kubernetes' own objects.
 type Client struct {
-	core    typed.Core
-	apps    typed.Apps
-	policy  typed.Policy
-	storage typed.Storage
+	core    *coreclient.CoreV1Client
+	apps    *appsclient.AppsV1Client
+	policy  *policyclient.PolicyV1Client
+	storage *storageclient.StorageV1Client
 	ownPod  model.Ref // zero unless the agent runs in a pod
 }
 
 // NewClient does no I/O.
 func NewClient(c *Connection) (*Client, error) {
-	core, coreErr := typed.NewCore(c)
-	apps, appsErr := typed.NewApps(c)
-	policy, policyErr := typed.NewPolicy(c)
-	storage, storageErr := typed.NewStorage(c)
+	core, coreErr := coreclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	apps, appsErr := appsclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	policy, policyErr := policyclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	storage, storageErr := storageclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	ownPod := model.Ref{Namespace: os.Getenv("POD_NAMESPACE"), Name: os.Getenv("POD_NAME")}
 	return &Client{core: core, apps: apps, policy: policy, storage: storage, ownPod: ownPod}, errors.Join(coreErr, appsErr, policyErr, storageErr)
 }
@@ -47,7 +50,7 @@ func onNode(node string) cache.Options {
 
 // OwnNode returns a store of one Node. Its errors say whether the API is reachable.
 func (c *Client) OwnNode(name string) *cache.Store[Node] {
-	return cache.New("this node", nodesWithoutRetries{c.core.REST}, convertNode, Named(name))
+	return cache.New("this node", nodesWithoutRetries{c.core.RESTClient()}, convertNode, Named(name))
 }
 
 // Nodes returns a store of all Nodes, without their heartbeats.

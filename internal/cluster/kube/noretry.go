@@ -14,7 +14,7 @@ import (
 type nodesWithoutRetries struct{ client rest.Interface }
 
 func (n nodesWithoutRetries) request(options metav1.ListOptions) *rest.Request {
-	return n.client.Get().Resource("nodes").SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).MaxRetries(0)
+	return n.client.Get().UseProtobufAsDefault().Resource("nodes").SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).MaxRetries(0)
 }
 
 func (n nodesWithoutRetries) List(ctx context.Context, options metav1.ListOptions) (*corev1.NodeList, error) {

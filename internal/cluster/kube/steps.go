@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
 	"github.com/zedkube/zedkube/internal/model"
 )
@@ -70,23 +69,21 @@ func (c *Client) RemovePod(ctx context.Context, s model.RemovePod) error {
 	}
 	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name}, DeleteOptions: &options}
 	// The typed client would obey a Retry-After ten times, and so wait long after the budget allows the eviction.
-	request := c.core.REST.Post().Namespace(s.Namespace).Resource("pods").Name(s.Name).SubResource("eviction")
+	request := c.core.RESTClient().Post().Namespace(s.Namespace).Resource("pods").Name(s.Name).SubResource("eviction")
 	return IgnoreGone(request.MaxRetries(0).Body(eviction).Do(ctx).Error())
 }
 
-// toScale aims a request at the scale of a StatefulSet or a Deployment.
-func toScale(request *rest.Request, w model.Workload) *rest.Request {
-	resource := "deployments"
-	if w.Kind == "StatefulSet" {
-		resource = "statefulsets"
-	}
-	return request.Namespace(w.Namespace).Resource(resource).Name(w.Name).SubResource("scale")
+// scaler is the part that the clients of StatefulSets and Deployments have in common.
+type scaler interface {
+	GetScale(context.Context, string, metav1.GetOptions) (*autoscalingv1.Scale, error)
+	UpdateScale(context.Context, string, *autoscalingv1.Scale, metav1.UpdateOptions) (*autoscalingv1.Scale, error)
 }
 
-func (c *Client) getScale(ctx context.Context, w model.Workload) (*autoscalingv1.Scale, error) {
-	scale := &autoscalingv1.Scale{}
-	err := toScale(c.apps.REST.Get(), w).Do(ctx).Into(scale)
-	return scale, err
+func (c *Client) scalerOf(w model.Workload) scaler {
+	if w.Kind == "StatefulSet" {
+		return c.apps.StatefulSets(w.Namespace)
+	}
+	return c.apps.Deployments(w.Namespace)
 }
 
 // ReadScale returns the Deployment of a ReplicaSet, or the StatefulSet itself, with its replicas.
@@ -103,7 +100,7 @@ func (c *Client) ReadScale(ctx context.Context, w model.Workload) (model.Workloa
 		w.Kind = owner.Kind
 		w.Name = owner.Name
 	}
-	scale, err := c.getScale(ctx, w)
+	scale, err := c.scalerOf(w).GetScale(ctx, w.Name, metav1.GetOptions{})
 	if err != nil {
 		return w, err
 	}
@@ -113,10 +110,10 @@ func (c *Client) ReadScale(ctx context.Context, w model.Workload) (model.Workloa
 
 // Scale sets a workload's replicas. It leaves one alone that someone else has scaled or deleted since.
 func (c *Client) Scale(ctx context.Context, s model.Scale) error {
-	scale, err := c.getScale(ctx, s.Workload)
+	scale, err := c.scalerOf(s.Workload).GetScale(ctx, s.Workload.Name, metav1.GetOptions{})
 	if err == nil && int(scale.Spec.Replicas) == s.From {
 		scale.Spec.Replicas = int32(s.To)
-		err = toScale(c.apps.REST.Put(), s.Workload).Body(scale).Do(ctx).Error()
+		_, err = c.scalerOf(s.Workload).UpdateScale(ctx, s.Workload.Name, scale, metav1.UpdateOptions{})
 	}
 	return IgnoreGone(err)
 }

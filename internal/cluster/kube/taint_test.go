@@ -12,17 +12,14 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/zedkube/zedkube/internal/cluster/typed"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
 // nodeServer answers every request with its one Node, and applies merge patches to it.
 type nodeServer struct{ node []byte }
-
-func (s *nodeServer) Config() *rest.Config { return &rest.Config{Host: placeholderHost} }
-func (s *nodeServer) HTTP() *http.Client   { return &http.Client{Transport: s} }
 
 func (s *nodeServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Method == http.MethodPatch {
@@ -44,7 +41,7 @@ func TestTheDrainTaintComesAndGoesBesideOtherTaints(t *testing.T) {
 	for _, others := range [][]corev1.Taint{nil, {{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}}} {
 		stored, err := json.Marshal(corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n1"}, Spec: corev1.NodeSpec{Taints: others}})
 		require.NoError(t, err)
-		core, err := typed.NewCore(&nodeServer{node: stored})
+		core, err := coreclient.NewForConfig(&rest.Config{Host: placeholderHost, Transport: &nodeServer{node: stored}})
 		require.NoError(t, err)
 		client := Client{core: core}
 		taintsAfter := func(tainted bool) []corev1.Taint {

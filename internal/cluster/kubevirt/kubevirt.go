@@ -6,10 +6,11 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	virtv1 "kubevirt.io/api/core/v1"
+	virtclient "kubevirt.io/client-go/kubevirt/typed/core/v1"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
-	"github.com/zedkube/zedkube/internal/cluster/typed"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -25,16 +26,17 @@ type KubeVirt struct {
 	VMIs       *cache.Store[vmi]
 	VMs        *cache.Store[model.VM]
 	Migrations *cache.Store[model.Migration]
-	client     typed.KubeVirt
+	client     *virtclient.KubevirtV1Client
 }
 
 // New does no I/O.
 func New(c *kube.Connection) (*KubeVirt, error) {
-	client, err := typed.NewKubeVirt(c)
+	client, err := virtclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	if err != nil {
 		return nil, err
 	}
-	vmiClient, err := newVMIClient(c)
+	vmiClient, err := kube.NewCustomClient(c, virtv1.VirtualMachineInstanceGroupVersionKind, vmiResource,
+		func() *vmiObject { return &vmiObject{} }, func() *vmiList { return &vmiList{} })
 	if err != nil {
 		return nil, err
 	}

@@ -120,7 +120,7 @@ func (k *KubeVirt) createVMI(ctx context.Context, s model.CreateVMI, options met
 	if err != nil {
 		return fmt.Errorf("its saved manifest: %w", err)
 	}
-	request := k.client.REST.Post().Namespace(s.Namespace).Resource(vmiResource).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	request := k.client.RESTClient().Post().Namespace(s.Namespace).Resource(vmiResource).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 	return request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body([]byte(saved.encode())).Do(ctx).Error()
 }
 
@@ -132,7 +132,7 @@ func (k *KubeVirt) CancelEvacuation(ctx context.Context, node string, s model.Ca
 	if err != nil {
 		return err
 	}
-	request := k.client.REST.Put().AbsPath("/apis", virtv1.SubresourceGroupName, "v1")
+	request := k.client.RESTClient().Put().AbsPath("/apis", virtv1.SubresourceGroupName, "v1")
 	request = request.Namespace(s.Namespace).Resource(vmiResource).Name(s.Name).SubResource("evacuate", "cancel")
 	return request.SetHeader("Content-Type", runtime.ContentTypeJSON).Body(options).Do(ctx).Error()
 }

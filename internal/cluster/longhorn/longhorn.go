@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	lhclient "github.com/longhorn/longhorn-manager/k8s/pkg/client/clientset/versioned/typed/longhorn/v1beta2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
-	"github.com/zedkube/zedkube/internal/cluster/typed"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -25,23 +25,23 @@ type Longhorn struct {
 	Settings         *cache.Store[setting]
 	Backups          *cache.Store[backup]
 	BackingImages    *cache.Store[model.BackingImage]
-	client           typed.Longhorn
+	client           *lhclient.LonghornV1beta2Client
 	url              string
 }
 
 // New does no I/O. With a URL, changes go through Longhorn's REST API.
 func New(c *kube.Connection, url string) (*Longhorn, error) {
-	client, err := typed.NewLonghorn(c)
+	client, err := lhclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	if err != nil {
 		return nil, err
 	}
 	const all = metav1.NamespaceAll
 	optional := cache.Options{Optional: true}
 	cached := cache.Options{Optional: true, FromWatchCache: true}
-	volumes := cache.CustomResource{Client: client.REST, Plural: "volumes", Watch: client.Volumes(all).Watch}
-	replicas := cache.CustomResource{Client: client.REST, Plural: "replicas", Watch: client.Replicas(all).Watch}
-	engines := cache.CustomResource{Client: client.REST, Plural: "engines", Watch: client.Engines(all).Watch}
-	backups := cache.CustomResource{Client: client.REST, Plural: "backups", Watch: client.Backups(all).Watch}
+	volumes := cache.CustomResource{Client: client.RESTClient(), Plural: "volumes", Watch: client.Volumes(all).Watch}
+	replicas := cache.CustomResource{Client: client.RESTClient(), Plural: "replicas", Watch: client.Replicas(all).Watch}
+	engines := cache.CustomResource{Client: client.RESTClient(), Plural: "engines", Watch: client.Engines(all).Watch}
+	backups := cache.CustomResource{Client: client.RESTClient(), Plural: "backups", Watch: client.Backups(all).Watch}
 	return &Longhorn{
 		// Volumes do not come from the watch cache, so that an agent which has just started finds its own marks on them.
 		Volumes:          cache.NewStreamed("volumes.longhorn.io", volumes, convertVolume, optional),

@@ -7,14 +7,13 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/gentype"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/cluster/order/v1alpha1"
-	"github.com/zedkube/zedkube/internal/cluster/typed"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -30,20 +29,16 @@ var ErrNotInstalled = errors.New("the CRD " + Resource + "." + Group + " is not 
 // Orders holds the store and the client for one cluster's NodeOperations, whether or not their CRD is installed.
 type Orders struct {
 	Store  *cache.Store[model.Order]
-	client *typed.Client[*v1alpha1.NodeOperation, *v1alpha1.NodeOperationList]
+	client *gentype.ClientWithList[*v1alpha1.NodeOperation, *v1alpha1.NodeOperationList]
 }
 
 // New does no I/O.
 func New(c *kube.Connection) (*Orders, error) {
-	version := schema.GroupVersion{Group: Group, Version: "v1alpha1"}
-	group, err := typed.NewCustomGroup(c, version, func(scheme *runtime.Scheme) error {
-		scheme.AddKnownTypes(version, &v1alpha1.NodeOperation{}, &v1alpha1.NodeOperationList{})
-		return nil
-	})
+	client, err := kube.NewCustomClient(c, schema.GroupVersionKind{Group: Group, Version: "v1alpha1", Kind: "NodeOperation"}, Resource,
+		func() *v1alpha1.NodeOperation { return &v1alpha1.NodeOperation{} }, func() *v1alpha1.NodeOperationList { return &v1alpha1.NodeOperationList{} })
 	if err != nil {
 		return nil, err
 	}
-	client := typed.NewClient[v1alpha1.NodeOperation, v1alpha1.NodeOperationList](group, Resource, metav1.NamespaceNone)
 	return &Orders{Store: cache.New(Resource, client, convert, cache.Options{Optional: true}), client: client}, nil
 }
 

@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -41,7 +42,7 @@ type Copy struct {
 	Store  *cache.Store[ownedCopy]
 	ref    model.Ref
 	node   string
-	client leaseClient
+	client coordinationclient.LeaseInterface
 }
 
 type ownedCopy struct {

@@ -13,10 +13,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
-	"github.com/zedkube/zedkube/internal/cluster/typed"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -29,18 +29,12 @@ const (
 type Lease struct {
 	Store  *cache.Store[model.Lease]
 	ref    model.Ref
-	client leaseClient
-}
-
-type leaseClient interface {
-	cache.ListerWatcher[*coordinationv1.LeaseList]
-	Create(context.Context, *coordinationv1.Lease, metav1.CreateOptions) (*coordinationv1.Lease, error)
-	Patch(ctx context.Context, name string, kind types.PatchType, data []byte, options metav1.PatchOptions, subresources ...string) (*coordinationv1.Lease, error)
+	client coordinationclient.LeaseInterface
 }
 
 // New does no I/O.
 func New(c *kube.Connection, namespace string) (*Lease, error) {
-	clients, err := typed.NewCoordination(c)
+	clients, err := coordinationclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	if err != nil {
 		return nil, err
 	}
