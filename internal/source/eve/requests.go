@@ -37,7 +37,7 @@ func WatchRequests(ctx context.Context, users trust.Users, runDir string, report
 		}
 		last = &model.RequestList{Pending: current.Pending, Requests: slices.Clone(current.Requests), Problems: slices.Clone(current.Problems)}
 		report(current)
-	})
+	}, baseOSPatterns(runDir)...)
 }
 
 // requesters finds the agents that have a request file or socket.
@@ -69,7 +69,7 @@ func (r *requesters) scan(ctx context.Context, sub *subscriber) (list model.Requ
 			continue
 		}
 		request, f := read(ctx, sub, t, maxRequestSize, parseRequest)
-		if request != nil {
+		if request != nil && (agent != updateAgent || !updateIsCalledOff(sub.users, r.root)) {
 			request.Source = name
 			list.Requests = append(list.Requests, *request)
 		}

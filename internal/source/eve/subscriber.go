@@ -49,14 +49,13 @@ type subscription struct {
 }
 
 // watchTopics calls scan at first and after each change of the topics, whose Agent
-// may be *. Then it calls report, unless a new socket is about to answer.
-func watchTopics(ctx context.Context, users trust.Users, topics []pubsub.Topic, scan func(context.Context, *subscriber), report func()) error {
+// may be *, or of a file that matches a pattern. Then it calls report, unless a new socket is about to answer.
+func watchTopics(ctx context.Context, users trust.Users, topics []pubsub.Topic, scan func(context.Context, *subscriber), report func(), patterns ...string) error {
 	sub := &subscriber{users: users, wake: filewatch.NewSignal(), sockets: map[pubsub.Topic]*subscription{}}
 	defer sub.running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	var patterns []string
 	for _, t := range topics {
 		patterns = append(patterns, filePath(t), filepath.Dir(filePath(t)), socketPath(t))
 	}
