@@ -17,7 +17,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/httpclient"
-	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/source/controller/apipb"
 )
 
@@ -51,11 +50,7 @@ func (c *client) origin() string { return strings.TrimSuffix(c.cfg.Controller.UR
 
 // call sends a signed request, and reads the signed answer into response.
 func (c *client) call(ctx context.Context, path string, sender tls.Certificate, request, response proto.Message) error {
-	envelope, err := seal(request, sender)
-	if err != nil {
-		return err
-	}
-	answer, err := c.post(ctx, path, envelope)
+	answer, err := c.post(ctx, path, sender, request)
 	if err != nil {
 		return err
 	}
@@ -75,14 +70,9 @@ func (c *client) open(ctx context.Context, answer []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	roots, err := textfile.Roots(c.cfg.Controller.RootFile)
-	if err != nil {
-		return nil, fmt.Errorf("rootFile: %w", err)
-	}
-	if c.signer == nil || !c.signer.isNamedBy(envelope) || c.signer.chainsTo(roots) != nil {
+	if c.signer == nil || !c.signer.isNamedBy(envelope) || c.signer.chainsTo(c.cfg.Controller.RootFile) != nil {
 		if err := c.fetchSigner(ctx); err != nil {
-			// Without %w, since the status of this call says nothing of the caller's.
-			return nil, errors.New(err.Error())
+			return nil, err
 		}
 	}
 	return c.signer.open(envelope)
@@ -90,26 +80,25 @@ func (c *client) open(ctx context.Context, answer []byte) ([]byte, error) {
 
 func (c *client) fetchSigner(ctx context.Context) error {
 	c.signer = nil
-	roots, err := textfile.Roots(c.cfg.Controller.RootFile)
-	if err != nil {
-		return fmt.Errorf("rootFile: %w", err)
-	}
 	answer, err := c.exchange(ctx, http.MethodGet, "certs", nil)
-	if err != nil {
-		return fmt.Errorf("certs: %w", err)
+	if err == nil {
+		c.signer, err = trustSigner(answer, c.cfg.Controller.RootFile)
 	}
-	envelope, err := parseEnvelope(answer)
 	if err != nil {
-		return fmt.Errorf("certs: %w", err)
-	}
-	c.signer, err = trustSigner(envelope, roots)
-	if err != nil {
-		return fmt.Errorf("certs: %w", err)
+		return errors.New("certs: " + err.Error()) // not wrapped, since the status of this call says nothing of the caller's
 	}
 	return nil
 }
 
-func (c *client) post(ctx context.Context, path string, envelope *apipb.Envelope) ([]byte, error) {
+// post signs a request and sends it.
+func (c *client) post(ctx context.Context, path string, sender tls.Certificate, request proto.Message) ([]byte, error) {
+	envelope, err := seal(request, sender)
+	if err != nil {
+		return nil, err
+	}
+	if _, registers := request.(*apipb.Registration); registers { // the controller cannot look this sender up
+		envelope.SenderCert = certificateField(sender)
+	}
 	body, err := proto.Marshal(envelope)
 	if err != nil {
 		return nil, err

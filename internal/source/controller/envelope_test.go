@@ -10,6 +10,7 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -49,6 +50,9 @@ func FuzzEnvelope(f *testing.F) {
 	require.NoError(f, err)
 	rsaKey, err := rsa.GenerateKey(rand.Reader, 2048)
 	require.NoError(f, err)
+	foreignRoot := filepath.Join(f.TempDir(), "root.pem")
+	_, err = createKey(foreignRoot)
+	require.NoError(f, err)
 	genuine := map[*signer]*apipb.Envelope{}
 	for _, key := range []crypto.Signer{ecdsaKey, rsaKey} {
 		der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key)
@@ -84,7 +88,7 @@ func FuzzEnvelope(f *testing.F) {
 				if payload, err := s.open(envelope); err == nil {
 					require.Equal(t, signed.Body.Payload, payload)
 				}
-				_, err = trustSigner(envelope, x509.NewCertPool())
+				_, err = trustSigner(input, foreignRoot)
 				require.Error(t, err)
 			}
 		}

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"path/filepath"
 	"sync"
@@ -75,6 +76,12 @@ func (n *node) restart() { n.session = newSession(n.cfg, n.stateDir) }
 
 func (n *node) setReboot(counter int) {
 	n.controller.Configure(n.serial, func(c *controllertest.Config) { c.Reboot = counter })
+}
+
+// put stores a config as an administrator of Adam does.
+func (n *node) put(config string) {
+	n.t.Helper()
+	require.Equal(n.t, http.StatusOK, n.controller.Put(n.serial, config))
 }
 
 func (n *node) requireReboot(counter uint32) {

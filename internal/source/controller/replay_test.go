@@ -1,6 +1,10 @@
 package controller
 
 import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
 	"testing"
 	"time"
 
@@ -23,18 +27,42 @@ func TestNoClockLetsAnEarlierConfigBackIn(t *testing.T) {
 		"two epochs after a wrong date":   {{Timestamp: future}, {Timestamp: early, Epoch: 1}, {Timestamp: late, Epoch: 2}},
 		"an epoch without a date":         {{Timestamp: late}, {Epoch: 1}, {Timestamp: early, Epoch: 1}},
 		"an epoch that falls":             {{Timestamp: early, Epoch: 2}, {Timestamp: late, Epoch: 1}},
+		"epochs alone, either way":        {{Epoch: 5, Version: "1"}, {Epoch: 2, Version: "1"}, {Epoch: 3, Version: "1"}, {Epoch: -1, Version: "1"}},
+		"an epoch that comes back":        {{Version: "7"}, {Epoch: 1, Version: "1"}, {Version: "8"}},
 		"an epoch that rises and falls":   {{Timestamp: early}, {Timestamp: early.Add(time.Minute), Epoch: 1}, {Timestamp: late}},
 	} {
 		var known enrolment
-		for _, e := range history {
-			require.NoError(t, known.accept(e, model.Device{}, noon), name)
+		for i, e := range history {
+			require.NoError(t, known.accept(e, rebootAt(i), noon), name)
 		}
 		for _, now := range []time.Time{noon, noon.Add(-10 * time.Minute), noon.AddDate(0, -6, 0), noon.AddDate(1, 0, 0), time.Unix(0, 0)} {
 			last := len(history) - 1
-			for _, earlier := range history[:last] {
-				assert.ErrorIs(t, known.accept(earlier, model.Device{}, now), errReplay, "%s, at %s", name, now)
+			for i, earlier := range history[:last] {
+				assert.ErrorIs(t, known.accept(earlier, rebootAt(i), now), errReplay, "%s, at %s", name, now)
 			}
-			assert.NoError(t, known.accept(history[last], model.Device{}, now), "%s, at %s", name, now)
+			assert.NoError(t, known.accept(history[last], rebootAt(last), now), "%s, at %s", name, now)
+		}
+	}
+}
+
+func rebootAt(counter int) model.Device { return model.Device{Reboot: new(uint32(counter))} }
+
+func TestNoHistoryLetsAnAcceptedConfigBackIn(t *testing.T) {
+	noon := time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
+	dates := []time.Time{{}, {}, noon.Add(-2 * time.Hour), noon.Add(-time.Hour), noon, noon.Add(time.Hour)}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 2000 {
+		var known enrolment
+		accepted := map[int]edition{}
+		for i := range 12 {
+			next := edition{Timestamp: dates[random.IntN(len(dates))], Epoch: random.Int64N(5) - 1, Version: strconv.Itoa(random.IntN(4))}
+			if known.accept(next, rebootAt(i), dates[random.IntN(len(dates))]) != nil {
+				continue
+			}
+			for counter, old := range accepted {
+				require.ErrorIs(t, known.accept(old, rebootAt(counter), dates[random.IntN(len(dates))]), errReplay, "%v after %v", old, accepted)
+			}
+			accepted[i] = next
 		}
 	}
 }
@@ -43,30 +71,56 @@ func TestANewEpochTakesBackAWrongDate(t *testing.T) {
 	now := time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
 	var known enrolment
 	wrong := edition{Timestamp: now.AddDate(70, 0, 0)}
-	require.NoError(t, known.accept(wrong, model.Device{}, now))
-	require.ErrorIs(t, known.accept(edition{Timestamp: now}, model.Device{}, now), errReplay)
-	require.NoError(t, known.accept(edition{Timestamp: now, Epoch: 1}, model.Device{}, now))
-	require.NoError(t, known.accept(edition{Timestamp: now.Add(time.Second), Epoch: 1}, model.Device{}, now))
-	assert.ErrorIs(t, known.accept(wrong, model.Device{}, now), errReplay)
+	require.NoError(t, known.accept(wrong, rebootAt(1), now))
+	require.ErrorIs(t, known.accept(edition{Timestamp: now}, rebootAt(2), now), errReplay)
+	require.NoError(t, known.accept(edition{Timestamp: now, Epoch: 1}, rebootAt(2), now))
+	require.NoError(t, known.accept(edition{Timestamp: now.Add(time.Second), Epoch: 1}, rebootAt(3), now))
+	assert.ErrorIs(t, known.accept(wrong, rebootAt(1), now), errReplay)
 }
 
-func TestAChangeThatKeepsItsVersionIsRefusedWithTheCure(t *testing.T) {
+// Adam keeps the id.version of a config that is fetched, edited and stored again.
+func TestAnAdamThatNeverCountsTheVersion(t *testing.T) {
 	n := start(t, controllertest.Adam)
-	n.requireReboot(7)
-	n.controller.EditInPlace(n.serial, func(c *controllertest.Config) { c.Reboot = 8 })
-	n.requireRefused("its orders have changed, but none of id.version")
-	n.restart()
-	n.requireRefused("its orders have changed")
-	w := watcher{session: n.session, pollErr: n.poll(t.Context())}
-	assert.Contains(t, w.device().Problem.Remedy, "with a higher id.version")
+	put := func(epoch, reboot int) {
+		n.put(fmt.Sprintf(`{"id": {"version": "1"}, "controller_epoch": %d, "reboot": {"counter": %d}}`, epoch, reboot))
+	}
+	var answers [][]byte
+	for i, epoch := range []int{4, 9, 2} {
+		put(epoch, 10+i)
+		n.requireReboot(uint32(10 + i))
+		answers = append(answers, n.controller.LastAnswer(n.serial))
+		put(epoch, 20+i)
+		n.requireRefused("its orders have changed, but neither id.version")
+		answers = append(answers, n.controller.LastAnswer(n.serial))
+	}
+	put(4, 12) // an earlier epoch, with no new order
+	n.requireReboot(12)
+	assert.EqualValues(t, 4, n.epoch)
 
-	n.setReboot(8)
-	n.requireReboot(8)
+	n.put(`{"controller_epoch": 4, "reboot": {"counter": 13}}`) // now Adam counts
+	n.requireReboot(13)
+	n.restart()
+	for _, answer := range answers {
+		n.controller.Replay(n.serial, answer)
+		n.requireRefused("refused as a replay")
+	}
 }
 
-func TestAnEnrolmentWithoutAFingerprintTakesItsConfigAgain(t *testing.T) {
-	known := enrolment{Newest: edition{Version: "4"}}
-	require.ErrorIs(t, known.accept(edition{Version: "3"}, model.Device{}, time.Now()), errReplay)
-	require.NoError(t, known.accept(edition{Version: "4"}, model.Device{}, time.Now()))
-	assert.ErrorIs(t, known.accept(edition{Version: "4"}, model.Device{Reboot: new(uint32)}, time.Now()), errUnplaced)
+func TestAnEnrolmentWithOnlyItsNewestEdition(t *testing.T) {
+	var known enrolment
+	require.NoError(t, json.Unmarshal([]byte(`{"url":"https://c","uuid":"u","newest":{"epoch":2,"version":"4"}}`), &known))
+	now := time.Now()
+	require.ErrorIs(t, known.accept(edition{Epoch: 2, Version: "3"}, rebootAt(1), now), errReplay)
+	require.ErrorIs(t, known.accept(edition{Epoch: 1, Version: "9"}, rebootAt(1), now), errReplay, "it may have been accepted")
+	require.NoError(t, known.accept(edition{Epoch: 2, Version: "4"}, rebootAt(2), now))
+	assert.ErrorIs(t, known.accept(edition{Epoch: 2, Version: "4"}, rebootAt(3), now), errUnplaced)
+}
+
+func TestAnEpochThatHasLeftTheListStaysEnded(t *testing.T) {
+	var known enrolment
+	for i := range 2 * maxEpochs {
+		require.NoError(t, known.accept(edition{Epoch: int64(i), Version: "1"}, rebootAt(i), time.Now()))
+	}
+	assert.Len(t, known.Epochs, maxEpochs)
+	assert.ErrorIs(t, known.accept(edition{Epoch: 3, Version: "1"}, rebootAt(3), time.Now()), errReplay)
 }

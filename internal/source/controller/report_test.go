@@ -58,8 +58,10 @@ type reporting struct {
 	outbox *Outbox
 }
 
-func startReporting(t *testing.T) *reporting {
-	r := &reporting{node: start(t, controllertest.Spec)}
+func startReporting(t *testing.T) *reporting { return startReportingTo(t, controllertest.Spec) }
+
+func startReportingTo(t *testing.T, dialect controllertest.Dialect) *reporting {
+	r := &reporting{node: start(t, dialect)}
 	r.requireReboot(7)
 	r.restartAgent()
 	return r
@@ -325,17 +327,41 @@ func TestReportsOutlastAnOutageInTheirOrder(t *testing.T) {
 }
 
 func TestARefusedReportIsNamedAndHoldsUpNoOther(t *testing.T) {
-	n := start(t, controllertest.Spec)
-	n.controller.SetFault(controllertest.RefusesInfo)
-	outbox := NewOutbox(n.stateDir)
-	idle().show(outbox)
-	device := n.watch(outbox)
-	n.await("the refusal is named", func() bool { return device().Problem != nil })
-	assert.Contains(t, device().Problem.Message, "a report is not delivered: the controller answered 422")
-	_, waiting := outbox.oldest()
-	assert.Zero(t, waiting)
-	n.controller.SetFault(controllertest.NoFault)
-	n.await("the latest is sent again", func() bool { return n.controller.LastReport(n.serial).State == "ONLINE" })
+	inBothDialects(t, func(t *testing.T, n *node) {
+		n.controller.SetFault(controllertest.RefusesInfo)
+		outbox := NewOutbox(n.stateDir)
+		idle().show(outbox)
+		device := n.watch(outbox)
+		n.await("the refusal is named", func() bool { return device().Problem != nil })
+		assert.Contains(t, device().Problem.Message, "a report is not delivered: the controller answered 4")
+		_, waiting := outbox.oldest()
+		assert.Zero(t, waiting)
+		n.controller.SetFault(controllertest.NoFault)
+		n.await("the latest is sent again", func() bool { return n.controller.LastReport(n.serial).State == "ONLINE" })
+	})
+}
+
+func TestARefusedConfigIsReportedUntilItIsCorrected(t *testing.T) {
+	for config, cause := range map[string]string{
+		`{"id": {"version": "1"}, "reboot": {"counter": 8}}`: "refused as a replay",
+		`{"baseos": {"base_os_version": "--force"}}`:         "baseos.base_os_version",
+	} {
+		r := startReportingTo(t, controllertest.Adam)
+		w := newWatcher(r.session, r.outbox, patience)
+		m := idle()
+		errorAfterPoll := func() controllertest.Error {
+			w.poll(t.Context())
+			m.Device = w.device()
+			return r.tell(m).Version("1.0").Error
+		}
+		r.put(config)
+		refusal := errorAfterPoll()
+		assert.Contains(t, refusal.Text, cause)
+		assert.Equal(t, "ERROR", refusal.Severity)
+		assert.NotEmpty(t, refusal.RetryCondition)
+		r.put(`{"reboot": {"counter": 8}}`)
+		assert.Zero(t, errorAfterPoll())
+	}
 }
 
 func TestANewEpochRepeatsTheReport(t *testing.T) {

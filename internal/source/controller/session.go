@@ -142,15 +142,11 @@ func (s *session) advance(next edition, d model.Device) error {
 	if err != nil {
 		return err
 	}
-	advanced := known
-	advanced.URL, advanced.UUID = s.client.origin(), s.uuid
-	if err := advanced.accept(next, d, time.Now()); err != nil {
+	known.URL, known.UUID = s.client.origin(), s.uuid
+	if err := known.accept(next, d, time.Now()); err != nil {
 		return err
 	}
-	if advanced == known { // both times are UTC, and have no monotonic part
-		return nil
-	}
-	return save(path, advanced)
+	return save(path, known)
 }
 
 // postInfos sends the device's message last, so that its content tree is known by then.
@@ -158,11 +154,7 @@ func (s *session) postInfos(ctx context.Context, infos []*apipb.Info, at time.Ti
 	for _, info := range slices.Backward(infos) {
 		info = stamped(info, at)
 		info.Uuid = s.uuid
-		envelope, err := seal(info, s.key)
-		if err != nil {
-			return err
-		}
-		if _, err := s.client.post(ctx, s.path("info"), envelope); err != nil {
+		if _, err := s.client.post(ctx, s.path("info"), s.key, info); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -224,12 +225,12 @@ func TestWhichEditionFollows(t *testing.T) {
 		{"versions are numbers", edition{Version: "9"}, edition{Version: "10"}, ""},
 		{"a lower version", edition{Version: "10"}, edition{Version: "9"}, "id.version"},
 		{"a restored controller", edition{Version: "10"}, edition{Epoch: 1, Version: "1"}, ""},
-		{"from before the restore", edition{Epoch: 1, Version: "1"}, edition{Version: "10"}, "controller_epoch"},
+		{"a new epoch with an older date", edition{Timestamp: late, Epoch: 1}, edition{Timestamp: early}, "config_timestamp"},
 		{"a wrong clock holds nothing back", edition{Timestamp: future, Version: "4"}, edition{Timestamp: late, Version: "5"}, ""},
 		{"nor does its config come back", edition{Timestamp: late, Version: "5"}, edition{Timestamp: future, Version: "4"}, "id.version"},
 	}
 	for _, test := range tests {
-		err := test.next.checkFollows(enrolment{Newest: test.newest}, now)
+		err := test.next.checkFollows(test.newest, now)
 		if test.refusedFor == "" {
 			assert.NoError(t, err, test.name)
 		} else {
@@ -260,4 +261,23 @@ func TestTheOnboardingFilesAreCheckedUntilTheNodeHasEnrolled(t *testing.T) {
 
 	require.NoError(t, n.onboard(t.Context()))
 	assert.NoError(t, CheckOnboarding(noKey, n.stateDir))
+}
+
+func TestAdamTakesTheConfigsInTheDocs(t *testing.T) {
+	example := func(page string) string {
+		text, err := os.ReadFile("../../../docs/" + page)
+		require.NoError(t, err)
+		return string(regexp.MustCompile("(?s)```json(.*?)```").FindSubmatch(text)[1])
+	}
+	first, update := example("controller.md"), example("images.md")
+	n := start(t, controllertest.Adam)
+	n.controller.Allow(n.serial) // it has no config
+	assert.Equal(t, http.StatusBadRequest, n.controller.Put(n.serial, `{"reboot": {"counter": 1}}`), "there is no version to count up")
+	n.put(first)
+	n.requireReboot(1)
+
+	assert.Equal(t, http.StatusBadRequest, n.controller.Put(n.serial, strings.Replace(update, `"dType": 2`, `"dType": "DsHttps"`, 1)))
+	n.put(update)
+	n.requireReboot(1)
+	assert.Equal(t, []string{"https://images.example.com/os/os-2.1.raucb"}, n.device.Image.URLs)
 }

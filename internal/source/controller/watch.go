@@ -71,21 +71,19 @@ type watcher struct {
 	pollErr   error
 	pollRetry wait.Backoff
 
-	sent      *report // the last that was delivered; nil if the controller may have lost it
-	sentAt    time.Time
-	sendErr   error
-	sendRetry wait.Backoff
-	resendAt  time.Time // after sendErr
+	sent    *report // the last that was delivered; nil if the controller may lack it
+	sentAt  time.Time
+	sendErr error
+	paused  bool // from a report that has failed until the next poll
 }
 
 func newWatcher(s *session, outbox *Outbox, interval time.Duration) *watcher {
-	retry := device.RetryBackoff(interval)
-	return &watcher{session: s, outbox: outbox, interval: interval, started: time.Now(), pollRetry: retry, sendRetry: retry}
+	return &watcher{session: s, outbox: outbox, interval: interval, started: time.Now(), pollRetry: device.RetryBackoff(interval)}
 }
 
 // poll returns the time until the next one.
 func (w *watcher) poll(ctx context.Context) time.Duration {
-	wasAway := w.pollErr != nil
+	w.paused = false
 	uuid, epoch := w.session.uuid, w.session.epoch
 	w.pollErr = w.session.poll(ctx)
 	if w.session.uuid != uuid || w.session.epoch != epoch {
@@ -93,9 +91,6 @@ func (w *watcher) poll(ctx context.Context) time.Duration {
 	}
 	if w.pollErr != nil {
 		return w.pollRetry.Step()
-	}
-	if wasAway {
-		w.resendAt = time.Now()
 	}
 	w.pollRetry = device.RetryBackoff(w.interval)
 	return wait.Jitter(w.interval/2, 1)
@@ -105,12 +100,10 @@ func (w *watcher) poll(ctx context.Context) time.Duration {
 func (w *watcher) nextSend() (at time.Time, due bool) {
 	oldest, waiting := w.outbox.oldest()
 	switch {
-	case w.session.uuid == "" || oldest == nil:
+	case w.session.uuid == "" || oldest == nil || w.paused:
 		return at, false
 	case !oldest.versioned && time.Since(w.started) < versionPatience:
 		return w.started.Add(versionPatience), true
-	case w.sendErr != nil:
-		return w.resendAt, true
 	case waiting > 1 || !oldest.addsOnlyProgressTo(w.sent):
 		return time.Now(), true
 	case waiting == 1:
@@ -127,17 +120,15 @@ func (w *watcher) send(ctx context.Context) {
 		at = time.Now()
 	}
 	w.sendErr = w.session.postInfos(ctx, oldest.infos, at)
-	// A report that the controller cannot process would hold up all the others for ever.
-	if w.sendErr == nil || hasStatus(w.sendErr, http.StatusUnprocessableEntity) {
+	// A report that the controller cannot process, for which Adam answers 400, would hold up all the others for ever.
+	if w.sendErr == nil || hasStatus(w.sendErr, http.StatusUnprocessableEntity, http.StatusBadRequest) {
 		w.outbox.remove(oldest)
 	}
+	w.sent, w.sentAt = oldest, time.Now()
 	if w.sendErr != nil {
-		w.resendAt = time.Now().Add(w.sendRetry.Step())
-		return
+		w.sent = nil
+		w.paused = true
 	}
-	w.sent = oldest
-	w.sentAt = time.Now()
-	w.sendRetry = device.RetryBackoff(w.interval)
 }
 
 func (w *watcher) device() model.Device {

@@ -20,7 +20,7 @@ type Dialect string
 const (
 	// Spec follows APIv2.md of lf-edge/eve-api. It signs with ECDSA, and dates its configs.
 	Spec Dialect = "spec"
-	// Adam follows the handlers of lf-edge/adam. It signs with RSA, and only numbers its configs.
+	// Adam follows the handlers of lf-edge/adam. It signs with RSA, and dates no config.
 	Adam Dialect = "adam"
 )
 
@@ -46,7 +46,7 @@ const (
 	ClientSigner Fault = "client signer"
 	// NeedsTPM refuses a quote without PCRs.
 	NeedsTPM Fault = "needs a TPM"
-	// RefusesInfo answers each report with 422.
+	// RefusesInfo answers each report with 422, or as Adam with 400.
 	RefusesInfo Fault = "refuses info"
 )
 
@@ -61,7 +61,6 @@ type Controller struct {
 	mu      sync.Mutex // guards the rest
 	signer  identity
 	fault   Fault
-	epoch   int
 	devices map[string]*device // by serial
 }
 
@@ -132,9 +131,9 @@ func (c *Controller) RotateSigner() {
 // start again, and the tokens and reports are lost.
 func (c *Controller) Restore() {
 	defer c.lock()()
-	c.epoch++
 	for _, d := range c.devices {
-		d.version = 0
+		d.epoch++
+		d.version = "0"
 		d.token = ""
 		d.reports = nil
 		d.downloads = nil

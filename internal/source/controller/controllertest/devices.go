@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -39,7 +40,8 @@ type device struct {
 	token string
 
 	config    *Config // nil until one is stored
-	version   int
+	version   string  // id.version
+	epoch     int
 	changedAt time.Time
 	served    message // the last answer that held a config
 	replay    message // if set, it answers each request for the config
@@ -62,6 +64,7 @@ func (c *Controller) Allow(serial string) {
 }
 
 // Configure changes the config of an allowed serial. Until the first call it has none.
+// Like eden, it counts id.version up itself.
 func (c *Controller) Configure(serial string, change func(*Config)) {
 	defer c.lock()()
 	d := c.devices[serial]
@@ -69,14 +72,9 @@ func (c *Controller) Configure(serial string, change func(*Config)) {
 		d.config = &Config{}
 	}
 	change(d.config)
-	d.version++
+	stored, _ := strconv.Atoi(d.version) // none counts as 0
+	d.version = strconv.Itoa(stored + 1)
 	d.changedAt = time.Now()
-}
-
-// EditInPlace changes a config and keeps its id.version, as Adam does with one that is fetched, edited and stored again.
-func (c *Controller) EditInPlace(serial string, change func(*Config)) {
-	defer c.lock()()
-	change(c.devices[serial].config)
 }
 
 // OrderUpdate names the version that the device is to download and boot.
@@ -116,8 +114,8 @@ func (c *Controller) Replay(serial string, answer []byte) {
 func (c *Controller) encodeConfig(d *device) message {
 	want := *d.config
 	counter := func(n int) message { return message{}.withNumber(2, uint64(n)) }
-	m := message{}.withBytes(1, message{}.withText(1, d.uuid).withText(2, fmt.Sprint(d.version)))
-	m = m.withBytes(9, counter(want.Reboot)).withBytes(34, counter(want.Shutdown)).withNumber(25, uint64(c.epoch))
+	m := message{}.withBytes(1, message{}.withText(1, d.uuid).withText(2, d.version))
+	m = m.withBytes(9, counter(want.Reboot)).withBytes(34, counter(want.Shutdown)).withNumber(25, uint64(d.epoch))
 	if want.Maintenance {
 		m = m.withNumber(24, 1)
 	}

@@ -191,7 +191,7 @@ func (c *Controller) info(d *device, info message) (int, message) {
 	const deviceInfo, contentTreeInfo = 1, 8
 	switch kind := info.number(1); {
 	case c.fault == RefusesInfo:
-		return http.StatusUnprocessableEntity, nil
+		return c.byDialect(http.StatusUnprocessableEntity, http.StatusBadRequest), nil
 	case kind == deviceInfo && info.text(2) == d.uuid:
 		d.reports = append(d.reports, decodeReport(info))
 	case kind == contentTreeInfo && info.text(2) == d.uuid:

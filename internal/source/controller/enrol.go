@@ -1,15 +1,28 @@
 package controller
 
 import (
+	"bytes"
 	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/json"
+	"encoding/pem"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/source/controller/apipb"
 )
@@ -69,12 +82,7 @@ func (s *session) register(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	envelope, err := seal(&apipb.Registration{DeviceCert: certificateField(s.key), Serial: serial}, onboarding)
-	if err != nil {
-		return err
-	}
-	envelope.SenderCert = certificateField(onboarding)
-	_, err = s.client.post(ctx, "register", envelope)
+	_, err = s.client.post(ctx, "register", onboarding, &apipb.Registration{DeviceCert: certificateField(s.key), Serial: serial})
 	switch {
 	case hasStatus(err, http.StatusForbidden):
 		return fmt.Errorf("%w: it does not list this onboarding certificate with the serial %q", err, serial)
@@ -117,15 +125,101 @@ func (s *session) enrol(uuid string) error {
 		return err
 	}
 	url := s.client.origin()
-	sameDevice := strings.EqualFold(known.UUID, uuid)
-	switch {
-	case known.URL == url && sameDevice:
-		return nil
-	case known.URL == url:
+	switch sameDevice := strings.EqualFold(known.UUID, uuid); {
+	case known.URL == url && !sameDevice:
 		return fmt.Errorf("the controller calls this node %s, but it is enrolled as %s; if it has been registered anew, delete %s", uuid, known.UUID, path)
-	case sameDevice: // the controller has moved
-		known.URL, known.UUID = url, uuid
-		return save(path, known)
+	case !sameDevice:
+		known = enrolment{}
 	}
-	return save(path, enrolment{URL: url, UUID: uuid})
+	known.URL, known.UUID = url, uuid // the controller may have moved
+	return save(path, known)
+}
+
+// The files of a folder.
+const (
+	keyFile       = "device.key.pem"  // the key and its certificate, so that one write stores both
+	certFile      = "device.cert.pem" // a copy of the certificate, for people
+	enrolmentFile = "enrolment.json"
+	bootFile      = "boot.json"
+
+	maxStateSize = 64 << 10
+)
+
+// folder holds what this source keeps through boots.
+type folder string
+
+func folderIn(stateDir string) folder { return folder(filepath.Join(stateDir, "controller")) }
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+
+// deviceKey makes the key at the first call. It never replaces one, since a controller knows a device by nothing else.
+func (f folder) deviceKey() (tls.Certificate, error) {
+	path := f.path(keyFile)
+	pair, err := textfile.KeyPair(path, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		pair, err = createKey(path)
+	}
+	if err != nil {
+		return pair, fmt.Errorf("the device key %s: %w", path, err)
+	}
+	_ = writeIfChanged(f.path(certFile), certificatePEM(pair.Certificate[0])) // the agent does not need the copy
+	return pair, nil
+}
+
+func createKey(path string) (tls.Certificate, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	// The dates are fixed: the clock may not be set yet, and the API cannot renew a certificate.
+	template := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: "zedkube device"},
+		NotBefore: time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC),
+		NotAfter:  time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
+		KeyUsage:  x509.KeyUsageDigitalSignature,
+	}
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	both := append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), certificatePEM(cert)...)
+	return tls.Certificate{Certificate: [][]byte{cert}, PrivateKey: key}, host.WriteDurably(path, both)
+}
+
+// stored is what a folder keeps as JSON. Both are stored formats: only add to them.
+type stored interface{ enrolment | boot }
+
+// load returns the zero value if there is no file.
+func load[T stored](path string) (value T, err error) {
+	data, err := textfile.ReadText(path, maxStateSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		return value, nil
+	}
+	if err != nil {
+		return value, err
+	}
+	if err := json.Unmarshal(data, &value); err != nil {
+		return *new(T), fmt.Errorf("%s is damaged; delete it: %w", path, err)
+	}
+	return value, nil
+}
+
+func save[T stored](path string, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return writeIfChanged(path, data)
+}
+
+// writeIfChanged lets a node with a full disk go on with what it has stored.
+func writeIfChanged(path string, data []byte) error {
+	if old, _ := os.ReadFile(path); bytes.Equal(old, data) {
+		return nil
+	}
+	return host.WriteDurably(path, data)
 }
