@@ -19,8 +19,8 @@ endif
 
 BUILD = go build -ldflags "-s -w -X main.version=$(VERSION)"
 SHARE = $(DESTDIR)$(PREFIX)/share
-# The guard's tests need dbus-daemon. Where it cannot be had they are skipped, and say so.
-WITH_DBUS = PATH="$$PATH$$(dir=$$(.ci/tool --dir dbus-daemon) && echo ":$$dir")"
+# The guard's tests need dbus-daemon, and Mender's its client. Where one cannot be had they are skipped, and say so.
+WITH_TOOLS = PATH="$$PATH$$(for tool in dbus-daemon mender mender-artifact; do dir=$$(.ci/tool --dir $$tool) && printf :%s "$$dir"; done)"
 
 .PHONY: build demo picture test unit e2e test-nodes soak race alerts bench fuzz lint apidiff vuln \
 	completions install uninstall dist image-files image clean help
@@ -45,7 +45,7 @@ test: unit e2e ## all tests
 # The tools are set up first, since building one would use up a test's time.
 unit: ## the tests that need no control plane
 	@.ci/tool --dir promtool >/dev/null
-	$(WITH_DBUS) go test ./...
+	$(WITH_TOOLS) go test ./...
 
 e2e: $(AGENT) ## the end-to-end tests, in the lab
 	@.ci/tool --dir helm >/dev/null
@@ -61,7 +61,7 @@ soak: $(AGENT) ## random faults in the lab for SOAKTIME; SEED repeats a run
 	@cd tests && exec ../bin/soak -length $(SOAKTIME) $(if $(SEED),-seed $(SEED)) $(SOAKFLAGS)
 
 race: ## the unit tests under the race detector (needs a C compiler)
-	$(WITH_DBUS) CGO_ENABLED=1 go test -race -timeout 30m ./...
+	$(WITH_TOOLS) CGO_ENABLED=1 go test -race -timeout 30m ./...
 
 alerts: ## check and test the alert rules with promtool
 	.ci/tool promtool check rules conf/alerts/rules.yaml

@@ -93,7 +93,8 @@ func (m mender) install(ctx context.Context, run model.Run) error {
 
 // dropPending rolls back an update that is not committed, and succeeds once Mender says that there is none.
 func (m mender) dropPending(ctx context.Context, _ model.Run) error {
-	for range 2 {
+	const tries = 3 // one that is killed, one that works, and one that finds nothing left
+	for range tries {
 		if wasPending, err := m.tryRollback(ctx); !wasPending {
 			return err
 		}

@@ -68,7 +68,7 @@ func (r rauc) Replaces(ctx context.Context, _ string) (mountPoints []string, err
 			mountPoints = append(mountPoints, slot.MountPoint)
 		}
 	}
-	// RAUC does not see that a device is mounted through a layer such as dm-crypt or UBI.
+	// RAUC shows no mount that goes through a layer such as dm-crypt or UBI, and none at all without its service.
 	if len(mountPoints) == 0 && slices.ContainsFunc(slots, func(s raucSlot) bool { return strings.HasPrefix(s.Device, "/dev/") }) {
 		return []string{"/"}, nil
 	}

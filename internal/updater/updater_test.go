@@ -20,7 +20,7 @@ func folderWith(t *testing.T, files map[string]string) string {
 	root := t.TempDir()
 	for name, text := range files {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(root, name)), 0o755))
-		require.NoError(t, os.WriteFile(filepath.Join(root, name), []byte(text), 0o600))
+		require.NoError(t, os.WriteFile(filepath.Join(root, name), []byte(text), 0o700))
 	}
 	return root
 }
