@@ -16,8 +16,9 @@ type boot struct {
 	// As in EVE, a counter that has changed is echoed only after the next boot.
 	counters
 
-	Next        cause    `json:"next,omitzero"`    // of a boot that came now
-	Ordered     counters `json:"ordered,omitzero"` // this and the rest are from the last config
+	Settled     bool     `json:"settled,omitempty"` // the way back from this boot has ended
+	Next        cause    `json:"next,omitzero"`     // of a boot that came now
+	Ordered     counters `json:"ordered,omitzero"`  // this and the rest are from the last config
 	Retry       uint32   `json:"retry,omitempty"`
 	Maintenance bool     `json:"maintenance,omitempty"`
 }
@@ -58,6 +59,7 @@ func (b boot) after(bootID string, status ds.DrainStatus, device model.Device) b
 	if b.Version != "" && b.Version == os.Wanted && os.Running != "" && os.Running != b.Version {
 		b.Reason = apipb.BootReason_FALLBACK
 	}
+	b.Settled = b.Settled || status.Phase == ds.Idle || status.Phase == ds.Complete
 	switch operation := operationOf(status); {
 	case isSwitching(os.State), operation == "":
 		b.Next = updateCause(os)
@@ -88,6 +90,7 @@ func (b boot) next(id string, os ds.OS) boot {
 	b.Restarts++
 	b.cause = cmp.Or(updateCause(os), b.Next, cause{Reason: apipb.BootReason_UNKNOWN})
 	b.Next = cause{}
+	b.Settled = false
 	b.counters = b.Ordered
 	return b
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/host/filewatch"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/source/controller/apipb"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -19,7 +20,7 @@ const maxWaiting = 32
 // Outbox holds the reports that the controller has yet to get. The agent's loop fills it, and Watch empties it.
 type Outbox struct {
 	folder  folder
-	changed chan struct{} // holds a token when Watch should look
+	changed filewatch.Signal // wakes Watch
 
 	mu      sync.Mutex // guards the rest
 	watched bool       // a controller is configured
@@ -40,7 +41,7 @@ type report struct {
 func NewOutbox(stateDir string) *Outbox {
 	f := folderIn(stateDir)
 	noted, _ := load[boot](f.path(bootFile)) // without it the boots are counted from 0 again
-	return &Outbox{folder: f, changed: make(chan struct{}, 1), saved: noted, boot: noted}
+	return &Outbox{folder: f, changed: filewatch.NewSignal(), saved: noted, boot: noted}
 }
 
 // Observe queues a report if a status, or the config that it was decided on, changes what the controller should know.
@@ -63,10 +64,7 @@ func (o *Outbox) Observe(bootID string, status ds.DrainStatus, device model.Devi
 		o.waiting = o.waiting[:n-1]
 	}
 	o.waiting = append(lastOf(o.waiting, maxWaiting-1), next)
-	select {
-	case o.changed <- struct{}{}:
-	default:
-	}
+	o.changed.Raise()
 }
 
 // setWatched keeps only the latest report, since the others were not meant for a controller that is configured later.

@@ -23,7 +23,7 @@ const (
 // The first message is the device's. If the wanted version has an image, its content tree follows.
 func describe(status ds.DrainStatus, device model.Device, noted boot) []*apipb.Info {
 	maintenance := noted.Maintenance || hasRequest(status, func(r ds.Request) bool { return r.Purpose != "" })
-	state := deviceState(status, maintenance)
+	state := deviceState(status, maintenance, noted)
 	infos := []*apipb.Info{{Kind: apipb.Info_DEVICE, Device: &apipb.DeviceInfo{
 		HostName:         text(status.Node),
 		State:            state,
@@ -45,7 +45,7 @@ func describe(status ds.DrainStatus, device model.Device, noted boot) []*apipb.I
 }
 
 // deviceState changes as soon as an order is accepted. The API has no state for a drain.
-func deviceState(status ds.DrainStatus, maintenance bool) apipb.DeviceState {
+func deviceState(status ds.DrainStatus, maintenance bool, noted boot) apipb.DeviceState {
 	operation := operationOf(status)
 	cutsPower := func(r ds.Request) bool { return effect(r) == ds.Shutdown && r.Source != shutdownSource }
 	switch {
@@ -61,7 +61,7 @@ func deviceState(status ds.DrainStatus, maintenance bool) apipb.DeviceState {
 		return apipb.DeviceState_PREPARED_POWER_OFF
 	case maintenance:
 		return apipb.DeviceState_MAINTENANCE
-	case status.Phase == ds.Recovering && status.Operation != ds.Drain && status.Operation != ds.Rollout:
+	case status.Phase == ds.Recovering && !noted.Settled:
 		return apipb.DeviceState_BOOTING
 	}
 	return apipb.DeviceState_ONLINE

@@ -233,7 +233,14 @@ func TestARequesterThatRebootsByItselfIsReported(t *testing.T) {
 	m := idle()
 	m.Status.Operation = ds.Drain
 	m.Status.Requests = []ds.Request{{Source: "fleetlock", Operation: ds.Drain, Intent: ds.Reboot}}
-	assert.Equal(t, "REBOOTING", startReporting(t).tell(m).State)
+	m.Status.Phase = ds.Complete
+	r := startReporting(t)
+	assert.Equal(t, "REBOOTING", r.tell(m).State)
+
+	m.Status.Requests, m.Status.Phase = nil, ds.Recovering
+	assert.Equal(t, "ONLINE", r.tell(m).State, "it has not booted")
+	m.reboot()
+	assert.Equal(t, "BOOTING", r.tell(m).State)
 }
 
 func TestNoFailureHidesAnother(t *testing.T) {

@@ -10,8 +10,6 @@ import (
 	"reflect"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
@@ -63,13 +61,11 @@ func Watch(ctx context.Context, cfg config.DeviceConfig, stateDir string, outbox
 
 // watcher takes turns between polling and reporting, which share one session.
 type watcher struct {
-	session  *session
-	outbox   *Outbox
-	interval time.Duration
-	started  time.Time
-
-	pollErr   error
-	pollRetry wait.Backoff
+	session *session
+	outbox  *Outbox
+	pace    device.Pace
+	started time.Time
+	pollErr error
 
 	sent    *report // the last that was delivered; nil if the controller may lack it
 	sentAt  time.Time
@@ -78,7 +74,7 @@ type watcher struct {
 }
 
 func newWatcher(s *session, outbox *Outbox, interval time.Duration) *watcher {
-	return &watcher{session: s, outbox: outbox, interval: interval, started: time.Now(), pollRetry: device.RetryBackoff(interval)}
+	return &watcher{session: s, outbox: outbox, pace: device.Pace{Interval: interval}, started: time.Now()}
 }
 
 // poll returns the time until the next one.
@@ -89,11 +85,7 @@ func (w *watcher) poll(ctx context.Context) time.Duration {
 	if w.session.uuid != uuid || w.session.epoch != epoch {
 		w.sent = nil
 	}
-	if w.pollErr != nil {
-		return w.pollRetry.Step()
-	}
-	w.pollRetry = device.RetryBackoff(w.interval)
-	return wait.Jitter(w.interval/2, 1)
+	return w.pace.After(w.pollErr)
 }
 
 // nextSend returns when send should be called.
@@ -107,9 +99,9 @@ func (w *watcher) nextSend() (at time.Time, due bool) {
 	case waiting > 1 || !oldest.addsOnlyProgressTo(w.sent):
 		return time.Now(), true
 	case waiting == 1:
-		return w.sentAt.Add(w.interval / progressReportsPerInterval), true
+		return w.sentAt.Add(w.pace.Interval / progressReportsPerInterval), true
 	}
-	return w.sentAt.Add(w.interval * intervalsPerHeartbeat), true
+	return w.sentAt.Add(w.pace.Interval * intervalsPerHeartbeat), true
 }
 
 // send delivers the oldest report that waits, or else the latest once more.

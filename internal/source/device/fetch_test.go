@@ -52,7 +52,7 @@ func TestCredentials(t *testing.T) {
 	put(t, cfg.CertFile, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: home.Certificate().Raw})))
 	put(t, cfg.TokenFile, "\ufeffone\r\n")
 
-	f := &fetcher{cfg: cfg, timeout: time.Minute}
+	f := &reader{cfg: cfg, timeout: time.Minute}
 	fetch := func(url string) (seen []visit, err error) {
 		f.cfg.URL = url
 		_, err = f.fetch(t.Context())
@@ -102,7 +102,7 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 			w.WriteHeader(http.StatusFound)
 		}))
 		address := strings.Replace(server.URL, "//", "//me:secret@", 1) + "?key=secret"
-		f := &fetcher{cfg: config.DeviceConfig{URL: address, AllowHTTP: true}, timeout: time.Minute}
+		f := &reader{cfg: config.DeviceConfig{URL: address, AllowHTTP: true}, timeout: time.Minute}
 		_, err := f.fetch(t.Context())
 		assert.EqualError(t, err, want)
 		server.Close()
@@ -115,7 +115,7 @@ func TestStalledBodyTimesOut(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	defer server.Close()
-	f := &fetcher{cfg: config.DeviceConfig{URL: server.URL, AllowHTTP: true}, timeout: 50 * time.Millisecond}
+	f := &reader{cfg: config.DeviceConfig{URL: server.URL, AllowHTTP: true}, timeout: 50 * time.Millisecond}
 	_, err := f.fetch(t.Context())
 	assert.EqualError(t, err, "no complete answer within 50ms")
 }

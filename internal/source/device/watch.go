@@ -2,11 +2,11 @@ package device
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -25,18 +25,29 @@ import (
 	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
-// source is a file or a URL.
-type source struct {
-	where string // safe to show
-	read  func(context.Context) (model.Device, error)
+// reader reads the file or the URL. None of its errors holds a URL's user or query.
+type reader struct {
+	users   trust.Users
+	cfg     config.DeviceConfig
+	timeout time.Duration
+	good    model.Device // the last that has parsed
+	etag    string       // that of good, so that a bad body is never confirmed as unchanged
 }
 
-func newSource(users trust.Users, cfg config.DeviceConfig) source {
-	if cfg.URL != "" {
-		f := &fetcher{cfg: cfg, timeout: fetchTimeout}
-		return source{redact(cfg.URL), f.fetch}
+func (r *reader) read(ctx context.Context) (model.Device, error) {
+	if r.cfg.URL != "" {
+		return r.fetch(ctx)
 	}
-	return source{cfg.File, func(context.Context) (model.Device, error) { return readFile(users, cfg.File) }}
+	return readFile(r.users, r.cfg.File)
+}
+
+// where is safe to show.
+func (r *reader) where() string {
+	if r.cfg.URL == "" {
+		return r.cfg.File
+	}
+	u, _ := url.Parse(r.cfg.URL) // config.Parse has checked it
+	return httpclient.Redact(u)
 }
 
 func readFile(users trust.Users, path string) (model.Device, error) {
@@ -52,10 +63,10 @@ func Read(ctx context.Context, users trust.Users, cfg config.DeviceConfig) (mode
 	if cfg.File == "" && cfg.URL == "" {
 		return model.Device{}, nil
 	}
-	s := newSource(users, cfg)
-	d, err := s.read(ctx)
+	r := reader{users: users, cfg: cfg, timeout: fetchTimeout}
+	d, err := r.read(ctx)
 	if err != nil {
-		return model.Device{}, fmt.Errorf("%s: %w", s.where, err)
+		return model.Device{}, fmt.Errorf("%s: %w", r.where(), err)
 	}
 	return d, nil
 }
@@ -64,75 +75,65 @@ func Read(ctx context.Context, users trust.Users, cfg config.DeviceConfig) (mode
 // on each change, until ctx ends. On a fault it reports the last good Device
 // with Problem set. If no config is configured, it reports the zero Device once.
 func Watch(ctx context.Context, users trust.Users, cfg config.DeviceConfig, report func(model.Device)) error {
-	switch {
-	case cfg.URL != "":
-		readLoop(ctx, users, cfg, nil, report)
-		return nil
-	case cfg.File == "":
+	if cfg.File == "" && cfg.URL == "" {
 		report(model.Device{})
 		<-ctx.Done()
 		return nil
 	}
-	changed := make(chan struct{}, 1)
+	changed := filewatch.NewSignal()
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		return filewatch.Watch(ctx, []string{cfg.File}, func() {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
-		})
-	})
-	readLoop(ctx, users, cfg, changed, report)
-	return group.Wait()
-}
-
-// readLoop reads on each signal from changed or, if that is nil, at the interval.
-// A fault is always tried again, since it can end without an event on the file.
-func readLoop(ctx context.Context, users trust.Users, cfg config.DeviceConfig, changed <-chan struct{}, report func(model.Device)) {
-	s := newSource(users, cfg)
-	interval := time.Duration(cfg.Interval)
-	var good model.Device
+	if cfg.URL == "" {
+		group.Go(func() error { return filewatch.Watch(ctx, []string{cfg.File}, changed.Raise) })
+	}
+	r := reader{users: users, cfg: cfg, timeout: fetchTimeout}
+	pace := Pace{Interval: time.Duration(cfg.Interval)}
 	last := model.Device{Pending: true}
-	retry := RetryBackoff(interval)
 	for {
-		d, err := s.read(ctx)
+		d, err := r.read(ctx)
 		if ctx.Err() != nil {
-			return
+			return group.Wait()
 		}
-		var again <-chan time.Time
-		if err != nil {
-			d = good
-			d.Problem = &model.Problem{Source: "device", Where: s.where, Message: plain.Line(err.Error())}
+		if err == nil {
+			r.good = d
+		} else {
+			d = r.good
+			d.Problem = &model.Problem{Source: "device", Where: r.where(), Message: plain.Line(err.Error())}
 			if refusal, ok := errors.AsType[*trust.Refusal](err); ok {
 				d.Problem.Remedy = refusal.Remedy
-			}
-			again = time.After(retry.Step())
-		} else {
-			good = d
-			retry = RetryBackoff(interval)
-			if changed == nil {
-				again = time.After(wait.Jitter(interval/2, 1))
 			}
 		}
 		if !reflect.DeepEqual(d, last) {
 			last = d
 			report(d)
 		}
+		again := time.After(pace.After(err))
+		if err == nil && cfg.URL == "" { // only a fault can end without an event on the file
+			again = nil
+		}
 		select {
 		case <-ctx.Done():
-			return
+			return group.Wait()
 		case <-changed:
 		case <-again:
 		}
 	}
 }
 
-// RetryBackoff starts short, for a network that is just coming up, and doubles
-// up to five intervals. The jitter, which may double each delay, keeps a fleet
-// that lost power together from asking together.
-func RetryBackoff(interval time.Duration) wait.Backoff {
-	return wait.Backoff{Duration: min(interval/2, time.Second), Factor: 2, Jitter: 1, Steps: math.MaxInt, Cap: 5 * interval / 2}
+// Pace spaces the reads of a device config. Its jitter keeps a fleet that lost power together from asking together.
+type Pace struct {
+	Interval time.Duration
+	retry    time.Duration // half of the longest wait after the last read, if that has failed
+}
+
+// After returns the wait after a read. That after a fault starts short, for a
+// network that is just coming up, and doubles up to five intervals.
+func (p *Pace) After(err error) time.Duration {
+	if err == nil {
+		p.retry = 0
+		return wait.Jitter(p.Interval/2, 1)
+	}
+	p.retry = min(cmp.Or(2*p.retry, min(p.Interval/2, time.Second)), 5*p.Interval/2)
+	return wait.Jitter(p.retry, 1)
 }
 
 const (
@@ -141,22 +142,13 @@ const (
 	maxTokenSize = 1 << 20
 )
 
-// fetcher asks the controller. None of its errors holds a URL's user or query.
-type fetcher struct {
-	cfg     config.DeviceConfig
-	timeout time.Duration
-	// etag belongs to good, so that a bad body is never confirmed as unchanged.
-	etag string
-	good model.Device
-}
-
-func (f *fetcher) fetch(ctx context.Context) (model.Device, error) {
-	answer, err := f.get(ctx)
+func (r *reader) fetch(ctx context.Context) (model.Device, error) {
+	answer, err := r.get(ctx)
 	switch {
 	case err != nil:
 		return model.Device{}, err
-	case answer.Status == http.StatusNotModified && f.etag != "":
-		return f.good, nil
+	case answer.Status == http.StatusNotModified && r.etag != "":
+		return r.good, nil
 	case answer.Status != http.StatusOK:
 		return model.Device{}, fmt.Errorf("the server answered %d %s", answer.Status, http.StatusText(answer.Status))
 	}
@@ -168,34 +160,34 @@ func (f *fetcher) fetch(ctx context.Context) (model.Device, error) {
 	if err != nil {
 		return model.Device{}, fmt.Errorf("the body: %w", err)
 	}
-	f.good = d
-	f.etag = answer.Header.Get("ETag")
+	r.good = d
+	r.etag = answer.Header.Get("ETag")
 	return d, nil
 }
 
 // get reads the credentials anew each time, so that a rotated file takes effect.
-func (f *fetcher) get(ctx context.Context) (httpclient.Answer, error) {
+func (r *reader) get(ctx context.Context) (httpclient.Answer, error) {
 	client, err := httpclient.New(httpclient.Options{
-		CAFile: f.cfg.CAFile, CertFile: f.cfg.CertFile, KeyFile: f.cfg.KeyFile,
-		Timeout: f.timeout, MaxRedirects: maxRedirects, CheckRedirect: refuseDowngrade,
+		CAFile: r.cfg.CAFile, CertFile: r.cfg.CertFile, KeyFile: r.cfg.KeyFile,
+		Timeout: r.timeout, MaxRedirects: maxRedirects, CheckRedirect: refuseDowngrade,
 	})
 	if err != nil {
 		return httpclient.Answer{}, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, f.cfg.URL, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, r.cfg.URL, nil)
 	if err != nil {
 		return httpclient.Answer{}, client.Explain(err)
 	}
-	if f.cfg.TokenFile != "" {
-		token, err := loadToken(f.cfg.TokenFile)
+	if r.cfg.TokenFile != "" {
+		token, err := loadToken(r.cfg.TokenFile)
 		if err != nil {
 			return httpclient.Answer{}, fmt.Errorf("tokenFile: %w", err)
 		}
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	request.Header.Set("Accept", "application/json, application/x-proto-binary, */*;q=0.1")
-	if f.etag != "" {
-		request.Header.Set("If-None-Match", f.etag)
+	if r.etag != "" {
+		request.Header.Set("If-None-Match", r.etag)
 	}
 	return client.Fetch(request, maxSize)
 }
@@ -217,10 +209,4 @@ func loadToken(path string) (string, error) {
 		return "", fmt.Errorf("%s must hold the token alone, as one word of ASCII", path)
 	}
 	return token, nil
-}
-
-// redact drops the parts of a URL that carry secrets: the user and the query.
-func redact(address string) string {
-	u, _ := url.Parse(address) // config.Parse has checked it
-	return httpclient.Redact(u)
 }

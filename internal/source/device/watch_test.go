@@ -1,6 +1,7 @@
 package device
 
 import (
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -124,14 +125,17 @@ func TestWatchURL(t *testing.T) {
 	assert.Equal(t, counter(2), next())
 }
 
-func TestRetryBackoff(t *testing.T) {
-	backoff := RetryBackoff(time.Minute)
+func TestPace(t *testing.T) {
+	pace := Pace{Interval: time.Minute}
 	seen := map[time.Duration]bool{}
-	for failure := range 100 {
-		most := min(2*time.Second<<min(failure, 10), 5*time.Minute)
-		d := backoff.Step()
-		assert.True(t, most/2 <= d && d <= most, "%s after %d failures", d, failure+1)
-		seen[d] = true
+	for range 2 {
+		for failure := range 100 {
+			most := min(2*time.Second<<min(failure, 10), 5*time.Minute)
+			d := pace.After(errors.New("away"))
+			assert.True(t, most/2 <= d && d <= most, "%s after %d failures", d, failure+1)
+			seen[d] = true
+		}
+		assert.InDelta(t, 45, pace.After(nil).Seconds(), 15)
 	}
 	assert.Greater(t, len(seen), 50, "no jitter")
 }
