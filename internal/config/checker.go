@@ -16,9 +16,9 @@ import (
 // checker holds one check for each kind of value, and keeps the first failure.
 // An empty value passes unless the check says that it is required.
 type checker struct {
-	keys outline
-	dir  string // of the file
-	err  error
+	lines map[string]int
+	dir   string // of the file
+	err   error
 }
 
 // fail records a mistake on the key's line or, if the key was not given, on its section's.
@@ -27,12 +27,12 @@ func (c *checker) fail(key, format string, args ...any) {
 		return
 	}
 	at := key
-	for at != "" && c.keys.line(at) == 0 {
+	for at != "" && c.lines[at] == 0 {
 		at = at[:max(strings.LastIndexAny(at, ".["), 0)]
 	}
-	bad := &fault{line: c.keys.line(at), key: key, message: fmt.Sprintf(format, args...)}
+	bad := &mistake{line: c.lines[at], key: key, cause: fmt.Errorf(format, args...)}
 	if len(args) == 0 {
-		bad.public = bad.message
+		bad.public = format
 	}
 	c.err = bad
 }
@@ -94,6 +94,14 @@ func (c *checker) path(key string, path *string) {
 func (c *checker) requiredPath(key string, path *string) {
 	c.required(key, *path)
 	c.path(key, path)
+}
+
+// watchedPath refuses what a watch would take for a pattern.
+func (c *checker) watchedPath(key string, path *string) {
+	c.path(key, path)
+	if slices.Contains(strings.Split(*path, "/"), "*") {
+		c.fail(key, "* is not expanded; write the whole path")
+	}
 }
 
 // command checks an argument list. A program with no slash is left to $PATH.
@@ -163,5 +171,15 @@ func (c *checker) address(key, value string) string {
 func (c *checker) loopback(key, value string) {
 	if host := c.address(key, value); value != "" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
 		c.fail(key, "%s is not a loopback address, such as 127.0.0.1:8080; whoever reaches it can drain the node", show(value))
+	}
+}
+
+var userName = regexp.MustCompile(`^[[:alpha:]_][[:word:].@-]*\$?$`)
+
+func (c *checker) users(key string, users []User) {
+	for i, u := range users {
+		if _, numeric := u.ID(); !numeric && !userName.MatchString(string(u)) {
+			c.fail(index(key, i), "%s is neither a user's name nor a numeric user ID", show(string(u)))
+		}
 	}
 }

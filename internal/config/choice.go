@@ -1,10 +1,12 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -27,10 +29,7 @@ func Choose(path string, checkNotify func(Notify) error) Choice {
 	if mistake != nil {
 		return Choice{Fallback: file.Fallback(), File: file, Mistake: mistake}
 	}
-	lastGood, found := file.Ran()
-	if !found {
-		lastGood = written
-	}
+	lastGood := *cmp.Or(file.ran, &written)
 	if mistake := file.CheckOnHost(written, lastGood, checkNotify); mistake != nil {
 		return Choice{Fallback: Fallback{Config: lastGood}, File: file, Mistake: mistake}
 	}
@@ -76,4 +75,54 @@ func checkFolder(dir string) error {
 		return &fs.PathError{Op: "write to", Path: dir, Err: err}
 	}
 	return nil
+}
+
+// Fallback returns what to go by while the file has a mistake: the last good
+// configuration, else the one that an agent has run in this boot, else what can be salvaged.
+func (f *File) Fallback() Fallback {
+	if f.ran != nil {
+		return Fallback{Config: *f.ran}
+	}
+	salvaged := f.salvage()
+	if f.noted != nil {
+		salvaged.Config.RunDir, salvaged.Config.StateDir = f.noted.RunDir, f.noted.StateDir
+	}
+	if !salvaged.HasFolders() {
+		return salvaged
+	}
+	cfg, err := LoadRunning(salvaged.Config.RunDir)
+	if err != nil {
+		return salvaged
+	}
+	// An agent in a pod may have seen these at other paths.
+	cfg.RunDir, cfg.StateDir = salvaged.Config.RunDir, salvaged.Config.StateDir
+	return Fallback{Config: cfg}
+}
+
+// Reloaded returns what an agent that runs c should run once the file says next. The
+// keys that need a restart keep their values. It also names those of them that differ.
+func (c Config) Reloaded(next Config) (running Config, needRestart []string) {
+	needRestart = slices.Concat(
+		keep("node", &next.Node, c.Node),
+		keep("kubeconfig", &next.Kubeconfig, c.Kubeconfig),
+		keep("runDir", &next.RunDir, c.RunDir),
+		keep("stateDir", &next.StateDir, c.StateDir),
+		keep("bootIDFile", &next.BootIDFile, c.BootIDFile),
+		keep("fleetLock.listen", &next.FleetLock.Listen, c.FleetLock.Listen),
+		keep("guard.enabled", &next.Guard.Enabled, c.Guard.Enabled),
+		keep("guard.busAddress", &next.Guard.BusAddress, c.Guard.BusAddress),
+		keep("guard.unitDir", &next.Guard.UnitDir, c.Guard.UnitDir),
+		keep("turns.namespace", &next.Turns.Namespace, c.Turns.Namespace), // a turn may be held in the old Lease
+		keep("metrics.listen", &next.Metrics.Listen, c.Metrics.Listen),
+	)
+	return next, needRestart
+}
+
+// keep puts a key's running value back, and returns the key if that was a change.
+func keep[T comparable](key string, value *T, running T) []string {
+	if *value == running {
+		return nil
+	}
+	*value = running
+	return []string{key}
 }

@@ -1,6 +1,11 @@
 // Package config reads and checks the agent's YAML configuration.
 package config
 
+import (
+	"encoding/json"
+	"time"
+)
+
 // Config is the whole configuration. Default gives the value of every key.
 type Config struct {
 	Site       string `yaml:"site"`
@@ -174,4 +179,104 @@ type Notify struct {
 type Log struct {
 	Level  string `yaml:"level"`
 	Format string `yaml:"format"` // text or json
+}
+
+// DeviceConfig says where the controller's EdgeDevConfig comes from: a file, a URL, or the controller itself.
+type DeviceConfig struct {
+	File      string   `yaml:"file"`
+	URL       string   `yaml:"url"`
+	Interval  Duration `yaml:"interval"`
+	CAFile    string   `yaml:"caFile"`
+	CertFile  string   `yaml:"certFile"`
+	KeyFile   string   `yaml:"keyFile"`
+	TokenFile string   `yaml:"tokenFile"`
+	AllowHTTP Bool     `yaml:"allowHTTP"`
+
+	Controller Controller `yaml:"controller"`
+}
+
+// Controller is a controller that speaks EVE's device API v2.
+type Controller struct {
+	URL string `yaml:"url"`
+	// RootFile is the root of the certificates that sign its messages. It has no part in TLS.
+	RootFile        string `yaml:"rootFile"`
+	OnboardCertFile string `yaml:"onboardCertFile"`
+	OnboardKeyFile  string `yaml:"onboardKeyFile"`
+	Serial          string `yaml:"serial"`
+	SerialFile      string `yaml:"serialFile"` // is read if Serial is empty
+}
+
+// Update says how a new version is installed and tried.
+type Update struct {
+	TrialTimeout Duration `yaml:"trialTimeout"`
+	// Updater stands in for each of an update's actions that is not set.
+	Updater string   `yaml:"updater"`
+	Command []string `yaml:"command"` // how to run the updater's program
+	// RAUCCommand is the former name of Command.
+	RAUCCommand []string `yaml:"raucCommand"`
+}
+
+// Images says from where, and how, the node downloads an update's image.
+type Images struct {
+	// With no Sources, no image is downloaded.
+	Sources         []ImageSource `yaml:"sources"`
+	CAFile          string        `yaml:"caFile"`
+	RateLimit       ByteRate      `yaml:"rateLimit"`
+	KeepFreePercent Int           `yaml:"keepFreePercent"`
+	StallTimeout    Duration      `yaml:"stallTimeout"`
+}
+
+// ImageSource is a URL at or below which images may lie. It can be written as that URL alone.
+type ImageSource struct {
+	URL             string `yaml:"url"`
+	CredentialsFile string `yaml:"credentialsFile"`
+}
+
+// UnmarshalJSON takes both spellings, since a stored configuration may have either.
+func (s *ImageSource) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, &s.URL) == nil {
+		return nil
+	}
+	type fields ImageSource // without this method
+	return json.Unmarshal(data, (*fields)(s))
+}
+
+// Default returns the configuration that an empty file gives.
+func Default() Config {
+	hook := Hook{Timeout: Duration(5 * time.Minute)}
+	return Config{
+		RunDir:           "/run",
+		StateDir:         "/var/lib/zedkube",
+		BootIDFile:       "/proc/sys/kernel/random/boot_id",
+		DeviceConfig:     DeviceConfig{Interval: Duration(time.Minute), Controller: Controller{SerialFile: "/sys/class/dmi/id/product_serial"}},
+		SentinelInterval: Duration(5 * time.Minute),
+		EVE:              EVE{OverrideFile: "/persist/kube-status/force-NodeDrainStatus-global.json"},
+		Guard:            Guard{UnitDir: "/run/systemd/system"},
+		Actions: Actions{
+			Reboot:        []string{"systemctl", "reboot"},
+			Shutdown:      []string{"systemctl", "poweroff"},
+			Timeout:       Duration(10 * time.Minute),
+			UpdateTimeout: Duration(2 * time.Hour),
+		},
+		Hooks:   Hooks{BeforeDrain: hook, BeforeAction: hook, AfterBoot: hook},
+		Drain:   Drain{Timeout: Duration(24 * time.Hour), StallTimeout: Duration(5 * time.Minute)},
+		Update:  Update{TrialTimeout: Duration(15 * time.Minute)},
+		Storage: Storage{MinPeerCopies: 1, RebuildStartTimeout: Duration(12 * time.Minute), LastCopy: "wait"},
+		Turns: Turns{
+			MaxUnavailable: Amount{Value: 1},
+			Namespace:      "kube-system",
+			Kured:          Kured{Namespace: "kube-system", DaemonSet: "kured", Annotation: "weave.works/kured-node-lock"},
+		},
+		Holds:       Holds{Prometheus: Prometheus{Interval: Duration(30 * time.Second)}},
+		RebootLimit: RebootLimit{Count: 5, Period: Duration(time.Hour)},
+		Images:      Images{KeepFreePercent: 10, StallTimeout: Duration(time.Minute)}, // with less than a tenth of its disk free, a stock kubelet evicts pods
+		Log:         Log{Level: "info", Format: "text"},
+	}
+}
+
+// stateLabelPrefix and the DaemonSet's name make a rollout's default state label.
+const stateLabelPrefix = "rollout.zedkube.io/"
+
+func defaultRollout() Rollout {
+	return Rollout{Automatic: true, Drain: true, SkipLabel: "zedkube.io/skip-rollout", ReadyTimeout: Duration(10 * time.Minute)}
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // settings returns the value of every key at or below v. A list of sections must have one entry.
@@ -63,7 +63,10 @@ func TestDocsListEveryKeyWithItsDefault(t *testing.T) {
 		}
 		got := reflect.New(want.Type())
 		if cell != "none" {
-			require.NoError(t, yaml.Unmarshal([]byte(strings.Trim(cell, "`")), got.Interface()))
+			written, err := parseYAML([]byte(strings.Trim(cell, "`")))
+			require.NoError(t, err)
+			d := decoder{lines: map[string]int{}}
+			require.NoError(t, d.value(written, got.Elem(), key))
 		}
 		assert.Equal(t, want.Interface(), got.Elem().Interface(), key)
 	}

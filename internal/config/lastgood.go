@@ -1,13 +1,16 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // The last good configuration is kept in stateDir, which the file itself names. So that it is found when the
@@ -28,12 +31,6 @@ type lastGood struct {
 	Named  bool   `json:"named"`
 	Text   []byte `json:"text"`
 	Config Config `json:"config"`
-}
-
-// past is what earlier agents have left about a file.
-type past struct {
-	folders *Folders // nil without a note
-	config  *Config  // nil without a last good one
 }
 
 // LastGoodPath is where an agent keeps its last good configuration through a boot.
@@ -63,59 +60,52 @@ func (f *File) LastGood(running Config) []byte {
 }
 
 // Ran returns the last good configuration that an agent had stored when the file was opened.
-func (f *File) Ran() (cfg Config, found bool) {
-	if f.past.config == nil {
-		return Config{}, false
-	}
-	return *f.past.config, true
-}
+func (f *File) Ran() (cfg Config, found bool) { return *cmp.Or(f.ran, &Config{}), f.ran != nil }
 
 // recall looks for this file's last good configuration: where the note says, where the file says, and in the default folder.
+// A copy that is damaged, or that this user may not read, counts as none.
 func (f *File) recall(defaultStateDir string) {
 	var noted Folders
-	if readJSON(f.NotePath(), &noted) && filepath.IsAbs(noted.RunDir) && filepath.IsAbs(noted.StateDir) {
-		f.past.folders = &noted
+	if readJSON(f.NotePath(), &noted) == nil && filepath.IsAbs(noted.RunDir) && filepath.IsAbs(noted.StateDir) {
+		f.noted = &noted
 	}
 	_, err := os.Lstat(f.Path)
 	isGone := errors.Is(err, fs.ErrNotExist) // and not merely out of reach
 	for _, stateDir := range []string{noted.StateDir, f.salvage().Config.StateDir, defaultStateDir} {
 		stored := lastGood{Config: Default()}
-		if stateDir == "" || !readJSON(LastGoodPath(stateDir), &stored) || stored.File != f.Path {
+		if stateDir == "" || readJSON(LastGoodPath(stateDir), &stored) != nil || stored.File != f.Path {
 			continue
 		}
 		if isGone && stored.Named && !f.named { // it is a pod's, which has a file of its own at that path
 			continue
 		}
 		stored.Config.StateDir = stateDir // the folder may have been moved
-		f.good, f.past.config = stored.Text, &stored.Config
+		f.good, f.ran = stored.Text, &stored.Config
 		return
 	}
 }
 
-// readJSON takes a copy that is damaged, or that this user may not read, for none.
-func readJSON[T Folders | lastGood](path string, into *T) bool {
+func readJSON[T Folders | lastGood | Config](path string, into *T) error {
 	data, err := textfile.Read(path, maxCopySize)
-	return err == nil && json.Unmarshal(data, into) == nil
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
 }
 
-// Fallback returns what to go by while the file has a mistake: the last good
-// configuration, else the one that an agent has run in this boot, else what can be salvaged.
-func (f *File) Fallback() Fallback {
-	if cfg, found := f.Ran(); found {
-		return Fallback{Config: cfg}
-	}
-	salvaged := f.salvage()
-	if noted := f.past.folders; noted != nil {
-		salvaged.Config.RunDir, salvaged.Config.StateDir = noted.RunDir, noted.StateDir
-	}
-	if !salvaged.HasFolders() {
-		return salvaged
-	}
-	cfg, err := LoadRunning(salvaged.Config.RunDir)
-	if err != nil {
-		return salvaged
-	}
-	// An agent in a pod may have seen these at other paths.
-	cfg.RunDir, cfg.StateDir = salvaged.Config.RunDir, salvaged.Config.StateDir
-	return Fallback{Config: cfg}
+// maxCopySize allows for the file's text, and for JSON that spends six bytes on one.
+const maxCopySize = 10 * maxSize
+
+// RunningPath is where an agent keeps the configuration that it runs, as JSON that only its own user may read.
+func RunningPath(runDir string) string { return filepath.Join(runDir, ds.Agent, "config.json") }
+
+// LoadRunning returns the configuration that the agent with that runDir runs.
+// An agent that has ended leaves its last one behind, until the next boot.
+func LoadRunning(runDir string) (Config, error) {
+	cfg := Default()
+	err := readJSON(RunningPath(runDir), &cfg)
+	return cfg, err
 }

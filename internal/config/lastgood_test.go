@@ -74,8 +74,7 @@ func TestWithoutTheNoteTheFileLeadsToItsOwnLastGoodOnly(t *testing.T) {
 	assert.Equal(t, Fallback{Config: good}, file.Fallback())
 
 	other, _, _ := Open(saved(t, filepath.Join(dir, "other.yaml"), "stateDir: state\nactions: [\n"))
-	_, found := other.Ran()
-	assert.False(t, found)
+	assert.Nil(t, other.ran)
 }
 
 // testdata/last-good.json is a stored format.
@@ -86,8 +85,8 @@ func TestAStoredLastGoodOpens(t *testing.T) {
 	saved(t, LastGoodPath(dir), string(stored))
 	file := &File{Path: "/nowhere/zedkube.yaml", named: true}
 	file.recall(dir)
-	got, found := file.Ran()
-	require.True(t, found)
+	got := file.ran
+	require.NotNil(t, got)
 	written, err := Parse(file.Path, file.good)
 	require.NoError(t, err)
 	assert.Equal(t, written.Rules(), got.Rules())
@@ -103,7 +102,6 @@ func TestSalvageUsesNoDefaultThatTheFileMayHaveMeantToReplace(t *testing.T) {
 	for text, want := range map[string]outcome{
 		folders + "windos: [{days: [tue]}]":                        {"/r", "/s", "systemctl", true, true},
 		folders + "actions: {reboot: [own]}\nwindows: [{days: [\n": {"/r", "/s", "own", true, true},
-		"runDir: /r\nwindows: [{da":                                {"/r", "", "", false, false},
 		folders + "drain:\r\n\ttimeout: 1h\r\n":                    {"/r", "/s", "systemctl", true, true},
 		"log: {level: loud}":                                       {"/run", "/var/lib/zedkube", "systemctl", true, true},
 		folders + "actons: {reboot: [own]}":                        {"/r", "/s", "", false, true},

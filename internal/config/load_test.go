@@ -61,7 +61,7 @@ func TestParse(t *testing.T) {
 
 func TestLoad(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "z.yaml")
-	got, err := load("", path)
+	_, got, err := open("", path)
 	require.NoError(t, err)
 	assert.Equal(t, Default(), got)
 	_, err = Load(path)
@@ -69,7 +69,7 @@ func TestLoad(t *testing.T) {
 
 	for text, node := range map[string]string{"# nothing\n": "", "{}": "", "node: n1": "n1"} {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-		got, err = load("", path)
+		_, got, err = open("", path)
 		require.NoError(t, err)
 		want := Default()
 		want.Node = node
@@ -86,9 +86,9 @@ func mistakes() map[string]string {
 		"node: a\nnode: b":                     "2: node: duplicate key; it is also on line 1",
 		"node: a\n---\nnode: b":                "2: a second YAML document",
 		"node: a\ndrain:\n\ttimeout: 1h":       "3: indented with a tab",
-		"log:\n  level: info\n format: text":   " not valid YAML: near line 2",
+		"log:\n  level: info\n format: text":   "3: not valid YAML",
 		"node: a\nlog: *gone":                  "2: not valid YAML: unknown anchor",
-		"node: a\nlog: [a\nrunDir: /b\n":       " not valid YAML: near line",
+		"node: a\nlog: [a\nrunDir: /b\n":       "3: not valid YAML: did not find expected ',' or ']' while parsing a flow sequence, which starts on line 2",
 		"node: a\nlog:\u00a0{}":                "2: log: a no-break space",
 		"```yaml\nnode: a\n```":                "1: a Markdown code fence",
 		"[]":                                   "1: expected keys such as",
@@ -123,18 +123,19 @@ func mistakes() map[string]string {
 		"rollouts:\n- {namespace: a, daemonSet: d}\n- {namespace: b, daemonSet: d}": `3: rollouts[1].stateLabel: "rollout.zedkube.io/d" is used by`,
 
 		"rollouts:\n- namespace: a\n  drian: no": `3: rollouts[0]: unknown key "drian"; did you mean "drain"?`,
-		"rollouts:\n- <<: [{drian: no}]":         `2: rollouts[0].<<[0]: unknown key "drian"; did you mean "drain"?`,
+		"rollouts:\n- <<: [{drian: no}]":         `2: rollouts[0]: unknown key "drian"; did you mean "drain"?`,
 		"rollouts: [gpu/driver]":                 `1: rollouts[0]: expected keys such as "namespace: ..."`,
 		"rebootLimit: {count: 1, period: 1}":     "1: rebootLimit.period: 1 has no unit",
-		"drain:\n timeout:\n  hours: 1":          "2: drain.timeout: expected a single value",
-		"node: {{ name }}":                       "1: node: a key must be a word",
+		"drain:\n timeout:\n  hours: 1":          "3: drain.timeout: expected a single value",
+		"node: {{ name }}":                       "1: node: expected a single value; put one that starts with { in quotes",
 		"guard:\n  enabled:true":                 `2: guard: expected keys such as "enabled: ..."`,
 		`node: "a\0"`:                            "1: node: the value holds a NUL",
 		"windows:\n- days:\n  timeZone: UTC":     "2: windows[0].days: it lists no day",
-		"log: &a {<<: *a}":                       " anchor 'a' value contains itself",
-		"log: &a {level: info}\ndrain: *a":       " the value on line 1 does not fit where an alias repeats it",
-		"node: !!int a://SECRET":                 " cannot decode !!str",
-		"notify: {a://SECRET: 1, a://SECRET: 2}": "1: duplicate key",
+		"log: &a {<<: *a}":                       "1: log: the file is over the limit",
+		"log: &a {level: info}\ndrain: *a":       `1: drain: unknown key "level"`,
+		"site: !!binary SECRET":                  "1: site: YAML reads a leading !",
+		"log: {{ settings }}":                    "1: log: a key must be a word",
+		"notify: {a://SECRET: 1, a://SECRET: 2}": "1: notify: unknown key with a colon",
 		"n\x00o\x00d\x00e\x00":                   " line 1: a NUL byte",
 		"node: a\n# caf\xe9\n":                   " line 2: a byte that is not UTF-8",
 
@@ -165,7 +166,7 @@ func TestAliasBomb(t *testing.T) {
 		text += "- &" + string(name) + " {<<: [" + strings.Repeat("*"+string(name-1)+", ", 9) + "]}\n"
 	}
 	_, err := Parse("z.yaml", []byte(text))
-	assert.ErrorContains(t, err, "excessive aliasing")
+	assert.ErrorContains(t, err, "over the limit of 5000 values")
 
 	_, err = Parse("z.yaml", []byte("sentinelCommand: ["+strings.Repeat("a,", maxValues)+"]"))
 	assert.ErrorContains(t, err, "over the limit of 5000 values")

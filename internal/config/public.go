@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -18,7 +17,7 @@ type Public struct {
 	// Commands names the actions and hooks that are configured.
 	Commands      []model.HostCommand `json:"commands"`
 	ActionTimeout Duration            `json:"actionTimeout"`
-	TrialTimeout  Duration            `json:"trialTimeout,omitempty"` // older agents leave it out
+	TrialTimeout  Duration            `json:"trialTimeout"`
 	Guard         Bool                `json:"guard,omitempty"`
 	Drain         Drain               `json:"drain"`
 	Storage       PublicStorage       `json:"storage"`
@@ -61,7 +60,7 @@ func (c Config) Public() Public {
 func (p Public) Rules() (model.Config, error) {
 	cfg := Default()
 	cfg.Actions.Timeout = p.ActionTimeout
-	cfg.Update.TrialTimeout = cmp.Or(p.TrialTimeout, cfg.Update.TrialTimeout)
+	cfg.Update.TrialTimeout = p.TrialTimeout
 	cfg.Guard.Enabled = p.Guard
 	cfg.Drain = p.Drain
 	cfg.Storage = Storage{MinPeerCopies: p.Storage.MinPeerCopies, RebuildStartTimeout: p.Storage.RebuildStartTimeout, LastCopy: p.Storage.LastCopy}
@@ -107,4 +106,19 @@ func withoutSecrets(address string) string {
 		return ""
 	}
 	return parsed.Scheme + parsed.Host + parsed.Path
+}
+
+// Encode returns p as model.Report.Config has it.
+func (p Public) Encode() json.RawMessage {
+	data, _ := json.Marshal(p) // strings, numbers and booleans always encode
+	return data
+}
+
+// Reported returns the configuration in an agent's report, or nil if there is no report, or it has none that can be read.
+func Reported(report *model.Report) *Public {
+	var public *Public
+	if report == nil || json.Unmarshal(report.Config, &public) != nil {
+		return nil
+	}
+	return public
 }

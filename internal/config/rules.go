@@ -2,6 +2,8 @@ package config
 
 import (
 	"cmp"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -10,6 +12,7 @@ import (
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/updater"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // Runner returns what runs the host's actions and hooks, and its updater.
@@ -107,4 +110,38 @@ func checkedSelector(text string) labels.Selector {
 		return labels.Everything()
 	}
 	return selector
+}
+
+func (u Update) program() []string {
+	if len(u.Command) == 0 && u.Updater == "rauc" {
+		return u.RAUCCommand
+	}
+	return u.Command
+}
+
+// inhibitable lists the operations whose action a logind inhibitor may refuse.
+func (c Config) inhibitable() (operations []ds.Operation) {
+	if c.asksLogind(c.Actions.Reboot) {
+		operations = append(operations, ds.Reboot, ds.Update)
+	}
+	if c.asksLogind(c.Actions.Shutdown) {
+		operations = append(operations, ds.Shutdown)
+	}
+	return operations
+}
+
+// asksLogind takes a script for a call of systemd only if the guard says that the host has systemd.
+func (c Config) asksLogind(action []string) bool {
+	prefix, callsSystemd := host.SystemdPrefix(action)
+	if !callsSystemd {
+		return len(action) > 0 && bool(c.Guard.Enabled)
+	}
+	var pastInhibitors []string
+	switch filepath.Base(action[len(prefix)]) {
+	case "systemctl":
+		pastInhibitors = []string{"start", "-f", "-ff", "--force", "-i", "--ignore-inhibitors", "--check-inhibitors=no"}
+	case "reboot", "poweroff", "halt":
+		pastInhibitors = []string{"-f", "--force"}
+	}
+	return !slices.ContainsFunc(action, func(word string) bool { return slices.Contains(pastInhibitors, word) })
 }

@@ -3,14 +3,12 @@ package config
 import (
 	"bytes"
 	"cmp"
-	"maps"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
 )
@@ -55,7 +53,7 @@ func (f *File) salvage() Fallback {
 	var kept []byte
 	var set, doubts, suspected []string
 	for _, s := range sections {
-		_, err := parse(f.Path, s.text)
+		_, err := Parse(f.Path, s.text)
 		switch {
 		case err == nil && s.name != "" && !slices.Contains(set, s.name):
 			kept = append(kept, s.text...)
@@ -72,10 +70,7 @@ func (f *File) salvage() Fallback {
 			doubts = append(doubts, key)
 		}
 	}
-	if _, err := parseDocuments(text); err != nil && !bytes.HasSuffix(text, []byte("\n")) { // it may be cut short
-		doubts = append(doubts, slices.DeleteFunc(topLevelKeys(), func(key string) bool { return slices.Contains(set, key) })...)
-	}
-	cfg, err := parse(f.Path, kept)
+	cfg, err := Parse(f.Path, kept)
 	if err != nil {
 		return withDoubts(Default(), topLevelKeys())
 	}
@@ -111,9 +106,8 @@ var (
 
 // sectionsOf goes by the lines of a text that is no YAML.
 func sectionsOf(text []byte) (sections []section) {
-	documents, err := parseDocuments(text)
-	if err == nil && len(documents) == 1 && documents[0].Content[0].Kind == yaml.MappingNode {
-		for pair := range slices.Chunk(documents[0].Content[0].Content, 2) {
+	if root, _ := parseYAML(text); root != nil && root.Kind == yaml.MappingNode {
+		for pair := range slices.Chunk(root.Content, 2) {
 			// A node that has been parsed can be written.
 			alone, _ := yaml.Marshal(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{pair[0], cmp.Or(pair[1].Alias, pair[1])}})
 			sections = append(sections, section{name: pair[0].Value, text: alone})
@@ -155,10 +149,9 @@ func (s section) mayHaveMeant() (keys []string) {
 	if !slices.Contains(topLevelKeys(), head) {
 		keys = append(keys, foldersMeantBy(head, pathValue.Match(text))...)
 	}
-	known := slices.Collect(maps.Keys(keyTypes(reflect.TypeFor[Config](), "")))
 	for _, match := range anyKey.FindAllSubmatch(text, -1) {
 		word := string(match[1])
-		homes := sectionsWith(known, word)
+		homes := sectionsWith(word)
 		belongsHere := word == s.name || slices.ContainsFunc(resembledBy(head), func(key string) bool { return slices.Contains(homes, key) })
 		if !belongsHere {
 			keys = slices.Concat(keys, homes, resembledBy(word))
@@ -171,7 +164,7 @@ func (s section) mayHaveMeant() (keys []string) {
 // a path, unless it is a mere slip for another key that takes one, and else one that it is short for.
 func foldersMeantBy(word string, holdsPath bool) []string {
 	word = spelling(word)
-	isSlipFor := func(key string) bool { return levenshtein.ComputeDistance(word, spelling(key)) <= 2 }
+	isSlipFor := func(key string) bool { return distance(word, key) <= 2 }
 	folders := []string{"runDir", "stateDir"}
 	if holdsPath && !slices.ContainsFunc(append([]string{"kubeconfig", "bootIDFile", "sentinelFile"}, folders...), isSlipFor) {
 		return folders
@@ -179,17 +172,10 @@ func foldersMeantBy(word string, holdsPath bool) []string {
 	return slices.DeleteFunc(folders, func(key string) bool { return !strings.HasPrefix(spelling(key), word) })
 }
 
-// spelling leaves out what people vary in a key: the case, and what parts its words.
-func spelling(word string) string {
-	return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(word[:min(len(word), 64)]))
-}
-
-// sectionsWith lists the top-level keys below which there is a key of that name.
-func sectionsWith(known []string, name string) (sections []string) {
-	for _, key := range known {
-		if strings.HasSuffix(key, "."+name) {
-			sections = append(sections, leadingWord.FindString(key))
-		}
+// sectionsWith lists the top-level keys that have that name, or a key of that name below them.
+func sectionsWith(name string) (sections []string) {
+	for _, key := range keysNamed(name) {
+		sections = append(sections, leadingWord.FindString(key))
 	}
 	return sections
 }
@@ -199,16 +185,11 @@ func resembledBy(word string) []string {
 	word = spelling(word)
 	return slices.DeleteFunc(topLevelKeys(), func(key string) bool {
 		key = strings.ToLower(key)
-		return !strings.HasPrefix(word, key) && levenshtein.ComputeDistance(word, key) > min(len(key)/2, 2)
+		return !strings.HasPrefix(word, key) && distance(word, key) > min(len(key)/2, 2)
 	})
 }
 
-func topLevelKeys() (keys []string) {
-	for field := range reflect.TypeFor[Config]().Fields() {
-		keys = append(keys, field.Tag.Get("yaml"))
-	}
-	return keys
-}
+func topLevelKeys() []string { return keysOf(reflect.TypeFor[Config]()) }
 
 func isScalar(topLevelKey string) bool {
 	field := reflect.TypeFor[Config]().Field(slices.Index(topLevelKeys(), topLevelKey))

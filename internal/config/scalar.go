@@ -1,14 +1,12 @@
 package config
 
 import (
-	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
-
-	"go.yaml.in/yaml/v3"
 )
 
 // These types read a value's text, and ignore YAML's guess at its type. So quotes
@@ -20,19 +18,29 @@ type (
 	Int int
 	// Duration is a positive time.Duration, which may be written with days.
 	Duration time.Duration
+	// ByteRate is a number of bytes a second. Zero means no limit.
+	ByteRate int64
 )
 
-// UnmarshalYAML implements yaml.Unmarshaler.
-func (b *Bool) UnmarshalYAML(n *yaml.Node) error { return decodeScalar(n, b, parseBool) }
-
-// UnmarshalYAML implements yaml.Unmarshaler.
-func (i *Int) UnmarshalYAML(n *yaml.Node) error { return decodeScalar(n, i, parseInt) }
-
-// UnmarshalYAML implements yaml.Unmarshaler.
-func (d *Duration) UnmarshalYAML(n *yaml.Node) error { return decodeScalar(n, d, parseDuration) }
-
-// UnmarshalYAML implements yaml.Unmarshaler.
-func (a *Amount) UnmarshalYAML(n *yaml.Node) error { return decodeScalar(n, a, parseAmount) }
+// setScalar reads a single value into a field. A string keeps its text as it is.
+func setScalar(into reflect.Value, text string) (err error) {
+	trimmed := strings.TrimSpace(text)
+	switch field := into.Addr().Interface().(type) {
+	case *Bool:
+		*field, err = parseBool(trimmed)
+	case *Int:
+		*field, err = parseInt(trimmed)
+	case *Duration:
+		*field, err = parseDuration(trimmed)
+	case *Amount:
+		*field, err = parseAmount(trimmed)
+	case *ByteRate:
+		*field, err = parseByteRate(trimmed)
+	default:
+		into.SetString(text)
+	}
+	return err
+}
 
 // MarshalText implements encoding.TextMarshaler.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
@@ -58,24 +66,6 @@ func (a Amount) String() string {
 		return strconv.Itoa(a.Value) + "%"
 	}
 	return strconv.Itoa(a.Value)
-}
-
-// valueError is a value that cannot be read, and where it stands.
-type valueError struct {
-	error
-	node *yaml.Node
-}
-
-func decodeScalar[T any](n *yaml.Node, into *T, parse func(string) (T, error)) error {
-	if n.Kind != yaml.ScalarNode {
-		return &valueError{errors.New("expected a single value"), n}
-	}
-	value, err := parse(strings.TrimSpace(n.Value))
-	if err != nil {
-		return &valueError{err, n}
-	}
-	*into = value
-	return nil
 }
 
 func parseInt(text string) (Int, error) {
@@ -136,4 +126,37 @@ func parseAmount(word string) (Amount, error) {
 		return Amount{}, fmt.Errorf("%s is neither a whole number of at least 1 nor a percentage from 1%% to 100%%", show(word))
 	}
 	return Amount{Value: n, Percent: percent}, nil
+}
+
+// rateSyntax leaves out Mb, which people write for both bits and bytes.
+var rateSyntax = regexp.MustCompile(`^(\d{1,9}(?:\.\d+)?) *([kKMG]i?)?(B|bit)(?:/s)?$`)
+
+func parseByteRate(text string) (ByteRate, error) {
+	if text == "0" {
+		return 0, nil
+	}
+	parts := rateSyntax.FindStringSubmatch(text)
+	if parts == nil {
+		return 0, fmt.Errorf("%s is not a rate, such as 500kB/s, 2MiB/s or 20Mbit/s", show(text))
+	}
+	number, _ := strconv.ParseFloat(parts[1], 64) // the syntax admits only numbers
+	prefixes := map[string]float64{"": 1, "K": 1e3, "M": 1e6, "G": 1e9, "KI": 1 << 10, "MI": 1 << 20, "GI": 1 << 30}
+	bytes := number * prefixes[strings.ToUpper(parts[2])]
+	if parts[3] == "bit" {
+		bytes /= 8
+	}
+	if bytes > 0 && bytes < 1 {
+		return 0, fmt.Errorf("%s is less than one byte a second", show(text))
+	}
+	return ByteRate(bytes), nil
+}
+
+// User is a user of the host, by name or by numeric ID. A name is looked up only when
+// it is needed, since the machine that checks a file need not have that user.
+type User string
+
+// ID returns the user's ID, if it is written as one.
+func (u User) ID() (id uint32, ok bool) {
+	n, err := strconv.ParseUint(string(u), 10, 32)
+	return uint32(n), err == nil
 }

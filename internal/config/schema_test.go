@@ -6,13 +6,11 @@ import (
 	"os"
 	"reflect"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.yaml.in/yaml/v3"
 )
 
 //go:generate go test -run TestTheChartsSchemaIsCurrent -update
@@ -62,7 +60,6 @@ func schemaOf(t *testing.T, of reflect.Type) schema {
 	if scalar, found := scalarSchemas()[of]; found {
 		return scalar
 	}
-	require.False(t, reflect.PointerTo(of).Implements(reflect.TypeFor[yaml.Unmarshaler]()), "add %s to scalarSchemas", of)
 	switch of.Kind() {
 	case reflect.String: // the agent takes the text of any single value, as in [sleep, 5]
 		return schema{Type: []string{"string", "number", "boolean"}}
@@ -118,7 +115,7 @@ func TestTheSchemaReadsATextAsTheAgentDoes(t *testing.T) {
 			if of == reflect.TypeFor[Amount]() && text == "0" {
 				continue // the range of a number in quotes is left to the agent
 			}
-			err := yaml.Unmarshal([]byte(strconv.Quote(text)), reflect.New(of).Interface())
+			err := setScalar(reflect.New(of).Elem(), text)
 			assert.Equal(t, err == nil, regexp.MustCompile(s.Pattern).MatchString(text), "%s %q", of, text)
 		}
 	}
