@@ -43,10 +43,8 @@ rules:
     resources: [virtualmachineinstancemigrations]
     verbs: [list, watch, create, delete]
   - apiGroups: [longhorn.io]
-    resources: [backingimages, engines, instancemanagers, nodes, replicas, settings, volumes]
+    resources: [backingimages, backups, engines, instancemanagers, nodes, replicas, settings, volumes]
     verbs: [list, watch]
-
-  # The agent works without the rules below, with less. zedkube doctor says what is lost.
   - apiGroups: [zedkube.io]
     resources: [nodeoperations]
     verbs: [list, watch]
@@ -64,9 +62,6 @@ rules:
   - apiGroups: [subresources.kubevirt.io]
     resources: [virtualmachineinstances/evacuate, virtualmachineinstances/evacuate/cancel]
     verbs: [update]
-  - apiGroups: [longhorn.io]
-    resources: [backups]
-    verbs: [list, watch]
   # retire asks Longhorn to evict the node's replicas.
   - apiGroups: [longhorn.io]
     resources: [nodes]

@@ -142,11 +142,6 @@ func (s *stores) fullState(snapshot cache.Snapshot, node string) model.Cluster {
 	}
 	c.Longhorn = lh.State(snapshot, s.claims.Items(snapshot))
 	c.Longhorn.OwnPods = s.longhornPodsOn(snapshot, node)
-	for _, resource := range s.operationResources() {
-		if snapshot.State(resource).Forbidden {
-			c.Forbidden = append(c.Forbidden, resource.Name())
-		}
-	}
 	return c
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
-	"github.com/zedkube/zedkube/internal/cluster/order"
 	"github.com/zedkube/zedkube/internal/cluster/turn"
 	"github.com/zedkube/zedkube/internal/model"
 )
@@ -18,9 +17,8 @@ import (
 // goroutine, and the other methods from only one.
 type Watcher struct {
 	*stores
-	// watchedOrders and recordCopy are in none of the lists of resources, since nothing else waits for them.
+	// recordCopy is in none of the lists of resources, since nothing else waits for it.
 	recordCopy    *turn.Copy
-	watchedOrders *cache.Store[model.Order]
 	node          string
 	changed       func()
 	running       sync.WaitGroup
@@ -38,15 +36,12 @@ func (c *Client) Watch(ctx context.Context, node string, changed func()) *Watche
 		s.drivers = append(s.drivers, c.kube.Driver(model.Ref{Namespace: r.Namespace, Name: r.DaemonSet}, node))
 	}
 	w := &Watcher{stores: s, recordCopy: c.lease.CopyOf(node), node: node, changed: changed, members: map[string]memberWatch{}}
-	w.watchedOrders = c.orders.Store.Lenient(func(ctx context.Context) error {
-		return kube.AwaitCRD(ctx, c.connection, order.Resource+"."+order.Group)
-	})
 	w.startSelf(ctx)
 	return w
 }
 
 func (w *Watcher) startSelf(ctx context.Context) {
-	w.stopSelf = w.start(ctx, append(w.selfResources(), w.watchedOrders, w.recordCopy.Store))
+	w.stopSelf = w.start(ctx, append(w.selfResources(), w.orders.Store, w.recordCopy.Store))
 }
 
 // watchedCopy needs the Node too, whose UID tells its copy from that of an earlier Node.
@@ -59,14 +54,18 @@ func (w *Watcher) watchedCopy() model.RecordCopy {
 	return w.recordCopy.State(snapshot, findNode(w.ownNode.Items(snapshot), w.node).UID)
 }
 
+// withOrdersAndCopy adds what only an agent reads, and a preview does not. Orders that cannot be
+// read hold up an operation like any other resource, since one of them may have called it off.
 func (w *Watcher) withOrdersAndCopy(c model.Cluster) model.Cluster {
 	c.Copy = w.watchedCopy()
-	snapshot := cache.Watched(w.watchedOrders)
-	state := snapshot.State(w.watchedOrders)
-	c.OrdersSynced = state.Synced && !state.Forbidden
+	snapshot := cache.Watched(w.orders.Store)
+	failed := unsynced(snapshot, []cache.Resource{w.orders.Store})
+	c.Unsynced = append(c.Unsynced, failed...)
+	c.OrdersSynced = len(failed) == 0
+	c.AllSynced = c.AllSynced && c.OrdersSynced
 	if c.OrdersSynced {
 		c.ServerTime = w.connection.ServerTime()
-		c.Orders = w.watchedOrders.Items(snapshot)
+		c.Orders = w.orders.Store.Items(snapshot)
 	}
 	return c
 }
@@ -92,7 +91,7 @@ func (w *Watcher) WatchAll(ctx context.Context, on bool) {
 	if on == w.watchesAll() {
 		return
 	}
-	for _, resource := range append(w.allResources(), w.watchedOrders, w.recordCopy.Store) {
+	for _, resource := range append(w.allResources(), w.orders.Store, w.recordCopy.Store) {
 		resource.UseShortWatches(on)
 	}
 	if on {

@@ -103,6 +103,19 @@ func TestPeersAreKnownAlthoughAnotherResourceIsNot(t *testing.T) {
 	}
 }
 
+func TestAForbiddenReadNeverCountsAsEmpty(t *testing.T) {
+	for _, forbidden := range []string{"backups", "volumeattachments", "nodeoperations"} {
+		w := watchN1(t, configWith(t, serve(t, (&fakeAPI{forbidden: forbidden}).ServeHTTP)))
+		w.WatchAll(t.Context(), true)
+		c := awaitCluster(t, w, func(c model.Cluster) bool { return len(c.Unsynced) == 1 && c.Unsynced[0].Err != "" })
+		assert.Contains(t, c.Unsynced[0].Resource, forbidden)
+		assert.True(t, c.SelfSynced)
+		assert.False(t, c.AllSynced)
+		fresh, _ := w.Confirm(t.Context(), model.Confirm{Scope: model.ScopeAll})
+		assert.False(t, fresh.AllSynced)
+	}
+}
+
 func TestConfirmOfTheNodesNeedsOnlyThemAndTheLease(t *testing.T) {
 	api := &fakeAPI{forbidden: "pods"}
 	w := watchN1(t, configWith(t, serve(t, api.ServeHTTP)))

@@ -18,12 +18,10 @@ type Cluster struct {
 	PeersSynced bool
 	// NodeHealthSynced covers KubeVirt.Installed, Longhorn.Nodes and Longhorn.OwnPods, which say with Self whether the node is up.
 	NodeHealthSynced bool
-	// AllSynced covers every field but Orders, and implies the flags above.
+	// AllSynced covers every field but Copy, and implies the other flags.
 	AllSynced bool
 	// Unsynced lists the resources that are watched but not current.
 	Unsynced []Unsynced
-	// Forbidden names the resources that count as empty because the agent's role is an older one, and leaves them out.
-	Forbidden []string
 	// APIUnreachable is set when no API server answers for this node's own Node.
 	// A missing kubeconfig or a refusal is a failed read, but does not set it.
 	APIUnreachable bool
@@ -35,7 +33,7 @@ type Cluster struct {
 	Kured   []KuredLock
 	Drivers []Driver
 
-	// OrdersSynced covers Orders. They are watched at all times, and nothing else waits for them.
+	// OrdersSynced covers Orders. They are watched at all times.
 	OrdersSynced bool
 	Orders       []Order
 	// ServerTime is the time by the clock that has stamped the Orders. It is zero if unknown.

@@ -29,7 +29,6 @@ type Objects struct {
 	// Attachments, LocalVolumes and Forbidden are shown to every node, together with the budgets.
 	Attachments  []model.Attachment
 	LocalVolumes []model.LocalVolume
-	Forbidden    []string
 	KubeVirt     model.KubeVirt
 	Longhorn     model.Longhorn
 }

@@ -194,7 +194,7 @@ func assemble(node string, views map[Resource]view) model.Cluster {
 	c := model.Cluster{Self: model.Node{Name: node}, APIUnreachable: views[OwnNode].err == errUnreachable}
 	c.Lease.Name = leaseName // it is configured, and so known before any read
 	for _, r := range Resources() {
-		if v, open := views[r]; open && v.objects == nil && r != Orders {
+		if v, open := views[r]; open && v.objects == nil {
 			c.Unsynced = append(c.Unsynced, model.Unsynced{Resource: string(r), Err: v.err})
 		}
 	}
@@ -230,7 +230,6 @@ func assemble(node string, views map[Resource]view) model.Cluster {
 	c.Budgets = views[Budgets].objects.Budgets
 	c.Attachments = views[Budgets].objects.Attachments
 	c.LocalVolumes = views[Budgets].objects.LocalVolumes
-	c.Forbidden = views[Budgets].objects.Forbidden
 	c.KubeVirt = views[VMIs].objects.KubeVirt
 	c.KubeVirt.VMs = views[VMs].objects.KubeVirt.VMs
 	c.KubeVirt.Migrations = views[Migrations].objects.KubeVirt.Migrations

@@ -2,18 +2,19 @@ package access
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/kubernetes/scheme"
+	rbacvalidation "k8s.io/component-helpers/auth/rbac/validation"
 
 	manifests "github.com/zedkube/zedkube/conf/kubernetes"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -52,21 +53,53 @@ func (a *Admin) HasPolicy(ctx context.Context) (bool, error) {
 
 // createAll goes backwards. The ServiceAccount stands first, so the next run finishes an interrupted one.
 func (a *Admin) createAll(ctx context.Context, manifest string) error {
-	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), rbacv1.AddToScheme(scheme), admissionv1.AddToScheme(scheme)); err != nil {
+	objects, err := decodeAll(manifest)
+	if err != nil {
 		return err
 	}
-	decoder := serializer.NewCodecFactory(scheme).UniversalDeserializer()
-	for _, document := range slices.Backward(strings.Split(manifest, "\n---\n")) {
-		object, _, err := decoder.Decode([]byte(document), nil, nil)
-		if err != nil {
-			return err
-		}
+	for _, object := range slices.Backward(objects) {
 		if err := a.create(ctx, object); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func decodeAll(manifest string) (objects []runtime.Object, err error) {
+	for document := range strings.SplitSeq(manifest, "\n---\n") {
+		object, _, err := scheme.Codecs.UniversalDeserializer().Decode([]byte(document), nil, nil)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, object)
+	}
+	return objects, nil
+}
+
+// Permissions lists what a manifest's ClusterRole and Role of that name allow, with the Role in that namespace.
+func Permissions(manifest, role, namespace string) (all []authorizationv1.ResourceAttributes, err error) {
+	objects, err := decodeAll(manifest)
+	add := func(name, namespace string, rules []rbacv1.PolicyRule) {
+		if name != role {
+			return
+		}
+		for _, rule := range rules {
+			for _, single := range rbacvalidation.BreakdownRule(rule) {
+				p := authorizationv1.ResourceAttributes{Namespace: namespace, Verb: single.Verbs[0], Group: single.APIGroups[0], Name: strings.Join(single.ResourceNames, "")}
+				p.Resource, p.Subresource, _ = strings.Cut(single.Resources[0], "/")
+				all = append(all, p)
+			}
+		}
+	}
+	for _, object := range objects {
+		switch o := object.(type) {
+		case *rbacv1.ClusterRole:
+			add(o.Name, metav1.NamespaceAll, o.Rules)
+		case *rbacv1.Role:
+			add(o.Name, namespace, o.Rules)
+		}
+	}
+	return all, err
 }
 
 // create leaves an object that exists as it is.

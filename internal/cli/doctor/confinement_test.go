@@ -62,9 +62,7 @@ func TestATokenMustNameThisNodeAndMeetThePolicy(t *testing.T) {
 func TestAnOptionalRoleIsMissedOnlyWhereItIsAskedFor(t *testing.T) {
 	var optional []authv1.ResourceAttributes
 	for _, role := range optionalRoles() {
-		for _, p := range role.permissions() {
-			optional = append(optional, p.ResourceAttributes)
-		}
+		optional = append(optional, grantedBy(t, "rbac.yaml", role.grant.Role())...)
 	}
 	i := healthy()
 	i.denied = func(asked authv1.ResourceAttributes) bool { return slices.Contains(optional, asked) }

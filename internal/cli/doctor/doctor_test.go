@@ -176,7 +176,7 @@ func TestEachFaultIsFoundAlone(t *testing.T) {
 		"^warn .*about to go down":                          set("disable-scheduling-on-cordoned-node", "false"),
 		"^warn .*rebuildStartTimeout to 32m":                set("replica-replenishment-wait-interval", "1800"),
 		"^fail .*not list, watch volumes.lon":               deny("volumes"),
-		"^warn .*not list, watch backups.* so .*backup":     deny("backups"),
+		"^fail .*not list, watch backups":                   deny("backups"),
 		"^fail .*parallelMigrationsPerCluster is 0": answer("kubevirts", items(
 			`{"spec": {"configuration": {"migrations": {"parallelMigrationsPerCluster": 0}}}, "status": {"observedKubeVirtVersion": "v1.1.0"}}`)),
 	} {

@@ -16,25 +16,14 @@ type optionalRole struct {
 	grant    model.Grant
 	lastCopy model.LastCopy // the setting that needs it, if one does
 	use      string
-	rules    []rule
 }
 
 func optionalRoles() []optionalRole {
 	return []optionalRole{
-		{model.GrantCopyVolumes, model.LastCopyCopy, "lastCopy: copy",
-			[]rule{{"longhorn.io", "volumes", "patch", ""}, {"longhorn.io", "replicas", "delete", ""}}},
-		{model.GrantStopWorkloads, model.LastCopyAllow, "lastCopy: allow and --accept-redundancy-loss",
-			[]rule{{"apps", "replicasets", "get", ""}, {"apps", "deployments/scale statefulsets/scale", "get update", ""}}},
-		{model.GrantCreatePods, "", "making a pod without a controller again",
-			[]rule{{"", "pods", "create", ""}}},
+		{model.GrantCopyVolumes, model.LastCopyCopy, "lastCopy: copy"},
+		{model.GrantStopWorkloads, model.LastCopyAllow, "lastCopy: allow and --accept-redundancy-loss"},
+		{model.GrantCreatePods, "", "making a pod without a controller again"},
 	}
-}
-
-func (o optionalRole) permissions() (all []permission) {
-	for _, r := range o.rules {
-		all = append(all, r.expand("", "")...)
-	}
-	return all
 }
 
 // checkGrants says which optional roles these credentials have, and warns of one that is asked for and missing.
@@ -42,7 +31,7 @@ func checkGrants(ctx context.Context, s clients) (checks []Check) {
 	askers := s.lastCopyAskers(ctx)
 	for _, role := range optionalRoles() {
 		name := "role " + role.grant.Role()
-		denied, err := s.denied(ctx, role.permissions())
+		_, denied, err := s.denied(ctx, role.grant.Role())
 		asker, isAsked := askers[role.lastCopy]
 		switch {
 		case err != nil:

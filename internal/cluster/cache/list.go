@@ -72,8 +72,6 @@ func (s *Store[T]) list(ctx context.Context, version consistency) listResult[T] 
 	switch {
 	case s.options.Optional && apierrors.IsNotFound(err):
 		return listResult[T]{State: State{Synced: true, NotInstalled: true}}
-	case s.options.MayBeForbidden && apierrors.IsForbidden(err):
-		return listResult[T]{State: State{Synced: true, NotInstalled: true, Forbidden: true}}
 	case errors.Is(err, context.DeadlineExceeded):
 		return listResult[T]{State: State{Err: ErrNoAnswer}}
 	case err != nil:

@@ -78,7 +78,7 @@ func (s *Store[T]) Run(ctx context.Context, changed func()) {
 
 // sawInstallation waits for a resource that is not installed, if the store has a way to.
 func (r *reflector[T]) sawInstallation(ctx context.Context) bool {
-	return r.awaitInstalled != nil && !r.watched().state().Forbidden && r.awaitInstalled(ctx) == nil
+	return r.options.AwaitInstalled != nil && r.options.AwaitInstalled(ctx) == nil
 }
 
 // listAndWatch returns nil if the resource is not installed, and otherwise only on a failure.
@@ -225,7 +225,7 @@ func (r *reflector[T]) expectAnswer(ctx context.Context, limit time.Duration) (a
 
 func (r *reflector[T]) replace(ctx context.Context, list listResult[T]) {
 	r.update(ctx, func() bool {
-		stillNotInstalled := r.state.NotInstalled && list.NotInstalled && r.state.Forbidden == list.Forbidden
+		stillNotInstalled := r.state.NotInstalled && list.NotInstalled
 		r.replaceLocked(list.State, list.items)
 		return !stillNotInstalled
 	})

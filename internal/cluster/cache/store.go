@@ -28,7 +28,6 @@ type watchFunc func(context.Context, metav1.ListOptions) (watch.Interface, error
 type State struct {
 	Synced       bool
 	NotInstalled bool  // the API does not serve the resource; Synced is set too
-	Forbidden    bool  // see Options.MayBeForbidden; NotInstalled is set too
 	Err          error // why it is not synced; nil while the first list is under way
 }
 
@@ -49,9 +48,9 @@ type Options struct {
 	LabelSelector string
 	// Optional marks a custom resource, which counts as empty if it is not installed.
 	Optional bool
-	// MayBeForbidden marks a resource that the role of an earlier release does not
-	// cover. It counts as not installed if it is forbidden, so that the agent works as it did then.
-	MayBeForbidden bool
+	// AwaitInstalled, if set, replaces the pause between two looks for a resource that is not installed.
+	// It returns nil once that may have changed.
+	AwaitInstalled func(context.Context) error
 	// FromWatchCache lets the list that precedes a watch come from the API server's watch
 	// cache, which is far quicker than etcd, and lags no more than the watch itself. That list comes
 	// in one page, so it suits a selector that matches few objects, or a store from NewStreamed.
@@ -60,12 +59,11 @@ type Options struct {
 
 // Store holds one item of type T for each object of a resource.
 type Store[T any] struct {
-	name           string
-	options        Options
-	readPage       pageFunc
-	openWatch      watchFunc
-	convert        func(runtime.Object) (item T, keep bool)
-	awaitInstalled func(context.Context) error // may be nil
+	name      string
+	options   Options
+	readPage  pageFunc
+	openWatch watchFunc
+	convert   func(runtime.Object) (item T, keep bool)
 
 	shortWatches atomic.Bool
 	shortened    chan struct{} // tells the open watch that shortWatches has been set
@@ -95,18 +93,6 @@ func newStore[O runtime.Object, T any](name string, readPage pageFunc, openWatch
 			return item, false
 		},
 		shortened: make(chan struct{}, 1),
-	}
-}
-
-// Lenient returns another store of the same resource, for a watch that must cost nothing while
-// the resource is absent. It may be forbidden. While it is not installed, await is called in place of
-// a pause, and should return when that may have changed. If await fails, the pause is made.
-func (s *Store[T]) Lenient(await func(context.Context) error) *Store[T] {
-	options := s.options
-	options.MayBeForbidden = true
-	return &Store[T]{
-		name: s.name, options: options, readPage: s.readPage, openWatch: s.openWatch, convert: s.convert,
-		awaitInstalled: await, shortened: make(chan struct{}, 1),
 	}
 }
 

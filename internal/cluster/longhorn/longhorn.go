@@ -50,7 +50,7 @@ func New(c *kube.Connection, url string) (*Longhorn, error) {
 		Nodes:            cache.New("nodes.longhorn.io", client.Nodes(all), convertNode, optional),
 		InstanceManagers: cache.New("instancemanagers.longhorn.io", client.InstanceManagers(all), convertInstanceManager, optional),
 		Settings:         cache.New("settings.longhorn.io", client.Settings(all), convertSetting, optional),
-		Backups:          cache.NewStreamed("backups.longhorn.io", backups, convertBackup, cache.Options{Optional: true, MayBeForbidden: true}),
+		Backups:          cache.NewStreamed("backups.longhorn.io", backups, convertBackup, optional),
 		BackingImages:    cache.New("backingimages.longhorn.io", client.BackingImages(all), convertBackingImage, optional),
 		client:           client,
 		url:              url,

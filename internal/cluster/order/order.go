@@ -39,7 +39,8 @@ func New(c *kube.Connection) (*Orders, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Orders{Store: cache.New(Resource, client, convert, cache.Options{Optional: true}), client: client}, nil
+	awaitCRD := func(ctx context.Context) error { return kube.AwaitCRD(ctx, c, Resource+"."+Group) }
+	return &Orders{Store: cache.New(Resource, client, convert, cache.Options{Optional: true, AwaitInstalled: awaitCRD}), client: client}, nil
 }
 
 // List reads every Order afresh, sorted by name. There are none while the CRD is not installed.

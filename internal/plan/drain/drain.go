@@ -4,7 +4,6 @@ package drain
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -43,7 +42,6 @@ func Check(f rule.Facts, hostHolds rule.Verdict) Report {
 	r := Report{Mode: f.Mode, Holds: rule.All(hostHolds, hold.InCluster(f))}
 	r.Preconditions = rule.All(hold.Preconditions(f), turn.Retirement(f), workload.Retirement(f))
 	r.Work, r.Workloads = workload.Survey(f, backends())
-	r.Workloads.Add(forbiddenReads(f))
 	turns := turn.Check(f)
 	r.Turn = turns.Verdict
 	r.OrphanTurns = turns.Orphans
@@ -54,15 +52,6 @@ func Check(f rule.Facts, hostHolds rule.Verdict) Report {
 		r.YieldsToOthers = r.YieldsToOthers || !arrivals.IsOpen()
 	}
 	return r
-}
-
-func forbiddenReads(f rule.Facts) rule.Verdict {
-	v := rule.Open()
-	if forbidden := f.Cluster.Forbidden; len(forbidden) > 0 {
-		v.Warn(rule.API(), ds.ReasonReadFailed, "the agent may not read "+strings.Join(forbidden, " or ")+", so it does not wait for those",
-			"apply this release's RBAC; zedkube doctor lists what is missing")
-	}
-	return v
 }
 
 // hurriedStallTimeout stands in for drain.stallTimeout under a deadline, so that every wait which can lapse soon does.
