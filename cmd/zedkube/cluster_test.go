@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"path"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,6 +25,14 @@ import (
 func nodeJSON(name, annotations string) string {
 	return fmt.Sprintf(`{"metadata": {"name": %q, "uid": %[1]q, "annotations": {%s}},
 		"status": {"nodeInfo": {"bootID": "boot-%s"}, "conditions": [{"type": "Ready", "status": "True"}]}}`, name, annotations, name[1:])
+}
+
+// reportJSON is the annotation of an agent that has just reported, unless the report has a heartbeat.
+func reportJSON(node string, report model.Report) string {
+	report.Format = model.ReportFormat
+	report.BootID = "boot-" + node[1:]
+	report.Heartbeat = cmp.Or(report.Heartbeat, time.Now())
+	return fmt.Sprintf("%q: %q", model.ReportAnnotation, report.Encode())
 }
 
 func turnJSON(node string, state model.TurnState, day int) string {
@@ -120,7 +130,9 @@ func busySite(t *testing.T, writeCode int) (*node, *output) {
 	n := newNode(t)
 	return n, n.serveAPI(writeCode, []string{
 		nodeJSON("n1", `"zedkube.io/site-hold": "stocktaking"`),
-		nodeJSON("n2", `"zedkube.io/cordoned": "b", "zedkube.io/status": "reboot: MigratingVMs: VirtualMachineInstance a/db Migrating"`),
+		nodeJSON("n2", `"zedkube.io/cordoned": "b", `+reportJSON("n2", model.Report{
+			Phase: ds.MigratingVMs, Operation: ds.Reboot, Blockers: []ds.Blocker{{Kind: ds.KindVM, Namespace: "a", Name: "db", Reason: ds.ReasonMigrating}},
+		})),
 		nodeJSON("n3", ""), nodeJSON("n4", ""),
 	}, turnJSON("n2", model.TurnHolding, 9), turnJSON("n3", model.TurnWaiting, 5), turnJSON("n4", model.TurnWaiting, 2))
 }
@@ -128,7 +140,7 @@ func busySite(t *testing.T, writeCode int) (*node, *output) {
 func TestStatusOfTheSite(t *testing.T) {
 	n, _ := busySite(t, http.StatusOK)
 	out, _ := n.start("status", "--all").ends(exitOK)
-	assert.Regexp(t, `(?s)n1 +yes +- +Idle.*n2 +yes +zedkube +MigratingVMs.*n2: holding.*n4: waiting.*n3: waiting.*stocktaking`, out)
+	assert.Regexp(t, `(?s)n1 +yes +- +Unknown.*n2 +yes +zedkube +MigratingVMs.*n2: holding.*n4: waiting.*n3: waiting.*stocktaking`, out)
 
 	watch := n.start("status", "--all", "--watch", "-o", "json")
 	watch.says("\n")
@@ -137,6 +149,7 @@ func TestStatusOfTheSite(t *testing.T) {
 	var status site.Status
 	require.NoError(t, json.Unmarshal([]byte(out), &status))
 	assert.Equal(t, ds.MigratingVMs, status.Nodes[1].Phase)
+	assert.Equal(t, "VirtualMachineInstance a/db Migrating", status.Nodes[1].Blocker)
 }
 
 func TestReleaseShowsTheRiskAndAsks(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -24,8 +24,8 @@ func haltJSON(node string, versions ...string) string {
 
 // nodeWithRetries has an agent that last reported so long ago.
 func nodeWithRetries(name string, ago time.Duration, retries ...ds.Retry) string {
-	report := agentreport.Report{Format: agentreport.Format, BootID: "boot-" + name[1:], Heartbeat: time.Now().Add(-ago), Retries: retries}
-	return nodeJSON(name, fmt.Sprintf("%q: %q", agentreport.Annotation, report.Encode()))
+	report := model.Report{Format: model.ReportFormat, BootID: "boot-" + name[1:], Heartbeat: time.Now().Add(-ago), Retries: retries}
+	return nodeJSON(name, fmt.Sprintf("%q: %q", model.ReportAnnotation, report.Encode()))
 }
 
 // failedNode is a host whose reboot has failed.

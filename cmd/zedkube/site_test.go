@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -16,7 +17,6 @@ import (
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -25,17 +25,17 @@ import (
 func siteTime() time.Time { return time.Date(2036, 3, 3, 12, 0, 0, 0, time.UTC) }
 
 // reportingNode is a Node whose agent runs that configuration, and has just reported.
-func reportingNode(t *testing.T, name, configuration string, change func(*agentreport.Report)) string {
+func reportingNode(t *testing.T, name, configuration string, change func(*model.Report)) string {
 	cfg, err := config.Parse("zedkube.yaml", []byte("site: plant-7\nturns: {namespace: ops}\n"+configuration))
 	require.NoError(t, err)
-	report := agentreport.Report{
-		Format: agentreport.Format, Version: "v2.1", Site: cfg.Site, BootID: "remote-" + name, Heartbeat: siteTime(),
-		ConfigDigest: cfg.Digest(), Config: new(cfg.Public()), Phase: ds.Idle,
+	report := model.Report{
+		Format: model.ReportFormat, Version: "v2.1", Site: cfg.Site, BootID: "remote-" + name, Heartbeat: siteTime(),
+		ConfigDigest: cfg.Digest(), Config: cfg.Public().Encode(), Phase: ds.Idle,
 	}
 	if change != nil {
 		change(&report)
 	}
-	return remoteNode(name, fmt.Sprintf("%q: %q", agentreport.Annotation, report.Encode()))
+	return remoteNode(name, fmt.Sprintf("%q: %q", model.ReportAnnotation, report.Encode()))
 }
 
 func remoteNode(name, annotations string) string {
@@ -80,19 +80,19 @@ func troubledSite(t *testing.T) string {
 	require.NoError(t, err)
 	return serveSite(t, map[string][]string{
 		"nodes": {
-			reportingNode(t, "n1", "", func(r *agentreport.Report) {
+			reportingNode(t, "n1", "", func(r *model.Report) {
 				r.Phase = ds.Failed
 				r.Failure = &ds.Failure{Reason: ds.ReasonUpdateFailed, Message: "it has booted 1.0"}
 				r.History = []model.Summary{{Operation: ds.Update, Outcome: model.Failed}, {Operation: ds.Reboot, Outcome: model.Succeeded}}
 			}),
-			reportingNode(t, "n2", "", func(r *agentreport.Report) {
+			reportingNode(t, "n2", "", func(r *model.Report) {
 				*r = r.WithStatus(ds.DrainStatus{
 					Phase: ds.Blocked, Operation: ds.Drain,
 					Requests: []ds.Request{{Source: "cli", Operation: ds.Drain, Purpose: "maintenance", Detail: "disk swap"}},
 					Blockers: []ds.Blocker{{Kind: ds.KindVolume, Name: "db", Message: "its only copy is here", Needs: ds.NeedsPerson}},
 				})
 			}),
-			reportingNode(t, "n3", "", func(r *agentreport.Report) { r.Heartbeat = siteTime().Add(-time.Hour) }),
+			reportingNode(t, "n3", "", func(r *model.Report) { r.Heartbeat = siteTime().Add(-time.Hour) }),
 			remoteNode("n4", `"zedkube.io/site-hold": "stocktaking", "zedkube.io/status": "reboot: Blocked: Node n4 Held"`),
 		},
 		"ops/leases": {fmt.Sprintf(`{"metadata": {"name": "zedkube-turns", "annotations": {"halt.zedkube.io/n1": %q}}}`, halts)},
@@ -110,8 +110,8 @@ func TestStatusFromAfarTellsWhatEachAgentReports(t *testing.T) {
 		`Site plant-7`, `n1 +yes +- +Failed +alive +[0-9a-f]{12} +v2.1`, `last: +update Failed`,
 		`Blocked \(maintenance\)`, `disk swap`, `blocked: Volume db: its only copy is here`,
 		`the agent on n3 is dead: its last report was 1h ago`,
-		`n4 +yes +- +Blocked \(reboot\) +unknown`, `too old to report`, `Node n4 Held`,
-		`paused: stocktaking`, `the update to 2.0 has failed on n1`, `weekly: reboot, Pending`,
+		`n4 +yes +- +Unknown +unknown`, `no agent has reported on n4`,
+		`the site: stocktaking`, `the update to 2.0 has failed on n1`, `weekly: reboot, Pending`,
 	} {
 		assert.Regexp(t, want, out)
 	}
@@ -122,7 +122,7 @@ func TestStatusFromAfarTellsWhatEachAgentReports(t *testing.T) {
 		var status site.Status
 		require.NoError(t, json.Unmarshal([]byte(out), &status))
 		require.Len(t, status.Nodes, 1)
-		assert.Equal(t, agentreport.Dead, status.Nodes[0].Agent.Liveness)
+		assert.Equal(t, model.AgentDead, status.Nodes[0].Agent.Liveness)
 		assert.Equal(t, []site.Pause{{Reason: "stocktaking", Nodes: []string{"n4"}}}, status.Pauses)
 	}
 	_, errOut := laptop.start("status", "--node", "n9").ends(exitError)
@@ -145,10 +145,10 @@ func TestPlanGoesByWhatEachAgentRuns(t *testing.T) {
 	laptop := laptopOf(t, map[string]string{"a": serveSite(t, map[string][]string{"nodes": {
 		reportingNode(t, "n1", `windows: [{days: [mon], start: "12:30", end: "13:30", timeZone: Europe/Berlin}]`, nil),
 		reportingNode(t, "n2", `windows: [{days: [sat], timeZone: Asia/Tokyo}]`, nil),
-		reportingNode(t, "n3", `rebootLimit: {count: 1}`, func(r *agentreport.Report) { r.Reboots = []time.Time{siteTime().Add(-time.Minute)} }),
+		reportingNode(t, "n3", `rebootLimit: {count: 1}`, func(r *model.Report) { r.Reboots = []time.Time{siteTime().Add(-time.Minute)} }),
 		reportingNode(t, "n4", `holds: {prometheus: {url: "http://127.0.0.1:1"}}`, nil),
-		reportingNode(t, "n5", "", func(r *agentreport.Report) { r.Stopped = true }),
-		reportingNode(t, "n6", "", func(r *agentreport.Report) { r.Config.Storage.LastCopy = "clone" }),
+		reportingNode(t, "n5", "", func(r *model.Report) { r.Stopped = true }),
+		reportingNode(t, "n6", "", func(r *model.Report) { r.Config = bytes.Replace(r.Config, []byte(`"block"`), []byte(`"clone"`), 1) }),
 		remoteNode("n7", ""),
 	}})})
 	for name, want := range map[string]struct {

@@ -24,9 +24,6 @@ import (
 	"github.com/zedkube/zedkube/internal/source/control"
 )
 
-// apiTimeout bounds a command's reads from the API server.
-const apiTimeout = site.RequestTimeout
-
 // These end a command that has already printed its result.
 var (
 	// ErrBlocked means that a previewed operation could not start now.

@@ -11,7 +11,6 @@ import (
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -123,8 +122,8 @@ func (a *App) cancelRemotely(ctx context.Context, options CancelOptions) error {
 	// The entries come first, or the next node would take the turn that a cancelled one frees.
 	// The annotation still stops what is under way if they cannot be written.
 	entriesErr := a.cancelEntries(ctx, s, func(model.Order) bool { return true })
-	s.Chosen = slices.DeleteFunc(s.Chosen, func(agent agentreport.Agent) bool {
-		isAway := agent.Liveness != agentreport.Alive && purposeOf(agent) != "" && agent.Node.CordonedByAgent()
+	s.Chosen = slices.DeleteFunc(s.Chosen, func(agent model.Agent) bool {
+		isAway := agent.Liveness != model.AgentAlive && purposeOf(agent) != "" && agent.Node.CordonedByAgent()
 		if isAway {
 			a.printMessage(fmt.Sprintf("%s stays out for its %s.", agent.Node.Name, purposeOf(agent)))
 		}
@@ -142,9 +141,9 @@ func (a *App) giveBackRemotely(ctx context.Context, options CancelOptions) error
 	if err := a.cancelEntries(ctx, s, func(o model.Order) bool { return o.Request.Purpose == model.Maintenance }); err != nil {
 		return err
 	}
-	s.Chosen = slices.DeleteFunc(s.Chosen, func(agent agentreport.Agent) bool {
+	s.Chosen = slices.DeleteFunc(s.Chosen, func(agent model.Agent) bool {
 		// A live agent's report may trail it, so that agent is asked in any case.
-		isAtWork := agent.Liveness != agentreport.Alive && purposeOf(agent) == "" && !agent.Node.CordonedByAgent()
+		isAtWork := agent.Liveness != model.AgentAlive && purposeOf(agent) == "" && !agent.Node.CordonedByAgent()
 		if isAtWork {
 			a.printMessage(agent.Node.Name + " is not in maintenance, so nothing has changed.")
 		}
@@ -153,7 +152,7 @@ func (a *App) giveBackRemotely(ctx context.Context, options CancelOptions) error
 	return a.returnToWork(ctx, s, "end of maintenance", model.GiveBackRequest, options.NoWait)
 }
 
-func purposeOf(agent agentreport.Agent) string {
+func purposeOf(agent model.Agent) string {
 	if agent.Report == nil {
 		return ""
 	}

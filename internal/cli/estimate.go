@@ -10,7 +10,6 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/estimate"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -24,7 +23,7 @@ func siteOf(agents site.Agents) estimate.Site {
 			past.History[agent.Node.Name] = agent.Report.History
 		}
 		if !knowsLimits {
-			rules, err := reportedRules(agent)
+			rules, err := site.ReportedRules(agent)
 			past.Config = rules
 			knowsLimits = err == nil
 		}
@@ -70,7 +69,7 @@ type drainEstimator struct {
 func newDrainEstimator(stateDir string) drainEstimator {
 	past, err := host.ReadHistory(stateDir)
 	slices.Reverse(past)
-	return drainEstimator{hasRead: err == nil, past: newest(past, agentreport.MaxHistory)}
+	return drainEstimator{hasRead: err == nil, past: newest(past, model.MaxReportedHistory)}
 }
 
 // left returns nil unless a drain is under way or to come.

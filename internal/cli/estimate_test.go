@@ -11,7 +11,6 @@ import (
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -22,7 +21,7 @@ func agentsWithOneReboot() site.Agents {
 		{Phase: ds.MigratingVMs, Seconds: 180}, {Phase: ds.Complete, Seconds: 720},
 	}}
 	return site.Agents{
-		{Node: model.Node{Name: "n1"}, Report: &agentreport.Report{History: []model.Summary{reboot}}},
+		{Node: model.Node{Name: "n1"}, Report: &model.Report{History: []model.Summary{reboot}}},
 		{Node: model.Node{Name: "n2"}},
 	}
 }

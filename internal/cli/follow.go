@@ -11,7 +11,6 @@ import (
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -147,7 +146,7 @@ func (p *rollPrinter) print(roll render.Roll, entries []model.OrderEntry, agents
 			EndedAt:     entry.EndedAt,
 		}
 		agent, _ := agents.On(entry.Node)
-		if agent.Liveness != agentreport.Alive && !entry.State.Ended() {
+		if agent.Liveness != model.AgentAlive && !entry.State.Ended() {
 			node.Agent = agent.Liveness
 		}
 		node.Remedy = site.RemedyFor(entry, agent)

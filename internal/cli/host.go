@@ -18,6 +18,7 @@ import (
 	"github.com/zedkube/zedkube/internal/report/logging"
 	"github.com/zedkube/zedkube/internal/report/notify"
 	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -151,7 +152,7 @@ func (a *App) Version(version string) error {
 
 // Doctor checks the installation, and returns ErrChecksFailed after a report with a failure.
 func (a *App) Doctor(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	ctx, cancel := context.WithTimeout(ctx, site.RequestTimeout)
 	defer cancel()
 	options := doctor.Options{ConfigFile: a.ConfigFile, Kubeconfig: a.Kubeconfig}
 	// A mistake in the file is one of the report's findings.

@@ -11,6 +11,7 @@ import (
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/site"
 )
 
 // tryTimeout is short, because a site's own address often does not answer a laptop at all.
@@ -73,7 +74,7 @@ func (a *App) WriteKubeconfig(ctx context.Context, options KubeconfigOptions) er
 }
 
 func (a *App) agentToken(ctx context.Context, admin *access.Admin, options KubeconfigOptions) (access.Token, error) {
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	ctx, cancel := context.WithTimeout(ctx, site.RequestTimeout)
 	defer cancel()
 	created, err := admin.EnsureInstalled(ctx)
 	if err != nil {

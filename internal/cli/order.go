@@ -15,7 +15,6 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/cluster/order"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -50,7 +49,7 @@ func (a *App) order(ctx context.Context, options RequestOptions) error {
 		return a.followOrder(ctx, s, created, options.NoWait)
 	}
 	for _, agent := range s.Chosen {
-		if agent.Liveness == agentreport.Dead || agent.Liveness == agentreport.Unknown {
+		if agent.Liveness == model.AgentDead || agent.Liveness == model.AgentUnknown {
 			a.printMessage(fmt.Sprintf("Warning: %s may stay on, because %s. Run zedkube shutdown --deadline there.", agent.Node.Name, agent.Sentence))
 		}
 	}

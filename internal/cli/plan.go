@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -17,7 +16,6 @@ import (
 	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/alerts"
 	"github.com/zedkube/zedkube/internal/source/control"
@@ -50,11 +48,9 @@ func (a *App) Plan(ctx context.Context, options PlanOptions) error {
 		return err
 	}
 	p := previewer{
-		local:   localAgent{cfg: cfg, running: running, bootID: bootID, mistake: a.configMistake(ctx, cfg.RunDir)},
+		cfg: cfg, running: running, bootID: bootID, mistake: a.configMistake(ctx, cfg.RunDir),
 		request: model.Request{Source: control.Source, Operation: options.Operation, Overrides: options.Overrides},
-		ownNode: target.IsThisHost(),
 	}
-
 	forecasts, err := a.printForecasts(ctx, p, target)
 	if err != nil {
 		return err
@@ -67,10 +63,10 @@ func (a *App) Plan(ctx context.Context, options PlanOptions) error {
 
 func (a *App) printForecasts(ctx context.Context, p previewer, target site.Target) ([]render.Forecast, error) {
 	if len(a.Contexts) > 1 {
-		sites, err := printSites(ctx, a, p.local.cfg, target, p.forecast, render.PlanLine)
+		sites, err := printSites(ctx, a, p.cfg, target, p.forecast, render.PlanLine)
 		return slices.Concat(sites...), err
 	}
-	s, err := site.New(p.local.cfg, a.context(), target)
+	s, err := site.New(p.cfg, a.context(), target)
 	if err != nil {
 		return nil, err
 	}
@@ -84,99 +80,71 @@ func (a *App) printForecasts(ctx context.Context, p previewer, target site.Targe
 	return forecasts, printResult(a, forecasts, render.Plans)
 }
 
-// previewer previews one request.
+// previewer previews one request, with what is known on the host that runs the command. That may be a laptop.
 type previewer struct {
-	local   localAgent
 	request model.Request
-	ownNode bool // it is for this host, and not for chosen nodes
+	cfg     config.Config
+	running bool   // an agent here runs cfg
+	bootID  string // empty if it cannot be read
+	mistake model.ConfigMistake
 }
 
 // forecast returns one Forecast for each chosen node, and at least one.
 func (p previewer) forecast(ctx context.Context, s *site.Site) ([]render.Forecast, error) {
-	inputs, err := p.read(ctx, s)
+	readCtx, cancel := context.WithTimeout(ctx, site.RequestTimeout)
+	defer cancel()
+	isOwnNode := s.Target.IsThisHost()
+	if isOwnNode {
+		name, err := ownNodeName(readCtx, s)
+		if err != nil {
+			return nil, fmt.Errorf("cannot find this node's name: %s", kube.Explain(err))
+		}
+		s.Target.Nodes = []string{name}
+	}
+	if err := s.ReadNodes(readCtx); err != nil {
+		return nil, err
+	}
+	if isOwnNode { // this host's agent knows better than any report where its turns are
+		s.Config = p.cfg
+	}
+	client, err := cluster.NewWithConnection(s.Config, s.Connection)
 	if err != nil {
 		return nil, err
 	}
+	only := "" // for every node
+	if len(s.Chosen) == 1 {
+		only = s.Chosen[0].Node.Name
+	}
+	var firing model.Alerts // by this host's Prometheus
+	var query sync.WaitGroup
+	query.Go(func() { firing = alerts.Query(readCtx, s.Config.Holds.Prometheus) })
+	clusters := client.ReadOnce(readCtx, only)
+	query.Wait()
+
 	// A Prometheus that hangs may have used up the time of the reads above.
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	ctx, cancel = context.WithTimeout(ctx, site.RequestTimeout)
 	defer cancel()
-	read := func(step model.Step) model.Result { return inputs.client.DoReadOnly(ctx, step) }
+	read := func(step model.Step) model.Result { return client.DoReadOnly(ctx, step) }
 	var forecasts []render.Forecast
-	for _, agent := range inputs.agents {
-		c, err := clusterOf(agent.Node.Name, inputs.clusters)
-		if err != nil {
+	for _, agent := range s.Chosen {
+		facts := p.factsOf(ctx, agent, isOwnNode, s.Config.Turns)
+		facts.Alerts = firing
+		if facts.Cluster, err = clusterOf(agent.Node.Name, clusters); err != nil {
 			return nil, err
 		}
-		facts := p.local.factsOf(agent, p.ownNode, inputs.turns)
-		snapshot := plan.Snapshot{Config: facts.rules, BootID: facts.bootID, Record: facts.record, Cluster: c, Alerts: inputs.firing}
-		snapshot.Inhibitors = p.local.inhibitors(ctx, facts)
-		preview := plan.Preview(snapshot, p.request, model.Time{Wall: facts.now, Up: host.Uptime()}, read)
+		preview := plan.Preview(facts.Snapshot, p.request, model.Time{Wall: facts.now, Up: host.Uptime()}, read)
 		forecasts = append(forecasts, render.Forecast{Preview: preview, Notes: facts.notes, Incomplete: facts.incomplete})
 	}
-	addEstimates(forecasts, siteOf(s.Agents), inputs.clusters[0].Longhorn)
+	addEstimates(forecasts, siteOf(s.Agents), clusters[0].Longhorn)
 	return forecasts, nil
 }
 
-// planInputs is what a preview has read of one site.
-type planInputs struct {
-	agents   []agentreport.Agent // of the chosen nodes
-	turns    config.Turns        // where the Lease and kured's lock were read
-	client   *cluster.Client
-	clusters []model.Cluster
-	firing   model.Alerts // by this host's Prometheus
-}
-
-func (p previewer) read(ctx context.Context, s *site.Site) (in planInputs, err error) {
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-	defer cancel()
-	if p.ownNode {
-		err = chooseOwnNode(ctx, s)
-	} else {
-		err = s.ReadNodes(ctx)
-	}
-	if err != nil {
-		return in, err
-	}
-	in.agents = s.Chosen
-	cfg := s.Config
-	in.turns = cfg.Turns
-	in.client, err = cluster.NewWithConnection(cfg, s.Connection)
-	if err != nil {
-		return in, err
-	}
-
-	only := "" // for every node
-	if len(in.agents) == 1 {
-		only = in.agents[0].Node.Name
-	}
-	var query sync.WaitGroup
-	query.Go(func() { in.firing = alerts.Query(ctx, cfg.Holds.Prometheus) })
-	in.clusters = in.client.ReadOnce(ctx, only)
-	query.Wait()
-	return in, nil
-}
-
-// chooseOwnNode fills in the site's Agents, and as its Chosen that of the Node which the agent on this host would drain.
-func chooseOwnNode(ctx context.Context, s *site.Site) error {
+func ownNodeName(ctx context.Context, s *site.Site) (string, error) {
 	client, err := cluster.NewWithConnection(s.Config, s.Connection)
 	if err != nil {
-		return err
+		return "", err
 	}
-	name, err := localnode.Name(ctx, s.Config, client)
-	if err != nil {
-		return errors.New("cannot find this node's name: " + kube.Explain(err))
-	}
-	agents, err := agentreport.Read(ctx, s.Connection)
-	if err != nil {
-		return fmt.Errorf("%w; zedkube doctor checks access to the API", err)
-	}
-	s.Agents = agents
-	own, found := s.Agents.On(name)
-	if !found {
-		return fmt.Errorf("the cluster has no Node %q; name one with --node, or use --all", name)
-	}
-	s.Chosen = []agentreport.Agent{own}
-	return nil
+	return localnode.Name(ctx, s.Config, client)
 }
 
 // clusterOf returns the cluster as that node sees it.
@@ -192,21 +160,11 @@ func clusterOf(node string, clusters []model.Cluster) (model.Cluster, error) {
 	return model.Cluster{}, fmt.Errorf("the Node %q has just been deleted", node)
 }
 
-// localAgent is what is known on the host that runs the command, which may be a laptop.
-type localAgent struct {
-	cfg     config.Config
-	running bool   // an agent here runs cfg
-	bootID  string // empty if it cannot be read
-	mistake model.ConfigMistake
-}
-
-// nodeFacts are what one node's preview goes by, beside the cluster.
+// nodeFacts are what one node's preview goes by.
 type nodeFacts struct {
-	rules  model.Config
-	bootID string
-	record model.Record
-	now    time.Time
-	notes  []string
+	plan.Snapshot
+	now   time.Time
+	notes []string
 	// incomplete is set if the node's agent applies rules that the preview cannot.
 	incomplete bool
 }
@@ -217,79 +175,62 @@ func (f *nodeFacts) cannotJudge(format string, args ...any) {
 }
 
 // factsOf goes by the configuration that the node's agent runs, and notes where it cannot.
-// With ownNode the Node counts as this host's, whatever its boot ID. The cluster was read with readWith.
-func (l localAgent) factsOf(agent agentreport.Agent, ownNode bool, readWith config.Turns) nodeFacts {
-	f := nodeFacts{rules: l.cfg.Rules(), bootID: agent.Node.BootID, now: agent.ReadAt, notes: []string{}}
-	if ownNode || l.bootID != "" && l.bootID == agent.Node.BootID {
-		f.bootID = l.bootID // the rules refuse a Node that has another
-		f.now = time.Now()
-		f.rules.Mistake = l.mistake
-		f.readRecord(l.cfg.StateDir, agent.Node.Name)
-		// An agent that does not run will read the file when it starts.
-		if l.running || agent.Liveness != agentreport.Alive || agent.Report.BootID != l.bootID {
-			return f
-		}
+// With isOwnNode the Node counts as this host's, whatever its boot ID. The cluster was read with readWith.
+func (p previewer) factsOf(ctx context.Context, agent model.Agent, isOwnNode bool, readWith config.Turns) nodeFacts {
+	f := nodeFacts{now: agent.ReadAt, notes: []string{}}
+	// Another host's inhibitors cannot be seen, and count as none.
+	f.Snapshot = plan.Snapshot{Config: p.cfg.Rules(), BootID: agent.Node.BootID, Inhibitors: model.Inhibitors{Known: true}}
+	if !isOwnNode && (p.bootID == "" || p.bootID != agent.Node.BootID) {
+		f.useReport(agent, readWith)
+		return f
 	}
-	f.useReport(agent, readWith)
+	f.BootID = p.bootID // the rules refuse a Node that has another
+	f.now = time.Now()
+	f.Config.Mistake = p.mistake
+	var err error
+	if f.Record, err = host.LoadRecord(p.cfg.StateDir); err != nil {
+		f.cannotJudge("the reboot limit is not checked: %v", err)
+	}
+	if op := f.Record.Op; op != nil {
+		f.notes = append(f.notes, fmt.Sprintf("a %s is already under way on %s, and is left out here; see zedkube status.", op.Kind, agent.Node.Name))
+	}
+	// An agent that does not run will read the file when it starts.
+	if !p.running && site.IsAlive(agent) && agent.Report.BootID == p.bootID {
+		f.useReport(agent, readWith)
+	}
+	if len(f.Config.Inhibitable) > 0 {
+		f.Inhibitors = guard.Inhibitors(ctx, p.cfg.Guard)
+	}
 	return f
 }
 
-// inhibitors asks logind if the node is this host. Those of another host cannot be seen, and count as none.
-func (l localAgent) inhibitors(ctx context.Context, f nodeFacts) model.Inhibitors {
-	if f.bootID != l.bootID || len(f.rules.Inhibitable) == 0 {
-		return model.Inhibitors{Known: true}
-	}
-	return guard.Inhibitors(ctx, l.cfg.Guard)
-}
-
-func (f *nodeFacts) readRecord(stateDir, node string) {
-	record, err := host.LoadRecord(stateDir)
-	if err != nil {
-		f.cannotJudge("the reboot limit is not checked: %v", err)
-	}
-	if record.Op != nil {
-		f.notes = append(f.notes, fmt.Sprintf("a %s is already under way on %s, and is left out here; see zedkube status.", record.Op.Kind, node))
-	}
-	f.record = record
-}
-
 // useReport replaces this host's rules with those that the agent has reported.
-func (f *nodeFacts) useReport(agent agentreport.Agent, readWith config.Turns) {
+func (f *nodeFacts) useReport(agent model.Agent, readWith config.Turns) {
 	node := agent.Node.Name
-	rules, err := reportedRules(agent)
+	rules, err := site.ReportedRules(agent)
 	if err != nil {
 		f.cannotJudge("the configuration of %s (windows, hooks, holds, limits) cannot be seen: %v. "+
 			"This host's, or the defaults, stand in. Run zedkube plan on that node to be sure.", node, err)
 		return
 	}
-	if agent.Liveness != agentreport.Alive {
+	if !site.IsAlive(agent) {
 		f.cannotJudge("%s. This goes by its last configuration, and nothing would start until it runs.", agent.Sentence)
 	}
 	// The address of an agent's Prometheus is not reported, and may be out of reach from here.
 	switch {
-	case rules.CheckAlerts && f.rules.CheckAlerts:
+	case rules.CheckAlerts && f.Config.CheckAlerts:
 		f.notes = append(f.notes, fmt.Sprintf("the alerts that hold %s are judged by this host's holds.prometheus.", node))
 	case rules.CheckAlerts:
 		rules.CheckAlerts = false
 		f.cannotJudge("alerts can hold %s, and are not checked from here. Run zedkube plan on that node to be sure.", node)
 	}
-	reported := agent.Report.Config
+	reported := config.Reported(agent.Report)
 	if slices.ContainsFunc(reported.Windows, func(w config.Window) bool { return w.TimeZone == "Local" }) {
 		f.cannotJudge("%s has a window in its local time, for which this host's zone stands in.", node)
 	}
 	if reported.Turns.Namespace != readWith.Namespace || reported.Turns.Kured != readWith.Kured {
 		f.cannotJudge("%s looks for turns in another place than the other nodes do. zedkube plan --node %[1]s reads them there.", node)
 	}
-	f.rules = rules
-	f.record.Reboots = agent.Report.Reboots
-}
-
-func reportedRules(agent agentreport.Agent) (model.Config, error) {
-	switch {
-	case agent.Report == nil:
-		return model.Config{}, errors.New(agent.Sentence)
-	case agent.Report.Config == nil:
-		return model.Config{}, errors.New("it is too large for the agent's report")
-	}
-	return agent.Report.Config.Rules()
+	f.Config = rules
+	f.Record.Reboots = agent.Report.Reboots
 }

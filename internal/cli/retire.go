@@ -9,7 +9,6 @@ import (
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/removal"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/report/plain"
 	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
@@ -99,7 +98,7 @@ func losses(blockers []ds.Blocker) []ds.Blocker {
 // refuseLosses previews the retirement on every chosen node, so that none is emptied for an order that another cannot follow.
 // What it cannot read is left to the agents, which judge again before they disturb anything.
 func (a *App) refuseLosses(ctx context.Context, options RequestOptions, s *site.Site) error {
-	p := previewer{local: localAgent{cfg: s.Config}, request: options.request()}
+	p := previewer{cfg: s.Config, request: options.request()}
 	p.request.Source = control.Source
 	forecasts, err := p.forecast(ctx, s)
 	if err != nil {
@@ -120,7 +119,7 @@ func (a *App) refuseLosses(ctx context.Context, options RequestOptions, s *site.
 func (a *App) printLosses(node string, blockers []ds.Blocker) (found bool) {
 	screen := render.Detect(a.ErrOut)
 	for _, b := range losses(blockers) {
-		_, _ = fmt.Fprint(a.ErrOut, render.Text(screen, fmt.Sprintf("%s: %s (%s). What to do: %s.", node, agentreport.Sentence(b), b.Reason, b.Remedy)))
+		_, _ = fmt.Fprint(a.ErrOut, render.Text(screen, fmt.Sprintf("%s: %s (%s). What to do: %s.", node, model.Sentence(b), b.Reason, b.Remedy)))
 		found = true
 	}
 	return found

@@ -7,14 +7,13 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 func siteLabelled(labels map[string]string, names ...string) (site site.Agents) {
 	for _, name := range names {
-		site = append(site, agentreport.Agent{Node: model.Node{Name: name, Ready: true, Labels: labels}})
+		site = append(site, model.Agent{Node: model.Node{Name: name, Ready: true, Labels: labels}})
 	}
 	return site
 }
@@ -45,7 +44,7 @@ func TestAnOrderIsNotFollowedPastALoss(t *testing.T) {
 	o.Order.Name = "bye"
 	o.Order.Request.Purpose = model.Retirement
 	o.Order.Status.Entries = []model.OrderEntry{{Node: "n2", State: model.OrderRunning}, {Node: "n3", State: model.OrderWaiting, NeedsPerson: true}}
-	o.Agents[2].Report = &agentreport.Report{
+	o.Agents[2].Report = &model.Report{
 		Requests: []ds.Request{{Purpose: string(model.Retirement)}},
 		Blockers: []ds.Blocker{{Kind: ds.KindPod, Namespace: "plant", Name: "modbus", Reason: ds.ReasonPodStays, Needs: ds.NeedsPerson}},
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -50,7 +49,7 @@ func (a *App) Retry(ctx context.Context, options RetryOptions) error {
 	if err != nil {
 		a.warn(fmt.Errorf("the halts cannot be shown; the agent lifts those of what it tries again, and any others stay: %w", err))
 	}
-	self := agentreport.Agent{Node: model.Node{Name: status.Node}, Liveness: agentreport.Alive, Report: &agentreport.Report{Retries: status.Retries}}
+	self := model.Agent{Node: model.Node{Name: status.Node}, Liveness: model.AgentAlive, Report: &model.Report{Retries: status.Retries}}
 	plan := site.PlanRetry(site.Agents{self}, orders, halts, func(node string) bool { return node == status.Node })
 	if err := a.beginRetry(ctx, s, plan, orders, options); err != nil {
 		return err
@@ -198,7 +197,7 @@ func (a *App) awaitRetry(ctx context.Context, runDir string, estimator drainEsti
 	case status.Failure != nil:
 		return errors.New("the retry has failed: " + status.Failure.Message)
 	case len(status.Blockers) > 0:
-		return errors.New("the retry does not go on: " + agentreport.Sentence(status.Blockers[0]))
+		return errors.New("the retry does not go on: " + model.Sentence(status.Blockers[0]))
 	case isUpdate && status.OS.State == ds.UpdateStaged:
 		a.printMessage(status.OS.Wanted + " is staged, and waits to be activated.")
 	case isUpdate && status.OS.State == ds.UpdateConfirmed && slices.ContainsFunc(tried, func(r site.NodeRetry) bool { return r.Version == status.OS.Wanted }):

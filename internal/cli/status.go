@@ -15,7 +15,6 @@ import (
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -116,30 +115,6 @@ func (a *App) siteTarget(target site.Target) (site.Target, error) {
 	return target, asUsageError(target.Validate())
 }
 
-func readSite(ctx context.Context, s *site.Site) (site.Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-	defer cancel()
-	if err := s.ReadNodes(ctx); err != nil {
-		return site.Status{}, err
-	}
-	lease, err := s.Lease(ctx)
-	if err != nil {
-		return site.Status{}, err
-	}
-
-	// Turns, halts and pauses bear on every node, so they are shown whichever nodes are chosen.
-	status := site.NewStatus(s.Agents.Nodes(), lease)
-	status.AddReports(s.Agents)
-	status.Notes = append(status.Notes, site.MissingMembers(s.Agents, lease)...)
-	status.Nodes = slices.DeleteFunc(status.Nodes, func(n site.Node) bool { return !slices.Contains(s.Chosen.Names(), n.Name) })
-	orders, err := s.Orders(ctx)
-	if err != nil { // a role from before the CRD may not allow it
-		status.Notes = append(status.Notes, err.Error())
-	}
-	status.AddOrders(orders)
-	return status, nil
-}
-
 func (a *App) siteStatus(ctx context.Context, target site.Target, watch bool) error {
 	cfg, _, err := a.runningConfig(ctx)
 	if err != nil {
@@ -149,14 +124,14 @@ func (a *App) siteStatus(ctx context.Context, target site.Target, watch bool) er
 		if watch {
 			return UsageError("--watch follows one site: give one --context")
 		}
-		_, err := printSites(ctx, a, cfg, target, readSite, render.SiteLine)
+		_, err := printSites(ctx, a, cfg, target, site.ReadStatus, render.SiteLine)
 		return err
 	}
 	reader, err := site.New(cfg, a.context(), target)
 	if err != nil {
 		return err
 	}
-	status, err := readSite(ctx, reader)
+	status, err := site.ReadStatus(ctx, reader)
 	if err != nil {
 		return err
 	}
@@ -189,7 +164,7 @@ func (a *App) watchSite(ctx context.Context, reader *site.Site, status site.Stat
 			return err
 		}
 		host.Sleep(ctx, siteInterval)
-		status, readErr = readSite(ctx, reader)
+		status, readErr = site.ReadStatus(ctx, reader)
 	}
 	return nil
 }
@@ -295,9 +270,9 @@ func (a *App) siteHistory(ctx context.Context, target site.Target, limit uint) e
 	return printResult(a, histories, render.Histories)
 }
 
-func nodeHistory(agent agentreport.Agent, limit uint) render.NodeHistory {
+func nodeHistory(agent model.Agent, limit uint) render.NodeHistory {
 	h := render.NodeHistory{Node: agent.Node.Name, Operations: []model.Summary{}, Notes: []string{}}
-	if agent.Liveness != agentreport.Alive {
+	if agent.Liveness != model.AgentAlive {
 		h.Notes = append(h.Notes, agent.Sentence)
 	}
 	if agent.Report == nil {

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -76,21 +75,6 @@ func addFreeResources(clusters []model.Cluster, snapshot cache.Snapshot, nodes [
 			}
 		}
 	}
-}
-
-// ReadTurns lists all Nodes, and the Lease with their turns.
-func (c *Client) ReadTurns(ctx context.Context) ([]model.Node, model.Lease, error) {
-	nodeStore := c.kube.Nodes()
-	resources := []cache.Resource{nodeStore, c.lease.Store}
-	snapshot := cache.List(ctx, resources...)
-	if failed := unsynced(snapshot, resources); len(failed) > 0 {
-		return nil, model.Lease{}, fmt.Errorf("cannot read %s: %s", failed[0].Resource, failed[0].Err)
-	}
-	var nodes []model.Node
-	for _, n := range nodeStore.Items(snapshot) {
-		nodes = append(nodes, n.Node)
-	}
-	return nodes, c.lease.State(snapshot), nil
 }
 
 // Release frees a node's turn for an operator, unless the Lease has changed since it was read.

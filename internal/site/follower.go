@@ -8,7 +8,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -136,8 +135,8 @@ func (f *Follower) abandoned(o Observation, entries []model.OrderEntry) (abandon
 }
 
 // WhySilent explains an agent that does not answer an order.
-func WhySilent(agent agentreport.Agent) string {
-	if agent.Liveness != agentreport.Alive {
+func WhySilent(agent model.Agent) string {
+	if agent.Liveness != model.AgentAlive {
 		return cmp.Or(agent.Sentence, "its Node is gone")
 	}
 	return fmt.Sprintf("the agent on %s (version %s) has died since its last report, or its role does not cover NodeOperations; zedkube doctor on that node tells which",
@@ -189,9 +188,9 @@ func (f *Follower) judgeDeadline(o Observation, entries []model.OrderEntry) Resu
 	awaited := func(e model.OrderEntry) bool {
 		agent, _ := o.Agents.On(e.Node)
 		if e.State == model.OrderPending {
-			return f.online < TakeUpTimeout && (agent.Liveness == agentreport.Alive || !takenUp)
+			return f.online < TakeUpTimeout && (agent.Liveness == model.AgentAlive || !takenUp)
 		}
-		return isOpen(e) && agent.Liveness != agentreport.Dead
+		return isOpen(e) && agent.Liveness != model.AgentDead
 	}
 	switch {
 	case anyEntry(entries, awaited) && !late && f.outage < siteOffTimeout:

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -32,7 +31,7 @@ type following struct {
 func follow(request model.Request) *following {
 	f := &following{Observation: Observation{At: time.Unix(1, 0), Order: model.Order{Request: request, Nodes: []string{"n1", "n2"}}}}
 	for _, name := range f.Order.Nodes {
-		f.Agents = append(f.Agents, agentreport.Agent{Node: model.Node{Name: name}, Liveness: agentreport.Alive, Report: &agentreport.Report{Version: "1.2"}})
+		f.Agents = append(f.Agents, model.Agent{Node: model.Node{Name: name}, Liveness: model.AgentAlive, Report: &model.Report{Version: "1.2"}})
 	}
 	return f
 }
@@ -113,15 +112,15 @@ func TestAnOrderThatNoAgentListsIsAbandonedOnEveryNode(t *testing.T) {
 func TestAnAgentThatStaysDeadInMidRollIsAbandoned(t *testing.T) {
 	f := follow(model.Request{Operation: ds.Reboot})
 	f.set(running, waiting)
-	f.Agents[0].Liveness = agentreport.Down
+	f.Agents[0].Liveness = model.AgentDown
 	f.Agents[1].Sentence = "the agent on n2 is dead"
 	for range 5 { // it restarts
-		f.Agents[1].Liveness = agentreport.Dead
+		f.Agents[1].Liveness = model.AgentDead
 		require.Zero(t, f.pass(time.Minute))
-		f.Agents[1].Liveness = agentreport.Alive
+		f.Agents[1].Liveness = model.AgentAlive
 		require.Zero(t, f.pass(time.Second))
 	}
-	f.Agents[1].Liveness = agentreport.Dead
+	f.Agents[1].Liveness = model.AgentDead
 	assert.Equal(t, []model.OrderEntry{{Node: "n2", State: waiting, Message: "the agent on n2 is dead"}}, f.pass(2*time.Minute).Abandon)
 }
 
@@ -137,7 +136,7 @@ func TestAShutdownEndsWithTheAPIOnlyOnceItHasBegun(t *testing.T) {
 func TestADeadlineAbandonsNoNodeAndWaitsForNoDeadAgent(t *testing.T) {
 	request := model.Request{Operation: ds.Shutdown, Deadline: 5 * time.Minute}
 	f := follow(request)
-	f.Agents[1].Liveness = agentreport.Dead
+	f.Agents[1].Liveness = model.AgentDead
 	f.set(running, pending)
 	require.Zero(t, f.pass(4*time.Minute))
 	f.set(succeeded, pending)

@@ -75,6 +75,14 @@ func (s *Site) Orders(ctx context.Context) ([]model.Order, error) {
 	return orders, nil
 }
 
+// FindOrder returns the order with that UID, or the zero value.
+func FindOrder(orders []model.Order, uid string) model.Order {
+	if i := slices.IndexFunc(orders, func(o model.Order) bool { return o.UID == uid }); i >= 0 {
+		return orders[i]
+	}
+	return model.Order{}
+}
+
 // Prune deletes all but the newest few of the ended orders that the commands have made.
 func (s *Site) Prune(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)

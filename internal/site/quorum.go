@@ -2,23 +2,26 @@ package site
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/zedkube/zedkube/internal/cluster"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/turn"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // NodesAfter returns the nodes that are left without those. Nodes that are retired, or being so, count as gone.
 func NodesAfter(agents Agents, retired []string) Agents {
-	return slices.DeleteFunc(slices.Clone(agents), func(agent agentreport.Agent) bool {
-		return slices.Contains(retired, agent.Node.Name) || isRetired(agent)
-	})
+	return agents.Where(func(agent model.Agent) bool { return !slices.Contains(retired, agent.Node.Name) && !isRetired(agent) })
 }
 
 // QuorumAfter says what is left of each quorum group that has one of those nodes as a member.
@@ -43,7 +46,7 @@ func QuorumAfter(agents Agents, retired []string) (sentences []string) {
 	return sentences
 }
 
-func isRetired(agent agentreport.Agent) bool {
+func isRetired(agent model.Agent) bool {
 	if agent.Report == nil {
 		return false
 	}
@@ -73,14 +76,23 @@ func describeQuorum(members, notReady int) string {
 	}
 }
 
+// ReportedRules returns the configuration that the agent runs.
+func ReportedRules(agent model.Agent) (model.Config, error) {
+	reported := config.Reported(agent.Report)
+	switch {
+	case agent.Report == nil:
+		return model.Config{}, errors.New(agent.Sentence)
+	case reported == nil:
+		return model.Config{}, errors.New("it is too large for the agent's report")
+	}
+	return reported.Rules()
+}
+
 // ReportedQuorums returns a configuration that has only the groups which any agent is configured with.
 func ReportedQuorums(agents Agents) model.Config {
 	var quorums []model.Quorum
 	for _, agent := range agents {
-		if agent.Report == nil || agent.Report.Config == nil {
-			continue
-		}
-		rules, _ := agent.Report.Config.Rules() // one that is not valid names no group
+		rules, _ := ReportedRules(agent) // without them it names no group
 		for _, quorum := range rules.Quorums {
 			if !slices.ContainsFunc(quorums, func(known model.Quorum) bool { return known.Name == quorum.Name }) {
 				quorums = append(quorums, quorum)
@@ -90,26 +102,26 @@ func ReportedQuorums(agents Agents) model.Config {
 	return model.Config{Quorums: quorums}
 }
 
-// GroupsMissing lists the groups that are down to fewer than three members, and whose members still miss that node.
-func GroupsMissing(agents Agents, lease model.Lease, name string) (groups []turn.QuorumGroup) {
-	config := ReportedQuorums(agents)
+// groupsMissing lists the groups that are down to fewer than three members, and whose members still miss that node.
+func groupsMissing(agents Agents, lease model.Lease, name string) (groups []Group) {
+	rules := ReportedQuorums(agents)
 	nodes := agents.Nodes()
 	for _, node := range nodes {
 		roster, _ := node.Roster()
-		for _, group := range turn.Memberships(config, node) {
+		for _, group := range turn.Memberships(rules, node) {
 			present := group.Among(nodes)
 			_, missed := turn.Missing(roster[group.Key], present, lease)[name]
-			listed := slices.ContainsFunc(groups, func(g turn.QuorumGroup) bool { return g.Name == group.Name })
+			listed := slices.ContainsFunc(groups, func(g Group) bool { return g.Name == group.Name })
 			if missed && !listed && len(present) < turn.SmallestQuorum {
-				groups = append(groups, turn.QuorumGroup{Name: group.Name, Members: slices.Sorted(maps.Keys(present))})
+				groups = append(groups, Group{Name: group.Name, Members: slices.Sorted(maps.Keys(present))})
 			}
 		}
 	}
 	return groups
 }
 
-// MissingMembers says, for each node that a group misses, what that holds up and what ends it.
-func MissingMembers(agents Agents, lease model.Lease) (sentences []string) {
+// missingMembers says, for each node that a group misses, what that holds up and what ends it.
+func missingMembers(agents Agents, lease model.Lease) (sentences []string) {
 	known := model.Members{}
 	for _, node := range agents.Nodes() {
 		roster, _ := node.Roster()
@@ -118,7 +130,7 @@ func MissingMembers(agents Agents, lease model.Lease) (sentences []string) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(known)) {
-		for _, group := range GroupsMissing(agents, lease, name) {
+		for _, group := range groupsMissing(agents, lease, name) {
 			sentences = append(sentences, fmt.Sprintf("%s has lost %s, so none of its other members (%s) will go down. Join a new member, or accept the smaller group: zedkube release %s",
 				group.Name, name, strings.Join(group.Members, ", "), name))
 		}
@@ -126,8 +138,67 @@ func MissingMembers(agents Agents, lease model.Lease) (sentences []string) {
 	return sentences
 }
 
-// ForgetMember takes the node off every roster. An agent notes it again only in a group that it is a member of.
-func (s *Site) ForgetMember(ctx context.Context, name string) error {
+// Release is what an operator is about to take from a node.
+type Release struct {
+	Node     string      `json:"node"`
+	Exists   bool        `json:"exists"`
+	Ready    bool        `json:"ready"`
+	Turn     *model.Turn `json:"turn"`
+	Cordoned bool        `json:"cordoned"` // by zedkube
+	Uncordon bool        `json:"uncordon"`
+	// MissingFrom has the quorum groups whose members are held because they have lost this one.
+	MissingFrom []Group `json:"missingFrom,omitempty"`
+
+	node  model.Node
+	lease model.Lease
+}
+
+// Group is a quorum group, with the members that it has left.
+type Group struct {
+	Name    string   `json:"name"`
+	Members []string `json:"members"`
+}
+
+// PlanRelease changes nothing.
+func (s *Site) PlanRelease(ctx context.Context, name string, uncordon bool) (Release, error) {
+	lease, err := s.Lease(ctx)
+	agent, exists := s.Agents.On(name)
+	node := agent.Node
+	node.Name = name
+	release := Release{
+		Node: name, Exists: exists, Ready: node.Ready, Cordoned: node.CordonedByAgent(), Uncordon: node.CordonedByAgent() && uncordon,
+		MissingFrom: groupsMissing(s.Agents, lease, name), node: node, lease: lease,
+	}
+	if entry, found := lease.Turns[name]; found {
+		release.Turn = &entry
+	}
+	return release, err
+}
+
+// Release carries out what PlanRelease has returned, unless the Lease has changed since.
+func (s *Site) Release(ctx context.Context, r Release) error {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	client, err := cluster.NewWithConnection(s.Config, s.Connection)
+	if err != nil {
+		return err
+	}
+	switch err := client.Release(ctx, r.lease, r.node, r.Uncordon); {
+	case apierrors.IsConflict(err):
+		return errors.New("the turns have changed since they were shown, so nothing was released; run it again")
+	case err != nil:
+		return fmt.Errorf("cannot release %s: %s", r.Node, kube.Explain(err))
+	case len(r.MissingFrom) == 0:
+		return nil
+	}
+	if err := s.forgetMember(ctx, r.Node); err != nil {
+		return fmt.Errorf("%s is still missed: %w", r.Node, err)
+	}
+	return nil
+}
+
+// forgetMember takes the node off every roster. An agent notes it again only in a group that it is a member of.
+func (s *Site) forgetMember(ctx context.Context, name string) error {
 	agents, err := s.readAgents(ctx) // the operator may have taken long to answer
 	if err != nil {
 		return err

@@ -4,11 +4,10 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 )
 
 // RemedyFor says what a person can do for an entry that waits for one, or "". Only the agent's report has that, and it may trail the entry.
-func RemedyFor(entry model.OrderEntry, agent agentreport.Agent) string {
+func RemedyFor(entry model.OrderEntry, agent model.Agent) string {
 	if !entry.NeedsPerson || entry.State == model.OrderHalted || agent.Report == nil {
 		return ""
 	}

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -62,7 +61,7 @@ func TestQuorumAfterARetirement(t *testing.T) {
 	} {
 		var agents Agents
 		for i, kind := range nodes {
-			agent := agentreport.Agent{Node: model.Node{Name: fmt.Sprint(i), Ready: kind != 'n'}, Report: &agentreport.Report{}}
+			agent := model.Agent{Node: model.Node{Name: fmt.Sprint(i), Ready: kind != 'n'}, Report: &model.Report{}}
 			if kind != 'w' {
 				agent.Node.Labels = labels.Set{"node-role.kubernetes.io/etcd": "true"}
 			}
@@ -85,28 +84,28 @@ func TestQuorumAfterARetirement(t *testing.T) {
 
 func TestAReturnToWork(t *testing.T) {
 	old := ds.Request{Source: "sentinel", Operation: ds.Reboot}
-	draining := func() agentreport.Agent {
-		return agentreport.Agent{
+	draining := func() model.Agent {
+		return model.Agent{
 			Node:     model.Node{Name: "n1", BootID: "first", Annotations: map[string]string{model.CordonAnnotation: "first"}},
-			Liveness: agentreport.Alive,
-			Report:   &agentreport.Report{Requests: []ds.Request{old}},
+			Liveness: model.AgentAlive,
+			Report:   &model.Report{Requests: []ds.Request{old}},
 		}
 	}
 	for says, c := range map[string]struct {
-		change func(*agentreport.Agent)
+		change func(*model.Agent)
 		waited time.Duration
 		want   model.OrderState
 	}{
-		"waiting for its agent": {func(a *agentreport.Agent) { a.Node.Annotations[model.RequestAnnotation] = "cancel" }, 0, pending},
-		"has not answered":      {func(a *agentreport.Agent) { a.Node.Annotations[model.RequestAnnotation] = "cancel" }, time.Minute, failed},
-		"going back to work":    {func(*agentreport.Agent) {}, time.Hour, running},
-		"it is at work": {func(a *agentreport.Agent) {
-			*a = agentreport.Agent{Node: model.Node{Name: "n1", BootID: "first", Ready: true}}
+		"waiting for its agent": {func(a *model.Agent) { a.Node.Annotations[model.RequestAnnotation] = "cancel" }, 0, pending},
+		"has not answered":      {func(a *model.Agent) { a.Node.Annotations[model.RequestAnnotation] = "cancel" }, time.Minute, failed},
+		"going back to work":    {func(*model.Agent) {}, time.Hour, running},
+		"it is at work": {func(a *model.Agent) {
+			*a = model.Agent{Node: model.Node{Name: "n1", BootID: "first", Ready: true}}
 		}, 0, succeeded},
-		"too late":         {func(a *agentreport.Agent) { a.Node = model.Node{Name: "n1", BootID: "second"} }, 0, failed},
-		"cli has asked":    {func(a *agentreport.Agent) { a.Report.Requests[0].Source = "cli" }, 0, succeeded},
-		"stays out":        {func(a *agentreport.Agent) { a.Report.Requests[0].Purpose = "maintenance" }, time.Minute, succeeded},
-		"has been deleted": {func(a *agentreport.Agent) { a.Node.Name = "n2" }, 0, succeeded},
+		"too late":         {func(a *model.Agent) { a.Node = model.Node{Name: "n1", BootID: "second"} }, 0, failed},
+		"cli has asked":    {func(a *model.Agent) { a.Report.Requests[0].Source = "cli" }, 0, succeeded},
+		"stays out":        {func(a *model.Agent) { a.Report.Requests[0].Purpose = "maintenance" }, time.Minute, succeeded},
+		"has been deleted": {func(a *model.Agent) { a.Node.Name = "n2" }, 0, succeeded},
 	} {
 		now := draining()
 		c.change(&now)
@@ -116,7 +115,7 @@ func TestAReturnToWork(t *testing.T) {
 	}
 
 	restarting := draining()
-	restarting.Liveness = agentreport.Dead
+	restarting.Liveness = model.AgentDead
 	cancel := Return{Before: draining(), Value: "cancel"}
 	assert.Equal(t, running, cancel.Observe(Agents{restarting}, model.Lease{}, time.Hour).State, "it may only be restarting")
 	assert.Equal(t, failed, cancel.Observe(Agents{restarting}, model.Lease{}, time.Hour+deadTimeout).State)
@@ -134,7 +133,7 @@ func TestARefusedReturnFails(t *testing.T) {
 		model.GiveBackRequest: {Source: "cli", Operation: ds.Drain, Purpose: string(model.Maintenance)},
 	} {
 		seen := func(status, annotation string) Agents {
-			agent := reporting("n1", agentreport.Report{Requests: []ds.Request{request}})
+			agent := reporting("n1", model.Report{Requests: []ds.Request{request}})
 			agent.Node.Annotations = map[string]string{model.StatusAnnotation: status, model.RequestAnnotation: annotation}
 			return Agents{agent}
 		}
@@ -153,7 +152,7 @@ func TestARefusedReturnFails(t *testing.T) {
 }
 
 func TestACancelIsRefusedBeforeTheReportHasTheRequest(t *testing.T) {
-	agent := reporting("n1", agentreport.Report{})
+	agent := reporting("n1", model.Report{})
 	agent.Node.Annotations = map[string]string{model.StatusAnnotation: "reboot: Complete"}
 	cancel := Return{Before: agent, Value: model.CancelRequest, NoWait: true}
 	assert.Equal(t, pending, cancel.Observe(Agents{agent}, model.Lease{}, 0).State)
@@ -161,23 +160,23 @@ func TestACancelIsRefusedBeforeTheReportHasTheRequest(t *testing.T) {
 }
 
 func TestAReturnSaysWhenNothingHasChanged(t *testing.T) {
-	outcome := func(value string, cordoned bool, report agentreport.Report) string {
-		agent := agentreport.Agent{Node: model.Node{Name: "n1", Ready: true, Unschedulable: cordoned}, Liveness: agentreport.Alive, Report: &report}
+	outcome := func(value string, cordoned bool, report model.Report) string {
+		agent := model.Agent{Node: model.Node{Name: "n1", Ready: true, Unschedulable: cordoned}, Liveness: model.AgentAlive, Report: &report}
 		entry := (&Return{Before: agent, Value: value}).Observe(Agents{agent}, model.Lease{}, 0)
 		assert.Equal(t, succeeded, entry.State)
 		return entry.Message
 	}
-	retiring := agentreport.Report{Requests: []ds.Request{{Purpose: string(model.Retirement)}}}
-	assert.Equal(t, "it was not in maintenance, so nothing has changed; it is at work", outcome(model.GiveBackRequest, false, agentreport.Report{}))
+	retiring := model.Report{Requests: []ds.Request{{Purpose: string(model.Retirement)}}}
+	assert.Equal(t, "it was not in maintenance, so nothing has changed; it is at work", outcome(model.GiveBackRequest, false, model.Report{}))
 	assert.Equal(t, "it had nothing to cancel, so nothing has changed; it stays cordoned, by someone else; kubectl uncordon lifts that",
-		outcome(model.CancelRequest, true, agentreport.Report{}))
-	assert.Contains(t, outcome(model.CancelRequest, false, agentreport.Report{Phase: ds.OnTrial}), "it may still reboot")
+		outcome(model.CancelRequest, true, model.Report{}))
+	assert.Contains(t, outcome(model.CancelRequest, false, model.Report{Phase: ds.OnTrial}), "it may still reboot")
 	assert.Equal(t, "it is retired, and stays cordoned", outcome(model.CancelRequest, true, retiring))
-	assert.Equal(t, "it is at work", outcome(model.CancelRequest, false, agentreport.Report{Failure: &ds.Failure{}}))
+	assert.Equal(t, "it is at work", outcome(model.CancelRequest, false, model.Report{Failure: &ds.Failure{}}))
 }
 
 func TestTheRemedyIsThatOfTheBlockerThatTheEntryNames(t *testing.T) {
-	agent := reporting("n1", agentreport.Report{Blockers: []ds.Blocker{{Message: "it is on hold", Remedy: "resume"}, {Message: "a key is unknown", Remedy: "correct it"}}})
+	agent := reporting("n1", model.Report{Blockers: []ds.Blocker{{Message: "it is on hold", Remedy: "resume"}, {Message: "a key is unknown", Remedy: "correct it"}}})
 	entry := model.OrderEntry{State: model.OrderWaiting, NeedsPerson: true, Message: "File zedkube.yaml: a key is unknown"}
 	assert.Equal(t, "correct it", RemedyFor(entry, agent))
 	entry.Message = "the window is closed"
@@ -188,12 +187,12 @@ func TestAMissingMemberIsNamed(t *testing.T) {
 	roster := model.Roster{"etcd": {"n1": "a", "n2": "b", "n3": "c"}}
 	var agents Agents
 	for _, name := range []string{"n1", "n2", "n3"} {
-		agent := reporting(name, agentreport.Report{})
+		agent := reporting(name, model.Report{})
 		agent.Node.Labels = labels.Set{"node-role.kubernetes.io/etcd": "true"}
 		agent.Node.Annotations = map[string]string{model.RosterAnnotation: roster.Annotation()}
 		agents = append(agents, agent)
 	}
-	assert.Empty(t, MissingMembers(agents, model.Lease{}))
+	assert.Empty(t, missingMembers(agents, model.Lease{}))
 	assert.Equal(t, []string{"etcd has lost n3, so none of its other members (n1, n2) will go down. Join a new member, or accept the smaller group: zedkube release n3"},
-		MissingMembers(agents[:2], model.Lease{}))
+		missingMembers(agents[:2], model.Lease{}))
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/order"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -57,7 +56,7 @@ func (r *RetriedOrder) View(o Observation) Observation {
 // Retried follows one request, after its node's request annotation has been set to retry it. It does no I/O.
 type Retried struct {
 	NodeRetry
-	Before agentreport.Agent // as it was when the retry was planned
+	Before model.Agent // as it was when the retry was planned
 	// NoWait ends it once the agent has made the request again. So does a NodeOperation, which a Follower takes over.
 	NoWait bool
 
@@ -94,7 +93,7 @@ func (r *Retried) entry(state model.OrderState, message string) model.OrderEntry
 	return model.OrderEntry{Node: r.Node, State: state, Message: message}
 }
 
-func (r *Retried) hasBegunAgain(agent agentreport.Agent, orders []model.Order) bool {
+func (r *Retried) hasBegunAgain(agent model.Agent, orders []model.Order) bool {
 	if r.OrderName() == "" || r.Stalled {
 		return agent.Report != nil && !slices.ContainsFunc(agent.Report.Retries, r.IsSameTry)
 	}
@@ -113,7 +112,7 @@ func (r NodeRetry) HasFailedAgain(retries []ds.Retry) bool {
 	return slices.ContainsFunc(retries, func(other ds.Retry) bool { return other.Source == r.Source && !other.Stalled && other.Try != r.Try })
 }
 
-func (r *Retried) judge(report agentreport.Report) model.OrderEntry {
+func (r *Retried) judge(report model.Report) model.OrderEntry {
 	isIt := func(request ds.Request) bool { return request.Source == r.Source }
 	stands := slices.ContainsFunc(report.Requests, isIt)
 	last := slices.IndexFunc(report.History, func(s model.Summary) bool { return slices.ContainsFunc(s.Requests, isIt) && !r.wasKnown(s) })
@@ -126,7 +125,7 @@ func (r *Retried) judge(report agentreport.Report) model.OrderEntry {
 	case stands && report.Phase == ds.Complete && r.Operation == ds.Shutdown:
 		return r.entry(model.OrderSucceeded, "it is drained, and its shutdown goes ahead")
 	case !hasEnded && len(report.Blockers) > 0:
-		return r.entry(model.OrderRunning, agentreport.Sentence(report.Blockers[0]))
+		return r.entry(model.OrderRunning, model.Sentence(report.Blockers[0]))
 	case !hasEnded:
 		return r.entry(model.OrderRunning, string(report.Phase))
 	case last >= 0 && report.History[last].Outcome == model.Succeeded:
@@ -138,7 +137,7 @@ func (r *Retried) judge(report agentreport.Report) model.OrderEntry {
 	case r.Operation == ds.Update && report.Update == ds.UpdateStaged:
 		return r.entry(model.OrderSucceeded, r.Version+" is staged, and waits to be activated")
 	case len(report.Blockers) > 0:
-		return r.entry(model.OrderFailed, agentreport.Sentence(report.Blockers[0]))
+		return r.entry(model.OrderFailed, model.Sentence(report.Blockers[0]))
 	}
 	return r.entry(model.OrderFailed, "it has been cancelled")
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/order"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -68,12 +67,12 @@ func PlanRetry(chosen Agents, orders []model.Order, halts []model.Halt, isChosen
 }
 
 // mayAnswer includes an agent that reads as down, since one that has failed right after a boot may not have reported yet.
-func mayAnswer(agent agentreport.Agent) bool {
-	return agent.Liveness == agentreport.Alive || agent.Liveness == agentreport.Down
+func mayAnswer(agent model.Agent) bool {
+	return agent.Liveness == model.AgentAlive || agent.Liveness == model.AgentDown
 }
 
 // retriesOf takes the orders that have failed from the orders themselves, since a report may trail them.
-func retriesOf(agent agentreport.Agent, orders []model.Order) []ds.Retry {
+func retriesOf(agent model.Agent, orders []model.Order) []ds.Retry {
 	retries := order.Failures(orders, agent.Node.Name)
 	if agent.Report == nil {
 		return retries

@@ -8,12 +8,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-func reporting(node string, report agentreport.Report) agentreport.Agent {
-	return agentreport.Agent{Node: model.Node{Name: node}, Liveness: agentreport.Alive, Report: &report}
+func reporting(node string, report model.Report) model.Agent {
+	return model.Agent{Node: model.Node{Name: node}, Liveness: model.AgentAlive, Report: &report}
 }
 
 // rollIn is a reboot of n1, n2 and so on, whose entries have those states and began at that second.
@@ -25,15 +24,15 @@ func rollIn(began int64, states ...model.OrderState) model.Order {
 	return o
 }
 
-func planFor(o model.Order, report agentreport.Report, halts ...model.Halt) RetryPlan {
+func planFor(o model.Order, report model.Report, halts ...model.Halt) RetryPlan {
 	return PlanRetry(Agents{reporting("n1", report)}, []model.Order{o}, halts, func(node string) bool { return node == "n1" })
 }
 
 func TestARetryGoesByTheOrderWhereTheReportTrailsIt(t *testing.T) {
 	halt := model.Halt{Node: "n1", OrderUID: "uid"}
-	onItsWayBack := agentreport.Report{Retries: []ds.Retry{{Source: "order/roll", Refusal: "not yet"}}}
+	onItsWayBack := model.Report{Retries: []ds.Retry{{Source: "order/roll", Refusal: "not yet"}}}
 	failed := rollIn(1, model.OrderFailed, model.OrderHalted)
-	for _, report := range []agentreport.Report{{}, onItsWayBack} {
+	for _, report := range []model.Report{{}, onItsWayBack} {
 		plan := planFor(failed, report, halt)
 		assert.Equal(t, []string{"n1"}, plan.Nodes())
 		assert.Equal(t, RetryPlan{Tried: plan.Tried, Following: []model.Halt{halt}}, plan)
@@ -49,15 +48,15 @@ func TestARetryGoesByTheOrderWhereTheReportTrailsIt(t *testing.T) {
 
 func TestAHaltWhoseNodeIsTryingAgain(t *testing.T) {
 	ofOrder, ofVersion := model.Halt{Node: "n1", OrderUID: "uid"}, model.Halt{Node: "n1", Version: "2.1"}
-	isTrying := func(halt model.Halt, entry model.OrderState, report agentreport.Report) bool {
+	isTrying := func(halt model.Halt, entry model.OrderState, report model.Report) bool {
 		return IsTryingAgain(halt, Agents{reporting("n1", report)}, []model.Order{rollIn(1, entry, model.OrderHalted)})
 	}
-	assert.True(t, isTrying(ofOrder, model.OrderWaiting, agentreport.Report{}))
-	assert.False(t, isTrying(ofOrder, model.OrderFailed, agentreport.Report{Update: ds.UpdateStaged}))
-	assert.True(t, isTrying(ofVersion, model.OrderFailed, agentreport.Report{Update: ds.UpdateStaged, UpdateTo: "2.1"}))
-	assert.False(t, isTrying(ofVersion, model.OrderFailed, agentreport.Report{Update: ds.UpdateStaged, UpdateTo: "3.0"}))
-	assert.False(t, isTrying(ofVersion, model.OrderWaiting, agentreport.Report{Update: ds.UpdateRolledBack, UpdateTo: "2.1"}))
-	assert.False(t, isTrying(ofVersion, model.OrderFailed, agentreport.Report{Update: ds.UpdateStaging, UpdateTo: "2.1", Warnings: []ds.Blocker{{Reason: ds.ReasonHalted}}}))
+	assert.True(t, isTrying(ofOrder, model.OrderWaiting, model.Report{}))
+	assert.False(t, isTrying(ofOrder, model.OrderFailed, model.Report{Update: ds.UpdateStaged}))
+	assert.True(t, isTrying(ofVersion, model.OrderFailed, model.Report{Update: ds.UpdateStaged, UpdateTo: "2.1"}))
+	assert.False(t, isTrying(ofVersion, model.OrderFailed, model.Report{Update: ds.UpdateStaged, UpdateTo: "3.0"}))
+	assert.False(t, isTrying(ofVersion, model.OrderWaiting, model.Report{Update: ds.UpdateRolledBack, UpdateTo: "2.1"}))
+	assert.False(t, isTrying(ofVersion, model.OrderFailed, model.Report{Update: ds.UpdateStaging, UpdateTo: "2.1", Warnings: []ds.Blocker{{Reason: ds.ReasonHalted}}}))
 	assert.False(t, IsTryingAgain(ofOrder, nil, []model.Order{rollIn(1, model.OrderWaiting)}), "its Node is gone")
 }
 
@@ -77,7 +76,7 @@ func TestFollowingARetriedOrder(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			before := rollIn(0, c.seen[0]...)
-			retried := RetriedOrder{Plan: planFor(before, agentreport.Report{}, c.halts...), Before: before}
+			retried := RetriedOrder{Plan: planFor(before, model.Report{}, c.halts...), Before: before}
 			var follower Follower
 			var result Result
 			for i, seen := range c.seen {
@@ -94,19 +93,19 @@ func TestFollowingARetriedRequest(t *testing.T) {
 	again := ds.Retry{Source: retry.Source, Try: "second"}
 	asked := []ds.Request{{Source: retry.Source}}
 	old := model.Summary{ID: "old", Requests: asked, Outcome: model.Succeeded}
-	before := agentreport.Report{Retries: []ds.Retry{retry}, History: []model.Summary{old}}
+	before := model.Report{Retries: []ds.Retry{retry}, History: []model.Summary{old}}
 	for name, c := range map[string]struct {
-		report agentreport.Report
+		report model.Report
 		waited time.Duration
 		want   model.OrderState
 	}{
 		"the report trails":     {before, time.Second, model.OrderPending},
 		"the agent has refused": {before, TakeUpTimeout, model.OrderFailed},
-		"it drains":             {agentreport.Report{Requests: asked, Operation: ds.Reboot}, 0, model.OrderRunning},
-		"it is on its way back": {agentreport.Report{Operation: ds.Reboot}, 0, model.OrderRunning},
-		"it is back":            {agentreport.Report{History: []model.Summary{{ID: "new", Requests: asked, Outcome: model.Succeeded}}}, 0, model.OrderSucceeded},
-		"it is gone":            {agentreport.Report{History: before.History}, 0, model.OrderFailed},
-		"it fails again":        {agentreport.Report{Operation: ds.Reboot, Retries: []ds.Retry{again}, Failure: &ds.Failure{}}, 0, model.OrderFailed},
+		"it drains":             {model.Report{Requests: asked, Operation: ds.Reboot}, 0, model.OrderRunning},
+		"it is on its way back": {model.Report{Operation: ds.Reboot}, 0, model.OrderRunning},
+		"it is back":            {model.Report{History: []model.Summary{{ID: "new", Requests: asked, Outcome: model.Succeeded}}}, 0, model.OrderSucceeded},
+		"it is gone":            {model.Report{History: before.History}, 0, model.OrderFailed},
+		"it fails again":        {model.Report{Operation: ds.Reboot, Retries: []ds.Retry{again}, Failure: &ds.Failure{}}, 0, model.OrderFailed},
 	} {
 		follower := Retried{NodeRetry: NodeRetry{Retry: retry, Node: "n1"}, Before: reporting("n1", before)}
 		assert.Equal(t, c.want, follower.Observe(Agents{reporting("n1", c.report)}, nil, c.waited).State, name)

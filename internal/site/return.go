@@ -7,7 +7,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -17,8 +16,8 @@ const reportLag = 10 * time.Second
 // Return follows a node back to work, after its request annotation has been set
 // to cancel its requests or to end its maintenance. It does no I/O.
 type Return struct {
-	Before agentreport.Agent // as it was when the annotation was set
-	Value  string            // of the annotation
+	Before model.Agent // as it was when the annotation was set
+	Value  string      // of the annotation
 	// NoWait ends it once the agent has accepted.
 	NoWait bool
 
@@ -58,8 +57,8 @@ func (r *Return) Observe(agents Agents, lease model.Lease, waited time.Duration)
 
 // nodeState is a node whose agent has taken the annotation.
 type nodeState struct {
-	agentreport.Agent
-	report  agentreport.Report // empty for an agent that is too old to report
+	model.Agent
+	report  model.Report // empty for an agent that is too old to report
 	hasTurn bool
 	waited  time.Duration
 }
@@ -87,7 +86,7 @@ func (r *Return) ends(request ds.Request) bool {
 
 // hasGoneDown is tested before being at work is, which a node that has rebooted is too. One in maintenance may be down for its repair.
 func (r *Return) hasGoneDown(n nodeState) bool {
-	isOrWasDown := n.Liveness == agentreport.Down || n.Node.BootID != r.Before.Node.BootID
+	isOrWasDown := n.Liveness == model.AgentDown || n.Node.BootID != r.Before.Node.BootID
 	return isOrWasDown && r.Before.Node.CordonedByAgent() && !n.inMaintenance()
 }
 
@@ -95,7 +94,7 @@ func (r *Return) entry(state model.OrderState, message string) model.OrderEntry 
 	return model.OrderEntry{Node: r.Before.Node.Name, State: state, Message: message}
 }
 
-func (r *Return) judgeUnanswered(agent agentreport.Agent, waited time.Duration) model.OrderEntry {
+func (r *Return) judgeUnanswered(agent model.Agent, waited time.Duration) model.OrderEntry {
 	if waited < TakeUpTimeout {
 		return r.entry(model.OrderPending, "waiting for its agent")
 	}
@@ -135,7 +134,7 @@ func (r *Return) judgeWayBack(n nodeState, others []ds.Request) model.OrderEntry
 	case r.dead.staysDead(n.Node.Name, n.waited):
 		return r.entry(model.OrderFailed, n.Sentence)
 	case len(n.report.Blockers) > 0:
-		return r.entry(model.OrderRunning, agentreport.Sentence(n.report.Blockers[0]))
+		return r.entry(model.OrderRunning, model.Sentence(n.report.Blockers[0]))
 	}
 	return r.entry(model.OrderRunning, "it is going back to work")
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster/turn"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 )
 
 // RequestTimeout bounds each exchange with the API server.
@@ -28,10 +27,10 @@ type Site struct {
 	// Config is this host's. After ReadNodes, it has the agents' keys under turns.
 	Config     config.Config
 	Connection *kube.Connection
-	// Agents are those of every Node, and Chosen those that the command is for, as ReadNodes has found them.
+	Target     Target
+	// Agents are those of every Node, and Chosen those of the Target, as ReadNodes has found them.
 	Agents, Chosen Agents
 
-	target Target
 	kube   *kube.Client
 	orders *order.Orders
 }
@@ -44,26 +43,25 @@ func New(cfg config.Config, context string, target Target) (*Site, error) {
 	}
 	client, kubeErr := kube.NewClient(connection)
 	orders, ordersErr := order.New(connection)
-	return &Site{Config: cfg, Connection: connection, target: target, kube: client, orders: orders}, errors.Join(kubeErr, ordersErr)
+	return &Site{Config: cfg, Connection: connection, Target: target, kube: client, orders: orders}, errors.Join(kubeErr, ordersErr)
 }
 
 // ReadNodes fills in Agents and Chosen.
-func (s *Site) ReadNodes(ctx context.Context) error {
-	agents, err := s.readAgents(ctx)
-	if err != nil {
+func (s *Site) ReadNodes(ctx context.Context) (err error) {
+	if s.Agents, err = s.readAgents(ctx); err != nil {
 		return err
 	}
-	nodes, err := s.target.Select(agents.Nodes())
-	if err != nil {
+	if s.Chosen, err = s.Target.choose(s.Agents); err != nil {
 		return err
 	}
-	s.Agents = agents
-	s.Chosen = nil
-	for _, node := range nodes {
-		agent, _ := agents.On(node.Name)
-		s.Chosen = append(s.Chosen, agent)
+	// A laptop has no configuration of the site, so the agents say where the Lease and kured's lock are. A live one knows best.
+	all := slices.Concat(s.Chosen, s.Agents)
+	for _, agent := range slices.Concat(all.Where(IsAlive), all) {
+		if reported := config.Reported(agent.Report); reported != nil {
+			s.Config.Turns = reported.Turns
+			break
+		}
 	}
-	s.Config = withAgentsTurns(s.Config, slices.Concat(s.Chosen, s.Agents))
 	return nil
 }
 
@@ -73,24 +71,10 @@ func (s *Site) Server() string {
 	return server
 }
 
-// withAgentsTurns makes cfg look for the Lease and for kured's lock where the agents do, since a
-// laptop has no configuration of the site. It goes by the first agent that tells, and prefers a live one.
-func withAgentsTurns(cfg config.Config, agents []agentreport.Agent) config.Config {
-	tells := func(agent agentreport.Agent) bool { return agent.Report != nil && agent.Report.Config != nil }
-	i := slices.IndexFunc(agents, func(agent agentreport.Agent) bool { return tells(agent) && agent.Liveness == agentreport.Alive })
-	if i < 0 {
-		i = slices.IndexFunc(agents, tells)
-	}
-	if i >= 0 {
-		cfg.Turns = agents[i].Report.Config.Turns
-	}
-	return cfg
-}
-
 func (s *Site) readAgents(ctx context.Context) (Agents, error) {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
-	return agentreport.Read(ctx, s.Connection)
+	return kube.ReadAgents(ctx, s.Connection)
 }
 
 // Annotate sets an annotation of a Node, or with an empty value removes it.
@@ -160,7 +144,7 @@ func (s *Site) Turns(ctx context.Context) (Agents, model.Lease, error) {
 }
 
 // Agents are a site's Nodes with what their agents report, by name.
-type Agents []agentreport.Agent
+type Agents []model.Agent
 
 // Nodes returns the Nodes alone.
 func (all Agents) Nodes() (nodes []model.Node) {
@@ -170,11 +154,19 @@ func (all Agents) Nodes() (nodes []model.Node) {
 	return nodes
 }
 
+// Where returns those that pass the test.
+func (all Agents) Where(test func(model.Agent) bool) Agents {
+	return slices.DeleteFunc(slices.Clone(all), func(agent model.Agent) bool { return !test(agent) })
+}
+
+// IsAlive is a test for Where.
+func IsAlive(agent model.Agent) bool { return agent.Liveness == model.AgentAlive }
+
 // On returns the agent of that Node.
-func (all Agents) On(node string) (agent agentreport.Agent, found bool) {
-	i := slices.IndexFunc(all, func(a agentreport.Agent) bool { return a.Node.Name == node })
+func (all Agents) On(node string) (agent model.Agent, found bool) {
+	i := slices.IndexFunc(all, func(a model.Agent) bool { return a.Node.Name == node })
 	if i < 0 {
-		return agentreport.Agent{}, false
+		return model.Agent{}, false
 	}
 	return all[i], true
 }
@@ -198,7 +190,7 @@ const deadTimeout = 90 * time.Second
 func (d deadAgents) update(agents Agents, now time.Duration) deadAgents {
 	next := deadAgents{}
 	for _, agent := range agents {
-		if agent.Liveness != agentreport.Dead {
+		if agent.Liveness != model.AgentDead {
 			continue
 		}
 		since, known := d[agent.Node.Name]
@@ -235,22 +227,16 @@ func (t Target) Validate() error {
 	return nil
 }
 
-// Matches reports whether the flags choose that node.
-func (t Target) Matches(node model.Node) bool {
-	if t.Selector != nil {
-		return t.Selector.Matches(node.Labels)
-	}
-	return t.All || slices.Contains(t.Nodes, node.Name)
-}
-
-// Select returns the chosen ones among a site's nodes. It fails if a named node is missing, or none is chosen.
-func (t Target) Select(nodes []model.Node) ([]model.Node, error) {
+// choose fails if a named node is missing, or none is chosen.
+func (t Target) choose(all Agents) (Agents, error) {
 	for _, name := range t.Nodes {
-		if !slices.ContainsFunc(nodes, func(n model.Node) bool { return n.Name == name }) {
+		if _, found := all.On(name); !found {
 			return nil, fmt.Errorf("the cluster has no Node %q; zedkube status --all lists them", name)
 		}
 	}
-	chosen := slices.DeleteFunc(slices.Clone(nodes), func(n model.Node) bool { return !t.Matches(n) })
+	chosen := all.Where(func(agent model.Agent) bool {
+		return t.All || slices.Contains(t.Nodes, agent.Node.Name) || t.Selector != nil && t.Selector.Matches(agent.Node.Labels)
+	})
 	switch {
 	case len(chosen) > 0:
 		return chosen, nil

@@ -2,13 +2,14 @@ package site
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/turn"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -27,19 +28,19 @@ type Status struct {
 
 // Node is one Node, as far as drains go.
 type Node struct {
-	Name          string       `json:"name"`
-	Ready         bool         `json:"ready"`
-	Unschedulable bool         `json:"unschedulable"`
-	Cordoned      bool         `json:"cordoned"` // by zedkube
-	Phase         ds.Phase     `json:"phase"`
-	Operation     ds.Operation `json:"operation,omitempty"`
-	Blocker       string       `json:"blocker,omitempty"` // kind, name and reason, as in the status annotation
-	Hold          string       `json:"hold,omitempty"`
-	SiteHold      string       `json:"siteHold,omitempty"`
+	Name          string `json:"name"`
+	Ready         bool   `json:"ready"`
+	Unschedulable bool   `json:"unschedulable"`
+	Cordoned      bool   `json:"cordoned"` // by zedkube
+	Hold          string `json:"hold,omitempty"`
+	SiteHold      string `json:"siteHold,omitempty"`
 
 	// The rest comes from the agent's report.
 
 	Agent          Agent          `json:"agent"`
+	Phase          ds.Phase       `json:"phase"` // Unknown without a report
+	Operation      ds.Operation   `json:"operation,omitempty"`
+	Blocker        string         `json:"blocker,omitempty"` // the main one's kind, name and reason
 	Requests       []ds.Request   `json:"requests,omitempty"`
 	Maintenance    *ds.Request    `json:"maintenance,omitempty"` // the request for it, or for retirement
 	BlockerMessage string         `json:"blockerMessage,omitempty"`
@@ -52,11 +53,11 @@ type Node struct {
 
 // Agent is a node's agent.
 type Agent struct {
-	Liveness     agentreport.Liveness `json:"liveness"`
-	Message      string               `json:"message,omitempty"` // why it is not alive
-	Version      string               `json:"version,omitempty"`
-	ConfigDigest string               `json:"configDigest,omitempty"`
-	Heartbeat    time.Time            `json:"heartbeat,omitzero"`
+	Liveness     model.Liveness `json:"liveness"`
+	Message      string         `json:"message,omitempty"` // why it is not alive
+	Version      string         `json:"version,omitempty"`
+	ConfigDigest string         `json:"configDigest,omitempty"`
+	Heartbeat    time.Time      `json:"heartbeat,omitzero"`
 }
 
 // Halt is a halt, with the name of its NodeOperation if that still exists.
@@ -81,139 +82,114 @@ type Order struct {
 	Created   time.Time        `json:"created"`
 }
 
-// NewStatus reads the Nodes' annotations, and sorts the turns.
-func NewStatus(nodes []model.Node, lease model.Lease) Status {
-	site := Status{
-		Nodes: []Node{}, Holders: []model.Turn{}, Queue: []model.Turn{}, Blocked: []model.Turn{},
-		Halts: []Halt{}, Pauses: []Pause{}, Orders: []Order{}, Notes: []string{},
+// ReadStatus reads the site. Turns, halts and pauses bear on every node, so it has them whichever nodes are chosen.
+func ReadStatus(ctx context.Context, s *Site) (Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	if err := s.ReadNodes(ctx); err != nil {
+		return Status{}, err
 	}
-	for _, n := range nodes {
-		node := newNode(n)
-		site.Nodes = append(site.Nodes, node)
-		site.addPause(node)
+	lease, err := s.Lease(ctx)
+	if err != nil {
+		return Status{}, err
 	}
-	for _, turn := range turn.InQueueOrder(slices.Collect(maps.Values(lease.Turns))) {
-		switch turn.State {
+	orders, err := s.Orders(ctx)
+	status := NewStatus(s.Agents, s.Chosen, lease, orders)
+	if err != nil { // a viewer may lack the right, and is served all the same
+		status.Notes = append(status.Notes, err.Error())
+	}
+	return status, nil
+}
+
+// NewStatus has no nil list, since its JSON has [], and not null.
+func NewStatus(all, chosen Agents, lease model.Lease, orders []model.Order) Status {
+	status := Status{
+		Nodes: []Node{}, Holders: []model.Turn{}, Queue: []model.Turn{}, Blocked: []model.Turn{}, Halts: []Halt{},
+		Pauses: pausesOf(all), Orders: unfinished(orders), Notes: append([]string{}, missingMembers(all, lease)...),
+	}
+	for _, agent := range all {
+		status.Name = cmp.Or(status.Name, agent.Node.Reported().Site)
+	}
+	for _, agent := range chosen {
+		status.Nodes = append(status.Nodes, newNode(agent))
+	}
+	for _, entry := range turn.InQueueOrder(slices.Collect(maps.Values(lease.Turns))) {
+		switch entry.State {
 		case model.TurnWaiting:
-			site.Queue = append(site.Queue, turn)
+			status.Queue = append(status.Queue, entry)
 		case model.TurnBlocked:
-			site.Blocked = append(site.Blocked, turn)
+			status.Blocked = append(status.Blocked, entry)
 		default:
-			site.Holders = append(site.Holders, turn)
+			status.Holders = append(status.Holders, entry)
 		}
 	}
 	for _, halt := range lease.Halts {
-		site.Halts = append(site.Halts, Halt{Halt: halt})
+		status.Halts = append(status.Halts, Halt{Halt: halt, OrderName: FindOrder(orders, halt.OrderUID).Name})
 	}
-	return site
+	return status
 }
 
-// addPause lists the node under its reason for holding the site, if it does.
-func (s *Status) addPause(n Node) {
-	if n.SiteHold == "" {
-		return
-	}
-	i := slices.IndexFunc(s.Pauses, func(p Pause) bool { return p.Reason == n.SiteHold })
-	if i < 0 {
-		i = len(s.Pauses)
-		s.Pauses = append(s.Pauses, Pause{Reason: n.SiteHold})
-	}
-	s.Pauses[i].Nodes = append(s.Pauses[i].Nodes, n.Name)
-}
-
-func newNode(n model.Node) Node {
-	hold := func(key string) string {
-		if why, held := n.Annotations[key]; held {
-			return cmp.Or(why, "no reason given")
+// pausesOf lists the nodes under their reasons for holding the site.
+func pausesOf(all Agents) []Pause {
+	pauses := []Pause{}
+	for _, node := range all.Nodes() {
+		reason := HoldReason(node, model.SiteHoldAnnotation)
+		if i := slices.IndexFunc(pauses, func(p Pause) bool { return p.Reason == reason }); i >= 0 {
+			pauses[i].Nodes = append(pauses[i].Nodes, node.Name)
+		} else if reason != "" {
+			pauses = append(pauses, Pause{Reason: reason, Nodes: []string{node.Name}})
 		}
-		return ""
 	}
+	return pauses
+}
+
+// HoldReason is empty only if the node lacks that annotation.
+func HoldReason(node model.Node, annotation string) string {
+	if reason, held := node.Annotations[annotation]; held {
+		return cmp.Or(reason, "no reason given")
+	}
+	return ""
+}
+
+func newNode(agent model.Agent) Node {
+	n, report := agent.Node, agent.Node.Reported()
 	node := Node{
-		Name:          n.Name,
-		Ready:         n.Ready,
-		Unschedulable: n.Unschedulable,
-		Cordoned:      n.CordonedByAgent(),
-		Phase:         ds.Idle,
-		Hold:          hold(model.HoldAnnotation),
-		SiteHold:      hold(model.SiteHoldAnnotation),
-		Agent:         Agent{Liveness: agentreport.Unknown},
+		Name: n.Name, Ready: n.Ready, Unschedulable: n.Unschedulable, Cordoned: n.CordonedByAgent(),
+		Hold: HoldReason(n, model.HoldAnnotation), SiteHold: HoldReason(n, model.SiteHoldAnnotation),
+		Agent: Agent{Liveness: agent.Liveness, Version: report.Version, ConfigDigest: report.ConfigDigest, Heartbeat: report.Heartbeat},
+		Phase: cmp.Or(report.Phase, "Unknown"), Operation: report.Operation, Requests: report.Requests, Failure: report.Failure,
 	}
-	if n.Annotations[model.StatusAnnotation] != "" {
-		operation, phase, blocker := n.Status()
-		node.Operation = operation
-		node.Phase = cmp.Or(phase, "Unknown")
-		node.Blocker = blocker
+	if request := model.WithPurpose(report.Requests); request.Purpose != "" {
+		node.Maintenance = &request
+	}
+	if len(report.History) > 0 {
+		node.Last = &report.History[0]
+	}
+	if !IsAlive(agent) { // its blockers may be long gone
+		node.Agent.Message = agent.Sentence
+		return node
+	}
+	node.Blockers = report.Blockers
+	node.MoreBlockers = report.MoreBlockers
+	node.Warnings = report.Warnings
+	if b := report.MainBlocker(); len(report.Blockers) > 0 {
+		node.Blocker = fmt.Sprintf("%s %s %s", b.Kind, model.Ref{Namespace: b.Namespace, Name: b.Name}, b.Reason)
+		node.BlockerMessage = model.Sentence(b)
 	}
 	return node
 }
 
-// AddReports adds what the agents say about their nodes.
-func (s *Status) AddReports(agents []agentreport.Agent) {
-	for _, agent := range agents {
-		if i := slices.IndexFunc(s.Nodes, func(n Node) bool { return n.Name == agent.Node.Name }); i >= 0 {
-			s.Nodes[i].addReport(agent)
+// unfinished lists the oldest first.
+func unfinished(orders []model.Order) []Order {
+	list := []Order{}
+	for _, o := range orders {
+		if !o.Status.State.Ended() {
+			list = append(list, Order{
+				Name: o.Name, Operation: ds.Operation(o.Request.Name()), Version: o.Request.Version, Created: o.Created,
+				State: cmp.Or(o.Status.State, model.OrderPending), Message: cmp.Or(o.Problem, o.Status.Message),
+			})
 		}
-		if agent.Report != nil {
-			s.Name = cmp.Or(s.Name, agent.Report.Site)
-		}
 	}
-}
-
-func (n *Node) addReport(agent agentreport.Agent) {
-	n.Agent.Liveness = agent.Liveness
-	if agent.Liveness != agentreport.Alive {
-		n.Agent.Message = agent.Sentence
-	}
-	report := agent.Report
-	if report == nil {
-		return
-	}
-	n.Agent.Version = report.Version
-	n.Agent.ConfigDigest = report.ConfigDigest
-	n.Agent.Heartbeat = report.Heartbeat
-	n.Requests = report.Requests
-	if request := model.WithPurpose(report.Requests); request.Purpose != "" {
-		n.Maintenance = &request
-	}
-	n.Failure = report.Failure
-	if len(report.History) > 0 {
-		n.Last = &report.History[0]
-	}
-
-	// A silent agent's blockers may be long gone. And if an agent that writes no
-	// reports has taken its place, the status annotation has the newer phase.
-	if agent.Liveness != agentreport.Alive {
-		return
-	}
-	n.Phase = report.Phase
-	n.Operation = report.Operation
-	n.Blockers = report.Blockers
-	n.MoreBlockers = report.MoreBlockers
-	n.Warnings = report.Warnings
-	if len(report.Blockers) > 0 {
-		n.BlockerMessage = agentreport.Sentence(report.Blockers[0])
-	}
-}
-
-// AddOrders adds those that have not ended, the oldest first.
-func (s *Status) AddOrders(orders []model.Order) {
-	for _, order := range orders {
-		for i, halt := range s.Halts {
-			if halt.OrderUID == order.UID {
-				s.Halts[i].OrderName = order.Name
-			}
-		}
-		if order.Status.State.Ended() {
-			continue
-		}
-		s.Orders = append(s.Orders, Order{
-			Name:      order.Name,
-			Operation: cmp.Or(ds.Operation(order.Request.Purpose), order.Request.Operation),
-			Version:   order.Request.Version,
-			State:     cmp.Or(order.Status.State, model.OrderPending),
-			Message:   cmp.Or(order.Problem, order.Status.Message),
-			Created:   order.Created,
-		})
-	}
-	slices.SortStableFunc(s.Orders, func(a, b Order) int { return a.Created.Compare(b.Created) })
+	slices.SortStableFunc(list, func(a, b Order) int { return a.Created.Compare(b.Created) })
+	return list
 }

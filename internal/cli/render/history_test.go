@@ -14,7 +14,7 @@ func TestHistoryNamesAPurposeAndAHalt(t *testing.T) {
 	for want, past := range map[string]model.Summary{
 		"maintenance: Succeeded": {Operation: ds.Drain, Outcome: model.Succeeded, Requests: inMaintenance},
 		"reboot: Succeeded":      {Operation: ds.Reboot, Outcome: model.Succeeded, Requests: inMaintenance},
-		"update: Halted":         {Operation: ds.Update, Outcome: model.Withdrawn, Message: "the update to 2.0 is halted, because it has failed there"},
+		"update: Halted":         {Operation: ds.Update, Outcome: model.Withdrawn, Reason: ds.ReasonHalted},
 		"drain: Withdrawn":       {Operation: ds.Drain, Outcome: model.Withdrawn},
 	} {
 		assert.Contains(t, History(Screen{}, []model.Summary{past}), want)

@@ -5,30 +5,12 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/removal"
+	"github.com/zedkube/zedkube/internal/site"
 )
 
-// Release is what an operator is about to take from a node.
-type Release struct {
-	Node     string      `json:"node"`
-	Exists   bool        `json:"exists"`
-	Ready    bool        `json:"ready"`
-	Turn     *model.Turn `json:"turn"`
-	Cordoned bool        `json:"cordoned"` // by zedkube
-	Uncordon bool        `json:"uncordon"`
-	// MissingFrom has the quorum groups whose members are held because they have lost this one.
-	MissingFrom []Group `json:"missingFrom,omitempty"`
-}
-
-// Group is a quorum group, with the members that it has left.
-type Group struct {
-	Name    string   `json:"name"`
-	Members []string `json:"members"`
-}
-
 // ReleaseRisks says who holds the turn, and what can go wrong without it.
-func ReleaseRisks(s Screen, r Release) string {
+func ReleaseRisks(s Screen, r site.Release) string {
 	p := page{Screen: s}
 	switch {
 	case r.Turn != nil:

@@ -30,9 +30,10 @@ func everything(s Screen, text string) string {
 	forecast := Forecast{Notes: []string{text}, Preview: model.Preview{Node: text, Blockers: status.Blockers,
 		Items: []model.Item{{Fate: model.Stop, Ref: model.Ref{Namespace: text, Name: text}, Note: text}}}}
 	turn := model.Turn{Node: text, State: model.TurnState(text), Why: text}
-	marks := map[string]string{model.HoldAnnotation: text, model.SiteHoldAnnotation: text, model.StatusAnnotation: text}
-	all := Status(s, status) + Plans(s, []Forecast{forecast, forecast}) + ReleaseRisks(s, Release{Node: text, Turn: &turn}) +
-		SiteStatus(s, site.NewStatus([]model.Node{{Name: text, Annotations: marks}}, model.Lease{Turns: map[string]model.Turn{text: turn}})) +
+	marks := map[string]string{model.HoldAnnotation: text, model.SiteHoldAnnotation: text}
+	agents := site.Agents{{Node: model.Node{Name: text, Annotations: marks}}}
+	all := Status(s, status) + Plans(s, []Forecast{forecast, forecast}) + ReleaseRisks(s, site.Release{Node: text, Turn: &turn}) +
+		SiteStatus(s, site.NewStatus(agents, agents, model.Lease{Turns: map[string]model.Turn{text: turn}}, nil)) +
 		History(s, []model.Summary{{Requests: requests, Outcome: model.Outcome(text), Message: text}}) +
 		Doctor(s, doctor.Report{Checks: []doctor.Check{{Name: text, Result: doctor.Fail, Message: text, Fix: text}}})
 	if s.Width == 0 {

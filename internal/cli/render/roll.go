@@ -10,7 +10,6 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
@@ -36,7 +35,7 @@ type RollNode struct {
 	StartedAt   time.Time        `json:"startedAt,omitzero"`
 	EndedAt     time.Time        `json:"endedAt,omitzero"`
 	// Agent is set while the node has not ended and its agent is not known to be alive.
-	Agent agentreport.Liveness `json:"agent,omitempty"`
+	Agent model.Liveness `json:"agent,omitempty"`
 }
 
 // RollProgress shows a changing Roll: in place on a terminal, and elsewhere as a line for each change.
@@ -97,10 +96,10 @@ func describeOutage(cause string) string {
 }
 
 func (n RollNode) remark() string {
-	note := map[agentreport.Liveness]string{
-		agentreport.Dead:    "its agent is dead",
-		agentreport.Down:    "the node is down",
-		agentreport.Unknown: "no agent has reported on it",
+	note := map[model.Liveness]string{
+		model.AgentDead:    "its agent is dead",
+		model.AgentDown:    "the node is down",
+		model.AgentUnknown: "no agent has reported on it",
 	}[n.Agent]
 	switch {
 	case note == "" && n.Remedy != "":
@@ -113,7 +112,7 @@ func (n RollNode) remark() string {
 
 func (n RollNode) style() style {
 	switch {
-	case n.NeedsPerson || n.State == model.OrderFailed || n.Agent == agentreport.Dead:
+	case n.NeedsPerson || n.State == model.OrderFailed || n.Agent == model.AgentDead:
 		return bad
 	case n.State == model.OrderSucceeded || n.State == model.OrderDrained:
 		return good

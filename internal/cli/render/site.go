@@ -10,7 +10,6 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/report/attention"
 	"github.com/zedkube/zedkube/internal/report/plain"
 	"github.com/zedkube/zedkube/internal/site"
@@ -72,7 +71,7 @@ func phaseOf(n site.Node) string {
 // nodeDetails adds nothing for a node that has nothing to say.
 func (p *page) nodeDetails(n site.Node) {
 	details := page{Screen: p.Screen}
-	if n.Agent.Liveness == agentreport.Dead {
+	if n.Agent.Liveness == model.AgentDead {
 		details.labelled(2, bad, "agent:   ", normal, n.Agent.Message)
 	} else {
 		details.field("agent:   ", n.Agent.Message)
@@ -85,7 +84,7 @@ func (p *page) nodeDetails(n site.Node) {
 		details.labelled(2, bad, "failed:  ", normal, fmt.Sprintf("%s (%s, %s)", f.Message, f.Reason, formatTime(f.At)))
 	}
 	for _, w := range n.Warnings {
-		details.labelled(2, notice, "warning: ", normal, agentreport.Sentence(w))
+		details.labelled(2, notice, "warning: ", normal, model.Sentence(w))
 	}
 	if last := n.Last; last != nil {
 		text := fmt.Sprintf("%s %s at %s", operationOf(*last), outcomeOf(*last), formatTime(last.EndedAt))
@@ -102,9 +101,6 @@ func (p *page) nodeDetails(n site.Node) {
 
 func (p *page) mainBlocker(n site.Node) {
 	if len(n.Blockers) == 0 {
-		if n.Agent.Liveness != agentreport.Alive {
-			p.field("waits:   ", n.Blocker) // all that an agent without a report tells
-		}
 		return
 	}
 	text := fmt.Sprintf("%s [%s]", n.BlockerMessage, n.Blockers[0].Reason) // the reason is the runbook's key
@@ -148,7 +144,7 @@ func (p *page) holds(status site.Status) {
 		p.heading("Holds")
 	}
 	for _, pause := range status.Pauses {
-		p.labelled(2, notice, "the site is ", normal, fmt.Sprintf("%s (set on %s; zedkube resume lifts it)", pauseReason(pause), listNames(pause.Nodes, fewNames)))
+		p.labelled(2, notice, "the site: ", normal, fmt.Sprintf("%s (set on %s; zedkube resume lifts it)", pause.Reason, listNames(pause.Nodes, fewNames)))
 	}
 	for _, n := range status.Nodes {
 		if n.Hold != "" {
@@ -228,7 +224,7 @@ func SiteLine(status site.Status) Line {
 	var activity, versions []string
 	trouble := haltReasons(status.Halts)
 	if len(status.Pauses) > 0 {
-		activity = append(activity, pauseReason(status.Pauses[0]))
+		activity = append(activity, "on hold: "+status.Pauses[0].Reason)
 	}
 	for _, n := range status.Nodes {
 		if text := troubleOf(n, status); text != "" {
@@ -257,9 +253,7 @@ func SiteLine(status site.Status) Line {
 // haltReasons gives each failure once, although it may have halted both a version and a NodeOperation.
 func haltReasons(halts []site.Halt) (reasons []string) {
 	for _, halt := range halts {
-		alsoHaltsAVersion := slices.ContainsFunc(halts, func(other site.Halt) bool {
-			return other.Version != "" && other.Node == halt.Node && other.Message == halt.Message
-		})
+		alsoHaltsAVersion := slices.ContainsFunc(halts, func(other site.Halt) bool { return other.Version != "" && other.Node == halt.Node })
 		if halt.Version != "" || !alsoHaltsAVersion {
 			reasons = append(reasons, haltSubject(halt)+" is halted", halt.Node+" has failed: "+clipCause(halt.Message))
 		}
@@ -270,17 +264,9 @@ func haltReasons(halts []site.Halt) (reasons []string) {
 // clipCause leaves room for the rest of the line. status --all has the whole text.
 func clipCause(cause string) string { return runewidth.Truncate(cause, 100, "...") }
 
-// pauseReason does not repeat the word with which zedkube pause begins its reason.
-func pauseReason(pause site.Pause) string {
-	if strings.HasPrefix(pause.Reason, "paused ") {
-		return pause.Reason
-	}
-	return "paused: " + pause.Reason
-}
-
 // staysOff reports whether the node is off after a shutdown while a peer is at work. Only a person can switch it on.
 func staysOff(n site.Node, status site.Status) bool {
-	isOff := n.Operation == ds.Shutdown && n.Agent.Liveness == agentreport.Down && !n.Ready
+	isOff := n.Operation == ds.Shutdown && n.Agent.Liveness == model.AgentDown && !n.Ready
 	return isOff && n.Maintenance == nil && slices.ContainsFunc(status.Nodes, func(peer site.Node) bool {
 		return peer.Ready && peer.Operation != ds.Shutdown
 	})
@@ -289,15 +275,13 @@ func staysOff(n site.Node, status site.Status) bool {
 // troubleOf says why the node needs a person, or is empty. It leaves out what haltReasons says.
 func troubleOf(n site.Node, status site.Status) string {
 	hasFailed := n.Failure != nil && n.Failure.Reason != ds.ReasonCancelled
-	hasSetAHalt := hasFailed && slices.ContainsFunc(status.Halts, func(h site.Halt) bool {
-		return h.Node == n.Name && h.Message != "" && strings.Contains(n.Failure.Message, h.Message)
-	})
+	hasSetAHalt := slices.ContainsFunc(status.Halts, func(h site.Halt) bool { return h.Node == n.Name })
 	isHalted := len(status.Halts) > 0 && len(n.Blockers) > 0 && n.Blockers[0].Reason == ds.ReasonHalted
 	waitsForAPerson := len(n.Blockers) > 0 && n.Blockers[0].Needs == ds.NeedsPerson && !attention.IsDeliberate(n.Blockers[0].Reason)
 	switch {
-	case n.Agent.Liveness == agentreport.Dead:
+	case n.Agent.Liveness == model.AgentDead:
 		return "the agent on " + n.Name + " is dead"
-	case !n.Ready && n.Agent.Liveness != agentreport.Down && n.Operation == "":
+	case !n.Ready && n.Agent.Liveness != model.AgentDown && n.Operation == "":
 		return n.Name + " is not Ready"
 	case staysOff(n, status):
 		return n.Name + " is off after its shutdown, until someone switches it on"
@@ -318,7 +302,7 @@ func activityOf(n site.Node) string {
 	switch {
 	case n.Maintenance != nil:
 		return fmt.Sprintf("%s is in %s", n.Name, n.Maintenance.Purpose)
-	case n.Agent.Liveness == agentreport.Down:
+	case n.Agent.Liveness == model.AgentDown:
 		return n.Name + " is down"
 	case n.Operation != "":
 		return n.Name + " " + phaseOf(n)
@@ -335,9 +319,9 @@ func PlanLine(forecasts []Forecast) Line {
 		person := slices.IndexFunc(f.Blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsPerson })
 		switch {
 		case person >= 0:
-			blocked = append(blocked, f.Node+": "+agentreport.Sentence(f.Blockers[person]))
+			blocked = append(blocked, f.Node+": "+model.Sentence(f.Blockers[person]))
 		case len(f.Blockers) > 0:
-			waiting = append(waiting, f.Node+": "+agentreport.Sentence(f.Blockers[0]))
+			waiting = append(waiting, f.Node+": "+model.Sentence(f.Blockers[0]))
 		case !f.Safe:
 			waiting = append(waiting, f.Node+": the cluster could be read only in part")
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -18,14 +17,13 @@ func TestTextInAReportStaysTextAndFits(t *testing.T) {
 	const text = "a\x1b[2J\r\nforged\u202e 倉庫"
 	findings := []ds.Blocker{{Kind: text, Name: text, Message: text, Remedy: text, Needs: ds.NeedsPerson}}
 	past := []model.Summary{{Operation: text, Outcome: text, Message: text}}
-	report := agentreport.Report{
+	report := model.Report{
 		Version: text, Site: text, ConfigDigest: text, Phase: text, Operation: ds.Drain, Blockers: findings, Warnings: findings,
 		Requests: []ds.Request{{Purpose: text, Detail: text}}, Failure: &ds.Failure{Message: text}, History: past,
 	}
-	node := model.Node{Name: text}
-	status := site.NewStatus([]model.Node{node}, model.Lease{Halts: []model.Halt{{Node: text, Version: text, Message: text}}})
-	status.AddReports([]agentreport.Agent{{Node: node, Report: &report, Liveness: agentreport.Alive}})
-	status.AddOrders([]model.Order{{Name: text, Problem: text}})
+	agents := site.Agents{{Node: model.Node{Name: text, Report: &report}, Report: &report, Liveness: model.AgentAlive}}
+	lease := model.Lease{Halts: []model.Halt{{Node: text, Version: text, Message: text}}}
+	status := site.NewStatus(agents, agents, lease, []model.Order{{Name: text, Problem: text}})
 	forecasts := []Forecast{{Preview: model.Preview{Node: text, Blockers: findings}}}
 
 	for _, s := range []Screen{{Width: 20}, {Width: 80}, {Width: 500}} {
@@ -50,11 +48,11 @@ func TestASiteLineGivesAFailureOnce(t *testing.T) {
 		Halts:  []site.Halt{{Halt: model.Halt{Node: "n2", Version: "2.1", Message: cause}}, {Halt: model.Halt{Node: "n2", Message: cause}, OrderName: "u"}},
 		Pauses: []site.Pause{{Reason: "paused by root"}},
 	}
-	assert.Equal(t, []string{"the update to 2.1 is halted", "n2 has failed: " + cause, "paused by root", "2 nodes, version unknown"}, SiteLine(status).reasons)
+	assert.Equal(t, []string{"the update to 2.1 is halted", "n2 has failed: " + cause, "on hold: paused by root", "2 nodes, version unknown"}, SiteLine(status).reasons)
 }
 
 func TestANodeThatStaysOffNeedsAttentionOnceAPeerIsAtWork(t *testing.T) {
-	off := site.Node{Name: "n1", Operation: ds.Shutdown, Agent: site.Agent{Liveness: agentreport.Down}}
+	off := site.Node{Name: "n1", Operation: ds.Shutdown, Agent: site.Agent{Liveness: model.AgentDown}}
 	verdict := func(peer site.Node) string {
 		return SiteLine(site.Status{Nodes: []site.Node{off, peer}}).verdict
 	}

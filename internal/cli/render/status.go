@@ -254,10 +254,10 @@ func operationOf(past model.Summary) string {
 	return cmp.Or(model.WithPurpose(past.Requests).Purpose, string(past.Operation))
 }
 
-// outcomeOf tells a halt from a cancellation. The stored outcome is Withdrawn for both, and only the message differs.
+// outcomeOf tells a halt from a cancellation. The stored outcome is Withdrawn for both.
 func outcomeOf(past model.Summary) string {
-	if past.Outcome == model.Withdrawn && strings.Contains(past.Message, " is halted") {
-		return "Halted"
+	if past.Reason == ds.ReasonHalted {
+		return string(past.Reason)
 	}
 	return string(past.Outcome)
 }
