@@ -57,7 +57,7 @@ func TestAbilitiesAreTheUpdatersAndTheConfiguredOnes(t *testing.T) {
 		return slices.Collect(maps.Keys(Runner{Updater: updater, Commands: configured}.Abilities()))
 	}
 	own := []model.HostCommand{model.RunOSVersion, model.RunStage}
-	builtIn := append(own, model.RunActivate, model.RunDeactivate, model.RunConfirm, model.RunRollback)
+	builtIn := slices.Concat(own, []model.HostCommand{model.RunActivate, model.RunDeactivate, model.RunConfirm, model.RunRollback})
 	assert.ElementsMatch(t, own, abilities(""))
 	assert.ElementsMatch(t, builtIn, abilities("mender"))
 	assert.ElementsMatch(t, append(builtIn, model.RunMarkGood), abilities("rauc"))
