@@ -44,6 +44,7 @@ require (
 	github.com/mattn/go-runewidth v0.0.31
 	github.com/moby/sys/mountinfo v0.7.2
 	github.com/ulikunitz/xz v0.5.18
+	go.yaml.in/yaml/v4 v4.0.0
 	kubevirt.io/client-go v1.6.0
 	sigs.k8s.io/controller-tools v0.23.0
 )
@@ -55,7 +56,6 @@ require (
 	github.com/gobuffalo/flect v1.0.3 // indirect
 	go.opentelemetry.io/otel/metric v1.48.0 // indirect
 	go.opentelemetry.io/otel/trace v1.48.0 // indirect
-	go.yaml.in/yaml/v4 v4.0.0 // indirect
 	golang.org/x/mod v0.42.0 // indirect
 	golang.org/x/tools v0.51.0 // indirect
 	google.golang.org/genproto/googleapis/api v0.0.0-20260819154853-08b0e4226688 // indirect
