@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -148,7 +147,11 @@ func TestPlanGoesByWhatEachAgentRuns(t *testing.T) {
 		reportingNode(t, "n3", `rebootLimit: {count: 1}`, func(r *model.Report) { r.Reboots = []time.Time{siteTime().Add(-time.Minute)} }),
 		reportingNode(t, "n4", `holds: {prometheus: {url: "http://127.0.0.1:1"}}`, nil),
 		reportingNode(t, "n5", "", func(r *model.Report) { r.Stopped = true }),
-		reportingNode(t, "n6", "", func(r *model.Report) { r.Config = bytes.Replace(r.Config, []byte(`"block"`), []byte(`"clone"`), 1) }),
+		reportingNode(t, "n6", "", func(r *model.Report) {
+			public := config.Reported(r)
+			public.Storage.LastCopy = "clone"
+			r.Config = public.Encode()
+		}),
 		remoteNode("n7", ""),
 	}})})
 	for name, want := range map[string]struct {
