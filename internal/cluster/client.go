@@ -6,10 +6,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -73,3 +76,87 @@ func (c *Client) NodeName(ctx context.Context, deviceUUID string) (string, error
 
 // Recorder returns a function that sends Events until ctx ends.
 func (c *Client) Recorder(ctx context.Context) func(model.Event) { return c.kube.Recorder(ctx) }
+
+const stepTimeout = 20 * time.Second
+
+// Do carries out a step on the cluster.
+func (w *Watcher) Do(ctx context.Context, step model.Step) model.Result {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	switch action := step.Action.(type) {
+	case model.PatchNode:
+		return resultOf(w.kube.PatchNode(ctx, w.node, step.Version, action))
+	case model.SetTurn:
+		return resultOf(w.setTurn(ctx, step.Version, action))
+	case model.CopyRecord:
+		return resultOf(w.recordCopy.Set(ctx, step.Version, action))
+	case model.RemovePod:
+		return resultOf(w.kube.RemovePod(ctx, action))
+	case model.CreatePod:
+		return resultOf(w.kube.CreatePod(ctx, action))
+	case model.Scale:
+		return resultOf(w.kube.Scale(ctx, action))
+	case model.Migrate:
+		return resultOf(w.kubevirt.Migrate(ctx, w.node, action))
+	case model.DeleteMigration:
+		return resultOf(w.kubevirt.DeleteMigration(ctx, action))
+	case model.SetRunStrategy:
+		return resultOf(w.kubevirt.SetRunStrategy(ctx, step.Version, action))
+	case model.DeleteVMI:
+		return resultOf(w.kubevirt.DeleteVMI(ctx, action))
+	case model.CreateVMI:
+		return resultOf(w.kubevirt.CreateVMI(ctx, action))
+	case model.CancelEvacuation:
+		return resultOf(w.kubevirt.CancelEvacuation(ctx, w.node, action))
+	case model.SetReplicas:
+		return resultOf(w.longhorn.SetReplicas(ctx, step.Version, action))
+	case model.EvictStorage:
+		return resultOf(w.longhorn.EvictStorage(ctx, action))
+	case model.SetOrderStatus:
+		return resultOf(kube.IgnoreGone(w.orders.SetStatus(ctx, step.Version, action)))
+	case model.RemoveReplica:
+		return resultOf(w.longhorn.RemoveReplica(ctx, action))
+	}
+	return w.DoReadOnly(ctx, step)
+}
+
+// DoReadOnly carries out a step that only reads, and refuses any other. A preview uses it.
+func (c *Client) DoReadOnly(ctx context.Context, step model.Step) model.Result {
+	switch action := step.Action.(type) {
+	case model.ReadScale:
+		workload, err := c.kube.ReadScale(ctx, action.Workload)
+		result := resultOf(err)
+		result.Workload = workload
+		return result
+	case model.DryRunCreatePod:
+		return resultOf(c.kube.DryRunCreatePod(ctx, action))
+	case model.DryRunCreateVMI:
+		return resultOf(c.kubevirt.DryRunCreateVMI(ctx, action))
+	}
+	return resultOf(fmt.Errorf("the step %q is not a read of the cluster", step.Key()))
+}
+
+func (w *Watcher) setTurn(ctx context.Context, version string, action model.SetTurn) error {
+	if action.IfDeleted {
+		exists, err := w.kube.NodeExists(ctx, action.Node)
+		if err != nil || exists {
+			return err
+		}
+	}
+	return w.lease.Set(ctx, version, action)
+}
+
+func resultOf(err error) model.Result {
+	if err == nil {
+		return model.Result{}
+	}
+	return model.Result{
+		Err:          kube.Explain(err),
+		Conflict:     apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err),
+		Refused:      apierrors.IsTooManyRequests(err),
+		Denied:       apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err),
+		NotPermitted: apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "), // as the authorizer words it
+		NotFound:     apierrors.IsNotFound(err),
+		Unreachable:  kube.IsUnreachable(err) && !errors.Is(err, longhorn.ErrREST),
+	}
+}

@@ -1,3 +1,4 @@
+// Package access makes a kubeconfig that has only the agent's role, on one node.
 package access
 
 import (
@@ -9,15 +10,18 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/host/textfile"
 )
 
@@ -25,7 +29,51 @@ const (
 	// entryName names the kubeconfig's only context, cluster and user.
 	entryName         = "zedkube"
 	maxKubeconfigSize = 1 << 20
+	tokenInterval     = 200 * time.Millisecond
 )
+
+// Token authenticates as a node's ServiceAccount.
+type Token struct {
+	// Secret holds it, and deleting that revokes it.
+	Secret string
+	bearer string
+	ca     []byte // the cluster's
+}
+
+// Token returns that node's token, and makes it if need be.
+// It is a Secret's token, because that kind does not expire, and nobody is on site to renew one.
+func (a *Admin) Token(ctx context.Context, node string) (Token, error) {
+	name := NodeAccount(node)
+	secrets := a.core.Secrets(a.namespace)
+	_, err := secrets.Create(ctx, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{corev1.ServiceAccountNameKey: name}},
+		Type:       corev1.SecretTypeServiceAccountToken,
+	}, metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return Token{}, fmt.Errorf("create the Secret %s/%s: %s", a.namespace, name, kube.Explain(err))
+	}
+
+	token := Token{Secret: name}
+	err = wait.PollUntilContextCancel(ctx, tokenInterval, true, func(ctx context.Context) (bool, error) {
+		secret, err := secrets.Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return false, err
+		}
+		if secret.Type != corev1.SecretTypeServiceAccountToken || secret.Annotations[corev1.ServiceAccountNameKey] != name {
+			return false, errors.New("it exists, and is not a token of the ServiceAccount " + name)
+		}
+		token.bearer = string(secret.Data[corev1.ServiceAccountTokenKey])
+		token.ca = secret.Data[corev1.ServiceAccountRootCAKey]
+		return token.bearer != "", nil
+	})
+	switch {
+	case wait.Interrupted(err):
+		return Token{}, fmt.Errorf("the Secret %s/%s has been given no token; check that kube-controller-manager runs", a.namespace, name)
+	case err != nil:
+		return Token{}, fmt.Errorf("the Secret %s/%s: %s", a.namespace, name, kube.Explain(err))
+	}
+	return token, nil
+}
 
 // Kubeconfig returns a kubeconfig for the API server at that address.
 func (t Token) Kubeconfig(server string) ([]byte, error) {

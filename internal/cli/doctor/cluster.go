@@ -9,10 +9,14 @@ import (
 	lhclient "github.com/longhorn/longhorn-manager/k8s/pkg/client/clientset/versioned/typed/longhorn/v1beta2"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/apimachinery/pkg/util/version"
+	apiversion "k8s.io/apimachinery/pkg/version"
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
+	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	virtclient "kubevirt.io/client-go/kubevirt/typed/core/v1"
 
@@ -33,20 +37,24 @@ type clients struct {
 	core       *coreclient.CoreV1Client
 	apps       *appsclient.AppsV1Client
 	auth       *authorizationclient.AuthorizationV1Client
+	identity   *authenticationclient.AuthenticationV1Client
+	leases     *coordinationclient.CoordinationV1Client
 	kubevirt   *virtclient.KubevirtV1Client
 	longhorn   *lhclient.LonghornV1beta2Client
 }
 
 func newClients(cfg config.Config, c *kube.Connection) (clients, error) {
 	s := clients{cfg: cfg, connection: c}
-	var errs [7]error
+	var errs [9]error
 	s.client, errs[0] = cluster.New(cfg)
-	s.core, errs[1] = coreclient.NewForConfigAndClient(c.Config(), c.HTTP())
-	s.apps, errs[2] = appsclient.NewForConfigAndClient(c.Config(), c.HTTP())
-	s.auth, errs[3] = authorizationclient.NewForConfigAndClient(c.Config(), c.HTTP())
-	s.kubevirt, errs[4] = virtclient.NewForConfigAndClient(c.Config(), c.HTTP())
-	s.longhorn, errs[5] = lhclient.NewForConfigAndClient(c.Config(), c.HTTP())
-	s.orders, errs[6] = order.New(c)
+	s.orders, errs[1] = order.New(c)
+	s.core, errs[2] = coreclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	s.apps, errs[3] = appsclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	s.auth, errs[4] = authorizationclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	s.identity, errs[5] = authenticationclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	s.leases, errs[6] = coordinationclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	s.kubevirt, errs[7] = virtclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	s.longhorn, errs[8] = lhclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	return s, errors.Join(errs[:]...)
 }
 
@@ -80,7 +88,7 @@ func (s clients) serverVersion(ctx context.Context) (string, error) {
 		return "", err
 	}
 	data, _ := answer.Raw() // its error has been checked
-	var info version.Info
+	var info apiversion.Info
 	err := json.Unmarshal(data, &info)
 	return info.GitVersion, err
 }
@@ -148,4 +156,47 @@ func checkRollouts(ctx context.Context, s clients) (checks []Check) {
 		}
 	}
 	return checks
+}
+
+// checkVersion compares found with oldest in full, and with newest by its minor
+// version only. An empty newest sets no upper limit.
+func checkVersion(name, found, oldest, newest string) Check {
+	supported := oldest + " and later"
+	if newest != "" {
+		supported = oldest + " to " + newest
+	}
+	v, err := version.ParseGeneric(found)
+	if err != nil {
+		return warn(name, fmt.Sprintf("its version %q is not understood", found), "make sure that it is among "+supported)
+	}
+	if !v.AtLeast(version.MustParseGeneric(oldest)) {
+		return fail(name, fmt.Sprintf("%s is too old; zedkube supports %s", found, supported), "upgrade "+name)
+	}
+	if newest != "" && version.MustParseGeneric(newest).LessThan(version.MajorMinor(v.Major(), v.Minor())) {
+		return warn(name, fmt.Sprintf("%s is newer than zedkube knows; it supports %s", found, supported), "upgrade zedkube, or try a drain while someone watches")
+	}
+	return pass(name, found+" is supported")
+}
+
+// checkOrders says whether NodeOperations can be made.
+func checkOrders(ctx context.Context, s clients) []Check {
+	const name = "NodeOperation"
+	const fix = "as an administrator, run: " + order.ApplyCommand
+	// Discovery is open to every user, unlike the CRD itself.
+	err := s.core.RESTClient().Get().AbsPath("/apis", order.Group).Do(ctx).Error()
+	if apierrors.IsNotFound(err) {
+		return []Check{warn(name, "its CRD is not installed, so nothing can be ordered with --node, --selector or --all", fix)}
+	}
+	if err != nil {
+		return []Check{unreadable(name, err)}
+	}
+	switch state, err := s.orders.CheckCRD(ctx); {
+	case apierrors.IsForbidden(err):
+		return []Check{pass(name, "its CRD is installed; these credentials may not read its revision")}
+	case err != nil:
+		return []Check{unreadable(name, err)}
+	case state != order.CRDCurrent:
+		return []Check{warn(name, "its CRD is older than this release's, so the API server may drop or refuse newer fields", fix)}
+	}
+	return []Check{pass(name, "its CRD is installed")}
 }

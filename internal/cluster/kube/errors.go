@@ -88,3 +88,13 @@ func IgnoreGone(err error) error {
 	}
 	return err
 }
+
+// Admitted makes the dry run of a creation succeed if only the object that is to go first stands in its way.
+// The API server looks for the name only after admission, and checks a quota last, which still counts that object.
+func Admitted(err error) error {
+	overQuota := apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
+	if apierrors.IsAlreadyExists(err) || overQuota {
+		return nil
+	}
+	return err
+}

@@ -83,3 +83,19 @@ func (o *vmiObject) manifest() json.RawMessage {
 	metadata := metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name, Labels: labels, Annotations: annotations, OwnerReferences: o.OwnerReferences}
 	return manifest{Metadata: metadata, Spec: o.spec}.encode()
 }
+
+const vmiResource = "virtualmachineinstances"
+
+type vmiList struct {
+	metav1.TypeMeta
+	metav1.ListMeta `json:"metadata"`
+	Items           []vmiObject `json:"items"`
+}
+
+func (l *vmiList) DeepCopyObject() runtime.Object {
+	out := &vmiList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy(), Items: make([]vmiObject, len(l.Items))}
+	for i := range l.Items {
+		out.Items[i] = vmiObject{VirtualMachineInstance: *l.Items[i].DeepCopy(), spec: slices.Clone(l.Items[i].spec)}
+	}
+	return out
+}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -103,16 +102,9 @@ func (k *KubeVirt) deleteFinishedVMI(ctx context.Context, ref model.Ref) error {
 	return k.DeleteVMI(ctx, model.DeleteVMI{Ref: ref, UID: string(list.Items[0].UID)})
 }
 
-// DryRunCreateVMI succeeds if admission would take the manifest. The API server
-// looks for the name only after admission, so that it is taken is the answer hoped for.
+// DryRunCreateVMI succeeds if the API server would take the manifest.
 func (k *KubeVirt) DryRunCreateVMI(ctx context.Context, s model.DryRunCreateVMI) error {
-	err := k.createVMI(ctx, model.CreateVMI{Ref: s.Ref, Manifest: s.Manifest}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	// A quota is checked after the webhooks, and counts the VMI that is to be deleted first.
-	overQuota := apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
-	if apierrors.IsAlreadyExists(err) || overQuota {
-		return nil
-	}
-	return err
+	return kube.Admitted(k.createVMI(ctx, model.CreateVMI{Ref: s.Ref, Manifest: s.Manifest}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}))
 }
 
 func (k *KubeVirt) createVMI(ctx context.Context, s model.CreateVMI, options metav1.CreateOptions) error {

@@ -3,10 +3,13 @@
 package turn
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"iter"
 	"maps"
+	"slices"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -56,18 +59,28 @@ func keyName(node string) string {
 	return node
 }
 
+// entries yields the annotations with that prefix, each with the name in its key. One that is damaged or not complete is nil.
+func entries[E any](annotations map[string]string, prefix string, complete func(name string, entry E) bool) iter.Seq2[string, *E] {
+	return func(yield func(string, *E) bool) {
+		for annotation := range annotations {
+			name, found := strings.CutPrefix(annotation, prefix)
+			if !found {
+				continue
+			}
+			entry, _ := kube.ReadMark(annotations, annotation, func(e E) bool { return complete(name, e) })
+			if !yield(name, entry) {
+				return
+			}
+		}
+	}
+}
+
 // convert counts an entry that cannot be read as a turn, since its node may be down.
 func convert(lease *coordinationv1.Lease) (model.Lease, bool) {
 	turns := map[string]model.Turn{}
-	for annotation := range lease.Annotations {
-		name, isEntry := strings.CutPrefix(annotation, keyPrefix)
-		if !isEntry {
-			continue
-		}
-		turn, damaged := kube.ReadMark(lease.Annotations, annotation, func(t model.Turn) bool {
-			return t.State != "" && key(t.Node) == annotation
-		})
-		if damaged {
+	complete := func(name string, t model.Turn) bool { return t.State != "" && keyName(t.Node) == name }
+	for name, turn := range entries(lease.Annotations, keyPrefix, complete) {
+		if turn == nil {
 			turn = &model.Turn{Node: name, State: model.TurnUnknown}
 		}
 		turns[turn.Node] = *turn
@@ -127,4 +140,77 @@ func (l *Lease) Set(ctx context.Context, version string, s model.SetTurn) error 
 	}
 	_, err := l.client.Create(ctx, lease, metav1.CreateOptions{})
 	return err
+}
+
+const haltPrefix = "halt.zedkube.io/"
+
+// haltKey is the annotation that holds the node's halts, as a JSON list.
+func haltKey(node string) string { return haltPrefix + keyName(node) }
+
+// readHalts returns the halts by node. An annotation that cannot be read counts as
+// one halt that names neither a version nor an order, since what it halts is unknown.
+func readHalts(annotations map[string]string) (halts []model.Halt) {
+	complete := func(name string, list []model.Halt) bool {
+		return !slices.ContainsFunc(list, func(h model.Halt) bool { return keyName(h.Node) != name })
+	}
+	for name, list := range entries(annotations, haltPrefix, complete) {
+		if list == nil {
+			list = &[]model.Halt{{Node: name, Message: "the Lease's annotation " + haltPrefix + name + " cannot be read"}}
+		}
+		halts = append(halts, *list...)
+	}
+	slices.SortStableFunc(halts, func(a, b model.Halt) int { return cmp.Compare(a.Node, b.Node) })
+	return halts
+}
+
+func haltsPatch(node string, halts []model.Halt) map[string]*string {
+	if len(halts) == 0 {
+		return map[string]*string{haltKey(node): nil}
+	}
+	return kube.MarkPatch(haltKey(node), &halts)
+}
+
+// RemoveHalts removes those halts, and leaves the others and the turns alone. The API server
+// refuses it if the Lease has changed since it was read.
+func (l *Lease) RemoveHalts(ctx context.Context, read model.Lease, lifted []model.Halt) error {
+	changes := map[string]*string{}
+	for _, halt := range lifted {
+		left := slices.DeleteFunc(slices.Clone(read.Halts), func(h model.Halt) bool { return h.Node != halt.Node || slices.Contains(lifted, h) })
+		maps.Copy(changes, haltsPatch(halt.Node, left))
+	}
+	patch := kube.Patch[*leaseSpec]{Metadata: kube.PatchMeta{ResourceVersion: read.ResourceVersion, Annotations: changes}}
+	_, err := l.client.Patch(ctx, leaseName, types.MergePatchType, patch.Bytes(), metav1.PatchOptions{})
+	return err
+}
+
+const retiredPrefix = "retired.zedkube.io/"
+
+// retirement names a Node that has retired. Its JSON is a stored format.
+type retirement struct {
+	Node string `json:"node"`
+	UID  string `json:"uid"`
+}
+
+func retiredKey(node string) string { return retiredPrefix + keyName(node) }
+
+// readRetired leaves out an annotation that cannot be read, so that its node counts as missing once it is deleted.
+func readRetired(annotations map[string]string) (retired map[string]string) {
+	complete := func(name string, r retirement) bool { return r.UID != "" && keyName(r.Node) == name }
+	for _, mark := range entries(annotations, retiredPrefix, complete) {
+		if mark == nil {
+			continue
+		}
+		if retired == nil {
+			retired = map[string]string{}
+		}
+		retired[mark.Node] = mark.UID
+	}
+	return retired
+}
+
+func retiredPatch(node, uid string) map[string]*string {
+	if uid == "" {
+		return map[string]*string{retiredKey(node): nil}
+	}
+	return kube.MarkPatch(retiredKey(node), &retirement{Node: node, UID: uid})
 }
