@@ -62,12 +62,16 @@ type Turn struct {
 	Why       string       `json:"why"`
 	Since     time.Time    `json:"since"`
 	Shutdown  bool         `json:"shutdown,omitempty"` // it would join a shutdown of the site
-	Purpose   Purpose      `json:"purpose,omitempty"`  // Maintenance, once it is drained for that
-	Rollouts  []string     `json:"rollouts,omitempty"`
-	Halted    []string     `json:"halted,omitempty"` // revisions of drivers that do not become ready
+	// KeepsPower is set if that shutdown leaves the node on. It stays set when a reboot outranks the shutdown.
+	KeepsPower bool     `json:"keepsPower,omitempty"`
+	Purpose    Purpose  `json:"purpose,omitempty"` // Maintenance, once it is drained for that
+	Rollouts   []string `json:"rollouts,omitempty"`
+	Halted     []string `json:"halted,omitempty"` // revisions of drivers that do not become ready
 	// While the node waits for the sake of an Order, the entry has that Order's UID, and the bytes of memory that its VMs have.
 	OrderUID string `json:"order,omitempty"`
 	VMMemory int64  `json:"vmMemory,omitempty"`
+	// Stuck is set while the node waits, and its drain is likely to stall.
+	Stuck bool `json:"stuck,omitempty"`
 }
 
 // Held reports whether the entry holds a turn, and is not just a place in the queue.

@@ -87,6 +87,17 @@ type Stall struct {
 	// The next try, by both clocks. RetryAt is also its place in the queue.
 	RetryUptime time.Duration `json:"retryUptime"`
 	RetryAt     time.Time     `json:"retryAt"`
+	// Obstacle is how the gates saw the blocker's object then. Cures counts the tries that a change in it has brought forward.
+	Obstacle Obstacle `json:"obstacle,omitzero"`
+	Cures    int      `json:"cures,omitempty"`
+}
+
+// Obstacle is what can be seen of an object without a drain. The zero value says that it is not in the way.
+type Obstacle struct {
+	Blocks bool `json:"blocks,omitempty"`
+	Fate   Fate `json:"fate,omitempty"`
+	// Targets is a hash of the nodes that it could migrate to.
+	Targets uint64 `json:"targets,omitempty"`
 }
 
 // PhaseTimes says where the time went. A change in it alone is not worth a disk write.

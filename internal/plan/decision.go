@@ -18,6 +18,7 @@ func (m *machine) decision(a activity) Decision {
 	a = m.withUpdateAndOrders(a)
 	m.haltFailedVersion(a)
 	needsPeers := m.reportToOrders(a)
+	needsMarks := m.lookAfterMarks(a)
 	m.warnings.Add(m.setGuard())
 	var groupsToWatch []string
 	if m.identity == rule.NodeOwn { // nothing is written in another machine's name
@@ -25,6 +26,9 @@ func (m *machine) decision(a activity) Decision {
 		a.verdict.Add(m.writeTurn(a))
 		a.verdict.Add(m.patchNode(a))
 		groupsToWatch = turn.KeepRoster(m.facts(), m.in.Members, m.common) // its patch yields to the one above
+	}
+	if m.in.isPreview {
+		a.verdict = a.verdict.ForPreview()
 	}
 	if a.phase == ds.Complete { // a write that fails now holds nothing up
 		a.verdict = a.verdict.AsWarnings()
@@ -43,7 +47,7 @@ func (m *machine) decision(a activity) Decision {
 		Events:      m.events(a),
 		Finished:    m.finished,
 		Steps:       slices.Concat(a.queue.Steps, m.common.Steps),
-		WatchAll:    m.record.Op != nil && !a.farBack || m.finished != nil || needsPeers || m.trialSuspendsOperations(),
+		WatchAll:    m.record.Op != nil && !a.farBack || m.finished != nil || needsPeers || needsMarks || m.trialSuspendsOperations(),
 		WatchAlerts: len(m.record.Requests) > 0 && m.traits().heedsAlerts,
 		Confirm:     a.queue.AwaitedRead,
 		Download:    update.WantedDownload(m.record.Update, m.memory.os, m.in.Config),

@@ -50,7 +50,7 @@ func (m *machine) noteSiteStopped(activity) { m.record.Op.StoppedWithSite = true
 // going down already, or if its peers have all finished. Other peers will go back
 // to work, and may need its replicas.
 func (m *machine) noteSiteResumed(activity) {
-	if !m.mayBeActing() && !turn.PeersLeaving(m.facts()).IsOpen() {
+	if !m.mayBeActing() && !m.isParked() && !turn.PeersLeaving(m.facts()).IsOpen() {
 		m.record.Op.StoppedWithSite = false
 	}
 }

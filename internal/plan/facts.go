@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/drain"
 	"github.com/zedkube/zedkube/internal/plan/hold"
@@ -21,24 +19,11 @@ func (m *machine) readCluster() {
 		m.cluster.Self.Annotations = nil
 		m.cluster.Lease.Turns = nil
 	}
-	if m.cluster.AllSynced && m.record.Op != nil {
-		m.repairMarks()
-	}
 	if m.cluster.AllSynced {
-		m.cluster = longhorn.AdoptCopies(m.cluster)
+		m.readMarks()
 	}
 	m.cluster.Longhorn, m.record.StorageRuns = longhorn.DiscardStale(m.facts(), m.record.StorageRuns, m.in.isPreview)
 	m.nodes = rule.IndexNodes(m.cluster)
-}
-
-func (m *machine) repairMarks() {
-	known := m.memory.damagedMarks.Warnings()
-	m.cluster, m.memory.damagedMarks = drain.RepairMarks(m.cluster, *m.record.Op)
-	for _, w := range m.memory.damagedMarks.Warnings() {
-		if !slices.Contains(known, w) {
-			m.common.Announce(model.WarningEvent("MarkDamaged", rule.Describe(w)))
-		}
-	}
 }
 
 // facts is what the rules may know, for a rule that keeps no timers.
@@ -81,7 +66,9 @@ func (m *machine) checkHost(holds rule.Verdict) rule.Verdict {
 
 // checkGates evaluates every gate, and queues the reads and the clean-up that they have asked for.
 func (m *machine) checkGates(q *rule.Queue) drain.Report {
+	m.noticeCure()
 	report := drain.Check(m.gateFacts(gateTimers), m.hostHolds())
+	m.memory.stuck = report.IsStuck()
 	report.Work.QueueReads(q, m.record.Op.ID)
 	for _, node := range report.OrphanTurns {
 		report.Turn.Add(m.setTurn(q, model.SetTurn{Node: node, IfDeleted: true}))

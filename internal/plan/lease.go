@@ -50,7 +50,7 @@ func (m *machine) wantedTurn(change turnChange) model.Turn {
 	current := m.ownTurn()
 	turn := model.Turn{
 		Node: m.self().Name, State: change.state, ID: op.ID, BootID: m.in.BootID, Operation: op.Kind, Why: m.purpose(),
-		Shutdown: change.shutdown, Rollouts: workload.RolloutNames(m.facts()), Halted: change.halted,
+		Shutdown: change.shutdown, KeepsPower: m.requests().KeepsPower(), Rollouts: workload.RolloutNames(m.facts()), Halted: change.halted,
 	}
 	if m.isInMaintenance() {
 		turn.Purpose = model.Maintenance
@@ -59,6 +59,7 @@ func (m *machine) wantedTurn(change turnChange) model.Turn {
 		place := m.place()
 		turn.OrderUID = place.OrderUID
 		turn.VMMemory = place.VMMemory
+		turn.Stuck = place.Stuck
 	}
 	switch {
 	case turn.Held() && current.Held():

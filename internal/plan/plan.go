@@ -86,6 +86,7 @@ type Memory struct {
 	os             update.Memory
 	fullCheck      fullCheck
 	ordersRead     bool // by this process
+	stuck          bool // the last check of the gates has found that the drain is likely to stall
 	stoppedInHurry bool // the node was empty when the cluster could last be read
 	// firstSeen is when each blocker and warning in the status appeared.
 	firstSeen map[findingKey]time.Time

@@ -7,7 +7,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/rule"
-	"github.com/zedkube/zedkube/internal/plan/workload"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -44,11 +43,6 @@ func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) 
 	if len(blockers) == 0 && r.Overrides == (model.Overrides{}) {
 		blockers = append(blockers, blockersOnlyTheAgentSees(s.Cluster.Self).Blockers()...)
 	}
-	for i, b := range blockers {
-		if wontEndByItself(b) {
-			blockers[i].Needs = ds.NeedsPerson
-		}
-	}
 	return model.Preview{
 		Node:      s.Cluster.Self.Name,
 		Operation: r.Operation,
@@ -79,9 +73,4 @@ func blockersOnlyTheAgentSees(node model.Node) rule.Verdict {
 		v.Block(rule.Node(node.Name), ds.ReasonInhibited, "this request would join an operation that an inhibitor holds: "+status, remedy)
 	}
 	return v
-}
-
-// wontEndByItself picks out the waits that the agent tries all the same, but that a person should not count on.
-func wontEndByItself(b ds.Blocker) bool {
-	return b.Reason == ds.ReasonPeerInMaintenance || b.Reason == ds.ReasonNoCapacity || b.Remedy == workload.LoosenBudget
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/drain"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
@@ -46,16 +47,47 @@ func (m *machine) stepAside(last activity) {
 	op := m.record.Op
 	timeout := m.in.Config.StallTimeout
 	count := op.Stall.Count + 1
-	delay := rule.Backoff(count, timeout, max(timeout, longestStepAside))
-	op.Stall = model.Stall{Count: count, RetryUptime: m.now.Up + delay, RetryAt: m.now.Wall.Add(delay).UTC()}
+	delay := m.stepAsideFor(count)
+	op.Stall = model.Stall{Count: count, RetryUptime: m.now.Up + delay, RetryAt: m.now.Wall.Add(delay).UTC(), Cures: op.Stall.Cures}
 	// The Node is patched after the handlers have run, so their verdict lacks the reason why a cordon fails.
 	cause := rule.All(last.verdict, rule.Failure(model.PatchNode{}, m.lastAttempt(model.PatchNode{})))
 	if blockers := cause.Blockers(); len(blockers) > 0 {
 		op.Stall.Blocker = blockers[0]
+		op.Stall.Obstacle = drain.ObstacleOf(m.gateFacts(gateTimers), blockers[0])
 	}
 	message := fmt.Sprintf("no progress for %s, so the node goes back to work and tries again in %s: %s",
 		phrase.Duration(timeout), phrase.Duration(delay), cause.MainBlocker())
 	m.common.Announce(model.WarningEvent("DrainStalled", message))
+}
+
+type (
+	obstacleStands   struct{ rule.Condition }
+	obstacleOutlasts struct{ rule.Condition }
+)
+
+// noticeCure brings the next try forward once what the drain has stalled on is out of the way, or has changed.
+//
+// Going back to work can look like a cure, as when a budget recovers because its pod may return here. So each time that
+// a drain stalls again after a cure, the obstacle must first stand for twice as long before its going counts.
+func (m *machine) noticeCure() {
+	if !m.hasSteppedAside() || m.record.Op.Stall.Obstacle == (model.Obstacle{}) {
+		return
+	}
+	stall := &m.record.Op.Stall
+	f := m.gateFacts(gateTimers)
+	obstacle := drain.ObstacleOf(f, stall.Blocker)
+	stands := obstacle.Blocks || obstacle == stall.Obstacle
+	hasLasted := stands && f.Clock.Lasted(obstacleStands{}, m.stepAsideFor(stall.Cures))
+	isCredible := stall.Cures == 0 || f.Clock.Latch(obstacleOutlasts{}, hasLasted)
+	if !stands && isCredible {
+		stall.Cures++
+		m.retryNow()
+	}
+}
+
+func (m *machine) stepAsideFor(times int) time.Duration {
+	timeout := m.in.Config.StallTimeout
+	return rule.Backoff(times, timeout, max(timeout, longestStepAside))
 }
 
 // hasSteppedAside reports whether the drain waits for its next try.

@@ -15,6 +15,8 @@ func (m *machine) draining() (activity, trigger) {
 		m.record.Op.BeganWithSite = false
 	}
 	switch {
+	case report.Mode == rule.Restart && m.isParked():
+		return m.leaveParking(a, report)
 	case report.Readiness() != drain.Clear:
 		return m.awaitGates(a, report)
 	case !m.hasTurn():

@@ -8,7 +8,7 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// idle looks for a cordon or a turn that no operation accounts for: the record was lost, or a
+// idle looks for a cordon, a turn or a mark that no operation accounts for: the record was lost, or a
 // write has landed after its operation ended.
 func (m *machine) idle() (activity, trigger) {
 	a := m.newActivity(ds.Idle)
@@ -24,7 +24,7 @@ func (m *machine) idle() (activity, trigger) {
 		a.verdict.Add(hold.SaveFailure(m.in.SaveErr))
 		return a, stay
 	}
-	if m.identity == rule.NodeOwn && (m.inLease() || m.self().CordonedByAgent()) {
+	if m.identity == rule.NodeOwn && (m.inLease() || m.mustRestore()) {
 		return a, marksFound
 	}
 	return a, stay

@@ -30,7 +30,11 @@ func (m *machine) leaving() (activity, trigger) {
 // serve them. But if everything can still be read, it must show this node empty.
 func (m *machine) recheckSite() (activity, trigger) {
 	switch {
-	case !m.requests().StaysDown() || !turn.AllPeersStop(m.facts()):
+	case !m.requests().StaysDown():
+		return activity{}, siteResumed
+	case !turn.AllPeersStop(m.facts()) && m.isParked() && m.requests().KeepsPower() && m.self().Unschedulable:
+		return activity{}, stay // it takes nothing from the peers that come back
+	case !turn.AllPeersStop(m.facts()):
 		return activity{}, siteResumed
 	case !m.knowsCluster():
 		return activity{}, stay

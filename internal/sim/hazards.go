@@ -68,7 +68,9 @@ func (h *Host) storageHazards() (hazards []string) {
 			continue
 		}
 		policy := cmp.Or(strings.ToLower(strings.TrimSpace(v.Policy)), string(w.Config.LastCopy))
-		mayGoOffline := policy == string(model.LastCopyAllow) && v.Detached
+		turn := w.Lease.Turns[h.Name]
+		restartsAfterStop := turn.KeepsPower && !turn.Shutdown // the volume has been offline since then
+		mayGoOffline := (policy == string(model.LastCopyAllow) || restartsAfterStop) && v.Detached
 		if !mayGoOffline && !slices.ContainsFunc(v.Replicas, func(r model.Replica) bool { return r.Node != h.Name && w.seemsToServe(r) }) {
 			hazards = append(hazards, fmt.Sprintf("storage: %s takes the last copy of %s", h.Name, v.Name))
 		}

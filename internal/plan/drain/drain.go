@@ -42,12 +42,13 @@ func Check(f rule.Facts, hostHolds rule.Verdict) Report {
 	r := Report{Mode: f.Mode, Holds: rule.All(hostHolds, hold.InCluster(f))}
 	r.Preconditions = rule.All(hold.Preconditions(f), turn.Retirement(f), workload.Retirement(f))
 	r.Work, r.Workloads = workload.Survey(f, backends())
+	f.Place.Stuck = r.IsStuck()
 	turns := turn.Check(f)
 	r.Turn = turns.Verdict
 	r.OrphanTurns = turns.Orphans
 	r.YieldsToOthers = turns.LeftForOthers
 	if readiness := r.Readiness(); readiness == NoRoom || readiness == Clear {
-		arrivals := turn.LighterArrivals(f)
+		arrivals := turn.AwaitArrivals(f)
 		r.Turn.Add(arrivals)
 		r.YieldsToOthers = r.YieldsToOthers || !arrivals.IsOpen()
 	}
@@ -93,6 +94,9 @@ func (r Report) Readiness() Readiness {
 	}
 	return Clear
 }
+
+// IsStuck reports whether the drain is likely to stall.
+func (r Report) IsStuck() bool { return r.Workloads.IsStuck() || r.Work.VMs.Crowded }
 
 // StopsTimeout reports whether the node waits for a hold or for its turn. Either may rightly take days.
 func (r Report) StopsTimeout() bool { return r.Holds.IsClosed() || r.Turn.IsClosed() }
@@ -162,4 +166,10 @@ func awaitCordons(f rule.Facts) rule.Verdict {
 func Hurry(f rule.Facts, report Report, journal *model.Operation, q *rule.Queue) (ds.Phase, rule.Verdict) {
 	f.Mode = report.Mode
 	return workload.Hurry(rule.Actor{Facts: f, Journal: journal, Queue: q}, backends(), report.Work, report.Workloads)
+}
+
+// ObstacleOf says what can be seen of the object on which a drain has stalled, whether or not the node is cordoned.
+func ObstacleOf(f rule.Facts, cause ds.Blocker) model.Obstacle {
+	f.Mode = turn.ModeOf(f)
+	return workload.ObstacleOf(f, backends(), cause.Kind, model.Ref{Namespace: cause.Namespace, Name: cause.Name})
 }

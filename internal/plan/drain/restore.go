@@ -6,6 +6,7 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/storage"
+	"github.com/zedkube/zedkube/internal/plan/storage/longhorn"
 	"github.com/zedkube/zedkube/internal/plan/workload"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -38,7 +39,13 @@ type Return struct {
 
 // MustRestore reports whether anything may have to be undone.
 func MustRestore(f rule.Facts) bool {
-	return f.Op.Cordoned || f.Op.StorageDown || f.Op.Inherited || f.Cluster.Self.CordonedByAgent()
+	return f.Op.Cordoned || f.Op.StorageDown || f.Op.Inherited || f.Cluster.Self.CordonedByAgent() || hasLeftMarks(f)
+}
+
+func hasLeftMarks(f rule.Facts) bool {
+	stopped := slices.ContainsFunc(f.Cluster.KubeVirt.VMs, func(vm model.VM) bool { return vm.StoppedBy(f.Self()) })
+	copied := slices.ContainsFunc(f.Cluster.Longhorn.Volumes, func(volume model.Volume) bool { return volume.CopiedBy(f.Self()) })
+	return f.Cluster.AllSynced && (stopped || copied)
 }
 
 // MayUncordonAtOnce reports whether there is neither a boot nor a driver to wait
@@ -145,7 +152,8 @@ func MayKeepPodsOff(f rule.Facts) bool {
 
 // awaitStorage is open once the volumes of what is still to be started can attach.
 func awaitStorage(r rule.Actor) rule.Verdict {
-	if r.Op.StorageDown && (workload.AnyStopped(r.Facts) || MayKeepPodsOff(r.Facts)) {
+	mayHaveBooted := r.Op.StorageDown || !r.Op.Cordoned // or else it has found the marks of an operation that is not on record
+	if mayHaveBooted && (workload.AnyStopped(r.Facts) || MayKeepPodsOff(r.Facts)) {
 		return backends().Restore(r, storage.Attachable)
 	}
 	return rule.Open()
@@ -175,40 +183,11 @@ func NodeIsUp(f rule.Facts) rule.Verdict {
 	return rule.All(workload.KubeVirtIsUp(f), backends().Restore(rule.Actor{Facts: f}, storage.NodeUp))
 }
 
-// RepairMarks returns the cluster with each damaged mark replaced by the
-// operation's own copy of it. The verdict warns of those that it has no copy of.
-func RepairMarks(c model.Cluster, op model.Operation) (model.Cluster, rule.Verdict) {
-	v := rule.Open()
-	if slices.ContainsFunc(c.KubeVirt.VMs, func(vm model.VM) bool { return vm.MarkDamaged }) {
-		c.KubeVirt.VMs = slices.Clone(c.KubeVirt.VMs)
-	}
-	for i, vm := range c.KubeVirt.VMs {
-		if !vm.MarkDamaged {
-			continue
-		}
-		if kept := slices.IndexFunc(op.Stopped, func(s model.StoppedVM) bool { return s.Ref == vm.Ref }); kept >= 0 {
-			c.KubeVirt.VMs[i].Mark = new(op.Stopped[kept].Mark)
-			continue
-		}
-		v.Warn(rule.About(ds.KindVM, vm.Ref), ds.ReasonMarkDamaged,
-			"its annotation "+model.StopAnnotation+" cannot be read, so this node will not start it again",
-			"unless the node that stopped it is still draining, start the VirtualMachine and remove the annotation; zedkube cancel clears this warning")
-	}
-
-	if slices.ContainsFunc(c.Longhorn.Volumes, func(volume model.Volume) bool { return volume.MarkDamaged }) {
-		c.Longhorn.Volumes = slices.Clone(c.Longhorn.Volumes)
-	}
-	for i, volume := range c.Longhorn.Volumes {
-		if !volume.MarkDamaged {
-			continue
-		}
-		if kept := slices.IndexFunc(op.Copied, func(c model.CopiedVolume) bool { return c.Ref == volume.Ref }); kept >= 0 {
-			c.Longhorn.Volumes[i].Mark = new(op.Copied[kept].Mark)
-			continue
-		}
-		v.Warn(rule.About(ds.KindVolume, volume.Ref), ds.ReasonMarkDamaged,
-			"its annotation "+model.CopyAnnotation+" cannot be read, so this node will not remove its extra replica",
-			"check its number of replicas and remove the annotation; zedkube cancel clears this warning")
-	}
-	return c, v
+// ReadMarks returns the cluster with each damaged mark replaced by the operation's own copy
+// of it. The verdict warns of the marks that no agent will undo.
+func ReadMarks(c model.Cluster, op model.Operation) (model.Cluster, rule.Verdict) {
+	var vms, volumes rule.Verdict
+	c.KubeVirt.VMs, vms = workload.ReadMarks(c, op)
+	c.Longhorn.Volumes, volumes = longhorn.ReadMarks(c, op)
+	return c, rule.All(vms, volumes)
 }

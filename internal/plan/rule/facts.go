@@ -81,6 +81,12 @@ func (f *Facts) NodeNames(names ...string) string {
 // Hurries reports whether a shutdown has a deadline.
 func (f *Facts) Hurries() bool { return f.Op.State == model.Hurrying }
 
+// IsParked reports whether the node has stopped for a shutdown, and stays on until it is rebooted.
+func (f *Facts) IsParked(node string) bool {
+	turn := f.TurnOf(node)
+	return turn.Shutdown && turn.KeepsPower && turn.State == model.TurnLeaving && f.Nodes[node].Ready && turn.BootID == f.Nodes[node].BootID
+}
+
 // SeemsOff reports whether a peer is down, or has not booted since it said that it shuts
 // down. After the power-on of a site, its Node and Longhorn's objects still tell how it was before.
 func (f *Facts) SeemsOff(node string) bool {
@@ -112,6 +118,8 @@ const (
 	Alone
 	// SiteShutdown stops every VM and pod too, in step with the peers.
 	SiteShutdown
+	// Restart is the reboot of a node that has stopped with its site, and is still on. Peers may be back at work.
+	Restart
 )
 
 // StopsEverything reports whether there is no node to drain to.

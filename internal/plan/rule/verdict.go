@@ -39,6 +39,11 @@ func (v Verdict) NeedsPerson() bool {
 	return slices.ContainsFunc(v.blockers, func(b ds.Blocker) bool { return b.Needs == ds.NeedsPerson })
 }
 
+// BlocksOn reports whether a blocker names the subject.
+func (v Verdict) BlocksOn(s Subject) bool {
+	return slices.ContainsFunc(v.blockers, func(b ds.Blocker) bool { return b.Kind == s.Kind && b.Namespace == s.Namespace && b.Name == s.Name })
+}
+
 // Block adds a blocker that needs a person or the calendar. While there is one,
 // the node takes no turn and no cordon, and moves nothing.
 func (v *Verdict) Block(s Subject, reason ds.Reason, message, remedy string) {
@@ -48,6 +53,33 @@ func (v *Verdict) Block(s Subject, reason ds.Reason, message, remedy string) {
 // Wait adds a blocker outside the agent that should end by itself.
 func (v *Verdict) Wait(s Subject, reason ds.Reason, message, remedy string) {
 	v.blockers = append(v.blockers, finding(s, ds.NeedsTime, reason, message, remedy))
+}
+
+// needsLuck is the Needs of a blocker from Stuck, until Blockers or ForPreview says what to publish.
+const needsLuck ds.Needs = "luck"
+
+// Stuck adds a blocker that is not likely to end by itself, but that may once the drain has begun.
+// The agent tries all the same, after the nodes that have none.
+func (v *Verdict) Stuck(s Subject, reason ds.Reason, message, remedy string) {
+	v.blockers = append(v.blockers, finding(s, needsLuck, reason, message, remedy))
+}
+
+// IsStuck reports whether Stuck has been called.
+func (v Verdict) IsStuck() bool {
+	return slices.ContainsFunc(v.blockers, func(b ds.Blocker) bool { return b.Needs == needsLuck })
+}
+
+// ForPreview returns the verdict in which what is stuck needs a person, since nobody should count on it.
+func (v Verdict) ForPreview() Verdict { return v.withStuckAs(ds.NeedsPerson) }
+
+func (v Verdict) withStuckAs(needs ds.Needs) Verdict {
+	v.blockers = slices.Clone(v.blockers)
+	for i, b := range v.blockers {
+		if b.Needs == needsLuck {
+			v.blockers[i].Needs = needs
+		}
+	}
+	return v
 }
 
 // InProgress adds a blocker that the agent itself is working on.
@@ -107,7 +139,7 @@ func Blocked(s Subject, reason ds.Reason, message, remedy string) Verdict {
 // Blockers lists the blockers: those that need a person first, the agent's own work last.
 func (v Verdict) Blockers() []ds.Blocker {
 	order := []ds.Needs{ds.NeedsPerson, ds.NeedsTime, ds.NeedsWork}
-	return slices.SortedStableFunc(slices.Values(v.blockers), func(a, b ds.Blocker) int {
+	return slices.SortedStableFunc(slices.Values(v.withStuckAs(ds.NeedsTime).blockers), func(a, b ds.Blocker) int {
 		return cmp.Compare(slices.Index(order, a.Needs), slices.Index(order, b.Needs))
 	})
 }

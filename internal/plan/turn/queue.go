@@ -21,9 +21,13 @@ type turnLeftFor struct {
 	node string
 }
 
+// stuckHandicap is how much later than a stuck node another may come, and still go first.
+const stuckHandicap = time.Hour
+
 // InQueueOrder puts the longest waiting first. The nodes of one Order share the place of the first of them, and there go
 // by the memory that they have to move: the lightest makes room for the others' VMs, which then move only once.
-// Nobody starves, since a node is passed only by those of an Order that was in the queue before it, or of its own.
+// One that is stuck counts as having come later. Nobody starves, since a node is passed only by those of an Order
+// that was in the queue before it, of its own, or that have come within that handicap.
 func InQueueOrder(turns []model.Turn) []model.Turn {
 	orderSince := map[string]time.Time{}
 	for _, turn := range turns {
@@ -32,10 +36,14 @@ func InQueueOrder(turns []model.Turn) []model.Turn {
 		}
 	}
 	since := func(turn model.Turn) time.Time {
-		if turn.OrderUID == "" {
-			return turn.Since
+		place := turn.Since
+		if turn.OrderUID != "" {
+			place = orderSince[turn.OrderUID]
 		}
-		return orderSince[turn.OrderUID]
+		if turn.Stuck {
+			return place.Add(stuckHandicap)
+		}
+		return place
 	}
 	return slices.SortedFunc(slices.Values(turns), func(a, b model.Turn) int {
 		return cmp.Or(since(a).Compare(since(b)), cmp.Compare(a.VMMemory, b.VMMemory), a.Since.Compare(b.Since), cmp.Compare(a.Node, b.Node))
@@ -90,9 +98,15 @@ func waitingPeers(f rule.Facts) (waiting []model.Turn) {
 	return waiting
 }
 
-const lessToMigrate = "it goes first, having less to migrate"
+const (
+	lessToMigrate = "it goes first, having less to migrate"
+	notStuck      = "it goes first, since this node's drain is likely to stall"
+)
 
 func whyFirst(turn, own model.Turn) string {
+	if own.Stuck && !turn.Stuck {
+		return notStuck
+	}
 	if turn.OrderUID == own.OrderUID && turn.VMMemory < own.VMMemory {
 		return lessToMigrate
 	}
@@ -107,22 +121,33 @@ const arrivalTimeout = 5 * time.Second
 
 type needsOnlyTurn struct{ rule.Condition }
 
-// LighterArrivals waits a moment for the peers of this node's Order that would go before it, and are not in the queue yet.
+// AwaitArrivals waits for the peers of this node's Order that would go before it, and are not in the queue yet.
 // Otherwise the first turn would go to whichever agent is quickest to read the Order, or to see a window open.
-func LighterArrivals(f rule.Facts) rule.Verdict {
+func AwaitArrivals(f rule.Facts) rule.Verdict {
 	v := rule.Open()
 	i := slices.IndexFunc(f.Cluster.Orders, func(order model.Order) bool { return order.UID == f.Place.OrderUID })
-	if i < 0 || f.Mode.StopsEverything() || isAlreadyOut(f) || f.Clock.Lasted(needsOnlyTurn{}, arrivalTimeout) {
+	if i < 0 || f.Mode.StopsEverything() || isAlreadyOut(f) {
 		return v
 	}
+	since := f.Clock.Since(needsOnlyTurn{})
 	memory := VMMemory(f.Cluster.KubeVirt)
 	for _, peer := range f.Cluster.Peers {
 		entry := f.Cluster.Orders[i].Status.Entry(peer.Name)
 		turn := f.TurnOf(peer.Name)
 		hasYetToGo := entry.Node != "" && !entry.State.Ended() && !entry.State.Begun()
 		hasArrived := turn.State == model.TurnWaiting || turn.Held()
-		if peer.Ready && hasYetToGo && !hasArrived && memory[peer.Name] < f.Place.VMMemory {
-			v.Wait(rule.Node(peer.Name), ds.ReasonQueued, lessToMigrate, "it is passed over if it does not join the queue within "+phrase.Duration(arrivalTimeout))
+		if !peer.Ready || !hasYetToGo || hasArrived || !f.Place.Stuck && memory[peer.Name] >= f.Place.VMMemory {
+			continue
+		}
+		why, limit := lessToMigrate, arrivalTimeout
+		if f.Place.Stuck {
+			why = notStuck
+		}
+		if f.Place.Stuck && turn.State != model.TurnBlocked { // it may be staging an update, and a stall would cost it as long
+			limit = max(limit, f.Config.StallTimeout)
+		}
+		if !f.Clock.Passed(since + limit) {
+			v.Wait(rule.Node(peer.Name), ds.ReasonQueued, why, "it is passed over if it does not join the queue within "+phrase.Duration(limit))
 		}
 	}
 	return v

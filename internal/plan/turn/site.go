@@ -15,8 +15,8 @@ func ModeOf(f rule.Facts) rule.Mode {
 		return rule.Alone
 	case f.Demand.StaysDown && AllPeersStop(f):
 		return rule.SiteShutdown
-	case f.Op.StoppedWithSite && AllPeersStop(f): // it has stopped with its site but is still on, and is to be rebooted
-		return rule.Alone
+	case f.Op.StoppedWithSite && (f.Demand.Restarts && f.TurnOf(f.Self()).KeepsPower || AllPeersStop(f)):
+		return rule.Restart
 	}
 	return rule.ToPeers
 }

@@ -31,13 +31,16 @@ type Report struct {
 // Check names the peers that leave no room for this node. It applies for the
 // whole drain, since a peer may die at any time.
 func Check(f rule.Facts) Report {
-	switch f.Mode {
-	case rule.Alone:
+	switch {
+	case f.Mode == rule.Alone, f.Mode == rule.Restart && AllPeersStop(f):
 		return Report{Verdict: missingMembers(f)}
-	case rule.SiteShutdown:
+	case f.Mode == rule.SiteShutdown:
 		return Report{Verdict: peersCanStop(f)}
 	}
 	peers := unavailablePeers(f)
+	if f.Mode == rule.Restart { // a parked peer keeps its turn until it is rebooted too, and votes meanwhile
+		maps.DeleteFunc(peers, func(name string, _ unavailable) bool { return f.IsParked(name) })
+	}
 	room := newRoom(f)
 	for name := range peers {
 		room.take(name)
@@ -63,6 +66,8 @@ func roomFor(node string, room *room, peers map[string]unavailable) rule.Verdict
 		peer := peers[name]
 		group := room.exhaustedGroupOf(node, name)
 		switch {
+		case room.isFull() && peer.reason == ds.ReasonPeerInMaintenance:
+			v.Stuck(rule.Node(name), peer.reason, peer.message, peer.remedy)
 		case room.isFull():
 			v.Wait(rule.Node(name), peer.reason, peer.message, peer.remedy)
 		case group != "":

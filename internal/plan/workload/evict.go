@@ -106,8 +106,8 @@ func (b Budgets) checkStaying(pods []model.Pod) rule.Verdict {
 		switch {
 		case budget.Observed && count <= budget.DisruptionsAllowed:
 		case count > 1 && count > budget.ExpectedPods-budget.DesiredHealthy:
-			v.Wait(rule.About(ds.KindBudget, budget.Ref), ds.ReasonBudgetExhausted,
-				fmt.Sprintf("%d of its %d pods would go down with this node, and it needs %d", count, budget.ExpectedPods, budget.DesiredHealthy), LoosenBudget)
+			v.Stuck(rule.About(ds.KindBudget, budget.Ref), ds.ReasonBudgetExhausted,
+				fmt.Sprintf("%d of its %d pods would go down with this node, and it needs %d", count, budget.ExpectedPods, budget.DesiredHealthy), loosenBudget)
 		default:
 			v.Add(exhausted(budget, share.Pods[0]))
 		}
@@ -139,8 +139,8 @@ func (b Budgets) SharesOf(pods []model.Pod) (shares []BudgetShare) {
 	return shares
 }
 
-// LoosenBudget is the remedy for a budget that allows no eviction even while all its pods are healthy.
-const LoosenBudget = "add a replica or loosen the budget, or ask with --ignore-budgets"
+// loosenBudget is the remedy for a budget that allows no eviction even while all its pods are healthy.
+const loosenBudget = "add a replica or loosen the budget, or ask with --ignore-budgets"
 
 func exhausted(budget model.Budget, pod model.Pod) rule.Verdict {
 	subject := rule.About(ds.KindBudget, budget.Ref)
@@ -154,7 +154,7 @@ func exhausted(budget model.Budget, pod model.Pod) rule.Verdict {
 	case budget.DesiredHealthy < budget.ExpectedPods:
 		v.Wait(subject, ds.ReasonBudgetExhausted, counts, "wait for the other pods to become ready, or ask with --ignore-budgets")
 	default: // a database's operator may yet act on the cordon or the eviction
-		v.Wait(subject, ds.ReasonBudgetExhausted, counts, LoosenBudget)
+		v.Stuck(subject, ds.ReasonBudgetExhausted, counts, loosenBudget)
 	}
 	return v
 }

@@ -179,7 +179,7 @@ func noCapacity(move Move, needed model.Resources, free map[string]model.Resourc
 		left = append(left, name+" would have "+describeResources(free[name]))
 	}
 	v := rule.Open()
-	v.Wait(rule.About(ds.KindVM, move.VMI.Ref), ds.ReasonNoCapacity,
+	v.Stuck(rule.About(ds.KindVM, move.VMI.Ref), ds.ReasonNoCapacity,
 		fmt.Sprintf("it requests %s, and no node has that much left: %s", describeResources(needed), strings.Join(left, ", ")),
 		"make room on one of them, or ask with --stop-vms")
 	return v
@@ -199,7 +199,7 @@ type placement struct {
 	room map[string]int64
 }
 
-func (d *actor) newPlacement() placement {
+func (d *node) newPlacement() placement {
 	p := placement{turns: d.Cluster.Lease.Turns, vmis: map[string]int{}, room: map[string]int64{}}
 	byHostname := map[string]string{}
 	for name, node := range d.Nodes {
@@ -228,8 +228,6 @@ func (p placement) add(node string, vmi model.VMI) {
 // preferredTarget picks the emptiest node that leaves room for the later moves, and that is not waiting
 // for its own turn, so that a roll does not move the VMI again. It returns "" if all are alike.
 func (p placement) preferredTarget(move Move, later []Move) string {
-	largestFirst := func(a, b Move) int { return cmp.Compare(b.VMI.MemoryRequest, a.VMI.MemoryRequest) }
-	later = slices.SortedStableFunc(slices.Values(later), largestFirst)
 	best := narrow(move.Targets, func(node string) bool { return p.room[node] >= move.VMI.MemoryRequest })
 	best = narrow(best, func(node string) bool { return p.leavesRoom(node, move, later) })
 	best = narrow(best, p.stays)
@@ -253,11 +251,16 @@ func (p placement) stays(node string) bool {
 }
 
 // leavesRoom reports whether the later moves all fit once this one has gone to that node.
-// It tries each in turn on the fullest node that holds it.
 func (p placement) leavesRoom(node string, move Move, later []Move) bool {
 	room := maps.Clone(p.room)
 	room[node] -= move.VMI.MemoryRequest
-	for _, next := range later {
+	return pack(room, later)
+}
+
+// pack reports whether the moves all fit into the room, which it uses up. It puts the largest first, each on the fullest node that holds it.
+func pack(room map[string]int64, moves []Move) bool {
+	largestFirst := func(a, b Move) int { return cmp.Compare(b.VMI.MemoryRequest, a.VMI.MemoryRequest) }
+	for _, next := range slices.SortedStableFunc(slices.Values(moves), largestFirst) {
 		roomy := slices.DeleteFunc(slices.Clone(next.Targets), func(name string) bool { return room[name] < next.VMI.MemoryRequest })
 		if len(roomy) == 0 {
 			return false

@@ -135,3 +135,42 @@ func EvictedPodsServe(f rule.Facts) rule.Verdict {
 	}
 	return v
 }
+
+// ReadMarks returns the VMs with their damaged marks repaired. It warns of those that the operation has no copy of,
+// and of the VMs whose node has been deleted. Such a VM may need that node's disks or devices, so a person decides.
+func ReadMarks(c model.Cluster, op model.Operation) ([]model.VM, rule.Verdict) {
+	v := rule.Open()
+	nodes := rule.IndexNodes(c)
+	vms := slices.Clone(c.KubeVirt.VMs)
+	for i, vm := range vms {
+		subject := rule.About(ds.KindVM, vm.Ref)
+		kept := slices.IndexFunc(op.Stopped, func(s model.StoppedVM) bool { return s.Ref == vm.Ref })
+		switch {
+		case vm.MarkDamaged && kept >= 0:
+			vms[i].Mark = new(op.Stopped[kept].Mark)
+		case vm.MarkDamaged:
+			v.Warn(subject, ds.ReasonMarkDamaged, "its annotation "+model.StopAnnotation+" cannot be read, so this node will not start it again",
+				"unless the node that stopped it is still draining, start the VirtualMachine and remove the annotation; zedkube cancel clears this warning")
+		case awaitsStart(vm) && nodes[vm.Mark.Node].Name == "":
+			v.Warn(subject, ds.ReasonVMNotStarted, "it was stopped by "+vm.Mark.Node+", whose Node has been deleted",
+				"give the VirtualMachine its run strategy "+vm.Mark.RunStrategy+" back, and remove its annotation "+model.StopAnnotation)
+		}
+	}
+	return vms, v
+}
+
+// awaitsStart reports whether some agent has halted the VM, and has not started it again.
+func awaitsStart(vm model.VM) bool {
+	return vm.Mark != nil && vm.RunStrategy == model.RunHalted && !vm.Mark.Started
+}
+
+// Halted warns of each VM that waits for Start, unless a blocker names it already.
+func Halted(f rule.Facts, said rule.Verdict) rule.Verdict {
+	v := rule.Open()
+	for _, vm := range f.Cluster.KubeVirt.VMs {
+		if subject := rule.About(ds.KindVM, vm.Ref); vm.StoppedBy(f.Self()) && awaitsStart(vm) && !said.BlocksOn(subject) {
+			v.Warn(subject, ds.ReasonVMNotStarted, "it was stopped, and stays halted until this node is back at work", "cure what the node waits for, or start the VM yourself")
+		}
+	}
+	return v
+}

@@ -28,6 +28,8 @@ type VMWork struct {
 	// StoppedLaunchers counts the launchers without a VMI, once the drain has stopped
 	// some VM. Nothing says whose they were, so they are taken for those VMs'.
 	StoppedLaunchers int
+	// Crowded is set before the drain, if the VMIs to migrate cannot fit beside those that the peers have.
+	Crowded bool
 
 	Forecast rule.Forecast
 }
@@ -99,6 +101,7 @@ func vms(f *node) (VMWork, rule.Verdict) {
 		}
 	}
 	v.Add(g.checkCapacity())
+	g.work.Crowded = !f.Op.Cordoned && !f.Demand.Overrides.StopVMs && !pack(f.newPlacement().room, g.work.Migrate)
 	return g.work, v
 }
 

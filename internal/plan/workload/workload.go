@@ -117,3 +117,22 @@ func (d *actor) awaitAdmission(dryRun model.Action, subject rule.Subject, stoppi
 	}
 	return v
 }
+
+// ObstacleOf says whether a gate or one of the drain's last steps would wait for the object, and what the drain would do to it.
+func ObstacleOf(f rule.Facts, backends storage.Backends, kind ds.Kind, ref model.Ref) (obstacle model.Obstacle) {
+	work, v := Survey(f, backends)
+	v.Add(backends.Detached(f, work.Storage, storage.Users{Staying: work.Pods.KeptClaims}))
+	v.Add(work.Pods.Budgets.Check(work.Pods.InstanceManagers))
+	obstacle.Blocks = v.BlocksOn(rule.About(kind, ref))
+	for _, item := range work.Forecast() {
+		if item.Kind == kind && item.Ref == ref {
+			obstacle.Fate = item.Fate
+		}
+	}
+	for _, move := range work.VMs.Migrate {
+		if kind == ds.KindVM && move.VMI.Ref == ref {
+			obstacle.Targets = rule.Hash(move.Targets...)
+		}
+	}
+	return obstacle
+}

@@ -334,21 +334,25 @@ func originalsAreBack(f *site, volume model.Volume) rule.Verdict {
 	return v
 }
 
-// AdoptCopies returns the cluster with the marks on volumes of nodes that have been deleted made this
-// node's. They then block no copy, and this node's way back removes the extra replicas.
-func AdoptCopies(c model.Cluster) model.Cluster {
+// ReadMarks returns the volumes with their damaged marks repaired, and warns of those that the operation has no copy of.
+// It makes the marks of deleted nodes this node's. They then block no copy, and this node removes the extra replicas.
+func ReadMarks(c model.Cluster, op model.Operation) ([]model.Volume, rule.Verdict) {
+	v := rule.Open()
 	nodes := rule.IndexNodes(c)
-	isOrphan := func(volume model.Volume) bool { return volume.Mark != nil && nodes[volume.Mark.Node].Name == "" }
-	if !slices.ContainsFunc(c.Longhorn.Volumes, isOrphan) {
-		return c
-	}
-	c.Longhorn.Volumes = slices.Clone(c.Longhorn.Volumes)
-	for i, volume := range c.Longhorn.Volumes {
-		if isOrphan(volume) {
-			mark := *volume.Mark
-			mark.Node = c.Self.Name
-			c.Longhorn.Volumes[i].Mark = &mark
+	volumes := slices.Clone(c.Longhorn.Volumes)
+	for i, volume := range volumes {
+		kept := slices.IndexFunc(op.Copied, func(c model.CopiedVolume) bool { return c.Ref == volume.Ref })
+		switch {
+		case volume.MarkDamaged && kept >= 0:
+			volumes[i].Mark = new(op.Copied[kept].Mark)
+		case volume.MarkDamaged:
+			v.Warn(rule.About(ds.KindVolume, volume.Ref), ds.ReasonMarkDamaged,
+				"its annotation "+model.CopyAnnotation+" cannot be read, so this node will not remove its extra replica",
+				"check its number of replicas and remove the annotation; zedkube cancel clears this warning")
+		case volume.Mark != nil && nodes[volume.Mark.Node].Name == "":
+			volumes[i].Mark = new(*volume.Mark)
+			volumes[i].Mark.Node = c.Self.Name
 		}
 	}
-	return c
+	return volumes, v
 }

@@ -51,7 +51,7 @@ func (Backend) Check(facts rule.Facts, work *storage.Work) rule.Verdict {
 	for _, volume := range f.Cluster.Longhorn.Volumes {
 		backups := awaitBackups(f, volume)
 		v.Add(backups)
-		if f.Mode.StopsEverything() { // every volume detaches first, so no copy is needed elsewhere
+		if !f.staysInUse(volume) { // it detaches first, so no copy is needed elsewhere
 			continue
 		}
 		switch {
@@ -70,6 +70,14 @@ func (Backend) Check(facts rule.Facts, work *storage.Work) rule.Verdict {
 		v.Add(g.backingImagesMovedOff())
 	}
 	return v
+}
+
+// staysInUse reports whether a peer may use the volume while this node is away.
+func (f *site) staysInUse(volume model.Volume) bool {
+	if f.Mode == rule.Restart {
+		return slices.ContainsFunc(volume.AttachedTo, func(node string) bool { return node != f.Self() && !f.SeemsOff(node) })
+	}
+	return !f.Mode.StopsEverything()
 }
 
 // describe adds what is Longhorn's own to the work.

@@ -80,6 +80,8 @@ func (f *site) copiesOf(volume model.Volume) (c copies) {
 		switch {
 		case r.Node == f.Self():
 			c.local = c.local || r.HoldsData()
+		case good && f.Mode == rule.Restart && f.IsParked(r.Node): // it finds no room to go while this node has its turn
+			c.good = appendNew(c.good, r.Node)
 		case good && (f.TurnOf(r.Node).OnItsWayOut() || f.Nodes[r.Node].CordonedByAgent()):
 			c.leaving = appendNew(c.leaving, r.Node)
 		case good && f.Nodes[r.Node].Unschedulable:
