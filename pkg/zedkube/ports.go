@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/agent"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/host/image"
 	"github.com/zedkube/zedkube/internal/model"
@@ -93,7 +95,7 @@ func (h hostPort) FetchImage(ctx context.Context, wanted model.Image, report fun
 }
 
 func (h hostPort) RemoveImages(ctx context.Context) model.Result {
-	if err := image.Prune(ctx, h.cfg.StateDir, ""); err != nil {
+	if err := image.Prune(ctx, h.cfg.StateDir); err != nil {
 		return model.Result{Err: err.Error()}
 	}
 	return model.Result{}
@@ -109,4 +111,25 @@ type inhibitorsPort struct{ cfg config.Guard }
 
 func (i inhibitorsPort) Watch(ctx context.Context, report func(model.Inhibitors)) {
 	guard.WatchInhibitors(ctx, i.cfg, report)
+}
+
+// scheduler runs the agent on goroutines and the host's clocks.
+type scheduler struct{ running sync.WaitGroup }
+
+func (*scheduler) Now() model.Time {
+	return model.Time{Wall: time.Now().Round(0), Up: host.Uptime()}
+}
+
+func (s *scheduler) Go(work func()) { s.running.Go(work) }
+
+func (*scheduler) Wait(ctx context.Context, signal <-chan struct{}, limit time.Duration) {
+	var expired <-chan time.Time
+	if limit > 0 {
+		expired = time.After(limit)
+	}
+	select {
+	case <-ctx.Done():
+	case <-signal:
+	case <-expired:
+	}
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +24,7 @@ import (
 	"github.com/zedkube/zedkube/internal/report/publish"
 	"github.com/zedkube/zedkube/internal/source/control"
 	"github.com/zedkube/zedkube/internal/source/fleetlock"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // healthTimeout is how long the liveness probe waits for the loop.
@@ -127,4 +130,125 @@ func (s *servers) ready() error {
 		return errors.New("the Kubernetes API cannot be read")
 	}
 	return nil
+}
+
+// backend is the agent, or its standby.
+type backend interface {
+	Submit(ctx context.Context, command model.Command) error
+	Ping(ctx context.Context) error
+}
+
+// frontend is what the control socket, FleetLock, the probes and the watchdog
+// talk to. They run whether or not the agent could start.
+type frontend struct {
+	publisher *publish.Publisher
+	backend   atomic.Pointer[backend]
+}
+
+// get returns nil before the first set.
+func (f *frontend) get() backend {
+	if b := f.backend.Load(); b != nil {
+		return *b
+	}
+	return nil
+}
+
+func (f *frontend) set(b backend) { f.backend.Store(&b) }
+
+// Submit returns once the command is recorded and the status shows it.
+func (f *frontend) Submit(ctx context.Context, command model.Command) error {
+	return f.get().Submit(ctx, command)
+}
+
+// Ping checks that the agent does not hang.
+func (f *frontend) Ping(ctx context.Context) error { return f.get().Ping(ctx) }
+
+// Status returns the last status, and a channel that closes when there is a newer one.
+func (f *frontend) Status() (ds.DrainStatus, <-chan struct{}) { return f.publisher.Status() }
+
+// port is a TCP address to serve on. The node's way back needs none, so one that
+// is in use, or whose interface is not up yet, is only a warning, and is tried again.
+type port struct {
+	key, address string
+	warning      atomic.Pointer[ds.Blocker] // nil unless the last try has failed
+}
+
+// serve makes its first try before it returns. It does nothing for an empty address.
+func (p *port) serve(ctx context.Context, tasks *errgroup.Group, serve func(net.Listener) error) {
+	if p.address == "" {
+		return
+	}
+	listener := p.listen()
+	tasks.Go(func() error {
+		for listener == nil {
+			host.Sleep(ctx, retryInterval)
+			if ctx.Err() != nil {
+				return nil
+			}
+			listener = p.listen()
+		}
+		return serve(listener)
+	})
+}
+
+func (p *port) listen() net.Listener {
+	listener, err := net.Listen("tcp", p.address)
+	if err == nil {
+		p.warning.Store(nil)
+		return listener
+	}
+	p.warning.CompareAndSwap(nil, &ds.Blocker{
+		Kind: ds.KindSource, Name: p.key, Reason: ds.ReasonBadInput, Since: time.Now().Round(0),
+		Message: err.Error(), Remedy: "free the address, which is tried again by itself; or change the key, and restart the agent",
+	})
+	return nil
+}
+
+// portWarnings has one for each port that is not served.
+func (s *servers) portWarnings() (warnings []ds.Blocker) {
+	for _, p := range []*port{s.fleetLock, s.monitoring} {
+		if warning := p.warning.Load(); warning != nil {
+			warnings = append(warnings, *warning)
+		}
+	}
+	return warnings
+}
+
+// notifications sends through the services that are configured now, in the site's name.
+type notifications struct {
+	delivery task[[]string] // its settings are the URLs
+
+	mu       sync.Mutex // guards the fields below
+	site     string
+	notifier *notify.Notifier
+}
+
+// configure keeps the running notifier, with its queues, if the new one has the same URLs. Calls must not overlap.
+func (n *notifications) configure(ctx context.Context, tasks *errgroup.Group, site string, notifier *notify.Notifier) {
+	n.mu.Lock()
+	n.site = site
+	if !slices.Equal(n.notifier.URLs(), notifier.URLs()) {
+		n.notifier = notifier
+	}
+	n.mu.Unlock()
+	n.deliver(ctx, tasks)
+}
+
+// deliver runs the current notifier until ctx ends, and lets the one before it send what it has left.
+func (n *notifications) deliver(ctx context.Context, tasks *errgroup.Group) {
+	current := n.notifier // only configure writes it
+	n.delivery.ensure(ctx, tasks, current.URLs(), func(ctx context.Context) error {
+		current.Run(ctx)
+		return nil
+	})
+}
+
+// send never blocks.
+func (n *notifications) send(title, body string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.site != "" {
+		title = "[" + n.site + "] " + title
+	}
+	n.notifier.Send(title, body)
 }

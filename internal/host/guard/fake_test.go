@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	sdbus "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -184,7 +185,7 @@ func (h *fakeHost) StartUnit(target, _ string) (dbus.ObjectPath, *dbus.Error) {
 	return "/job", nil
 }
 
-func (h *fakeHost) StartTransientUnit(_, _ string, properties []property, _ []auxiliaryUnit) (dbus.ObjectPath, *dbus.Error) {
+func (h *fakeHost) StartTransientUnit(_, _ string, properties []sdbus.Property, _ []auxiliaryUnit) (dbus.ObjectPath, *dbus.Error) {
 	var start, stopPost []command
 	var stdin, stdout *os.File
 	for _, p := range properties {

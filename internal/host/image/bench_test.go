@@ -44,7 +44,7 @@ func BenchmarkDownload2GiB(b *testing.B) {
 	for b.Loop() {
 		_, err := f.fetch()
 		require.NoError(b, err)
-		require.NoError(b, Prune(b.Context(), f.stateDir, ""))
+		require.NoError(b, Prune(b.Context(), f.stateDir))
 	}
 	runtime.ReadMemStats(&after)
 	rise := peakResident(b) - peakBefore

@@ -66,14 +66,14 @@ func TestAStoppedFetchIsResumed(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	stopped := make(chan error)
 	go func() {
-		_, err := Fetch(ctx, f.cfg, f.stateDir, f.image, nil)
+		_, err := Fetch(ctx, f.cfg, f.stateDir, f.image, func(Progress) {})
 		stopped <- err
 	}()
 	require.Eventually(t, func() bool { return f.files()[".partial"] == 1000 }, time.Minute, time.Millisecond)
 
 	brief, cancel := context.WithTimeout(ctx, 2*lockInterval)
 	defer cancel()
-	require.ErrorIs(t, Prune(brief, f.stateDir, ""), context.DeadlineExceeded, "it waits for the Fetch")
+	require.ErrorIs(t, Prune(brief, f.stateDir), context.DeadlineExceeded, "it waits for the Fetch")
 
 	stop()
 	err := <-stopped

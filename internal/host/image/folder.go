@@ -5,21 +5,25 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/zedkube/zedkube/internal/host"
 )
 
 const lockInterval = 50 * time.Millisecond
 
-// Prune removes every image and unfinished download, except that with the sum keep,
-// which may be empty. It waits for a Fetch that is under way.
-func Prune(ctx context.Context, stateDir, keep string) error {
+// Prune removes every image and unfinished download. It waits for a Fetch that is under way.
+func Prune(ctx context.Context, stateDir string) error {
 	root := imagesDir(stateDir)
 	lock, err := lockDir(ctx, root)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -29,7 +33,7 @@ func Prune(ctx context.Context, stateDir, keep string) error {
 		return err
 	}
 	defer func() { _ = lock.Unlock() }()
-	return removeOthers(root, keep)
+	return removeOthers(root, "")
 }
 
 func imagesDir(stateDir string) string { return filepath.Join(stateDir, "images") }
@@ -135,4 +139,33 @@ func hashFile(ctx context.Context, path string) (sum string, size int64, err err
 		dropCache(file)
 	}
 	return "", 0, ctx.Err()
+}
+
+// maxStrikes is how many wrong sums put a URL out of a download.
+const maxStrikes = 2
+
+// strikes is the path of a file that counts one URL's wrong sums. The count outlasts
+// a Fetch, or each retry after an outage would download the same wrong file again.
+type strikes string
+
+func (f *folder) strikesDir() string { return filepath.Join(f.dir, ".strikes") }
+
+func (f *folder) strikes(u *url.URL) strikes {
+	return strikes(filepath.Join(f.strikesDir(), fmt.Sprintf("%x", sha256.Sum256([]byte(u.String())))))
+}
+
+func (f *folder) clearStrikes() { _ = os.RemoveAll(f.strikesDir()) }
+
+// count is 0 if the file is missing or damaged, which costs only another try.
+func (s strikes) count() int {
+	text, _ := os.ReadFile(string(s))
+	count, _ := strconv.ParseUint(string(text), 10, 8)
+	return int(count)
+}
+
+func (s strikes) set(count int) error {
+	if err := host.WriteDurably(string(s), []byte(strconv.Itoa(count))); err != nil {
+		return diskError{err}
+	}
+	return nil
 }

@@ -31,7 +31,7 @@ func TestADamagedImageIsDownloadedAgain(t *testing.T) {
 
 func TestOldImagesAreRemoved(t *testing.T) {
 	f := newFixture(t)
-	require.NoError(t, Prune(t.Context(), f.stateDir, ""))
+	require.NoError(t, Prune(t.Context(), f.stateDir))
 	assert.NoDirExists(t, f.stateDir)
 
 	f.serve(file(0), file(1))
@@ -42,9 +42,7 @@ func TestOldImagesAreRemoved(t *testing.T) {
 
 	foreign := filepath.Join(f.stateDir, "images", "notes.txt")
 	require.NoError(t, os.WriteFile(foreign, nil, 0o600))
-	require.NoError(t, Prune(t.Context(), f.stateDir, f.image.SHA256))
-	assert.FileExists(t, current)
-	require.NoError(t, Prune(t.Context(), f.stateDir, ""))
+	require.NoError(t, Prune(t.Context(), f.stateDir))
 	assert.NoDirExists(t, filepath.Dir(current))
 	assert.FileExists(t, foreign)
 }

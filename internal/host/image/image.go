@@ -8,6 +8,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"syscall"
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
@@ -27,15 +29,12 @@ type Progress struct {
 // Fetch works for as long as it gets further. If it fails, Retryable says whether
 // to call it again. Calls for one stateDir take turns.
 //
-// report may be nil. It is called from Fetch's goroutine: when a server has answered,
+// report is called from Fetch's goroutine: when a server has answered,
 // about once a second while bytes arrive, and when the last has arrived.
 func Fetch(ctx context.Context, cfg config.Images, stateDir string, image model.Image, report func(Progress)) (path string, err error) {
 	urls, err := allowedURLs(cfg, image)
 	if err != nil {
 		return "", err
-	}
-	if report == nil {
-		report = func(Progress) {}
 	}
 	folder, err := openFolder(ctx, stateDir, image.SHA256)
 	if err != nil {
@@ -62,12 +61,6 @@ func Fetch(ctx context.Context, cfg config.Images, stateDir string, image model.
 	return path, err
 }
 
-// Check returns the error that Fetch would give before it asks any server.
-func Check(cfg config.Images, image model.Image) error {
-	_, err := allowedURLs(cfg, image)
-	return err
-}
-
 // checkImage refuses an image that no configuration would let the node fetch.
 func checkImage(image model.Image) error {
 	switch {
@@ -79,4 +72,53 @@ func checkImage(image model.Image) error {
 		return fmt.Errorf("the image's SHA-256 sum, %.70q, is not 64 lower-case hexadecimal digits", image.SHA256)
 	}
 	return nil
+}
+
+// Causes that a caller can tell apart with errors.Is. None of them is retryable.
+var (
+	ErrNotAllowed = errors.New("images.sources does not allow it")
+	ErrWrongSum   = errors.New("wrong SHA-256 sum")
+	ErrNoSpace    = errors.New("not enough free space")
+)
+
+// Retryable says whether Fetch's error may pass by itself, as an outage does. So does
+// the end of Fetch's context. After such an error, the next Fetch resumes the download.
+func Retryable(err error) bool {
+	_, ok := errors.AsType[retryable](err)
+	return ok
+}
+
+type retryable struct{ error }
+
+func (r retryable) Unwrap() error { return r.error }
+
+// diskError is a fault of the node's own, which no other server would cure.
+type diskError struct{ error }
+
+func (d diskError) Unwrap() error { return d.error }
+
+// classify gives the end of ctx and a full disk one form each, wherever they were met.
+func classify(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return retryable{ctx.Err()}
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("%w: %w", ErrNoSpace, err)
+	}
+	return err
+}
+
+// failures are the errors of an image's URLs, on one line. They are retryable if any one is.
+type failures []error
+
+func (f failures) Unwrap() []error { return f }
+
+func (f failures) Error() string {
+	messages := make([]string, len(f))
+	for i, err := range f {
+		messages[i] = err.Error()
+	}
+	return strings.Join(messages, "; ")
 }

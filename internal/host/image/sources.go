@@ -1,14 +1,21 @@
 package image
 
 import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/httpclient"
+	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/model"
 )
 
@@ -75,3 +82,85 @@ func climbs(path string) bool {
 	parts := strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '\\' || r == ';' })
 	return slices.Contains(parts, "..")
 }
+
+const maxRedirects = 10
+
+func newClient(cfg config.Images) (*httpclient.Client, error) {
+	client, err := httpclient.New(httpclient.Options{
+		CAFile:       cfg.CAFile,
+		MaxRedirects: maxRedirects,
+		CheckRedirect: func(_, to *url.URL) error {
+			if _, allowed := sourceOf(cfg.Sources, to); allowed {
+				return nil
+			}
+			// Some networks sign the path, so it is not shown.
+			return fmt.Errorf("it redirects to an address on %.200s, and %w", httpclient.Origin(to), ErrNotAllowed)
+		},
+		Authorization: func(u *url.URL) (string, error) {
+			if source, _ := sourceOf(cfg.Sources, u); source.CredentialsFile != "" && u.Scheme == "https" {
+				return Authorization(source.CredentialsFile)
+			}
+			return "", nil
+		},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("images.%w", err)
+	}
+	return client, nil
+}
+
+// networkError marks an error of the HTTP client retryable, unless waiting cannot help.
+func networkError(err error) error {
+	if errors.Is(err, ErrNotAllowed) || errors.Is(err, httpclient.ErrRedirectLoop) || errors.Is(err, http.ErrSchemeMismatch) {
+		return err
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return fmt.Errorf("%w; images.caFile must hold the server's authority", err)
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	invalid, ok := errors.AsType[x509.CertificateInvalidError](err)
+	outOfDate := ok && invalid.Reason == x509.Expired // the node's clock may not have been set yet
+	if untrusted && !outOfDate {
+		return err
+	}
+	return retryable{err}
+}
+
+// statusError leaves out the server's own words, which may repeat the URL.
+func statusError(code int) error {
+	err := fmt.Errorf("the server answered %d %s", code, http.StatusText(code))
+	if code == http.StatusUnauthorized {
+		return fmt.Errorf("%w; check the credentialsFile of its entry in images.sources", err)
+	}
+	if code >= http.StatusInternalServerError || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests {
+		return retryable{err}
+	}
+	return err
+}
+
+const maxCredentialsSize = 64 << 10
+
+var (
+	errSecretOverHTTP = errors.New("its URL has a password or a token, which is sent only over https://")
+
+	// A token has a colon only after the word Bearer, since it would else be a user and a password.
+	tokenSyntax = regexp.MustCompile(`^(?:(?i:bearer) +([!-~]+)|([!-9;-~]+))$`)
+)
+
+// Authorization reads a source's credentials file, and returns the header that it stands for. No error repeats its content.
+func Authorization(path string) (string, error) {
+	data, err := textfile.ReadText(path, maxCredentialsSize)
+	if err != nil {
+		return "", fmt.Errorf("credentialsFile: %w", err)
+	}
+	line := strings.TrimSpace(string(data))
+	if token := tokenSyntax.FindStringSubmatch(line); token != nil {
+		return "Bearer " + token[1] + token[2], nil
+	}
+	if !strings.Contains(line, ":") || strings.ContainsFunc(line, unicode.IsControl) {
+		return "", fmt.Errorf("credentialsFile: %s must hold one line, which is user:password or a token", path)
+	}
+	return basic(line), nil
+}
+
+func basic(pair string) string { return "Basic " + base64.StdEncoding.EncodeToString([]byte(pair)) }

@@ -1,5 +1,6 @@
 // Package unixsock listens on and dials Unix sockets whose paths may be longer
 // than a socket address, and whose last owner may have crashed.
+// It needs only the standard library, as pkg/pubsub promises.
 package unixsock
 
 import (
@@ -11,10 +12,9 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
-
-	"github.com/gofrs/flock"
-	"golang.org/x/sys/unix"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/report/plain"
 )
@@ -22,18 +22,20 @@ import (
 // ErrInUse means that a running process listens on the path.
 var ErrInUse = errors.New("another process is listening")
 
-// maxAddress is the longest path that a socket address holds.
-const maxAddress = 107
+const (
+	maxAddress = 107      // the longest path that a socket address holds
+	openPath   = 0x200000 // O_PATH, which package syscall lacks on amd64
+)
 
 // Dial connects to the socket at path.
 func Dial(ctx context.Context, network, path string) (net.Conn, error) {
 	address := path
 	if len(path) > maxAddress || !filepath.IsAbs(path) { // a leading @ would be abstract
-		fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+		fd, err := syscall.Open(path, openPath|syscall.O_CLOEXEC, 0)
 		if err != nil {
 			return nil, plain.PathError("connect to", path, err)
 		}
-		defer func() { _ = unix.Close(fd) }()
+		defer func() { _ = syscall.Close(fd) }()
 		address = descriptorPath(fd)
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
@@ -59,11 +61,14 @@ func claim(network, path string) (*net.UnixListener, fs.FileInfo, error) {
 	}
 	defer func() { _ = dir.Close() }()
 	// Of two processes that start together, one must find the other's socket.
-	lock := flock.New(filepath.Join(dir.Name(), ".socket-lock"))
-	if err := lock.Lock(); err != nil {
-		return nil, nil, plain.PathError("lock", lock.Path(), err)
+	lock, err := os.OpenFile(filepath.Join(dir.Name(), ".socket-lock"), os.O_CREATE|os.O_RDONLY, 0o600)
+	if err != nil {
+		return nil, nil, err
 	}
 	defer func() { _ = lock.Close() }()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return nil, nil, plain.PathError("lock", lock.Name(), err)
+	}
 
 	conn, err := Dial(context.Background(), network, path)
 	if err == nil {
@@ -120,3 +125,120 @@ func moveIntoPlace(temporary, path string) (fs.FileInfo, error) {
 }
 
 func descriptorPath(fd int) string { return fmt.Sprintf("/proc/self/fd/%d", fd) }
+
+// PeerUID asks the kernel which user is at the other end: the one who has dialled, or begun to listen.
+func PeerUID(conn syscall.Conn) (uint32, error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var cred *syscall.Ucred
+	var credErr error
+	err = raw.Control(func(fd uintptr) {
+		cred, credErr = syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED)
+	})
+	if err := errors.Join(err, credErr); err != nil {
+		return 0, err
+	}
+	return cred.Uid, nil
+}
+
+// acceptPause is the wait after a failed accept, as when descriptors run out.
+const acceptPause = 100 * time.Millisecond
+
+// Listener is a socket that only its owner and root can open.
+type Listener struct {
+	network, path string
+
+	mu      sync.Mutex        // guards the fields below
+	current *net.UnixListener // nil once closed
+	file    fs.FileInfo
+}
+
+// Listen makes the folder and the socket. It replaces a stale socket, and fails
+// with ErrInUse on a live one.
+func Listen(network, path string) (*Listener, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	current, file, err := claim(network, path)
+	if err != nil {
+		return nil, err
+	}
+	return &Listener{network: network, path: path, current: current, file: file}, nil
+}
+
+// Path is the absolute path of the socket.
+func (l *Listener) Path() string { return l.path }
+
+// Serve runs handle for each connection, at most limit at once, and hangs up on
+// the rest. It returns when the listener is closed and every handler has ended.
+func (l *Listener) Serve(limit int, handle func(*net.UnixConn)) {
+	var handlers sync.WaitGroup
+	defer handlers.Wait()
+	slots := make(chan struct{}, limit)
+	for {
+		l.mu.Lock()
+		current := l.current
+		l.mu.Unlock()
+		if current == nil {
+			return
+		}
+		conn, err := current.AcceptUnix()
+		if err != nil {
+			if !errors.Is(err, net.ErrClosed) {
+				<-time.After(acceptPause)
+			}
+			continue
+		}
+		select {
+		case slots <- struct{}{}:
+			handlers.Go(func() {
+				handle(conn)
+				_ = conn.Close()
+				<-slots
+			})
+		default:
+			_ = conn.Close()
+		}
+	}
+}
+
+// Restore makes the socket again if someone has deleted it.
+func (l *Listener) Restore() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current == nil || l.ownsPathLocked() {
+		return nil
+	}
+	next, file, err := claim(l.network, l.path)
+	if err != nil {
+		return err
+	}
+	_ = l.current.Close()
+	l.current = next
+	l.file = file
+	return nil
+}
+
+// Close stops listening and removes the socket. Connections stay open.
+func (l *Listener) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.current == nil {
+		return nil
+	}
+	var err error
+	if l.ownsPathLocked() {
+		err = os.Remove(l.path)
+	}
+	err = errors.Join(err, l.current.Close())
+	l.current = nil
+	return err
+}
+
+func (l *Listener) ownsPathLocked() bool {
+	now, err := os.Lstat(l.path)
+	return err == nil && os.SameFile(now, l.file)
+}

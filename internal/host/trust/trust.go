@@ -1,3 +1,4 @@
+// Package trust decides whether an input on this host comes from a user who may ask for a drain.
 package trust
 
 import (
@@ -6,14 +7,60 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/textfile"
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/report/plain"
 )
+
+// Users are those who are trusted besides root and the user of this process.
+type Users []config.User
+
+// Refusal is the error for an input that an untrusted user has made, or could have made.
+type Refusal struct{ Cause, Remedy string }
+
+func (r *Refusal) Error() string { return "is refused, since " + r.Cause }
+
+// Problem is the warning about the refused input. It names no source, since a source with a
+// problem keeps its earlier request, and that may have come from the same user.
+func (r *Refusal) Problem(where string) model.Problem {
+	return model.Problem{Where: plain.Line(where), Message: plain.Line(r.Error()), Remedy: plain.Line(r.Remedy)}
+}
+
+// CheckPeer returns a *Refusal unless the user at the other end of a connection is trusted.
+func (u Users) CheckPeer(uid uint32) error { return u.check(uid, "it comes from") }
+
+// check returns a *Refusal for an untrusted user, whose cause starts with relation.
+func (u Users) check(uid uint32, relation string) error {
+	if uid == 0 || uid == uint32(os.Geteuid()) {
+		return nil
+	}
+	id := strconv.FormatUint(uint64(uid), 10)
+	remedy := fmt.Sprintf("if that user may drain this node, add %s to trustedUsers", id)
+	for _, named := range u {
+		if number, ok := named.ID(); ok {
+			if number == uid {
+				return nil
+			}
+			continue
+		}
+		found, err := user.Lookup(string(named))
+		if err != nil {
+			remedy += fmt.Sprintf("; the agent knows no user %.40q", named)
+		} else if found.Uid == id {
+			return nil
+		}
+	}
+	return &Refusal{Cause: relation + " the user " + id, Remedy: remedy}
+}
 
 // maxLinks is the kernel's limit on symlinks in one path.
 const maxLinks = 40
@@ -142,4 +189,44 @@ func checkWriters(e entry) error {
 		Cause:  e.path + " is writable by " + who,
 		Remedy: "use a file and folders that only their owner can write, and name that owner in trustedUsers unless it is root",
 	}
+}
+
+// entry is a hold on a file, folder or symlink, which stays the same one if its name is given to another.
+type entry struct {
+	file *os.File
+	info fs.FileInfo
+	path string // for messages
+}
+
+// openEntry has no effect on a device or a FIFO, and does not follow a symlink.
+func openEntry(folder int, name, path string) (entry, error) {
+	fd, err := unix.Openat(folder, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return entry{}, err
+	}
+	e := entry{file: os.NewFile(uintptr(fd), path), path: path}
+	if e.info, err = e.file.Stat(); err != nil {
+		e.close()
+		return entry{}, err
+	}
+	return e, nil
+}
+
+func (e entry) fd() int               { return int(e.file.Fd()) }
+func (e entry) stat() *syscall.Stat_t { return e.info.Sys().(*syscall.Stat_t) }
+func (e entry) close()                { _ = e.file.Close() }
+
+// target returns what a symlink points to.
+func (e entry) target() (string, error) {
+	buffer := make([]byte, unix.PathMax)
+	n, err := unix.Readlinkat(e.fd(), "", buffer)
+	if err != nil {
+		return "", err
+	}
+	return string(buffer[:n]), nil
+}
+
+func (e entry) isReadOnly() bool {
+	var mount unix.Statfs_t
+	return unix.Fstatfs(e.fd(), &mount) == nil && mount.Flags&unix.ST_RDONLY != 0
 }
