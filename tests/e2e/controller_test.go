@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -42,7 +43,12 @@ func TestAControllerOrdersOverTheSignedAPIAndHearsBack(t *testing.T) {
 	waiting := reported("the update needs a person", func(r controllertest.Report) bool { return r.Version("2.0").Error.Severity == "WARNING" })
 	assert.Equal(t, "BASEOS_UPDATING", waiting.State)
 	assert.Contains(t, waiting.Version("2.0").SubStatusText, "paused")
-	assert.True(t, slices.ContainsFunc(c.Downloads("n3"), func(d controllertest.Download) bool { return d.State == "LOADED" }))
+	var treeStates []string
+	for _, d := range c.Downloads("n3") {
+		treeStates = append(treeStates, d.State)
+	}
+	treeStates = slices.DeleteFunc(treeStates, func(state string) bool { return state == "INITIAL" })
+	assert.Equal(t, []string{"DOWNLOAD_STARTED", "LOADED"}, slices.Compact(treeStates))
 
 	// It ends although the controller is away, which hears of that later.
 	c.SetFault(controllertest.Away)
@@ -55,6 +61,8 @@ func TestAControllerOrdersOverTheSignedAPIAndHearsBack(t *testing.T) {
 	assert.Equal(t, 1, done.Restarts)
 	assert.Equal(t, "2.0", n3.OSVersion())
 
+	earlier := len(c.Reports("n3"))
+
 	// A shutdown leaves the node on, so that a reboot can bring it back.
 	c.Configure("n3", func(config *controllertest.Config) { config.Shutdown++ })
 	reported("n3 is drained", func(r controllertest.Report) bool { return r.State == "PREPARED_POWEROFF" })
@@ -62,10 +70,17 @@ func TestAControllerOrdersOverTheSignedAPIAndHearsBack(t *testing.T) {
 	c.Configure("n3", func(config *controllertest.Config) { config.Reboot++ })
 	back := reported("n3 is back", func(r controllertest.Report) bool { return r.State == "ONLINE" && r.Restarts == 2 })
 	assert.Equal(t, "REBOOT_CMD 8 4", fmt.Sprint(back.BootReason, " ", back.Reboot, back.Shutdown))
+	for _, r := range c.Reports("n3")[earlier:] {
+		assert.True(t, r.Version("2.0").Activated, "each report has the running version")
+		assert.Zero(t, r.Version("2.0").Error, "nothing has gone wrong")
+	}
 
 	// The first config has other counters, and would order both again.
 	c.Replay("n3", firstConfig)
 	assert.Contains(t, n3.AwaitWarning(ds.ReasonBadInput, c.URL()).Message, "refused as a replay")
+	reported("the config is refused", func(r controllertest.Report) bool {
+		return strings.Contains(r.Version("2.0").Error.Text, "refused as a replay")
+	})
 	assert.Empty(t, settled(l, n3, 2).Requests)
 	assert.Equal(t, []lab.Action{lab.Stage, lab.Activate, lab.Reboot, lab.Reboot}, n3.History().Actions)
 	t.Logf("the agent's peak memory: %d MiB", n3.Usage().PeakRSS>>20)
