@@ -30,7 +30,7 @@ import (
 	"github.com/zedkube/zedkube/pkg/zedkube"
 )
 
-const idleWatches = 4 // the Node, the Lease, kured's lock and the NodeOperations
+const idleWatches = 5 // the Node, the Lease of turns, the record's copy, kured's lock and the NodeOperations
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
