@@ -12,3 +12,6 @@ func (r Ref) String() string {
 	}
 	return r.Namespace + "/" + r.Name
 }
+
+// Reference gives each type that embeds a Ref a way to be looked up by it.
+func (r Ref) Reference() Ref { return r }

@@ -47,7 +47,7 @@ func (m *machine) stepAside(last activity) {
 	op := m.record.Op
 	timeout := m.in.Config.StallTimeout
 	count := op.Stall.Count + 1
-	delay := m.stepAsideFor(count)
+	delay := stepAsideFor(count, m.facts())
 	op.Stall = model.Stall{Count: count, RetryUptime: m.now.Up + delay, RetryAt: m.now.Wall.Add(delay).UTC(), Cures: op.Stall.Cures}
 	// The Node is patched after the handlers have run, so their verdict lacks the reason why a cordon fails.
 	cause := rule.All(last.verdict, rule.Failure(model.PatchNode{}, m.lastAttempt(model.PatchNode{})))
@@ -77,7 +77,7 @@ func (m *machine) noticeCure() {
 	f := m.gateFacts(gateTimers)
 	obstacle := drain.ObstacleOf(f, stall.Blocker)
 	stands := obstacle.Blocks || obstacle == stall.Obstacle
-	hasLasted := stands && f.Clock.Lasted(obstacleStands{}, m.stepAsideFor(stall.Cures))
+	hasLasted := stands && f.Clock.Lasted(obstacleStands{}, stepAsideFor(stall.Cures, f))
 	isCredible := stall.Cures == 0 || f.Clock.Latch(obstacleOutlasts{}, hasLasted)
 	if !stands && isCredible {
 		stall.Cures++
@@ -85,9 +85,9 @@ func (m *machine) noticeCure() {
 	}
 }
 
-func (m *machine) stepAsideFor(times int) time.Duration {
-	timeout := m.in.Config.StallTimeout
-	return rule.Backoff(times, timeout, max(timeout, longestStepAside))
+func stepAsideFor(times int, f rule.Facts) time.Duration {
+	first := f.Limits().StepAside
+	return rule.Backoff(times, first, max(first, longestStepAside))
 }
 
 // hasSteppedAside reports whether the drain waits for its next try.

@@ -3,7 +3,6 @@
 package drain
 
 import (
-	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -96,7 +95,7 @@ func (r Report) Readiness() Readiness {
 }
 
 // IsStuck reports whether the drain is likely to stall.
-func (r Report) IsStuck() bool { return r.Workloads.IsStuck() || r.Work.VMs.Crowded }
+func (r Report) IsStuck() bool { return r.Workloads.IsStuck() || r.Work.Crowded }
 
 // StopsTimeout reports whether the node waits for a hold or for its turn. Either may rightly take days.
 func (r Report) StopsTimeout() bool { return r.Holds.IsClosed() || r.Turn.IsClosed() }
@@ -131,9 +130,7 @@ func Advance(f rule.Facts, report Report, journal *model.Operation, q *rule.Queu
 
 	p.Cordon = true
 	for _, volume := range report.Work.MovingVolumes {
-		if !slices.Contains(journal.MovingVolumes, volume) {
-			journal.MovingVolumes = append(journal.MovingVolumes, volume)
-		}
+		journal.MovingVolumes = rule.AppendNew(journal.MovingVolumes, volume)
 	}
 	cordons := awaitCordons(f)
 	p.Verdict.Add(cordons)

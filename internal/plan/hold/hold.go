@@ -2,9 +2,12 @@
 package hold
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/zedkube/zedkube/internal/config/window"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/rule"
@@ -126,6 +129,153 @@ func beforeDrainHook(f rule.Facts) rule.Verdict {
 	if !f.Clock.Passed(last.Ended + rule.Backoff(last.Failures, time.Second, model.HookRetry)) {
 		v.Block(rule.Named(ds.KindHook, string(model.RunBeforeDrain)), ds.ReasonHookFailed, last.Err,
 			"it is tried again by itself; correct the hook, or what it checks")
+	}
+	return v
+}
+
+// configuration is closed while the file has a mistake, since the key that cannot be
+// read may be the very one that should hold the node. A rollback is part of the way back, and goes on.
+func configuration(f rule.Facts) rule.Verdict {
+	if f.Demand.RollsBack {
+		return rule.Open()
+	}
+	return BadConfig(f.Config.Mistake)
+}
+
+// BadConfig is closed if there is a mistake.
+func BadConfig(mistake model.ConfigMistake) rule.Verdict {
+	v := rule.Open()
+	if mistake.Message != "" {
+		v.Block(rule.Named(ds.KindFile, mistake.File), ds.ReasonBadConfig, mistake.Message,
+			"correct the file, which is read again by itself; until then only a shutdown with a deadline starts")
+	}
+	return v
+}
+
+// wallClockCheck is how often a wait for the wall clock looks whether it has jumped.
+const wallClockCheck = time.Minute
+
+// windows is closed outside the maintenance windows.
+func windows(f rule.Facts) rule.Verdict {
+	v := rule.Open()
+	if len(f.Config.Windows) == 0 || f.Demand.Overrides.SkipWindow {
+		return v
+	}
+	subject := rule.Named(ds.KindWindow, "windows")
+	now := f.Clock.Now()
+	f.Clock.WakeIn(wallClockCheck)
+	if !now.ClockIsSet() {
+		v.Block(subject, ds.ReasonClockNotSet, "the clock says "+phrase.Time(now.Wall), "set the clock, or ask with --skip-window")
+		return v
+	}
+	open, nextChange := window.Open(f.Config.Windows, now.Wall)
+	if !nextChange.IsZero() {
+		f.Clock.WakeIn(nextChange.Sub(now.Wall))
+	}
+	if !open {
+		v.Block(subject, ds.ReasonWindowClosed, "the next maintenance window opens "+window.Format(nextChange), "wait, or ask with --skip-window")
+	}
+	return v
+}
+
+// rebootLimit stops a reboot loop.
+func rebootLimit(f rule.Facts) rule.Verdict {
+	v := rule.Open()
+	limit := f.Config.RebootCount
+	if limit == 0 || len(f.Reboots) < limit || !f.Demand.Restarts {
+		return v
+	}
+	now := f.Clock.Now()
+	oldest := f.Reboots[len(f.Reboots)-limit]
+	// If the wall clock has gone back, all that is sure is that this boot came after it.
+	age := max(now.Wall.Sub(oldest), now.Up-f.FirstSeenUptime)
+	left := f.Config.RebootPeriod - age
+	if left <= 0 {
+		return v
+	}
+	f.Clock.WakeIn(min(left, wallClockCheck))
+	message := fmt.Sprintf("it has rebooted %s within %s; the next is allowed in %s",
+		phrase.Count(limit, "time", "times"), phrase.Duration(f.Config.RebootPeriod), phrase.Duration(left))
+	v.Block(rule.Node(f.Self()), ds.ReasonRebootLimit, message, "find what keeps asking, or raise rebootLimit")
+	return v
+}
+
+// inhibitors spares the node a drain for an action that would be refused.
+func inhibitors(f rule.Facts) rule.Verdict {
+	return Inhibitors(f, f.Op.Kind, "let it finish, or end it")
+}
+
+// Inhibitors is closed while another program's lock would make logind refuse the operation's action.
+//
+// A logind that cannot be asked gives only a warning. Nothing is at risk, since logind still
+// refuses, and the failed action backs out; and a host without D-Bus must be able to reboot.
+func Inhibitors(f rule.Facts, operation ds.Operation, remedy string) rule.Verdict {
+	v := rule.Open()
+	if !slices.Contains(f.Config.Inhibitable, operation) {
+		return v
+	}
+	logind := rule.Named(ds.KindInhibitor, "logind")
+	switch {
+	case !f.Inhibitors.Known:
+		v.Unknown(logind, ds.ReasonReading, "asking whether a program inhibits shutdowns", "wait for the answer")
+	case f.Inhibitors.Err != "":
+		v.Warn(logind, ds.ReasonInhibitorsUnknown, "an inhibitor could refuse the action unseen: "+f.Inhibitors.Err, "check D-Bus, and guard.busAddress")
+	}
+	for _, lock := range f.Inhibitors.Blocking {
+		v.Block(rule.Named(ds.KindInhibitor, lock.Who), ds.ReasonInhibited,
+			fmt.Sprintf("process %d inhibits shutdowns, so systemd would refuse the %s: %s", lock.PID, operation, lock.Why),
+			remedy+"; systemd-inhibit --list shows it")
+	}
+	return v
+}
+
+// alerts is closed while Prometheus has an active alert, or has not answered.
+// No answer counts as an alert, and not as unknown, so that it stops drain.timeout as one does.
+func alerts(f rule.Facts) rule.Verdict {
+	v := rule.Open()
+	if !f.Config.CheckAlerts || !f.HeedAlerts {
+		return v
+	}
+	if !f.Alerts.Known || f.Alerts.Err != "" {
+		v.Block(rule.Named(ds.KindAlert, "prometheus"), ds.ReasonAlertsUnknown,
+			"the alerts are unknown: "+cmp.Or(f.Alerts.Err, "Prometheus has not answered yet"), "check holds.prometheus.url")
+		return v
+	}
+	for _, name := range f.Alerts.Firing {
+		v.Block(rule.Named(ds.KindAlert, name), ds.ReasonAlertFiring, "the alert is active", "resolve it, or add it to holds.prometheus.ignore")
+	}
+	return v
+}
+
+// holdAnnotations is closed while someone has put this node, or the site, on hold.
+func holdAnnotations(f rule.Facts) rule.Verdict {
+	v := rule.Open()
+	if why, held := f.Cluster.Self.Annotations[model.HoldAnnotation]; held {
+		v.Block(rule.Node(f.Self()), ds.ReasonHeld, "the node is on hold: "+cmp.Or(why, noReason), "zedkube resume --node "+f.Self())
+	}
+	// zedkube pause puts the same hold on every Node, so that it outlasts any one of them.
+	named := map[string]bool{}
+	for _, node := range append([]model.Node{f.Cluster.Self}, f.Cluster.Peers...) {
+		if why, held := node.Annotations[model.SiteHoldAnnotation]; held && !named[why] {
+			named[why] = true
+			v.Block(rule.Node(node.Name), ds.ReasonHeld, "the site is on hold: "+cmp.Or(why, noReason), "zedkube resume")
+		}
+	}
+	return v
+}
+
+const noReason = "no reason given"
+
+// mustFinish is closed while a pod runs here that the configuration says must not be interrupted.
+func mustFinish(f rule.Facts) rule.Verdict {
+	v := rule.Open()
+	for _, pod := range f.Cluster.Pods {
+		for _, selector := range f.Config.MustFinish {
+			if selector.Matches(pod.Labels) {
+				v.Block(rule.About(ds.KindPod, pod.Ref), ds.ReasonPodMustFinish, "it matches "+selector.String(), "let it finish, or delete it")
+				break
+			}
+		}
 	}
 	return v
 }

@@ -61,6 +61,24 @@ func (f *Facts) Self() string { return f.Cluster.Self.Name }
 // TurnOf returns a node's entry in the Lease, or the zero value if it has none.
 func (f *Facts) TurnOf(node string) model.Turn { return f.Cluster.Lease.Turns[node] }
 
+// Limits are how long the waits may last that show no progress by their nature. They follow
+// drain.stallTimeout, so that one key suits a slow site.
+type Limits struct {
+	Detach        time.Duration // for another CSI driver to detach a volume
+	PodExit       time.Duration // for a pod to end, beyond its grace period
+	MoveStart     time.Duration // for a VM to begin to move under --stop-vms, which leaves time to stop it before a stall
+	VMStart       time.Duration // for a VM to run again
+	GuestShutdown time.Duration // for its old instance to end before that
+	PeerArrival   time.Duration // for a peer to join the queue before a stuck node, whose stall would cost it as long
+	StepAside     time.Duration // before the second try of a drain that has stalled
+}
+
+// Limits returns those of the configuration.
+func (f *Facts) Limits() Limits {
+	unit := f.Config.StallTimeout
+	return Limits{Detach: unit, PodExit: unit, MoveStart: unit / 2, VMStart: unit, GuestShutdown: 3 * unit, PeerArrival: unit, StepAside: unit}
+}
+
 // LapsedOrComplete reports whether a wait has reached its limit. None begins again once Complete
 // has been said: a restart of the agent loses the timer, and must not take Complete back for that.
 func (f *Facts) LapsedOrComplete(wait Condition, limit time.Duration) bool {
@@ -131,6 +149,33 @@ type Actor struct {
 	// Journal is the operation with what has to be undone, which the rule keeps up to date. Facts.Op is its copy from before.
 	Journal *model.Operation
 	Queue   *Queue
+}
+
+type named interface{ Reference() model.Ref }
+
+// Find returns the item of that name.
+func Find[T named](list []T, ref model.Ref) (item T, found bool) {
+	if i := slices.IndexFunc(list, func(item T) bool { return item.Reference() == ref }); i >= 0 {
+		return list[i], true
+	}
+	return item, false
+}
+
+// Put adds the item to a list of the journal, in place of an earlier one of its name.
+func Put[T named](list *[]T, item T) {
+	if i := slices.IndexFunc(*list, func(earlier T) bool { return earlier.Reference() == item.Reference() }); i >= 0 {
+		(*list)[i] = item
+	} else {
+		*list = append(*list, item)
+	}
+}
+
+// AppendNew appends the item unless the list has it.
+func AppendNew[T comparable](list []T, item T) []T {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
 }
 
 // Forecast lists what the drain will do to each object.

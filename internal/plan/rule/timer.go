@@ -15,16 +15,15 @@ import (
 // has ended. In a decision that does not open the Clock, as when the API cannot
 // be read, all of that owner's timers stand still.
 
-// Condition names a timer. A rule declares a struct type that embeds Condition, with a
-// field for each thing that tells its timers apart:
-//
-//	type rebuildDue struct {
-//		rule.Condition
-//		volume string
-//	}
-//
-// Conditions of different types never collide.
+// Condition names a timer. A rule declares a struct type that embeds Condition, with a field
+// for each thing that tells its timers apart. Conditions of different types never collide.
 type Condition interface{ isCondition() }
+
+// Each declares a condition that has one timer for each object, as in "type podTerminating rule.Each[string]".
+type Each[K comparable] struct {
+	Condition
+	Of K
+}
 
 // Owner names a group of timers that are looked at together.
 type Owner int

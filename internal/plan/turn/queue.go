@@ -16,10 +16,7 @@ import (
 // queue, whose agent may be dead. It only ever skips a place, never a holder.
 const queueTimeout = 30 * time.Second
 
-type turnLeftFor struct {
-	rule.Condition
-	node string
-}
+type turnLeftFor rule.Each[string]
 
 // stuckHandicap is how much later than a stuck node another may come, and still go first.
 const stuckHandicap = time.Hour
@@ -67,7 +64,7 @@ func queue(f rule.Facts, room *room, unavailable map[string]unavailable) rule.Ve
 		if out || !room.fits(turn.Node) || rolloutFull(f, turn.Rollouts) {
 			continue
 		}
-		if !f.Clock.Lasted(turnLeftFor{node: turn.Node}, queueTimeout) {
+		if !f.Clock.Lasted(turnLeftFor{Of: turn.Node}, queueTimeout) {
 			room.take(turn.Node)
 			reserved = append(reserved, turn)
 		}
@@ -143,8 +140,8 @@ func AwaitArrivals(f rule.Facts) rule.Verdict {
 		if f.Place.Stuck {
 			why = notStuck
 		}
-		if f.Place.Stuck && turn.State != model.TurnBlocked { // it may be staging an update, and a stall would cost it as long
-			limit = max(limit, f.Config.StallTimeout)
+		if f.Place.Stuck && turn.State != model.TurnBlocked { // it may be staging an update
+			limit = max(limit, f.Limits().PeerArrival)
 		}
 		if !f.Clock.Passed(since + limit) {
 			v.Wait(rule.Node(peer.Name), ds.ReasonQueued, why, "it is passed over if it does not join the queue within "+phrase.Duration(limit))

@@ -71,15 +71,12 @@ func awaitPeers(f rule.Facts, message string, lags func(model.Node, model.Turn) 
 // for a moment, until it sees that the whole site stops.
 const peerBlockedFor = 3 * time.Second
 
-type peerBlocked struct {
-	rule.Condition
-	node string
-}
+type peerBlocked rule.Each[string]
 
 // peersCanStop keeps this node at work while a peer cannot stop without a person.
 func peersCanStop(f rule.Facts) rule.Verdict {
 	return awaitPeers(f, "the site shuts down together, and it is blocked", func(peer model.Node, turn model.Turn) bool {
-		return turn.State == model.TurnBlocked && f.Clock.Lasted(peerBlocked{node: peer.Name}, peerBlockedFor)
+		return turn.State == model.TurnBlocked && f.Clock.Lasted(peerBlocked{Of: peer.Name}, peerBlockedFor)
 	})
 }
 

@@ -112,10 +112,7 @@ func expired(lock model.KuredLock, clock *rule.Clock) bool {
 // longestBoot is how long a node that holds a turn may be down before it counts as dead.
 const longestBoot = 15 * time.Minute
 
-type holderDown struct {
-	rule.Condition
-	node string
-}
+type holderDown rule.Each[string]
 
 func describeHolder(f rule.Facts, turn model.Turn, node model.Node) unavailable {
 	if turn.Purpose == model.Maintenance {
@@ -126,7 +123,7 @@ func describeHolder(f rule.Facts, turn model.Turn, node model.Node) unavailable 
 	}
 	message := fmt.Sprintf("it has held the turn since %s, for %s", phrase.Time(turn.Since), turn.Why)
 	switch {
-	case !node.Ready && !turn.Shutdown && f.Clock.Lasted(holderDown{node: node.Name}, longestBoot):
+	case !node.Ready && !turn.Shutdown && f.Clock.Lasted(holderDown{Of: node.Name}, longestBoot):
 		return unavailable{ds.ReasonPeerNotReady, message + "; it has not come back", "bring it back; " + ifGoneForGood(f.Config, node)}
 	case !node.Ready && turn.Shutdown:
 		return unavailable{ds.ReasonTurnHeld, message + "; it has been shut down", "switch it on; " + ifGoneForGood(f.Config, node)}

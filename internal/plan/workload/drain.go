@@ -18,50 +18,50 @@ func Drain(a rule.Actor, backends storage.Backends, work Work) (ds.Phase, rule.V
 	// A VM that had to stop does not wait for the rest of the drain to start on a peer.
 	restarts := rule.Open()
 	if !d.Mode.StopsEverything() {
-		restarts = StartVMsElsewhere(d.Facts, d.Queue)
+		restarts = startVMsElsewhere(d.Facts, d.Queue)
 	}
 	copies := rule.Open()
-	for _, step := range work.Storage.Steps {
+	for _, step := range d.storage.Steps {
 		copies.Add(step(a))
 	}
 	moves := d.moveVMs()
 	v := rule.All(restarts, copies, moves)
-	if !work.Storage.Clear {
+	if !d.storage.Clear {
 		return ds.WaitingForReplicas, v
 	}
 
-	moving := !moves.IsOpen() || work.VMs.Unsettled > 0
+	moving := !moves.IsOpen() || d.unsettled > 0
 	// A transfer may pass through any other pod here, such as an ingress or CDI's proxy.
-	transferring := len(work.Pods.Transfers) > 0
+	transferring := len(d.pods.at(first, await)) > 0
 	evictions := rule.Open()
 	if !transferring {
-		evictions = d.evict(work.Pods.Evict, d.evictionAllowance())
+		evictions = d.evict(d.pods.at(first, evict), d.evictionAllowance())
 	}
 	v.Add(evictions)
 	if moving {
 		return ds.MigratingVMs, v
 	}
-	if !evictions.IsOpen() || work.Pods.BudgetBlocksStops || transferring {
+	if !evictions.IsOpen() || d.budgetBlocksStops || transferring {
 		return ds.EvictingPods, v
 	}
 
 	// Downtime starts last, when nothing else can hold the node up. The volumes of a VM that
 	// has just stopped are among the others, since nothing lists its claims any more.
-	if !d.Mode.StopsEverything() && work.VMs.StoppedLaunchers == 0 {
-		others := backends.Detached(d.Facts, work.Storage, storage.Users{Staying: work.Pods.KeptClaims, Later: claimsThatStopLast(work)})
+	if !d.Mode.StopsEverything() && d.stoppedLaunchers == 0 {
+		others := backends.Detached(d.Facts, d.storage, storage.Users{Staying: d.keptClaims, Later: d.claimsThatStopLast()})
 		if !others.IsOpen() {
 			return ds.DetachingVolumes, rule.All(v, others)
 		}
 	}
-	for _, share := range work.Pods.Budgets.SharesOf(work.Pods.Staying) {
+	for _, share := range d.budgets.sharesOf(d.pods.at(never, stay)) {
 		d.noteBudget(share.Budget)
 	}
 	v.Add(d.stopVMs())
 	v.Add(d.scaleDown())
-	v.Add(d.evict(work.Pods.EvictLast, unpaced))
+	v.Add(d.evict(d.pods.at(withStops, evict), unpaced))
 	v.Add(d.saveAndEvict())
 	v.Add(d.awaitHeldBackPods())
-	if !v.IsOpen() || work.VMs.StoppedLaunchers > 0 {
+	if !v.IsOpen() || d.stoppedLaunchers > 0 {
 		return ds.StoppingVMs, v
 	}
 
@@ -73,46 +73,38 @@ func Drain(a rule.Actor, backends storage.Backends, work Work) (ds.Phase, rule.V
 }
 
 func (d *actor) awaitDetached() rule.Verdict {
-	return d.backends.Detached(d.Facts, d.storage, storage.Users{Staying: d.work.Pods.KeptClaims, AllStopped: true})
+	return d.backends.Detached(d.Facts, d.storage, storage.Users{Staying: d.keptClaims, AllStopped: true})
 }
 
 func (d *actor) awaitHeldBackPods() rule.Verdict {
 	v := rule.Open()
-	for _, pod := range d.work.Pods.HeldBack {
+	for _, pod := range d.pods.at(afterItsUsers) {
 		v.InProgress(rule.About(ds.KindPod, pod.Ref), ds.ReasonEvicting, "it goes after the VMs and pods that need it")
 	}
 	return v
 }
 
 func (d *actor) evictInstanceManagers() rule.Verdict {
-	pods := d.work.Pods
-	if len(pods.InstanceManagers) == 0 {
+	managers := d.pods.at(afterDetach)
+	if len(managers) == 0 {
 		return rule.Open()
 	}
 	d.Journal.StorageDown = true
-	return rule.All(pods.Budgets.Check(pods.InstanceManagers), d.evict(pods.InstanceManagers, unpaced))
+	return rule.All(d.budgets.check(managers), d.evict(managers, unpaced))
 }
 
-func claimsThatStopLast(work Work) map[model.Ref]bool {
-	claims := map[model.Ref]bool{}
-	for _, stop := range work.VMs.Stop {
+func (d *actor) claimsThatStopLast() map[model.Ref]bool {
+	pods := slices.Concat(d.pods.at(withStops, evict, remake), d.pods.at(afterItsUsers))
+	claims := claimsOf(pods)
+	for claim, volume := range d.storage.Claims {
+		claims[claim] = claims[claim] || slices.ContainsFunc(pods, func(pod model.Pod) bool { return pod.SharedVolume == volume })
+	}
+	for _, stop := range d.stops {
 		for _, claim := range stop.VMI.Claims {
 			claims[claim] = true
 		}
 	}
-	shared := map[string]bool{}
-	for _, pod := range slices.Concat(work.Pods.EvictLast, work.Pods.Remake, work.Pods.HeldBack) {
-		shared[pod.SharedVolume] = true
-		for _, claim := range pod.Claims {
-			claims[claim] = true
-		}
-	}
-	for claim, volume := range work.Storage.Claims {
-		if shared[volume] {
-			claims[claim] = true
-		}
-	}
-	for _, volume := range work.Storage.Offline {
+	for _, volume := range d.storage.Offline {
 		claims[volume.Claim] = true
 	}
 	return claims
@@ -126,8 +118,7 @@ type cordonAwaited struct{ rule.Condition }
 // Hurry stops every VM and pod at once, for a shutdown with a deadline. Its verdict is open when the node is empty.
 func Hurry(a rule.Actor, backends storage.Backends, work Work, gates rule.Verdict) (ds.Phase, rule.Verdict) {
 	if a.SaveErr != "" { // only the record could bring those back
-		stops := slices.Clone(work.VMs.Stop)
-		work.VMs.Stop = slices.DeleteFunc(stops, func(stop Stop) bool { return stop.VMI.IsOwnerless() })
+		work.stops = slices.DeleteFunc(slices.Clone(work.stops), func(stop stop) bool { return stop.VMI.IsOwnerless() })
 	}
 	d := newActor(a, backends, work)
 	v := rule.All(gates, d.moveVMs(), d.stopVMs())
@@ -137,7 +128,7 @@ func Hurry(a rule.Actor, backends storage.Backends, work Work, gates rule.Verdic
 		v.InProgress(rule.Node(self.Name), ds.ReasonEvicting, "cordoning the node")
 		return ds.Cordoning, v
 	}
-	v.Add(d.evict(work.Pods.Evict, unpaced))
+	v.Add(d.evict(d.pods.at(first, evict), unpaced))
 	v.Add(d.saveAndEvict())
 	v.Add(d.awaitHeldBackPods())
 	if !v.IsOpen() {
@@ -160,14 +151,13 @@ type migrationsStarting struct{ rule.Condition }
 
 // evictionAllowance returns how many pods may be evicted now.
 func (d *actor) evictionAllowance() int {
-	work := d.work
 	running := 0
-	for _, move := range work.VMs.Migrate {
+	for _, move := range d.moves {
 		if slices.ContainsFunc(move.Migrations.All, func(m model.Migration) bool { return m.Phase == "Running" }) {
 			running++
 		}
 	}
-	if len(work.Pods.Evict) == 0 || running == len(work.VMs.Migrate) {
+	if len(d.pods.at(first, evict)) == 0 || running == len(d.moves) {
 		return unpaced
 	}
 	if running < d.Cluster.KubeVirt.MigrationsPerNode && !d.Clock.Lasted(migrationsStarting{}, headStart) {

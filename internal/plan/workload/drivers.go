@@ -26,9 +26,7 @@ func DueDrivers(f rule.Facts) (due []model.Driver) {
 // RecordDrivers notes each driver that is due, so that the node stays cordoned until its new pod is ready.
 func RecordDrivers(f rule.Facts, journal *model.Operation) {
 	for _, driver := range DueDrivers(f) {
-		if !slices.Contains(journal.Drivers, driver.Ref) {
-			journal.Drivers = append(journal.Drivers, driver.Ref)
-		}
+		journal.Drivers = rule.AppendNew(journal.Drivers, driver.Ref)
 	}
 }
 
@@ -48,15 +46,8 @@ func deletePod(driver model.Driver, q *rule.Queue) rule.Verdict {
 	return v
 }
 
-type driverStarting struct {
-	rule.Condition
-	release string
-}
-
-type driverHalted struct {
-	rule.Condition
-	release string
-}
+type driverStarting rule.Each[string]
+type driverHalted rule.Each[string]
 
 // AwaitDrivers is closed until each recorded driver runs its current revision
 // and is ready. It also returns the releases that do not become ready.
@@ -83,7 +74,7 @@ func AwaitDrivers(f rule.Facts, q *rule.Queue) (halted []string, v rule.Verdict)
 		message := "the new pod of " + r.String() + " does not become ready: " + cause
 		halted = append(halted, driver.Release())
 		v.Block(subject, ds.ReasonRolloutHalted, message, "correct the DaemonSet or roll it back, and the rollout goes on")
-		if f.Clock.Began(driverHalted{release: driver.Release()}) {
+		if f.Clock.Began(driverHalted{Of: driver.Release()}) {
 			q.Announce(model.WarningEvent("RolloutHalted", message))
 		}
 	}
@@ -100,7 +91,7 @@ func whyHalted(driver model.Driver, r model.Rollout, clock *rule.Clock) string {
 	if driver.Pod.Failing != "" && driver.Pod.Revision == driver.Revision {
 		return driver.Pod.Failing
 	}
-	if clock.Lasted(driverStarting{release: driver.Release()}, r.ReadyTimeout) {
+	if clock.Lasted(driverStarting{Of: driver.Release()}, r.ReadyTimeout) {
 		return cmp.Or(driver.Pod.Failing, phrase.Duration(r.ReadyTimeout)+" have passed")
 	}
 	return ""

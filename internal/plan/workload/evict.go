@@ -10,18 +10,18 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// Budgets tells what the PodDisruptionBudgets will say to an eviction.
-type Budgets struct {
+// budgets tells what the PodDisruptionBudgets will say to an eviction.
+type budgets struct {
 	// Ignored is set when pods are deleted, and not evicted.
 	Ignored     bool
 	byNamespace map[string][]model.Budget
 }
 
-func newBudgets(f *node) Budgets {
+func newBudgets(f rule.Facts) budgets {
 	if f.Mode.StopsEverything() || f.Demand.Overrides.IgnoreBudgets {
-		return Budgets{Ignored: true}
+		return budgets{Ignored: true}
 	}
-	b := Budgets{byNamespace: map[string][]model.Budget{}}
+	b := budgets{byNamespace: map[string][]model.Budget{}}
 	for _, budget := range f.Cluster.Budgets {
 		b.byNamespace[budget.Namespace] = append(b.byNamespace[budget.Namespace], budget)
 	}
@@ -29,25 +29,25 @@ func newBudgets(f *node) Budgets {
 }
 
 // covering returns the budgets that the API server would check for the pod.
-func (b Budgets) covering(pod model.Pod) (budgets []model.Budget) {
+func (b budgets) covering(pod model.Pod) (covering []model.Budget) {
 	if pod.Pending || pod.Terminating {
 		return nil
 	}
 	for _, budget := range b.byNamespace[pod.Namespace] {
 		if budget.Selector.Matches(pod.Labels) {
-			budgets = append(budgets, budget)
+			covering = append(covering, budget)
 		}
 	}
-	return budgets
+	return covering
 }
 
-// Charged returns the budget that loses one of its disruptions if the pod is evicted.
-func (b Budgets) Charged(pod model.Pod) (budget model.Budget, charged bool) {
-	budgets := b.covering(pod)
-	if len(budgets) != 1 {
+// charged returns the budget that loses one of its disruptions if the pod is evicted.
+func (b budgets) charged(pod model.Pod) (budget model.Budget, charged bool) {
+	covering := b.covering(pod)
+	if len(covering) != 1 {
 		return model.Budget{}, false
 	}
-	budget = budgets[0]
+	budget = covering[0]
 	satisfied := budget.DesiredHealthy > 0 && budget.CurrentHealthy >= budget.DesiredHealthy
 	if !pod.Ready && (budget.AllowsUnready || satisfied) {
 		return model.Budget{}, false
@@ -55,19 +55,19 @@ func (b Budgets) Charged(pod model.Pod) (budget model.Budget, charged bool) {
 	return budget, true
 }
 
-// Check names each budget that holds one of the pods back now, or is sure to.
-func (b Budgets) Check(pods []model.Pod) rule.Verdict {
+// check names each budget that holds one of the pods back now, or is sure to.
+func (b budgets) check(pods []model.Pod) rule.Verdict {
 	v := rule.Open()
 	named := map[model.Ref]bool{}
 	pinned := map[model.Ref]int{} // the disruptions that will not come back
 	for _, pod := range pods {
-		if budgets := b.covering(pod); len(budgets) > 1 {
+		if covering := b.covering(pod); len(covering) > 1 {
 			v.Block(rule.About(ds.KindPod, pod.Ref), ds.ReasonSeveralBudgets,
-				fmt.Sprintf("the budgets %s and %s both cover it, so Kubernetes refuses to evict it", budgets[0].Name, budgets[1].Name),
+				fmt.Sprintf("the budgets %s and %s both cover it, so Kubernetes refuses to evict it", covering[0].Name, covering[1].Name),
 				"narrow one of them, or ask with --ignore-budgets")
 			continue
 		}
-		budget, charged := b.Charged(pod)
+		budget, charged := b.charged(pod)
 		if !charged || named[budget.Ref] {
 			continue
 		}
@@ -90,18 +90,18 @@ func (b Budgets) Check(pods []model.Pod) rule.Verdict {
 
 // checkNow names only the budgets that allow nothing now. An operator such as Rook's
 // changes its budgets once the first pod has gone, so nothing more can be foreseen.
-func (b Budgets) checkNow(pods []model.Pod) rule.Verdict {
+func (b budgets) checkNow(pods []model.Pod) rule.Verdict {
 	movable := slices.Clone(pods)
 	for i := range movable {
 		movable[i].Pinned = false
 	}
-	return b.Check(movable)
+	return b.check(movable)
 }
 
 // checkStaying names each budget that cannot spare its pods among those that stay. They all go down at once, with the host.
-func (b Budgets) checkStaying(pods []model.Pod) rule.Verdict {
+func (b budgets) checkStaying(pods []model.Pod) rule.Verdict {
 	v := rule.Open()
-	for _, share := range b.SharesOf(pods) {
+	for _, share := range b.sharesOf(pods) {
 		budget, count := share.Budget, len(share.Pods)
 		switch {
 		case budget.Observed && count <= budget.DisruptionsAllowed:
@@ -115,23 +115,23 @@ func (b Budgets) checkStaying(pods []model.Pod) rule.Verdict {
 	return v
 }
 
-// BudgetShare is a budget, and some of the pods that it counts as healthy.
-type BudgetShare struct {
+// budgetShare is a budget, and some of the pods that it counts as healthy.
+type budgetShare struct {
 	Budget model.Budget
 	Pods   []model.Pod
 }
 
-// SharesOf groups those of the pods that are ready by the budgets that cover them.
-func (b Budgets) SharesOf(pods []model.Pod) (shares []BudgetShare) {
+// sharesOf groups those of the pods that are ready by the budgets that cover them.
+func (b budgets) sharesOf(pods []model.Pod) (shares []budgetShare) {
 	for _, pod := range pods {
 		if !pod.Ready {
 			continue
 		}
 		for _, budget := range b.covering(pod) {
-			i := slices.IndexFunc(shares, func(share BudgetShare) bool { return share.Budget.Ref == budget.Ref })
+			i := slices.IndexFunc(shares, func(share budgetShare) bool { return share.Budget.Ref == budget.Ref })
 			if i < 0 {
 				i = len(shares)
-				shares = append(shares, BudgetShare{Budget: budget})
+				shares = append(shares, budgetShare{Budget: budget})
 			}
 			shares[i].Pods = append(shares[i].Pods, pod)
 		}
@@ -228,7 +228,7 @@ func (d *actor) noteDisruption(e eviction) {
 
 // noteBudget has the way back wait for the budget's pods.
 func (d *actor) noteBudget(budget model.Budget) {
-	if !slices.ContainsFunc(d.Journal.Disrupted, func(b model.DisruptedBudget) bool { return b.Ref == budget.Ref }) {
+	if _, noted := rule.Find(d.Journal.Disrupted, budget.Ref); !noted {
 		d.Journal.Disrupted = append(d.Journal.Disrupted, model.DisruptedBudget{Ref: budget.Ref, Healthy: budget.CurrentHealthy})
 	}
 }
@@ -257,11 +257,10 @@ func (d *actor) evictAgainstBudget(e eviction) {
 
 // orderEvictions puts the pods under a budget first, since they go one after another.
 func (d *actor) orderEvictions(pods []model.Pod) []eviction {
-	budgets := d.work.Pods.Budgets
 	var budgeted, free []eviction
 	for _, pod := range pods {
-		e := eviction{pod: pod, action: model.RemovePod{Ref: pod.Ref, UID: pod.UID, Force: budgets.Ignored}}
-		e.budget, e.charged = budgets.Charged(pod)
+		e := eviction{pod: pod, action: model.RemovePod{Ref: pod.Ref, UID: pod.UID, Force: d.budgets.Ignored}}
+		e.budget, e.charged = d.budgets.charged(pod)
 		e.last = d.LastAttempt(e.action)
 		if e.charged {
 			budgeted = append(budgeted, e)

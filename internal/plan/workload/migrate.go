@@ -34,13 +34,13 @@ const (
 // moveVMs keeps every migration slot busy. It is open once no VMI is left to move.
 func (d *actor) moveVMs() rule.Verdict {
 	v := d.evacuate()
-	for _, migration := range d.work.VMs.Abort {
-		v.Add(Abort(migration, d.Queue))
+	for _, migration := range d.aborts {
+		v.Add(abort(migration, d.Queue))
 	}
-	var waiting, deferredMoves []Move
+	var waiting, deferredMoves []move
 	count := map[moveState]int{}
 	// The first blocker is the one that a roll shows, and the largest VMI sets the drain's length.
-	for _, move := range slices.SortedStableFunc(slices.Values(d.work.VMs.Migrate), mostMemoryFirst) {
+	for _, move := range slices.SortedStableFunc(slices.Values(d.moves), mostMemoryFirst) {
 		d.announceFailures(move)
 		state, blockers := d.follow(move)
 		v.Add(blockers)
@@ -65,11 +65,11 @@ func (d *actor) moveVMs() rule.Verdict {
 
 // startOrder starts the longest migration first, so that the short ones run beside it and not before it.
 // A VMI that keeps failing lets the others pass.
-func startOrder(a, b Move) int {
+func startOrder(a, b move) int {
 	return cmp.Or(cmp.Compare(a.Migrations.Failures(), b.Migrations.Failures()), mostMemoryFirst(a, b))
 }
 
-func mostMemoryFirst(a, b Move) int { return cmp.Compare(b.VMI.Memory, a.VMI.Memory) }
+func mostMemoryFirst(a, b move) int { return cmp.Compare(b.VMI.Memory, a.VMI.Memory) }
 
 func (d *actor) migrationsInCluster() (n int) {
 	for _, m := range d.Cluster.KubeVirt.Migrations {
@@ -82,12 +82,12 @@ func (d *actor) migrationsInCluster() (n int) {
 }
 
 // startMigrations fills the slots from the waiting moves, and leaves room on the peers for the deferred ones too.
-func (d *actor) startMigrations(waiting, deferredMoves []Move, slots int) rule.Verdict {
+func (d *actor) startMigrations(waiting, deferredMoves []move, slots int) rule.Verdict {
 	kubevirt := d.Cluster.KubeVirt
 	peers := d.newPlacement()
 	v := rule.Open()
 	if slots < len(waiting) { // those that fill the slots may be another node's
-		v.Add(d.MigrationProgress(kubevirt.Migrations))
+		v.Add(d.migrationProgress(kubevirt.Migrations))
 	}
 	for i, move := range waiting {
 		subject := rule.About(ds.KindVM, move.VMI.Ref)
@@ -115,11 +115,9 @@ func (d *actor) startMigrations(waiting, deferredMoves []Move, slots int) rule.V
 // evacuate evicts the launchers of External VMIs. KubeVirt refuses that, and marks the VMIs for their own controller.
 func (d *actor) evacuate() rule.Verdict {
 	v := rule.Open()
-	for _, e := range d.work.VMs.Evacuate {
+	for _, e := range d.evacuations {
 		if !e.VMI.Evacuating && e.Launcher.UID != "" {
-			if !slices.Contains(d.Journal.Evacuated, e.VMI.UID) {
-				d.Journal.Evacuated = append(d.Journal.Evacuated, e.VMI.UID)
-			}
+			d.Journal.Evacuated = rule.AppendNew(d.Journal.Evacuated, e.VMI.UID)
 			eviction := model.RemovePod{Ref: e.Launcher.Ref, UID: e.Launcher.UID}
 			attempt := d.Queue.Ensure(eviction, "")
 			if !attempt.Refused {
@@ -132,18 +130,11 @@ func (d *actor) evacuate() rule.Verdict {
 	return v
 }
 
-type migrationFailed struct {
-	rule.Condition
-	uid string
-}
-
-type migrationSucceeded struct {
-	rule.Condition
-	uid string
-}
+type migrationFailed rule.Each[string]
+type migrationSucceeded rule.Each[string]
 
 // follow says where a VMI's move stands. Only one that is due has no blocker yet.
-func (d *actor) follow(move Move) (moveState, rule.Verdict) {
+func (d *actor) follow(move move) (moveState, rule.Verdict) {
 	subject := rule.About(ds.KindVM, move.VMI.Ref)
 	failures := move.Migrations.Failures()
 	retryAt := d.retryTime(move)
@@ -176,13 +167,11 @@ func (d *actor) follow(move Move) (moveState, rule.Verdict) {
 
 func (d *actor) followMigration(m model.Migration, failures int) (moveState, rule.Verdict) {
 	subject := rule.About(ds.KindVM, m.VMI())
-	if d.IsOverdue(m) {
-		v := rule.Open()
-		v.Wait(subject, ds.ReasonMigrating, "its migration has not ended within "+phrase.Duration(d.MigrationLimit(m))+", which is beyond KubeVirt's own limits",
+	if d.migrationIsOverdue(m) {
+		return migrating, rule.Waiting(subject, ds.ReasonMigrating, "its migration has not ended within "+phrase.Duration(d.migrationLimit(m))+", which is beyond KubeVirt's own limits",
 			"check virt-handler on both nodes, or ask with --stop-vms")
-		return migrating, v
 	}
-	obstacle := Obstacle(m)
+	obstacle := obstacleTo(m)
 	if obstacle == "" {
 		subject.Percent = new(percentOf(m))
 		return migrating, rule.Working(subject, ds.ReasonMigrating, "it is migrating: "+describe(m, failures))
@@ -205,14 +194,14 @@ func (d *actor) volumeObstacle(vmi model.VMI) string {
 	return ""
 }
 
-func failedMigrations(move Move) []model.Migration {
+func failedMigrations(move move) []model.Migration {
 	return slices.DeleteFunc(slices.Clone(move.Migrations.All), func(m model.Migration) bool { return !move.Migrations.OfThisTry(m) || !m.Failed() })
 }
 
 // announceFailures sends one Event for each failed migration.
-func (d *actor) announceFailures(move Move) {
+func (d *actor) announceFailures(move move) {
 	for _, m := range failedMigrations(move) {
-		if d.Clock.Began(migrationFailed{uid: m.UID}) {
+		if d.Clock.Began(migrationFailed{Of: m.UID}) {
 			message := fmt.Sprintf("migration %s from %s has failed, and is tried again", m.Name, d.Self())
 			event := model.WarningEvent("MigrationFailed", phrase.WithCause(message, causeOfFailure(move)))
 			d.Queue.Announce(event.About(ds.KindVM, move.VMI.Ref, move.VMI.UID))
@@ -221,27 +210,27 @@ func (d *actor) announceFailures(move Move) {
 }
 
 // retryTime is the uptime at which the back-off after the last failure ends.
-func (d *actor) retryTime(move Move) (retryAt time.Duration) {
+func (d *actor) retryTime(move move) (retryAt time.Duration) {
 	wait := rule.Backoff(move.Migrations.Failures(), time.Second, maxMigrationBackoff)
 	for _, m := range failedMigrations(move) {
-		retryAt = max(retryAt, d.Clock.Since(migrationFailed{uid: m.UID})+wait)
+		retryAt = max(retryAt, d.Clock.Since(migrationFailed{Of: m.UID})+wait)
 	}
 	return retryAt
 }
 
-func causeOfFailure(move Move) string {
+func causeOfFailure(move move) string {
 	return cmp.Or(move.LastObstacle, move.Migrations.LastFailure().FailureReason)
 }
 
 // justSucceeded covers the moment in which one watch shows the migration as done, and the other the VMI as still here.
-func (d *actor) justSucceeded(move Move, m model.Migration) bool {
+func (d *actor) justSucceeded(move move, m model.Migration) bool {
 	if !m.Succeeded() {
 		return false
 	}
 	if m.UID == move.VMI.MigrationUID {
 		return true
 	}
-	return move.Migrations.OfThisTry(m) && !d.Clock.Lasted(migrationSucceeded{uid: m.UID}, rule.SettleTime)
+	return move.Migrations.OfThisTry(m) && !d.Clock.Lasted(migrationSucceeded{Of: m.UID}, rule.SettleTime)
 }
 
 // isUnseen reports whether the migration is being created, or has been too recently for the watch to show it.
@@ -266,8 +255,8 @@ func describe(m model.Migration, failures int) string {
 	return text
 }
 
-// Abort deletes a migration that has not ended. It goes on until KubeVirt has wound it up, and may yet succeed.
-func Abort(m model.Migration, q *rule.Queue) rule.Verdict {
+// abort deletes a migration that has not ended. It goes on until KubeVirt has wound it up, and may yet succeed.
+func abort(m model.Migration, q *rule.Queue) rule.Verdict {
 	if m.Deleting {
 		return rule.Open()
 	}
@@ -281,8 +270,8 @@ func (r *actor) endMigrations() rule.Verdict {
 	for _, m := range r.Cluster.KubeVirt.Migrations {
 		if m.DrainedNode == r.Self() && m.InFlight() {
 			v.InProgress(rule.About(ds.KindVM, m.VMI()), ds.ReasonRestoring, "its migration "+m.Name+" is being aborted, and may yet succeed")
-			v.Add(Abort(m, r.Queue))
-			v.Add(r.MigrationProgress([]model.Migration{m}))
+			v.Add(abort(m, r.Queue))
+			v.Add(r.migrationProgress([]model.Migration{m}))
 		}
 	}
 	return v

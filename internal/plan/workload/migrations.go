@@ -72,16 +72,16 @@ func (ms Migrations) highest(which func(model.Migration) bool) (highest int) {
 	return highest
 }
 
-// MigrationProgress is an open verdict that lets each migration which copies memory run to its end or its
+// migrationProgress is an open verdict that lets each migration which copies memory run to its end or its
 // limit, whoever created it. KubeVirt times out neither the phases before that, nor an abort.
-func (f *node) MigrationProgress(migrations []model.Migration) rule.Verdict {
+func (f *node) migrationProgress(migrations []model.Migration) rule.Verdict {
 	v := rule.Open()
 	for _, m := range migrations {
 		subject := rule.About(ds.KindVM, m.VMI())
 		switch {
 		case m.Succeeded():
 			v.Reached(subject, m.UID, 1)
-		case m.Phase == "Running" && !m.Deleting && !f.IsOverdue(m):
+		case m.Phase == "Running" && !m.Deleting && !f.migrationIsOverdue(m):
 			v.Running(subject, m.UID)
 		case m.InFlight() && m.Scheduled() && m.Phase != "Running":
 			v.Reached(subject, "scheduled", 1)
@@ -93,27 +93,24 @@ func (f *node) MigrationProgress(migrations []model.Migration) rule.Verdict {
 // kubeVirtTimeout is KubeVirt's default for both completionTimeoutPerGiB and progressTimeout.
 const kubeVirtTimeout = 150 * time.Second
 
-type migrationRunning struct {
-	rule.Condition
-	uid string
+type migrationRunning rule.Each[string]
+
+// migrationIsOverdue reports whether a migration has copied memory for longer than migrationLimit.
+func (f *node) migrationIsOverdue(m model.Migration) bool {
+	return m.Phase == "Running" && f.Clock.Lasted(migrationRunning{Of: m.UID}, f.migrationLimit(m))
 }
 
-// IsOverdue reports whether a migration has copied memory for longer than MigrationLimit.
-func (f *node) IsOverdue(m model.Migration) bool {
-	return m.Phase == "Running" && f.Clock.Lasted(migrationRunning{uid: m.UID}, f.MigrationLimit(m))
-}
-
-// MigrationLimit is how long a migration may copy memory. KubeVirt allows a time for each GiB. After that it aborts,
+// migrationLimit is how long a migration may copy memory. KubeVirt allows a time for each GiB. After that it aborts,
 // or goes on with the guest paused or in post-copy, which gets as long again here. What outlasts both has hung.
-func (f *node) MigrationLimit(m model.Migration) time.Duration {
+func (f *node) migrationLimit(m model.Migration) time.Duration {
 	vmi := cmp.Or(f.Cluster.KubeVirt.VMI(m.VMI()), &model.VMI{})
 	gibibytes := time.Duration(max(1, (vmi.Memory+1<<30-1)>>30))
 	timeouts := vmi.MigrationTimeouts
 	return 2*gibibytes*cmp.Or(timeouts.PerGiB, kubeVirtTimeout) + cmp.Or(timeouts.Progress, kubeVirtTimeout)
 }
 
-// Obstacle says why the migration has no running target pod, or "" if nothing is known to be wrong.
-func Obstacle(m model.Migration) string {
+// obstacleTo says why the migration has no running target pod, or "" if nothing is known to be wrong.
+func obstacleTo(m model.Migration) string {
 	switch {
 	case m.OverQuota && m.Pending():
 		return "a ResourceQuota of its namespace has no room for a second launcher"
@@ -126,64 +123,69 @@ func Obstacle(m model.Migration) string {
 type lastObstacle string
 
 // lastObstacle keeps the scheduler's reason, which goes with the target pod when the migration fails.
-func (g *vmGate) lastObstacle(vmi model.VMI, migrations Migrations) string {
-	obstacle := rule.Recall[lastObstacle](g.Clock, vmi.UID)
-	if m, inFlight := migrations.InFlight(); inFlight && (m.Scheduled() || Obstacle(m) != "") {
-		obstacle = lastObstacle(Obstacle(m))
+func (s *surveyor) lastObstacle(vmi model.VMI, migrations Migrations) string {
+	obstacle := rule.Recall[lastObstacle](s.Clock, vmi.UID)
+	if m, inFlight := migrations.InFlight(); inFlight && (m.Scheduled() || obstacleTo(m) != "") {
+		obstacle = lastObstacle(obstacleTo(m))
 	}
-	rule.Remember(g.Clock, vmi.UID, obstacle)
+	rule.Remember(s.Clock, vmi.UID, obstacle)
 	return string(obstacle)
 }
 
-// checkCapacity names the VMIs that the peers have no room for, where their room is known,
-// which is only in a preview. It places the largest first, each on the fullest node that holds it.
-func (g *vmGate) checkCapacity() rule.Verdict {
-	if g.Demand.Overrides.StopVMs { // one that cannot move is stopped
-		return rule.Open()
-	}
+// checkCapacity names the VMIs that the peers have no room for, where their room is known, which
+// is only in a preview. The agent knows only the peers' VMIs, and so can tell only the plainest case.
+func (s *surveyor) checkCapacity() {
+	s.Crowded = !s.Op.Cordoned && len(s.moves) > 0 && s.isCrowded()
+
 	free := map[string]model.Resources{}
-	for _, peer := range g.Cluster.Peers {
+	for _, peer := range s.Cluster.Peers {
 		if peer.Free != nil {
 			free[peer.Name] = *peer.Free
 		}
 	}
-	requestsOf := func(move Move) model.Resources { return g.launchers[move.VMI.UID].Requests }
-	largestFirst := func(a, b Move) int { return compareResources(requestsOf(b), requestsOf(a)) }
-
-	v := rule.Open()
-	for _, move := range slices.SortedStableFunc(slices.Values(g.work.Migrate), largestFirst) {
-		_, alreadyCounted := move.Migrations.InFlight()
-		roomUnknown := slices.ContainsFunc(move.Targets, func(name string) bool { return g.Nodes[name].Free == nil })
-		if alreadyCounted || roomUnknown {
-			continue
+	moves := slices.DeleteFunc(slices.Clone(s.moves), func(m move) bool {
+		_, alreadyCounted := m.Migrations.InFlight()
+		return alreadyCounted || slices.ContainsFunc(m.Targets, func(name string) bool { return s.Nodes[name].Free == nil })
+	})
+	requests := func(m move) model.Resources { return s.launchers[m.VMI.UID].Requests }
+	for _, m := range pack(free, moves, requests) {
+		var left []string
+		for _, name := range m.Targets {
+			left = append(left, name+" would have "+describeResources(free[name]))
 		}
-		needed := requestsOf(move)
-		roomy := slices.DeleteFunc(slices.Clone(move.Targets), func(name string) bool { return !free[name].Covers(needed) })
+		s.verdict.Stuck(rule.About(ds.KindVM, m.VMI.Ref), ds.ReasonNoCapacity,
+			fmt.Sprintf("it requests %s, and no node has that much left: %s", describeResources(requests(m)), strings.Join(left, ", ")),
+			"make room on one of them, or ask with --stop-vms")
+	}
+}
+
+// isCrowded counts on the peers that have a turn too, since they will be back before this node's turn.
+func (s *surveyor) isCrowded() bool {
+	moves := slices.Clone(s.moves)
+	for i, m := range moves {
+		moves[i].Targets = slices.DeleteFunc(slices.Clone(m.VMI.FeasibleNodes), func(name string) bool { return !s.takesVMs(name) && !s.TurnOf(name).Held() })
+	}
+	return len(pack(s.newPlacement().room, moves, memoryRequest)) > 0
+}
+
+// pack returns the moves that do not fit into the room, which it uses up. It puts the largest first, each on the fullest node that holds it.
+func pack(room map[string]model.Resources, moves []move, needs func(move) model.Resources) (misfits []move) {
+	compare := func(a, b model.Resources) int {
+		return cmp.Or(cmp.Compare(a.Memory, b.Memory), cmp.Compare(a.MilliCPU, b.MilliCPU))
+	}
+	for _, m := range slices.SortedStableFunc(slices.Values(moves), func(a, b move) int { return compare(needs(b), needs(a)) }) {
+		roomy := slices.DeleteFunc(slices.Clone(m.Targets), func(name string) bool { return !room[name].Covers(needs(m)) })
 		if len(roomy) == 0 {
-			v.Add(noCapacity(move, needed, free))
+			misfits = append(misfits, m)
 			continue
 		}
-		fullest := slices.MinFunc(roomy, func(a, b string) int { return compareResources(free[a], free[b]) })
-		free[fullest] = free[fullest].Minus(needed)
+		fullest := slices.MinFunc(roomy, func(a, b string) int { return compare(room[a], room[b]) })
+		room[fullest] = room[fullest].Minus(needs(m))
 	}
-	return v
+	return misfits
 }
 
-func compareResources(a, b model.Resources) int {
-	return cmp.Or(cmp.Compare(a.Memory, b.Memory), cmp.Compare(a.MilliCPU, b.MilliCPU))
-}
-
-func noCapacity(move Move, needed model.Resources, free map[string]model.Resources) rule.Verdict {
-	var left []string
-	for _, name := range move.Targets {
-		left = append(left, name+" would have "+describeResources(free[name]))
-	}
-	v := rule.Open()
-	v.Stuck(rule.About(ds.KindVM, move.VMI.Ref), ds.ReasonNoCapacity,
-		fmt.Sprintf("it requests %s, and no node has that much left: %s", describeResources(needed), strings.Join(left, ", ")),
-		"make room on one of them, or ask with --stop-vms")
-	return v
-}
+func memoryRequest(m move) model.Resources { return model.Resources{Memory: m.VMI.MemoryRequest} }
 
 func describeResources(r model.Resources) string {
 	return fmt.Sprintf("%g CPUs and %d MiB", float64(max(r.MilliCPU, 0))/1000, max(r.Memory, 0)>>20)
@@ -196,14 +198,14 @@ type placement struct {
 	vmis  map[string]int // by node
 	// room is the memory that each node's VMIs leave. It is too generous, since an agent does not watch
 	// its peers' pods, and a VMI counts at its target only once the watch shows which node that is.
-	room map[string]int64
+	room map[string]model.Resources
 }
 
 func (d *node) newPlacement() placement {
-	p := placement{turns: d.Cluster.Lease.Turns, vmis: map[string]int{}, room: map[string]int64{}}
+	p := placement{turns: d.Cluster.Lease.Turns, vmis: map[string]int{}, room: map[string]model.Resources{}}
 	byHostname := map[string]string{}
 	for name, node := range d.Nodes {
-		p.room[name] = cmp.Or(node.Allocatable.Memory, math.MaxInt64)
+		p.room[name] = model.Resources{Memory: cmp.Or(node.Allocatable.Memory, math.MaxInt64)}
 		if node.Hostname() != "" {
 			byHostname[node.Hostname()] = name
 		}
@@ -222,13 +224,13 @@ func (d *node) newPlacement() placement {
 
 func (p placement) add(node string, vmi model.VMI) {
 	p.vmis[node]++
-	p.room[node] -= vmi.MemoryRequest
+	p.room[node] = p.room[node].Minus(model.Resources{Memory: vmi.MemoryRequest})
 }
 
 // preferredTarget picks the emptiest node that leaves room for the later moves, and that is not waiting
 // for its own turn, so that a roll does not move the VMI again. It returns "" if all are alike.
-func (p placement) preferredTarget(move Move, later []Move) string {
-	best := narrow(move.Targets, func(node string) bool { return p.room[node] >= move.VMI.MemoryRequest })
+func (p placement) preferredTarget(move move, later []move) string {
+	best := narrow(move.Targets, func(node string) bool { return p.room[node].Covers(memoryRequest(move)) })
 	best = narrow(best, func(node string) bool { return p.leavesRoom(node, move, later) })
 	best = narrow(best, p.stays)
 	if len(best) == len(move.Targets) {
@@ -251,22 +253,8 @@ func (p placement) stays(node string) bool {
 }
 
 // leavesRoom reports whether the later moves all fit once this one has gone to that node.
-func (p placement) leavesRoom(node string, move Move, later []Move) bool {
+func (p placement) leavesRoom(node string, move move, later []move) bool {
 	room := maps.Clone(p.room)
-	room[node] -= move.VMI.MemoryRequest
-	return pack(room, later)
-}
-
-// pack reports whether the moves all fit into the room, which it uses up. It puts the largest first, each on the fullest node that holds it.
-func pack(room map[string]int64, moves []Move) bool {
-	largestFirst := func(a, b Move) int { return cmp.Compare(b.VMI.MemoryRequest, a.VMI.MemoryRequest) }
-	for _, next := range slices.SortedStableFunc(slices.Values(moves), largestFirst) {
-		roomy := slices.DeleteFunc(slices.Clone(next.Targets), func(name string) bool { return room[name] < next.VMI.MemoryRequest })
-		if len(roomy) == 0 {
-			return false
-		}
-		fullest := slices.MinFunc(roomy, func(a, b string) int { return cmp.Compare(room[a], room[b]) })
-		room[fullest] -= next.VMI.MemoryRequest
-	}
-	return true
+	room[node] = room[node].Minus(memoryRequest(move))
+	return len(pack(room, later, memoryRequest)) == 0
 }

@@ -7,131 +7,148 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/rule"
-	"github.com/zedkube/zedkube/internal/plan/storage"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// PodWork sorts the pods on this node by when they go.
-type PodWork struct {
-	Evict []model.Pod
-	// EvictLast use a volume that goes offline, so their downtime starts last.
-	EvictLast []model.Pod
-	// Remake have no controller, and must stop. They are saved, go last too, and are made again on the way back.
-	Remake []model.Pod
-	// Staying go down with the host, since an eviction could only lose something.
-	Staying []model.Pod
-	// BudgetBlocksStops is set while a budget does not allow for a pod that goes last, stays or is held back.
-	BudgetBlocksStops bool
-	// HeldBack still serve a VM or a pod that has yet to go. They come into Evict once that has.
-	HeldBack []model.Pod
-	// Transfers copy an image or a disk, and no pod is evicted until they have finished.
-	Transfers []model.Pod
-	// InstanceManagers go after everything else.
-	InstanceManagers []model.Pod
-	// KeptClaims belong to pods that stay, so their volumes will not detach.
-	KeptClaims map[model.Ref]bool
-	Budgets    Budgets
+// behaviour is what the drain does with a pod.
+type behaviour int
 
-	dryRuns  []model.Action
-	history  podHistory
-	Forecast rule.Forecast
+const (
+	leave  behaviour = iota // it is not waited for, and its volumes stay attached
+	skip                    // it goes with its VMI
+	stay                    // it is left too, since an eviction could only lose something, but its budget must allow for the boot
+	await                   // it copies an image or a disk, and no pod is evicted until it has finished
+	evict                   // through the Eviction API
+	remake                  // it has no controller, so it is saved, evicted, and made again on the way back
+	scale                   // it goes when its workload is scaled to zero
+)
+
+// order is when the drain deals with a pod.
+type order int
+
+const (
+	first         order = iota // while the VMs migrate
+	afterItsUsers              // it serves a VM or a pod that has yet to go, and becomes first once that has
+	withStops                  // its downtime starts last, with that of the VMs which must stop
+	afterDetach                // it runs the node's storage
+	never
+)
+
+// podPlan is a pod on this node, and what happens to it.
+type podPlan struct {
+	model.Pod
+	behaviour behaviour
+	order     order
 }
 
-// pods finds the pods to evict, and names the budgets that hold them back.
-func pods(f *node, vms VMWork) (PodWork, rule.Verdict) {
-	work := PodWork{KeptClaims: map[model.Ref]bool{}, Budgets: newBudgets(f), history: rule.Recall[podHistory](f.Clock, "").next(f)}
-	rule.Remember(f.Clock, "", work.history)
-	v := rule.Open()
-	var scaled []model.Pod // they go when their workload is scaled to zero
-	for _, pod := range f.Cluster.Pods {
-		usesBackend := f.storage.Owns(pod.Claims...)
-		volume, goesOffline := f.storage.OfflineVolume(pod.Claims...)
-		exempt := f.isExempt(pod, usesBackend)
-		hung := false
-		if !exempt || pod.Role == model.Launcher || pod.Role == model.InstanceManager {
-			var termination rule.Verdict
-			hung, termination = checkTermination(f, pod)
-			v.Add(termination)
-		}
-		if work.history.cameLate(pod) { // there may be no end to such pods
-			v.Discount(rule.About(ds.KindPod, pod.Ref))
-		}
-		transfer := awaitTransfer(f, pod)
-		v.Add(transfer)
-		loss := lossByEviction(f, pod, work.Budgets)
-		switch {
-		case pod.Role == model.Launcher || pod.Role == model.Hotplug: // they go with their VMI
-		case !transfer.IsOpen():
-			work.Transfers = append(work.Transfers, pod)
-		case pod.Role == model.InstanceManager && !hung:
-			work.InstanceManagers = append(work.InstanceManagers, pod)
-		case loss != "" && f.Demand.Retires:
-			work.keep(pod)
-			v.Add(lostWithNode(pod, loss))
-		case exempt || hung:
-			work.keep(pod)
-		case loss != "":
-			v.Add(work.spare(f, pod, loss, usesBackend))
-		case pod.Terminating && f.hasSaved(pod):
-			work.Remake = append(work.Remake, pod)
-		case work.history.keepsReturning(pod):
-			work.keep(pod)
-			v.Warn(rule.About(ds.KindPod, pod.Ref), ds.ReasonPodReturns, "its controller puts it back on this node despite the cordon, so it is left here",
-				"remove its toleration or its nodeName")
-		case goesOffline && slices.ContainsFunc(volume.Workloads, func(w model.Workload) bool { return mustScale(volume, w) }):
-			scaled = append(scaled, pod)
-			if len(pod.EmptyDirs) > 0 {
-				work.Forecast.Add(model.Evict, ds.KindPod, pod.Ref, evictionNote(pod, "its workload is scaled to zero"))
-			}
-		case goesOffline:
-			work.EvictLast = append(work.EvictLast, pod)
-			work.Forecast.Add(model.Evict, ds.KindPod, pod.Ref, evictionNote(pod, "its volume goes offline"))
-		default:
-			work.planEviction(pod)
+type podPlans []podPlan
+
+// at returns the pods of that order, or those of them that have one of the behaviours.
+func (plans podPlans) at(when order, behaviours ...behaviour) (pods []model.Pod) {
+	for _, plan := range plans {
+		if plan.order == when && (len(behaviours) == 0 || slices.Contains(behaviours, plan.behaviour)) {
+			pods = append(pods, plan.Pod)
 		}
 	}
-	// Longhorn never releases an instance manager that serves a pod that stays, or
-	// that has a last copy. A driver's restart has no need to stop the replicas.
-	keepsVolumeHere := f.storage.Owns(slices.Collect(maps.Keys(work.KeptClaims))...)
-	managersStay := keepsVolumeHere || f.Mode.StopsEverything() || len(f.storage.Offline) > 0 || f.Op.Kind == ds.Rollout
-	if managersStay || f.storage.KeepsManagers {
-		work.InstanceManagers = nil
-	}
-	work.holdBackNeeded(f, vms, scaled)
-	v.Add(work.Budgets.Check(work.Evict))
-	last := work.Budgets.Check(slices.Concat(scaled, work.EvictLast, work.Remake))
-	last.Add(work.Budgets.checkStaying(work.Staying))
-	last.Add(work.Budgets.checkNow(work.HeldBack))
-	work.BudgetBlocksStops = !last.IsOpen()
-	v.Add(last)
-	return work, v
+	return pods
 }
 
-func (w *PodWork) planEviction(pod model.Pod) {
-	w.Evict = append(w.Evict, pod)
-	w.Forecast.Add(model.Evict, ds.KindPod, pod.Ref, evictionNote(pod))
+// claimsOf returns the claims that the pods use.
+func claimsOf(pods []model.Pod) map[model.Ref]bool {
+	claims := map[model.Ref]bool{}
+	for _, pod := range pods {
+		for _, claim := range pod.Claims {
+			claims[claim] = true
+		}
+	}
+	return claims
+}
+
+// planPods gives each pod its behaviour and its order, and names the budgets that hold them back.
+func (s *surveyor) planPods() {
+	history := rule.Recall[podHistory](s.Clock, "").next(s.node)
+	rule.Remember(s.Clock, "", history)
+	for _, pod := range s.Cluster.Pods {
+		if history.cameLate(pod) { // there may be no end to such pods
+			s.verdict.Discount(rule.About(ds.KindPod, pod.Ref))
+		}
+		behaviour, order := s.planPod(pod, history)
+		s.pods = append(s.pods, podPlan{pod, behaviour, order})
+	}
+	s.keptClaims = claimsOf(s.pods.at(never, leave, stay))
+	s.keepManagers()
+	s.holdBackNeeded()
+
+	s.verdict.Add(s.budgets.check(s.pods.at(first, evict)))
+	last := rule.All(s.budgets.check(s.pods.at(withStops)), s.budgets.checkStaying(s.pods.at(never, stay)), s.budgets.checkNow(s.pods.at(afterItsUsers)))
+	s.budgetBlocksStops = !last.IsOpen()
+	s.verdict.Add(last)
+}
+
+// planPod goes by the first case that applies.
+func (s *surveyor) planPod(pod model.Pod, history podHistory) (behaviour, order) {
+	subject := rule.About(ds.KindPod, pod.Ref)
+	volume, goesOffline := s.storage.OfflineVolume(pod.Claims...)
+	exempt := s.isExempt(pod)
+	hung := (!exempt || pod.Role == model.Launcher || pod.Role == model.InstanceManager) && s.awaitTermination(pod)
+	transfers := s.awaitTransfer(pod)
+	loss := s.lossByEviction(pod)
+	switch {
+	case pod.Role == model.Launcher || pod.Role == model.Hotplug:
+		return skip, never
+	case transfers:
+		return await, first
+	case pod.Role == model.InstanceManager && !hung:
+		return evict, afterDetach
+	case loss != "" && s.Demand.Retires: // Kubernetes deletes the pods of a Node that has been deleted
+		s.verdict.Block(subject, ds.ReasonPodStays, "it would be lost with the node: "+loss, "save what you need of it, and then run it elsewhere or delete it")
+		return leave, never
+	case exempt || hung:
+		return leave, never
+	case loss != "":
+		return s.spare(pod, loss)
+	case pod.Terminating && s.hasSaved(pod):
+		return remake, withStops
+	case history.keepsReturning(pod):
+		s.verdict.Warn(subject, ds.ReasonPodReturns, "its controller puts it back on this node despite the cordon, so it is left here", "remove its toleration or its nodeName")
+		return leave, never
+	case goesOffline && slices.ContainsFunc(volume.Workloads, func(w model.Workload) bool { return mustScale(volume, w) }):
+		if len(pod.EmptyDirs) > 0 {
+			s.foresee(model.Evict, pod, "its workload is scaled to zero")
+		}
+		return scale, withStops
+	case goesOffline:
+		s.foresee(model.Evict, pod, "its volume goes offline")
+		return evict, withStops
+	}
+	s.foresee(model.Evict, pod)
+	return evict, first
+}
+
+// foresee puts the pod into the forecast, with the notes and what its going loses.
+func (s *surveyor) foresee(fate model.Fate, pod model.Pod, notes ...string) {
+	if len(pod.EmptyDirs) > 0 {
+		notes = append(notes, "it loses the data in emptyDir "+strings.Join(pod.EmptyDirs, ", "))
+	}
+	s.forecast.Add(fate, ds.KindPod, pod.Ref, strings.Join(notes, "; "))
+}
+
+// keepManagers leaves the instance managers to go down with the host where the storage would never release them, as
+// when they serve a pod that stays or have a last copy. A driver's restart has no need to stop the replicas.
+func (s *surveyor) keepManagers() {
+	keepsVolumeHere := s.storage.Owns(slices.Collect(maps.Keys(s.keptClaims))...)
+	if keepsVolumeHere || s.storage.KeepsManagers || len(s.storage.Offline) > 0 || s.Mode.StopsEverything() || s.Op.Kind == ds.Rollout {
+		s.pods = slices.DeleteFunc(s.pods, func(plan podPlan) bool { return plan.order == afterDetach })
+	}
 }
 
 func (f *node) hasSaved(pod model.Pod) bool {
 	return slices.ContainsFunc(f.Op.SavedPods, func(saved model.SavedPod) bool { return saved.UID == pod.UID })
 }
 
-func (w *PodWork) keep(pod model.Pod) {
-	for _, claim := range pod.Claims {
-		w.KeptClaims[claim] = true
-	}
-}
-
-// evictionNote adds to the notes what the eviction loses.
-func evictionNote(pod model.Pod, notes ...string) string {
-	if len(pod.EmptyDirs) > 0 {
-		notes = append(notes, "it loses the data in emptyDir "+strings.Join(pod.EmptyDirs, ", "))
-	}
-	return strings.Join(notes, "; ")
-}
-
 // isExempt reports whether the drain leaves the pod where it is.
-func (f *node) isExempt(pod model.Pod, usesBackend bool) bool {
+func (f *node) isExempt(pod model.Pod) bool {
+	usesBackend := f.storage.Owns(pod.Claims...)
 	switch {
 	case pod.Role == model.Resident || pod.Labels[model.SkipDrainLabel] == "true":
 		return true
@@ -152,110 +169,80 @@ func (f *node) rolloutEvicts(pod model.Pod) bool {
 	})
 }
 
-// dependents is what the VMs and pods that have yet to leave this node rely on.
-type dependents struct {
-	moving, stopping bool // some VMI is
-	claims           map[model.Ref]bool
-	// otherStorage is set if one of them uses storage that is not Longhorn's.
-	otherStorage bool
-}
-
-// holdBackNeeded moves the pods that others still rely on from Evict to HeldBack.
-func (w *PodWork) holdBackNeeded(f *node, vms VMWork, scaled []model.Pod) {
-	if !slices.ContainsFunc(w.Evict, func(pod model.Pod) bool { return pod.Essential || pod.StorageServer }) {
-		return
-	}
-	d := findDependents(f, vms, slices.Concat(w.Evict, w.EvictLast, w.Remake, w.Transfers, scaled))
-	var due []model.Pod
-	for _, pod := range w.Evict {
-		// A budget keeps one pod of the service up, so its others need not wait for the downtime of VMs.
-		budget, charged := w.Budgets.Charged(pod)
-		hasStandIn := charged && budget.DesiredHealthy > 0
-		forKubeVirt := pod.Essential && (d.moving || d.stopping && !hasStandIn)
-		if !pod.Terminating && (forKubeVirt || d.isServedBy(pod, f.storage)) {
-			w.HeldBack = append(w.HeldBack, pod)
-		} else {
-			due = append(due, pod)
-		}
-	}
-	w.Evict = due
-}
-
-func findDependents(f *node, vms VMWork, leaving []model.Pod) dependents {
-	d := dependents{
-		moving:   len(vms.Migrate)+len(vms.Evacuate)+vms.Unsettled > 0,
-		stopping: len(vms.Stop)+vms.StoppedLaunchers > 0,
-		claims:   map[model.Ref]bool{},
-	}
-	var claims []model.Ref
-	for _, pod := range leaving {
-		if pod.StorageServer { // it may use a share manager, but two servers must not wait for each other
-			for _, claim := range pod.Claims {
-				d.claims[claim] = true
-			}
+// holdBackNeeded puts off the pods that others still rely on.
+func (s *surveyor) holdBackNeeded() {
+	moving := len(s.moves)+len(s.evacuations)+s.unsettled > 0
+	stopping := len(s.stops)+s.stoppedLaunchers > 0
+	volumes, usesOther := s.storageInUse()
+	for i, plan := range s.pods {
+		if plan.behaviour != evict || plan.order != first || plan.Terminating || !plan.Essential && !plan.StorageServer {
 			continue
 		}
-		claims = append(claims, pod.Claims...)
-		d.otherStorage = d.otherStorage || pod.MountsShare
-	}
-	for _, pod := range f.Cluster.Pods {
-		if pod.Role == model.Launcher || pod.Role == model.Hotplug {
-			claims = append(claims, pod.Claims...)
+		// A budget keeps one pod of the service up, so its others need not wait for the downtime of VMs.
+		budget, charged := s.budgets.charged(plan.Pod)
+		hasStandIn := charged && budget.DesiredHealthy > 0
+		forKubeVirt := plan.Essential && (moving || stopping && !hasStandIn)
+		// The users of a share manager are known. Any other server may be behind any storage but a backend's own.
+		serves := volumes[plan.SharedVolume] || plan.SharedVolume == "" && plan.StorageServer && usesOther
+		if forKubeVirt || serves {
+			s.pods[i].order = afterItsUsers
 		}
 	}
-	for _, vmi := range f.Cluster.KubeVirt.VMIs {
+}
+
+// storageInUse names the backends' volumes that the VMs and pods which have yet to leave rely on, and tells whether they use other storage.
+func (s *surveyor) storageInUse() (volumes map[string]bool, usesOther bool) {
+	volumes = map[string]bool{}
+	use := func(claims []model.Ref) (other bool) {
+		for _, claim := range claims {
+			if s.storage.Owns(claim) {
+				volumes[s.storage.Claims[claim]] = true
+			} else {
+				other = true
+			}
+		}
+		return other
+	}
+	for _, pod := range slices.Concat(s.pods.at(first), s.pods.at(withStops), s.pods.at(never, skip)) {
+		other := use(pod.Claims) || pod.MountsShare
+		usesOther = usesOther || other && !pod.StorageServer // two servers must not wait for each other
+	}
+	for _, vmi := range s.Cluster.KubeVirt.VMIs {
 		// When the whole site stops, no server takes over for the VMs of the peers either.
-		if vmi.Node == f.Self() || f.Mode == rule.SiteShutdown && f.Nodes[vmi.Node].Ready {
-			claims = append(claims, vmi.Claims...)
+		if vmi.Node == s.Self() || s.Mode == rule.SiteShutdown && s.Nodes[vmi.Node].Ready {
+			usesOther = use(vmi.Claims) || usesOther
 		}
 	}
-	for _, claim := range claims {
-		d.claims[claim] = true
-		d.otherStorage = d.otherStorage || !f.storage.Owns(claim)
-	}
-	return d
+	return volumes, usesOther
 }
 
-// isServedBy knows the users of a share manager. Any other server may be behind any storage but Longhorn's.
-func (d dependents) isServedBy(pod model.Pod, work storage.Work) bool {
-	if pod.SharedVolume == "" {
-		return pod.StorageServer && d.otherStorage
-	}
-	return slices.ContainsFunc(slices.Collect(maps.Keys(d.claims)), func(claim model.Ref) bool { return work.Claims[claim] == pod.SharedVolume })
-}
+type podTerminating rule.Each[string]
 
-type podTerminating struct {
-	rule.Condition
-	uid string
-}
-
-// checkTermination gives a pod that is shutting down its grace period. Once it has outlasted that by
-// drain.stallTimeout it is hung: only the reboot will clear it, so it holds nothing up.
-func checkTermination(f *node, pod model.Pod) (hung bool, v rule.Verdict) {
-	v = rule.Open()
+// awaitTermination gives a pod that is shutting down its grace period. Once it has outlasted that by
+// the limit it is hung: only the reboot will clear it, so it holds nothing up.
+func (s *surveyor) awaitTermination(pod model.Pod) (hung bool) {
 	if !pod.Terminating {
-		return false, v
+		return false
 	}
 	subject := rule.About(ds.KindPod, pod.Ref)
-	overdue := f.LapsedOrComplete(podTerminating{uid: pod.UID}, pod.GracePeriod+f.Config.StallTimeout)
+	overdue := s.LapsedOrComplete(podTerminating{Of: pod.UID}, pod.GracePeriod+s.Limits().PodExit)
 	// A guest may still run in a launcher, and no reboot follows a rollout.
-	mustEnd := pod.Role == model.Launcher || f.Op.Kind == ds.Rollout
+	mustEnd := pod.Role == model.Launcher || s.Op.Kind == ds.Rollout
 	if !overdue || mustEnd {
-		v.Reached(subject, "terminating", 1)
-		v.Allow(pod.GracePeriod)
-		return false, v
+		s.verdict.Reached(subject, "terminating", 1)
+		s.verdict.Allow(pod.GracePeriod)
+		return false
 	}
-	v.Warn(subject, ds.ReasonPodHung, "it has not ended within its grace period and drain.stallTimeout, so it is not waited for",
+	s.verdict.Warn(subject, ds.ReasonPodHung, "it has not ended within its grace period and drain.stallTimeout, so it is not waited for",
 		"see its events; a dead mount is the usual cause")
-	return true, v
+	return true
 }
 
-// awaitTransfer is closed while the pod copies an image or a disk. That shows no
+// awaitTransfer waits, and reports true, while the pod copies an image or a disk. That shows no
 // progress, so a drain that waits long for it steps aside. Only a deadline cuts it short.
-func awaitTransfer(f *node, pod model.Pod) rule.Verdict {
-	v := rule.Open()
-	if pod.Transfer == "" || pod.Pending || pod.Terminating || f.Hurries() || f.Op.Kind == ds.Rollout && !f.rolloutEvicts(pod) {
-		return v
+func (s *surveyor) awaitTransfer(pod model.Pod) bool {
+	if pod.Transfer == "" || pod.Pending || pod.Terminating || s.Hurries() || s.Op.Kind == ds.Rollout && !s.rolloutEvicts(pod) {
+		return false
 	}
 	// The API does not tell a server that has a client from one that waits for one.
 	message, remedy := " runs in it", "wait, or delete its DataVolume or claim"
@@ -270,6 +257,6 @@ func awaitTransfer(f *node, pod model.Pod) rule.Verdict {
 		message += ", or it waits for a client"
 		remedy = "let it finish, or delete the BackingImage"
 	}
-	v.Wait(rule.About(ds.KindPod, pod.Ref), ds.ReasonTransferRunning, string(pod.Transfer)+message, remedy)
-	return v
+	s.verdict.Wait(rule.About(ds.KindPod, pod.Ref), ds.ReasonTransferRunning, string(pod.Transfer)+message, remedy)
+	return true
 }

@@ -21,12 +21,13 @@ func EndMoves(a rule.Actor) rule.Verdict {
 // Start is open once all that the agent has stopped runs again.
 func Start(a rule.Actor, backends storage.Backends) rule.Verdict {
 	r := newActor(a, backends, Work{})
-	return rule.All(r.startVMs(), r.scaleUp(), r.recreateVMIs(), r.recreatePods(), r.startVMsOfOffPeers())
+	return rule.All(r.startVMs(), restoreEach(&r.Journal.Scaled, r.scaleUp), restoreEach(&r.Journal.Deleted, r.recreateVMI),
+		restoreEach(&r.Journal.SavedPods, r.recreatePod), r.startVMsOfOffPeers())
 }
 
 // AnyStopped reports whether something waits for Start.
 func AnyStopped(f rule.Facts) bool {
-	isHalted := func(vm model.VM) bool { return vm.StoppedBy(f.Self()) && vm.RunStrategy == model.RunHalted }
+	isHalted := func(vm model.VM) bool { return vm.StoppedBy(f.Self()) && awaitsStart(vm) }
 	return slices.ContainsFunc(f.Cluster.KubeVirt.VMs, isHalted) || len(f.Op.Deleted) > 0 || len(f.Op.Scaled) > 0 || len(f.Op.SavedPods) > 0
 }
 
@@ -43,7 +44,7 @@ func KubeVirtIsUp(f rule.Facts) rule.Verdict {
 }
 
 // restoreEach leaves in a list of the journal only what is not back yet.
-func restoreEach[T model.SavedVMI | model.SavedPod](journalled *[]T, restore func(T) rule.Verdict) rule.Verdict {
+func restoreEach[T model.SavedVMI | model.SavedPod | model.Workload](journalled *[]T, restore func(T) rule.Verdict) rule.Verdict {
 	v := rule.Open()
 	var left []T
 	for _, saved := range *journalled {
@@ -60,10 +61,7 @@ func restoreEach[T model.SavedVMI | model.SavedPod](journalled *[]T, restore fun
 // adoptAfter is how long after its own power-on a node leaves a peer to start its own VMs.
 const adoptAfter = 2 * time.Minute
 
-type ownerSeemsReady struct {
-	rule.Condition
-	node string
-}
+type ownerSeemsReady rule.Each[string]
 
 // startVMsOfOffPeers starts, after a shutdown of the site, the VMs that a peer which
 // stays off has halted. Every node that is up does so; the VM's version lets one of them win.
@@ -79,14 +77,14 @@ func (r *actor) startVMsOfOffPeers() rule.Verdict {
 		owner := r.Nodes[vm.Mark.Node]
 		subject := rule.Node(vm.Mark.Node)
 		// The Node of a peer that is off says Ready until the control plane has been up for a while.
-		mayBeOff := owner.Ready && !r.Clock.Lasted(ownerSeemsReady{node: owner.Name}, adoptAfter)
+		mayBeOff := owner.Ready && !r.Clock.Lasted(ownerSeemsReady{Of: owner.Name}, adoptAfter)
 		outage := r.outageWithoutOwner(vm, owner)
 		switch {
 		case !r.Clock.Passed(r.FirstSeenUptime+adoptAfter) || mayBeOff:
 			v.Wait(subject, ds.ReasonOwnerOff, "it has stopped "+vm.String()+", and has not come up since",
 				"switch it on; its peers start its VMs "+phrase.Duration(adoptAfter)+" after their own power-on")
 			v.Allow(adoptAfter)
-		case outage.MayEnd && !r.Clock.Lasted(storageAwaited{vm: vm.Ref}, r.Config.RebuildStartTimeout):
+		case outage.MayEnd && !r.Clock.Lasted(storageAwaited{Of: vm.Ref}, r.Config.RebuildStartTimeout):
 			v.Wait(subject, ds.ReasonOwnerOff, "it has stopped "+vm.String()+", which is started once Longhorn serves its volumes", "wait for Longhorn to start on the other nodes")
 			v.Allow(r.Config.RebuildStartTimeout)
 		case outage.Cause != "":
@@ -98,10 +96,7 @@ func (r *actor) startVMsOfOffPeers() rule.Verdict {
 	return v
 }
 
-type storageAwaited struct {
-	rule.Condition
-	vm model.Ref
-}
+type storageAwaited rule.Each[model.Ref]
 
 // outageWithoutOwner says why the VM cannot run without the node that has halted it.
 func (r *actor) outageWithoutOwner(vm model.VM, owner model.Node) storage.Outage {
@@ -119,13 +114,9 @@ func (r *actor) outageWithoutOwner(vm model.VM, owner model.Node) storage.Outage
 func EvictedPodsServe(f rule.Facts) rule.Verdict {
 	v := rule.Open()
 	for _, before := range f.Op.Disrupted {
-		i := slices.IndexFunc(f.Cluster.Budgets, func(b model.Budget) bool { return b.Ref == before.Ref })
-		if i < 0 {
-			continue
-		}
-		budget := f.Cluster.Budgets[i]
+		budget, exists := rule.Find(f.Cluster.Budgets, before.Ref)
 		wanted := min(before.Healthy, budget.ExpectedPods) // it may have been scaled down since
-		if budget.CurrentHealthy >= wanted {
+		if !exists || budget.CurrentHealthy >= wanted {
 			continue
 		}
 		subject := rule.About(ds.KindBudget, budget.Ref)
@@ -144,10 +135,10 @@ func ReadMarks(c model.Cluster, op model.Operation) ([]model.VM, rule.Verdict) {
 	vms := slices.Clone(c.KubeVirt.VMs)
 	for i, vm := range vms {
 		subject := rule.About(ds.KindVM, vm.Ref)
-		kept := slices.IndexFunc(op.Stopped, func(s model.StoppedVM) bool { return s.Ref == vm.Ref })
+		kept, isKept := rule.Find(op.Stopped, vm.Ref)
 		switch {
-		case vm.MarkDamaged && kept >= 0:
-			vms[i].Mark = new(op.Stopped[kept].Mark)
+		case vm.MarkDamaged && isKept:
+			vms[i].Mark = new(kept.Mark)
 		case vm.MarkDamaged:
 			v.Warn(subject, ds.ReasonMarkDamaged, "its annotation "+model.StopAnnotation+" cannot be read, so this node will not start it again",
 				"unless the node that stopped it is still draining, start the VirtualMachine and remove the annotation; zedkube cancel clears this warning")

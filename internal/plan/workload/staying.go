@@ -13,7 +13,7 @@ import (
 // This file is about the pods that an eviction could only harm. They stay, and restart with their host.
 
 // lossByEviction says what would be lost with the pod, if a boot would keep that and no successor makes up for it.
-func lossByEviction(f *node, pod model.Pod, budgets Budgets) string {
+func (s *surveyor) lossByEviction(pod model.Pod) string {
 	hasOnlyEmptyDirs := len(pod.EmptyDirs) > 0 && len(pod.Claims) == 0
 	data := "it has data in emptyDir " + strings.Join(pod.EmptyDirs, ", ")
 	switch {
@@ -23,8 +23,8 @@ func lossByEviction(f *node, pod model.Pod, budgets Budgets) string {
 	case !hasOnlyEmptyDirs:
 	case pod.NotSafeToEvict:
 		return data + ", and says that it is not safe to evict"
-	case pod.StorageServer && len(budgets.covering(pod)) > 0: // its operator learns of the drain from the eviction
-	case pod.Pinned || f.Mode.StopsEverything():
+	case pod.StorageServer && len(s.budgets.covering(pod)) > 0: // its operator learns of the drain from the eviction
+	case pod.Pinned || s.Mode.StopsEverything():
 		return data + ", and no other node to go to"
 	}
 	return ""
@@ -38,94 +38,77 @@ func lacksController(pod model.Pod) bool {
 const deletedIfDownTooLong = "Kubernetes deletes it if the node is down for longer than the pod tolerates, which is 5m by default"
 
 // spare decides on a pod whose eviction would cause that loss.
-func (w *PodWork) spare(f *node, pod model.Pod, loss string, usesBackend bool) rule.Verdict {
+func (s *surveyor) spare(pod model.Pod, loss string) (behaviour, order) {
 	subject := rule.About(ds.KindPod, pod.Ref)
-	isRollout := f.Op.Kind == ds.Rollout
+	isRollout := s.Op.Kind == ds.Rollout
 	// No volume need detach for a driver's restart, but its users must stop, and no boot will do that.
-	mustStop := usesBackend && !isRollout || isRollout && f.usesRolledDriver(pod)
+	mustStop := s.storage.Owns(pod.Claims...) && !isRollout || isRollout && s.usesRolledDriver(pod)
 	remedy := "give it a controller, or delete it yourself"
 	if !lacksController(pod) {
 		remedy = "put that data on a claim, or delete the pod yourself"
 	}
 
-	v := rule.Open()
 	switch {
 	case mustStop && lacksController(pod):
-		obstacle, cure := w.obstacleToRemaking(f, pod)
+		obstacle, cure := s.obstacleToRemaking(pod)
 		if obstacle == "" {
-			return w.planRemake(f, pod)
+			s.foresee(model.Stop, pod, "it has no controller, so it is saved and made again, or stays if the agent may not create pods")
+			return remake, withStops
 		}
 		loss += ", and " + obstacle
 		remedy = cure
 	case mustStop && !pod.NotSafeToEvict:
-		w.planEviction(pod)
-		return v
+		s.foresee(model.Evict, pod)
+		return evict, first
 	}
 
-	w.keep(pod)
 	switch {
 	case isRollout && mustStop:
-		v.Block(subject, ds.ReasonPodStays, "it must stop for the driver's restart, but "+loss, remedy)
+		s.verdict.Block(subject, ds.ReasonPodStays, "it must stop for the driver's restart, but "+loss, remedy)
 	case isRollout:
-		v.Warn(subject, ds.ReasonPodStays, "it runs on while the driver restarts: "+loss, "if it uses that driver, match it with the rollout's podSelector")
+		s.verdict.Warn(subject, ds.ReasonPodStays, "it runs on while the driver restarts: "+loss, "if it uses that driver, match it with the rollout's podSelector")
 	default:
-		w.Staying = append(w.Staying, pod)
-		v.Warn(subject, ds.ReasonPodStays, "it stays, and restarts with its host: "+loss+"; "+deletedIfDownTooLong, remedy)
+		s.verdict.Warn(subject, ds.ReasonPodStays, "it stays, and restarts with its host: "+loss+"; "+deletedIfDownTooLong, remedy)
+		return stay, never
 	}
-	return v
+	return leave, never
 }
 
 // usesRolledDriver goes by a rollout's podSelector. One that evicts every pod does not say which use its driver.
-func (f *node) usesRolledDriver(pod model.Pod) bool {
-	for _, r := range f.Config.Rollouts {
-		if f.Demand.Rolls(r.Ref) && r.Evict != nil && !r.Evict.Empty() && r.Evict.Matches(pod.Labels) {
+func (s *surveyor) usesRolledDriver(pod model.Pod) bool {
+	for _, r := range s.Config.Rollouts {
+		if s.Demand.Rolls(r.Ref) && r.Evict != nil && !r.Evict.Empty() && r.Evict.Matches(pod.Labels) {
 			return true
 		}
 	}
 	return false
 }
 
-// lostWithNode blocks a retirement, since Kubernetes deletes the pods of a Node that has been deleted.
-func lostWithNode(pod model.Pod, loss string) rule.Verdict {
-	v := rule.Open()
-	v.Block(rule.About(ds.KindPod, pod.Ref), ds.ReasonPodStays, "it would be lost with the node: "+loss,
-		"save what you need of it, and then run it elsewhere or delete it")
-	return v
-}
-
 // obstacleToRemaking says why the agent cannot count on making the pod again, or "". It asks for the dry run that tells.
-func (w *PodWork) obstacleToRemaking(f *node, pod model.Pod) (obstacle, remedy string) {
+func (s *surveyor) obstacleToRemaking(pod model.Pod) (obstacle, remedy string) {
 	remedy = "give it a controller, or delete it yourself"
 	switch {
 	case pod.Manifest == nil:
 		return "a new pod could not take its place, for its restartPolicy Never or its ephemeral volume", remedy
-	case f.SaveErr != "":
+	case s.SaveErr != "":
 		return "the record that would save it cannot be written", "free some space in stateDir, or make it writable"
 	}
 	dryRun := model.DryRunCreatePod{SavedPod: pod.Saved()}
-	last := f.LastAttempt(dryRun)
-	if !f.Complete { // a later answer must not take Complete back
-		w.dryRuns = append(w.dryRuns, dryRun)
+	last := s.LastAttempt(dryRun)
+	if !s.Complete { // a later answer must not take Complete back
+		s.reads = append(s.reads, read{dryRun, dryRunEvery})
 	}
 	switch {
 	case last.NotPermitted:
 		return "these credentials may not create pods", model.GrantCreatePods.Cure()
 	case last.Denied:
 		return "the API would refuse a new one: " + last.Err, remedy
-	case f.Complete && last.Ended == 0: // an earlier run of the agent has left it here
+	case s.Complete && last.Ended == 0: // an earlier run of the agent has left it here
 		return "the drain is complete", remedy
+	case last.Ended == 0:
+		s.verdict.Unknown(rule.About(ds.KindPod, pod.Ref), ds.ReasonReading, "it has no controller, and it is not yet known whether it could be created again", "wait for the dry run")
 	}
 	return "", ""
-}
-
-func (w *PodWork) planRemake(f *node, pod model.Pod) rule.Verdict {
-	w.Remake = append(w.Remake, pod)
-	w.Forecast.Add(model.Stop, ds.KindPod, pod.Ref, evictionNote(pod, "it has no controller, so it is saved and made again, or stays if the agent may not create pods"))
-	v := rule.Open()
-	if f.LastAttempt(model.DryRunCreatePod{SavedPod: pod.Saved()}).Ended == 0 {
-		v.Unknown(rule.About(ds.KindPod, pod.Ref), ds.ReasonReading, "it has no controller, and it is not yet known whether it could be created again", "wait for the dry run")
-	}
-	return v
 }
 
 // podHistory spots a controller that puts its pods on this node despite the
@@ -183,13 +166,13 @@ func (h podHistory) cameLate(pod model.Pod) bool { return h.early != nil && !h.e
 func (d *actor) saveAndEvict() rule.Verdict {
 	v := rule.Open()
 	var saved []model.Pod
-	for _, pod := range d.work.Pods.Remake {
+	for _, pod := range d.pods.at(withStops, remake) {
 		if !pod.Terminating {
-			if admitted := d.awaitPodDryRun(pod); !admitted.IsOpen() {
+			if admitted := d.awaitAdmission(model.DryRunCreatePod{SavedPod: pod.Saved()}, rule.About(ds.KindPod, pod.Ref), ds.ReasonEvicting, "the admission webhooks"); !admitted.IsOpen() {
 				v.Add(admitted)
 				continue
 			}
-			d.savePod(pod.Saved())
+			rule.Put(&d.Journal.SavedPods, pod.Saved())
 		}
 		saved = append(saved, pod)
 	}
@@ -197,25 +180,8 @@ func (d *actor) saveAndEvict() rule.Verdict {
 	return v
 }
 
-func (d *actor) awaitPodDryRun(pod model.Pod) rule.Verdict {
-	return d.awaitAdmission(model.DryRunCreatePod{SavedPod: pod.Saved()}, rule.About(ds.KindPod, pod.Ref), ds.ReasonEvicting, "the admission webhooks")
-}
-
-// savePod replaces what was saved under that name before.
-func (d *actor) savePod(pod model.SavedPod) {
-	if i := slices.IndexFunc(d.Journal.SavedPods, func(earlier model.SavedPod) bool { return earlier.Ref == pod.Ref }); i >= 0 {
-		d.Journal.SavedPods[i] = pod
-	} else {
-		d.Journal.SavedPods = append(d.Journal.SavedPods, pod)
-	}
-}
-
-// recreatePods makes the pods without a controller again that the agent has evicted.
-func (r *actor) recreatePods() rule.Verdict {
-	return restoreEach(&r.Journal.SavedPods, r.recreatePod)
-}
-
-// recreatePod is open once the pod exists. The record has the only copy of its manifest, so a creation that fails is tried for ever.
+// recreatePod makes a pod without a controller again, and is open once it exists.
+// The record has the only copy of its manifest, so a creation that fails is tried for ever.
 func (r *actor) recreatePod(saved model.SavedPod) rule.Verdict {
 	v := rule.Working(rule.About(ds.KindPod, saved.Ref), ds.ReasonRestoring, "it is created again")
 	i := slices.IndexFunc(r.Cluster.Pods, func(pod model.Pod) bool { return pod.UID == saved.UID })

@@ -91,10 +91,7 @@ func unmark(vm model.VM) model.SetRunStrategy {
 	return set
 }
 
-type vmStarting struct {
-	rule.Condition
-	ref model.Ref
-}
+type vmStarting rule.Each[model.Ref]
 
 const notRunningYet = "it was stopped, and is being started; it does not run yet"
 
@@ -141,17 +138,13 @@ func (r *actor) startVM(vm model.VM) rule.Verdict {
 	return v
 }
 
-type guestShuttingDown struct {
-	rule.Condition
-	ref model.Ref
-}
+type guestShuttingDown rule.Each[model.Ref]
 
-// isOverdue gives a guest three times as long to shut down as a VM has to start.
 func (r *actor) isOverdue(ref model.Ref, stage startStage) bool {
 	if stage == shuttingDown {
-		return r.Clock.Lasted(guestShuttingDown{ref: ref}, 3*r.Config.StallTimeout)
+		return r.Clock.Lasted(guestShuttingDown{Of: ref}, r.Limits().GuestShutdown)
 	}
-	return r.Clock.Lasted(vmStarting{ref: ref}, r.Config.StallTimeout)
+	return r.Clock.Lasted(vmStarting{Of: ref}, r.Limits().VMStart)
 }
 
 // noteNotStarted records and announces, once, that a VM is overdue.
@@ -179,13 +172,10 @@ func StillNotStarted(op model.Operation, kubevirt model.KubeVirt) []model.NotSta
 // that finds no room there has this node again after the boot, and is looked at then.
 const startElsewhereTimeout = time.Minute
 
-type lateStartAnnounced struct {
-	rule.Condition
-	ref model.Ref
-}
+type lateStartAnnounced rule.Each[model.Ref]
 
-// StartVMsElsewhere starts, in mid-drain, the halted VMs that may run on another node.
-func StartVMsElsewhere(f rule.Facts, q *rule.Queue) rule.Verdict {
+// startVMsElsewhere starts, in mid-drain, the halted VMs that may run on another node.
+func startVMsElsewhere(f rule.Facts, q *rule.Queue) rule.Verdict {
 	v := rule.Open()
 	for _, vm := range f.Cluster.KubeVirt.VMs {
 		if !vm.StoppedBy(f.Self()) || !vm.Mark.Elsewhere || vm.HostDisk {
@@ -197,10 +187,10 @@ func StartVMsElsewhere(f rule.Facts, q *rule.Queue) rule.Verdict {
 		steps := advanceStart(f, vm, stage, q)
 		switch {
 		case stage == started && f.Complete: // only its mark is left, which must not take Complete back
-		case stage == starting && f.LapsedOrComplete(vmStarting{ref: vm.Ref}, startElsewhereTimeout):
+		case stage == starting && f.LapsedOrComplete(vmStarting{Of: vm.Ref}, startElsewhereTimeout):
 			message := phrase.WithCause("it was stopped, and does not run on a peer yet", whyNotRunning(vm, vmi))
 			v.Warn(subject, ds.ReasonVMNotStarted, message, "make room for it, or it waits for this node")
-			if f.Clock.Began(lateStartAnnounced{ref: vm.Ref}) {
+			if f.Clock.Began(lateStartAnnounced{Of: vm.Ref}) {
 				q.Announce(model.WarningEvent("VMNotStarted", vm.String()+": "+message))
 			}
 		default:
@@ -212,13 +202,8 @@ func StartVMsElsewhere(f rule.Facts, q *rule.Queue) rule.Verdict {
 	return v
 }
 
-// recreateVMIs makes the ownerless VMIs again that the agent has deleted.
-func (r *actor) recreateVMIs() rule.Verdict {
-	return restoreEach(&r.Journal.Deleted, r.recreateVMI)
-}
-
-// recreateVMI is open once the VMI runs, or has been created and is overdue. The
-// record has the only copy of its manifest, so a creation that fails is tried for ever.
+// recreateVMI makes an ownerless VMI again, and is open once it runs, or has been created and is overdue.
+// The record has the only copy of its manifest, so a creation that fails is tried for ever.
 func (r *actor) recreateVMI(saved model.SavedVMI) rule.Verdict {
 	subject := rule.About(ds.KindVM, saved.Ref)
 	v := rule.Working(subject, ds.ReasonRestoring, "it is created again")

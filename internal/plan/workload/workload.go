@@ -3,7 +3,6 @@
 package workload
 
 import (
-	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -14,72 +13,101 @@ import (
 
 // Work is what stands between this node and a finished drain.
 type Work struct {
-	Storage storage.Work
-	Offline OfflineWork
-	VMs     VMWork
-	Pods    PodWork
+	storage storage.Work
+
+	moves       []move
+	evacuations []evacuation
+	stops       []stop
+	// aborts are the agent's own migrations of VMIs that are to stop after all.
+	aborts []model.Migration
+	// unsettled counts the VMIs that can be neither moved nor stopped yet: they are
+	// starting, arriving or leaving, or their stop waits for a migration or a dry run.
+	unsettled int
+	// stoppedLaunchers counts the launchers without a VMI, once the drain has stopped
+	// some VM. Nothing says whose they were, so they are taken for those VMs'.
+	stoppedLaunchers int
+	// Crowded is set before the drain, if the VMIs to migrate cannot fit beside those that the peers have.
+	Crowded bool
+
+	pods    podPlans
+	budgets budgets
+	// budgetBlocksStops is set while a budget does not allow for a pod that goes later or stays.
+	budgetBlocksStops bool
+	// keptClaims belong to pods that stay, so their volumes will not detach.
+	keptClaims map[model.Ref]bool
+	scaleDowns []scaleDown
 	// MovingVolumes names the volumes that this node owns, and whose pods are to move to a peer.
 	MovingVolumes []string
+
+	reads    []read
+	forecast rule.Forecast
 }
 
-// node is the facts, with what the storage has found.
+// read is a step that the next Survey needs the answer to. With an interval it is repeated even after a success.
+type read struct {
+	action   model.Action
+	interval time.Duration
+}
+
+// node is the facts, with the work that has been found. On the way back there is none.
 type node struct {
 	rule.Facts
-	storage storage.Work
+	Work
 }
 
-// actor is a node for the rules that take steps. On the way back it has no work.
+// surveyor is a node for the gates, which add to its work and its verdict.
+type surveyor struct {
+	*node
+	verdict    rule.Verdict
+	vms        map[model.Ref]model.VM
+	migrations map[model.Ref][]model.Migration // by VMI
+	launchers  map[string]model.Pod            // on this node, by the VMI's UID
+}
+
+// actor is a node for the rules that take steps.
 type actor struct {
 	*node
 	Journal  *model.Operation
 	Queue    *rule.Queue
 	backends storage.Backends
-	work     Work
 }
 
 func newActor(a rule.Actor, backends storage.Backends, work Work) *actor {
-	return &actor{node: &node{Facts: a.Facts, storage: work.Storage}, Journal: a.Journal, Queue: a.Queue, backends: backends, work: work}
+	return &actor{node: &node{a.Facts, work}, Journal: a.Journal, Queue: a.Queue, backends: backends}
 }
 
 // Survey finds the work. Storage comes first, since a volume that goes offline
 // changes what happens to the VMs and pods that use it.
-func Survey(facts rule.Facts, backends storage.Backends) (Work, rule.Verdict) {
-	storageWork, storageVerdict := backends.Check(facts)
-	f := &node{Facts: facts, storage: storageWork}
-	vmWork, vmVerdict := vms(f)
-	podWork, podVerdict := pods(f, vmWork)
-	offlineWork, offlineVerdict := offline(f, podWork)
-	moving, ownerVerdict := awaitNewOwners(f, podWork)
-	work := Work{Storage: storageWork, Offline: offlineWork, VMs: vmWork, Pods: podWork, MovingVolumes: moving}
-	return work, rule.All(storageVerdict, vmVerdict, podVerdict, offlineVerdict, ownerVerdict)
+func Survey(f rule.Facts, backends storage.Backends) (Work, rule.Verdict) {
+	storageWork, v := backends.Check(f)
+	s := surveyor{node: &node{f, Work{storage: storageWork, budgets: newBudgets(f), forecast: storageWork.Forecast}}, verdict: v}
+	s.planVMs()
+	s.planPods()
+	s.planOffline()
+	s.awaitNewOwners()
+	return s.Work, s.verdict
 }
 
 // QueueReads asks what the next Survey needs to know: what can be scaled, and what would be admitted again.
 func (w Work) QueueReads(q *rule.Queue, operationID string) {
-	for _, read := range w.Offline.Reads {
-		action := model.ReadScale{Workload: read.Owner}
-		if read.Repeat {
-			q.Poll(action, operationID, rule.MaxBackoff)
+	for _, read := range w.reads {
+		if read.interval > 0 {
+			q.Poll(read.action, operationID, read.interval)
 		} else {
-			q.RunToSuccess(action, operationID, rule.MaxBackoff)
+			q.RunToSuccess(read.action, operationID, rule.MaxBackoff)
 		}
-	}
-	for _, dryRun := range slices.Concat(w.VMs.DryRuns, w.Pods.dryRuns) {
-		q.Poll(dryRun, operationID, time.Minute)
 	}
 }
 
 // Forecast lists what the drain will do to each object.
-func (w Work) Forecast() []model.Item {
-	return slices.Concat(w.Storage.Forecast, w.VMs.Forecast, w.Pods.Forecast, w.Offline.Forecast)
-}
+func (w Work) Forecast() []model.Item { return w.forecast }
 
 // Progress counts what is left.
 func (w Work) Progress() ds.Progress {
 	return ds.Progress{
-		VMs:      len(w.VMs.Migrate) + len(w.VMs.Evacuate) + len(w.VMs.Stop) + w.VMs.Unsettled + w.VMs.StoppedLaunchers,
-		Pods:     len(w.Pods.Evict) + len(w.Pods.EvictLast) + len(w.Pods.Remake) + len(w.Pods.HeldBack) + len(w.Pods.Transfers),
-		Rebuilds: w.Storage.Rebuilds,
+		VMs:      len(w.moves) + len(w.evacuations) + len(w.stops) + w.unsettled + w.stoppedLaunchers,
+		Pods:     len(w.pods.at(first)) + len(w.pods.at(afterItsUsers)) + len(w.pods.at(withStops, evict, remake)),
+		Rebuilds: w.storage.Rebuilds,
 	}
 }
 
@@ -102,8 +130,11 @@ func Retirement(f rule.Facts) rule.Verdict {
 	return v
 }
 
-// dryRunValidFor is how old the dry run of a VMI's or a pod's creation may be when that is stopped.
-const dryRunValidFor = 5 * time.Second
+// The dry run of a VMI's or a pod's creation is repeated before the drain, and must be fresh when that is stopped.
+const (
+	dryRunEvery    = time.Minute
+	dryRunValidFor = 5 * time.Second
+)
 
 // awaitAdmission is open if the dry run of the subject's creation has just succeeded. The admitter is what to check if it fails.
 func (d *actor) awaitAdmission(dryRun model.Action, subject rule.Subject, stopping ds.Reason, admitter string) rule.Verdict {
@@ -121,15 +152,15 @@ func (d *actor) awaitAdmission(dryRun model.Action, subject rule.Subject, stoppi
 // ObstacleOf says whether a gate or one of the drain's last steps would wait for the object, and what the drain would do to it.
 func ObstacleOf(f rule.Facts, backends storage.Backends, kind ds.Kind, ref model.Ref) (obstacle model.Obstacle) {
 	work, v := Survey(f, backends)
-	v.Add(backends.Detached(f, work.Storage, storage.Users{Staying: work.Pods.KeptClaims}))
-	v.Add(work.Pods.Budgets.Check(work.Pods.InstanceManagers))
+	v.Add(backends.Detached(f, work.storage, storage.Users{Staying: work.keptClaims}))
+	v.Add(work.budgets.check(work.pods.at(afterDetach)))
 	obstacle.Blocks = v.BlocksOn(rule.About(kind, ref))
 	for _, item := range work.Forecast() {
 		if item.Kind == kind && item.Ref == ref {
 			obstacle.Fate = item.Fate
 		}
 	}
-	for _, move := range work.VMs.Migrate {
+	for _, move := range work.moves {
 		if kind == ds.KindVM && move.VMI.Ref == ref {
 			obstacle.Targets = rule.Hash(move.Targets...)
 		}

@@ -93,10 +93,7 @@ func (g *gate) planCopy(volume model.Volume, missing int, shortage string) rule.
 	return v
 }
 
-type detachAwaited struct {
-	rule.Condition
-	volume string
-}
+type detachAwaited rule.Each[string]
 
 // endOfflineRebuilding keeps the original of a copied volume intact. Longhorn would fail it if the node went while the volume
 // is still attached for the copy, or while offline rebuilding is on and the node turns NotReady.
@@ -107,7 +104,7 @@ func (g *gate) endOfflineRebuilding(volume model.Volume) rule.Verdict {
 	subject := rule.About(ds.KindVolume, volume.Ref)
 	v := rule.Open()
 	if !volume.Detached {
-		v = g.WaitAtMost(detachAwaited{volume: volume.Name}, unconfirmedFor, subject, ds.ReasonCopying,
+		v = g.WaitAtMost(detachAwaited{Of: volume.Name}, unconfirmedFor, subject, ds.ReasonCopying,
 			"it has been copied, and Longhorn has not detached it again", "see its attachment tickets in Longhorn")
 	}
 	if v.IsOpen() {
@@ -117,10 +114,7 @@ func (g *gate) endOfflineRebuilding(volume model.Volume) rule.Verdict {
 	return v
 }
 
-type evictionAwaited struct {
-	rule.Condition
-	volume string
-}
+type evictionAwaited rule.Each[string]
 
 // longhornMovesIt reports whether the cordon will have Longhorn replace this node's
 // replica with one on a peer. A volume that may go offline does so if that does not start in time.
@@ -133,7 +127,7 @@ func (g *gate) longhornMovesIt(volume model.Volume, c copies) bool {
 		return false
 	}
 	mayGiveUp := g.lastCopyPolicy(volume) == model.LastCopyAllow && g.Cluster.Self.Unschedulable
-	return !mayGiveUp || !g.LapsedOrComplete(evictionAwaited{volume: volume.Name}, g.Config.RebuildStartTimeout)
+	return !mayGiveUp || !g.LapsedOrComplete(evictionAwaited{Of: volume.Name}, g.Config.RebuildStartTimeout)
 }
 
 // copyProgress is an open verdict that gives Longhorn time to start a copy, also behind other rebuilds.
@@ -166,24 +160,17 @@ func (g *gate) obstacleToCopy(volume model.Volume, missing int) string {
 	return ""
 }
 
-type copyAwaited struct {
-	rule.Condition
-	volume string
-}
-
-type copyGivenUp struct {
-	rule.Condition
-	volume string
-}
+type copyAwaited rule.Each[string]
+type copyGivenUp rule.Each[string]
 
 // copyOverdue reports whether Longhorn has failed to start the extra copy. That
 // stays true for five times as long as was waited, and the copy is then tried again.
 func (g *gate) copyOverdue(volume model.Volume, targets []string) bool {
 	limit := g.Config.RebuildStartTimeout
-	givenUp := copyGivenUp{volume: volume.Name}
+	givenUp := copyGivenUp{Of: volume.Name}
 	if !g.Clock.Running(givenUp) {
 		queued := g.waits.firstBusy(targets) != ""
-		if !volume.CopiedBy(g.Self()) || queued || !g.Clock.Lasted(copyAwaited{volume: volume.Name}, limit) {
+		if !volume.CopiedBy(g.Self()) || queued || !g.Clock.Lasted(copyAwaited{Of: volume.Name}, limit) {
 			return false
 		}
 	}
@@ -229,12 +216,7 @@ func (d *actor) markVolume(volume model.Volume) *model.CopyMark {
 			mark.Nodes = append(mark.Nodes, r.Node)
 		}
 	}
-	copied := model.CopiedVolume{Ref: volume.Ref, Mark: mark}
-	if i := slices.IndexFunc(d.Journal.Copied, func(c model.CopiedVolume) bool { return c.Ref == volume.Ref }); i >= 0 {
-		d.Journal.Copied[i] = copied
-	} else {
-		d.Journal.Copied = append(d.Journal.Copied, copied)
-	}
+	rule.Put(&d.Journal.Copied, model.CopiedVolume{Ref: volume.Ref, Mark: mark})
 	return &mark
 }
 
@@ -341,10 +323,10 @@ func ReadMarks(c model.Cluster, op model.Operation) ([]model.Volume, rule.Verdic
 	nodes := rule.IndexNodes(c)
 	volumes := slices.Clone(c.Longhorn.Volumes)
 	for i, volume := range volumes {
-		kept := slices.IndexFunc(op.Copied, func(c model.CopiedVolume) bool { return c.Ref == volume.Ref })
+		kept, isKept := rule.Find(op.Copied, volume.Ref)
 		switch {
-		case volume.MarkDamaged && kept >= 0:
-			volumes[i].Mark = new(op.Copied[kept].Mark)
+		case volume.MarkDamaged && isKept:
+			volumes[i].Mark = new(kept.Mark)
 		case volume.MarkDamaged:
 			v.Warn(rule.About(ds.KindVolume, volume.Ref), ds.ReasonMarkDamaged,
 				"its annotation "+model.CopyAnnotation+" cannot be read, so this node will not remove its extra replica",

@@ -81,19 +81,19 @@ func (f *site) copiesOf(volume model.Volume) (c copies) {
 		case r.Node == f.Self():
 			c.local = c.local || r.HoldsData()
 		case good && f.Mode == rule.Restart && f.IsParked(r.Node): // it finds no room to go while this node has its turn
-			c.good = appendNew(c.good, r.Node)
+			c.good = rule.AppendNew(c.good, r.Node)
 		case good && (f.TurnOf(r.Node).OnItsWayOut() || f.Nodes[r.Node].CordonedByAgent()):
-			c.leaving = appendNew(c.leaving, r.Node)
+			c.leaving = rule.AppendNew(c.leaving, r.Node)
 		case good && f.Nodes[r.Node].Unschedulable:
-			c.cordoned = appendNew(c.cordoned, r.Node)
+			c.cordoned = rule.AppendNew(c.cordoned, r.Node)
 		case good:
-			c.good = appendNew(c.good, r.Node)
+			c.good = rule.AppendNew(c.good, r.Node)
 		case f.isRebuilding(r) && !volume.Detached:
 			c.rebuilding = append(c.rebuilding, r)
 		case f.isAwayForItsTurn(r.Node):
-			c.away = appendNew(c.away, r.Node)
+			c.away = rule.AppendNew(c.away, r.Node)
 		case f.Nodes[r.Node].Ready && r.HoldsData() && !r.FailedSinceHealthy:
-			c.unconfirmed = appendNew(c.unconfirmed, r.Node)
+			c.unconfirmed = rule.AppendNew(c.unconfirmed, r.Node)
 		}
 	}
 	c.unconfirmed = slices.DeleteFunc(c.unconfirmed, func(node string) bool { return slices.Contains(c.good, node) })
@@ -105,13 +105,6 @@ func (f *site) isAwayForItsTurn(node string) bool {
 	turn := f.TurnOf(node)
 	isOut := f.Nodes[node].CordonedByAgent()
 	return isOut && turn.Held() && turn.Purpose == "" && !turn.Shutdown
-}
-
-func appendNew(list []string, item string) []string {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
 }
 
 // couldRebuildOn reports whether Longhorn could build a copy on the node, now or once it has
@@ -136,7 +129,7 @@ func (f *site) couldRebuildOn(volume model.Volume, name string) bool {
 	if !node.AllowScheduling || !hasAll(node.Tags, volume.NodeTags) {
 		return false
 	}
-	foundNoDisk := volume.Unschedulable && !f.Clock.HeldWithin(storageStarting{node: name}, f.isStarting(name), schedulerLag)
+	foundNoDisk := volume.Unschedulable && !f.Clock.HeldWithin(storageStarting{Of: name}, f.isStarting(name), schedulerLag)
 	return slices.ContainsFunc(node.Disks, func(disk model.Disk) bool {
 		usable := disk.MayTakeData() && hasAll(disk.Tags, volume.DiskTags)
 		takesNew := disk.Unchecked || disk.Available >= volume.Size && !foundNoDisk
@@ -147,10 +140,7 @@ func (f *site) couldRebuildOn(volume model.Volume, name string) bool {
 // schedulerLag is how long Longhorn may go on saying that it finds no disk for a volume, after one has become ready.
 const schedulerLag = time.Minute
 
-type storageStarting struct {
-	rule.Condition
-	node string
-}
+type storageStarting rule.Each[string]
 
 // rebuildTargets lists the peers on which Longhorn could build a copy.
 func (f *site) rebuildTargets(volume model.Volume) (names []string) {
