@@ -9,12 +9,13 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // Options are what an agent knows at its start.
 type Options struct {
 	Config  model.Config
+	About   model.Report // see plan.Snapshot, also for History
+	History []model.Summary
 	BootID  string
 	Record  model.Record
 	LoadErr string // why the stored record could not be read
@@ -40,9 +41,9 @@ type Agent struct {
 	alerts     feed[model.Alerts]
 	inhibitors feed[model.Inhibitors]
 	download   download
+	lastWord   lastWord
 
 	watchesOutdated bool // ports.Cluster has been replaced since they began
-	configWarnings  []ds.Blocker
 }
 
 // New returns an agent that does nothing until Run is called.
@@ -54,6 +55,8 @@ func New(options Options, ports Ports) *Agent {
 		inbox: newInbox(),
 		state: plan.Snapshot{
 			Config:   options.Config,
+			About:    options.About,
+			History:  options.History,
 			BootID:   options.BootID,
 			Record:   options.Record,
 			LoadErr:  options.LoadErr,

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -20,6 +19,7 @@ func (a *Agent) Run(ctx context.Context) {
 		a.inbox.apply()
 		// A step that ends because the agent is stopping must not be taken for a failure.
 		if ctx.Err() != nil {
+			a.sayStopped(ctx)
 			return
 		}
 		wake := a.pass(ctx)
@@ -58,14 +58,11 @@ func (a *Agent) decide(ctx context.Context, cluster model.Cluster) (decision pla
 	}
 	now := a.ports.Scheduler.Now()
 	decision, saveErr := plan.Commit(snapshot, now, a.ports.Store.Save)
-	decision.Status.Warnings = slices.Concat(a.configWarnings, decision.Status.Warnings)
 	if a.trace != nil {
 		snapshot.SaveErr = saveErr // as the decision has seen it
 		a.trace(snapshot, now, decision)
 	}
-	if a.ports.Reporter != nil {
-		a.ports.Reporter.Report(snapshot, decision)
-	}
+	a.lastWord.follow(decision)
 	a.remember(decision, saveErr)
 
 	publishAgain := a.ports.Publisher.Publish(decision, cluster.SelfSynced)

@@ -18,7 +18,6 @@ type Ports struct {
 	Publisher  Publisher
 	Alerts     Feed[model.Alerts]
 	Inhibitors Feed[model.Inhibitors]
-	Reporter   Reporter // nil if the agent keeps no report on its Node
 }
 
 // Scheduler is the agent's only source of time and of concurrency.
@@ -91,12 +90,6 @@ type Publisher interface {
 	// Publish is called for every decision. If it has held something back,
 	// it returns how soon it needs another call, and otherwise 0.
 	Publish(decision plan.Decision, connected bool) (again time.Duration)
-}
-
-// Reporter keeps the agent's report on its Node.
-type Reporter interface {
-	// Report is called for every decision, before any of its steps starts. It must not block.
-	Report(snapshot plan.Snapshot, decision plan.Decision)
 }
 
 // Feed asks another program for an input, such as the alerts that are firing.

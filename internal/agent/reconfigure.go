@@ -8,6 +8,7 @@ import (
 // Reconfiguration is a new configuration, with the ports that are made from it.
 type Reconfiguration struct {
 	Config  model.Config
+	About   model.Report
 	Host    Host
 	Cluster Cluster            // nil to keep the watches as they are
 	Alerts  Feed[model.Alerts] // nil to keep the last answer
@@ -17,6 +18,7 @@ type Reconfiguration struct {
 func (a *Agent) Reconfigure(next Reconfiguration) {
 	a.inbox.post(func() {
 		a.state.Config = next.Config
+		a.state.About = next.About
 		a.ports.Host = next.Host
 		if next.Alerts != nil {
 			a.ports.Alerts = next.Alerts
@@ -31,5 +33,5 @@ func (a *Agent) Reconfigure(next Reconfiguration) {
 
 // SetConfigWarnings replaces what the status says about the configuration file.
 func (a *Agent) SetConfigWarnings(warnings []ds.Blocker) {
-	a.inbox.post(func() { a.configWarnings = warnings })
+	a.inbox.post(func() { a.state.ConfigWarnings = warnings })
 }

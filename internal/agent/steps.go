@@ -24,12 +24,13 @@ func (a *Agent) start(ctx context.Context, step model.Step) {
 		ctx = a.download.begin(ctx, step.Version)
 	}
 	run := stepRun{
-		step:    step,
-		ports:   a.ports,
-		watcher: a.watcher,
-		node:    a.naming.node,
-		report:  a.reportDownload,
-		log:     a.log.WithFields(logrus.Fields{"step": step.Key().Verb, "object": step.Key().Ref.String()}),
+		step:          step,
+		ports:         a.ports,
+		watcher:       a.watcher,
+		node:          a.naming.node,
+		report:        a.reportDownload,
+		reportArrived: a.lastWord.arrived,
+		log:           a.log.WithFields(logrus.Fields{"step": step.Key().Verb, "object": step.Key().Ref.String()}),
 	}
 	a.ports.Scheduler.Go(func() {
 		run.log.Debug("step starts")
@@ -52,12 +53,15 @@ type stepRun struct {
 	node    string
 	report  func(model.Download)
 	log     logrus.FieldLogger
+	// reportArrived is lastWord.arrived.
+	reportArrived <-chan struct{}
 }
 
 // take hands the step to its port. Only a Confirm step that succeeds returns a freshRead.
 func (r stepRun) take(ctx context.Context) (model.Result, *freshRead) {
 	switch action := r.step.Action.(type) {
 	case model.Run:
+		r.awaitReport(ctx, action)
 		r.log.Info("running a command")
 		return r.withoutOutput(r.ports.Host.Run(ctx, r.node, action)), nil
 	case model.FetchImage:

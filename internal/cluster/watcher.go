@@ -58,13 +58,13 @@ func (w *Watcher) watchedCopy() model.RecordCopy {
 // read hold up an operation like any other resource, since one of them may have called it off.
 func (w *Watcher) withOrdersAndCopy(c model.Cluster) model.Cluster {
 	c.Copy = w.watchedCopy()
+	c.ServerTime = w.connection.ServerTime()
 	snapshot := cache.Watched(w.orders.Store)
 	failed := unsynced(snapshot, []cache.Resource{w.orders.Store})
 	c.Unsynced = append(c.Unsynced, failed...)
 	c.OrdersSynced = len(failed) == 0
 	c.AllSynced = c.AllSynced && c.OrdersSynced
 	if c.OrdersSynced {
-		c.ServerTime = w.connection.ServerTime()
 		c.Orders = w.orders.Store.Items(snapshot)
 	}
 	return c

@@ -114,6 +114,13 @@ func (p Public) Encode() json.RawMessage {
 	return data
 }
 
+// Report returns the parts of an agent's report that follow from its version and its configuration.
+func (c Config) Report(version string, mistake model.ConfigMistake) model.Report {
+	public := c.Public()
+	public.Mistake = mistake
+	return model.Report{Version: version, Site: c.Site, ConfigDigest: c.Digest(), Config: public.Encode()}
+}
+
 // Reported returns the configuration in an agent's report, or nil if there is no report, or it has none that can be read.
 func Reported(report *model.Report) *Public {
 	var public *Public

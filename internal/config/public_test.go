@@ -39,7 +39,9 @@ func TestPublicGivesTheSameRulesAndNoSecret(t *testing.T) {
 	want.Mistake = model.ConfigMistake{File: "test.yaml", Message: "line 1: a typo"}
 	standard := reflect.ValueOf(Default().Rules())
 	for field, value := range reflect.ValueOf(want).Fields() {
-		assert.NotEqual(t, standard.FieldByName(field.Name).Interface(), value.Interface(), "everyRule must set %s", field.Name)
+		if field.Name != "Heartbeat" { // it has no key
+			assert.NotEqual(t, standard.FieldByName(field.Name).Interface(), value.Interface(), "everyRule must set %s", field.Name)
+		}
 	}
 
 	reported := cfg.Public()

@@ -47,6 +47,7 @@ func (c Config) actionTimeout() time.Duration {
 // Rules returns the part of a checked configuration that decisions depend on.
 func (c Config) Rules() model.Config {
 	rules := model.Config{
+		Heartbeat:             model.HeartbeatEvery,
 		DrainTimeout:          time.Duration(c.Drain.Timeout),
 		StallTimeout:          time.Duration(c.Drain.StallTimeout),
 		ActionTimeout:         c.actionTimeout(),

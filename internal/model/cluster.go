@@ -36,7 +36,7 @@ type Cluster struct {
 	// OrdersSynced covers Orders. They are watched at all times.
 	OrdersSynced bool
 	Orders       []Order
-	// ServerTime is the time by the clock that has stamped the Orders. It is zero if unknown.
+	// ServerTime is the time by the API server's clock, which stamps the Orders and the heartbeats. It is zero if unknown.
 	ServerTime time.Time
 
 	Peers []Node

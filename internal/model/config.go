@@ -31,6 +31,8 @@ type Config struct {
 	TrialTimeout  time.Duration
 	// SentinelInterval is how often the sentinel command runs, or 0 if there is none.
 	SentinelInterval time.Duration
+	// Heartbeat is HeartbeatEvery. A simulation may set 0 for none, since a wake each minute would hide one that a rule forgets to ask for.
+	Heartbeat time.Duration
 	// Commands says which actions and hooks are configured.
 	Commands map[HostCommand]bool
 	// IgnoresDeviceImage leaves the download of a controller's version to stageUpdate.

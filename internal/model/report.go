@@ -62,12 +62,15 @@ type Report struct {
 	Blockers     []ds.Blocker `json:"blockers,omitempty"`
 	MoreBlockers int          `json:"moreBlockers,omitempty"`
 	Warnings     []ds.Blocker `json:"warnings,omitempty"`
+	Cordoned     bool         `json:"cordoned,omitempty"`
+	HasTurn      bool         `json:"hasTurn,omitempty"`
 	Failure      *ds.Failure  `json:"failure,omitempty"`
 	Retries      []ds.Retry   `json:"retries,omitempty"`
 	// Outcomes and Halts are the latest, with the very latest last.
 	Outcomes []ds.Outcome `json:"outcomes,omitempty"`
 	Halts    []ds.Halt    `json:"halts,omitempty"`
-	// Update is the state of the latest update, and UpdateTo its version.
+	OS       *ds.OS       `json:"os,omitempty"`
+	// Update and UpdateTo are the State and Wanted of OS.
 	Update   ds.UpdateState `json:"update,omitempty"`
 	UpdateTo string         `json:"updateTo,omitempty"`
 }
@@ -90,7 +93,7 @@ func ParseReport(text string) (*Report, error) {
 func (r Report) Brief() Report {
 	brief := Report{
 		Format: r.Format, Version: r.Version, BootID: r.BootID, Heartbeat: r.Heartbeat, Stopped: r.Stopped,
-		Phase: r.Phase, Operation: r.Operation, Blockers: slices.Clone(first(r.Blockers, 1)),
+		Phase: r.Phase, Operation: r.Operation, StartedAt: r.StartedAt, Blockers: slices.Clone(first(r.Blockers, 1)),
 	}
 	if purpose := r.Purpose(); purpose != "" {
 		brief.Requests = []ds.Request{{Purpose: purpose}}
@@ -106,6 +109,15 @@ func (r Report) MainBlocker() ds.Blocker {
 	return r.Blockers[0]
 }
 
+// Headline is the value of StatusAnnotation. It leaves out what changes all the time, such as percentages.
+func (r Report) Headline() string {
+	text := fmt.Sprintf("%s: %s", r.Operation, r.Phase)
+	if b := r.MainBlocker(); b.Reason != "" {
+		text += fmt.Sprintf(": %s %s %s", b.Kind, Ref{Namespace: b.Namespace, Name: b.Name}, b.Reason)
+	}
+	return text
+}
+
 // Purpose is "maintenance" or "retirement" while the node is asked for that, and otherwise empty.
 func (r Report) Purpose() string { return WithPurpose(r.Requests).Purpose }
 
@@ -118,6 +130,9 @@ func (r Report) WithStatus(status ds.DrainStatus) Report {
 	r.Blockers = first(ByUrgency(status.Blockers), maxReportedFindings)
 	r.MoreBlockers = len(status.Blockers) - len(r.Blockers)
 	r.Warnings = first(status.Warnings, maxReportedFindings)
+	r.Cordoned = status.Cordoned
+	r.HasTurn = status.HasTurn
+	r.OS = status.OS
 	r.Failure = status.Failure
 	r.Retries = first(status.Retries, maxReportedRequests)
 	r.Outcomes = last(status.Outcomes, maxReportedOutcomes)
@@ -179,6 +194,8 @@ func (r *Report) shrink() bool {
 	case len(r.History) > 0:
 		r.History = nil
 		r.MoreHistory = true
+	case r.OS != nil:
+		r.OS = nil
 	case len(r.Halts) > 0:
 		r.Halts = r.Halts[1:]
 	case len(r.Retries) > 0:
@@ -210,6 +227,10 @@ func (r Report) clipped() Report {
 	if r.Failure != nil {
 		r.Failure = new(*r.Failure)
 		clip(&r.Failure.Message)
+	}
+	if r.OS != nil {
+		r.OS = new(*r.OS)
+		clip(&r.OS.Running, &r.OS.Wanted, &r.OS.Cause)
 	}
 	r.MoreHistory = r.MoreHistory || len(r.History) > MaxReportedHistory
 	r.History = edited(first(r.History, MaxReportedHistory), clipSummary)

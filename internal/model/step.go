@@ -82,10 +82,23 @@ type PatchNode struct {
 	Unschedulable       *bool
 	Tainted             *bool // sets or removes DrainTaint
 	Annotations, Labels map[string]string
+	Report              *Report // replaces ReportAnnotation
+	// OnlyNews gives the patch a key of its own, so that its failures never hold up a cordon.
+	OnlyNews bool
 }
 
 // Key implements Action.
-func (PatchNode) Key() StepKey { return StepKey{Verb: VerbPatchNode} }
+func (a PatchNode) Key() StepKey {
+	if a.OnlyNews {
+		return StepKey{Verb: VerbPatchNode, Kind: "with the agent's report"}
+	}
+	return StepKey{Verb: VerbPatchNode}
+}
+
+// IsEmpty reports whether the patch would change nothing.
+func (a PatchNode) IsEmpty() bool {
+	return a.Unschedulable == nil && a.Tainted == nil && len(a.Annotations) == 0 && len(a.Labels) == 0 && a.Report == nil
+}
 
 // SetTurn writes one node's entry, if the Lease is still at the step's Version.
 type SetTurn struct {

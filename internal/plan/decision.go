@@ -7,7 +7,6 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/rule"
-	"github.com/zedkube/zedkube/internal/plan/turn"
 	"github.com/zedkube/zedkube/internal/plan/update"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -20,12 +19,12 @@ func (m *machine) decision(a activity) Decision {
 	needsPeers := m.reportToOrders(a)
 	needsMarks := m.lookAfterMarks(a)
 	m.warnings.Add(m.setGuard())
-	var groupsToWatch []string
+	var changes model.PatchNode
 	if m.identity == rule.NodeOwn { // nothing is written in another machine's name
 		m.forgetWrittenHalts()
 		a.verdict.Add(m.writeTurn(a))
-		a.verdict.Add(m.patchNode(a))
-		groupsToWatch = turn.KeepRoster(m.facts(), m.in.Members, m.common) // its patch yields to the one above
+		changes = m.nodeChanges(a)
+		a.verdict.Add(m.nodeFailures(a, changes))
 	}
 	if m.in.isPreview {
 		a.verdict = a.verdict.ForPreview()
@@ -46,15 +45,16 @@ func (m *machine) decision(a activity) Decision {
 		Forecast:    a.work.Forecast(),
 		Events:      m.events(a),
 		Finished:    m.finished,
-		Steps:       slices.Concat(a.queue.Steps, m.common.Steps),
 		WatchAll:    m.record.Op != nil && !a.farBack || m.finished != nil || needsPeers || needsMarks || m.trialSuspendsOperations(),
 		WatchAlerts: len(m.record.Requests) > 0 && m.traits().heedsAlerts,
 		Confirm:     a.queue.AwaitedRead,
 		Download:    update.WantedDownload(m.record.Update, m.memory.os, m.in.Config),
 	}
-	if !d.WatchAll {
-		d.WatchMembers = groupsToWatch
+	m.noteReportNews()
+	if m.identity == rule.NodeOwn {
+		m.writeNode(&d, a, changes)
 	}
+	d.Steps = slices.Concat(a.queue.Steps, m.common.Steps)
 	mayAct := len(m.record.Requests) > 0 || m.record.Trial.State == model.TrialRollingBack
 	d.WatchInhibitors = mayAct && len(m.in.Config.Inhibitable) > 0
 	d.EVE = m.eveStatus(a)

@@ -1,17 +1,15 @@
 package plan
 
 import (
-	"fmt"
-	"time"
-
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/turn"
 	"github.com/zedkube/zedkube/internal/plan/workload"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// patchNode makes the Node what the activity wants, in one patch.
-func (m *machine) patchNode(a activity) rule.Verdict {
+// nodeChanges is what the activity wants done to the Node, in one patch.
+func (m *machine) nodeChanges(a activity) model.PatchNode {
 	node := m.self()
 	patch := model.PatchNode{Annotations: map[string]string{}, Labels: map[string]string{}}
 	switch {
@@ -39,23 +37,43 @@ func (m *machine) patchNode(a activity) rule.Verdict {
 			patch.Labels[r.StateLabel] = label
 		}
 	}
-
-	text := m.statusAnnotation(a)
-	if text != node.Annotations[model.StatusAnnotation] && (!isEmpty(patch) || m.statusIsDue(text, a.phase)) {
-		patch.Annotations[model.StatusAnnotation] = text
+	if m.showsNoStatus(a) && node.Annotations[model.StatusAnnotation] != "" {
+		patch.Annotations[model.StatusAnnotation] = ""
 	}
-	if isEmpty(patch) {
-		return rule.Open()
-	}
-	result := m.common.EnsureOrBlock(patch, node.ResourceVersion)
-	if a.phase == ds.Complete || m.isIn(model.Idle) { // nothing waits for this patch
-		return rule.Open()
-	}
-	return result
+	return patch
 }
 
-func isEmpty(patch model.PatchNode) bool {
-	return patch.Tainted == nil && len(patch.Annotations) == 0 && len(patch.Labels) == 0
+// nodeFailures is closed while the changes fail. Nothing waits for the news.
+func (m *machine) nodeFailures(a activity, changes model.PatchNode) rule.Verdict {
+	failure := rule.Failure(changes, m.lastAttempt(changes))
+	if !changes.IsEmpty() && failure.IsClosed() && a.phase != ds.Complete && !m.isIn(model.Idle) {
+		return failure
+	}
+	news := model.PatchNode{OnlyNews: true}
+	return rule.Failure(news, m.lastAttempt(news)).AsWarnings()
+}
+
+// writeNode makes the changes, and keeps the roster, the status annotation and the report current.
+func (m *machine) writeNode(d *Decision, a activity, changes model.PatchNode) {
+	annotations, groupsToWatch := turn.KeepRoster(m.facts(), m.in.Members)
+	if !d.WatchAll {
+		d.WatchMembers = groupsToWatch
+	}
+	d.Report = new(m.report(d.Status))
+	if text := d.Report.Headline(); !m.showsNoStatus(a) && text != m.self().Annotations[model.StatusAnnotation] {
+		annotations[model.StatusAnnotation] = text
+	}
+	goesDown := m.runs(a, model.RunReboot) || m.runs(a, model.RunShutdown)
+	d.ReportIsDue = m.patchNode(changes, model.PatchNode{OnlyNews: true, Annotations: annotations, Report: d.Report}, goesDown)
+}
+
+func (m *machine) runs(a activity, command model.HostCommand) bool {
+	run := model.Run{Command: command}
+	return a.queue.Starts(run) || m.common.Starts(run) || m.lastAttempt(run).Running
+}
+
+func (m *machine) showsNoStatus(a activity) bool {
+	return m.isIn(model.Idle) || a.atWork && a.turn.remove
 }
 
 // cordonOrTaint falls back on the taint if the cordon has been refused twice, as Harvester does with the
@@ -68,45 +86,4 @@ func (m *machine) cordonOrTaint(mode rule.Mode) cordonChange {
 		return setTaint
 	}
 	return setCordon
-}
-
-// statusAnnotation leaves out what changes all the time, such as percentages.
-func (m *machine) statusAnnotation(a activity) string {
-	if m.isIn(model.Idle) || a.atWork && a.turn.remove {
-		return ""
-	}
-	text := fmt.Sprintf("%s: %s", m.record.Op.Kind, a.phase)
-	if blockers := a.verdict.Blockers(); len(blockers) > 0 {
-		b := blockers[0]
-		text += fmt.Sprintf(": %s %s %s", b.Kind, model.Ref{Namespace: b.Namespace, Name: b.Name}, b.Reason)
-	}
-	return text
-}
-
-// Every watcher of Nodes pays for a write, so the status alone is written at most
-// every statusEvery. The first comes sooner, but not for a wait that ends at once.
-const (
-	statusEvery      = 5 * time.Second
-	firstStatusAfter = time.Second
-	// A server that is slow to take the write is spared the next one for that many times as long, up to longestStatusDelay.
-	statusDelayTimesLatency = 20
-	longestStatusDelay      = 30 * time.Second
-)
-
-type statusOutdated struct {
-	rule.Condition
-	written string
-}
-
-func (m *machine) statusIsDue(text string, phase ds.Phase) bool {
-	if text == "" || phase == ds.Complete {
-		return true
-	}
-	written := m.self().Annotations[model.StatusAnnotation]
-	delay := statusEvery
-	if written == "" {
-		delay = firstStatusAfter
-	}
-	delay = max(delay, min(statusDelayTimesLatency*m.lastAttempt(model.PatchNode{}).Took(), longestStatusDelay))
-	return m.clock(agentTimers).Lasted(statusOutdated{written: written}, delay)
 }

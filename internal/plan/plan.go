@@ -19,6 +19,12 @@ import (
 type Snapshot struct {
 	Config model.Config
 	BootID string
+	// ConfigWarnings are about the configuration file.
+	ConfigWarnings []ds.Blocker
+	// About has the parts of the report that follow from the agent's version and configuration.
+	About model.Report
+	// History has the last operations from before this process, the newest first.
+	History []model.Summary
 	// Record and Memory are those of the previous Decision.
 	Record   model.Record
 	Memory   Memory
@@ -51,6 +57,9 @@ type Decision struct {
 
 	Status ds.DrainStatus
 	EVE    ds.NodeDrainStatus
+	// Report is nil while the Node is not known to be this host's. ReportIsDue is set while urgent news is on its way there.
+	Report      *model.Report
+	ReportIsDue bool
 	// Refusals has, for each of Snapshot.Commands, why it is refused or "".
 	Refusals []string
 	Forecast []model.Item
@@ -85,6 +94,7 @@ type Memory struct {
 	progress       rule.StallTracker
 	os             update.Memory
 	fullCheck      fullCheck
+	report         reportMemory
 	ordersRead     bool // by this process
 	stuck          bool // the last check of the gates has found that the drain is likely to stall
 	stoppedInHurry bool // the node was empty when the cluster could last be read

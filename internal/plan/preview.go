@@ -3,7 +3,6 @@ package plan
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/rule"
@@ -55,8 +54,8 @@ func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) 
 
 func operationUnderWay(node model.Node) rule.Verdict {
 	v := rule.Open()
-	if status := node.Annotations[model.StatusAnnotation]; status != "" {
-		v.Warn(rule.Node(node.Name), ds.ReasonQueued, "an operation is under way, which this request would join: "+status, "see zedkube status --node "+node.Name)
+	if report := node.Reported(); !report.StartedAt.IsZero() {
+		v.Warn(rule.Node(node.Name), ds.ReasonQueued, "an operation is under way, which this request would join: "+report.Headline(), "see zedkube status --node "+node.Name)
 	}
 	return v
 }
@@ -64,13 +63,13 @@ func operationUnderWay(node model.Node) rule.Verdict {
 // blockersOnlyTheAgentSees passes on a stall, which takes time to see, and an inhibitor, which shows only on the host.
 func blockersOnlyTheAgentSees(node model.Node) rule.Verdict {
 	v := rule.Open()
-	status := node.Annotations[model.StatusAnnotation] // it ends with the main blocker's reason
+	report := node.Reported()
 	remedy := "see zedkube status --node " + node.Name
-	switch {
-	case strings.HasSuffix(status, " "+string(ds.ReasonStalled)):
-		v.Block(rule.Node(node.Name), ds.ReasonStalled, "this request would join an operation that has stalled: "+status, remedy)
-	case strings.HasSuffix(status, " "+string(ds.ReasonInhibited)):
-		v.Block(rule.Node(node.Name), ds.ReasonInhibited, "this request would join an operation that an inhibitor holds: "+status, remedy)
+	switch report.MainBlocker().Reason {
+	case ds.ReasonStalled:
+		v.Block(rule.Node(node.Name), ds.ReasonStalled, "this request would join an operation that has stalled: "+report.Headline(), remedy)
+	case ds.ReasonInhibited:
+		v.Block(rule.Node(node.Name), ds.ReasonInhibited, "this request would join an operation that an inhibitor holds: "+report.Headline(), remedy)
 	}
 	return v
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -77,6 +78,7 @@ func (m *machine) status(a activity) ds.DrainStatus {
 	}
 	status.Warnings = rule.All(warnings, m.intake.Warnings, m.warnings, a.verdict, m.agentWarnings(status.Blockers)).Warnings()
 	m.stampSince(status.Blockers, status.Warnings)
+	status.Warnings = slices.Concat(m.in.ConfigWarnings, status.Warnings)
 	if m.isReturning() {
 		status.Progress.Rebuilds = countReason(status.Blockers, ds.ReasonRebuildInProgress)
 	}

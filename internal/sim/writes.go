@@ -96,6 +96,9 @@ func (w *World) patchNode(name, version string, patch model.PatchNode) model.Res
 	}
 	node.Annotations = patched(node.Annotations, patch.Annotations)
 	node.Labels = patched(node.Labels, patch.Labels)
+	if patch.Report != nil {
+		*node = node.WithReport(patch.Report.Encode())
+	}
 	return model.Result{}
 }
 

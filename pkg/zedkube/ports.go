@@ -15,7 +15,6 @@ import (
 	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/host/image"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
 	"github.com/zedkube/zedkube/internal/source/alerts"
 )
 
@@ -26,7 +25,6 @@ const nodeLookupTimeout = 30 * time.Second
 type clusterPort struct {
 	*cluster.Client
 	scheduler *scheduler
-	reports   *agentreport.Writer
 }
 
 func (c clusterPort) NodeName(ctx context.Context, deviceUUID string) (string, error) {
@@ -40,13 +38,12 @@ func (c clusterPort) NodeName(ctx context.Context, deviceUUID string) (string, e
 }
 
 func (c clusterPort) Watch(ctx context.Context, node string, changed func()) agent.Watcher {
-	return &watcherPort{Watcher: c.Client.Watch(ctx, node, changed), scheduler: c.scheduler, reports: c.reports}
+	return &watcherPort{Watcher: c.Client.Watch(ctx, node, changed), scheduler: c.scheduler}
 }
 
 type watcherPort struct {
 	*cluster.Watcher
 	scheduler *scheduler
-	reports   *agentreport.Writer
 	wide      bool
 }
 
@@ -60,27 +57,9 @@ func (w *watcherPort) WatchAll(ctx context.Context, on bool) {
 	w.wide = on
 }
 
-// Do lets the agent's report travel with each patch of the Node.
-func (w *watcherPort) Do(ctx context.Context, step model.Step) model.Result {
-	patch, patchesNode := step.Action.(model.PatchNode)
-	if !patchesNode {
-		return w.Watcher.Do(ctx, step)
-	}
-	return w.reports.Carry(patch, func(patch model.PatchNode) model.Result {
-		step.Action = patch
-		return w.Watcher.Do(ctx, step)
-	})
-}
-
-type hostPort struct {
-	cfg     config.Config
-	reports *agentreport.Writer
-}
+type hostPort struct{ cfg config.Config }
 
 func (h hostPort) Run(ctx context.Context, node string, run model.Run) model.Result {
-	if run.Command == model.RunReboot || run.Command == model.RunShutdown {
-		h.reports.Flush(ctx) // or the silence that follows would look like a dead agent
-	}
 	return h.cfg.Runner().Run(ctx, node, run)
 }
 

@@ -118,8 +118,7 @@ func (r *reloader) hold(mistake error) {
 	r.logMistake(mistake)
 	rules := r.running.Rules()
 	rules.Mistake = r.File.Describe(mistake)
-	r.reporter.setConfig(r.running, rules.Mistake)
-	r.agent.Reconfigure(agent.Reconfiguration{Config: rules, Host: r.hostPort(r.running)})
+	r.agent.Reconfigure(agent.Reconfiguration{Config: rules, About: r.running.Report(r.options.Version, rules.Mistake), Host: hostPort{r.running}})
 }
 
 // textOf tells one mistake from another, as its description may not. It is empty for none.
@@ -144,7 +143,6 @@ func (r *reloader) apply(ctx context.Context, next config.Config) error {
 	}
 	r.running, r.holding = next, ""
 	logging.Configure(r.log, next.Log)
-	r.reporter.setConfig(next, model.ConfigMistake{})
 	// The rules go first, so that a new source's request is not judged by the old ones.
 	r.agent.Reconfigure(change)
 	r.sources.configure(ctx, next)
@@ -155,7 +153,7 @@ func (r *reloader) apply(ctx context.Context, next config.Config) error {
 
 // agentChange replaces only the ports whose keys have changed, since new ones must read everything again.
 func (r *reloader) agentChange(next config.Config) (agent.Reconfiguration, error) {
-	change := agent.Reconfiguration{Config: next.Rules(), Host: r.hostPort(next)}
+	change := agent.Reconfiguration{Config: next.Rules(), About: next.Report(r.options.Version, model.ConfigMistake{}), Host: hostPort{next}}
 	if next.Holds.Prometheus != r.running.Holds.Prometheus {
 		change.Alerts = alertsPort{next}
 	}

@@ -24,9 +24,10 @@ import (
 	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/host/unixsock"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/plan"
 	"github.com/zedkube/zedkube/internal/report/logging"
 	"github.com/zedkube/zedkube/internal/report/notify"
+	"github.com/zedkube/zedkube/internal/source/controller"
 )
 
 // Options say how to run the agent.
@@ -117,7 +118,7 @@ type daemon struct {
 	guard      *guard.Guard
 	servers    *servers
 	front      *frontend
-	reporter   *reporter
+	outbox     *controller.Outbox
 	scheduler  *scheduler
 	closers    []func() // undo what open has done, in its order
 
@@ -146,10 +147,6 @@ func (d *daemon) open(ctx context.Context) error {
 	if d.client, err = cluster.NewWithConnection(cfg, d.connection); err != nil {
 		return err
 	}
-	annotator, err := kube.NewAnnotator(d.connection, agentreport.Annotation)
-	if err != nil {
-		return err
-	}
 	ctx, stop := context.WithCancel(ctx)
 	d.closers = append(d.closers, stop)
 	if d.servers, err = openServers(cfg, d.log, d.client.Recorder(ctx)); err != nil {
@@ -161,7 +158,6 @@ func (d *daemon) open(ctx context.Context) error {
 	d.guard = guard.New(cfg.Guard, d.log)
 	d.front = &frontend{publisher: d.servers.publisher}
 	d.scheduler = &scheduler{}
-	d.reporter = newReporter(d.options.Version, agentreport.NewWriter(annotator, d.front.Ping, d.log))
 	return nil
 }
 
@@ -179,16 +175,27 @@ func (d *daemon) setAgent(record model.Record, lost string, store agent.Store) {
 	cfg := d.Config
 	rules := cfg.Rules()
 	rules.Mistake = d.File.Describe(d.Mistake)
-	d.reporter.setConfig(cfg, rules.Mistake)
-	d.reporter.load(cfg.StateDir)
-	d.agent = agent.New(agent.Options{Config: rules, BootID: d.bootID, Record: record, LoadErr: lost, Log: d.log}, agent.Ports{
+	past, _ := host.ReadHistory(cfg.StateDir) // zedkube history, on the node, says why it cannot be read
+	slices.Reverse(past)
+	d.outbox = controller.NewOutbox(cfg.StateDir)
+	d.agent = agent.New(agent.Options{
+		Config:  rules,
+		About:   cfg.Report(d.options.Version, rules.Mistake),
+		History: slices.Clone(past[:min(len(past), model.MaxReportedHistory+1)]), // one more tells that there are more
+		BootID:  d.bootID,
+		Record:  record,
+		LoadErr: lost,
+		Log:     d.log,
+		Trace: func(s plan.Snapshot, _ model.Time, decision plan.Decision) {
+			d.outbox.Observe(s.BootID, decision.Status, s.Device)
+		},
+	}, agent.Ports{
 		Scheduler:  d.scheduler,
 		Cluster:    d.clusterPort(d.client),
-		Host:       d.hostPort(cfg),
+		Host:       hostPort{cfg},
 		Guard:      d.guard,
 		Store:      store,
 		Publisher:  d.servers,
-		Reporter:   d.reporter,
 		Alerts:     alertsPort{cfg},
 		Inhibitors: inhibitorsPort{cfg.Guard},
 	})
@@ -196,11 +203,7 @@ func (d *daemon) setAgent(record model.Record, lost string, store agent.Store) {
 }
 
 func (d *daemon) clusterPort(client *cluster.Client) clusterPort {
-	return clusterPort{Client: client, scheduler: d.scheduler, reports: d.reporter.writer}
-}
-
-func (d *daemon) hostPort(cfg config.Config) hostPort {
-	return hostPort{cfg: cfg, reports: d.reporter.writer}
+	return clusterPort{Client: client, scheduler: d.scheduler}
 }
 
 // run serves an open daemon until ctx ends, a server fails, or it is to start again.
@@ -236,12 +239,11 @@ func (d *daemon) runAgent(ctx context.Context, tasks *errgroup.Group) error {
 	if err := d.awaitAgent(ctx); err != nil || d.agent == nil {
 		return err
 	}
-	sources := watchSources(ctx, tasks, d.agent, d.reporter.outbox, &d.servers.callers, d.Config)
+	sources := watchSources(ctx, tasks, d.agent, d.outbox, &d.servers.callers, d.Config)
 	tasks.Go(func() error { return d.reloadConfig(ctx, tasks, sources) })
 	if d.lacksRecord {
 		tasks.Go(func() error { return d.awaitRecord(ctx) })
 	}
-	d.scheduler.Go(func() { d.reporter.writer.Run(ctx) })
 	d.agent.Run(ctx)
 	d.scheduler.running.Wait()
 	return nil

@@ -29,6 +29,9 @@ func (c *Client) PatchNode(ctx context.Context, node, version string, s model.Pa
 		Metadata: PatchMeta{ResourceVersion: version, Annotations: setOrRemove(s.Annotations), Labels: setOrRemove(s.Labels)},
 		Spec:     nodeSpec{Unschedulable: s.Unschedulable},
 	}
+	if s.Report != nil {
+		patch.Metadata.Annotations[model.ReportAnnotation] = new(s.Report.Encode())
+	}
 	if s.Tainted != nil {
 		// A patch replaces the whole list, so it must name the version that the list was read from.
 		current, err := c.core.Nodes().Get(ctx, node, metav1.GetOptions{})

@@ -28,9 +28,9 @@ type rosterCheck struct {
 	basis string
 }
 
-// KeepRoster makes the roster on the Node what this node's groups are. It returns the selectors of the Nodes
-// to watch for that. watched has the Nodes of each such selector that has been read.
-func KeepRoster(f rule.Facts, watched map[string][]model.Node, q *rule.Queue) (watch []string) {
+// KeepRoster returns the annotation that makes the Node's roster what its groups are, unless it is that already.
+// It also returns the selectors of the Nodes to watch for that.
+func KeepRoster(f rule.Facts, watched map[string][]model.Node) (annotations map[string]string, watch []string) {
 	noted, damaged := f.Cluster.Self.Roster()
 	wanted := maps.Clone(noted) // a group that the node has left stays, in case a label or the configuration comes back
 	allFull := true
@@ -66,9 +66,9 @@ func KeepRoster(f rule.Facts, watched map[string][]model.Node, q *rule.Queue) (w
 	text := wanted.Annotation()
 	// A damaged roster may have named a member that is missing.
 	if text != noted.Annotation() && (!damaged || allFull) {
-		q.Ensure(model.PatchNode{Annotations: map[string]string{model.RosterAnnotation: text}}, f.Cluster.Self.ResourceVersion)
+		return map[string]string{model.RosterAnnotation: text}, watch
 	}
-	return watch
+	return map[string]string{}, watch
 }
 
 // shrunken is the roster of a group with fewer than three members that stay. It keeps those that are missing.

@@ -15,7 +15,7 @@ import (
 
 const (
 	// deadAfter allows for one lost heartbeat, and for API servers whose clocks differ a little.
-	deadAfter = 2*heartbeatEvery + 30*time.Second
+	deadAfter = model.DeadAfter
 	// longestReboot is when the alert ZedkubeNodeNotBack fires too.
 	longestReboot = 30 * time.Minute
 )

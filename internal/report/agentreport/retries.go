@@ -17,7 +17,3 @@ func (r Report) withRetries(status ds.DrainStatus) Report {
 	}
 	return r
 }
-
-func sameRetry(a, b ds.Retry) bool {
-	return a.Source == b.Source && a.Try == b.Try && a.Stalled == b.Stalled && a.Refusal == b.Refusal
-}

@@ -94,6 +94,7 @@ func newRun() *run {
 func defaultRules() model.Config {
 	rules := config.Default().Rules()
 	rules.Inhibitable = nil // as on a host without systemd
+	rules.Heartbeat = 0
 	rules.IgnoresDeviceImage = false
 	rules.Commands = map[model.HostCommand]bool{model.RunReboot: true, model.RunShutdown: true}
 	return rules

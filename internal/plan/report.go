@@ -1,0 +1,166 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/rule"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+// The Node carries news: the agent's report, the status annotation and the roster. News travels with each change
+// that the operation makes to the Node. Every watcher of Nodes pays for a write, so news alone is gathered first.
+const (
+	newsDelay = 5 * time.Second
+	// urgentDelay lets a cordon or an uncordon that the same event brings on carry the news, and not race it.
+	urgentDelay = time.Second
+	// A server that is slow to take a write is spared ordinary news for that many times as long, up to longestNewsDelay.
+	newsDelayTimesLatency = 20
+	longestNewsDelay      = 30 * time.Second
+	// withHeartbeat is the delay of what is no news, such as progress.
+	withHeartbeat time.Duration = math.MaxInt64
+	// maxClockError is how wrong a heartbeat may be before it is written again.
+	maxClockError = 10 * time.Second
+)
+
+// reportMemory is what this process has told its Node.
+type reportMemory struct {
+	finished []model.Summary // the newest first
+	// sent is the last report that a patch has set out with, and written the last that has arrived.
+	sent, written reportWrite
+}
+
+type reportWrite struct {
+	report  model.Report
+	nodeUID string
+	patch   model.StepKey
+	at      time.Duration // by uptime
+	took    time.Duration
+}
+
+type newsWaiting struct {
+	rule.Condition
+	lastSent time.Duration
+}
+
+// noteReportNews runs in every decision, since the next one knows neither this one's finished operation nor all of its attempts.
+func (m *machine) noteReportNews() {
+	memory := &m.memory.report
+	if attempt := m.in.Attempts[memory.sent.patch]; attempt.Succeeded() && attempt.Started >= memory.sent.at {
+		memory.written = memory.sent
+		memory.written.took = attempt.Took()
+	}
+	if m.finished != nil {
+		memory.finished = append([]model.Summary{*m.finished}, memory.finished[:min(len(memory.finished), model.MaxReportedHistory)]...)
+	}
+}
+
+func (m *machine) report(status ds.DrainStatus) model.Report {
+	report := m.in.About.WithStatus(status)
+	report.Format = model.ReportFormat
+	report.BootID = m.in.BootID
+	report.Heartbeat = cmp.Or(m.cluster.ServerTime, m.now.Wall).UTC().Truncate(time.Millisecond)
+	report.Reboots = m.facts().Reboots
+	// An operation ends a second time if the record is older than the history.
+	report.History = slices.CompactFunc(slices.Concat(m.memory.report.finished, m.in.History), func(a, b model.Summary) bool {
+		return a.ID != "" && a.ID == b.ID
+	})
+	return report
+}
+
+// patchNode is the only writer of the Node. It makes the changes, and tells the news with them or when that is due.
+// It returns whether urgent news has yet to arrive.
+func (m *machine) patchNode(changes, news model.PatchNode, goesDown bool) (urgent bool) {
+	delay := m.newsDelay(news)
+	if goesDown && delay != withHeartbeat {
+		delay = 0
+	}
+	// After a failure the changes go alone, since the news may be what the server refuses.
+	failing := m.lastAttempt(changes).Failed() || m.lastAttempt(news).Failed()
+	if !changes.IsEmpty() {
+		if !failing {
+			maps.Copy(changes.Annotations, news.Annotations)
+			changes.Report = news.Report
+		}
+		m.sendPatch(changes)
+	}
+	// Both patches name the Node's version, so the second would fail.
+	yields := m.common.Starts(changes) || m.common.Unseen(changes, m.self().ResourceVersion)
+	if m.newsIsDue(delay) && !yields {
+		m.sendPatch(news)
+	}
+	return delay <= urgentDelay && !m.lastAttempt(news).Failed()
+}
+
+func (m *machine) sendPatch(patch model.PatchNode) {
+	m.common.Ensure(patch, m.self().ResourceVersion)
+	switch sent := &m.memory.report.sent; {
+	case !m.common.Starts(patch):
+	case patch.Report != nil:
+		*sent = reportWrite{report: *patch.Report, nodeUID: m.self().UID, patch: patch.Key(), at: m.now.Up}
+	case sent.patch == patch.Key(): // its success will say nothing about the report
+		sent.patch = model.StepKey{}
+	}
+}
+
+func (m *machine) newsIsDue(delay time.Duration) bool {
+	clock, memory := m.clock(agentTimers), m.memory.report
+	if delay != withHeartbeat && clock.Lasted(newsWaiting{lastSent: memory.sent.at}, delay) {
+		return true
+	}
+	every := m.in.Config.Heartbeat
+	return every > 0 && memory.written.nodeUID != "" && clock.Passed(memory.written.at+every)
+}
+
+// newsDelay is how long the news may wait.
+func (m *machine) newsDelay(news model.PatchNode) time.Duration {
+	written := m.memory.report.written
+	last, next := written.report, *news.Report
+	_, newRoster := news.Annotations[model.RosterAnnotation]
+	_, newStatus := news.Annotations[model.StatusAnnotation]
+	urgent := written.nodeUID != m.self().UID || !sameResults(last, next) || m.lastAttempt(news).Failed()
+	clockError := next.Heartbeat.Sub(last.Heartbeat) - (m.now.Up - written.at)
+	spared := min(newsDelayTimesLatency*written.took, longestNewsDelay)
+	switch {
+	case newRoster, next.Phase == ds.Complete && last.Phase != ds.Complete, urgent && next.Operation == "":
+		return 0
+	case urgent:
+		return urgentDelay
+	case newStatus && m.self().Annotations[model.StatusAnnotation] == "": // not for a wait that ends at once
+		return max(urgentDelay, spared)
+	case newStatus, !sameActivity(last, next), clockError.Abs() > maxClockError:
+		return max(newsDelay, spared)
+	}
+	return withHeartbeat
+}
+
+// sameResults compares what a command from afar waits for, or decides on.
+func sameResults(a, b model.Report) bool {
+	sameEnd := func(a, b model.Summary) bool { return a.EndedAt.Equal(b.EndedAt) }
+	sameRetry := func(a, b ds.Retry) bool {
+		return a.Source == b.Source && a.Try == b.Try && a.Stalled == b.Stalled && a.Refusal == b.Refusal
+	}
+	none := &ds.Failure{}
+	return slices.Equal(a.Outcomes, b.Outcomes) && slices.Equal(a.Halts, b.Halts) &&
+		slices.EqualFunc(a.Retries, b.Retries, sameRetry) && slices.EqualFunc(a.History, b.History, sameEnd) &&
+		cmp.Or(a.Failure, none).Reason == cmp.Or(b.Failure, none).Reason &&
+		a.ConfigDigest == b.ConfigDigest && slices.Equal(a.Config, b.Config)
+}
+
+// sameActivity takes one piece of the agent's own work for another, such as the eviction of the next pod.
+func sameActivity(a, b model.Report) bool {
+	sameRequest := func(a, b ds.Request) bool {
+		return a.ID == b.ID && a.Source == b.Source && a.RequestedAt.Equal(b.RequestedAt)
+	}
+	sameFinding := func(a, b ds.Blocker) bool {
+		sameObject := a.Namespace == b.Namespace && a.Name == b.Name
+		return a.Kind == b.Kind && a.Reason == b.Reason && a.Needs == b.Needs && (sameObject || a.Needs == ds.NeedsWork)
+	}
+	return a.Phase == b.Phase && a.Operation == b.Operation && a.Cordoned == b.Cordoned && a.HasTurn == b.HasTurn &&
+		a.Update == b.Update && a.UpdateTo == b.UpdateTo && slices.EqualFunc(a.Requests, b.Requests, sameRequest) &&
+		slices.EqualFunc(a.Blockers, b.Blockers, sameFinding) && slices.EqualFunc(a.Warnings, b.Warnings, sameFinding)
+}
