@@ -115,10 +115,10 @@ func (c *Client) ReadScale(ctx context.Context, w model.Workload) (model.Workloa
 
 // Scale sets a workload's replicas. It leaves one alone that someone else has scaled or deleted since.
 func (c *Client) Scale(ctx context.Context, s model.Scale) error {
-	scale, err := c.scalerOf(s.Workload).GetScale(ctx, s.Workload.Name, metav1.GetOptions{})
+	scale, err := c.scalerOf(s.Workload).GetScale(ctx, s.Name, metav1.GetOptions{})
 	if err == nil && int(scale.Spec.Replicas) == s.From {
 		scale.Spec.Replicas = int32(s.To)
-		_, err = c.scalerOf(s.Workload).UpdateScale(ctx, s.Workload.Name, scale, metav1.UpdateOptions{})
+		_, err = c.scalerOf(s.Workload).UpdateScale(ctx, s.Name, scale, metav1.UpdateOptions{})
 	}
 	return IgnoreGone(err)
 }
