@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/logging"
 	"github.com/zedkube/zedkube/internal/report/notify"
 	"github.com/zedkube/zedkube/internal/report/plain"
 	"github.com/zedkube/zedkube/internal/site"
@@ -130,7 +128,7 @@ func (a *App) checkConfigFile(file string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := notify.New(config.Notify{URLs: cfg.Notify.URLs}, logging.New(cfg.Log, io.Discard)); err != nil {
+	if err := notify.Check(config.Notify{URLs: cfg.Notify.URLs}); err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
 	return nil

@@ -127,7 +127,7 @@ func (r Report) WithStatus(status ds.DrainStatus) Report {
 	r.Operation = status.Operation
 	r.StartedAt = status.StartedAt
 	r.Requests = first(status.Requests, maxReportedRequests)
-	r.Blockers = first(ByUrgency(status.Blockers), maxReportedFindings)
+	r.Blockers = first(status.Blockers, maxReportedFindings)
 	r.MoreBlockers = len(status.Blockers) - len(r.Blockers)
 	r.Warnings = first(status.Warnings, maxReportedFindings)
 	r.Cordoned = status.Cordoned
@@ -143,12 +143,12 @@ func (r Report) WithStatus(status ds.DrainStatus) Report {
 	return r
 }
 
-// ByUrgency puts what needs a person first, and then what needs time, ahead of the agent's own work.
-func ByUrgency(blockers []ds.Blocker) []ds.Blocker {
-	order := []ds.Needs{ds.NeedsWork, ds.NeedsTime, ds.NeedsPerson}
-	return slices.SortedStableFunc(slices.Values(blockers), func(a, b ds.Blocker) int {
-		return cmp.Compare(slices.Index(order, b.Needs), slices.Index(order, a.Needs))
-	})
+// IsDeliberate reports whether a blocker with that reason is one that someone has arranged, and so calls for nobody.
+func IsDeliberate(reason ds.Reason) bool { return slices.Contains(deliberateReasons(), reason) }
+
+// deliberateReasons are those that the alert ZedkubeNeedsAPerson leaves out.
+func deliberateReasons() []ds.Reason {
+	return []ds.Reason{ds.ReasonHeld, ds.ReasonPeerInMaintenance, ds.ReasonPodMustFinish, ds.ReasonSuspended, ds.ReasonWindowClosed}
 }
 
 // Sentence puts a blocker or a warning into the words of people.

@@ -61,7 +61,7 @@ type DrainStatus struct {
 	Phase     Phase     `json:"phase"`
 	Operation Operation `json:"operation,omitempty"` // what the merged requests come to
 	Requests  []Request `json:"requests"`
-	Blockers  []Blocker `json:"blockers"`
+	Blockers  []Blocker `json:"blockers"` // those that need a person first, the agent's own work last
 	// Warnings hold nothing up: a file that cannot be read, a rule that has lapsed.
 	Warnings []Blocker `json:"warnings,omitempty"`
 	Progress Progress  `json:"progress"`

@@ -20,7 +20,7 @@ import (
 	"github.com/zedkube/zedkube/internal/host/filewatch"
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/logging"
+	"github.com/zedkube/zedkube/internal/report"
 	"github.com/zedkube/zedkube/internal/report/notify"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -142,7 +142,7 @@ func (r *reloader) apply(ctx context.Context, next config.Config) error {
 		return nil
 	}
 	r.running, r.holding = next, ""
-	logging.Configure(r.log, next.Log)
+	report.ConfigureLog(r.log, next.Log)
 	// The rules go first, so that a new source's request is not judged by the old ones.
 	r.agent.Reconfigure(change)
 	r.sources.configure(ctx, next)

@@ -19,9 +19,9 @@ import (
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/report"
 	"github.com/zedkube/zedkube/internal/report/metrics"
 	"github.com/zedkube/zedkube/internal/report/notify"
-	"github.com/zedkube/zedkube/internal/report/publish"
 	"github.com/zedkube/zedkube/internal/source/control"
 	"github.com/zedkube/zedkube/internal/source/fleetlock"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -32,7 +32,7 @@ const healthTimeout = 10 * time.Second
 
 // servers are the agent's sockets, ports and reports.
 type servers struct {
-	publisher     *publish.Publisher
+	publisher     *report.Publisher
 	metrics       *metrics.Metrics
 	notifications *notifications
 	systemd       *host.Systemd
@@ -63,7 +63,7 @@ func openServers(cfg config.Config, log logrus.FieldLogger, recordEvent func(mod
 		return nil, fmt.Errorf("runDir: %w", err)
 	}
 	s.opened = append(s.opened, s.control)
-	s.publisher, err = publish.New(publish.Options{
+	s.publisher, err = report.NewPublisher(report.Options{
 		RunDir:           cfg.RunDir,
 		StateDir:         cfg.StateDir,
 		Log:              log,
@@ -122,7 +122,7 @@ func (s *servers) feedWatchdog(ctx context.Context, front *frontend) {
 // Publish is the agent's Publisher port.
 func (s *servers) Publish(decision plan.Decision, connected bool) (again time.Duration) {
 	s.connected.Store(connected)
-	return s.publisher.Publish(decision)
+	return s.publisher.Publish(report.News{Status: decision.Status, EVE: decision.EVE, Events: decision.Events, Finished: decision.Finished})
 }
 
 func (s *servers) ready() error {
@@ -141,7 +141,7 @@ type backend interface {
 // frontend is what the control socket, FleetLock, the probes and the watchdog
 // talk to. They run whether or not the agent could start.
 type frontend struct {
-	publisher *publish.Publisher
+	publisher *report.Publisher
 	backend   atomic.Pointer[backend]
 }
 

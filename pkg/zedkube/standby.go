@@ -11,8 +11,8 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan"
 	"github.com/zedkube/zedkube/internal/plan/hold"
+	"github.com/zedkube/zedkube/internal/report"
 	"github.com/zedkube/zedkube/internal/report/notify"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -43,8 +43,8 @@ func (s standby) Submit(_ context.Context, command model.Command) error {
 // Ping succeeds, since a restart would cure nothing.
 func (s standby) Ping(ctx context.Context) error { return ctx.Err() }
 
-func (s standby) decision(node string) plan.Decision {
-	return plan.Decision{
+func (s standby) news(node string) report.News {
+	return report.News{
 		Status: ds.DrainStatus{
 			Version: ds.Version, Node: node, Phase: ds.Blocked, PhaseSince: s.blocker.Since, Requests: []ds.Request{}, Blockers: []ds.Blocker{s.blocker},
 		},
@@ -92,7 +92,7 @@ func (d *daemon) standBy(blocker ds.Blocker) {
 		d.log.WithField("error", blocker.Message).Error("the record cannot be read; trying again until it can")
 	}
 	d.front.set(next)
-	d.servers.publisher.Publish(next.decision(d.client.GivenName()))
+	d.servers.publisher.Publish(next.news(d.client.GivenName()))
 }
 
 // awaitAgent returns when there is an agent, when ctx has ended, or with errStartAgain.

@@ -25,7 +25,7 @@ import (
 	"github.com/zedkube/zedkube/internal/host/unixsock"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
-	"github.com/zedkube/zedkube/internal/report/logging"
+	"github.com/zedkube/zedkube/internal/report"
 	"github.com/zedkube/zedkube/internal/report/notify"
 	"github.com/zedkube/zedkube/internal/source/controller"
 )
@@ -82,7 +82,7 @@ func awaitOpen(ctx context.Context, options Options, hangups <-chan os.Signal) (
 	said := ""
 	for {
 		d := &daemon{Choice: config.Choose(options.ConfigFile, notify.Check), options: options, hangups: hangups, hurry: make(chan struct{}, 1)}
-		d.log = logging.New(d.Config.Log, options.Log)
+		d.log = report.NewLog(d.Config.Log, options.Log)
 		err := d.open(ctx)
 		if err == nil {
 			return d, nil

@@ -3,7 +3,6 @@ package doctor
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
-	"github.com/zedkube/zedkube/internal/report/logging"
 	"github.com/zedkube/zedkube/internal/report/notify"
 )
 
@@ -37,7 +35,7 @@ func checkSentinel(path string) []Check {
 
 // checkReporting finds settings for notifications and metrics that parse, but would stop the agent at its start.
 func checkReporting(cfg config.Config) (checks []Check) {
-	if _, err := notify.New(cfg.Notify, logging.New(cfg.Log, io.Discard)); err != nil {
+	if err := notify.Check(cfg.Notify); err != nil {
 		checks = append(checks, fail("notify", err.Error(), "correct it, or the agent starts no operation but a deadline's"))
 	}
 	if address := cfg.Metrics.Listen; address != "" && address == cfg.FleetLock.Listen {

@@ -7,19 +7,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 // checkPeers goes by what the other nodes' agents report on their Nodes.
 func checkPeers(ctx context.Context, s clients) []Check {
-	agents, err := agentreport.Read(ctx, s.connection)
+	agents, err := kube.ReadAgents(ctx, s.connection)
 	if err != nil {
 		return []Check{unreadable("peers", err)}
 	}
 	bootID, _ := host.BootID(s.cfg.BootIDFile) // checkBootID reports an error
-	peers := slices.DeleteFunc(agents, func(a agentreport.Agent) bool {
+	peers := slices.DeleteFunc(agents, func(a model.Agent) bool {
 		return a.Node.Name == s.client.GivenName() || bootID != "" && a.Node.BootID == bootID
 	})
 	if len(peers) == 0 {
@@ -28,13 +29,13 @@ func checkPeers(ctx context.Context, s clients) []Check {
 	return append(checkLiveness(peers), checkTurns(s.cfg.Turns, peers)...)
 }
 
-func checkLiveness(peers []agentreport.Agent) (checks []Check) {
+func checkLiveness(peers []model.Agent) (checks []Check) {
 	const name = "peers"
 	for _, peer := range peers {
 		switch peer.Liveness {
-		case agentreport.Dead:
+		case model.AgentDead:
 			checks = append(checks, warn(name, peer.Sentence, "start it again; until then that node takes no order, and keeps any turn that it has"))
-		case agentreport.Unknown:
+		case model.AgentUnknown:
 			checks = append(checks, warn(name, peer.Sentence, "install or upgrade zedkube there; until then its configuration cannot be compared"))
 		}
 	}
@@ -45,7 +46,7 @@ func checkLiveness(peers []agentreport.Agent) (checks []Check) {
 }
 
 // checkTurns finds keys under turns that differ. Each agent obeys its own, so the laxest decides how many nodes go down.
-func checkTurns(own config.Turns, peers []agentreport.Agent) (checks []Check) {
+func checkTurns(own config.Turns, peers []model.Agent) (checks []Check) {
 	const name = "turns"
 	keys := []struct {
 		name   string
@@ -61,10 +62,11 @@ func checkTurns(own config.Turns, peers []agentreport.Agent) (checks []Check) {
 	for _, key := range keys {
 		others := map[string][]string{} // the peers that differ, by their value
 		for _, peer := range peers {
-			if peer.Report == nil || peer.Report.Config == nil {
+			reported := config.Reported(peer.Report)
+			if reported == nil {
 				continue
 			}
-			if value := key.value(peer.Report.Config.Turns); value != key.value(own) {
+			if value := key.value(reported.Turns); value != key.value(own) {
 				others[value] = append(others[value], peer.Node.Name)
 			}
 		}

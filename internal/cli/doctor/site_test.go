@@ -9,17 +9,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/report/agentreport"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 // peer is a Node whose agent has last reported that long ago.
 func peer(name string, age time.Duration, turns config.Turns) string {
 	cfg := config.Default()
 	cfg.Turns = turns
-	report := agentreport.Report{Format: agentreport.Format, BootID: "boot-" + name, Heartbeat: time.Now().Add(-age), Config: new(cfg.Public())}
+	report := model.Report{Format: model.ReportFormat, BootID: "boot-" + name, Heartbeat: time.Now().Add(-age), Config: cfg.Public().Encode()}
 	return fmt.Sprintf(`{"metadata": {"name": %q, "annotations": {%q: %q}},
 		"status": {"nodeInfo": {"bootID": %q}, "conditions": [{"type": "Ready", "status": "True"}]}}`,
-		name, agentreport.Annotation, report.Encode(), report.BootID)
+		name, model.ReportAnnotation, report.Encode(), report.BootID)
 }
 
 func TestPeersThatAreDeadOrDifferAreNamed(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/attention"
 	"github.com/zedkube/zedkube/internal/report/plain"
 	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -277,7 +276,7 @@ func troubleOf(n site.Node, status site.Status) string {
 	hasFailed := n.Failure != nil && n.Failure.Reason != ds.ReasonCancelled
 	hasSetAHalt := slices.ContainsFunc(status.Halts, func(h site.Halt) bool { return h.Node == n.Name })
 	isHalted := len(status.Halts) > 0 && len(n.Blockers) > 0 && n.Blockers[0].Reason == ds.ReasonHalted
-	waitsForAPerson := len(n.Blockers) > 0 && n.Blockers[0].Needs == ds.NeedsPerson && !attention.IsDeliberate(n.Blockers[0].Reason)
+	waitsForAPerson := len(n.Blockers) > 0 && n.Blockers[0].Needs == ds.NeedsPerson && !model.IsDeliberate(n.Blockers[0].Reason)
 	switch {
 	case n.Agent.Liveness == model.AgentDead:
 		return "the agent on " + n.Name + " is dead"

@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/report/logging"
 )
 
 const oldSystemd = "252.22-1~deb12u1"
@@ -24,7 +23,7 @@ func everything() []string {
 	return []string{"block shutdown", "masked reboot.target", "masked poweroff.target", "masked halt.target", "masked kexec.target", "masked soft-reboot.target"}
 }
 
-func quiet() *logrus.Logger { return logging.New(config.Log{}, io.Discard) }
+func quiet() *logrus.Logger { return &logrus.Logger{Out: io.Discard} }
 
 func (h *fakeHost) guard() *Guard {
 	g := New(h.cfg, quiet())

@@ -1,12 +1,16 @@
 package notify
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
+	"net"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/discord"
 	"github.com/nicholas-fedor/shoutrrr/pkg/services/chat/googlechat"
@@ -101,4 +105,41 @@ func catchPanic(f func() error) (err error) {
 		}
 	}()
 	return f()
+}
+
+// refusal is the HTTP status with which a service has answered.
+type refusal int
+
+func (r refusal) Error() string {
+	return fmt.Sprintf("the service answered %d %s", int(r), http.StatusText(int(r)))
+}
+
+// cause describes err in our own words, so that no part of a URL can be in it.
+func cause(err error) error {
+	if err == nil {
+		return nil
+	}
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return refused
+	}
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return errors.New("the host name does not resolve")
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return errors.New("the server's certificate is not trusted")
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
+	}
+	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
+		return errors.New("timed out")
+	}
+	// shoutrrr's services give the status only as text.
+	for code := http.StatusMultipleChoices; code <= http.StatusNetworkAuthenticationRequired; code++ {
+		status := fmt.Sprint(code, " ", http.StatusText(code))
+		if http.StatusText(code) != "" && strings.Contains(err.Error(), status) {
+			return refusal(code)
+		}
+	}
+	return errors.New("the service did not take it; try the URL with `shoutrrr send` for details")
 }

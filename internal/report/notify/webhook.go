@@ -71,7 +71,7 @@ func (w *webhook) Send(message string, params *types.Params) error {
 	}
 	_ = response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {
-		return errors.New(response.Status)
+		return refusal(response.StatusCode)
 	}
 	return nil
 }

@@ -124,7 +124,7 @@ func software(status ds.DrainStatus, device model.Device, noted boot, state apip
 
 // describeBlocker makes an error only of what needs a person, since the other steps are those of any good drain.
 func describeBlocker(s *apipb.Software, status ds.DrainStatus) {
-	main := model.ByUrgency(status.Blockers)[0]
+	main := status.Blockers[0]
 	name := model.Ref{Namespace: main.Namespace, Name: main.Name}
 	s.StepText = text(fmt.Sprintf("%s: %s %s: %s", status.Phase, main.Kind, name, main.Message))
 	if main.Needs == ds.NeedsPerson {

@@ -98,8 +98,8 @@ func TestARebootIsReportedWithItsBlockerAndEchoedAfterTheBoot(t *testing.T) {
 	m.Device.Reboot = new(uint32(8))
 	m.ask(ds.Reboot, ds.Blocked)
 	m.Status.Blockers = []ds.Blocker{
-		{Kind: ds.KindPod, Name: "web", Message: "it is stopping", Needs: ds.NeedsWork},
 		{Kind: ds.KindVolume, Name: "db", Message: "its only copy\nis here \xff", Remedy: "add a copy", Needs: ds.NeedsPerson},
+		{Kind: ds.KindPod, Name: "web", Message: "it is stopping", Needs: ds.NeedsWork},
 	}
 	got = r.tell(m)
 	assert.Equal(t, "REBOOTING", got.State)

@@ -1,5 +1,4 @@
-// Package logging sets up the agent's log.
-package logging
+package report
 
 import (
 	"encoding/json"
@@ -14,17 +13,17 @@ import (
 
 const timeFormat = "2006-01-02T15:04:05.000Z07:00"
 
-// New returns a logger that writes each entry to out as one line, as text or
+// NewLog returns a logger that writes each entry to out as one line, as text or
 // JSON, whatever its message and values hold. With no level it logs from info up.
-func New(cfg config.Log, out io.Writer) *logrus.Logger {
+func NewLog(cfg config.Log, out io.Writer) *logrus.Logger {
 	log := logrus.New()
 	log.SetOutput(out)
-	Configure(log, cfg)
+	ConfigureLog(log, cfg)
 	return log
 }
 
-// Configure sets the level and the format, also of a logger that is in use.
-func Configure(log *logrus.Logger, cfg config.Log) {
+// ConfigureLog sets the level and the format, also of a logger that is in use.
+func ConfigureLog(log *logrus.Logger, cfg config.Log) {
 	if level, err := logrus.ParseLevel(cfg.Level); err == nil {
 		log.SetLevel(level)
 	}

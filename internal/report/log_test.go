@@ -1,4 +1,4 @@
-package logging_test
+package report_test
 
 import (
 	"errors"
@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/report/logging"
+	"github.com/zedkube/zedkube/internal/report"
 	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
@@ -18,7 +18,7 @@ func TestAnEntryIsOneCleanLine(t *testing.T) {
 	const text = "a\nlevel=fatal \x1b[2J\u009b\u202e\x7f\xff"
 	for _, format := range []string{"text", "json"} {
 		var out strings.Builder
-		logging.New(config.Log{Format: format}, &out).WithFields(logrus.Fields{
+		report.NewLog(config.Log{Format: format}, &out).WithFields(logrus.Fields{
 			"text": text, "error": errors.New(text), "list": []string{text}, "ratio": math.NaN(),
 		}).Info(text)
 
@@ -31,13 +31,13 @@ func TestAnEntryIsOneCleanLine(t *testing.T) {
 
 func TestJSONKeepsTypes(t *testing.T) {
 	var out strings.Builder
-	logging.New(config.Log{Format: "json"}, &out).WithField("pods", 3).WithError(errors.New("refused")).Info("evicting")
+	report.NewLog(config.Log{Format: "json"}, &out).WithField("pods", 3).WithError(errors.New("refused")).Info("evicting")
 	assert.Regexp(t, `^\{"error":"refused","level":"info","msg":"evicting","pods":3,"time":"[^"]+"\}\n$`, out.String())
 }
 
 func TestLevel(t *testing.T) {
 	var out strings.Builder
-	log := logging.New(config.Log{Level: "warn"}, &out)
+	log := report.NewLog(config.Log{Level: "warn"}, &out)
 	log.Info("hidden")
 	log.Warn("shown")
 	assert.Regexp(t, `^time="[^"]+" level=warning msg=shown\n$`, out.String())

@@ -1,4 +1,4 @@
-package publish
+package report
 
 import (
 	"context"
@@ -38,7 +38,8 @@ func openTopics(runDir string, log logrus.FieldLogger) (*topics, error) {
 	return t, nil
 }
 
-func (t *topics) run(ctx context.Context) error {
+// Run keeps the topics' files and sockets in place until ctx ends.
+func (t *topics) Run(ctx context.Context) error {
 	var paths []string
 	for _, name := range []string{ds.TopicDrainStatus, ds.TopicNodeDrainStatus} {
 		paths = append(paths, filepath.Join(t.dir, name+".sock"), filepath.Join(t.dir, name, ds.Key+".json"))
@@ -46,18 +47,19 @@ func (t *topics) run(ctx context.Context) error {
 	return t.repairer.Run(ctx, paths...)
 }
 
-func (t *topics) close() error { return errors.Join(t.status.Close(), t.eve.Close()) }
+// Close removes the topics' sockets. Their files stay.
+func (t *topics) Close() error { return errors.Join(t.status.Close(), t.eve.Close()) }
 
-func (t *topics) publishEVE(status ds.NodeDrainStatus) {
+func (t *topics) writeEVE(status ds.NodeDrainStatus) {
 	if err := t.eve.Publish(ds.Key, status); err != nil {
 		t.repairer.Trigger()
 	}
 }
 
-// publishStatus writes every blocker to the file. A status that is too large for
+// writeStatus writes every blocker to the file. A status that is too large for
 // the socket goes there with fewer blockers, and only if it is urgent, because
 // shortening it means encoding it several times.
-func (t *topics) publishStatus(status ds.DrainStatus, urgent bool) {
+func (t *topics) writeStatus(status ds.DrainStatus, urgent bool) {
 	err := t.status.Publish(ds.Key, status)
 	if errors.Is(err, pubsub.ErrTooLarge) && urgent {
 		err = t.status.PublishShortened(ds.Key, status, fitToSocket(status))

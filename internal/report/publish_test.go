@@ -1,4 +1,4 @@
-package publish_test
+package report_test
 
 import (
 	"context"
@@ -23,9 +23,8 @@ import (
 
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan"
+	"github.com/zedkube/zedkube/internal/report"
 	"github.com/zedkube/zedkube/internal/report/metrics"
-	"github.com/zedkube/zedkube/internal/report/publish"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/pkg/pubsub"
 )
@@ -35,7 +34,7 @@ const patience = 30 * time.Second
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type fixture struct {
-	*publish.Publisher
+	*report.Publisher
 	t                *testing.T
 	runDir, stateDir string
 	log              *logtest.Hook
@@ -46,7 +45,7 @@ func start(t *testing.T) *fixture {
 	log, hook := logtest.NewNullLogger()
 	f := &fixture{t: t, runDir: filepath.Join(t.TempDir(), "run"), stateDir: t.TempDir(), log: hook}
 	var err error
-	f.Publisher, err = publish.New(publish.Options{
+	f.Publisher, err = report.NewPublisher(report.Options{
 		RunDir: f.runDir, StateDir: f.stateDir, Log: log, Metrics: metrics.New(),
 		RecordEvent:      func(e model.Event) { f.sent = append(f.sent, "Event "+e.Message) },
 		Notify:           func(_, body string) { f.sent = append(f.sent, "notification "+body) },
@@ -62,8 +61,8 @@ func start(t *testing.T) *fixture {
 	return f
 }
 
-func decision(phase ds.Phase, state ds.State, blockers ...ds.Blocker) plan.Decision {
-	return plan.Decision{
+func decision(phase ds.Phase, state ds.State, blockers ...ds.Blocker) report.News {
+	return report.News{
 		Status: ds.DrainStatus{Node: "n1", Phase: phase, Blockers: blockers},
 		EVE:    ds.NodeDrainStatus{Status: state, RequestedBy: ds.RequestedByDeviceOp},
 	}
@@ -163,7 +162,6 @@ func TestTheFileNeverHoldsTheShortenedStatus(t *testing.T) {
 	f := start(t)
 	blockers := slices.Repeat([]ds.Blocker{{Needs: ds.NeedsWork, Message: strings.Repeat("x", 1000)}}, 200)
 	large := decision(ds.EvictingPods, ds.StateRequested, blockers...)
-	large.Save = true
 	f.Publish(large)
 
 	var publishing sync.WaitGroup
@@ -172,7 +170,7 @@ func TestTheFileNeverHoldsTheShortenedStatus(t *testing.T) {
 	publishing.Go(func() {
 		defer done.Store(true)
 		for range 30 {
-			large.Status.Progress.Pods++
+			large.Status.HasTurn = !large.Status.HasTurn
 			f.Publish(large)
 		}
 	})
@@ -202,7 +200,7 @@ func TestABlockerIsLoggedOnceAndBadInputForEachCause(t *testing.T) {
 	for _, message := range []string{"first", "second"} {
 		d := decision(ds.Blocked, ds.StateRequested, ds.Blocker{Reason: ds.ReasonHeld, Message: message + " hold"})
 		d.Status.Warnings = []ds.Blocker{{Reason: ds.ReasonBadInput, Message: message + " input"}}
-		d.Save = true
+		d.Status.HasTurn = message == "second" // so that it is not put off
 		f.Publish(d)
 	}
 	for message, want := range map[string]int{"first hold": 1, "second hold": 0, "first input": 1, "second input": 1} {

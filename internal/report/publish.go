@@ -1,18 +1,17 @@
-// Package publish makes each decision known: on the pubsub topics, to the control
+// Package report makes each decision known on this host and beyond: on the pubsub topics, to the control
 // socket's clients, and in the log, the metrics, Events, notifications and the history.
-package publish
+package report
 
 import (
-	"context"
 	"fmt"
 	"reflect"
+	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
 
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan"
 	"github.com/zedkube/zedkube/internal/report/metrics"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -33,58 +32,75 @@ type Options struct {
 	SetSystemdStatus func(text string)
 }
 
-// Publisher publishes decisions. Calls of Publish must not overlap. The other
-// methods are safe for concurrent use.
+// News is what one decision has to make known.
+type News struct {
+	Status   ds.DrainStatus
+	EVE      ds.NodeDrainStatus
+	Events   []model.Event
+	Finished *model.Summary
+}
+
+// Publisher publishes News. Calls of Publish must not overlap. The other methods are safe for concurrent use.
 type Publisher struct {
+	*topics
 	options     Options
-	topics      *topics
-	latest      *latestStatus
 	blockerLog  blockerLog
 	lingering   lingering
 	publishedAt time.Time // of the last status; zero before the first
+
+	mu       sync.Mutex // guards the fields below
+	latest   ds.DrainStatus
+	replaced chan struct{} // closed when there is a newer status
 }
 
-// New claims the topics' sockets. It fails if another agent has them.
-func New(options Options) (*Publisher, error) {
+// NewPublisher claims the topics' sockets. It fails if another agent has them.
+func NewPublisher(options Options) (*Publisher, error) {
 	topics, err := openTopics(options.RunDir, options.Log)
 	if err != nil {
 		return nil, err
 	}
 	return &Publisher{
-		options:    options,
 		topics:     topics,
-		latest:     newLatestStatus(ds.DrainStatus{Version: ds.Version, Phase: ds.Checking}),
+		options:    options,
 		blockerLog: blockerLog{log: options.Log},
+		latest:     ds.DrainStatus{Version: ds.Version, Phase: ds.Checking},
+		replaced:   make(chan struct{}),
 	}, nil
 }
 
-// Run keeps the topics' files and sockets in place until ctx ends.
-func (p *Publisher) Run(ctx context.Context) error { return p.topics.run(ctx) }
-
-// Close removes the topics' sockets. Their files stay.
-func (p *Publisher) Close() error { return p.topics.close() }
-
 // Status returns the last status, and a channel that closes when there is a newer one.
-func (p *Publisher) Status() (ds.DrainStatus, <-chan struct{}) { return p.latest.get() }
+func (p *Publisher) Status() (ds.DrainStatus, <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.latest, p.replaced
+}
 
-// Publish makes a decision known. If it has put off a status that shows only progress, or a
+func (p *Publisher) setLatest(status ds.DrainStatus) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	close(p.replaced)
+	p.latest = status
+	p.replaced = make(chan struct{})
+}
+
+// Publish makes the news known. If it has put off a status that shows only progress, or a
 // notification is still to come, it returns how soon to call it again, and otherwise 0.
-func (p *Publisher) Publish(decision plan.Decision) (again time.Duration) {
+func (p *Publisher) Publish(news News) (again time.Duration) {
 	// DrainStatus goes first, so that whoever reacts to EVE's status finds the details.
-	again = p.publishStatus(decision)
+	again = p.publishStatus(news.Status)
 	// The plan gives this pair while it cannot tell yet what to answer. It is not
 	// published, because EVE would go ahead undrained on StateUnknown.
-	undecided := decision.EVE.Status == ds.StateUnknown && decision.EVE.RequestedBy == ds.RequestedByNone
+	undecided := news.EVE.Status == ds.StateUnknown && news.EVE.RequestedBy == ds.RequestedByNone
 	if !undecided {
-		p.topics.publishEVE(decision.EVE)
+		p.writeEVE(news.EVE)
 	}
-	for _, event := range decision.Events {
-		p.publishEvent(decision.Status, event)
+	for _, event := range news.Events {
+		p.publishEvent(news.Status, event)
 	}
-	if decision.Finished != nil {
-		p.publishSummary(*decision.Finished)
+	if news.Finished != nil {
+		p.publishSummary(*news.Finished)
 	}
-	return sooner(again, p.notifyOfLingering(decision.Status))
+	return sooner(again, p.notifyOfLingering(news.Status))
 }
 
 func (p *Publisher) notifyOfLingering(status ds.DrainStatus) (again time.Duration) {
@@ -96,24 +112,31 @@ func (p *Publisher) notifyOfLingering(status ds.DrainStatus) (again time.Duratio
 	return again
 }
 
-func (p *Publisher) publishStatus(decision plan.Decision) (again time.Duration) {
-	status := decision.Status
-	last, _ := p.latest.get()
+// withoutProgress leaves what a client may wait for, or read as soon as its command has been answered.
+func withoutProgress(status ds.DrainStatus) ds.DrainStatus {
+	status.Blockers, status.Warnings, status.Progress = nil, nil, ds.Progress{}
+	if status.OS != nil {
+		status.OS = new(*status.OS)
+		status.OS.DownloadedBytes = 0
+	}
+	return status
+}
+
+func (p *Publisher) publishStatus(status ds.DrainStatus) (again time.Duration) {
+	last, _ := p.Status()
 	if !p.publishedAt.IsZero() && reflect.DeepEqual(status, last) {
 		return 0
 	}
-	newPhase := status.Phase != last.Phase
-	// A command's client reads the status as soon as it has its answer.
-	urgent := newPhase || decision.Save || len(decision.Refusals) > 0
+	urgent := !reflect.DeepEqual(withoutProgress(status), withoutProgress(last))
 	if wait := progressInterval - time.Since(p.publishedAt); wait > 0 && !urgent {
 		return wait
 	}
 
-	p.topics.publishStatus(status, urgent)
+	p.writeStatus(status, urgent)
 	p.publishedAt = time.Now()
-	p.latest.set(status)
+	p.setLatest(status)
 	p.options.Metrics.Observe(status)
-	if newPhase {
+	if status.Phase != last.Phase {
 		p.options.Log.WithFields(logrus.Fields{"phase": status.Phase, "operation": status.Operation}).Info("phase")
 		p.options.SetSystemdStatus(string(status.Phase))
 	}
