@@ -34,7 +34,7 @@ linters:
             - github.com/zedkube/zedkube/internal/phrase
             - github.com/zedkube/zedkube/pkg/drainstatus
         rules: # They know nothing of each other.
-          files: ["**/internal/plan/hold/**", "**/internal/plan/request/**", "**/internal/plan/turn/**", "**/internal/plan/update/**", "!$test"]
+          files: ["**/internal/plan/hold/**", "**/internal/plan/turn/**", "**/internal/plan/update/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
@@ -42,6 +42,16 @@ linters:
             - github.com/zedkube/zedkube/internal/model
             - github.com/zedkube/zedkube/internal/phrase
             - github.com/zedkube/zedkube/internal/plan/rule
+            - github.com/zedkube/zedkube/pkg/drainstatus
+        request:
+          files: ["**/internal/plan/request/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/zedkube/zedkube/internal/model
+            - github.com/zedkube/zedkube/internal/phrase
+            - github.com/zedkube/zedkube/internal/plan/rule
+            - github.com/zedkube/zedkube/internal/plan/update
             - github.com/zedkube/zedkube/pkg/drainstatus
         storage-and-workload: # Only plan/drain knows which backends there are.
           files: ["**/internal/plan/storage/**", "**/internal/plan/workload/**", "!$test"]
