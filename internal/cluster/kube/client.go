@@ -88,7 +88,7 @@ func (c *Client) Claims() *cache.Store[Claim] {
 
 // Attachments returns a store of the VolumeAttachments of all CSI drivers but Longhorn.
 func (c *Client) Attachments() *cache.Store[Attachment] {
-	return cache.New("volumeattachments.storage.k8s.io", c.storage.VolumeAttachments(), convertAttachment, cache.Options{})
+	return cache.New("volumeattachments.storage.k8s.io", c.storage.VolumeAttachments(), convertAttachment, cache.Options{Optional: true})
 }
 
 // UnscheduledTargets returns a store of the migrations' target pods that fit no node.
