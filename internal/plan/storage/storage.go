@@ -121,7 +121,7 @@ func (b Backends) sum(ask func(Backend) rule.Verdict) rule.Verdict {
 
 // Check is open if every backend lets the node go.
 func (b Backends) Check(f rule.Facts) (Work, rule.Verdict) {
-	work := Work{Claims: map[model.Ref]string{}, Busy: map[model.Ref]string{}}
+	work := Work{Claims: make(map[model.Ref]string, len(f.Cluster.Longhorn.Volumes)), Busy: map[model.Ref]string{}}
 	v := b.sum(func(backend Backend) rule.Verdict { return backend.Check(f, &work) })
 	work.Clear = v.IsOpen()
 	return work, v

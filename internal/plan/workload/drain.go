@@ -97,7 +97,7 @@ func (d *actor) claimsThatStopLast() map[model.Ref]bool {
 	pods := slices.Concat(d.pods.at(withStops, evict, remake), d.pods.at(afterItsUsers))
 	claims := claimsOf(pods)
 	for claim, volume := range d.storage.Claims {
-		claims[claim] = claims[claim] || slices.ContainsFunc(pods, func(pod model.Pod) bool { return pod.SharedVolume == volume })
+		claims[claim] = claims[claim] || slices.ContainsFunc(pods, func(pod *model.Pod) bool { return pod.SharedVolume == volume })
 	}
 	for _, stop := range d.stops {
 		for _, claim := range stop.VMI.Claims {

@@ -56,18 +56,18 @@ func (b budgets) charged(pod model.Pod) (budget model.Budget, charged bool) {
 }
 
 // check names each budget that holds one of the pods back now, or is sure to.
-func (b budgets) check(pods []model.Pod) rule.Verdict {
+func (b budgets) check(pods []*model.Pod) rule.Verdict {
 	v := rule.Open()
 	named := map[model.Ref]bool{}
 	pinned := map[model.Ref]int{} // the disruptions that will not come back
 	for _, pod := range pods {
-		if covering := b.covering(pod); len(covering) > 1 {
+		if covering := b.covering(*pod); len(covering) > 1 {
 			v.Block(rule.About(ds.KindPod, pod.Ref), ds.ReasonSeveralBudgets,
 				fmt.Sprintf("the budgets %s and %s both cover it, so Kubernetes refuses to evict it", covering[0].Name, covering[1].Name),
 				"narrow one of them, or ask with --ignore-budgets")
 			continue
 		}
-		budget, charged := b.charged(pod)
+		budget, charged := b.charged(*pod)
 		if !charged || named[budget.Ref] {
 			continue
 		}
@@ -77,7 +77,7 @@ func (b budgets) check(pods []model.Pod) rule.Verdict {
 		switch {
 		case !budget.Observed || budget.DisruptionsAllowed == 0:
 			named[budget.Ref] = true
-			v.Add(exhausted(budget, pod))
+			v.Add(exhausted(budget, *pod))
 		case pinned[budget.Ref] > budget.DisruptionsAllowed:
 			named[budget.Ref] = true
 			v.Wait(rule.About(ds.KindBudget, budget.Ref), ds.ReasonBudgetExhausted,
@@ -90,16 +90,17 @@ func (b budgets) check(pods []model.Pod) rule.Verdict {
 
 // checkNow names only the budgets that allow nothing now. An operator such as Rook's
 // changes its budgets once the first pod has gone, so nothing more can be foreseen.
-func (b budgets) checkNow(pods []model.Pod) rule.Verdict {
-	movable := slices.Clone(pods)
-	for i := range movable {
+func (b budgets) checkNow(pods []*model.Pod) rule.Verdict {
+	var movable []*model.Pod
+	for i, pod := range pods {
+		movable = append(movable, new(*pod))
 		movable[i].Pinned = false
 	}
 	return b.check(movable)
 }
 
 // checkStaying names each budget that cannot spare its pods among those that stay. They all go down at once, with the host.
-func (b budgets) checkStaying(pods []model.Pod) rule.Verdict {
+func (b budgets) checkStaying(pods []*model.Pod) rule.Verdict {
 	v := rule.Open()
 	for _, share := range b.sharesOf(pods) {
 		budget, count := share.Budget, len(share.Pods)
@@ -109,7 +110,7 @@ func (b budgets) checkStaying(pods []model.Pod) rule.Verdict {
 			v.Stuck(rule.About(ds.KindBudget, budget.Ref), ds.ReasonBudgetExhausted,
 				fmt.Sprintf("%d of its %d pods would go down with this node, and it needs %d", count, budget.ExpectedPods, budget.DesiredHealthy), loosenBudget)
 		default:
-			v.Add(exhausted(budget, share.Pods[0]))
+			v.Add(exhausted(budget, *share.Pods[0]))
 		}
 	}
 	return v
@@ -118,16 +119,16 @@ func (b budgets) checkStaying(pods []model.Pod) rule.Verdict {
 // budgetShare is a budget, and some of the pods that it counts as healthy.
 type budgetShare struct {
 	Budget model.Budget
-	Pods   []model.Pod
+	Pods   []*model.Pod
 }
 
 // sharesOf groups those of the pods that are ready by the budgets that cover them.
-func (b budgets) sharesOf(pods []model.Pod) (shares []budgetShare) {
+func (b budgets) sharesOf(pods []*model.Pod) (shares []budgetShare) {
 	for _, pod := range pods {
 		if !pod.Ready {
 			continue
 		}
-		for _, budget := range b.covering(pod) {
+		for _, budget := range b.covering(*pod) {
 			i := slices.IndexFunc(shares, func(share budgetShare) bool { return share.Budget.Ref == budget.Ref })
 			if i < 0 {
 				i = len(shares)
@@ -177,7 +178,7 @@ func (e eviction) version() string { return "budget " + e.budget.ResourceVersion
 
 // evict starts at most allowance evictions, and asks no budget for more than it
 // allows, except now and then. It is open once the pods are gone.
-func (d *actor) evict(pods []model.Pod, allowance int) rule.Verdict {
+func (d *actor) evict(pods []*model.Pod, allowance int) rule.Verdict {
 	evictions := d.orderEvictions(pods)
 	running := 0
 	used := map[model.Ref]int{} // disruptions that each budget's status does not show yet
@@ -256,11 +257,11 @@ func (d *actor) evictAgainstBudget(e eviction) {
 }
 
 // orderEvictions puts the pods under a budget first, since they go one after another.
-func (d *actor) orderEvictions(pods []model.Pod) []eviction {
+func (d *actor) orderEvictions(pods []*model.Pod) []eviction {
 	var budgeted, free []eviction
 	for _, pod := range pods {
-		e := eviction{pod: pod, action: model.RemovePod{Ref: pod.Ref, UID: pod.UID, Force: d.budgets.Ignored}}
-		e.budget, e.charged = d.budgets.charged(pod)
+		e := eviction{pod: *pod, action: model.RemovePod{Ref: pod.Ref, UID: pod.UID, Force: d.budgets.Ignored}}
+		e.budget, e.charged = d.budgets.charged(*pod)
 		e.last = d.LastAttempt(e.action)
 		if e.charged {
 			budgeted = append(budgeted, e)

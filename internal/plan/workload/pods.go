@@ -36,7 +36,7 @@ const (
 
 // podPlan is a pod on this node, and what happens to it.
 type podPlan struct {
-	model.Pod
+	*model.Pod
 	behaviour behaviour
 	order     order
 }
@@ -44,7 +44,7 @@ type podPlan struct {
 type podPlans []podPlan
 
 // at returns the pods of that order, or those of them that have one of the behaviours.
-func (plans podPlans) at(when order, behaviours ...behaviour) (pods []model.Pod) {
+func (plans podPlans) at(when order, behaviours ...behaviour) (pods []*model.Pod) {
 	for _, plan := range plans {
 		if plan.order == when && (len(behaviours) == 0 || slices.Contains(behaviours, plan.behaviour)) {
 			pods = append(pods, plan.Pod)
@@ -54,7 +54,7 @@ func (plans podPlans) at(when order, behaviours ...behaviour) (pods []model.Pod)
 }
 
 // claimsOf returns the claims that the pods use.
-func claimsOf(pods []model.Pod) map[model.Ref]bool {
+func claimsOf(pods []*model.Pod) map[model.Ref]bool {
 	claims := map[model.Ref]bool{}
 	for _, pod := range pods {
 		for _, claim := range pod.Claims {
@@ -68,12 +68,12 @@ func claimsOf(pods []model.Pod) map[model.Ref]bool {
 func (s *surveyor) planPods() {
 	history := rule.Recall[podHistory](s.Clock, "").next(s.node)
 	rule.Remember(s.Clock, "", history)
-	for _, pod := range s.Cluster.Pods {
+	for i, pod := range s.Cluster.Pods {
 		if history.cameLate(pod) { // there may be no end to such pods
 			s.verdict.Discount(rule.About(ds.KindPod, pod.Ref))
 		}
 		behaviour, order := s.planPod(pod, history)
-		s.pods = append(s.pods, podPlan{pod, behaviour, order})
+		s.pods = append(s.pods, podPlan{&s.Cluster.Pods[i], behaviour, order})
 	}
 	s.keptClaims = claimsOf(s.pods.at(never, leave, stay))
 	s.keepManagers()
@@ -179,7 +179,7 @@ func (s *surveyor) holdBackNeeded() {
 			continue
 		}
 		// A budget keeps one pod of the service up, so its others need not wait for the downtime of VMs.
-		budget, charged := s.budgets.charged(plan.Pod)
+		budget, charged := s.budgets.charged(*plan.Pod)
 		hasStandIn := charged && budget.DesiredHealthy > 0
 		forKubeVirt := plan.Essential && (moving || stopping && !hasStandIn)
 		// The users of a share manager are known. Any other server may be behind any storage but a backend's own.

@@ -131,6 +131,9 @@ func EvictedPodsServe(f rule.Facts) rule.Verdict {
 // and of the VMs whose node has been deleted. Such a VM may need that node's disks or devices, so a person decides.
 func ReadMarks(c model.Cluster, op model.Operation) ([]model.VM, rule.Verdict) {
 	v := rule.Open()
+	if !slices.ContainsFunc(c.KubeVirt.VMs, func(vm model.VM) bool { return vm.Mark != nil || vm.MarkDamaged }) {
+		return c.KubeVirt.VMs, v
+	}
 	nodes := rule.IndexNodes(c)
 	vms := slices.Clone(c.KubeVirt.VMs)
 	for i, vm := range vms {

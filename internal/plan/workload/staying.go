@@ -165,7 +165,7 @@ func (h podHistory) cameLate(pod model.Pod) bool { return h.early != nil && !h.e
 // saveAndEvict stops the pods that only the agent can make again, each once a dry run has just shown that it can.
 func (d *actor) saveAndEvict() rule.Verdict {
 	v := rule.Open()
-	var saved []model.Pod
+	var saved []*model.Pod
 	for _, pod := range d.pods.at(withStops, remake) {
 		if !pod.Terminating {
 			if admitted := d.awaitAdmission(model.DryRunCreatePod{SavedPod: pod.Saved()}, rule.About(ds.KindPod, pod.Ref), ds.ReasonEvicting, "the admission webhooks"); !admitted.IsOpen() {

@@ -130,7 +130,7 @@ func (s *surveyor) awaitNewOwners() {
 	for _, volume := range s.storage.Owned {
 		switch {
 		case s.keptClaims[volume.Claim]:
-		case slices.ContainsFunc(evicted, func(pod model.Pod) bool { return takesAlong(pod, volume) }):
+		case slices.ContainsFunc(evicted, func(pod *model.Pod) bool { return takesAlong(pod, volume) }):
 			s.MovingVolumes = append(s.MovingVolumes, volume.Name)
 		case slices.Contains(s.Op.MovingVolumes, volume.Name):
 			s.verdict.Add(s.WaitAtMost(newOwnerAwaited{Of: volume.Name}, newOwnerTimeout, rule.About(ds.KindVolume, volume.Ref), ds.ReasonVolumeOwned,
@@ -140,7 +140,7 @@ func (s *surveyor) awaitNewOwners() {
 }
 
 // takesAlong reports whether the pod will have a successor on a peer, which uses the volume or shares it out.
-func takesAlong(pod model.Pod, volume storage.Volume) bool {
+func takesAlong(pod *model.Pod, volume storage.Volume) bool {
 	uses := slices.Contains(pod.Claims, volume.Claim) || pod.SharedVolume == volume.Name
 	return uses && !pod.Pinned && pod.OwnerUID != ""
 }

@@ -320,6 +320,9 @@ func originalsAreBack(f *site, volume model.Volume) rule.Verdict {
 // It makes the marks of deleted nodes this node's. They then block no copy, and this node removes the extra replicas.
 func ReadMarks(c model.Cluster, op model.Operation) ([]model.Volume, rule.Verdict) {
 	v := rule.Open()
+	if !slices.ContainsFunc(c.Longhorn.Volumes, func(volume model.Volume) bool { return volume.Mark != nil || volume.MarkDamaged }) {
+		return c.Longhorn.Volumes, v
+	}
 	nodes := rule.IndexNodes(c)
 	volumes := slices.Clone(c.Longhorn.Volumes)
 	for i, volume := range volumes {
