@@ -265,13 +265,13 @@ func abort(m model.Migration, q *rule.Queue) rule.Verdict {
 
 // endMigrations is open once none of the agent's migrations is in flight. Those that
 // have ended are left to KubeVirt, which collects their finished launchers with them.
-func (r *actor) endMigrations() rule.Verdict {
+func (d *actor) endMigrations() rule.Verdict {
 	v := rule.Open()
-	for _, m := range r.Cluster.KubeVirt.Migrations {
-		if m.DrainedNode == r.Self() && m.InFlight() {
+	for _, m := range d.Cluster.KubeVirt.Migrations {
+		if m.DrainedNode == d.Self() && m.InFlight() {
 			v.InProgress(rule.About(ds.KindVM, m.VMI()), ds.ReasonRestoring, "its migration "+m.Name+" is being aborted, and may yet succeed")
-			v.Add(abort(m, r.Queue))
-			v.Add(r.migrationProgress([]model.Migration{m}))
+			v.Add(abort(m, d.Queue))
+			v.Add(d.migrationProgress([]model.Migration{m}))
 		}
 	}
 	return v
@@ -282,19 +282,19 @@ const evacuationTries = 5
 
 // cancelEvacuations clears the marks that the agent's evictions have left on External
 // VMIs, or their controllers would still move them. It warns of each mark that stays.
-func (r *actor) cancelEvacuations() rule.Verdict {
+func (d *actor) cancelEvacuations() rule.Verdict {
 	v := rule.Open()
-	for _, vmi := range r.Cluster.KubeVirt.VMIs {
-		if !vmi.Evacuating || vmi.Node != r.Self() || !slices.Contains(r.Journal.Evacuated, vmi.UID) {
+	for _, vmi := range d.Cluster.KubeVirt.VMIs {
+		if !vmi.Evacuating || vmi.Node != d.Self() || !slices.Contains(d.Journal.Evacuated, vmi.UID) {
 			continue
 		}
 		subject := rule.About(ds.KindVM, vmi.Ref)
 		cancel := model.CancelEvacuation{Ref: vmi.Ref}
-		last := r.LastAttempt(cancel)
-		if last.Version == r.Op.ID && (last.NotFound || last.Denied || last.Failures >= evacuationTries) {
+		last := d.LastAttempt(cancel)
+		if last.Version == d.Op.ID && (last.NotFound || last.Denied || last.Failures >= evacuationTries) {
 			v.Warn(subject, ds.ReasonEvacuationStays, "it stays marked for evacuation from this node, so its controller may still move or stop it: "+last.Err,
 				"let it migrate, which clears the mark; KubeVirt can cancel an evacuation from version 1.7")
-		} else if !r.Queue.RunToSuccess(cancel, r.Op.ID, rule.MaxBackoff).Succeeded() {
+		} else if !d.Queue.RunToSuccess(cancel, d.Op.ID, rule.MaxBackoff).Succeeded() {
 			v.InProgress(subject, ds.ReasonRestoring, "cancelling its evacuation")
 		}
 	}

@@ -201,22 +201,22 @@ type placement struct {
 	room map[string]model.Resources
 }
 
-func (d *node) newPlacement() placement {
-	p := placement{turns: d.Cluster.Lease.Turns, vmis: map[string]int{}, room: map[string]model.Resources{}}
+func (f *node) newPlacement() placement {
+	p := placement{turns: f.Cluster.Lease.Turns, vmis: map[string]int{}, room: map[string]model.Resources{}}
 	byHostname := map[string]string{}
-	for name, node := range d.Nodes {
+	for name, node := range f.Nodes {
 		p.room[name] = model.Resources{Memory: cmp.Or(node.Allocatable.Memory, math.MaxInt64)}
 		if node.Hostname() != "" {
 			byHostname[node.Hostname()] = name
 		}
 	}
 	destinations := map[model.Ref]string{}
-	for _, m := range d.Cluster.KubeVirt.Migrations {
+	for _, m := range f.Cluster.KubeVirt.Migrations {
 		if m.InFlight() {
 			destinations[m.VMI()] = cmp.Or(m.Target, byHostname[m.Hostname])
 		}
 	}
-	for _, vmi := range d.Cluster.KubeVirt.VMIs {
+	for _, vmi := range f.Cluster.KubeVirt.VMIs {
 		p.add(cmp.Or(destinations[vmi.Ref], vmi.Node), vmi)
 	}
 	return p

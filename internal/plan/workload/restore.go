@@ -14,15 +14,15 @@ import (
 
 // EndMoves is open once the agent's migrations and evacuations have ended.
 func EndMoves(a rule.Actor) rule.Verdict {
-	r := newActor(a, nil, Work{})
-	return rule.All(r.endMigrations(), r.cancelEvacuations())
+	d := newActor(a, nil, Work{})
+	return rule.All(d.endMigrations(), d.cancelEvacuations())
 }
 
 // Start is open once all that the agent has stopped runs again.
 func Start(a rule.Actor, backends storage.Backends) rule.Verdict {
-	r := newActor(a, backends, Work{})
-	return rule.All(r.startVMs(), restoreEach(&r.Journal.Scaled, r.scaleUp), restoreEach(&r.Journal.Deleted, r.recreateVMI),
-		restoreEach(&r.Journal.SavedPods, r.recreatePod), r.startVMsOfOffPeers())
+	d := newActor(a, backends, Work{})
+	return rule.All(d.startVMs(), restoreEach(&d.Journal.Scaled, d.scaleUp), restoreEach(&d.Journal.Deleted, d.recreateVMI),
+		restoreEach(&d.Journal.SavedPods, d.recreatePod), d.startVMsOfOffPeers())
 }
 
 // AnyStopped reports whether something waits for Start.
@@ -65,32 +65,32 @@ type ownerSeemsReady rule.Each[string]
 
 // startVMsOfOffPeers starts, after a shutdown of the site, the VMs that a peer which
 // stays off has halted. Every node that is up does so; the VM's version lets one of them win.
-func (r *actor) startVMsOfOffPeers() rule.Verdict {
+func (d *actor) startVMsOfOffPeers() rule.Verdict {
 	v := rule.Open()
-	if !r.Op.WentDownWithSite() || r.Demand.StaysDown {
+	if !d.Op.WentDownWithSite() || d.Demand.StaysDown {
 		return v
 	}
-	for _, vm := range r.Cluster.KubeVirt.VMs {
-		if vm.Mark == nil || !r.SeemsOff(vm.Mark.Node) {
+	for _, vm := range d.Cluster.KubeVirt.VMs {
+		if vm.Mark == nil || !d.SeemsOff(vm.Mark.Node) {
 			continue
 		}
-		owner := r.Nodes[vm.Mark.Node]
+		owner := d.Nodes[vm.Mark.Node]
 		subject := rule.Node(vm.Mark.Node)
 		// The Node of a peer that is off says Ready until the control plane has been up for a while.
-		mayBeOff := owner.Ready && !r.Clock.Lasted(ownerSeemsReady{Of: owner.Name}, adoptAfter)
-		outage := r.outageWithoutOwner(vm, owner)
+		mayBeOff := owner.Ready && !d.Clock.Lasted(ownerSeemsReady{Of: owner.Name}, adoptAfter)
+		outage := d.outageWithoutOwner(vm, owner)
 		switch {
-		case !r.Clock.Passed(r.FirstSeenUptime+adoptAfter) || mayBeOff:
+		case !d.Clock.Passed(d.FirstSeenUptime+adoptAfter) || mayBeOff:
 			v.Wait(subject, ds.ReasonOwnerOff, "it has stopped "+vm.String()+", and has not come up since",
 				"switch it on; its peers start its VMs "+phrase.Duration(adoptAfter)+" after their own power-on")
 			v.Allow(adoptAfter)
-		case outage.MayEnd && !r.Clock.Lasted(storageAwaited{Of: vm.Ref}, r.Config.RebuildStartTimeout):
+		case outage.MayEnd && !d.Clock.Lasted(storageAwaited{Of: vm.Ref}, d.Config.RebuildStartTimeout):
 			v.Wait(subject, ds.ReasonOwnerOff, "it has stopped "+vm.String()+", which is started once Longhorn serves its volumes", "wait for Longhorn to start on the other nodes")
-			v.Allow(r.Config.RebuildStartTimeout)
+			v.Allow(d.Config.RebuildStartTimeout)
 		case outage.Cause != "":
 			v.Warn(subject, ds.ReasonOwnerOff, vm.String()+" stays halted until that node is back: "+outage.Cause, "switch it on, or reboot it")
 		default:
-			v.Add(r.startVM(vm))
+			v.Add(d.startVM(vm))
 		}
 	}
 	return v
@@ -99,14 +99,14 @@ func (r *actor) startVMsOfOffPeers() rule.Verdict {
 type storageAwaited rule.Each[model.Ref]
 
 // outageWithoutOwner says why the VM cannot run without the node that has halted it.
-func (r *actor) outageWithoutOwner(vm model.VM, owner model.Node) storage.Outage {
+func (d *actor) outageWithoutOwner(vm model.VM, owner model.Node) storage.Outage {
 	switch {
 	case owner.Ready:
 		return storage.Outage{Cause: "the node has not lost its power, so its agent may still be stopping it"}
 	case vm.Mark.Bound || vm.HostDisk:
 		return storage.Outage{Cause: "no other node can run it"}
 	}
-	return r.backends.Outage(r.Facts, vm.Claims)
+	return d.backends.Outage(d.Facts, vm.Claims)
 }
 
 // EvictedPodsServe keeps the turn until each budget under which this node has evicted

@@ -182,23 +182,23 @@ func (d *actor) saveAndEvict() rule.Verdict {
 
 // recreatePod makes a pod without a controller again, and is open once it exists.
 // The record has the only copy of its manifest, so a creation that fails is tried for ever.
-func (r *actor) recreatePod(saved model.SavedPod) rule.Verdict {
+func (d *actor) recreatePod(saved model.SavedPod) rule.Verdict {
 	v := rule.Working(rule.About(ds.KindPod, saved.Ref), ds.ReasonRestoring, "it is created again")
-	i := slices.IndexFunc(r.Cluster.Pods, func(pod model.Pod) bool { return pod.UID == saved.UID })
+	i := slices.IndexFunc(d.Cluster.Pods, func(pod model.Pod) bool { return pod.UID == saved.UID })
 	switch {
 	case i < 0:
 		create := model.CreatePod{SavedPod: saved}
-		attempt := r.Queue.RunToSuccess(create, saved.UID, rule.MaxBackoff)
+		attempt := d.Queue.RunToSuccess(create, saved.UID, rule.MaxBackoff)
 		if attempt.NotFound {
-			r.Queue.Announce(model.WarningEvent("PodNotCreated", saved.String()+" is not created again, since its namespace has been deleted"))
+			d.Queue.Announce(model.WarningEvent("PodNotCreated", saved.String()+" is not created again, since its namespace has been deleted"))
 		}
 		if attempt.Succeeded() || attempt.NotFound {
 			return rule.Open()
 		}
 		v.Add(rule.Failure(create, attempt))
-	case !r.Cluster.Pods[i].Terminating:
+	case !d.Cluster.Pods[i].Terminating:
 		// The eviction was recorded, but may never have been sent. A watch that lags would show the same.
-		return r.Queue.Confirm(model.ScopeAll)
+		return d.Queue.Confirm(model.ScopeAll)
 	}
 	return v
 }

@@ -105,11 +105,11 @@ func whyNotRunning(vm model.VM, vmi *model.VMI) string {
 	return cmp.Or(vmi.WhyNotRunning, vm.Failure)
 }
 
-func (r *actor) startVMs() rule.Verdict {
+func (d *actor) startVMs() rule.Verdict {
 	v := rule.Open()
-	for _, vm := range r.Cluster.KubeVirt.VMs {
-		if vm.StoppedBy(r.Self()) {
-			v.Add(r.startVM(vm))
+	for _, vm := range d.Cluster.KubeVirt.VMs {
+		if vm.StoppedBy(d.Self()) {
+			v.Add(d.startVM(vm))
 		}
 	}
 	return v
@@ -117,44 +117,44 @@ func (r *actor) startVMs() rule.Verdict {
 
 // startVM is closed for as long as the VM has its mark. That goes when the VM runs, or
 // when it is overdue and KubeVirt has taken up the start, so that the agent can add nothing.
-func (r *actor) startVM(vm model.VM) rule.Verdict {
+func (d *actor) startVM(vm model.VM) rule.Verdict {
 	subject := rule.About(ds.KindVM, vm.Ref)
-	vmi := r.Cluster.KubeVirt.VMI(vm.Ref)
+	vmi := d.Cluster.KubeVirt.VMI(vm.Ref)
 	stage := startStageOf(vm, vmi)
 	cause := whyNotRunning(vm, vmi)
 	v := rule.Working(subject, ds.ReasonRestoring, phrase.WithCause(notRunningYet, cause))
 	v.Reached(subject, "start", int(stage))
-	v.Add(advanceStart(r.Facts, vm, stage, r.Queue))
-	if stage == started || !r.isOverdue(vm.Ref, stage) {
+	v.Add(advanceStart(d.Facts, vm, stage, d.Queue))
+	if stage == started || !d.isOverdue(vm.Ref, stage) {
 		return v
 	}
 
-	r.noteNotStarted(vm.Ref, cmp.Or(r.LastAttempt(model.SetRunStrategy{Ref: vm.Ref}).Err, cause))
+	d.noteNotStarted(vm.Ref, cmp.Or(d.LastAttempt(model.SetRunStrategy{Ref: vm.Ref}).Err, cause))
 	if takenUp := stage == starting && (vmi != nil || vm.Mark.RunStrategy == model.RunAlways); takenUp {
 		handOver := unmark(vm)
 		handOver.Hostname = nil // it stays, or a later instance could start without its host disk
-		v.Add(r.Queue.EnsureOrBlock(handOver, vm.ResourceVersion))
+		v.Add(d.Queue.EnsureOrBlock(handOver, vm.ResourceVersion))
 	}
 	return v
 }
 
 type guestShuttingDown rule.Each[model.Ref]
 
-func (r *actor) isOverdue(ref model.Ref, stage startStage) bool {
+func (d *actor) isOverdue(ref model.Ref, stage startStage) bool {
 	if stage == shuttingDown {
-		return r.Clock.Lasted(guestShuttingDown{Of: ref}, r.Limits().GuestShutdown)
+		return d.Clock.Lasted(guestShuttingDown{Of: ref}, d.Limits().GuestShutdown)
 	}
-	return r.Clock.Lasted(vmStarting{Of: ref}, r.Limits().VMStart)
+	return d.Clock.Lasted(vmStarting{Of: ref}, d.Limits().VMStart)
 }
 
 // noteNotStarted records and announces, once, that a VM is overdue.
-func (r *actor) noteNotStarted(ref model.Ref, cause string) {
-	if slices.ContainsFunc(r.Journal.NotStarted, func(n model.NotStarted) bool { return n.Ref == ref }) {
+func (d *actor) noteNotStarted(ref model.Ref, cause string) {
+	if slices.ContainsFunc(d.Journal.NotStarted, func(n model.NotStarted) bool { return n.Ref == ref }) {
 		return
 	}
 	note := model.NotStarted{Ref: ref, Cause: phrase.Clip(cmp.Or(cause, "KubeVirt gives no reason"))}
-	r.Journal.NotStarted = append(r.Journal.NotStarted, note)
-	r.Queue.Announce(model.WarningEvent("VMNotStarted", note.String()))
+	d.Journal.NotStarted = append(d.Journal.NotStarted, note)
+	d.Queue.Announce(model.WarningEvent("VMNotStarted", note.String()))
 }
 
 // StillNotStarted leaves out the VMs that have come to run after all, and those that have been deleted.
@@ -204,20 +204,20 @@ func startVMsElsewhere(f rule.Facts, q *rule.Queue) rule.Verdict {
 
 // recreateVMI makes an ownerless VMI again, and is open once it runs, or has been created and is overdue.
 // The record has the only copy of its manifest, so a creation that fails is tried for ever.
-func (r *actor) recreateVMI(saved model.SavedVMI) rule.Verdict {
+func (d *actor) recreateVMI(saved model.SavedVMI) rule.Verdict {
 	subject := rule.About(ds.KindVM, saved.Ref)
 	v := rule.Working(subject, ds.ReasonRestoring, "it is created again")
-	vmi := r.Cluster.KubeVirt.VMI(saved.Ref)
+	vmi := d.Cluster.KubeVirt.VMI(saved.Ref)
 	switch {
 	case vmi == nil:
 		create := model.CreateVMI{Ref: saved.Ref, Manifest: saved.Manifest, Hostname: saved.Hostname}
-		attempt := r.Queue.RunToSuccess(create, saved.UID, rule.MaxBackoff)
+		attempt := d.Queue.RunToSuccess(create, saved.UID, rule.MaxBackoff)
 		if attempt.NotFound {
-			r.Queue.Announce(model.WarningEvent("VMNotStarted", saved.String()+" is not created again, since its namespace has been deleted"))
+			d.Queue.Announce(model.WarningEvent("VMNotStarted", saved.String()+" is not created again, since its namespace has been deleted"))
 			return rule.Open()
 		}
-		if r.isOverdue(saved.Ref, starting) {
-			r.noteNotStarted(saved.Ref, cmp.Or(attempt.Err, "it has ended at once"))
+		if d.isOverdue(saved.Ref, starting) {
+			d.noteNotStarted(saved.Ref, cmp.Or(attempt.Err, "it has ended at once"))
 			if attempt.Succeeded() {
 				return rule.Open()
 			}
@@ -226,14 +226,14 @@ func (r *actor) recreateVMI(saved model.SavedVMI) rule.Verdict {
 	case vmi.UID != saved.UID && vmi.Running:
 		return rule.Open()
 	case vmi.UID != saved.UID:
-		if r.isOverdue(saved.Ref, starting) {
-			r.noteNotStarted(saved.Ref, vmi.WhyNotRunning)
+		if d.isOverdue(saved.Ref, starting) {
+			d.noteNotStarted(saved.Ref, vmi.WhyNotRunning)
 			return rule.Open()
 		}
 		return rule.Working(subject, ds.ReasonRestoring, phrase.WithCause("it has been created again, and is starting", vmi.WhyNotRunning))
 	case !vmi.Deleting:
 		// The deletion was recorded, but may never have been sent. A watch that lags would show the same.
-		return r.Queue.Confirm(model.ScopeAll)
+		return d.Queue.Confirm(model.ScopeAll)
 	}
 	return v
 }

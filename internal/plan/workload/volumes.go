@@ -104,9 +104,9 @@ func (d *actor) scaleDown() rule.Verdict {
 }
 
 // scaleUp gives a workload that was scaled to zero its size back.
-func (r *actor) scaleUp(workload model.Workload) rule.Verdict {
+func (d *actor) scaleUp(workload model.Workload) rule.Verdict {
 	scale := model.Scale{Workload: workload, From: 0, To: workload.Replicas}
-	attempt := r.Queue.RunToSuccess(scale, "up/"+r.Op.ID, rule.MaxBackoff)
+	attempt := d.Queue.RunToSuccess(scale, "up/"+d.Op.ID, rule.MaxBackoff)
 	v := rule.Failure(scale, attempt)
 	if !attempt.Succeeded() {
 		v.InProgress(rule.About(ds.KindPod, workload.Ref), ds.ReasonRestoring, fmt.Sprintf("scaling the %s back to %d", workload.Kind, workload.Replicas))

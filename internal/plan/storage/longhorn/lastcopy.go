@@ -221,17 +221,17 @@ func (d *actor) markVolume(volume model.Volume) *model.CopyMark {
 }
 
 // removeCopies takes away the extra replicas that the agent has added.
-func (r *actor) removeCopies() rule.Verdict {
+func (d *actor) removeCopies() rule.Verdict {
 	v := rule.Open()
-	for _, volume := range r.Cluster.Longhorn.Volumes {
-		if !volume.CopiedBy(r.Self()) {
+	for _, volume := range d.Cluster.Longhorn.Volumes {
+		if !volume.CopiedBy(d.Self()) {
 			continue
 		}
-		originals := originalsAreBack(r.site, volume)
+		originals := originalsAreBack(d.site, volume)
 		v.Add(originals)
 		if originals.IsOpen() {
 			v.InProgress(rule.About(ds.KindVolume, volume.Ref), ds.ReasonRestoring, "removing the extra copy")
-			v.Add(r.removeCopy(volume))
+			v.Add(d.removeCopy(volume))
 		}
 	}
 	return v
@@ -239,7 +239,7 @@ func (r *actor) removeCopies() rule.Verdict {
 
 // removeCopy first puts the settings back, so that Longhorn builds no
 // replacement. Then it deletes the replica, and last of all the mark.
-func (r *actor) removeCopy(volume model.Volume) rule.Verdict {
+func (d *actor) removeCopy(volume model.Volume) rule.Verdict {
 	before := volume.Mark
 	change := model.SetReplicas{Ref: volume.Ref, Attached: volume.Attached, Mark: before}
 	if volume.NumberOfReplicas != before.NumberOfReplicas {
@@ -249,37 +249,37 @@ func (r *actor) removeCopy(volume model.Volume) rule.Verdict {
 		change.OfflineRebuilding = offline
 	}
 	if change.NumberOfReplicas != 0 || change.OfflineRebuilding != "" {
-		return r.Queue.EnsureOrBlock(change, volume.ResourceVersion)
+		return d.Queue.EnsureOrBlock(change, volume.ResourceVersion)
 	}
-	if extra := r.surplusReplica(volume); extra != "" {
-		return r.removeReplica(model.RemoveReplica{Volume: volume.Ref, Replica: extra})
+	if extra := d.surplusReplica(volume); extra != "" {
+		return d.removeReplica(model.RemoveReplica{Volume: volume.Ref, Replica: extra})
 	}
 	change.Mark = nil
-	return r.Queue.EnsureOrBlock(change, volume.ResourceVersion)
+	return d.Queue.EnsureOrBlock(change, volume.ResourceVersion)
 }
 
 // removeReplica deletes data, so each deletion is decided on a fresh read of its own.
-func (r *actor) removeReplica(removal model.RemoveReplica) rule.Verdict {
-	last := r.LastAttempt(removal)
-	if last.Succeeded() || last.Failed() && !r.Queue.BackedOff(last) {
+func (d *actor) removeReplica(removal model.RemoveReplica) rule.Verdict {
+	last := d.LastAttempt(removal)
+	if last.Succeeded() || last.Failed() && !d.Queue.BackedOff(last) {
 		return rule.Failure(removal, last)
 	}
-	fresh := r.Queue.Confirm(model.ScopeAll)
+	fresh := d.Queue.Confirm(model.ScopeAll)
 	if !fresh.IsOpen() {
 		return fresh
 	}
-	return r.Queue.EnsureOrBlock(removal, "")
+	return d.Queue.EnsureOrBlock(removal, "")
 }
 
 // surplusReplica names a replica that the agent has added, if the volume has enough good ones without it.
-func (r *actor) surplusReplica(volume model.Volume) string {
+func (d *actor) surplusReplica(volume model.Volume) string {
 	for _, extra := range volume.Replicas {
 		if volume.Mark.IsOriginal(extra) {
 			continue
 		}
 		others := 0
 		for _, other := range volume.Replicas {
-			if other.Name != extra.Name && r.isGoodCopy(volume, other) {
+			if other.Name != extra.Name && d.isGoodCopy(volume, other) {
 				others++
 			}
 		}

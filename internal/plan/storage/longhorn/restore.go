@@ -14,20 +14,20 @@ import (
 
 // Restore implements storage.Backend.
 func (Backend) Restore(a rule.Actor, stage storage.Stage) rule.Verdict {
-	r := newActor(a)
+	d := newActor(a)
 	switch stage {
 	case storage.Reopened:
-		return r.endEviction()
+		return d.endEviction()
 	case storage.NodeUp:
-		if node, known := r.Cluster.Longhorn.Nodes[r.Self()]; known && !node.Ready {
-			return rule.Waiting(rule.Node(r.Self()), ds.ReasonNodeNotReady, "Longhorn has not reported it ready in this boot", "wait; if it stays so, check longhorn-manager")
+		if node, known := d.Cluster.Longhorn.Nodes[d.Self()]; known && !node.Ready {
+			return rule.Waiting(rule.Node(d.Self()), ds.ReasonNodeNotReady, "Longhorn has not reported it ready in this boot", "wait; if it stays so, check longhorn-manager")
 		}
 	case storage.Attachable:
-		return instanceManagersUp(r.site)
+		return instanceManagersUp(d.site)
 	case storage.Recovered:
-		return ownReplicas(r.site)
+		return ownReplicas(d.site)
 	case storage.TidiedUp:
-		return r.removeCopies()
+		return d.removeCopies()
 	}
 	return rule.Open()
 }
