@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zedkube/zedkube/internal/cli"
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 func newPlan(app *cli.App) *cobra.Command {
-	options := cli.PlanOptions{Operation: ds.Reboot}
+	options := cli.PlanOptions{Kind: model.KindReboot}
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Show what a reboot would do, and what would block it",
@@ -29,12 +29,12 @@ It exits with 0 if the operation could start now, and with 3 if not.`,
 		Args: noArgs("for another node, use --node"),
 		RunE: func(cmd *cobra.Command, _ []string) error { return app.Plan(cmd.Context(), options) },
 	}
-	operations := []string{string(ds.Reboot), string(ds.Shutdown), string(ds.Drain)}
+	operations := []string{string(model.KindReboot), string(model.KindShutdown), string(model.KindDrain)}
 	cmd.Flags().Func("operation", "the `OPERATION` to preview: reboot (the default), shutdown or drain", func(name string) error {
 		if !slices.Contains(operations, name) {
 			return errors.New("use reboot, shutdown or drain")
 		}
-		options.Operation = ds.Operation(name)
+		options.Kind = model.Kind(name)
 		return nil
 	})
 	addCompletions(cmd, "operation", operations...)
@@ -118,7 +118,7 @@ func newVersion(app *cli.App) *cobra.Command {
 		Short:   "Print the version",
 		Example: "  zedkube version --output json",
 		Args:    cobra.NoArgs,
-		RunE:    func(*cobra.Command, []string) error { return app.Version(buildVersion()) },
+		RunE:    func(*cobra.Command, []string) error { return app.Version() },
 	}
 	addOutput(cmd, app)
 	return cmd

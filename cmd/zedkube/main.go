@@ -17,7 +17,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zedkube/zedkube/internal/cli"
-	"github.com/zedkube/zedkube/internal/cli/battery"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/report/plain"
@@ -112,9 +111,9 @@ const (
 // exitCodeOf returns the code for an error that is not a mistake in the command line.
 func exitCodeOf(err error) exitCode {
 	switch {
-	case errors.Is(err, battery.ErrCalledOff):
+	case errors.Is(err, cli.ErrCalledOff):
 		return exitCalledOff
-	case errors.Is(err, battery.ErrNotStopped):
+	case errors.Is(err, cli.ErrNotStopped):
 		return exitNotStopped
 	}
 	return exitError

@@ -11,7 +11,6 @@ import (
 	"github.com/zedkube/zedkube/internal/cli"
 	"github.com/zedkube/zedkube/internal/cluster/order"
 	"github.com/zedkube/zedkube/internal/model"
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 const requestHelp = `
@@ -24,7 +23,7 @@ cancelled. Ctrl-C stops following and leaves the request standing.`
 const otherNodeHint = "it acts on this node; for another, use --node"
 
 func newReboot(app *cli.App) *cobra.Command {
-	cmd := newRequest(app, "reboot", &cli.RequestOptions{Operation: ds.Reboot})
+	cmd := newRequest(app, "reboot", &cli.RequestOptions{Kind: model.KindReboot})
 	cmd.Short = "Drain a node, then reboot it"
 	cmd.Long = "Drain a node, reboot it, and put it back to work after the boot. Several nodes take turns." + requestHelp
 	cmd.Example = `  zedkube reboot --reason "new kernel"
@@ -35,7 +34,7 @@ func newReboot(app *cli.App) *cobra.Command {
 }
 
 func newShutdown(app *cli.App) *cobra.Command {
-	options := &cli.RequestOptions{Operation: ds.Shutdown}
+	options := &cli.RequestOptions{Kind: model.KindShutdown}
 	cmd := newRequest(app, "shutdown", options)
 	cmd.Short = "Drain a node, then power it off"
 	cmd.Long = `Drain a node and power it off. It goes back to work at power-on.
@@ -58,7 +57,7 @@ and needs neither the API nor a working agent.` + requestHelp
 }
 
 func newDrain(app *cli.App) *cobra.Command {
-	cmd := newRequest(app, "drain", &cli.RequestOptions{Operation: ds.Drain})
+	cmd := newRequest(app, "drain", &cli.RequestOptions{Kind: model.KindDrain})
 	cmd.Short = "Drain a node, and keep it so until a boot or cancel"
 	cmd.Long = `Drain a node. It stays drained until it boots, or until zedkube cancel. Another source
 can still reboot it meanwhile. For a repair, use zedkube maintenance start.` + requestHelp
@@ -68,7 +67,7 @@ can still reboot it meanwhile. For a repair, use zedkube maintenance start.` + r
 }
 
 func newUpdate(app *cli.App) *cobra.Command {
-	options := &cli.RequestOptions{Operation: ds.Update}
+	options := &cli.RequestOptions{Kind: model.KindUpdate}
 	cmd := newRequest(app, "update", options)
 	cmd.Short = "Update a node's operating system, under a drain"
 	cmd.Long = `Stage a version while the node works, drain the node, activate the version and reboot.
@@ -91,21 +90,23 @@ A version that fails on one node is started on no other, until zedkube retry.` +
 }
 
 func newMaintenance(app *cli.App) *cobra.Command {
-	start := newRequest(app, "start", &cli.RequestOptions{Operation: ds.Drain, Purpose: model.Maintenance})
+	start := newRequest(app, "start", &cli.RequestOptions{Kind: model.KindMaintenance})
 	start.Short = "Drain a node, and keep it out through any number of boots"
 	start.Long = `Drain a node for a repair. It stays cordoned and keeps its turn, through any number of
 boots, until zedkube maintenance end. Other nodes wait meanwhile.` + requestHelp
 	start.Example = `  zedkube maintenance start --node n3 --reason "disk swap"`
 	hideWithoutAPI(start)
 
-	var options cli.CancelOptions
+	var options cli.CommandOptions
 	end := &cobra.Command{
 		Use:     "end",
 		Short:   "Put a node back to work",
 		Long:    "End a node's maintenance, and wait until it is back at work.",
 		Example: "  zedkube maintenance end --node n3",
 		Args:    noArgs(otherNodeHint),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return app.GiveBack(cmd.Context(), options) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return app.CallBack(cmd.Context(), model.KindGiveBack, options)
+		},
 	}
 	end.Flags().BoolVar(&options.NoWait, "no-wait", false, "return once the agent has accepted")
 	addAfar(end, app, &options.Target)
@@ -128,7 +129,7 @@ boots, until zedkube maintenance end. Other nodes wait meanwhile.` + requestHelp
 }
 
 func newRetire(app *cli.App) *cobra.Command {
-	cmd := newRequest(app, "retire", &cli.RequestOptions{Operation: ds.Drain, Purpose: model.Retirement})
+	cmd := newRequest(app, "retire", &cli.RequestOptions{Kind: model.KindRetirement})
 	cmd.Short = "Move every VM and replica off a node, for good"
 	cmd.Long = `Show what will be left of each quorum, ask, and then move every VM, pod and replica off a
 node. It stays cordoned afterwards, and the command prints the steps that remove it.
@@ -146,7 +147,7 @@ func newRequest(app *cli.App, name string, options *cli.RequestOptions) *cobra.C
 		RunE: func(cmd *cobra.Command, _ []string) error { return app.Request(cmd.Context(), *options) },
 	}
 	cmd.Flags().BoolVar(&options.NoWait, "no-wait", false, "return once the request is accepted")
-	cmd.Flags().StringVar(&options.Reason, "reason", "", "why, as `TEXT` for the status and the history")
+	cmd.Flags().StringVar(&options.Detail, "reason", "", "why, as `TEXT` for the status and the history")
 	cmd.Flags().BoolVarP(&options.Yes, "yes", "y", false, "answer every question with yes")
 	addOverrides(cmd, &options.Overrides)
 	addAfar(cmd, app, &options.Target)
@@ -188,7 +189,7 @@ nodes' own holds. The halts that failures have set stay, and are named: zedkube 
 }
 
 func newRetry(app *cli.App) *cobra.Command {
-	var options cli.RetryOptions
+	var options cli.CommandOptions
 	cmd := &cobra.Command{
 		Use:   "retry",
 		Short: "Try again what has failed or stalled, and lift the halts",
@@ -232,7 +233,7 @@ It returns once the agent has accepted. If no pod is outdated, nothing happens.`
 		Example: "  zedkube rollout && zedkube status --watch",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return app.Request(cmd.Context(), cli.RequestOptions{Operation: ds.Rollout, NoWait: true})
+			return app.Request(cmd.Context(), cli.RequestOptions{Kind: model.KindRollout, CommandOptions: cli.CommandOptions{NoWait: true}})
 		},
 	}
 	addOutput(cmd, app)
@@ -240,7 +241,7 @@ It returns once the agent has accepted. If no pod is outdated, nothing happens.`
 }
 
 func newCancel(app *cli.App) *cobra.Command {
-	var options cli.CancelOptions
+	var options cli.CommandOptions
 	cmd := &cobra.Command{
 		Use:   "cancel",
 		Short: "Withdraw every request, and put a node back to work",
@@ -251,7 +252,9 @@ maintenance stays so.`,
 		Example: `  zedkube cancel
   zedkube cancel --all --context site7`,
 		Args: noArgs(otherNodeHint),
-		RunE: func(cmd *cobra.Command, _ []string) error { return app.Cancel(cmd.Context(), options) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return app.CallBack(cmd.Context(), model.KindCancel, options)
+		},
 	}
 	cmd.Flags().BoolVar(&options.NoWait, "no-wait", false, "return once the cancellation is accepted")
 	addAfar(cmd, app, &options.Target)

@@ -10,13 +10,13 @@ import (
 
 // reply is the answer to one command.
 type reply struct {
-	refusal string        // empty if it is accepted
+	refusal error         // nil if it is accepted
 	sent    chan struct{} // closed once refusal is set
 }
 
 // Submit returns once the command is recorded and the status shows it, or with
 // the reason why it is refused.
-func (a *Agent) Submit(ctx context.Context, command model.Command) error {
+func (a *Agent) Submit(ctx context.Context, command model.Request) error {
 	answer := &reply{sent: make(chan struct{})}
 	a.inbox.post(func() {
 		a.state.Commands = append(a.state.Commands, command)
@@ -25,10 +25,7 @@ func (a *Agent) Submit(ctx context.Context, command model.Command) error {
 	if !a.await(ctx, answer.sent) {
 		return errors.New("the agent is stopping or slow, and may still act on the command; zedkube status shows whether it has")
 	}
-	if answer.refusal != "" {
-		return errors.New(answer.refusal)
-	}
-	return nil
+	return answer.refusal
 }
 
 // Ping checks that the loop still responds.

@@ -102,7 +102,7 @@ func (a *Agent) remember(decision plan.Decision, saveErr string) {
 	}
 }
 
-func (a *Agent) answerCommands(refusals []string) {
+func (a *Agent) answerCommands(refusals []error) {
 	for i, answer := range a.replies {
 		answer.refusal = refusals[i]
 		close(answer.sent)

@@ -14,14 +14,14 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/zedkube/zedkube/internal/phrase"
+
 	"golang.org/x/term"
 
 	"github.com/zedkube/zedkube/internal/cli/render"
-	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/report/plain"
 	"github.com/zedkube/zedkube/internal/site"
-	"github.com/zedkube/zedkube/internal/source/control"
 )
 
 // These end a command that has already printed its result.
@@ -65,6 +65,10 @@ type App struct {
 	// Contexts are those of the kubeconfig that --context names. Only status and plan take several.
 	Contexts []string
 	JSON     bool
+
+	// What has been printed of something that changes.
+	progress render.Progress
+	lastLine string
 }
 
 func (a *App) loadConfig() (config.Config, error) {
@@ -81,16 +85,6 @@ func (a *App) context() string {
 	return a.Contexts[0]
 }
 
-// connection sends no request. An empty context stands for the kubeconfig's current one.
-func (a *App) connection(context string) (config.Config, *kube.Connection, error) {
-	cfg, err := a.loadConfig()
-	if err != nil {
-		return cfg, nil, err
-	}
-	connection, err := kube.NewContextConnection(cfg.Kubeconfig, context)
-	return cfg, connection, err
-}
-
 // printResult prints a command's result, as JSON or as the text that format makes of it.
 func printResult[T any](a *App, result T, format func(render.Screen, T) string) error {
 	if !a.JSON {
@@ -105,10 +99,34 @@ func printResult[T any](a *App, result T, format func(render.Screen, T) string) 
 	return err
 }
 
+// printChange prints the next state of something that is followed: a line of JSON if it differs from the last, or the text from draw.
+func printChange[T any](a *App, value T, draw func(render.Screen) string) error {
+	if a.JSON {
+		return printLine(a, value)
+	}
+	_, err := io.WriteString(a.Out, draw(render.Detect(a.Out)))
+	return err
+}
+
+// printLine prints a line of JSON, unless that is the same as the last.
+func printLine[T any](a *App, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil || string(data) == a.lastLine {
+		return err
+	}
+	a.lastLine = string(data)
+	_, err = fmt.Fprintln(a.Out, render.SafeJSON(data))
+	return err
+}
+
 // printMessage prints a remark for the operator. With JSON output, it goes to standard error.
 func (a *App) printMessage(text string) {
-	out := a.remarks()
-	_, _ = fmt.Fprint(out, render.Text(render.Detect(out), text))
+	a.progress.Keep()
+	printText(a.remarks(), text)
+}
+
+func printText(out io.Writer, text string) {
+	_, _ = io.WriteString(out, render.Text(render.Detect(out), text))
 }
 
 func (a *App) remarks() io.Writer {
@@ -116,22 +134,6 @@ func (a *App) remarks() io.Writer {
 		return a.ErrOut
 	}
 	return a.Out
-}
-
-// jsonLines writes a line for each value that differs from the one before.
-type jsonLines[T any] struct {
-	out  io.Writer
-	last string
-}
-
-func (j *jsonLines[T]) write(value T) error {
-	data, err := json.Marshal(value)
-	if err != nil || string(data) == j.last {
-		return err
-	}
-	j.last = string(data)
-	_, err = fmt.Fprintln(j.out, render.SafeJSON(data))
-	return err
 }
 
 var errDeclined = errors.New("not confirmed, so nothing has changed")
@@ -201,10 +203,12 @@ func shellWord(text string) string {
 
 func nodeFlag(names []string) string { return "--node " + strings.Join(names, ",") }
 
-// printCommand prints a remark, and below it a command to copy. That is never wrapped, or a copy could lose its --context.
-func (a *App) printCommand(text, command string) {
+// printCommand prints a remark, and below it commands to copy. Those are never wrapped, or a copy could lose its --context.
+func (a *App) printCommand(text string, commands ...string) {
 	a.printMessage(text)
-	_, _ = fmt.Fprintln(a.remarks(), "  "+plain.Line(command))
+	for _, command := range commands {
+		_, _ = fmt.Fprintln(a.remarks(), "  "+plain.Line(command))
+	}
 }
 
 // withAuthor puts who asks before the reason, as the agent does for a command on its own node.
@@ -214,16 +218,5 @@ func withAuthor(reason string) string {
 		name = current.Username
 	}
 	host, _ := os.Hostname()
-	text := fmt.Sprintf("by %s on %s", name, cmp.Or(host, "an unknown host"))
-	if reason == "" {
-		return text
-	}
-	return text + ": " + reason
-}
-
-func checkReason(reason string) error {
-	if len(reason) > control.MaxReason {
-		return UsageError(fmt.Sprintf("the reason has %d bytes; the limit is %d", len(reason), control.MaxReason))
-	}
-	return nil
+	return phrase.WithCause(fmt.Sprintf("by %s on %s", name, cmp.Or(host, "an unknown host")), reason)
 }

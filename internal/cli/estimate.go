@@ -82,32 +82,21 @@ func (e drainEstimator) left(status ds.DrainStatus, now time.Time) *render.Drain
 	return &render.DrainLeft{Known: usual.Samples > 0, Work: usual.DrainLeft(status, now)}
 }
 
-// rollEstimator estimates what is left of an order. Its status does not say when a node has got its turn, so the estimator notes that.
-type rollEstimator struct{ runningSince map[string]time.Time }
-
-// left returns nil for an order that is no roll: one that has ended, or whose nodes do not come back by themselves.
-func (e rollEstimator) left(o site.Observation) *render.TimeLeft {
-	operation := o.Order.Request.Operation
-	if !estimate.ComesBack(operation) || o.Order.Status.State.Ended() {
+// rollLeft returns nil for a command that is no roll: one that has ended, or whose nodes do not come back by themselves.
+func rollLeft(f *site.Follower, roll site.Roll, agents site.Agents) *render.TimeLeft {
+	operation := f.Request.Kind.Traits().Operation
+	if !estimate.ComesBack(operation) || roll.State.Ended() {
 		return nil
 	}
 	spent := map[string]time.Duration{}
-	for _, entry := range site.Entries(o.Order, nil) {
-		if !entry.State.Ended() {
-			spent[entry.Node] = e.spent(entry, o.At)
+	for _, row := range roll.Nodes {
+		switch {
+		case row.State == model.OrderRunning:
+			spent[row.Name] = row.For
+		case !row.State.Ended():
+			spent[row.Name] = 0
 		}
 	}
-	work, known := siteOf(o.Agents).RollLeft(operation, spent)
+	work, known := siteOf(agents).RollLeft(operation, spent)
 	return &render.TimeLeft{Known: known, Work: work}
-}
-
-func (e rollEstimator) spent(entry model.OrderEntry, now time.Time) time.Duration {
-	if entry.State != model.OrderRunning {
-		delete(e.runningSince, entry.Node)
-		return 0
-	}
-	if _, known := e.runningSince[entry.Node]; !known {
-		e.runningSince[entry.Node] = now
-	}
-	return now.Sub(e.runningSince[entry.Node])
 }

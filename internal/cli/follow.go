@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,8 +10,10 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/cli/render"
+	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -22,138 +25,197 @@ const (
 	reconnectInterval = 100 * time.Millisecond
 )
 
-// follow prints the agent's status as it changes, until done accepts one, and returns that.
-func (a *App) follow(ctx context.Context, runDir string, estimator drainEstimator, done func(ds.DrainStatus) bool) (ds.DrainStatus, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	updates := make(chan *ds.DrainStatus)
-	ended := make(chan error, 1)
-	go func() { ended <- streamStatus(ctx, runDir, reconnectTimeout, updates) }()
-
-	progress := render.NewProgress(a.Out)
-	lines := jsonLines[ds.DrainStatus]{out: a.Out}
-	redraw := time.NewTicker(time.Second) // the display shows the elapsed time
-	defer redraw.Stop()
-	var status *ds.DrainStatus // nil while there is no agent
-	for {
-		select {
-		case err := <-ended:
-			return ds.DrainStatus{}, err
-		case <-redraw.C:
-		case status = <-updates:
-			if status == nil {
-				status = publishedCompletion(runDir, done)
-			}
-			if status == nil {
-				progress.Keep()
-				a.printMessage("The agent has gone; waiting for it to start again.")
-			}
-		}
-		if status == nil {
-			continue
-		}
-		var err error
-		if a.JSON {
-			err = lines.write(*status)
-		} else {
-			screen := render.Detect(a.Out)
-			err = progress.Show(screen, *status, estimator.left(*status, screen.Now))
-		}
-		if err != nil || done(*status) {
-			return *status, err
-		}
-	}
-}
-
-// publishedCompletion returns the status file if it says Complete and done accepts it.
-// A reboot can end the agent after it has written that, and before it has sent it.
-func publishedCompletion(runDir string, done func(ds.DrainStatus) bool) *ds.DrainStatus {
-	published, found := readPublished(runDir)
-	if !found || published.Phase != ds.Complete || !done(published.DrainStatus) {
-		return nil
-	}
-	return &published.DrainStatus
-}
-
-// streamStatus sends each status, and nil when the connection is lost. It returns when
-// ctx ends, or when it has not been able to reconnect within the timeout.
-func streamStatus(ctx context.Context, runDir string, timeout time.Duration, updates chan<- *ds.DrainStatus) error {
-	report := func(status *ds.DrainStatus) {
-		select {
-		case updates <- status:
-		case <-ctx.Done():
-		}
+// watchAgent prints the status of this host's agent as it changes, until isDone. While
+// the agent is gone, isDone gets what that has published last, with an Outage.
+func (a *App) watchAgent(ctx context.Context, folders config.Folders, patience time.Duration, isDone func(site.Observation) bool) error {
+	estimator := newDrainEstimator(folders.StateDir)
+	var status ds.DrainStatus
+	show := func() error {
+		return printChange(a, status, func(s render.Screen) string { return a.progress.Status(s, status, estimator.left(status, s.Now)) })
 	}
 	var lostAt time.Time // zero while connected
 	for {
-		err := control.Follow(ctx, runDir, func(status ds.DrainStatus) bool {
+		var showErr error
+		err := control.Follow(ctx, folders.RunDir, func(latest ds.DrainStatus) bool {
+			status = latest
 			lostAt = time.Time{}
-			report(&status)
-			return true
+			showErr = show()
+			return showErr == nil && !isDone(site.ObserveStatus(status, "", time.Now()))
 		})
+		if !errors.Is(err, control.ErrGone) && !errors.Is(err, control.ErrNoAgent) {
+			return cmp.Or(ctx.Err(), err, showErr)
+		}
+		// A reboot can end the agent after it has written its status file, and before it has sent that.
+		if published, found := readPublished(folders.RunDir); found {
+			status = published.DrainStatus
+		}
 		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case !errors.Is(err, control.ErrGone) && !errors.Is(err, control.ErrNoAgent):
-			return err
+		case status.Phase != "" && isDone(site.ObserveStatus(status, err.Error(), time.Now())):
+			return show()
 		case lostAt.IsZero():
 			lostAt = time.Now()
-			report(nil)
-		case time.Since(lostAt) > timeout:
-			return fmt.Errorf("%w, and is not back after %s; it carries on from its record when it starts", control.ErrGone, timeout)
+			a.printMessage("The agent has gone; waiting for it to start again.")
+		case time.Since(lostAt) > patience:
+			return fmt.Errorf("%w, and is not back after %s; it carries on from its record when it starts", control.ErrGone, patience)
 		}
 		host.Sleep(ctx, reconnectInterval)
 	}
 }
 
+// askAgent hands a request or a command to this host's agent, and follows it to its end.
+func (a *App) askAgent(ctx context.Context, folders config.Folders, request model.Request, f *site.Follower) error {
+	name := request.Kind.Name()
+	switch err := control.Send(ctx, folders.RunDir, request); {
+	case errors.Is(err, control.ErrGone) || errors.Is(err, context.Canceled):
+		return fmt.Errorf("no answer (%w); zedkube status shows whether the command was recorded", err)
+	case err != nil:
+		return err
+	}
+	// The node may be going down already, which takes nothing from a command that has been accepted.
+	status, statusErr := control.Status(ctx, folders.RunDir)
+	a.warnIfOutranked(request, status)
+	if f.NoWait {
+		return a.printAccepted(name, status, statusErr == nil)
+	}
+	f.OnNode = true
+	var roll site.Roll
+	err := a.watchAgent(ctx, folders, reconnectTimeout, func(o site.Observation) bool {
+		roll = observeHere(f, o)
+		return roll.Result != site.Undecided
+	})
+	switch {
+	case errors.Is(err, context.Canceled) && len(roll.Nodes) > 0 && roll.HasArrived(): // the action has signalled this process too
+		roll.Result = site.Succeeded
+	case errors.Is(err, context.Canceled):
+		return fmt.Errorf("stopped following, but the %s goes on: zedkube status shows it, and zedkube cancel backs out", name)
+	case err != nil:
+		return err
+	}
+	switch roll.Result {
+	case site.Succeeded:
+		return a.concludeHere(ctx, request, roll.Nodes[0])
+	case site.Blocked:
+		a.printLosses(roll.Nodes[0].Name, roll.Nodes[0].Report.Blockers)
+		return fmt.Errorf("the retirement of %s is blocked; it goes on by itself once the above is dealt with, and zedkube cancel withdraws it", roll.Nodes[0].Name)
+	}
+	return failureOf(roll)
+}
+
+// observeHere has the tasks be for whichever node this host's agent serves. It may learn its name late.
+func observeHere(f *site.Follower, o site.Observation) site.Roll {
+	for i := range f.Tasks {
+		f.Tasks[i].Node = o.Agents[0].Node.Name
+	}
+	return f.Observe(o)
+}
+
+// printAccepted ends a command on this host that does not wait.
+func (a *App) printAccepted(name string, status ds.DrainStatus, isKnown bool) error {
+	a.printMessage("The " + name + " is accepted. zedkube status shows how it goes on.")
+	if !a.JSON || !isKnown {
+		return nil
+	}
+	return printLine(a, status)
+}
+
+// warnIfOutranked says so if the node will do something else first, or instead, because requests share one operation.
+func (a *App) warnIfOutranked(request model.Request, status ds.DrainStatus) {
+	operation := request.Kind.Traits().Operation
+	i := slices.IndexFunc(status.Requests, func(r ds.Request) bool { return r.Operation == status.Operation })
+	switch {
+	case operation == "":
+	case status.Phase == ds.OnTrial || status.Phase == ds.RollingBack:
+		a.printMessage(fmt.Sprintf("The %s waits until the trial of an update, and any rollback, is over.", request.Kind.Name()))
+	// An update is staged first, and a rollout rides on any operation.
+	case i >= 0 && status.Operation != operation && operation != ds.Update && operation != ds.Rollout:
+		a.printMessage(fmt.Sprintf("Warning: the %s that %s has asked for outranks this %s, so that is what %s will do. To prevent it, run zedkube cancel, and then ask again.",
+			status.Operation, status.Requests[i].Source, request.Kind.Name(), status.Node))
+	}
+}
+
+// skippedDrain returns the warning of a node that goes without a drain.
+func skippedDrain(row site.Row) (warning ds.Blocker, skipped bool) {
+	i := slices.IndexFunc(row.Report.Warnings, func(w ds.Blocker) bool { return w.Reason == ds.ReasonDrainSkipped })
+	if i < 0 {
+		return ds.Blocker{}, false
+	}
+	return row.Report.Warnings[i], true
+}
+
+func (a *App) concludeHere(ctx context.Context, request model.Request, row site.Row) error {
+	_, skipped := skippedDrain(row)
+	switch operation := row.Report.Operation; {
+	case request.Kind == model.KindRetirement && !skipped:
+		return a.printLocalRetirement(ctx, row)
+	case row.State != model.OrderDrained:
+		a.printMessage(row.Name + ": " + row.Message + ".")
+	case skipped && request.Kind.Traits().Operation == ds.Drain:
+		// Another request's permission has skipped it. A script must not go on as if the node were empty.
+		return fmt.Errorf("the drain of %s has been skipped, and its VMs and pods may still run", row.Name)
+	case skipped:
+		a.printMessage(fmt.Sprintf("The drain of %s is skipped, and the %s goes ahead.", row.Name, operation))
+	case request.Kind == model.KindMaintenance || operation == ds.Drain && row.Report.Purpose() == string(model.KindMaintenance):
+		a.printMessage(row.Name + " is drained. It stays so through any number of boots, until zedkube maintenance end.")
+	case operation == ds.Drain:
+		a.printMessage(row.Name + " is drained. It stays so until it boots, or until zedkube cancel.")
+	default:
+		a.printMessage(fmt.Sprintf("%s is drained, and the %s goes ahead.", row.Name, operation))
+	}
+	return nil
+}
+
+// followSite prints the roll as it changes, and returns it as it has ended.
+func (a *App) followSite(ctx context.Context, s *site.Site, f *site.Follower) (roll site.Roll, err error) {
+	for roll = range s.Follow(ctx, f) {
+		if err := a.printRoll(roll, rollLeft(f, roll, s.Agents)); err != nil {
+			return roll, err
+		}
+	}
+	switch {
+	case roll.Result != site.Undecided:
+		return roll, nil
+	case f.Order != "":
+		return roll, fmt.Errorf("stopped following, but the %s goes on; to cancel it, run: %s", f.Request.Kind.Name(), a.suggestDeleting(f.Order))
+	}
+	return roll, fmt.Errorf("stopped following, but the %s goes on; to see it, run: %s", f.Request.Kind.Name(), a.suggest("zedkube status --all"))
+}
+
+func (a *App) printRoll(roll site.Roll, left *render.TimeLeft) error {
+	return printChange(a, roll, func(s render.Screen) string { return a.progress.Roll(s, roll, left) })
+}
+
+// failureOf names the nodes in the worst state that any has, with the first one's cause. It is nil if all is well.
+func failureOf(roll site.Roll) error {
+	for _, worst := range []struct {
+		state model.OrderState
+		verb  string
+	}{
+		{model.OrderFailed, "has failed"},
+		{model.OrderHalted, "is halted"},
+		{model.OrderCancelled, "has been cancelled"},
+		{model.OrderDropped, "has been dropped"},
+	} {
+		if rows := roll.In(worst.state); len(rows) > 0 {
+			return errors.New(phrase.WithCause(fmt.Sprintf("the %s %s on %s", roll.Operation, worst.verb, listOf(namesOf(rows))), rows[0].Message))
+		}
+	}
+	return nil
+}
+
+func namesOf(rows []site.Row) (names []string) {
+	for _, row := range rows {
+		names = append(names, row.Name)
+	}
+	return slices.Compact(names)
+}
+
 func listOf(names []string) string { return strings.Join(names, ", ") }
 
-// nodesIn names the nodes whose entries are in one of those states.
-func nodesIn(entries []model.OrderEntry, states ...model.OrderState) (names []string) {
-	for _, entry := range entries {
-		if slices.Contains(states, entry.State) {
-			names = append(names, entry.Node)
-		}
+// joinInOneLine is errors.Join for a command's last words, which take one line.
+func joinInOneLine(errs ...error) error {
+	joined := errors.Join(errs...)
+	if joined == nil {
+		return nil
 	}
-	return names
-}
-
-// rollPrinter prints a roll as it changes, as text or as JSON.
-type rollPrinter struct {
-	app       *App
-	progress  *render.RollProgress
-	lines     jsonLines[render.Roll]
-	estimator rollEstimator
-}
-
-func (a *App) newRollPrinter() *rollPrinter {
-	return &rollPrinter{
-		app: a, progress: render.NewRollProgress(a.Out), lines: jsonLines[render.Roll]{out: a.Out},
-		estimator: rollEstimator{runningSince: map[string]time.Time{}},
-	}
-}
-
-// print shows the roll with those entries as its nodes.
-func (p *rollPrinter) print(roll render.Roll, entries []model.OrderEntry, agents site.Agents) error {
-	roll.Nodes = []render.RollNode{}
-	for _, entry := range entries {
-		node := render.RollNode{
-			Name:        entry.Node,
-			State:       entry.State,
-			Message:     entry.Message,
-			NeedsPerson: entry.NeedsPerson,
-			StartedAt:   entry.StartedAt,
-			EndedAt:     entry.EndedAt,
-		}
-		agent, _ := agents.On(entry.Node)
-		if agent.Liveness != model.AgentAlive && !entry.State.Ended() {
-			node.Agent = agent.Liveness
-		}
-		node.Remedy = site.RemedyFor(entry, agent)
-		roll.Nodes = append(roll.Nodes, node)
-	}
-	if p.app.JSON {
-		return p.lines.write(roll)
-	}
-	return p.progress.Show(render.Detect(p.app.Out), roll)
+	return errors.New(strings.ReplaceAll(joined.Error(), "\n", "; "))
 }

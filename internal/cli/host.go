@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/zedkube/zedkube/conf/crd"
 	"github.com/zedkube/zedkube/internal/cli/doctor"
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/config"
@@ -140,9 +141,9 @@ type buildInfo struct {
 	Platform string `json:"platform"`
 }
 
-// Version prints that version, with the Go release and the platform of this build.
-func (a *App) Version(version string) error {
-	info := buildInfo{Version: version, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+// Version prints the version, with the Go release and the platform of this build.
+func (a *App) Version() error {
+	info := buildInfo{Version: a.BuildVersion, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 	return printResult(a, info, func(_ render.Screen, info buildInfo) string {
 		return fmt.Sprintf("zedkube %s (%s, %s)\n", info.Version, info.Go, info.Platform)
 	})
@@ -165,4 +166,10 @@ func (a *App) Doctor(ctx context.Context) error {
 		return ErrChecksFailed
 	}
 	return nil
+}
+
+// PrintCRD prints the definition of NodeOperation, for an administrator to apply.
+func (a *App) PrintCRD() error {
+	_, err := fmt.Fprint(a.Out, crd.NodeOperation())
+	return err
 }

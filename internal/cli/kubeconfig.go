@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/cli/access"
+	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
@@ -34,7 +35,11 @@ func (a *App) WriteKubeconfig(ctx context.Context, options KubeconfigOptions) er
 			return err
 		}
 	}
-	_, connection, err := a.connection(a.context())
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	connection, err := kube.NewContextConnection(cfg.Kubeconfig, a.context())
 	if err != nil {
 		return err
 	}

@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/site"
+	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -32,7 +32,7 @@ func (o PauseOptions) hold() (annotation string, nodes site.Target) {
 
 // Pause puts the site, or some nodes, on hold.
 func (a *App) Pause(ctx context.Context, options PauseOptions) error {
-	if err := cmp.Or(asUsageError(options.Target.Validate()), checkReason(options.Reason)); err != nil {
+	if err := asUsageError(cmp.Or(options.Target.Validate(), control.CheckReason(options.Reason))); err != nil {
 		return err
 	}
 	annotation, target := options.hold()
@@ -41,11 +41,11 @@ func (a *App) Pause(ctx context.Context, options PauseOptions) error {
 		return err
 	}
 	for _, agent := range s.Chosen {
-		if why, held := agent.Node.Annotations[annotation]; held {
-			a.printMessage(fmt.Sprintf("%s already has the hold, which is kept: %s", agent.Node.Name, cmp.Or(why, "no reason given")))
+		if why := site.HoldReason(agent.Node, annotation); why != "" {
+			a.printMessage(fmt.Sprintf("%s already has the hold, which is kept: %s", agent.Node.Name, why))
 			continue
 		}
-		if err := s.Annotate(ctx, agent.Node.Name, annotation, "paused "+withAuthor(options.Reason)); err != nil {
+		if err := s.Annotate(ctx, agent.Node.Name, map[string]string{annotation: "paused " + withAuthor(options.Reason)}); err != nil {
 			return err
 		}
 	}
@@ -68,60 +68,46 @@ func (a *App) Resume(ctx context.Context, options PauseOptions) error {
 	if err != nil {
 		return err
 	}
+	lease, leaseErr := s.Lease(ctx)
+	orders, ordersErr := s.Orders(ctx)
+	if err := cmp.Or(leaseErr, ordersErr); err != nil {
+		a.warn(err) // they are only shown
+	}
 	if held := nodesWith(s.Chosen, annotation); len(held) == 0 {
 		a.printMessage("There is no such pause, so nothing has changed.")
 	} else {
-		a.printWhatGoesOn(ctx, s, annotation)
+		a.printWhatGoesOn(s.Chosen, annotation)
 		for _, node := range held {
-			if err := s.Annotate(ctx, node, annotation, ""); err != nil {
+			if err := s.Annotate(ctx, node, map[string]string{annotation: ""}); err != nil {
 				return err
 			}
 		}
 		a.printMessage("Resumed.")
 	}
 	a.printOtherPauses(options, s)
-	a.printHaltsThatStay(ctx, s)
+	a.printHaltsThatStay(s.Agents, lease.Halts, orders)
 	return nil
 }
 
-func nodesWith(agents site.Agents, annotation string) (names []string) {
-	for _, agent := range agents {
-		if _, found := agent.Node.Annotations[annotation]; found {
-			names = append(names, agent.Node.Name)
-		}
-	}
-	return names
+func nodesWith(agents site.Agents, annotation string) []string {
+	return agents.Where(func(agent model.Agent) bool { return site.HoldReason(agent.Node, annotation) != "" }).Names()
 }
 
 // printWhatGoesOn says each reason once, although every node has the site's hold.
-func (a *App) printWhatGoesOn(ctx context.Context, s *site.Site, annotation string) {
+func (a *App) printWhatGoesOn(agents site.Agents, annotation string) {
 	var reasons []string
-	for _, agent := range s.Chosen {
-		if why, held := agent.Node.Annotations[annotation]; held && !slices.Contains(reasons, why) {
+	for _, node := range agents.Nodes() {
+		if why := site.HoldReason(node, annotation); why != "" && !slices.Contains(reasons, why) {
 			reasons = append(reasons, why)
-			a.printMessage("Lifting the hold: " + cmp.Or(why, "no reason given"))
+			a.printMessage("Lifting the hold: " + why)
 		}
 	}
-	orders, err := s.Orders(ctx)
-	if err != nil {
-		a.warn(err) // they are only shown
-	}
-	for _, o := range orders {
-		nodes := slices.DeleteFunc(nodesIn(o.Status.Entries, model.OrderWaiting, model.OrderRunning), func(node string) bool {
-			return !slices.Contains(s.Chosen.Names(), node)
-		})
-		if len(nodes) > 0 && !o.Suspend {
-			a.printMessage(fmt.Sprintf("The %s of %s can go on (NodeOperation %s).", o.Request.Name(), listOf(nodes), o.Name))
-		}
-	}
-	for _, agent := range s.Chosen {
-		if agent.Report == nil {
-			continue
-		}
-		isHalted := slices.ContainsFunc(slices.Concat(agent.Report.Blockers, agent.Report.Warnings), func(b ds.Blocker) bool { return b.Reason == ds.ReasonHalted })
-		for _, request := range agent.Report.Requests {
-			if request.Purpose == "" && !strings.HasPrefix(request.Source, model.OrderSourcePrefix) && (request.Operation != ds.Update || !isHalted) {
-				a.printMessage(fmt.Sprintf("The %s of %s can go on (asked by %s).", request.Operation, agent.Node.Name, request.Source))
+	for _, node := range agents.Nodes() {
+		report := node.Reported()
+		isHalted := slices.ContainsFunc(slices.Concat(report.Blockers, report.Warnings), func(b ds.Blocker) bool { return b.Reason == ds.ReasonHalted })
+		for _, request := range report.Requests {
+			if report.Phase != ds.Complete && (request.Operation != ds.Update || !isHalted) {
+				a.printMessage(fmt.Sprintf("The %s of %s can go on (asked by %s).", cmp.Or(request.Purpose, string(request.Operation)), node.Name, request.Source))
 			}
 		}
 	}
@@ -137,15 +123,10 @@ func (a *App) printOtherPauses(options PauseOptions, s *site.Site) {
 	}
 }
 
-func (a *App) printHaltsThatStay(ctx context.Context, s *site.Site) {
-	lease, leaseErr := s.Lease(ctx)
-	orders, ordersErr := s.Orders(ctx)
-	if err := cmp.Or(leaseErr, ordersErr); err != nil {
-		a.warn(err) // they are only shown
-	}
-	isTried := func(halt model.Halt) bool { return site.IsTryingAgain(halt, s.Agents, orders) }
-	untried := slices.DeleteFunc(slices.Clone(lease.Halts), isTried)
-	tried := slices.DeleteFunc(lease.Halts, func(halt model.Halt) bool { return !isTried(halt) })
+func (a *App) printHaltsThatStay(agents site.Agents, halts []model.Hold, orders []model.Order) {
+	isTried := func(halt model.Hold) bool { return site.IsTryingAgain(halt, agents) }
+	untried := slices.DeleteFunc(slices.Clone(halts), isTried)
+	tried := slices.DeleteFunc(halts, func(halt model.Hold) bool { return !isTried(halt) })
 	a.printHalts("Will release, once that node has gone first:", tried, orders)
 	a.printHalts("Still halted:", untried, orders)
 	if len(untried) > 0 {

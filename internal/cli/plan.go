@@ -19,12 +19,11 @@ import (
 	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/alerts"
 	"github.com/zedkube/zedkube/internal/source/control"
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // PlanOptions are the flags of plan.
 type PlanOptions struct {
-	Operation ds.Operation
+	Kind      model.Kind
 	Overrides model.Overrides
 	Target    site.Target
 }
@@ -49,7 +48,7 @@ func (a *App) Plan(ctx context.Context, options PlanOptions) error {
 	}
 	p := previewer{
 		cfg: cfg, running: running, bootID: bootID, mistake: a.configMistake(ctx, cfg.RunDir),
-		request: model.Request{Source: control.Source, Operation: options.Operation, Overrides: options.Overrides},
+		request: model.Request{Kind: options.Kind, Params: model.Params{Overrides: options.Overrides}},
 	}
 	forecasts, err := a.printForecasts(ctx, p, target)
 	if err != nil {
@@ -93,6 +92,7 @@ type previewer struct {
 func (p previewer) forecast(ctx context.Context, s *site.Site) ([]render.Forecast, error) {
 	readCtx, cancel := context.WithTimeout(ctx, site.RequestTimeout)
 	defer cancel()
+	p.request.Source = control.Source
 	isOwnNode := s.Target.IsThisHost()
 	if isOwnNode {
 		name, err := ownNodeName(readCtx, s)

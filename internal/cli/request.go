@@ -3,58 +3,42 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"time"
+	"crypto/rand"
 
-	"github.com/zedkube/zedkube/internal/cli/battery"
-	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/notify"
 	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
-	"github.com/zedkube/zedkube/pkg/zedkube"
 )
 
 // RequestOptions are the flags of the commands that ask for an operation.
 type RequestOptions struct {
-	Operation   ds.Operation
-	Purpose     model.Purpose
-	Version     string
-	ImageURL    string
-	ImageSHA256 string
-	Deadline    time.Duration
-	Reason      string
-	Overrides   model.Overrides
-	Target      site.Target
-	NoWait      bool
-	Yes         bool
+	CommandOptions
+	Kind model.Kind
+	// Params has all but the image. Its Detail is the reason.
+	model.Params
+	ImageURL, ImageSHA256 string
 }
 
+// request has a fresh ID.
 func (o RequestOptions) request() model.Request {
-	return model.Request{
-		Operation: o.Operation, Purpose: o.Purpose, Deadline: o.Deadline, Detail: o.Reason, Overrides: o.Overrides,
-		Version: o.Version, ImageURL: o.ImageURL, ImageSHA256: o.ImageSHA256,
+	request := model.Request{ID: rand.Text(), Kind: o.Kind, Params: o.Params}
+	request.Image = model.OperatorsImage(o.ImageURL, o.ImageSHA256)
+	if o.Deadline > 0 {
+		request.Kind = model.KindUrgentShutdown
 	}
+	return request
 }
 
 func (o RequestOptions) validate() error {
-	if o.Operation == ds.Update && o.Version == "" {
+	switch {
+	case o.Kind == model.KindUpdate && o.Version == "":
 		return UsageError("say which version to update to, with --to")
-	}
-	if (o.ImageURL == "") != (o.ImageSHA256 == "") {
+	case (o.ImageURL == "") != (o.ImageSHA256 == ""):
 		return UsageError("--image and --sha256 go together")
-	}
-	if err := o.request().Validate(); err != nil {
-		return UsageError(err.Error())
-	}
-	if o.Overrides.WithoutAPI && !o.Target.IsThisHost() {
+	case o.Overrides.WithoutAPI && !o.Target.IsThisHost():
 		return UsageError("an order from afar travels through the API; run the command with --without-api on the node itself")
 	}
-	return checkReason(o.Reason)
+	return asUsageError(cmp.Or(o.request().Validate(), control.CheckReason(o.Detail)))
 }
 
 // Request asks for an operation, and follows it: on this host until the drain is over, and from afar to its end.
@@ -62,126 +46,24 @@ func (a *App) Request(ctx context.Context, options RequestOptions) error {
 	if err := cmp.Or(a.checkTarget(options.Target), options.validate()); err != nil {
 		return err
 	}
+	request := options.request()
 	if !options.Target.IsThisHost() {
-		return a.order(ctx, options)
+		return a.order(ctx, request, options)
 	}
 	folders, err := a.agentFolders()
-	if err != nil {
-		return err
-	}
-	request := options.request()
 	switch {
-	case request.Deadline > 0:
+	case err != nil:
+	case request.Kind == model.KindUrgentShutdown:
 		return a.shutDownInTime(ctx, folders, request, options.NoWait)
-	case request.Purpose == model.Retirement:
-		err = a.confirmLocalRetirement(ctx, folders.RunDir, options)
+	case request.Kind == model.KindRetirement:
+		err = a.confirmLocalRetirement(ctx, folders.RunDir, request, options.Yes)
 	case !options.Yes:
-		err = a.confirm(ctx, overrideQuestions(options.Overrides)...)
+		err = a.confirm(ctx, overrideQuestions(request.Overrides)...)
 	}
 	if err != nil {
 		return err
 	}
-	if err := send(ctx, folders.RunDir, model.Command{Request: request}); err != nil {
-		return err
-	}
-	if status, err := control.Status(ctx, folders.RunDir); err == nil {
-		a.warnIfOutranked(request, status)
-	}
-	if options.NoWait {
-		message := fmt.Sprintf("The %s is accepted. zedkube status shows it; zedkube cancel backs out.", request.Name())
-		return a.printAccepted(ctx, folders.RunDir, message)
-	}
-	return a.awaitRequest(ctx, folders, request)
-}
-
-// warnIfOutranked says so if the node will do something else first, or instead, because requests share one operation.
-func (a *App) warnIfOutranked(request model.Request, status ds.DrainStatus) {
-	if status.Phase == ds.OnTrial || status.Phase == ds.RollingBack {
-		a.printMessage(fmt.Sprintf("The %s waits until the trial of an update, and any rollback, is over.", request.Name()))
-		return
-	}
-	i := slices.IndexFunc(status.Requests, func(r ds.Request) bool { return r.Operation == status.Operation })
-	// An update is staged first, and a rollout rides on any operation.
-	if i < 0 || status.Operation == request.Operation || request.Operation == ds.Update || request.Operation == ds.Rollout {
-		return
-	}
-	a.printMessage(fmt.Sprintf("Warning: the %s that %s has asked for outranks this %s, so that is what %s will do. To prevent it, run zedkube cancel, and then ask again.",
-		status.Operation, status.Requests[i].Source, request.Name(), status.Node))
-}
-
-// send returns once the agent has recorded the command, or says why it has not.
-func send(ctx context.Context, runDir string, command model.Command) error {
-	err := control.Send(ctx, runDir, command)
-	if errors.Is(err, control.ErrGone) || errors.Is(err, context.Canceled) {
-		return fmt.Errorf("no answer (%w); zedkube status shows whether the command was recorded", err)
-	}
-	return err
-}
-
-// printAccepted ends a command that does not wait.
-func (a *App) printAccepted(ctx context.Context, runDir, message string) error {
-	a.printMessage(message)
-	if !a.JSON {
-		return nil
-	}
-	status, err := control.Status(ctx, runDir)
-	if err != nil {
-		return nil //nolint:nilerr // the command has succeeded, even if the node is already going down
-	}
-	lines := jsonLines[ds.DrainStatus]{out: a.Out}
-	return lines.write(status)
-}
-
-func (a *App) awaitRequest(ctx context.Context, folders config.Folders, request model.Request) error {
-	operation := request.Operation
-	status, err := a.follow(ctx, folders.RunDir, newDrainEstimator(folders.StateDir), func(s ds.DrainStatus) bool {
-		return s.Phase == ds.Complete || control.RequestError(request, s) != nil || retirementIsStuck(request, s)
-	})
-	if errors.Is(err, context.Canceled) {
-		return fmt.Errorf("stopped following, but the %s goes on: zedkube status shows it, and zedkube cancel backs out", request.Name())
-	}
-	if err != nil {
-		return err
-	}
-	if operation == ds.Update && runsVersion(folders.StateDir, request.Version) {
-		a.printMessage(fmt.Sprintf("%s already runs version %s.", status.Node, request.Version))
-		return nil
-	}
-	if err := control.RequestError(request, status); err != nil {
-		return err
-	}
-	if retirementIsStuck(request, status) {
-		return a.stuckRetirementError(status)
-	}
-	if operation != ds.Drain {
-		if err := control.ImmediateActionError(ctx, folders.RunDir); err != nil {
-			return err
-		}
-	}
-
-	skipped := slices.ContainsFunc(status.Warnings, func(w ds.Blocker) bool { return w.Reason == ds.ReasonDrainSkipped })
-	switch {
-	case skipped && operation == ds.Drain:
-		// Another request's permission has skipped it. A script must not go on as if the node were empty.
-		return fmt.Errorf("the drain of %s has been skipped, and its VMs and pods may still run", status.Node)
-	case skipped:
-		a.printMessage(fmt.Sprintf("The drain of %s is skipped, and the %s goes ahead.", status.Node, status.Operation))
-	case request.Purpose == model.Retirement:
-		return a.printLocalRetirement(ctx, status.Node)
-	case request.Purpose == model.Maintenance:
-		a.printMessage(status.Node + " is drained. It stays so through any number of boots, until zedkube maintenance end.")
-	case status.Operation == ds.Drain:
-		a.printMessage(status.Node + " is drained. It stays so until it boots, or until zedkube cancel.")
-	default:
-		a.printMessage(fmt.Sprintf("%s is drained, and the %s goes ahead.", status.Node, status.Operation))
-	}
-	return nil
-}
-
-// runsVersion tells an update that had nothing to do from one that was cancelled. The status shows neither.
-func runsVersion(stateDir, version string) bool {
-	record, err := host.LoadRecord(stateDir)
-	return err == nil && record.Update.State == model.UpdateDone && record.Update.Version == version
+	return a.askAgent(ctx, folders, request, &site.Follower{Request: request, NoWait: options.NoWait, Tasks: []site.Task{{Request: request.ID}}})
 }
 
 // WithoutAPIFlag names the one override that only reboot and shutdown take.
@@ -234,34 +116,4 @@ func overrideQuestions(o model.Overrides) (questions []question) {
 		}
 	}
 	return questions
-}
-
-// shutDownInTime is shutdown --deadline on this host. It asks no question, and needs no API.
-func (a *App) shutDownInTime(ctx context.Context, folders config.Folders, request model.Request, noWait bool) error {
-	chosen := config.Choose(a.ConfigFile, notify.Check)
-	cfg := chosen.Config
-	cfg.RunDir, cfg.StateDir = folders.RunDir, folders.StateDir
-	published, _ := readPublished(cfg.RunDir)
-	shutdown := battery.Shutdown{
-		Config:        cfg,
-		Node:          cmp.Or(published.Node, cfg.Node),
-		Request:       request,
-		NoWait:        noWait,
-		ActionInDoubt: slices.Contains(chosen.Doubts, "actions"),
-		Say:           a.printMessage,
-		Follow: func(ctx context.Context, done func(ds.DrainStatus) bool) (ds.DrainStatus, error) {
-			return a.follow(ctx, cfg.RunDir, drainEstimator{}, done)
-		},
-		RunAgent: func(ctx context.Context) {
-			options := zedkube.Options{ConfigFile: a.ConfigFile, Log: a.ErrOut, Version: a.BuildVersion}
-			if err := zedkube.Run(ctx, options); err != nil {
-				a.warn(fmt.Errorf("the agent has ended: %w", err))
-			}
-		},
-	}
-	leftToAgent, err := shutdown.Run(ctx)
-	if leftToAgent {
-		return a.printAccepted(ctx, cfg.RunDir, "The shutdown is accepted. zedkube status shows it; zedkube cancel backs out.")
-	}
-	return err
 }

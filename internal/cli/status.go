@@ -53,7 +53,7 @@ func (a *App) Status(ctx context.Context, options StatusOptions) error {
 	if !options.Watch {
 		return printResult(a, status, render.Status)
 	}
-	_, err = a.follow(ctx, folders.RunDir, newDrainEstimator(folders.StateDir), func(ds.DrainStatus) bool { return false })
+	err = a.watchAgent(ctx, folders, reconnectTimeout, func(site.Observation) bool { return false })
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}
@@ -90,9 +90,6 @@ func (a *App) printStale(runDir string) error {
 		return render.Text(screen, banner) + render.Status(screen, status.DrainStatus)
 	})
 }
-
-// siteInterval is how often status --all --watch reads the site.
-const siteInterval = 2 * time.Second
 
 // openSite reads the Nodes of the one site that a command is for.
 func (a *App) openSite(ctx context.Context, target site.Target) (*site.Site, error) {
@@ -143,30 +140,21 @@ func (a *App) siteStatus(ctx context.Context, target site.Target, watch bool) er
 
 // watchSite prints the site, and then its changes until ctx ends. A failed read does
 // not end it, since the API server may be on the very node that reboots.
-func (a *App) watchSite(ctx context.Context, reader *site.Site, status site.Status) error {
-	progress := render.NewProgress(a.Out)
-	lines := jsonLines[site.Status]{out: a.Out}
+func (a *App) watchSite(ctx context.Context, s *site.Site, status site.Status) (err error) {
 	var readErr error
-	for ctx.Err() == nil {
-		screen := render.Detect(a.Out)
-		var err error
-		switch {
-		case readErr != nil && a.JSON:
-			a.printMessage(readErr.Error())
-		case readErr != nil:
-			err = progress.Replace(screen, render.Text(screen, fmt.Sprintf("%v; trying again", readErr)))
+	for ctx.Err() == nil && err == nil {
+		switch screen := render.Detect(a.Out); {
+		case readErr == nil:
+			err = printChange(a, status, func(render.Screen) string { return a.progress.Replace(screen, render.SiteStatus(screen, status)) })
 		case a.JSON:
-			err = lines.write(status)
+			a.printMessage(readErr.Error())
 		default:
-			err = progress.Replace(screen, render.SiteStatus(screen, status))
+			_, err = fmt.Fprint(a.Out, a.progress.Replace(screen, render.Text(screen, fmt.Sprintf("%v; trying again", readErr))))
 		}
-		if err != nil {
-			return err
-		}
-		host.Sleep(ctx, siteInterval)
-		status, readErr = site.ReadStatus(ctx, reader)
+		host.Sleep(ctx, site.ReadInterval)
+		status, readErr = site.ReadStatus(ctx, s)
 	}
-	return nil
+	return err
 }
 
 // siteAnswer is one site's line of JSON.
@@ -198,7 +186,6 @@ func printSites[T any](ctx context.Context, a *App, cfg config.Config, target si
 		}()
 	}
 
-	lines := jsonLines[siteAnswer[T]]{out: a.Out}
 	for range a.Contexts {
 		answer := <-answers
 		line := render.ErrorLine(answer.Error)
@@ -206,12 +193,7 @@ func printSites[T any](ctx context.Context, a *App, cfg config.Config, target si
 			results = append(results, *answer.Result)
 			line = summarise(*answer.Result)
 		}
-		if a.JSON {
-			err = lines.write(answer)
-		} else {
-			_, err = fmt.Fprint(a.Out, line.Format(render.Detect(a.Out), answer.Context, a.Contexts))
-		}
-		if err != nil {
+		if err := printChange(a, answer, func(s render.Screen) string { return line.Format(s, answer.Context, a.Contexts) }); err != nil {
 			return nil, err
 		}
 	}

@@ -4,11 +4,13 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/model/format"
 	"github.com/zedkube/zedkube/internal/plan"
 )
 
@@ -27,15 +29,32 @@ func fixture(t testing.TB) string {
 	return string(data)
 }
 
-// The fixture sets every field, so one that is renamed or dropped shows here.
-func TestAReleasedRecordOpensWhole(t *testing.T) {
-	stateDir, path := withRecord(t, fixture(t))
-	record, err := LoadRecord(stateDir)
-	require.NoError(t, err)
+func TestTheRecordThatWasWrittenLastCounts(t *testing.T) {
+	stateDir := t.TempDir()
+	first := filepath.Join(stateDir, firstRecordFile)
+	load := func() model.Record {
+		record, err := LoadRecord(stateDir)
+		require.NoError(t, err)
+		return record
+	}
+	require.NoError(t, os.WriteFile(first, []byte(fixture(t)), 0o600))
+	record := load()
+	record.BootID = "by the new agent"
 	require.NoError(t, NewStore(stateDir).Save(record))
-	saved, err := os.ReadFile(path)
+	assert.Equal(t, "by the new agent", load().BootID)
+	kept, err := os.ReadFile(first)
 	require.NoError(t, err)
-	assert.JSONEq(t, fixture(t), string(saved))
+	assert.Equal(t, fixture(t), string(kept), "a rollback may bring its writer back")
+
+	// The clock may have gone back with the power, so the file's time says nothing.
+	require.NoError(t, os.WriteFile(first, []byte(`{"version": 1, "bootID": "by the old agent"}`), 0o600))
+	require.NoError(t, os.Chtimes(first, time.Time{}, time.Unix(1, 0)))
+	record = load()
+	assert.Equal(t, "by the old agent", record.BootID)
+
+	require.NoError(t, NewStore(stateDir).Save(record))
+	assert.NoFileExists(t, first, "nothing is under way")
+	assert.Equal(t, "by the old agent", load().BootID)
 }
 
 func TestNoRecordIsAnEmptyOne(t *testing.T) {
@@ -59,19 +78,19 @@ func TestARecordThatCannotBeReadIsNotCalledDamaged(t *testing.T) {
 		require.NoError(t, create(filepath.Join(stateDir, recordFile)))
 		_, err := LoadRecord(stateDir)
 		require.ErrorContains(t, err, cause)
-		assert.NotErrorIs(t, err, ErrCorruptRecord)
+		assert.NotErrorIs(t, err, format.ErrDamaged)
 	}
 }
 
 func TestRecordsThatCannotBeUsed(t *testing.T) {
 	for text, want := range map[string]error{
-		`{"version": 2, "requests": "another shape"}`: ErrNewerRecord,
-		``:                  ErrCorruptRecord,
-		"\x00\x00\x00\x00":  ErrCorruptRecord,
-		`{"version": 1, "b`: ErrCorruptRecord,
-		`{}`:                ErrCorruptRecord,
-		`{"version": 1, "operation": {"stage": "flying"}}`:     ErrCorruptRecord,
-		`{"version": 1, "requests": [{"operation": "erase"}]}`: ErrCorruptRecord,
+		`{"version": 3, "requests": "another shape"}`: format.ErrNewer,
+		``:                  format.ErrDamaged,
+		"\x00\x00\x00\x00":  format.ErrDamaged,
+		`{"version": 1, "b`: format.ErrDamaged,
+		`{}`:                format.ErrDamaged,
+		`{"version": 1, "operation": {"stage": "flying"}}`:     format.ErrDamaged,
+		`{"version": 1, "requests": [{"operation": "erase"}]}`: format.ErrDamaged,
 	} {
 		stateDir, path := withRecord(t, text)
 		_, err := LoadRecord(stateDir)
@@ -86,7 +105,7 @@ func FuzzRecord(f *testing.F) {
 	f.Add(`{"version":1,"operation":{"stage":"acting"},"failure":{}}`, false)
 	f.Add(`{"version":1,"operation":{"stage":"leaving"},"requests":[{"operation":"shutdown"}],"update":{"state":"new"}}`, true)
 	f.Fuzz(func(t *testing.T, text string, sameBoot bool) {
-		record, err := parseRecord([]byte(text))
+		record, err := format.Decode([]byte(text))
 		if err != nil {
 			return
 		}

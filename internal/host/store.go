@@ -2,10 +2,13 @@ package host
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/model/format"
 )
 
 // rememberFailureFor bounds how long one failed write holds up smaller ones,
@@ -17,7 +20,7 @@ const rememberFailureFor = time.Hour
 // A record grows during a drain. On a nearly full disk the small one would be
 // saved, the drain would start, the large one would fail, the drain would back
 // out, and so on without end. So once a write has failed, a smaller record is
-// saved only if the one that failed would fit now. A record with no request
+// saved only if the one that failed would fit now. A record with no open request
 // starts no drain, and is exempt: a cancellation needs only its own room.
 type Store struct {
 	path string
@@ -35,14 +38,14 @@ func NewStore(stateDir string) *Store {
 
 // Save returns once the record and its folder are on the disk.
 func (s *Store) Save(record model.Record) error {
-	data, err := encodeRecord(record)
+	data, err := format.Encode(record)
 	if err != nil {
 		return err
 	}
 	if time.Since(s.failedAt) >= rememberFailureFor {
 		s.failed = nil
 	}
-	if len(record.Requests) > 0 && len(data) < len(s.failed) {
+	if slices.ContainsFunc(record.Requests, model.Request.IsOpen) && len(data) < len(s.failed) {
 		if err := s.write(s.failed, checkRoom); err != nil {
 			return err
 		}
@@ -55,6 +58,9 @@ func (s *Store) Save(record model.Record) error {
 		return err
 	}
 	s.failed = nil
+	if record.IsSettled() {
+		_ = os.Remove(filepath.Join(filepath.Dir(s.path), firstRecordFile)) // one that stays is known as the file that was migrated
+	}
 	return nil
 }
 

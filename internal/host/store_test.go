@@ -14,7 +14,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // room is far more than the test binary's own files need.
@@ -32,7 +31,7 @@ func limitFileSize(t *testing.T, size uint64) {
 
 // pending is a record with a request, of a little over size bytes.
 func pending(size int) model.Record {
-	return model.Record{Requests: []model.Request{{Source: "cli", Operation: ds.Reboot, Detail: strings.Repeat("x", size)}}}
+	return model.Record{Ledger: model.Ledger{Requests: []model.Request{{Origin: model.Origin{Source: "cli"}, Kind: model.KindReboot, Params: model.Params{Detail: strings.Repeat("x", size)}}}}}
 }
 
 func assertStored(t *testing.T, stateDir string, want model.Record) {
@@ -51,7 +50,7 @@ func TestASmallRecordWaitsForRoomForTheLargestThatHasFailed(t *testing.T) {
 	limitFileSize(t, room)
 	require.NoError(t, store.Save(pending(1)))
 
-	want := "write " + filepath.Join(stateDir, "record.json") + ": file too large"
+	want := "write " + filepath.Join(stateDir, "record-2.json") + ": file too large"
 	for _, size := range []int{3 * room, 2, room + 1, 2} {
 		require.EqualError(t, store.Save(pending(size)), want)
 	}

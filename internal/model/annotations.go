@@ -18,15 +18,6 @@ const (
 	StorageServerLabel    = "zedkube.io/storage-server"
 )
 
-// The values of RequestAnnotation that end something.
-const (
-	CancelRequest   = "cancel"
-	GiveBackRequest = "end-maintenance"
-)
-
-// RetryRequest is the value of RequestAnnotation that tries again what has failed or stalled.
-const RetryRequest = "retry"
-
 // The marks: annotations that the agent leaves on what it has changed, so that
 // the change can be undone even if the record is lost.
 const (
@@ -51,3 +42,12 @@ const DrainTaint = "zedkube.io/draining"
 
 // VirtSchedulableLabel is set by KubeVirt on each node that can run VMs: to "true" while it can now.
 const VirtSchedulableLabel = "kubevirt.io/schedulable"
+
+// AnnotatedRequest tells one use of RequestAnnotation from the next. It is empty if the Node has none.
+func (n Node) AnnotatedRequest() string {
+	value, id := n.Annotations[RequestAnnotation], n.Annotations[RequestIDAnnotation]
+	if value == "" || id == "" {
+		return value
+	}
+	return value + "\n" + id
+}

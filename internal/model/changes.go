@@ -21,8 +21,6 @@ type Changes struct {
 	SavedPods []SavedPod `json:"savedPods,omitempty"`
 	// Retired is set once a retirement is done. The cordon then stays when its mark goes.
 	Retired bool `json:"retired,omitempty"`
-	// NewVersion is the one that an update has booted into, until it has been halted for leaving the node unwell.
-	NewVersion string `json:"newVersion,omitempty"`
 	// StorageEvicted is set if the agent has asked Longhorn to move this node's replicas,
 	// and StorageWasClosed if the node took no new replicas even before.
 	StorageEvicted   bool `json:"storageEvicted,omitempty"`

@@ -13,6 +13,17 @@ type Image struct {
 	Problem string `json:"problem,omitempty"`
 }
 
+// IsNamed reports whether there is something to download.
+func (i Image) IsNamed() bool { return len(i.URLs) > 0 || i.SHA256 != "" || i.Problem != "" }
+
+// URL is the first address, or "" if there is none.
+func (i Image) URL() string {
+	if len(i.URLs) == 0 {
+		return ""
+	}
+	return i.URLs[0]
+}
+
 // Download is how far the download of an image has come.
 type Download struct {
 	SHA256 string

@@ -14,29 +14,10 @@ type Lease struct {
 	UID             string
 	ResourceVersion string          // empty while the Lease does not exist
 	Turns           map[string]Turn // by node
-	Halts           []Halt          // sorted by node
+	Halts           []Hold          // sorted by node
 	// Retired has, by name, the UID of each quorum member's Node whose retirement has finished. It outlasts that Node.
 	Retired map[string]string
 }
-
-// Halt is a failure on one node that keeps the others from starting the same
-// thing, until an operator retries. Its JSON is a stored format.
-type Halt struct {
-	Node string `json:"node"`
-	// It halts an update to Version, the Order with that UID, or both.
-	Version  string    `json:"version,omitempty"`
-	OrderUID string    `json:"order,omitempty"`
-	Message  string    `json:"message"`
-	At       time.Time `json:"at"`
-}
-
-// Equal reports whether both tell of the same failure.
-func (h Halt) Equal(other Halt) bool {
-	return h.Version == other.Version && h.OrderUID == other.OrderUID && h.At.Equal(other.At)
-}
-
-// Unreadable reports whether nothing is known of the halt but its node. It then halts every update and Order.
-func (h Halt) Unreadable() bool { return h.Version == "" && h.OrderUID == "" }
 
 // Holders lists the nodes that hold a turn once node's entry is replaced by turn.
 func (l Lease) Holders(node string, turn *Turn) (holders []string) {
@@ -64,7 +45,7 @@ type Turn struct {
 	Shutdown  bool         `json:"shutdown,omitempty"` // it would join a shutdown of the site
 	// KeepsPower is set if that shutdown leaves the node on. It stays set when a reboot outranks the shutdown.
 	KeepsPower bool     `json:"keepsPower,omitempty"`
-	Purpose    Purpose  `json:"purpose,omitempty"` // Maintenance, once it is drained for that
+	Purpose    Kind     `json:"purpose,omitempty"` // KindMaintenance, once it is drained for that
 	Rollouts   []string `json:"rollouts,omitempty"`
 	Halted     []string `json:"halted,omitempty"` // revisions of drivers that do not become ready
 	// While the node waits for the sake of an Order, the entry has that Order's UID, and the bytes of memory that its VMs have.

@@ -45,16 +45,11 @@ type Operation struct {
 
 	// Outcome is set in BackingOut and Recovering.
 	Outcome Outcome `json:"outcome,omitempty"`
-	Message string  `json:"message,omitempty"`
+	// Reason is set if a hold has withdrawn its requests.
+	Reason  ds.Reason `json:"reason,omitempty"`
+	Message string    `json:"message,omitempty"`
 
 	Times PhaseTimes `json:"times,omitzero"`
-
-	// Agents of the first release know neither State nor Request.Answered, and go
-	// by these three. They are derived at each decision, and are read only to open a record.
-
-	Stage   Stage `json:"stage"`
-	Granted bool  `json:"granted,omitempty"` // some request has been answered
-	Cleared bool  `json:"cleared,omitempty"` // every request has been answered
 }
 
 // HookDue reports whether the hook is configured, and has not yet succeeded in this operation.

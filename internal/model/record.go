@@ -9,9 +9,10 @@ import (
 )
 
 // Record is what must outlive the agent and the boot. It is written before the
-// steps of the Decision that changed it are taken. Its JSON is a stored format,
-// which an older agent must be able to read after a rollback: only add to it.
+// steps of the Decision that changed it are taken. Its JSON is a stored format.
 type Record struct {
+	Revision Revision `json:"revision,omitzero"`
+
 	BootID          string        `json:"bootID,omitempty"`
 	FirstSeenUptime time.Duration `json:"bootUp,omitempty"` // when this boot was first seen
 	// EarlierBoots are the last few values of BootID. A Node that reports one of them is this host's.
@@ -20,77 +21,82 @@ type Record struct {
 	StorageRuns []SeenRun `json:"storageRuns,omitempty"`
 	// OwnReboot is set if this boot follows a reboot that the agent has run or answered.
 	OwnReboot bool `json:"ownReboot,omitempty"`
-	// LeaseRead is set once the Lease has been read. Until then it may know of a maintenance that this record does not.
-	LeaseRead bool `json:"leaseRead,omitempty"`
 	// Interrupted is set, until the next request, when this boot cut an operation short.
-	Interrupted bool `json:"interrupted,omitempty"`
+	Interrupted bool        `json:"interrupted,omitempty"`
+	Reboots     []time.Time `json:"reboots,omitempty"`
 
-	ConfigTime      time.Time `json:"configTime,omitzero"`
-	RebootCounter   *uint32   `json:"rebootCounter,omitempty"`
-	ShutdownCounter *uint32   `json:"shutdownCounter,omitempty"`
-	// DeviceItems are those of the last device config that was accepted.
-	DeviceItems ConfigItems `json:"deviceItems,omitzero"`
-	Update      Update      `json:"update,omitzero"`
-	Trial       Trial       `json:"trial,omitzero"`
-	// Annotation is a request that has been taken from the Node but is still on it.
-	Annotation string `json:"annotation,omitempty"`
-	// NodeUnread is set from a boot until the Node has been read. A request that is on it then is older than the boot.
-	NodeUnread   bool `json:"nodeUnread,omitempty"`
-	RolloutAsked bool `json:"rolloutAsked,omitempty"`
-
-	Requests []Request `json:"requests,omitempty"`
-	// Spent holds requests that have been dealt with, but that are still in their RequestList.
-	Spent   []Request   `json:"spent,omitempty"`
-	Op      *Operation  `json:"operation,omitempty"` // nil while Idle
-	Failure *Failure    `json:"failure,omitempty"`
-	Reboots []time.Time `json:"reboots,omitempty"`
-	Orders  []OrderRun  `json:"orders,omitempty"`
-	// Halts are this node's, until the Lease shows them.
-	Halts []Halt `json:"halts,omitempty"`
+	Ledger
+	Update Update     `json:"update,omitzero"`
+	Op     *Operation `json:"operation,omitempty"` // nil while Idle
 	// Leftovers warn, until the next request, of what the last way back had to leave as it is.
 	Leftovers []ds.Blocker `json:"leftovers,omitempty"`
 }
 
-// Failure stays in the status until its requests are withdrawn or made again. One
-// that has none, because it came after their boot, stays until any request or a cancel.
-type Failure struct {
-	ds.Failure
-	Cordoned bool      `json:"cordoned,omitempty"`
-	Requests []Request `json:"requests"`
+// Revision tells whether the record or its copy in the cluster is behind the other.
+type Revision struct {
+	// Lineage is shared by all revisions of one record. It is empty from a start without a record until the copy has been read.
+	Lineage string `json:"lineage,omitempty"`
+	// Serial counts the changes that are worth copying. Copied is the last that may have been sent.
+	Serial int `json:"serial,omitempty"`
+	Copied int `json:"copied,omitempty"`
 }
 
-// Clone returns a copy that can be changed without changing r.
+// Ledger is every request that is open or remembered, and what has been taken from the sources.
+type Ledger struct {
+	// Requests are in the order of their arrival.
+	Requests []Request `json:"requests,omitempty"`
+	// Halts are those that this node's failures have set. The Lease repeats them.
+	Halts  []Hold       `json:"halts,omitempty"`
+	Device DeviceOrders `json:"device,omitzero"`
+	// Annotation is a request that has been taken from the Node but is still on it.
+	Annotation string `json:"annotation,omitempty"`
+	// NodeUnread is set from a boot until the Node has been read. A request that is on it then is older than the boot.
+	NodeUnread bool `json:"nodeUnread,omitempty"`
+}
+
+// DeviceOrders are those of the last device config that was accepted. Only a change in them is a request.
+type DeviceOrders struct {
+	Timestamp time.Time   `json:"timestamp,omitzero"`
+	Reboot    *uint32     `json:"reboot,omitempty"`
+	Shutdown  *uint32     `json:"shutdown,omitempty"`
+	Release   Release     `json:"release,omitzero"`
+	Retry     uint32      `json:"retry,omitempty"`
+	Activate  bool        `json:"activate,omitempty"`
+	Items     ConfigItems `json:"items,omitzero"`
+}
+
+// Clone returns a copy that can be changed without changing r. The slices inside a request are replaced, and never changed.
 func (r Record) Clone() Record {
 	r.Requests = slices.Clone(r.Requests)
+	r.Halts = slices.Clone(r.Halts)
 	r.EarlierBoots = slices.Clone(r.EarlierBoots)
 	r.StorageRuns = slices.Clone(r.StorageRuns)
-	r.Spent = slices.Clone(r.Spent)
-	r.Orders = slices.Clone(r.Orders)
-	r.Halts = slices.Clone(r.Halts)
 	r.Leftovers = slices.Clone(r.Leftovers)
 	r.Reboots = slices.Clone(r.Reboots)
+	r.Update.SuspectSentinels = slices.Clone(r.Update.SuspectSentinels)
 	if r.Op != nil {
 		r.Op = new(r.Op.Clone())
-	}
-	if r.Failure != nil {
-		r.Failure = new(*r.Failure)
-		r.Failure.Requests = slices.Clone(r.Failure.Requests)
 	}
 	return r
 }
 
+// IsSettled reports whether no operation is under way, and no trial can bring another version back.
+func (r Record) IsSettled() bool {
+	u := r.Update
+	return r.Op == nil && u.State == UpdateResting && u.ArmedIn == 0 && u.Running.IsSound()
+}
+
 // Check refuses a record that no agent would have written.
 func (r Record) Check() error {
-	stages := []Stage{StageWaiting, StageDraining, StageLeaving, StageDrained, StageActing, StageActed, StageReturning}
-	if r.Op != nil && !slices.Contains(stages, r.Op.Stage) {
-		return fmt.Errorf("its operation has the stage %q", r.Op.Stage)
+	if op := r.Op; op != nil && !slices.Contains(OperationStates(), op.State) {
+		return fmt.Errorf("its operation has the state %q", op.State)
 	}
-	if r.Op != nil && r.Op.Outcome != "" && r.Op.Stage != StageReturning {
-		return fmt.Errorf("its operation has an outcome, but is %s", r.Op.Stage)
+	if op := r.Op; op != nil && op.Outcome != "" && op.State != BackingOut && op.State != Recovering {
+		return fmt.Errorf("its operation has an outcome, but is %s", op.State)
 	}
 	for _, request := range r.Requests {
-		if !slices.Contains([]ds.Operation{ds.Update, ds.Reboot, ds.Shutdown, ds.Drain, ds.Rollout}, request.Operation) {
-			return fmt.Errorf("it has a request for %q", request.Operation)
+		if request.Kind.Traits().Kind == "" {
+			return fmt.Errorf("it has a request for %q", request.Kind)
 		}
 	}
 	return nil

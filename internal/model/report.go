@@ -272,3 +272,13 @@ func edited[T any](items []T, edit func(*T)) []T {
 func first[T any](items []T, n int) []T { return items[:min(n, len(items))] }
 
 func last[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }
+
+// WithPurpose returns the published request for a maintenance or a retirement, or the zero value if there is none.
+func WithPurpose(requests []ds.Request) ds.Request {
+	for _, request := range requests {
+		if request.Purpose != "" {
+			return request
+		}
+	}
+	return ds.Request{}
+}

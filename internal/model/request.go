@@ -7,85 +7,133 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// The sources of the sentinels' requests.
+// The sources that rules tell from others.
 const (
-	SentinelFileSource    = "sentinel-file"
-	SentinelCommandSource = "sentinel-command"
+	CommandSource            = "cli"
+	AnnotationSource         = "annotation"
+	SentinelFileSource       = "sentinel-file"
+	SentinelCommandSource    = "sentinel-command"
+	ControllerRebootSource   = "controller/reboot"
+	ControllerShutdownSource = "controller/shutdown"
+	ControllerUpdateSource   = "controller/update"
+	// AgentSource stands in where something happens that nobody has asked for, such as a boot into a staged version.
+	AgentSource = "agent"
+	// OrderSourcePrefix is followed by the name of an Order, and RolloutSourcePrefix by that of a DaemonSet.
+	OrderSourcePrefix   = "order/"
+	RolloutSourcePrefix = "rollout/"
+)
+
+// The lists of requests that the plan makes itself. Their names are stored with each request.
+const (
+	OrderList = "orders"
+	// FormerOrderList has the requests whose Orders are gone.
+	FormerOrderList = "formerOrders"
+	RollbackList    = "rollback"
+	RolloutList     = "rollout"
 )
 
 // SentinelCommandTimeout bounds one run of the sentinel command.
 const SentinelCommandTimeout = time.Minute
 
-// The sources through which an operator asks. That of an Order is its name after OrderSourcePrefix.
-const (
-	CommandSource     = "cli"
-	AnnotationSource  = "annotation"
-	OrderSourcePrefix = "order/"
-)
-
-// Request is one wish to take the node down. Its JSON is a stored format.
+// Request is one entry of the ledger. A source fills in its ID, Origin, Kind and Params. Its JSON is a stored format.
 type Request struct {
-	// Source names who asks. A source has at most one request.
-	Source string `json:"source"`
-	// ID tells a request made again from one that has been dealt with.
-	ID        string       `json:"id,omitempty"`
-	Operation ds.Operation `json:"operation"`
-	Detail    string       `json:"detail,omitempty"`
-	// Requester is set when an EVE agent waits for NodeDrainStatus and then acts.
-	Requester ds.Requester `json:"requester,omitempty"`
-	// Intent is what the requester of a Drain will do, if it has said.
-	Intent    ds.Operation `json:"intent,omitempty"`
-	Overrides Overrides    `json:"overrides,omitzero"`
-	// Purpose makes a Drain more than that. An agent that does not know it still drains.
-	Purpose Purpose `json:"purpose,omitempty"`
-	// Version is the one that an operator's Update is to.
-	Version string `json:"version,omitempty"`
-	// ImageURL and ImageSHA256 say where an operator's Update gets its image, if it has one.
-	ImageURL    string `json:"imageURL,omitempty"`
-	ImageSHA256 string `json:"imageSHA256,omitempty"`
-	// KeepsPower is set on a Shutdown that leaves the node drained and on.
-	KeepsPower bool `json:"keepsPower,omitempty"`
-	// Deadline is the time within which a Shutdown must have powered the node off.
-	Deadline time.Duration `json:"deadline,omitempty"`
+	// ID tells a request that is made again from one that has been dealt with. The ledger makes one up for a command that has none.
+	ID string `json:"id,omitempty"`
+	Origin
+	Kind Kind `json:"kind"`
+	Params
 
-	// The plan sets the rest.
-
-	// List names the RequestList that the request came from. The request is
-	// withdrawn when that list drops it. One with no List stays until it is done.
-	List string    `json:"feed,omitempty"`
-	At   time.Time `json:"at,omitzero"`
+	State   RequestState   `json:"state,omitempty"`
+	Outcome RequestOutcome `json:"outcome,omitzero"`
+	At      time.Time      `json:"at,omitzero"`
 	// DueUptime is when the Deadline runs out.
 	DueUptime time.Duration `json:"dueUptime,omitempty"`
-	// Answered is set once Complete has been published for it. Its requester may
-	// be acting on that, so it no longer times out and its drain no longer pauses.
-	Answered bool `json:"answered,omitempty"`
-	// SetAside marks a sentinel's request that is spent without a reboot, because the updater may have made it.
-	SetAside bool `json:"setAside,omitempty"`
+	// OperationID is that of the last operation that has served it, and whose way back it waits for.
+	OperationID string `json:"operationID,omitempty"`
+	// SharedWith are the IDs of earlier commands that have asked the same, and get its outcome.
+	SharedWith []string `json:"sharedWith,omitempty"`
+	// HeldBy is what keeps it pending, as last read.
+	HeldBy *Hold `json:"heldBy,omitempty"`
+	Retry  Retry `json:"retry,omitzero"`
 }
 
-// StoredSource is the Source under which a command is recorded. A source has one request
-// at most, and these kinds must not be replaced by a plain command that comes later.
-func (r Request) StoredSource() string {
-	switch {
-	case r.Deadline != 0:
-		return r.Source + "/deadline"
-	case r.Purpose != "" || r.Version != "":
-		return r.Source + "/" + r.Name()
-	}
-	return r.Source
+// Origin is who asks.
+type Origin struct {
+	// Source names it to people. A source has at most one open request.
+	Source string `json:"source"`
+	// List names the RequestList that has the request, and withdraws it by dropping it. It is empty for one that is handed over once.
+	List string `json:"list,omitempty"`
+	// Requester is set when an EVE agent waits for NodeDrainStatus and then acts.
+	Requester ds.Requester `json:"requester,omitempty"`
+}
+
+// Params are the details of what is asked.
+type Params struct {
+	Detail    string    `json:"detail,omitempty"`
+	Overrides Overrides `json:"overrides,omitzero"`
+	// Deadline is the time within which an urgent shutdown must have powered the node off.
+	Deadline time.Duration `json:"deadline,omitempty"`
+	// Version and Image are those of an update. With StageOnly it is not activated yet.
+	Version   string `json:"version,omitempty"`
+	Image     Image  `json:"image,omitzero"`
+	StageOnly bool   `json:"stageOnly,omitempty"`
+}
+
+// Release is what an update installs.
+func (p Params) Release() Release { return Release{Version: p.Version, SHA256: p.Image.SHA256} }
+
+// RequestState is how far a request has come.
+type RequestState string
+
+// The states, in their order. A request that is held or retried goes back to the first.
+const (
+	// RequestPending asks for no drain yet. It is held, or its update is not staged.
+	RequestPending RequestState = "pending"
+	// RequestWaiting asks for a drain.
+	RequestWaiting RequestState = "waiting"
+	// RequestBegun has the node draining for it. It is too late to halt or suspend its Order.
+	RequestBegun RequestState = "begun"
+	// RequestAnswered has had Complete published. Its requester may be acting on that, so it no longer times out and its drain no longer pauses.
+	RequestAnswered RequestState = "answered"
+	// RequestReturning waits for a trial and for the way back to work. Either can still turn its outcome into a failure.
+	RequestReturning RequestState = "returning"
+	// RequestEnded is remembered, so that it is not carried out again.
+	RequestEnded RequestState = "ended"
+)
+
+// IsOpen reports whether the request has no outcome yet.
+func (r Request) IsOpen() bool { return r.Outcome.Code == "" }
+
+// AsksForDrain reports whether an operation has to serve the request now.
+func (r Request) AsksForDrain() bool {
+	return r.State == RequestWaiting || r.State == RequestBegun || r.State == RequestAnswered
+}
+
+// RequestOutcome is how a request has ended. Its JSON is a stored format.
+type RequestOutcome struct {
+	Code    ds.Code   `json:"code"`
+	Reason  ds.Reason `json:"reason,omitempty"`
+	Message string    `json:"message,omitempty"`
+	At      time.Time `json:"at"`
+	// Shown is set while the status has it as its failure: until it is withdrawn, cancelled or followed by another request.
+	Shown bool `json:"shown,omitempty"`
+	// AfterCordon picks which of its two failures EVE is told.
+	AfterCordon bool `json:"afterCordon,omitempty"`
+}
+
+// Retry is what a request keeps of having been tried again. Its JSON is a stored format.
+type Retry struct {
+	// Asked counts the retries that an operator or the controller has asked for.
+	Asked int `json:"asked,omitempty"`
+	// Passes are the halts that stood at the retry number PassesAsOf. They do not hold the request.
+	Passes     []HaltID `json:"passes,omitempty"`
+	PassesAsOf int      `json:"passesAsOf,omitempty"`
+	// Excused counts the trials that have failed through no fault of the version.
+	Excused int `json:"excused,omitempty"`
 }
 
 // ShutdownReserve is how long before a deadline the shutdown action starts at the latest, so that the host has time to stop.
 func ShutdownReserve(deadline time.Duration) time.Duration { return min(deadline/4, time.Minute) }
-
-// Purpose is why a node is drained, if it is to stay out through any number of boots.
-type Purpose string
-
-// The purposes.
-const (
-	Maintenance Purpose = "maintenance" // until it is given back
-	Retirement  Purpose = "retirement"  // for good, and without its replicas
-)
 
 // Overrides are an operator's explicit permissions. None implies another.
 type Overrides struct {
@@ -131,17 +179,6 @@ type Problem struct {
 	Where   string // the file, command or URL
 	Message string // the cause
 	Remedy  string // empty if it is to correct the input
-}
-
-// Command is a request or a cancellation that is handed over once.
-type Command struct {
-	Request Request
-	// Cancel backs out of Request.Source's request, or of all if that is empty.
-	Cancel bool
-	// GiveBack ends a maintenance, which a Cancel leaves alone once the node is drained.
-	GiveBack bool
-	// Retry makes the requests again that have failed, and ends the wait after a stall.
-	Retry bool
 }
 
 // Demand is what the open requests come to together.

@@ -38,16 +38,9 @@ const (
 	Recovering State = "Recovering"
 )
 
-// Stage is the coarser State that agents of the first release know.
-type Stage string
-
-// The stages.
-const (
-	StageWaiting   Stage = "waiting"
-	StageDraining  Stage = "draining"
-	StageLeaving   Stage = "leaving"
-	StageDrained   Stage = "drained"
-	StageActing    Stage = "acting"
-	StageActed     Stage = "acted"
-	StageReturning Stage = "returning"
-)
+// OperationStates lists every state but Idle.
+func OperationStates() []State {
+	return []State{
+		Waiting, Draining, Preparing, Confirming, Drained, Reconfirming, Leaving, Skipping, Hurrying, Acting, Acted, Pausing, BackingOut, Recovering,
+	}
+}

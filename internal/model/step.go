@@ -106,7 +106,7 @@ type SetTurn struct {
 	Turn    *Turn    // nil removes it
 	Holders []string // all of them, after this write
 	// Halts replaces the node's halts in the same write, unless it is nil.
-	Halts *[]Halt
+	Halts *[]Hold
 	// Retired replaces the node's entry in Lease.Retired in the same write, unless it is nil. An empty UID removes it.
 	Retired *string
 	// IfDeleted asks for a fresh check that Node does not exist.

@@ -1,52 +1,129 @@
 package model
 
-// Update is where the base OS version that the controller or an operator wants stands.
-type Update struct {
-	Version  string      `json:"version,omitempty"`
-	Retry    uint32      `json:"retry,omitempty"`
-	Activate bool        `json:"activate,omitempty"`
-	State    UpdateState `json:"state,omitempty"`
-	Round    int         `json:"round,omitempty"` // counts tries, to tell their steps apart
-	// Booted is set from a boot that may have started the version until its trial has ended.
-	Booted bool `json:"booted,omitempty"`
+import "time"
 
-	// Image is downloaded before the staging. ImagePath is set once it has been verified, which each run of the agent does anew.
-	Image     Image  `json:"image,omitzero"`
-	ImagePath string `json:"imagePath,omitempty"`
-	// From is the version that ran when the staging began.
-	From string `json:"from,omitempty"`
-
-	// Operator is the request that has ordered it, unless the controller has. The
-	// controller takes charge again when it wants something else than it did then.
-	Operator           Request `json:"operator,omitzero"`
-	ControllerVersion  string  `json:"controllerVersion,omitempty"`
-	ControllerActivate bool    `json:"controllerActivate,omitempty"`
-
-	// Installed is set if it is done by a boot, and not because the version ran already.
-	Installed bool `json:"installed,omitempty"`
-	// Cause is why it has failed. It is empty if it was cancelled.
-	Cause string `json:"cause,omitempty"`
-	// HaltedBy is the failure of this version on some node, as last read, that keeps it from starting here.
-	HaltedBy Halt `json:"haltedBy,omitzero"`
-	// Retried is set, until the halts have been read, on a try that has been asked for again.
-	Retried bool `json:"retried,omitempty"`
-	// MayOverwriteLastGood lets a controller's version be staged on a stranded node. It is set
-	// once the controller has raised its retry counter for a version that it had named before.
-	MayOverwriteLastGood bool `json:"mayOverwriteLastGood,omitempty"`
-	// SetAside are the halts that were there at the last retry.
-	SetAside []Halt `json:"setAside,omitempty"`
+// Release is an image as an update knows it. Its JSON is a stored format.
+type Release struct {
+	Version string `json:"version,omitempty"`
+	// SHA256 is empty if the image has not come through the agent.
+	SHA256 string `json:"sha256,omitempty"`
 }
 
-// UpdateState is a step of an Update. Older agents read it, so new states belong in the Trial.
+// Matches reports whether nothing tells the two apart.
+func (r Release) Matches(other Release) bool {
+	return r.Version == other.Version && (r.SHA256 == other.SHA256 || r.SHA256 == "" || other.SHA256 == "")
+}
+
+// Update is the host's two slots, and what the agent is doing to them. Its JSON is a stored format.
+type Update struct {
+	State UpdateState `json:"state,omitempty"`
+	// Wanted is what the states from UpdateDownloading to UpdateActivated install.
+	Wanted Release `json:"wanted,omitzero"`
+
+	Running Slot `json:"running,omitzero"`
+	Other   Slot `json:"other,omitzero"`
+	// Identity is how sure it is that Running is the slot that has booted.
+	Identity Identity `json:"identity,omitempty"`
+
+	// Round counts the changes of State, and Try the wishes that were taken up. Both tell one use of a command from the next.
+	Round int `json:"round,omitempty"`
+	Try   int `json:"try,omitempty"`
+	// ArmedIn is the Round since which the next boot may start Other, or 0 if it would not.
+	ArmedIn int `json:"armedIn,omitempty"`
+
+	Trial Trial `json:"trial,omitzero"`
+	// SuspectSentinels are those that the updater may have written, and that have not been looked at since.
+	SuspectSentinels []string `json:"suspectSentinels,omitempty"`
+}
+
+// UpdateState is a state of the update machine. The table of transitions is in package update.
 type UpdateState string
 
-// The states of an update.
+// The states.
 const (
-	UpdateNew        UpdateState = "new"
-	UpdateStaging    UpdateState = "staging"
-	UpdateStaged     UpdateState = "staged"
-	UpdateActivating UpdateState = "activating"
-	UpdateActivated  UpdateState = "activated"
-	UpdateDone       UpdateState = "done"
-	UpdateFailed     UpdateState = "failed"
+	UpdateResting     UpdateState = ""
+	UpdateDownloading UpdateState = "downloading"
+	UpdateStaging     UpdateState = "staging"
+	UpdateStaged      UpdateState = "staged" // it waits for the order to activate, and for the drain
+	UpdateActivating  UpdateState = "activating"
+	UpdateActivated   UpdateState = "activated"
+	UpdateOnTrial     UpdateState = "onTrial"
+	UpdateConfirming  UpdateState = "confirming"
+	UpdateRollingBack UpdateState = "rollingBack" // the other slot is made the next to boot
+	UpdateDraining    UpdateState = "draining"    // the node may be at work, so the rollback asks for its reboot like anyone else
+	UpdateRebooting   UpdateState = "rebooting"   // the node is empty, so the rollback reboots it at once
+)
+
+// Slot is one of the two places from which the host can boot.
+type Slot struct {
+	Release
+	// Name is the updater's, if it has names for slots.
+	Name string `json:"name,omitempty"`
+	// Reported is the version that was read when the slot last ran. An updater with names may know no better than the image's files.
+	Reported string      `json:"reported,omitempty"`
+	Verdict  SlotVerdict `json:"verdict,omitempty"`
+	// Cause is why it has failed.
+	Cause string `json:"cause,omitempty"`
+}
+
+// SlotVerdict is what is known for or against a slot.
+type SlotVerdict string
+
+// The verdicts.
+const (
+	SlotUnjudged   SlotVerdict = ""        // the agent has not installed it
+	SlotPartial    SlotVerdict = "partial" // its staging has begun and not ended, so it may hold anything
+	SlotUntried    SlotVerdict = "untried"
+	SlotGood       SlotVerdict = "good"
+	SlotOverdue    SlotVerdict = "overdue" // its trial's time is up, but with no rollback configured it may still pass
+	SlotFailed     SlotVerdict = "failed"
+	SlotRolledBack SlotVerdict = "rolledBack" // it has failed, and the node has left it
+	SlotStranded   SlotVerdict = "stranded"   // it has failed and so has its rollback, which keeps the node out of work
+	SlotAccepted   SlotVerdict = "accepted"   // it was stranded, and an operator has put the node to work on it
+)
+
+// Actual is the release that the slot has turned out to hold. Without a name for the slot, only what is read from it counts.
+func (s Slot) Actual() Release {
+	if s.Name == "" && s.Reported != "" {
+		s.Version = s.Reported
+	}
+	return s.Release
+}
+
+// IsSound reports whether nothing speaks against booting the slot.
+func (s Slot) IsSound() bool { return s.Verdict == SlotUnjudged || s.Verdict == SlotGood }
+
+// Identity is what is known of which slot has booted.
+type Identity string
+
+// The identities.
+const (
+	IdentityUnread  Identity = ""
+	IdentityGuessed Identity = "guessed" // the version has stayed unreadable for too long. A later reading is still judged.
+	IdentityRead    Identity = "read"
+)
+
+// Trial is the data of the states from UpdateOnTrial on. It begins with the boot, before it is known whether a trial follows.
+type Trial struct {
+	Load Load `json:"load,omitempty"`
+	// Boots counts those into the version that the agent has not caused by a shutdown.
+	Boots int `json:"boots,omitempty"`
+	// Since is the uptime from which the time limit of the state counts.
+	Since time.Duration `json:"since,omitempty"`
+	// Joined is set once the cluster has shown the node in this boot. It may run VMs from then on, even if the API goes away.
+	Joined bool `json:"joined,omitempty"`
+	// RecordLost is set if this boot has not found the record that the one before had written.
+	RecordLost bool `json:"recordLost,omitempty"`
+	// LacksReboot is set if the node is stranded although the rollback's command has succeeded.
+	LacksReboot bool `json:"lacksReboot,omitempty"`
+}
+
+// Load is how much the node may have been running since its boot.
+type Load int
+
+// The loads, from the most to the least.
+const (
+	LoadAtWork   Load = iota
+	LoadCordoned      // the agent had cordoned it, and has kept it so
+	LoadEmpty         // it had also been drained, or stopped with its site
 )

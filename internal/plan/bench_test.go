@@ -21,7 +21,7 @@ func BenchmarkDecide(b *testing.B) {
 			defer w.Close()
 			host := w.Host("n3")
 			host.StartAgent()
-			host.Submit(model.Command{Request: model.Request{Source: "cli", Operation: ds.Reboot}})
+			host.Submit(model.Request{Origin: model.Origin{Source: "cli"}, Kind: model.KindReboot})
 			require.NoError(b, w.Settle())
 			require.Equal(b, ds.WaitingForReplicas, host.Seen.Status.Phase)
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
-	"github.com/zedkube/zedkube/internal/plan/update"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -15,13 +15,12 @@ import (
 func (m *machine) decision(a activity) Decision {
 	m.timePhase(a.phase)
 	a = m.withUpdateAndOrders(a)
-	m.haltFailedVersion(a)
+	m.settleRequests(a)
 	needsPeers := m.reportToOrders(a)
 	needsMarks := m.lookAfterMarks(a)
 	m.warnings.Add(m.setGuard())
 	var changes model.PatchNode
 	if m.identity == rule.NodeOwn { // nothing is written in another machine's name
-		m.forgetWrittenHalts()
 		a.verdict.Add(m.writeTurn(a))
 		changes = m.nodeChanges(a)
 		a.verdict.Add(m.nodeFailures(a, changes))
@@ -38,7 +37,13 @@ func (m *machine) decision(a activity) Decision {
 		m.in.Forced = nil
 	}
 
+	record := m.copyRecord()
+	if !m.isCopied() && !m.requests().Any(request.HasDeadline) {
+		a.queue.Steps = slices.DeleteFunc(a.queue.Steps, func(step model.Step) bool { return needsCopy(step, record.Op) })
+	}
+
 	d := Decision{
+		Record:      record,
 		ForcedSpent: forcedSpent,
 		Status:      m.status(a),
 		Refusals:    m.refusals,
@@ -46,16 +51,16 @@ func (m *machine) decision(a activity) Decision {
 		Events:      m.events(a),
 		Finished:    m.finished,
 		WatchAll:    m.record.Op != nil && !a.farBack || m.finished != nil || needsPeers || needsMarks || m.trialSuspendsOperations(),
-		WatchAlerts: len(m.record.Requests) > 0 && m.traits().heedsAlerts,
+		WatchAlerts: len(m.requests()) > 0 && m.traits().heedsAlerts,
 		Confirm:     a.queue.AwaitedRead,
-		Download:    update.WantedDownload(m.record.Update, m.memory.os, m.in.Config),
+		Download:    m.updater.WantedDownload(),
 	}
 	m.noteReportNews()
 	if m.identity == rule.NodeOwn {
 		m.writeNode(&d, a, changes)
 	}
 	d.Steps = slices.Concat(a.queue.Steps, m.common.Steps)
-	mayAct := len(m.record.Requests) > 0 || m.record.Trial.State == model.TrialRollingBack
+	mayAct := len(m.requests()) > 0 || m.update().State == model.UpdateRollingBack
 	d.WatchInhibitors = mayAct && len(m.in.Config.Inhibitable) > 0
 	d.EVE = m.eveStatus(a)
 
@@ -63,10 +68,10 @@ func (m *machine) decision(a activity) Decision {
 	watchesWereWrong := m.cluster.Fresh && !m.fresh.Used
 	d.Resync = watchesWereWrong || a.queue.Resync || m.common.Resync
 
-	m.writeForOlderAgents()
-	d.Record = *m.record
 	d.Save = worthSaving(m.in.Record, d.Record)
 	d.Memory = m.memory
+	d.Memory.os = m.updater.Memory
+	d.Memory.waitedFor = a.verdict.MainBlocker()
 	d.Memory.timers = m.timers.Timers()
 	d.Wake = m.timers.Wake()
 	return d
@@ -74,7 +79,7 @@ func (m *machine) decision(a activity) Decision {
 
 // events makes each Event that names no object one about this node.
 func (m *machine) events(a activity) []model.Event {
-	events := slices.Concat(m.intake.Events, m.common.Events, a.queue.Events)
+	events := slices.Concat(m.ledger.Events, m.common.Events, a.queue.Events)
 	for i, e := range events {
 		if e.Kind == "" {
 			e = e.About(ds.KindNode, model.Ref{Name: m.self().Name}, m.self().UID)

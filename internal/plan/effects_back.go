@@ -36,16 +36,17 @@ func (m *machine) endAsWithdrawn(activity) {
 	switch {
 	case m.record.Op.InMaintenance: // being given back is how it succeeds
 		m.setOutcome(model.Succeeded, "")
-	case m.deferred.IsClosed():
-		m.setOutcome(model.Withdrawn, m.deferred.MainBlocker())
+	case m.deferred().IsClosed():
+		m.setOutcome(model.Withdrawn, m.deferred().MainBlocker())
+		m.record.Op.Reason = m.deferred().Blockers()[0].Reason
 	default:
 		m.setOutcome(model.Withdrawn, "")
 	}
 }
 
-// endAsFailed follows failRequests, which has recorded the cause.
+// endAsFailed follows failRequests, which has noted the cause.
 func (m *machine) endAsFailed(activity) {
-	m.setOutcome(model.Failed, m.record.Failure.Message)
+	m.setOutcome(model.Failed, m.failure)
 	m.record.Op.Drivers = nil
 }
 
@@ -129,7 +130,7 @@ func (m *machine) takeOver(last activity) {
 func (m *machine) summarizeUnfinished(last activity) {
 	m.summarize()
 	if m.finished.Outcome == model.Succeeded && !last.atWork {
-		message := "a new request came while it waited for " + last.verdict.MainBlocker()
+		message := "a new request came while it waited for " + m.memory.waitedFor
 		if m.record.Op.Skipped != "" {
 			message = m.record.Op.Skipped + "; " + message
 		}
@@ -150,17 +151,15 @@ func (m *machine) failForStoppedVMs() {
 		message += "; nor do " + phrase.Count(len(off)-1, "other VM", "other VMs")
 	}
 	m.setOutcome(model.Failed, message)
-	if m.record.Failure == nil && len(m.record.Requests) == 0 {
-		m.record.Failure = &model.Failure{Failure: ds.Failure{Reason: ds.ReasonVMNotStarted, Message: op.Message, At: m.now.Wall.UTC()}}
-	}
+	m.ledger.ShowFailure(ds.ReasonVMNotStarted, op.Message)
 }
 
 func (m *machine) finishOperation(last activity) {
 	op := m.record.Op
 	m.summarize()
 	m.keepLeftovers(last)
-	if failure := m.record.Failure; failure != nil && failure.Reason == ds.ReasonVMNotStarted && len(workload.StillNotStarted(*op, m.cluster.KubeVirt)) == 0 {
-		m.record.Failure = nil // the VMs were only late
+	if len(workload.StillNotStarted(*op, m.cluster.KubeVirt)) == 0 { // they were only late
+		m.ledger.HideFailure(ds.ReasonVMNotStarted)
 	}
 	message := string(op.Kind) + ": " + cmp.Or(op.Message, string(op.Outcome))
 	switch {
@@ -190,7 +189,7 @@ func (m *machine) summarize() {
 	bookPhase(&op.Times, m.now.Up-op.Times.Up)
 	m.finished = &model.Summary{
 		ID: op.ID, Operation: op.Kind, Requests: op.Asked, StartedAt: op.StartedAt, EndedAt: m.now.Wall.UTC(),
-		Timings: op.Times.Past, Outcome: op.Outcome, Message: op.Message,
+		Timings: op.Times.Past, Outcome: op.Outcome, Reason: op.Reason, Message: op.Message,
 	}
 	m.timers.Reset(drainTimers)
 }

@@ -27,11 +27,7 @@ func (m *machine) answerRequests(activity) {
 	if !m.mayBeActing() && op.Skipped == "" {
 		m.common.Announce(model.NormalEvent("Drained", "drained for "+m.purpose()))
 	}
-	for i, r := range m.record.Requests {
-		if r.Purpose == "" || m.drainIsOrdinary() {
-			m.record.Requests[i].Answered = true
-		}
-	}
+	m.ledger.Answer(func(r model.Request) bool { return !r.Kind.Traits().KeepsOut || m.drainIsOrdinary() })
 	op.InMaintenance = op.InMaintenance || m.isInMaintenance()
 	if beat := m.self().VirtHeartbeat; !beat.IsZero() {
 		op.VirtHeartbeat = beat

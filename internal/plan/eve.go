@@ -44,10 +44,10 @@ func isFinal(state ds.State) bool {
 
 // eveAnswers has one answer for each kind of requester that has asked, with failures first.
 func (m *machine) eveAnswers(a activity) (answers []ds.NodeDrainStatus) {
-	pending := requestersOf(m.record.Requests)
-	if failure := m.record.Failure; failure != nil {
-		state := m.eveFailureState(a)
-		for _, by := range requestersOf(failure.Requests) {
+	pending := requestersOf(m.requests())
+	if failed := m.ledger.Shown(); len(failed) > 0 {
+		state := m.eveFailureState(a, failed[len(failed)-1].Outcome)
+		for _, by := range requestersOf(failed) {
 			answers = append(answers, ds.NodeDrainStatus{Status: state, RequestedBy: by})
 			pending = slices.DeleteFunc(pending, func(other ds.Requester) bool { return other == by })
 		}
@@ -77,13 +77,12 @@ type failureShown struct {
 }
 
 // eveFailureState never goes back to "in progress" once it has said that the drain has failed.
-func (m *machine) eveFailureState(a activity) ds.State {
-	failure := m.record.Failure
+func (m *machine) eveFailureState(a activity, failure model.RequestOutcome) ds.State {
 	shown := m.clock(agentTimers).Latch(failureShown{at: failure.At.UnixNano()}, !m.isUndoingFailure(a))
 	switch {
 	case !shown:
 		return ds.StateDrainRetrying
-	case failure.Cordoned:
+	case failure.AfterCordon:
 		return ds.StateFailedDrain
 	}
 	return ds.StateFailedCordon
@@ -100,7 +99,7 @@ func requestersOf(requests request.Set) (by []ds.Requester) {
 	switch {
 	case len(by) > 0:
 		return by
-	case requests.Any(func(r model.Request) bool { return r.Operation == ds.Update && request.FromEVE(r) }):
+	case requests.Any(func(r model.Request) bool { return r.Kind == model.KindUpdate && request.FromEVE(r) }):
 		return []ds.Requester{ds.RequestedByUpdate}
 	case requests.Any(request.FromEVE):
 		return []ds.Requester{ds.RequestedByDeviceOp}

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/drain"
 	"github.com/zedkube/zedkube/internal/plan/hold"
@@ -13,6 +15,10 @@ import (
 // readCluster finds out whether the Node is this host's, and what its marks mean.
 func (m *machine) readCluster() {
 	m.cluster = m.in.Cluster
+	if stored := m.cluster.Copy; !stored.Synced && awaitsCopy(*m.record, m.cluster) && m.cluster.SelfSynced {
+		m.cluster.SelfSynced, m.cluster.AllSynced = false, false
+		m.cluster.Unsynced = append(slices.Clone(m.cluster.Unsynced), model.Unsynced{Resource: "the record's copy", Err: stored.Err})
+	}
 	m.identity, m.nodeVerdict = rule.Identify(m.cluster, m.in.BootID, m.record.EarlierBoots)
 	if m.identity == rule.NodeForeign {
 		// The marks on that Node, and its turn, belong to another machine's agent.
@@ -38,6 +44,9 @@ func (m *machine) timedFacts(owner rule.Owner) rule.Facts {
 	}
 	if m.record.Op != nil {
 		f.Op = *m.record.Op
+	}
+	if f.Demand.RollsBack && f.SaveErr != "" && m.cluster.Copy.Synced { // the failed version may be the cause, and the copy will do
+		f.SaveErr = ""
 	}
 	f.Complete = m.traits().drainIsOver && !m.requests().Any(request.Unanswered)
 	return f

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/drain"
+	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/turn"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -31,7 +32,7 @@ const (
 // It also keeps the facts that the node needs while it does not watch them.
 type fullCheck struct {
 	operationID string
-	requests    []model.Request
+	requests    request.Set
 	uptime      time.Duration
 	// standstillCause is why there was no room although nobody held a turn, such as a peer that is down.
 	// It is forgotten once a node takes a turn.
@@ -50,7 +51,7 @@ func (m *machine) noteFullCheck(report drain.Report) {
 		return
 	}
 	m.memory.fullCheck = fullCheck{
-		operationID: m.record.Op.ID, requests: slices.Clone(m.record.Requests), uptime: m.now.Up,
+		operationID: m.record.Op.ID, requests: m.requests(), uptime: m.now.Up,
 		nodes: len(m.nodes), vmMemory: m.vmMemory(),
 	}
 	for _, peer := range m.cluster.Peers {
@@ -128,7 +129,7 @@ func (m *machine) isInQueue() bool {
 // fullCheckApplies reports whether the requests are those that were checked, and no hold on the host has closed since.
 func (m *machine) fullCheckApplies() bool {
 	last := m.memory.fullCheck
-	if last.operationID != m.record.Op.ID || !reflect.DeepEqual(last.requests, m.record.Requests) {
+	if last.operationID != m.record.Op.ID || !reflect.DeepEqual(last.requests, m.requests()) {
 		return false
 	}
 	return m.checkHost(m.hostHolds()).IsOpen()

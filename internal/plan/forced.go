@@ -32,7 +32,7 @@ func (m *machine) forcedSpent() bool {
 	if inUse {
 		return false
 	}
-	return used || m.intake.Cancelled || clock.Lasted(forcedCompleteArmed{}, forcedCompleteLasts)
+	return used || m.ledger.Cancelled || clock.Lasted(forcedCompleteArmed{}, forcedCompleteLasts)
 }
 
 func (m *machine) forcedWarning() rule.Verdict {

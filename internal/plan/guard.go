@@ -22,7 +22,7 @@ func (m *machine) setGuard() rule.Verdict {
 	}
 	var attempt model.Attempt
 	wanted := armed
-	if m.traits().drainIsOver || m.record.Trial.State == model.TrialRebooting {
+	if m.traits().drainIsOver || m.update().State == model.UpdateRebooting {
 		wanted = lifted
 		attempt = m.common.RunToSuccess(model.SetGuard{}, lifted, time.Minute)
 	} else { // again and again, since a part of the guard may be removed or may die

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/rule"
@@ -26,10 +27,7 @@ func (m *machine) writeTurn(a activity) rule.Verdict {
 	if m.inLease() {
 		current = new(m.ownTurn())
 	}
-	write := model.SetTurn{Node: m.self().Name, Turn: current, Retired: turn.WantedRetirement(m.facts())}
-	if halts, changed := m.wantedHalts(); changed {
-		write.Halts = &halts
-	}
+	write := model.SetTurn{Node: m.self().Name, Turn: current, Halts: m.unwrittenHalts(), Retired: turn.WantedRetirement(m.facts())}
 	switch {
 	case a.turn.remove:
 		write.Turn = nil
@@ -45,6 +43,18 @@ func (m *machine) writeTurn(a activity) rule.Verdict {
 	return rule.Open()
 }
 
+func (m *machine) isOwnHalt(halt model.Hold) bool { return halt.Node == m.self().Name }
+
+// unwrittenHalts returns this node's halts if the Lease has others, as after it was deleted or set back, and else nil.
+func (m *machine) unwrittenHalts() *[]model.Hold {
+	halts := m.ledger.HaltsOf(m.self().Name)
+	written := slices.DeleteFunc(slices.Clone(m.cluster.Lease.Halts), func(h model.Hold) bool { return !m.isOwnHalt(h) })
+	if slices.EqualFunc(halts, written, func(a, b model.Hold) bool { return a.ID() == b.ID() }) {
+		return nil
+	}
+	return &halts
+}
+
 func (m *machine) wantedTurn(change turnChange) model.Turn {
 	op := m.record.Op
 	current := m.ownTurn()
@@ -53,7 +63,7 @@ func (m *machine) wantedTurn(change turnChange) model.Turn {
 		Shutdown: change.shutdown, KeepsPower: m.requests().KeepsPower(), Rollouts: workload.RolloutNames(m.facts()), Halted: change.halted,
 	}
 	if m.isInMaintenance() {
-		turn.Purpose = model.Maintenance
+		turn.Purpose = model.KindMaintenance
 	}
 	if turn.State == model.TurnWaiting {
 		place := m.place()

@@ -34,10 +34,13 @@ type machine struct {
 	table []transition
 
 	// record and memory start as copies of the snapshot's, and become the decision's.
-	record *model.Record
-	memory Memory
-	timers *rule.TimerSet
-	fresh  *rule.FreshRead
+	// The ledger and the updater have the record's Ledger and Update until then.
+	record  *model.Record
+	ledger  *request.Ledger
+	updater *update.Machine
+	memory  Memory
+	timers  *rule.TimerSet
+	fresh   *rule.FreshRead
 
 	// cluster is the snapshot's, without another machine's marks and with damaged ones repaired.
 	cluster     model.Cluster
@@ -47,38 +50,43 @@ type machine struct {
 
 	// common has the steps and Events that do not depend on the state.
 	common   *rule.Queue
-	intake   request.Intake
-	refusals []string
+	refusals []error
 	warnings rule.Verdict
-	// deferred is what keeps an update or a NodeOperation from making its request.
-	deferred rule.Verdict
 	// updating is what an update waits for, and failedDrivers has the drivers that do not become ready on trial.
 	updating      update.Progress
 	failedDrivers []string
 
 	// What has happened in this decision.
 	booted        bool
-	expired       bool // drain.timeout has failed some requests
+	expired       bool   // drain.timeout has failed some requests
+	failure       string // why requests have failed
 	actionStarted bool
 	finished      *model.Summary
 }
 
-func newMachine(s Snapshot, now model.Time) *machine {
-	m := &machine{in: s, now: now, table: transitions(), memory: s.Memory, warnings: rule.Open(), deferred: rule.Open()}
-	m.record = new(s.Record.Clone())
-	readOlderRecord(m.record)
-	update.AdoptOlder(m.record)
+func newMachine(s Snapshot, record model.Record, now model.Time) *machine {
+	m := &machine{in: s, now: now, table: transitions(), record: &record, memory: s.Memory, warnings: rule.Open()}
 	m.timers = rule.NewTimerSet(s.Memory.timers, now)
 	m.fresh = &rule.FreshRead{State: m.state(), Available: s.Cluster.Fresh}
 	m.common = m.newQueue()
+	m.ledger = &request.Ledger{Ledger: record.Ledger, Facts: request.Facts{Clock: m.clock(agentTimers)}}
+	m.updater = &update.Machine{Update: record.Update, Memory: s.Memory.os, Clock: m.clock(agentTimers), Queue: m.common}
 	return m
+}
+
+// wholeRecord is the record as it stands in this decision so far.
+func (m *machine) wholeRecord() model.Record {
+	record := *m.record
+	record.Ledger = m.ledger.Ledger
+	record.Update = m.updater.Update
+	return record
 }
 
 // maxTransitions is far more than one decision needs. Reaching it is a bug, which must not hang the agent.
 const maxTransitions = 20
 
 // run follows transitions until a state has nothing more to say, and returns what the agent
-// does there. A trigger that the state has no row for counts as stay.
+// does there.
 func (m *machine) run() activity {
 	for range maxTransitions {
 		m.mergeRequests()
@@ -114,7 +122,7 @@ func (m *machine) next() (activity, trigger) {
 	if m.trialSuspendsOperations() {
 		return m.duringTrial()
 	}
-	if update.IsStrandedOut(m.record.Trial) && m.accepts(stranded) {
+	if update.IsStranded(m.update()) && m.accepts(stranded) {
 		return activity{}, stranded
 	}
 	if !m.knowsEnough() && m.isFarBack() {
@@ -124,14 +132,18 @@ func (m *machine) next() (activity, trigger) {
 		return m.whileUnreadable()
 	}
 	m.timers.Open(stateTimers) // so that a condition which the handler does not mention ends
-	return m.traits().handler(m)
+	a, t := m.traits().handler(m)
+	if t != stay && !m.accepts(t) {
+		m.common.ReportBug("the operation has no transition for " + string(t) + " in the state " + string(m.state()))
+	}
+	return a, t
 }
 
 func (m *machine) requestTrigger() trigger {
 	switch {
-	case len(m.record.Requests) == 0 && m.expired:
+	case len(m.requests()) == 0 && m.expired:
 		return timedOut
-	case len(m.record.Requests) == 0:
+	case len(m.requests()) == 0:
 		return withdrawn
 	case m.finished != nil: // the next operation begins once this one's end has been published
 		return stay
@@ -140,8 +152,6 @@ func (m *machine) requestTrigger() trigger {
 	}
 	return stay
 }
-
-func (m *machine) requests() request.Set { return m.record.Requests }
 
 func (m *machine) self() model.Node { return m.cluster.Self }
 

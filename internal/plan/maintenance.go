@@ -1,13 +1,8 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/plan/order"
 	"github.com/zedkube/zedkube/internal/plan/request"
-	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -15,7 +10,7 @@ import (
 func (m *machine) staysOut() bool { return m.requests().Any(request.KeepsOut) }
 
 func (m *machine) isInMaintenance() bool {
-	return m.requests().Any(func(r model.Request) bool { return r.Purpose == model.Maintenance && r.Answered })
+	return m.requests().Any(func(r model.Request) bool { return r.Kind == model.KindMaintenance && request.Answered(r) })
 }
 
 // drainIsOrdinary is false if the drain was skipped, or has only stopped things. That will not do for a node that is to stay out.
@@ -34,45 +29,6 @@ func (m *machine) stayOutAfterBoot(activity) {
 	op.Stall = model.Stall{}
 	op.StorageDown = true
 	resetTimeout(op)
-}
-
-// leaseSource is the source of a maintenance of which only the Lease still knew.
-const leaseSource = "lease"
-
-// resumeMaintenance takes a maintenance up again after a lost record, which must
-// not put a node back to work that someone is working on.
-func (m *machine) resumeMaintenance() {
-	if m.identity != rule.NodeOwn || m.record.LeaseRead {
-		return
-	}
-	m.record.LeaseRead = true
-	turn := m.ownTurn()
-	if turn.Purpose != model.Maintenance || !turn.OnItsWayOut() || m.isInMaintenance() {
-		return
-	}
-	m.record.Requests = append(m.record.Requests, model.Request{
-		Source: leaseSource, Operation: ds.Drain, Purpose: model.Maintenance, Detail: phrase.Clip(turn.Why), At: turn.Since, Answered: true,
-	})
-	m.fire(maintenanceFound, activity{})
-	op := m.record.Op
-	op.InMaintenance = true
-	op.Cordoned = true
-	op.StorageDown = true
-}
-
-func (m *machine) adoptTurn(activity) {
-	turn := m.ownTurn()
-	m.record.Op = &model.Operation{ID: turn.ID, Kind: ds.Drain, StartedAt: turn.Since}
-}
-
-// handMaintenanceToOrder lets a maintenance that was found on the Lease end with its NodeOperation, if it has one.
-func (m *machine) handMaintenanceToOrder() {
-	fromLease := func(r model.Request) bool { return r.Source == leaseSource }
-	i := slices.IndexFunc(m.record.Requests, func(r model.Request) bool { return r.List == order.List && r.Purpose == model.Maintenance })
-	if i >= 0 && m.requests().Any(fromLease) {
-		m.record.Requests[i].Answered = true
-		request.Spend(m.record, fromLease)
-	}
 }
 
 // failOperation ends the requests that a failed command was for. A maintenance goes on.

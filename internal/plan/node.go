@@ -27,9 +27,10 @@ func (m *machine) nodeChanges(a activity) model.PatchNode {
 	if (m.isIn(model.Idle) || m.isReturning()) && node.Tainted != a.keepPodsOff {
 		patch.Tainted = new(a.keepPodsOff)
 	}
-	recorded := m.record.Annotation != "" && m.in.SaveErr == ""
-	if recorded && m.record.Annotation == node.Annotations[model.RequestAnnotation] {
+	recorded := m.ledger.Annotation != "" && m.in.SaveErr == ""
+	if recorded && m.ledger.Annotation == node.AnnotatedRequest() {
 		patch.Annotations[model.RequestAnnotation] = ""
+		patch.Annotations[model.RequestIDAnnotation] = ""
 	}
 	for _, r := range m.in.Config.Rollouts {
 		label := workload.RolloutState(m.facts(), r, a.turn.halted)

@@ -14,8 +14,8 @@ import (
 func (m *machine) place() model.Turn {
 	place := model.Turn{Node: m.self().Name, Since: m.queuedSince(), Stuck: m.memory.stuck}
 	// The oldest request has given the node its place. One that has stepped aside goes behind the rest of its Order too.
-	if len(m.record.Requests) > 0 && m.record.Op.Stall.Count == 0 {
-		place.OrderUID = m.orders().OriginOf(m.record.Requests[0])
+	if requests := m.requests(); len(requests) > 0 && m.record.Op.Stall.Count == 0 && requests[0].List == model.OrderList {
+		place.OrderUID = requests[0].ID
 	}
 	if place.OrderUID != "" {
 		place.VMMemory = m.vmMemory()
@@ -38,8 +38,8 @@ func (m *machine) vmMemory() int64 {
 func (m *machine) queuedSince() time.Time {
 	op := m.record.Op
 	switch {
-	case op.Outcome != "" && len(m.record.Requests) > 0: // they wait behind an operation that has ended
-		return m.record.Requests[0].At
+	case op.Outcome != "" && len(m.requests()) > 0: // they wait behind an operation that has ended
+		return m.requests()[0].At
 	case op.Stall.Count > 0: // it goes behind every node that has asked meanwhile
 		return op.Stall.RetryAt
 	}

@@ -33,7 +33,7 @@ type Snapshot struct {
 	LoadErr  string // why the record was set aside at the start
 
 	Lists      map[string]model.RequestList
-	Commands   []model.Command
+	Commands   []model.Request
 	Device     model.Device
 	Items      model.ConfigItems   // from EVE's own agents; the device config's win
 	Forced     *ds.NodeDrainStatus // EVE's override file
@@ -60,8 +60,8 @@ type Decision struct {
 	// Report is nil while the Node is not known to be this host's. ReportIsDue is set while urgent news is on its way there.
 	Report      *model.Report
 	ReportIsDue bool
-	// Refusals has, for each of Snapshot.Commands, why it is refused or "".
-	Refusals []string
+	// Refusals has, for each of Snapshot.Commands, why it is refused or nil.
+	Refusals []error
 	Forecast []model.Item
 	Events   []model.Event
 	Finished *model.Summary
@@ -90,11 +90,14 @@ type Decision struct {
 // Memory is what one Decision hands to the next, beside the record. It is lost
 // with the process: each wait then starts again, and the rest is learnt anew.
 type Memory struct {
-	timers         rule.Timers
-	progress       rule.StallTracker
-	os             update.Memory
-	fullCheck      fullCheck
-	report         reportMemory
+	timers    rule.Timers
+	progress  rule.StallTracker
+	os        update.Memory
+	fullCheck fullCheck
+	report    reportMemory
+	leaseUID  string
+	// waitedFor is the main blocker of the last decision.
+	waitedFor      string
 	ordersRead     bool // by this process
 	stuck          bool // the last check of the gates has found that the drain is likely to stall
 	stoppedInHurry bool // the node was empty when the cluster could last be read
@@ -106,8 +109,10 @@ type Memory struct {
 
 // Decide returns what follows from the snapshot at that time.
 func Decide(s Snapshot, now model.Time) Decision {
-	m := newMachine(s, now)
-	m.noticeBoot()
+	start := restoreRecord(s, now)
+	m := newMachine(s, start.Record, now)
+	m.noticeBoot(start.fromCopy)
+	m.ledger.Requests = append(m.ledger.Requests, start.arrivals...)
 	m.dateReboots()
 	m.readCluster()
 	m.acceptRequests()

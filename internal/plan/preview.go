@@ -13,9 +13,11 @@ import (
 // out the steps that only read, and takes no others. Of the record it uses only the past boots.
 func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) model.Result) model.Preview {
 	s.Record = model.Record{BootID: s.Record.BootID, FirstSeenUptime: now.Up, EarlierBoots: s.Record.EarlierBoots, Reboots: s.Record.Reboots}
+	s.Record.Revision.Lineage = "preview"
+	s.Cluster.Copy = model.RecordCopy{Synced: true}
 	s.isPreview = true
 	s.Attempts = model.Attempts{}
-	s.Commands = []model.Command{{Request: r}}
+	s.Commands = []model.Request{r}
 	s.Config.Rollouts = nil
 	s.Cluster.OrdersSynced = false
 	s.Cluster.Self.Annotations = maps.Clone(s.Cluster.Self.Annotations)
@@ -44,7 +46,7 @@ func Preview(s Snapshot, r model.Request, now model.Time, read func(model.Step) 
 	}
 	return model.Preview{
 		Node:      s.Cluster.Self.Name,
-		Operation: r.Operation,
+		Operation: r.Kind.Traits().Operation,
 		Safe:      s.Cluster.AllSynced && len(blockers) == 0,
 		Items:     append([]model.Item{}, d.Forecast...),
 		Blockers:  blockers,

@@ -5,128 +5,175 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/order"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
+	"github.com/zedkube/zedkube/internal/plan/workload"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// acceptRequests brings the record's requests in line with every source.
-func (m *machine) acceptRequests() {
-	m.intake = request.Intake{Record: m.record, Config: m.in.Config, Clock: m.clock(agentTimers), SaveErr: m.in.SaveErr, Irrevocable: m.irrevocable()}
-	m.intake.OrderUpdate = m.orderUpdate
-	m.intake.ActionOverdue = m.actionIsOverdue()
-	m.intake.Retry = m.retry
-	m.intake.Activated = m.activatedForGood()
-	m.resumeMaintenance()
-	accepted := m.intake.ReadDevice(m.in.Device)
-	if accepted && !m.irrevocable() {
-		update.Follow(&m.record.Update, m.in.Device, m.in.Config)
-	}
+// This file joins the ledger and the operation.
 
+// requests are those that the operation has to serve.
+func (m *machine) requests() request.Set { return m.ledger.Asking() }
+
+// acceptRequests brings the ledger in line with every source.
+func (m *machine) acceptRequests() {
+	l := m.ledger
+	l.Facts = m.ledgerFacts()
+	l.ReadDevice(m.in.Device)
+	var holds []model.Hold
+	if m.knowsOrders() {
+		holds = m.orders().TakeUp()
+		m.memory.ordersRead = true
+	}
 	// A fresh read may be ahead of the watch, which would then show the annotation a second time.
-	if m.identity == rule.NodeOwn && !m.cluster.Fresh && !m.retryAwaitsOrders() {
-		m.intake.ReadAnnotation(m.self())
+	if m.identity == rule.NodeOwn && !m.cluster.Fresh {
+		l.ReadAnnotation(m.self(), m.knowsOrders())
 	}
 	for _, command := range m.in.Commands {
-		m.refusals = append(m.refusals, m.intake.Submit(command))
+		m.refusals = append(m.refusals, l.Submit(command))
 	}
-	if m.intake.Cancelled {
+	if l.Cancelled {
 		m.cancelBeyondRequests()
 	}
+	if l.Retried {
+		m.retryNow()
+	}
+	holds = append(holds, slices.DeleteFunc(slices.Clone(m.cluster.Lease.Halts), m.isOwnHalt)...)
+	leaseIsNew := m.leaseIsNew()
+	l.ApplyHolds(m.self().Name, holds, m.knowsOrders() && !leaseIsNew)
+	l.Admit()
 
-	orders := m.takeUpOrders()
-	m.heedHalts()
 	m.advanceUpdate()
-	watched, warnings := m.updater(m.common).ScreenSentinels(m.in.Lists, m.knownHalts())
-	m.warnings.Add(warnings)
-
-	lists := map[string]model.RequestList{
-		order.List:           orders,
-		request.UpdateList:   update.Requests(m.record.Update),
-		request.RollbackList: update.RollbackRequests(m.record.Trial),
-		request.RolloutList:  m.rolloutRequests(),
+	l.Facts = m.ledgerFacts()
+	m.syncLists()
+	m.warnings.Add(l.ScreenSentinels(m.updater.NextBoot(), slices.Concat(holds, l.HaltsOf(m.self().Name))))
+	l.Admit()
+	l.WarnOf(m.in.Problems...)
+	if l.Arrived && !m.requests().Demand().RollsBack { // that is part of the trouble
+		m.record.Interrupted = false
+		m.record.Leftovers = nil
 	}
-	maps.Copy(lists, watched)
-	m.intake.Sync(lists)
-	m.intake.WarnOf(m.in.Problems...)
-	m.handMaintenanceToOrder()
 }
 
-func (m *machine) rolloutRequests() model.RequestList {
-	if m.identity != rule.NodeOwn {
-		return model.RequestList{Pending: true}
+func (m *machine) ledgerFacts() request.Facts {
+	u, op := m.update(), m.record.Op
+	f := request.Facts{
+		Config: m.in.Config, Clock: m.clock(agentTimers), SaveErr: m.in.SaveErr, Restored: m.record.Revision.Lineage != "",
+		Irrevocable: m.irrevocable(), ActionOverdue: m.actionIsOverdue(), Stalled: m.hasSteppedAside(),
+		Busy: m.isReturning() || update.BarsReturnToWork(u), HasCordoned: op != nil && (op.Cordoned || op.Stall.Count > 0),
 	}
-	list, warnings := rolloutRequests(m.in.Config, m.cluster, m.record.RolloutAsked)
-	m.warnings.Add(warnings)
-	if len(list.Requests) == 0 {
-		m.record.RolloutAsked = false
+	if update.AwaitsDrain(u) {
+		f.Staged = u.Wanted
 	}
-	return list
+	if update.IsCarriedThrough(u, m.in.Config) {
+		f.CarriedThrough = u.Wanted
+	}
+	return f
 }
 
-// cancelBeyondRequests is the rest of an operator's cancel. It gives up on an update,
-// a failing afterBoot hook and a driver that is awaited, and clears the warnings of damaged marks.
+// leaseRefill is how long the peers get to write their halts into a Lease that has been deleted.
+const leaseRefill = time.Minute
+
+type leaseReplaced struct{ rule.Condition }
+
+func (m *machine) leaseIsNew() bool {
+	before := m.memory.leaseUID
+	if m.cluster.SelfSynced {
+		m.memory.leaseUID = m.cluster.Lease.UID
+	}
+	return m.clock(agentTimers).HeldWithin(leaseReplaced{}, before != "" && before != m.memory.leaseUID, leaseRefill)
+}
+
+// syncLists adds the plan's own lists to those of the watchers.
+func (m *machine) syncLists() {
+	rollouts := model.RequestList{Pending: true}
+	if m.identity == rule.NodeOwn {
+		var warnings rule.Verdict
+		rollouts, warnings = rolloutRequests(m.in.Config, m.cluster, m.ledger.WantsRollouts())
+		m.warnings.Add(warnings)
+	}
+	lists := map[string]model.RequestList{model.RolloutList: rollouts, model.RollbackList: m.updater.RollbackRequests()}
+	maps.Copy(lists, m.in.Lists)
+	m.ledger.Sync(lists)
+	var rollingOut string
+	if op := m.record.Op; op != nil && op.Kind == ds.Rollout {
+		rollingOut = op.ID
+	}
+	m.ledger.FollowRollouts(rollouts, rollingOut)
+}
+
+// rolloutRequests asks for a drain for each driver whose pod on this node is outdated.
+// asked says that an operator has ordered the rollouts that are not automatic. The verdict has only warnings.
+func rolloutRequests(config model.Config, c model.Cluster, asked bool) (model.RequestList, rule.Verdict) {
+	var list model.RequestList
+	v := rule.Open()
+	for _, r := range config.Rollouts {
+		driver := c.Driver(r.Ref)
+		if driver.Problem != "" {
+			v.Warn(rule.About(ds.KindDaemonSet, r.Ref), ds.ReasonBadInput, driver.Problem, "correct the DaemonSet, or the key rollouts")
+		}
+		if driver.Outdated() && !workload.SkipsRollout(c.Self, r) && (r.Automatic || asked) {
+			list.Requests = append(list.Requests, model.Request{
+				ID: driver.Revision, Origin: model.Origin{Source: model.RolloutSourcePrefix + r.String()},
+				Kind: model.KindRollout, Params: model.Params{Detail: "revision " + driver.Revision},
+			})
+		}
+	}
+	return list, v
+}
+
+// cancelBeyondRequests is the rest of an operator's cancel. It gives up on a failing
+// afterBoot hook and a driver that is awaited, and clears the warnings of earlier trouble.
 func (m *machine) cancelBeyondRequests() {
-	wasStrandedOut := update.IsStrandedOut(m.record.Trial)
-	update.Cancel(m.record)
-	m.updater(m.common).CancelTrial()
 	m.memory.damagedMarks = rule.Open()
 	op := m.record.Op
 	if op == nil {
+		m.record.Leftovers = nil
 		return
 	}
 	if len(op.Drivers) > 0 && op.Outcome != "" {
 		m.setOutcome(model.Withdrawn, "")
 	}
 	op.Drivers = nil
-	if m.afterBootFails() && !update.IsRollingBack(m.record.Trial) { // the previous version has the hook run again
-		m.giveUpOnAfterBoot()
-	} else if wasStrandedOut { // it goes to work as it is, also if the hook has not run since a boot
+	rollsBack := update.SuspendsOperations(m.update()) && m.in.Config.Commands[model.RunRollback] // the previous version has the hook run again
+	hookFails := m.afterBootFails() && !rollsBack
+	if hookFails || update.IsStranded(m.update()) { // a stranded node goes to work as it is, also if the hook has not run since a boot
 		op.Hooks = append(op.Hooks, model.RunAfterBoot)
 	}
-}
-
-// giveUpOnAfterBoot lets the node go back to work, but not the operation pass for a success.
-func (m *machine) giveUpOnAfterBoot() {
-	op := m.record.Op
-	op.Hooks = append(op.Hooks, model.RunAfterBoot)
-	if op.Outcome == "" {
-		return
+	if hookFails && op.Outcome != "" {
+		m.setOutcome(model.Failed, "the afterBoot hook has failed, and was given up on: "+m.lastAttempt(model.Run{Command: model.RunAfterBoot}).Err)
 	}
-	m.setOutcome(model.Failed, "the afterBoot hook has failed, and was given up on: "+m.lastAttempt(model.Run{Command: model.RunAfterBoot}).Err)
 }
 
 // mergeRequests makes the operation serve the requests as they are now. One that
 // has an outcome serves none: they wait for the next.
 func (m *machine) mergeRequests() {
-	op := m.record.Op
-	if op == nil || op.Outcome != "" || len(m.record.Requests) == 0 {
+	op, requests := m.record.Op, m.requests()
+	if op == nil || op.Outcome != "" || len(requests) == 0 {
 		return
 	}
-	for _, r := range m.record.Requests {
+	m.ledger.Serve(op.ID)
+	for _, r := range requests {
 		m.noteAsked(request.Published(r))
 	}
 	if m.isIn(model.Acting, model.Acted) {
 		return
 	}
-	op.Kind = m.requests().Operation()
+	op.Kind = requests.Operation()
 	if m.powerCommand() == "" {
 		return
 	}
-	if op.InMaintenance && m.intake.Arrived { // each action in a maintenance has the hook run before it
+	if op.InMaintenance && m.ledger.Arrived { // each action in a maintenance has the hook run before it
 		op.Hooks = slices.DeleteFunc(op.Hooks, func(hook model.HostCommand) bool { return hook == model.RunBeforeAction })
 	}
-	// A request whose action is still to run waits again, also if Complete has been
-	// published for it while another outranked it.
-	for i, r := range m.record.Requests {
-		if r.Operation == op.Kind {
-			m.record.Requests[i].Answered = false
-		}
-	}
+	// A request whose action is still to run waits again, also if Complete has been published for it while another outranked it.
+	m.ledger.AwaitAnswer(op.Kind)
 }
 
 func (m *machine) noteAsked(r ds.Request) {
@@ -154,11 +201,75 @@ func (m *machine) purpose() string {
 		}
 	}
 	what := string(op.Kind)
-	if purpose := m.requests().Purpose(); purpose != "" && op.Kind == ds.Drain {
-		what = string(purpose)
+	if lead := m.requests().Lead(); lead.KeepsOut && op.Kind == ds.Drain {
+		what = lead.Kind.Name()
 	}
 	if len(sources) == 0 {
 		return what
 	}
 	return fmt.Sprintf("%s, asked by %s", what, strings.Join(sources, " and "))
+}
+
+// hasBegun reports whether the node is on its way out, and past the wait for its turn.
+func (m *machine) hasBegun() bool { return !m.isIn(model.Idle, model.Waiting) && !m.isReturning() }
+
+// settleRequests tells the ledger how far the operation has come.
+func (m *machine) settleRequests(a activity) {
+	m.ledger.NoteTurn(m.hasBegun(), a.phase != ds.Blocked && a.phase != ds.WaitingForTurn && a.phase != ds.Checking)
+	var wayBack request.WayBack
+	switch op, finished := m.record.Op, m.finished; {
+	case finished != nil:
+		wayBack = request.WayBack{OperationID: finished.ID, IsOver: true}
+		// Another request has taken over from a way back that had stalled. A deadline does so from a healthy one too.
+		takenOver := finished.Outcome == model.Interrupted && !m.record.Interrupted && op != nil
+		if finished.Outcome == model.Failed || takenOver && (!m.requests().Any(request.HasDeadline) || m.afterBootFails()) {
+			wayBack.Failure = finished.Message
+		} else if finished.Outcome == model.Succeeded {
+			wayBack.Note = finished.Message
+		}
+	case op != nil && op.Outcome != "":
+		wayBack = request.WayBack{OperationID: op.ID, Failure: a.trouble, IsOver: a.trouble != ""}
+		if op.Outcome == model.Failed { // at once, so that the halt goes before the turn does
+			wayBack.Failure = op.Message
+		}
+	}
+	var rollingBack model.Release
+	if update.IsRollingBack(m.update()) {
+		rollingBack = m.update().Running.Release
+	}
+	m.ledger.Settle(wayBack, rollingBack)
+}
+
+func (m *machine) knowsOrders() bool { return m.identity == rule.NodeOwn && m.cluster.OrdersSynced }
+
+func (m *machine) orders() order.Orders {
+	boot := order.Boot{IsOwnReboot: m.record.OwnReboot, IsFirstLook: !m.in.Memory.ordersRead}
+	if len(m.record.EarlierBoots) > 0 {
+		boot.Since = m.record.FirstSeenUptime
+	}
+	return order.Orders{Ledger: m.ledger, Cluster: m.cluster, Boot: boot, Clock: m.clock(agentTimers), Queue: m.common}
+}
+
+// reportToOrders tells each NodeOperation how this node stands. It returns whether the Nodes must be read for that.
+func (m *machine) reportToOrders(a activity) (needsPeers bool) {
+	if !m.knowsOrders() {
+		return false
+	}
+	poweringOff := m.hasBegun() && m.record.Op.Kind == ds.Shutdown && (a.poweringOff || m.mayBeActing() || m.isIn(model.Leaving))
+	needsPeers, warnings := m.orders().Report(order.Activity{Verdict: a.verdict, FarBack: a.farBack, PoweringOff: poweringOff})
+	m.warnings.Add(warnings)
+	return needsPeers
+}
+
+// earlySuccessTimeout is how long a power-off waits for its NodeOperation to show it.
+const earlySuccessTimeout = 3 * time.Second
+
+type earlySuccessAwaited struct{ rule.Condition }
+
+// awaitEarlySuccess gives a shutdown that is poweringOff time to tell its NodeOperation, which it cannot do afterwards.
+func (m *machine) awaitEarlySuccess() rule.Verdict {
+	if m.knowsOrders() && m.orders().AwaitsEarlySuccess() && !m.clock(stateTimers).Lasted(earlySuccessAwaited{}, earlySuccessTimeout) {
+		return rule.Working(rule.API(), ds.ReasonActionRunning, "telling the NodeOperation that this node powers off")
+	}
+	return rule.Open()
 }

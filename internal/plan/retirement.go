@@ -17,14 +17,14 @@ type retirementShown struct{ rule.Condition }
 
 // scopeOfLastRead adds what only a retirement can lose, such as a local volume that has just been made.
 func (m *machine) scopeOfLastRead() model.Scope {
-	if m.requests().Purpose() == model.Retirement {
+	if m.requests().Demand().Retires {
 		return model.ScopeAll
 	}
 	return model.ScopeGates
 }
 
 func (m *machine) retirementIsDone() bool {
-	return m.requests().Purpose() == model.Retirement && m.record.Op.Kind == ds.Drain && m.clock(stateTimers).Lasted(retirementShown{}, retireAfter)
+	return m.requests().Demand().Retires && m.record.Op.Kind == ds.Drain && m.clock(stateTimers).Lasted(retirementShown{}, retireAfter)
 }
 
 // endAsRetired keeps the cordon and Longhorn's eviction for good. The way back only removes the agent's marks.
@@ -33,7 +33,9 @@ func (m *machine) endAsRetired(activity) {
 	op.Retired = true
 	op.StorageEvicted = false
 	op.Disrupted = nil
-	request.Spend(m.record, func(r model.Request) bool { return r.Purpose != "" })
+	for _, r := range m.ledger.Where(request.KeepsOut) {
+		m.ledger.Close(r, ds.CodeSucceeded, "", "")
+	}
 	message := "the node stays cordoned, and can be deleted once it has left any quorum group and is stopped"
 	if left := m.volumesWithReplicasHere(); len(left) > 0 {
 		message += "; these volumes still have a replica on its disks, and are left with one fewer: " + strings.Join(left, ", ")

@@ -16,8 +16,8 @@ const restartGrace = 2 * time.Second
 
 // powerCommand is the configured command that carries out the operation, or "" if the agent has none to run.
 func (m *machine) powerCommand() model.HostCommand {
-	command := commandFor(m.record.Op.Kind)
-	if !m.in.Config.Commands[command] || command == model.RunShutdown && m.requests().KeepsPower() {
+	command := m.requests().Lead().Action
+	if !m.in.Config.Commands[command] {
 		return ""
 	}
 	return command
@@ -84,7 +84,7 @@ func (m *machine) acted() (activity, trigger) {
 	if !m.actionIsOverdue() {
 		return a, stay
 	}
-	if m.intake.Cancelled { // only a maintenance outlasts that
+	if m.ledger.Cancelled { // only a maintenance outlasts that
 		return a, failedWhileOut
 	}
 	command := commandFor(op.Kind)
@@ -97,7 +97,7 @@ func (m *machine) acted() (activity, trigger) {
 
 	message := stillUp(m.in.Config.ActionTimeout) + "; it stays drained, since it may yet go down"
 	remedy := "wait, or take the node down by other means"
-	if m.activatedForGood() == "" {
+	if m.ledger.CarriedThrough.Version == "" {
 		remedy += fmt.Sprintf("; if you are sure that no %s is pending on it: zedkube cancel", command)
 	}
 	a.phase = ds.Blocked

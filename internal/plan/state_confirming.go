@@ -2,6 +2,7 @@ package plan
 
 import (
 	"github.com/zedkube/zedkube/internal/plan/hold"
+	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -16,6 +17,9 @@ func (m *machine) confirming() (activity, trigger) {
 		return a, gateClosed
 	}
 	a.verdict.Add(m.mayAnswer())
+	if m.requests().Any(request.Unanswered) {
+		a.verdict.Add(m.awaitCopy())
+	}
 	if a.verdict.IsOpen() && m.record.Op.Kind == ds.Shutdown {
 		a.poweringOff = true
 		a.verdict.Add(m.awaitEarlySuccess())
@@ -55,7 +59,7 @@ func (m *machine) drained() (activity, trigger) {
 func (m *machine) mayAnswer() rule.Verdict {
 	v := m.awaitLiftedGuard()
 	v.Add(hold.RecordWritable(m.facts()))
-	if m.intake.Arrived {
+	if m.ledger.Arrived {
 		// EVE acts when its status changes from "in progress" to Complete, so it must see both.
 		v.InProgress(rule.Node(m.self().Name), ds.ReasonReading, "taking up a new request")
 		m.clock(agentTimers).WakeSoon()

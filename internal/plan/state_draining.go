@@ -3,6 +3,7 @@ package plan
 import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/drain"
+	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -67,9 +68,9 @@ func (m *machine) noteCordon() {
 	op.VirtWasDown = m.self().Labels[model.VirtSchedulableLabel] != "true"
 	op.HadInstanceManager = op.HadInstanceManager || m.cluster.Longhorn.Nodes[m.self().Name].RunsInstanceManager()
 	message := "draining for " + m.purpose()
-	for _, r := range m.record.Requests {
-		if r.Detail != "" {
-			message += " (" + r.Detail + ")"
+	for _, r := range m.requests() {
+		if detail := request.Detail(r); detail != "" {
+			message += " (" + detail + ")"
 		}
 	}
 	m.common.Announce(model.NormalEvent("DrainStarted", message))

@@ -31,7 +31,7 @@ func (m *machine) deadlineTrigger() trigger {
 	switch hasDeadline := m.requests().Any(request.HasDeadline); {
 	case hasDeadline && !poweringOff:
 		return deadlineSet
-	case !hasDeadline && len(m.record.Requests) > 0:
+	case !hasDeadline && len(m.requests()) > 0:
 		return deadlineLifted
 	}
 	return stay
@@ -57,11 +57,11 @@ func (m *machine) hurrying() (activity, trigger) {
 	lastMoment := r.DueUptime - model.ShutdownReserve(r.Deadline)
 	timeIsUp := m.clock(stateTimers).Passed(lastMoment)
 	a.poweringOff = a.poweringOff || m.clock(stateTimers).Passed(lastMoment-time.Second)
-	if !a.verdict.IsOpen() && !timeIsUp && !r.Answered {
+	if !a.verdict.IsOpen() && !timeIsUp && !request.Answered(r) {
 		return a, stay
 	}
 	switch {
-	case r.Answered:
+	case request.Answered(r):
 	case !m.knowsCluster() && !m.memory.stoppedInHurry:
 		m.record.Op.Skipped = "nothing was stopped before the deadline, because the API could not be read"
 	case !a.verdict.IsOpen():
@@ -119,7 +119,7 @@ func (m *machine) beginHurry(last activity) {
 		m.takeOver(last)
 	}
 	op := m.record.Op
-	op.RebootStarted = op.RebootStarted || m.isIn(model.Acting, model.Acted) || m.record.Trial.State == model.TrialRebooting
+	op.RebootStarted = op.RebootStarted || m.isIn(model.Acting, model.Acted) || m.update().State == model.UpdateRebooting
 	op.Kind = ds.Shutdown
 	op.StoppedWithSite = true
 	op.ActionUptime = 0
@@ -131,20 +131,4 @@ func (m *machine) beginHurry(last activity) {
 func (m *machine) endHurry(activity) {
 	m.record.Op.StoppedWithSite = false
 	m.record.Op.Skipped = ""
-}
-
-// deadlinesThatOutlastBoot returns the requests to go on with after a boot that was the
-// agent's own reboot, begun before their deadline came. Any other boot means that the mains are back.
-func (m *machine) deadlinesThatOutlastBoot() (kept []model.Request) {
-	if !m.isIn(model.Hurrying) || !m.record.OwnReboot {
-		return nil
-	}
-	for _, r := range m.record.Requests {
-		passed := m.now.Wall.Sub(r.At) // less than nothing if the clock has been lost with the power
-		if passed > 0 && passed < r.Deadline {
-			r.DueUptime = m.now.Up + r.Deadline - passed
-			kept = append(kept, r)
-		}
-	}
-	return kept
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/turn"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -16,7 +17,7 @@ func (m *machine) leaving() (activity, trigger) {
 	}
 	a := m.leavingActivity()
 	a.verdict.Add(turn.PowerOffOrder(m.facts()))
-	if a.verdict.IsOpen() && m.requests().Any(func(r model.Request) bool { return !r.Answered && r.Purpose == "" }) {
+	if a.verdict.IsOpen() && m.requests().Any(func(r model.Request) bool { return !request.Answered(r) && !r.Kind.Traits().KeepsOut }) {
 		a.verdict.Add(m.confirmPowerOff(a.queue))
 	}
 	if !a.verdict.IsOpen() {
@@ -38,7 +39,7 @@ func (m *machine) recheckSite() (activity, trigger) {
 		return activity{}, siteResumed
 	case !m.knowsCluster():
 		return activity{}, stay
-	case m.intake.Arrived:
+	case m.ledger.Arrived:
 		return activity{}, requestJoined
 	}
 	a, _, t := m.recheck()

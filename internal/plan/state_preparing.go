@@ -14,7 +14,7 @@ func (m *machine) needsPreparation() bool {
 
 func (m *machine) hostNeedsPreparation() bool {
 	op := m.record.Op
-	return op.HookDue(model.RunBeforeAction, m.in.Config) || op.Kind == ds.Update && m.record.Update.State != model.UpdateActivated
+	return op.HookDue(model.RunBeforeAction, m.in.Config) || op.Kind == ds.Update && m.update().State != model.UpdateActivated
 }
 
 // preparing runs the beforeAction hook, then restarts outdated drivers, and then activates an update.
@@ -55,7 +55,7 @@ func (m *machine) activateUpdate(q *rule.Queue) (rule.Verdict, trigger) {
 	if m.record.Op.Kind != ds.Update {
 		return rule.Open(), stay
 	}
-	activation, err := m.updater(q).Activate()
+	activation, err := m.updater.Activate(q)
 	if err != nil {
 		return activation, m.failOperation(err.Error())
 	}

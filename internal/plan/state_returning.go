@@ -23,7 +23,7 @@ const shutdownPatience = 10 * time.Second
 // in why that is done and in what follows, but the way back is the same.
 func (m *machine) returning() (activity, trigger) {
 	a := m.returningActivity()
-	if update.BarsReturnToWork(m.record.Trial) {
+	if update.BarsReturnToWork(m.update()) {
 		return m.stayOutAfterTrial(a)
 	}
 	if !m.mustRestore() {
@@ -84,8 +84,8 @@ func (m *machine) qualifySuccess(givenUp []ds.Blocker) {
 
 // troubleAfterBoot gives a node three times as long to come up as its afterBoot hook has to succeed.
 func (m *machine) troubleAfterBoot(a activity) string {
-	if op := m.record.Op; m.record.Trial.State == model.TrialFailed && op.Kind == ds.Update && op.Outcome == model.Failed {
-		return op.Message // its time has run out on trial
+	if op := m.record.Op; op.Kind == ds.Update && op.Outcome == model.Failed && !m.update().Running.IsSound() {
+		return op.Message // it has had its time on trial
 	}
 	limit := 3 * m.in.Config.StallTimeout
 	if m.afterBootFails() {
@@ -133,7 +133,7 @@ func (m *machine) returningActivity() activity {
 	case !m.isIn(model.Pausing) || !m.mustRestore():
 		a.turn.remove = true
 	}
-	if drain.MayUncordonAtOnce(m.facts()) && !update.BarsReturnToWork(m.record.Trial) {
+	if drain.MayUncordonAtOnce(m.facts()) && !update.BarsReturnToWork(m.update()) {
 		a.cordon = liftCordon
 	}
 	if m.self().Tainted && drain.MayKeepPodsOff(m.facts()) {
@@ -176,7 +176,7 @@ func (m *machine) watchesShowNoTurn(q *rule.Queue) bool {
 // If that has stalled and they could go ahead, they take over what is left undone.
 // As long as they could not, the way back goes on.
 func (m *machine) considerNextOperation(a activity) (activity, trigger) {
-	if len(m.record.Requests) == 0 || !m.knowsCluster() {
+	if len(m.requests()) == 0 || !m.knowsCluster() {
 		return a, stay
 	}
 	report := m.checkGates(a.queue)

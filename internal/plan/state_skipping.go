@@ -25,11 +25,11 @@ func (m *machine) permissionToSkip() (permission skipPermission, found bool) {
 	if m.identity == rule.NodeForeign { // enough can be read to know that something else is wrong
 		return skipPermission{}, false
 	}
-	if m.requests().Overrides().WithoutAPI && m.readFailure() != "" {
+	if m.requests().Demand().Overrides.WithoutAPI && m.readFailure() != "" {
 		return skipPermission{withoutAPIAfter, "the API cannot be read, and --without-api allows going on"}, true
 	}
 	// EVE's way out when Kubernetes is dead and only a reboot may bring it back.
-	after := cmp.Or(m.record.DeviceItems.SkipAfter, m.in.Items.SkipAfter)
+	after := cmp.Or(m.ledger.Device.Items.SkipAfter, m.in.Items.SkipAfter)
 	if after > 0 && m.cluster.APIUnreachable && m.requests().ServesEVE() {
 		cause := "no API server has answered for " + phrase.Duration(after) + ", and the config item drain.skip.k8sapinotreachable.timeout allows going on"
 		return skipPermission{after, cause}, true
@@ -41,7 +41,7 @@ func (m *machine) permissionToSkip() (permission skipPermission, found bool) {
 // timeout, which an earlier request may have nearly used up, must not strike in them.
 func (m *machine) waitsOnlyToSkip(host rule.Verdict) bool {
 	_, permitted := m.permissionToSkip()
-	return permitted && host.IsOpen() && m.requests().Overrides().WithoutAPI
+	return permitted && host.IsOpen() && m.requests().Demand().Overrides.WithoutAPI
 }
 
 type skipPermitted struct{ rule.Condition }
@@ -54,11 +54,11 @@ func (m *machine) skipIsDue() bool {
 // outrankedSkips warns of each --without-api that does nothing, because the node is to do something else.
 func (m *machine) outrankedSkips() rule.Verdict {
 	v := rule.Open()
-	merged := m.requests().Operation()
-	for _, r := range m.record.Requests {
-		if r.Overrides.WithoutAPI && r.Operation != merged {
+	merged := m.requests().Lead()
+	for _, r := range m.requests() {
+		if r.Overrides.WithoutAPI && r.Kind != merged.Kind {
 			v.Warn(rule.Named(ds.KindSource, r.Source), ds.ReasonBadInput,
-				fmt.Sprintf("--without-api was given for a %s, and does not cover the pending %s", r.Operation, merged), "zedkube cancel, and then ask again")
+				fmt.Sprintf("--without-api was given for a %s, and does not cover the pending %s", r.Kind.Name(), merged.Kind.Name()), "zedkube cancel, and then ask again")
 		}
 	}
 	return v

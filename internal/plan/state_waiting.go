@@ -16,6 +16,11 @@ func (m *machine) waiting() (activity, trigger) {
 		return m.waitFarBack()
 	case report.Readiness() != drain.Clear:
 		return m.awaitGates(a, report)
+	case m.copyFailure().IsClosed():
+		a.phase = ds.Blocked
+		a.turn.state = model.TurnBlocked
+		a.verdict.Add(m.copyFailure())
+		return a, stay
 	case !m.hasTurn():
 		return m.takeTurn(a)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/request"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -21,41 +22,38 @@ type traits struct {
 	handler func(*machine) (activity, trigger)
 	// needs must be synced, or whileUnreadable stands in for the handler.
 	needs knowledge
-	// stage is what an agent of the first release reads in its place.
-	stage model.Stage
 	// drainIsOver is set from the last check up to the boot. The guard is lifted then.
 	drainIsOver bool
 	// heedsAlerts is set before a drain, but not in one: it sets off alerts of its own.
 	heedsAlerts bool
 }
 
-// traitsOf returns the zero value for a state that this agent does not know.
 func traitsOf(state model.State) traits {
 	switch state {
 	case model.Idle:
 		return traits{handler: (*machine).idle, needs: nothing}
 	case model.Waiting:
-		return traits{handler: (*machine).waiting, stage: model.StageWaiting, heedsAlerts: true}
+		return traits{handler: (*machine).waiting, heedsAlerts: true}
 	case model.Draining:
-		return traits{handler: (*machine).draining, stage: model.StageDraining}
+		return traits{handler: (*machine).draining}
 	case model.Preparing:
-		return traits{handler: (*machine).preparing, stage: model.StageDraining}
+		return traits{handler: (*machine).preparing}
 	case model.Confirming, model.Reconfirming:
-		return traits{handler: (*machine).confirming, stage: model.StageDraining, drainIsOver: true}
+		return traits{handler: (*machine).confirming, drainIsOver: true}
 	case model.Drained:
-		return traits{handler: (*machine).drained, stage: model.StageDrained, drainIsOver: true}
+		return traits{handler: (*machine).drained, drainIsOver: true}
 	case model.Leaving:
-		return traits{handler: (*machine).leaving, needs: nodesAndLease, stage: model.StageLeaving, drainIsOver: true}
+		return traits{handler: (*machine).leaving, needs: nodesAndLease, drainIsOver: true}
 	case model.Skipping:
-		return traits{handler: (*machine).skipping, needs: nothing, stage: model.StageDraining, drainIsOver: true}
+		return traits{handler: (*machine).skipping, needs: nothing, drainIsOver: true}
 	case model.Hurrying:
-		return traits{handler: (*machine).hurrying, needs: nothing, stage: model.StageDraining, drainIsOver: true}
+		return traits{handler: (*machine).hurrying, needs: nothing, drainIsOver: true}
 	case model.Acting:
-		return traits{handler: (*machine).acting, needs: nothing, stage: model.StageActing, drainIsOver: true}
+		return traits{handler: (*machine).acting, needs: nothing, drainIsOver: true}
 	case model.Acted:
-		return traits{handler: (*machine).acted, needs: nothing, stage: model.StageActed, drainIsOver: true}
+		return traits{handler: (*machine).acted, needs: nothing, drainIsOver: true}
 	case model.Pausing, model.BackingOut, model.Recovering:
-		return traits{handler: (*machine).returning, stage: model.StageReturning, heedsAlerts: true}
+		return traits{handler: (*machine).returning, heedsAlerts: true}
 	}
 	return traits{}
 }
@@ -88,7 +86,8 @@ func (m *machine) irrevocable() bool {
 func (m *machine) mayBeActing() bool {
 	op := m.record.Op
 	standsAnswered := func(r model.Request) bool {
-		return r.Answered && (r.Operation == ds.Drain || r.Operation == op.Kind)
+		operation := r.Kind.Traits().Operation
+		return request.Answered(r) && (operation == ds.Drain || operation == op.Kind)
 	}
 	return m.requests().Any(standsAnswered) || op.ActionUptime != 0 || op.RebootStarted
 }

@@ -8,34 +8,33 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/hold"
-	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// withUpdateAndOrders keeps the activity's phase, unless a failure, or something that has yet to make its request, is the greater news.
-func (m *machine) withUpdateAndOrders(a activity) activity {
-	switch {
-	case m.record.Failure != nil && len(m.record.Requests) == 0 && !m.isUndoingFailure(a) && !m.stagesForOperator() && !m.trialSuspendsOperations():
-		a.phase = ds.Failed
-	case a.phase == ds.Idle && m.deferred.IsClosed():
-		a.phase = ds.Blocked
-		a.verdict.Add(m.deferred)
-		return a
-	case a.phase == ds.Idle && update.IsStaging(m.record.Update):
-		a.phase = ds.Staging
-		a.verdict.Add(m.updating.Staging)
-	}
-	a.verdict.Add(m.deferred.AsWarnings())
-	return a
-}
+// deferred is what keeps an update or a NodeOperation from asking for its drain.
+func (m *machine) deferred() rule.Verdict { return rule.All(m.ledger.Held(), m.updating.Deferred) }
 
-// stagesForOperator reports whether an operator's update is under way, but has made no request yet.
-func (m *machine) stagesForOperator() bool {
-	u := m.record.Update
-	_, requested := request.Find(m.record, u.Operator.Source)
-	return u.Operator.Source != "" && update.IsUnderWay(u) && !update.IsActivated(u) && !requested
+// withUpdateAndOrders keeps the activity's phase, unless a failure, or a request that does not ask for its drain yet, is the greater news.
+func (m *machine) withUpdateAndOrders(a activity) activity {
+	deferred := m.deferred()
+	switch {
+	case len(m.ledger.Shown()) > 0 && len(m.ledger.Listed()) == 0 && !m.isUndoingFailure(a) && !m.trialSuspendsOperations():
+		a.phase = ds.Failed
+	case a.phase == ds.Idle && deferred.IsClosed():
+		a.phase = ds.Checking
+		if deferred.NeedsPerson() {
+			a.phase = ds.Blocked
+		}
+		a.verdict.Add(deferred)
+		return a
+	case a.phase == ds.Idle && m.updater.IsStaging() && m.updating.Waiting.IsClosed():
+		a.phase = ds.Staging
+		a.verdict.Add(m.updating.Waiting)
+	}
+	a.verdict.Add(deferred.AsWarnings())
+	return a
 }
 
 // isUndoingFailure holds the news of a failure back while the node is on its way
@@ -47,26 +46,20 @@ func (m *machine) isUndoingFailure(a activity) bool {
 
 func (m *machine) status(a activity) ds.DrainStatus {
 	status := ds.DrainStatus{
-		Version: ds.Version, Node: m.self().Name, Phase: a.phase, Requests: []ds.Request{}, Progress: a.work.Progress(),
+		Version: ds.Version, Node: m.self().Name, Phase: a.phase, Requests: m.ledger.Listed(), Progress: a.work.Progress(),
 		Cordoned: m.self().CordonedByAgent(), HasTurn: m.ownTurn().Held(),
+		Failure: m.ledger.Failure(), Outcomes: m.ledger.Outcomes(), Halts: m.ledger.PublishedHalts(), OS: m.updater.Published(m.ledger.LatestUpdate()),
 	}
-	for _, r := range m.record.Requests {
-		status.Requests = append(status.Requests, request.Published(r))
-	}
-	if m.stagesForOperator() {
-		coming := update.RequestOf(m.record.Update)
-		coming.At = m.record.Update.Operator.At
-		status.Requests = append(status.Requests, request.Published(coming))
-	}
+	var stalls int
 	if op := m.record.Op; op != nil {
 		status.Operation = op.Kind
 		status.StartedAt = op.StartedAt
 		status.PhaseSince = op.Times.Since
 		status.Timings = op.Times.Past
+		stalls = op.Stall.Count
 	}
-	status.Failure = m.publishedFailure()
-	status.Retries = m.publishedRetries()
-	status.OS = update.Published(*m.record, m.memory.os, m.in.Download)
+	m.ledger.Facts = m.ledgerFacts()
+	status.Retries = m.ledger.Retries(stalls)
 	if a.phase == ds.Staging || m.record.Op == nil && m.trialSuspendsOperations() {
 		status.Operation = ds.Update
 	}
@@ -76,22 +69,13 @@ func (m *machine) status(a activity) ds.DrainStatus {
 	if countReason(status.Blockers, ds.ReasonBadConfig) == 0 { // first, since the report on the Node has room for few
 		warnings = hold.BadConfig(m.in.Config.Mistake).AsWarnings()
 	}
-	status.Warnings = rule.All(warnings, m.intake.Warnings, m.warnings, a.verdict, m.agentWarnings(status.Blockers)).Warnings()
+	status.Warnings = rule.All(warnings, m.ledger.Warnings, m.warnings, a.verdict, m.agentWarnings(status.Blockers)).Warnings()
 	m.stampSince(status.Blockers, status.Warnings)
 	status.Warnings = slices.Concat(m.in.ConfigWarnings, status.Warnings)
 	if m.isReturning() {
 		status.Progress.Rebuilds = countReason(status.Blockers, ds.ReasonRebuildInProgress)
 	}
 	return status
-}
-
-// publishedFailure leaves out a failure that is older than some request, whose maker would take it for their own.
-func (m *machine) publishedFailure() *ds.Failure {
-	failure := m.record.Failure
-	if failure == nil || m.stagesForOperator() || m.requests().Any(func(r model.Request) bool { return r.At.After(failure.At) }) {
-		return nil
-	}
-	return &failure.Failure
 }
 
 func countReason(blockers []ds.Blocker, reason ds.Reason) (n int) {
@@ -107,13 +91,13 @@ func countReason(blockers []ds.Blocker, reason ds.Reason) (n int) {
 func (m *machine) agentWarnings(blockers []ds.Blocker) rule.Verdict {
 	v := rule.All(m.memory.damagedMarks, m.forcedWarning())
 	if m.in.LoadErr != "" {
-		v.Warn(rule.Named(ds.KindFile, "stateDir"), ds.ReasonStateLost, m.in.LoadErr, "make any request again that was pending; marks in the cluster are cleaned up")
+		v.Warn(rule.Named(ds.KindFile, "stateDir"), ds.ReasonStateLost, m.in.LoadErr, "check the disk; the agent goes on from the record's copy in the cluster")
 	}
 	for _, w := range m.record.Leftovers {
 		v.Warn(rule.About(w.Kind, model.Ref{Namespace: w.Namespace, Name: w.Name}), w.Reason, w.Message, w.Remedy)
 	}
 	if countReason(blockers, ds.ReasonRollbackFailed) == 0 {
-		v.Add(update.Stranded(m.record.Trial).AsWarnings())
+		v.Add(update.Stranding(m.update()).AsWarnings())
 	}
 	if m.record.Interrupted {
 		v.Warn(rule.Node(m.self().Name), ds.ReasonUnexpectedBoot, unexpectedBoot, "check the node's power, and ask again if need be")

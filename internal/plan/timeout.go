@@ -9,7 +9,6 @@ import (
 	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
-	"github.com/zedkube/zedkube/internal/plan/update"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -51,7 +50,7 @@ func (m *machine) timeoutReached() bool {
 }
 
 func (m *machine) drainTimeout() time.Duration {
-	return cmp.Or(m.record.DeviceItems.DrainTimeout, m.in.Items.DrainTimeout, m.in.Config.DrainTimeout)
+	return cmp.Or(m.ledger.Device.Items.DrainTimeout, m.in.Items.DrainTimeout, m.in.Config.DrainTimeout)
 }
 
 // failWaitingRequests leaves the requests that have been answered, whose requesters may be acting.
@@ -64,10 +63,9 @@ func (m *machine) failWaitingRequests(current activity) {
 }
 
 func (m *machine) failRequests(which func(model.Request) bool, reason ds.Reason, message string) {
-	failsUpdate := m.requests().Any(func(r model.Request) bool { return which(r) && r.Operation == ds.Update })
-	request.Fail(m.record, which, ds.Failure{Reason: reason, Message: message, At: m.now.Wall.UTC()})
-	if failsUpdate {
-		update.Abandon(m.record, phrase.Clip(message))
-	}
+	m.failure = message
+	m.ledger.Facts = m.ledgerFacts()
+	m.ledger.FailAsking(which, reason, message)
+	m.clock(agentTimers).WakeSoon() // for an update that is no longer wanted
 	m.common.Announce(model.WarningEvent("DrainFailed", message))
 }

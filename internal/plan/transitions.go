@@ -47,7 +47,6 @@ const (
 	superseded             trigger = "superseded"
 	retired                trigger = "retired"
 	failedWhileOut         trigger = "failed in maintenance"
-	maintenanceFound       trigger = "maintenance found"
 	backAtWork             trigger = "back at work"
 )
 
@@ -108,7 +107,6 @@ func transitions() []transition {
 		{states{model.Hurrying}, deadlineLifted, model.Draining, (*machine).endHurry},
 		{slices.Concat(cancellable, acting), bootedWhileOut, model.Reconfirming, (*machine).stayOutAfterBoot},
 		{states{model.Preparing, model.Skipping, model.Acting, model.Acted}, failedWhileOut, model.Reconfirming, (*machine).forgetAction},
-		{states{model.Idle, model.Waiting}, maintenanceFound, model.Reconfirming, (*machine).adoptTurn},
 		{states{model.Drained}, retired, model.Recovering, (*machine).endAsRetired},
 
 		// The way back.

@@ -144,9 +144,6 @@ func TestTheActionFollowsAConfirmationASkipOrADeadline(t *testing.T) {
 	}
 }
 
-func TestEveryStateHasAStageForOlderAgents(t *testing.T) {
-	for _, s := range allStates()[1:] {
-		record := model.Record{Op: &model.Operation{Stage: traitsOf(s).stage}}
-		assert.NoError(t, record.Check(), s)
-	}
+func TestTheRecordKnowsEveryState(t *testing.T) {
+	assert.ElementsMatch(t, allStates()[1:], model.OperationStates())
 }

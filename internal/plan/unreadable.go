@@ -42,7 +42,7 @@ func (m *machine) whileUnreadable() (activity, trigger) {
 	case m.isReturning():
 		a = m.returningActivity()
 		a.stalled = m.isCutOff()
-		if !m.isCutOff() && drain.MayUncordonWhileReading(m.facts()) && !update.BarsReturnToWork(m.record.Trial) {
+		if !m.isCutOff() && drain.MayUncordonWhileReading(m.facts()) && !update.BarsReturnToWork(m.update()) {
 			a.cordon = liftCordon
 		}
 	case m.isIn(model.Leaving):
@@ -51,7 +51,7 @@ func (m *machine) whileUnreadable() (activity, trigger) {
 		a.phase = ds.Blocked
 	}
 	a.verdict.Add(m.whyUnreadable())
-	if len(m.record.Requests) == 0 {
+	if len(m.requests()) == 0 {
 		return a, stay
 	}
 
@@ -93,7 +93,7 @@ func (m *machine) whyUnreadable() rule.Verdict {
 func (m *machine) readRemedy() string {
 	const retried = "it is tried again by itself; zedkube doctor checks the kubeconfig and access to the API"
 	permission, found := m.permissionToSkip()
-	if found && update.IsRollingBack(m.record.Trial) { // a cancel would strand the node
+	if found && update.IsRollingBack(m.update()) { // a cancel would strand the node
 		return "wait: if this goes on, the rollback's reboot goes ahead undrained within " + phrase.Duration(permission.after)
 	}
 	if found {

@@ -2,78 +2,186 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/drain"
 	"github.com/zedkube/zedkube/internal/plan/hold"
-	"github.com/zedkube/zedkube/internal/plan/order"
+	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	"github.com/zedkube/zedkube/internal/plan/update"
+	"github.com/zedkube/zedkube/internal/plan/workload"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-func (m *machine) orderUpdate(r model.Request) (refusal string) {
-	if m.irrevocable() {
-		return "too late: the node is going down"
-	}
-	isOnTrial := update.IsOnTrial(m.record.Trial) && m.record.Trial.Version == r.Version
-	if isOnTrial || m.isReturning() && m.record.Op.NewVersion == r.Version {
-		return "the node runs " + r.Version + ", but is not back at work yet; zedkube status shows what it waits for"
-	}
-	r.Detail = phrase.Clip(r.Detail)
-	r.At = m.now.Wall.UTC()
-	if refusal := update.Order(&m.record.Update, r); refusal != "" {
-		return refusal
-	}
-	// To ask for it again on the node where it has failed is to retry it.
-	failedHere := func(h model.Halt) bool { return h.Node == m.self().Name && h.Version == r.Version }
-	m.record.Update.Retried = slices.ContainsFunc(m.cluster.Lease.Halts, failedHere)
-	return ""
-}
+// The update has a machine of its own, since a boot may start a trial in any state of the operation,
+// or with none. This file runs that machine, and has what the operation does meanwhile.
 
-// advanceUpdate does what an update needs beside the drain.
+func (m *machine) update() model.Update { return m.updater.Update }
+
+// advanceUpdate tells the update machine what the ledger wants, and the ledger what has come of it.
 func (m *machine) advanceUpdate() {
-	m.updating = m.updater(m.common).Advance()
-	m.warnings.Add(m.updating.Warnings)
-	m.warnings.Add(update.IgnoredImage(m.record.Update, m.in.Device, m.in.Config))
-	if m.isReturning() {
-		m.shareTrialOutcome()
+	up := m.updater
+	up.Facts = update.Facts{
+		Config: m.in.Config, Wish: m.ledger.Wish(), Attempts: m.in.Attempts, Download: m.in.Download, Node: nodeOnTrial{m},
+		Restored: rule.Open(), Writable: hold.SaveFailure(m.in.SaveErr), Recorded: m.awaitCopy, Mistake: hold.BadConfig(m.in.Config.Mistake),
+		GoingDown: m.isGoingDown(), Irrevocable: m.irrevocable(),
 	}
-	if u := m.record.Update; u.HaltedBy.Node != "" && update.IsUnderWay(u) && m.deferred.IsOpen() {
-		m.deferred.Add(order.Halted(u.HaltedBy, "the update to "+u.Version))
+	if awaitsCopy(*m.record, m.in.Cluster) {
+		up.Restored = m.whyUnreadable()
 	}
-	m.deferred.Add(m.updating.Deferred)
+	if m.ledger.Cancelled {
+		up.Cancel()
+	}
+	if m.ledger.Last(func(r model.Request) bool { return r.List == model.RollbackList && !r.IsOpen() }) != nil {
+		up.GiveUpReboot()
+	}
+	m.updating = up.Advance()
+	for _, result := range up.Results {
+		m.ledger.TakeResult(result, m.shareResult(result))
+	}
+	if !update.AwaitsIdentity(up.Update) {
+		m.ledger.FollowTrial(update.OnTrial(up.Update))
+	}
+	m.warnings.Add(rule.All(m.updating.Warnings, m.ledger.IgnoredImage(m.in.Device, up.IsStaging())))
 }
 
-// shareTrialOutcome gives a reboot the outcome of the update that it has started.
-func (m *machine) shareTrialOutcome() {
+func (m *machine) isGoingDown() bool {
+	return m.isIn(model.Hurrying, model.Acting, model.Acted) || m.requests().Any(request.HasDeadline)
+}
+
+// shareResult gives a reboot the outcome of the trial that it has started. It returns the ID of the way back that the update must wait for.
+func (m *machine) shareResult(result update.Result) (operationID string) {
 	op := m.record.Op
-	before, trial := m.in.Record.Trial, m.record.Trial
-	wasChecking := m.booted || update.SuspendsOperations(before)
-	hasFailed := m.record.Update.State == model.UpdateFailed && m.in.Record.Update.State != model.UpdateFailed
-	trialHasFailed := trial.Cause != "" && (trial.Cause != before.Cause || trial.RollbackError != before.RollbackError)
-	switch {
-	case trial.State == model.TrialConfirmed && before.State != model.TrialConfirmed:
-		op.NewVersion = trial.Version
+	if op == nil || op.Outcome == "" {
+		return ""
+	}
+	followsBoot := m.isIn(model.Recovering) && (m.booted || update.SuspendsOperations(m.in.Record.Update))
+	switch result.Event {
+	case update.Passed:
 		op.Hooks = append(op.Hooks, model.RunAfterBoot)
-	case update.IsOnTrial(trial) && update.IsRejected(before) && op.Outcome != "": // it is tried again
-		m.setOutcome(model.Succeeded, "")
-	case !m.isIn(model.Recovering):
-	case wasChecking && m.record.Failure != nil && (hasFailed || trialHasFailed):
-		m.setOutcome(model.Failed, m.record.Failure.Message)
+		if op.Outcome == model.Failed && (op.Booted || op.Kind == ds.Update) {
+			m.setOutcome(model.Succeeded, "")
+		}
+	case update.AlreadyRuns: // it shares the fate of an update that the node is still coming back from
+		if op.Kind != ds.Update || op.Outcome != model.Succeeded {
+			return ""
+		}
+	case update.Failed, update.FailedWithoutAPI, update.Stranded:
+		if !followsBoot {
+			return ""
+		}
+		m.setOutcome(model.Failed, "the update to "+result.Version+" has failed: "+result.Cause)
 	}
+	return op.ID
 }
 
-func (m *machine) updater(q *rule.Queue) update.Updater {
-	return update.Updater{
-		Record: m.record, Memory: &m.memory.os, Config: m.in.Config, Clock: m.clock(agentTimers), Queue: q, Attempts: m.in.Attempts,
-		Download: m.in.Download, Node: nodeOnTrial{m}, Recorded: hold.SaveFailure(m.in.SaveErr), Irrevocable: m.irrevocable(),
-	}
+func (m *machine) trialSuspendsOperations() bool {
+	return update.SuspendsOperations(m.update()) && !m.isIn(model.Hurrying, model.Acting, model.Acted)
 }
 
-// activatedForGood is the version of an update that waits for its reboot and cannot be withdrawn, or "".
-func (m *machine) activatedForGood() string {
-	if u := m.record.Update; !u.Booted && update.IsCarriedThrough(u, m.in.Config) {
-		return u.Version
+// duringTrial keeps the node's cordon and its turn as they are, and has the requests wait.
+func (m *machine) duringTrial() (activity, trigger) {
+	a := m.newActivity(ds.Recovering)
+	if m.isReturning() {
+		a = m.returningActivity()
+		a.turn.halted = m.failedDrivers
 	}
-	return ""
+	switch u := m.update(); {
+	case update.AwaitsIdentity(u):
+		a.phase = ds.Recovering
+	case update.IsRollingBack(u):
+		a.phase = ds.RollingBack
+	default:
+		a.phase = ds.OnTrial
+	}
+	a.verdict.Add(m.updating.Waiting)
+	a.cordon = m.cordonAfterTrialBoot()
+	a.stopsTimeout = true
+	return a, stay
+}
+
+// stayOutAfterTrial is the way back of a node that has not left a failed version. A request may be the cure.
+func (m *machine) stayOutAfterTrial(a activity) (activity, trigger) {
+	a.verdict.Add(m.updater.WhyOut())
+	if u := m.update(); update.IsRollingBack(u) {
+		a.phase = ds.RollingBack
+	} else {
+		a.trouble = u.Running.Cause
+	}
+	a.turn.halted = m.failedDrivers
+	a.cordon = m.cordonAfterTrialBoot()
+	a.stalled = true
+	return m.considerNextOperation(a)
+}
+
+// beginStayingOut makes up an operation for a node that is stranded while it is at work. Its way back sets the
+// cordon, and lifts it once the stranding ends. It takes no turn: nothing is drained, and a peer may have the only one.
+func (m *machine) beginStayingOut(activity) {
+	m.record.Op = m.newOperation()
+	m.record.Op.Kind = ds.Update
+	m.setOutcome(model.Failed, m.update().Running.Cause)
+}
+
+// cordonAfterTrialBoot sets the cordon of a stranded node, and puts any back that someone has lifted.
+func (m *machine) cordonAfterTrialBoot() cordonChange {
+	u, op := m.update(), m.record.Op
+	if op != nil && !m.self().Tainted && (update.IsStranded(u) || update.WantsCordon(u) && !op.WentDownWithSite()) {
+		return setCordon
+	}
+	return leaveCordon
+}
+
+// nodeOnTrial implements update.Node.
+type nodeOnTrial struct{ *machine }
+
+func (n nodeOnTrial) Health() rule.Verdict {
+	if !n.knowsCluster() {
+		return n.whyUnreadable()
+	}
+	if v := drain.NodeIsUp(n.facts()); !v.IsOpen() {
+		return v
+	}
+	failedDrivers, drivers := workload.AwaitDrivers(n.facts(), n.common)
+	n.failedDrivers = failedDrivers
+	if !drivers.IsOpen() {
+		return drivers
+	}
+	journal := model.Operation{ID: "the trial", Kind: ds.Update} // the trial's next state notes the success
+	return n.common.RunHook(model.RunAfterBoot, n.in.Config, &journal)
+}
+
+// HasVM leaves out a VMI that is being deleted: its guest has ended with the boot, and a broken KubeVirt may never say so.
+func (n nodeOnTrial) HasVM() bool {
+	return slices.ContainsFunc(n.cluster.KubeVirt.VMIs, func(vmi model.VMI) bool { return vmi.Node == n.self().Name && !vmi.Deleting })
+}
+
+func (n nodeOnTrial) HasJoined() bool { return n.cluster.SelfSynced && n.self().BootID == n.in.BootID }
+
+func (n nodeOnTrial) IsAbsent() bool {
+	return n.cluster.SelfSynced && slices.Contains(n.record.EarlierBoots, n.self().BootID)
+}
+
+func (n nodeOnTrial) APIUnreachable() bool { return n.cluster.APIUnreachable }
+
+func (n nodeOnTrial) Inhibitors(remedy string) rule.Verdict {
+	return hold.Inhibitors(n.facts(), ds.Reboot, remedy)
+}
+
+// newsTimeout is how long a rollback's reboot waits for the cluster to show its halt, and the record's copy.
+const newsTimeout = 5 * time.Second
+
+type newsAwaited struct{ rule.Condition }
+
+// MayReboot gives the failure time to reach the cluster, since the version that comes back may not find this record.
+func (n nodeOnTrial) MayReboot() rule.Verdict {
+	v := rule.Open()
+	if !n.lastAttempt(model.SetGuard{}).Failed() {
+		v.Add(n.awaitLiftedGuard())
+	}
+	isUntold := n.unwrittenHalts() != nil || !n.isCopied()
+	if n.identity == rule.NodeOwn && isUntold && !n.clock(agentTimers).Lasted(newsAwaited{}, newsTimeout) {
+		v.InProgress(rule.About(ds.KindLease, n.cluster.Lease.Ref), ds.ReasonRollingBack, "halting the version on the other nodes")
+	}
+	return v
 }

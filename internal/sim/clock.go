@@ -59,7 +59,14 @@ func (w *World) Now() time.Time { return w.clock.epoch.Add(w.clock.now) }
 // Run lets that much time pass.
 func (w *World) Run(period time.Duration) {
 	end := w.clock.now + period
-	for w.clock.dueBy(end) {
+	for minute, events := time.Duration(0), 0; w.clock.dueBy(end); events++ {
+		if w.clock.now > minute+time.Minute {
+			minute, events = w.clock.now, 0
+		}
+		if events > maxEventsToSettle {
+			w.harm("the site never comes to rest")
+			return
+		}
 		w.clock.runNext()
 	}
 	w.clock.now = end

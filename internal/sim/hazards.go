@@ -42,7 +42,7 @@ func (h *Host) guests() (names []string) {
 func (h *Host) siteStops() bool {
 	w := h.world
 	staysAtWork := func(node model.Node) bool {
-		runsNothing := node.IsTieBreaker() || w.Lease.Turns[node.Name].Purpose == model.Maintenance
+		runsNothing := node.IsTieBreaker() || w.Lease.Turns[node.Name].Purpose == model.KindMaintenance
 		return node.Ready && !runsNothing && !w.askedToShutDown(node.Name)
 	}
 	return w.askedToShutDown(h.Name) && !slices.ContainsFunc(w.Nodes, staysAtWork)

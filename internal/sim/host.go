@@ -1,11 +1,11 @@
 package sim
 
 import (
-	"encoding/json"
 	"fmt"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/model/format"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -30,10 +30,6 @@ type Host struct {
 	byAction bool // it is down, or not yet started, because its agent has asked for that
 	bootedAt time.Duration
 	downAt   time.Duration
-
-	// runsRelease has the agents that start from now on pass for the first release's.
-	runsRelease  bool
-	privateHalts []model.Halt // such an agent's, which never reach the Lease
 
 	reboots int // by the action
 	boots   int
@@ -92,11 +88,14 @@ func (h *Host) SetClock(to time.Time) { h.skew = to.Sub(h.world.Now()) }
 // LoseRecord wipes the state folder, under an agent that does not notice.
 func (h *Host) LoseRecord() { h.record = nil }
 
+// LoseCopy deletes the copy of the record that the cluster keeps.
+func (h *Host) LoseCopy() { h.world.Copies = with(h.world.Copies, h.Name, model.RecordCopy{}) }
+
 // SetRecord puts an earlier agent's record on the disk, for the next agent to read.
 // If that agent had published Complete, this one may go on saying so.
 func (h *Host) SetRecord(data []byte) error {
-	var record model.Record
-	if err := json.Unmarshal(data, &record); err != nil {
+	record, err := format.Decode(data)
+	if err != nil {
 		return err
 	}
 	h.record = data

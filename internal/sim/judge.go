@@ -116,7 +116,7 @@ func (p *process) judgeRelease(d decision) {
 	isNew := func(r ds.Request) bool {
 		return !slices.ContainsFunc(h.judged.answered, func(old ds.Request) bool { return reflect.DeepEqual(old, r) })
 	}
-	if p.saveFailed && (acts || slices.ContainsFunc(d.Status.Requests, isNew)) {
+	if p.saveFailed && !h.judged.triedRollback && (acts || slices.ContainsFunc(d.Status.Requests, isNew)) {
 		w.harm("record: %s goes although it cannot be written", h.Name)
 	}
 	h.judged.answered = d.Status.Requests
@@ -142,9 +142,6 @@ func (p *process) judgeRollbackReboot() {
 	w, h := p.world, p.host
 	if !h.judged.triedRollback {
 		w.harm("trial: %s acts without Complete, and not to roll back", h.Name)
-	}
-	if p.saveFailed {
-		w.harm("record: %s rolls back although it cannot be written", h.Name)
 	}
 	for _, guest := range h.guests() {
 		w.harm("vm: %s is on %s when it rolls back", guest, h.Name)
@@ -181,7 +178,7 @@ func (p *process) judgeStart(action model.Action) {
 	if p.running[key] {
 		w.harm("step: %s starts to %s while it is still doing that", h.Name, key)
 	}
-	cannotWait := h.judged.hurries && isAction(action)
+	cannotWait := (h.judged.hurries || h.judged.triedRollback) && isAction(action)
 	if p.saveFailed && needsRecord(action) && !cannotWait {
 		w.harm("record: %s starts to %s although it cannot be written", h.Name, key)
 	}
@@ -225,7 +222,7 @@ func needsRecord(action model.Action) bool {
 	case model.Scale:
 		return action.To < action.From
 	case model.Run:
-		return isAction(action) || slices.Contains([]model.HostCommand{model.RunStage, model.RunActivate, model.RunRollback}, action.Command)
+		return isAction(action) || slices.Contains([]model.HostCommand{model.RunStage, model.RunActivate}, action.Command)
 	}
 	return false
 }
@@ -234,7 +231,7 @@ func needsRecord(action model.Action) bool {
 // node go wrongly. Writes to the Node, the Lease and NodeOperations name the version that they
 // were decided on, and only tell others of the drain.
 func mayCloseAGate(key model.StepKey) bool {
-	return isWrite(key) && !slices.Contains([]model.Verb{model.VerbPatchNode, model.VerbSetTurn, model.VerbSetOrderStatus}, key.Verb)
+	return isWrite(key) && !slices.Contains([]model.Verb{model.VerbPatchNode, model.VerbSetTurn, model.VerbSetOrderStatus, model.VerbCopyRecord}, key.Verb)
 }
 
 func (p *process) beginRead() *freshRead {

@@ -22,6 +22,7 @@ type Objects struct {
 	Nodes   []model.Node
 	Lease   model.Lease
 	Orders  []model.Order
+	Copies  map[string]model.RecordCopy // by node
 	Kured   []model.KuredLock
 	Drivers []Driver
 	Pods    []Pod

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/model"
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // orderAll creates a NodeOperation for every node, and returns the function that reads its status.
@@ -27,7 +26,7 @@ func TestAnOrderRebootsEachNodeOnceInAStorm(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			w := newSite(t, randomSetup(seed, 3+int(seed%3)))
-			status := w.orderAll(model.Request{Operation: ds.Reboot})
+			status := w.orderAll(model.Request{Kind: model.KindReboot})
 			for range 150 {
 				if h := w.Hosts[w.random.IntN(len(w.Hosts))]; h.powered {
 					w.mayStrike(h)
@@ -52,7 +51,7 @@ func TestAVersionThatFailsIsTriedOnOneNodeOnly(t *testing.T) {
 				w.orderUpdate(h)
 			}
 		},
-		"an order": func(w *site) { w.orderAll(model.Request{Operation: ds.Update, Version: "2"}) },
+		"an order": func(w *site) { w.orderAll(model.Request{Kind: model.KindUpdate, Params: model.Params{Version: "2"}}) },
 	}
 	for name, order := range sources {
 		for seed := range uint64(8) {
@@ -79,7 +78,7 @@ func TestAVersionThatFailsIsTriedOnOneNodeOnly(t *testing.T) {
 
 // waysIntoEachState each bring n0 through some states, in which a deadline then finds it.
 func waysIntoEachState() map[string]func(*site, *Host) {
-	askToSkip := model.Request{Source: "cli", Operation: ds.Reboot, Overrides: model.Overrides{WithoutAPI: true}}
+	askToSkip := model.Request{Origin: model.Origin{Source: "cli"}, Kind: model.KindReboot, Params: model.Params{Overrides: model.Overrides{WithoutAPI: true}}}
 	return map[string]func(*site, *Host){
 		"an update": (*site).orderUpdate,
 		"a reboot that does not happen": func(w *site, h *Host) {
@@ -115,7 +114,7 @@ func waysIntoEachState() map[string]func(*site, *Host) {
 		"a reboot without the API": func(w *site, h *Host) {
 			w.API.Down = true
 			w.Commit()
-			h.Submit(model.Command{Request: askToSkip})
+			h.Submit(askToSkip)
 		},
 		"nothing": func(*site, *Host) {},
 	}
@@ -136,7 +135,7 @@ func TestADeadlineIsMetFromEveryState(t *testing.T) {
 
 				// Each node's own UPS client asks, as NUT does.
 				for _, h := range w.Hosts {
-					h.Submit(model.Command{Request: model.Request{Source: "cli", Operation: ds.Shutdown, Deadline: deadline}})
+					h.Submit(model.Request{Origin: model.Origin{Source: "cli"}, Kind: model.KindUrgentShutdown, Params: model.Params{Deadline: deadline}})
 				}
 				ranShutdown := func(h *Host) bool {
 					return slices.ContainsFunc(h.Seen.Steps, func(a model.Action) bool { return a.Key() == model.Run{Command: model.RunShutdown}.Key() })
@@ -146,7 +145,7 @@ func TestADeadlineIsMetFromEveryState(t *testing.T) {
 				allOff := w.runUntil(deadline, func() bool {
 					if n0.boots > askedAgain && !ranShutdown(n0) {
 						askedAgain = n0.boots
-						n0.Submit(model.Command{Request: model.Request{Source: "cli", Operation: ds.Shutdown, Deadline: deadline / 2}})
+						n0.Submit(model.Request{Origin: model.Origin{Source: "cli"}, Kind: model.KindUrgentShutdown, Params: model.Params{Deadline: deadline / 2}})
 					}
 					return !slices.ContainsFunc(w.Hosts, func(h *Host) bool { return h.powered || !ranShutdown(h) })
 				})

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"reflect"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/agent"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/model/format"
 	"github.com/zedkube/zedkube/internal/plan"
 	"github.com/zedkube/zedkube/internal/plan/update"
 )
@@ -20,10 +20,9 @@ import (
 // process is one run of the real agent. It implements the agent's ports.
 type process struct {
 	scheduler
-	world     *World
-	agent     *agent.Agent
-	watcher   *watcher
-	isRelease bool // see Host.runsRelease
+	world   *World
+	agent   *agent.Agent
+	watcher *watcher
 
 	reportRequests func(model.RequestList)
 	delivered      *Inputs // what the sources have last reported; nil at first
@@ -42,19 +41,17 @@ func (h *Host) StartAgent() {
 	w := h.world
 	h.stopAgent()
 	h.logf("starts its agent")
-	p := &process{scheduler: scheduler{host: h}, world: w, isRelease: h.runsRelease || h.OSVersion == h.ReleaseIn, running: map[model.StepKey]bool{}}
+	p := &process{scheduler: scheduler{host: h}, world: w, running: map[model.StepKey]bool{}}
 	log := &logrus.Logger{Out: io.Discard, Level: logrus.PanicLevel}
 	options := agent.Options{Config: w.Config, BootID: h.BootID, Log: log, Trace: p.decided}
 	if w.hooks.config != nil {
 		w.hooks.config(&options.Config)
 	}
 	if h.record != nil {
-		if err := errors.Join(json.Unmarshal(h.record, &options.Record), options.Record.Check()); err != nil {
+		var err error
+		if options.Record, err = format.Decode(h.record); err != nil {
 			w.harm("record: %s cannot open its own: %v", h.Name, err)
 		}
-	}
-	if p.isRelease {
-		options.Record = releasedRecord(options.Record)
 	}
 	p.agent = agent.New(options, agent.Ports{Scheduler: p, Cluster: p, Host: p, Guard: p, Store: p, Publisher: p,
 		Alerts: feed[model.Alerts]{p, &p.host.Inputs.Alerts}, Inhibitors: feed[model.Inhibitors]{p, &p.host.Inputs.Inhibitors}})
@@ -97,14 +94,14 @@ func (h *Host) deliverInputs() {
 }
 
 // Submit hands a command to the agent, as the command line does. The answer comes in Seen.Refusal.
-func (h *Host) Submit(command model.Command) {
+func (h *Host) Submit(command model.Request) {
 	p := h.process
 	if p == nil {
 		h.Seen.Refusal = "no agent runs"
 		return
 	}
-	h.judged.cancelled = h.judged.cancelled || command.Cancel
-	if command.Cancel && !update.Stranded(p.last.Record.Trial).IsOpen() {
+	h.judged.cancelled = h.judged.cancelled || command.Kind == model.KindCancel
+	if command.Kind == model.KindCancel && !update.Stranding(p.last.Record.Update).IsOpen() {
 		h.judged.acceptedVersion = h.OSVersion
 	}
 	p.Go(func() {
@@ -242,10 +239,7 @@ func (p *process) Save(record model.Record) error {
 	if p.saveFailed {
 		return errors.New(p.host.DiskError)
 	}
-	if p.isRelease {
-		record = releasedRecord(record)
-	}
-	data, err := json.Marshal(record)
+	data, err := format.Encode(record)
 	if err := errors.Join(err, record.Check()); err != nil {
 		p.world.harm("record: %s writes one that it cannot open: %v", p.host.Name, err)
 	}

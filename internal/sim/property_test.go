@@ -128,7 +128,7 @@ func TestABackOutRemovesOurMarksAndNobodyElses(t *testing.T) {
 		w.Node("n0").Unschedulable = w.cordoned["n0"]
 		w.Commit()
 
-		w.Hosts[0].Submit(model.Command{Request: model.Request{Source: "cli", Operation: ds.Drain}})
+		w.Hosts[0].Submit(model.Request{Origin: model.Origin{Source: "cli"}, Kind: model.KindDrain})
 		w.Run(time.Duration(rapid.IntRange(1, 60).Draw(t, "ticks")) * tick)
 		cancel(w.Hosts[0])
 		w.finish(t)

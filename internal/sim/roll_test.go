@@ -59,7 +59,7 @@ func TestAnOrderStartsWithTheEmptyNodeSoThatEachVMMovesOnce(t *testing.T) {
 				vmi.Memory = 2 << 30
 				w.addVM(vmi, node, model.RunAlways)
 			}
-			status := w.orderAll(model.Request{Operation: ds.Reboot})
+			status := w.orderAll(model.Request{Kind: model.KindReboot})
 			require.True(t, w.runUntil(10*time.Minute, func() bool { return status().State == model.OrderSucceeded }))
 			require.Len(t, w.virt.moved, 9)
 			for vm, count := range w.virt.moved {
@@ -71,7 +71,7 @@ func TestAnOrderStartsWithTheEmptyNodeSoThatEachVMMovesOnce(t *testing.T) {
 
 func TestOnlyTheFrontOfALongQueueWatchesTheCluster(t *testing.T) {
 	w := newSite(t, setup{nodes: 12, etcd: 3, limit: 1})
-	status := w.orderAll(model.Request{Operation: ds.Reboot})
+	status := w.orderAll(model.Request{Kind: model.KindReboot})
 	require.True(t, w.runUntil(time.Minute, func() bool { return len(w.Lease.Turns) == len(w.Hosts) }))
 	w.Run(4 * tick)
 	most := 0

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -17,6 +18,7 @@ const (
 	OwnNode    Resource = "node" // and its drivers
 	Lease      Resource = "lease"
 	Orders     Resource = "orders"
+	Copies     Resource = "copy" // of the record
 	Peers      Resource = "peers"
 	Pods       Resource = "pods"
 	Budgets    Resource = "budgets"
@@ -28,7 +30,7 @@ const (
 
 // Resources lists them all.
 func Resources() []Resource {
-	return []Resource{OwnNode, Lease, Orders, Peers, Pods, Budgets, VMIs, VMs, Migrations, Longhorn}
+	return []Resource{OwnNode, Lease, Orders, Copies, Peers, Pods, Budgets, VMIs, VMs, Migrations, Longhorn}
 }
 
 // errUnreachable is the error of every request that no API server answers.
@@ -146,6 +148,7 @@ func (w *World) stampChanges() (changed []Resource) {
 	note(stamp(w, w.KubeVirt.VMs, old.KubeVirt.VMs, func(vm *model.VM) *string { return &vm.ResourceVersion }), VMs)
 	note(stamp(w, w.Longhorn.Volumes, old.Longhorn.Volumes, func(v *model.Volume) *string { return &v.ResourceVersion }), Longhorn)
 	note(stamp(w, w.Orders, old.Orders, func(o *model.Order) *string { return &o.ResourceVersion }), Orders)
+	note(!maps.Equal(w.Copies, old.Copies), Copies)
 	note(!slices.Equal(w.Kured, old.Kured), Lease)
 	note(!reflect.DeepEqual(w.Drivers, old.Drivers), OwnNode)
 	note(!reflect.DeepEqual(w.Pods, old.Pods), Pods)

@@ -202,7 +202,7 @@ func (w *site) orderUpdate(h *Host) {
 
 // requestDrain publishes a request as EVE's zedagent does.
 func (w *site) requestDrain(h *Host) {
-	h.Inputs.Requests.Requests = []model.Request{{Source: "pubsub/zedagent", ID: w.newID(), Operation: ds.Drain, Requester: ds.RequestedByDeviceOp}}
+	h.Inputs.Requests.Requests = []model.Request{{ID: w.newID(), Origin: model.Origin{Source: "pubsub/zedagent", Requester: ds.RequestedByDeviceOp}, Kind: model.KindDrain}}
 	h.deliverInputs()
 }
 
@@ -211,7 +211,7 @@ func (w *site) withdrawDrain(h *Host) {
 	h.deliverInputs()
 }
 
-func cancel(h *Host) { h.Submit(model.Command{Cancel: true}) }
+func cancel(h *Host) { h.Submit(model.Request{Kind: model.KindCancel}) }
 
 func (w *site) releaseDriver(revision string) {
 	for i := range w.Drivers {

@@ -98,7 +98,9 @@ func TestRequestsThatComeAndGoInAStormBreakNoRule(t *testing.T) {
 			t.Parallel()
 			w := newSite(t, randomSetup(seed, 3))
 			ask := func(operation ds.Operation) func(*Host) {
-				return func(h *Host) { h.Submit(model.Command{Request: model.Request{Source: "cli", Operation: operation}}) }
+				return func(h *Host) {
+					h.Submit(model.Request{Origin: model.Origin{Source: "cli"}, Kind: model.Kind(operation)})
+				}
 			}
 			moves := []func(*Host){w.requestDrain, w.withdrawDrain, ask(ds.Reboot), ask(ds.Drain), cancel}
 			for range 200 {

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // Updater is a host's OS updater, with two slots. Its commands go by the slot
@@ -31,7 +30,6 @@ type Updater struct {
 	Unbootable string // the bootloader goes back to the other slot
 	NoKubelet  string // Kubernetes does not start
 	Unhealthy  string // the afterBoot hook fails
-	ReleaseIn  string // it has the agent of the first release
 
 	otherIsNew bool // it has been staged, and not booted
 	rollbacks  int  // the boots in which the command has been started
@@ -83,7 +81,7 @@ func (h *Host) touchSentinel() {
 		return
 	}
 	h.removeSentinel()
-	sentinel := model.Request{Source: sentinelSource, ID: h.world.newID(), Operation: ds.Reboot}
+	sentinel := model.Request{ID: h.world.newID(), Origin: model.Origin{Source: sentinelSource}, Kind: model.KindReboot}
 	h.Inputs.Requests.Requests = append(h.Inputs.Requests.Requests, sentinel)
 	h.deliverInputs()
 }
@@ -137,5 +135,5 @@ func (h *Host) judgeUpdater(run model.Run) {
 func (h *Host) isOnTrial() bool {
 	commands := h.world.Config.Commands
 	isAccepted := h.judged.cancelled || h.judged.acceptedVersion == h.OSVersion
-	return h.Unconfirmed && commands[model.RunConfirm] && commands[model.RunRollback] && !h.process.isRelease && !isAccepted
+	return h.Unconfirmed && commands[model.RunConfirm] && commands[model.RunRollback] && !isAccepted
 }

@@ -34,7 +34,7 @@ type view struct {
 	err     string
 }
 
-func narrowResources() []Resource { return []Resource{OwnNode, Lease, Orders} }
+func narrowResources() []Resource { return []Resource{OwnNode, Lease, Orders, Copies} }
 
 func (v *watcher) open(resources []Resource) {
 	for _, r := range resources {
@@ -80,6 +80,8 @@ func (v *watcher) showsTheSame(r Resource, old, next *Objects) bool {
 		return false
 	case r == OwnNode:
 		return reflect.DeepEqual(old.Node(v.node), next.Node(v.node)) && slices.Equal(old.driversOn(v.node), next.driversOn(v.node))
+	case r == Copies:
+		return old.Copies[v.node].ResourceVersion == next.Copies[v.node].ResourceVersion
 	case r == Pods:
 		return reflect.DeepEqual(old.podsOn(v.node), next.podsOn(v.node))
 	}
@@ -138,9 +140,6 @@ func (v *watcher) assemble(views map[Resource]view, fresh bool) model.Cluster {
 	c := assemble(v.node, views)
 	c.Fresh = fresh
 	c.ServerTime = v.process.world.Now()
-	if v.process.isRelease {
-		v.process.host.asReleaseReads(&c)
-	}
 	if sabotage := v.process.world.hooks.read; sabotage != nil {
 		sabotage(v, &c)
 	}
@@ -148,9 +147,6 @@ func (v *watcher) assemble(views map[Resource]view, fresh bool) model.Cluster {
 }
 
 func (v *watcher) Do(_ context.Context, step model.Step) model.Result {
-	if v.process.isRelease {
-		v.process.host.asReleaseWrites(&step)
-	}
 	return v.process.take(step.Action, func() model.Result { return v.process.world.write(v.node, step) })
 }
 
@@ -185,7 +181,7 @@ func scopeOf(confirm model.Confirm) []Resource {
 	case model.ScopeGates:
 		return []Resource{OwnNode, Lease, Peers, Pods, VMIs, Longhorn}
 	default:
-		return slices.DeleteFunc(Resources(), func(r Resource) bool { return r == Orders })
+		return slices.DeleteFunc(Resources(), func(r Resource) bool { return r == Orders || r == Copies })
 	}
 }
 
@@ -194,7 +190,7 @@ func assemble(node string, views map[Resource]view) model.Cluster {
 	c := model.Cluster{Self: model.Node{Name: node}, APIUnreachable: views[OwnNode].err == errUnreachable}
 	c.Lease.Name = leaseName // it is configured, and so known before any read
 	for _, r := range Resources() {
-		if v, open := views[r]; open && v.objects == nil {
+		if v, open := views[r]; open && v.objects == nil && r != Copies {
 			c.Unsynced = append(c.Unsynced, model.Unsynced{Resource: string(r), Err: v.err})
 		}
 	}
@@ -208,6 +204,12 @@ func assemble(node string, views map[Resource]view) model.Cluster {
 		}
 		c.Drivers = own.driversOn(node)
 	}
+	c.Copy.Err = views[Copies].err
+	if copies := views[Copies].objects; copies != nil && own != nil {
+		c.Copy = copies.Copies[node]
+		c.Copy.Synced = true
+	}
+	c.Copy.Name = "zedkube-record-" + node
 	if orders := views[Orders].objects; orders != nil {
 		c.OrdersSynced = true
 		c.Orders = orders.Orders

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/model/format"
 )
 
 func conflict() model.Result {
@@ -38,6 +39,8 @@ func (w *World) apply(node string, step model.Step) model.Result {
 		return w.patchNode(node, step.Version, action)
 	case model.SetTurn:
 		return w.setTurn(step.Version, action)
+	case model.CopyRecord:
+		return w.copyRecord(node, step.Version, action.Record)
 	case model.RemovePod:
 		return w.removePod(action)
 	case model.CreatePod:
@@ -112,6 +115,19 @@ func patched(old, patch map[string]string) map[string]string {
 	return old
 }
 
+func (w *World) copyRecord(node, version string, record model.Record) model.Result {
+	if version != w.Copies[node].ResourceVersion {
+		return conflict()
+	}
+	data, _ := format.Encode(record) // Save has judged that
+	stored, err := format.Decode(data)
+	if err != nil {
+		w.harm("record: %s cannot open its copy: %v", node, err)
+	}
+	w.Copies = with(w.Copies, node, model.RecordCopy{ResourceVersion: w.newID(), Record: &stored})
+	return model.Result{}
+}
+
 func (w *World) setTurn(version string, set model.SetTurn) model.Result {
 	if set.IfDeleted && w.Node(set.Node) != nil {
 		return model.Result{}
@@ -120,7 +136,7 @@ func (w *World) setTurn(version string, set model.SetTurn) model.Result {
 		return conflict()
 	}
 	if set.Halts != nil {
-		others := slices.DeleteFunc(slices.Clone(w.Lease.Halts), func(h model.Halt) bool { return h.Node == set.Node })
+		others := slices.DeleteFunc(slices.Clone(w.Lease.Halts), func(h model.Hold) bool { return h.Node == set.Node })
 		w.Lease.Halts = slices.Concat(others, *set.Halts)
 	}
 	if set.Retired != nil {

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/cluster/order"
@@ -49,15 +48,15 @@ func (s *Site) EnsureCRD(ctx context.Context) (mended order.CRDState, err error)
 
 // NewName returns a name for an order. The command chooses it, so that a create whose answer is lost can be repeated.
 func NewName(request model.Request, now time.Time) string {
-	return fmt.Sprintf("%s-%s-%s", request.Name(), now.UTC().Format("20060102-1504"), rand.String(5))
+	return fmt.Sprintf("%s-%s-%s", request.Kind.Name(), now.UTC().Format("20060102-1504"), rand.String(5))
 }
 
-// Create makes the order. It fails with order.ErrNotInstalled if there is no CRD, unless
+// Create makes the order, for the chosen nodes. It fails with order.ErrNotInstalled if there is no CRD, unless
 // that is new, in which case it waits for the API server to serve it.
-func (s *Site) Create(ctx context.Context, name string, request model.Request, nodes []string, newCRD bool) (created model.Order, err error) {
+func (s *Site) Create(ctx context.Context, name string, request model.Request, newCRD bool) (created model.Order, err error) {
 	var lastErr error
 	_ = wait.PollUntilContextTimeout(ctx, createInterval, RequestTimeout, true, func(ctx context.Context) (done bool, _ error) {
-		created, lastErr = s.orders.Create(ctx, name, request, nodes)
+		created, lastErr = s.orders.Create(ctx, name, request, s.Chosen.Names())
 		worthRetrying := kube.IsUnreachable(lastErr) || newCRD && errors.Is(lastErr, order.ErrNotInstalled)
 		return !worthRetrying, nil
 	})
@@ -83,17 +82,25 @@ func FindOrder(orders []model.Order, uid string) model.Order {
 	return model.Order{}
 }
 
-// Prune deletes all but the newest few of the ended orders that the commands have made.
-func (s *Site) Prune(ctx context.Context) error {
+// Delete removes the order, which cancels it on the nodes that have not gone down.
+func (s *Site) Delete(ctx context.Context, o model.Order) error {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
+	if err := s.orders.Delete(ctx, o); err != nil {
+		return fmt.Errorf("cannot delete the NodeOperation %s: %s", o.Name, kube.Explain(err))
+	}
+	return nil
+}
+
+// Prune deletes all but the newest few of the ended orders that the commands have made.
+func (s *Site) Prune(ctx context.Context) error {
 	orders, err := s.Orders(ctx)
 	if err != nil {
 		return err
 	}
 	for _, old := range prunable(orders) {
-		if err := s.orders.Delete(ctx, old); err != nil {
-			return fmt.Errorf("cannot delete the old NodeOperation %s: %s", old.Name, kube.Explain(err))
+		if err := s.Delete(ctx, old); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -112,59 +119,3 @@ func prunable(orders []model.Order) []model.Order {
 }
 
 func isOpen(entry model.OrderEntry) bool { return !entry.State.Ended() }
-
-// Ending is an outcome that a command gives to some of an order's entries, in their agents' place.
-type Ending struct {
-	State model.OrderState
-	// Cause returns the entry's message, or "" to leave the entry alone.
-	Cause func(model.OrderEntry) string
-}
-
-// EndEntries writes the ending, and returns the nodes that it has applied to.
-// An agent never acts on an entry that has ended, however late it sees it.
-func (s *Site) EndEntries(ctx context.Context, target model.Order, ending Ending) (ended []string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
-	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		current, err := s.orders.Get(ctx, target.Name)
-		if err != nil || current.UID != target.UID {
-			return err
-		}
-		var status model.OrderStatus
-		status, ended = ending.apply(current, s.Agents.Nodes(), time.Now())
-		if len(ended) == 0 {
-			return nil
-		}
-		return s.orders.SetStatus(ctx, current.ResourceVersion, model.SetOrderStatus{Name: current.Name, UID: current.UID, Status: status})
-	})
-	switch {
-	case apierrors.IsNotFound(err):
-		return nil, nil
-	case err != nil:
-		return nil, fmt.Errorf("cannot write the status of the NodeOperation %s: %s", target.Name, kube.Explain(err))
-	}
-	return ended, nil
-}
-
-func (e Ending) apply(o model.Order, nodes []model.Node, now time.Time) (status model.OrderStatus, ended []string) {
-	status = o.Status
-	status.ObservedGeneration = o.Generation
-	status.Entries = Entries(o, nodes)
-	for i, entry := range status.Entries {
-		cause := e.Cause(entry)
-		if cause == "" || entry.State.Ended() {
-			continue
-		}
-		status.Entries[i] = entry.End(e.State, cause, now)
-		ended = append(ended, entry.Node)
-	}
-	return status.Summed(), ended
-}
-
-// Entries returns a copy of an order's entries. Until an agent has listed them, each of its nodes is Pending.
-func Entries(o model.Order, nodes []model.Node) []model.OrderEntry {
-	if len(o.Status.Entries) > 0 || o.Status.State.Ended() {
-		return slices.Clone(o.Status.Entries)
-	}
-	return o.PendingEntries(nodes)
-}

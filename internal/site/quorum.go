@@ -50,7 +50,7 @@ func isRetired(agent model.Agent) bool {
 	if agent.Report == nil {
 		return false
 	}
-	retires := func(r ds.Request) bool { return r.Purpose == string(model.Retirement) }
+	retires := func(r ds.Request) bool { return r.Purpose == string(model.KindRetirement) }
 	hasRetired := slices.ContainsFunc(agent.Report.History, func(past model.Summary) bool {
 		return past.Outcome == model.Succeeded && slices.ContainsFunc(past.Requests, retires)
 	})
@@ -210,7 +210,7 @@ func (s *Site) forgetMember(ctx context.Context, name string) error {
 			delete(members, name)
 		}
 		if after := roster.Annotation(); after != before {
-			if err := s.Annotate(ctx, node.Name, model.RosterAnnotation, after); err != nil {
+			if err := s.Annotate(ctx, node.Name, map[string]string{model.RosterAnnotation: after}); err != nil {
 				return err
 			}
 		}

@@ -1,11 +1,16 @@
 package site
 
 import (
+	"context"
+	"fmt"
 	"slices"
-	"strings"
+
+	"k8s.io/client-go/util/retry"
+
+	"github.com/zedkube/zedkube/internal/cluster/kube"
+	"github.com/zedkube/zedkube/internal/cluster/turn"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/order"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -15,49 +20,43 @@ type NodeRetry struct {
 	Node string
 }
 
-// Name is what messages call the request.
-func (r NodeRetry) Name() string {
-	return model.Request{Operation: r.Operation, Purpose: model.Purpose(r.Purpose)}.Name()
-}
-
-// OrderName is that of the NodeOperation that has made the request, or "".
-func (r NodeRetry) OrderName() string {
-	if name, isOrder := strings.CutPrefix(r.Source, model.OrderSourcePrefix); isOrder {
-		return name
-	}
-	return ""
-}
-
 // RetryPlan is what a retry will do.
 type RetryPlan struct {
 	// Tried go again, and Refused cannot.
 	Tried, Refused []NodeRetry
-	// The agents lift the halts in Following once their nodes have gone first. The command lifts those in Lifted, whose nodes
-	// will not go again. Those in Staying are of nodes that are not chosen, or that cannot be retried yet.
-	Following, Lifted, Staying []model.Halt
+	// The agents lift the halts in Following once their nodes have gone first, and those in Lifted at once. The command removes those
+	// in Orphaned, whose agents are dead or gone. Those in Staying are of nodes that are not chosen, or that cannot be retried yet.
+	Following, Lifted, Orphaned, Staying []model.Hold
+	Orders                               []model.Order
 }
 
-// PlanRetry goes by what the agents say they would try. isChosen tells whose halts the command is for, since their Nodes may be gone.
-func PlanRetry(chosen Agents, orders []model.Order, halts []model.Halt, isChosen func(node string) bool) (p RetryPlan) {
+// PlanRetry goes by what the chosen agents say they would try. withGone includes the halts of Nodes that have been deleted.
+func PlanRetry(chosen Agents, orders []model.Order, onLease []model.Hold, withGone bool) RetryPlan {
+	p := RetryPlan{Orders: orders}
 	for _, agent := range chosen {
-		for _, retry := range retriesOf(agent, orders) {
+		for _, failed := range agent.Node.Reported().Retries {
+			r := NodeRetry{Retry: failed, Node: agent.Node.Name}
 			if !mayAnswer(agent) {
-				retry.Refusal = agent.Sentence
+				r.Refusal = agent.Sentence
 			}
-			if r := (NodeRetry{Retry: retry, Node: agent.Node.Name}); r.Refusal == "" {
+			if r.Refusal == "" {
 				p.Tried = append(p.Tried, r)
 			} else {
 				p.Refused = append(p.Refused, r)
 			}
 		}
 	}
-	for _, halt := range halts {
-		agent, _ := chosen.On(halt.Node)
-		causes := func(r NodeRetry) bool { return r.hasCaused(halt, orders) }
+	for _, halt := range slices.Concat(onLease, unpublishedHalts(chosen, onLease)) {
+		agent, isChosen := chosen.On(halt.Node)
+		hasCaused := func(r NodeRetry) bool { return r.Node == halt.Node && !r.Stalled && halts(halt, r.ID, r.Version) }
 		switch {
-		case slices.ContainsFunc(p.Tried, causes):
+		case !isChosen && !withGone:
+			p.Staying = append(p.Staying, halt)
+		case !mayAnswer(agent):
+			p.Orphaned = append(p.Orphaned, halt)
+		case slices.ContainsFunc(p.Tried, hasCaused), IsTryingAgain(halt, chosen):
 			p.Following = append(p.Following, halt)
-		case !isChosen(halt.Node), mayAnswer(agent) && slices.ContainsFunc(p.Refused, causes):
+		case slices.ContainsFunc(p.Refused, hasCaused):
 			p.Staying = append(p.Staying, halt)
 		default:
 			p.Lifted = append(p.Lifted, halt)
@@ -67,66 +66,53 @@ func PlanRetry(chosen Agents, orders []model.Order, halts []model.Halt, isChosen
 }
 
 // mayAnswer includes an agent that reads as down, since one that has failed right after a boot may not have reported yet.
-func mayAnswer(agent model.Agent) bool {
-	return agent.Liveness == model.AgentAlive || agent.Liveness == model.AgentDown
-}
+func mayAnswer(agent model.Agent) bool { return IsAlive(agent) || agent.Liveness == model.AgentDown }
 
-// retriesOf takes the orders that have failed from the orders themselves, since a report may trail them.
-func retriesOf(agent model.Agent, orders []model.Order) []ds.Retry {
-	retries := order.Failures(orders, agent.Node.Name)
-	if agent.Report == nil {
-		return retries
-	}
-	hasFailedOrder := len(retries) > 0
-	for _, retry := range agent.Report.Retries {
-		name := NodeRetry{Retry: retry}.OrderName()
-		i := slices.IndexFunc(orders, func(o model.Order) bool { return o.Name == name })
-		isOutdated := i >= 0 && orders[i].Status.Entry(agent.Node.Name).State.Ended() || retry.Source == "" && hasFailedOrder
-		if !isOutdated {
-			retries = append(retries, retry)
+// unpublishedHalts are those that an agent has yet to write to the Lease, or all of them where that has not been read.
+func unpublishedHalts(agents Agents, onLease []model.Hold) (holds []model.Hold) {
+	for _, agent := range agents.Where(mayAnswer) {
+		if slices.ContainsFunc(onLease, func(h model.Hold) bool { return h.Node == agent.Node.Name }) {
+			continue
+		}
+		for _, h := range agent.Node.Reported().Halts {
+			scope := model.HoldScope{Release: model.Release{Version: h.Version}, OrderUID: h.Order}
+			holds = append(holds, model.Hold{HoldScope: scope, Node: agent.Node.Name, Cause: h.Message, At: h.At})
 		}
 	}
-	return retries
+	return holds
 }
 
-func (r NodeRetry) hasCaused(halt model.Halt, orders []model.Order) bool {
-	isItsOrder := func(o model.Order) bool { return o.UID == halt.OrderUID && o.Name == r.OrderName() }
-	isItsVersion := halt.Version != "" && halt.Version == r.Version
-	return halt.Node == r.Node && !r.Stalled && (isItsVersion || slices.ContainsFunc(orders, isItsOrder))
+// halts reports whether the halt holds the request that has this ID, and for an update this version.
+func halts(h model.Hold, id, version string) bool {
+	return h.HoldScope == model.HoldScope{} || h.OrderUID != "" && h.OrderUID == id || h.Version != "" && h.Version == version
 }
 
 // IsTryingAgain reports whether the node that has set the halt is already on its next try, and so will lift the halt itself.
-func IsTryingAgain(halt model.Halt, agents Agents, orders []model.Order) bool {
+func IsTryingAgain(halt model.Hold, agents Agents) bool {
 	agent, _ := agents.On(halt.Node)
-	if !mayAnswer(agent) || agent.Report == nil {
-		return false
-	}
-	isUnderWay := func(o model.Order) bool {
-		state := o.Status.Entry(halt.Node).State
-		return holds(halt, o) && (state == model.OrderWaiting || state == model.OrderRunning)
-	}
-	isHalted := func(b ds.Blocker) bool { return b.Reason == ds.ReasonHalted }
-	isUpdating := slices.Contains([]ds.UpdateState{ds.UpdateDownloading, ds.UpdateStaging, ds.UpdateStaged}, agent.Report.Update) &&
-		!slices.ContainsFunc(slices.Concat(agent.Report.Blockers, agent.Report.Warnings), isHalted)
-	return slices.ContainsFunc(orders, isUnderWay) || isUpdating && halt.Version != "" && halt.Version == agent.Report.UpdateTo
+	report := agent.Node.Reported()
+	isListed := slices.ContainsFunc(report.Requests, func(r ds.Request) bool { return r.ID == halt.OrderUID })
+	isUpdating := slices.Contains([]ds.UpdateState{ds.UpdateDownloading, ds.UpdateStaging, ds.UpdateStaged}, report.Update)
+	hasFailed := slices.ContainsFunc(report.Retries, func(r ds.Retry) bool { return !r.Stalled && halts(halt, r.ID, r.Version) })
+	return mayAnswer(agent) && !hasFailed && (halt.OrderUID != "" && isListed || halt.Version != "" && halt.Version == report.UpdateTo && isUpdating)
 }
 
-func holds(h model.Halt, o model.Order) bool {
-	return h.Unreadable() || h.OrderUID == o.UID || h.Version != "" && h.Version == o.Request.Version
-}
-
-// Nodes lists the nodes whose agents must be told.
-func (p RetryPlan) Nodes() (nodes []string) {
+// Asked lists the nodes whose agents have something to try or to lift.
+func (p RetryPlan) Asked() (nodes []string) {
 	for _, r := range p.Tried {
 		nodes = append(nodes, r.Node)
 	}
+	for _, halt := range p.Lifted {
+		nodes = append(nodes, halt.Node)
+	}
+	slices.Sort(nodes)
 	return slices.Compact(nodes)
 }
 
 // Released lists the order's halted nodes, if the retry lets them go on.
 func (p RetryPlan) Released(o model.Order) (nodes []string) {
-	holdsIt := func(h model.Halt) bool { return holds(h, o) }
-	if slices.ContainsFunc(p.Staying, holdsIt) || !slices.ContainsFunc(slices.Concat(p.Following, p.Lifted), holdsIt) {
+	haltsIt := func(h model.Hold) bool { return halts(h, o.UID, o.Request.Version) }
+	if slices.ContainsFunc(p.Staying, haltsIt) || !slices.ContainsFunc(slices.Concat(p.Following, p.Lifted, p.Orphaned), haltsIt) {
 		return nil
 	}
 	for _, entry := range o.Status.Entries {
@@ -137,7 +123,63 @@ func (p RetryPlan) Released(o model.Order) (nodes []string) {
 	return nodes
 }
 
-// Moves reports whether the retry lets some node of the order go on.
-func (p RetryPlan) Moves(o model.Order) bool {
-	return len(p.Released(o)) > 0 || slices.ContainsFunc(p.Tried, func(r NodeRetry) bool { return r.OrderName() == o.Name })
+// Follower follows the retry with that ID: the requests that it makes again, and the orders' nodes that it releases.
+func (p RetryPlan) Follower(id string, noWait bool) *Follower {
+	f := &Follower{Request: model.Request{Kind: model.KindRetry}, NoWait: noWait}
+	for _, r := range p.Tried {
+		o := FindOrder(p.Orders, r.ID)
+		f.Tasks = append(f.Tasks, Task{Node: r.Node, Command: id, Request: r.ID, IsOrder: o.UID != "", Before: o.Status.Entry(r.Node)})
+	}
+	for _, node := range p.Asked() {
+		if !slices.ContainsFunc(f.Tasks, func(t Task) bool { return t.Node == node }) {
+			f.Tasks = append(f.Tasks, Task{Node: node, Command: id})
+		}
+	}
+	if noWait {
+		return f
+	}
+	for _, o := range p.Orders {
+		for _, node := range p.Released(o) {
+			f.Tasks = append(f.Tasks, Task{Node: node, Request: o.UID, IsOrder: true, Before: o.Status.Entry(node)})
+		}
+	}
+	// The retry of one order ends as that order's own command would have.
+	if len(f.Tasks) > 0 && !slices.ContainsFunc(f.Tasks, func(t Task) bool { return !t.IsOrder || t.Request != f.Tasks[0].Request }) {
+		o := FindOrder(p.Orders, f.Tasks[0].Request)
+		f.Request = o.Request
+		f.Order = o.Name
+	}
+	return f
+}
+
+// Retry asks the agents, and removes the halts that no agent will. A dead one is asked too, since it would write its halts again at its return.
+func (s *Site) Retry(ctx context.Context, p RetryPlan, command model.Request) error {
+	for _, node := range s.Chosen.Names() {
+		if slices.Contains(p.Asked(), node) || slices.ContainsFunc(p.Orphaned, func(h model.Hold) bool { return h.Node == node }) {
+			if err := s.Ask(ctx, node, command); err != nil {
+				return err
+			}
+		}
+	}
+	if len(p.Orphaned) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	client, err := turn.New(s.Connection, s.Config.Turns.Namespace)
+	if err != nil {
+		return err
+	}
+	// A halt that has come since the operator was shown these stays.
+	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		lease, err := s.Lease(ctx)
+		if err != nil {
+			return err
+		}
+		return client.RemoveHalts(ctx, lease, p.Orphaned)
+	})
+	if err != nil {
+		return fmt.Errorf("cannot lift the halt: %s", kube.Explain(err))
+	}
+	return nil
 }

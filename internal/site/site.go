@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/cluster/kube"
@@ -77,14 +77,30 @@ func (s *Site) readAgents(ctx context.Context) (Agents, error) {
 	return kube.ReadAgents(ctx, s.Connection)
 }
 
-// Annotate sets an annotation of a Node, or with an empty value removes it.
-func (s *Site) Annotate(ctx context.Context, node, key, value string) error {
+// Annotate sets annotations of a Node, and removes those with an empty value.
+func (s *Site) Annotate(ctx context.Context, node string, annotations map[string]string) error {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
-	if err := s.kube.PatchNode(ctx, node, "", model.PatchNode{Annotations: map[string]string{key: value}}); err != nil {
-		return fmt.Errorf("cannot change %s on %s: %s", key, node, kube.Explain(err))
+	if err := s.kube.PatchNode(ctx, node, "", model.PatchNode{Annotations: annotations}); err != nil {
+		return fmt.Errorf("cannot change %s on %s: %s", slices.Min(slices.Collect(maps.Keys(annotations))), node, kube.Explain(err))
 	}
 	return nil
+}
+
+// Ask leaves a cancel, a give-back or a retry on the Node, for its agent to take.
+func (s *Site) Ask(ctx context.Context, node string, command model.Request) error {
+	return s.Annotate(ctx, node, map[string]string{model.RequestAnnotation: string(command.Kind), model.RequestIDAnnotation: command.ID})
+}
+
+// Withdraw removes the command from those of the nodes whose agents have not taken it, or one that returns next week would carry it out.
+func (s *Site) Withdraw(ctx context.Context, nodes []string, command model.Request) error {
+	var errs []error
+	for _, node := range nodes {
+		if agent, _ := s.Agents.On(node); agent.Node.Annotations[model.RequestIDAnnotation] == command.ID {
+			errs = append(errs, s.Ask(ctx, node, model.Request{}))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // Lease reads the turns and the halts.
@@ -100,47 +116,6 @@ func (s *Site) Lease(ctx context.Context) (model.Lease, error) {
 		return model.Lease{}, fmt.Errorf("cannot read %s: %s", lease.Store.Name(), kube.Explain(err))
 	}
 	return lease.State(snapshot), nil
-}
-
-// RemoveHalts removes the halts that the operator has been shown. One that has come since stays.
-func (s *Site) RemoveHalts(ctx context.Context, shown []model.Halt) error {
-	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
-	defer cancel()
-	client, err := turn.New(s.Connection, s.Config.Turns.Namespace)
-	if err != nil {
-		return err
-	}
-	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		lease, err := s.Lease(ctx)
-		if err != nil {
-			return err
-		}
-		return client.RemoveHalts(ctx, lease, shown)
-	})
-	if err != nil {
-		return fmt.Errorf("cannot lift the halt: %s", kube.Explain(err))
-	}
-	return nil
-}
-
-// AgentsAndOrders reads the Nodes afresh, and then the orders.
-func (s *Site) AgentsAndOrders(ctx context.Context) (Agents, []model.Order, error) {
-	agents, err := s.readAgents(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	orders, err := s.Orders(ctx)
-	return agents, orders, err
-}
-
-// Turns reads the Nodes afresh, and then the Lease. Unlike ReadNodes, it does not mind if a chosen Node is gone.
-func (s *Site) Turns(ctx context.Context) (Agents, model.Lease, error) {
-	agents, err := s.readAgents(ctx)
-	if err != nil {
-		return nil, model.Lease{}, err
-	}
-	lease, err := s.Lease(ctx)
-	return agents, lease, err
 }
 
 // Agents are a site's Nodes with what their agents report, by name.
@@ -177,34 +152,6 @@ func (all Agents) Names() (names []string) {
 		names = append(names, agent.Node.Name)
 	}
 	return names
-}
-
-// deadAgents tracks for how long each agent has read as dead without a break.
-// Its times are how long the API has answered, since no agent can report during an outage.
-type deadAgents map[string]time.Duration
-
-// deadTimeout outlasts an upgrade of the agent, and the wait for its next heartbeat after an outage.
-const deadTimeout = 90 * time.Second
-
-// update returns the agents that are dead now, each with the time since which it is.
-func (d deadAgents) update(agents Agents, now time.Duration) deadAgents {
-	next := deadAgents{}
-	for _, agent := range agents {
-		if agent.Liveness != model.AgentDead {
-			continue
-		}
-		since, known := d[agent.Node.Name]
-		if !known {
-			since = now
-		}
-		next[agent.Node.Name] = since
-	}
-	return next
-}
-
-func (d deadAgents) staysDead(node string, now time.Duration) bool {
-	since, isDead := d[node]
-	return isDead && now-since >= deadTimeout
 }
 
 // Target holds the flags that say which nodes a command is for. At most one is set.

@@ -62,7 +62,7 @@ type Agent struct {
 
 // Halt is a halt, with the name of its NodeOperation if that still exists.
 type Halt struct {
-	model.Halt
+	model.Hold
 	OrderName string `json:"nodeOperation,omitempty"`
 }
 
@@ -124,7 +124,7 @@ func NewStatus(all, chosen Agents, lease model.Lease, orders []model.Order) Stat
 		}
 	}
 	for _, halt := range lease.Halts {
-		status.Halts = append(status.Halts, Halt{Halt: halt, OrderName: FindOrder(orders, halt.OrderUID).Name})
+		status.Halts = append(status.Halts, Halt{Hold: halt, OrderName: FindOrder(orders, halt.OrderUID).Name})
 	}
 	return status
 }
@@ -185,7 +185,7 @@ func unfinished(orders []model.Order) []Order {
 	for _, o := range orders {
 		if !o.Status.State.Ended() {
 			list = append(list, Order{
-				Name: o.Name, Operation: ds.Operation(o.Request.Name()), Version: o.Request.Version, Created: o.Created,
+				Name: o.Name, Operation: ds.Operation(o.Request.Kind.Name()), Version: o.Request.Version, Created: o.Created,
 				State: cmp.Or(o.Status.State, model.OrderPending), Message: cmp.Or(o.Problem, o.Status.Message),
 			})
 		}

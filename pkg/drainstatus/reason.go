@@ -150,12 +150,16 @@ const (
 	ReasonRollingBack      Reason = "RollingBack"
 )
 
-// Reasons why an operation has failed.
+// Reasons why a request has failed, or has ended without being carried out.
 const (
 	ReasonRollbackFailed Reason = "RollbackFailed"
 	ReasonTimedOut       Reason = "TimedOut"
 	ReasonActionFailed   Reason = "ActionFailed"
 	ReasonUpdateFailed   Reason = "UpdateFailed"
 	ReasonVMNotStarted   Reason = "VMNotStarted"
+	ReasonNotBack        Reason = "NotBack"
 	ReasonCancelled      Reason = "Cancelled"
+	ReasonWithdrawn      Reason = "Withdrawn"
+	ReasonReplaced       Reason = "Replaced"
+	ReasonNothingToDo    Reason = "NothingToDo"
 )

@@ -32,7 +32,7 @@ func TestAFailedCommandsOutputIsOnlyInTheLog(t *testing.T) {
 
 	runDir := filepath.Join(dir, "run")
 	awaitStatus(t, runDir, "the agent runs", func(ds.DrainStatus) bool { return true })
-	require.NoError(t, control.Send(t.Context(), runDir, model.Command{Request: model.Request{Operation: ds.Update, Version: "2"}}))
+	require.NoError(t, control.Send(t.Context(), runDir, model.Request{Kind: model.KindUpdate, Params: model.Params{Version: "2"}}))
 	var shown []byte
 	awaitStatus(t, runDir, "both say where to look", func(s ds.DrainStatus) bool {
 		shown, _ = json.Marshal(s)

@@ -138,7 +138,7 @@ func TestSourcesWatchesAndNotificationsFollowTheFile(t *testing.T) {
 	r.write(r.file, r.original)
 	awaitStatus(t, r.runDir, "it is withdrawn", func(s ds.DrainStatus) bool { return s.Phase == ds.Idle })
 
-	rollout := model.Command{Request: model.Request{Operation: ds.Rollout}}
+	rollout := model.Request{Kind: model.KindRollout}
 	require.ErrorContains(t, control.Send(t.Context(), r.runDir, rollout), "rollouts")
 	r.write(r.file, r.with("site: rolling, rollouts: [{namespace: gpu, daemonSet: driver}]"))
 	r.awaitSite("rolling")
@@ -154,8 +154,8 @@ func TestSourcesWatchesAndNotificationsFollowTheFile(t *testing.T) {
 	r.awaitWarning("notify.urlFile")
 	r.write(filepath.Join(r.dir, "urls"), "generic+"+webhook.URL)
 	r.awaitSite("plant-7")
-	overriding := model.Request{Operation: ds.Drain, Overrides: model.Overrides{SkipWindow: true}}
-	require.NoError(t, control.Send(t.Context(), r.runDir, model.Command{Request: overriding}))
+	overriding := model.Request{Kind: model.KindDrain, Params: model.Params{Overrides: model.Overrides{SkipWindow: true}}}
+	require.NoError(t, control.Send(t.Context(), r.runDir, overriding))
 	require.Eventually(t, func() bool { return len(told) > 0 }, time.Minute, 10*time.Millisecond)
 	assert.Contains(t, <-told, "[plant-7] n1: Overridden")
 }

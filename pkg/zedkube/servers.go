@@ -134,7 +134,7 @@ func (s *servers) ready() error {
 
 // backend is the agent, or its standby.
 type backend interface {
-	Submit(ctx context.Context, command model.Command) error
+	Submit(ctx context.Context, command model.Request) error
 	Ping(ctx context.Context) error
 }
 
@@ -156,7 +156,7 @@ func (f *frontend) get() backend {
 func (f *frontend) set(b backend) { f.backend.Store(&b) }
 
 // Submit returns once the command is recorded and the status shows it.
-func (f *frontend) Submit(ctx context.Context, command model.Command) error {
+func (f *frontend) Submit(ctx context.Context, command model.Request) error {
 	return f.get().Submit(ctx, command)
 }
 

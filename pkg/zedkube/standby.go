@@ -11,6 +11,7 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/model/format"
 	"github.com/zedkube/zedkube/internal/plan/hold"
 	"github.com/zedkube/zedkube/internal/report"
 	"github.com/zedkube/zedkube/internal/report/notify"
@@ -30,7 +31,7 @@ type standby struct {
 }
 
 // Submit refuses every command. One with a deadline has the agent start, and is sent again.
-func (s standby) Submit(_ context.Context, command model.Command) error {
+func (s standby) Submit(_ context.Context, command model.Request) error {
 	if command.Request.Deadline > 0 {
 		select {
 		case s.hurry <- struct{}{}:
@@ -151,7 +152,7 @@ func (d *daemon) awaitRecord(ctx context.Context) error {
 			continue
 		}
 		_, err := host.LoadRecord(d.Config.StateDir)
-		isReadable := err == nil || errors.Is(err, host.ErrCorruptRecord)
+		isReadable := err == nil || errors.Is(err, format.ErrDamaged)
 		if isReadable && len(config.Choose(d.options.ConfigFile, notify.Check).WayBackDoubts()) == 0 {
 			return errStartAgain
 		}
@@ -199,7 +200,7 @@ func (s *stateFolder) loadRecord() (record model.Record, lost string, err error)
 		return model.Record{}, "", err
 	}
 	record, err = host.LoadRecord(s.dir)
-	if !errors.Is(err, host.ErrCorruptRecord) {
+	if !errors.Is(err, format.ErrDamaged) {
 		return record, "", err
 	}
 	if err := host.SetRecordAside(s.dir); err != nil {

@@ -149,16 +149,16 @@ func TestADeadlineIsTakenWithoutARecordThatIsLeftAlone(t *testing.T) {
 	const newer = `{"version": 2}`
 	require.NoError(t, host.WriteDurably(record, []byte(newer)))
 	defer start(t, options)()
-	send := func(ctx context.Context, command model.Command) error { return control.Send(ctx, runDir, command) }
-	deadline := model.Command{Request: model.Request{Operation: ds.Shutdown, Deadline: time.Hour}}
+	send := func(ctx context.Context, command model.Request) error { return control.Send(ctx, runDir, command) }
+	deadline := model.Request{Kind: model.KindUrgentShutdown, Params: model.Params{Deadline: time.Hour}}
 	require.Eventually(t, func() bool { return send(t.Context(), deadline) == nil }, time.Minute, 10*time.Millisecond)
 	awaitStatus(t, runDir, "it shuts down", func(s ds.DrainStatus) bool { return s.Operation == ds.Shutdown })
-	require.ErrorContains(t, send(t.Context(), model.Command{Cancel: true}), "cannot be recorded")
+	require.ErrorContains(t, send(t.Context(), model.Request{Kind: model.KindCancel}), "cannot be recorded")
 	stored, err := os.ReadFile(record)
 	require.NoError(t, err)
 	assert.Equal(t, newer, string(stored))
 
 	require.NoError(t, os.Remove(record))
-	drain := model.Command{Request: model.Request{Operation: ds.Drain}}
+	drain := model.Request{Kind: model.KindDrain}
 	require.Eventually(t, func() bool { return send(t.Context(), drain) == nil }, time.Minute, 10*time.Millisecond, "it goes by the record again")
 }

@@ -24,6 +24,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/model/format"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/pkg/pubsub"
@@ -127,7 +128,7 @@ func TestTheAgentWaitsForARecordThatCannotBeRead(t *testing.T) {
 
 	stop := start(t, options)
 	awaitStatus(t, runDir, "idle", func(s ds.DrainStatus) bool { return s.Phase == ds.Idle })
-	require.NoError(t, control.Send(t.Context(), runDir, model.Command{Request: model.Request{Operation: ds.Drain}}))
+	require.NoError(t, control.Send(t.Context(), runDir, model.Request{Kind: model.KindDrain}))
 	before := awaitStatus(t, runDir, "requested", requested)
 	stop()
 	require.Eventually(t, func() bool { return watches.Load() == 0 }, time.Minute, time.Millisecond)
@@ -151,7 +152,7 @@ func TestTheAgentWaitsForARecordThatCannotBeRead(t *testing.T) {
 	published, err := os.ReadFile(eveStatus)
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"Status":2,"RequestedBy":1}`, string(published))
-	for _, command := range []model.Command{{Cancel: true}, {Request: model.Request{Operation: ds.Reboot}}} {
+	for _, command := range []model.Request{{Cancel: true}, {Request: model.Request{Kind: model.KindReboot}}} {
 		assert.EqualError(t, control.Send(t.Context(), runDir, command), blocker.Message)
 	}
 	awaitNotification("STOPPING=1")
@@ -203,7 +204,7 @@ func TestOnlyADamagedRecordIsSetAside(t *testing.T) {
 	require.NoError(t, host.WriteDurably(record, []byte(`{"version": 2}`)))
 	stop := start(t, options)
 	awaitStatus(t, filepath.Join(dir, "run"), "it names the newer format", func(s ds.DrainStatus) bool {
-		return len(s.Blockers) == 1 && strings.Contains(s.Blockers[0].Message, host.ErrNewerRecord.Error())
+		return len(s.Blockers) == 1 && strings.Contains(s.Blockers[0].Message, format.ErrNewer.Error())
 	})
 	stop()
 	assert.NoFileExists(t, record+".damaged")
@@ -232,13 +233,13 @@ func TestARequestOutlivesTheAgentAndOnlyItWidensTheWatches(t *testing.T) {
 	stop := start(t, options)
 	await("idle", idle)
 	require.ErrorIs(t, zedkube.Run(t.Context(), options), host.ErrLocked)
-	require.NoError(t, control.Send(t.Context(), runDir, model.Command{Request: model.Request{Operation: ds.Drain}}))
+	require.NoError(t, control.Send(t.Context(), runDir, model.Request{Kind: model.KindDrain}))
 	await("waiting", waiting)
 	stop()
 
 	stop = start(t, options)
 	defer stop()
 	await("waiting after a restart", waiting)
-	require.NoError(t, control.Send(t.Context(), runDir, model.Command{Cancel: true}))
+	require.NoError(t, control.Send(t.Context(), runDir, model.Request{Kind: model.KindCancel}))
 	await("idle again", idle)
 }

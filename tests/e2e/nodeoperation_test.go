@@ -12,7 +12,6 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/cluster/order"
 	"github.com/zedkube/zedkube/internal/model"
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/tests/lab"
 )
 
@@ -118,7 +117,7 @@ func TestANodeOperationsStatusReadsBackAndServesKubectlWait(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, order.CRDCurrent, state)
 
-	request := model.Request{Operation: ds.Update, Version: "2.0", Detail: "a fix"}
+	request := model.Request{Kind: model.KindUpdate, Params: model.Params{Detail: "a fix", Version: "2.0"}}
 	created, err := orders.Create(t.Context(), "roll", request, []string{"n1", "n2"})
 	require.NoError(t, err)
 	assert.Equal(t, request, created.Request)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
+	"github.com/zedkube/zedkube/internal/model/format"
 	"github.com/zedkube/zedkube/internal/report/notify"
 )
 
@@ -76,7 +77,7 @@ func checkStateDir(dir string) Check {
 		return fail(name, err.Error(), folderFix)
 	}
 	switch _, err := host.LoadRecord(dir); {
-	case errors.Is(err, host.ErrCorruptRecord):
+	case errors.Is(err, format.ErrDamaged):
 		return warn(name, err.Error(), "the agent sets it aside when it starts; make any pending request again")
 	case err != nil:
 		return fail(name, err.Error(), "make the record readable, with the release that wrote it")

@@ -2,7 +2,6 @@ package render
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -13,32 +12,26 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// Progress shows a changing status: in place on a terminal, and elsewhere as a
-// line for each change.
+// Progress shows something that changes: in place on a terminal, and elsewhere as a line
+// for each change. Its methods return what to print next. The zero value has printed nothing.
 type Progress struct {
-	out    io.Writer
 	drawn  int             // lines that the next frame replaces
 	last   string          // the text of the last frame
 	logged map[logKey]bool // what the last status said, where lines cannot be drawn again
 }
 
-// NewProgress writes to out.
-func NewProgress(out io.Writer) *Progress { return &Progress{out: out} }
-
-// Show prints the status. It may be called again with the same one, to update the elapsed time.
-// left is nil unless a drain is under way or to come.
-func (p *Progress) Show(s Screen, status ds.DrainStatus, left *DrainLeft) error {
+// Status may be called again with the same one, to update the elapsed time. left is nil unless a drain is under way or to come.
+func (p *Progress) Status(s Screen, status ds.DrainStatus, left *DrainLeft) string {
 	if s.Live {
 		return p.Replace(s, frame(s, status, left))
 	}
-	_, err := io.WriteString(p.out, p.changes(s, status, left))
-	return err
+	return p.changes(s, status, left)
 }
 
 // Replace draws text over the last one, or where that cannot be done, below it if it differs.
-func (p *Progress) Replace(s Screen, text string) error {
+func (p *Progress) Replace(s Screen, text string) string {
 	if text == p.last {
-		return nil
+		return ""
 	}
 	p.last = text
 	if s.Live {
@@ -52,8 +45,7 @@ func (p *Progress) Replace(s Screen, text string) error {
 		text = strings.Repeat(up, p.drawn) + eraseLine + strings.Join(lines, "\n"+eraseLine) + "\n" + eraseBelow
 		p.drawn = len(lines)
 	}
-	_, err := io.WriteString(p.out, text)
-	return err
+	return text
 }
 
 // Keep leaves what is on the screen, so that other text can follow it.
@@ -79,47 +71,56 @@ func blockerKey(b ds.Blocker) logKey {
 	return key
 }
 
-// changes returns a line for all that the previous status did not say.
-func (p *Progress) changes(s Screen, status ds.DrainStatus, left *DrainLeft) string {
-	previous := p.logged
-	p.logged = map[logKey]bool{}
-	var out page
-	clock := s.Now.Format(time.TimeOnly)
-	logOnce := func(key logKey, line string) {
-		p.logged[key] = true
-		if !previous[key] {
-			out.row(normal, clock+line)
-		}
-	}
-	logBlockers := func(label string, blockers []ds.Blocker) {
-		var added []ds.Blocker
-		for _, b := range blockers {
-			p.logged[blockerKey(b)] = true
-			if !previous[blockerKey(b)] {
-				added = append(added, b)
-			}
-		}
-		for _, group := range groupSimilar(added) {
-			b := group[0]
-			line := fmt.Sprintf("%s   %s%s: %s", clock, label, subject(group, fewNames), b.Message)
-			if b.Remedy != "" && b.Needs != ds.NeedsWork && b.Percent == nil {
-				line += " (fix: " + b.Remedy + ")"
-			}
-			out.row(normal, line)
-		}
-	}
+// log has the lines of one state that the state before it did not have.
+type log struct {
+	page
+	before, now map[logKey]bool
+}
 
+func (p *Progress) newLog(s Screen) *log {
+	l := &log{page: page{Screen: Screen{Now: s.Now}}, before: p.logged, now: map[logKey]bool{}}
+	p.logged = l.now
+	return l
+}
+
+func (l *log) isNew(key logKey) bool {
+	l.now[key] = true
+	return !l.before[key]
+}
+
+func (l *log) add(line string) { l.row(normal, l.Now.Format(time.TimeOnly)+" "+line) }
+
+func (l *log) once(key logKey, line string) {
+	if l.isNew(key) {
+		l.add(line)
+	}
+}
+
+func (l *log) blockers(label string, blockers []ds.Blocker) {
+	added := slices.DeleteFunc(slices.Clone(blockers), func(b ds.Blocker) bool { return !l.isNew(blockerKey(b)) })
+	for _, group := range groupSimilar(added) {
+		b := group[0]
+		line := fmt.Sprintf("  %s%s: %s", label, subject(group, fewNames), b.Message)
+		if b.Remedy != "" && b.Needs != ds.NeedsWork && b.Percent == nil {
+			line += " (fix: " + b.Remedy + ")"
+		}
+		l.add(line)
+	}
+}
+
+func (p *Progress) changes(s Screen, status ds.DrainStatus, left *DrainLeft) string {
+	l := p.newLog(s)
 	head := headline(status, time.Time{})
-	logOnce(logKey{text: head}, " "+head)
+	l.once(logKey{text: head}, head)
 	if left != nil { // it changes every second, so only the first is logged
-		logOnce(logKey{text: "estimate"}, "   "+left.String())
+		l.once(logKey{text: "estimate"}, "  "+left.String())
 	}
 	if f := status.Failure; f != nil {
-		logOnce(logKey{reason: f.Reason, text: f.Message}, "   failed: "+f.Message)
+		l.once(logKey{reason: f.Reason, text: f.Message}, "  failed: "+f.Message)
 	}
-	logBlockers("", status.Blockers)
-	logBlockers("warning: ", status.Warnings)
-	return out.String()
+	l.blockers("", status.Blockers)
+	l.blockers("warning: ", status.Warnings)
+	return l.String()
 }
 
 // frame is the live view of a status, with the most detail that fits the screen.

@@ -158,7 +158,7 @@ func (p *page) halts(halts []site.Halt) {
 	}
 	for _, halt := range halts {
 		p.paragraph(2, bad, fmt.Sprintf("%s has failed on %s at %s", haltSubject(halt), halt.Node, formatTime(halt.At)))
-		p.paragraph(4, normal, halt.Message)
+		p.paragraph(4, normal, halt.Cause)
 	}
 }
 
@@ -254,7 +254,7 @@ func haltReasons(halts []site.Halt) (reasons []string) {
 	for _, halt := range halts {
 		alsoHaltsAVersion := slices.ContainsFunc(halts, func(other site.Halt) bool { return other.Version != "" && other.Node == halt.Node })
 		if halt.Version != "" || !alsoHaltsAVersion {
-			reasons = append(reasons, haltSubject(halt)+" is halted", halt.Node+" has failed: "+clipCause(halt.Message))
+			reasons = append(reasons, haltSubject(halt)+" is halted", halt.Node+" has failed: "+clipCause(halt.Cause))
 		}
 	}
 	return reasons

@@ -96,7 +96,8 @@ func (l layout) rebuildFollows() bool {
 func drain(c model.Cluster) (blockers []ds.Reason, awaitsBudget bool) {
 	now := model.Time{Wall: time.Date(2026, 2, 1, 0, 0, 0, 0, time.UTC), Up: time.Hour}
 	s := plan.Snapshot{Config: config.Default().Rules(), BootID: c.Self.BootID, Cluster: c,
-		Commands: []model.Command{{Request: model.Request{Source: "cli", Operation: ds.Drain}}}}
+		Commands: []model.Request{{Origin: model.Origin{Source: "cli"}, Kind: model.KindDrain}}}
+	s.Cluster.Copy.Synced = true
 	s.Config.MaxUnavailable = 3 // so that a peer that is down does not hide the gate
 	s.Record = plan.Decide(s, now).Record
 	s.Commands = nil

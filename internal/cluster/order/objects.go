@@ -55,29 +55,27 @@ func isApplied(object *v1alpha1.NodeOperation) bool {
 	})
 }
 
+// kinds are the operations of a spec.
+func kinds() map[v1alpha1.Operation]model.Kind {
+	return map[v1alpha1.Operation]model.Kind{
+		v1alpha1.Reboot: model.KindReboot, v1alpha1.Shutdown: model.KindShutdown, v1alpha1.Drain: model.KindDrain,
+		v1alpha1.Update: model.KindUpdate, v1alpha1.Maintenance: model.KindMaintenance, v1alpha1.Retire: model.KindRetirement,
+	}
+}
+
 func decodeRequest(spec v1alpha1.Spec) (model.Request, error) {
-	request := model.Request{
-		Operation:   ds.Operation(spec.Operation),
-		Detail:      plain.Line(spec.Reason),
-		Version:     spec.Version,
-		ImageURL:    spec.Image.URL,
-		ImageSHA256: spec.Image.SHA256,
+	request := model.Request{Kind: kinds()[spec.Operation], Params: model.Params{
+		Detail:  plain.Line(spec.Reason),
+		Version: spec.Version,
+		Image:   model.OperatorsImage(spec.Image.URL, spec.Image.SHA256),
 		Overrides: model.Overrides{
 			IgnoreBudgets: spec.Overrides.IgnoreBudgets,
 			StopVMs:       spec.Overrides.StopVMs,
 			AcceptLoss:    spec.Overrides.AcceptRedundancyLoss,
 			SkipWindow:    spec.Overrides.SkipWindow,
 		},
-	}
-	switch spec.Operation {
-	case v1alpha1.Reboot, v1alpha1.Shutdown, v1alpha1.Drain, v1alpha1.Update:
-	case v1alpha1.Maintenance:
-		request.Operation = ds.Drain
-		request.Purpose = model.Maintenance
-	case v1alpha1.Retire:
-		request.Operation = ds.Drain
-		request.Purpose = model.Retirement
-	default:
+	}}
+	if request.Kind == "" {
 		return request, fmt.Errorf("this release of zedkube does not know the operation %.40q", spec.Operation)
 	}
 	if spec.Deadline != "" {
@@ -86,17 +84,20 @@ func decodeRequest(spec v1alpha1.Spec) (model.Request, error) {
 			return request, fmt.Errorf("the deadline %.40q is not a duration such as 5m", spec.Deadline)
 		}
 		request.Deadline = deadline
+		if request.Kind == model.KindShutdown {
+			request.Kind = model.KindUrgentShutdown
+		}
 	}
 	return request, request.Validate()
 }
 
 func encodeSpec(request model.Request, nodes []string) v1alpha1.Spec {
 	spec := v1alpha1.Spec{
-		Operation: v1alpha1.Operation(request.Operation),
+		Operation: v1alpha1.Operation(request.Kind.Name()),
 		Nodes:     nodes,
 		Reason:    request.Detail,
 		Version:   request.Version,
-		Image:     v1alpha1.Image{URL: request.ImageURL, SHA256: request.ImageSHA256},
+		Image:     v1alpha1.Image{URL: request.Image.URL(), SHA256: request.Image.SHA256},
 		Overrides: v1alpha1.Overrides{
 			IgnoreBudgets:        request.Overrides.IgnoreBudgets,
 			StopVMs:              request.Overrides.StopVMs,
@@ -104,10 +105,7 @@ func encodeSpec(request model.Request, nodes []string) v1alpha1.Spec {
 			SkipWindow:           request.Overrides.SkipWindow,
 		},
 	}
-	switch request.Purpose {
-	case model.Maintenance:
-		spec.Operation = v1alpha1.Maintenance
-	case model.Retirement:
+	if request.Kind == model.KindRetirement {
 		spec.Operation = v1alpha1.Retire
 	}
 	if request.Deadline != 0 {

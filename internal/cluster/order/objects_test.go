@@ -20,7 +20,6 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster/kube/kubetest"
 	"github.com/zedkube/zedkube/internal/cluster/order/v1alpha1"
 	"github.com/zedkube/zedkube/internal/model"
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 func decode(t *testing.T, text string) model.Order {
@@ -32,13 +31,13 @@ func decode(t *testing.T, text string) model.Order {
 
 func TestEachRequestReadsBackFromItsSpec(t *testing.T) {
 	for _, request := range []model.Request{
-		{Operation: ds.Reboot, Detail: "new kernel", Overrides: model.Overrides{IgnoreBudgets: true, AcceptLoss: true}},
-		{Operation: ds.Shutdown, Deadline: 90 * time.Second, Overrides: model.Overrides{StopVMs: true, AcceptLoss: true}},
-		{Operation: ds.Update, Version: "2.0", ImageURL: "https://images.test/2", ImageSHA256: strings.Repeat("a", 64)},
-		{Operation: ds.Update, Version: "2.0", Overrides: model.Overrides{SkipWindow: true}},
-		{Operation: ds.Drain},
-		{Operation: ds.Drain, Purpose: model.Maintenance},
-		{Operation: ds.Drain, Purpose: model.Retirement},
+		{Kind: model.KindReboot, Params: model.Params{Detail: "new kernel", Overrides: model.Overrides{IgnoreBudgets: true, AcceptLoss: true}}},
+		{Kind: model.KindUrgentShutdown, Params: model.Params{Overrides: model.Overrides{StopVMs: true, AcceptLoss: true}, Deadline: 90 * time.Second}},
+		{Kind: model.KindUpdate, Params: model.Params{Version: "2.0", Image: model.OperatorsImage("https://images.test/2", strings.Repeat("a", 64))}},
+		{Kind: model.KindUpdate, Params: model.Params{Overrides: model.Overrides{SkipWindow: true}, Version: "2.0"}},
+		{Kind: model.KindDrain},
+		{Kind: model.KindMaintenance},
+		{Kind: model.KindRetirement},
 	} {
 		data, err := json.Marshal(v1alpha1.NodeOperation{Spec: encodeSpec(request, []string{"n1"})})
 		require.NoError(t, err)

@@ -28,7 +28,7 @@ func TestHaltsAreWrittenBesideTheTurn(t *testing.T) {
 	}
 	node := strings.Repeat("rack-12.", 30) + "a"
 	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
-	halts := []model.Halt{{Node: node, Version: "2.0", Message: "no boot", At: at}, {Node: node, OrderUID: "uid", Message: "no drain", At: at}}
+	halts := []model.Hold{{Node: node, HoldScope: model.HoldScope{Release: model.Release{Version: "2.0"}}, Cause: "no boot", At: at}, {Node: node, HoldScope: model.HoldScope{OrderUID: "uid"}, Cause: "no drain", At: at}}
 	turn := &model.Turn{Node: node, State: model.TurnHolding}
 
 	require.NoError(t, l.Set(t.Context(), "", model.SetTurn{Node: node, Halts: &halts}))
@@ -48,7 +48,7 @@ func TestHaltsAreWrittenBesideTheTurn(t *testing.T) {
 	assert.Equal(t, halts, read().Halts)
 	assert.Empty(t, read().Turns)
 
-	require.NoError(t, l.Set(t.Context(), "1", model.SetTurn{Node: node, Halts: &[]model.Halt{}}))
+	require.NoError(t, l.Set(t.Context(), "1", model.SetTurn{Node: node, Halts: &[]model.Hold{}}))
 	assert.Empty(t, read().Halts)
 }
 
@@ -58,8 +58,8 @@ func TestAHaltThatCannotBeReadNamesOnlyItsNode(t *testing.T) {
 		haltKey("empty"):    `[]`,
 		haltKey("misfiled"): `[{"node":"other","version":"2.0"}]`,
 	})
-	assert.Equal(t, []model.Halt{
-		{Node: "damaged", Message: "the Lease's annotation halt.zedkube.io/damaged cannot be read"},
-		{Node: "misfiled", Message: "the Lease's annotation halt.zedkube.io/misfiled cannot be read"},
+	assert.Equal(t, []model.Hold{
+		{Node: "damaged", Cause: "the Lease's annotation halt.zedkube.io/damaged cannot be read"},
+		{Node: "misfiled", Cause: "the Lease's annotation halt.zedkube.io/misfiled cannot be read"},
 	}, halts)
 }

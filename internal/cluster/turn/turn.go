@@ -149,21 +149,21 @@ func haltKey(node string) string { return haltPrefix + keyName(node) }
 
 // readHalts returns the halts by node. An annotation that cannot be read counts as
 // one halt that names neither a version nor an order, since what it halts is unknown.
-func readHalts(annotations map[string]string) (halts []model.Halt) {
-	complete := func(name string, list []model.Halt) bool {
-		return !slices.ContainsFunc(list, func(h model.Halt) bool { return keyName(h.Node) != name })
+func readHalts(annotations map[string]string) (halts []model.Hold) {
+	complete := func(name string, list []model.Hold) bool {
+		return !slices.ContainsFunc(list, func(h model.Hold) bool { return keyName(h.Node) != name })
 	}
 	for name, list := range entries(annotations, haltPrefix, complete) {
 		if list == nil {
-			list = &[]model.Halt{{Node: name, Message: "the Lease's annotation " + haltPrefix + name + " cannot be read"}}
+			list = &[]model.Hold{{Node: name, Cause: "the Lease's annotation " + haltPrefix + name + " cannot be read"}}
 		}
 		halts = append(halts, *list...)
 	}
-	slices.SortStableFunc(halts, func(a, b model.Halt) int { return cmp.Compare(a.Node, b.Node) })
+	slices.SortStableFunc(halts, func(a, b model.Hold) int { return cmp.Compare(a.Node, b.Node) })
 	return halts
 }
 
-func haltsPatch(node string, halts []model.Halt) map[string]*string {
+func haltsPatch(node string, halts []model.Hold) map[string]*string {
 	if len(halts) == 0 {
 		return map[string]*string{haltKey(node): nil}
 	}
@@ -172,10 +172,10 @@ func haltsPatch(node string, halts []model.Halt) map[string]*string {
 
 // RemoveHalts removes those halts, and leaves the others and the turns alone. The API server
 // refuses it if the Lease has changed since it was read.
-func (l *Lease) RemoveHalts(ctx context.Context, read model.Lease, lifted []model.Halt) error {
+func (l *Lease) RemoveHalts(ctx context.Context, read model.Lease, lifted []model.Hold) error {
 	changes := map[string]*string{}
 	for _, halt := range lifted {
-		left := slices.DeleteFunc(slices.Clone(read.Halts), func(h model.Halt) bool { return h.Node != halt.Node || slices.Contains(lifted, h) })
+		left := slices.DeleteFunc(slices.Clone(read.Halts), func(h model.Hold) bool { return h.Node != halt.Node || slices.Contains(lifted, h) })
 		maps.Copy(changes, haltsPatch(halt.Node, left))
 	}
 	patch := kube.Patch[*leaseSpec]{Metadata: kube.PatchMeta{ResourceVersion: read.ResourceVersion, Annotations: changes}}

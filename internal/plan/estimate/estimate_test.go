@@ -94,7 +94,7 @@ func TestADrainCountsIfItsRequesterHasRebootedTheNode(t *testing.T) {
 	assert.True(t, counts(ds.Request{Source: "fleetlock"}, booted))
 	assert.False(t, counts(ds.Request{Source: "zedagent"}, []ds.Timing{{Phase: ds.Complete, Seconds: 1}}))
 	assert.False(t, counts(ds.Request{Source: "order/disk-swap"}, booted))
-	assert.False(t, counts(ds.Request{Source: "lease", Purpose: string(model.Maintenance)}, booted))
+	assert.False(t, counts(ds.Request{Source: "lease", Purpose: string(model.KindMaintenance)}, booted))
 }
 
 func TestNodesThatAreAwayTakeUpRoomInARoll(t *testing.T) {

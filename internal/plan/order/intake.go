@@ -1,195 +1,223 @@
-// Package order carries out NodeOperations. It turns each into a request once, and
-// keeps this node's entry in its status. No agent leads: each write names the version that it was decided on.
+// Package order hands each NodeOperation to the ledger once, and keeps this node's entry
+// in its status. No agent leads: each write names the version that it was decided on.
 package order
 
 import (
+	"regexp"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
-	"github.com/zedkube/zedkube/internal/plan/update"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// List names the request list of the Orders. It is stored with each request.
-const List = "orders"
-
-// Orders follows the NodeOperations for this node, during one decision.
+// Orders follows the NodeOperations for this node, during one decision. They must be synced.
 type Orders struct {
-	Record  *model.Record
+	Ledger  *request.Ledger
 	Cluster model.Cluster
+	Boot    Boot
 	Clock   *rule.Clock
 	Queue   *rule.Queue
 }
 
-// Intake is what the Orders ask for now.
-type Intake struct {
-	List model.RequestList
-	// Deferred has a blocker for each Order that is halted or suspended. Those make no request.
-	Deferred rule.Verdict
+// Boot is what tells whether an Order is older than this boot.
+type Boot struct {
+	// Since is the uptime before which nobody can have seen the node up.
+	Since time.Duration
+	// IsOwnReboot is set if the boot follows a reboot that the agent has run or answered.
+	IsOwnReboot bool
+	// IsFirstLook is set if this run of the agent has not read the Orders before.
+	IsFirstLook bool
 }
 
-// TakeUp notes each new Order in the record, and lists the requests of those that stand. The Orders must be
-// synced. firstLook is set if this process has not read them before, and irrevocable if nothing can be called back.
-func (o Orders) TakeUp(firstLook, irrevocable bool) Intake {
-	o.forgetEnded()
-	in := Intake{Deferred: rule.Open()}
-	for _, order := range slices.SortedStableFunc(slices.Values(o.Cluster.Orders), byAge) {
-		if o.isNew(order) {
-			o.Record.Orders = append(o.Record.Orders, o.newRun(order, firstLook))
+// TakeUp brings the ledger in line with the Orders, and returns the holds on those that may not begin yet.
+func (o Orders) TakeUp() (holds []model.Hold) {
+	for _, order := range slices.SortedStableFunc(slices.Values(o.Cluster.Orders), func(a, b model.Order) int { return a.Created.Compare(b.Created) }) {
+		if order.Deleting {
+			continue
 		}
-		run := o.runOf(order)
-		if run != nil && run.Outcome == "" && o.Record.OwnReboot && o.hasExpired(order) && !run.PoweredOff {
-			o.drop(run, expired) // it has outlasted a reboot that took far longer than this host's clock says
+		if o.requestOf(order) == nil {
+			o.recognise(order)
 		}
-		r := requestOf(order)
-		switch {
-		case request.IsSpent(o.Record, r) && (run != nil || request.FailureOf(o.Record, r) != nil):
-			// The record remembers that it is spent, and any failure, for as long as it is listed.
-			in.List.Requests = append(in.List.Requests, r)
-		case run != nil && o.stands(order, *run):
-			o.ask(&in, order, run)
+		if r := o.requestOf(order); r != nil {
+			o.follow(order, r)
+		} else if o.isForThisNode(order) {
+			o.accept(order)
+		}
+		scope := model.HoldScope{OrderUID: order.UID}
+		if order.Suspend {
+			holds = append(holds, model.Hold{HoldScope: scope, Cause: "it is suspended", Until: model.UntilResumed})
+		} else if isUnlisted(order) {
+			holds = append(holds, model.Hold{HoldScope: scope, Cause: "listing its nodes", Until: model.UntilListed})
 		}
 	}
-	if !irrevocable {
-		o.abandonWithdrawnUpdate()
-	}
-	return in
+	o.withdrawDeleted()
+	return holds
 }
 
-func byAge(a, b model.Order) int { return a.Created.Compare(b.Created) }
-
-func (o Orders) ask(in *Intake, order model.Order, run *model.OrderRun) {
-	deferral := o.deferral(order, *run)
-	in.Deferred.Add(deferral)
-	switch {
-	case run.Request.Operation == ds.Update:
-		o.askForUpdate(run, deferral.IsOpen())
-	case deferral.IsOpen():
-		in.List.Requests = append(in.List.Requests, run.Request)
-	}
+// requestOf returns nil if the Order has not been taken up here.
+func (o Orders) requestOf(order model.Order) *model.Request {
+	return o.Ledger.Find(model.OrderSourcePrefix+order.Name, order.UID)
 }
 
-// askForUpdate lets one update end before the next begins, unless its version is halted.
-func (o Orders) askForUpdate(run *model.OrderRun, mayGoAhead bool) {
-	u := &o.Record.Update
-	otherIsHalted := u.HaltedBy.Version != "" && u.Version != run.Request.Version
-	if run.UpdateRound == 0 && mayGoAhead && (!update.IsUnderWay(*u) || otherIsHalted) {
-		r := run.Request
-		r.At = run.StartedAt
-		update.Order(u, r)
-		u.Retried = run.Retried
-		run.UpdateRound = u.Round
-	}
-	if carriesOut(*u, *run) {
-		u.Activate = mayGoAhead
-	}
+func (o Orders) entry(order model.Order) model.OrderEntry {
+	return order.Status.Entry(o.Cluster.Self.Name)
 }
 
-func carriesOut(u model.Update, run model.OrderRun) bool { return u.Operator.ID == run.UID }
+// isForThisNode goes by the spec, since any agent can write the status. That only leaves out a node which has come to match later.
+func (o Orders) isForThisNode(order model.Order) bool {
+	return order.Problem == "" && order.Selects(o.Cluster.Self) && (isUnlisted(order) || o.entry(order).Node != "")
+}
 
-// abandonWithdrawnUpdate carries one through that has been activated, since the next boot would start it anyway.
-func (o Orders) abandonWithdrawnUpdate() {
-	u := o.Record.Update
-	if u.Operator.List != List || update.IsActivated(u) {
+// recognise finds the request of an Order that has been made again with the same name and spec, as a backup
+// tool does. An Order happens once, so that request stands for it, unless it was deleted before its end.
+func (o Orders) recognise(order model.Order) {
+	r := o.Ledger.Last(func(r model.Request) bool { return r.Source == model.OrderSourcePrefix+order.Name })
+	asked := order.Request
+	if r == nil || r.Kind != asked.Kind || r.Release() != asked.Release() || r.Detail != phrase.Clip(asked.Detail) || !o.isForThisNode(order) {
 		return
 	}
-	order, exists := o.find(u.Operator.ID)
-	if run := o.runOf(order); !exists || run == nil || !o.stands(order, *run) {
-		update.Cancel(o.Record)
+	if r.Outcome.Reason == ds.ReasonWithdrawn || r.State == model.RequestPending || request.Unanswered(*r) {
+		return
+	}
+	r.ID = order.UID
+	r.List = model.OrderList
+	if r.State == model.RequestEnded {
+		o.Queue.Announce(model.WarningEvent("RequestDropped", r.Source+": "+repeated))
+		r.Outcome.Message = phrase.Clip(phrase.WithCause(repeated, strings.TrimPrefix(strings.TrimPrefix(r.Outcome.Message, repeated), ": ")))
+	}
+	if r.Outcome.Code == ds.CodeFailed {
+		o.Ledger.HaltOrder(*r)
 	}
 }
 
-// deferral is closed while the node must not begin the Order.
-func (o Orders) deferral(order model.Order, run model.OrderRun) rule.Verdict {
-	v := rule.Open()
-	if run.Begun || request.HasDeadline(run.Request) {
-		return v
-	}
-	if order.Suspend {
-		v.Block(rule.Named(ds.KindOrder, order.Name), ds.ReasonSuspended, "it is suspended", "set spec.suspend to false")
-	}
-	for _, halt := range o.Cluster.Lease.Halts {
-		if halt.OrderUID == order.UID && !slices.ContainsFunc(run.SetAside, halt.Equal) || halt.Unreadable() {
-			v.Add(Halted(halt, "the NodeOperation "+order.Name))
-		}
-	}
-	return v
-}
+const repeated = "this node has had the same order before, and does not run it twice; give it a new name to repeat it"
 
-// Halted is the blocker for what a failure on some node keeps from starting.
-func Halted(halt model.Halt, what string) rule.Verdict {
-	v := rule.Open()
-	v.Block(rule.Node(halt.Node), ds.ReasonHalted, what+" is halted, because it has failed there: "+halt.Message,
-		"find the cause, and then run zedkube retry --all; if that node is already trying again, wait until it has gone first")
-	return v
-}
-
-// stands reports whether the Order still asks something of this node.
-func (o Orders) stands(order model.Order, run model.OrderRun) bool {
+func (o Orders) accept(order model.Order) {
+	asked := order.Request
+	asked.ID = order.UID
+	asked.Origin = model.Origin{Source: model.OrderSourcePrefix + order.Name, List: model.OrderList}
 	entry := o.entry(order)
-	// A battery does not wait for the status to be written.
-	isForThisNode := entry.Node != "" || isUnlisted(order) && request.HasDeadline(run.Request)
-	isOpen := !entry.State.Ended() || isEarlySuccess(entry, run)
-	return run.Outcome == "" && !order.Deleting && isForThisNode && isOpen
+	if entry.State.Ended() { // it is only remembered
+		asked.State, asked.At = model.RequestEnded, entry.StartedAt
+		asked.Outcome = model.RequestOutcome{Code: ds.Code(entry.State), Reason: entry.Reason, Message: entry.Message, At: entry.EndedAt}
+		o.Ledger.Requests = append(o.Ledger.Requests, asked)
+		return
+	}
+	if request.HasDeadline(asked) {
+		asked.Deadline = max(time.Second, asked.Deadline-max(0, o.ageOf(order)))
+	}
+	r := o.Ledger.Add(asked)
+	switch traits := r.Kind.Traits(); {
+	case o.hasExpired(order):
+		o.Ledger.Close(r, ds.CodeDropped, "", expired)
+	case traits.Operation == ds.Shutdown && o.isOlderThanBoot(order):
+		o.Ledger.Close(r, ds.CodeDropped, "", request.StaleShutdown)
+	case entry.State.Begun() && !traits.KeepsOut && !request.HasDeadline(*r): // it may have rebooted for it already
+		o.Ledger.Close(r, ds.CodeFailed, ds.ReasonStateLost, "the agent has lost its record of it, and does not start it again")
+		o.Ledger.HaltOrder(*r)
+	default:
+		o.follow(order, r)
+	}
 }
 
-// isEarlySuccess reports whether the entry is the success that a shutdown reports ahead of time, while it still can.
-func isEarlySuccess(entry model.OrderEntry, run model.OrderRun) bool {
-	return run.Request.Operation == ds.Shutdown && entry.State == model.OrderSucceeded
+// follow ends a request that its Order no longer asks for.
+func (o Orders) follow(order model.Order, r *model.Request) {
+	r.List = model.OrderList
+	entry := o.entry(order)
+	// A shutdown reports its success ahead of time. A failure is a peer's, which has taken this agent for dead.
+	endedByOthers := entry.State.Ended() && entry.State != model.OrderFailed && !(entry.State == model.OrderSucceeded && r.Kind.Traits().Operation == ds.Shutdown)
+	switch rival := o.newerRival(order); {
+	case !r.IsOpen() || r.State == model.RequestReturning || o.Ledger.IsBound(*r):
+	case endedByOthers:
+		o.Ledger.Close(r, ds.Code(entry.State), entry.Reason, entry.Message)
+	case entry.Node == "" && !isUnlisted(order):
+		o.Ledger.Close(r, ds.CodeDropped, ds.ReasonWithdrawn, "its status does not list this node")
+	case o.Boot.IsOwnReboot && o.hasExpired(order) && !request.Answered(*r): // the reboot has taken far longer than this host's clock says
+		o.Ledger.Close(r, ds.CodeDropped, "", expired)
+	case rival != "":
+		o.Ledger.Close(r, ds.CodeCancelled, ds.ReasonReplaced, "the update to "+rival+" was ordered at the same time, and has taken its place")
+	}
 }
 
-// forgetEnded drops the runs whose Orders are gone, and those whose entries someone else has ended. A run whose request is
-// still recorded is kept, since it may be too late to withdraw that. So is one with an outcome, in case its Order is set back.
-func (o Orders) forgetEnded() {
-	o.Record.Orders = slices.DeleteFunc(slices.Clone(o.Record.Orders), func(run model.OrderRun) bool {
-		order, exists := o.find(run.UID)
-		entry := o.entry(order)
-		_, recorded := o.recorded(run)
-		return !exists || entry.State.Ended() && run.Outcome == "" && !recorded && !isEarlySuccess(entry, run)
-	})
-}
+// together is how close two Orders must be for their times to say nothing of what was meant to come last.
+const together = 5 * time.Second
 
-// recorded returns the run's request, if the record has it. An Order that has been made again under the same name has another.
-func (o Orders) recorded(run model.OrderRun) (r model.Request, found bool) {
-	r, found = request.Find(o.Record, run.Request.Source)
-	return r, found && (r.ID == run.UID || r.List == request.UpdateList && carriesOut(o.Record.Update, run))
-}
-
-// OriginOf returns the UID of the Order that has made the request, or "" if none has.
-func (o Orders) OriginOf(r model.Request) string {
-	for _, run := range o.Record.Orders {
-		if made, found := o.recorded(run); found && made.Source == r.Source {
-			return run.UID
+// newerRival returns a higher version that has been ordered for this node together with this one, or "".
+func (o Orders) newerRival(order model.Order) string {
+	for _, other := range o.Cluster.Orders {
+		isUpdate := order.Request.Kind == model.KindUpdate && other.Request.Kind == model.KindUpdate
+		state := o.entry(other).State
+		stands := !other.Deleting && !other.Suspend && o.isForThisNode(other) && (!state.Ended() || state == model.OrderSucceeded)
+		if isUpdate && stands && other.Created.Sub(order.Created).Abs() <= together && isHigher(other.Request.Version, order.Request.Version) {
+			return other.Request.Version
 		}
 	}
 	return ""
 }
 
-func (o Orders) find(uid string) (order model.Order, found bool) {
-	i := slices.IndexFunc(o.Cluster.Orders, func(order model.Order) bool { return order.UID == uid })
-	if i < 0 {
-		return model.Order{}, false
-	}
-	return o.Cluster.Orders[i], true
+// isHigher compares versions as people do: 2.10 is above 2.9.
+func isHigher(a, b string) bool {
+	digits := regexp.MustCompile(`[0-9]+`)
+	pad := func(number string) string { return strings.Repeat("0", max(0, 20-len(number))) + number }
+	return digits.ReplaceAllStringFunc(a, pad) > digits.ReplaceAllStringFunc(b, pad)
 }
 
-// runOf returns nil if the Order has not been taken up here.
-func (o Orders) runOf(order model.Order) *model.OrderRun {
-	i := slices.IndexFunc(o.Record.Orders, func(run model.OrderRun) bool { return run.UID == order.UID })
-	if i < 0 {
-		return nil
+// withdrawDeleted also lifts the halts that have nothing left to hold.
+func (o Orders) withdrawDeleted() {
+	find := func(uid string) int {
+		return slices.IndexFunc(o.Cluster.Orders, func(order model.Order) bool { return order.UID == uid && !order.Deleting })
 	}
-	return &o.Record.Orders[i]
+	for _, r := range o.Ledger.Where(func(r model.Request) bool { return r.List == model.OrderList && find(r.ID) < 0 }) {
+		if r.IsOpen() && (r.State == model.RequestReturning || o.Ledger.IsBound(*r)) {
+			continue
+		}
+		if r.IsOpen() {
+			o.Ledger.CallBack(r, ds.ReasonWithdrawn)
+		}
+		r.List = model.FormerOrderList
+		r.Outcome.Shown = r.Outcome.Shown && r.Kind == model.KindUpdate
+	}
+	o.Ledger.LiftHalts(func(h model.Hold) bool {
+		i := find(h.OrderUID)
+		return h.OrderUID != "" && (i < 0 || o.Cluster.Orders[i].Status.State.Ended())
+	})
 }
 
-func requestOf(order model.Order) model.Request {
-	r := order.Request
-	r.Source = model.OrderSourcePrefix + order.Name
-	r.ID = order.UID
-	r.List = List
-	r.Detail = phrase.Clip(r.Detail)
-	return r
+// ageOf goes by the clock that has stamped the Order, since this host's may be wrong.
+func (o Orders) ageOf(order model.Order) time.Duration {
+	now := o.Cluster.ServerTime
+	if now.IsZero() {
+		now = o.Clock.Now().Wall
+	}
+	return now.Sub(order.Created)
+}
+
+// expiredAfter is how long after its deadline a node that is still on concludes that the mains are back.
+const expiredAfter = time.Minute
+
+const expired = "its deadline has long passed, so the node stays on"
+
+func (o Orders) hasExpired(order model.Order) bool {
+	deadline := order.Request.Deadline
+	return deadline != 0 && o.ageOf(order) > deadline+expiredAfter
+}
+
+// resolution is how exactly the age of an Order is known.
+const resolution = 2 * time.Second
+
+// isOlderThanBoot gives the benefit of the doubt only to an Order that the agent has seen arrive.
+func (o Orders) isOlderThanBoot(order model.Order) bool {
+	age, sinceBoot := o.ageOf(order), o.Clock.Now().Up-o.Boot.Since
+	switch {
+	case o.Boot.IsOwnReboot && order.Request.Deadline != 0 && age >= -resolution: // the mains have failed while the node was down for that
+		return false
+	case o.Boot.IsFirstLook:
+		return age < -resolution || age > sinceBoot-resolution // an age below nothing shows that the API server has lost its time with the power
+	}
+	return age > sinceBoot+resolution
 }

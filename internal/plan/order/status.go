@@ -10,13 +10,6 @@ import (
 	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
-// A status is written for a new message alone only now and then. Each write wakes every agent, and makes the writes of the
-// others conflict. The waiting nodes of a large Order would otherwise crowd out those that have a new state to report.
-const (
-	shortestMessageInterval = 5 * time.Second
-	messageIntervalPerNode  = time.Second
-)
-
 // listAfter is how long an Order is left for the agents that it is for to list its nodes.
 const listAfter = 10 * time.Second
 
@@ -36,10 +29,6 @@ type (
 		rule.Condition
 		uid, version string
 	}
-	messageOutdated struct {
-		rule.Condition
-		uid, written string
-	}
 )
 
 // Report makes each Order's status what this node knows. Its verdict has only warnings.
@@ -57,7 +46,7 @@ func (o Orders) Report(a Activity) (needsPeers bool, v rule.Verdict) {
 			continue
 		}
 		status := o.wantedStatus(order, a)
-		if o.isWorthWriting(order, status) {
+		if isWorthWriting(order.Status, status) {
 			v.Add(o.Queue.EnsureOrBlock(model.SetOrderStatus{Name: order.Name, UID: order.UID, Status: status}, order.ResourceVersion))
 		}
 	}
@@ -119,28 +108,13 @@ func (o Orders) listNodes(order model.Order) model.OrderStatus {
 	return model.OrderStatus{Entries: entries}
 }
 
-func (o Orders) isWorthWriting(order model.Order, wanted model.OrderStatus) bool {
-	written := order.Status
+// isWorthWriting is false for a new message alone. Each write wakes every agent, and makes the writes of the others conflict.
+func isWorthWriting(written, wanted model.OrderStatus) bool {
 	sameState := func(a, b model.OrderEntry) bool {
-		return a.State == b.State && a.NeedsPerson == b.NeedsPerson && a.StartedAt.Equal(b.StartedAt)
+		sameReason := a.Reason == b.Reason || a.Reason == "" // an earlier CRD or a peer of an earlier release drops it
+		return a.State == b.State && a.NeedsPerson == b.NeedsPerson && a.StartedAt.Equal(b.StartedAt) && sameReason && (!a.State.Ended() || a.Message == b.Message)
 	}
-	if written.State != wanted.State || written.ObservedGeneration != wanted.ObservedGeneration || !slices.EqualFunc(written.Entries, wanted.Entries, sameState) {
-		return true
-	}
-	self := o.Cluster.Self.Name
-	message, news := written.Entry(self).Message, wanted.Entry(self).Message
-	if news == message {
-		return false
-	}
-	outdated := messageOutdated{uid: order.UID, written: message}
-	return news == goingDown || message == "" || o.Clock.Lasted(outdated, messageInterval(written, self))
-}
-
-func messageInterval(status model.OrderStatus, node string) time.Duration {
-	if status.Entry(node).State == model.OrderRunning {
-		return shortestMessageInterval
-	}
-	return max(shortestMessageInterval, time.Duration(len(status.Entries))*messageIntervalPerNode)
+	return written.State != wanted.State || written.ObservedGeneration != wanted.ObservedGeneration || !slices.EqualFunc(written.Entries, wanted.Entries, sameState)
 }
 
 // plainText makes text from outside one line that reads back from the API as it was written.

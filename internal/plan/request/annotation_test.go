@@ -11,8 +11,8 @@ import (
 )
 
 func TestARefusedAnnotationsSecretIsNotRepeated(t *testing.T) {
-	in := Intake{Record: &model.Record{}, Clock: rule.NewTimerSet(nil, model.Time{}).Open(0)}
-	in.ReadAnnotation(model.Node{Annotations: map[string]string{model.RequestAnnotation: "update: https://me:secret@host/os"}})
+	in := Ledger{Facts: Facts{Clock: rule.NewTimerSet(nil, model.Time{}).Open(0)}}
+	in.ReadAnnotation(model.Node{Annotations: map[string]string{model.RequestAnnotation: "update: https://me:secret@host/os"}}, true)
 	require.Len(t, in.Events, 1)
 	assert.NotContains(t, in.Events[0].Message, "secret")
 	assert.Equal(t, `zedkube.io/request asks for "update"`, in.Warnings.Warnings()[0].Message)

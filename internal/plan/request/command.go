@@ -2,94 +2,197 @@ package request
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// Submit takes in a command. It returns why that has not worked, or "".
-func (in *Intake) Submit(command model.Command) (refusal string) {
+// This file takes in the requests that are handed over once: by a command, or by the Node's annotation.
+
+// errNothingToDo is no refusal: all is as the command wants it already.
+var errNothingToDo = errors.New("there is nothing to do")
+
+// Submit takes a request in. It returns why it is refused, which is also its outcome.
+func (l *Ledger) Submit(r model.Request) (refusal error) {
+	traits := r.Kind.Traits()
+	r.Source += traits.SourceSuffix
+	err := l.carryOut(r)
+	if err == nil && traits.Operation != "" {
+		return nil
+	}
+	outcome := model.RequestOutcome{Code: ds.CodeSucceeded, At: l.now()}
 	switch {
-	case command.Cancel:
-		return in.cancel(command.Request)
-	case command.GiveBack:
-		return in.giveBack()
-	case in.SaveErr != "" && !HasDeadline(command.Request): // the battery does not wait for a disk
-		return "the request cannot be recorded: " + in.SaveErr
-	case command.Retry:
-		return in.Retry()
-	case command.Request.Operation == ds.Rollout:
-		return in.askForRollouts()
+	case errors.Is(err, errNothingToDo):
+		outcome.Reason, err = ds.ReasonNothingToDo, nil
+	case err != nil:
+		outcome.Code, outcome.Message = ds.CodeRefused, phrase.Clip(err.Error())
 	}
-	r := command.Request
-	r.Source = r.StoredSource()
-	if r.Operation == ds.Update {
-		return in.OrderUpdate(r)
+	if r.ID != "" && r.Kind != model.KindWithdraw { // nobody could find any other outcome
+		l.Requests = append(l.Requests, model.Request{ID: r.ID, Origin: r.Origin, Kind: r.Kind, State: model.RequestEnded, Outcome: outcome, At: outcome.At})
 	}
-	in.add(r)
-	return ""
+	return err
 }
 
-func (in *Intake) giveBack() (refusal string) {
+func (l *Ledger) carryOut(r model.Request) error {
 	switch {
-	case in.Irrevocable:
-		return fmt.Sprintf("too late: the %s has started; give the node back after its boot", Set(in.Record.Requests).Operation())
-	case in.SaveErr != "":
-		return "that cannot be recorded: " + in.SaveErr
-	case !in.Record.LeaseRead:
-		return "the agent has not read the cluster yet, and does not know whether the node is in maintenance"
+	case r.Kind == model.KindCancel:
+		return l.warnIfUnrecorded(l.cancel())
+	case r.Kind == model.KindWithdraw:
+		return l.warnIfUnrecorded(l.withdraw(r.Source))
+	case l.SaveErr != "" && !HasDeadline(r): // the battery does not wait for a disk
+		return errors.New("the request cannot be recorded: " + l.SaveErr)
+	case r.Kind == model.KindGiveBack:
+		return l.giveBack()
+	case r.Kind == model.KindRetry:
+		return l.retry()
+	case r.Kind == model.KindUpdate:
+		return l.orderUpdate(r)
+	case r.Kind == model.KindRollout && len(l.Config.Rollouts) == 0:
+		return errors.New("no rollouts are configured")
+	case r.Kind == model.KindRollout: // those that have failed or been cancelled are made again
+		l.forget(func(r model.Request) bool { return r.List == model.RolloutList && !r.IsOpen() })
 	}
-	Spend(in.Record, func(r model.Request) bool { return r.Purpose == model.Maintenance })
-	return ""
+	l.Add(r)
+	return nil
 }
 
-func (in *Intake) askForRollouts() (refusal string) {
-	if len(in.Config.Rollouts) == 0 {
-		return "no rollouts are configured"
+// warnIfUnrecorded follows a cancel, which takes effect without a record since backing out is always safe. The caller must hear that it may not last.
+func (l *Ledger) warnIfUnrecorded(err error) error {
+	if l.SaveErr == "" || err != nil && !errors.Is(err, errNothingToDo) {
+		return err
 	}
-	in.Record.RolloutAsked = true
-	in.Record.Spent = slices.DeleteFunc(in.Record.Spent, func(r model.Request) bool { return r.List == RolloutList })
-	return ""
+	return errors.New("the cancellation cannot be recorded, so a restart of the agent would undo it; cancel again once this is cured: " + l.SaveErr)
 }
 
-// cancel takes effect even if it cannot be recorded, since backing out is always
-// safe. The caller must then hear that it may not last.
-func (in *Intake) cancel(of model.Request) (refusal string) {
+func (l *Ledger) cancel() error {
 	switch {
-	case of.Source != "":
-		in.cancelSource(of)
-	case in.Irrevocable && !in.ActionOverdue:
-		return fmt.Sprintf("too late: the %s has started", cmp.Or(Set(in.Record.Requests).Operation(), ds.Update))
-	case in.Activated != "":
-		return "too late: the update to " + in.Activated + " has been activated, and without actions.deactivateUpdate that cannot be undone"
+	case l.Irrevocable && !l.ActionOverdue:
+		return fmt.Errorf("too late: the %s has started", cmp.Or(l.Asking().Operation(), ds.Update))
+	case l.CarriedThrough.Version != "":
+		return errors.New("too late: the update to " + l.CarriedThrough.Version + " has been activated, and without actions.deactivateUpdate that cannot be undone")
+	}
+	l.Cancelled = true
+	failures := l.Where(isShown)
+	for _, failed := range failures {
+		failed.Outcome.Shown = false
+	}
+	cancelled := l.Where(func(r model.Request) bool {
+		disturbsNobody := r.State == model.RequestPending && (FromSentinel(r) || r.StageOnly && r.Release() == l.Staged)
+		return isStanding(r) && !disturbsNobody && !KeepsOut(r) // someone may be at work on the machine
+	})
+	for _, r := range cancelled {
+		if FromRequester(*r) { // it waits for an answer
+			l.Close(r, ds.CodeCancelled, ds.ReasonCancelled, "an operator has cancelled the drain")
+			r.Outcome.Shown = true
+		} else {
+			l.CallBack(r, ds.ReasonCancelled)
+		}
+	}
+	if len(cancelled) == 0 && len(failures) == 0 && !l.Busy {
+		return errNothingToDo
+	}
+	return nil
+}
+
+func (l *Ledger) withdraw(source string) error {
+	for _, r := range l.Where(func(r model.Request) bool { return r.Source == source }) {
+		r.Outcome.Shown = false
+		if isStanding(*r) && !l.IsBound(*r) {
+			l.CallBack(r, ds.ReasonWithdrawn)
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) giveBack() error {
+	maintenances := l.Where(func(r model.Request) bool { return isStanding(r) && r.Kind == model.KindMaintenance })
+	switch {
+	case l.Irrevocable:
+		return fmt.Errorf("too late: the %s has started; give the node back after its boot", l.Asking().Operation())
+	case !l.Restored:
+		return errors.New("the agent has not read the cluster yet, and does not know whether the node is in maintenance")
+	case len(maintenances) == 0:
+		return errNothingToDo
+	}
+	for _, r := range maintenances {
+		l.CallBack(r, "")
+	}
+	return nil
+}
+
+// WantsRollouts reports whether an operator has asked for the rollouts that are not automatic.
+func (l *Ledger) WantsRollouts() bool { return l.Last(asksForRollouts) != nil }
+
+// FollowRollouts gives the operator's request for the rollouts the outcome of those that it has led to.
+func (l *Ledger) FollowRollouts(list model.RequestList, operationID string) {
+	asked := l.Last(asksForRollouts)
+	made := l.Last(func(r model.Request) bool { return r.List == model.RolloutList })
+	switch {
+	case asked == nil || list.Pending:
+	case made == nil:
+		asked.OperationID = operationID
+		l.Close(asked, ds.CodeSucceeded, "", "")
+	case made.Outcome.Code == ds.CodeFailed:
+		asked.OperationID = made.OperationID
+		l.Close(asked, ds.CodeFailed, made.Outcome.Reason, made.Outcome.Message)
+	}
+}
+
+type badAnnotation struct {
+	rule.Condition
+	value string
+}
+
+// ReadAnnotation takes a request from the Node, such as "reboot: new kernel". It is recorded first and removed from
+// the Node afterwards, so it is used once whatever crashes. A retry waits while it might miss a NodeOperation that has failed here.
+func (l *Ledger) ReadAnnotation(node model.Node, knowsOrders bool) {
+	value := node.AnnotatedRequest()
+	word, why, _ := strings.Cut(node.Annotations[model.RequestAnnotation], ":") // the rest may be a URL with a password
+	kind := model.Kind(strings.ToLower(strings.TrimSpace(word)))
+	if l.SaveErr != "" || kind == model.KindRetry && !knowsOrders {
+		return
+	}
+	olderThanBoot := l.NodeUnread
+	l.NodeUnread = false
+	switch {
+	case value == l.Annotation:
+	case value == "":
+		l.Annotation = ""
+	case !kind.Traits().ByAnnotation:
+		l.refuseAnnotation(node, word)
+	case olderThanBoot && kind == model.KindShutdown:
+		l.Annotation = value
+		l.Events = append(l.Events, model.WarningEvent("RequestDropped", model.RequestAnnotation+": "+StaleShutdown))
 	default:
-		in.cancelAll()
+		l.Annotation = value
+		r := model.Request{
+			ID: fmt.Sprintf("%.64s", node.Annotations[model.RequestIDAnnotation]), Origin: model.Origin{Source: model.AnnotationSource},
+			Kind: kind, Params: model.Params{Detail: strings.TrimSpace(why)},
+		}
+		if refusal := l.Submit(r); refusal != nil {
+			l.Events = append(l.Events, model.WarningEvent("RequestRefused", node.Annotations[model.RequestAnnotation]+": "+refusal.Error()))
+		}
 	}
-	if in.SaveErr != "" {
-		return "the cancellation cannot be recorded, so a restart of the agent would undo it; cancel again once this is cured: " + in.SaveErr
-	}
-	return ""
 }
 
-func (in *Intake) cancelSource(of model.Request) {
-	if !in.Irrevocable {
-		Spend(in.Record, sameSource(of))
+func (l *Ledger) refuseAnnotation(node model.Node, word string) {
+	var words []string
+	for _, row := range model.Kinds() {
+		if row.ByAnnotation {
+			words = append(words, string(row.Kind))
+		}
 	}
-	clearFailure(in.Record, sameSource(of))
-}
-
-func (in *Intake) cancelAll() {
-	record := in.Record
-	in.Cancelled = true
-	record.RolloutAsked = false
-	record.Failure = nil
-	if record.Op == nil { // otherwise the cancel is meant for that operation
-		record.Leftovers = nil
+	slices.Sort(words)
+	remedy := "set it to one of " + strings.Join(words, ", ")
+	message := fmt.Sprintf("%s asks for %.40q", model.RequestAnnotation, word)
+	l.Warnings.Warn(rule.Node(node.Name), ds.ReasonBadInput, message, remedy)
+	if l.Clock.Began(badAnnotation{value: node.AnnotatedRequest()}) {
+		l.Events = append(l.Events, model.WarningEvent("RequestRefused", message+"; "+remedy))
 	}
-	if Set(record.Requests).Any(FromRequester) { // they wait for an answer
-		Fail(record, FromRequester, ds.Failure{Reason: ds.ReasonCancelled, Message: "an operator has cancelled the drain", At: in.Clock.Now().Wall.UTC()})
-	}
-	Spend(record, func(r model.Request) bool { return !KeepsOut(r) }) // someone may be at work on the machine
 }

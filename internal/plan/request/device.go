@@ -2,6 +2,7 @@ package request
 
 import (
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -14,65 +15,123 @@ import (
 // a time in store. A timestamp that is further ahead comes from a controller's wrong clock.
 const slowestClock = 365 * 24 * time.Hour
 
-// ReadDevice turns changed counters into requests, and keeps the config items. It reports
-// whether the device config counts: if not, no other part of it may be used either.
-func (in *Intake) ReadDevice(device model.Device) (accepted bool) {
+// ReadDevice turns what has changed in the device config into requests, and keeps its config items.
+func (l *Ledger) ReadDevice(device model.Device) {
 	if device.Problem != nil {
-		in.WarnOf(*device.Problem)
+		l.WarnOf(*device.Problem)
 	}
 	noConfig := !device.Known && !device.Pending && device.Problem == nil
 	if noConfig {
-		in.Record.DeviceItems = model.ConfigItems{}
+		l.Device.Items = model.ConfigItems{}
 	}
-	if !device.Known || !in.acceptTimestamp(device.Timestamp) {
-		return false
+	if !device.Known || !l.acceptTimestamp(device.Timestamp) {
+		return
 	}
-	in.Record.RebootCounter = in.readCounter(model.Request{Operation: ds.Reboot}, in.Record.RebootCounter, device.Reboot)
-	in.Record.ShutdownCounter = in.readCounter(model.Request{Operation: ds.Shutdown, KeepsPower: device.ShutdownKeepsPower}, in.Record.ShutdownCounter, device.Shutdown)
-	in.Record.DeviceItems = device.Items
-	return true
+	shutdown := model.KindShutdown
+	if device.ShutdownKeepsPower {
+		shutdown = model.KindPreparePowerOff
+	}
+	l.Device.Reboot = l.readCounter(model.ControllerRebootSource, model.KindReboot, l.Device.Reboot, device.Reboot)
+	l.Device.Shutdown = l.readCounter(model.ControllerShutdownSource, shutdown, l.Device.Shutdown, device.Shutdown)
+	l.Device.Items = device.Items
+	if !l.Irrevocable { // what the controller wants now is taken up afterwards
+		l.readUpdate(device)
+	}
 }
 
 // acceptTimestamp refuses a config that is older than one seen before. A time in
 // the far future is never kept, since it would make every later config look old.
-func (in *Intake) acceptTimestamp(timestamp time.Time) bool {
-	record := in.Record
-	if in.inTheFarFuture(record.ConfigTime) {
-		record.ConfigTime = time.Time{}
+func (l *Ledger) acceptTimestamp(timestamp time.Time) bool {
+	if l.inTheFarFuture(l.Device.Timestamp) {
+		l.Device.Timestamp = time.Time{}
 	}
 	subject := rule.Named(ds.KindSource, "device config")
 	switch {
-	case timestamp.IsZero() || timestamp.Equal(record.ConfigTime):
-	case timestamp.Before(record.ConfigTime):
-		in.Warnings.Warn(subject, ds.ReasonBadInput,
-			fmt.Sprintf("its config_timestamp %s is older than %s, which has been seen", phrase.Time(timestamp), phrase.Time(record.ConfigTime)),
+	case timestamp.IsZero() || timestamp.Equal(l.Device.Timestamp):
+	case timestamp.Before(l.Device.Timestamp):
+		l.Warnings.Warn(subject, ds.ReasonBadInput,
+			fmt.Sprintf("its config_timestamp %s is older than %s, which has been seen", phrase.Time(timestamp), phrase.Time(l.Device.Timestamp)),
 			"send a config with a later timestamp, or with none; until then it changes nothing")
 		return false
-	case in.inTheFarFuture(timestamp):
-		in.Warnings.Warn(subject, ds.ReasonBadInput,
+	case l.inTheFarFuture(timestamp):
+		l.Warnings.Warn(subject, ds.ReasonBadInput,
 			fmt.Sprintf("its config_timestamp %s is over a year ahead, so the config is obeyed but its timestamp is not kept", phrase.Time(timestamp)),
 			"check the clocks of the controller and of this node")
 	default:
-		record.ConfigTime = timestamp.UTC()
+		l.Device.Timestamp = timestamp.UTC()
 	}
 	return true
 }
 
-func (in *Intake) inTheFarFuture(t time.Time) bool {
-	now := in.Clock.Now()
+func (l *Ledger) inTheFarFuture(t time.Time) bool {
+	now := l.Clock.Now()
 	return now.ClockIsSet() && t.After(now.Wall.Add(slowestClock))
 }
 
 // readCounter makes the request if the counter has changed, and returns the value to record. The first one ever seen orders nothing.
-func (in *Intake) readCounter(r model.Request, recorded, current *uint32) *uint32 {
+func (l *Ledger) readCounter(source string, kind model.Kind, recorded, current *uint32) *uint32 {
 	if current == nil {
 		return recorded
 	}
 	if recorded != nil && *recorded != *current {
-		r.Source = ControllerPrefix + string(r.Operation)
-		r.ID = fmt.Sprint(*current)
-		r.Detail = fmt.Sprintf("counter %d", *current)
-		in.add(r)
+		l.Add(model.Request{ID: fmt.Sprint(*current), Origin: model.Origin{Source: source}, Kind: kind, Params: model.Params{Detail: fmt.Sprintf("counter %d", *current)}})
 	}
 	return current
+}
+
+// readUpdate makes a request when the controller names a new release, and again when it asks for another try at one that has not come about.
+func (l *Ledger) readUpdate(device model.Device) {
+	params := model.Params{Version: device.OSVersion, StageOnly: !device.Activate || device.Maintenance}
+	if !l.Config.IgnoresDeviceImage {
+		params.Image = device.Image
+	}
+	var last model.Request
+	own := l.Last(func(r model.Request) bool { return r.Source == model.ControllerUpdateSource })
+	if own != nil {
+		last = *own
+	}
+	isOpen := own != nil && isStanding(last)
+	if isOpen && (device.Maintenance || last.Release().Matches(params.Release())) {
+		own.StageOnly = params.StageOnly
+	}
+	if device.Maintenance {
+		return
+	}
+
+	before := l.Device
+	l.Device.Release, l.Device.Retry, l.Device.Activate = params.Release(), device.Retry, device.Activate
+	isCorrected := last.Outcome.Reason == ds.ReasonDownloadFailed && last.Version == params.Version && !reflect.DeepEqual(last.Image, params.Image)
+	isRetry := before.Release.Version == params.Version && before.Retry != device.Retry || isCorrected
+	latest := l.LatestUpdate()
+	hasNotComeAbout := !latest.IsOpen() && latest.Outcome.Code != ds.CodeSucceeded
+	takesChargeAgain := device.Activate && !before.Activate && latest.Source != model.ControllerUpdateSource
+	switch {
+	case params.Version == "" && isOpen && !l.IsBound(last):
+		l.CallBack(own, ds.ReasonWithdrawn)
+		return
+	case params.Version == "":
+		return
+	case !before.Release.Matches(params.Release()), !isOpen && hasNotComeAbout && (isRetry || takesChargeAgain):
+		own = l.addUpdate(model.Request{Origin: model.Origin{Source: model.ControllerUpdateSource}, Kind: model.KindUpdate, Params: params})
+	case isOpen:
+		own.Image = params.Image
+	default:
+		return
+	}
+	if isRetry {
+		own.Retry.Asked++
+	}
+}
+
+// IgnoredImage warns that stageUpdate gets no file although the controller names one, while that may explain a failure.
+func (l *Ledger) IgnoredImage(device model.Device, isStaging bool) rule.Verdict {
+	v := rule.Open()
+	latest := l.LatestUpdate()
+	mayMatter := latest.Source == model.ControllerUpdateSource && (isStaging || latest.Outcome.Code == ds.CodeFailed)
+	if l.Config.IgnoresDeviceImage && device.Image.IsNamed() && mayMatter {
+		v.Warn(rule.Named(ds.KindAction, "download"), ds.ReasonImageIgnored,
+			"the image that the device config names for "+latest.Version+" is not downloaded, since images.sources is empty",
+			"list its server in images.sources, unless stageUpdate fetches the image itself")
+	}
+	return v
 }

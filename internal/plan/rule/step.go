@@ -54,6 +54,11 @@ func (q *Queue) add(s model.Step) {
 	}
 }
 
+// ReportBug tells of something that the rules do not foresee. The agent stays up.
+func (q *Queue) ReportBug(what string) {
+	q.Announce(model.WarningEvent("Bug", what+"; report this as a bug"))
+}
+
 // Starts reports whether the queue has a step with the action's key.
 func (q *Queue) Starts(action model.Action) bool {
 	key := action.Key()
@@ -267,10 +272,10 @@ func (q *Queue) writing() bool {
 	return slices.ContainsFunc(q.Steps, func(s model.Step) bool { return changesWorkloads(s.Key()) })
 }
 
-// changesWorkloads leaves out the Node, the Lease and NodeOperations: no write to them opens a gate unseen.
+// changesWorkloads leaves out the Node, the Leases and NodeOperations: no write to them opens a gate unseen.
 func changesWorkloads(key model.StepKey) bool {
 	switch key.Verb {
-	case model.VerbConfirm, model.VerbPatchNode, model.VerbSetTurn, model.VerbSetOrderStatus:
+	case model.VerbConfirm, model.VerbPatchNode, model.VerbSetTurn, model.VerbSetOrderStatus, model.VerbCopyRecord:
 		return false
 	}
 	return !key.Verb.OnlyReads() && !key.Verb.OnHost()

@@ -115,7 +115,7 @@ const longestBoot = 15 * time.Minute
 type holderDown rule.Each[string]
 
 func describeHolder(f rule.Facts, turn model.Turn, node model.Node) unavailable {
-	if turn.Purpose == model.Maintenance {
+	if turn.Purpose == model.KindMaintenance {
 		return unavailable{ds.ReasonPeerInMaintenance, "it has been in maintenance since " + phrase.Time(turn.Since), "zedkube maintenance end --node " + turn.Node}
 	}
 	if turn.State == model.TurnUnknown {

@@ -1,6 +1,7 @@
 package update
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -10,209 +11,231 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// maxBoots is how often a node may boot into a version without passing or rolling back.
-// Each boot starts the time limit again, so a version that keeps crashing would never reach it.
+// This file finds out which slot has booted, and what follows from that.
+
+// maxBoots is how often a node may boot into a release without passing or rolling back.
+// Each boot starts the time limit again, so a release that keeps crashing would never reach it.
 const maxBoots = 3
 
-// AdoptOlder fills in the trial of a version that an older agent has staged or activated.
-func AdoptOlder(record *model.Record) {
-	u := record.Update
-	if record.Trial.State != model.TrialNone {
-		return
+// Boot is how the host has gone down and come up again.
+type Boot struct {
+	Uptime time.Duration // at which it was first seen
+	Load   model.Load
+	// AfterShutdown is set if the agent had powered the node off, which says nothing against the release.
+	AfterShutdown bool
+	RecordLost    bool
+}
+
+// AfterBoot returns the update as it stands until the slot that has booted is known.
+func AfterBoot(u model.Update, boot Boot) model.Update {
+	trial := model.Trial{Load: boot.Load, Boots: u.Trial.Boots, Since: boot.Uptime, RecordLost: boot.RecordLost}
+	if WantsCordon(u) && BarsReturnToWork(u) {
+		trial.Load = max(trial.Load, u.Trial.Load, model.LoadCordoned)
 	}
+	if !boot.AfterShutdown {
+		trial.Boots++
+	}
+	u.Trial = trial
+	u.Identity = model.IdentityUnread
+	u.SuspectSentinels = nil // the boot has answered them
+	return u
+}
+
+// readVersion reads the running version once in each run of the agent, and again before each wish is taken up.
+func (m *Machine) readVersion() {
+	u := m.Update
+	run := command(model.RunOSVersion, m.Wish.Release())
 	switch {
-	case IsActivated(u):
-		record.Trial = model.Trial{State: model.TrialArmed, Version: u.Version, VersionUnread: u.Booted, Cordoned: u.Booted, Since: record.FirstSeenUptime}
-	case u.State == model.UpdateStaged, u.State == model.UpdateStaging && !hasImage(u):
-		record.Trial = model.Trial{State: model.TrialStaged, Version: u.Version, Previous: u.From}
+	case AwaitsIdentity(u), u.Identity == model.IdentityGuessed:
+		m.reading = m.Queue.RunToSuccess(run, "after the boot", time.Minute)
+	case u.State == model.UpdateResting && m.Wish.Version != "":
+		m.reading = m.Queue.RunToSuccess(run, fmt.Sprint("before try ", u.Try, " at ", m.Wish.Release()), 5*time.Minute)
+	case !m.Memory.hasRead && m.can(model.RunOSVersion):
+		m.reading = m.Queue.RunToSuccess(run, "at the start", time.Hour)
+	}
+	if m.reading.Succeeded() {
+		m.Memory.reported = strings.TrimSpace(m.reading.Output)
 	}
 }
 
-// NoteBoot has the running version checked, if the boot may have changed it.
-func NoteBoot(record *model.Record, wasCordoned, wasDrained bool) {
-	u, t := &record.Update, &record.Trial
-	u.Booted = IsActivated(*u)
-	answerSentinelsSetAside(record)
-	if t.State != model.TrialNone && t.State != model.TrialConfirmed {
-		wasKeptOut := WantsCordon(*t) && BarsReturnToWork(*t)
-		t.Cordoned = wasKeptOut || wasCordoned
-		t.Joined = false
-		t.LacksOnlyReboot = false
-		t.Drained = wasDrained || t.Drained && wasKeptOut
-		t.VersionUnread = true
-		t.VersionOverdue = false
-		t.Since = record.FirstSeenUptime
+func (m *Machine) unreadableVersion() rule.Verdict {
+	v := rule.Open()
+	if m.reading.Failed() && (m.Wish.Version != "" || mayNeedFallback(m.Update)) {
+		v.Warn(action(model.RunOSVersion), ds.ReasonActionFailed, "the running version is unknown: "+m.reading.Err, "correct actions.osVersion")
 	}
+	return v
 }
 
-func isVersionUnknown(t model.Trial) bool { return t.VersionUnread || t.VersionOverdue }
-
-// readVersion reads the running version once in each run of the agent, and again before each staging.
-func (up Updater) readVersion() (attempt model.Attempt) {
-	u := up.Record.Update
-	run := model.Run{Command: model.RunOSVersion, Operation: ds.Update, OSVersion: u.Version}
+// identify takes the reading in. It is closed while the machine must wait for one.
+func (m *Machine) identify() rule.Verdict {
+	u := &m.Update
+	read := model.Slot{Release: model.Release{Version: m.Memory.reported}, Name: m.reading.Slot, Reported: m.Memory.reported}
 	switch {
-	case isVersionUnknown(up.Record.Trial):
-		attempt = up.Queue.RunToSuccess(run, "after the boot", time.Minute)
-	case u.State == model.UpdateNew:
-		attempt = up.Queue.RunToSuccess(run, up.readBeforeStaging(), 5*time.Minute)
-	case up.Memory.Running == "" && up.Config.Commands[model.RunOSVersion]:
-		attempt = up.Queue.RunToSuccess(run, "at the start", time.Hour)
-	}
-	if attempt.Succeeded() {
-		up.Memory.Running = strings.TrimSpace(attempt.Output)
-	}
-	return attempt
-}
-
-func (up Updater) readBeforeStaging() string { return "before round " + up.round() }
-
-// checkBoot finds out what a boot has made of the trial.
-func (up Updater) checkBoot(reading model.Attempt) rule.Verdict {
-	t := &up.Record.Trial
-	switch {
-	case reading.Succeeded():
-		t.VersionUnread = false
-		up.noteRunning(strings.TrimSpace(reading.Output))
-	case reading.Failed() && up.Clock.Passed(t.Since+min(up.Config.StallTimeout, up.Config.TrialTimeout)):
-		t.VersionUnread = false
-		t.VersionOverdue = true
-		up.noteUnknownVersion("the version that runs after the boot is unknown: " + reading.Err)
+	case m.reading.Succeeded() && u.Identity == model.IdentityRead:
+		if !isTrial(*u) {
+			u.Running = reconciled(u.Running, read)
+		}
+	case m.reading.Succeeded() && u.Identity == model.IdentityUnread:
+		m.noteBootedSlot(read)
+	case m.reading.Succeeded() && !IsRollingBack(*u): // a rollback that has begun on the guess ends first
+		u.Trial.Since = m.now()
+		if !BarsReturnToWork(*u) { // it may have gone to work meanwhile
+			u.Trial.Load = model.LoadAtWork
+		}
+		m.noteBootedSlot(read)
+	case !AwaitsIdentity(*u):
+		return rule.Open()
+	case m.reading.Failed() && !m.reading.Transient && m.Clock.Passed(u.Trial.Since+min(m.Config.StallTimeout, m.Config.TrialTimeout)):
+		m.guess("the version that runs after the boot is unknown: " + m.reading.Err)
+		return rule.Open()
 	default:
 		return working(model.RunOSVersion, "reading the version that runs now")
 	}
+	m.Memory.hasRead = true
 	return rule.Open()
 }
 
-// checkOverdueVersion judges a version that has been read only after checkBoot gave up. A rollback that has begun ends first.
-func (up Updater) checkOverdueVersion() {
-	t := &up.Record.Trial
-	if !t.VersionOverdue || up.Memory.Running == "" || IsRollingBack(*t) {
-		return
+// reconciled is the slot with what has been read from it. One that reports something else than before has been changed by other means.
+func reconciled(slot, read model.Slot) model.Slot {
+	if slot.Reported != "" && slot.Reported != read.Reported {
+		return read
 	}
-	t.VersionOverdue = false
-	t.Since = up.Clock.Now().Up
-	if !BarsReturnToWork(*t) { // it may have gone to work meanwhile
-		t.Cordoned = false
-		t.Drained = false
-	}
-	up.noteRunning(up.Memory.Running)
-	up.Clock.WakeSoon() // for the reading before a staging
+	slot.Version = cmp.Or(slot.Version, read.Version)
+	slot.Name = read.Name
+	slot.Reported = read.Reported
+	return slot
 }
 
-func (up Updater) noteRunning(running string) {
-	u, t := &up.Record.Update, &up.Record.Trial
-	isPrevious := running == t.Previous || t.Previous == "" || running == t.EarlierStranding.LastGood
+func (m *Machine) noteBootedSlot(read model.Slot) {
+	u := &m.Update
+	u.Identity = model.IdentityRead
+	m.Clock.WakeSoon() // for the reading before a staging
+	isRunning, isOther := m.whichSlot(read)
 	switch {
-	case running == t.Version:
-		up.noteBootIntoVersion()
-	case isPrevious && isLeft(*t):
-		t.Previous = running // it differs after a rollback by hand
-	case isPrevious, !isUnbooted(*t) && !isLeft(*t):
-		up.noteBootIntoOther(running)
-	case u.Booted: // the image is not what its name says, but it is a new one
-		t.Version = running
-		fireTrial(t, bootedIntoVersion)
-		up.failTrial(fmt.Sprintf("the node has come back on %q", running))
-	default: // an unexpected version, perhaps one that was staged earlier, needs a trial too
-		t.Version = running
-		up.noteBootIntoVersion()
-	}
-}
-
-func (up Updater) noteBootIntoVersion() {
-	t := &up.Record.Trial
-	noteLastGoodOverwritten(t)
-	if isLeft(*t) {
-		forgetFailure(t)
-	}
-	t.Boots++
-	switch {
-	case t.State == model.TrialDraining, t.State == model.TrialRebooting:
-		up.strand(bootedIntoVersion, "the node has come back on "+t.Version+" again")
-	case t.State == model.TrialRollingBack && t.Boots > 2*maxBoots:
-		up.strand(rollbackFailed, "the node keeps booting before the rollback has ended")
-	case t.State == model.TrialRollingBack, IsRejected(*t): // they go on
+	case isRunning:
+		u.Running = reconciled(u.Running, read)
+		m.bootedSameSlot()
+	case isOther:
+		m.bootedOtherSlot(reconciled(u.Other, read), true)
+	case IsActivated(*u): // the image is not what its name says, but it is a new one
+		m.startTrial(model.Slot{Release: u.Wanted, Name: read.Name, Reported: read.Reported})
+		m.fire(m.failTrial(Failed, fmt.Sprintf("the node has come back on %q", read.Version)))
 	default:
-		if t.Boots == 1 {
-			up.Queue.Announce(model.NormalEvent("TrialStarted", "the node runs "+t.Version+" on trial"))
-		}
-		fireTrial(t, bootedIntoVersion)
-		up.followBootedVersion()
-		if t.Boots > maxBoots {
-			up.failTrial(fmt.Sprintf("the node has booted %d times without passing its trial", t.Boots))
-		}
+		m.bootedOtherSlot(read, false)
 	}
 }
 
-// followBootedVersion has an update to another version begin again, since it was staged beside the version that ran before this boot.
-func (up Updater) followBootedVersion() {
-	u := &up.Record.Update
-	controllerStillWantsIt := u.State == model.UpdateDone && u.Operator.Source == ""
-	switch {
-	case u.Version == up.Record.Trial.Version:
-		putOnTrial(u)
-	case u.State == model.UpdateStaging, u.State == model.UpdateStaged, controllerStillWantsIt:
-		up.stageAgain()
+// whichSlot goes by the slot's name if the updater has names, and else by the version. That
+// may be neither slot's. If it is that of both, the bootloader is taken to have done as it was told.
+func (m *Machine) whichSlot(read model.Slot) (isRunning, isOther bool) {
+	u := m.Update
+	if read.Name != "" && u.Running.Name != "" {
+		return read.Name == u.Running.Name, read.Name != u.Running.Name
 	}
+	reports := func(slot model.Slot) bool {
+		return read.Reported == slot.Reported || slot.Reported == "" && read.Version == slot.Version
+	}
+	wasToSwitch := IsActivated(u) || u.State == model.UpdateDraining || u.State == model.UpdateRebooting
+	mayHaveSwitched := wasToSwitch || u.Other.Verdict == model.SlotUntried && (u.ArmedIn != 0 || !m.can(model.RunDeactivate))
+	isOther = reports(u.Other) && (mayHaveSwitched || !reports(u.Running))
+	return !isOther && (reports(u.Running) || u.Running.Version == ""), isOther
 }
 
-// putOnTrial makes the update's end that of the trial.
-func putOnTrial(u *model.Update) {
-	fire(u, foundRunning)
-	u.Booted = true
-}
-
-func (up Updater) noteBootIntoOther(running string) {
-	u, t := &up.Record.Update, &up.Record.Trial
-	cause := fmt.Sprintf("the node has come back on %q", running)
+func (m *Machine) bootedSameSlot() {
+	u := &m.Update
 	switch {
-	case IsOnTrial(*t): // the bootloader has gone back by itself
-		up.recordTrialFailure(cause)
+	case u.State == model.UpdateDraining, u.State == model.UpdateRebooting:
+		m.fire(m.strand("the node has come back on " + u.Running.Version + " again"))
+	case u.State == model.UpdateRollingBack && u.Trial.Boots > 2*maxBoots:
+		m.fire(m.strand("the node keeps booting before the rollback has ended"))
+	case u.State == model.UpdateRollingBack:
+	case IsOnTrial(*u) && u.Trial.Boots > maxBoots:
+		m.fire(m.failTrial(Failed, fmt.Sprintf("the node has booted %d times without passing its trial", u.Trial.Boots)))
+	case IsOnTrial(*u):
+		m.fire(trialDue)
 	case u.State == model.UpdateActivated:
-		u.Booted = false
-		up.fail(cause)
-	case u.State == model.UpdateActivating, u.State == model.UpdateStaged:
-		u.Booted = false
-		up.stageAgain()
-	}
-	rollbackHasRun := t.State == model.TrialDraining || t.State == model.TrialRebooting
-	wasOnlyStaged := t.State == model.TrialStaged
-	fireTrial(t, bootedIntoOther)
-	t.Previous = running
-	t.MayBootAgain = isLeft(*t) && !rollbackHasRun && !wasOnlyStaged // it may still be first in the boot order
-	if t.State == model.TrialRolledBack {
-		up.Queue.Announce(model.WarningEvent("RolledBack", "the node runs "+running+" again, in place of "+t.Version))
-		up.amendFailure("; the node runs " + running + " again")
+		u.Other.Verdict = model.SlotFailed
+		u.Other.Cause = fmt.Sprintf("the node has come back on %q", u.Running.Version)
+		m.report(u.Wanted, Failed, ds.ReasonUpdateFailed, u.Other.Cause)
+		m.expectToBootAgain()
+		m.fire(abandoned)
+	case u.State != model.UpdateResting: // some updaters discard at a boot what is staged
+		m.Queue.Announce(model.NormalEvent("UpdateRestaged", "the node has booted, and does not run "+u.Wanted.Version+", so that is staged again"))
+		m.fire(abandoned)
 	}
 }
 
-// noteUnknownVersion takes an activated version for the one that runs, since the
-// command worked before it was staged.
-func (up Updater) noteUnknownVersion(cause string) {
-	u, t := &up.Record.Update, &up.Record.Trial
+// expectToBootAgain has a slot deactivated that the bootloader has passed over by itself, since it may still be first in the boot order.
+func (m *Machine) expectToBootAgain() {
+	m.Update.ArmedIn = 0
+	if m.can(model.RunDeactivate) {
+		m.Update.ArmedIn = m.Update.Round
+	}
+}
+
+// bootedOtherSlot follows a boot that has left the running slot. isKnown is false if it has come up on what neither slot was known to hold.
+func (m *Machine) bootedOtherSlot(booted model.Slot, isKnown bool) {
+	u := &m.Update
+	left, wasOnTrial := u.Running, IsOnTrial(*u)
 	switch {
-	case IsRollingBack(*t):
-		up.strand(rollbackFailed, cause)
-	case IsOnTrial(*t), u.Booted && u.State == model.UpdateActivated:
-		fireTrial(t, bootedIntoVersion)
-		up.failTrial(cause)
-	case isUnbooted(*t) && u.Version == t.Version && u.State != model.UpdateFailed:
-		u.Booted = false
-		up.fail(cause)
-	}
-}
-
-// checkStillRunning fails an update whose version has gone again after its confirmation.
-// Once an operator's update is done, the node may be moved on by other means.
-func (up Updater) checkStillRunning() {
-	u, running := &up.Record.Update, up.Memory.Running
-	if u.State != model.UpdateDone || !u.Installed || running == "" || running == u.Version {
+	case u.Trial.RecordLost && !isTrial(*u) && (!isKnown || booted.IsSound()): // the host has been installed anew
+		m.fire(bootedElsewhere)
+		*u = model.Update{Running: model.Slot{Release: model.Release{Version: booted.Reported}, Name: booted.Name}, Identity: u.Identity, Round: u.Round, Try: u.Try}
+		m.report(left.Release, Displaced, "", "")
+		return
+	case !isTrial(*u) && !u.Other.IsSound():
+		m.startTrial(booted)
+		m.report(left.Release, Displaced, "", "")
 		return
 	}
-	isControllers := u.Operator.Source == "" && u.From != "" // an older agent, which confirms nothing, leaves From empty
-	if isControllers || running == u.From {
-		fire(u, lost)
-		up.fail(fmt.Sprintf("it was confirmed, but the node now runs %q", running))
+
+	u.Running, u.Other = booted, left
+	u.ArmedIn = 0
+	if wasOnTrial { // the bootloader has gone back by itself
+		u.Other.Cause = fmt.Sprintf("the node has come back on %q", booted.Version)
+		m.report(left.Release, Failed, ds.ReasonUpdateFailed, u.Other.Cause)
+	}
+	if !left.IsSound() && u.State != model.UpdateDraining && u.State != model.UpdateRebooting {
+		m.expectToBootAgain()
+	}
+	switch {
+	case !left.IsSound():
+		u.Other.Verdict = model.SlotRolledBack
+		m.report(left.Release, RolledBack, ds.ReasonUpdateFailed,
+			fmt.Sprintf("the update to %s has failed, and it has been rolled back, so the node runs %s again: %s", left.Version, booted.Version, u.Other.Cause))
+		m.Queue.Announce(model.WarningEvent("RolledBack", "the node runs "+booted.Version+" again, in place of "+left.Version))
+	case left.Verdict == model.SlotGood && isKnown:
+		m.report(left.Release, Lost, ds.ReasonUpdateFailed, fmt.Sprintf("it was confirmed, but the node now runs %q", booted.Version))
+	}
+	m.fire(bootedElsewhere)
+}
+
+func (m *Machine) startTrial(booted model.Slot) {
+	u := &m.Update
+	u.Running, u.Other = booted, u.Running
+	u.Running.Verdict = model.SlotUntried
+	u.Running.Cause = ""
+	u.ArmedIn = 0
+	u.Trial.Boots = 1
+	m.fire(trialDue)
+	m.report(u.Running.Release, TrialBegins, "", "")
+	m.Queue.Announce(model.NormalEvent("TrialStarted", "the node runs "+booted.Version+" on trial"))
+}
+
+// guess takes an activated release for the one that runs, since the command worked before it was staged.
+func (m *Machine) guess(cause string) {
+	u := &m.Update
+	u.Identity = model.IdentityGuessed
+	if u.State == model.UpdateActivated {
+		m.startTrial(u.Other)
+	}
+	switch {
+	case IsRollingBack(*u):
+		m.fire(m.strand(cause))
+	case IsOnTrial(*u):
+		m.fire(m.failTrial(Failed, cause))
+	case u.State != model.UpdateResting:
+		m.report(u.Wanted, Failed, ds.ReasonUpdateFailed, cause)
+		m.fire(abandoned)
 	}
 }

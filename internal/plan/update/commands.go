@@ -3,6 +3,7 @@ package update
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -11,127 +12,19 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// Updater runs the host's commands for the update and the trial in the record.
-type Updater struct {
-	Record   *model.Record
-	Memory   *Memory
-	Config   model.Config
-	Clock    *rule.Clock
-	Queue    *rule.Queue
-	Attempts model.Attempts
-	Download model.Download
-	Node     Node
-	// Recorded is closed while the record cannot be written.
-	Recorded rule.Verdict
-	// Irrevocable is set when something has started that cannot be called back.
-	Irrevocable bool
-}
-
-// Memory is what is learnt anew by each run of the agent.
-type Memory struct {
-	// Running is the version that runs, or "" until it has been read.
-	Running    string
-	markedGood bool
-	// verified is the ID of the last FetchImage step that has succeeded.
-	verified string
-}
-
-// Node is what a trial needs to know of the node.
-type Node interface {
-	// Health is open once the node is ready in this boot, and the afterBoot hook has succeeded. It runs the hook.
-	Health() rule.Verdict
-	// AfterBootFails reports whether the last try of that hook has failed.
-	AfterBootFails() bool
-	// MayBeAtWork reports whether a reboot could interrupt a VM or a pod.
-	MayBeAtWork() bool
-	// HasJoined reports whether the cluster shows the node in this boot.
-	HasJoined() bool
-	// Inhibitors is closed while another program inhibits a reboot.
-	Inhibitors(remedy string) rule.Verdict
-	// MayReboot is open once a rollback's reboot has nothing to wait for.
-	MayReboot() rule.Verdict
-	// IsGoingDown reports whether the agent is about to reboot or power off for another reason.
-	IsGoingDown() bool
-}
-
-// Progress is what the update waits for, apart from a drain.
-type Progress struct {
-	// Trial has blockers while SuspendsOperations is true, and Staging while IsStaging is.
-	Trial, Staging rule.Verdict
-	// Deferred is what keeps the update from being staged until someone acts.
-	Deferred rule.Verdict
-	Warnings rule.Verdict
-}
-
-// Advance does what needs no drain.
-func (up Updater) Advance() Progress {
-	reading := up.readVersion()
-	p := Progress{Trial: up.advanceTrial(reading), Staging: rule.Open(), Warnings: rule.Open()}
-	up.checkStillRunning()
-	up.noteRescue()
-	p.Warnings.Add(up.undoActivation())
-	if IsStaging(up.Record.Update) {
-		p.Staging = up.advanceStaging(reading)
-	} else if !up.Record.Trial.VersionUnread {
-		up.download() // ahead of the drain; Activate waits for it
-	}
-	p.Warnings.Add(up.markBootGood()) // after the staging, which may call for it
-	if reading.Failed() && (isVersionUnknown(up.Record.Trial) || up.Record.Update.State == model.UpdateNew) {
-		p.Warnings.Warn(action(model.RunOSVersion), ds.ReasonActionFailed, "the running version is unknown: "+reading.Err, "correct actions.osVersion")
-	}
-	p.Deferred = up.keepLastGood()
-	up.removeImages()
-	return p
-}
-
-// Activate is open once the update will be booted next.
-func (up Updater) Activate() (rule.Verdict, error) {
-	u, t := &up.Record.Update, &up.Record.Trial
-	if u.State == model.UpdateActivated {
-		return rule.Open(), nil
-	}
-	if up.isDisarming() {
-		return working(model.RunDeactivate, "undoing an earlier activation"), nil
-	}
-	if up.wantedDownload() != "" {
-		return up.downloadVerdict(up.Attempts[model.FetchImage{}.Key()]), nil
-	}
-	fire(u, activationStarts)
-	fireTrial(t, armed)
-	v, err := up.install(model.RunActivate, working(model.RunActivate, "activating "+u.Version))
-	if err != nil {
-		return rule.Verdict{}, fmt.Errorf("activating %s has failed: %w", u.Version, err)
-	}
-	if v.IsOpen() {
-		fire(u, activated)
-	}
-	return v, nil
-}
-
-// install runs the command that stages or activates, if one is configured. It returns as runOnce does.
-func (up Updater) install(command model.HostCommand, whileRunning rule.Verdict) (rule.Verdict, error) {
-	if !up.Config.Commands[command] {
-		return rule.Open(), nil
-	}
-	u := up.Record.Update
-	v, err := up.runOnce(model.Run{Command: command, Operation: ds.Update, OSVersion: u.Version, ImagePath: u.ImagePath}, up.round(), whileRunning)
-	if err == nil && v.IsOpen() {
-		noteLastGoodOverwritten(&up.Record.Trial)
-	}
-	return v, err
-}
-
 type commandFails struct {
 	rule.Condition
-	command model.HostCommand
-	stepID  string
+	round int
 }
 
-// runOnce is open once the command has succeeded. A failure is final, unless the updater is busy or someone else has
-// killed the command: the host may be going down, which is no fault of the update. It then tries for actions.updateTimeout.
-func (up Updater) runOnce(run model.Run, stepID string, whileRunning rule.Verdict) (rule.Verdict, error) {
+// runOnce is open once the command has succeeded in this state. A failure is final, unless the updater is busy or someone
+// else has killed the command: the host may be going down, which is no fault of the update. It then tries for actions.updateTimeout.
+func (m *Machine) runOnce(q *rule.Queue, run model.Run, whileRunning rule.Verdict) (rule.Verdict, error) {
 	v := rule.Open()
-	attempt := up.Queue.RunToSuccess(run, stepID, rule.NoRetry)
+	if !m.can(run.Command) {
+		return v, nil
+	}
+	attempt := q.RunToSuccess(run, m.round(), rule.NoRetry)
 	switch {
 	case attempt.Succeeded():
 		return v, nil
@@ -140,27 +33,106 @@ func (up Updater) runOnce(run model.Run, stepID string, whileRunning rule.Verdic
 	case !attempt.Signalled && !attempt.Transient:
 		return rule.Verdict{}, errors.New(attempt.Err)
 	}
-	limit := up.Config.UpdateTimeout
-	timeIsUp := up.Clock.Lasted(commandFails{command: run.Command, stepID: stepID}, limit)
+	limit := m.Config.UpdateTimeout
+	timeIsUp := m.Clock.Lasted(commandFails{round: m.Update.Round}, limit)
 	if timeIsUp && !attempt.Running {
 		return rule.Verdict{}, fmt.Errorf("after tries for %s: %s", phrase.Duration(limit), attempt.Err)
 	}
-	up.Queue.RunToSuccess(run, stepID, time.Minute)
+	q.RunToSuccess(run, m.round(), time.Minute)
 	v.Wait(action(run.Command), ds.ReasonActionFailed, attempt.Err, "it is tried again by itself, for up to "+phrase.Duration(limit)+"; check the updater")
 	return v, nil
 }
 
-// round tells the steps of this try from those of an earlier one.
-func (up Updater) round() string { return fmt.Sprint(up.Record.Update.Round) }
-
-// isRunning reports whether one of the commands runs now.
-func (up Updater) isRunning(commands ...model.HostCommand) bool {
-	for _, command := range commands {
-		if up.Attempts[model.Run{Command: command}.Key()].Running {
-			return true
-		}
+// disarm makes the running slot the next to boot again, once the other is not wanted, or not yet.
+// Where that cannot be done, it warns. Its verdict has only warnings.
+func (m *Machine) disarm() rule.Verdict {
+	u := &m.Update
+	v := rule.Open()
+	if !m.isWronglyArmed() {
+		return v
 	}
-	return false
+	risk := "any boot may start " + u.Other.Version
+	if !m.can(model.RunDeactivate) {
+		v.Warn(action(model.RunActivate), ds.ReasonStillActivated, risk+", which would then be on trial",
+			"set actions.deactivateUpdate, or make the running version the next to boot by hand")
+		return v
+	}
+	if m.isInstalling() { // it may yet activate the slot
+		return v
+	}
+	attempt := m.Queue.RunToSuccess(command(model.RunDeactivate, u.Other.Release), strconv.Itoa(u.ArmedIn), time.Minute)
+	switch {
+	case attempt.Succeeded():
+		u.ArmedIn = 0
+		m.Clock.WakeSoon() // for a staging or an activation that waits
+	case attempt.Failed():
+		v.Warn(action(model.RunDeactivate), ds.ReasonStillActivated, risk+": "+attempt.Err, "it is tried again by itself; correct actions.deactivateUpdate")
+	}
+	return v
+}
+
+func (m *Machine) isWronglyArmed() bool {
+	u := m.Update
+	if u.ArmedIn == 0 || u.Identity != model.IdentityRead || m.Irrevocable {
+		return false
+	}
+	if u.State == model.UpdateStaged && !m.can(model.RunActivate) { // nothing would activate it again
+		return !m.can(model.RunDeactivate) && !m.Wish.mayActivate()
+	}
+	return u.State == model.UpdateResting || u.State == model.UpdateDownloading || u.State == model.UpdateStaged
+}
+
+func (m *Machine) mustDisarm() bool { return m.isWronglyArmed() && m.can(model.RunDeactivate) }
+
+// awaitDisarming keeps a staging or an activation from being undone. A deactivation that fails holds nothing up.
+func (m *Machine) awaitDisarming() rule.Verdict {
+	last := m.last(model.RunDeactivate)
+	if last.Running || m.mustDisarm() && !last.Failed() || m.Queue.Starts(model.Run{Command: model.RunDeactivate}) {
+		return working(model.RunDeactivate, "undoing an earlier activation")
+	}
+	return rule.Open()
+}
+
+// markBootGood tells the bootloader that this boot has worked. A bootloader that counts tries
+// would otherwise leave this slot, perhaps for none. Its verdict has only warnings.
+func (m *Machine) markBootGood() rule.Verdict {
+	v := rule.Open()
+	if !m.lacksGoodMark() || mayNeedFallback(m.Update) {
+		return v
+	}
+	attempt := m.Queue.RunToSuccess(model.Run{Command: model.RunMarkGood}, "", time.Minute)
+	if attempt.Succeeded() {
+		m.Memory.markedGood = true
+		m.Clock.WakeSoon() // for a staging that waits
+	}
+	if attempt.Failed() {
+		v.Warn(action(model.RunMarkGood), ds.ReasonActionFailed, "the next boot may leave this version: "+attempt.Err, "it is tried again by itself; check the updater")
+	}
+	return v
+}
+
+func (m *Machine) lacksGoodMark() bool { return m.can(model.RunMarkGood) && !m.Memory.markedGood }
+
+// mayNeedFallback reports whether the node may be better off on the other slot: the
+// one that runs has yet to pass, or has failed while the other is known to be whole.
+func mayNeedFallback(u model.Update) bool {
+	hasYetToPass := AwaitsIdentity(u) || u.Identity == model.IdentityGuessed || isTrial(u)
+	return hasYetToPass || !u.Running.IsSound() && u.Running.Verdict != model.SlotAccepted && u.Other.IsSound()
+}
+
+func (m *Machine) round() string { return strconv.Itoa(m.Update.Round) }
+
+func (m *Machine) last(command model.HostCommand) model.Attempt {
+	return m.Attempts[model.Run{Command: command}.Key()]
+}
+
+// isInstalling reports whether a command runs that reads the image and may write the other slot.
+func (m *Machine) isInstalling() bool {
+	return m.last(model.RunStage).Running || m.last(model.RunActivate).Running
+}
+
+func command(command model.HostCommand, release model.Release) model.Run {
+	return model.Run{Command: command, Operation: ds.Update, OSVersion: release.Version}
 }
 
 func action(command model.HostCommand) rule.Subject {

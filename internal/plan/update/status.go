@@ -2,34 +2,53 @@ package update
 
 import (
 	"cmp"
+	"slices"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// Published is the operating system as DrainStatus shows it, or nil while nothing is known.
-func Published(record model.Record, memory Memory, download model.Download) *ds.OS {
-	u, t := record.Update, record.Trial
-	os := ds.OS{Running: memory.Running, Wanted: u.Version, State: publishedState(u, t)}
-	switch os.State {
-	case ds.UpdateConfirmed:
-		if os.Running != "" && os.Running != os.Wanted { // the node has been moved on by other means
-			os.State = ""
-		}
-	case ds.UpdateDownloading:
-		progress := downloadOf(u, download)
-		os.DownloadedBytes = progress.Bytes
-		os.ImageBytes = progress.Total
-	case ds.UpdateRollingBack, ds.UpdateRolledBack:
-		os.Cause = t.Cause
-	case ds.UpdateFailed:
-		os.Cause = cmp.Or(u.Cause, "it has been cancelled")
-		if IsRejected(t) && t.Version == u.Version {
-			os.Cause = t.Cause
-			if t.State == model.TrialStranded {
-				os.Cause = StrandingOf(t).Cause
-			}
-		}
+// This file has what others need to know of the machine.
+
+// IsStaging reports whether there is a wish that is not yet ready for a drain.
+func (m *Machine) IsStaging() bool {
+	u := m.Update
+	return m.Wish.Version != "" && !isTrial(u) && u.State != model.UpdateStaged && !IsActivated(u)
+}
+
+// Published is the operating system as DrainStatus shows it, or nil while nothing is known. latest is the last update that was asked for.
+func (m *Machine) Published(latest model.Request) *ds.OS {
+	u := m.Update
+	os := ds.OS{Wanted: cmp.Or(m.Wish.Version, latest.Version), SHA256: cmp.Or(m.Wish.Release(), latest.Release()).SHA256}
+	os.Running = m.Memory.reported
+	if m.Memory.hasRead {
+		os.Running = u.Running.Actual().Version
+	}
+	runsIt := u.Running.Matches(latest.Release())
+	switch {
+	case IsOnTrial(u):
+		os.State, os.SHA256 = ds.UpdateOnTrial, u.Running.SHA256
+	case IsRollingBack(u):
+		os.State, os.SHA256, os.Cause = ds.UpdateRollingBack, u.Running.SHA256, u.Running.Cause
+	case IsActivated(u) && u.State != model.UpdateActivating:
+		os.State, os.SHA256 = ds.UpdateActivated, u.Wanted.SHA256
+	case IsActivated(u), u.State == model.UpdateStaged:
+		os.State, os.SHA256 = ds.UpdateStaged, u.Wanted.SHA256
+	case u.State == model.UpdateDownloading && m.WantedDownload() != "", u.State == model.UpdateResting && m.Wish.Image.IsNamed():
+		os.State, os.DownloadedBytes, os.ImageBytes = ds.UpdateDownloading, m.downloaded().Bytes, m.downloaded().Total
+	case m.Wish.Version != "":
+		os.State = ds.UpdateStaging
+	case latest.Version == "":
+	case u.Other.Verdict == model.SlotRolledBack && u.Other.Matches(latest.Release()) && latest.Outcome.Code == ds.CodeFailed:
+		os.State, os.Cause = ds.UpdateRolledBack, u.Other.Cause
+	case runsIt && !u.Running.IsSound():
+		os.State, os.Cause = ds.UpdateFailed, u.Running.Cause
+	case latest.Outcome.Code != ds.CodeSucceeded:
+		os.State, os.Cause = ds.UpdateFailed, cmp.Or(latest.Outcome.Message, "it has been cancelled")
+	case runsIt: // otherwise the node has been moved on by other means
+		os.State, os.SHA256 = ds.UpdateConfirmed, u.Running.SHA256
 	}
 	if os == (ds.OS{}) {
 		return nil
@@ -37,26 +56,56 @@ func Published(record model.Record, memory Memory, download model.Download) *ds.
 	return &os
 }
 
-func publishedState(u model.Update, t model.Trial) ds.UpdateState {
-	switch {
-	case IsOnTrial(t):
-		return ds.UpdateOnTrial
-	case IsRollingBack(t):
-		return ds.UpdateRollingBack
-	case u.State == model.UpdateFailed && t.State == model.TrialRolledBack && t.FailedRound == u.Round:
-		return ds.UpdateRolledBack
-	case u.State == model.UpdateFailed, u.State == model.UpdateDone && IsRejected(t) && t.Version == u.Version:
-		return ds.UpdateFailed
-	case u.State == model.UpdateDone:
-		return ds.UpdateConfirmed
-	case u.State == model.UpdateStaging && lacksImage(u):
-		return ds.UpdateDownloading
-	case IsStaging(u):
-		return ds.UpdateStaging
-	case u.State == model.UpdateStaged, u.State == model.UpdateActivating:
-		return ds.UpdateStaged
-	case u.State == model.UpdateActivated:
-		return ds.UpdateActivated
+// Some updaters write the reboot sentinel when they stage. Its reboot would start the release before its time, or
+// discard it and have it staged again without end. Nothing in a sentinel tells who wrote it, so the time decides.
+const (
+	// fileLag is longer than the watch of the sentinel file takes to report a write.
+	fileLag = 10 * time.Second
+	// commandLag covers a run of the sentinel command that is under way, and the next one.
+	commandLag = 2*model.SentinelCommandTimeout + fileLag
+)
+
+type updaterAtRest struct{ rule.Condition }
+
+// NextBoot is what a reboot that nobody has ordered for the update would do to it.
+type NextBoot struct {
+	// SuspectSentinels are the sources whose request may be the updater's doing.
+	SuspectSentinels []string
+	// Starts is the release that the boot may start before its time, if there is one. Disarming is set while that is being undone.
+	Starts    model.Release
+	Disarming bool
+	// UpdaterAtWork is set while a command of the updater runs or is due, or the reboot that follows one is.
+	UpdaterAtWork bool
+	// IsHarmless is set if no release is on its way, and none may boot.
+	IsHarmless bool
+}
+
+// NextBoot also notes that a sentinel may be on its way, since the agent may restart before it is reported.
+func (m *Machine) NextBoot() NextBoot {
+	u := &m.Update
+	// A deactivation that keeps failing must not swallow every sentinel.
+	deactivates := m.mustDisarm() && !m.last(model.RunDeactivate).Failed()
+	isDue := u.State == model.UpdateStaging || deactivates || IsActivated(*u) || IsRollingBack(*u)
+	next := NextBoot{UpdaterAtWork: isDue && !AwaitsIdentity(*u) || m.isInstalling(), Disarming: m.mustDisarm()}
+	if next.UpdaterAtWork {
+		u.SuspectSentinels = []string{model.SentinelFileSource, model.SentinelCommandSource}
+	} else {
+		u.SuspectSentinels = slices.DeleteFunc(u.SuspectSentinels, func(source string) bool { return m.Clock.Lasted(updaterAtRest{}, m.lagOf(source)) })
 	}
-	return ""
+	next.SuspectSentinels = u.SuspectSentinels
+
+	mayStayStaged := u.Other.Verdict == model.SlotUntried && !m.can(model.RunDeactivate)
+	if !IsActivated(*u) && (u.ArmedIn != 0 || u.State == model.UpdateStaged && mayStayStaged) {
+		next.Starts = u.Other.Release
+	}
+	next.IsHarmless = u.State == model.UpdateResting && m.Wish.Version == "" && u.ArmedIn == 0 && !mayStayStaged
+	return next
+}
+
+// lagOf is how long that sentinel may take to report what the updater has done.
+func (m *Machine) lagOf(source string) time.Duration {
+	if source == model.SentinelCommandSource && m.Config.SentinelInterval != 0 {
+		return m.Config.SentinelInterval + commandLag
+	}
+	return fileLag
 }

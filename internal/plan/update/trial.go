@@ -10,177 +10,248 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
+// This file has the states after the boot.
+
 // restartGrace lets an agent that starts late look at the node before it judges it.
 const restartGrace = 30 * time.Second
 
-type trialWatched struct{ rule.Condition }
+type (
+	trialWatched      struct{ rule.Condition }
+	rollbackInhibited struct{ rule.Condition }
+)
 
-// advanceTrial runs the handler of each state that the trial reaches. The verdict is that of the last.
-func (up Updater) advanceTrial(reading model.Attempt) rule.Verdict {
-	t := &up.Record.Trial
-	v := rule.Open()
-	if t.VersionUnread {
-		if v = up.checkBoot(reading); t.VersionUnread {
-			return v
-		}
-	}
-	up.checkOverdueVersion()
-	if IsOnTrial(*t) || IsRollingBack(*t) {
-		t.Joined = t.Joined || up.Node.HasJoined()
-	}
-	if SuspendsOperations(*t) && up.Node.IsGoingDown() {
-		return working(model.RunShutdown, "the trial of "+t.Version+" goes on after the next boot")
-	}
-	handlers := []struct {
-		state  model.TrialState
-		handle func() rule.Verdict
-	}{
-		{model.TrialRunning, up.awaitHealth},
-		{model.TrialConfirming, up.confirm},
-		{model.TrialRollingBack, up.rollBack},
-		{model.TrialDraining, up.awaitDrain},
-		{model.TrialRebooting, up.reboot},
-	}
-	for _, h := range handlers {
-		if t.State == h.state {
-			v = h.handle()
-		}
-	}
-	return v
+func (m *Machine) timeIsUp(limit time.Duration) bool {
+	hasLooked := m.Clock.Lasted(trialWatched{}, min(restartGrace, limit/2))
+	return m.Clock.Passed(m.Update.Trial.Since+limit) && hasLooked
 }
 
-func (up Updater) awaitHealth() rule.Verdict {
-	t := &up.Record.Trial
-	v := up.Node.Health()
-	if v.IsOpen() {
-		fireTrial(t, healthy)
-		return v
+// health includes the record, since the next update would have no trial under a release that cannot keep one.
+func (m *Machine) health() rule.Verdict { return rule.All(m.Writable, m.Node.Health()) }
+
+func (m *Machine) onTrial() (rule.Verdict, trigger) {
+	u := m.Update
+	if u.Trial.RecordLost {
+		return rule.Open(), m.failTrial(Failed, "it has lost the agent's record; stateDir must be on a partition that every version mounts")
 	}
-	limit := up.trialLimit()
-	if up.timeIsUp(limit) {
-		up.failTrial(fmt.Sprintf("it has not passed its trial within %s: %s", phrase.Duration(limit), v.MainBlocker()))
-		return rule.Open()
+	v := m.health()
+	if v.IsOpen() {
+		return v, healthy
+	}
+	limit := phrase.Duration(m.Config.TrialTimeout)
+	if m.timeIsUp(m.Config.TrialTimeout) {
+		return v, m.runOutOfTime(fmt.Sprintf("it has not passed its trial within %s: %s", limit, v.MainBlocker()))
 	}
 	otherwise := "the update fails"
-	if up.Config.Commands[model.RunRollback] {
+	if m.can(model.RunRollback) {
 		otherwise = "it is rolled back"
 	}
-	v.Warn(action("trial"), ds.ReasonOnTrial,
-		fmt.Sprintf("%s is on trial; unless it passes within %s of the boot, %s", t.Version, phrase.Duration(limit), otherwise), "wait")
+	v.Warn(action("trial"), ds.ReasonOnTrial, fmt.Sprintf("%s is on trial; unless it passes within %s of the boot, %s", u.Running.Version, limit, otherwise), "wait")
+	return v, stay
+}
+
+func (m *Machine) runOutOfTime(cause string) trigger {
+	event := Failed
+	if !m.Update.Trial.Joined && m.Node.APIUnreachable() {
+		event = FailedWithoutAPI
+	}
+	t := m.failTrial(event, cause)
+	if t == cannotRollBack { // it may only be slow
+		m.Update.Running.Verdict = model.SlotOverdue
+	}
+	return t
+}
+
+// failTrial has the release rolled back, if the updater can do that.
+func (m *Machine) failTrial(event Event, cause string) trigger {
+	running := &m.Update.Running
+	running.Verdict = model.SlotFailed
+	running.Cause = phrase.Clip(cause)
+	m.report(running.Release, event, ds.ReasonUpdateFailed, running.Cause)
+	if !m.can(model.RunRollback) {
+		return cannotRollBack
+	}
+	m.Queue.Announce(model.WarningEvent("RollingBack", running.Version+" is rolled back: "+running.Cause))
+	return trialFailed
+}
+
+// tryAgain gives a release that has not passed, and still runs, a new trial.
+func (m *Machine) tryAgain() (rule.Verdict, trigger) {
+	u := &m.Update
+	trial := model.Trial{Boots: 1, Since: m.now(), Joined: u.Trial.Joined}
+	if BarsReturnToWork(*u) && WantsCordon(*u) {
+		trial.Load = max(u.Trial.Load, model.LoadCordoned)
+	}
+	u.Trial = trial
+	u.Running.Verdict = model.SlotUntried
+	u.Running.Cause = ""
+	m.report(u.Running.Release, TrialBegins, "", "")
+	return rule.Open(), trialDue
+}
+
+// confirming tries until the trial's time is up. A release that stays unconfirmed would not outlast a boot.
+func (m *Machine) confirming() (rule.Verdict, trigger) {
+	running := &m.Update.Running
+	v := rule.Open()
+	if m.can(model.RunConfirm) {
+		attempt := m.Queue.RunToSuccess(command(model.RunConfirm, running.Release), m.round(), 10*time.Second)
+		timeIsUp := m.timeIsUp(m.Config.TrialTimeout)
+		switch {
+		case attempt.Failed() && !attempt.Running && (timeIsUp || attempt.Final):
+			return v, m.failTrial(Failed, "it cannot be confirmed: "+attempt.Err)
+		case attempt.Failed():
+			v.Wait(action(model.RunConfirm), ds.ReasonActionFailed, attempt.Err, "it is tried again until update.trialTimeout is over")
+			return v, stay
+		case !attempt.Succeeded():
+			return working(model.RunConfirm, "confirming "+running.Version), stay
+		}
+	}
+	running.Verdict = model.SlotGood
+	m.Memory.markedGood = true
+	m.report(running.Release, Passed, "", "")
+	m.Queue.Announce(model.NormalEvent("UpdateConfirmed", running.Version+" has passed its trial"))
+	return v, confirmed
+}
+
+// rollingBack does not wait for the record, since a release under which that cannot be written must be left too.
+// Its command makes the other slot the next to boot, so to run it again does no harm.
+func (m *Machine) rollingBack() (rule.Verdict, trigger) {
+	u := &m.Update
+	whileRunning := rule.Working(action(model.RunRollback), ds.ReasonRollingBack, "rolling "+u.Running.Version+" back: "+u.Running.Cause)
+	v, err := m.runOnce(m.Queue, command(model.RunRollback, u.Running.Actual()), whileRunning)
+	isEmpty := m.Node.IsAbsent() || u.Trial.Load == model.LoadEmpty && !m.Node.HasVM()
+	switch {
+	case err != nil:
+		return v, m.strand(err.Error())
+	case !v.IsOpen():
+		return v, stay
+	case !isEmpty || !m.can(model.RunReboot): // whoever reboots in the agent's place may ask for a drain first
+		return v, mayBeAtWork
+	}
+	// Another program may be writing firmware. The wait ends, because under a release that has failed it may never finish.
+	limit := m.Config.StallTimeout
+	v = m.Node.Inhibitors("wait: the rollback goes past it after " + phrase.Duration(limit))
+	if !v.IsOpen() && !m.Clock.Lasted(rollbackInhibited{}, limit) {
+		return v, stay
+	}
+	u.Trial.Since = m.now()
+	return v, empty
+}
+
+// rebooting needs no drain, no turn and no API. If a restarted agent runs the command again, that is still one reboot.
+func (m *Machine) rebooting() (rule.Verdict, trigger) {
+	running := m.Update.Running
+	if limit := m.Config.ActionTimeout; m.timeIsUp(limit) {
+		return rule.Open(), m.strandBeforeReboot("the node is still up after " + phrase.Duration(limit))
+	}
+	if v := m.Node.MayReboot(); !v.IsOpen() {
+		return v, stay
+	}
+	run := command(model.RunReboot, running.Release)
+	run.PassesInhibitors = true
+	attempt := m.Queue.RunToSuccess(run, "rollback "+m.round(), rule.NoRetry)
+	if attempt.Failed() && !attempt.Signalled { // a shutdown kills the command that has started it
+		return rule.Open(), m.strandBeforeReboot("the reboot action has failed: " + attempt.Err)
+	}
+	return rule.Working(action(model.RunReboot), ds.ReasonRollingBack, "rebooting to leave "+running.Version+": "+running.Cause), stay
+}
+
+// RollbackRequests lists the reboot that a rollback asks for. That may skip the drain
+// only while no API server answers, and the node has never joined the cluster in this boot.
+func (m *Machine) RollbackRequests() model.RequestList {
+	if !m.awaitsReboot() {
+		return model.RequestList{}
+	}
+	overrides := model.Overrides{SkipWindow: true, WithoutAPI: !m.Update.Trial.Joined && m.Node.APIUnreachable()}
+	return model.RequestList{Requests: []model.Request{{
+		ID: m.round(), Origin: model.Origin{Source: "rollback"}, Kind: model.KindReboot,
+		Params: model.Params{Detail: "to leave " + m.Update.Running.Version, Overrides: overrides},
+	}}}
+}
+
+func (m *Machine) awaitsReboot() bool {
+	return m.Update.State == model.UpdateDraining && m.Update.Identity != model.IdentityUnread
+}
+
+// GiveUpReboot ends a rollback whose request for a reboot has come to nothing.
+func (m *Machine) GiveUpReboot() {
+	if m.awaitsReboot() {
+		m.fire(m.strandBeforeReboot("its reboot has failed or been cancelled"))
+	}
+}
+
+func (m *Machine) strandBeforeReboot(cause string) trigger {
+	m.Update.Trial.LacksReboot = true
+	return m.strand(cause)
+}
+
+// strand ends a rollback that has failed.
+func (m *Machine) strand(cause string) trigger {
+	running := &m.Update.Running
+	running.Verdict = model.SlotStranded
+	running.Cause = phrase.Clip(fmt.Sprintf("the rollback has failed: %s. It was needed because %s", phrase.Clip(cause), running.Cause))
+	runs := "still runs"
+	if m.Update.Identity != model.IdentityRead {
+		runs = "may still run"
+	}
+	message := fmt.Sprintf("the node %s %s, and %s", runs, running.Version, running.Cause)
+	m.report(running.Release, Stranded, ds.ReasonRollbackFailed, message)
+	m.Queue.Announce(model.WarningEvent("RollbackFailed", message))
+	return cannotRollBack
+}
+
+func couldNotLeave(slot model.Slot) bool {
+	return slot.Verdict == model.SlotStranded || slot.Verdict == model.SlotAccepted
+}
+
+// Stranding is closed while the node runs a release that it has failed to leave.
+func Stranding(u model.Update) rule.Verdict {
+	v := rule.Open()
+	var remedy string
+	switch {
+	case !couldNotLeave(u.Running):
+		return v
+	case u.Other.Verdict == model.SlotPartial:
+		remedy = "a staging may have overwritten the last good version, so order another, or roll back by hand only if the updater shows it whole"
+	case !u.Other.IsSound():
+		remedy = "no good version is left to go back to, so order another, or install one by hand and reboot"
+	case u.Trial.LacksReboot:
+		remedy = "run zedkube reboot, which completes the rollback"
+	default:
+		remedy = "roll " + u.Running.Version + " back by hand and reboot, or order another version (a controller must then raise retry_update.counter)"
+	}
+	if IsStranded(u) {
+		remedy += "; zedkube cancel puts the node to work as it is"
+	}
+	v.Block(action(model.RunRollback), ds.ReasonRollbackFailed, u.Running.Cause, remedy)
 	return v
 }
 
-// trialLimit is shorter for a hook that fails where no rollback follows: it then only decides when the other nodes are halted.
-func (up Updater) trialLimit() time.Duration {
-	if !up.Config.Commands[model.RunRollback] && up.Node.AfterBootFails() {
-		return min(up.Config.TrialTimeout, up.Config.StallTimeout)
+// Cancel is what an operator's cancel does. It does not wait out a trial whose
+// hook fails, and it lets a node go back to work on a release that has not passed.
+func (m *Machine) Cancel() {
+	u := &m.Update
+	hook := m.last(model.RunAfterBoot)
+	switch {
+	case IsStranded(*u):
+		u.Running.Verdict = model.SlotAccepted
+	case u.Running.Verdict == model.SlotOverdue:
+		u.Running.Verdict = model.SlotFailed
+	case u.State == model.UpdateOnTrial && !AwaitsIdentity(*u) && hook.Failed():
+		m.fire(m.failTrial(Failed, "the afterBoot hook has failed, and was given up on: "+hook.Err))
 	}
-	return up.Config.TrialTimeout
 }
 
-func (up Updater) timeIsUp(limit time.Duration) bool {
-	hasLooked := up.Clock.Lasted(trialWatched{}, min(restartGrace, limit/2))
-	return up.Clock.Passed(up.Record.Trial.Since+limit) && hasLooked
-}
-
-// confirm tries until the trial's time is up. A version that stays unconfirmed would not outlast a boot.
-func (up Updater) confirm() rule.Verdict {
-	t := up.Record.Trial
-	v := rule.Open()
-	if !up.Config.Commands[model.RunConfirm] {
-		up.pass()
+// WhyOut says what bars the node's return to work once its trial has failed.
+func (m *Machine) WhyOut() rule.Verdict {
+	u := m.Update
+	switch {
+	case IsRollingBack(u):
+		return rule.Working(action(model.RunRollback), ds.ReasonRollingBack, "waiting to drain the node for the rollback's reboot")
+	case IsStranded(u):
+		return Stranding(u)
+	}
+	if v := m.health(); !v.IsOpen() {
 		return v
 	}
-	attempt := up.Queue.RunToSuccess(up.trialCommand(model.RunConfirm), t.Since.String(), 10*time.Second)
-	timeIsUp := up.timeIsUp(up.Config.TrialTimeout)
-	switch {
-	case attempt.Succeeded():
-		up.pass()
-	case attempt.Failed() && !attempt.Running && timeIsUp:
-		up.failTrial("it cannot be confirmed: " + attempt.Err)
-	case attempt.Failed():
-		v.Wait(action(model.RunConfirm), ds.ReasonActionFailed, attempt.Err, "it is tried again until update.trialTimeout is over")
-	default:
-		v = working(model.RunConfirm, "confirming "+t.Version)
-	}
-	return v
-}
-
-func (up Updater) trialCommand(command model.HostCommand) model.Run {
-	return model.Run{Command: command, Operation: ds.Update, OSVersion: up.Record.Trial.Version}
-}
-
-func (up Updater) pass() {
-	u, t := &up.Record.Update, &up.Record.Trial
-	fireTrial(t, confirmed)
-	t.EarlierStranding = model.Stranding{}
-	t.EarlierFailure = ""
-	up.Memory.markedGood = true
-	if u.Booted {
-		u.Booted = false
-		u.Installed = true
-		fire(u, passed)
-	}
-	up.Queue.Announce(model.NormalEvent("UpdateConfirmed", t.Version+" has passed its trial"))
-}
-
-// failTrial rolls the version back, if a rollback is configured.
-func (up Updater) failTrial(cause string) {
-	t := &up.Record.Trial
-	up.recordTrialFailure(cause)
-	if !up.Config.Commands[model.RunRollback] {
-		fireTrial(t, failedWithoutRollback)
-		return
-	}
-	fireTrial(t, rollbackStarts)
-	up.Queue.Announce(model.WarningEvent("RollingBack", t.Version+" is rolled back: "+t.Cause))
-}
-
-// recordTrialFailure fails the update too, unless the version on trial is one that it has left behind.
-func (up Updater) recordTrialFailure(cause string) {
-	u, t := &up.Record.Update, &up.Record.Trial
-	t.Cause = phrase.Clip(cause)
-	if u.Booted {
-		u.Booted = false
-		t.FailedRound = u.Round
-		up.fail(cause)
-		return
-	}
-	up.report(fmt.Sprintf("the node has booted into %s, which has failed: %s", t.Version, cause))
-}
-
-// retryTrial gives a version that has not passed, and still runs, a new trial.
-func (up Updater) retryTrial() {
-	t := &up.Record.Trial
-	t.Cordoned = BarsReturnToWork(*t)
-	t.Drained = t.Drained && t.Cordoned
-	t.Since = up.Clock.Now().Up
-	forgetFailure(t)
-	t.Boots = 1
-	fireTrial(t, retried)
-	putOnTrial(&up.Record.Update)
-	up.Clock.WakeSoon()
-}
-
-// forgetFailure readies the trial of a version for another go.
-func forgetFailure(t *model.Trial) {
-	t.Boots = 0
-	t.Cause = ""
-	t.RollbackError = ""
-	t.LacksOnlyReboot = false
-	t.FailedRound = 0
-	t.Accepted = false
-	t.MayBootAgain = false
-}
-
-// CancelTrial is what an operator's cancel does. It does not wait out a trial
-// whose hook fails, and it lets a node go back to work that could not be rolled back.
-func (up Updater) CancelTrial() {
-	switch t := &up.Record.Trial; {
-	case isStranded(*t):
-		t.Accepted = t.State == model.TrialStranded
-		t.EarlierStranding.Accepted = t.EarlierStranding.Version != ""
-	case t.State == model.TrialRunning && !t.VersionUnread && up.Node.AfterBootFails():
-		up.failTrial("the afterBoot hook has failed, and was given up on: " + up.Attempts[model.Run{Command: model.RunAfterBoot}.Key()].Err)
-	}
+	return working(model.RunStage, u.Running.Version+" has not passed its trial in time, and another version is on its way")
 }

@@ -88,7 +88,7 @@ func (a addition) turn() error {
 }
 
 func (a addition) order() error {
-	order := a.world.NewOrder(a.name, model.Request{Operation: ds.Reboot}, self)
+	order := a.world.NewOrder(a.name, model.Request{Kind: model.KindReboot}, self)
 	order.UID = a.name
 	err := a.fill(&order)
 	a.world.Orders = append(a.world.Orders, order)
@@ -96,7 +96,7 @@ func (a addition) order() error {
 }
 
 func (a addition) halt() error {
-	halt := model.Halt{Node: a.name, Message: "it has failed", At: a.world.Now()}
+	halt := model.Hold{Node: a.name, Cause: "it has failed", At: a.world.Now()}
 	err := a.fill(&halt)
 	a.world.Lease.Halts = append(slices.Clone(a.world.Lease.Halts), halt)
 	return err
@@ -187,13 +187,13 @@ func (a addition) localVolume() error {
 
 // request publishes one. Those of EVE's two requesters are filled in as EVE does.
 func (a addition) request() error {
-	request := model.Request{Source: a.name, ID: "1", Operation: ds.Drain}
+	request := model.Request{ID: "1", Origin: model.Origin{Source: a.name}, Kind: model.KindDrain}
 	switch a.name {
 	case "zedagent":
-		request.Intent = ds.Reboot
+		request.Kind = model.KindDrainForReboot
 		request.Requester = ds.RequestedByDeviceOp
 	case "baseosmgr":
-		request.Intent = ds.Update
+		request.Kind = model.KindDrainForUpdate
 		request.Requester = ds.RequestedByUpdate
 	}
 	err := a.fill(&request)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/sim"
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // handler carries out a command, given the words after its name.
@@ -32,6 +31,7 @@ func (r *run) commands() map[string]handler {
 		"silence":     takes("RESOURCE", r.silence),
 		"clock":       takes("TIME", r.setClock),
 		"lose-record": bare(r.host.LoseRecord),
+		"lose-copy":   bare(r.host.LoseCopy),
 		"record":      takes("FILE", r.useRecord),
 		"power-off":   takes("NODE", r.powerOff),
 		"forget":      bare(r.forget),
@@ -101,14 +101,18 @@ func (r *run) forget() {
 	r.host.Seen = sim.Seen{Status: r.host.Seen.Status, EVE: r.host.Seen.EVE}
 }
 
-// parseRequest reads "OPERATION [field=value ...]". A field is the request's own, or an override.
+// parseRequest reads "KIND [field=value ...]". A field is the request's own, or an override.
 func (r *run) parseRequest(args []string) (request model.Request, err error) {
 	plain, clauses, err := splitClauses(args)
 	if err != nil || len(plain) != 1 {
-		return request, errors.Join(err, errors.New("it takes an operation, and then any overrides"))
+		return request, errors.Join(err, errors.New("it takes a kind, and then any overrides"))
 	}
 	request.Source = "cli"
-	request.Operation, err = oneOf("operation", []ds.Operation{ds.Reboot, ds.Shutdown, ds.Drain, ds.Rollout, ds.Update}, plain[0])
+	var kinds []model.Kind
+	for _, row := range model.Kinds() {
+		kinds = append(kinds, row.Kind)
+	}
+	request.Kind, err = oneOf("kind", kinds, plain[0])
 	for _, c := range clauses {
 		if r.assign(&request, nil, []clause{c}) != nil {
 			err = errors.Join(err, r.assign(&request.Overrides, nil, []clause{c}))
@@ -118,11 +122,11 @@ func (r *run) parseRequest(args []string) (request model.Request, err error) {
 }
 
 func (r *run) giveBack(args []string) error {
-	return errors.Join(bare(func() {})(args), r.submit(model.Command{GiveBack: true}))
+	return errors.Join(bare(func() {})(args), r.submit(model.Request{Kind: model.KindGiveBack}))
 }
 
 func (r *run) retry(args []string) error {
-	return errors.Join(bare(func() {})(args), r.submit(model.Command{Retry: true}))
+	return errors.Join(bare(func() {})(args), r.submit(model.Request{Kind: model.KindRetry}))
 }
 
 func (r *run) ask(args []string) error {
@@ -130,15 +134,15 @@ func (r *run) ask(args []string) error {
 	if err != nil {
 		return err
 	}
-	return r.submit(model.Command{Request: request})
+	return r.submit(request)
 }
 
 func (r *run) cancel(args []string) error {
-	command := model.Command{Cancel: true}
+	command := model.Request{Kind: model.KindCancel}
 	switch len(args) {
 	case 0:
 	case 1:
-		command.Request.Source = args[0]
+		command = model.Request{Origin: model.Origin{Source: args[0]}, Kind: model.KindWithdraw}
 	default:
 		return errors.New("it takes one source at most")
 	}
@@ -146,7 +150,7 @@ func (r *run) cancel(args []string) error {
 }
 
 // submit lets the agent see the edits first, as it would long before a person types a command.
-func (r *run) submit(command model.Command) error {
+func (r *run) submit(command model.Request) error {
 	if err := r.settle(); err != nil {
 		return err
 	}
@@ -215,7 +219,7 @@ func (r *run) parseStepFilter(args []string) (func(model.Action) bool, error) {
 		model.PatchNode{}, model.SetTurn{}, model.Migrate{}, model.DeleteMigration{}, model.SetRunStrategy{},
 		model.DeleteVMI{}, model.CreateVMI{}, model.DryRunCreateVMI{}, model.CancelEvacuation{},
 		model.RemovePod{}, model.CreatePod{}, model.DryRunCreatePod{}, model.ReadScale{}, model.Scale{},
-		model.SetReplicas{}, model.RemoveReplica{}, model.EvictStorage{}, model.SetOrderStatus{},
+		model.SetReplicas{}, model.RemoveReplica{}, model.EvictStorage{}, model.SetOrderStatus{}, model.CopyRecord{},
 		model.Confirm{}, model.Run{}, model.SetGuard{}, model.FetchImage{}, model.RemoveImages{},
 	} {
 		kinds[reflect.TypeOf(action).Name()] = reflect.TypeOf(action)

@@ -22,10 +22,16 @@ import (
 )
 
 // Source is the name under which requests on this channel are recorded.
-const Source = model.CommandSource
+const Source = model.RequestSource
 
-// MaxReason bounds the text that an operator gives with a request, in bytes.
-const MaxReason = 1 << 10
+// CheckReason bounds the text that an operator gives with a command.
+func CheckReason(reason string) error {
+	const limit = 1 << 10
+	if len(reason) > limit {
+		return fmt.Errorf("the reason has %d bytes; the limit is %d", len(reason), limit)
+	}
+	return nil
+}
 
 var (
 	// ErrNoAgent means that no agent is listening.
@@ -46,13 +52,13 @@ const (
 // Path is the agent's socket.
 func Path(runDir string) string { return filepath.Join(runDir, ds.Agent, "control.sock") }
 
-// call hands in a command. Without one it asks for the status, now and after each change.
+// call hands in a request. Without one it asks for the status, now and from now on.
 type call struct {
 	Version int            `json:"version"`
-	Command *model.Command `json:"command,omitempty"`
+	Request *model.Request `json:"request,omitempty"`
 }
 
-// reply is empty when a command has been recorded.
+// reply is empty when a request has been recorded.
 type reply struct {
 	Error  string          `json:"error,omitempty"`
 	Denied bool            `json:"denied,omitempty"`
@@ -64,10 +70,10 @@ func writeLine[T call | reply](conn net.Conn, message T) error {
 	return json.NewEncoder(conn).Encode(message)
 }
 
-// Send returns once the agent has recorded the command, or says why it has not. Of a request, only its
-// ID and what an operator can choose count. After ErrGone the command may or may not have been recorded.
-func Send(ctx context.Context, runDir string, command model.Command) error {
-	return exchange(ctx, runDir, &command, func(reply) bool { return false })
+// Send returns once the agent has recorded the request, or says why it has not. Its outcome is
+// published under its ID. Its Origin does not count. After ErrGone the request may or may not have been recorded.
+func Send(ctx context.Context, runDir string, request model.Request) error {
+	return exchange(ctx, runDir, &request, func(reply) bool { return false })
 }
 
 // Status returns the agent's status.
@@ -79,7 +85,7 @@ func Status(ctx context.Context, runDir string) (status ds.DrainStatus, err erro
 	return status, err
 }
 
-// Follow calls show with the status, and again after changes, until show returns
+// Follow calls show with the status, and again after changes and twice a second, until show returns
 // false. Changes in quick succession may arrive as one. It returns ErrGone if the
 // agent ends first, and the context's error if that does.
 func Follow(ctx context.Context, runDir string, show func(ds.DrainStatus) (more bool)) error {
@@ -87,7 +93,7 @@ func Follow(ctx context.Context, runDir string, show func(ds.DrainStatus) (more 
 }
 
 // exchange makes one call, and hands over replies while take wants more.
-func exchange(ctx context.Context, runDir string, command *model.Command, take func(reply) (more bool)) error {
+func exchange(ctx context.Context, runDir string, request *model.Request, take func(reply) (more bool)) error {
 	path := Path(runDir)
 	conn, err := unixsock.Dial(ctx, network, path)
 	switch {
@@ -102,11 +108,11 @@ func exchange(ctx context.Context, runDir string, command *model.Command, take f
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
 	// A server that refuses may hang up before the write, and its answer says more.
-	_ = writeLine(conn, call{Version: version, Command: command})
+	_ = writeLine(conn, call{Version: version, Request: request})
 	const patience = submitTimeout + ioTimeout
-	_ = conn.SetReadDeadline(time.Now().Add(patience))
 	replies := json.NewDecoder(conn)
 	for {
+		_ = conn.SetReadDeadline(time.Now().Add(patience))
 		var r reply
 		switch err := replies.Decode(&r); {
 		case err != nil && ctx.Err() != nil:
@@ -121,13 +127,12 @@ func exchange(ctx context.Context, runDir string, command *model.Command, take f
 			return denied(path)
 		case r.Error != "":
 			return errors.New(plain.Line(r.Error))
-		case r.Status == nil && command == nil:
+		case r.Status == nil && request == nil:
 			return fmt.Errorf("the answer on %s has no status", path)
 		}
 		if more := take(r); !more {
 			return nil
 		}
-		_ = conn.SetReadDeadline(time.Time{})
 	}
 }
 

@@ -4,14 +4,12 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/user"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -26,9 +24,9 @@ import (
 
 // Agent is what the server puts within reach of its clients.
 type Agent interface {
-	// Submit returns once the command is recorded and Status reflects it, or
+	// Submit returns once the request is recorded and Status reflects it, or
 	// says why it is refused.
-	Submit(ctx context.Context, command model.Command) error
+	Submit(ctx context.Context, request model.Request) error
 	// Status returns the status, and a channel that closes when it changes.
 	Status() (ds.DrainStatus, <-chan struct{})
 }
@@ -38,6 +36,8 @@ const (
 	maxCall    = 16 << 10
 	// farewellTimeout is how long clients get to take a last answer at shutdown.
 	farewellTimeout = time.Second
+	// repeatInterval gives a follower its clock, and a sign of life.
+	repeatInterval = 500 * time.Millisecond
 )
 
 // Server is the agent's end of the channel.
@@ -85,10 +85,10 @@ func handle(ctx context.Context, conn *net.UnixConn, agent Agent) {
 	switch c, err := readCall(conn); {
 	case err != nil:
 		answer(conn, err)
-	case c.Command == nil:
+	case c.Request == nil:
 		stream(ctx, conn, agent)
 	default:
-		answer(conn, submit(ctx, agent, *c.Command, userName(int(uid))))
+		answer(conn, submit(ctx, agent, *c.Request, userName(int(uid))))
 	}
 }
 
@@ -103,7 +103,6 @@ func answer(conn net.Conn, refusal error) {
 func readCall(conn net.Conn) (c call, err error) {
 	_ = conn.SetReadDeadline(time.Now().Add(ioTimeout))
 	line, err := bufio.NewReaderSize(conn, maxCall).ReadSlice('\n')
-	_ = conn.SetReadDeadline(time.Time{})
 	if errors.Is(err, bufio.ErrBufferFull) {
 		return c, fmt.Errorf("the call is longer than %d bytes", maxCall)
 	}
@@ -124,6 +123,7 @@ func readCall(conn net.Conn) (c call, err error) {
 func stream(ctx context.Context, conn net.Conn, agent Agent) {
 	left := make(chan struct{})
 	go func() {
+		_ = conn.SetReadDeadline(time.Time{})
 		_, _ = conn.Read(make([]byte, 1)) // a client says no more, so this is the end
 		close(left)
 	}()
@@ -134,12 +134,12 @@ func stream(ctx context.Context, conn net.Conn, agent Agent) {
 	for {
 		last := ctx.Err() != nil
 		status, changed := agent.Status()
-		err := writeLine(conn, reply{Status: &status})
-		if err != nil || last {
+		if err := writeLine(conn, reply{Status: &status}); err != nil || last {
 			return
 		}
 		select {
 		case <-changed:
+		case <-time.After(repeatInterval):
 		case <-ctx.Done():
 		case <-left:
 			return
@@ -147,30 +147,17 @@ func stream(ctx context.Context, conn net.Conn, agent Agent) {
 	}
 }
 
-func submit(ctx context.Context, agent Agent, command model.Command, user string) error {
-	asked := command.Request
-	if len(asked.Detail) > MaxReason {
-		return fmt.Errorf("the reason has %d bytes; the limit is %d", len(asked.Detail), MaxReason)
+// submit takes only what an operator can choose.
+func submit(ctx context.Context, agent Agent, asked model.Request, user string) error {
+	request := model.Request{ID: asked.ID, Origin: model.Origin{Source: Source}, Kind: asked.Kind, Params: asked.Params}
+	if err := cmp.Or(CheckReason(request.Detail), request.Validate()); err != nil {
+		return err
 	}
-	command.Request = model.Request{}
-	if !command.Cancel && !command.GiveBack && !command.Retry {
-		if !slices.Contains([]ds.Operation{ds.Reboot, ds.Shutdown, ds.Drain, ds.Update, ds.Rollout}, asked.Operation) {
-			return fmt.Errorf("operation %.40q cannot be asked for here; use reboot, shutdown, drain, update or rollout", asked.Operation)
-		}
-		command.Request = model.Request{
-			Source: Source, Operation: asked.Operation, Overrides: asked.Overrides, Purpose: asked.Purpose, Deadline: asked.Deadline,
-			Version: asked.Version, ImageURL: asked.ImageURL, ImageSHA256: asked.ImageSHA256,
-		}
-		if err := command.Request.Validate(); err != nil {
-			return err
-		}
-	}
-	command.Request.ID = cmp.Or(asked.ID, rand.Text())
 	// The user comes first, where no text can fake or displace it.
-	command.Request.Detail = plain.Line(phrase.WithCause("by "+user, asked.Detail))
+	request.Detail = plain.Line(phrase.WithCause("by "+user, asked.Detail))
 	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
 	defer cancel()
-	return agent.Submit(ctx, command)
+	return agent.Submit(ctx, request)
 }
 
 // admits backs up the socket's mode, which an administrator may have widened.

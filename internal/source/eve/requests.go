@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -35,8 +36,7 @@ func WatchRequests(ctx context.Context, users trust.Users, runDir string, report
 	var last *model.RequestList
 	scan := func(ctx context.Context, sub *subscriber) { current = r.scan(ctx, sub) }
 	return watchTopics(ctx, users, []pubsub.Topic{r.topic("*")}, scan, func() {
-		if last != nil && last.Pending == current.Pending &&
-			slices.Equal(last.Requests, current.Requests) && slices.Equal(last.Problems, current.Problems) {
+		if last != nil && reflect.DeepEqual(*last, current) {
 			return
 		}
 		last = &model.RequestList{Pending: current.Pending, Requests: slices.Clone(current.Requests), Problems: slices.Clone(current.Problems)}
@@ -162,16 +162,15 @@ func parseRequest(data []byte) (model.Request, error) {
 	// The ID is of the values, not the bytes, which differ with the route they took.
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %d %s", r.RequestedAt.Unix(), r.RequestedAt.Nanosecond(), by, r.Context))
 	request := model.Request{
-		ID:        hex.EncodeToString(sum[:12]),
-		Operation: ds.Drain,
-		Requester: by,
-		Detail:    plain.Line(fmt.Sprintf("%.*s", maxDetail, r.Context)),
+		ID: hex.EncodeToString(sum[:12]), Origin: model.Origin{Requester: by}, Kind: model.KindDrain, Params: model.Params{Detail: plain.Line(fmt.Sprintf("%.*s", maxDetail, r.Context))},
 	}
 	switch intent := ds.Operation(strings.ToLower(r.Context)); {
 	case by == ds.RequestedByUpdate:
-		request.Intent = ds.Update
-	case intent == ds.Reboot, intent == ds.Shutdown:
-		request.Intent = intent
+		request.Kind = model.KindDrainForUpdate
+	case intent == ds.Reboot:
+		request.Kind = model.KindDrainForReboot
+	case intent == ds.Shutdown:
+		request.Kind = model.KindDrainForShutdown
 	}
 	return request, nil
 }

@@ -25,7 +25,7 @@ const (
 // rebootFeed pins the ID, which is recorded and must outlive an upgrade.
 func rebootFeed() model.RequestList {
 	return model.RequestList{Requests: []model.Request{{
-		Source: "pubsub/zedagent", ID: "985a60d24b835f8359918302", Operation: ds.Drain, Requester: 2, Intent: ds.Reboot, Detail: "reboot",
+		ID: "985a60d24b835f8359918302", Origin: model.Origin{Source: "pubsub/zedagent", Requester: 2}, Kind: model.KindDrainForReboot, Params: model.Params{Detail: "reboot"},
 	}}}
 }
 
@@ -62,7 +62,7 @@ func TestRequestsByFile(t *testing.T) {
 	list := next()
 	require.Len(t, list.Requests, 2)
 	assert.Equal(t, "pubsub/baseosmgr", list.Requests[0].Source)
-	assert.Equal(t, ds.Update, list.Requests[0].Intent)
+	assert.Equal(t, model.KindDrainForUpdate, list.Requests[0].Kind)
 
 	require.NoError(t, os.Remove(requestFile(root, "baseosmgr")))
 	require.Equal(t, rebootFeed(), next())
@@ -109,7 +109,7 @@ func TestFileAndSocketAreOneRequest(t *testing.T) {
 	p.answer("")
 	require.Equal(t, rebootFeed(), next(), "the file alone is a request")
 	p.update(updateRequest)
-	assert.Equal(t, ds.Update, next().Requests[0].Intent, "the socket goes first")
+	assert.Equal(t, model.KindDrainForUpdate, next().Requests[0].Kind, "the socket goes first")
 }
 
 func TestWhatCannotBeReadIsAProblem(t *testing.T) {
@@ -184,7 +184,7 @@ func TestParseRequest(t *testing.T) {
 	r, err := parseRequest([]byte(`{"Context":"Shutdown"}`))
 	require.NoError(t, err)
 	assert.Equal(t, ds.RequestedByNone, r.Requester)
-	assert.Equal(t, ds.Shutdown, r.Intent)
+	assert.Equal(t, model.KindDrainForShutdown, r.Kind)
 }
 
 func FuzzRequest(f *testing.F) {
@@ -197,7 +197,7 @@ func FuzzRequest(f *testing.F) {
 			require.Zero(t, r)
 			return
 		}
-		require.Equal(t, ds.Drain, r.Operation, "a requester never makes the agent act")
+		require.Equal(t, ds.Drain, r.Kind.Traits().Operation, "a requester never makes the agent act")
 		require.Contains(t, []ds.Requester{1, 2, 3}, r.Requester)
 		require.NotEmpty(t, r.ID)
 		require.Equal(t, plain.Line(r.Detail), r.Detail)

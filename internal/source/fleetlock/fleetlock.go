@@ -37,7 +37,7 @@ const (
 type Agent interface {
 	// Submit returns once the command is recorded and Status reflects it, or
 	// says why it is refused.
-	Submit(ctx context.Context, command model.Command) error
+	Submit(ctx context.Context, command model.Request) error
 	// Status returns the status, and a channel that closes when it changes.
 	Status() (ds.DrainStatus, <-chan struct{})
 }
@@ -100,15 +100,14 @@ func (h handler) answer(w http.ResponseWriter, r *http.Request) *failure {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), h.maxWait)
 	defer cancel()
-	return endpoint(ctx, model.Request{Source: Source, ID: id, Detail: ownerPrefix + plain.Line(id)})
+	return endpoint(ctx, model.Request{ID: id, Origin: model.Origin{Source: Source}, Params: model.Params{Detail: ownerPrefix + plain.Line(id)}})
 }
 
 func (h handler) lock(ctx context.Context, request model.Request) *failure {
-	request.Operation = ds.Drain
-	request.Intent = ds.Reboot
+	request.Kind = model.KindDrainForReboot
 	status, _ := h.agent.Status()
 	if _, other := holder(status, request); other == "" {
-		if err := h.agent.Submit(ctx, model.Command{Request: request}); err != nil {
+		if err := h.agent.Submit(ctx, request); err != nil {
 			return fail(http.StatusServiceUnavailable, kindUnavailable, "the request was not accepted: %s", plain.Line(err.Error()))
 		}
 	}
@@ -139,7 +138,7 @@ func (h handler) unlock(ctx context.Context, request model.Request) *failure {
 	if _, other := holder(status, request); other != "" {
 		return nil
 	}
-	err := h.agent.Submit(ctx, model.Command{Request: model.Request{Source: Source}, Cancel: true})
+	err := h.agent.Submit(ctx, model.Request{Origin: model.Origin{Source: Source}, Kind: model.KindWithdraw})
 	if err != nil {
 		return fail(http.StatusServiceUnavailable, kindUnavailable, "the drain was not given up: %s", plain.Line(err.Error()))
 	}

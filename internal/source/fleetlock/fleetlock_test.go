@@ -30,7 +30,7 @@ const (
 )
 
 type fakeAgent struct {
-	commands chan model.Command
+	commands chan model.Request
 	refusal  error
 
 	mu      sync.Mutex
@@ -39,15 +39,15 @@ type fakeAgent struct {
 }
 
 func newAgent(status ds.DrainStatus) *fakeAgent {
-	return &fakeAgent{commands: make(chan model.Command, 8), status: status, changed: make(chan struct{})}
+	return &fakeAgent{commands: make(chan model.Request, 8), status: status, changed: make(chan struct{})}
 }
 
-func (a *fakeAgent) Submit(_ context.Context, c model.Command) error {
+func (a *fakeAgent) Submit(_ context.Context, c model.Request) error {
 	if a.refusal == nil {
 		a.edit(func(s *ds.DrainStatus) {
 			s.Requests = nil
-			if !c.Cancel {
-				s.Requests = []ds.Request{{Source: c.Request.Source, Detail: c.Request.Detail}}
+			if c.Kind != model.KindWithdraw {
+				s.Requests = []ds.Request{{Source: c.Source, Detail: c.Detail}}
 			}
 		})
 		a.commands <- c
@@ -87,7 +87,7 @@ func TestZincatisBytes(t *testing.T) {
 	defer func() { _ = conn.Close() }()
 	answers := bufio.NewReader(conn)
 	// call sends a request, and runs then once the agent has the command.
-	call := func(path string, want model.Command, then func()) int {
+	call := func(path string, want model.Request, then func()) int {
 		body := params("c988d2509fdf4cdcbed39037c56406fb", "default")
 		_, err := fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nfleet-lock-protocol: true\r\naccept: */*\r\nhost: localhost\r\ncontent-length: %d\r\n\r\n%s", path, len(body), body)
 		require.NoError(t, err)
@@ -101,11 +101,10 @@ func TestZincatisBytes(t *testing.T) {
 	enter := func(phase ds.Phase) func() {
 		return func() { agent.edit(func(s *ds.DrainStatus) { s.Phase = phase }) }
 	}
-	cancel := model.Command{Cancel: true, Request: model.Request{Source: "fleetlock"}}
-	ask := model.Command{Request: model.Request{
-		Source: "fleetlock", ID: "c988d2509fdf4cdcbed39037c56406fb", Operation: ds.Drain, Intent: ds.Reboot,
-		Detail: "client c988d2509fdf4cdcbed39037c56406fb",
-	}}
+	cancel := model.Request{Origin: model.Origin{Source: Source}, Kind: model.KindWithdraw}
+	ask := model.Request{
+		ID: "c988d2509fdf4cdcbed39037c56406fb", Origin: model.Origin{Source: "fleetlock"}, Kind: model.KindDrainForReboot, Params: model.Params{Detail: "client c988d2509fdf4cdcbed39037c56406fb"},
+	}
 	assert.Equal(t, 200, call(steadyState, cancel, func() {}))
 	assert.Equal(t, 200, call(preReboot, ask, enter(ds.Complete)))
 	assert.Equal(t, 200, call(preReboot, ask, func() {}))
@@ -151,7 +150,7 @@ func TestTheAnswerSaysWhy(t *testing.T) {
 // deafAgent accepts a command and then has no such request, as after a cancel.
 type deafAgent struct{ *fakeAgent }
 
-func (deafAgent) Submit(context.Context, model.Command) error { return nil }
+func (deafAgent) Submit(context.Context, model.Request) error { return nil }
 
 func TestAnothersDrainGrantsNothing(t *testing.T) {
 	agent := newAgent(ds.DrainStatus{Phase: ds.Complete, Requests: []ds.Request{{Source: "cli"}}})

@@ -17,7 +17,6 @@ import (
 	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report/plain"
-	"github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // answer is the result of one check. The zero answer means that no reboot is needed.
@@ -38,7 +37,7 @@ func reporter(source, where string, report func(model.RequestList)) func(answer)
 		last = &a
 		var list model.RequestList
 		if a.id != "" {
-			list.Requests = []model.Request{{Source: source, ID: a.id, Operation: drainstatus.Reboot, Detail: where}}
+			list.Requests = []model.Request{{ID: a.id, Origin: model.Origin{Source: source}, Kind: model.KindReboot, Params: model.Params{Detail: where}}}
 		}
 		if a.err != "" {
 			list.Problems = []model.Problem{{Source: source, Where: where, Message: plain.Line(a.err)}}

@@ -16,7 +16,6 @@ import (
 	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/host/trust/trusttest"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -59,7 +58,7 @@ func TestFile(t *testing.T) {
 	require.Zero(t, next())
 
 	write(t, path, text, time.Unix(1000, 0))
-	want := model.RequestList{Requests: []model.Request{{Source: "sentinel-file", ID: "1000000000000-32", Operation: drainstatus.Reboot, Detail: path}}}
+	want := model.RequestList{Requests: []model.Request{{ID: "1000000000000-32", Origin: model.Origin{Source: "sentinel-file"}, Kind: model.KindReboot, Params: model.Params{Detail: path}}}}
 	require.Equal(t, want, next())
 	require.Equal(t, want, watch(t, run)(), "a restart sees the same request")
 	write(t, path, text, time.Unix(1001, 0))
@@ -93,7 +92,7 @@ func TestCommandHasThreeAnswers(t *testing.T) {
 	require.Zero(t, next())
 	write(t, script, "exit 0", time.Now())
 	require.Equal(t, model.RequestList{Requests: []model.Request{
-		{Source: "sentinel-command", ID: "yes", Operation: drainstatus.Reboot, Detail: "sh"},
+		{ID: "yes", Origin: model.Origin{Source: "sentinel-command"}, Kind: model.KindReboot, Params: model.Params{Detail: "sh"}},
 	}}, next())
 	write(t, script, "echo database is locked >&2; exit 2", time.Now())
 	requireProblem(t, next(), "sentinel-command", "exit status 2; its output is in the agent's log")
