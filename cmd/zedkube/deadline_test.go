@@ -47,7 +47,7 @@ func TestADeadlineThatNoAgentKeepsPowersOffAndSaysThatNothingWasStopped(t *testi
 		"has not powered the node off": func(n *node) { n.startAgent() },
 		"has given up: no disk": func(n *node) {
 			n.afterSubmit = func(s *ds.DrainStatus) {
-				*s = ds.DrainStatus{Phase: ds.Failed, Failure: &ds.Failure{Reason: ds.ReasonActionFailed, Message: "no disk"}}
+				endRequests(s, ds.Outcome{Code: ds.CodeFailed, Reason: ds.ReasonActionFailed, Message: "no disk"})
 			}
 			n.startAgent()
 		},
@@ -89,7 +89,7 @@ func TestACancelledDeadlineHasItsOwnExitCodeAndPowersNothingOff(t *testing.T) {
 		n.startAgent()
 		p := n.start("shutdown", "--deadline", "1h")
 		p.says("Checking")
-		assert.InDelta(t, time.Hour, n.received()[0].Request.Deadline, float64(patience))
+		assert.InDelta(t, time.Hour, n.received()[0].Deadline, float64(patience))
 		n.set(func(s *ds.DrainStatus) { s.Failure = failure })
 		n.start("cancel", "--no-wait").ends(exitOK)
 		_, errOut := p.ends(exitCalledOff)

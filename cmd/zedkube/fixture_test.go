@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -11,6 +12,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/zedkube/zedkube/internal/plan/request"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -31,7 +34,7 @@ type node struct {
 	mu       sync.Mutex
 	status   ds.DrainStatus
 	changed  chan struct{}
-	commands []model.Command
+	commands []model.Request
 	refusal  error
 	// afterSubmit changes the status that a request has led to.
 	afterSubmit func(*ds.DrainStatus)
@@ -75,27 +78,46 @@ func (n *node) set(change func(*ds.DrainStatus)) {
 
 func (n *node) enter(phase ds.Phase) { n.set(func(s *ds.DrainStatus) { s.Phase = phase }) }
 
-func (n *node) Submit(_ context.Context, c model.Command) (err error) {
+func (n *node) Submit(_ context.Context, r model.Request) (err error) {
 	n.set(func(s *ds.DrainStatus) {
 		err = n.refusal
 		if err != nil {
 			return
 		}
-		n.commands = append(n.commands, c)
-		if c.Cancel || c.GiveBack {
-			s.Phase = ds.BackingOut
-			s.Requests = nil
-			return
+		n.commands = append(n.commands, r)
+		traits := r.Kind.Traits()
+		if traits.Operation == "" {
+			s.Outcomes = append(s.Outcomes, ds.Outcome{ID: r.ID, Code: ds.CodeSucceeded})
 		}
-		r := c.Request
+		switch r.Kind {
+		case model.KindCancel, model.KindGiveBack:
+			s.Phase = ds.BackingOut
+			endRequests(s, ds.Outcome{Code: ds.CodeCancelled})
+			return
+		case model.KindRetry:
+			s.Requests = []ds.Request{{ID: s.Retries[0].ID, Source: s.Retries[0].Source, Operation: s.Retries[0].Operation}}
+			s.Retries = nil
+		default:
+			r.Source += traits.SourceSuffix
+			s.Requests = []ds.Request{request.Published(r)}
+		}
 		s.Phase = ds.Checking
-		s.Operation = r.Operation
-		s.Requests = []ds.Request{{Source: r.StoredSource(), Operation: r.Operation, Detail: r.Detail, Purpose: string(r.Purpose)}}
+		s.Operation = s.Requests[0].Operation
 		if n.afterSubmit != nil {
 			n.afterSubmit(s)
 		}
 	})
 	return err
+}
+
+// endRequests gives that outcome to each request that the status lists.
+func endRequests(s *ds.DrainStatus, outcome ds.Outcome) {
+	for _, r := range s.Requests {
+		outcome.ID = r.ID
+		outcome.Kind = cmp.Or(r.Purpose, string(r.Operation))
+		s.Outcomes = append(s.Outcomes, outcome)
+	}
+	s.Requests = nil
 }
 
 func (n *node) Status() (ds.DrainStatus, <-chan struct{}) {
@@ -104,7 +126,7 @@ func (n *node) Status() (ds.DrainStatus, <-chan struct{}) {
 	return n.status, n.changed
 }
 
-func (n *node) received() []model.Command {
+func (n *node) received() []model.Request {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.commands

@@ -47,7 +47,7 @@ func TestCommandsSayThatATrialGoesOn(t *testing.T) {
 	p.says("BackingOut")
 	n.enter(ds.OnTrial)
 	out, _ = p.ends(exitOK)
-	assert.Contains(t, out, "A cancel does not end the trial")
+	assert.Contains(t, out, "trial or rollback goes on, so it may still reboot")
 }
 
 func TestMaintenanceOnANode(t *testing.T) {
@@ -63,8 +63,8 @@ func TestMaintenanceOnANode(t *testing.T) {
 	p.says("BackingOut")
 	n.enter(ds.Idle)
 	p.ends(exitOK)
-	assert.Equal(t, model.Maintenance, n.received()[0].Request.Purpose)
-	assert.True(t, n.received()[1].GiveBack)
+	assert.Equal(t, model.KindMaintenance, n.received()[0].Kind)
+	assert.Equal(t, model.KindGiveBack, n.received()[1].Kind)
 }
 
 func TestARetirementShowsWhatIsLeftAndAsks(t *testing.T) {
@@ -112,6 +112,16 @@ func TestACancelGoesOnAfterANodeThatCannotBeAnnotated(t *testing.T) {
 	_, errOut := n.start("cancel", "--all").ends(exitError)
 	assert.Regexp(t, `^zedkube: cannot change .* on n1: .*; cannot change .* on n2: `, errOut)
 	assert.Contains(t, writes.String(), "n2 ")
+}
+
+func TestACancelFromAfarTellsTheNodeThatHasTheTurnLast(t *testing.T) {
+	n := newNode(t)
+	writes := n.serveAPI(http.StatusOK, []string{nodeJSON("n1", reportJSON("n1", model.Report{HasTurn: true})), nodeJSON("n2", "")})
+	p := n.start("cancel", "--all")
+	p.says("waiting for its agent")
+	p.interrupt()
+	p.ends(exitError)
+	assert.Regexp(t, `^n2 .*"zedkube.io/request":"cancel","zedkube.io/request-id":"\w+".*\nn1 .*\n$`, writes.String())
 }
 
 func TestASuggestedCommandIsNeverWrapped(t *testing.T) {

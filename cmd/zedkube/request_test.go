@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -49,23 +50,23 @@ func TestStatusSucceedsWhileBlocked(t *testing.T) {
 }
 
 func TestHowARequestEnds(t *testing.T) {
+	ending := func(outcome ds.Outcome) func(*ds.DrainStatus) {
+		return func(s *ds.DrainStatus) { // while someone else's drain completes
+			endRequests(s, outcome)
+			s.Phase, s.Requests = ds.Complete, []ds.Request{{ID: "other", Source: control.Source, Operation: ds.Drain}}
+		}
+	}
 	for want, c := range map[string]struct {
 		change func(*ds.DrainStatus)
 		code   exitCode
 	}{
-		"the reboot goes ahead": {func(s *ds.DrainStatus) { s.Phase = ds.Complete }, exitOK},
-		"has been cancelled":    {func(s *ds.DrainStatus) { s.Phase, s.Requests = ds.BackingOut, nil }, exitError},
-		"has failed: too slow": {func(s *ds.DrainStatus) {
-			s.Phase, s.Requests, s.Failure = ds.BackingOut, nil, &ds.Failure{Reason: ds.ReasonTimedOut, Message: "too slow"}
-		}, exitError},
+		"the reboot goes ahead":      {func(s *ds.DrainStatus) { s.Phase = ds.Complete }, exitOK},
+		"has been cancelled on n1\n": {ending(ds.Outcome{Code: ds.CodeCancelled}), exitError},
+		"has failed on n1: too slow": {ending(ds.Outcome{Code: ds.CodeFailed, Message: "too slow"}), exitError},
+		"replaced by a drain":        {ending(ds.Outcome{Code: ds.CodeCancelled, Reason: ds.ReasonReplaced, Message: "replaced by a drain"}), exitError},
+		"n1: it has failed, not":     {ending(ds.Outcome{Code: ds.CodeSucceeded, Message: "it has failed, not"}), exitOK},
 		"action has failed: no bus": {func(s *ds.DrainStatus) {
 			s.Phase, s.Failure = ds.Complete, &ds.Failure{Reason: ds.ReasonActionFailed, Message: "the reboot action has failed: no bus"}
-		}, exitError},
-		"replaced by a drain": {func(s *ds.DrainStatus) {
-			s.Phase, s.Requests = ds.Complete, []ds.Request{{Source: control.Source, Operation: ds.Drain}}
-		}, exitError},
-		"been cancelled\n": {func(s *ds.DrainStatus) { // and someone else's drain completes
-			s.Phase, s.Requests = ds.Complete, []ds.Request{{Source: "zedagent", Operation: ds.Drain}}
 		}, exitError},
 	} {
 		n := newNode(t)
@@ -124,7 +125,7 @@ func TestARebootThatEndsTheAgentBeforeItsLastWordSucceeds(t *testing.T) {
 	stop := n.startAgent()
 	p := n.start("reboot")
 	p.says("Checking")
-	n.write(publishedFile, `{"phase": "Complete", "operation": "reboot", "requests": [{"source": "cli", "operation": "reboot"}]}`)
+	n.write(publishedFile, fmt.Sprintf(`{"phase": "Complete", "operation": "reboot", "requests": [{"id": %q, "operation": "reboot"}]}`, n.received()[0].ID))
 	stop()
 	p.ends(exitOK)
 }
@@ -148,10 +149,10 @@ func TestEachOverrideIsConfirmedOnItsOwn(t *testing.T) {
 	n.start("drain", "--no-wait", "--skip-window").ends(exitOK)
 	got := n.received()
 	require.Len(t, got, 3)
-	assert.Equal(t, model.Overrides{StopVMs: true, IgnoreBudgets: true}, got[0].Request.Overrides)
-	assert.Equal(t, model.Overrides{AcceptLoss: true}, got[1].Request.Overrides)
-	assert.Contains(t, got[1].Request.Detail, "a fan")
-	assert.Equal(t, model.Overrides{SkipWindow: true}, got[2].Request.Overrides)
+	assert.Equal(t, model.Overrides{StopVMs: true, IgnoreBudgets: true}, got[0].Overrides)
+	assert.Equal(t, model.Overrides{AcceptLoss: true}, got[1].Overrides)
+	assert.Contains(t, got[1].Detail, "a fan")
+	assert.Equal(t, model.Overrides{SkipWindow: true}, got[2].Overrides)
 }
 
 func TestCancelWaitsUntilTheLastMarkIsGone(t *testing.T) {
@@ -168,7 +169,7 @@ func TestCancelWaitsUntilTheLastMarkIsGone(t *testing.T) {
 
 	n.start("cancel", "--no-wait").ends(exitOK)
 	n.start("rollout").ends(exitOK)
-	assert.Equal(t, ds.Rollout, n.received()[2].Request.Operation)
+	assert.Equal(t, model.KindRollout, n.received()[2].Kind)
 }
 
 func TestARefusalIsAnError(t *testing.T) {
@@ -203,7 +204,7 @@ func TestWithoutAPIIsConfirmedAndNeedsNoAPI(t *testing.T) {
 		require.Empty(t, n.received())
 
 		n.start(append(args, "--yes")...).ends(exitOK)
-		assert.Equal(t, model.Overrides{WithoutAPI: true}, n.received()[0].Request.Overrides)
+		assert.Equal(t, model.Overrides{WithoutAPI: true}, n.received()[0].Overrides)
 	}
 }
 

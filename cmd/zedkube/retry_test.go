@@ -24,26 +24,20 @@ func haltJSON(node string, versions ...string) string {
 
 // nodeWithRetries has an agent that last reported so long ago.
 func nodeWithRetries(name string, ago time.Duration, retries ...ds.Retry) string {
-	report := model.Report{Format: model.ReportFormat, BootID: "boot-" + name[1:], Heartbeat: time.Now().Add(-ago), Retries: retries}
-	return nodeJSON(name, fmt.Sprintf("%q: %q", model.ReportAnnotation, report.Encode()))
+	return nodeJSON(name, reportJSON(name, model.Report{Heartbeat: time.Now().Add(-ago), Retries: retries}))
 }
 
 // failedNode is a host whose reboot has failed.
 func failedNode(t *testing.T) *node {
 	n := newNode(t)
 	n.status.Phase = ds.Failed
-	n.status.Retries = []ds.Retry{{Source: "cli", Operation: ds.Reboot, Overrides: []string{"stop-vms"}, Try: "first"}}
-	n.afterSubmit = func(s *ds.DrainStatus) {
-		s.Operation = ds.Reboot
-		s.Retries = nil
-	}
+	n.status.Retries = []ds.Retry{{ID: "first", Source: "cli", Operation: ds.Reboot, Overrides: []string{"stop-vms"}}}
 	n.startAgent()
 	return n
 }
 
 func TestARetryOnANodeSaysWhatItWillDoAndAsks(t *testing.T) {
 	n := failedNode(t)
-	n.serveAPI(http.StatusOK, []string{nodeJSON("n1", "")})
 	out, _ := n.start("status").ends(exitOK)
 	assert.Contains(t, out, "run zedkube retry")
 	out, errOut := n.start("retry").ends(exitUsage)
@@ -59,40 +53,41 @@ func TestARetryOnANodeSaysWhatItWillDoAndAsks(t *testing.T) {
 	out, _ = p.ends(exitOK)
 	assert.Contains(t, out, "the reboot goes ahead")
 	require.Len(t, n.received(), 1)
-	assert.True(t, n.received()[0].Retry)
+	assert.Equal(t, model.KindRetry, n.received()[0].Kind)
 }
 
-func TestARetryOnANodeNeedsNoAPIAndTellsOfAnotherFailure(t *testing.T) {
+func TestARetryOnANodeTellsOfAnotherFailure(t *testing.T) {
 	n := failedNode(t)
+	n.set(func(s *ds.DrainStatus) { s.Halts = []ds.Halt{{Version: "1.9", Message: "it does not boot"}} })
 	p := n.start("retry", "--yes")
 	p.says("Checking")
-	n.set(func(s *ds.DrainStatus) {
-		s.Failure = &ds.Failure{Message: "no such command"}
-		s.Retries = []ds.Retry{{Source: "cli", Operation: ds.Reboot, Try: "second"}}
-	})
-	_, errOut := p.ends(exitError)
-	assert.Regexp(t, `(?s)the halts cannot be shown.*the retry has failed: no such command`, errOut)
+	n.set(func(s *ds.DrainStatus) { endRequests(s, ds.Outcome{Code: ds.CodeFailed, Message: "no such command"}) })
+	out, errOut := p.ends(exitError)
+	assert.Contains(t, out, "Will release now: version 1.9, which has failed on n1")
+	assert.Equal(t, "zedkube: the retry has failed on n1: no such command\n", errOut)
 }
 
 func TestARetryWithNothingToTryChangesNothing(t *testing.T) {
 	n := newNode(t)
 	n.startAgent()
 	writes := n.serveAPI(http.StatusOK, []string{nodeJSON("n1", ""), nodeJSON("n2", "")}, haltJSON("n2", "2.0"))
-	for _, args := range []string{"retry", "retry --node n1"} {
-		out, _ := n.start(strings.Fields(args)...).ends(exitOK)
-		assert.Regexp(t, `(?s)Stays halted.*failed on n2.*nothing has changed`, out)
-	}
+	out, _ := n.start("retry").ends(exitOK)
+	assert.Contains(t, out, "nothing has changed")
+	out, _ = n.start("retry", "--node", "n1").ends(exitOK)
+	assert.Regexp(t, `(?s)Stays halted.*failed on n2.*nothing has changed`, out)
 
-	n.set(func(s *ds.DrainStatus) { s.Retries = []ds.Retry{{Refusal: "it is no longer asked for"}} })
+	n.set(func(s *ds.DrainStatus) {
+		s.Retries = []ds.Retry{{Source: "cli", Operation: ds.Reboot, Refusal: "it is no longer asked for"}}
+	})
 	_, errOut := n.start("retry", "--yes").ends(exitError)
-	assert.Contains(t, errOut, "what has failed on n1 is not tried again: it is no longer asked for")
+	assert.Contains(t, errOut, "the reboot of n1 (asked by cli) is not tried again: it is no longer asked for")
 	assert.Empty(t, n.received())
 	assert.Empty(t, writes.String())
 }
 
 func TestARetryFromAfarLiftsOnlyTheHaltsThatNoAgentWill(t *testing.T) {
 	n := newNode(t)
-	failed := ds.Retry{Source: "controller/update", Operation: ds.Update, Version: "2.0", Try: "1"}
+	failed := ds.Retry{Source: "controller/update", Operation: ds.Update, Version: "2.0", ID: "1"}
 	nodes := []string{nodeWithRetries("n1", 0, failed), nodeWithRetries("n2", time.Hour, failed)}
 	writes := n.serveAPI(http.StatusOK, nodes, haltJSON("n1", "1.9", "2.0"), haltJSON("n2", "2.0"), haltJSON("n9", "1.8"))
 	out, _ := n.start("retry", "--all").ends(exitUsage)
@@ -101,13 +96,12 @@ func TestARetryFromAfarLiftsOnlyTheHaltsThatNoAgentWill(t *testing.T) {
 
 	_, errOut := n.start("retry", "--node", "n2", "--yes").ends(exitError)
 	assert.Contains(t, errOut, "is not tried again: the agent on n2 is dead")
-	assert.Equal(t, `zedkube-turns {"metadata":{"resourceVersion":"7","annotations":{"halt.zedkube.io/n2":null}}}`+"\n", writes.String())
+	assert.Regexp(t, `^n2 .*"zedkube.io/request":"retry".*\nzedkube-turns .*"resourceVersion":"7","annotations":\{"halt.zedkube.io/n2":null}}}\n$`, writes.String())
 
 	writes = n.serveAPI(http.StatusOK, nodes, haltJSON("n1", "1.9", "2.0"))
 	p := n.start("retry", "--node", "n1", "--yes")
 	p.says("waiting for its agent")
 	p.interrupt()
 	p.ends(exitError)
-	assert.Regexp(t, `^zedkube-turns .*2\.0.*\nn1 .*"zedkube.io/request":"retry".*\n$`, writes.String())
-	assert.NotContains(t, writes.String(), "1.9")
+	assert.Regexp(t, `^n1 .*"zedkube.io/request":"retry".*\n$`, writes.String(), "a live agent lifts all of its halts itself")
 }

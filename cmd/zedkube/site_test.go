@@ -75,7 +75,7 @@ func laptopOf(t *testing.T, servers map[string]string) *node {
 }
 
 func troubledSite(t *testing.T) string {
-	halts, err := json.Marshal([]model.Halt{{Node: "n1", Version: "2.0", Message: "it has booted 1.0"}})
+	halts, err := json.Marshal([]model.Hold{{Node: "n1", HoldScope: model.HoldScope{Release: model.Release{Version: "2.0"}}, Cause: "it has booted 1.0"}})
 	require.NoError(t, err)
 	return serveSite(t, map[string][]string{
 		"nodes": {

@@ -52,19 +52,18 @@ func TestAPlanEstimatesEachNodeAndTheRoll(t *testing.T) {
 }
 
 func TestTheTimeLeftOfARollCountsDownOnlyWhileANodeHasItsTurn(t *testing.T) {
-	estimator := rollEstimator{runningSince: map[string]time.Time{}}
-	leftAt := func(minute time.Duration, agents site.Agents, n1, n2 model.OrderState) string {
-		status := model.OrderStatus{Entries: []model.OrderEntry{{Node: "n1", State: n1}, {Node: "n2", State: n2}}}
-		order := model.Order{Request: model.Request{Operation: ds.Reboot}, Status: status}
-		return estimator.left(site.Observation{At: time.Unix(0, 0).Add(minute * time.Minute), Order: order, Agents: agents}).String()
+	f := &site.Follower{Request: model.Request{Kind: model.KindReboot}}
+	leftAt := func(minutes time.Duration, agents site.Agents, n1, n2 model.OrderState) string {
+		rows := []site.Row{{Name: "n1", State: n1, For: minutes * time.Minute}, {Name: "n2", State: n2, For: minutes * time.Minute}}
+		return rollLeft(f, site.Roll{Nodes: rows}, agents).String()
 	}
 	agents := agentsWithOneReboot()
 	assert.Contains(t, leftAt(0, nil, model.OrderWaiting, model.OrderWaiting), "no estimate")
-	assert.Equal(t, "about 30m00s of work left", leftAt(0, agents, model.OrderWaiting, model.OrderWaiting))
-	assert.Equal(t, "about 30m00s of work left", leftAt(60, agents, model.OrderRunning, model.OrderWaiting))
-	assert.Equal(t, "about 25m00s of work left", leftAt(65, agents, model.OrderRunning, model.OrderWaiting))
-	assert.Equal(t, "about 15m00s of work left", leftAt(90, agents, model.OrderSucceeded, model.OrderRunning))
-	assert.Equal(t, "it takes longer than past reboots did", leftAt(110, agents, model.OrderSucceeded, model.OrderRunning))
+	assert.Equal(t, "about 30m00s of work left", leftAt(60, agents, model.OrderWaiting, model.OrderWaiting))
+	assert.Equal(t, "about 30m00s of work left", leftAt(0, agents, model.OrderRunning, model.OrderWaiting))
+	assert.Equal(t, "about 25m00s of work left", leftAt(5, agents, model.OrderRunning, model.OrderWaiting))
+	assert.Equal(t, "about 15m00s of work left", leftAt(0, agents, model.OrderSucceeded, model.OrderRunning))
+	assert.Equal(t, "it takes longer than past reboots did", leftAt(20, agents, model.OrderSucceeded, model.OrderRunning))
 }
 
 func TestThisNodesDrainIsEstimatedFromItsOwnHistory(t *testing.T) {

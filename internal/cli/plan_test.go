@@ -12,9 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
-
 	"github.com/zedkube/zedkube/internal/cluster/kube/kubetest"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 // planWithSoleCopy previews a reboot of n1, which has the only copy of a volume that may
@@ -55,7 +54,7 @@ func planWithSoleCopy(t *testing.T, replicas int) (output string, err error) {
 	}
 	var out strings.Builder
 	app := App{Out: &out, ConfigFile: filepath.Join(dir, "zedkube.yaml")}
-	err = app.Plan(t.Context(), PlanOptions{Operation: ds.Reboot})
+	err = app.Plan(t.Context(), PlanOptions{Kind: model.KindReboot})
 	return out.String(), err
 }
 

@@ -11,17 +11,17 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-func siteLabelled(labels map[string]string, names ...string) (site site.Agents) {
+func siteLabelled(labels map[string]string, names ...string) (agents site.Agents) {
 	for _, name := range names {
-		site = append(site, model.Agent{Node: model.Node{Name: name, Ready: true, Labels: labels}})
+		agents = append(agents, model.Agent{Node: model.Node{Name: name, Ready: true, Labels: labels}})
 	}
-	return site
+	return agents
 }
 
 func TestARetirementPassesOnWhatEachAgentHasLeft(t *testing.T) {
 	var out strings.Builder
 	app := App{Out: &out}
-	app.printRetirement(siteLabelled(nil, "n1", "n3", "n4"), model.OrderEntry{Node: "n3"}, model.OrderEntry{Node: "n4", Message: "a replica of db stays"})
+	app.printRetirement(siteLabelled(nil, "n1", "n3", "n4"), site.Row{Name: "n3"}, site.Row{Name: "n4", Message: "a replica of db stays"})
 	assert.Regexp(t, `(?s)^n4: a replica of db stays\nRetired and cordoned: n3.*n4\. To finish.*kubectl delete node n3 n4\n$`, out.String())
 }
 
@@ -32,25 +32,17 @@ func TestTheClosingCommandsFitTheDistribution(t *testing.T) {
 	} {
 		var out strings.Builder
 		app := App{Out: &out, Contexts: []string{"site7"}}
-		app.printRetirement(siteLabelled(labels, "n1", "n2", "n3"), model.OrderEntry{Node: "n1"}, model.OrderEntry{Node: "n2"})
+		app.printRetirement(siteLabelled(labels, "n1", "n2", "n3"), site.Row{Name: "n1"}, site.Row{Name: "n2"})
 		assert.Regexp(t, want, out.String())
 	}
 }
 
-func TestAnOrderIsNotFollowedPastALoss(t *testing.T) {
+func TestABlockedRetirementNamesTheLossAndFinishesTheOtherNodes(t *testing.T) {
 	var out strings.Builder
 	app := App{Out: &out, ErrOut: &out}
-	o := site.Observation{Agents: siteLabelled(nil, "n1", "n2", "n3")}
-	o.Order.Name = "bye"
-	o.Order.Request.Purpose = model.Retirement
-	o.Order.Status.Entries = []model.OrderEntry{{Node: "n2", State: model.OrderRunning}, {Node: "n3", State: model.OrderWaiting, NeedsPerson: true}}
-	o.Agents[2].Report = &model.Report{
-		Requests: []ds.Request{{Purpose: string(model.Retirement)}},
-		Blockers: []ds.Blocker{{Kind: ds.KindPod, Namespace: "plant", Name: "modbus", Reason: ds.ReasonPodStays, Needs: ds.NeedsPerson}},
-	}
-	assert.NoError(t, app.stuckOrderError(o), "n2 is under way")
-
-	o.Order.Status.Entries[0].State = model.OrderSucceeded
-	assert.ErrorContains(t, app.stuckOrderError(o), "kubectl delete nodeoperation bye")
+	loss := ds.Blocker{Kind: ds.KindPod, Namespace: "plant", Name: "modbus", Reason: ds.ReasonPodStays, Needs: ds.NeedsPerson}
+	roll := site.Roll{Name: "bye", Nodes: []site.Row{{Name: "n2", State: model.OrderSucceeded}, {Name: "n3", Report: model.Report{Blockers: []ds.Blocker{loss}}}}}
+	err := app.concludeBlockedRetirement(&site.Site{Agents: siteLabelled(nil, "n1", "n2", "n3")}, roll)
+	assert.ErrorContains(t, err, "kubectl delete nodeoperation bye")
 	assert.Regexp(t, `(?s)^n3: Pod plant/modbus.*kubectl delete node n2\n$`, out.String())
 }

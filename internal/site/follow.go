@@ -45,7 +45,7 @@ type Observation struct {
 func ObserveStatus(status ds.DrainStatus, outage string, at time.Time) Observation {
 	report := model.Report{}.WithStatus(status)
 	report.Requests = status.Requests
-	report.Blockers = model.ByUrgency(status.Blockers)
+	report.Blockers = status.Blockers
 	report.Warnings = status.Warnings
 	report.Outcomes = status.Outcomes
 	report.Retries = status.Retries

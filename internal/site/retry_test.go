@@ -11,103 +11,88 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-func reporting(node string, report model.Report) model.Agent {
-	return model.Agent{Node: model.Node{Name: node}, Liveness: model.AgentAlive, Report: &report}
+func orderHalt(node string) model.Hold {
+	return model.Hold{Node: node, HoldScope: model.HoldScope{OrderUID: "uid"}}
 }
 
-// rollIn is a reboot of n1, n2 and so on, whose entries have those states and began at that second.
-func rollIn(began int64, states ...model.OrderState) model.Order {
-	o := model.Order{Name: "roll", UID: "uid", Request: model.Request{Operation: ds.Reboot}}
-	for i, state := range states {
-		o.Status.Entries = append(o.Status.Entries, model.OrderEntry{Node: "n" + string(rune('1'+i)), State: state, StartedAt: time.Unix(began, 0)})
+func TestWhoLiftsAHalt(t *testing.T) {
+	order := rollIn(failed, halted)
+	halt := []model.Hold{orderHalt("n1")}
+	planFor := func(agent model.Agent) RetryPlan { return PlanRetry(Agents{agent}, []model.Order{order}, halt, false) }
+
+	plan := planFor(reporting("n1", model.Report{Retries: []ds.Retry{{ID: "uid"}}}))
+	assert.Equal(t, halt, plan.Following)
+	assert.Equal(t, []string{"n1"}, plan.Asked())
+	assert.Equal(t, []string{"n2"}, plan.Released(order))
+
+	plan = planFor(reporting("n1", model.Report{}))
+	assert.Equal(t, halt, plan.Lifted)
+	assert.Equal(t, []string{"n1"}, plan.Asked())
+
+	plan = planFor(reporting("n1", model.Report{Requests: []ds.Request{{ID: "uid"}}}))
+	assert.Equal(t, halt, plan.Following, "it is trying again already")
+	assert.Empty(t, plan.Asked())
+
+	plan = planFor(reporting("n1", model.Report{Retries: []ds.Retry{{ID: "uid", Refusal: "not yet"}}}))
+	assert.Equal(t, halt, plan.Staying)
+	assert.Empty(t, plan.Asked())
+	assert.Empty(t, plan.Released(order))
+
+	assert.Equal(t, halt, planFor(model.Agent{Node: model.Node{Name: "n1"}, Liveness: model.AgentDead}).Orphaned)
+	assert.Equal(t, halt, planFor(reporting("n2", model.Report{})).Staying)
+	assert.Equal(t, halt, PlanRetry(nil, nil, halt, true).Orphaned)
+	assert.Equal(t, halt, PlanRetry(Agents{reporting("n1", model.Report{Halts: []ds.Halt{{Order: "uid"}}})}, nil, nil, true).Lifted, "the Lease has lost it")
+}
+
+func TestAVersionIsTriedAgainOnlyWhileItsUpdateIsUnderWay(t *testing.T) {
+	halt := model.Hold{Node: "n1", HoldScope: model.HoldScope{Release: model.Release{Version: "2.1"}}}
+	isTrying := func(state ds.UpdateState, version string) bool {
+		return IsTryingAgain(halt, Agents{reporting("n1", model.Report{Update: state, UpdateTo: version})})
 	}
-	return o
-}
-
-func planFor(o model.Order, report model.Report, halts ...model.Halt) RetryPlan {
-	return PlanRetry(Agents{reporting("n1", report)}, []model.Order{o}, halts, func(node string) bool { return node == "n1" })
-}
-
-func TestARetryGoesByTheOrderWhereTheReportTrailsIt(t *testing.T) {
-	halt := model.Halt{Node: "n1", OrderUID: "uid"}
-	onItsWayBack := model.Report{Retries: []ds.Retry{{Source: "order/roll", Refusal: "not yet"}}}
-	failed := rollIn(1, model.OrderFailed, model.OrderHalted)
-	for _, report := range []model.Report{{}, onItsWayBack} {
-		plan := planFor(failed, report, halt)
-		assert.Equal(t, []string{"n1"}, plan.Nodes())
-		assert.Equal(t, RetryPlan{Tried: plan.Tried, Following: []model.Halt{halt}}, plan)
-		assert.Equal(t, []string{"n2"}, plan.Released(failed))
-	}
-
-	running := rollIn(1, model.OrderRunning, model.OrderHalted)
-	plan := planFor(running, onItsWayBack, halt)
-	assert.Len(t, plan.Refused, 1)
-	assert.Equal(t, RetryPlan{Refused: plan.Refused, Staying: []model.Halt{halt}}, plan)
-	assert.False(t, plan.Moves(running))
-}
-
-func TestAHaltWhoseNodeIsTryingAgain(t *testing.T) {
-	ofOrder, ofVersion := model.Halt{Node: "n1", OrderUID: "uid"}, model.Halt{Node: "n1", Version: "2.1"}
-	isTrying := func(halt model.Halt, entry model.OrderState, report model.Report) bool {
-		return IsTryingAgain(halt, Agents{reporting("n1", report)}, []model.Order{rollIn(1, entry, model.OrderHalted)})
-	}
-	assert.True(t, isTrying(ofOrder, model.OrderWaiting, model.Report{}))
-	assert.False(t, isTrying(ofOrder, model.OrderFailed, model.Report{Update: ds.UpdateStaged}))
-	assert.True(t, isTrying(ofVersion, model.OrderFailed, model.Report{Update: ds.UpdateStaged, UpdateTo: "2.1"}))
-	assert.False(t, isTrying(ofVersion, model.OrderFailed, model.Report{Update: ds.UpdateStaged, UpdateTo: "3.0"}))
-	assert.False(t, isTrying(ofVersion, model.OrderWaiting, model.Report{Update: ds.UpdateRolledBack, UpdateTo: "2.1"}))
-	assert.False(t, isTrying(ofVersion, model.OrderFailed, model.Report{Update: ds.UpdateStaging, UpdateTo: "2.1", Warnings: []ds.Blocker{{Reason: ds.ReasonHalted}}}))
-	assert.False(t, IsTryingAgain(ofOrder, nil, []model.Order{rollIn(1, model.OrderWaiting)}), "its Node is gone")
+	assert.True(t, isTrying(ds.UpdateStaged, "2.1"))
+	assert.False(t, isTrying(ds.UpdateStaged, "3.0"))
+	assert.False(t, isTrying(ds.UpdateRolledBack, "2.1"))
 }
 
 func TestFollowingARetriedOrder(t *testing.T) {
-	const failed, halted, running, succeeded = model.OrderFailed, model.OrderHalted, model.OrderRunning, model.OrderSucceeded
-	own, other := model.Halt{Node: "n1", OrderUID: "uid"}, model.Halt{Node: "n3", OrderUID: "uid"}
 	type states = []model.OrderState
 	for name, c := range map[string]struct {
-		halts []model.Halt
-		seen  []states // 20 s apart; the first is from before the retry
+		halts []model.Hold
+		seen  []states // for 20 s each; the first is from before the retry
 		want  Result
 	}{
-		"the halted node follows":   {[]model.Halt{own}, []states{{failed, halted}, {running, halted}, {running, halted}, {succeeded, halted}, {succeeded, succeeded}}, Succeeded},
-		"it fails again":            {[]model.Halt{own}, []states{{failed, halted}, {running, halted}, {failed, halted}}, Failed},
-		"a halt does not go":        {[]model.Halt{own}, []states{{failed, halted}, {succeeded, halted}, {succeeded, halted}}, Failed},
-		"another's failure is left": {[]model.Halt{own, other}, []states{{failed, halted, failed}, {running, halted, failed}, {succeeded, halted, failed}}, Succeeded},
+		"the halted node follows":   {nil, []states{{failed, halted}, {waiting, halted}, {waiting, halted}, {running, halted}, {succeeded, halted}, {succeeded, succeeded}}, Succeeded},
+		"it fails again":            {nil, []states{{failed, halted}, {failed, halted}}, Failed},
+		"a halt does not go":        {nil, []states{{failed, halted}, {succeeded, halted}, {succeeded, halted}}, Failed},
+		"another's failure is left": {[]model.Hold{orderHalt("n3")}, []states{{failed, halted, failed}, {running, halted, failed}, {succeeded, halted, failed}}, Succeeded},
 	} {
-		t.Run(name, func(t *testing.T) {
-			before := rollIn(0, c.seen[0]...)
-			retried := RetriedOrder{Plan: planFor(before, model.Report{}, c.halts...), Before: before}
-			var follower Follower
-			var result Result
-			for i, seen := range c.seen {
-				require.Equal(t, Undecided, result, "before observation %d", i)
-				result = follower.Observe(retried.View(Observation{At: time.Unix(int64(20*i), 0), Order: rollIn(int64(i), seen...)})).Result
+		chosen := Agents{reporting("n1", model.Report{Retries: []ds.Retry{{ID: "uid"}}})}
+		f := follow(PlanRetry(chosen, []model.Order{rollIn(c.seen[0]...)}, append(c.halts, orderHalt("n1")), false).Follower("mine", false))
+		f.report(model.Report{Outcomes: []ds.Outcome{{ID: "mine", Code: ds.CodeSucceeded}}})
+		for i, seen := range c.seen {
+			require.Zero(t, f.roll.Result, "%s: before observation %d", name, i)
+			f.set(seen...)
+			if i > 0 {
+				f.Orders[0].Status.Entries[0].EndedAt = f.At
 			}
-			assert.Equal(t, c.want, result)
-		})
+			f.pass(20 * time.Second)
+		}
+		assert.Equal(t, c.want, f.roll.Result, name)
+		assert.Equal(t, "roll", f.roll.Name)
 	}
 }
 
-func TestFollowingARetriedRequest(t *testing.T) {
-	retry := ds.Retry{Source: "sentinel-file", Operation: ds.Reboot, Try: "first"}
-	again := ds.Retry{Source: retry.Source, Try: "second"}
-	asked := []ds.Request{{Source: retry.Source}}
-	old := model.Summary{ID: "old", Requests: asked, Outcome: model.Succeeded}
-	before := model.Report{Retries: []ds.Retry{retry}, History: []model.Summary{old}}
-	for name, c := range map[string]struct {
-		report model.Report
-		waited time.Duration
-		want   model.OrderState
-	}{
-		"the report trails":     {before, time.Second, model.OrderPending},
-		"the agent has refused": {before, TakeUpTimeout, model.OrderFailed},
-		"it drains":             {model.Report{Requests: asked, Operation: ds.Reboot}, 0, model.OrderRunning},
-		"it is on its way back": {model.Report{Operation: ds.Reboot}, 0, model.OrderRunning},
-		"it is back":            {model.Report{History: []model.Summary{{ID: "new", Requests: asked, Outcome: model.Succeeded}}}, 0, model.OrderSucceeded},
-		"it is gone":            {model.Report{History: before.History}, 0, model.OrderFailed},
-		"it fails again":        {model.Report{Operation: ds.Reboot, Retries: []ds.Retry{again}, Failure: &ds.Failure{}}, 0, model.OrderFailed},
-	} {
-		follower := Retried{NodeRetry: NodeRetry{Retry: retry, Node: "n1"}, Before: reporting("n1", before)}
-		assert.Equal(t, c.want, follower.Observe(Agents{reporting("n1", c.report)}, nil, c.waited).State, name)
+func TestARetriedRequestEndsByItsNextOutcome(t *testing.T) {
+	old := ds.Outcome{ID: "boot", Code: ds.CodeFailed}
+	answer := ds.Outcome{ID: "mine", Code: ds.CodeSucceeded}
+	for code, want := range map[ds.Code]Result{ds.CodeSucceeded: Succeeded, ds.CodeFailed: Failed} {
+		before := model.Report{Retries: []ds.Retry{{ID: "boot"}}, Outcomes: []ds.Outcome{old}}
+		f := follow(PlanRetry(Agents{reporting("n1", before)}, nil, nil, false).Follower("mine", false))
+		f.report(before)
+		require.Zero(t, f.pass(10*time.Second), "the report trails")
+		f.report(model.Report{Phase: ds.Complete, Operation: ds.Reboot, Requests: []ds.Request{{ID: "boot", Operation: ds.Reboot}}, Outcomes: []ds.Outcome{answer}})
+		require.Zero(t, f.pass(time.Minute), "from afar it is followed through its boot")
+		f.report(model.Report{Outcomes: []ds.Outcome{answer, {ID: "boot", Code: code}}})
+		assert.Equal(t, want, f.pass(time.Second))
 	}
 }

@@ -153,6 +153,7 @@ const (
 // Reasons why a request has failed, or has ended without being carried out.
 const (
 	ReasonRollbackFailed Reason = "RollbackFailed"
+	ReasonAgentDead      Reason = "AgentDead"
 	ReasonTimedOut       Reason = "TimedOut"
 	ReasonActionFailed   Reason = "ActionFailed"
 	ReasonUpdateFailed   Reason = "UpdateFailed"

@@ -32,7 +32,7 @@ type standby struct {
 
 // Submit refuses every command. One with a deadline has the agent start, and is sent again.
 func (s standby) Submit(_ context.Context, command model.Request) error {
-	if command.Request.Deadline > 0 {
+	if command.Deadline > 0 {
 		select {
 		case s.hurry <- struct{}{}:
 		default:

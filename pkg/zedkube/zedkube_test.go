@@ -152,7 +152,7 @@ func TestTheAgentWaitsForARecordThatCannotBeRead(t *testing.T) {
 	published, err := os.ReadFile(eveStatus)
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"Status":2,"RequestedBy":1}`, string(published))
-	for _, command := range []model.Request{{Cancel: true}, {Request: model.Request{Kind: model.KindReboot}}} {
+	for _, command := range []model.Request{{Kind: model.KindCancel}, {Kind: model.KindReboot}} {
 		assert.EqualError(t, control.Send(t.Context(), runDir, command), blocker.Message)
 	}
 	awaitNotification("STOPPING=1")

@@ -37,7 +37,7 @@ func everything(s Screen, text string) string {
 		History(s, []model.Summary{{Requests: requests, Outcome: model.Outcome(text), Message: text}}) +
 		Doctor(s, doctor.Report{Checks: []doctor.Check{{Name: text, Result: doctor.Fail, Message: text, Fix: text}}})
 	if s.Width == 0 {
-		return all + NewProgress(nil).changes(s, status, nil)
+		return all + new(Progress).Status(s, status, nil)
 	}
 	tall := s
 	tall.Height = 1000
@@ -109,24 +109,24 @@ func rebuilding(percent, volumes int) ds.DrainStatus {
 
 func TestTheLiveViewReplacesItselfAndNeverScrolls(t *testing.T) {
 	var out strings.Builder
-	p, s := NewProgress(&out), Screen{Width: 80, Height: 6, Live: true}
-	require.NoError(t, p.Show(s, rebuilding(50, 30), nil))
+	p, s := new(Progress), Screen{Width: 80, Height: 6, Live: true}
+	out.WriteString(p.Status(s, rebuilding(50, 30), nil))
 	assert.Equal(t, 5, strings.Count(out.String(), "\n"))
 	assert.Regexp(t, `Volume db0 +\[#{12}-{12}\]  50%  3m05s left`, out.String())
 	assert.Contains(t, out.String(), "and 27 more")
 
 	out.Reset()
-	require.NoError(t, p.Show(s, rebuilding(50, 30), nil))
+	out.WriteString(p.Status(s, rebuilding(50, 30), nil))
 	assert.Empty(t, out.String())
-	require.NoError(t, p.Show(s, rebuilding(50, 0), nil))
+	out.WriteString(p.Status(s, rebuilding(50, 0), nil))
 	assert.Equal(t, strings.Repeat("\x1b[A", 5)+"\r\x1b[Kn1: WaitingForReplicas (reboot)\n\x1b[J", out.String())
 }
 
 func TestAPipeGetsOnlyWhatHasChanged(t *testing.T) {
 	var out strings.Builder
-	p := NewProgress(&out)
+	p := new(Progress)
 	for second, percent := range []int{40, 40, 47, 51} {
-		require.NoError(t, p.Show(Screen{Now: time.Date(2026, 1, 1, 9, 0, second, 0, time.UTC)}, rebuilding(percent, 1), nil))
+		out.WriteString(p.Status(Screen{Now: time.Date(2026, 1, 1, 9, 0, second, 0, time.UTC)}, rebuilding(percent, 1), nil))
 	}
 	assert.Equal(t, `09:00:00 n1: WaitingForReplicas (reboot)
 09:00:00   Volume db0: 40% rebuilt
@@ -150,9 +150,9 @@ func TestADownloadShowsItsProgressInAnyPhase(t *testing.T) {
 func TestTheTimeLeftCountsDownOnATerminalAndIsLoggedOnce(t *testing.T) {
 	shown := func(s Screen) string {
 		var out strings.Builder
-		p := NewProgress(&out)
+		p := new(Progress)
 		for _, left := range []time.Duration{time.Minute, 30 * time.Second} {
-			require.NoError(t, p.Show(s, rebuilding(50, 0), &DrainLeft{Known: true, Work: left}))
+			out.WriteString(p.Status(s, rebuilding(50, 0), &DrainLeft{Known: true, Work: left}))
 		}
 		return out.String()
 	}

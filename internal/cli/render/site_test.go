@@ -22,7 +22,7 @@ func TestTextInAReportStaysTextAndFits(t *testing.T) {
 		Requests: []ds.Request{{Purpose: text, Detail: text}}, Failure: &ds.Failure{Message: text}, History: past,
 	}
 	agents := site.Agents{{Node: model.Node{Name: text, Report: &report}, Report: &report, Liveness: model.AgentAlive}}
-	lease := model.Lease{Halts: []model.Halt{{Node: text, Version: text, Message: text}}}
+	lease := model.Lease{Halts: []model.Hold{{Node: text, HoldScope: ofVersion(text), Cause: text}}}
 	status := site.NewStatus(agents, agents, lease, []model.Order{{Name: text, Problem: text}})
 	forecasts := []Forecast{{Preview: model.Preview{Node: text, Blockers: findings}}}
 
@@ -45,7 +45,7 @@ func TestASiteLineGivesAFailureOnce(t *testing.T) {
 	halted := site.Node{Name: "n1", Ready: true, Blockers: []ds.Blocker{{Reason: ds.ReasonHalted, Needs: ds.NeedsPerson}}, BlockerMessage: cause}
 	status := site.Status{
 		Nodes:  []site.Node{halted, {Name: "n2", Ready: true, Failure: &ds.Failure{Message: "the update has failed: " + cause}}},
-		Halts:  []site.Halt{{Halt: model.Halt{Node: "n2", Version: "2.1", Message: cause}}, {Halt: model.Halt{Node: "n2", Message: cause}, OrderName: "u"}},
+		Halts:  []site.Halt{{Hold: model.Hold{Node: "n2", HoldScope: ofVersion("2.1"), Cause: cause}}, {Hold: model.Hold{Node: "n2", Cause: cause}, OrderName: "u"}},
 		Pauses: []site.Pause{{Reason: "paused by root"}},
 	}
 	assert.Equal(t, []string{"the update to 2.1 is halted", "n2 has failed: " + cause, "on hold: paused by root", "2 nodes, version unknown"}, SiteLine(status).reasons)
@@ -64,4 +64,8 @@ func TestABlockedTurnThatLiesAheadIsTheNextTry(t *testing.T) {
 	turn := model.Turn{State: model.TurnBlocked, Since: time.Unix(100, 0)}
 	assert.Contains(t, describeTurn(turn, time.Unix(99, 0)), "blocked, next try at")
 	assert.Contains(t, describeTurn(turn, time.Unix(101, 0)), "blocked since")
+}
+
+func ofVersion(version string) model.HoldScope {
+	return model.HoldScope{Release: model.Release{Version: version}}
 }

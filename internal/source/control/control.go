@@ -22,7 +22,7 @@ import (
 )
 
 // Source is the name under which requests on this channel are recorded.
-const Source = model.RequestSource
+const Source = model.CommandSource
 
 // CheckReason bounds the text that an operator gives with a command.
 func CheckReason(reason string) error {

@@ -26,15 +26,15 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type fakeAgent struct {
-	commands chan model.Command
+	commands chan model.Request
 
 	mu      sync.Mutex
 	phase   ds.Phase
 	changed chan struct{}
 }
 
-func (a *fakeAgent) Submit(_ context.Context, c model.Command) error {
-	if c.Request.Operation == ds.Rollout {
+func (a *fakeAgent) Submit(_ context.Context, c model.Request) error {
+	if c.Kind == model.KindRollout {
 		return errors.New("no rollout\nis configured")
 	}
 	a.commands <- c
@@ -55,7 +55,7 @@ func (a *fakeAgent) set(phase ds.Phase) {
 }
 
 func serve(t *testing.T, runDir string) (agent *fakeAgent, stop func()) {
-	agent = &fakeAgent{commands: make(chan model.Command, 8), phase: ds.Idle, changed: make(chan struct{})}
+	agent = &fakeAgent{commands: make(chan model.Request, 8), phase: ds.Idle, changed: make(chan struct{})}
 	server, err := Listen(runDir)
 	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -68,65 +68,39 @@ func serve(t *testing.T, runDir string) (agent *fakeAgent, stop func()) {
 func TestTheServerNamesEachCommand(t *testing.T) {
 	runDir := filepath.Join(t.TempDir(), strings.Repeat("r", 110))
 	agent, _ := serve(t, runDir)
-	me := userName(os.Geteuid())
-	ask := model.Command{Request: model.Request{
-		Source: "device", ID: "mine", Requester: 2, List: "x",
-		Operation: ds.Reboot, Detail: "new\x1bfan", Overrides: model.Overrides{SkipWindow: true},
-	}}
-	require.NoError(t, Send(t.Context(), runDir, ask))
-	assert.Equal(t, model.Request{
-		Source: "cli", ID: "mine", Operation: ds.Reboot,
-		Detail: "by " + me + `: new\x1bfan`, Overrides: model.Overrides{SkipWindow: true},
-	}, (<-agent.commands).Request)
-
-	require.NoError(t, Send(t.Context(), runDir, model.Command{Cancel: true, Request: model.Request{Source: "device", ID: "stop"}}))
-	assert.Equal(t, model.Command{Cancel: true, Request: model.Request{ID: "stop", Detail: "by " + me}}, <-agent.commands)
-
-	for cause, r := range map[string]model.Request{
-		`no rollout\nis configured`:      {Operation: ds.Rollout},
-		`"dance" cannot be asked for`:    {Operation: "dance"},
-		"an update needs a version":      {Operation: ds.Update},
-		"only an update takes":           {Operation: ds.Reboot, Version: "2"},
-		"both its URL and its SHA-256":   {Operation: ds.Update, Version: "2", ImageURL: "https://images.test/2"},
-		"must start with http":           {Operation: ds.Update, Version: "2", ImageURL: "/tmp/image", ImageSHA256: strings.Repeat("a", 64)},
-		"is not a SHA-256 sum":           {Operation: ds.Update, Version: "2", ImageURL: "https://images.test/2", ImageSHA256: "abc"},
-		"only an update takes an image":  {Operation: ds.Reboot, ImageURL: "https://images.test/2"},
-		"a space at one end":             {Operation: ds.Update, Version: "2 "},
-		"a control character":            {Operation: ds.Update, Version: "2\r3"},
-		"only a shutdown takes":          {Operation: ds.Reboot, Deadline: time.Minute},
-		"in the past":                    {Operation: ds.Shutdown, Deadline: -time.Minute},
-		`reboot cannot have the purpose`: {Operation: ds.Reboot, Purpose: model.Maintenance},
-		`the purpose "holiday"`:          {Operation: ds.Drain, Purpose: "holiday"},
-		"the drain needs the API":        {Operation: ds.Drain, Overrides: model.Overrides{WithoutAPI: true}},
-		"the limit is 1024":              {Operation: ds.Drain, Detail: strings.Repeat("x", MaxReason+1)},
-		"longer than 16384 bytes":        {Operation: ds.Drain, Detail: strings.Repeat("x", 1<<20)},
-	} {
-		assert.ErrorContains(t, Send(t.Context(), runDir, model.Command{Request: r}), cause)
-	}
-	assert.Empty(t, agent.commands)
+	params := model.Params{Detail: "new\x1bfan", Version: "2", Image: model.OperatorsImage("https://images.test/2", strings.Repeat("a", 64)), Overrides: model.Overrides{SkipWindow: true}}
+	asked := model.Request{ID: "mine", Origin: model.Origin{Source: "device", Requester: 2, List: "x"}, State: model.RequestAnswered, Kind: model.KindUpdate, Params: params}
+	require.NoError(t, Send(t.Context(), runDir, asked))
+	params.Detail = "by " + userName(os.Geteuid()) + `: new\x1bfan`
+	assert.Equal(t, model.Request{ID: "mine", Origin: model.Origin{Source: Source}, Kind: model.KindUpdate, Params: params}, <-agent.commands)
 }
 
-func TestTheWholeRequestArrives(t *testing.T) {
+func TestWhatIsRefusedNeverReachesTheAgent(t *testing.T) {
 	runDir := t.TempDir()
 	agent, _ := serve(t, runDir)
-	detail := "by " + userName(os.Geteuid())
-	for _, want := range []model.Request{
-		{Operation: ds.Update, Version: "2.0 LTS"},
-		{Operation: ds.Update, Version: "2", ImageURL: "https://images.test/2?raw=true", ImageSHA256: strings.Repeat("aB", 32)},
-		{Operation: ds.Reboot, Overrides: model.Overrides{WithoutAPI: true}},
-		{Operation: ds.Shutdown, Deadline: 90 * time.Second},
-		{Operation: ds.Drain, Purpose: model.Maintenance},
-		{Operation: ds.Drain, Purpose: model.Retirement},
-	} {
-		require.NoError(t, Send(t.Context(), runDir, model.Command{Request: want}))
-		got := (<-agent.commands).Request
-		want.Source = Source
-		want.ID = got.ID
-		want.Detail = detail
-		assert.Equal(t, want, got)
+	update := func(version, url, sum string) model.Request {
+		return model.Request{Kind: model.KindUpdate, Params: model.Params{Version: version, Image: model.OperatorsImage(url, sum)}}
 	}
-	require.NoError(t, Send(t.Context(), runDir, model.Command{GiveBack: true, Request: model.Request{ID: "back"}}))
-	assert.Equal(t, model.Command{GiveBack: true, Request: model.Request{ID: "back", Detail: detail}}, <-agent.commands)
+	for cause, r := range map[string]model.Request{
+		`no rollout\nis configured`:     {Kind: model.KindRollout},
+		`of the kind "dance"`:           {Kind: "dance"},
+		"an update needs a version":     update("", "", ""),
+		"both its URL and its SHA-256":  update("2", "https://images.test/2", ""),
+		"must start with http":          update("2", "/tmp/image", strings.Repeat("a", 64)),
+		"is not a SHA-256 sum":          update("2", "https://images.test/2", "abc"),
+		"a space at one end":            update("2 ", "", ""),
+		"a control character":           update("2\r3", "", ""),
+		"only an update takes":          {Kind: model.KindReboot, Params: model.Params{Version: "2"}},
+		"only an update takes an image": {Kind: model.KindReboot, Params: update("", "https://images.test/2", "").Params},
+		"only a shutdown takes":         {Kind: model.KindReboot, Params: model.Params{Deadline: time.Minute}},
+		"in the past":                   {Kind: model.KindUrgentShutdown, Params: model.Params{Deadline: -time.Minute}},
+		"the drain needs the API":       {Kind: model.KindDrain, Params: model.Params{Overrides: model.Overrides{WithoutAPI: true}}},
+		"the limit is 1024":             {Kind: model.KindDrain, Params: model.Params{Detail: strings.Repeat("x", 1025)}},
+		"longer than 16384 bytes":       {Kind: model.KindDrain, Params: model.Params{Detail: strings.Repeat("x", 1<<20)}},
+	} {
+		assert.ErrorContains(t, Send(t.Context(), runDir, r), cause)
+	}
+	assert.Empty(t, agent.commands)
 }
 
 func TestACallOfAnotherVersionIsRefused(t *testing.T) {
@@ -134,7 +108,7 @@ func TestACallOfAnotherVersionIsRefused(t *testing.T) {
 	serve(t, runDir)
 	for line, want := range map[string]string{
 		`{"version":4,"verb":"cancel"}`:    "use the same release",
-		`{"version":7,"command":"reboot"}`: "use the same release",
+		`{"version":7,"request":"reboot"}`: "use the same release",
 		`{}`:                               "names no version",
 		`reboot`:                           "not understood",
 	} {
@@ -182,7 +156,7 @@ func TestOneAgentOrNone(t *testing.T) {
 	require.NoError(t, err)
 	path := Path(runDir)
 	require.NoError(t, errors.Join(os.Rename(path, path+"~"), crashed.Close(), os.Rename(path+"~", path)))
-	require.ErrorIs(t, Send(t.Context(), runDir, model.Command{Cancel: true}), ErrNoAgent)
+	require.ErrorIs(t, Send(t.Context(), runDir, model.Request{Kind: model.KindCancel}), ErrNoAgent)
 
 	serve(t, runDir)
 	_, err = Listen(runDir)
@@ -241,7 +215,7 @@ func TestAnotherUserIsRefused(t *testing.T) {
 				result <- errno
 				return
 			}
-			err := Send(t.Context(), runDir, model.Command{Cancel: true})
+			err := Send(t.Context(), runDir, model.Request{Kind: model.KindCancel})
 			_, _, _ = syscall.RawSyscall(syscall.SYS_SETRESUID, 0, 0, 0)
 			result <- err
 		}()
