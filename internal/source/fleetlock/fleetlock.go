@@ -27,10 +27,9 @@ const Source = "fleetlock"
 
 const (
 	// maxWait is how long one call waits for the drain. The client then asks again.
-	maxWait     = 25 * time.Second
-	ioTimeout   = 10 * time.Second
-	maxClients  = 32
-	ownerPrefix = "client "
+	maxWait    = 25 * time.Second
+	ioTimeout  = 10 * time.Second
+	maxClients = 32
 )
 
 // Agent is what takes the node's requests.
@@ -82,7 +81,7 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h handler) answer(w http.ResponseWriter, r *http.Request) *failure {
-	var endpoint func(context.Context, model.Request) *failure
+	var endpoint func(context.Context, string) *failure
 	switch r.URL.Path {
 	case "/v1/pre-reboot":
 		endpoint = h.lock
@@ -100,26 +99,26 @@ func (h handler) answer(w http.ResponseWriter, r *http.Request) *failure {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), h.maxWait)
 	defer cancel()
-	return endpoint(ctx, model.Request{ID: id, Origin: model.Origin{Source: Source}, Params: model.Params{Detail: ownerPrefix + plain.Line(id)}})
+	return endpoint(ctx, id)
 }
 
-func (h handler) lock(ctx context.Context, request model.Request) *failure {
-	request.Kind = model.KindDrainForReboot
+func (h handler) lock(ctx context.Context, client string) *failure {
 	status, _ := h.agent.Status()
-	if _, other := holder(status, request); other == "" {
+	if owner := holder(status); owner == "" || owner == client {
+		request := model.Request{ID: client, Origin: model.Origin{Source: Source}, Kind: model.KindDrainForReboot}
+		request.Detail = "client " + plain.Line(client)
 		if err := h.agent.Submit(ctx, request); err != nil {
 			return fail(http.StatusServiceUnavailable, kindUnavailable, "the request was not accepted: %s", plain.Line(err.Error()))
 		}
 	}
 	for {
 		status, changed := h.agent.Status()
-		held, other := holder(status, request)
-		switch {
-		case other != "":
-			return fail(http.StatusLocked, kindLockHeld, "this node is being drained for %s", other)
-		case held && status.Phase == ds.Complete:
+		switch owner := holder(status); {
+		case owner != "" && owner != client:
+			return fail(http.StatusLocked, kindLockHeld, "this node is being drained for client %s", plain.Line(owner))
+		case owner == client && status.Phase == ds.Complete:
 			return nil
-		case !held || status.Phase == ds.Failed:
+		case owner == "" || status.Phase == ds.Failed:
 			return fail(http.StatusConflict, kindDrainFailed, "%s", failureMessage(status))
 		case ctx.Err() != nil:
 			return fail(http.StatusLocked, kindDraining, "%s", waitingMessage(status))
@@ -133,9 +132,9 @@ func (h handler) lock(ctx context.Context, request model.Request) *failure {
 
 // unlock succeeds also if the client holds no lock. A client unlocks at
 // every start, and looks for updates only once that has worked.
-func (h handler) unlock(ctx context.Context, request model.Request) *failure {
+func (h handler) unlock(ctx context.Context, client string) *failure {
 	status, _ := h.agent.Status()
-	if _, other := holder(status, request); other != "" {
+	if owner := holder(status); owner != "" && owner != client {
 		return nil
 	}
 	err := h.agent.Submit(ctx, model.Request{Origin: model.Origin{Source: Source}, Kind: model.KindWithdraw})
@@ -145,18 +144,14 @@ func (h handler) unlock(ctx context.Context, request model.Request) *failure {
 	return nil
 }
 
-// holder says whether any client has requested the lock. If it is not the client
-// that made request, other names it.
-func holder(status ds.DrainStatus, request model.Request) (held bool, other string) {
+// holder returns the ID of the client that has requested the lock, or "".
+func holder(status ds.DrainStatus) string {
 	for _, r := range status.Requests {
 		if r.Source == Source {
-			if r.Detail != request.Detail && strings.HasPrefix(r.Detail, ownerPrefix) {
-				other = r.Detail
-			}
-			return true, other
+			return r.ID
 		}
 	}
-	return false, ""
+	return ""
 }
 
 // failureMessage says why a request ended without a drained node.
@@ -184,7 +179,7 @@ func waitingMessage(status ds.DrainStatus) string {
 
 const (
 	maxBody = 16 << 10
-	maxID   = 128 // even escaped, it is recorded whole, so that clients can be told apart
+	maxID   = 128
 
 	groupCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-"
 )

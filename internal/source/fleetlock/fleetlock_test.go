@@ -47,7 +47,7 @@ func (a *fakeAgent) Submit(_ context.Context, c model.Request) error {
 		a.edit(func(s *ds.DrainStatus) {
 			s.Requests = nil
 			if c.Kind != model.KindWithdraw {
-				s.Requests = []ds.Request{{Source: c.Source, Detail: c.Detail}}
+				s.Requests = []ds.Request{{ID: c.ID, Source: c.Source}}
 			}
 		})
 		a.commands <- c
@@ -143,7 +143,7 @@ func TestTheAnswerSaysWhy(t *testing.T) {
 	refusing.refusal = errors.New("disk full")
 	assert.Equal(t, failure{"unavailable", "the request was not accepted: disk full", 503}, lock(refusing))
 	assert.Equal(t, 503, ask(t, refusing, post(steadyState, params("a", "g"))).code, "the disk may still have the request")
-	refusing.status.Requests = []ds.Request{{Source: Source, Detail: "client a"}}
+	refusing.status.Requests = []ds.Request{{ID: "a", Source: Source}}
 	assert.Equal(t, 503, ask(t, refusing, post(steadyState, params("a", "g"))).code)
 }
 
