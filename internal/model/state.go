@@ -9,6 +9,8 @@ const (
 	Idle State = "Idle"
 	// Waiting has disturbed nothing. It waits for the gates, and then for the turn.
 	Waiting State = "Waiting"
+	// Queued is so far back in the queue that it does not watch the cluster.
+	Queued State = "Queued"
 	// Draining cordons the node, and moves or stops what runs on it.
 	Draining State = "Draining"
 	// Preparing runs what must follow the drain: a hook, a driver's restart, an update's activation.
@@ -17,6 +19,8 @@ const (
 	Confirming State = "Confirming"
 	// Drained says Complete. A requester acts, or nobody does.
 	Drained State = "Drained"
+	// InMaintenance is Drained for a node that stays so until it is given back.
+	InMaintenance State = "InMaintenance"
 	// Reconfirming is Confirming after Complete has been said. Someone may be
 	// acting on that, so the guard stays lifted even while the API cannot be read.
 	Reconfirming State = "Reconfirming"
@@ -41,6 +45,7 @@ const (
 // OperationStates lists every state but Idle.
 func OperationStates() []State {
 	return []State{
-		Waiting, Draining, Preparing, Confirming, Drained, Reconfirming, Leaving, Skipping, Hurrying, Acting, Acted, Pausing, BackingOut, Recovering,
+		Waiting, Queued, Draining, Preparing, Confirming, Drained, InMaintenance, Reconfirming,
+		Leaving, Skipping, Hurrying, Acting, Acted, Pausing, BackingOut, Recovering,
 	}
 }

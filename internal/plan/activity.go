@@ -22,8 +22,6 @@ type activity struct {
 
 	// stopsTimeout stops the clock of drain.timeout.
 	stopsTimeout bool
-	// farBack is set while the node is so far back in the queue that it need not watch the cluster.
-	farBack bool
 	// aboutToPause is set while a gate has closed in mid-drain. The drain's own waits are not looked at then.
 	aboutToPause bool
 	// poweringOff is set once a shutdown waits only for its last steps.

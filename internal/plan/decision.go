@@ -32,7 +32,7 @@ func (m *machine) decision(a activity) Decision {
 		a.verdict = a.verdict.AsWarnings()
 	}
 
-	forcedSpent := m.forcedSpent()
+	forcedSpent := m.eveView(a).forcedSpent(m.ledger.Cancelled)
 	if forcedSpent {
 		m.in.Forced = nil
 	}
@@ -50,7 +50,7 @@ func (m *machine) decision(a activity) Decision {
 		Forecast:    a.work.Forecast(),
 		Events:      m.events(a),
 		Finished:    m.finished,
-		WatchAll:    m.record.Op != nil && !a.farBack || m.finished != nil || needsPeers || needsMarks || m.trialSuspendsOperations(),
+		WatchAll:    m.record.Op != nil && !m.isIn(model.Queued) || m.finished != nil || needsPeers || needsMarks || m.trialSuspendsOperations(),
 		WatchAlerts: len(m.requests()) > 0 && m.traits().heedsAlerts,
 		Confirm:     a.queue.AwaitedRead,
 		Download:    m.updater.WantedDownload(),
@@ -62,7 +62,7 @@ func (m *machine) decision(a activity) Decision {
 	d.Steps = slices.Concat(a.queue.Steps, m.common.Steps)
 	mayAct := len(m.requests()) > 0 || m.update().State == model.UpdateRollingBack
 	d.WatchInhibitors = mayAct && len(m.in.Config.Inhibitable) > 0
-	d.EVE = m.eveStatus(a)
+	d.EVE = m.eveView(a).status()
 
 	// A fresh read that did not bear the watches out shows that they are behind.
 	watchesWereWrong := m.cluster.Fresh && !m.fresh.Used

@@ -125,9 +125,6 @@ func (m *machine) next() (activity, trigger) {
 	if update.IsStranded(m.update()) && m.accepts(stranded) {
 		return activity{}, stranded
 	}
-	if !m.knowsEnough() && m.isFarBack() {
-		return m.waitFarBack()
-	}
 	if !m.knowsEnough() {
 		return m.whileUnreadable()
 	}

@@ -28,8 +28,8 @@ func (m *machine) vmMemory() int64 {
 	switch {
 	case m.cluster.AllSynced:
 		return turn.VMMemory(m.cluster.KubeVirt)[m.self().Name]
-	case m.memory.fullCheck.operationID == m.record.Op.ID:
-		return m.memory.fullCheck.vmMemory
+	case m.memory.lastCheck.operationID == m.record.Op.ID:
+		return m.memory.lastCheck.vmMemory
 	}
 	return m.ownTurn().VMMemory
 }

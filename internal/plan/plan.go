@@ -93,7 +93,7 @@ type Memory struct {
 	timers    rule.Timers
 	progress  rule.StallTracker
 	os        update.Memory
-	fullCheck fullCheck
+	lastCheck lastCheck
 	report    reportMemory
 	leaseUID  string
 	// waitedFor is the main blocker of the last decision.

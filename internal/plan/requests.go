@@ -211,7 +211,9 @@ func (m *machine) purpose() string {
 }
 
 // hasBegun reports whether the node is on its way out, and past the wait for its turn.
-func (m *machine) hasBegun() bool { return !m.isIn(model.Idle, model.Waiting) && !m.isReturning() }
+func (m *machine) hasBegun() bool {
+	return !m.isIn(model.Idle, model.Waiting, model.Queued) && !m.isReturning()
+}
 
 // settleRequests tells the ledger how far the operation has come.
 func (m *machine) settleRequests(a activity) {
@@ -256,7 +258,7 @@ func (m *machine) reportToOrders(a activity) (needsPeers bool) {
 		return false
 	}
 	poweringOff := m.hasBegun() && m.record.Op.Kind == ds.Shutdown && (a.poweringOff || m.mayBeActing() || m.isIn(model.Leaving))
-	needsPeers, warnings := m.orders().Report(order.Activity{Verdict: a.verdict, FarBack: a.farBack, PoweringOff: poweringOff})
+	needsPeers, warnings := m.orders().Report(order.Activity{Verdict: a.verdict, FarBack: m.isIn(model.Queued), PoweringOff: poweringOff})
 	m.warnings.Add(warnings)
 	return needsPeers
 }

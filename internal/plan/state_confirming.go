@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/hold"
 	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
@@ -35,6 +36,8 @@ func (m *machine) confirming() (activity, trigger) {
 		return a, siteStopped
 	case m.powerCommand() != "":
 		return a, actionDue
+	case m.requests().Lead().Kind == model.KindMaintenance:
+		return a, keptOut
 	}
 	return a, confirmed
 }

@@ -82,14 +82,15 @@ func (m *machine) qualifySuccess(givenUp []ds.Blocker) {
 	}
 }
 
-// troubleAfterBoot gives a node three times as long to come up as its afterBoot hook has to succeed.
+// troubleAfterBoot says why the node counts as not having come up, or is empty while it still may.
 func (m *machine) troubleAfterBoot(a activity) string {
 	if op := m.record.Op; op.Kind == ds.Update && op.Outcome == model.Failed && !m.update().Running.IsSound() {
 		return op.Message // it has had its time on trial
 	}
-	limit := 3 * m.in.Config.StallTimeout
+	limits := rule.LimitsOf(m.in.Config)
+	limit := limits.Boot
 	if m.afterBootFails() {
-		limit = m.in.Config.StallTimeout
+		limit = limits.AfterBoot
 	}
 	if !m.hasStalled(limit) {
 		return ""

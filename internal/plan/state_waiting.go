@@ -13,7 +13,7 @@ func (m *machine) waiting() (activity, trigger) {
 	m.noteFullCheck(report)
 	switch {
 	case m.isFarBack():
-		return m.waitFarBack()
+		return a, farBack
 	case report.Readiness() != drain.Clear:
 		return m.awaitGates(a, report)
 	case m.copyFailure().IsClosed():

@@ -34,13 +34,15 @@ func traitsOf(state model.State) traits {
 		return traits{handler: (*machine).idle, needs: nothing}
 	case model.Waiting:
 		return traits{handler: (*machine).waiting, heedsAlerts: true}
+	case model.Queued:
+		return traits{handler: (*machine).queued, needs: nothing, heedsAlerts: true}
 	case model.Draining:
 		return traits{handler: (*machine).draining}
 	case model.Preparing:
 		return traits{handler: (*machine).preparing}
 	case model.Confirming, model.Reconfirming:
 		return traits{handler: (*machine).confirming, drainIsOver: true}
-	case model.Drained:
+	case model.Drained, model.InMaintenance:
 		return traits{handler: (*machine).drained, drainIsOver: true}
 	case model.Leaving:
 		return traits{handler: (*machine).leaving, needs: nodesAndLease, drainIsOver: true}

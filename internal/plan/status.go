@@ -89,7 +89,7 @@ func countReason(blockers []ds.Blocker, reason ds.Reason) (n int) {
 
 // agentWarnings tells of the agent's own troubles, where no blocker does.
 func (m *machine) agentWarnings(blockers []ds.Blocker) rule.Verdict {
-	v := rule.All(m.memory.damagedMarks, m.forcedWarning())
+	v := rule.All(m.memory.damagedMarks, forcedWarning(m.in.Forced))
 	if m.in.LoadErr != "" {
 		v.Warn(rule.Named(ds.KindFile, "stateDir"), ds.ReasonStateLost, m.in.LoadErr, "check the disk; the agent goes on from the record's copy in the cluster")
 	}

@@ -28,6 +28,9 @@ const (
 
 	// The triggers that the handlers raise.
 	marksFound             trigger = "marks found"
+	farBack                trigger = "far back"
+	checkDue               trigger = "check due"
+	keptOut                trigger = "confirmed for maintenance"
 	turnTaken              trigger = "turn taken"
 	blocked                trigger = "blocked"
 	preparationDue         trigger = "preparation due"
@@ -67,30 +70,34 @@ type transition struct {
 // Acting and Acted, except the cancel of an action that is overdue. And every path back to Idle goes through BackingOut or Recovering.
 func transitions() []transition {
 	cancellable := states{
-		model.Waiting, model.Draining, model.Preparing, model.Confirming, model.Drained,
+		model.Waiting, model.Queued, model.Draining, model.Preparing, model.Confirming, model.Drained, model.InMaintenance,
 		model.Reconfirming, model.Leaving, model.Skipping, model.Hurrying,
 	}
 	returning := states{model.Pausing, model.BackingOut, model.Recovering}
 	draining := drainingStates()
 	acting := states{model.Acting, model.Acted}
+	drained := states{model.Drained, model.InMaintenance}
 	confirming := states{model.Confirming, model.Reconfirming}
 
 	return []transition{
 		// The way out.
 		{states{model.Idle}, requested, model.Waiting, (*machine).beginOperation},
+		{states{model.Waiting}, farBack, model.Queued, nil},
+		{states{model.Queued}, checkDue, model.Waiting, nil},
 		{states{model.Waiting}, turnTaken, model.Draining, nil},
 		{states{model.Draining}, preparationDue, model.Preparing, nil},
 		{states{model.Draining, model.Preparing}, ready, model.Confirming, nil},
 		{confirming, confirmed, model.Drained, (*machine).answerRequests},
+		{confirming, keptOut, model.InMaintenance, (*machine).answerRequests},
 		{confirming, siteStopped, model.Leaving, (*machine).noteSiteStopped},
 		{slices.Concat(confirming, states{model.Leaving, model.Skipping, model.Hurrying}), actionDue, model.Acting, (*machine).startAction},
 		{states{model.Acting}, actionDone, model.Acted, nil},
 
 		// Steps back, when something changes on the way out.
-		{states{model.Preparing, model.Confirming, model.Drained, model.Reconfirming, model.Leaving}, gateClosed, model.Draining, (*machine).endSkip},
+		{states{model.Preparing, model.Confirming, model.Drained, model.InMaintenance, model.Reconfirming, model.Leaving}, gateClosed, model.Draining, (*machine).endSkip},
 		{states{model.Preparing, model.Confirming}, unreadable, model.Draining, nil},
-		{states{model.Drained}, unreadable, model.Reconfirming, nil},
-		{states{model.Drained}, requested, model.Reconfirming, nil},
+		{drained, unreadable, model.Reconfirming, nil},
+		{drained, requested, model.Reconfirming, nil},
 		{states{model.Leaving}, requestJoined, model.Reconfirming, nil},
 		{states{model.Acting}, agentRestarted, model.Reconfirming, (*machine).endSkip},
 		{states{model.Acting}, siteStopped, model.Leaving, (*machine).endSkip},
@@ -107,7 +114,7 @@ func transitions() []transition {
 		{states{model.Hurrying}, deadlineLifted, model.Draining, (*machine).endHurry},
 		{slices.Concat(cancellable, acting), bootedWhileOut, model.Reconfirming, (*machine).stayOutAfterBoot},
 		{states{model.Preparing, model.Skipping, model.Acting, model.Acted}, failedWhileOut, model.Reconfirming, (*machine).forgetAction},
-		{states{model.Drained}, retired, model.Recovering, (*machine).endAsRetired},
+		{drained, retired, model.Recovering, (*machine).endAsRetired},
 
 		// The way back.
 		{states{model.Waiting, model.Draining}, blocked, model.Pausing, (*machine).announcePause},
@@ -117,7 +124,7 @@ func transitions() []transition {
 		{states{model.Preparing, model.Skipping, model.Acting, model.Acted}, failed, model.BackingOut, (*machine).endAsFailed},
 		{states{model.Idle}, marksFound, model.BackingOut, (*machine).adoptMarks},
 		{states{model.Idle}, stranded, model.BackingOut, (*machine).beginStayingOut},
-		{states{model.Waiting}, stranded, model.Pausing, nil},
+		{states{model.Waiting, model.Queued}, stranded, model.Pausing, nil},
 		{states{model.Preparing}, driverRestarts, model.Recovering, (*machine).endAsSucceeded},
 		{slices.Concat(cancellable, acting, returning), booted, model.Recovering, (*machine).endByBoot},
 		{returning, superseded, model.Draining, (*machine).takeOver},

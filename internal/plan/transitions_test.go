@@ -22,7 +22,8 @@ type box struct {
 func boxes() []box {
 	return []box{
 		{"Cancellable", states{
-			model.Waiting, model.Draining, model.Preparing, model.Confirming, model.Drained, model.Reconfirming, model.Leaving, model.Skipping, model.Hurrying,
+			model.Waiting, model.Queued, model.Draining, model.Preparing, model.Confirming, model.Drained, model.InMaintenance,
+			model.Reconfirming, model.Leaving, model.Skipping, model.Hurrying,
 		}},
 		{"GoingDown", states{model.Acting, model.Acted}},
 		{"Returning", states{model.Pausing, model.BackingOut, model.Recovering}},
@@ -136,6 +137,7 @@ func TestTheActionFollowsAConfirmationASkipOrADeadline(t *testing.T) {
 		return !slices.Contains(states{model.Confirming, model.Skipping, model.Hurrying}, row.to) && row.to != model.Reconfirming
 	})
 	assert.NotContains(t, unchecked, model.Drained)
+	assert.NotContains(t, unchecked, model.InMaintenance)
 	assert.NotContains(t, unchecked, model.Acting)
 	for _, row := range transitions() {
 		if row.to == model.Acting {

@@ -71,12 +71,23 @@ type Limits struct {
 	GuestShutdown time.Duration // for its old instance to end before that
 	PeerArrival   time.Duration // for a peer to join the queue before a stuck node, whose stall would cost it as long
 	StepAside     time.Duration // before the second try of a drain that has stalled
+
+	Boot              time.Duration // for a node to come up
+	AfterBoot         time.Duration // for an afterBoot hook that fails to succeed
+	VersionRead       time.Duration // for the version to be read after a boot
+	RollbackInhibitor time.Duration // for an inhibitor to let a rollback's reboot go
 }
 
 // Limits returns those of the configuration.
-func (f *Facts) Limits() Limits {
-	unit := f.Config.StallTimeout
-	return Limits{Detach: unit, PodExit: unit, MoveStart: unit / 2, VMStart: unit, GuestShutdown: 3 * unit, PeerArrival: unit, StepAside: unit}
+func (f *Facts) Limits() Limits { return LimitsOf(f.Config) }
+
+// LimitsOf returns those of a configuration.
+func LimitsOf(config model.Config) Limits {
+	unit := config.StallTimeout
+	return Limits{
+		Detach: unit, PodExit: unit, MoveStart: unit / 2, VMStart: unit, GuestShutdown: 3 * unit, PeerArrival: unit, StepAside: unit,
+		Boot: 3 * unit, AfterBoot: unit, VersionRead: min(unit, config.TrialTimeout), RollbackInhibitor: unit,
+	}
 }
 
 // LapsedOrComplete reports whether a wait has reached its limit. None begins again once Complete

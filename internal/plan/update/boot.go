@@ -85,7 +85,7 @@ func (m *Machine) identify() rule.Verdict {
 		m.noteBootedSlot(read)
 	case !AwaitsIdentity(*u):
 		return rule.Open()
-	case m.reading.Failed() && !m.reading.Transient && m.Clock.Passed(u.Trial.Since+min(m.Config.StallTimeout, m.Config.TrialTimeout)):
+	case m.reading.Failed() && !m.reading.Transient && m.Clock.Passed(u.Trial.Since+rule.LimitsOf(m.Config).VersionRead):
 		m.guess("the version that runs after the boot is unknown: " + m.reading.Err)
 		return rule.Open()
 	default:

@@ -128,7 +128,7 @@ func (m *Machine) rollingBack() (rule.Verdict, trigger) {
 		return v, mayBeAtWork
 	}
 	// Another program may be writing firmware. The wait ends, because under a release that has failed it may never finish.
-	limit := m.Config.StallTimeout
+	limit := rule.LimitsOf(m.Config).RollbackInhibitor
 	v = m.Node.Inhibitors("wait: the rollback goes past it after " + phrase.Duration(limit))
 	if !v.IsOpen() && !m.Clock.Lasted(rollbackInhibited{}, limit) {
 		return v, stay
