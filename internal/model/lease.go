@@ -1,6 +1,7 @@
 package model
 
 import (
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -76,3 +77,87 @@ const (
 	TurnReturning TurnState = "returning" // it goes back to work
 	TurnUnknown   TurnState = "unknown"   // the entry cannot be read
 )
+
+// Hold keeps the requests in its scope from beginning. A halt is a hold that a failure has set.
+// Its JSON is a stored format, and peers read a halt's on the Lease.
+type Hold struct {
+	HoldScope
+	// Node is where the failure was. It is empty for a hold that is no halt.
+	Node  string    `json:"node"`
+	Cause string    `json:"message"`
+	At    time.Time `json:"at"`
+	Until Until     `json:"until,omitempty"`
+}
+
+// HoldScope says what is held. The zero value holds every update and every Order, as a halt does that cannot be read.
+type HoldScope struct {
+	Release
+	OrderUID string `json:"order,omitempty"`
+}
+
+// Until is what lifts a hold.
+type Until string
+
+// What lifts a hold.
+const (
+	UntilRetried        Until = ""
+	UntilResumed        Until = "resumed"        // the Order's spec no longer suspends it
+	UntilListed         Until = "listed"         // the Order's status names its nodes, so that they can take their turns in a good order
+	UntilVersionDropped Until = "versionDropped" // no boot would start the version whose staging may have written the sentinel
+	UntilBootIsSafe     Until = "bootIsSafe"     // the sentinel's reboot would start no version that must not run
+)
+
+// IsHalt reports whether a failure has set the hold.
+func (h Hold) IsHalt() bool { return h.Until == UntilRetried }
+
+// HaltID tells one failure from another.
+type HaltID struct {
+	HoldScope
+	At int64 `json:"at"`
+}
+
+// ID is the same for a halt in the record and on the Lease.
+func (h Hold) ID() HaltID { return HaltID{h.HoldScope, h.At.UnixNano()} }
+
+// RosterAnnotation holds the Roster that a node's agent keeps on its own Node.
+const RosterAnnotation = "agent.zedkube.io/members"
+
+// Roster has, by group, the members that a quorum group of three or more was last known to have.
+// It is what remains of a member whose Node is deleted. Its JSON is a stored format.
+type Roster map[string]Members
+
+// Members has the UIDs of Nodes, by name.
+type Members map[string]string
+
+// Roster returns what the node's agent has noted. That is empty if it has noted nothing, or if the annotation is damaged.
+func (n Node) Roster() (roster Roster, damaged bool) {
+	text, noted := n.Annotations[RosterAnnotation]
+	if noted && json.Unmarshal([]byte(text), &roster) != nil {
+		return Roster{}, true
+	}
+	if roster == nil {
+		roster = Roster{}
+	}
+	return roster, false
+}
+
+// Annotation returns the value of RosterAnnotation, which is empty if no group has members.
+func (r Roster) Annotation() string {
+	groups := Roster{}
+	for group, members := range r {
+		if len(members) > 0 {
+			groups[group] = members
+		}
+	}
+	if len(groups) == 0 {
+		return ""
+	}
+	data, _ := json.Marshal(groups) // strings always encode
+	return string(data)
+}
+
+// HasRetired reports whether the Node with that name and UID has finished a retirement.
+func (l Lease) HasRetired(name, uid string) bool {
+	retired, found := l.Retired[name]
+	return found && retired == uid
+}

@@ -2,7 +2,7 @@
 // no clock, so the agent, its preview and the simulation all run the same rules.
 //
 // This package is the state machine. Start with transitions.go for the table, and
-// machine.go for how it is run; each state has its handler in a state_ file. The
+// machine.go for how it is run; most states have their handlers in a state_ file. The
 // rules that the handlers consult are in the packages below this one.
 package plan
 

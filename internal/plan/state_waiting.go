@@ -1,9 +1,14 @@
 package plan
 
 import (
+	"reflect"
+	"time"
+
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/drain"
+	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
+	"github.com/zedkube/zedkube/internal/plan/turn"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -48,4 +53,171 @@ func (m *machine) takeTurn(a activity) (activity, trigger) {
 	a.turn.state = model.TurnHolding
 	a.verdict.InProgress(rule.About(ds.KindLease, m.cluster.Lease.Ref), ds.ReasonQueued, "taking the turn")
 	return a, stay
+}
+
+// pauseAfter keeps a flicker between two watches from undoing a drain.
+const pauseAfter = 3 * time.Second
+
+type blockedInMidDrain struct{ rule.Condition }
+
+// awaitGates waits for the gates, and moves nothing. A drain that has begun pauses,
+// so that a node that cannot go neither holds the turn nor withholds its capacity.
+func (m *machine) awaitGates(a activity, report drain.Report) (activity, trigger) {
+	readiness := report.Readiness()
+	switch readiness {
+	case drain.Blocked:
+		a.phase = ds.Blocked
+	case drain.NoRoom:
+		a.phase = ds.WaitingForTurn
+	default:
+		return a, stay
+	}
+
+	undisturbed := m.isIn(model.Waiting) && !m.mustRestore()
+	switch {
+	case undisturbed:
+		a.turn.state = placeInQueue(readiness)
+		announced := m.record.Op.Stall.RetryUptime > m.now.Up // as a stall
+		if readiness == drain.Blocked && !announced {
+			m.announceBlocked(a)
+		}
+	case m.mayBeActing() || m.irrevocable(): // no workload may come back to a node that may go down
+		if m.record.Op.Cordoned {
+			a.cordon = m.cordonOrTaint(report.Mode)
+		}
+	case m.clock(stateTimers).Lasted(blockedInMidDrain{}, pauseAfter):
+		return a, blocked
+	default:
+		a.aboutToPause = true
+	}
+	return a, stay
+}
+
+// placeInQueue lets other nodes pass one that is blocked.
+func placeInQueue(readiness drain.Readiness) model.TurnState {
+	if readiness == drain.NoRoom {
+		return model.TurnWaiting
+	}
+	return model.TurnBlocked
+}
+
+// announceAfter spares people the news of a blocker that clears at once.
+const announceAfter = 5 * time.Second
+
+type (
+	blockedBeforeDrain struct{ rule.Condition }
+	blockedAnnounced   struct{ rule.Condition }
+)
+
+func (m *machine) announceBlocked(a activity) {
+	clock := m.clock(stateTimers)
+	if !clock.Lasted(blockedBeforeDrain{}, announceAfter) {
+		return
+	}
+	if clock.Began(blockedAnnounced{}) {
+		a.queue.Announce(model.WarningEvent("DrainBlocked", a.verdict.MainBlocker()))
+	}
+}
+
+// lastCheck is the last check of all the gates, if it has found nothing in the way but the lack of a free turn.
+type lastCheck struct {
+	turn.FullCheck
+	operationID string
+	requests    request.Set
+	vmMemory    int64 // on this node
+}
+
+func (m *machine) noteFullCheck(report drain.Report) {
+	m.memory.lastCheck = lastCheck{}
+	hasWork := m.mustRestore() || len(report.OrphanTurns) > 0
+	// Only a node that goes on checking can pass over those that it yields to, should they not come.
+	if report.Readiness() == drain.NoRoom && !hasWork && !report.YieldsToOthers {
+		m.memory.lastCheck = lastCheck{turn.NewFullCheck(m.facts(), report.Turn), m.record.Op.ID, m.requests(), m.vmMemory()}
+	}
+}
+
+// isFarBack is false once the requests are no longer those that were checked, or a hold on the host has closed.
+func (m *machine) isFarBack() bool {
+	last := m.memory.lastCheck
+	isCurrent := last.operationID == m.record.Op.ID && reflect.DeepEqual(last.requests, m.requests())
+	return !m.in.isPreview && m.awaitsOwnTurn() && isCurrent && m.checkHost(m.hostHolds()).IsOpen() && last.IsFarBack(m.gateFacts(agentTimers))
+}
+
+// awaitsOwnTurn is false for a node that stays down, since it must notice when the whole site is shutting down.
+func (m *machine) awaitsOwnTurn() bool {
+	return m.isIn(model.Waiting, model.Queued) && m.identity == rule.NodeOwn && !m.ownTurn().Held() && !m.requests().StaysDown()
+}
+
+func (m *machine) isInQueue() bool {
+	return m.awaitsOwnTurn() && m.ownTurn().State == model.TurnWaiting && m.ownTurn().ID == m.record.Op.ID
+}
+
+// queued waits far back in the queue, and watches no more than an idle agent.
+func (m *machine) queued() (activity, trigger) {
+	a := m.newActivity(ds.WaitingForTurn)
+	if !m.isFarBack() {
+		return a, checkDue
+	}
+	m.timers.Reset(gateTimers) // what they have timed may end and begin again unseen
+	a.stopsTimeout = true
+	a.turn.state = model.TurnWaiting
+	m.memory.lastCheck.FullCheck, a.verdict = m.memory.lastCheck.Wait(m.cluster.Lease)
+	return a, stay
+}
+
+// place is this node's entry as it is sorted among the others in the queue, whether or not it has been written yet.
+// Only the fields that turn.InQueueOrder reads are set.
+func (m *machine) place() model.Turn {
+	place := model.Turn{Node: m.self().Name, Since: m.queuedSince(), Stuck: m.memory.stuck}
+	// The oldest request has given the node its place. One that has stepped aside goes behind the rest of its Order too.
+	if requests := m.requests(); len(requests) > 0 && m.record.Op.Stall.Count == 0 && requests[0].List == model.OrderList {
+		place.OrderUID = requests[0].ID
+	}
+	if place.OrderUID != "" {
+		place.VMMemory = m.vmMemory()
+	}
+	return place
+}
+
+// vmMemory is what this node's VMs had when the VMIs were last watched.
+func (m *machine) vmMemory() int64 {
+	switch {
+	case m.cluster.AllSynced:
+		return turn.VMMemory(m.cluster.KubeVirt)[m.self().Name]
+	case m.memory.lastCheck.operationID == m.record.Op.ID:
+		return m.memory.lastCheck.vmMemory
+	}
+	return m.ownTurn().VMMemory
+}
+
+// queuedSince is when the node has joined the queue.
+func (m *machine) queuedSince() time.Time {
+	op := m.record.Op
+	switch {
+	case op.Outcome != "" && len(m.requests()) > 0: // they wait behind an operation that has ended
+		return m.requests()[0].At
+	case op.Stall.Count > 0: // it goes behind every node that has asked meanwhile
+		return op.Stall.RetryAt
+	}
+	return op.StartedAt
+}
+
+// isParked reports whether the node has stopped with its site and stays on, and has not taken a turn to restart yet.
+func (m *machine) isParked() bool {
+	f := m.facts()
+	return f.Op.StoppedWithSite && f.IsParked(f.Self())
+}
+
+// leaveParking takes an ordinary turn, so that the nodes of a stopped site restart within the limit. The node stays
+// parked until there is room: if it went back to work, it would find none until the last of its peers had too.
+func (m *machine) leaveParking(a activity, report drain.Report) (activity, trigger) {
+	switch {
+	case report.Turn.IsClosed():
+		a.phase = ds.WaitingForTurn
+		a.aboutToPause = true // which keeps the wait from counting as a stall
+		return a, stay
+	case report.Readiness() != drain.Clear:
+		return m.awaitGates(a, report)
+	}
+	return m.takeTurn(a)
 }

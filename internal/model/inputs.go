@@ -1,6 +1,8 @@
 package model
 
-import "time"
+import (
+	"time"
+)
 
 // Device is what the controller wants, from the last device config that parsed.
 type Device struct {
@@ -28,4 +30,25 @@ type Device struct {
 type ConfigItems struct {
 	DrainTimeout time.Duration `json:"drainTimeout,omitempty"` // kubernetes.drain.timeout
 	SkipAfter    time.Duration `json:"skipAfter,omitempty"`    // drain.skip.k8sapinotreachable.timeout
+}
+
+// Alerts is the last answer of Prometheus.
+type Alerts struct {
+	Known  bool
+	Err    string
+	Firing []string // names, after the filters
+}
+
+// Inhibitors is logind's last answer about the locks that would refuse the agent's reboot.
+type Inhibitors struct {
+	Known    bool   // logind has been asked
+	Err      string // why it has not answered
+	Blocking []Inhibitor
+}
+
+// Inhibitor is another program's lock against shutdowns.
+type Inhibitor struct {
+	Who string
+	Why string
+	PID int
 }
