@@ -71,6 +71,9 @@ func (m *machine) ledgerFacts() request.Facts {
 	if update.AwaitsDrain(u) {
 		f.Staged = u.Wanted
 	}
+	if update.IsActivated(u) {
+		f.Activated = u.Wanted
+	}
 	if update.IsCarriedThrough(u, m.in.Config) {
 		f.CarriedThrough = u.Wanted
 	}

@@ -173,7 +173,8 @@ func (o Orders) withdrawDeleted() {
 		return slices.IndexFunc(o.Cluster.Orders, func(order model.Order) bool { return order.UID == uid && !order.Deleting })
 	}
 	for _, r := range o.Ledger.Where(func(r model.Request) bool { return r.List == model.OrderList && find(r.ID) < 0 }) {
-		if r.IsOpen() && (r.State == model.RequestReturning || o.Ledger.IsBound(*r)) {
+		isActivated := r.Kind == model.KindUpdate && r.Release() == o.Ledger.Activated
+		if r.IsOpen() && (r.State == model.RequestReturning || o.Ledger.IsBound(*r) || isActivated) {
 			continue
 		}
 		if r.IsOpen() {

@@ -94,10 +94,14 @@ func notePasses(r *model.Request, holds []model.Hold, isComplete bool) {
 // liftRetriedHalts lets the peers follow once the node that has failed has gone first. A shutdown may need them to go with it, and keeps none back.
 func (l *Ledger) liftRetriedHalts() {
 	for _, r := range l.Where(func(r model.Request) bool { return len(r.Retry.Passes) > 0 }) {
-		waits := r.State == model.RequestPending || r.State == model.RequestWaiting && r.Kind != model.KindShutdown
-		if !waits && r.Outcome.Code != ds.CodeCancelled && r.Outcome.Code != ds.CodeDropped {
-			l.LiftHalts(func(h model.Hold) bool { return passes(*r, h) })
+		if r.State == model.RequestPending || r.Outcome.Code == ds.CodeCancelled || r.Outcome.Code == ds.CodeDropped {
+			continue
 		}
+		l.LiftHalts(func(h model.Hold) bool {
+			// A release stays halted until it is activated, so that one which is still bad harms no second node.
+			waits := r.State == model.RequestWaiting && r.Kind != model.KindShutdown || r.State == model.RequestBegun && h.Version != ""
+			return passes(*r, h) && !waits
+		})
 	}
 }
 

@@ -45,8 +45,8 @@ type Facts struct {
 	Busy, Stalled bool
 	// HasCordoned is set once the operation has cordoned the node.
 	HasCordoned bool
-	// Staged is the release that lacks only the drain, and CarriedThrough the one that it is too late to withdraw.
-	Staged, CarriedThrough model.Release
+	// Staged is the release that lacks only the drain. It may be Activated too, and CarriedThrough if that cannot be undone.
+	Staged, Activated, CarriedThrough model.Release
 }
 
 // Asking returns the requests that the operation has to serve.

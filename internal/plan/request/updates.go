@@ -118,22 +118,34 @@ func (l *Ledger) TakeResult(result update.Result, operationID string) {
 				r.OperationID = operationID
 			}
 		}
-	case update.Lost, update.Displaced:
-		latest := l.Last(isAskedUpdate)
-		switch {
-		case latest == nil || !isForIt(*latest) || latest.Outcome.Code != ds.CodeSucceeded:
-		case result.Event == update.Lost && !IsOrder(*latest):
-			l.failUpdate(latest, result)
-		case latest.Source == model.ControllerUpdateSource: // it still wants that release
-			l.reopen(latest)
+	case update.FellBack, update.MovedOn, update.Displaced:
+		if latest := l.Last(isAskedUpdate); latest != nil && isForIt(*latest) && latest.Outcome.Code == ds.CodeSucceeded {
+			l.takeLoss(latest, result)
 		}
+	}
+}
+
+// takeLoss follows a success that has not lasted. A controller's wish stands, while an operator's update is over once it is done.
+func (l *Ledger) takeLoss(succeeded *model.Request, result update.Result) {
+	isControllers := succeeded.Source == model.ControllerUpdateSource
+	switch {
+	case isControllers && result.Event == update.Displaced:
+		l.reopen(succeeded)
+	case isControllers:
+		l.failUpdate(succeeded, result)
+	case result.Event == update.FellBack: // a NodeOperation that has ended stays so
+		again := model.Request{Origin: model.Origin{Source: model.CommandSource + model.KindUpdate.Traits().SourceSuffix}, Kind: model.KindUpdate, Params: succeeded.Params}
+		l.failUpdate(l.Add(again), result)
 	}
 }
 
 func (l *Ledger) endUpdate(r *model.Request, result update.Result) {
 	switch {
 	case result.Event == update.Passed:
-		l.LiftHalts(func(h model.Hold) bool { return h.HoldScope != model.HoldScope{} && covers(h, *r) })
+		hasMovedOn := r.Source == model.ControllerUpdateSource // the controller has given the failed versions up
+		l.LiftHalts(func(h model.Hold) bool {
+			return h.Version != "" && hasMovedOn || h.HoldScope != model.HoldScope{} && covers(h, *r)
+		})
 		l.Close(r, ds.CodeSucceeded, "", "")
 	case result.Event == update.AlreadyRuns:
 		l.Close(r, ds.CodeSucceeded, "", "")

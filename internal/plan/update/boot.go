@@ -204,8 +204,12 @@ func (m *Machine) bootedOtherSlot(booted model.Slot, isKnown bool) {
 		m.report(left.Release, RolledBack, ds.ReasonUpdateFailed,
 			fmt.Sprintf("the update to %s has failed, and it has been rolled back, so the node runs %s again: %s", left.Version, booted.Version, u.Other.Cause))
 		m.Queue.Announce(model.WarningEvent("RolledBack", "the node runs "+booted.Version+" again, in place of "+left.Version))
-	case left.Verdict == model.SlotGood && isKnown:
-		m.report(left.Release, Lost, ds.ReasonUpdateFailed, fmt.Sprintf("it was confirmed, but the node now runs %q", booted.Version))
+	case left.Verdict == model.SlotGood:
+		event := MovedOn
+		if isKnown {
+			event = FellBack
+		}
+		m.report(left.Release, event, ds.ReasonUpdateFailed, fmt.Sprintf("it was confirmed, but the node now runs %q", booted.Version))
 	}
 	m.fire(bootedElsewhere)
 }

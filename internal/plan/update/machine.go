@@ -94,8 +94,10 @@ const (
 	FailedWithoutAPI
 	RolledBack // after it has failed
 	Stranded   // after it has failed
-	// Lost and Displaced follow a success: the node has fallen back on the other slot, or has been given something else.
-	Lost
+	// The rest follow a success. The node has fallen back on the other slot, has been moved on by
+	// other means, or has been given something else: a release that was staged, or a new installation.
+	FellBack
+	MovedOn
 	Displaced
 )
 
