@@ -23,6 +23,7 @@ linters:
           deny: *module
           allow:
             - github.com/zedkube/zedkube/internal/config/window
+            - github.com/zedkube/zedkube/internal/model
             - github.com/zedkube/zedkube/internal/phrase
             - github.com/zedkube/zedkube/pkg/drainstatus
         rule:

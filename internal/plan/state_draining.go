@@ -25,7 +25,7 @@ func (m *machine) draining() (activity, trigger) {
 		return m.takeTurn(a)
 	}
 
-	a = m.advanceDrain(a, report, m.record.Op)
+	a, *m.record.Op = m.advanceDrain(a, report)
 	if a.cordon != leaveCordon && !m.record.Op.Cordoned {
 		m.noteCordon()
 	}
@@ -49,8 +49,8 @@ func (m *machine) draining() (activity, trigger) {
 }
 
 // advanceDrain adds the drain's next steps to the activity. Its verdict is then open if the node is empty.
-func (m *machine) advanceDrain(a activity, report drain.Report, journal *model.Operation) activity {
-	progress := drain.Advance(m.timedFacts(drainTimers), report, journal, a.queue)
+func (m *machine) advanceDrain(a activity, report drain.Report) (activity, model.Operation) {
+	progress := drain.Advance(m.timedFacts(drainTimers), report, a.queue)
 	a.phase = progress.Phase
 	a.verdict = progress.Verdict
 	a.turn.state = model.TurnHolding
@@ -60,7 +60,7 @@ func (m *machine) advanceDrain(a activity, report drain.Report, journal *model.O
 	if progress.Cordon {
 		a.cordon = m.cordonOrTaint(report.Mode)
 	}
-	return a
+	return a, progress.Op
 }
 
 func (m *machine) noteCordon() {
@@ -89,8 +89,7 @@ func (m *machine) recheck() (activity, drain.Report, trigger) {
 		return a, report, gateClosed
 	}
 	// If there is work to do, Draining will do it and record it.
-	scratch := m.record.Op.Clone()
-	a = m.advanceDrain(a, report, &scratch)
+	a, _ = m.advanceDrain(a, report)
 	if !a.verdict.IsOpen() {
 		return a, report, gateClosed
 	}
@@ -120,7 +119,7 @@ func (m *machine) preparing() (activity, trigger) {
 		return a, stay
 	}
 
-	workload.RecordDrivers(m.facts(), op)
+	op.Drivers = workload.DriversToAwait(m.facts())
 	if op.Kind == ds.Rollout { // the way back restarts the pods, and waits for them
 		return a, driverRestarts
 	}

@@ -83,7 +83,8 @@ func (m *machine) stopEverything(a activity, deadline time.Duration) activity {
 		m.noteCordon()
 	}
 
-	a.phase, a.verdict = drain.Hurry(m.timedFacts(drainTimers), report, op, a.queue)
+	progress := drain.Hurry(m.timedFacts(drainTimers), report, a.queue)
+	a.phase, a.verdict, *op = progress.Phase, progress.Verdict, progress.Op
 	waitedForPeers := m.clock(stateTimers).Lasted(hurryBegan{}, min(deadline/4, longestWaitForPeers))
 	if !a.verdict.IsOpen() {
 		return a

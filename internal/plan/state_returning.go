@@ -30,7 +30,8 @@ func (m *machine) returning() (activity, trigger) {
 		return m.releaseTurn(a)
 	}
 	f := m.timedFacts(stateTimers)
-	progress := drain.Restore(f, m.record.Op, a.queue)
+	progress, op := drain.Restore(f, a.queue)
+	*m.record.Op = op
 	a.verdict.Add(progress.Verdict)
 	a.turn.halted = progress.FailedDrivers
 	a.atWork = progress.Task > drain.StartWorkloads

@@ -115,14 +115,15 @@ type Progress struct {
 	Cordon bool
 	// Stopped is set in a site shutdown, once nothing runs here and only the peers are awaited.
 	Stopped bool
+	// Op is the operation with what will have to be undone. It must be recorded before the steps are taken.
+	Op model.Operation
 }
 
-// Advance queues the next steps of a node that holds its turn. It notes what will
-// have to be undone in journal, which is the operation in the record.
-func Advance(f rule.Facts, report Report, journal *model.Operation, q *rule.Queue) Progress {
+// Advance queues the next steps of a node that holds its turn.
+func Advance(f rule.Facts, report Report, q *rule.Queue) Progress {
 	f.Mode = report.Mode
-	p := Progress{Phase: ds.Cordoning, Verdict: report.Verdict()}
-	hook := q.RunHook(model.RunBeforeDrain, f.Config, journal)
+	p := Progress{Phase: ds.Cordoning, Verdict: report.Verdict(), Op: f.Op.Clone()}
+	hook := q.RunHook(model.RunBeforeDrain, f.Config, &p.Op)
 	p.Verdict.Add(hook)
 	if !hook.IsOpen() {
 		return p
@@ -130,7 +131,7 @@ func Advance(f rule.Facts, report Report, journal *model.Operation, q *rule.Queu
 
 	p.Cordon = true
 	for _, volume := range report.Work.MovingVolumes {
-		journal.MovingVolumes = rule.AppendNew(journal.MovingVolumes, volume)
+		p.Op.MovingVolumes = rule.AppendNew(p.Op.MovingVolumes, volume)
 	}
 	cordons := awaitCordons(f)
 	p.Verdict.Add(cordons)
@@ -138,7 +139,7 @@ func Advance(f rule.Facts, report Report, journal *model.Operation, q *rule.Queu
 		return p
 	}
 
-	phase, steps := workload.Drain(rule.Actor{Facts: f, Journal: journal, Queue: q}, backends(), report.Work)
+	phase, steps := workload.Drain(rule.Actor{Facts: f, Journal: &p.Op, Queue: q}, backends(), report.Work)
 	p.Phase = phase
 	p.Verdict.Add(steps)
 	if p.Verdict.IsOpen() && report.Mode == rule.SiteShutdown {
@@ -160,9 +161,11 @@ func awaitCordons(f rule.Facts) rule.Verdict {
 }
 
 // Hurry stops every VM and pod at once, for a shutdown with a deadline. Its verdict is open when the node is empty.
-func Hurry(f rule.Facts, report Report, journal *model.Operation, q *rule.Queue) (ds.Phase, rule.Verdict) {
+func Hurry(f rule.Facts, report Report, q *rule.Queue) Progress {
 	f.Mode = report.Mode
-	return workload.Hurry(rule.Actor{Facts: f, Journal: journal, Queue: q}, backends(), report.Work, report.Workloads)
+	p := Progress{Op: f.Op.Clone()}
+	p.Phase, p.Verdict = workload.Hurry(rule.Actor{Facts: f, Journal: &p.Op, Queue: q}, backends(), report.Work, report.Workloads)
+	return p
 }
 
 // ObstacleOf says what can be seen of the object on which a drain has stalled, whether or not the node is cordoned.

@@ -69,10 +69,14 @@ func bootedCordoned(f rule.Facts) bool {
 	return f.Op.Booted && f.Op.Cordoned
 }
 
-// Restore queues the next steps, and takes what has been undone out of journal,
-// which is the operation in the record. The whole cluster must be synced.
-func Restore(f rule.Facts, journal *model.Operation, q *rule.Queue) Return {
-	r := rule.Actor{Facts: f, Journal: journal, Queue: q}
+// Restore queues the next steps. It also returns the operation without what has been undone. The whole cluster must be synced.
+func Restore(f rule.Facts, q *rule.Queue) (Return, model.Operation) {
+	op := f.Op.Clone()
+	progress := restore(rule.Actor{Facts: f, Journal: &op, Queue: q})
+	return progress, op
+}
+
+func restore(r rule.Actor) Return {
 	v := rule.All(workload.EndMoves(r), backends().Restore(r, storage.Reopened))
 
 	failedDrivers, node := awaitNode(r)
@@ -80,11 +84,11 @@ func Restore(f rule.Facts, journal *model.Operation, q *rule.Queue) Return {
 	if !node.IsOpen() {
 		return Return{Task: AwaitNode, Verdict: v, FailedDrivers: failedDrivers}
 	}
-	journal.Drivers = nil
+	r.Journal.Drivers = nil
 
 	attachable := awaitStorage(r)
-	if f.Cluster.Self.CordonedByAgent() {
-		v.InProgress(rule.Node(f.Self()), ds.ReasonRestoring, "lifting the cordon")
+	if r.Cluster.Self.CordonedByAgent() {
+		v.InProgress(rule.Node(r.Self()), ds.ReasonRestoring, "lifting the cordon")
 		return Return{Task: Uncordon, Verdict: v, StorageIsUp: attachable.IsOpen()}
 	}
 	v.Add(attachable)

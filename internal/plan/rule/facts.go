@@ -157,7 +157,7 @@ func (m Mode) StopsEverything() bool { return m != ToPeers }
 // Actor is for a rule that takes steps.
 type Actor struct {
 	Facts
-	// Journal is the operation with what has to be undone, which the rule keeps up to date. Facts.Op is its copy from before.
+	// Journal is a copy of Facts.Op, in which the rule notes what has to be undone. The state machine records it.
 	Journal *model.Operation
 	Queue   *Queue
 }

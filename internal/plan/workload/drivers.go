@@ -23,11 +23,13 @@ func DueDrivers(f rule.Facts) (due []model.Driver) {
 	return due
 }
 
-// RecordDrivers notes each driver that is due, so that the node stays cordoned until its new pod is ready.
-func RecordDrivers(f rule.Facts, journal *model.Operation) {
+// DriversToAwait adds each driver that is due to the operation's, so that the node stays cordoned until its new pod is ready.
+func DriversToAwait(f rule.Facts) []model.Ref {
+	drivers := slices.Clone(f.Op.Drivers)
 	for _, driver := range DueDrivers(f) {
-		journal.Drivers = rule.AppendNew(journal.Drivers, driver.Ref)
+		drivers = rule.AppendNew(drivers, driver.Ref)
 	}
+	return drivers
 }
 
 // DeleteDueDrivers deletes the outdated pods of a drained node. It is open once each is terminating or gone.
