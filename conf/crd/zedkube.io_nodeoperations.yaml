@@ -340,7 +340,7 @@ spec:
                         not clear by itself.
                       type: boolean
                     reason:
-                      description: The runbook's code for what the node waits for,
+                      description: The runbook's code for a blocker that needs a person,
                         or for the cause of its outcome.
                       type: string
                     startedAt:

@@ -125,7 +125,7 @@ const lastWordTimeout = 500 * time.Millisecond
 // lastWord lets the agent explain the silence that is about to follow, which would otherwise look like its death.
 type lastWord struct {
 	report *model.Report // of the last decision
-	// arrived is closed once the Node has all urgent news. It is nil while none is on its way.
+	// arrived is closed once the Node has the current phase, and is nil from then on.
 	arrived chan struct{}
 }
 

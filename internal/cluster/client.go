@@ -128,6 +128,11 @@ func (c *Client) DoReadOnly(ctx context.Context, step model.Step) model.Result {
 		result := resultOf(err)
 		result.Workload = workload
 		return result
+	case model.ReadNode:
+		node, err := c.kube.ReadNode(ctx, action.Name)
+		result := resultOf(err)
+		result.Node = node
+		return result
 	case model.DryRunCreatePod:
 		return resultOf(c.kube.DryRunCreatePod(ctx, action))
 	case model.DryRunCreateVMI:
@@ -138,8 +143,8 @@ func (c *Client) DoReadOnly(ctx context.Context, step model.Step) model.Result {
 
 func (w *Watcher) setTurn(ctx context.Context, version string, action model.SetTurn) error {
 	if action.IfDeleted {
-		exists, err := w.kube.NodeExists(ctx, action.Node)
-		if err != nil || exists {
+		node, err := w.kube.ReadNode(ctx, action.Node)
+		if err != nil || node.UID != "" {
 			return err
 		}
 	}

@@ -1,11 +1,5 @@
 package model
 
-import (
-	"strings"
-
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
-)
-
 // The annotations and labels that people set.
 const (
 	RequestAnnotation     = "zedkube.io/request"
@@ -27,15 +21,8 @@ const (
 	MigrationAnnotation = "zedkube.io/drained-node" // on a migration: the node whose agent made it
 )
 
-// StatusAnnotation shows a Node's phase and main blocker during an operation.
+// StatusAnnotation shows a Node's phase and main blocker during an operation. It is for people: code reads Node.Report.
 const StatusAnnotation = "zedkube.io/status"
-
-// Status splits the Node's StatusAnnotation, which reads "operation: phase: main blocker". What it lacks is "".
-func (n Node) Status() (operation ds.Operation, phase ds.Phase, blocker string) {
-	first, rest, _ := strings.Cut(n.Annotations[StatusAnnotation], ": ")
-	second, blocker, _ := strings.Cut(rest, ": ")
-	return ds.Operation(first), ds.Phase(second), blocker
-}
 
 // DrainTaint keeps new pods off a node whose cordon is refused.
 const DrainTaint = "zedkube.io/draining"

@@ -13,8 +13,8 @@ const (
 	HeartbeatEvery = time.Minute
 	// DeadAfter allows for one lost heartbeat, and for API servers whose clocks differ a little.
 	DeadAfter = 2*HeartbeatEvery + 30*time.Second
-	// longestReboot is when the alert ZedkubeNodeNotBack fires too.
-	longestReboot = 30 * time.Minute
+	// LongestReboot is when the alert ZedkubeNodeNotBack fires too.
+	LongestReboot = 30 * time.Minute
 )
 
 // Liveness says whether a node's agent runs.
@@ -72,9 +72,11 @@ func (n Node) liveness(age time.Duration) (liveness Liveness, why string) {
 	// A Node stays Ready for a while after its power has gone, but not for as long as DeadAfter.
 	nodeIsUp := n.Ready && overdue
 	wentDown := report.Phase == ds.Complete && !nodeIsUp && (silent || !n.Ready && report.Operation != ds.Drain)
+	// A slow API server may not have taken the last report in time.
+	wentDown = wentDown || report.Phase == ds.Confirming && !n.Ready && overdue
 	restarts := report.Operation == ds.Reboot || report.Operation == ds.Update
 	switch {
-	case wentDown && restarts && age > longestReboot:
+	case wentDown && restarts && age > LongestReboot:
 		return AgentDead, fmt.Sprintf("the node went down for its %s %s, and has not come back", report.Operation, ago)
 	case wentDown:
 		return AgentDown, fmt.Sprintf("the node was drained%s, and last reported %s", report.occasion(), ago)

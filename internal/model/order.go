@@ -146,7 +146,7 @@ func (s OrderStatus) Summed() OrderStatus {
 	var counts []string
 	s.State = OrderRunning // if only a newer agent knows the states
 	for _, state := range precedence {
-		count := s.count(state)
+		count := s.Count(state)
 		if count == 0 {
 			continue
 		}
@@ -165,7 +165,8 @@ func (s OrderStatus) Summed() OrderStatus {
 	return s
 }
 
-func (s OrderStatus) count(state OrderState) (n int) {
+// Count returns how many entries are in that state.
+func (s OrderStatus) Count(state OrderState) (n int) {
 	for _, entry := range s.Entries {
 		if entry.State == state {
 			n++

@@ -30,22 +30,23 @@ func TestLiveness(t *testing.T) {
 		want   Liveness
 		says   string
 	}{
-		"fresh":                    {up, Report{Version: "1.2"}, 20 * time.Second, AgentAlive, "runs version 1.2, and last reported 20s ago"},
-		"one heartbeat lost":       {up, Report{}, 2 * time.Minute, AgentAlive, "2m ago"},
-		"a server's clock is back": {up, Report{}, -time.Minute, AgentAlive, "0s ago"},
-		"only the kubelet is dead": {off, Report{}, time.Second, AgentAlive, "1s ago"},
-		"silent":                   {up, Report{}, 3 * time.Minute, AgentDead, "the agent on n3 is dead: its last report was 3m ago"},
-		"stopped":                  {up, Report{Stopped: true}, time.Second, AgentDead, "was stopped"},
-		"power cut in mid-drain":   {off, Report{Phase: ds.EvictingPods, Operation: ds.Reboot}, time.Hour, AgentDead, "not Ready"},
-		"rebooting":                {off, drained(ds.Reboot), time.Second, AgentDown, "its reboot"},
-		"stopped by its reboot":    {up, Report{Phase: ds.Complete, Operation: ds.Reboot, Stopped: true}, time.Second, AgentDown, "its reboot"},
-		"never came back":          {off, drained(ds.Update), time.Hour, AgentDead, "its update 1h ago, and has not come back"},
-		"shut down":                {off, drained(ds.Shutdown), 99 * time.Hour, AgentDown, "its shutdown"},
-		"off in maintenance":       {off, maintenance, time.Hour, AgentDown, "its maintenance"},
-		"on in maintenance":        {off, maintenance, time.Second, AgentAlive, "1s ago"},
-		"died while drained":       {up, drained(ds.Drain), time.Hour, AgentDead, "1h ago"},
-		"just booted":              {rebooted, Report{}, time.Minute, AgentDown, "just booted"},
-		"not started by the boot":  {rebooted, drained(ds.Reboot), time.Hour, AgentDead, "since the node booted"},
+		"fresh":                     {up, Report{Version: "1.2"}, 20 * time.Second, AgentAlive, "runs version 1.2, and last reported 20s ago"},
+		"one heartbeat lost":        {up, Report{}, 2 * time.Minute, AgentAlive, "2m ago"},
+		"a server's clock is back":  {up, Report{}, -time.Minute, AgentAlive, "0s ago"},
+		"only the kubelet is dead":  {off, Report{}, time.Second, AgentAlive, "1s ago"},
+		"silent":                    {up, Report{}, 3 * time.Minute, AgentDead, "the agent on n3 is dead: its last report was 3m ago"},
+		"stopped":                   {up, Report{Stopped: true}, time.Second, AgentDead, "was stopped"},
+		"power cut in mid-drain":    {off, Report{Phase: ds.EvictingPods, Operation: ds.Reboot}, time.Hour, AgentDead, "not Ready"},
+		"its last report came late": {off, Report{Phase: ds.Confirming, Operation: ds.Reboot}, 5 * time.Minute, AgentDown, "its reboot"},
+		"rebooting":                 {off, drained(ds.Reboot), time.Second, AgentDown, "its reboot"},
+		"stopped by its reboot":     {up, Report{Phase: ds.Complete, Operation: ds.Reboot, Stopped: true}, time.Second, AgentDown, "its reboot"},
+		"never came back":           {off, drained(ds.Update), time.Hour, AgentDead, "its update 1h ago, and has not come back"},
+		"shut down":                 {off, drained(ds.Shutdown), 99 * time.Hour, AgentDown, "its shutdown"},
+		"off in maintenance":        {off, maintenance, time.Hour, AgentDown, "its maintenance"},
+		"on in maintenance":         {off, maintenance, time.Second, AgentAlive, "1s ago"},
+		"died while drained":        {up, drained(ds.Drain), time.Hour, AgentDead, "1h ago"},
+		"just booted":               {rebooted, Report{}, time.Minute, AgentDown, "just booted"},
+		"not started by the boot":   {rebooted, drained(ds.Reboot), time.Hour, AgentDead, "since the node booted"},
 	} {
 		c.report.Format = ReportFormat
 		c.report.BootID = "first"
@@ -62,6 +63,23 @@ func TestLiveness(t *testing.T) {
 		assert.Contains(t, agent.Sentence, says)
 	}
 	assert.Equal(t, AgentUnknown, up.WithReport(Report{Format: ReportFormat}.Encode()).Agent(time.Time{}).Liveness, "without the server's time")
+}
+
+// Peers and commands of two releases share a site during a roll, so no field may be lost or renamed.
+func TestAReportOfTheReleaseIsWrittenBackWhole(t *testing.T) {
+	const released = `{"format":1,"version":"1.0","site":"plant","bootID":"b","heartbeat":"2026-03-01T12:00:00Z","stopped":true,
+		"configDigest":"d","config":{"commands":["reboot"]},"reboots":["2026-03-01T11:00:00Z"],
+		"phase":"Blocked","operation":"update","startedAt":"2026-03-01T11:30:00Z",
+		"requests":[{"source":"cli","operation":"update","requestedAt":"2026-03-01T11:30:00Z"}],
+		"blockers":[{"kind":"Node","name":"n1","reason":"Held","message":"m"}],"moreBlockers":2,
+		"warnings":[{"kind":"File","name":"f","reason":"BadInput","message":"m"}],
+		"failure":{"reason":"TimedOut","message":"m","at":"2026-03-01T11:10:00Z"},
+		"retries":[{"source":"cli","operation":"reboot","try":"t"}],"update":"Staged","updateTo":"2",
+		"history":[{"id":"1","operation":"reboot","requests":[],"startedAt":"2026-03-01T11:00:00Z","endedAt":"2026-03-01T11:10:00Z",
+		"timings":[],"outcome":"Failed"}],"moreHistory":true}`
+	report, err := ParseReport(released)
+	require.NoError(t, err)
+	assert.JSONEq(t, released, report.Encode())
 }
 
 func TestEncodeIsBounded(t *testing.T) {

@@ -44,6 +44,7 @@ type Verb string
 // The verbs, one for each type of Action.
 const (
 	VerbPatchNode        Verb = "patch the Node"
+	VerbReadNode         Verb = "read the Node"
 	VerbSetTurn          Verb = "write the turn of"
 	VerbMigrate          Verb = "migrate"
 	VerbDeleteMigration  Verb = "delete the migration"
@@ -71,7 +72,7 @@ const (
 
 // OnlyReads reports whether a step with this verb asks the cluster something, and changes nothing.
 func (v Verb) OnlyReads() bool {
-	return v == VerbReadScale || v == VerbDryRunCreateVMI || v == VerbDryRunCreatePod
+	return v == VerbReadNode || v == VerbReadScale || v == VerbDryRunCreateVMI || v == VerbDryRunCreatePod
 }
 
 // OnHost reports whether a step with this verb acts on the host, and leaves the cluster alone.
@@ -101,6 +102,12 @@ func (a PatchNode) Key() StepKey {
 func (a PatchNode) IsEmpty() bool {
 	return a.Unschedulable == nil && a.Tainted == nil && len(a.Annotations) == 0 && len(a.Labels) == 0 && a.Report == nil
 }
+
+// ReadNode returns a peer as Result.Node, without a UID if there is no such Node.
+type ReadNode struct{ Name string }
+
+// Key implements Action.
+func (a ReadNode) Key() StepKey { return StepKey{Verb: VerbReadNode, Ref: Ref{Name: a.Name}} }
 
 // SetTurn writes one node's entry, if the Lease is still at the step's Version.
 type SetTurn struct {
@@ -276,6 +283,7 @@ type Result struct {
 	// Slot comes with the version that RunOSVersion reads, from an updater that can name the slot that has booted.
 	Slot     string
 	Workload Workload
+	Node     *Node
 	// LastLines is the end of what a failed command has printed. It stays on the host, so the plan never gets it.
 	LastLines string
 }

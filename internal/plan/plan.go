@@ -57,7 +57,7 @@ type Decision struct {
 
 	Status ds.DrainStatus
 	EVE    ds.NodeDrainStatus
-	// Report is nil while the Node is not known to be this host's. ReportIsDue is set while urgent news is on its way there.
+	// Report is nil while the Node is not known to be this host's. ReportIsDue is set until the Node has its phase.
 	Report      *model.Report
 	ReportIsDue bool
 	// Refusals has, for each of Snapshot.Commands, why it is refused or nil.

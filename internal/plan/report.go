@@ -23,6 +23,8 @@ const (
 	longestNewsDelay      = 30 * time.Second
 	// withHeartbeat is the delay of what is no news, such as progress.
 	withHeartbeat time.Duration = math.MaxInt64
+	// hopelessAfter is the number of failed writes in a row after which no reboot waits for the next.
+	hopelessAfter = 3
 	// maxClockError is how wrong a heartbeat may be before it is written again.
 	maxClockError = 10 * time.Second
 )
@@ -73,12 +75,10 @@ func (m *machine) report(status ds.DrainStatus) model.Report {
 }
 
 // patchNode is the only writer of the Node. It makes the changes, and tells the news with them or when that is due.
-// It returns whether urgent news has yet to arrive.
-func (m *machine) patchNode(changes, news model.PatchNode, goesDown bool) (urgent bool) {
+// It returns whether the Node is still to be told of the phase.
+func (m *machine) patchNode(changes, news model.PatchNode, goesDown bool) (phaseIsDue bool) {
 	delay := m.newsDelay(news)
-	if goesDown && delay != withHeartbeat {
-		delay = 0
-	}
+	version := m.self().ResourceVersion
 	// After a failure the changes go alone, since the news may be what the server refuses.
 	failing := m.lastAttempt(changes).Failed() || m.lastAttempt(news).Failed()
 	if !changes.IsEmpty() {
@@ -86,18 +86,22 @@ func (m *machine) patchNode(changes, news model.PatchNode, goesDown bool) (urgen
 			maps.Copy(changes.Annotations, news.Annotations)
 			changes.Report = news.Report
 		}
-		m.sendPatch(changes)
+		m.sendPatch(changes, version)
+	}
+	phaseIsDue = m.memory.report.written.report.Phase != news.Report.Phase
+	if goesDown && phaseIsDue { // there is no time for the watch, or for a conflict
+		delay, version = 0, ""
 	}
 	// Both patches name the Node's version, so the second would fail.
-	yields := m.common.Starts(changes) || m.common.Unseen(changes, m.self().ResourceVersion)
+	yields := m.common.Starts(changes) || m.common.Unseen(changes, version)
 	if m.newsIsDue(delay) && !yields {
-		m.sendPatch(news)
+		m.sendPatch(news, version)
 	}
-	return delay <= urgentDelay && !m.lastAttempt(news).Failed()
+	return phaseIsDue && m.lastAttempt(news).Failures < hopelessAfter
 }
 
-func (m *machine) sendPatch(patch model.PatchNode) {
-	m.common.Ensure(patch, m.self().ResourceVersion)
+func (m *machine) sendPatch(patch model.PatchNode, version string) {
+	m.common.Ensure(patch, version)
 	switch sent := &m.memory.report.sent; {
 	case !m.common.Starts(patch):
 	case patch.Report != nil:

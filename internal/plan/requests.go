@@ -252,7 +252,7 @@ func (m *machine) orders() order.Orders {
 	if len(m.record.EarlierBoots) > 0 {
 		boot.Since = m.record.FirstSeenUptime
 	}
-	return order.Orders{Ledger: m.ledger, Cluster: m.cluster, Boot: boot, Clock: m.clock(agentTimers), Queue: m.common}
+	return order.Orders{Ledger: m.ledger, Cluster: m.cluster, Boot: boot, Clock: m.clock(agentTimers), Queue: m.common, Heartbeats: m.in.Config.Heartbeat > 0}
 }
 
 // reportToOrders tells each NodeOperation how this node stands. It returns whether the Nodes must be read for that.
@@ -261,7 +261,7 @@ func (m *machine) reportToOrders(a activity) (needsPeers bool) {
 		return false
 	}
 	poweringOff := m.hasBegun() && m.record.Op.Kind == ds.Shutdown && (a.poweringOff || m.mayBeActing() || m.isIn(model.Leaving))
-	needsPeers, warnings := m.orders().Report(order.Activity{Verdict: a.verdict, FarBack: m.isIn(model.Queued), PoweringOff: poweringOff})
+	needsPeers, warnings := m.orders().Report(order.Activity{Verdict: a.verdict, PoweringOff: poweringOff})
 	m.warnings.Add(warnings)
 	return needsPeers
 }

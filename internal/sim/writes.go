@@ -45,6 +45,8 @@ func (w *World) apply(node string, step model.Step) model.Result {
 		return w.removePod(action)
 	case model.CreatePod:
 		return w.createPod(action)
+	case model.ReadNode:
+		return model.Result{Node: new(*cmp.Or(w.Node(action.Name), &model.Node{Name: action.Name}))}
 	case model.ReadScale:
 		return model.Result{Workload: action.Workload}
 	case model.Scale:
@@ -88,7 +90,7 @@ func (w *World) patchNode(name, version string, patch model.PatchNode) model.Res
 	if node == nil {
 		return notFound()
 	}
-	if version != node.ResourceVersion {
+	if version != "" && version != node.ResourceVersion {
 		return conflict()
 	}
 	if patch.Unschedulable != nil {

@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -69,8 +70,10 @@ func TestTheRulesUseEachReason(t *testing.T) {
 	require.NoError(t, err)
 	below, err := filepath.Glob("../../internal/plan/*/*.go")
 	require.NoError(t, err)
+	further, err := filepath.Glob("../../internal/plan/*/*/*.go")
+	require.NoError(t, err)
 	used := map[string]bool{}
-	for _, path := range append(paths, below...) {
+	for _, path := range slices.Concat(paths, below, further) {
 		if strings.HasSuffix(path, "_test.go") {
 			continue
 		}

@@ -57,13 +57,17 @@ func withDrainTaint(taints []corev1.Taint, tainted bool) []corev1.Taint {
 	return taints
 }
 
-// NodeExists asks the API server, and not a watch.
-func (c *Client) NodeExists(ctx context.Context, node string) (bool, error) {
-	_, err := c.core.Nodes().Get(ctx, node, metav1.GetOptions{})
+// ReadNode asks the API server, and not a watch. It returns a Node without a UID if there is no such Node.
+func (c *Client) ReadNode(ctx context.Context, name string) (*model.Node, error) {
+	object, err := c.core.Nodes().Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return false, nil
+		return &model.Node{Name: name}, nil
 	}
-	return true, err
+	if err != nil {
+		return nil, err
+	}
+	node, _ := convertPeer(object)
+	return &node.Node, nil
 }
 
 // RemovePod evicts or deletes that very pod, and not a successor of the same name.

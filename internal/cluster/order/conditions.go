@@ -9,6 +9,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cluster/order/v1alpha1"
 	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // maxConditionMessage is the schema's limit, in characters.
@@ -42,14 +43,12 @@ func setConditions(conditions *[]metav1.Condition, status model.OrderStatus) {
 	}
 }
 
-// outlook is the Order's state, unless some nodes are drained and another has ended without success.
-// Such an Order counts as Drained, since it still stands, but it will never be ready.
+// outlook is the Order's state, unless that hides that it will never be ready. Some nodes may be drained while another has
+// ended without success. And a dead agent halts nobody, but may hold a turn for which the others wait for ever.
 func outlook(status model.OrderStatus) model.OrderState {
-	if status.State != model.OrderDrained {
-		return status.State
-	}
 	for _, entry := range status.Entries {
-		if entry.State.Ended() && entry.State != model.OrderSucceeded {
+		unsuccessful := entry.State.Ended() && entry.State != model.OrderSucceeded
+		if unsuccessful && (status.State == model.OrderDrained || entry.Reason == ds.ReasonAgentDead) {
 			return entry.State
 		}
 	}

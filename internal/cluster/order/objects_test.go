@@ -20,6 +20,7 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster/kube/kubetest"
 	"github.com/zedkube/zedkube/internal/cluster/order/v1alpha1"
 	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 func decode(t *testing.T, text string) model.Order {
@@ -131,6 +132,13 @@ func TestADrainThatHasFailedOnOneNodeIsStalled(t *testing.T) {
 		assert.True(t, meta.IsStatusConditionTrue(conditions, want), other)
 		assert.Equal(t, want == "Ready", meta.IsStatusConditionTrue(conditions, "Ready"), other)
 	}
+}
+
+func TestADeadAgentStallsAnOrderWhoseOtherNodesStillWait(t *testing.T) {
+	var conditions []metav1.Condition
+	dead := model.OrderEntry{Node: "n3", State: model.OrderFailed, Reason: ds.ReasonAgentDead}
+	setConditions(&conditions, model.OrderStatus{Entries: []model.OrderEntry{{State: model.OrderWaiting}, dead}}.Summed())
+	assert.True(t, meta.IsStatusConditionTrue(conditions, "Stalled"))
 }
 
 func TestTheCRDHasThisRevision(t *testing.T) {

@@ -16,8 +16,6 @@ type Activity struct {
 	Verdict rule.Verdict
 	// PoweringOff is set once only the power-off is left.
 	PoweringOff bool
-	// FarBack is set while the node is so far back in the queue that it watches no peers.
-	FarBack bool
 }
 
 // ownEntry follows from the ledger, so an entry that has been lost or set back is put right.

@@ -22,6 +22,8 @@ type Orders struct {
 	Boot    Boot
 	Clock   *rule.Clock
 	Queue   *rule.Queue
+	// Heartbeats is set if the agents write them, so that silence means something.
+	Heartbeats bool
 }
 
 // Boot is what tells whether an Order is older than this boot.
@@ -102,7 +104,9 @@ func (o Orders) accept(order model.Order) {
 	asked.ID = order.UID
 	asked.Origin = model.Origin{Source: model.OrderSourcePrefix + order.Name, List: model.OrderList}
 	entry := o.entry(order)
-	if entry.State.Ended() { // it is only remembered
+	_, givenUpLately := o.peersVerdict(order)
+	wasOnlySlow := givenUpLately && !o.Boot.IsFirstLook
+	if entry.State.Ended() && !wasOnlySlow { // it is only remembered
 		asked.State, asked.At = model.RequestEnded, entry.StartedAt
 		asked.Outcome = model.RequestOutcome{Code: ds.Code(entry.State), Reason: entry.Reason, Message: entry.Message, At: entry.EndedAt}
 		o.Ledger.Requests = append(o.Ledger.Requests, asked)
@@ -131,9 +135,10 @@ func (o Orders) follow(order model.Order, r *model.Request) {
 	entry := o.entry(order)
 	// A shutdown reports its success ahead of time. A failure is a peer's, which has taken this agent for dead.
 	endedByOthers := entry.State.Ended() && entry.State != model.OrderFailed && !(entry.State == model.OrderSucceeded && r.Kind.Traits().Operation == ds.Shutdown)
+	givenUp, lately := o.peersVerdict(order)
 	switch rival := o.newerRival(order); {
 	case !r.IsOpen() || r.State == model.RequestReturning || o.Ledger.IsBound(*r):
-	case endedByOthers:
+	case endedByOthers, givenUp && !lately:
 		o.Ledger.Close(r, ds.Code(entry.State), entry.Reason, entry.Message)
 	case entry.Node == "" && !isUnlisted(order):
 		o.Ledger.Close(r, ds.CodeDropped, ds.ReasonWithdrawn, "its status does not list this node")
@@ -191,11 +196,7 @@ func (o Orders) withdrawDeleted() {
 
 // ageOf goes by the clock that has stamped the Order, since this host's may be wrong.
 func (o Orders) ageOf(order model.Order) time.Duration {
-	now := o.Cluster.ServerTime
-	if now.IsZero() {
-		now = o.Clock.Now().Wall
-	}
-	return now.Sub(order.Created)
+	return o.serverTime().Sub(order.Created)
 }
 
 // expiredAfter is how long after its deadline a node that is still on concludes that the mains are back.

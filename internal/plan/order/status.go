@@ -10,26 +10,13 @@ import (
 	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
-// listAfter is how long an Order is left for the agents that it is for to list its nodes.
+// listAfter is how long an Order is left for the agents that it is for to list its nodes. The others then try one after another.
 const listAfter = 10 * time.Second
 
-// An idle agent checks that an Order's Nodes exist once it has stood still for lookForNodesAfter, plus a share of lookForNodesSpread
-// that follows from its node's name. All agents see the same last change, and would otherwise read the cluster at the same moment.
-const (
-	lookForNodesAfter  = 10 * time.Minute
-	lookForNodesSpread = 10 * time.Minute
-)
-
-type (
-	awaitsListing struct {
-		rule.Condition
-		uid string
-	}
-	statusUnchanged struct {
-		rule.Condition
-		uid, version string
-	}
-)
+type awaitsListing struct {
+	rule.Condition
+	uid string
+}
 
 // Report makes each Order's status what this node knows. Its verdict has only warnings.
 // needsPeers is set while the Nodes must be read for that.
@@ -39,10 +26,8 @@ func (o Orders) Report(a Activity) (needsPeers bool, v rule.Verdict) {
 		if order.Deleting || o.leavesListingToOthers(order) {
 			continue
 		}
-		if !o.Cluster.PeersSynced && (isUnlisted(order) || o.mayAwaitDeletedNode(order, a)) {
-			needsPeers = true
-		}
 		if isUnlisted(order) && !o.Cluster.PeersSynced {
+			needsPeers = true
 			continue
 		}
 		status := o.wantedStatus(order, a)
@@ -54,20 +39,7 @@ func (o Orders) Report(a Activity) (needsPeers bool, v rule.Verdict) {
 }
 
 func (o Orders) leavesListingToOthers(order model.Order) bool {
-	return isUnlisted(order) && !order.Selects(o.Cluster.Self) && !o.Clock.Lasted(awaitsListing{uid: order.UID}, listAfter)
-}
-
-// mayAwaitDeletedNode has an idle agent, which watches no peers, look at them now and then.
-// One that is far back in the queue has its own times for that.
-func (o Orders) mayAwaitDeletedNode(order model.Order, a Activity) bool {
-	awaitsNode := slices.Contains([]model.OrderState{model.OrderPending, model.OrderWaiting, model.OrderRunning}, order.Status.State)
-	unchanged := statusUnchanged{uid: order.UID, version: order.ResourceVersion}
-	return awaitsNode && !a.FarBack && o.Clock.Lasted(unchanged, lookInterval(o.Cluster.Self.Name))
-}
-
-func lookInterval(node string) time.Duration {
-	seconds := rule.Hash(node) % uint64(lookForNodesSpread/time.Second)
-	return lookForNodesAfter + time.Duration(seconds)*time.Second
+	return isUnlisted(order) && !order.Selects(o.Cluster.Self) && !o.Clock.Lasted(awaitsListing{uid: order.UID}, listAfter+o.stagger())
 }
 
 func (o Orders) wantedStatus(order model.Order, a Activity) model.OrderStatus {
@@ -75,20 +47,18 @@ func (o Orders) wantedStatus(order model.Order, a Activity) model.OrderStatus {
 	if isUnlisted(order) {
 		status = o.listNodes(order)
 	}
+	order.Status = status
+	abandoned := o.abandoned(order)
 	status.Entries = slices.Clone(status.Entries)
 	for i, entry := range status.Entries {
 		if entry.Node == o.Cluster.Self.Name {
 			status.Entries[i] = o.ownEntry(order, entry, a)
-		} else if !entry.State.Ended() && o.isDeleted(entry.Node) {
-			status.Entries[i] = entry.End(model.OrderDropped, "there is no such Node", o.Clock.Now().Wall)
+		} else if ended, found := abandoned[entry.Node]; found {
+			status.Entries[i] = ended
 		}
 	}
 	status.ObservedGeneration = order.Generation
 	return status.Summed()
-}
-
-func (o Orders) isDeleted(peer string) bool {
-	return o.Cluster.PeersSynced && !slices.ContainsFunc(o.Cluster.Peers, func(n model.Node) bool { return n.Name == peer })
 }
 
 // isUnlisted reports whether no agent has taken the Order up yet.

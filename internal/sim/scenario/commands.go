@@ -216,7 +216,7 @@ func (r *run) parseStepFilter(args []string) (func(model.Action) bool, error) {
 	}
 	kinds := map[string]reflect.Type{}
 	for _, action := range []model.Action{
-		model.PatchNode{}, model.SetTurn{}, model.Migrate{}, model.DeleteMigration{}, model.SetRunStrategy{},
+		model.PatchNode{}, model.ReadNode{}, model.SetTurn{}, model.Migrate{}, model.DeleteMigration{}, model.SetRunStrategy{},
 		model.DeleteVMI{}, model.CreateVMI{}, model.DryRunCreateVMI{}, model.CancelEvacuation{},
 		model.RemovePod{}, model.CreatePod{}, model.DryRunCreatePod{}, model.ReadScale{}, model.Scale{},
 		model.SetReplicas{}, model.RemoveReplica{}, model.EvictStorage{}, model.SetOrderStatus{}, model.CopyRecord{},

@@ -121,7 +121,7 @@ func (r *run) expectUndisturbed(blockers []string) error {
 	}
 	for _, action := range r.host.Seen.Steps {
 		switch action := action.(type) {
-		case model.SetTurn, model.CopyRecord, model.SetOrderStatus, model.ReadScale, model.DryRunCreateVMI, model.DryRunCreatePod, model.Confirm, model.SetGuard, model.RemoveImages:
+		case model.SetTurn, model.CopyRecord, model.SetOrderStatus, model.ReadNode, model.ReadScale, model.DryRunCreateVMI, model.DryRunCreatePod, model.Confirm, model.SetGuard, model.RemoveImages:
 		case model.PatchNode:
 			if action.Unschedulable != nil && *action.Unschedulable {
 				return errors.New("the node has been cordoned")

@@ -186,7 +186,7 @@ type NodeStatus struct {
 	Name string `json:"name"`
 	// One of the states that status.state can have.
 	State string `json:"state"`
-	// The runbook's code for what the node waits for, or for the cause of its outcome.
+	// The runbook's code for a blocker that needs a person, or for the cause of its outcome.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 	// The same in words, as of the last change in state, reason or needsPerson.

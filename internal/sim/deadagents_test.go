@@ -1,0 +1,62 @@
+package sim
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
+func withHeartbeats(config *model.Config) { config.Heartbeat = model.HeartbeatEvery }
+
+func TestAHundredIdleAgentsGiveUpOnADeadOneCheaply(t *testing.T) {
+	readers := map[string]bool{}
+	w := newSite(t, setup{seed: 1, nodes: 100, etcd: 3, limit: 1, hooks: hooks{config: withHeartbeats}})
+	w.hooks.decided = func(d decision) {
+		if d.WatchAll {
+			readers[d.Status.Node] = true
+		}
+	}
+	w.Host("n7").stopAgent()
+	w.Orders = append(w.Orders, w.NewOrder("roll", model.Request{Kind: model.KindReboot}, "n7"))
+	w.Commit()
+	w.Run(90 * time.Second)
+
+	assert.Equal(t, ds.ReasonAgentDead, w.Orders[0].Status.Entry("n7").Reason)
+	steps := map[model.Verb]int{}
+	for _, h := range w.Hosts {
+		for _, step := range h.Seen.Steps {
+			steps[step.Key().Verb]++
+		}
+	}
+	assert.Less(t, len(readers), 15, "agents that have read the cluster")
+	assert.Less(t, steps[model.VerbReadNode], 15)
+	assert.Less(t, steps[model.VerbSetOrderStatus], 15)
+	assert.Empty(t, w.Harms)
+}
+
+func TestALongRollWithHeartbeatsGivesUpOnNoLiveAgent(t *testing.T) {
+	for seed := range uint64(3 * *seedFactor) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			s := randomSetup(seed, 5)
+			s.faultRate = 0 // a node that goes down before its report has arrived does read as dead
+			s.hooks.config = withHeartbeats
+			s.hooks.write = func(_ *World, step *model.Step) {
+				if write, ok := step.Action.(model.SetOrderStatus); ok {
+					assert.Zero(t, write.Status.Count(model.OrderFailed), write.Status.Message)
+				}
+			}
+			w := newSite(t, s)
+			w.timing.Boot = 4 * time.Minute // longer than an agent may be silent
+			status := w.orderAll(model.Request{Kind: model.KindReboot})
+			w.runUntil(time.Hour, func() bool { return status().State.Ended() })
+			assert.Equal(t, model.OrderSucceeded, status().State, status().Message)
+			assert.Empty(t, w.Harms)
+		})
+	}
+}
