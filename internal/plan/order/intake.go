@@ -90,10 +90,12 @@ func (o Orders) recognise(order model.Order) {
 	r.List = model.OrderList
 	if r.State == model.RequestEnded {
 		o.Queue.Announce(model.WarningEvent("RequestDropped", r.Source+": "+repeated))
-		r.Outcome.Message = phrase.Clip(phrase.WithCause(repeated, strings.TrimPrefix(strings.TrimPrefix(r.Outcome.Message, repeated), ": ")))
 	}
-	if r.Outcome.Code == ds.CodeFailed {
+	switch {
+	case r.Outcome.Code == ds.CodeFailed:
 		o.Ledger.HaltOrder(*r)
+	case r.State == model.RequestEnded:
+		r.Outcome.Message = repeated
 	}
 }
 
