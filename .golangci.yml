@@ -165,7 +165,6 @@ linters:
             - github.com/zedkube/zedkube/internal/config
             - github.com/zedkube/zedkube/internal/model
             - github.com/zedkube/zedkube/internal/phrase
-            - github.com/zedkube/zedkube/internal/plan/order
             - github.com/zedkube/zedkube/internal/plan/turn
             - github.com/zedkube/zedkube/internal/report/plain
             - github.com/zedkube/zedkube/internal/site

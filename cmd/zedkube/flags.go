@@ -67,12 +67,7 @@ func addSiteOrNodes(cmd *cobra.Command, app *cli.App, target *site.Target) {
 	cmd.Flag("node").Usage = "only the node of this `NAME`; repeat it for several"
 	cmd.Flag("selector").Usage = "only the nodes whose labels match this `SELECTOR`"
 	cmd.Flag("all").Usage = "the whole site, which is the default"
-	acceptYes(cmd)
-}
-
-// acceptYes lets a script pass --yes to a command that has no question.
-func acceptYes(cmd *cobra.Command) {
-	cmd.Flags().BoolP("yes", "y", false, "")
+	cmd.Flags().BoolP("yes", "y", false, "") // a script may pass it, although there is no question
 	cmd.Flag("yes").Hidden = true
 }
 

@@ -32,6 +32,9 @@ const (
 	exitError
 	exitUsage
 	exitBlocked
+	// A UPS's script powers the node off by other means after exitError. It must not after either of these.
+	exitCalledOff
+	exitNotStopped
 )
 
 func main() {
@@ -101,12 +104,6 @@ func buildVersion() string {
 	}
 	return cmp.Or(version, "unknown")
 }
-
-// A UPS's script powers the node off by other means after exitError. It must not after either of these.
-const (
-	exitCalledOff  exitCode = 4
-	exitNotStopped exitCode = 5
-)
 
 // exitCodeOf returns the code for an error that is not a mistake in the command line.
 func exitCodeOf(err error) exitCode {

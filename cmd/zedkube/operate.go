@@ -97,21 +97,12 @@ boots, until zedkube maintenance end. Other nodes wait meanwhile.` + requestHelp
 	start.Example = `  zedkube maintenance start --node n3 --reason "disk swap"`
 	hideWithoutAPI(start)
 
-	var options cli.CommandOptions
-	end := &cobra.Command{
+	end := newCommand(app, model.KindGiveBack, &cobra.Command{
 		Use:     "end",
 		Short:   "Put a node back to work",
 		Long:    "End a node's maintenance, and wait until it is back at work.",
 		Example: "  zedkube maintenance end --node n3",
-		Args:    noArgs(otherNodeHint),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return app.CallBack(cmd.Context(), model.KindGiveBack, options)
-		},
-	}
-	end.Flags().BoolVar(&options.NoWait, "no-wait", false, "return once the agent has accepted")
-	addAfar(end, app, &options.Target)
-	acceptYes(end)
-	addOutput(end, app)
+	})
 
 	cmd := &cobra.Command{
 		Use:     "maintenance",
@@ -146,13 +137,27 @@ func newRequest(app *cli.App, name string, options *cli.RequestOptions) *cobra.C
 		Args: noArgs(otherNodeHint),
 		RunE: func(cmd *cobra.Command, _ []string) error { return app.Request(cmd.Context(), *options) },
 	}
-	cmd.Flags().BoolVar(&options.NoWait, "no-wait", false, "return once the request is accepted")
 	cmd.Flags().StringVar(&options.Detail, "reason", "", "why, as `TEXT` for the status and the history")
-	cmd.Flags().BoolVarP(&options.Yes, "yes", "y", false, "answer every question with yes")
 	addOverrides(cmd, &options.Overrides)
+	addRequestFlags(cmd, app, &options.CommandOptions)
+	return cmd
+}
+
+// newCommand completes a command that acts on other requests. Only retry has a question.
+func newCommand(app *cli.App, kind model.Kind, cmd *cobra.Command) *cobra.Command {
+	var options cli.CommandOptions
+	cmd.Args = noArgs(otherNodeHint)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return app.Command(cmd.Context(), kind, options) }
+	addRequestFlags(cmd, app, &options)
+	cmd.Flag("yes").Hidden = kind != model.KindRetry
+	return cmd
+}
+
+func addRequestFlags(cmd *cobra.Command, app *cli.App, options *cli.CommandOptions) {
+	cmd.Flags().BoolVar(&options.NoWait, "no-wait", false, "return once the agent has accepted")
+	cmd.Flags().BoolVarP(&options.Yes, "yes", "y", false, "answer every question with yes")
 	addAfar(cmd, app, &options.Target)
 	addOutput(cmd, app)
-	return cmd
 }
 
 func newPause(app *cli.App) *cobra.Command {
@@ -189,8 +194,7 @@ nodes' own holds. The halts that failures have set stay, and are named: zedkube 
 }
 
 func newRetry(app *cli.App) *cobra.Command {
-	var options cli.CommandOptions
-	cmd := &cobra.Command{
+	return newCommand(app, model.KindRetry, &cobra.Command{
 		Use:   "retry",
 		Short: "Try again what has failed or stalled, and lift the halts",
 		Long: `Try a node's failed request again, under the same NodeOperation if it had one, and end
@@ -203,14 +207,7 @@ if something fails again, or cannot be tried. Ctrl-C stops following and leaves 
 		Example: `  zedkube retry
   zedkube retry --all --context site7
   zedkube retry --node n2 --yes --no-wait`,
-		Args: noArgs(otherNodeHint),
-		RunE: func(cmd *cobra.Command, _ []string) error { return app.Retry(cmd.Context(), options) },
-	}
-	cmd.Flags().BoolVar(&options.NoWait, "no-wait", false, "return once the retry is accepted")
-	cmd.Flags().BoolVarP(&options.Yes, "yes", "y", false, "retry without being asked")
-	addAfar(cmd, app, &options.Target)
-	addOutput(cmd, app)
-	return cmd
+	})
 }
 
 func newCRD(app *cli.App) *cobra.Command {
@@ -241,8 +238,7 @@ It returns once the agent has accepted. If no pod is outdated, nothing happens.`
 }
 
 func newCancel(app *cli.App) *cobra.Command {
-	var options cli.CommandOptions
-	cmd := &cobra.Command{
+	return newCommand(app, model.KindCancel, &cobra.Command{
 		Use:   "cancel",
 		Short: "Withdraw every request, and put a node back to work",
 		Long: `Withdraw every request, whoever made it, and clear a failure. The agent deletes its
@@ -251,16 +247,7 @@ Once the reboot or shutdown has started, it is too late. A node that is drained 
 maintenance stays so.`,
 		Example: `  zedkube cancel
   zedkube cancel --all --context site7`,
-		Args: noArgs(otherNodeHint),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return app.CallBack(cmd.Context(), model.KindCancel, options)
-		},
-	}
-	cmd.Flags().BoolVar(&options.NoWait, "no-wait", false, "return once the cancellation is accepted")
-	addAfar(cmd, app, &options.Target)
-	acceptYes(cmd)
-	addOutput(cmd, app)
-	return cmd
+	})
 }
 
 func newRelease(app *cli.App) *cobra.Command {

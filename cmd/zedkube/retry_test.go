@@ -91,7 +91,7 @@ func TestARetryFromAfarLiftsOnlyTheHaltsThatNoAgentWill(t *testing.T) {
 	nodes := []string{nodeWithRetries("n1", 0, failed), nodeWithRetries("n2", time.Hour, failed)}
 	writes := n.serveAPI(http.StatusOK, nodes, haltJSON("n1", "1.9", "2.0"), haltJSON("n2", "2.0"), haltJSON("n9", "1.8"))
 	out, _ := n.start("retry", "--all").ends(exitUsage)
-	assert.Regexp(t, `(?s)again: the update of n1 to 2.0.*gone first: version 2.0.*on n1.*now: version 1.9.*now: version 2.0.*on n2.*now: version 1.8`, out)
+	assert.Regexp(t, `(?s)again: the update of n1 to 2.0.*gone first: version 2.0.*on n1.*now: version 1.9.*return: version 2.0.*on n2.*return: version 1.8`, out)
 	require.Empty(t, writes.String())
 
 	_, errOut := n.start("retry", "--node", "n2", "--yes").ends(exitError)

@@ -24,35 +24,60 @@ type CommandOptions struct {
 	Yes    bool
 }
 
-// CallBack is cancel or maintenance end, as kind says. It follows the nodes back to work.
-func (a *App) CallBack(ctx context.Context, kind model.Kind, options CommandOptions) error {
+// Command is cancel, maintenance end or retry, as kind says. It follows what that sets off.
+func (a *App) Command(ctx context.Context, kind model.Kind, options CommandOptions) error {
 	if err := a.checkTarget(options.Target); err != nil {
 		return err
 	}
 	command := model.Request{ID: rand.Text(), Kind: kind}
-	f := &site.Follower{Request: command, NoWait: options.NoWait}
 	if options.Target.IsThisHost() {
-		folders, err := a.agentFolders()
-		if err != nil {
-			return err
-		}
-		f.Tasks = []site.Task{{Command: command.ID}}
-		return a.askAgent(ctx, folders, command, f)
+		return a.commandHere(ctx, command, options)
 	}
 	s, err := a.openSite(ctx, options.Target)
+	switch {
+	case err != nil:
+		return err
+	case kind == model.KindRetry:
+		return a.retrySite(ctx, s, command, options)
+	}
+	return a.callBack(ctx, s, command, options.NoWait)
+}
+
+func (a *App) commandHere(ctx context.Context, command model.Request, options CommandOptions) error {
+	folders, err := a.agentFolders()
 	if err != nil {
 		return err
 	}
+	if command.Kind != model.KindRetry {
+		return a.askAgent(ctx, folders, &site.Follower{Request: command, NoWait: options.NoWait, Tasks: []site.Task{{Command: command.ID}}})
+	}
+	status, err := control.Status(ctx, folders.RunDir)
+	if err != nil {
+		return err
+	}
+	plan := site.PlanRetry(site.ObserveStatus(status, "", time.Now()).Agents, nil, nil, false)
+	if err := a.confirmRetry(ctx, plan, options.Yes); err != nil {
+		return err
+	}
+	if len(plan.Asked()) > 0 {
+		err = a.askAgent(ctx, folders, plan.Follower(command, options.NoWait))
+	}
+	return joinInOneLine(err, refusalsOf(plan))
+}
+
+// callBack sends a cancel or a give-back, and follows the nodes back to work.
+func (a *App) callBack(ctx context.Context, s *site.Site, command model.Request, noWait bool) error {
+	f := &site.Follower{Request: command, NoWait: noWait}
 	// Those that wait are told first, or one of them would take the turn that a cancel frees.
 	isOut := func(agent model.Agent) bool { return agent.Node.CordonedByAgent() || agent.Node.Reported().HasTurn }
 	var errs []error
 	for _, agent := range slices.Concat(s.Chosen.Where(func(agent model.Agent) bool { return !isOut(agent) }), s.Chosen.Where(isOut)) {
 		node, purpose := agent.Node.Name, agent.Node.Reported().Purpose()
 		switch { // a live agent's report may trail it, so that agent is asked in any case
-		case !site.IsAlive(agent) && kind == model.KindCancel && purpose != "" && isOut(agent):
+		case !site.IsAlive(agent) && command.Kind == model.KindCancel && purpose != "" && isOut(agent):
 			a.printMessage(fmt.Sprintf("%s stays out for its %s.", node, purpose))
 			continue
-		case !site.IsAlive(agent) && kind == model.KindGiveBack && purpose == "" && !isOut(agent):
+		case !site.IsAlive(agent) && command.Kind == model.KindGiveBack && purpose == "" && !isOut(agent):
 			a.printMessage(node + " is not in maintenance, so nothing has changed.")
 			continue
 		}
@@ -64,43 +89,12 @@ func (a *App) CallBack(ctx context.Context, kind model.Kind, options CommandOpti
 	}
 	roll, err := a.followSite(ctx, s, f)
 	if err == nil {
-		a.printNodes("The "+kind.Name()+" stands until an agent runs on", roll.Unanswered(), "")
+		a.printNodes("The "+f.Name()+" stands until an agent runs on", roll.Unanswered(), "")
 	}
 	return joinInOneLine(append(errs, cmp.Or(err, failureOf(roll)))...)
 }
 
-// Retry has the agents try again what has failed or stalled, and lift the halts that those failures have set.
-func (a *App) Retry(ctx context.Context, options CommandOptions) error {
-	if err := a.checkTarget(options.Target); err != nil {
-		return err
-	}
-	command := model.Request{ID: rand.Text(), Kind: model.KindRetry}
-	if !options.Target.IsThisHost() {
-		return a.retrySite(ctx, command, options)
-	}
-	folders, err := a.agentFolders()
-	if err != nil {
-		return err
-	}
-	status, err := control.Status(ctx, folders.RunDir)
-	if err != nil {
-		return err
-	}
-	plan := site.PlanRetry(site.ObserveStatus(status, "", time.Now()).Agents, nil, nil, false)
-	if err := a.confirmRetry(ctx, plan, options.Yes); err != nil {
-		return err
-	}
-	if len(plan.Asked()) > 0 {
-		err = a.askAgent(ctx, folders, command, plan.Follower(command.ID, options.NoWait))
-	}
-	return joinInOneLine(err, refusalsOf(plan))
-}
-
-func (a *App) retrySite(ctx context.Context, command model.Request, options CommandOptions) error {
-	s, err := a.openSite(ctx, options.Target)
-	if err != nil {
-		return err
-	}
+func (a *App) retrySite(ctx context.Context, s *site.Site, command model.Request, options CommandOptions) error {
 	lease, leaseErr := s.Lease(ctx)
 	orders, ordersErr := s.Orders(ctx)
 	if err := cmp.Or(leaseErr, ordersErr); err != nil {
@@ -113,7 +107,7 @@ func (a *App) retrySite(ctx context.Context, command model.Request, options Comm
 	if err := s.Retry(ctx, plan, command); err != nil {
 		return err
 	}
-	f := plan.Follower(command.ID, options.NoWait)
+	f := plan.Follower(command, options.NoWait)
 	if len(f.Tasks) == 0 {
 		return refusalsOf(plan)
 	}
@@ -147,7 +141,8 @@ func (a *App) confirmRetry(ctx context.Context, plan site.RetryPlan, yes bool) e
 		a.printMessage(text)
 	}
 	a.printHalts("Will release, once that node has gone first:", plan.Following, plan.Orders)
-	a.printHalts("Will release now:", slices.Concat(plan.Lifted, plan.Orphaned), plan.Orders)
+	a.printHalts("Will release now:", plan.Lifted, plan.Orders)
+	a.printHalts("Will release now, and leave the retry for that node's agent, should it return:", plan.Orphaned, plan.Orders)
 	for _, o := range plan.Orders {
 		if nodes := plan.Released(o); len(nodes) > 0 {
 			a.printMessage(fmt.Sprintf("The %s of %s can then go on (NodeOperation %s).", o.Request.Kind.Name(), listOf(nodes), o.Name))

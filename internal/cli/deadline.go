@@ -49,8 +49,9 @@ type urgentShutdown struct {
 	isAgent       bool // ownAgent has been started
 }
 
-// shutDownInTime returns once the shutdown action has run, or with noWait once that is left to the host's own agent.
-func (a *App) shutDownInTime(ctx context.Context, folders config.Folders, request model.Request, noWait bool) error {
+// shutDownInTime returns once the shutdown action has run, or with NoWait once that is left to the host's own agent.
+func (a *App) shutDownInTime(ctx context.Context, folders config.Folders, f *site.Follower) error {
+	request := f.Request
 	chosen := config.Choose(a.ConfigFile, notify.Check)
 	u := urgentShutdown{App: a, cfg: chosen.Config, actionInDoubt: slices.Contains(chosen.Doubts, "actions"), request: request, deadline: time.Now().Add(request.Deadline)}
 	u.cfg.RunDir = folders.RunDir
@@ -67,9 +68,9 @@ func (a *App) shutDownInTime(ctx context.Context, folders config.Folders, reques
 			return err
 		case err != nil:
 			return u.powerOff(ctx, "No agent has accepted the shutdown: "+err.Error())
-		case noWait && !u.isAgent:
-			status, err := control.Status(ctx, folders.RunDir)
-			return a.printAccepted("shutdown", status, err == nil)
+		case f.NoWait && !u.isAgent:
+			status, _ := control.Status(ctx, folders.RunDir) // it is only shown
+			return a.printAccepted(f, status)
 		}
 		row := u.await(ctx)
 		if row.Reason != ds.ReasonStateLost || !row.State.Ended() {

@@ -36,12 +36,17 @@ func (a *App) watchAgent(ctx context.Context, folders config.Folders, patience t
 	var lostAt time.Time // zero while connected
 	for {
 		var showErr error
+		var done bool
 		err := control.Follow(ctx, folders.RunDir, func(latest ds.DrainStatus) bool {
 			status = latest
 			lostAt = time.Time{}
 			showErr = show()
-			return showErr == nil && !isDone(site.ObserveStatus(status, "", time.Now()))
+			done = isDone(site.ObserveStatus(status, "", time.Now()))
+			return showErr == nil && !done
 		})
+		if done {
+			return nil
+		}
 		if !errors.Is(err, control.ErrGone) && !errors.Is(err, control.ErrNoAgent) {
 			return cmp.Or(ctx.Err(), err, showErr)
 		}
@@ -62,9 +67,9 @@ func (a *App) watchAgent(ctx context.Context, folders config.Folders, patience t
 	}
 }
 
-// askAgent hands a request or a command to this host's agent, and follows it to its end.
-func (a *App) askAgent(ctx context.Context, folders config.Folders, request model.Request, f *site.Follower) error {
-	name := request.Kind.Name()
+// askAgent hands the follower's request to this host's agent, and follows it to its end.
+func (a *App) askAgent(ctx context.Context, folders config.Folders, f *site.Follower) error {
+	request := f.Request
 	switch err := control.Send(ctx, folders.RunDir, request); {
 	case errors.Is(err, control.ErrGone) || errors.Is(err, context.Canceled):
 		return fmt.Errorf("no answer (%w); zedkube status shows whether the command was recorded", err)
@@ -72,10 +77,10 @@ func (a *App) askAgent(ctx context.Context, folders config.Folders, request mode
 		return err
 	}
 	// The node may be going down already, which takes nothing from a command that has been accepted.
-	status, statusErr := control.Status(ctx, folders.RunDir)
+	status, _ := control.Status(ctx, folders.RunDir)
 	a.warnIfOutranked(request, status)
 	if f.NoWait {
-		return a.printAccepted(name, status, statusErr == nil)
+		return a.printAccepted(f, status)
 	}
 	f.OnNode = true
 	var roll site.Roll
@@ -87,7 +92,7 @@ func (a *App) askAgent(ctx context.Context, folders config.Folders, request mode
 	case errors.Is(err, context.Canceled) && len(roll.Nodes) > 0 && roll.HasArrived(): // the action has signalled this process too
 		roll.Result = site.Succeeded
 	case errors.Is(err, context.Canceled):
-		return fmt.Errorf("stopped following, but the %s goes on: zedkube status shows it, and zedkube cancel backs out", name)
+		return fmt.Errorf("stopped following, but the %s goes on: %s", f.Name(), whatNext(f))
 	case err != nil:
 		return err
 	}
@@ -101,6 +106,13 @@ func (a *App) askAgent(ctx context.Context, folders config.Folders, request mode
 	return failureOf(roll)
 }
 
+func whatNext(f *site.Follower) string {
+	if f.Tasks[0].Request == "" {
+		return "zedkube status shows it"
+	}
+	return "zedkube status shows it, and zedkube cancel backs out"
+}
+
 // observeHere has the tasks be for whichever node this host's agent serves. It may learn its name late.
 func observeHere(f *site.Follower, o site.Observation) site.Roll {
 	for i := range f.Tasks {
@@ -109,10 +121,10 @@ func observeHere(f *site.Follower, o site.Observation) site.Roll {
 	return f.Observe(o)
 }
 
-// printAccepted ends a command on this host that does not wait.
-func (a *App) printAccepted(name string, status ds.DrainStatus, isKnown bool) error {
-	a.printMessage("The " + name + " is accepted. zedkube status shows how it goes on.")
-	if !a.JSON || !isKnown {
+// printAccepted ends a command on this host that does not wait. The status is the zero value if it could not be read.
+func (a *App) printAccepted(f *site.Follower, status ds.DrainStatus) error {
+	a.printMessage(fmt.Sprintf("The %s is accepted: %s.", f.Name(), whatNext(f)))
+	if !a.JSON || status.Phase == "" {
 		return nil
 	}
 	return printLine(a, status)
@@ -175,9 +187,9 @@ func (a *App) followSite(ctx context.Context, s *site.Site, f *site.Follower) (r
 	case roll.Result != site.Undecided:
 		return roll, nil
 	case f.Order != "":
-		return roll, fmt.Errorf("stopped following, but the %s goes on; to cancel it, run: %s", f.Request.Kind.Name(), a.suggestDeleting(f.Order))
+		return roll, fmt.Errorf("stopped following, but the %s goes on; to cancel it, run: %s", f.Name(), a.suggestDeleting(f.Order))
 	}
-	return roll, fmt.Errorf("stopped following, but the %s goes on; to see it, run: %s", f.Request.Kind.Name(), a.suggest("zedkube status --all"))
+	return roll, fmt.Errorf("stopped following, but the %s goes on; to see it, run: %s", f.Name(), a.suggest("zedkube status --all"))
 }
 
 func (a *App) printRoll(roll site.Roll, left *render.TimeLeft) error {

@@ -50,11 +50,12 @@ func (a *App) Request(ctx context.Context, options RequestOptions) error {
 	if !options.Target.IsThisHost() {
 		return a.order(ctx, request, options)
 	}
+	f := &site.Follower{Request: request, NoWait: options.NoWait, Tasks: []site.Task{{Request: request.ID}}}
 	folders, err := a.agentFolders()
 	switch {
 	case err != nil:
 	case request.Kind == model.KindUrgentShutdown:
-		return a.shutDownInTime(ctx, folders, request, options.NoWait)
+		return a.shutDownInTime(ctx, folders, f)
 	case request.Kind == model.KindRetirement:
 		err = a.confirmLocalRetirement(ctx, folders.RunDir, request, options.Yes)
 	case !options.Yes:
@@ -63,7 +64,7 @@ func (a *App) Request(ctx context.Context, options RequestOptions) error {
 	if err != nil {
 		return err
 	}
-	return a.askAgent(ctx, folders, request, &site.Follower{Request: request, NoWait: options.NoWait, Tasks: []site.Task{{Request: request.ID}}})
+	return a.askAgent(ctx, folders, f)
 }
 
 // WithoutAPIFlag names the one override that only reboot and shutdown take.

@@ -108,6 +108,12 @@ type Follower struct {
 	outage, stuck    streak
 }
 
+// Name is what messages call the command.
+func (f *Follower) Name() string {
+	nouns := map[model.Kind]string{model.KindCancel: "cancellation", model.KindGiveBack: "end of maintenance"}
+	return cmp.Or(nouns[f.Request.Kind], f.Request.Kind.Name())
+}
+
 // streak is for how long something has held without a break.
 type streak time.Duration
 
@@ -130,7 +136,7 @@ func (f *Follower) Observe(o Observation) Roll {
 	f.online += passed
 	f.last = o
 
-	roll := Roll{Name: f.Order, Operation: f.Request.Kind.Name(), Nodes: []Row{}, Outage: o.Outage}
+	roll := Roll{Name: f.Order, Operation: f.Name(), Nodes: []Row{}, Outage: o.Outage}
 	var sum model.OrderStatus
 	for i := range f.Tasks {
 		f.Tasks[i].update(f, o, passed)

@@ -123,16 +123,16 @@ func (p RetryPlan) Released(o model.Order) (nodes []string) {
 	return nodes
 }
 
-// Follower follows the retry with that ID: the requests that it makes again, and the orders' nodes that it releases.
-func (p RetryPlan) Follower(id string, noWait bool) *Follower {
-	f := &Follower{Request: model.Request{Kind: model.KindRetry}, NoWait: noWait}
+// Follower follows the retry command: the requests that it makes again, and the orders' nodes that it releases.
+func (p RetryPlan) Follower(command model.Request, noWait bool) *Follower {
+	f := &Follower{Request: command, NoWait: noWait}
 	for _, r := range p.Tried {
 		o := FindOrder(p.Orders, r.ID)
-		f.Tasks = append(f.Tasks, Task{Node: r.Node, Command: id, Request: r.ID, IsOrder: o.UID != "", Before: o.Status.Entry(r.Node)})
+		f.Tasks = append(f.Tasks, Task{Node: r.Node, Command: command.ID, Request: r.ID, IsOrder: o.UID != "", Before: o.Status.Entry(r.Node)})
 	}
 	for _, node := range p.Asked() {
 		if !slices.ContainsFunc(f.Tasks, func(t Task) bool { return t.Node == node }) {
-			f.Tasks = append(f.Tasks, Task{Node: node, Command: id})
+			f.Tasks = append(f.Tasks, Task{Node: node, Command: command.ID})
 		}
 	}
 	if noWait {

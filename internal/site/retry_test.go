@@ -67,7 +67,7 @@ func TestFollowingARetriedOrder(t *testing.T) {
 		"another's failure is left": {[]model.Hold{orderHalt("n3")}, []states{{failed, halted, failed}, {running, halted, failed}, {succeeded, halted, failed}}, Succeeded},
 	} {
 		chosen := Agents{reporting("n1", model.Report{Retries: []ds.Retry{{ID: "uid"}}})}
-		f := follow(PlanRetry(chosen, []model.Order{rollIn(c.seen[0]...)}, append(c.halts, orderHalt("n1")), false).Follower("mine", false))
+		f := follow(PlanRetry(chosen, []model.Order{rollIn(c.seen[0]...)}, append(c.halts, orderHalt("n1")), false).Follower(model.Request{ID: "mine", Kind: model.KindRetry}, false))
 		f.report(model.Report{Outcomes: []ds.Outcome{{ID: "mine", Code: ds.CodeSucceeded}}})
 		for i, seen := range c.seen {
 			require.Zero(t, f.roll.Result, "%s: before observation %d", name, i)
@@ -87,7 +87,7 @@ func TestARetriedRequestEndsByItsNextOutcome(t *testing.T) {
 	answer := ds.Outcome{ID: "mine", Code: ds.CodeSucceeded}
 	for code, want := range map[ds.Code]Result{ds.CodeSucceeded: Succeeded, ds.CodeFailed: Failed} {
 		before := model.Report{Retries: []ds.Retry{{ID: "boot"}}, Outcomes: []ds.Outcome{old}}
-		f := follow(PlanRetry(Agents{reporting("n1", before)}, nil, nil, false).Follower("mine", false))
+		f := follow(PlanRetry(Agents{reporting("n1", before)}, nil, nil, false).Follower(model.Request{ID: "mine", Kind: model.KindRetry}, false))
 		f.report(before)
 		require.Zero(t, f.pass(10*time.Second), "the report trails")
 		f.report(model.Report{Phase: ds.Complete, Operation: ds.Reboot, Requests: []ds.Request{{ID: "boot", Operation: ds.Reboot}}, Outcomes: []ds.Outcome{answer}})

@@ -128,7 +128,7 @@ func endedBy(outcome ds.Outcome) Row {
 
 // underWay has what the node waits for, in its agent's own words.
 func underWay(state model.OrderState, report model.Report) Row {
-	row := Row{State: state, Report: report}
+	row := Row{State: state, Message: string(report.Phase), Report: report}
 	if b := report.MainBlocker(); len(report.Blockers) > 0 {
 		row.Reason = b.Reason
 		row.Message = model.Sentence(b)
@@ -152,7 +152,7 @@ func (t *Task) byEntry(o Observation, report model.Report) Row {
 		row = Row{State: order.Status.State, Message: order.Status.Message}
 	case entry.State == model.OrderFailed && t.Before.State == entry.State && t.Before.EndedAt.Equal(entry.EndedAt):
 		return Row{State: model.OrderWaiting, Message: "it is tried again"}
-	case (entry.State == model.OrderWaiting || entry.State == model.OrderRunning) && len(report.Blockers) > 0:
+	case entry.State == model.OrderWaiting && len(report.Blockers) > 0, entry.State == model.OrderRunning && report.Operation != "":
 		row = underWay(entry.State, report)
 	}
 	row.StartedAt = entry.StartedAt
