@@ -89,7 +89,7 @@ spec:
         'the agent of ' + variables.node + ' may change only its own Node; a command for the site takes the role zedkube-operator'
     - expression: >-
         variables.write != 'UPDATE Node' || request.kind.group != '' ||
-        (variables.setAnnotations + variables.removedAnnotations.filter(k, k != 'zedkube.io/request')).all(k,
+        (variables.setAnnotations + variables.removedAnnotations.filter(k, !(k in ['zedkube.io/request', 'zedkube.io/request-id']))).all(k,
           k in ['zedkube.io/cordoned', 'zedkube.io/status'] || k.startsWith('agent.zedkube.io/'))
       reason: Forbidden
       message: an agent may change only its own annotations; a hold or a pause takes the role zedkube-operator

@@ -228,7 +228,7 @@ func TestARequestOnANode(t *testing.T) {
 		"a reboot overtakes a staging":  {ds.Update, listed("mine", ds.Update, ds.Complete, ds.Reboot), Undecided},
 		"it is on its way back":         {ds.Reboot, model.Report{Phase: ds.BackingOut}, Undecided},
 		"the agent has lost it":         {ds.Reboot, model.Report{Phase: ds.Idle}, Failed},
-		"the version runs already":      {ds.Update, model.Report{Outcomes: []ds.Outcome{{ID: "mine", Kind: "update", Code: ds.CodeSucceeded}}}, Succeeded},
+		"the version runs already":      {ds.Update, model.Report{Outcomes: []ds.Outcome{{ID: "mine", Kind: "update", Code: ds.CodeSucceeded, Reason: ds.ReasonNothingToDo}}}, Succeeded},
 		"the drain is over already":     {ds.Drain, model.Report{Outcomes: []ds.Outcome{{ID: "mine", Kind: "drain", Code: ds.CodeSucceeded}}}, Failed},
 	} {
 		f := follow(&Follower{OnNode: true, Tasks: []Task{{Node: "n1", Request: "mine"}}})

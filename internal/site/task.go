@@ -173,6 +173,8 @@ func (t *Task) byRequest(f *Follower, o Observation, report model.Report, passed
 		return t.row
 	case outcome.Kind == model.KindDrain.Name() || outcome.Kind == model.KindMaintenance.Name(): // a script must not go on as if the node were empty
 		return Row{State: model.OrderCancelled, Reason: outcome.Reason, Message: "it was drained, but is back at work already"}
+	case outcome.Reason == ds.ReasonNothingToDo:
+		return Row{State: model.OrderSucceeded, Reason: outcome.Reason, Message: "it already runs that version"}
 	case outcome.Code != "":
 		row := endedBy(outcome)
 		row.Message = cmp.Or(row.Message, "it is back at work")

@@ -46,12 +46,11 @@ func awaitEntries(l *lab.Lab, states string) {
 	l.Await("the order's entries are "+states, func() bool { return entryStates(l) == states })
 }
 
-func TestAnOrderThatNoAgentTakesUpFailsForGood(t *testing.T) {
-	l := start(t, lab.Site{Bare: true, Agents: []string{"n1", "n2"}})
+func TestAnOrderThatNoAgentTakesUpIsDeleted(t *testing.T) {
+	l := start(t, lab.Site{Bare: true, Agents: []string{}})
 	output := afar(t, l, 1, "reboot", "--node", "n3")
-	assert.Regexp(t, "the reboot has failed on n3: no agent has taken the order up", output)
-	assert.Equal(t, "Failed", entryStates(l))
-	kubectl(t, l, "wait", "--for=condition=Stalled", "nodeop", "--all")
+	assert.Regexp(t, "no agent has taken up the reboot of n3: no agent has reported on n3. The NodeOperation .* is deleted", output)
+	assert.Empty(t, kubectl(t, l, "get", "nodeop", "-o", "name"))
 
 	n3 := l.Node("n3")
 	n3.StartAgent()

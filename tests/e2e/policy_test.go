@@ -156,7 +156,7 @@ func writesOfN1(t *testing.T, n1 *lab.Node) []write {
 	const orphan = "metadata: {ownerReferences: [{apiVersion: v1, kind: Node, name: gone, uid: none}]}"
 	peersPod := asAdmin(t, n1, "get", "pod", "on-n2", "-n", "apps", "-o", "jsonpath={.metadata.uid}")
 	return []write{
-		annotate(own, "zedkube.io/cordoned: b, zedkube.io/status: s, agent.zedkube.io/report: r, zedkube.io/request: null", ""),
+		annotate(own, "zedkube.io/cordoned: b, zedkube.io/status: s, agent.zedkube.io/report: r, zedkube.io/request: null, zedkube.io/request-id: null", ""),
 		{"PATCH", own, "{metadata: {labels: {example.com/driver: draining}}, spec: {unschedulable: true, taints: [{key: zedkube.io/draining, effect: NoSchedule}]}}", ""},
 		annotate(peer, "zedkube.io/request: shutdown", "only its own Node"),
 		{"PATCH", peer, "metadata: {labels: {rollout.zedkube.io/gpu: current}}", "only its own Node"},
@@ -273,7 +273,7 @@ func TestATokenIsKeptToItsNode(t *testing.T) {
 	asAdmin(t, n1, "wait", "--for=condition=Established", "crd/nodeoperations.zedkube.io")
 	n1.WriteFile("objects.yaml", confinedObjects())
 	asAdmin(t, n1, "create", "-f", n1.Path("objects.yaml"))
-	asAdmin(t, n1, "annotate", "node", "n1", "zedkube.io/site-hold=freeze", "zedkube.io/request=reboot")
+	asAdmin(t, n1, "annotate", "node", "n1", "zedkube.io/site-hold=freeze", "zedkube.io/request=reboot", "zedkube.io/request-id=1")
 	for order, status := range map[string]string{"listed": statusOf("Pending", "gone=Pending n1=Failed n2=Succeeded"), "ended": statusOf("Dropped", "")} {
 		asAdmin(t, n1, "patch", "nodeop", order, "--subresource=status", "--type=merge", "-p", `{"status": `+status+`}`)
 	}

@@ -148,7 +148,7 @@ func (l *Ledger) endUpdate(r *model.Request, result update.Result) {
 		})
 		l.Close(r, ds.CodeSucceeded, "", "")
 	case result.Event == update.AlreadyRuns:
-		l.Close(r, ds.CodeSucceeded, "", "")
+		l.Close(r, ds.CodeSucceeded, ds.ReasonNothingToDo, "")
 	case result.Event == update.FailedWithoutAPI && r.Source == model.AgentSource:
 		l.Close(r, ds.CodeDropped, result.Reason, result.Cause)
 	case result.Event == update.FailedWithoutAPI && r.Retry.Excused == 0:
