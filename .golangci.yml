@@ -106,7 +106,6 @@ linters:
             - github.com/zedkube/zedkube/internal/config
             - github.com/zedkube/zedkube/internal/model
             - github.com/zedkube/zedkube/internal/phrase
-            - github.com/zedkube/zedkube/internal/report/plain
             - github.com/zedkube/zedkube/pkg/drainstatus
         source:
           files: ["**/internal/source/**", "!$test"]
@@ -117,7 +116,6 @@ linters:
             - github.com/zedkube/zedkube/internal/host
             - github.com/zedkube/zedkube/internal/model
             - github.com/zedkube/zedkube/internal/phrase
-            - github.com/zedkube/zedkube/internal/report/plain
             - github.com/zedkube/zedkube/internal/source
             - github.com/zedkube/zedkube/pkg/pubsub
             - github.com/zedkube/zedkube/pkg/drainstatus
@@ -129,7 +127,6 @@ linters:
             - github.com/zedkube/zedkube/internal/host
             - github.com/zedkube/zedkube/internal/model
             - github.com/zedkube/zedkube/internal/phrase
-            - github.com/zedkube/zedkube/internal/report/plain
             - github.com/zedkube/zedkube/internal/updater
             - github.com/zedkube/zedkube/pkg/drainstatus
         host-and-config:
@@ -141,7 +138,6 @@ linters:
             - github.com/zedkube/zedkube/internal/host
             - github.com/zedkube/zedkube/internal/model
             - github.com/zedkube/zedkube/internal/phrase
-            - github.com/zedkube/zedkube/internal/report/plain
             - github.com/zedkube/zedkube/internal/updater
             - github.com/zedkube/zedkube/pkg/drainstatus
         report:
@@ -166,7 +162,6 @@ linters:
             - github.com/zedkube/zedkube/internal/model
             - github.com/zedkube/zedkube/internal/phrase
             - github.com/zedkube/zedkube/internal/plan/turn
-            - github.com/zedkube/zedkube/internal/report/plain
             - github.com/zedkube/zedkube/internal/site
             - github.com/zedkube/zedkube/pkg/drainstatus
         decisions:

@@ -19,7 +19,7 @@ import (
 	"github.com/zedkube/zedkube/internal/cli"
 	"github.com/zedkube/zedkube/internal/cluster"
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 // version is set by the linker.
@@ -64,7 +64,7 @@ func execute(ctx context.Context, args []string, in io.Reader, out, errOut io.Wr
 		// Cobra has refused the arguments. Its suggestions take several lines.
 		err = cli.UsageError(strings.Join(strings.Fields(err.Error()), " "))
 	}
-	_, _ = fmt.Fprintln(errOut, "zedkube:", plain.Line(err.Error()))
+	_, _ = fmt.Fprintln(errOut, "zedkube:", phrase.Line(err.Error()))
 	if _, isUsage := errors.AsType[cli.UsageError](err); !isUsage {
 		return exitCodeOf(err)
 	}

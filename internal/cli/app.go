@@ -20,7 +20,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cli/render"
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/report/plain"
 	"github.com/zedkube/zedkube/internal/site"
 )
 
@@ -207,7 +206,7 @@ func nodeFlag(names []string) string { return "--node " + strings.Join(names, ",
 func (a *App) printCommand(text string, commands ...string) {
 	a.printMessage(text)
 	for _, command := range commands {
-		_, _ = fmt.Fprintln(a.remarks(), "  "+plain.Line(command))
+		_, _ = fmt.Fprintln(a.remarks(), "  "+phrase.Line(command))
 	}
 }
 

@@ -15,8 +15,8 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/guard"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/report/notify"
-	"github.com/zedkube/zedkube/internal/report/plain"
 	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
@@ -98,7 +98,7 @@ func (a *App) configMistake(ctx context.Context, runDir string) model.ConfigMist
 }
 
 func (a *App) warn(err error) {
-	_, _ = fmt.Fprintln(a.ErrOut, "zedkube: warning:", plain.Line(err.Error()))
+	_, _ = fmt.Fprintln(a.ErrOut, "zedkube: warning:", phrase.Line(err.Error()))
 }
 
 // LiftGuard removes what a dead agent's reboot guard has left behind.
@@ -117,7 +117,7 @@ func (a *App) CheckConfig(files []string) (failed error) {
 		if err := a.checkConfigFile(file); err != nil {
 			out, line, failed = a.ErrOut, err.Error(), ErrChecksFailed
 		}
-		if _, err := fmt.Fprintln(out, plain.Line(line)); err != nil {
+		if _, err := fmt.Fprintln(out, phrase.Line(line)); err != nil {
 			return err
 		}
 	}

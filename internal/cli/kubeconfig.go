@@ -11,7 +11,7 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/site"
 )
 
@@ -123,4 +123,4 @@ func (a *App) tryToken(ctx context.Context, token access.Token, server, adminSer
 	return nil
 }
 
-func (a *App) remarkOnKubeconfig(text string) { _, _ = fmt.Fprintln(a.ErrOut, plain.Line(text)) }
+func (a *App) remarkOnKubeconfig(text string) { _, _ = fmt.Fprintln(a.ErrOut, phrase.Line(text)) }

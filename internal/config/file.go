@@ -11,7 +11,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 // DefaultPath is the file that is read when none is named.
@@ -152,7 +152,7 @@ func (m *mistake) Error() string {
 	if place != "" && m.line > 0 {
 		place = fmt.Sprintf("%s:%d", m.file, m.line)
 	}
-	return labelled(place, plain.Line(labelled(m.key, m.cause.Error())))
+	return labelled(place, phrase.Line(labelled(m.key, m.cause.Error())))
 }
 
 func (m *mistake) Unwrap() error { return m.cause }

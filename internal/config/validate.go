@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/zedkube/zedkube/internal/config/window"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/updater"
 )
 
@@ -70,7 +70,7 @@ func (c *checker) config(cfg *Config) {
 // site keeps the name fit for the title of a notification.
 func (c *checker) site(name string) {
 	const limit = 63
-	if plain.Line(name) != name || utf8.RuneCountInString(name) > limit {
+	if phrase.Line(name) != name || utf8.RuneCountInString(name) > limit {
 		c.fail("site", "%s must be one line of at most %d characters", show(name), limit)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 // WriteDurably replaces the file at path, with mode 0600, so that a power cut
@@ -40,14 +40,14 @@ func writeTemporary(path string, data []byte, finish func(*renameio.PendingFile)
 	removeLeftovers(path)
 	file, err := renameio.TempFile(dir, path)
 	if err != nil {
-		return plain.PathError("write", path, err)
+		return phrase.PathError("write", path, err)
 	}
 	defer func() { _ = file.Cleanup() }()
 	if _, err := file.Write(data); err != nil {
-		return plain.PathError("write", path, err)
+		return phrase.PathError("write", path, err)
 	}
 	if err := finish(file); err != nil {
-		return plain.PathError("write", path, err)
+		return phrase.PathError("write", path, err)
 	}
 	return nil
 }

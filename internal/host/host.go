@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 const maxBootID = 256
@@ -65,7 +65,7 @@ func (s *Systemd) Alive() { s.send(daemon.SdNotifyWatchdog) }
 
 // Status sets the line that systemctl status shows.
 func (s *Systemd) Status(text string) {
-	line := []rune(plain.Line(text))
+	line := []rune(phrase.Line(text))
 	s.send("STATUS=" + string(line[:min(len(line), maxStatus)]))
 }
 

@@ -1,4 +1,4 @@
-// Package phrase puts values into words for blockers and Events.
+// Package phrase puts values and errors into words, and makes text from users and the cluster safe to show.
 package phrase
 
 import (

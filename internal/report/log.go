@@ -8,7 +8,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/zedkube/zedkube/internal/config"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 const timeFormat = "2006-01-02T15:04:05.000Z07:00"
@@ -41,7 +41,7 @@ type cleanJSON struct{ logrus.Formatter }
 
 func (f cleanJSON) Format(entry *logrus.Entry) ([]byte, error) {
 	safe := *entry
-	safe.Message = plain.Line(entry.Message)
+	safe.Message = phrase.Line(entry.Message)
 	safe.Data = make(logrus.Fields, len(entry.Data))
 	for name, value := range entry.Data {
 		safe.Data[name] = jsonValue(value)
@@ -52,9 +52,9 @@ func (f cleanJSON) Format(entry *logrus.Entry) ([]byte, error) {
 // jsonValue keeps a value that encodes to clean JSON, and turns any other into clean text.
 func jsonValue(value any) any {
 	if _, isError := value.(error); !isError {
-		if data, err := json.Marshal(value); err == nil && plain.Line(string(data)) == string(data) {
+		if data, err := json.Marshal(value); err == nil && phrase.Line(string(data)) == string(data) {
 			return value
 		}
 	}
-	return plain.Line(fmt.Sprint(value))
+	return phrase.Line(fmt.Sprint(value))
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/report"
-	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 func TestAnEntryIsOneCleanLine(t *testing.T) {
@@ -23,7 +23,7 @@ func TestAnEntryIsOneCleanLine(t *testing.T) {
 		}).Info(text)
 
 		line := strings.TrimSuffix(out.String(), "\n")
-		assert.Equal(t, plain.Line(line), line, format)
+		assert.Equal(t, phrase.Line(line), line, format)
 		assert.Equal(t, 4, strings.Count(line, "level=fatal"), format)
 		assert.Contains(t, line, "NaN", format)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/zedkube/zedkube/internal/host/image"
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/updater"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -30,11 +30,11 @@ func checkUpdates(ctx context.Context, cfg config.Config) []Check {
 	case result.Err != "" && !takesUpdates:
 		return nil
 	case result.Err != "":
-		return []Check{fail(name, "it cannot be read, so no update would start: "+plain.Line(result.ErrWithOutput()), fix)}
+		return []Check{fail(name, "it cannot be read, so no update would start: "+phrase.Line(result.ErrWithOutput()), fix)}
 	case model.CheckVersion(version) != nil:
 		return []Check{warn(name, "no update could name it: "+model.CheckVersion(version).Error(), "make actions.osVersion print only the version")}
 	case result.Slot != "":
-		return []Check{pass(name, "this node has booted the slot "+plain.Line(result.Slot)+", whose version reads "+version)}
+		return []Check{pass(name, "this node has booted the slot "+phrase.Line(result.Slot)+", whose version reads "+version)}
 	}
 	return []Check{pass(name, "this node runs "+version)}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/mattn/go-runewidth"
 	"golang.org/x/term"
 
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 // page collects lines that are safe to print and fit the screen.
@@ -43,7 +43,7 @@ func (p *page) paragraph(indent int, t style, text string) { p.labelled(indent, 
 
 // labelled wraps a paragraph to the right of its label, or below it if there is little room.
 func (p *page) labelled(indent int, labelStyle style, label string, t style, text string) {
-	label = plain.Line(label)
+	label = phrase.Line(label)
 	if p.Width > 0 {
 		indent = min(indent, p.Width/4)
 		if label != "" && indent+runewidth.StringWidth(label) > p.Width/2 {
@@ -58,7 +58,7 @@ func (p *page) labelled(indent int, labelStyle style, label string, t style, tex
 		room = p.Width - indent - runewidth.StringWidth(label)
 	}
 	lead := p.paint(labelStyle, label)
-	for _, line := range wrap(plain.Line(text), room) {
+	for _, line := range wrap(phrase.Line(text), room) {
 		p.lines = append(p.lines, strings.TrimRight(margin+lead+p.paint(t, line), " "))
 		lead = strings.Repeat(" ", runewidth.StringWidth(label))
 	}
@@ -73,7 +73,7 @@ func (p *page) field(label, text string) {
 
 // row adds exactly one line, cut short if need be.
 func (p *page) row(t style, text string) {
-	p.lines = append(p.lines, p.paint(t, truncate(plain.Line(text), p.Width)))
+	p.lines = append(p.lines, p.paint(t, truncate(phrase.Line(text), p.Width)))
 }
 
 // blankLine adds none at the top of the page.
@@ -94,7 +94,7 @@ func (p *page) table(rows [][]string) {
 	widths := make([]int, last)
 	for _, row := range rows {
 		for i, cell := range row[:last] {
-			widths[i] = max(widths[i], runewidth.StringWidth(plain.Line(cell))+2)
+			widths[i] = max(widths[i], runewidth.StringWidth(phrase.Line(cell))+2)
 		}
 	}
 	for n, row := range rows {
@@ -104,9 +104,9 @@ func (p *page) table(rows [][]string) {
 		}
 		label := ""
 		for i, cell := range row[:last] {
-			label += runewidth.FillRight(plain.Line(cell), widths[i])
+			label += runewidth.FillRight(phrase.Line(cell), widths[i])
 		}
-		if p.Width == 0 || runewidth.StringWidth(label+plain.Line(row[last])) <= p.Width {
+		if p.Width == 0 || runewidth.StringWidth(label+phrase.Line(row[last])) <= p.Width {
 			p.row(t, strings.TrimRight(label+row[last], " "))
 		} else {
 			p.labelled(0, t, label, t, row[last])
@@ -238,7 +238,7 @@ func formatTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04:
 func SafeJSON(data []byte) string {
 	var out strings.Builder
 	for _, r := range string(data) {
-		if r > '~' && plain.Line(string(r)) != string(r) {
+		if r > '~' && phrase.Line(string(r)) != string(r) {
 			fmt.Fprintf(&out, `\u%04x`, r)
 		} else {
 			out.WriteRune(r)

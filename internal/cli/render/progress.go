@@ -8,7 +8,7 @@ import (
 
 	"github.com/mattn/go-runewidth"
 
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -210,5 +210,5 @@ func progressBar(name string, b ds.Blocker, width int) string {
 	} else {
 		nameWidth = max(room, 8)
 	}
-	return "  " + runewidth.FillRight(truncate(plain.Line(name), nameWidth), nameWidth) + bar + figures
+	return "  " + runewidth.FillRight(truncate(phrase.Line(name), nameWidth), nameWidth) + bar + figures
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
 )
 
 // Roll may be called again with the same one, to update the elapsed times. left is nil if the command is no roll.
@@ -91,10 +90,10 @@ func rollFrame(s Screen, roll site.Roll, left *TimeLeft) string {
 		if rowStyle(node) == good {
 			done++
 		}
-		nameWidth = max(nameWidth, runewidth.StringWidth(plain.Line(node.Name)))
+		nameWidth = max(nameWidth, runewidth.StringWidth(phrase.Line(node.Name)))
 	}
 	label := func(node site.Row) string {
-		return fmt.Sprintf("  %s  %-9s  %6s  ", runewidth.FillRight(plain.Line(node.Name), nameWidth), node.State, elapsed(node, s.Now))
+		return fmt.Sprintf("  %s  %-9s  %6s  ", runewidth.FillRight(phrase.Line(node.Name), nameWidth), node.State, elapsed(node, s.Now))
 	}
 	head := page{Screen: s}
 	head.paragraph(0, bold, fmt.Sprintf("%s: %d of %s done", roll.Operation, done, count(len(roll.Nodes), "node")))

@@ -10,7 +10,7 @@ import (
 	"github.com/mattn/go-runewidth"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/site"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -208,10 +208,10 @@ type Line struct {
 func (l Line) Format(s Screen, context string, contexts []string) string {
 	width := 0
 	for _, name := range contexts {
-		width = max(width, runewidth.StringWidth(plain.Line(name)))
+		width = max(width, runewidth.StringWidth(phrase.Line(name)))
 	}
 	p := page{Screen: s}
-	p.row(l.style, fmt.Sprintf("%s  %-9s  %s", runewidth.FillRight(plain.Line(context), width), l.verdict, strings.Join(l.reasons, "; ")))
+	p.row(l.style, fmt.Sprintf("%s  %-9s  %s", runewidth.FillRight(phrase.Line(context), width), l.verdict, strings.Join(l.reasons, "; ")))
 	return p.String()
 }
 

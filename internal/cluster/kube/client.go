@@ -26,7 +26,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -155,7 +155,7 @@ func (c *Client) Recorder(ctx context.Context) func(model.Event) {
 		if e.Warning {
 			severity = corev1.EventTypeWarning
 		}
-		recorder.Event(object, severity, e.Reason, plain.Line(e.Message))
+		recorder.Event(object, severity, e.Reason, phrase.Line(e.Message))
 	}
 }
 

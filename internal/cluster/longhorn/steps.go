@@ -16,7 +16,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cluster/kube"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 type volumeSpec struct {
@@ -171,7 +171,7 @@ func withoutSecrets(err error) error {
 		return fmt.Errorf("it answers %d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))
 	}
 	if failed, ok := errors.AsType[net.Error](err); ok {
-		return plain.WithoutURL(failed)
+		return phrase.WithoutURL(failed)
 	}
 	return errors.New("it answers, but not as Longhorn's API does, or it does not offer the action")
 }

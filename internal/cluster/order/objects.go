@@ -13,7 +13,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/cluster/order/v1alpha1"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -42,7 +42,7 @@ func convert(object *v1alpha1.NodeOperation) (model.Order, bool) {
 	if err := cmp.Or(requestErr, selectorErr); err != nil && order.Problem == "" {
 		order.Problem = err.Error()
 	}
-	order.Problem = plain.Line(order.Problem)
+	order.Problem = phrase.Line(order.Problem)
 	return order, true
 }
 
@@ -65,7 +65,7 @@ func kinds() map[v1alpha1.Operation]model.Kind {
 
 func decodeRequest(spec v1alpha1.Spec) (model.Request, error) {
 	request := model.Request{Kind: kinds()[spec.Operation], Params: model.Params{
-		Detail:  plain.Line(spec.Reason),
+		Detail:  phrase.Line(spec.Reason),
 		Version: spec.Version,
 		Image:   model.OperatorsImage(spec.Image.URL, spec.Image.SHA256),
 		Overrides: model.Overrides{

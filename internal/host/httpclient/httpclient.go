@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 // handshakeTimeout ends a handshake that has outlived its request.
@@ -119,7 +119,7 @@ func (c *Client) Explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	err = plain.WithoutURL(err)
+	err = phrase.WithoutURL(err)
 	if errors.Is(err, context.DeadlineExceeded) && c.http.Timeout > 0 {
 		return explained{fmt.Sprintf("no complete answer within %s", c.http.Timeout), err}
 	}
@@ -128,7 +128,7 @@ func (c *Client) Explain(err error) error {
 	}
 	// net/http quotes an answer that it cannot read, and that may repeat the URL.
 	message, _, _ := strings.Cut(err.Error(), ` "`)
-	return explained{fmt.Sprintf("%.300s", plain.Line(message)), err}
+	return explained{fmt.Sprintf("%.300s", phrase.Line(message)), err}
 }
 
 type explained struct {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 // Progress is how far a download has come.
@@ -65,7 +65,7 @@ func Fetch(ctx context.Context, cfg config.Images, stateDir string, image model.
 func checkImage(image model.Image) error {
 	switch {
 	case image.Problem != "":
-		return errors.New(plain.Line(image.Problem))
+		return errors.New(phrase.Line(image.Problem))
 	case len(image.URLs) == 0:
 		return errors.New("the image has no URL")
 	case !isSum(image.SHA256):

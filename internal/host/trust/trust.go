@@ -18,7 +18,7 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 // Users are those who are trusted besides root and the user of this process.
@@ -32,7 +32,7 @@ func (r *Refusal) Error() string { return "is refused, since " + r.Cause }
 // Problem is the warning about the refused input. It names no source, since a source with a
 // problem keeps its earlier request, and that may have come from the same user.
 func (r *Refusal) Problem(where string) model.Problem {
-	return model.Problem{Where: plain.Line(where), Message: plain.Line(r.Error()), Remedy: plain.Line(r.Remedy)}
+	return model.Problem{Where: phrase.Line(where), Message: phrase.Line(r.Error()), Remedy: phrase.Line(r.Remedy)}
 }
 
 // CheckPeer returns a *Refusal unless the user at the other end of a connection is trusted.

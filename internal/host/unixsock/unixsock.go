@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 // ErrInUse means that a running process listens on the path.
@@ -33,14 +33,14 @@ func Dial(ctx context.Context, network, path string) (net.Conn, error) {
 	if len(path) > maxAddress || !filepath.IsAbs(path) { // a leading @ would be abstract
 		fd, err := syscall.Open(path, openPath|syscall.O_CLOEXEC, 0)
 		if err != nil {
-			return nil, plain.PathError("connect to", path, err)
+			return nil, phrase.PathError("connect to", path, err)
 		}
 		defer func() { _ = syscall.Close(fd) }()
 		address = descriptorPath(fd)
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
-		return nil, plain.PathError("connect to", path, err)
+		return nil, phrase.PathError("connect to", path, err)
 	}
 	return conn, nil
 }
@@ -67,7 +67,7 @@ func claim(network, path string) (*net.UnixListener, fs.FileInfo, error) {
 	}
 	defer func() { _ = lock.Close() }()
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return nil, nil, plain.PathError("lock", lock.Name(), err)
+		return nil, nil, phrase.PathError("lock", lock.Name(), err)
 	}
 
 	conn, err := Dial(context.Background(), network, path)
@@ -82,7 +82,7 @@ func claim(network, path string) (*net.UnixListener, fs.FileInfo, error) {
 	}
 	listener, info, err := bind(network, int(dir.Fd()), path)
 	if err != nil {
-		return nil, nil, plain.PathError("listen on", path, err)
+		return nil, nil, phrase.PathError("listen on", path, err)
 	}
 	return listener, info, nil
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -67,12 +67,12 @@ func (m *Metrics) Observe(s ds.DrainStatus) { m.status.last.Store(&s) }
 
 // Finished counts an operation that has ended.
 func (m *Metrics) Finished(s model.Summary) {
-	operation := plain.Line(string(s.Operation))
-	m.operations.WithLabelValues(operation, plain.Line(string(s.Outcome))).Inc()
+	operation := phrase.Line(string(s.Operation))
+	m.operations.WithLabelValues(operation, phrase.Line(string(s.Outcome))).Inc()
 	// The clock may have been set back during the operation.
 	m.duration.WithLabelValues(operation).Observe(max(0, s.EndedAt.Sub(s.StartedAt).Seconds()))
 	for _, timing := range s.Timings {
-		m.phaseSeconds.WithLabelValues(plain.Line(string(timing.Phase))).Add(max(0, timing.Seconds))
+		m.phaseSeconds.WithLabelValues(phrase.Line(string(timing.Phase))).Add(max(0, timing.Seconds))
 	}
 }
 
@@ -96,7 +96,7 @@ func (c *statusCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
 		return prometheus.NewGaugeVec(prometheus.GaugeOpts{
-			Name: name, Help: help, ConstLabels: prometheus.Labels{"node": plain.Line(s.Node)},
+			Name: name, Help: help, ConstLabels: prometheus.Labels{"node": phrase.Line(s.Node)},
 		}, labels)
 	}
 	single := func(name, help string, value float64) {
@@ -188,7 +188,7 @@ func (m *Metrics) Serve(ctx context.Context, listener net.Listener, healthy, rea
 func probe(check func() error) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if err := check(); err != nil {
-			http.Error(w, plain.Line(err.Error()), http.StatusServiceUnavailable)
+			http.Error(w, phrase.Line(err.Error()), http.StatusServiceUnavailable)
 			return
 		}
 		_, _ = io.WriteString(w, "ok\n")

@@ -16,7 +16,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/textfile"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 const (
@@ -121,7 +121,7 @@ func (n *Notifier) Send(title, body string) {
 
 // oneLine also keeps a title from adding headers to a request.
 func oneLine(text string) string {
-	line := []rune(plain.Line(text))
+	line := []rune(phrase.Line(text))
 	return string(line[:min(len(line), maxText)])
 }
 

@@ -21,7 +21,7 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host/httpclient"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 const (
@@ -69,7 +69,7 @@ func matchingAlerts(ctx context.Context, cfg config.Prometheus) (names []string,
 	}
 	samples, err := queryVector(ctx, *address, query)
 	if err != nil {
-		return nil, fmt.Errorf("ask Prometheus at %s: %.200s", address.Host, plain.WithoutURL(err).Error())
+		return nil, fmt.Errorf("ask Prometheus at %s: %.200s", address.Host, phrase.WithoutURL(err).Error())
 	}
 	for _, sample := range samples {
 		name := string(sample.Metric[prommodel.AlertNameLabel])

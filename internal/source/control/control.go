@@ -17,7 +17,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/host/unixsock"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -126,7 +126,7 @@ func exchange(ctx context.Context, runDir string, request *model.Request, take f
 		case r.Denied:
 			return denied(path)
 		case r.Error != "":
-			return errors.New(plain.Line(r.Error))
+			return errors.New(phrase.Line(r.Error))
 		case r.Status == nil && request == nil:
 			return fmt.Errorf("the answer on %s has no status", path)
 		}

@@ -18,7 +18,6 @@ import (
 	"github.com/zedkube/zedkube/internal/host/unixsock"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/report/plain"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -154,7 +153,7 @@ func submit(ctx context.Context, agent Agent, asked model.Request, user string) 
 		return err
 	}
 	// The user comes first, where no text can fake or displace it.
-	request.Detail = plain.Line(phrase.WithCause("by "+user, asked.Detail))
+	request.Detail = phrase.Line(phrase.WithCause("by "+user, asked.Detail))
 	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
 	defer cancel()
 	return agent.Submit(ctx, request)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/report/plain"
 	"github.com/zedkube/zedkube/internal/source/controller/apipb"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -255,4 +254,4 @@ func isSwitching(state ds.UpdateState) bool {
 func osOf(status ds.DrainStatus) ds.OS { return *cmp.Or(status.OS, &ds.OS{}) }
 
 // text is short and valid UTF-8, without which a message cannot be encoded.
-func text(s string) string { return phrase.Clip(plain.Line(strings.TrimSpace(s))) }
+func text(s string) string { return phrase.Clip(phrase.Line(strings.TrimSpace(s))) }

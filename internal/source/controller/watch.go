@@ -12,7 +12,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/source/device"
 )
 
@@ -134,7 +134,7 @@ func (w *watcher) device() model.Device {
 		return d
 	}
 	_, d.Refused = errors.AsType[refusal](err)
-	d.Problem = &model.Problem{Source: "device", Where: w.session.client.cfg.Controller.URL, Message: plain.Line(err.Error())}
+	d.Problem = &model.Problem{Source: "device", Where: w.session.client.cfg.Controller.URL, Message: phrase.Line(err.Error())}
 	switch {
 	case errors.Is(err, errReplay):
 		d.Problem.Remedy = replayRemedy

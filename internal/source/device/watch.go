@@ -22,7 +22,7 @@ import (
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 // reader reads the file or the URL. None of its errors holds a URL's user or query.
@@ -97,7 +97,7 @@ func Watch(ctx context.Context, users trust.Users, cfg config.DeviceConfig, repo
 			r.good = d
 		} else {
 			d = r.good
-			d.Problem = &model.Problem{Source: "device", Where: r.where(), Message: plain.Line(err.Error())}
+			d.Problem = &model.Problem{Source: "device", Where: r.where(), Message: phrase.Line(err.Error())}
 			if refusal, ok := errors.AsType[*trust.Refusal](err); ok {
 				d.Problem.Remedy = refusal.Remedy
 			}

@@ -16,7 +16,7 @@ import (
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/pkg/pubsub"
 )
@@ -67,7 +67,7 @@ func (r *requesters) scan(ctx context.Context, sub *subscriber) (list model.Requ
 	}
 	for _, agent := range r.known {
 		t := r.topic(agent)
-		name := source + "/" + plain.Line(agent)
+		name := source + "/" + phrase.Line(agent)
 		if f := checkPath(t); f != nil {
 			add(name, *f)
 			continue
@@ -162,7 +162,7 @@ func parseRequest(data []byte) (model.Request, error) {
 	// The ID is of the values, not the bytes, which differ with the route they took.
 	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %d %s", r.RequestedAt.Unix(), r.RequestedAt.Nanosecond(), by, r.Context))
 	request := model.Request{
-		ID: hex.EncodeToString(sum[:12]), Origin: model.Origin{Requester: by}, Kind: model.KindDrain, Params: model.Params{Detail: plain.Line(fmt.Sprintf("%.*s", maxDetail, r.Context))},
+		ID: hex.EncodeToString(sum[:12]), Origin: model.Origin{Requester: by}, Kind: model.KindDrain, Params: model.Params{Detail: phrase.Line(fmt.Sprintf("%.*s", maxDetail, r.Context))},
 	}
 	switch intent := ds.Operation(strings.ToLower(r.Context)); {
 	case by == ds.RequestedByUpdate:

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -200,7 +200,7 @@ func FuzzRequest(f *testing.F) {
 		require.Equal(t, ds.Drain, r.Kind.Traits().Operation, "a requester never makes the agent act")
 		require.Contains(t, []ds.Requester{1, 2, 3}, r.Requester)
 		require.NotEmpty(t, r.ID)
-		require.Equal(t, plain.Line(r.Detail), r.Detail)
+		require.Equal(t, phrase.Line(r.Detail), r.Detail)
 		require.LessOrEqual(t, len(r.Detail), maxDetail*len(`\u0000`))
 	})
 }

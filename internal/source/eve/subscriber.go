@@ -16,7 +16,7 @@ import (
 	"github.com/zedkube/zedkube/internal/host/filewatch"
 	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/pkg/pubsub"
 )
@@ -211,5 +211,5 @@ func (f fault) problem(source string) model.Problem {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok && inner.Path == f.where {
 		err = inner.Err
 	}
-	return model.Problem{Source: source, Where: plain.Line(f.where), Message: plain.Line(err.Error())}
+	return model.Problem{Source: source, Where: phrase.Line(f.where), Message: phrase.Line(err.Error())}
 }

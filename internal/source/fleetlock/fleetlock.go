@@ -18,7 +18,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -106,16 +106,16 @@ func (h handler) lock(ctx context.Context, client string) *failure {
 	status, _ := h.agent.Status()
 	if owner := holder(status); owner == "" || owner == client {
 		request := model.Request{ID: client, Origin: model.Origin{Source: Source}, Kind: model.KindDrainForReboot}
-		request.Detail = "client " + plain.Line(client)
+		request.Detail = "client " + phrase.Line(client)
 		if err := h.agent.Submit(ctx, request); err != nil {
-			return fail(http.StatusServiceUnavailable, kindUnavailable, "the request was not accepted: %s", plain.Line(err.Error()))
+			return fail(http.StatusServiceUnavailable, kindUnavailable, "the request was not accepted: %s", phrase.Line(err.Error()))
 		}
 	}
 	for {
 		status, changed := h.agent.Status()
 		switch owner := holder(status); {
 		case owner != "" && owner != client:
-			return fail(http.StatusLocked, kindLockHeld, "this node is being drained for client %s", plain.Line(owner))
+			return fail(http.StatusLocked, kindLockHeld, "this node is being drained for client %s", phrase.Line(owner))
 		case owner == client && status.Phase == ds.Complete:
 			return nil
 		case owner == "" || status.Phase == ds.Failed:
@@ -139,7 +139,7 @@ func (h handler) unlock(ctx context.Context, client string) *failure {
 	}
 	err := h.agent.Submit(ctx, model.Request{Origin: model.Origin{Source: Source}, Kind: model.KindWithdraw})
 	if err != nil {
-		return fail(http.StatusServiceUnavailable, kindUnavailable, "the drain was not given up: %s", plain.Line(err.Error()))
+		return fail(http.StatusServiceUnavailable, kindUnavailable, "the drain was not given up: %s", phrase.Line(err.Error()))
 	}
 	return nil
 }
@@ -157,7 +157,7 @@ func holder(status ds.DrainStatus) string {
 // failureMessage says why a request ended without a drained node.
 func failureMessage(status ds.DrainStatus) string {
 	if f := status.Failure; f != nil {
-		return plain.Line(fmt.Sprintf("%s: %s", f.Reason, f.Message))
+		return phrase.Line(fmt.Sprintf("%s: %s", f.Reason, f.Message))
 	}
 	return "the request is no longer pending; it may have been cancelled"
 }
@@ -174,7 +174,7 @@ func waitingMessage(status ds.DrainStatus) string {
 	if more := len(status.Blockers) - 1; more > 0 {
 		text += fmt.Sprintf(", and %d more", more)
 	}
-	return plain.Line(text)
+	return phrase.Line(text)
 }
 
 const (

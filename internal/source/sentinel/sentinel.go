@@ -16,7 +16,7 @@ import (
 	"github.com/zedkube/zedkube/internal/host/filewatch"
 	"github.com/zedkube/zedkube/internal/host/trust"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 // answer is the result of one check. The zero answer means that no reboot is needed.
@@ -28,7 +28,7 @@ type answer struct {
 
 // reporter returns a function that reports the first answer, and each that differs.
 func reporter(source, where string, report func(model.RequestList)) func(answer) {
-	where = plain.Line(where)
+	where = phrase.Line(where)
 	var last *answer
 	return func(a answer) {
 		if last != nil && *last == a {
@@ -40,7 +40,7 @@ func reporter(source, where string, report func(model.RequestList)) func(answer)
 			list.Requests = []model.Request{{ID: a.id, Origin: model.Origin{Source: source}, Kind: model.KindReboot, Params: model.Params{Detail: where}}}
 		}
 		if a.err != "" {
-			list.Problems = []model.Problem{{Source: source, Where: where, Message: plain.Line(a.err)}}
+			list.Problems = []model.Problem{{Source: source, Where: where, Message: phrase.Line(a.err)}}
 		}
 		if a.refusal.Cause != "" {
 			list.Problems = []model.Problem{a.refusal.Problem(where)}

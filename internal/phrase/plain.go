@@ -1,12 +1,36 @@
-package plain
+package phrase
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/url"
+	"strconv"
 	"strings"
 	"syscall"
+	"unicode"
+	"unicode/utf8"
 )
+
+// Line returns s as one line that cannot steer a terminal or forge a log entry.
+// Controls, line breaks, direction overrides and invalid UTF-8 are spelt out as
+// Go escapes, so that nothing is hidden. Clean text is returned as it is.
+func Line(s string) string {
+	var out strings.Builder
+	for s != "" {
+		r, size := utf8.DecodeRuneInString(s)
+		switch {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&out, `\x%02x`, s[0])
+		case unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control):
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		default:
+			out.WriteRune(r)
+		}
+		s = s[size:]
+	}
+	return out.String()
+}
 
 // WithoutURL returns the cause of an HTTP client's error. The error itself quotes
 // the URL, which may hold a password or a token. Any other error is returned as it is.

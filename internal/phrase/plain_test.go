@@ -1,4 +1,4 @@
-package plain_test
+package phrase_test
 
 import (
 	"testing"
@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/internal/report/plain"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 func TestLine(t *testing.T) {
@@ -23,16 +23,16 @@ func TestLine(t *testing.T) {
 		"a\u2028b\u2029":       `a\u2028b\u2029`,
 		"\x9b2J\xff\x00":       `\x9b2J\xff\x00`,
 	} {
-		assert.Equal(t, want, plain.Line(in))
+		assert.Equal(t, want, phrase.Line(in))
 	}
 }
 
 func FuzzLine(f *testing.F) {
 	f.Add("a\x1b[2J\n\xc2\u202e")
 	f.Fuzz(func(t *testing.T, in string) {
-		out := plain.Line(in)
+		out := phrase.Line(in)
 		require.True(t, utf8.ValidString(out))
-		require.Equal(t, out, plain.Line(out))
+		require.Equal(t, out, phrase.Line(out))
 		for _, r := range out {
 			require.False(t, unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control), "%q", r)
 		}
