@@ -46,10 +46,7 @@ rules:
   - apiGroups: [zedkube.io]
     resources: [nodeoperations]
     verbs: [create, update, patch, delete]
-  - apiGroups: [zedkube.io]
-    resources: [nodeoperations/status]
-    verbs: [update]
-  # pause, resume and release.
+  # cancel, maintenance end, retry, pause, resume and release.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [patch]
