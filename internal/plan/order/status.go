@@ -1,6 +1,7 @@
 package order
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -47,8 +48,12 @@ func (o Orders) wantedStatus(order model.Order, a Activity) model.OrderStatus {
 	if isUnlisted(order) {
 		status = o.listNodes(order)
 	}
-	order.Status = status
-	abandoned := o.abandoned(order)
+	listed := order
+	listed.Status = status
+	abandoned := o.abandoned(listed)
+	if isUnlisted(order) { // the admission policy lets the first status fail no peer
+		maps.DeleteFunc(abandoned, func(_ string, e model.OrderEntry) bool { return e.State == model.OrderFailed })
+	}
 	status.Entries = slices.Clone(status.Entries)
 	for i, entry := range status.Entries {
 		if entry.Node == o.Cluster.Self.Name {
