@@ -71,7 +71,7 @@ func (d *daemon) loadAgent() error {
 		d.standBy(ds.Blocker{
 			Kind: ds.KindFile, Name: "stateDir", Reason: ds.ReasonStateLost, Needs: ds.NeedsPerson,
 			Message: "nothing can be done until the record can be read: " + err.Error(),
-			Remedy:  "repair the disk or the file's permissions; or move record.json away, and make any pending request again",
+			Remedy:  "repair the disk or the file's permissions; or move that file away, and make any pending request again",
 		})
 	default:
 		d.setAgent(record, lost, host.NewStore(d.Config.StateDir))

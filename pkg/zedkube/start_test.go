@@ -145,8 +145,8 @@ func TestAPortInUseIsAWarningUntilItIsFree(t *testing.T) {
 
 func TestADeadlineIsTakenWithoutARecordThatIsLeftAlone(t *testing.T) {
 	dir, options := configure(t, emptyCluster(t, new(atomic.Int32)))
-	runDir, record := filepath.Join(dir, "run"), filepath.Join(dir, "state/record.json")
-	const newer = `{"version": 2}`
+	runDir, record := filepath.Join(dir, "run"), filepath.Join(dir, "state/record-2.json")
+	const newer = `{"version": 3}`
 	require.NoError(t, host.WriteDurably(record, []byte(newer)))
 	defer start(t, options)()
 	send := func(ctx context.Context, command model.Request) error { return control.Send(ctx, runDir, command) }

@@ -122,7 +122,7 @@ func fakeSystemd(t *testing.T) (await func(message string)) {
 func TestTheAgentWaitsForARecordThatCannotBeRead(t *testing.T) {
 	var watches atomic.Int32
 	dir, options := configure(t, emptyCluster(t, &watches))
-	runDir, record := filepath.Join(dir, "run"), filepath.Join(dir, "state/record.json")
+	runDir, record := filepath.Join(dir, "run"), filepath.Join(dir, "state/record-2.json")
 	eveStatus := filepath.Join(runDir, "zedkube/NodeDrainStatus/global.json")
 	requested := func(s ds.DrainStatus) bool { return len(s.Requests) == 1 }
 
@@ -200,8 +200,8 @@ func TestEverySocketComesBackAfterEveryWipe(t *testing.T) {
 
 func TestOnlyADamagedRecordIsSetAside(t *testing.T) {
 	dir, options := configure(t, emptyCluster(t, new(atomic.Int32)))
-	record := filepath.Join(dir, "state/record.json")
-	require.NoError(t, host.WriteDurably(record, []byte(`{"version": 2}`)))
+	record := filepath.Join(dir, "state/record-2.json")
+	require.NoError(t, host.WriteDurably(record, []byte(`{"version": 3}`)))
 	stop := start(t, options)
 	awaitStatus(t, filepath.Join(dir, "run"), "it names the newer format", func(s ds.DrainStatus) bool {
 		return len(s.Blockers) == 1 && strings.Contains(s.Blockers[0].Message, format.ErrNewer.Error())
@@ -209,7 +209,7 @@ func TestOnlyADamagedRecordIsSetAside(t *testing.T) {
 	stop()
 	assert.NoFileExists(t, record+".damaged")
 
-	require.NoError(t, host.WriteDurably(record, []byte(`{"version": 1, "requ`)))
+	require.NoError(t, host.WriteDurably(record, []byte(`{"version": 2, "requ`)))
 	defer start(t, options)()
 	awaitStatus(t, filepath.Join(dir, "run"), "idle, with a warning", func(s ds.DrainStatus) bool {
 		return s.Phase == ds.Idle && slices.ContainsFunc(s.Warnings, func(w ds.Blocker) bool { return w.Reason == ds.ReasonStateLost })
