@@ -1,6 +1,7 @@
 package host
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -39,14 +40,14 @@ func LoadRecord(stateDir string) (model.Record, error) {
 }
 
 func readRecord(path string) (model.Record, error) {
-	data, err := textfile.ReadText(path, maxRecordSize)
+	data, err := textfile.Read(path, maxRecordSize)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return model.Record{}, nil
 	}
 	if err != nil {
 		return model.Record{}, fmt.Errorf("the record: %w", err)
 	}
-	record, err := format.Decode(data)
+	record, err := format.Decode(bytes.TrimPrefix(data, []byte("\uFEFF"))) // an editor may have added a byte order mark
 	if err != nil {
 		return model.Record{}, fmt.Errorf("the record %s: %w", path, err)
 	}

@@ -128,8 +128,8 @@ type Progress struct {
 // Advance does all that needs no drain.
 func (m *Machine) Advance() Progress {
 	m.firstRound = m.Update.Round
-	p := Progress{Waiting: m.Restored, Deferred: rule.Open(), Warnings: rule.Open()}
 	m.readVersion()
+	p := Progress{Waiting: m.Restored, Deferred: rule.Open(), Warnings: m.unreadableVersion()}
 	if !m.Restored.IsOpen() {
 		return p
 	}
@@ -138,7 +138,7 @@ func (m *Machine) Advance() Progress {
 		p.Waiting = m.run()
 	}
 	p.Deferred = m.keepLastGood()
-	p.Warnings = rule.All(m.unreadableVersion(), m.disarm(), m.markBootGood())
+	p.Warnings.Add(rule.All(m.disarm(), m.markBootGood()))
 	m.removeImages()
 	return p
 }
