@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -65,9 +66,6 @@ func TestHowARequestEnds(t *testing.T) {
 		"has failed on n1: too slow": {ending(ds.Outcome{Code: ds.CodeFailed, Message: "too slow"}), exitError},
 		"replaced by a drain":        {ending(ds.Outcome{Code: ds.CodeCancelled, Reason: ds.ReasonReplaced, Message: "replaced by a drain"}), exitError},
 		"n1: it has failed, not":     {ending(ds.Outcome{Code: ds.CodeSucceeded, Message: "it has failed, not"}), exitOK},
-		"action has failed: no bus": {func(s *ds.DrainStatus) {
-			s.Phase, s.Failure = ds.Complete, &ds.Failure{Reason: ds.ReasonActionFailed, Message: "the reboot action has failed: no bus"}
-		}, exitError},
 	} {
 		n := newNode(t)
 		n.startAgent()
@@ -78,6 +76,23 @@ func TestHowARequestEnds(t *testing.T) {
 		assert.Contains(t, out+errOut, want)
 		assert.NotContains(t, out, "\x1b")
 	}
+}
+
+func TestAnActionThatFailsAtOnceEndsTheCommandWhenARetryWouldWork(t *testing.T) {
+	n := newNode(t)
+	n.startAgent()
+	p := n.start("reboot")
+	p.says("Checking")
+	id := n.received()[0].ID
+	n.enter(ds.Complete)
+	p.says("Complete")
+	n.set(func(s *ds.DrainStatus) {
+		s.Phase, s.Requests, s.Failure = ds.BackingOut, nil, &ds.Failure{Reason: ds.ReasonActionFailed, Message: "no bus"}
+	})
+	assert.Never(t, func() bool { return len(p.code) > 0 }, 2*time.Second, 10*time.Millisecond)
+	n.set(func(s *ds.DrainStatus) { s.Outcomes = []ds.Outcome{{ID: id, Code: ds.CodeFailed, Message: "no bus"}} })
+	_, errOut := p.ends(exitError)
+	assert.Equal(t, "zedkube: the reboot has failed on n1: no bus\n", errOut)
 }
 
 func TestFollowingInJSONGivesAStatusOnEachLine(t *testing.T) {

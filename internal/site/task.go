@@ -163,13 +163,10 @@ func (t *Task) byEntry(o Observation, report model.Report) Row {
 func (t *Task) byRequest(f *Follower, o Observation, report model.Report, passed time.Duration) Row {
 	outcome := outcomeOf(report, t.Request)
 	i := slices.IndexFunc(report.Requests, func(r ds.Request) bool { return r.ID == t.Request || r.Source == t.source })
-	wasDrained := t.row.State == model.OrderDrained
 	switch {
 	case outcome.Code != "" && outcome.Code != ds.CodeSucceeded:
 		return endedBy(outcome)
-	case wasDrained && report.Failure != nil && report.Failure.Reason == ds.ReasonActionFailed: // its outcome waits for the back-out
-		return Row{State: model.OrderFailed, Reason: report.Failure.Reason, Message: report.Failure.Message}
-	case wasDrained:
+	case t.row.State == model.OrderDrained && (report.Failure == nil || report.Failure.Reason != ds.ReasonActionFailed): // a failed action has its outcome after the back-out
 		return t.row
 	case outcome.Kind == model.KindDrain.Name() || outcome.Kind == model.KindMaintenance.Name(): // a script must not go on as if the node were empty
 		return Row{State: model.OrderCancelled, Reason: outcome.Reason, Message: "it was drained, but is back at work already"}
