@@ -48,8 +48,9 @@ type Traits struct {
 }
 
 // Kinds is the table of all kinds. Of the requests that share a drain, the one that stands highest here leads it.
-func Kinds() []Traits {
-	return []Traits{
+// It is an array because each decision looks at it many times, and a slice would be allocated each time.
+func Kinds() [16]Traits {
+	return [...]Traits{
 		{Kind: KindUrgentShutdown, Operation: ds.Shutdown, Then: ds.Shutdown, Action: RunShutdown, SourceSuffix: "/deadline"},
 		{Kind: KindUpdate, Operation: ds.Update, Then: ds.Update, Action: RunReboot, SourceSuffix: "/update"},
 		{Kind: KindReboot, Operation: ds.Reboot, Then: ds.Reboot, Action: RunReboot, ByAnnotation: true},

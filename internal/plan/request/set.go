@@ -22,10 +22,15 @@ func (s Set) Has(kind model.Kind) bool {
 
 // Lead is the kind that decides what the node does for them all, or the zero value if there are none. Any shutdown outranks a sentinel.
 func (s Set) Lead() model.Traits {
+	if len(s) == 0 {
+		return model.Traits{}
+	}
 	shutsDown := s.Any(func(r model.Request) bool { return r.Kind.Traits().Then == ds.Shutdown })
 	for _, row := range model.Kinds() {
-		if s.Any(func(r model.Request) bool { return r.Kind == row.Kind && !(shutsDown && FromSentinel(r)) }) {
-			return row
+		for i := range s {
+			if s[i].Kind == row.Kind && !(shutsDown && FromSentinel(s[i])) {
+				return row
+			}
 		}
 	}
 	return model.Traits{}
