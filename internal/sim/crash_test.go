@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"iter"
 	"testing"
 	"time"
 
@@ -60,13 +61,37 @@ func playWith(t *testing.T, s story, at int, fault func(*Host)) (w *site, points
 	return w, *passed
 }
 
+// progress is all that tells one crash point from the next. The moment after one write is often that before another.
+type progress struct {
+	at     time.Duration
+	steps  int
+	record string
+}
+
+func progressOf(h *Host) progress {
+	return progress{h.world.clock.now, len(h.Seen.Steps), string(h.record)}
+}
+
+// sample yields the crash points to try, with their indexes.
+func sample(points []crashPoint) iter.Seq2[int, crashPoint] {
+	return func(yield func(int, crashPoint) bool) {
+		for i, point := range points {
+			if (!testing.Short() || i%shortSample == 0) && !yield(i, point) {
+				return
+			}
+		}
+	}
+}
+
 // strikeAt sets a fault for n0's crash point of that index. The list that it returns grows as the points are passed.
 func (w *site) strikeAt(at int, fault func(*Host)) *[]crashPoint {
 	var points []crashPoint
+	var last progress
 	w.hooks.crashAt = func(h *Host, what string, after bool) func() {
-		if h.Name != "n0" {
+		if h.Name != "n0" || progressOf(h) == last {
 			return nil
 		}
+		last = progressOf(h)
 		points = append(points, crashPoint{what, after})
 		if len(points)-1 != at {
 			return nil
@@ -82,7 +107,7 @@ func TestACrashAtEveryWriteEndsInTheSamePlace(t *testing.T) {
 			t.Parallel()
 			_, points := playWith(t, s, -1, nil)
 			require.Greater(t, len(points), 40)
-			for i, point := range points {
+			for i, point := range sample(points) {
 				t.Run(fmt.Sprintf("kill at %d %+v", i, point), func(t *testing.T) {
 					w, _ := playWith(t, s, i, (*Host).StartAgent)
 					assert.Equal(t, s.reboots, w.Hosts[0].reboots)
@@ -104,7 +129,7 @@ func TestACrashAtEveryWriteEndsInTheSamePlace(t *testing.T) {
 func TestALostRecordStrandsNothing(t *testing.T) {
 	s := stories()["reboot"]
 	_, points := playWith(t, s, -1, nil)
-	for i, point := range points {
+	for i, point := range sample(points) {
 		t.Run(fmt.Sprintf("at %d %+v", i, point), func(t *testing.T) {
 			w, _ := playWith(t, s, i, func(h *Host) {
 				h.LoseRecord()

@@ -40,7 +40,7 @@ func TestAHundredIdleAgentsGiveUpOnADeadOneCheaply(t *testing.T) {
 }
 
 func TestALongRollWithHeartbeatsGivesUpOnNoLiveAgent(t *testing.T) {
-	for seed := range uint64(3 * *seedFactor) {
+	for seed := range seeds(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			s := randomSetup(seed, 5)

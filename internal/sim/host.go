@@ -20,6 +20,7 @@ type Host struct {
 	hasAgent bool
 	process  *process // nil while no agent runs
 	record   []byte   // on the disk; nil if there is none
+	backup   []byte   // of the record
 	skew     time.Duration
 	judged   judged
 	manager  manager
@@ -31,8 +32,9 @@ type Host struct {
 	bootedAt time.Duration
 	downAt   time.Duration
 
-	reboots int // by the action
-	boots   int
+	reboots     int // by the action
+	boots       int
+	cutsOnTrial int // of the power, while its version was unconfirmed
 }
 
 // Machine is the state of a host that a test may change and check.
@@ -88,6 +90,12 @@ func (h *Host) SetClock(to time.Time) { h.skew = to.Sub(h.world.Now()) }
 // LoseRecord wipes the state folder, under an agent that does not notice.
 func (h *Host) LoseRecord() { h.record = nil }
 
+// BackUpRecord keeps the record as it is on the disk, for SetRecordBack.
+func (h *Host) BackUpRecord() { h.backup = h.record }
+
+// SetRecordBack puts the backup on the disk, under an agent that does not notice.
+func (h *Host) SetRecordBack() { h.record, h.backup = h.backup, nil }
+
 // LoseCopy deletes the copy of the record that the cluster keeps.
 func (h *Host) LoseCopy() { h.world.Copies = with(h.world.Copies, h.Name, model.RecordCopy{}) }
 
@@ -116,6 +124,9 @@ func (h *Host) PowerOff() {
 		return
 	}
 	h.logf("loses power")
+	if h.Unconfirmed {
+		h.cutsOnTrial++
+	}
 	if h.started {
 		h.downAt = w.clock.now
 	}
@@ -142,7 +153,7 @@ func (h *Host) PowerOn() {
 	h.boots++
 	h.BootID = fmt.Sprint("boot-", h.boots)
 	h.bootedAt = w.clock.now - min(20*time.Second, (w.clock.now-h.downAt)/8+time.Millisecond)
-	h.judged = judged{askedToShutDown: h.judged.askedToShutDown, acceptedVersion: h.judged.acceptedVersion}
+	h.judged = judged{askedToShutDown: h.judged.askedToShutDown, acceptedVersion: h.judged.acceptedVersion, answered: h.judged.answered}
 	if node := w.Node(h.Name); node != nil {
 		h.judged.bootedCordoned = node.Unschedulable
 	}
@@ -153,7 +164,7 @@ func (h *Host) PowerOn() {
 	}
 	boot := h.BootID
 	w.after(kubeletTicks*w.timing.Tick, func() {
-		if h.powered && h.BootID == boot && h.OSVersion != h.NoKubelet {
+		if h.powered && h.BootID == boot && !h.isFaulty(h.running(), h.NoKubelet) {
 			h.started = true
 			h.byAction = false
 			w.Commit()
@@ -181,9 +192,9 @@ func withoutEVERequests(requests []model.Request) (left []model.Request) {
 func (h *Host) runCommand(run model.Run) model.Result {
 	switch run.Command {
 	case model.RunOSVersion:
-		return model.Result{Output: h.OSVersion + "\n"}
+		return h.readVersion()
 	case model.RunAfterBoot:
-		if h.OSVersion == h.Unhealthy {
+		if h.isFaulty(h.running(), h.Unhealthy) {
 			return model.Result{Err: "exit status 1"}
 		}
 	case model.RunStage, model.RunActivate, model.RunDeactivate, model.RunConfirm, model.RunRollback, model.RunMarkGood:

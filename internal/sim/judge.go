@@ -34,7 +34,7 @@ type judged struct {
 	acceptedVersion string
 	// complete is set from a rightful Complete until the agent, knowing the cluster, takes it back.
 	complete bool
-	answered []ds.Request // those that Complete was last reached for
+	answered []ds.Request // those that Complete was last reached for. A maintenance outlasts a boot.
 	// siteStopped is set once a fresh read has shown the host empty in a site that shuts down.
 	siteStopped bool
 }
@@ -57,6 +57,7 @@ func Names(blockers []ds.Blocker) (names []string) {
 // decided judges each decision before it is published or carried out.
 func (p *process) decided(snapshot plan.Snapshot, now model.Time, made plan.Decision) {
 	d := decision{Decision: made, host: p.host, snapshot: snapshot, now: now}
+	p.logUpdate(d.Record.Update)
 	p.last = d
 	p.host.judged.observe(d)
 	p.judgeBlockers(d.Status)
@@ -114,7 +115,8 @@ func (p *process) judgeRelease(d decision) {
 	}
 	// Saying Complete again to the same requests depends on nothing new in the record.
 	isNew := func(r ds.Request) bool {
-		return !slices.ContainsFunc(h.judged.answered, func(old ds.Request) bool { return reflect.DeepEqual(old, r) })
+		isAnswered := slices.ContainsFunc(d.Record.Requests, func(kept model.Request) bool { return kept.ID == r.ID && kept.State == model.RequestAnswered })
+		return isAnswered && !slices.ContainsFunc(h.judged.answered, func(old ds.Request) bool { return reflect.DeepEqual(old, r) })
 	}
 	if p.saveFailed && !h.judged.triedRollback && (acts || slices.ContainsFunc(d.Status.Requests, isNew)) {
 		w.harm("record: %s goes although it cannot be written", h.Name)

@@ -8,7 +8,7 @@ import (
 
 // virtState is what KubeVirt and the scheduler know, and the agent does not read.
 type virtState struct {
-	moves map[string]*move // by the UID of a migration that has not been wound up
+	moves map[string]*liveMove // by the UID of a migration that has not been wound up
 	// templates holds each VMI that has ended, to start it again from.
 	templates  map[model.Ref]model.VMI
 	moved      map[model.Ref]int    // how often each VM has migrated
@@ -21,12 +21,12 @@ type virtState struct {
 
 func newVirtState() virtState {
 	return virtState{
-		moves: map[string]*move{}, templates: map[model.Ref]model.VMI{}, moved: map[model.Ref]int{},
+		moves: map[string]*liveMove{}, templates: map[model.Ref]model.VMI{}, moved: map[model.Ref]int{},
 		strategies: map[model.Ref]string{}, hostnames: map[model.Ref]string{},
 	}
 }
 
-type move struct {
+type liveMove struct {
 	vmiUID    string
 	preferred string // the only node that may be the target, if set
 	target    string
@@ -142,7 +142,7 @@ func (w *World) AddMigration(migration model.Migration) {
 	migration.UID = "migration-" + w.newID()
 	w.KubeVirt.Migrations = append(w.KubeVirt.Migrations, migration)
 	if vmi := w.vmi(migration.VMI()); vmi != nil {
-		w.virt.moves[migration.UID] = &move{vmiUID: vmi.UID}
+		w.virt.moves[migration.UID] = &liveMove{vmiUID: vmi.UID}
 	}
 }
 
@@ -190,7 +190,7 @@ func (w *World) runMigrations() {
 	w.KubeVirt.Migrations = slices.DeleteFunc(w.KubeVirt.Migrations, func(m model.Migration) bool { return m.Deleting && !m.InFlight() })
 }
 
-func (w *World) advance(m *model.Migration, mv *move) {
+func (w *World) advance(m *model.Migration, mv *liveMove) {
 	switch vmi := w.vmi(m.VMI()); {
 	case vmi == nil || vmi.UID != mv.vmiUID || mv.target != "" && !w.isUp(mv.target):
 		m.Phase = "Failed"
@@ -207,7 +207,7 @@ func (w *World) advance(m *model.Migration, mv *move) {
 	}
 }
 
-func (w *World) findTarget(m *model.Migration, mv *move, vmi model.VMI) {
+func (w *World) findTarget(m *model.Migration, mv *liveMove, vmi model.VMI) {
 	candidates := vmi.FeasibleNodes
 	if mv.preferred != "" {
 		candidates = []string{mv.preferred}

@@ -22,7 +22,7 @@ func (w *site) orderAll(request model.Request) (status func() model.OrderStatus)
 }
 
 func TestAnOrderRebootsEachNodeOnceInAStorm(t *testing.T) {
-	for seed := range uint64(15 * *seedFactor) {
+	for seed := range seeds(15) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			w := newSite(t, randomSetup(seed, 3+int(seed%3)))

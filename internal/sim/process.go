@@ -267,6 +267,12 @@ func (p *process) Publish(d plan.Decision, _ bool) time.Duration {
 	return 0
 }
 
+func (p *process) logUpdate(u model.Update) {
+	if was := p.last.Record.Update; p.world.Logf != nil && (u.State != was.State || u.Running != was.Running || u.Other != was.Other) {
+		p.host.logf("has its update %q, runs %.60v beside %.60v, and truly %v", u.State, u.Running, u.Other, p.host.running())
+	}
+}
+
 // feed reports one of the host's inputs, and each change to it.
 type feed[T any] struct {
 	*process

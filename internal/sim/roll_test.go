@@ -96,7 +96,7 @@ func TestABrokenDriverStopsTheRolloutAtOneNode(t *testing.T) {
 }
 
 func TestASiteShutsDownAndComesBack(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range seeds(40) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := newSite(t, setup{seed: seed, nodes: 1 + int(seed%5), etcd: 3, limit: 1, vmsPerNode: 2, pinned: true, soleCopy: true,
 				lag: time.Duration(seed%3) * tick / 2})

@@ -3,8 +3,10 @@ package sim
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"runtime/debug"
+	"slices"
 	"testing"
 	"time"
 
@@ -31,8 +33,23 @@ func TestMain(m *testing.M) {
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "25", "rapid.nofailfile": "true"} {
 		_ = flag.Set(name, value)
 	}
+	// One task runs at a time, so the race detector, which is ten times as slow, learns no more from all cases than from a few.
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		_ = flag.Set("test.short", "true")
+	}
 	debug.SetGCPercent(800) // the heap is small and nearly all garbage
 	goleak.VerifyTestMain(m)
+}
+
+// shortSample is how many seeds or crash points one stands for with -short.
+const shortSample = 7
+
+// seeds is how many to play of a storm that usually has that many.
+func seeds(usual int) uint64 {
+	if testing.Short() {
+		return uint64(usual+shortSample-1) / shortSample
+	}
+	return uint64(usual * *seedFactor)
 }
 
 // setup describes a site, and how badly it behaves.
@@ -45,6 +62,7 @@ type setup struct {
 	pinned      bool // n0 has a VM that must stop, with runStrategy Manual
 	soleCopy    bool // n0 has the only copy of a volume, and lastCopy is copy
 	hostHooks   bool
+	commands    map[model.HostCommand]bool // in place of the usual ones
 	lag         time.Duration
 	faultRate   float64
 	hooks       hooks
@@ -65,7 +83,7 @@ func randomSetup(seed uint64, nodes int) setup {
 }
 
 func (s setup) config() model.Config {
-	return model.Config{
+	config := model.Config{
 		DrainTimeout: time.Hour, StallTimeout: 2 * time.Minute, ActionTimeout: time.Minute, UpdateTimeout: time.Hour, TrialTimeout: 2 * time.Minute,
 		MinPeerCopies: 1, RebuildStartTimeout: 10 * time.Second,
 		LastCopy: model.LastCopyCopy, MaxUnavailable: s.limit, RebootCount: 20, RebootPeriod: time.Hour,
@@ -77,6 +95,8 @@ func (s setup) config() model.Config {
 			model.RunBeforeDrain: s.hostHooks, model.RunBeforeAction: s.hostHooks, model.RunAfterBoot: s.hostHooks,
 		},
 	}
+	maps.Copy(config.Commands, s.commands)
+	return config
 }
 
 func driverRef() model.Ref         { return model.Ref{Namespace: "gpu", Name: "driver"} }

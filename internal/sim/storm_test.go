@@ -24,12 +24,15 @@ func (w *site) storm() {
 			order(w.Hosts[orders[0]])
 			orders = orders[1:]
 		}
-		if h := w.Hosts[w.random.IntN(len(w.Hosts))]; h.powered {
+		if h := w.Hosts[w.random.IntN(len(w.Hosts))]; h.powered && !(h.Unconfirmed && h.cutsOnTrial >= toleratedCuts) {
 			w.mayStrike(h)
 		}
 		w.Run(tick)
 	}
 }
+
+// toleratedCuts is how often a trial may lose its power. One more fails the version, since nothing tells that from one which keeps crashing.
+const toleratedCuts = 2
 
 // mayStrike draws a fault, which ends by itself within 20 seconds.
 func (w *site) mayStrike(h *Host) {
@@ -72,8 +75,11 @@ func setSilent(h *Host, r Resource, silent bool) {
 
 func TestStormsBreakNoRuleAndEnd(t *testing.T) {
 	sizes := []struct{ nodes, seeds int }{{3, 30}, {4, 15}, {5, 10}, {9, 3}, {20, 1}, {50, 1}}
+	if testing.Short() {
+		sizes = sizes[:4]
+	}
 	for _, size := range sizes {
-		for seed := range uint64(size.seeds * *seedFactor) {
+		for seed := range seeds(size.seeds) {
 			t.Run(fmt.Sprintf("%d nodes, seed %d", size.nodes, seed), func(t *testing.T) {
 				t.Parallel()
 				w := newSite(t, randomSetup(seed, size.nodes))
@@ -93,7 +99,7 @@ func TestStormsBreakNoRuleAndEnd(t *testing.T) {
 }
 
 func TestRequestsThatComeAndGoInAStormBreakNoRule(t *testing.T) {
-	for seed := range uint64(20 * *seedFactor) {
+	for seed := range seeds(20) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			w := newSite(t, randomSetup(seed, 3))

@@ -86,7 +86,7 @@ func TestATrialOutlastsACrashOrAPowerCutAtEveryWrite(t *testing.T) {
 			w, points := s.play(t, -1, nil)
 			s.check(t, w)
 			require.Greater(t, len(points), 40)
-			for i, point := range points {
+			for i, point := range sample(points) {
 				for kind, fault := range faults {
 					t.Run(fmt.Sprintf("%s at %d %+v", kind, i, point), func(t *testing.T) {
 						w, _ := s.play(t, i, fault)
@@ -95,6 +95,20 @@ func TestATrialOutlastsACrashOrAPowerCutAtEveryWrite(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAGoodVersionOutlastsTheToleratedPowerCutsAndNoMore(t *testing.T) {
+	for cuts, version := range map[int]string{toleratedCuts: "2", toleratedCuts + 1: "1"} {
+		w := trialStory{}.site(t, 3, 0)
+		h := w.Hosts[0]
+		w.orderUpdate(h)
+		for range cuts {
+			require.True(t, w.runUntil(time.Minute, func() bool { return h.powered && h.Seen.Status.Phase == ds.OnTrial }))
+			h.powerCycle(4 * tick)
+		}
+		w.finish(t)
+		assert.Equal(t, version, h.OSVersion, "after %d cuts", cuts)
 	}
 }
 
@@ -131,7 +145,7 @@ func TestTheOnlyNodeOfASiteRollsBackAnImageThatTakesTheAPIAway(t *testing.T) {
 
 func TestTrialsInAStormBreakNoRule(t *testing.T) {
 	for name, s := range trialStories() {
-		for seed := range uint64(5 * *seedFactor) {
+		for seed := range seeds(5) {
 			t.Run(fmt.Sprintf("%s, seed %d", name, seed), func(t *testing.T) {
 				t.Parallel()
 				w := s.site(t, 3, seed)

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -16,6 +17,8 @@ type Updater struct {
 	Unconfirmed bool
 	// Image is the sum of the one that has been downloaded.
 	Image string
+	// RunningImage and OtherImage are the sums of those in the slots, if they have come through the agent.
+	RunningImage, OtherImage string
 	// CutAt has the bytes that successive downloads reach before a fault strikes. It repeats.
 	CutAt     []int64
 	downloads int
@@ -25,12 +28,17 @@ type Updater struct {
 	DiscardsOnBoot   bool // what is staged, and not activated
 	TouchesSentinel  bool
 	FallsBack        bool // a second boot leaves an unconfirmed version
+	NamesSlots       bool // it says which slot has booted
+	// VersionText, if set, is what both slots report, as images do whose os-release never changes.
+	VersionText string
 
-	// What is wrong with some versions.
+	// What is wrong with some versions. With a BadImage, their other images are corrected ones.
+	BadImage   string
 	Unbootable string // the bootloader goes back to the other slot
 	NoKubelet  string // Kubernetes does not start
 	Unhealthy  string // the afterBoot hook fails
 
+	runsSlotB  bool
 	otherIsNew bool // it has been staged, and not booted
 	rollbacks  int  // the boots in which the command has been started
 }
@@ -48,12 +56,12 @@ func (h *Host) runUpdater(run model.Run) model.Result {
 		if run.ImagePath != "" && run.ImagePath != imagePath(h.Image) {
 			return model.Result{Err: "there is no " + run.ImagePath}
 		}
-		h.writeSlot(run.OSVersion)
+		h.writeSlot(run)
 		h.BootsOther = h.ActivatesOnStage
 		h.touchSentinel()
 	case model.RunActivate:
 		if !h.world.Config.Commands[model.RunStage] {
-			h.writeSlot(run.OSVersion)
+			h.writeSlot(run)
 		}
 		if h.OtherVersion != run.OSVersion {
 			return model.Result{Err: "it is not staged"}
@@ -70,8 +78,30 @@ func (h *Host) runUpdater(run model.Run) model.Result {
 	return model.Result{}
 }
 
-func (h *Host) writeSlot(version string) {
-	h.OtherVersion = version
+// readVersion is the effect of the osVersion command.
+func (h *Host) readVersion() model.Result {
+	result := model.Result{Output: cmp.Or(h.VersionText, h.OSVersion) + "\n"}
+	if h.NamesSlots {
+		result.Slot = map[bool]string{false: "A", true: "B"}[h.runsSlotB]
+	}
+	return result
+}
+
+func (h *Host) running() model.Release {
+	return model.Release{Version: h.OSVersion, SHA256: h.RunningImage}
+}
+
+// isFaulty reports whether the release has the fault of that version.
+func (u Updater) isFaulty(r model.Release, faultyVersion string) bool {
+	return r.Version == faultyVersion && (u.BadImage == "" || r.SHA256 == u.BadImage)
+}
+
+func (h *Host) writeSlot(run model.Run) {
+	h.OtherVersion = run.OSVersion
+	h.OtherImage = ""
+	if run.ImagePath != "" {
+		h.OtherImage = h.Image
+	}
 	h.otherIsNew = true
 	h.Unconfirmed = false // there is nothing to go back to
 }
@@ -95,8 +125,10 @@ func (h *Host) removeSentinel() {
 func (h *Host) chooseSlot() {
 	switches := h.BootsOther || h.FallsBack && h.Unconfirmed
 	switch {
-	case switches && h.OtherVersion != h.Unbootable:
+	case switches && !h.isFaulty(model.Release{Version: h.OtherVersion, SHA256: h.OtherImage}, h.Unbootable):
 		h.OSVersion, h.OtherVersion = h.OtherVersion, h.OSVersion
+		h.RunningImage, h.OtherImage = h.OtherImage, h.RunningImage
+		h.runsSlotB = !h.runsSlotB
 		h.Unconfirmed = h.otherIsNew
 		h.otherIsNew = false
 	case h.DiscardsOnBoot && h.otherIsNew:
@@ -115,7 +147,7 @@ func (h *Host) judgeUpdater(run model.Run) {
 	w := h.world
 	switch run.Command {
 	case model.RunConfirm, model.RunMarkGood:
-		isWell := h.reported && (h.OSVersion != h.Unhealthy || !w.Config.Commands[model.RunAfterBoot])
+		isWell := h.reported && (!h.isFaulty(h.running(), h.Unhealthy) || !w.Config.Commands[model.RunAfterBoot])
 		isAccepted := run.Command == model.RunMarkGood && h.judged.acceptedVersion == h.OSVersion
 		if h.Unconfirmed && !isWell && !isAccepted {
 			w.harm("trial: %s confirms %s, which has not passed", h.Name, h.OSVersion)

@@ -103,6 +103,9 @@ func (w *World) Host(name string) *Host {
 	return nil
 }
 
+// DeleteLease takes every turn and halt with it. The next write makes another.
+func (w *World) DeleteLease() { w.Lease = model.Lease{Ref: w.Lease.Ref} }
+
 func (w *World) newID() string {
 	w.serial++
 	return strconv.Itoa(w.serial)

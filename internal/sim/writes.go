@@ -137,6 +137,9 @@ func (w *World) setTurn(version string, set model.SetTurn) model.Result {
 	if version != w.Lease.ResourceVersion {
 		return conflict()
 	}
+	if w.Lease.UID == "" { // the first write makes it
+		w.Lease.UID = "lease-" + w.newID()
+	}
 	if set.Halts != nil {
 		others := slices.DeleteFunc(slices.Clone(w.Lease.Halts), func(h model.Hold) bool { return h.Node == set.Node })
 		w.Lease.Halts = slices.Concat(others, *set.Halts)
