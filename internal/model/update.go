@@ -66,6 +66,8 @@ type Slot struct {
 	Verdict  SlotVerdict `json:"verdict,omitempty"`
 	// Cause is why it has failed.
 	Cause string `json:"cause,omitempty"`
+	// Unexpected is set if the record did not know that it runs, until the copy has shown that the record was not set back.
+	Unexpected bool `json:"unexpected,omitempty"`
 }
 
 // SlotVerdict is what is known for or against a slot.

@@ -23,10 +23,7 @@ type restored struct {
 func restoreRecord(s Snapshot, now model.Time) restored {
 	r := restored{Record: s.Record.Clone()}
 	c, stored := s.Cluster, s.Cluster.Copy.Record
-	identity, _ := rule.Identify(c, s.BootID, r.EarlierBoots)
-	// A new version may have lost the record and broken the kubelet too. The Node then still reports the boot that the copy knows.
-	mayBeOnTrial := stored != nil && update.IsActivated(stored.Update) && c.Self.BootID == stored.BootID && !c.Self.Ready && now.Up < justBooted
-	if identity != rule.NodeOwn && !(c.SelfSynced && mayBeOnTrial) {
+	if !ownsCopy(s, now) {
 		return r
 	}
 	isFirstRead := r.Revision.Copied == 0
@@ -46,6 +43,21 @@ func restoreRecord(s Snapshot, now model.Time) restored {
 		}
 	}
 	return r
+}
+
+// ownsCopy reports whether what the cluster keeps under this node's name is known to be this host's.
+func ownsCopy(s Snapshot, now model.Time) bool {
+	c, stored := s.Cluster, s.Cluster.Copy.Record
+	if identity, _ := rule.Identify(c, s.BootID, s.Record.EarlierBoots); identity == rule.NodeOwn {
+		return true
+	}
+	if stored == nil || !c.SelfSynced {
+		return false
+	}
+	// A new version may have lost the record and broken the kubelet too. The Node then still reports a boot that the copy knows.
+	identity, _ := rule.Identify(c, s.BootID, append(slices.Clone(stored.EarlierBoots), stored.BootID))
+	mayBeOnTrial := identity == rule.NodeOwn && update.MayRunUntried(stored.Update) && now.Up < justBooted
+	return stored.Revision.Lineage == s.Record.Revision.Lineage || stored.BootID == s.BootID || mayBeOnTrial
 }
 
 func arrivalsBeside(s Snapshot, stored model.Record) (arrivals []model.Request) {
@@ -71,8 +83,11 @@ func withoutAnyRecord(running model.Slot, turn model.Turn, bootID string) model.
 // awaitsCopy reports whether nothing may go by the record yet. One that is on the disk is trusted if the copy cannot be read.
 func awaitsCopy(record model.Record, c model.Cluster) bool {
 	readFails := c.Copy.Err != "" || slices.ContainsFunc(c.Unsynced, func(u model.Unsynced) bool { return u.Err != "" })
-	return record.Revision.Lineage == "" || !c.Copy.Synced && !readFails
+	return record.Revision.Lineage == "" || !hasReadCopy(c) && !readFails
 }
+
+// hasReadCopy also needs the Node, which tells whose copy it is.
+func hasReadCopy(c model.Cluster) bool { return c.Copy.Synced && c.SelfSynced }
 
 // differInEssence leaves out what a copy can do without, since each change is a write to the cluster.
 func differInEssence(a, b model.Record) bool {

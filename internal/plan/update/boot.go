@@ -98,6 +98,7 @@ func (m *Machine) identify() rule.Verdict {
 // reconciled is the slot with what has been read from it. One that reports something else than before has been changed by other means.
 func reconciled(slot, read model.Slot) model.Slot {
 	if slot.Reported != "" && slot.Reported != read.Reported {
+		read.Unexpected = true
 		return read
 	}
 	slot.Version = cmp.Or(slot.Version, read.Version)
@@ -121,6 +122,7 @@ func (m *Machine) noteBootedSlot(read model.Slot) {
 		m.startTrial(model.Slot{Release: u.Wanted, Name: read.Name, Reported: read.Reported})
 		m.fire(m.failTrial(Failed, fmt.Sprintf("the node has come back on %q", read.Version)))
 	default:
+		read.Unexpected = true
 		m.bootedOtherSlot(read, false)
 	}
 }
@@ -190,6 +192,7 @@ func (m *Machine) bootedOtherSlot(booted model.Slot, isKnown bool) {
 	}
 
 	u.Running, u.Other = booted, left
+	u.Running.Unexpected = booted.Unexpected || left.IsSound()
 	u.ArmedIn = 0
 	if wasOnTrial { // the bootloader has gone back by itself
 		u.Other.Cause = fmt.Sprintf("the node has come back on %q", booted.Version)

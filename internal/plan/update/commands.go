@@ -116,7 +116,7 @@ func (m *Machine) lacksGoodMark() bool { return m.can(model.RunMarkGood) && !m.M
 // mayNeedFallback reports whether the node may be better off on the other slot: the
 // one that runs has yet to pass, or has failed while the other is known to be whole.
 func mayNeedFallback(u model.Update) bool {
-	hasYetToPass := AwaitsIdentity(u) || u.Identity == model.IdentityGuessed || isTrial(u)
+	hasYetToPass := AwaitsIdentity(u) || u.Identity == model.IdentityGuessed || isTrial(u) || u.Running.Unexpected
 	return hasYetToPass || !u.Running.IsSound() && u.Running.Verdict != model.SlotAccepted && u.Other.IsSound()
 }
 

@@ -21,6 +21,8 @@ func (m *Machine) resting() (rule.Verdict, trigger) {
 		return rule.Open(), stay
 	case u.Identity != model.IdentityRead || !m.reading.Succeeded():
 		return preparing, stay
+	case u.Running.Unexpected:
+		return awaitingCopy(), stay
 	case runsIt && u.Running.IsSound():
 		u.Try++
 		m.report(wish, AlreadyRuns, "", "")
@@ -37,6 +39,11 @@ func (m *Machine) resting() (rule.Verdict, trigger) {
 	return preparing, wished
 }
 
+func awaitingCopy() rule.Verdict {
+	return rule.Waiting(rule.API(), ds.ReasonReadFailed, "the record does not know the version that runs, which may be on trial",
+		"restore the API, which has the record's copy")
+}
+
 // fail gives the wish up.
 func (m *Machine) fail(reason ds.Reason, cause string) (rule.Verdict, trigger) {
 	m.report(m.Wish.Release(), Failed, reason, cause)
@@ -48,7 +55,7 @@ func (m *Machine) isWithdrawn() bool { return m.Wish.Release() != m.Update.Wante
 // downloading ends by noting all that the staging may do to the other slot, before it does any of it.
 func (m *Machine) downloading() (rule.Verdict, trigger) {
 	u := &m.Update
-	if m.isWithdrawn() || m.Wish.Held {
+	if m.isWithdrawn() || m.Wish.Held || u.Running.Unexpected {
 		return rule.Open(), abandoned
 	}
 	if v := m.Mistake; !v.IsOpen() {

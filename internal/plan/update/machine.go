@@ -34,6 +34,8 @@ type Facts struct {
 	Node     Node
 	// Restored is closed while a lost record may yet come back from the cluster. Nothing is known of the slots then.
 	Restored rule.Verdict
+	// Compared is set while the record is known not to be behind its copy.
+	Compared bool
 	// Writable is closed while the record cannot be written, and Recorded until its last change is in the cluster too.
 	Writable rule.Verdict
 	Recorded func() rule.Verdict
@@ -134,6 +136,9 @@ func (m *Machine) Advance() Progress {
 		return p
 	}
 	p.Waiting = m.identify()
+	if m.Compared {
+		m.Update.Running.Unexpected = false
+	}
 	if p.Waiting.IsOpen() {
 		p.Waiting = m.run()
 	}
@@ -288,6 +293,11 @@ func isTrial(u model.Update) bool { return IsOnTrial(u) || IsRollingBack(u) }
 // IsActivated reports whether the next boot may start the wanted release, or this one may have.
 func IsActivated(u model.Update) bool {
 	return u.State == model.UpdateActivating || u.State == model.UpdateActivated
+}
+
+// MayRunUntried reports whether a boot may have started a release that has not passed its trial.
+func MayRunUntried(u model.Update) bool {
+	return !u.Running.IsSound() || u.ArmedIn != 0 || u.Other.Verdict == model.SlotUntried || u.Other.Verdict == model.SlotPartial
 }
 
 // IsCarriedThrough reports whether it is too late to withdraw the wanted release.
