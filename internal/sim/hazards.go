@@ -53,11 +53,12 @@ func (w *World) askedToShutDown(node string) bool {
 	return h != nil && h.judged.askedToShutDown || w.Lease.Turns[node].Shutdown
 }
 
-// seemsToServe also counts the replica of a peer whose power cut no object shows yet, as the judge of quorums does.
-// A peer that has gone down in its turn, or whose Node shows the new boot, has left a trace.
+// seemsToServe also counts the replica of a peer whose power cut no condition shows yet, as the judge of quorums does.
+// A peer that has gone down in its turn, or whose kubelet has reported Longhorn's pods anew, has left a trace.
 func (w *World) seemsToServe(r model.Replica) bool {
 	h, node := w.Host(r.Node), w.Node(r.Node)
-	isCutUnseen := h != nil && node != nil && node.Ready && (!h.powered || node.BootID != h.BootID) && !w.Lease.Turns[r.Node].Held()
+	isUnreported := h != nil && (h.manager.stage == managerOff || h.manager.stage == managerUnlisted && !h.manager.marked)
+	isCutUnseen := isUnreported && node != nil && node.Ready && !w.Lease.Turns[r.Node].Held()
 	return w.serves(r) || isCutUnseen && r.HoldsData() && w.Longhorn.Nodes[r.Node].InstanceManagers[dataEngine]
 }
 

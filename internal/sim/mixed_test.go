@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"slices"
@@ -289,7 +288,7 @@ func TestAMixedStormFailsWithoutARule(t *testing.T) {
 		haltsFailures:   {hooks{read: hidePeersHalts}, only("order-update")},
 		meetsDeadline:   {without(model.RunShutdown), only("deadline")},
 		tellsTheTruth:   {hooks{write: claimSuccess}, only("order-reboot")},
-		endsOnGood:      {without(model.RunAfterBoot), only("controller-update")},
+		endsOnGood:      {without(model.RunAfterBoot), only("order-update")},
 		startsVMs:       {hooks{write: keepVMsHalted}, only("deadline")},
 		leavesNothing:   {hooks{write: keepCordons}, only("reboot")},
 		keepsRetirement: {hooks{write: liftCordonWithItsMark}, only("order-retirement")},
@@ -349,7 +348,7 @@ func keepCordons(_ *World, step *model.Step) {
 func liftCordonWithItsMark(_ *World, step *model.Step) {
 	patch, _ := step.Action.(model.PatchNode)
 	if mark, changes := patch.Annotations[model.CordonAnnotation]; changes && mark == "" {
-		patch.Unschedulable = cmp.Or(patch.Unschedulable, new(false))
+		patch.Unschedulable = new(false)
 		step.Action = patch
 	}
 }
