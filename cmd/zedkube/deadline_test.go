@@ -64,6 +64,17 @@ func TestADeadlineThatNoAgentKeepsPowersOffAndSaysThatNothingWasStopped(t *testi
 	}
 }
 
+func TestADeadlinePowersOffInTimeIfItsAgentDiesAndNoneCanTakeItsPlace(t *testing.T) {
+	n, poweredOff := nodeOnBattery(t)
+	stop := n.startAgent()
+	p := n.start("shutdown", "--deadline", "4s")
+	p.says("Checking")
+	stop()
+	out, _ := p.ends(exitNotStopped)
+	assert.Regexp(t, "(?s)has gone.*has not powered the node off in time", out)
+	assert.True(t, poweredOff())
+}
+
 func TestADeadlineRunsTheLastGoodActionIfTheHostRefusesTheFile(t *testing.T) {
 	n, poweredOff := nodeOnBattery(t)
 	file, good, err := config.Open(filepath.Join(n.dir, "zedkube.yaml"))

@@ -83,7 +83,7 @@ Exit codes: 0 done or safe, 1 error, 2 usage, 3 blocked. shutdown --deadline add
 		Example: `  zedkube plan      # is it safe to reboot this node?
   zedkube reboot    # drain it, then reboot
   zedkube status    # why is it still waiting?`,
-		Version:       buildVersion(),
+		Version:       app.BuildVersion,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

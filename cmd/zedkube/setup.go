@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -14,7 +12,6 @@ import (
 	"github.com/zedkube/zedkube/internal/cli"
 	"github.com/zedkube/zedkube/internal/cli/access"
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/pkg/zedkube"
 )
 
 func newRun(app *cli.App) *cobra.Command {
@@ -25,18 +22,7 @@ func newRun(app *cli.App) *cobra.Command {
 An operation that is under way carries on when the agent starts again.`,
 		Example: "  zedkube run --config /etc/zedkube/zedkube.yaml",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			preferSmallHeap()
-			return zedkube.Run(cmd.Context(), zedkube.Options{ConfigFile: app.ConfigFile, Log: app.ErrOut, Version: buildVersion()})
-		},
-	}
-}
-
-// preferSmallHeap collects garbage twice as often as Go's default, unless GOGC says otherwise.
-// The agent's live heap is small, so that costs little, and the lists at the start of a drain leave a lower peak.
-func preferSmallHeap() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		RunE:    func(cmd *cobra.Command, _ []string) error { return app.RunAgent(cmd.Context()) },
 	}
 }
 

@@ -19,7 +19,6 @@ import (
 	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
-	"github.com/zedkube/zedkube/pkg/zedkube"
 )
 
 const (
@@ -123,7 +122,7 @@ func (u *urgentShutdown) standIn(ctx context.Context) error {
 	u.isAgent = true
 	u.printMessage("The agent is not running, so this command takes its place until the power goes.")
 	u.ownAgent.Go(func() {
-		if err := zedkube.Run(ctx, zedkube.Options{ConfigFile: u.ConfigFile, Log: u.ErrOut, Version: u.BuildVersion}); err != nil {
+		if err := u.RunAgent(ctx); err != nil {
 			u.warn(fmt.Errorf("the agent has ended: %w", err))
 		}
 	})

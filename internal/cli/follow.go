@@ -47,7 +47,7 @@ func (a *App) watchAgent(ctx context.Context, folders config.Folders, patience t
 		if done {
 			return nil
 		}
-		if !errors.Is(err, control.ErrGone) && !errors.Is(err, control.ErrNoAgent) {
+		if ctx.Err() != nil || !errors.Is(err, control.ErrGone) && !errors.Is(err, control.ErrNoAgent) {
 			return cmp.Or(ctx.Err(), err, showErr)
 		}
 		// A reboot can end the agent after it has written its status file, and before it has sent that.

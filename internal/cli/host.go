@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 
 	"github.com/zedkube/zedkube/conf/crd"
@@ -20,6 +21,7 @@ import (
 	"github.com/zedkube/zedkube/internal/site"
 	"github.com/zedkube/zedkube/internal/source/control"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+	"github.com/zedkube/zedkube/pkg/zedkube"
 )
 
 // agentFolders finds the agent on this host. A mistake in the configuration
@@ -172,4 +174,14 @@ func (a *App) Doctor(ctx context.Context) error {
 func (a *App) PrintCRD() error {
 	_, err := fmt.Fprint(a.Out, crd.NodeOperation())
 	return err
+}
+
+// RunAgent runs the agent in this process, until ctx ends.
+func (a *App) RunAgent(ctx context.Context) error {
+	// The agent's live heap is small, so collecting garbage twice as often costs
+	// little, and the lists at the start of a drain leave a lower peak.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+	return zedkube.Run(ctx, zedkube.Options{ConfigFile: a.ConfigFile, Log: a.ErrOut, Version: a.BuildVersion})
 }

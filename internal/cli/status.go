@@ -44,13 +44,12 @@ func (a *App) Status(ctx context.Context, options StatusOptions) error {
 		return err
 	}
 	status, err := control.Status(ctx, folders.RunDir)
-	if errors.Is(err, control.ErrNoAgent) {
+	switch {
+	case errors.Is(err, control.ErrNoAgent):
 		return errors.Join(err, a.printStale(folders.RunDir))
-	}
-	if err != nil {
+	case err != nil:
 		return err
-	}
-	if !options.Watch {
+	case !options.Watch:
 		return printResult(a, status, render.Status)
 	}
 	err = a.watchAgent(ctx, folders, reconnectTimeout, func(site.Observation) bool { return false })
@@ -97,11 +96,11 @@ func (a *App) openSite(ctx context.Context, target site.Target) (*site.Site, err
 	if err != nil {
 		return nil, err
 	}
-	status, err := site.New(cfg, a.context(), target)
+	s, err := site.New(cfg, a.context(), target)
 	if err != nil {
 		return nil, err
 	}
-	return status, status.ReadNodes(ctx)
+	return s, s.ReadNodes(ctx)
 }
 
 // siteTarget returns the nodes that a command that only reads is for. A context without a choice of nodes means all.
@@ -124,16 +123,16 @@ func (a *App) siteStatus(ctx context.Context, target site.Target, watch bool) er
 		_, err := printSites(ctx, a, cfg, target, site.ReadStatus, render.SiteLine)
 		return err
 	}
-	reader, err := site.New(cfg, a.context(), target)
+	s, err := site.New(cfg, a.context(), target)
 	if err != nil {
 		return err
 	}
-	status, err := site.ReadStatus(ctx, reader)
+	status, err := site.ReadStatus(ctx, s)
 	if err != nil {
 		return err
 	}
 	if watch {
-		return a.watchSite(ctx, reader, status)
+		return a.watchSite(ctx, s, status)
 	}
 	return printResult(a, status, render.SiteStatus)
 }
@@ -174,9 +173,9 @@ func printSites[T any](ctx context.Context, a *App, cfg config.Config, target si
 	for _, name := range a.Contexts {
 		go func() {
 			var result T
-			reader, err := site.New(cfg, name, target)
+			s, err := site.New(cfg, name, target)
 			if err == nil {
-				result, err = read(ctx, reader)
+				result, err = read(ctx, s)
 			}
 			if err != nil {
 				answers <- siteAnswer[T]{Context: name, Error: err.Error()}
@@ -193,7 +192,7 @@ func printSites[T any](ctx context.Context, a *App, cfg config.Config, target si
 			results = append(results, *answer.Result)
 			line = summarise(*answer.Result)
 		}
-		if err := printChange(a, answer, func(s render.Screen) string { return line.Format(s, answer.Context, a.Contexts) }); err != nil {
+		if err := printChange(a, answer, func(screen render.Screen) string { return line.Format(screen, answer.Context, a.Contexts) }); err != nil {
 			return nil, err
 		}
 	}
@@ -254,7 +253,7 @@ func (a *App) siteHistory(ctx context.Context, target site.Target, limit uint) e
 
 func nodeHistory(agent model.Agent, limit uint) render.NodeHistory {
 	h := render.NodeHistory{Node: agent.Node.Name, Operations: []model.Summary{}, Notes: []string{}}
-	if agent.Liveness != model.AgentAlive {
+	if !site.IsAlive(agent) {
 		h.Notes = append(h.Notes, agent.Sentence)
 	}
 	if agent.Report == nil {
