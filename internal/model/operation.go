@@ -37,7 +37,8 @@ type Operation struct {
 
 	Hooks        []HostCommand `json:"hooks,omitempty"`   // those that have succeeded
 	Skipped      string        `json:"skipped,omitempty"` // why it goes ahead undrained
-	ActionUptime time.Duration `json:"actedUp,omitempty"` // the uptime at which the action was last started
+	Action       HostCommand   `json:"action,omitempty"`  // the one that was last started
+	ActionUptime time.Duration `json:"actedUp,omitempty"` // the uptime at which that was
 
 	Booted        bool      `json:"booted,omitempty"`
 	VirtWasDown   bool      `json:"virtWasDown,omitempty"`  // KubeVirt was not ready here even before the drain

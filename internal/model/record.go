@@ -46,8 +46,12 @@ type Ledger struct {
 	// Requests are in the order of their arrival.
 	Requests []Request `json:"requests,omitempty"`
 	// Halts are those that this node's failures have set. The Lease repeats them.
-	Halts  []Hold       `json:"halts,omitempty"`
-	Device DeviceOrders `json:"device,omitzero"`
+	Halts []Hold `json:"halts,omitempty"`
+	// KnowsHalts is set once those on the Lease have been taken in. A record that is new or migrated may lack them.
+	KnowsHalts bool `json:"knowsHalts,omitempty"`
+	// Outcomes counts those that have been given.
+	Outcomes int          `json:"outcomes,omitempty"`
+	Device   DeviceOrders `json:"device,omitzero"`
 	// Annotation is a request that has been taken from the Node but is still on it.
 	Annotation string `json:"annotation,omitempty"`
 	// NodeUnread is set from a boot until the Node has been read. A request that is on it then is older than the boot.
@@ -95,7 +99,7 @@ func (r Record) Check() error {
 		return fmt.Errorf("its operation has an outcome, but is %s", op.State)
 	}
 	for _, request := range r.Requests {
-		if request.Kind.Traits().Kind == "" {
+		if request.IsOpen() && request.Kind.Traits().Kind == "" {
 			return fmt.Errorf("it has a request for %q", request.Kind)
 		}
 	}

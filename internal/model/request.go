@@ -95,7 +95,9 @@ const (
 	RequestBegun RequestState = "begun"
 	// RequestAnswered has had Complete published. Its requester may be acting on that, so it no longer times out and its drain no longer pauses.
 	RequestAnswered RequestState = "answered"
-	// RequestReturning waits for a trial and for the way back to work. Either can still turn its outcome into a failure.
+	// RequestOnTrial is an update that a boot has started, or may have. Only the trial can end it.
+	RequestOnTrial RequestState = "onTrial"
+	// RequestReturning has its outcome, which the way back to work can still turn into a failure.
 	RequestReturning RequestState = "returning"
 	// RequestEnded is remembered, so that it is not carried out again.
 	RequestEnded RequestState = "ended"
@@ -115,6 +117,8 @@ type RequestOutcome struct {
 	Reason  ds.Reason `json:"reason,omitempty"`
 	Message string    `json:"message,omitempty"`
 	At      time.Time `json:"at"`
+	// Number orders the outcomes, since the clock may go back.
+	Number int `json:"number,omitempty"`
 	// Shown is set while the status has it as its failure: until it is withdrawn, cancelled or followed by another request.
 	Shown bool `json:"shown,omitempty"`
 	// AfterCordon picks which of its two failures EVE is told.
@@ -123,7 +127,7 @@ type RequestOutcome struct {
 
 // Retry is what a request keeps of having been tried again. Its JSON is a stored format.
 type Retry struct {
-	// Asked counts the retries that an operator or the controller has asked for.
+	// Asked counts the retries that an operator or the controller has asked for. After one, a controller's update may overwrite the last good slot.
 	Asked int `json:"asked,omitempty"`
 	// Passes are the halts that stood at the retry number PassesAsOf. They do not hold the request.
 	Passes     []HaltID `json:"passes,omitempty"`

@@ -11,7 +11,8 @@ type Release struct {
 	SHA256 string `json:"sha256,omitempty"`
 }
 
-// Matches reports whether nothing tells the two apart.
+// Matches reports whether nothing tells the two apart. It is for what runs or has failed, whose sum may be
+// unknown. What is being installed is always known exactly, and is compared with ==.
 func (r Release) Matches(other Release) bool {
 	return r.Version == other.Version && (r.SHA256 == other.SHA256 || r.SHA256 == "" || other.SHA256 == "")
 }

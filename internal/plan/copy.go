@@ -26,7 +26,6 @@ func restoreRecord(s Snapshot, now model.Time) restored {
 	if !ownsCopy(s, now) {
 		return r
 	}
-	isFirstRead := r.Revision.Copied == 0
 	switch {
 	case !c.Copy.Synced:
 	case stored != nil && (r.Revision.Lineage == "" || r.Revision.Lineage == stored.Revision.Lineage && r.Revision.Copied < stored.Revision.Serial):
@@ -35,7 +34,8 @@ func restoreRecord(s Snapshot, now model.Time) restored {
 		r.Revision.Lineage = s.BootID
 		r.Update.Running = withoutAnyRecord(r.Update.Running, c.Lease.Turns[c.Self.Name], s.BootID)
 	}
-	if isFirstRead || r.fromCopy { // the Lease may have halts that neither knows of
+	if !r.KnowsHalts || r.fromCopy { // the Lease may have halts that neither knows of
+		r.KnowsHalts = true
 		for _, halt := range c.Lease.Halts {
 			if halt.Node == c.Self.Name && !slices.ContainsFunc(r.Halts, func(h model.Hold) bool { return h.ID() == halt.ID() }) {
 				r.Halts = append(r.Halts, halt)
@@ -63,7 +63,7 @@ func ownsCopy(s Snapshot, now model.Time) bool {
 func arrivalsBeside(s Snapshot, stored model.Record) (arrivals []model.Request) {
 	for _, r := range s.Record.Requests {
 		isKnown := slices.ContainsFunc(stored.Requests, func(known model.Request) bool { return known.Source == r.Source && known.ID == r.ID })
-		if r.List == "" && r.AsksForDrain() && !isKnown && s.Record.BootID == s.BootID {
+		if r.List == "" && r.IsOpen() && r.Source != model.ControllerUpdateSource && !isKnown && s.Record.BootID == s.BootID {
 			r.State = model.RequestPending
 			arrivals = append(arrivals, r)
 		}

@@ -42,6 +42,7 @@ func (m *machine) answerRequests(activity) {
 
 func (m *machine) startAction(last activity) {
 	m.answerRequests(last)
+	m.record.Op.Action = m.powerCommand()
 	m.record.Op.ActionUptime = m.now.Up
 	m.actionStarted = true
 }

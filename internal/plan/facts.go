@@ -117,6 +117,10 @@ func (m *machine) noticeBoot(recordLost bool) {
 	m.booted = true
 	afterShutdown := m.isIn(model.Acting, model.Acted) && record.Op.Kind == ds.Shutdown
 	boot := update.Boot{Uptime: record.FirstSeenUptime, Load: m.loadAfterBoot(), AfterShutdown: afterShutdown, RecordLost: recordLost}
+	answer := request.Boot{IsOwnReboot: record.OwnReboot, IsOwnShutdown: afterShutdown || m.requests().StaysDown() && !record.OwnReboot}
+	if update.IsActivated(m.update()) {
+		answer.Activated = m.update().Wanted
+	}
 	switch {
 	case m.staysOut() && m.accepts(bootedWhileOut):
 		m.fire(bootedWhileOut, activity{})
@@ -124,7 +128,7 @@ func (m *machine) noticeBoot(recordLost bool) {
 		m.fire(booted, activity{})
 	}
 	m.updater.Update = update.AfterBoot(m.update(), boot)
-	m.ledger.NoteBoot(record.OwnReboot)
+	m.ledger.NoteBoot(answer)
 }
 
 // dateReboots gives each reboot that was noted without a clock the latest time that it can have had, once the clock is set.
@@ -140,6 +144,9 @@ func (m *machine) dateReboots() {
 func (m *machine) wasRebooting() bool {
 	if m.isIn(model.Hurrying) {
 		return m.record.Op.RebootStarted
+	}
+	if m.isIn(model.Acting, model.Acted) { // a request that has come since changes nothing
+		return m.record.Op.Kind != ds.Shutdown
 	}
 	return m.hasBegun() && m.mayBeActing() && m.requests().Demand().Restarts
 }

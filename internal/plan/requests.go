@@ -95,20 +95,24 @@ func (m *machine) leaseIsNew() bool {
 
 // syncLists adds the plan's own lists to those of the watchers.
 func (m *machine) syncLists() {
-	rollouts := model.RequestList{Pending: true}
+	rollouts, warnings := model.RequestList{Pending: true}, rule.Open()
 	if m.identity == rule.NodeOwn {
-		var warnings rule.Verdict
 		rollouts, warnings = rolloutRequests(m.in.Config, m.cluster, m.ledger.WantsRollouts())
 		m.warnings.Add(warnings)
 	}
 	lists := map[string]model.RequestList{model.RolloutList: rollouts, model.RollbackList: m.updater.RollbackRequests()}
 	maps.Copy(lists, m.in.Lists)
 	m.ledger.Sync(lists)
-	var rollingOut string
-	if op := m.record.Op; op != nil && op.Kind == ds.Rollout {
-		rollingOut = op.ID
+
+	drivers := request.Rollouts{AreUnknown: rollouts.Pending}
+	if problems := warnings.Warnings(); len(problems) > 0 {
+		drivers.Problem = rule.Describe(problems[0])
 	}
-	m.ledger.FollowRollouts(rollouts, rollingOut)
+	if op := m.record.Op; op != nil && len(op.Drivers) > 0 {
+		drivers.OperationID = op.ID
+		drivers.AreUnknown = drivers.AreUnknown || op.Outcome == ""
+	}
+	m.ledger.FollowRollouts(drivers)
 }
 
 // rolloutRequests asks for a drain for each driver whose pod on this node is outdated.

@@ -23,21 +23,11 @@ func (m *machine) powerCommand() model.HostCommand {
 	return command
 }
 
-func commandFor(operation ds.Operation) model.HostCommand {
-	switch operation {
-	case ds.Reboot, ds.Update:
-		return model.RunReboot
-	case ds.Shutdown:
-		return model.RunShutdown
-	}
-	return ""
-}
-
 // acting starts the command in the decision that enters the state, and then follows it.
 func (m *machine) acting() (activity, trigger) {
 	op := m.record.Op
 	a := m.actingActivity()
-	run := model.Run{Command: commandFor(op.Kind), Operation: op.Kind, PassesInhibitors: m.requests().Any(request.HasDeadline)}
+	run := model.Run{Command: op.Action, Operation: op.Kind, PassesInhibitors: m.requests().Any(request.HasDeadline)}
 	version := op.ActionUptime.String()
 	attempt := m.lastAttempt(run)
 	switch {
@@ -87,7 +77,7 @@ func (m *machine) acted() (activity, trigger) {
 	if m.ledger.Cancelled { // only a maintenance outlasts that
 		return a, failedWhileOut
 	}
-	command := commandFor(op.Kind)
+	command := op.Action
 	stillUp := func(after time.Duration) string {
 		return fmt.Sprintf("the %s action has run, but the node is still up after %s", command, phrase.Duration(after))
 	}

@@ -80,8 +80,8 @@ type trial1 struct {
 	Boots            int
 	Since            time.Duration
 	EarlierStranding struct {
-		Version, Cause string
-		Accepted       bool
+		Version, Cause                          string
+		Accepted, LastGoodInDoubt, LastGoodGone bool
 	}
 }
 
@@ -114,6 +114,9 @@ func (old record1) migrated() model.Record {
 
 func (old record1) migratedOperation() *model.Operation {
 	op := old.Op.Operation
+	if op.ActionUptime != 0 {
+		op.Action = model.Kind(op.Kind).Traits().Action
+	}
 	if op.State != "" {
 		return &op
 	}
@@ -268,10 +271,12 @@ func (old record1) updateRequest() model.Request {
 		r.Outcome.Code = ds.CodeCancelled
 	case u.State == "failed":
 		r.Outcome = model.RequestOutcome{Code: ds.CodeFailed, Reason: ds.ReasonUpdateFailed, Message: u.Cause}
-	case !u.Booted:
-		return r
+	case u.Booted:
+		r.State = model.RequestOnTrial
 	}
-	r.State = model.RequestReturning // it ends at once if it has its outcome, and no way back to wait for
+	if !r.IsOpen() {
+		r.State = model.RequestReturning // it ends at once if it has no way back to wait for
+	}
 	return r
 }
 
@@ -341,6 +346,10 @@ func (t trial1) slots() (installed, previous model.Slot) {
 		installed.Verdict = model.SlotFailed
 	case "rolledBack":
 		installed.Verdict = model.SlotRolledBack
+	case "staged", "notStarted":
+		if t.EarlierStranding.LastGoodInDoubt && !t.EarlierStranding.LastGoodGone {
+			installed.Verdict = model.SlotPartial
+		}
 	case "stranded":
 		installed.Verdict = strandedUnless[t.Accepted]
 		installed.Cause = "the rollback has failed: " + t.RollbackError + ". It was needed because " + t.Cause

@@ -28,7 +28,7 @@ func (o Orders) ownEntry(order model.Order, written model.OrderEntry, a Activity
 		return written.End(model.OrderFailed, plainText(order.Problem), o.Clock.Now().Wall)
 	case r == nil:
 		return written.End(model.OrderDropped, "its spec does not select this node", o.Clock.Now().Wall)
-	case r.State == model.RequestReturning && !r.IsOpen() && written.State == model.OrderState(r.Outcome.Code):
+	case r.State == model.RequestReturning && written.State == model.OrderState(r.Outcome.Code):
 		return written
 	}
 	entry := model.OrderEntry{Node: written.Node, StartedAt: r.At.UTC().Truncate(time.Second)}

@@ -80,21 +80,19 @@ func (o Orders) isForThisNode(order model.Order) bool {
 func (o Orders) recognise(order model.Order) {
 	r := o.Ledger.Last(func(r model.Request) bool { return r.Source == model.OrderSourcePrefix+order.Name })
 	asked := order.Request
-	if r == nil || r.Kind != asked.Kind || r.Release() != asked.Release() || r.Detail != phrase.Clip(asked.Detail) || !o.isForThisNode(order) {
+	if r == nil || r.Kind != asked.Kind || r.Release() != asked.Release() || r.Overrides != asked.Overrides || r.Detail != phrase.Clip(asked.Detail) || !o.isForThisNode(order) {
 		return
 	}
 	if r.Outcome.Reason == ds.ReasonWithdrawn || r.State == model.RequestPending || request.Unanswered(*r) {
 		return
 	}
 	r.ID = order.UID
-	r.List = model.OrderList
-	if r.State == model.RequestEnded {
-		o.Queue.Announce(model.WarningEvent("RequestDropped", r.Source+": "+repeated))
+	r.List = model.FormerOrderList // follow takes it from there
+	if r.State != model.RequestEnded {
+		return
 	}
-	switch {
-	case r.Outcome.Code == ds.CodeFailed:
-		o.Ledger.HaltOrder(*r)
-	case r.State == model.RequestEnded:
+	o.Queue.Announce(model.WarningEvent("RequestDropped", r.Source+": "+repeated))
+	if r.Outcome.Code != ds.CodeFailed { // whose cause says more
 		r.Outcome.Message = repeated
 	}
 }
@@ -133,13 +131,17 @@ func (o Orders) accept(order model.Order) {
 
 // follow ends a request that its Order no longer asks for.
 func (o Orders) follow(order model.Order, r *model.Request) {
+	isBack := r.List == model.FormerOrderList
 	r.List = model.OrderList
+	if isBack && r.Outcome.Code == ds.CodeFailed {
+		o.Ledger.HaltOrder(*r)
+	}
 	entry := o.entry(order)
 	// A shutdown reports its success ahead of time. A failure is a peer's, which has taken this agent for dead.
 	endedByOthers := entry.State.Ended() && entry.State != model.OrderFailed && !(entry.State == model.OrderSucceeded && r.Kind.Traits().Operation == ds.Shutdown)
 	givenUp, lately := o.peersVerdict(order)
 	switch rival := o.newerRival(order); {
-	case !r.IsOpen() || r.State == model.RequestReturning || o.Ledger.IsBound(*r):
+	case !r.IsOpen() || r.State == model.RequestOnTrial || o.Ledger.IsBound(*r):
 	case endedByOthers, givenUp && !lately:
 		o.Ledger.Close(r, ds.Code(entry.State), entry.Reason, entry.Message)
 	case entry.Node == "" && !isUnlisted(order):
@@ -181,7 +183,7 @@ func (o Orders) withdrawDeleted() {
 	}
 	for _, r := range o.Ledger.Where(func(r model.Request) bool { return r.List == model.OrderList && find(r.ID) < 0 }) {
 		isActivated := r.Kind == model.KindUpdate && r.Release() == o.Ledger.Activated
-		if r.IsOpen() && (r.State == model.RequestReturning || o.Ledger.IsBound(*r) || isActivated) {
+		if r.IsOpen() && (r.State == model.RequestOnTrial || o.Ledger.IsBound(*r) || isActivated) {
 			continue
 		}
 		if r.IsOpen() {

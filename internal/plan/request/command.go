@@ -26,7 +26,7 @@ func (l *Ledger) Submit(r model.Request) (refusal error) {
 	if err == nil && traits.Operation != "" {
 		return nil
 	}
-	outcome := model.RequestOutcome{Code: ds.CodeSucceeded, At: l.now()}
+	outcome := model.RequestOutcome{Code: ds.CodeSucceeded, At: l.now(), Number: l.nextOutcome()}
 	switch {
 	case errors.Is(err, errNothingToDo):
 		outcome.Reason, err = ds.ReasonNothingToDo, nil
@@ -64,10 +64,14 @@ func (l *Ledger) carryOut(r model.Request) error {
 
 // warnIfUnrecorded follows a cancel, which takes effect without a record since backing out is always safe. The caller must hear that it may not last.
 func (l *Ledger) warnIfUnrecorded(err error) error {
-	if l.SaveErr == "" || err != nil && !errors.Is(err, errNothingToDo) {
-		return err
+	switch {
+	case err != nil && !errors.Is(err, errNothingToDo):
+	case l.SaveErr != "":
+		return errors.New("the cancellation cannot be recorded, so a restart of the agent would undo it; cancel again once this is cured: " + l.SaveErr)
+	case !l.Restored:
+		return errors.New("the agent has no record, and has not read its copy in the cluster yet, which may bring earlier requests back; cancel again once it has")
 	}
-	return errors.New("the cancellation cannot be recorded, so a restart of the agent would undo it; cancel again once this is cured: " + l.SaveErr)
+	return err
 }
 
 func (l *Ledger) cancel() error {
@@ -129,14 +133,26 @@ func (l *Ledger) giveBack() error {
 // WantsRollouts reports whether an operator has asked for the rollouts that are not automatic.
 func (l *Ledger) WantsRollouts() bool { return l.Last(asksForRollouts) != nil }
 
+// Rollouts is how the drivers on this node stand.
+type Rollouts struct {
+	// AreUnknown is set while they cannot be read, or the operation has yet to restart one.
+	AreUnknown bool
+	// Problem is why one of the DaemonSets cannot be used, or "".
+	Problem string
+	// OperationID is that of the way back that waits for the new pods.
+	OperationID string
+}
+
 // FollowRollouts gives the operator's request for the rollouts the outcome of those that it has led to.
-func (l *Ledger) FollowRollouts(list model.RequestList, operationID string) {
+func (l *Ledger) FollowRollouts(rollouts Rollouts) {
 	asked := l.Last(asksForRollouts)
 	made := l.Last(func(r model.Request) bool { return r.List == model.RolloutList })
 	switch {
-	case asked == nil || list.Pending:
+	case asked == nil || rollouts.AreUnknown:
+	case made == nil && rollouts.Problem != "":
+		l.Close(asked, ds.CodeFailed, ds.ReasonBadInput, rollouts.Problem)
 	case made == nil:
-		asked.OperationID = operationID
+		asked.OperationID = rollouts.OperationID
 		l.Close(asked, ds.CodeSucceeded, "", "")
 	case made.Outcome.Code == ds.CodeFailed:
 		asked.OperationID = made.OperationID
@@ -152,7 +168,7 @@ type badAnnotation struct {
 // ReadAnnotation takes a request from the Node, such as "reboot: new kernel". It is recorded first and removed from
 // the Node afterwards, so it is used once whatever crashes. A retry waits while it might miss a NodeOperation that has failed here.
 func (l *Ledger) ReadAnnotation(node model.Node, knowsOrders bool) {
-	value := node.AnnotatedRequest()
+	value, id := node.AnnotatedRequest(), fmt.Sprintf("%.64s", node.Annotations[model.RequestIDAnnotation])
 	word, why, _ := strings.Cut(node.Annotations[model.RequestAnnotation], ":") // the rest may be a URL with a password
 	kind := model.Kind(strings.ToLower(strings.TrimSpace(word)))
 	if l.SaveErr != "" || kind == model.KindRetry && !knowsOrders {
@@ -166,15 +182,14 @@ func (l *Ledger) ReadAnnotation(node model.Node, knowsOrders bool) {
 		l.Annotation = ""
 	case !kind.Traits().ByAnnotation:
 		l.refuseAnnotation(node, word)
+	case id != "" && l.Find(model.AnnotationSource+kind.Traits().SourceSuffix, id) != nil: // a restore of etcd has brought it back
+		l.Annotation = value
 	case olderThanBoot && kind == model.KindShutdown:
 		l.Annotation = value
 		l.Events = append(l.Events, model.WarningEvent("RequestDropped", model.RequestAnnotation+": "+StaleShutdown))
 	default:
 		l.Annotation = value
-		r := model.Request{
-			ID: fmt.Sprintf("%.64s", node.Annotations[model.RequestIDAnnotation]), Origin: model.Origin{Source: model.AnnotationSource},
-			Kind: kind, Params: model.Params{Detail: strings.TrimSpace(why)},
-		}
+		r := model.Request{ID: id, Origin: model.Origin{Source: model.AnnotationSource}, Kind: kind, Params: model.Params{Detail: strings.TrimSpace(why)}}
 		if refusal := l.Submit(r); refusal != nil {
 			l.Events = append(l.Events, model.WarningEvent("RequestRefused", node.Annotations[model.RequestAnnotation]+": "+refusal.Error()))
 		}

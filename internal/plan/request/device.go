@@ -98,6 +98,16 @@ func (l *Ledger) readUpdate(device model.Device) {
 		return
 	}
 
+	// One that was too far along to be called back when the config changed may have fallen back since.
+	for _, r := range l.Where(func(r model.Request) bool {
+		return r.Source == model.ControllerUpdateSource && isStanding(r) && !l.IsBound(r)
+	}) {
+		if !r.Release().Matches(params.Release()) {
+			l.CallBack(r, ds.ReasonWithdrawn)
+		}
+	}
+	isOpen = isOpen && own.IsOpen()
+
 	before := l.Device
 	l.Device.Release, l.Device.Retry, l.Device.Activate = params.Release(), device.Retry, device.Activate
 	isCorrected := last.Outcome.Reason == ds.ReasonDownloadFailed && last.Version == params.Version && !reflect.DeepEqual(last.Image, params.Image)
@@ -106,9 +116,6 @@ func (l *Ledger) readUpdate(device model.Device) {
 	hasNotComeAbout := !latest.IsOpen() && latest.Outcome.Code != ds.CodeSucceeded
 	takesChargeAgain := device.Activate && !before.Activate && latest.Source != model.ControllerUpdateSource
 	switch {
-	case params.Version == "" && isOpen && !l.IsBound(last):
-		l.CallBack(own, ds.ReasonWithdrawn)
-		return
 	case params.Version == "":
 		return
 	case !before.Release.Matches(params.Release()), !isOpen && hasNotComeAbout && (isRetry || takesChargeAgain):

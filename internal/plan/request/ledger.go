@@ -91,7 +91,7 @@ func (l *Ledger) forget(test func(model.Request) bool) {
 func (l *Ledger) now() time.Time { return l.Clock.Now().Wall.UTC() }
 
 // isStanding tests whether the request can still be withdrawn, held or replaced.
-func isStanding(r model.Request) bool { return r.IsOpen() && r.State != model.RequestReturning }
+func isStanding(r model.Request) bool { return r.IsOpen() && r.State != model.RequestOnTrial }
 
 // IsBound reports whether it is too late to call the request back.
 func (l *Ledger) IsBound(r model.Request) bool {

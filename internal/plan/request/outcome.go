@@ -19,10 +19,15 @@ const StaleShutdown = "the shutdown was ordered before this boot, so the node st
 func (l *Ledger) Close(r *model.Request, code ds.Code, reason ds.Reason, message string) {
 	r.State = model.RequestReturning
 	r.HeldBy = nil
-	r.Outcome = model.RequestOutcome{Code: code, Reason: reason, Message: phrase.Clip(message), At: l.now(), AfterCordon: l.HasCordoned}
+	r.Outcome = model.RequestOutcome{Code: code, Reason: reason, Message: phrase.Clip(message), At: l.now(), Number: l.nextOutcome(), AfterCordon: l.HasCordoned}
 	if code == ds.CodeDropped && IsOrder(*r) {
 		l.Events = append(l.Events, model.WarningEvent("RequestDropped", r.Source+": "+message))
 	}
+}
+
+func (l *Ledger) nextOutcome() int {
+	l.Ledger.Outcomes++
+	return l.Ledger.Outcomes
 }
 
 // CallBack ends a request that is no longer asked for. That is how a drain succeeds, once the node has been drained for it.
@@ -71,10 +76,16 @@ func (l *Ledger) HideFailure(reason ds.Reason) {
 	}
 }
 
+// Boot is how the host has gone down.
+type Boot struct {
+	// IsOwnReboot and IsOwnShutdown are set if the agent had run or answered that.
+	IsOwnReboot, IsOwnShutdown bool
+	// Activated is the release that it was to start.
+	Activated model.Release
+}
+
 // NoteBoot answers the requests with a boot, whoever has caused it, so that one request is at most one reboot.
-// ownReboot is set if the agent had run or answered a reboot.
-func (l *Ledger) NoteBoot(ownReboot bool) {
-	poweredOff := l.Asking().StaysDown() && !ownReboot
+func (l *Ledger) NoteBoot(boot Boot) {
 	// A boot replaces no driver's pod, so that list asks again.
 	l.forget(func(r model.Request) bool { return r.List == model.RolloutList && r.IsOpen() })
 	for _, r := range l.Where(isStanding) {
@@ -83,12 +94,14 @@ func (l *Ledger) NoteBoot(ownReboot bool) {
 		case traits.KeepsOut && !Answered(*r):
 			r.State = model.RequestPending
 		case traits.KeepsOut:
-		case r.Kind == model.KindUpdate && r.AsksForDrain(): // the update machine finds out what has become of it
-			r.State = model.RequestReturning
-		case HasDeadline(*r) && ownReboot && passed > 0 && passed < r.Deadline: // any other boot means that the mains are back
+		case r.Kind == model.KindUpdate && r.Release() == boot.Activated: // the update machine finds out what has become of it
+			r.State = model.RequestOnTrial
+		case r.Kind == model.KindUpdate:
+			r.State = model.RequestPending
+		case HasDeadline(*r) && boot.IsOwnReboot && passed > 0 && passed < r.Deadline: // any other boot means that the mains are back
 			r.State = model.RequestWaiting
 			r.DueUptime = l.Clock.Now().Up + r.Deadline - passed
-		case traits.Operation == ds.Shutdown && !(Answered(*r) && poweredOff):
+		case traits.Operation == ds.Shutdown && !(Answered(*r) && boot.IsOwnShutdown):
 			l.Close(r, ds.CodeDropped, "", StaleShutdown)
 		case r.State == model.RequestPending && !FromSentinel(*r):
 		case Answered(*r):
@@ -112,7 +125,7 @@ type WayBack struct {
 
 // Settle ends the requests that have their outcome, unless their way back goes on. awaited is a release whose rollback does.
 func (l *Ledger) Settle(wayBack WayBack, awaited model.Release) {
-	for _, r := range l.Where(func(r model.Request) bool { return r.State == model.RequestReturning && !r.IsOpen() }) {
+	for _, r := range l.Where(func(r model.Request) bool { return r.State == model.RequestReturning }) {
 		isServed := r.OperationID != "" && r.OperationID == wayBack.OperationID
 		if isServed && wayBack.Failure != "" && r.Outcome.Code != ds.CodeFailed {
 			l.Fail(r, ds.ReasonNotBack, wayBack.Failure)
@@ -126,6 +139,7 @@ func (l *Ledger) Settle(wayBack WayBack, awaited model.Release) {
 		if !r.Outcome.Shown { // the status has had that time since the failure
 			r.Outcome.At = l.now()
 		}
+		r.Outcome.Number = l.nextOutcome()
 		r.State = model.RequestEnded
 	}
 	l.forgetOld()
@@ -146,16 +160,19 @@ func (l *Ledger) forgetOld() {
 		isLatestUpdate := r.Source == latestUpdate.Source && r.ID == latestUpdate.ID
 		return r.State == model.RequestEnded && !r.Outcome.Shown && !isLatestUpdate && bounds[r.List] > 0
 	}
+	var old Set
 	for _, r := range slices.Backward(byEnd(l.Where(isDispensable))) {
 		if bounds[r.List]--; bounds[r.List] < 0 {
-			r.State = ""
+			old = append(old, *r)
 		}
 	}
-	l.forget(func(r model.Request) bool { return r.State == "" })
+	l.forget(func(r model.Request) bool {
+		return old.Any(func(o model.Request) bool { return o.Source == r.Source && o.ID == r.ID && o.Outcome == r.Outcome })
+	})
 }
 
 func byEnd(requests []*model.Request) []*model.Request {
-	slices.SortStableFunc(requests, func(a, b *model.Request) int { return a.Outcome.At.Compare(b.Outcome.At) })
+	slices.SortStableFunc(requests, func(a, b *model.Request) int { return cmp.Compare(a.Outcome.Number, b.Outcome.Number) })
 	return requests
 }
 

@@ -83,9 +83,9 @@ func (l *Ledger) FollowTrial(onTrial model.Release) {
 	for _, r := range l.Where(isOpenUpdate) {
 		switch {
 		case r.Release().Matches(onTrial):
-			r.State = model.RequestReturning
+			r.State = model.RequestOnTrial
 			r.HeldBy = nil
-		case r.State == model.RequestReturning:
+		case r.State == model.RequestOnTrial:
 			r.State = model.RequestPending
 		}
 	}
@@ -95,12 +95,13 @@ func (l *Ledger) FollowTrial(onTrial model.Release) {
 func (l *Ledger) TakeResult(result update.Result, operationID string) {
 	isForIt := func(r model.Request) bool { return r.Kind == model.KindUpdate && r.Release().Matches(result.Release) }
 	switch result.Event {
-	case update.TrialBegins: // it needs a request to tell its end: the last one if that was for this release, and else one of the agent's own
+	case update.TrialBegins: // it needs a request to tell its end: the last one if that has failed with this release, and else one of the agent's own
 		latest := l.Last(isAskedUpdate)
 		switch {
 		case l.Last(func(r model.Request) bool { return isForIt(r) && r.IsOpen() }) != nil:
-		case latest != nil && isForIt(*latest):
+		case latest != nil && isForIt(*latest) && latest.Outcome.Code == ds.CodeFailed && latest.List != model.FormerOrderList:
 			l.reopen(latest)
+			latest.Retry.Excused++ // nobody has asked for another try
 		default:
 			params := model.Params{Version: result.Version, Image: model.Image{SHA256: result.SHA256}}
 			l.Add(model.Request{Origin: model.Origin{Source: model.AgentSource}, Kind: model.KindUpdate, Params: params})
@@ -135,6 +136,7 @@ func (l *Ledger) takeLoss(succeeded *model.Request, result update.Result) {
 		l.failUpdate(succeeded, result)
 	case result.Event == update.FellBack: // a NodeOperation that has ended stays so
 		again := model.Request{Origin: model.Origin{Source: model.CommandSource + model.KindUpdate.Traits().SourceSuffix}, Kind: model.KindUpdate, Params: succeeded.Params}
+		again.Overrides = model.Overrides{}
 		l.failUpdate(l.Add(again), result)
 	}
 }
@@ -146,9 +148,9 @@ func (l *Ledger) endUpdate(r *model.Request, result update.Result) {
 		l.LiftHalts(func(h model.Hold) bool {
 			return h.Version != "" && hasMovedOn || h.HoldScope != model.HoldScope{} && covers(h, *r)
 		})
-		l.Close(r, ds.CodeSucceeded, "", "")
+		l.Close(r, ds.CodeSucceeded, "", unverifiedSum(*r, result))
 	case result.Event == update.AlreadyRuns:
-		l.Close(r, ds.CodeSucceeded, ds.ReasonNothingToDo, "")
+		l.Close(r, ds.CodeSucceeded, ds.ReasonNothingToDo, unverifiedSum(*r, result))
 	case result.Event == update.FailedWithoutAPI && r.Source == model.AgentSource:
 		l.Close(r, ds.CodeDropped, result.Reason, result.Cause)
 	case result.Event == update.FailedWithoutAPI && r.Retry.Excused == 0:
@@ -158,6 +160,14 @@ func (l *Ledger) endUpdate(r *model.Request, result update.Result) {
 	default:
 		l.failUpdate(r, result)
 	}
+}
+
+// unverifiedSum qualifies a success. A node is not installed anew only because the sum of what it runs is unknown.
+func unverifiedSum(r model.Request, result update.Result) string {
+	if r.Image.SHA256 == "" || result.SHA256 != "" {
+		return ""
+	}
+	return "the node runs that version from an image whose sum is unknown, and has not downloaded this one"
 }
 
 func (l *Ledger) failUpdate(r *model.Request, result update.Result) {

@@ -138,7 +138,7 @@ func (m *Machine) whichSlot(read model.Slot) (isRunning, isOther bool) {
 		return read.Reported == slot.Reported || slot.Reported == "" && read.Version == slot.Version
 	}
 	wasToSwitch := IsActivated(u) || u.State == model.UpdateDraining || u.State == model.UpdateRebooting
-	mayHaveSwitched := wasToSwitch || u.Other.Verdict == model.SlotUntried && (u.ArmedIn != 0 || !m.can(model.RunDeactivate))
+	mayHaveSwitched := wasToSwitch || u.ArmedIn != 0 && u.Other.Verdict == model.SlotUntried && !m.can(model.RunActivate)
 	isOther = reports(u.Other) && (mayHaveSwitched || !reports(u.Running))
 	return !isOther && (reports(u.Running) || u.Running.Version == ""), isOther
 }

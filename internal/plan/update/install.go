@@ -19,13 +19,17 @@ func (m *Machine) resting() (rule.Verdict, trigger) {
 		return m.tryAgain()
 	case wish.Version == "":
 		return rule.Open(), stay
+	case m.reading.Failed() && !m.reading.Transient:
+		v := rule.Open()
+		v.Block(action(model.RunOSVersion), ds.ReasonActionFailed, "the running version is unknown: "+m.reading.Err, "correct actions.osVersion")
+		return v, stay
 	case u.Identity != model.IdentityRead || !m.reading.Succeeded():
 		return preparing, stay
 	case u.Running.Unexpected:
 		return awaitingCopy(), stay
 	case runsIt && u.Running.IsSound():
 		u.Try++
-		m.report(wish, AlreadyRuns, "", "")
+		m.report(u.Running.Actual(), AlreadyRuns, "", "")
 		return preparing, abandoned
 	case m.Wish.Held || m.keepLastGood().IsClosed():
 		return rule.Open(), stay

@@ -82,6 +82,7 @@ func (m *Machine) tryAgain() (rule.Verdict, trigger) {
 		trial.Load = max(u.Trial.Load, model.LoadCordoned)
 	}
 	u.Trial = trial
+	u.Running.Release = u.Running.Actual()
 	u.Running.Verdict = model.SlotUntried
 	u.Running.Cause = ""
 	m.report(u.Running.Release, TrialBegins, "", "")
