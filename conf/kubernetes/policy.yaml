@@ -67,8 +67,13 @@ spec:
       expression: variables.old.?status.?nodes.orValue([])
     - name: newEntries
       expression: variables.new.?status.?nodes.orValue([])
+    - name: awaitedEntries
+      expression: variables.oldEntries.filter(e, e.state in ['Pending', 'Waiting', 'Running', 'Suspended']).map(e, e.name)
+    # An agent gives up on a dead peer. A policy has no clock, and so cannot check the heartbeat.
     - name: movableEntries
-      expression: variables.newEntries.filter(e, e.name == variables.node || e.state == 'Dropped').map(e, e.name)
+      expression: >-
+        variables.newEntries.filter(e, e.name == variables.node || e.state == 'Dropped' ||
+          e.state == 'Failed' && e.name in variables.awaitedEntries).map(e, e.name)
   validations:
     - expression: variables.node != ''
       reason: Forbidden
@@ -155,7 +160,7 @@ spec:
         variables.newEntries.filter(e, !(e.name in variables.movableEntries)).map(e, e.state) ==
         variables.oldEntries.filter(e, !(e.name in variables.movableEntries)).map(e, e.state)
       reason: Forbidden
-      message: an agent may change only its own entry of a NodeOperation; a command for the site takes the role zedkube-operator
+      message: an agent may change only its own entry of a NodeOperation, or fail one that is still awaited; a command for the site takes the role zedkube-operator
 
     - expression: >-
         variables.write != 'UPDATE VirtualMachine' || ['volumes', 'accessCredentials'].all(field,
