@@ -138,7 +138,8 @@ func (o Orders) follow(order model.Order, r *model.Request) {
 	}
 	entry := o.entry(order)
 	// A shutdown reports its success ahead of time. A failure is a peer's, which has taken this agent for dead.
-	endedByOthers := entry.State.Ended() && entry.State != model.OrderFailed && !(entry.State == model.OrderSucceeded && r.Kind.Traits().Operation == ds.Shutdown)
+	isEarlySuccess := entry.State == model.OrderSucceeded && r.Kind.Traits().Operation == ds.Shutdown
+	endedByOthers := entry.State.Ended() && entry.State != model.OrderFailed && !isEarlySuccess
 	givenUp, lately := o.peersVerdict(order)
 	switch rival := o.newerRival(order); {
 	case !r.IsOpen() || r.State == model.RequestOnTrial || o.Ledger.IsBound(*r):
