@@ -144,7 +144,7 @@ func (m *mixedStorm) judgeAction(d decision, r model.Request) {
 	}
 	boots := slices.Compact(append(m.watch.acted[key], h.BootID))
 	m.watch.acted[key] = boots
-	if len(boots) > 1+m.watch.retries[h]+min(1, r.Retry.Excused) {
+	if len(boots) > 1+min(m.watch.retries[h], r.Retry.Asked)+min(1, r.Retry.Excused) {
 		m.find(actsOnce, "%s acts for the %s %s in %v", h.Name, r.Kind, key.name, boots)
 	}
 	mainsStillOut := r.Kind == model.KindUrgentShutdown && d.Record.OwnReboot

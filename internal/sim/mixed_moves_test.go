@@ -48,6 +48,8 @@ func mixedMoves() []move {
 		{name: "delete-order", weight: 4, may: (*s).hasOrders, play: (*s).deleteOrder},
 		{name: "suspend-order", weight: 2, may: (*s).hasOrders, play: (*s).suspendOrResume},
 		{name: "reboot", weight: 2, may: isOn, play: asks(model.KindReboot)},
+		{name: "annotate-reboot", weight: 1, may: (*s).apiIsUp, play: (*s).annotateReboot},
+		{name: "controller-reboot", weight: 1, may: always, play: func(m *s, h *Host) { m.orderReboot(h) }},
 		{name: "cancel", weight: 2, may: isOn, play: asks(model.KindCancel)},
 		{name: "give-back", weight: 6, may: isOn, play: asks(model.KindGiveBack)},
 		{name: "retry", weight: 4, may: isOn, play: (*s).retry},
@@ -130,6 +132,11 @@ func (m *mixedStorm) command(h *Host, r model.Request) {
 	r.ID = "command-" + m.newID()
 	r.Source = model.CommandSource
 	h.Submit(r)
+}
+
+func (m *mixedStorm) annotateReboot(h *Host) {
+	node := m.Node(h.Name)
+	node.Annotations = patched(node.Annotations, map[string]string{model.RequestAnnotation: "reboot", model.RequestIDAnnotation: "annotation-" + m.newID()})
 }
 
 func (m *mixedStorm) retry(h *Host) {
@@ -281,7 +288,7 @@ func (m *mixedStorm) registerAnew(h *Host) {
 	m.watch.excuseCordon(h)
 }
 
-// snapshotOrRestore sets back all that agents and people write about the drains: the orders, the Lease, the copies and the Nodes' marks.
+// snapshotOrRestore sets back all that agents and people write about the drains: the orders, the Lease, the copies and the marks.
 func (m *mixedStorm) snapshotOrRestore(*Host) {
 	old := m.snapshot
 	if old == nil {
@@ -291,6 +298,11 @@ func (m *mixedStorm) snapshotOrRestore(*Host) {
 	m.logf("etcd is restored")
 	m.snapshot = nil
 	m.Orders, m.Lease = old.Orders, old.Lease
+	for _, was := range old.KubeVirt.VMs {
+		if was.Mark != nil {
+			*m.vm(was.Ref) = was
+		}
+	}
 	for _, h := range m.Hosts {
 		node, was := m.Node(h.Name), old.Node(h.Name)
 		if node.Unschedulable != was.Unschedulable {
