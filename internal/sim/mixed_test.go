@@ -26,6 +26,8 @@ var (
 
 const (
 	mixedTicks = 500
+	// enoughFindings stop the time, since those that follow are mostly consequences.
+	enoughFindings = 10
 	// calmRounds is how many times a person sees to the site after the storm, a minute apart.
 	calmRounds = 40
 )
@@ -73,8 +75,8 @@ func (m *mixedStorm) drawUpdater() Updater {
 		*fault = "2"
 		m.hasBad = true
 	}
-	// Without names, only a bootloader that does as it is told lets the agent know which image of a version runs.
-	if (u.NamesSlots || !u.FallsBack && u.Unbootable == "") && !m.oneIn(3) {
+	// Without names, only a boot that does as the agent has said lets the agent know which image of a version runs.
+	if (u.NamesSlots || !u.FallsBack && !u.ActivatesOnStage && u.Unbootable == "") && !m.oneIn(3) {
 		u.BadImage = "first"
 		m.releases = []model.Release{{Version: "2", SHA256: u.BadImage}, {Version: "2", SHA256: "corrected"}, {Version: "3", SHA256: "next"}}
 	}
@@ -144,6 +146,9 @@ func (m *mixedStorm) try(mv move, h *Host) {
 // pass lets time go by under the eyes of the judge.
 func (m *mixedStorm) pass(period time.Duration) {
 	for range period / tick {
+		if len(m.watch.findings) >= enoughFindings {
+			return
+		}
 		m.Run(tick)
 		m.wipeDisks()
 		m.sendHeartbeats()
@@ -259,7 +264,7 @@ func TestAMixedStormDoesNoHarm(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			findings := newMixedStorm(t, seed, hooks{}).play(moves)
-			for _, f := range findings[:min(len(findings), 5)] {
+			for _, f := range findings[:min(len(findings), enoughFindings)] {
 				t.Errorf("%s: %s", f.rule, f.text)
 			}
 		})

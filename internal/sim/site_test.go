@@ -123,7 +123,11 @@ func newSite(t tester, s setup) *site {
 	// A node is not Ready only after longer than a reboot takes, so a reboot never shows.
 	timing := Timing{Tick: tick, Latency: 200 * time.Millisecond, Lag: s.lag, Boot: 4 * tick, NodeGrace: 12 * tick, Jitter: true}
 	w := &site{World: New(s.seed, timing, s.config()), strategies: map[string]string{}, replicas: map[string]int{}, cordoned: map[string]bool{}}
-	t.Cleanup(w.Close)
+	world := w.World
+	t.Cleanup(func() {
+		world.Close()
+		world = nil // a test keeps this function until its parent ends, which may play thousands of sites
+	})
 	if *logWorld {
 		w.Logf = t.Logf
 	}
