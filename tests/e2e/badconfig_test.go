@@ -76,7 +76,7 @@ func TestACancelledDeadlineBacksOutWithNeitherAnAgentNorARecord(t *testing.T) {
 func TestVMsThatADeadlineHasStoppedWithoutARecordStartAtPowerOn(t *testing.T) {
 	for name, spoil := range map[string]func(*testing.T, *lab.Node){
 		"stateDir is no folder": func(t *testing.T, n *lab.Node) { blockStateDir(t, n) },
-		"the record is too new": func(_ *testing.T, n *lab.Node) { n.WriteFile("state/record.json", `{"version": 99}`) },
+		"the record is too new": func(_ *testing.T, n *lab.Node) { n.WriteFile("state/record-2.json", `{"version": 99}`) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := start(t, lab.Site{NoSystemPods: true, Patience: 3 * time.Minute, Agents: []string{"n3"}, VMs: []lab.VM{{Name: "db", Node: "n3"}}})

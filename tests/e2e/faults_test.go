@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 	"github.com/zedkube/zedkube/tests/lab"
@@ -149,20 +150,27 @@ func TestSilentWatchesNeitherMisleadNorHang(t *testing.T) {
 func TestDamagedStateIsExplainedAndCleanedUpAfter(t *testing.T) {
 	l := start(t, lab.Site{Bare: true, Agents: []string{"n3"}})
 	n3 := l.Node("n3")
-	const record = "state/record.json"
+	const record = "state/record-2.json"
 	second := n3.CLI("run")
 	assert.Equal(t, 1, second.ExitCode)
 	assert.Contains(t, second.Stderr, "another zedkube agent")
 
-	for _, damage := range []func(){func() { n3.RemoveFile(record) }, func() { n3.WriteFile(record, `{"version": 1, "oper`) }} {
-		cli(t, n3, 0, "drain")
-		n3.KillAgent()
-		damage()
-		n3.StartAgent()
-		l.AwaitNoMarks()
-		n3.AwaitPhase(ds.Idle)
-		assert.Equal(t, "Interrupted", history(t, n3)[0].Outcome)
-	}
+	t.Log("the copy in the cluster stands in for a record that is lost")
+	cli(t, n3, 0, "drain")
+	n3.KillAgent()
+	n3.RemoveFile(record)
+	n3.StartAgent()
+	n3.AwaitPhase(ds.Complete)
+	assert.True(t, n3.History().Cordoned)
+
+	t.Log("without either, the marks are cleaned up")
+	n3.KillAgent()
+	n3.WriteFile(record, `{"version": 2, "oper`)
+	require.Zero(t, kubectlAfar(l, "delete", "lease", "zedkube-record-n3", "-n", "kube-system").ExitCode)
+	n3.StartAgent()
+	l.AwaitNoMarks()
+	n3.AwaitPhase(ds.Idle)
+	assert.Equal(t, "Interrupted", history(t, n3)[0].Outcome)
 	n3.AwaitWarning(ds.ReasonStateLost, "stateDir")
 
 	blockStateDir(t, n3)

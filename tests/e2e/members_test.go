@@ -23,7 +23,7 @@ func TestAServerThatIsDeletedWhileAllAreIdleHoldsTheOthersUntilItIsReleased(t *t
 
 	t.Log("neither the record nor the Lease is needed")
 	n2.KillAgent()
-	n2.RemoveFile("state/record.json")
+	n2.RemoveFile("state/record-2.json")
 	require.Zero(t, kubectlAfar(l, "delete", "lease", "zedkube-turns", "-n", "kube-system", "--ignore-not-found").ExitCode)
 	n2.StartAgent()
 	assert.Contains(t, afar(t, l, 3, "plan", "--node", "n2"), "zedkube release n3")

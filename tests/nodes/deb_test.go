@@ -143,7 +143,11 @@ func (s site) upgradeInMidOperation(t *testing.T) {
 	install(t, n, s.Kit.Deb)
 	s.awaitGuard(t, n)
 	s.awaitBlocker(t, n, "stubborn")
-	assert.Equal(t, asked, status(n).Requests)
+	resumed := status(n).Requests
+	for i := range resumed {
+		resumed[i].ID = "" // the release publishes none
+	}
+	assert.Equal(t, asked, resumed)
 
 	pastBefore := len(history(t, n))
 	s.allowEviction(t, n)
@@ -159,7 +163,7 @@ func (s site) removal(t *testing.T) {
 		s.awaitNoGuard(t, n)
 		assert.Empty(t, n.Try(t, "pgrep zedkube").Output)
 		assert.Empty(t, n.Run(t, "find /etc/systemd /usr/lib/systemd -name 'zedkube*'"))
-		assert.True(t, n.Succeeds("test -s /etc/zedkube/zedkube.yaml -a -s /var/lib/zedkube/record.json"), "the configuration and the state stay")
+		assert.True(t, n.Succeeds("test -s /etc/zedkube/zedkube.yaml -a -s /var/lib/zedkube/record-2.json"), "the configuration and the state stay")
 		n.Launch("systemctl poweroff")
 		n.AwaitOff(t)
 	})

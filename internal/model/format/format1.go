@@ -210,6 +210,9 @@ func (old record1) migratedRequests() (ledger []model.Request) {
 		r := entry(f)
 		r.State = endedUnless(r.State == model.RequestReturning)
 		r.Outcome = old.Failure.outcome()
+		if f.Feed == updateFeed && r.Outcome.Reason == ds.ReasonUpdateFailed {
+			r.Outcome.Message = old.Update.Cause
+		}
 	}
 	for _, asking := range old.Requests {
 		isReplaced := func(r model.Request) bool {

@@ -58,6 +58,7 @@ func passes(r model.Request, h model.Hold) bool { return slices.Contains(r.Retry
 // While isComplete is false some may be missing, so none that was last read is lifted.
 func (l *Ledger) ApplyHolds(self string, others []model.Hold, isComplete bool) {
 	holds := slices.Concat(others, l.HaltsOf(self))
+	slices.SortStableFunc(holds, func(a, b model.Hold) int { return cmp.Compare(a.Version, b.Version) }) // an Order's own come first
 	for _, r := range l.Where(func(r model.Request) bool { return isStanding(r) && !FromSentinel(r) }) {
 		notePasses(r, holds, isComplete)
 		isTooLate := l.IsBound(*r) || HasDeadline(*r)

@@ -192,14 +192,11 @@ func (l *Ledger) Failure() *ds.Failure {
 	if len(shown) == 0 {
 		return nil
 	}
-	last := shown[len(shown)-1].Outcome
+	last := failureOf(shown[len(shown)-1])
 	if l.Asking().Any(func(r model.Request) bool { return r.At.After(last.At) }) {
 		return nil
 	}
-	if last.Reason == ds.ReasonDownloadFailed {
-		last.Reason = ds.ReasonUpdateFailed
-	}
-	return &ds.Failure{Reason: last.Reason, Message: last.Message, At: last.At}
+	return &last
 }
 
 // Outcomes are those of the last requests that have ended, the latest last.

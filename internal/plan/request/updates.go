@@ -171,18 +171,27 @@ func unverifiedSum(r model.Request, result update.Result) string {
 }
 
 func (l *Ledger) failUpdate(r *model.Request, result update.Result) {
+	l.Fail(r, result.Reason, result.Cause)
+	r.Outcome.Shown = true
+	l.Events = append(l.Events, model.WarningEvent("UpdateFailed", failureOf(*r).Message))
+}
+
+// failureOf is the request's outcome for someone who does not know the request.
+func failureOf(r model.Request) ds.Failure {
+	o := r.Outcome
+	if r.Kind != model.KindUpdate || o.Reason != ds.ReasonUpdateFailed && o.Reason != ds.ReasonDownloadFailed {
+		return ds.Failure{Reason: o.Reason, Message: o.Message, At: o.At}
+	}
 	format := "the update to %s has failed: %s"
 	switch {
 	case r.Source == model.AgentSource:
 		format = "the node has booted into %s, which has failed: %s"
-	case r.Source == model.ControllerUpdateSource && result.Reason == ds.ReasonDownloadFailed:
+	case r.Source == model.ControllerUpdateSource && o.Reason == ds.ReasonDownloadFailed:
 		format = "the update to %s has failed, and waits for a corrected image, a new version, retry_update.counter or zedkube retry: %s"
 	case r.Source == model.ControllerUpdateSource:
 		format = "the update to %s has failed, and waits for a new version, retry_update.counter or zedkube retry: %s"
 	}
-	l.Fail(r, result.Reason, fmt.Sprintf(format, r.Version, result.Cause))
-	r.Outcome.Shown = true
-	l.Events = append(l.Events, model.WarningEvent("UpdateFailed", r.Outcome.Message))
+	return ds.Failure{Reason: ds.ReasonUpdateFailed, Message: phrase.Clip(fmt.Sprintf(format, r.Version, o.Message)), At: o.At}
 }
 
 // amend adds to a failure how its rollback has ended.

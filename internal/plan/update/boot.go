@@ -205,7 +205,7 @@ func (m *Machine) bootedOtherSlot(booted model.Slot, isKnown bool) {
 	case !left.IsSound():
 		u.Other.Verdict = model.SlotRolledBack
 		m.report(left.Release, RolledBack, ds.ReasonUpdateFailed,
-			fmt.Sprintf("the update to %s has failed, and it has been rolled back, so the node runs %s again: %s", left.Version, booted.Version, u.Other.Cause))
+			fmt.Sprintf("it has been rolled back, and the node runs %s again, because %s", booted.Version, u.Other.Cause))
 		m.Queue.Announce(model.WarningEvent("RolledBack", "the node runs "+booted.Version+" again, in place of "+left.Version))
 	case left.Verdict == model.SlotGood:
 		event := MovedOn

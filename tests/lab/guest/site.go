@@ -117,7 +117,7 @@ func (s *Site) Run(t *testing.T, args ...string) string {
 func (s *Site) describe() string {
 	var text strings.Builder
 	for _, n := range s.Nodes {
-		result, err := n.exec(time.Minute, "cat /run/zedkube/DrainStatus/global.json; echo; cat /var/lib/zedkube/record.json; journalctl --lines 20 --unit zedkube; journalctl --lines 10 | cut -c -300", nil)
+		result, err := n.exec(time.Minute, "cat /run/zedkube/DrainStatus/global.json; echo; cat /var/lib/zedkube/record-2.json; journalctl --lines 20 --unit zedkube; journalctl --lines 10 | cut -c -300", nil)
 		if err != nil {
 			result.Output = err.Error()
 		}
