@@ -199,7 +199,7 @@ func (m *mixedStorm) calmDown() {
 	for round := 0; round < calmRounds && (round == 0 || len(m.leftOver()) > 0); round++ {
 		m.tidyOrders(round)
 		for _, h := range m.Hosts {
-			m.seeTo(h)
+			m.seeTo(h, round)
 		}
 		m.releaseDriver(fmt.Sprint("v", 3+round/10)) // a rollout that was cancelled waits for a new revision
 		m.pass(time.Minute)
@@ -217,7 +217,7 @@ func (m *mixedStorm) tidyOrders(round int) {
 }
 
 // seeTo does what the host's status tells a person to do.
-func (m *mixedStorm) seeTo(h *Host) {
+func (m *mixedStorm) seeTo(h *Host, round int) {
 	h.SetClock(m.Now())
 	h.PowerOn()
 	if m.isBeyondHelp(h) {
@@ -232,6 +232,8 @@ func (m *mixedStorm) seeTo(h *Host) {
 	}
 	h.Submit(model.Request{Kind: model.KindGiveBack})
 	switch u := h.process.last.Record.Update; {
+	case update.IsStranded(u) && round > 2: // its cordon may keep Longhorn from copying a volume that only it has
+		m.command(h, model.Request{Kind: model.KindCancel})
 	case update.Stranding(u).IsClosed() && u.Trial.LacksReboot:
 		m.command(h, model.Request{Kind: model.KindReboot})
 	case update.Stranding(u).IsClosed():
