@@ -214,6 +214,7 @@ func (m *mixedStorm) makeDiskReadOnly(h *Host) {
 // loss is that of a host's record or of its copy. The agent promises to outlast either, so one waits until the other is made good.
 type loss struct {
 	ofRecord    bool
+	at          time.Duration
 	copyVersion string // that a restore has brought back
 }
 
@@ -233,7 +234,10 @@ func (m *mixedStorm) lacksCopy(h *Host) bool {
 	return stored.Record == nil || stored.ResourceVersion == m.losses[h].copyVersion
 }
 
-func (m *mixedStorm) mayLoseRecord(h *Host) bool { return h.powered && !m.lacksCopy(h) }
+func (m *mixedStorm) mayLoseRecord(h *Host) bool {
+	const lastWriteLands = 2 * time.Second
+	return h.powered && !m.lacksCopy(h) && m.clock.now > m.losses[h].at+lastWriteLands
+}
 
 func (m *mixedStorm) mayLoseCopy(h *Host) bool { return m.apiIsUp(h) && !m.lacksRecord(h) }
 
@@ -242,7 +246,7 @@ func (m *mixedStorm) mayLoseAllCopies(*Host) bool {
 }
 
 func (m *mixedStorm) startAfterLoss(h *Host) {
-	m.losses[h] = loss{ofRecord: true}
+	m.losses[h] = loss{ofRecord: true, at: m.clock.now}
 	if h.powered {
 		h.StartAgent()
 	}

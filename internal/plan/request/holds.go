@@ -191,6 +191,8 @@ func (l *Ledger) whyNotAgain(r model.Request) string {
 		return "the request has been carried out, and the agent keeps trying to start the VMs"
 	case r.State == model.RequestReturning:
 		return "the node is still on its way back from the failure; retry when that is over"
+	case traits.Operation == ds.Shutdown && r.Outcome.Reason == ds.ReasonNotBack:
+		return "it is the way back to work that has failed, and not the shutdown; order that anew if the node is to go off"
 	case r.Source == model.AgentSource || r.List == model.FormerOrderList:
 		return "what has failed is not asked for; order it anew, or clear the failure with zedkube cancel"
 	case HasDeadline(r):
