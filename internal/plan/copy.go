@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -128,6 +129,16 @@ func (m *machine) awaitCopy() rule.Verdict {
 		return v
 	}
 	return rule.Working(rule.About(ds.KindLease, m.cluster.Copy.Ref), ds.ReasonActionRunning, "copying the record to the cluster")
+}
+
+// mayWriteSlot also waits for a copy that cannot be read, since the record may be behind it, or be lost before the slot's trial.
+// It does not where the update may be the cure, or is to go ahead without the API.
+func (m *machine) mayWriteSlot() rule.Verdict {
+	maySkip := cmp.Or(m.ledger.Device.Items.SkipAfter, m.in.Items.SkipAfter) > 0
+	if m.record.Revision.Copied > 0 && !hasReadCopy(m.in.Cluster) && m.update().Running.IsSound() && !maySkip {
+		return m.whyUnreadable()
+	}
+	return m.awaitCopy()
 }
 
 // copyRecord returns the record to keep, and has it copied.

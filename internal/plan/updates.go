@@ -24,7 +24,7 @@ func (m *machine) advanceUpdate() {
 	up := m.updater
 	up.Facts = update.Facts{
 		Config: m.in.Config, Wish: m.ledger.Wish(), Attempts: m.in.Attempts, Download: m.in.Download, Node: nodeOnTrial{m},
-		Restored: rule.Open(), Writable: hold.SaveFailure(m.in.SaveErr), Recorded: m.awaitCopy, Compared: hasReadCopy(m.in.Cluster), Mistake: hold.BadConfig(m.in.Config.Mistake),
+		Restored: rule.Open(), Writable: hold.SaveFailure(m.in.SaveErr), Recorded: m.mayWriteSlot, Compared: hasReadCopy(m.in.Cluster), Mistake: hold.BadConfig(m.in.Config.Mistake),
 		GoingDown: m.isGoingDown(), Irrevocable: m.irrevocable(),
 	}
 	if awaitsCopy(*m.record, m.in.Cluster) {
