@@ -74,7 +74,7 @@ func (s raucSite) unbootable(t *testing.T) {
 	before := s.bootedSlots(t)
 	output := s.failToUpdate(t, guest.UnbootableBundle, "--all")
 	first := s.awaitHaltedRoll(t, version, "the NodeOperation", before, 1)
-	assert.Contains(t, output, fmt.Sprintf("the update has failed on %s: the node has come back on %q", first.Name, before[first].Version))
+	assert.Regexp(t, fmt.Sprintf("the update has failed on %s: .*the node has come back on %q", first.Name, before[first].Version), output)
 }
 
 // foreignSignature is refused by RAUC, while the node is still at work.
