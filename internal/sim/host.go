@@ -153,7 +153,10 @@ func (h *Host) PowerOn() {
 	h.boots++
 	h.BootID = fmt.Sprint("boot-", h.boots)
 	h.bootedAt = w.clock.now - min(20*time.Second, (w.clock.now-h.downAt)/8+time.Millisecond)
-	h.judged = judged{askedToShutDown: h.judged.askedToShutDown, acceptedVersion: h.judged.acceptedVersion, answered: h.judged.answered}
+	h.judged = judged{
+		lostTurn:        h.judged.lostTurn && !w.Lease.Turns[h.Name].Held(),
+		askedToShutDown: h.judged.askedToShutDown, acceptedVersion: h.judged.acceptedVersion, answered: h.judged.answered,
+	}
 	if node := w.Node(h.Name); node != nil {
 		h.judged.bootedCordoned = node.Unschedulable
 	}

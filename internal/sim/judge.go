@@ -28,6 +28,7 @@ type judged struct {
 	askedToShutDown bool // in this boot or an earlier one
 	hurries         bool // it has been asked to shut down by a deadline, which sets the other rules aside
 	bootedCordoned  bool
+	lostTurn        bool // with the Lease, on its way through this boot. It then leaves the replicas to its peers' gates.
 	triedRollback   bool
 	cancelled       bool // an operator has cancelled, which may put a node to work on a version that has failed
 	// acceptedVersion is one that an operator has put to work after its rollback had failed. That outlasts a boot.

@@ -151,7 +151,7 @@ func (w *World) judgeUncordon(h *Host) {
 // judgeTurnFreed checks that a node which has booted does not take a disk that Longhorn has not looked at for a broken one.
 func (w *World) judgeTurnFreed(h *Host) {
 	waitedInVain := w.Paused[DiskCheck] || w.Paused[Manager] || w.Paused[PodStatus]
-	if h.manager.stage == managerSettled || !h.reported || !h.judged.bootedCordoned || h.judged.askedToShutDown || waitedInVain {
+	if h.manager.stage == managerSettled || !h.reported || !h.judged.bootedCordoned || h.judged.askedToShutDown || h.judged.lostTurn || waitedInVain {
 		return
 	}
 	for _, v := range w.Longhorn.Volumes {

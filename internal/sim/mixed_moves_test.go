@@ -301,7 +301,8 @@ func (m *mixedStorm) snapshotOrRestore(*Host) {
 	}
 	m.logf("etcd is restored")
 	m.snapshot = nil
-	m.Orders, m.Lease = old.Orders, old.Lease
+	m.Orders = old.Orders
+	m.replaceLease(old.Lease)
 	for _, was := range old.KubeVirt.VMs {
 		if was.Mark != nil {
 			*m.vm(was.Ref) = was

@@ -104,7 +104,14 @@ func (w *World) Host(name string) *Host {
 }
 
 // DeleteLease takes every turn and halt with it. The next write makes another.
-func (w *World) DeleteLease() { w.Lease = model.Lease{Ref: w.Lease.Ref} }
+func (w *World) DeleteLease() { w.replaceLease(model.Lease{Ref: w.Lease.Ref}) }
+
+func (w *World) replaceLease(with model.Lease) {
+	for _, h := range w.Hosts {
+		h.judged.lostTurn = h.judged.lostTurn || w.Lease.Turns[h.Name].Held() && !with.Turns[h.Name].Held()
+	}
+	w.Lease = with
+}
 
 func (w *World) newID() string {
 	w.serial++
