@@ -54,6 +54,8 @@ type Ledger struct {
 	Device   DeviceOrders `json:"device,omitzero"`
 	// Annotation is a request that has been taken from the Node but is still on it.
 	Annotation string `json:"annotation,omitempty"`
+	// StaysCordoned is set from a retirement until someone lifts the cordon. A restore may bring back the agent's mark on that.
+	StaysCordoned bool `json:"staysCordoned,omitempty"`
 	// NodeUnread is set from a boot until the Node has been read. A request that is on it then is older than the boot.
 	NodeUnread bool `json:"nodeUnread,omitempty"`
 }

@@ -28,6 +28,9 @@ func (m *machine) readCluster() {
 		m.cluster.Self.Annotations = nil
 		m.cluster.Lease.Turns = nil
 	}
+	if m.identity == rule.NodeOwn && !m.self().Unschedulable {
+		m.ledger.StaysCordoned = false
+	}
 	if m.cluster.AllSynced {
 		m.readMarks()
 	}

@@ -20,7 +20,7 @@ func (m *machine) nodeChanges(a activity) model.PatchNode {
 		patch.Tainted = new(true)
 		patch.Annotations[model.CordonAnnotation] = m.in.BootID
 	case a.cordon == liftCordon && node.CordonedByAgent():
-		patch.Unschedulable = new(m.record.Op.Retired && node.Unschedulable)
+		patch.Unschedulable = new((m.record.Op.Retired || m.ledger.StaysCordoned) && node.Unschedulable)
 		patch.Annotations[model.CordonAnnotation] = ""
 	}
 	// Otherwise a taint goes before the node is up, since the DaemonSets that it waits for do not tolerate it.

@@ -145,6 +145,7 @@ func (m *machine) retirementIsDone() bool {
 func (m *machine) endAsRetired(activity) {
 	op := m.record.Op
 	op.Retired = true
+	m.ledger.StaysCordoned = true
 	op.StorageEvicted = false
 	op.Disrupted = nil
 	for _, r := range m.ledger.Where(request.KeepsOut) {
