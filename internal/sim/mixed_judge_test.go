@@ -36,7 +36,7 @@ type mixedJudge struct {
 	findings []finding
 	// acted has the boots in which a host has started the action for a request.
 	acted   map[hostRequest][]string
-	retries map[*Host]int
+	retries map[hostRequest]int
 	halts   []*knownHalt
 	retired map[*Host]bool
 	// excused are the hosts whose cordon someone else has changed.
@@ -56,12 +56,17 @@ type knownHalt struct {
 }
 
 func newMixedJudge() mixedJudge {
-	return mixedJudge{acted: map[hostRequest][]string{}, retries: map[*Host]int{}, retired: map[*Host]bool{}, excused: map[*Host]bool{}}
+	return mixedJudge{acted: map[hostRequest][]string{}, retries: map[hostRequest]int{}, retired: map[*Host]bool{}, excused: map[*Host]bool{}}
 }
 
-func (j *mixedJudge) noteRetry(h *Host) {
-	j.retries[h]++
-	for _, halt := range j.halts {
+// noteRetry allows one more boot for each request that has failed on the host.
+func (m *mixedStorm) noteRetry(h *Host) {
+	for _, r := range h.process.last.Record.Requests {
+		if r.Outcome.Code == ds.CodeFailed {
+			m.watch.retries[m.keyOf(h, r)]++
+		}
+	}
+	for _, halt := range m.watch.halts {
 		halt.retriedOn = append(halt.retriedOn, h.Name)
 	}
 }
@@ -136,15 +141,19 @@ func (m *mixedStorm) notePass(h *Host) {
 	}
 }
 
-func (m *mixedStorm) judgeAction(d decision, r model.Request) {
-	h, placed := d.host, m.placedAs(r.ID)
-	key := hostRequest{h, r.Source + " " + r.ID}
-	if placed != nil {
-		key.name = placed.Name
+// keyOf is the same for an order through all its restores.
+func (m *mixedStorm) keyOf(h *Host, r model.Request) hostRequest {
+	if placed := m.placedAs(r.ID); placed != nil {
+		return hostRequest{h, placed.Name}
 	}
+	return hostRequest{h, r.Source + " " + r.ID}
+}
+
+func (m *mixedStorm) judgeAction(d decision, r model.Request) {
+	h, placed, key := d.host, m.placedAs(r.ID), m.keyOf(d.host, r)
 	boots := slices.Compact(append(m.watch.acted[key], h.BootID))
 	m.watch.acted[key] = boots
-	if len(boots) > 1+min(m.watch.retries[h], r.Retry.Asked)+min(1, r.Retry.Excused) {
+	if len(boots) > 1+m.watch.retries[key]+min(1, r.Retry.Excused) {
 		m.find(actsOnce, "%s acts for the %s %s in %v", h.Name, r.Kind, key.name, boots)
 	}
 	mainsStillOut := r.Kind == model.KindUrgentShutdown && d.Record.OwnReboot

@@ -141,7 +141,7 @@ func (m *mixedStorm) annotateReboot(h *Host) {
 
 func (m *mixedStorm) retry(h *Host) {
 	m.logf("%s is told to retry", h.Name)
-	m.watch.noteRetry(h)
+	m.noteRetry(h)
 	m.command(h, model.Request{Kind: model.KindRetry})
 }
 
