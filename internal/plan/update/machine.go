@@ -205,7 +205,7 @@ func transitions() []transition {
 		{states{model.UpdateConfirming}, confirmed, model.UpdateResting},
 
 		{trying(), trialFailed, model.UpdateRollingBack},
-		{states{model.UpdateRollingBack}, mayBeAtWork, model.UpdateDraining},
+		{states{model.UpdateRollingBack, model.UpdateRebooting}, mayBeAtWork, model.UpdateDraining},
 		{states{model.UpdateRollingBack}, empty, model.UpdateRebooting},
 		{slices.Concat(trying(), rollingBack()), cannotRollBack, model.UpdateResting},
 		{slices.Concat(resting, installing(), trying(), rollingBack()), bootedElsewhere, model.UpdateResting},

@@ -119,13 +119,12 @@ func (m *Machine) rollingBack() (rule.Verdict, trigger) {
 	u := &m.Update
 	whileRunning := rule.Working(action(model.RunRollback), ds.ReasonRollingBack, "rolling "+u.Running.Version+" back: "+u.Running.Cause)
 	v, err := m.runOnce(m.Queue, command(model.RunRollback, u.Running.Actual()), whileRunning)
-	isEmpty := m.Node.IsAbsent() || u.Trial.Load == model.LoadEmpty && !m.Node.HasVM()
 	switch {
 	case err != nil:
 		return v, m.strand(err.Error())
 	case !v.IsOpen():
 		return v, stay
-	case !isEmpty || !m.can(model.RunReboot): // whoever reboots in the agent's place may ask for a drain first
+	case !m.isEmpty() || !m.can(model.RunReboot): // whoever reboots in the agent's place may ask for a drain first
 		return v, mayBeAtWork
 	}
 	// Another program may be writing firmware. The wait ends, because under a release that has failed it may never finish.
@@ -138,18 +137,26 @@ func (m *Machine) rollingBack() (rule.Verdict, trigger) {
 	return v, empty
 }
 
+func (m *Machine) isEmpty() bool {
+	return m.Node.IsAbsent() || m.Update.Trial.Load == model.LoadEmpty && !m.Node.HasVM()
+}
+
 // rebooting needs no drain, no turn and no API. If a restarted agent runs the command again, that is still one reboot.
 func (m *Machine) rebooting() (rule.Verdict, trigger) {
 	running := m.Update.Running
 	if limit := m.Config.ActionTimeout; m.timeIsUp(limit) {
 		return rule.Open(), m.strandBeforeReboot("the node is still up after " + phrase.Duration(limit))
 	}
+	version := "rollback " + m.round()
+	if m.last(model.RunReboot).Version != version && m.Node.HasJoined() && !m.isEmpty() { // its peers count on it by now
+		return rule.Open(), mayBeAtWork
+	}
 	if v := m.Node.MayReboot(); !v.IsOpen() {
 		return v, stay
 	}
 	run := command(model.RunReboot, running.Release)
 	run.PassesInhibitors = true
-	attempt := m.Queue.RunToSuccess(run, "rollback "+m.round(), rule.NoRetry)
+	attempt := m.Queue.RunToSuccess(run, version, rule.NoRetry)
 	if attempt.Failed() && !attempt.Signalled { // a shutdown kills the command that has started it
 		return rule.Open(), m.strandBeforeReboot("the reboot action has failed: " + attempt.Err)
 	}
