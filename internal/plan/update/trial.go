@@ -124,6 +124,8 @@ func (m *Machine) rollingBack() (rule.Verdict, trigger) {
 		return v, m.strand(err.Error())
 	case !v.IsOpen():
 		return v, stay
+	case m.mayYetJoin():
+		return rule.Working(action(model.RunRollback), ds.ReasonRollingBack, "waiting to see whether the node joins the cluster, and so needs a turn"), stay
 	case !m.isEmpty() || !m.can(model.RunReboot): // whoever reboots in the agent's place may ask for a drain first
 		return v, mayBeAtWork
 	}
@@ -135,6 +137,15 @@ func (m *Machine) rollingBack() (rule.Verdict, trigger) {
 	}
 	u.Trial.Since = m.now()
 	return v, empty
+}
+
+// timeToJoin is how long after a boot a node that is absent may only be late.
+const timeToJoin = 2 * time.Minute
+
+// mayYetJoin is for a release that has failed right at its boot. The peers would count on the node just as it reboots.
+func (m *Machine) mayYetJoin() bool {
+	trial := m.Update.Trial
+	return trial.RecordLost && trial.Load != model.LoadEmpty && m.Node.IsAbsent() && !m.Clock.Passed(trial.Since+timeToJoin)
 }
 
 func (m *Machine) isEmpty() bool {
