@@ -74,7 +74,8 @@ type Node struct {
 	Labels          labels.Set
 	Annotations     map[string]string // only those of zedkube.io
 	Ready           bool
-	BootID          string // as the kubelet last reported it
+	ReadySince      time.Time // by the kubelet's clock
+	BootID          string    // as the kubelet last reported it
 	Unschedulable   bool
 	Tainted         bool // it has DrainTaint
 	// CSIVolumes are those of drivers other than Longhorn that are attached or in use, as driver^handle.

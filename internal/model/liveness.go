@@ -55,7 +55,7 @@ func (n Node) Agent(serverTime time.Time) Agent {
 	case serverTime.IsZero():
 		agent.Sentence = fmt.Sprintf("the report of the agent on %s cannot be dated, since the API server does not tell its time", n.Name)
 	default:
-		liveness, why := n.liveness(max(0, serverTime.Sub(n.Report.Heartbeat)))
+		liveness, why := n.liveness(serverTime)
 		agent.Report = n.Report
 		agent.Liveness = liveness
 		agent.Sentence = fmt.Sprintf("the agent on %s is %s: %s", n.Name, liveness, why)
@@ -63,8 +63,9 @@ func (n Node) Agent(serverTime time.Time) Agent {
 	return agent
 }
 
-func (n Node) liveness(age time.Duration) (liveness Liveness, why string) {
+func (n Node) liveness(serverTime time.Time) (liveness Liveness, why string) {
 	report := n.Report
+	age := max(0, serverTime.Sub(report.Heartbeat))
 	ago := phrase.Duration(age) + " ago"
 	overdue := age > DeadAfter
 	rebooted := n.Ready && n.BootID != report.BootID
@@ -80,7 +81,7 @@ func (n Node) liveness(age time.Duration) (liveness Liveness, why string) {
 		return AgentDead, fmt.Sprintf("the node went down for its %s %s, and has not come back", report.Operation, ago)
 	case wentDown:
 		return AgentDown, fmt.Sprintf("the node was drained%s, and last reported %s", report.occasion(), ago)
-	case rebooted && !overdue:
+	case rebooted && (!overdue || serverTime.Sub(n.ReadySince).Abs() <= DeadAfter):
 		return AgentDown, "the node has just booted, and the agent has not reported since"
 	case rebooted:
 		return AgentDead, "it has not reported since the node booted"

@@ -3,6 +3,7 @@ package plan
 import (
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/rule"
@@ -44,6 +45,38 @@ func (m *machine) writeTurn(a activity) rule.Verdict {
 }
 
 func (m *machine) isOwnHalt(halt model.Hold) bool { return halt.Node == m.self().Name }
+
+// leaseRefill is how long the peers get to write their halts into a Lease that has been deleted.
+const leaseRefill = time.Minute
+
+type haltsLost struct{ rule.Condition }
+
+// peerHalts are the other nodes' halts. Those that are lost have gone with a deleted Lease, and still hold.
+type peerHalts struct {
+	leaseUID      string
+	onLease, lost []model.Hold
+}
+
+// notePeerHalts takes over the halts that a peer has not written again, since its agent may be dead.
+func (m *machine) notePeerHalts() {
+	before, lease := m.memory.peerHalts, m.cluster.Lease
+	if !m.cluster.SelfSynced && before.leaseUID != "" {
+		return
+	}
+	lost := slices.Clone(before.lost)
+	if lease.UID != before.leaseUID {
+		lost = append(lost, before.onLease...)
+	}
+	isBack := func(halt model.Hold) bool {
+		return slices.ContainsFunc(lease.Halts, func(h model.Hold) bool { return h.Node == halt.Node })
+	}
+	lost = slices.DeleteFunc(lost, isBack)
+	if len(lost) > 0 && m.clock(agentTimers).Lasted(haltsLost{}, leaseRefill) {
+		m.ledger.Adopt(lost)
+		lost = nil
+	}
+	m.memory.peerHalts = peerHalts{leaseUID: lease.UID, onLease: slices.DeleteFunc(slices.Clone(lease.Halts), m.isOwnHalt), lost: lost}
+}
 
 // unwrittenHalts returns this node's halts if the Lease has others, as after it was deleted or set back, and else nil.
 func (m *machine) unwrittenHalts() *[]model.Hold {

@@ -95,7 +95,7 @@ type Memory struct {
 	os        update.Memory
 	lastCheck lastCheck
 	report    reportMemory
-	leaseUID  string
+	peerHalts peerHalts
 	// waitedFor is the main blocker of the last decision.
 	waitedFor      string
 	ordersRead     bool // by this process
@@ -112,10 +112,9 @@ func Decide(s Snapshot, now model.Time) Decision {
 	start := restoreRecord(s, now)
 	m := newMachine(s, start.Record, now)
 	m.noticeBoot(start.fromCopy)
-	m.ledger.Requests = append(m.ledger.Requests, start.arrivals...)
 	m.dateReboots()
 	m.readCluster()
-	m.acceptRequests()
+	m.acceptRequests(start.arrivals)
 	current := m.run()
 	return m.decision(current)
 }

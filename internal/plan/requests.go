@@ -21,10 +21,13 @@ import (
 // requests are those that the operation has to serve.
 func (m *machine) requests() request.Set { return m.ledger.Asking() }
 
-// acceptRequests brings the ledger in line with every source.
-func (m *machine) acceptRequests() {
+// acceptRequests brings the ledger in line with every source. arrivals are those of restored.
+func (m *machine) acceptRequests(arrivals []model.Request) {
 	l := m.ledger
 	l.Facts = m.ledgerFacts()
+	for _, command := range arrivals {
+		l.Resubmit(command)
+	}
 	l.ReadDevice(m.in.Device)
 	var holds []model.Hold
 	if m.knowsOrders() {
@@ -44,9 +47,9 @@ func (m *machine) acceptRequests() {
 	if l.Retried {
 		m.retryNow()
 	}
-	holds = append(holds, slices.DeleteFunc(slices.Clone(m.cluster.Lease.Halts), m.isOwnHalt)...)
-	leaseIsNew := m.leaseIsNew()
-	l.ApplyHolds(m.self().Name, holds, m.knowsOrders() && !leaseIsNew)
+	m.notePeerHalts()
+	holds = slices.Concat(holds, m.memory.peerHalts.onLease, m.memory.peerHalts.lost)
+	l.ApplyHolds(m.self().Name, holds, m.knowsOrders())
 	l.Admit()
 
 	m.advanceUpdate()
@@ -78,19 +81,6 @@ func (m *machine) ledgerFacts() request.Facts {
 		f.CarriedThrough = u.Wanted
 	}
 	return f
-}
-
-// leaseRefill is how long the peers get to write their halts into a Lease that has been deleted.
-const leaseRefill = time.Minute
-
-type leaseReplaced struct{ rule.Condition }
-
-func (m *machine) leaseIsNew() bool {
-	before := m.memory.leaseUID
-	if m.cluster.SelfSynced {
-		m.memory.leaseUID = m.cluster.Lease.UID
-	}
-	return m.clock(agentTimers).HeldWithin(leaseReplaced{}, before != "" && before != m.memory.leaseUID, leaseRefill)
 }
 
 // syncLists adds the plan's own lists to those of the watchers.

@@ -105,7 +105,7 @@ type Follower struct {
 	last Observation
 	// Of the time for which it has followed, the API has answered for online. An agent is not blamed for the rest.
 	followed, online time.Duration
-	outage, stuck    streak
+	outage, stuck, pending streak
 }
 
 // Name is what messages call the command.
@@ -154,6 +154,9 @@ func (f *Follower) judge(roll Roll, passed time.Duration) Result {
 	hasFailure := roll.has(model.OrderFailed) || roll.has(model.OrderHalted) && !roll.has(waiting)
 	isStuck := hasFailure && !roll.has(pending) && (f.NoWait || !roll.has(running))
 	stuck := f.stuck.add(isStuck, passed)
+	unanswered := f.pending.add(roll.hasOnly(pending), passed)
+	powersOff := f.Order != "" && f.Request.Kind == model.KindShutdown && roll.has(running, model.OrderSucceeded) ||
+		!f.OnNode && slices.ContainsFunc(roll.In(running), func(r Row) bool { return r.Report.Operation == ds.Shutdown })
 	switch {
 	case f.OnNode && slices.ContainsFunc(roll.In(model.OrderDrained), isActing):
 		return Undecided
@@ -163,11 +166,11 @@ func (f *Follower) judge(roll Roll, passed time.Duration) Result {
 		return f.judgeDeadline(roll)
 	case !slices.ContainsFunc(roll.Nodes, func(r Row) bool { return !r.State.Ended() && r.State != model.OrderDrained }):
 		return Failed
-	case f.Order != "" && f.Request.Kind == model.KindShutdown && time.Duration(f.outage) >= siteOffTimeout && roll.has(running, model.OrderSucceeded):
+	case powersOff && time.Duration(f.outage) >= siteOffTimeout:
 		return Unconfirmed
 	case roll.Outage != "":
 		return Undecided
-	case roll.hasOnly(pending) && f.online >= takeUpTimeout:
+	case unanswered >= takeUpTimeout:
 		return NotTakenUp
 	case isStuck && stuck >= f.patience(roll):
 		return Failed

@@ -228,8 +228,8 @@ func TestARequestOnANode(t *testing.T) {
 		"a reboot overtakes a staging":  {ds.Update, listed("mine", ds.Update, ds.Complete, ds.Reboot), Undecided},
 		"it is on its way back":         {ds.Reboot, model.Report{Phase: ds.BackingOut}, Undecided},
 		"the agent has lost it":         {ds.Reboot, model.Report{Phase: ds.Idle}, Failed},
-		"the version runs already":      {ds.Update, model.Report{Outcomes: []ds.Outcome{{ID: "mine", Kind: "update", Code: ds.CodeSucceeded, Reason: ds.ReasonNothingToDo}}}, Succeeded},
-		"the drain is over already":     {ds.Drain, model.Report{Outcomes: []ds.Outcome{{ID: "mine", Kind: "drain", Code: ds.CodeSucceeded}}}, Failed},
+		"the version runs already":      {ds.Update, model.Report{Outcomes: []ds.Outcome{{ID: "mine", Source: "cli", Kind: "update", Code: ds.CodeSucceeded, Reason: ds.ReasonNothingToDo}}}, Succeeded},
+		"the drain is over already":     {ds.Drain, model.Report{Outcomes: []ds.Outcome{{ID: "mine", Source: "cli", Kind: "drain", Code: ds.CodeSucceeded}}}, Failed},
 	} {
 		f := follow(&Follower{OnNode: true, Tasks: []Task{{Node: "n1", Request: "mine"}}})
 		f.report(listed("mine", c.asked, ds.Checking, c.asked))
@@ -237,4 +237,18 @@ func TestARequestOnANode(t *testing.T) {
 		f.report(c.then)
 		assert.Equal(t, c.want, f.pass(time.Hour), name)
 	}
+}
+
+func TestAnOrderThatIsSetBackIsNotGivenUpAtOnce(t *testing.T) {
+	f := followOrder(model.Request{Kind: model.KindReboot}, running, waiting)
+	require.Zero(t, f.pass(5*time.Minute))
+	f.set(pending, pending) // the agents put that right within seconds
+	assert.Equal(t, Undecided, f.pass(time.Second))
+}
+
+func TestTheCaveatOnAnUnverifiedSumReachesTheCommand(t *testing.T) {
+	f := follow(&Follower{Request: model.Request{Kind: model.KindUpdate}, OnNode: true, Tasks: []Task{{Node: "n1", Request: "mine"}}})
+	f.report(model.Report{Phase: ds.Idle, Outcomes: []ds.Outcome{{ID: "mine", Source: "cli", Kind: "update", Code: ds.CodeSucceeded, Reason: ds.ReasonNothingToDo, Message: "its sum is unknown"}}})
+	require.Equal(t, Succeeded, f.pass(time.Second))
+	assert.Contains(t, f.roll.Nodes[0].Message, "sum is unknown")
 }

@@ -45,12 +45,15 @@ func PlanRetry(chosen Agents, orders []model.Order, onLease []model.Hold, withGo
 				p.Refused = append(p.Refused, r)
 			}
 		}
+		p.Refused = append(p.Refused, unheardFailures(agent, orders)...)
 	}
 	for _, halt := range slices.Concat(onLease, unpublishedHalts(chosen, onLease)) {
 		agent, isChosen := chosen.On(halt.Node)
 		hasCaused := func(r NodeRetry) bool { return r.Node == halt.Node && !r.Stalled && halts(halt, r.ID, r.Version) }
 		switch {
 		case !isChosen && !withGone:
+			p.Staying = append(p.Staying, halt)
+		case agent.Node.ReportErr != "": // its agent may be alive, and of a later release
 			p.Staying = append(p.Staying, halt)
 		case !mayAnswer(agent):
 			p.Orphaned = append(p.Orphaned, halt)
@@ -63,6 +66,18 @@ func PlanRetry(chosen Agents, orders []model.Order, onLease []model.Hold, withGo
 		}
 	}
 	return p
+}
+
+// unheardFailures are the orders in which the peers have given up on the agent, if that has not reported since.
+func unheardFailures(agent model.Agent, orders []model.Order) (failures []NodeRetry) {
+	for _, o := range orders {
+		entry := o.Status.Entry(agent.Node.Name)
+		if entry.Reason == ds.ReasonAgentDead && agent.Node.Reported().Heartbeat.Before(entry.EndedAt) {
+			retry := ds.Retry{ID: o.UID, Source: model.OrderSourcePrefix + o.Name, Operation: o.Request.Kind.Traits().Operation, Version: o.Request.Version, Refusal: entry.Message}
+			failures = append(failures, NodeRetry{Retry: retry, Node: entry.Node})
+		}
+	}
+	return failures
 }
 
 // mayAnswer includes an agent that reads as down, since one that has failed right after a boot may not have reported yet.
@@ -128,7 +143,7 @@ func (p RetryPlan) Follower(command model.Request, noWait bool) *Follower {
 	f := &Follower{Request: command, NoWait: noWait}
 	for _, r := range p.Tried {
 		o := FindOrder(p.Orders, r.ID)
-		f.Tasks = append(f.Tasks, Task{Node: r.Node, Command: command.ID, Request: r.ID, IsOrder: o.UID != "", Before: o.Status.Entry(r.Node)})
+		f.Tasks = append(f.Tasks, Task{Node: r.Node, Command: command.ID, Request: r.ID, source: r.Source, IsOrder: o.UID != "", Before: o.Status.Entry(r.Node)})
 	}
 	for _, node := range p.Asked() {
 		if !slices.ContainsFunc(f.Tasks, func(t Task) bool { return t.Node == node }) {

@@ -96,3 +96,58 @@ func TestARetriedRequestEndsByItsNextOutcome(t *testing.T) {
 		assert.Equal(t, want, f.pass(time.Second))
 	}
 }
+
+func TestARetryDoesNotTakeAnotherSourcesOutcome(t *testing.T) {
+	plan := RetryPlan{Tried: []NodeRetry{{Node: "n1", Retry: ds.Retry{ID: "1", Source: "controller/reboot", Operation: ds.Reboot}}}}
+	f := follow(plan.Follower(model.Request{ID: "cmd", Kind: model.KindRetry}, false))
+	f.report(model.Report{Phase: ds.WaitingForTurn, Requests: []ds.Request{{ID: "1", Source: "controller/reboot", Operation: ds.Reboot}}, Outcomes: []ds.Outcome{
+		{ID: "1", Source: "controller/shutdown", Kind: "shutdown", Code: ds.CodeSucceeded}, {ID: "cmd", Code: ds.CodeSucceeded},
+	}})
+	assert.Equal(t, Undecided, f.pass(time.Second), f.roll.Nodes[0].Message)
+}
+
+func TestTheHaltOfAnAgentThatIsOnlyUnknownStays(t *testing.T) {
+	agent := model.Node{Name: "n1", Ready: true, ReportErr: "it has the format 2"}.Agent(time.Now())
+	halt := model.Hold{Node: "n1", HoldScope: model.HoldScope{Release: model.Release{Version: "2"}}}
+	assert.Empty(t, PlanRetry(Agents{agent}, nil, []model.Hold{halt}, true).Orphaned)
+}
+
+func TestTheHaltOfANodeThatHasJustBootedStays(t *testing.T) {
+	now := time.Now()
+	report := &model.Report{BootID: "old", Heartbeat: now.Add(-3 * time.Minute), Phase: ds.Complete, Operation: ds.Reboot}
+	agent := model.Node{Name: "n1", Ready: true, BootID: "new", ReadySince: now.Add(-time.Second), Report: report}.Agent(now)
+	halt := model.Hold{Node: "n1", HoldScope: model.HoldScope{Release: model.Release{Version: "2"}}}
+	assert.Empty(t, PlanRetry(Agents{agent}, nil, []model.Hold{halt}, true).Orphaned)
+}
+
+func TestARetriedShutdownEndsWhenItTakesTheAPI(t *testing.T) {
+	plan := RetryPlan{Tried: []NodeRetry{{Node: "n1", Retry: ds.Retry{ID: "off", Source: "cli", Operation: ds.Shutdown}}}}
+	f := follow(plan.Follower(model.Request{ID: "cmd", Kind: model.KindRetry}, false))
+	f.report(model.Report{Phase: ds.Confirming, Operation: ds.Shutdown, HasTurn: true, Requests: []ds.Request{{ID: "off", Source: "cli", Operation: ds.Shutdown}}, Outcomes: []ds.Outcome{{ID: "cmd", Code: ds.CodeSucceeded}}})
+	require.Zero(t, f.pass(2*time.Second))
+	f.Outage = "connection refused"
+	assert.NotEqual(t, Undecided, f.pass(time.Hour))
+}
+
+func TestARetriedEntryDoesNotWaitForEverForADeadAgent(t *testing.T) {
+	o := rollIn(failed, succeeded)
+	plan := RetryPlan{Orders: []model.Order{o}, Tried: []NodeRetry{{Node: "n1", Retry: ds.Retry{ID: "uid"}}}}
+	f := follow(plan.Follower(model.Request{ID: "cmd", Kind: model.KindRetry}, false))
+	f.Orders = []model.Order{o}
+	f.report(model.Report{Outcomes: []ds.Outcome{{ID: "cmd", Code: ds.CodeSucceeded}}})
+	f.Agents[0].Liveness = model.AgentDead // its peers leave an entry alone that has ended
+	assert.NotEqual(t, Undecided, f.pass(time.Hour))
+}
+
+func TestARetryNamesAnOrderThatADeadAgentHasNotHeardOf(t *testing.T) {
+	now := time.Now()
+	o := rollIn(failed, succeeded)
+	o.Status.Entries[0] = model.OrderEntry{Node: "n1", State: failed, Reason: ds.ReasonAgentDead, Message: "it is dead", EndedAt: now}
+	refused := func(heartbeat time.Time) []NodeRetry {
+		agent := model.Node{Name: "n1", Ready: true, Report: &model.Report{Heartbeat: heartbeat}}.Agent(now)
+		return PlanRetry(Agents{agent}, []model.Order{o}, nil, true).Refused
+	}
+	require.Len(t, refused(now.Add(-time.Minute)), 1)
+	assert.Equal(t, "it is dead", refused(now.Add(-time.Minute))[0].Refusal)
+	assert.Empty(t, refused(now.Add(time.Second)), "the agent then lists it itself")
+}

@@ -67,7 +67,8 @@ func (t *Task) update(f *Follower, o Observation, passed time.Duration) {
 	row := t.judge(f, o, passed)
 	isWaitedFor := row.State == model.OrderPending || row.State == model.OrderWaiting || row.State == model.OrderRunning
 	isSilent := o.Outage == "" && (agent.Liveness == model.AgentDead || agent.Liveness == model.AgentUnknown)
-	peersWillTell := t.IsOrder && slices.ContainsFunc(o.Agents, IsAlive)
+	hasEnded := FindOrder(o.Orders, t.Request).Status.Entry(t.Node).State.Ended() // before a retry, and so the peers leave it alone
+	peersWillTell := t.IsOrder && !hasEnded && slices.ContainsFunc(o.Agents, IsAlive)
 	if t.silent.add(isWaitedFor && isSilent, passed) >= deadTimeout && !peersWillTell {
 		row = Row{State: model.OrderFailed, Reason: ds.ReasonAgentDead, Message: agent.Sentence}
 	}
@@ -82,7 +83,7 @@ func (t *Task) update(f *Follower, o Observation, passed time.Duration) {
 func (t *Task) judge(f *Follower, o Observation, passed time.Duration) Row {
 	agent, exists := o.Agents.On(t.Node)
 	report := agent.Node.Reported()
-	t.answer = cmp.Or(t.answer, outcomeOf(report, t.Command))
+	t.answer = cmp.Or(t.answer, outcomeOf(report, t.Command, ""))
 	isUnanswered := t.Command != "" && t.answer.Code == ""
 	switch {
 	case !exists && t.Request == "":
@@ -108,10 +109,10 @@ func (t *Task) judge(f *Follower, o Observation, passed time.Duration) Row {
 	return t.byWayBack(agent)
 }
 
-// outcomeOf returns the zero value while there is none.
-func outcomeOf(report model.Report, id string) ds.Outcome {
+// outcomeOf returns the zero value while there is none. The source may be unknown; only the controller's counters share their IDs.
+func outcomeOf(report model.Report, id, source string) ds.Outcome {
 	for _, outcome := range slices.Backward(report.Outcomes) {
-		if id != "" && outcome.ID == id {
+		if id != "" && outcome.ID == id && (source == "" || outcome.Source == source) {
 			return outcome
 		}
 	}
@@ -161,8 +162,8 @@ func (t *Task) byEntry(o Observation, report model.Report) Row {
 }
 
 func (t *Task) byRequest(f *Follower, o Observation, report model.Report, passed time.Duration) Row {
-	outcome := outcomeOf(report, t.Request)
-	i := slices.IndexFunc(report.Requests, func(r ds.Request) bool { return r.ID == t.Request || r.Source == t.source })
+	outcome := outcomeOf(report, t.Request, t.source)
+	i := slices.IndexFunc(report.Requests, func(r ds.Request) bool { return r.ID == t.Request && t.source == "" || r.Source == t.source })
 	switch {
 	case outcome.Code != "" && outcome.Code != ds.CodeSucceeded:
 		return endedBy(outcome)
@@ -171,7 +172,7 @@ func (t *Task) byRequest(f *Follower, o Observation, report model.Report, passed
 	case outcome.Kind == model.KindDrain.Name() || outcome.Kind == model.KindMaintenance.Name(): // a script must not go on as if the node were empty
 		return Row{State: model.OrderCancelled, Reason: outcome.Reason, Message: "it was drained, but is back at work already"}
 	case outcome.Reason == ds.ReasonNothingToDo:
-		return Row{State: model.OrderSucceeded, Reason: outcome.Reason, Message: "it already runs that version"}
+		return Row{State: model.OrderSucceeded, Reason: outcome.Reason, Message: cmp.Or(outcome.Message, "it already runs that version")}
 	case outcome.Code != "":
 		row := endedBy(outcome)
 		row.Message = cmp.Or(row.Message, "it is back at work")

@@ -47,9 +47,12 @@ func convertNode(n *corev1.Node) (Node, bool) {
 	if beat, err := time.Parse(time.RFC3339, n.Annotations["kubevirt.io/heartbeat"]); err == nil {
 		node.VirtHeartbeat = beat.UTC()
 	}
-	node.Ready = slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
+	for _, c := range n.Status.Conditions {
+		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue {
+			node.Ready = true
+			node.ReadySince = c.LastTransitionTime.UTC()
+		}
+	}
 	for _, taint := range n.Spec.Taints {
 		if taint.Key == model.DrainTaint {
 			node.Tainted = true

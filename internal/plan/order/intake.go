@@ -107,9 +107,7 @@ func (o Orders) accept(order model.Order) {
 	_, givenUpLately := o.peersVerdict(order)
 	wasOnlySlow := givenUpLately && !o.Boot.IsFirstLook
 	if entry.State.Ended() && !wasOnlySlow { // it is only remembered
-		asked.State, asked.At = model.RequestEnded, entry.StartedAt
-		asked.Outcome = model.RequestOutcome{Code: ds.Code(entry.State), Reason: entry.Reason, Message: entry.Message, At: entry.EndedAt}
-		o.Ledger.Requests = append(o.Ledger.Requests, asked)
+		o.Ledger.Remember(asked, entry)
 		return
 	}
 	if request.HasDeadline(asked) {
@@ -145,6 +143,7 @@ func (o Orders) follow(order model.Order, r *model.Request) {
 	case !r.IsOpen() || r.State == model.RequestOnTrial || o.Ledger.IsBound(*r):
 	case endedByOthers, givenUp && !lately:
 		o.Ledger.Close(r, ds.Code(entry.State), entry.Reason, entry.Message)
+		r.Outcome.Shown = givenUp
 	case entry.Node == "" && !isUnlisted(order):
 		o.Ledger.Close(r, ds.CodeDropped, ds.ReasonWithdrawn, "its status does not list this node")
 	case o.Boot.IsOwnReboot && o.hasExpired(order) && !request.Answered(*r): // the reboot has taken far longer than this host's clock says

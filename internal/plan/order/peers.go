@@ -153,33 +153,38 @@ func (o Orders) sight(name string) (peer sighting, seen bool) {
 func (o Orders) whyGiveUp(order model.Order, entry model.OrderEntry, peer sighting, takeUpIsLate bool) string {
 	racesDeadline := order.Request.Deadline != 0 && !o.hasExpired(order) // the battery decides
 	neverReported := peer.Node.Report == nil && peer.Node.ReportErr == ""
+	staysDown := peer.Liveness == model.AgentDown && peer.ReadAt.Sub(peer.Node.Reported().Heartbeat) > model.LongestReboot
 	switch {
 	case !o.Heartbeats || racesDeadline || !awaitsAgent(order, entry):
-	case entry.State == model.OrderPending && takeUpIsLate && !isRestarting(peer.Agent):
+	case entry.State == model.OrderPending && takeUpIsLate && !isRestarting(peer):
 		why := peer.Sentence
 		if peer.Liveness == model.AgentAlive {
 			why = fmt.Sprintf("the agent on %s has died since its last report, or cannot read NodeOperations; zedkube doctor on that node tells which", entry.Node)
 		}
 		return fmt.Sprintf("no agent has taken the order up within %s; %s", phrase.Duration(takeUpTimeout), why)
-	case peer.Liveness == model.AgentDead && peer.silent >= restartTimeout, neverReported && peer.silent >= model.DeadAfter:
+	case (peer.Liveness == model.AgentDead || staysDown) && peer.silent >= restartTimeout, neverReported && peer.silent >= model.DeadAfter:
 		return peer.Sentence
 	}
 	return ""
 }
 
 // isRestarting reports whether the agent or its host has gone a moment ago, and should come back by itself.
-func isRestarting(agent model.Agent) bool {
+func isRestarting(agent sighting) bool {
 	report := agent.Node.Reported()
 	age := agent.ReadAt.Sub(report.Heartbeat)
 	mayBeDown := agent.Liveness == model.AgentDown || agent.Liveness == model.AgentAlive && report.Phase == ds.Complete
 	staysOut := report.Operation == ds.Shutdown || report.Purpose() != ""
-	return report.Stopped && age < restartTimeout || mayBeDown && !staysOut && age < model.LongestReboot
+	hasBooted := agent.Node.Ready && agent.Report != nil && agent.Node.BootID != report.BootID && agent.silent < restartTimeout
+	return hasBooted || report.Stopped && age < restartTimeout || mayBeDown && !staysOut && age < model.LongestReboot
 }
 
 // peersVerdict says whether this decision is the first to find that a peer has given up on this agent, and whether that is recent.
 func (o Orders) peersVerdict(order model.Order) (found, recent bool) {
 	entry := o.entry(order)
-	found = entry.Reason == ds.ReasonAgentDead && o.Clock.Began(givenUp{uid: order.UID})
+	// An earlier CRD drops the reason. A request that is open at its first try has not failed by this agent's word.
+	r := o.Ledger.Find(model.OrderSourcePrefix+order.Name, order.UID)
+	isFirstTry := r != nil && r.IsOpen() && r.Retry.Asked+r.Retry.Excused == 0
+	found = (entry.Reason == ds.ReasonAgentDead || entry.State == model.OrderFailed && isFirstTry) && o.Clock.Began(givenUp{uid: order.UID})
 	return found, found && o.serverTime().Sub(entry.EndedAt) < slowTimeout
 }
 

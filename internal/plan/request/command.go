@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
@@ -37,6 +38,15 @@ func (l *Ledger) Submit(r model.Request) (refusal error) {
 		l.Requests = append(l.Requests, model.Request{ID: r.ID, Origin: r.Origin, Kind: r.Kind, State: model.RequestEnded, Outcome: outcome, At: outcome.At})
 	}
 	return err
+}
+
+// Resubmit takes in a command that was accepted on a record which has since given way to its copy.
+func (l *Ledger) Resubmit(r model.Request) {
+	r.Source = strings.TrimSuffix(r.Source, r.Kind.Traits().SourceSuffix)
+	if HasDeadline(r) {
+		r.Deadline = max(time.Second, r.DueUptime-l.Clock.Now().Up)
+	}
+	_ = l.Submit(r) // a refusal is its outcome
 }
 
 func (l *Ledger) carryOut(r model.Request) error {

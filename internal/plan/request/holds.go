@@ -41,6 +41,13 @@ func (l *Ledger) HaltOrder(failed model.Request) {
 	}
 }
 
+// Adopt makes other nodes' halts this node's own.
+func (l *Ledger) Adopt(halts []model.Hold) {
+	for _, h := range halts {
+		l.halt(h.HoldScope, "this node keeps the halt of "+h.Node+", which has gone with a deleted Lease: "+h.Cause)
+	}
+}
+
 // LiftHalts removes those of this node's halts that pass the test.
 func (l *Ledger) LiftHalts(test func(model.Hold) bool) { l.Halts = slices.DeleteFunc(l.Halts, test) }
 

@@ -25,6 +25,16 @@ func (l *Ledger) Close(r *model.Request, code ds.Code, reason ds.Reason, message
 	}
 }
 
+// Remember notes a NodeOperation whose entry has ended without this agent. If its peers have given up on it, the status says so.
+func (l *Ledger) Remember(r model.Request, entry model.OrderEntry) {
+	r.State, r.At = model.RequestEnded, entry.StartedAt
+	r.Outcome = model.RequestOutcome{Code: ds.Code(entry.State), Reason: entry.Reason, Message: entry.Message, At: entry.EndedAt}
+	if entry.Reason == ds.ReasonAgentDead {
+		r.Outcome.Number, r.Outcome.Shown = l.nextOutcome(), true
+	}
+	l.Requests = append(l.Requests, r)
+}
+
 func (l *Ledger) nextOutcome() int {
 	l.Ledger.Outcomes++
 	return l.Ledger.Outcomes

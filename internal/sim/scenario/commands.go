@@ -141,7 +141,7 @@ func (r *run) ask(args []string) error {
 }
 
 func (r *run) cancel(args []string) error {
-	command := model.Request{Kind: model.KindCancel}
+	command := model.Request{ID: "cancel", Kind: model.KindCancel}
 	switch len(args) {
 	case 0:
 	case 1:
