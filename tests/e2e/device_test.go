@@ -51,7 +51,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 	n3.Configure(func(*lab.DeviceConfig) {})
 	l.Await("the warnings go", func() bool { return len(n3.Status().Warnings) == 0 })
 	l.Hold("the old counters order nothing", time.Second, func() bool { return n3.Status().Phase == drainstatus.Idle })
-	assert.Zero(t, n3.API.Count(lab.Call.IsWrite))
+	assert.Zero(t, n3.API.Count(changesSite))
 
 	assert.Zero(t, n3.StopAgent())
 	n3.Reconfigure("drain: {timeuot: 1h}")

@@ -119,4 +119,7 @@ func reasons(blockers []ds.Blocker) (all []ds.Reason) {
 	return all
 }
 
-func writesLease(c lab.Call) bool { return c.IsWrite() && strings.Contains(c.Path, "/leases") }
+// changesSite leaves out the record's copy, which an idle agent keeps too.
+func changesSite(c lab.Call) bool { return c.IsWrite() && !c.RecordCopy }
+
+func writesLease(c lab.Call) bool { return changesSite(c) && strings.Contains(c.Path, "/leases") }

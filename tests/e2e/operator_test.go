@@ -54,7 +54,7 @@ func TestOperatorPreviewsOverridesAndLooksBack(t *testing.T) {
 		safe[f.Node] = f.Safe
 	}
 	assert.Equal(t, map[string]bool{"n1": true, "n2": true, "n3": false}, safe)
-	assert.Zero(t, n3.API.Count(lab.Call.IsWrite), "a preview changes nothing")
+	assert.Zero(t, n3.API.Count(changesSite), "a preview changes nothing")
 	assert.True(t, cliJSON[struct{ OK bool }](t, n3, 0, "doctor").OK)
 
 	cli(t, n3, 2, "reboot", "--stop-vms") // nobody is there to confirm it

@@ -48,6 +48,7 @@ type Call struct {
 	AnsweredAt   time.Time // zero until the reply begins
 	Status       int       // 0 without a reply
 	Heartbeat    bool      // it only writes the annotations that an agent keeps on its Node at all times
+	RecordCopy   bool      // it is about the Lease that keeps a copy of the agent's record
 	Injected     bool      // a Fault met it
 }
 
@@ -175,11 +176,21 @@ func (k *Link) upstreamToken(r *http.Request) (token string, known bool) {
 }
 
 func (k *Link) record(r *http.Request) (*Call, Fault) {
-	call := &Call{Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), At: time.Now(), Heartbeat: isHeartbeat(r)}
+	call := &Call{Method: r.Method, Path: r.URL.Path, Query: r.URL.Query(), At: time.Now(), Heartbeat: isHeartbeat(r), RecordCopy: isRecordCopy(r)}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.calls = append(k.calls, call)
 	return call, k.faultForLocked(call)
+}
+
+func peekBody(r *http.Request) []byte {
+	body, _ := io.ReadAll(r.Body) // the server refuses a short body
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return body
+}
+
+func isRecordCopy(r *http.Request) bool {
+	return strings.Contains(r.URL.Path, "/leases") && strings.Contains(r.URL.Path+string(peekBody(r)), "zedkube-record-")
 }
 
 // isHeartbeat reports whether the request patches nothing of a Node but the agent's standing annotations.
@@ -187,8 +198,7 @@ func isHeartbeat(r *http.Request) bool {
 	if r.Method != http.MethodPatch || !strings.HasPrefix(r.URL.Path, "/api/v1/nodes/") {
 		return false
 	}
-	body, _ := io.ReadAll(r.Body) // the server refuses a short body
-	r.Body = io.NopCloser(bytes.NewReader(body))
+	body := peekBody(r)
 	var patch struct {
 		Metadata struct {
 			UID         string            `json:"uid"`

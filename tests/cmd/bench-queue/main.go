@@ -118,7 +118,7 @@ func askToReboot(t lab.T, l *lab.Lab, nodes []string, withOrder bool) {
 
 func hasJoined(n *lab.Node) bool {
 	return n.API.Count(func(c lab.Call) bool {
-		return c.IsWrite() && strings.Contains(c.Path, "/leases") && c.Status == http.StatusOK
+		return c.IsWrite() && !c.RecordCopy && strings.Contains(c.Path, "/leases") && c.Status == http.StatusOK
 	}) > 0
 }
 

@@ -64,7 +64,7 @@ func (r *trial) timeFreedTurn(holder, next *lab.Node) {
 	r.lab.Await("the turn passes on", func() bool { return next.Status().HasTurn })
 	var freed time.Time
 	for _, call := range holder.API.Calls() {
-		if lab.On(http.MethodPatch, "/leases/")(call) && call.Status == http.StatusOK {
+		if lab.On(http.MethodPatch, "/leases/")(call) && !call.RecordCopy && call.Status == http.StatusOK {
 			freed = call.At
 		}
 	}
