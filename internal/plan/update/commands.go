@@ -97,7 +97,8 @@ func (m *Machine) awaitDisarming() rule.Verdict {
 // would otherwise leave this slot, perhaps for none. Its verdict has only warnings.
 func (m *Machine) markBootGood() rule.Verdict {
 	v := rule.Open()
-	if !m.lacksGoodMark() || mayNeedFallback(m.Update) {
+	mayBeUnexpected := !m.Compared && m.can(model.RunOSVersion) && !m.Memory.hasRead && !m.reading.Failed()
+	if !m.lacksGoodMark() || mayNeedFallback(m.Update) || mayBeUnexpected {
 		return v
 	}
 	attempt := m.Queue.RunToSuccess(model.Run{Command: model.RunMarkGood}, "", time.Minute)
