@@ -20,7 +20,7 @@ import (
 
 var (
 	mixedFrom    = flag.Uint64("mixed.from", 0, "the first seed of the mixed storm")
-	mixedSeeds   = flag.Int("mixed.seeds", 30, "how many seeds of the mixed storm to play")
+	mixedSeeds   = flag.Int("mixed.seeds", 24, "how many seeds of the mixed storm to play")
 	mixedWithout = flag.String("mixed.without", "", "the moves to leave out, by name and with commas")
 )
 

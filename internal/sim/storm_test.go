@@ -24,7 +24,7 @@ func (w *site) storm() {
 			order(w.Hosts[orders[0]])
 			orders = orders[1:]
 		}
-		if h := w.Hosts[w.random.IntN(len(w.Hosts))]; h.powered && !(h.Unconfirmed && h.cutsOnTrial >= toleratedCuts) {
+		if h := w.Hosts[w.random.IntN(len(w.Hosts))]; h.powered && (!h.Unconfirmed || h.cutsOnTrial < toleratedCuts) {
 			w.mayStrike(h)
 		}
 		w.Run(tick)

@@ -111,7 +111,7 @@ func (l *Ledger) NoteBoot(boot Boot) {
 		case HasDeadline(*r) && boot.IsOwnReboot && passed > 0 && passed < r.Deadline: // any other boot means that the mains are back
 			r.State = model.RequestWaiting
 			r.DueUptime = l.Clock.Now().Up + r.Deadline - passed
-		case traits.Operation == ds.Shutdown && !(Answered(*r) && boot.IsOwnShutdown):
+		case traits.Operation == ds.Shutdown && (!Answered(*r) || !boot.IsOwnShutdown):
 			l.Close(r, ds.CodeDropped, "", StaleShutdown)
 		case r.State == model.RequestPending && !FromSentinel(*r):
 		case Answered(*r):

@@ -28,7 +28,7 @@ func (s Set) Lead() model.Traits {
 	shutsDown := s.Any(func(r model.Request) bool { return r.Kind.Traits().Then == ds.Shutdown })
 	for _, row := range model.Kinds() {
 		for i := range s {
-			if s[i].Kind == row.Kind && !(shutsDown && FromSentinel(s[i])) {
+			if s[i].Kind == row.Kind && (!shutsDown || !FromSentinel(s[i])) {
 				return row
 			}
 		}

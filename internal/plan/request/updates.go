@@ -217,7 +217,7 @@ func (l *Ledger) ScreenSentinels(next update.NextBoot, halts []model.Hold) rule.
 		r.HeldBy = nil
 		why, remedy := l.whyNoReboot(next, halts)
 		// A drain that is under way does not back out for the moment that an activation takes to undo.
-		if why != "" && !(r.AsksForDrain() && next.UpdaterAtWork) {
+		if why != "" && (!r.AsksForDrain() || !next.UpdaterAtWork) {
 			r.HeldBy = &model.Hold{Until: model.UntilBootIsSafe}
 			v.Warn(subject, ds.ReasonSentinelSetAside, "its reboot waits, since that may start "+next.Starts.Version+", "+why, remedy)
 		}

@@ -45,7 +45,7 @@ func (m *Machine) Published(latest model.Request) *ds.OS {
 		os.State, os.Cause = ds.UpdateRolledBack, u.Other.Cause
 	case runsIt && !u.Running.IsSound():
 		os.State, os.Cause = ds.UpdateFailed, u.Running.Cause
-	case latest.Outcome.Code != ds.CodeSucceeded && !(runsIt && latest.Outcome.Code == ds.CodeCancelled): // a boot may have started it all the same
+	case latest.Outcome.Code != ds.CodeSucceeded && (!runsIt || latest.Outcome.Code != ds.CodeCancelled): // a boot may have started it all the same
 		os.State, os.Cause = ds.UpdateFailed, cmp.Or(latest.Outcome.Message, "it has been cancelled")
 	case runsIt: // otherwise the node has been moved on by other means
 		os.State, os.SHA256 = ds.UpdateConfirmed, u.Running.SHA256
