@@ -112,6 +112,9 @@ func Decide(s Snapshot, now model.Time) Decision {
 	start := restoreRecord(s, now)
 	m := newMachine(s, start.Record, now)
 	m.noticeBoot(start.fromCopy)
+	if start.fromCopy { // as after a restart, Complete takes a fresh read again
+		m.fire(unreadable, activity{})
+	}
 	m.dateReboots()
 	m.readCluster()
 	m.acceptRequests(start.arrivals)
