@@ -113,7 +113,7 @@ func (n *node) Submit(_ context.Context, r model.Request) (err error) {
 // endRequests gives that outcome to each request that the status lists.
 func endRequests(s *ds.DrainStatus, outcome ds.Outcome) {
 	for _, r := range s.Requests {
-		outcome.ID = r.ID
+		outcome.ID, outcome.Source = r.ID, r.Source
 		outcome.Kind = cmp.Or(r.Purpose, string(r.Operation))
 		s.Outcomes = append(s.Outcomes, outcome)
 	}

@@ -90,7 +90,7 @@ func TestAnActionThatFailsAtOnceEndsTheCommandWhenARetryWouldWork(t *testing.T) 
 		s.Phase, s.Requests, s.Failure = ds.BackingOut, nil, &ds.Failure{Reason: ds.ReasonActionFailed, Message: "no bus"}
 	})
 	assert.Never(t, func() bool { return len(p.code) > 0 }, 2*time.Second, 10*time.Millisecond)
-	n.set(func(s *ds.DrainStatus) { s.Outcomes = []ds.Outcome{{ID: id, Code: ds.CodeFailed, Message: "no bus"}} })
+	n.set(func(s *ds.DrainStatus) { s.Outcomes = []ds.Outcome{{ID: id, Source: model.CommandSource, Code: ds.CodeFailed, Message: "no bus"}} })
 	_, errOut := p.ends(exitError)
 	assert.Equal(t, "zedkube: the reboot has failed on n1: no bus\n", errOut)
 }
@@ -140,7 +140,7 @@ func TestARebootThatEndsTheAgentBeforeItsLastWordSucceeds(t *testing.T) {
 	stop := n.startAgent()
 	p := n.start("reboot")
 	p.says("Checking")
-	n.write(publishedFile, fmt.Sprintf(`{"phase": "Complete", "operation": "reboot", "requests": [{"id": %q, "operation": "reboot"}]}`, n.received()[0].ID))
+	n.write(publishedFile, fmt.Sprintf(`{"phase": "Complete", "operation": "reboot", "requests": [{"id": %q, "source": "cli", "operation": "reboot"}]}`, n.received()[0].ID))
 	stop()
 	p.ends(exitOK)
 }

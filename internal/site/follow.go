@@ -104,7 +104,7 @@ type Follower struct {
 
 	last Observation
 	// Of the time for which it has followed, the API has answered for online. An agent is not blamed for the rest.
-	followed, online time.Duration
+	followed, online       time.Duration
 	outage, stuck, pending streak
 }
 

@@ -240,6 +240,6 @@ func TestARequestOutlivesTheAgentAndOnlyItWidensTheWatches(t *testing.T) {
 	stop = start(t, options)
 	defer stop()
 	await("waiting after a restart", waiting)
-	require.NoError(t, control.Send(t.Context(), runDir, model.Request{Kind: model.KindCancel}))
+	require.NoError(t, control.Send(t.Context(), runDir, model.Request{ID: "cancel", Kind: model.KindCancel}))
 	await("idle again", idle)
 }

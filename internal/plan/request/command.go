@@ -34,11 +34,14 @@ func (l *Ledger) Submit(r model.Request) (refusal error) {
 	case err != nil:
 		outcome.Code, outcome.Message = ds.CodeRefused, phrase.Clip(err.Error())
 	}
-	if r.ID != "" && r.Kind != model.KindWithdraw { // nobody could find any other outcome
+	if leavesOutcome(r) {
 		l.Requests = append(l.Requests, model.Request{ID: r.ID, Origin: r.Origin, Kind: r.Kind, State: model.RequestEnded, Outcome: outcome, At: outcome.At})
 	}
 	return err
 }
+
+// leavesOutcome is false where nobody could find one.
+func leavesOutcome(r model.Request) bool { return r.ID != "" && r.Kind != model.KindWithdraw }
 
 // Resubmit takes in a command that was accepted on a record which has since given way to its copy.
 func (l *Ledger) Resubmit(r model.Request) {
@@ -52,9 +55,9 @@ func (l *Ledger) Resubmit(r model.Request) {
 func (l *Ledger) carryOut(r model.Request) error {
 	switch {
 	case r.Kind == model.KindCancel:
-		return l.warnIfUnrecorded(l.cancel())
+		return l.warnIfUnrecorded(r, l.cancel())
 	case r.Kind == model.KindWithdraw:
-		return l.warnIfUnrecorded(l.withdraw(r.Source))
+		return l.warnIfUnrecorded(r, l.withdraw(r.Source))
 	case l.SaveErr != "" && !HasDeadline(r): // the battery does not wait for a disk
 		return errors.New("the request cannot be recorded: " + l.SaveErr)
 	case r.Kind == model.KindGiveBack:
@@ -73,12 +76,12 @@ func (l *Ledger) carryOut(r model.Request) error {
 }
 
 // warnIfUnrecorded follows a cancel, which takes effect without a record since backing out is always safe. The caller must hear that it may not last.
-func (l *Ledger) warnIfUnrecorded(err error) error {
+func (l *Ledger) warnIfUnrecorded(r model.Request, err error) error {
 	switch {
 	case err != nil && !errors.Is(err, errNothingToDo):
 	case l.SaveErr != "":
 		return errors.New("the cancellation cannot be recorded, so a restart of the agent would undo it; cancel again once this is cured: " + l.SaveErr)
-	case !l.Restored:
+	case !l.Restored && !leavesOutcome(r): // so it cannot be resubmitted
 		return errors.New("the agent has no record, and has not read its copy in the cluster yet, which may bring earlier requests back; cancel again once it has")
 	}
 	return err
