@@ -35,13 +35,14 @@ func TestAnImageIsDownloadedTriedAndConfirmedOnEveryNode(t *testing.T) {
 	assert.Contains(t, update(1, "2.0.9", strings.Repeat("0", 64)), "wrong SHA-256 sum")
 	assert.Zero(t, totalCordons(l))
 
-	update(0, "2.1", fmt.Sprintf("%x", sha256.Sum256([]byte(content))))
+	sum := fmt.Sprintf("%x", sha256.Sum256([]byte(content)))
+	update(0, "2.1", sum)
 	for _, n := range l.Nodes() {
 		assert.Equal(t, []lab.Action{lab.Stage, lab.Activate, lab.Reboot, lab.Confirm}, n.History().Actions)
 		staged, err := os.ReadFile(n.Path("staged_image"))
 		require.NoError(t, err)
 		assert.Equal(t, content, string(staged))
-		assert.Equal(t, &ds.OS{Running: "2.1", Wanted: "2.1", State: ds.UpdateConfirmed}, n.Status().OS)
+		assert.Equal(t, &ds.OS{Running: "2.1", Wanted: "2.1", State: ds.UpdateConfirmed, SHA256: sum}, n.Status().OS)
 		l.Await("the image is removed", func() bool {
 			left, _ := filepath.Glob(n.Path("state/images/*/*"))
 			return len(left) == 0
@@ -66,11 +67,13 @@ func TestAVersionThatFailsItsTrialIsRolledBackWithoutTheAPI(t *testing.T) {
 	})
 	n3.API.Cut(false)
 
-	n3.AwaitBack(2)
+	t.Log("the API may have been down for all, so n3 tries once more, and before any peer")
+	n3.AwaitBack(4)
 	status := n3.AwaitPhase(ds.Failed)
 	assert.Equal(t, "1.0", status.OS.Running)
 	assert.Equal(t, ds.UpdateRolledBack, status.OS.State)
-	assert.Equal(t, []lab.Action{lab.Stage, lab.Activate, lab.Reboot, lab.Rollback, lab.Reboot}, n3.History().Actions)
+	try := []lab.Action{lab.Stage, lab.Activate, lab.Reboot, lab.Rollback, lab.Reboot}
+	assert.Equal(t, append(try, try...), n3.History().Actions)
 	n2.AwaitBlocker(ds.ReasonHalted, "n3")
 	assert.Equal(t, []lab.Action{lab.Stage}, n2.History().Actions)
 }

@@ -154,12 +154,21 @@ func (l *Ledger) endUpdate(r *model.Request, result update.Result) {
 	case result.Event == update.FailedWithoutAPI && r.Source == model.AgentSource:
 		l.Close(r, ds.CodeDropped, result.Reason, result.Cause)
 	case result.Event == update.FailedWithoutAPI && r.Retry.Excused == 0:
-		r.Retry.Excused++
-		r.State = model.RequestPending
-		l.Events = append(l.Events, model.WarningEvent("UpdateRestaged", "no API server was up during the trial of "+r.Version+", so that is tried once more"))
+		l.excuse(r)
 	default:
 		l.failUpdate(r, result)
 	}
+}
+
+// excuse gives the release a second try. The peers wait for that, since a node cannot tell
+// a site whose API is down from a release that has cut the node off from it.
+func (l *Ledger) excuse(r *model.Request) {
+	why := "no API server has answered during the trial of " + r.Version + ", so this node tries that once more"
+	l.halt(model.HoldScope{Release: r.Release()}, why)
+	r.Retry.Passes = append(slices.Clone(r.Retry.Passes), l.Halts[len(l.Halts)-1].ID())
+	r.Retry.Excused++
+	r.State = model.RequestPending
+	l.Events = append(l.Events, model.WarningEvent("UpdateRestaged", why))
 }
 
 // unverifiedSum qualifies a success. A node is not installed anew only because the sum of what it runs is unknown.
