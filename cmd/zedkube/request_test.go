@@ -90,7 +90,9 @@ func TestAnActionThatFailsAtOnceEndsTheCommandWhenARetryWouldWork(t *testing.T) 
 		s.Phase, s.Requests, s.Failure = ds.BackingOut, nil, &ds.Failure{Reason: ds.ReasonActionFailed, Message: "no bus"}
 	})
 	assert.Never(t, func() bool { return len(p.code) > 0 }, 2*time.Second, 10*time.Millisecond)
-	n.set(func(s *ds.DrainStatus) { s.Outcomes = []ds.Outcome{{ID: id, Source: model.CommandSource, Code: ds.CodeFailed, Message: "no bus"}} })
+	n.set(func(s *ds.DrainStatus) {
+		s.Outcomes = []ds.Outcome{{ID: id, Source: model.CommandSource, Code: ds.CodeFailed, Message: "no bus"}}
+	})
 	_, errOut := p.ends(exitError)
 	assert.Equal(t, "zedkube: the reboot has failed on n1: no bus\n", errOut)
 }
