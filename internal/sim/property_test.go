@@ -46,6 +46,9 @@ func TestTheSameSnapshotGivesTheSameDecision(t *testing.T) {
 
 // The world itself requires a blocker of every wait. This shows that it sees enough waits.
 func TestEveryWaitHasABlocker(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a sample of the cases need not meet every phase")
+	}
 	phases := map[ds.Phase]bool{}
 	everyDecision(t, func(_ *rapid.T, d decision) { phases[d.Status.Phase] = true })
 	for _, phase := range []ds.Phase{
