@@ -13,6 +13,8 @@ const (
 	HeartbeatEvery = time.Minute
 	// DeadAfter allows for one lost heartbeat, and for API servers whose clocks differ a little.
 	DeadAfter = 2*HeartbeatEvery + 30*time.Second
+	// LongestRestart outlasts an upgrade of the agent, and the wait for its next heartbeat after an outage.
+	LongestRestart = 90 * time.Second
 	// LongestReboot is when the alert ZedkubeNodeNotBack fires too.
 	LongestReboot = 30 * time.Minute
 )

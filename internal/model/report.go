@@ -135,8 +135,8 @@ func (r Report) WithStatus(status ds.DrainStatus) Report {
 	r.OS = status.OS
 	r.Failure = status.Failure
 	r.Retries = first(status.Retries, maxReportedRequests)
-	r.Outcomes = last(status.Outcomes, maxReportedOutcomes)
-	r.Halts = last(status.Halts, maxReportedFindings)
+	r.Outcomes = Last(status.Outcomes, maxReportedOutcomes)
+	r.Halts = Last(status.Halts, maxReportedFindings)
 	os := cmp.Or(status.OS, &ds.OS{})
 	r.Update = os.State
 	r.UpdateTo = os.Wanted
@@ -217,7 +217,7 @@ func (r *Report) shrink() bool {
 func (r Report) clipped() Report {
 	clip(&r.Version, &r.BootID, &r.UpdateTo)
 	r.StartedAt = r.StartedAt.Truncate(time.Second)
-	r.Reboots = last(r.Reboots, maxReportedReboots)
+	r.Reboots = Last(r.Reboots, maxReportedReboots)
 	r.Requests = edited(r.Requests, clipRequest)
 	r.Blockers = edited(r.Blockers, clipFinding)
 	r.Warnings = edited(r.Warnings, clipFinding)
@@ -271,7 +271,8 @@ func edited[T any](items []T, edit func(*T)) []T {
 
 func first[T any](items []T, n int) []T { return items[:min(n, len(items))] }
 
-func last[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }
+// Last returns the last n items, or all if there are fewer.
+func Last[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }
 
 // WithPurpose returns the published request for a maintenance or a retirement, or the zero value if there is none.
 func WithPurpose(requests []ds.Request) ds.Request {

@@ -100,7 +100,7 @@ func TestEncodeIsBounded(t *testing.T) {
 		parsed, err := ParseReport(encoded)
 		require.NoError(t, err)
 		assert.Equal(t, ds.Blocked, parsed.Phase)
-		assert.Equal(t, "latest", last(parsed.Outcomes, 1)[0].ID, "a command waits for it")
+		assert.Equal(t, "latest", Last(parsed.Outcomes, 1)[0].ID, "a command waits for it")
 		assert.Equal(t, 50, len(parsed.Blockers)+parsed.MoreBlockers)
 		assert.Equal(t, text, findings[0].Message, "the status is left as it is")
 		assert.Equal(t, text, report.History[0].Requests[0].Detail)

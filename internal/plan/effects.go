@@ -115,7 +115,7 @@ func (m *machine) noteBoot() {
 	op.Booted = true
 	// A box without a battery for its clock starts in the past. The boot came after the last phase began.
 	at := slices.MaxFunc([]time.Time{m.now.Wall.UTC(), op.Times.Since}, time.Time.Compare)
-	m.record.Reboots = append(lastOf(m.record.Reboots, m.in.Config.RebootCount), at)
+	m.record.Reboots = append(model.Last(m.record.Reboots, m.in.Config.RebootCount), at)
 	bookPhase(&op.Times, max(0, m.now.Wall.Sub(op.Times.Since))) // uptimes of two boots cannot be compared
 }
 

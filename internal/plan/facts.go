@@ -107,7 +107,7 @@ func (m *machine) noticeBoot(recordLost bool) {
 		return
 	}
 	if record.BootID != "" {
-		record.EarlierBoots = lastOf(append(record.EarlierBoots, record.BootID), keptBoots)
+		record.EarlierBoots = model.Last(append(record.EarlierBoots, record.BootID), keptBoots)
 	}
 	record.BootID = m.in.BootID
 	record.FirstSeenUptime = m.now.Up
@@ -167,5 +167,3 @@ func (m *machine) loadAfterBoot() model.Load {
 	}
 	return model.LoadCordoned
 }
-
-func lastOf[T any](list []T, n int) []T { return list[max(0, len(list)-n):] }

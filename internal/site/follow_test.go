@@ -186,13 +186,13 @@ func TestACancelGoesByItsOwnOutcomeAndThenByTheWayBack(t *testing.T) {
 	f.report(model.Report{Phase: ds.Failed, HasTurn: true}) // it has no room for the outcome any more
 	require.Zero(t, f.pass(time.Hour))
 	f.Agents[0].Liveness = model.AgentDead
-	require.Zero(t, f.pass(deadTimeout/2), "it may only be restarting")
+	require.Zero(t, f.pass(model.LongestRestart/2), "it may only be restarting")
 	f.report(model.Report{Phase: ds.Failed})
 	assert.Equal(t, Succeeded, f.pass(time.Second))
 
 	f = cancel(false, accepted)
 	f.Agents[0].Liveness = model.AgentDead
-	assert.Equal(t, Failed, f.pass(2*deadTimeout))
+	assert.Equal(t, Failed, f.pass(2*model.LongestRestart))
 }
 
 func TestACancelSaysWhatStillKeepsTheNodeFromWork(t *testing.T) {

@@ -14,8 +14,6 @@ import (
 const (
 	// answerTimeout is how long an agent has to answer a command.
 	answerTimeout = 30 * time.Second
-	// deadTimeout outlasts an upgrade of the agent, and the wait for its next heartbeat after an outage.
-	deadTimeout = 90 * time.Second
 	// lostTimeout is how long an idle agent may show no trace of a request before that counts as lost.
 	lostTimeout = 5 * time.Second
 )
@@ -69,7 +67,7 @@ func (t *Task) update(f *Follower, o Observation, passed time.Duration) {
 	isSilent := o.Outage == "" && (agent.Liveness == model.AgentDead || agent.Liveness == model.AgentUnknown)
 	hasEnded := FindOrder(o.Orders, t.Request).Status.Entry(t.Node).State.Ended() // before a retry, and so the peers leave it alone
 	peersWillTell := t.IsOrder && !hasEnded && slices.ContainsFunc(o.Agents, IsAlive)
-	if t.silent.add(isWaitedFor && isSilent, passed) >= deadTimeout && !peersWillTell {
+	if t.silent.add(isWaitedFor && isSilent, passed) >= model.LongestRestart && !peersWillTell {
 		row = Row{State: model.OrderFailed, Reason: ds.ReasonAgentDead, Message: agent.Sentence}
 	}
 	row.Name = t.Node

@@ -19,8 +19,6 @@ import (
 const (
 	// takeUpTimeout is how long an agent has to take an Order up, after the last one that has.
 	takeUpTimeout = 30 * time.Second
-	// restartTimeout outlasts an upgrade of the agent, and the wait for its next heartbeat after an outage.
-	restartTimeout = 90 * time.Second
 	// slowTimeout is how long an agent that has been given up on may still go ahead. One that returns next week does nothing.
 	slowTimeout = 10 * time.Minute
 	// spread keeps the agents, which all see an Order at the same moment, from reading and writing at once.
@@ -162,7 +160,7 @@ func (o Orders) whyGiveUp(order model.Order, entry model.OrderEntry, peer sighti
 			why = fmt.Sprintf("the agent on %s has died since its last report, or cannot read NodeOperations; zedkube doctor on that node tells which", entry.Node)
 		}
 		return fmt.Sprintf("no agent has taken the order up within %s; %s", phrase.Duration(takeUpTimeout), why)
-	case (peer.Liveness == model.AgentDead || staysDown) && peer.silent >= restartTimeout, neverReported && peer.silent >= model.DeadAfter:
+	case (peer.Liveness == model.AgentDead || staysDown) && peer.silent >= model.LongestRestart, neverReported && peer.silent >= model.DeadAfter:
 		return peer.Sentence
 	}
 	return ""
@@ -174,8 +172,8 @@ func isRestarting(agent sighting) bool {
 	age := agent.ReadAt.Sub(report.Heartbeat)
 	mayBeDown := agent.Liveness == model.AgentDown || agent.Liveness == model.AgentAlive && report.Phase == ds.Complete
 	staysOut := report.Operation == ds.Shutdown || report.Purpose() != ""
-	hasBooted := agent.Node.Ready && agent.Report != nil && agent.Node.BootID != report.BootID && agent.silent < restartTimeout
-	return hasBooted || report.Stopped && age < restartTimeout || mayBeDown && !staysOut && age < model.LongestReboot
+	hasBooted := agent.Node.Ready && agent.Report != nil && agent.Node.BootID != report.BootID && agent.silent < model.LongestRestart
+	return hasBooted || report.Stopped && age < model.LongestRestart || mayBeDown && !staysOut && age < model.LongestReboot
 }
 
 // peersVerdict says whether this decision is the first to find that a peer has given up on this agent, and whether that is recent.

@@ -138,7 +138,7 @@ const keptSharers = 8
 func refresh(earlier *model.Request, r model.Request) {
 	if earlier.ID != r.ID && r.List == "" {
 		shared := append(slices.Clone(earlier.SharedWith), earlier.ID)
-		earlier.SharedWith = shared[max(0, len(shared)-keptSharers):]
+		earlier.SharedWith = model.Last(shared, keptSharers)
 	}
 	if earlier.ID != r.ID && FromSentinel(r) { // it has been written again
 		earlier.HeldBy = nil

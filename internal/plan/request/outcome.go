@@ -215,7 +215,7 @@ func (l *Ledger) Outcomes() (outcomes []ds.Outcome) {
 		// Whoever waits for a deadline powers the node off unless told otherwise, and cannot wait for the way back.
 		return r.State == model.RequestEnded || HasDeadline(r) && !r.IsOpen() && r.Outcome.Code != ds.CodeSucceeded
 	}))
-	for _, r := range ended[max(0, len(ended)-keptCommands):] {
+	for _, r := range model.Last(ended, keptCommands) {
 		o := r.Outcome
 		for _, id := range append(slices.Clone(r.SharedWith), r.ID) {
 			outcomes = append(outcomes, ds.Outcome{ID: id, Source: r.Source, Kind: r.Kind.Name(), Code: o.Code, Reason: o.Reason, Message: o.Message, At: o.At})

@@ -229,7 +229,7 @@ func podsOfThisBoot(f rule.Facts, seen []model.SeenRun, isPreview bool) (ready [
 			}
 		}
 	}
-	return ready, seen[max(0, len(seen)-keptRuns):]
+	return ready, model.Last(seen, keptRuns)
 }
 
 // seemsOlderThanBoot is only a suspicion, since the clock may have been set since the run began.
