@@ -35,7 +35,7 @@ linters:
             - github.com/zedkube/zedkube/internal/phrase
             - github.com/zedkube/zedkube/pkg/drainstatus
         rules: # They know nothing of each other.
-          files: ["**/internal/plan/hold/**", "**/internal/plan/turn/**", "**/internal/plan/update/**", "!$test"]
+          files: ["**/internal/plan/health/**", "**/internal/plan/hold/**", "**/internal/plan/request/**", "**/internal/plan/turn/**", "**/internal/plan/update/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
@@ -44,15 +44,25 @@ linters:
             - github.com/zedkube/zedkube/internal/phrase
             - github.com/zedkube/zedkube/internal/plan/rule
             - github.com/zedkube/zedkube/pkg/drainstatus
-        request:
-          files: ["**/internal/plan/request/**", "!$test"]
+        order: # It is a source of requests.
+          files: ["**/internal/plan/order/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/zedkube/zedkube/internal/model
+            - github.com/zedkube/zedkube/internal/phrase
+            - github.com/zedkube/zedkube/internal/plan/request
+            - github.com/zedkube/zedkube/internal/plan/rule
+            - github.com/zedkube/zedkube/pkg/drainstatus
+        readers-of-the-turns:
+          files: ["**/internal/plan/estimate/**", "**/internal/plan/notice/**", "**/internal/plan/removal/**", "!$test"]
           list-mode: lax
           deny: *module
           allow:
             - github.com/zedkube/zedkube/internal/model
             - github.com/zedkube/zedkube/internal/phrase
             - github.com/zedkube/zedkube/internal/plan/rule
-            - github.com/zedkube/zedkube/internal/plan/update
+            - github.com/zedkube/zedkube/internal/plan/turn
             - github.com/zedkube/zedkube/pkg/drainstatus
         storage-and-workload: # Only plan/drain knows which backends there are.
           files: ["**/internal/plan/storage/**", "**/internal/plan/workload/**", "!$test"]
@@ -172,12 +182,42 @@ linters:
             - {pkg: os, desc: a decision does no I/O}
             - {pkg: net/http, desc: a decision does no I/O}
             - {pkg: k8s.io/client-go, desc: a decision does no I/O}
-        commands:
-          files: ["**/cmd/**", "**/internal/cli/**", "!$test"]
+        cli: # The plan is for previews, and the adapters are for doctor and for the commands on a node.
+          files: ["**/internal/cli/**", "!$test"]
           list-mode: lax
-          deny:
-            - {pkg: github.com/zedkube/zedkube/internal/agent, desc: pkg/zedkube runs the agent}
-            - {pkg: github.com/zedkube/zedkube/internal/sim, desc: only tests import it}
+          deny: *module
+          allow:
+            - github.com/zedkube/zedkube/conf
+            - github.com/zedkube/zedkube/internal/cli
+            - github.com/zedkube/zedkube/internal/cluster
+            - github.com/zedkube/zedkube/internal/config
+            - github.com/zedkube/zedkube/internal/host
+            - github.com/zedkube/zedkube/internal/model
+            - github.com/zedkube/zedkube/internal/phrase
+            - github.com/zedkube/zedkube/internal/plan$
+            - github.com/zedkube/zedkube/internal/plan/estimate
+            - github.com/zedkube/zedkube/internal/plan/removal
+            - github.com/zedkube/zedkube/internal/plan/storage$
+            - github.com/zedkube/zedkube/internal/report/notify
+            - github.com/zedkube/zedkube/internal/site
+            - github.com/zedkube/zedkube/internal/source
+            - github.com/zedkube/zedkube/internal/updater
+            - github.com/zedkube/zedkube/pkg/drainstatus
+            - github.com/zedkube/zedkube/pkg/zedkube
+        cmd: # Beside cli, only the types and defaults that flags fill in.
+          files: ["**/cmd/**", "!**/tests/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow:
+            - github.com/zedkube/zedkube/internal/cli$
+            - github.com/zedkube/zedkube/internal/cli/access
+            - github.com/zedkube/zedkube/internal/cluster$
+            - github.com/zedkube/zedkube/internal/cluster/kube
+            - github.com/zedkube/zedkube/internal/cluster/order$
+            - github.com/zedkube/zedkube/internal/config$
+            - github.com/zedkube/zedkube/internal/model
+            - github.com/zedkube/zedkube/internal/phrase
+            - github.com/zedkube/zedkube/internal/site$
 formatters:
   enable: [gofmt]
 issues:

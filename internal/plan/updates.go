@@ -60,23 +60,23 @@ func (m *machine) isGoingDown() bool {
 }
 
 // shareResult gives a reboot the outcome of the trial that it has started. It returns the ID of the way back that the update must wait for.
-func (m *machine) shareResult(result update.Result) (operationID string) {
+func (m *machine) shareResult(result model.ReleaseResult) (operationID string) {
 	op := m.record.Op
 	if op == nil || op.Outcome == "" {
 		return ""
 	}
 	followsBoot := m.isIn(model.Recovering) && (m.booted || update.SuspendsOperations(m.in.Record.Update) || update.IsOnTrial(m.in.Record.Update))
 	switch result.Event {
-	case update.Passed:
+	case model.ReleasePassed:
 		op.Hooks = append(op.Hooks, model.RunAfterBoot)
 		if op.Outcome == model.Failed && (op.Booted || op.Kind == ds.Update) {
 			m.setOutcome(model.Succeeded, "")
 		}
-	case update.AlreadyRuns: // it shares the fate of an update that the node is still coming back from
+	case model.ReleaseAlreadyRuns: // it shares the fate of an update that the node is still coming back from
 		if op.Kind != ds.Update || op.Outcome != model.Succeeded {
 			return ""
 		}
-	case update.Failed, update.FailedWithoutAPI, update.Stranded:
+	case model.ReleaseFailed, model.ReleaseFailedWithoutAPI, model.ReleaseStranded:
 		if !followsBoot {
 			return ""
 		}

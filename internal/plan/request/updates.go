@@ -8,7 +8,6 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/rule"
-	"github.com/zedkube/zedkube/internal/plan/update"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -59,7 +58,7 @@ func (l *Ledger) addUpdate(r model.Request) *model.Request {
 
 // Wish is the release that the node should run. Updates take their turns in the order of their
 // arrival. One that is held or only to be staged gives way to a later one, and ends if that is to another release.
-func (l *Ledger) Wish() (wish update.Wish) {
+func (l *Ledger) Wish() (wish model.Wish) {
 	open := l.Where(func(r model.Request) bool { return isOpenUpdate(r) && isAskedUpdate(r) })
 	if len(open) == 0 {
 		return wish
@@ -78,7 +77,7 @@ func (l *Ledger) Wish() (wish update.Wish) {
 	insists := slices.ContainsFunc(open, func(r *model.Request) bool {
 		return r.Release() == chosen.Release() && (!stands(*r) || r.Retry.Asked > 0)
 	})
-	return update.Wish{Params: chosen.Params, Held: chosen.HeldBy != nil, Insists: insists}
+	return model.Wish{Params: chosen.Params, Held: chosen.HeldBy != nil, Insists: insists}
 }
 
 // FollowTrial has the requests for the release on trial wait for its end, and all others for a drain.
@@ -95,10 +94,10 @@ func (l *Ledger) FollowTrial(onTrial model.Release) {
 }
 
 // TakeResult gives the requests for a release what has come of it. They then wait for the way back with that ID, if there is one.
-func (l *Ledger) TakeResult(result update.Result, operationID string) {
+func (l *Ledger) TakeResult(result model.ReleaseResult, operationID string) {
 	isForIt := func(r model.Request) bool { return r.Kind == model.KindUpdate && r.Release().Matches(result.Release) }
 	switch result.Event {
-	case update.TrialBegins: // it needs a request to tell its end: the last one if that has failed with this release, and else one of the agent's own
+	case model.ReleaseTrialBegins: // it needs a request to tell its end: the last one if that has failed with this release, and else one of the agent's own
 		latest := l.Last(isAskedUpdate)
 		switch {
 		case l.Last(func(r model.Request) bool { return isForIt(r) && r.IsOpen() }) != nil:
@@ -109,12 +108,12 @@ func (l *Ledger) TakeResult(result update.Result, operationID string) {
 			params := model.Params{Version: result.Version, Image: model.Image{SHA256: result.SHA256}}
 			l.Add(model.Request{Origin: model.Origin{Source: model.AgentSource}, Kind: model.KindUpdate, Params: params})
 		}
-	case update.AlreadyRuns, update.Passed, update.Failed, update.FailedWithoutAPI:
+	case model.ReleaseAlreadyRuns, model.ReleasePassed, model.ReleaseFailed, model.ReleaseFailedWithoutAPI:
 		for _, r := range l.Where(func(r model.Request) bool { return isForIt(r) && r.IsOpen() }) {
 			l.endUpdate(r, result)
 			r.OperationID = operationID
 		}
-	case update.RolledBack, update.Stranded:
+	case model.ReleaseRolledBack, model.ReleaseStranded:
 		last := l.Last(func(r model.Request) bool { return isForIt(r) && r.Outcome.Code == ds.CodeFailed })
 		for _, r := range l.Where(func(r model.Request) bool { return isForIt(r) && r.Outcome.Code == ds.CodeFailed }) {
 			if r == last || r.State == model.RequestReturning {
@@ -122,7 +121,7 @@ func (l *Ledger) TakeResult(result update.Result, operationID string) {
 				r.OperationID = operationID
 			}
 		}
-	case update.FellBack, update.MovedOn, update.Displaced:
+	case model.ReleaseFellBack, model.ReleaseMovedOn, model.ReleaseDisplaced:
 		if latest := l.Last(isAskedUpdate); latest != nil && isForIt(*latest) && latest.Outcome.Code == ds.CodeSucceeded {
 			l.takeLoss(latest, result)
 		}
@@ -130,33 +129,33 @@ func (l *Ledger) TakeResult(result update.Result, operationID string) {
 }
 
 // takeLoss follows a success that has not lasted. A controller's wish stands, while an operator's update is over once it is done.
-func (l *Ledger) takeLoss(succeeded *model.Request, result update.Result) {
+func (l *Ledger) takeLoss(succeeded *model.Request, result model.ReleaseResult) {
 	isControllers := succeeded.Source == model.ControllerUpdateSource
 	switch {
-	case isControllers && result.Event == update.Displaced:
+	case isControllers && result.Event == model.ReleaseDisplaced:
 		l.reopen(succeeded)
 	case isControllers:
 		l.failUpdate(succeeded, result)
-	case result.Event == update.FellBack: // a NodeOperation that has ended stays so
+	case result.Event == model.ReleaseFellBack: // a NodeOperation that has ended stays so
 		again := model.Request{Origin: model.Origin{Source: model.CommandSource + model.KindUpdate.Traits().SourceSuffix}, Kind: model.KindUpdate, Params: succeeded.Params}
 		again.Overrides = model.Overrides{}
 		l.failUpdate(l.Add(again), result)
 	}
 }
 
-func (l *Ledger) endUpdate(r *model.Request, result update.Result) {
+func (l *Ledger) endUpdate(r *model.Request, result model.ReleaseResult) {
 	switch {
-	case result.Event == update.Passed:
+	case result.Event == model.ReleasePassed:
 		hasMovedOn := stands(*r) // its source has given the failed versions up
 		l.LiftHalts(func(h model.Hold) bool {
 			return h.Version != "" && hasMovedOn || h.HoldScope != model.HoldScope{} && !h.UntilBack && covers(h, *r)
 		})
 		l.Close(r, ds.CodeSucceeded, "", unverifiedSum(*r, result))
-	case result.Event == update.AlreadyRuns:
+	case result.Event == model.ReleaseAlreadyRuns:
 		l.Close(r, ds.CodeSucceeded, ds.ReasonNothingToDo, unverifiedSum(*r, result))
-	case result.Event == update.FailedWithoutAPI && r.Source == model.AgentSource:
+	case result.Event == model.ReleaseFailedWithoutAPI && r.Source == model.AgentSource:
 		l.Close(r, ds.CodeDropped, result.Reason, result.Cause)
-	case result.Event == update.FailedWithoutAPI && r.Retry.Excused == 0:
+	case result.Event == model.ReleaseFailedWithoutAPI && r.Retry.Excused == 0:
 		l.excuse(r)
 	default:
 		l.failUpdate(r, result)
@@ -175,14 +174,14 @@ func (l *Ledger) excuse(r *model.Request) {
 }
 
 // unverifiedSum qualifies a success. A node is not installed anew only because the sum of what it runs is unknown.
-func unverifiedSum(r model.Request, result update.Result) string {
+func unverifiedSum(r model.Request, result model.ReleaseResult) string {
 	if r.Image.SHA256 == "" || result.SHA256 != "" {
 		return ""
 	}
 	return "the node runs that version from an image whose sum is unknown, and has not downloaded this one"
 }
 
-func (l *Ledger) failUpdate(r *model.Request, result update.Result) {
+func (l *Ledger) failUpdate(r *model.Request, result model.ReleaseResult) {
 	l.Fail(r, result.Reason, result.Cause)
 	r.Outcome.Shown = true
 	l.Events = append(l.Events, model.WarningEvent("UpdateFailed", failureOf(*r).Message))
@@ -207,14 +206,14 @@ func failureOf(r model.Request) ds.Failure {
 }
 
 // amend adds to a failure how its rollback has ended.
-func amend(r *model.Request, result update.Result) {
+func amend(r *model.Request, result model.ReleaseResult) {
 	r.Outcome.Reason = result.Reason
 	r.Outcome.Message = phrase.Clip(result.Cause)
-	r.Outcome.Shown = r.Outcome.Shown || result.Event == update.Stranded
+	r.Outcome.Shown = r.Outcome.Shown || result.Event == model.ReleaseStranded
 }
 
 // ScreenSentinels holds those whose reboot would disturb an update. Its verdict has only warnings.
-func (l *Ledger) ScreenSentinels(next update.NextBoot, halts []model.Hold) rule.Verdict {
+func (l *Ledger) ScreenSentinels(next model.NextBoot, halts []model.Hold) rule.Verdict {
 	v := rule.Open()
 	for _, r := range l.Where(func(r model.Request) bool { return FromSentinel(r) && isStanding(r) && !Answered(r) }) {
 		isNew := r.State == model.RequestPending && r.HeldBy == nil
@@ -246,7 +245,7 @@ func setAsideRemedy(source string) string {
 }
 
 // whyNoReboot is empty unless the next boot may start a release that has failed somewhere, or that is being deactivated.
-func (l *Ledger) whyNoReboot(next update.NextBoot, halts []model.Hold) (why, remedy string) {
+func (l *Ledger) whyNoReboot(next model.NextBoot, halts []model.Hold) (why, remedy string) {
 	if next.Disarming {
 		return "whose activation has yet to be undone", "correct actions.deactivateUpdate, if that fails"
 	}

@@ -120,7 +120,7 @@ func (m *Machine) noteBootedSlot(read model.Slot) {
 		m.bootedOtherSlot(reconciled(u.Other, read), true)
 	case IsActivated(*u): // the image is not what its name says, but it is a new one
 		m.startTrial(model.Slot{Release: u.Wanted, Name: read.Name, Reported: read.Reported})
-		m.fire(m.failTrial(Failed, fmt.Sprintf("the node has come back on %q", read.Version)))
+		m.fire(m.failTrial(model.ReleaseFailed, fmt.Sprintf("the node has come back on %q", read.Version)))
 	default:
 		read.Unexpected = true
 		m.bootedOtherSlot(read, false)
@@ -152,13 +152,13 @@ func (m *Machine) bootedSameSlot() {
 		m.fire(m.strand("the node keeps booting before the rollback has ended"))
 	case u.State == model.UpdateRollingBack:
 	case IsOnTrial(*u) && u.Trial.Boots > maxBoots:
-		m.fire(m.failTrial(Failed, fmt.Sprintf("the node has booted %d times without passing its trial", u.Trial.Boots)))
+		m.fire(m.failTrial(model.ReleaseFailed, fmt.Sprintf("the node has booted %d times without passing its trial", u.Trial.Boots)))
 	case IsOnTrial(*u):
 		m.fire(trialDue)
 	case u.State == model.UpdateActivated:
 		u.Other.Verdict = model.SlotFailed
 		u.Other.Cause = fmt.Sprintf("the node has come back on %q", u.Running.Version)
-		m.report(u.Wanted, Failed, ds.ReasonUpdateFailed, u.Other.Cause)
+		m.report(u.Wanted, model.ReleaseFailed, ds.ReasonUpdateFailed, u.Other.Cause)
 		m.expectToBootAgain()
 		m.fire(abandoned)
 	case u.State != model.UpdateResting: // some updaters discard at a boot what is staged
@@ -183,11 +183,11 @@ func (m *Machine) bootedOtherSlot(booted model.Slot, isKnown bool) {
 	case u.Trial.RecordLost && !isTrial(*u) && (!isKnown || booted.IsSound()): // the host has been installed anew
 		m.fire(bootedElsewhere)
 		*u = model.Update{Running: model.Slot{Release: model.Release{Version: booted.Reported}, Name: booted.Name}, Identity: u.Identity, Round: u.Round, Try: u.Try}
-		m.report(left.Release, Displaced, "", "")
+		m.report(left.Release, model.ReleaseDisplaced, "", "")
 		return
 	case !isTrial(*u) && !u.Other.IsSound():
 		m.startTrial(booted)
-		m.report(left.Release, Displaced, "", "")
+		m.report(left.Release, model.ReleaseDisplaced, "", "")
 		return
 	}
 
@@ -196,7 +196,7 @@ func (m *Machine) bootedOtherSlot(booted model.Slot, isKnown bool) {
 	u.ArmedIn = 0
 	if wasOnTrial { // the bootloader has gone back by itself
 		u.Other.Cause = fmt.Sprintf("the node has come back on %q", booted.Version)
-		m.report(left.Release, Failed, ds.ReasonUpdateFailed, u.Other.Cause)
+		m.report(left.Release, model.ReleaseFailed, ds.ReasonUpdateFailed, u.Other.Cause)
 	}
 	if !left.IsSound() && u.State != model.UpdateDraining && u.State != model.UpdateRebooting {
 		m.expectToBootAgain()
@@ -204,13 +204,13 @@ func (m *Machine) bootedOtherSlot(booted model.Slot, isKnown bool) {
 	switch {
 	case !left.IsSound():
 		u.Other.Verdict = model.SlotRolledBack
-		m.report(left.Release, RolledBack, ds.ReasonUpdateFailed,
+		m.report(left.Release, model.ReleaseRolledBack, ds.ReasonUpdateFailed,
 			fmt.Sprintf("it has been rolled back, and the node runs %s again, because %s", booted.Version, u.Other.Cause))
 		m.Queue.Announce(model.WarningEvent("RolledBack", "the node runs "+booted.Version+" again, in place of "+left.Version))
 	case left.Verdict == model.SlotGood:
-		event := MovedOn
+		event := model.ReleaseMovedOn
 		if isKnown {
-			event = FellBack
+			event = model.ReleaseFellBack
 		}
 		m.report(left.Release, event, ds.ReasonUpdateFailed, fmt.Sprintf("it was confirmed, but the node now runs %q", booted.Version))
 	}
@@ -225,7 +225,7 @@ func (m *Machine) startTrial(booted model.Slot) {
 	u.ArmedIn = 0
 	u.Trial.Boots = 1
 	m.fire(trialDue)
-	m.report(u.Running.Release, TrialBegins, "", "")
+	m.report(u.Running.Release, model.ReleaseTrialBegins, "", "")
 	m.Queue.Announce(model.NormalEvent("TrialStarted", "the node runs "+booted.Version+" on trial"))
 }
 
@@ -240,9 +240,9 @@ func (m *Machine) guess(cause string) {
 	case IsRollingBack(*u):
 		m.fire(m.strand(cause))
 	case IsOnTrial(*u):
-		m.fire(m.failTrial(Failed, cause))
+		m.fire(m.failTrial(model.ReleaseFailed, cause))
 	case u.State != model.UpdateResting:
-		m.report(u.Wanted, Failed, ds.ReasonUpdateFailed, cause)
+		m.report(u.Wanted, model.ReleaseFailed, ds.ReasonUpdateFailed, cause)
 		m.fire(abandoned)
 	}
 }

@@ -77,7 +77,7 @@ func (m *Machine) isWronglyArmed() bool {
 		return false
 	}
 	if u.State == model.UpdateStaged && !m.can(model.RunActivate) { // nothing would activate it again
-		return !m.can(model.RunDeactivate) && !m.Wish.mayActivate()
+		return !m.can(model.RunDeactivate) && !m.Wish.MayActivate()
 	}
 	return u.State == model.UpdateResting || u.State == model.UpdateDownloading || u.State == model.UpdateStaged
 }

@@ -29,7 +29,7 @@ func (m *Machine) resting() (rule.Verdict, trigger) {
 		return awaitingCopy(), stay
 	case runsIt && u.Running.IsSound():
 		u.Try++
-		m.report(u.Running.Actual(), AlreadyRuns, "", "")
+		m.report(u.Running.Actual(), model.ReleaseAlreadyRuns, "", "")
 		return preparing, abandoned
 	case m.Wish.Held || m.awaitInsistence().IsClosed():
 		return rule.Open(), stay
@@ -50,7 +50,7 @@ func awaitingCopy() rule.Verdict {
 
 // fail gives the wish up.
 func (m *Machine) fail(reason ds.Reason, cause string) (rule.Verdict, trigger) {
-	m.report(m.Wish.Release(), Failed, reason, cause)
+	m.report(m.Wish.Release(), model.ReleaseFailed, reason, cause)
 	return rule.Open(), abandoned
 }
 
@@ -135,7 +135,7 @@ func (m *Machine) awaitingBoot() (rule.Verdict, trigger) {
 			m.Update.ArmedIn = m.Update.Round
 		}
 		return rule.Open(), abandoned
-	case IsActivated(m.Update) && !m.Wish.mayActivate():
+	case IsActivated(m.Update) && !m.Wish.MayActivate():
 		return rule.Open(), deferred
 	}
 	_, t := m.download() // ahead of the drain; Activate waits for it

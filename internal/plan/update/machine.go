@@ -14,21 +14,10 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-// Wish is the release that the node should run. The zero value wants nothing.
-type Wish struct {
-	model.Params
-	// Held keeps it from being staged, and from being activated.
-	Held bool
-	// Insists lets it overwrite the last good slot of a stranded node, and take a server back across a minor version.
-	Insists bool
-}
-
-func (w Wish) mayActivate() bool { return !w.Held && !w.StageOnly }
-
 // Facts are all that the machine knows beside its own state.
 type Facts struct {
 	Config   model.Config
-	Wish     Wish
+	Wish     model.Wish
 	Attempts model.Attempts
 	Download model.Download
 	Node     Node
@@ -79,41 +68,12 @@ type Memory struct {
 	verified, imagePath string
 }
 
-// Result is something that has come of a release.
-type Result struct {
-	model.Release
-	Event Event
-	// Reason and Cause are set for a failure.
-	Reason ds.Reason
-	Cause  string
-}
-
-// Event is what has come of a release.
-type Event int
-
-// The events.
-const (
-	AlreadyRuns Event = iota
-	TrialBegins
-	Passed
-	Failed
-	// FailedWithoutAPI is a trial that has run out while no API server was up, which may be no fault of the release.
-	FailedWithoutAPI
-	RolledBack // after it has failed
-	Stranded   // after it has failed
-	// The rest follow a success. The node has fallen back on the other slot, has been moved on by
-	// other means, or has been given something else: a release that was staged, or a new installation.
-	FellBack
-	MovedOn
-	Displaced
-)
-
 // Machine is the update during one decision. Update, Memory and Results are what it returns.
 type Machine struct {
 	Facts
 	Update  model.Update
 	Memory  Memory
-	Results []Result
+	Results []model.ReleaseResult
 
 	Clock *rule.Clock
 	Queue *rule.Queue
@@ -276,8 +236,8 @@ func (m *Machine) fire(on trigger) bool {
 	return false
 }
 
-func (m *Machine) report(release model.Release, event Event, reason ds.Reason, cause string) {
-	m.Results = append(m.Results, Result{Release: release, Event: event, Reason: reason, Cause: cause})
+func (m *Machine) report(release model.Release, event model.ReleaseEvent, reason ds.Reason, cause string) {
+	m.Results = append(m.Results, model.ReleaseResult{Release: release, Event: event, Reason: reason, Cause: cause})
 }
 
 func (m *Machine) can(command model.HostCommand) bool { return m.Config.Commands[command] }

@@ -67,26 +67,13 @@ const (
 
 type updaterAtRest struct{ rule.Condition }
 
-// NextBoot is what a reboot that nobody has ordered for the update would do to it.
-type NextBoot struct {
-	// SuspectSentinels are the sources whose request may be the updater's doing.
-	SuspectSentinels []string
-	// Starts is the release that the boot may start before its time, if there is one. Disarming is set while that is being undone.
-	Starts    model.Release
-	Disarming bool
-	// UpdaterAtWork is set while a command of the updater runs or is due, or the reboot that follows one is.
-	UpdaterAtWork bool
-	// IsHarmless is set if no release is on its way, and none may boot.
-	IsHarmless bool
-}
-
 // NextBoot also notes that a sentinel may be on its way, since the agent may restart before it is reported.
-func (m *Machine) NextBoot() NextBoot {
+func (m *Machine) NextBoot() model.NextBoot {
 	u := &m.Update
 	// A deactivation that keeps failing must not swallow every sentinel.
 	deactivates := m.mustDisarm() && !m.last(model.RunDeactivate).Failed()
 	isDue := u.State == model.UpdateStaging || deactivates || IsActivated(*u) || IsRollingBack(*u)
-	next := NextBoot{UpdaterAtWork: isDue && !AwaitsIdentity(*u) || m.isInstalling(), Disarming: m.mustDisarm()}
+	next := model.NextBoot{UpdaterAtWork: isDue && !AwaitsIdentity(*u) || m.isInstalling(), Disarming: m.mustDisarm()}
 	if next.UpdaterAtWork {
 		u.SuspectSentinels = []string{model.SentinelFileSource, model.SentinelCommandSource}
 	} else {

@@ -31,7 +31,7 @@ func (m *Machine) health() rule.Verdict { return rule.All(m.Writable, m.Node.Hea
 func (m *Machine) onTrial() (rule.Verdict, trigger) {
 	u := m.Update
 	if u.Trial.RecordLost {
-		return rule.Open(), m.failTrial(Failed, "it has lost the agent's record; stateDir must be on a partition that every version mounts")
+		return rule.Open(), m.failTrial(model.ReleaseFailed, "it has lost the agent's record; stateDir must be on a partition that every version mounts")
 	}
 	v := m.health()
 	switch {
@@ -75,9 +75,9 @@ func (m *Machine) FailAtWork(away string) {
 }
 
 func (m *Machine) runOutOfTime(cause string) trigger {
-	event := Failed
+	event := model.ReleaseFailed
 	if !m.Update.Trial.Joined && m.Node.APIUnreachable() {
-		event = FailedWithoutAPI
+		event = model.ReleaseFailedWithoutAPI
 	}
 	t := m.failTrial(event, cause)
 	if !m.can(model.RunRollback) { // it may only be slow
@@ -87,7 +87,7 @@ func (m *Machine) runOutOfTime(cause string) trigger {
 }
 
 // failTrial has the release rolled back, if the updater can do that.
-func (m *Machine) failTrial(event Event, cause string) trigger {
+func (m *Machine) failTrial(event model.ReleaseEvent, cause string) trigger {
 	running := &m.Update.Running
 	running.Verdict = model.SlotFailed
 	running.Cause = phrase.Clip(cause)
@@ -123,7 +123,7 @@ func (m *Machine) tryAgain() (rule.Verdict, trigger) {
 	u.Running.Release = u.Running.Actual()
 	u.Running.Verdict = model.SlotUntried
 	u.Running.Cause = ""
-	m.report(u.Running.Release, TrialBegins, "", "")
+	m.report(u.Running.Release, model.ReleaseTrialBegins, "", "")
 	return rule.Open(), trialDue
 }
 
@@ -136,7 +136,7 @@ func (m *Machine) confirming() (rule.Verdict, trigger) {
 		timeIsUp := m.timeIsUp(m.Config.TrialTimeout)
 		switch {
 		case attempt.Failed() && !attempt.Running && (timeIsUp || attempt.Final):
-			return v, m.failTrial(Failed, "it cannot be confirmed: "+attempt.Err)
+			return v, m.failTrial(model.ReleaseFailed, "it cannot be confirmed: "+attempt.Err)
 		case attempt.Failed():
 			v.Wait(action(model.RunConfirm), ds.ReasonActionFailed, attempt.Err, "it is tried again until update.trialTimeout is over")
 			return v, stay
@@ -146,7 +146,7 @@ func (m *Machine) confirming() (rule.Verdict, trigger) {
 	}
 	running.Verdict = model.SlotGood
 	m.Memory.markedGood = true
-	m.report(running.Release, Passed, "", "")
+	m.report(running.Release, model.ReleasePassed, "", "")
 	m.Queue.Announce(model.NormalEvent("UpdateConfirmed", running.Version+" has passed its trial"))
 	return v, confirmed
 }
@@ -256,7 +256,7 @@ func (m *Machine) strandFor(preamble string) trigger {
 		runs = "may still run"
 	}
 	message := fmt.Sprintf("the node %s %s, and %s", runs, running.Version, running.Cause)
-	m.report(running.Release, Stranded, ds.ReasonRollbackFailed, message)
+	m.report(running.Release, model.ReleaseStranded, ds.ReasonRollbackFailed, message)
 	m.Queue.Announce(model.WarningEvent("RollbackFailed", message))
 	return cannotRollBack
 }
@@ -301,7 +301,7 @@ func (m *Machine) Cancel() {
 	case u.Running.Verdict == model.SlotOverdue:
 		u.Running.Verdict = model.SlotFailed
 	case u.State == model.UpdateOnTrial && !AwaitsIdentity(*u) && hook.Failed():
-		m.fire(m.failTrial(Failed, "the afterBoot hook has failed, and was given up on: "+hook.Err))
+		m.fire(m.failTrial(model.ReleaseFailed, "the afterBoot hook has failed, and was given up on: "+hook.Err))
 	}
 }
 
