@@ -63,6 +63,7 @@ type Pod struct {
 	// ReplicaSet is set for a Deployment's pod. Both it and Owner stay while the pod is Released.
 	ReplicaSet  string
 	Replacement Replacement
+	Argo        ArgoOptions
 	// RefusesReplacement is set if its ReplaceFirstAnnotation says so.
 	RefusesReplacement bool
 	// HasExclusiveClaim is set if a pod on another node could not mount one of its claims at the same time.

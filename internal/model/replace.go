@@ -13,12 +13,21 @@ const (
 	TakenBack Replacement = "taken back"
 )
 
+// ArgoOptions are what a pod's own annotations tell Argo CD. The agent appends to them while the pod has its mark.
+type ArgoOptions struct{ Compare, Sync string }
+
 // MarkPod brings a Deployment's pod into that state.
 type MarkPod struct {
 	Ref
 	UID        string
 	ReplicaSet string
+	Argo       ArgoOptions
 	To         Replacement
+}
+
+// Mark returns the step that brings the pod into that state.
+func (p Pod) Mark(to Replacement) MarkPod {
+	return MarkPod{Ref: p.Ref, UID: p.UID, ReplicaSet: p.ReplicaSet, Argo: p.Argo, To: to}
 }
 
 // Key implements Action.

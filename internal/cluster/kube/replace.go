@@ -18,6 +18,27 @@ import (
 
 const hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
 
+// Where Argo CD tracks by label, it would prune a pod that has the application's label and no owner.
+// Each annotation is a list, to which the agent appends its option even if that is there, so that the last one is always its own.
+const (
+	argoCompare, ignoreExtraneous = "argocd.argoproj.io/compare-options", "IgnoreExtraneous"
+	argoSync, noPruning           = "argocd.argoproj.io/sync-options", "Prune=false"
+)
+
+func withOption(list, option string) string {
+	if list == "" {
+		return option
+	}
+	return list + "," + option
+}
+
+func withoutOption(list, option string) string {
+	if list == option {
+		return ""
+	}
+	return strings.TrimSuffix(list, ","+option)
+}
+
 // surges reports whether the Deployment's own rolling update starts a pod beyond its replicas.
 func surges(d *appsv1.Deployment) bool {
 	rolling := d.Spec.Strategy.RollingUpdate
@@ -48,11 +69,13 @@ func isReleased(p *corev1.Pod) bool {
 // readReplacement keeps a pod with its Deployment while no ReplicaSet owns it.
 func readReplacement(p *corev1.Pod, pod *model.Pod) {
 	pod.RefusesReplacement = refusesReplacement(p)
+	pod.Argo = model.ArgoOptions{Compare: p.Annotations[argoCompare], Sync: p.Annotations[argoSync]}
 	marked := p.Annotations[model.ReplacedAnnotation]
 	switch deployment, hash := splitReplicaSet(marked); {
 	case hash != "":
 		pod.Owner = model.Owner{Kind: ds.KindDeployment, Ref: model.Ref{Namespace: p.Namespace, Name: deployment}}
 		pod.ReplicaSet, pod.Replacement = marked, model.TakenBack
+		pod.Argo = model.ArgoOptions{Compare: withoutOption(pod.Argo.Compare, ignoreExtraneous), Sync: withoutOption(pod.Argo.Sync, noPruning)}
 		if isReleased(p) {
 			pod.Replacement = model.Released
 		}
@@ -106,22 +129,23 @@ func (p Pod) ExcludesSuccessor(claims []Claim) bool {
 
 // MarkPod writes through the pod's status. That takes labels and annotations too, but the right to it cannot change an image.
 func (c *Client) MarkPod(ctx context.Context, s model.MarkPod) error {
-	// Where Argo CD tracks by label, it would prune a pod that has the application's label and no owner.
+	patch := Patch[struct{}]{Metadata: marksOf(s)}
+	_, err := c.core.Pods(s.Namespace).Patch(ctx, s.Name, types.MergePatchType, patch.Bytes(), metav1.PatchOptions{}, "status")
+	return IgnoreGone(err)
+}
+
+func marksOf(s model.MarkPod) PatchMeta {
 	annotations := map[string]string{
-		model.ReplacedAnnotation: s.ReplicaSet, "argocd.argoproj.io/compare-options": "IgnoreExtraneous", "argocd.argoproj.io/sync-options": "Prune=false",
+		model.ReplacedAnnotation: s.ReplicaSet, argoCompare: withOption(s.Argo.Compare, ignoreExtraneous), argoSync: withOption(s.Argo.Sync, noPruning),
 	}
 	_, hash := splitReplicaSet(s.ReplicaSet)
 	switch s.To {
 	case model.Released:
 		hash = ""
 	case model.NotReplaced:
-		for key := range annotations {
-			annotations[key] = ""
-		}
+		annotations = map[string]string{model.ReplacedAnnotation: "", argoCompare: s.Argo.Compare, argoSync: s.Argo.Sync}
 	}
-	patch := Patch[struct{}]{Metadata: PatchMeta{UID: s.UID, Annotations: setOrRemove(annotations), Labels: setOrRemove(map[string]string{hashLabel: hash})}}
-	_, err := c.core.Pods(s.Namespace).Patch(ctx, s.Name, types.MergePatchType, patch.Bytes(), metav1.PatchOptions{}, "status")
-	return IgnoreGone(err)
+	return PatchMeta{UID: s.UID, Annotations: setOrRemove(annotations), Labels: setOrRemove(map[string]string{hashLabel: hash})}
 }
 
 // ListSuccessors asks the API server, and not a watch.

@@ -1,6 +1,8 @@
 package kube
 
 import (
+	"fmt"
+	"maps"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -39,5 +41,36 @@ func TestWhichClaimsSeveralNodesCanMount(t *testing.T) {
 		var claim corev1.PersistentVolumeClaimSpec
 		require.NoError(t, yaml.Unmarshal([]byte(text), &claim))
 		assert.Equal(t, want, isShared(claim), text)
+	}
+}
+
+func TestAPodKeepsItsOwnOptionsForArgoCD(t *testing.T) {
+	merge := func(values map[string]string, patch map[string]*string) {
+		for key, value := range patch {
+			if delete(values, key); value != nil {
+				values[key] = *value
+			}
+		}
+	}
+	for annotations, whileReleased := range map[string]string{
+		``:                          "Prune=false",
+		argoSync + `: Delete=false`: "Delete=false,Prune=false",
+		argoSync + `: Prune=false, ` + argoCompare + `: IgnoreExtraneous`: "Prune=false,Prune=false",
+	} {
+		p := parsePod(t, fmt.Sprintf(`metadata: {name: dns-h-1, labels: {pod-template-hash: h}, annotations: {%s},
+  ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: dns-h, controller: true}]}`, annotations))
+		before := maps.Clone(p.Annotations)
+		mark := func(to model.Replacement) {
+			pod, _ := (&Client{}).convertPod(p)
+			patch := marksOf(pod.Mark(to))
+			merge(p.Annotations, patch.Annotations)
+			merge(p.Labels, patch.Labels)
+		}
+		mark(model.Released)
+		mark(model.Released)
+		assert.Equal(t, whileReleased, p.Annotations[argoSync])
+		mark(model.TakenBack)
+		mark(model.NotReplaced)
+		assert.Equal(t, before, p.Annotations)
 	}
 }

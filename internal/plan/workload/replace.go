@@ -232,7 +232,7 @@ func (d *actor) replace(r replacement, mayRelease bool) rule.Verdict {
 
 // release has the ReplicaSet make a successor, or says why none will come. It adds what it waits for to v.
 func (d *actor) release(pod model.Pod, mayRelease bool, v *rule.Verdict) (failure string) {
-	last := d.LastAttempt(model.MarkPod{Ref: pod.Ref, UID: pod.UID})
+	last := d.LastAttempt(pod.Mark(model.Released))
 	hasFailed := last.Failed() && last.Version == d.markVersion(model.Released)
 	if last.Denied && last.Version == d.markVersion(model.Released) || hasFailed && d.Clock.Lasted(releaseFails{Of: pod.UID}, placeTimeout) {
 		return "the agent cannot release it: " + last.Err
@@ -315,7 +315,7 @@ func (d *actor) markVersion(to model.Replacement) string { return fmt.Sprint(to,
 
 // mark is never open, since the caller asks only until the pod shows the change.
 func (d *actor) mark(pod model.Pod, to model.Replacement) rule.Verdict {
-	v := d.Queue.EnsureOrBlock(model.MarkPod{Ref: pod.Ref, UID: pod.UID, ReplicaSet: pod.ReplicaSet, To: to}, d.markVersion(to))
+	v := d.Queue.EnsureOrBlock(pod.Mark(to), d.markVersion(to))
 	if to != model.Released {
 		v.InProgress(rule.About(ds.KindPod, pod.Ref), ds.ReasonRestoring, "it is given back to its ReplicaSet")
 	}
@@ -337,7 +337,7 @@ func (d *actor) endReplacements() rule.Verdict {
 // one of two that look ready, and might keep this one, whose status may be from before a boot.
 func (d *actor) endReplacement(pod model.Pod) rule.Verdict {
 	subject := rule.About(ds.KindPod, pod.Ref)
-	mayBeAdopted := pod.Replacement == model.TakenBack || d.Queue.Unseen(model.MarkPod{Ref: pod.Ref, UID: pod.UID}, d.markVersion(model.TakenBack))
+	mayBeAdopted := pod.Replacement == model.TakenBack || d.Queue.Unseen(pod.Mark(model.TakenBack), d.markVersion(model.TakenBack))
 	awaitsAdoption := rule.Waiting(subject, ds.ReasonRestoring, "its ReplicaSet has not adopted it yet", "wait; if it stays so, check the controller manager, or delete the pod")
 	switch {
 	case pod.Replacement == model.TakenBack && pod.OwnerUID != "":
