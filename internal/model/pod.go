@@ -31,6 +31,7 @@ type Pod struct {
 	Claims          []Ref
 	EtcdVersion     string // from its image's tag, if it is the static pod of etcd
 	Pending         bool
+	Initializing    bool // it is Pending, but an init container has started
 	Ready           bool
 	Run             ContainerRun
 	Terminating     bool

@@ -42,6 +42,7 @@ func (c *Client) convertPod(p *corev1.Pod) (Pod, bool) {
 		Terminating:     p.DeletionTimestamp != nil,
 		ToleratesCordon: scheduling.TolerationsTolerateTaint(klog.Logger{}, p.Spec.Tolerations, &cordon, true),
 	}}
+	pod.Initializing = pod.Pending && slices.ContainsFunc(p.Status.InitContainerStatuses, hasStarted)
 	if seconds := p.DeletionGracePeriodSeconds; seconds != nil {
 		pod.GracePeriod = time.Duration(min(*seconds, math.MaxInt32)) * time.Second
 	}
@@ -114,6 +115,10 @@ func runOf(p *corev1.Pod) (run model.ContainerRun) {
 		}
 	}
 	return run
+}
+
+func hasStarted(container corev1.ContainerStatus) bool {
+	return container.State.Running != nil || container.State.Terminated != nil
 }
 
 func podReady(p *corev1.Pod) bool {

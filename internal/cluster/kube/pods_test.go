@@ -65,6 +65,19 @@ func TestWhatMarksAJob(t *testing.T) {
 	}
 }
 
+func TestWhichPodIsInitializing(t *testing.T) {
+	for status, want := range map[string]bool{
+		`phase: Pending`: false,
+		`phase: Pending, initContainerStatuses: [{state: {waiting: {}}}]`:                            false,
+		`phase: Pending, initContainerStatuses: [{state: {running: {}}}]`:                            true,
+		`phase: Pending, initContainerStatuses: [{state: {terminated: {}}}, {state: {waiting: {}}}]`: true,
+		`phase: Running, initContainerStatuses: [{state: {terminated: {}}}]`:                         false,
+	} {
+		pod, _ := (&Client{}).convertPod(parsePod(t, `status: {`+status+`}`))
+		assert.Equal(t, want, pod.Initializing, status)
+	}
+}
+
 func TestATargetPodGivesTheSchedulersReason(t *testing.T) {
 	const label = `metadata: {labels: {kubevirt.io/migrationJobUID: m}}`
 	target, kept := convertUnscheduledTarget(parsePod(t, `{`+label+`, status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: no room}]}}`))

@@ -32,7 +32,8 @@ type jobAwaited rule.Each[string]
 // isProtectedJob reports whether the pod runs to an end, and asks not to be disrupted. When the whole site stops, so does whatever it needs.
 func (f *node) isProtectedJob(pod model.Pod) bool {
 	asks := pod.NotSafeToEvict || pod.DoNotDisruptUntil.After(f.Clock.Now().Wall)
-	return asks && pod.EndsByItself && !pod.Pending && !pod.Terminating && f.Mode != rule.SiteShutdown
+	hasBegun := !pod.Pending || pod.Initializing
+	return asks && pod.EndsByItself && hasBegun && !pod.Terminating && f.Mode != rule.SiteShutdown
 }
 
 // awaitProtectedJob waits for one, and reports true, until its limit. That runs from when the job is first seen
