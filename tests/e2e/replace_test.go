@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"strings"
@@ -127,6 +128,8 @@ func TestOnlyPodsAreReplacedDespiteAnAutoscalerAndGitOps(t *testing.T) {
 func TestAReplacementLeavesNothingBehind(t *testing.T) {
 	l := start(t, lab.Site{Bare: true, Config: manyReboots, Apps: []lab.App{{Name: "dns", Node: "n3", Rolling: true}}})
 	n3 := l.Node("n3")
+	asAdmin(t, n3, "annotate", "pods", "-n", lab.Namespace, "--selector", "app=dns", "argocd.argoproj.io/sync-options=Delete=false")
+	l.Await("the pod has an option of its own", func() bool { return l.Pods("dns", "")[0].Annotations["argocd.argoproj.io/sync-options"] != "" })
 	original := l.Pods("dns", "")[0]
 	release := holdSuccessors(l, "dns")
 	begin := func() {
@@ -160,6 +163,18 @@ func TestAReplacementLeavesNothingBehind(t *testing.T) {
 	n3.StartAgent()
 	l.Await("the cordon is lifted", func() bool { return !n3.Object().Spec.Unschedulable })
 	isAsItWas("a lost record")
+
+	begin()
+	n3.KillAgent()
+	assert.Contains(t, afar(t, l, 0, "release", "n3", "--yes", "--uncordon"), original.Name)
+	l.Await("the pod is back with its ReplicaSet, without an agent", func() bool {
+		pods := l.Pods("dns", "")
+		return len(pods) == 1 && maps.Equal(pods[0].Annotations, original.Annotations)
+	})
+	require.NoError(t, os.RemoveAll(n3.Path("state")))
+	asAdmin(t, n3, "delete", "lease", "-n", "kube-system", "zedkube-record-n3")
+	n3.StartAgent()
+	isAsItWas("a release")
 
 	// The kubelet ends a pod for good when its host shuts down gracefully.
 	begin()

@@ -5,18 +5,20 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan/removal"
 	"github.com/zedkube/zedkube/internal/site"
 )
 
-// ReleaseRisks says who holds the turn, and what can go wrong without it.
-func ReleaseRisks(s Screen, r site.Release) string {
+// ReleaseRisks says who holds the turn, and what can go wrong without it. The pods are those that go back to their ReplicaSets.
+func ReleaseRisks(s Screen, r site.Release, pods []model.Pod) string {
 	p := page{Screen: s}
+	undoesMarks := r.Uncordon || len(pods) > 0
 	switch {
 	case r.Turn != nil:
 		p.labelled(0, bold, r.Node+": ", normal, describeTurn(*r.Turn, s.Now))
-	case r.Uncordon && !r.Cordoned:
-		p.labelled(0, bold, r.Node+": ", normal, "it has no entry in the Lease, but still has a label or a taint of zedkube's")
+	case undoesMarks && !r.Cordoned:
+		p.labelled(0, bold, r.Node+": ", normal, "it has no entry in the Lease, but still has a label, a taint or a mark of zedkube's")
 	case !r.Cordoned:
 		p.labelled(0, bold, r.Node+": ", normal, "it is missing from a quorum group")
 	default:
@@ -25,7 +27,7 @@ func ReleaseRisks(s Screen, r site.Release) string {
 	switch {
 	case !r.Exists:
 		p.paragraph(2, normal, "Its Node has been deleted.")
-	case r.Turn == nil && !r.Cordoned && !r.Uncordon:
+	case r.Turn == nil && !r.Cordoned && !undoesMarks:
 		p.paragraph(2, normal, "Its Node has lost the labels of a member.")
 	case r.Ready:
 		p.paragraph(2, normal, "Its Node is Ready. If its agent is alive, run zedkube cancel there instead: a live agent asks for the turn again.")
@@ -35,6 +37,9 @@ func ReleaseRisks(s Screen, r site.Release) string {
 	}
 	if r.Cordoned && !r.Uncordon {
 		p.paragraph(2, normal, "zedkube has cordoned it. It counts as unavailable until that cordon is lifted, which --uncordon does.")
+	}
+	for _, pod := range pods {
+		p.paragraph(2, normal, "The pod "+pod.Ref.String()+" goes back to its ReplicaSet, which then deletes it or its successor.")
 	}
 	freesTurn := r.Cordoned || r.Turn != nil && r.Turn.Held()
 	if !freesTurn && len(r.MissingFrom) == 0 {

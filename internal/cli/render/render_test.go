@@ -32,7 +32,7 @@ func everything(s Screen, text string) string {
 	turn := model.Turn{Node: text, State: model.TurnState(text), Why: text}
 	marks := map[string]string{model.HoldAnnotation: text, model.SiteHoldAnnotation: text}
 	agents := site.Agents{{Node: model.Node{Name: text, Annotations: marks}}}
-	all := Status(s, status) + Plans(s, []Forecast{forecast, forecast}) + ReleaseRisks(s, site.Release{Node: text, Turn: &turn}) +
+	all := Status(s, status) + Plans(s, []Forecast{forecast, forecast}) + ReleaseRisks(s, site.Release{Node: text, Turn: &turn}, []model.Pod{{Ref: model.Ref{Name: text}}}) +
 		SiteStatus(s, site.NewStatus(agents, agents, model.Lease{Turns: map[string]model.Turn{text: turn}}, nil)) +
 		History(s, []model.Summary{{Requests: requests, Outcome: model.Outcome(text), Message: text}}) +
 		Doctor(s, doctor.Report{Checks: []doctor.Check{{Name: text, Result: doctor.Fail, Message: text, Fix: text}}})

@@ -2,14 +2,17 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 	"github.com/zedkube/zedkube/internal/model"
@@ -146,6 +149,34 @@ func marksOf(s model.MarkPod) PatchMeta {
 		annotations = map[string]string{model.ReplacedAnnotation: "", argoCompare: s.Argo.Compare, argoSync: s.Argo.Sync}
 	}
 	return PatchMeta{UID: s.UID, Annotations: setOrRemove(annotations), Labels: setOrRemove(map[string]string{hashLabel: hash})}
+}
+
+// ReplacedPods returns the pods that a node's agent has marked, and that a ReplicaSet could adopt.
+func (c *Client) ReplacedPods(ctx context.Context, node string) (replaced []model.Pod, err error) {
+	pods := c.Pods(node)
+	snapshot := cache.List(ctx, pods)
+	for _, pod := range pods.Items(snapshot) {
+		if pod.Replacement != model.NotReplaced && !pod.Terminating && !pod.Finished {
+			replaced = append(replaced, pod.Pod)
+		}
+	}
+	return replaced, snapshot.State(pods).Err
+}
+
+// GiveBackPods does that in place of the node's agent. A pod keeps its mark until it has an owner again, so that neither
+// Argo CD nor a later drain takes it for a pod without a controller.
+func (c *Client) GiveBackPods(ctx context.Context, node string, timeout time.Duration) error {
+	return wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, timeout, true, func(ctx context.Context) (bool, error) {
+		pods, err := c.ReplacedPods(ctx, node)
+		for _, pod := range pods {
+			if pod.Replacement == model.Released {
+				err = errors.Join(err, c.MarkPod(ctx, pod.Mark(model.TakenBack)))
+			} else if pod.OwnerUID != "" {
+				err = errors.Join(err, c.MarkPod(ctx, pod.Mark(model.NotReplaced)))
+			}
+		}
+		return len(pods) == 0, err
+	})
 }
 
 // ListSuccessors asks the API server, and not a watch.
