@@ -1,12 +1,15 @@
 package model
 
+// HashLabel is all that ties a Deployment's pod to one of its ReplicaSets.
+const HashLabel = "pod-template-hash"
+
 // Replacement is how a pod stands that the agent replaces before it evicts it. It is read from the pod alone, so no record is needed to undo it.
 type Replacement string
 
 // The values.
 const (
 	NotReplaced Replacement = ""
-	// Released has ReplacedAnnotation, and lacks the label pod-template-hash. Its ReplicaSet lets go of it and makes another,
+	// Released has ReplacedAnnotation, and lacks HashLabel. Its ReplicaSet lets go of it and makes another,
 	// while its Services and budgets still count it.
 	Released Replacement = "released"
 	// TakenBack has that label again, so its ReplicaSet adopts it, and deletes the pod that is least ready.

@@ -45,7 +45,7 @@ func (w *World) AddDeployment(name string, startTime time.Duration, nodes ...str
 
 func (w *World) newReplica(d *deployment) Pod {
 	pod := w.NewPod(fmt.Sprint(d.Name, "-", len(d.starts)+1), "")
-	pod.Labels, pod.Owner, pod.OwnerUID, pod.ReplicaSet = labels.Set{"app": d.Name}, d.Owner, ownerUID(d.Name), d.Name+"-hash"
+	pod.Labels, pod.Owner, pod.OwnerUID, pod.ReplicaSet = labels.Set{"app": d.Name, model.HashLabel: "hash"}, d.Owner, ownerUID(d.Name), d.Name+"-hash"
 	pod.Pending, pod.Ready = true, false
 	d.starts[pod.UID] = podStart{}
 	return pod

@@ -69,7 +69,7 @@ func ownerOf(p *corev1.Pod) model.Owner {
 	}
 	owner := model.Owner{Kind: ds.Kind(controller.Kind), Ref: model.Ref{Namespace: p.Namespace, Name: controller.Name}}
 	kind := schema.FromAPIVersionAndKind(controller.APIVersion, controller.Kind).GroupKind()
-	deployment, hasHash := strings.CutSuffix(controller.Name, "-"+p.Labels[hashLabel])
+	deployment, hasHash := strings.CutSuffix(controller.Name, "-"+p.Labels[model.HashLabel])
 	switch {
 	case kind.Group == appsv1.GroupName && kind.Kind == "ReplicaSet" && hasHash:
 		owner.Kind, owner.Name = ds.KindDeployment, deployment

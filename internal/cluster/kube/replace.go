@@ -19,8 +19,6 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
-const hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
-
 // Where Argo CD tracks by label, it would prune a pod that has the application's label and no owner.
 // Each annotation is a list, to which the agent appends its option even if that is there, so that the last one is always its own.
 const (
@@ -66,7 +64,7 @@ func splitReplicaSet(name string) (deployment, hash string) {
 
 func isReleased(p *corev1.Pod) bool {
 	_, hash := splitReplicaSet(p.Annotations[model.ReplacedAnnotation])
-	return hash != "" && p.Labels[hashLabel] == ""
+	return hash != "" && p.Labels[model.HashLabel] == ""
 }
 
 // readReplacement keeps a pod with its Deployment while no ReplicaSet owns it.
@@ -83,7 +81,7 @@ func readReplacement(p *corev1.Pod, pod *model.Pod) {
 			pod.Replacement = model.Released
 		}
 	case pod.Owner.Kind == ds.KindDeployment:
-		pod.ReplicaSet = pod.Owner.Name + "-" + p.Labels[hashLabel]
+		pod.ReplicaSet = pod.Owner.Name + "-" + p.Labels[model.HashLabel]
 		pod.HostPorts = hostPortsOf(p)
 	}
 }
@@ -148,7 +146,7 @@ func marksOf(s model.MarkPod) PatchMeta {
 	case model.NotReplaced:
 		annotations = map[string]string{model.ReplacedAnnotation: "", argoCompare: s.Argo.Compare, argoSync: s.Argo.Sync}
 	}
-	return PatchMeta{UID: s.UID, Annotations: setOrRemove(annotations), Labels: setOrRemove(map[string]string{hashLabel: hash})}
+	return PatchMeta{UID: s.UID, Annotations: setOrRemove(annotations), Labels: setOrRemove(map[string]string{model.HashLabel: hash})}
 }
 
 // ReplacedPods returns the pods that a node's agent has marked, and that a ReplicaSet could adopt.

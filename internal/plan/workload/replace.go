@@ -2,8 +2,11 @@ package workload
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
@@ -130,7 +133,23 @@ func (s *surveyor) obstacleToReplacing(state model.OwnerState, pod podPlan) (obs
 	case len(budgets) > 1 || len(budgets) == 1 && budgets[0].DesiredHealthy > budgets[0].ExpectedPods:
 		return "its budget would not let the pod go, even with a second one", "correct the budget"
 	}
+	for _, budget := range s.budgets.byNamespace[pod.Namespace] {
+		if goesByHash(budget.Selector, *pod.Pod) {
+			return selectedByHash(ds.KindBudget, budget.Ref)
+		}
+	}
 	return "", ""
+}
+
+// goesByHash reports whether the pod's release would change what the selector says of it.
+func goesByHash(selector labels.Selector, pod model.Pod) bool {
+	released := maps.Clone(pod.Labels)
+	delete(released, model.HashLabel)
+	return selector.Matches(pod.Labels) != selector.Matches(released)
+}
+
+func selectedByHash(kind ds.Kind, ref model.Ref) (obstacle, remedy string) {
+	return fmt.Sprintf("the %s %s selects by the label %s, which a pod loses while it is replaced", kind, ref, model.HashLabel), "select by other labels"
 }
 
 const portIsTaken = "its host port is taken on every other node that it fits"

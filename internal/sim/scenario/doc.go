@@ -66,6 +66,8 @@
 //   - `budget` (`Budget`): A budget over three healthy pods labelled `app=web`, which allows no disruption.
 //   - `owner` (`OwnerState`): A Deployment whose two pods are ready. A pod belongs to the Deployment of its own name, whether or not
 //     that has been added.
+//   - `deployment` (`OwnerState`): A Deployment with a rolling update, and a ready pod on each node after its name: `NAME-1`, `NAME-2`
+//     and so on, labelled `app=NAME` and `pod-template-hash=hash`. Afterwards it is an `owner`.
 //   - `vmi` (`VMI`): A VMI on `n3` that can migrate, with `LiveMigrate`, its launcher pod and its `vm`.
 //   - `vm` (`VM`): A halted VirtualMachine.
 //   - `migration` (`Migration`): Someone else's running migration. The agent's own are found by the name of their VMI.
