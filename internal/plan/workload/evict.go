@@ -2,7 +2,6 @@ package workload
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -102,42 +101,28 @@ func (b budgets) checkNow(pods []*model.Pod) rule.Verdict {
 // checkStaying names each budget that cannot spare its pods among those that stay. They all go down at once, with the host.
 func (b budgets) checkStaying(pods []*model.Pod) rule.Verdict {
 	v := rule.Open()
-	for _, share := range b.sharesOf(pods) {
-		budget, count := share.Budget, len(share.Pods)
-		switch {
-		case budget.Observed && count <= budget.DisruptionsAllowed:
-		case count > 1 && count > budget.ExpectedPods-budget.DesiredHealthy:
-			v.Stuck(rule.About(ds.KindBudget, budget.Ref), ds.ReasonBudgetExhausted,
-				fmt.Sprintf("%d of its %d pods would go down with this node, and it needs %d", count, budget.ExpectedPods, budget.DesiredHealthy), loosenBudget)
-		default:
-			v.Add(exhausted(budget, *share.Pods[0]))
-		}
-	}
-	return v
-}
-
-// budgetShare is a budget, and some of the pods that it counts as healthy.
-type budgetShare struct {
-	Budget model.Budget
-	Pods   []*model.Pod
-}
-
-// sharesOf groups those of the pods that are ready by the budgets that cover them.
-func (b budgets) sharesOf(pods []*model.Pod) (shares []budgetShare) {
+	var covering []model.Budget
+	shares := map[model.Ref][]*model.Pod{} // the pods that each budget counts as healthy
 	for _, pod := range pods {
 		if !pod.Ready {
 			continue
 		}
 		for _, budget := range b.covering(*pod) {
-			i := slices.IndexFunc(shares, func(share budgetShare) bool { return share.Budget.Ref == budget.Ref })
-			if i < 0 {
-				i = len(shares)
-				shares = append(shares, budgetShare{Budget: budget})
-			}
-			shares[i].Pods = append(shares[i].Pods, pod)
+			rule.Put(&covering, budget)
+			shares[budget.Ref] = append(shares[budget.Ref], pod)
 		}
 	}
-	return shares
+	for _, budget := range covering {
+		switch count := len(shares[budget.Ref]); {
+		case budget.Observed && count <= budget.DisruptionsAllowed:
+		case count > 1 && count > budget.ExpectedPods-budget.DesiredHealthy:
+			v.Stuck(rule.About(ds.KindBudget, budget.Ref), ds.ReasonBudgetExhausted,
+				fmt.Sprintf("%d of its %d pods would go down with this node, and it needs %d", count, budget.ExpectedPods, budget.DesiredHealthy), loosenBudget)
+		default:
+			v.Add(exhausted(budget, *shares[budget.Ref][0]))
+		}
+	}
+	return v
 }
 
 // loosenBudget is the remedy for a budget that allows no eviction even while all its pods are healthy.

@@ -41,7 +41,6 @@ func (d *actor) moveVMs() rule.Verdict {
 	count := map[moveState]int{}
 	// The first blocker is the one that a roll shows, and the largest VMI sets the drain's length.
 	for _, move := range slices.SortedStableFunc(slices.Values(d.moves), mostMemoryFirst) {
-		d.announceFailures(move)
 		state, blockers := d.follow(move)
 		v.Add(blockers)
 		count[state]++
@@ -137,7 +136,7 @@ type migrationSucceeded rule.Each[string]
 func (d *actor) follow(move move) (moveState, rule.Verdict) {
 	subject := rule.About(ds.KindVM, move.VMI.Ref)
 	failures := move.Migrations.Failures()
-	retryAt := d.retryTime(move)
+	retryAt := d.followFailures(move)
 	for _, m := range move.Migrations.All {
 		if m.InFlight() || d.justSucceeded(move, m) {
 			return d.followMigration(m, failures)
@@ -196,25 +195,18 @@ func (d *actor) volumeObstacle(vmi model.VMI) string {
 	return ""
 }
 
-func failedMigrations(move move) []model.Migration {
-	return slices.DeleteFunc(slices.Clone(move.Migrations.All), func(m model.Migration) bool { return !move.Migrations.OfThisTry(m) || !m.Failed() })
-}
-
-// announceFailures sends one Event for each failed migration.
-func (d *actor) announceFailures(move move) {
-	for _, m := range failedMigrations(move) {
+// followFailures sends one Event for each failed migration. It returns the uptime at which the back-off after the last one ends.
+func (d *actor) followFailures(move move) (retryAt time.Duration) {
+	wait := rule.Backoff(move.Migrations.Failures(), time.Second, maxMigrationBackoff)
+	for _, m := range move.Migrations.All {
+		if !move.Migrations.OfThisTry(m) || !m.Failed() {
+			continue
+		}
 		if d.Clock.Began(migrationFailed{Of: m.UID}) {
 			message := fmt.Sprintf("migration %s from %s has failed, and is tried again", m.Name, d.Self())
 			event := model.WarningEvent("MigrationFailed", phrase.WithCause(message, causeOfFailure(move)))
 			d.Queue.Announce(event.About(ds.KindVM, move.VMI.Ref, move.VMI.UID))
 		}
-	}
-}
-
-// retryTime is the uptime at which the back-off after the last failure ends.
-func (d *actor) retryTime(move move) (retryAt time.Duration) {
-	wait := rule.Backoff(move.Migrations.Failures(), time.Second, maxMigrationBackoff)
-	for _, m := range failedMigrations(move) {
 		retryAt = max(retryAt, d.Clock.Since(migrationFailed{Of: m.UID})+wait)
 	}
 	return retryAt

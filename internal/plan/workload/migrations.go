@@ -45,7 +45,7 @@ func (ms Migrations) InFlight() (migration model.Migration, found bool) {
 // Next is the action that creates the next migration.
 func (ms Migrations) Next() model.Migrate {
 	number := ms.highest(func(model.Migration) bool { return true }) + 1
-	return model.Migrate{Ref: model.Ref{Namespace: ms.vmi.Namespace, Name: ms.prefix + strconv.Itoa(number)}, VMIName: ms.vmi.Name}
+	return model.Migrate{Ref: ms.numbered(number), VMIName: ms.vmi.Name}
 }
 
 // Failures goes by the number in the name, since KubeVirt keeps only five finished migrations.
@@ -53,13 +53,12 @@ func (ms Migrations) Failures() int { return ms.highest(model.Migration.Failed) 
 
 // LastFailure returns the latest of this operation's migrations that has failed, or the zero value.
 func (ms Migrations) LastFailure() model.Migration {
-	name := ms.prefix + strconv.Itoa(ms.Failures())
-	for _, m := range ms.All {
-		if m.Name == name {
-			return m
-		}
-	}
-	return model.Migration{}
+	last, _ := rule.Find(ms.All, ms.numbered(ms.Failures()))
+	return last
+}
+
+func (ms Migrations) numbered(number int) model.Ref {
+	return model.Ref{Namespace: ms.vmi.Namespace, Name: ms.prefix + strconv.Itoa(number)}
 }
 
 func (ms Migrations) highest(which func(model.Migration) bool) (highest int) {

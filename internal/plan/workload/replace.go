@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -83,7 +84,7 @@ func (s *surveyor) planReplacement(owner model.Owner, plans podPlans) {
 	case len(r.pods) > 0 && (isReplaced(*r.pods[0]) || isUnknown || isDue):
 		s.replacements = append(s.replacements, r)
 		if i := slices.IndexFunc(s.forecast, func(item model.Item) bool { return item.Kind == ds.KindPod && item.Ref == r.pods[0].Ref }); i >= 0 {
-			s.forecast[i].Note = joinNotes("it is replaced first", s.forecast[i].Note)
+			s.forecast[i].Note = strings.TrimSuffix("it is replaced first; "+s.forecast[i].Note, "; ")
 		}
 		if isAllHere && s.IsPreview && r.pods[0].ToleratesCordon {
 			s.verdict.Warn(rule.About(owner.Kind, owner.Ref), ds.ReasonOutage,
@@ -100,13 +101,6 @@ func (f *node) needsEveryPod(state model.OwnerState, pod model.Pod) bool {
 	budget, charged := f.budgets.charged(pod)
 	isComplete := budget.DesiredHealthy == budget.ExpectedPods || budget.DesiredHealthy == budget.CurrentHealthy && state.Ready >= state.Wanted
 	return charged && budget.DisruptionsAllowed == 0 && isComplete
-}
-
-func joinNotes(note, more string) string {
-	if more == "" {
-		return note
-	}
-	return note + "; " + more
 }
 
 // obstacleToReplacing says why no second pod may run beside this one, or "".

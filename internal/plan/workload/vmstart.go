@@ -149,7 +149,7 @@ func (d *actor) isOverdue(ref model.Ref, stage startStage) bool {
 
 // noteNotStarted records and announces, once, that a VM is overdue.
 func (d *actor) noteNotStarted(ref model.Ref, cause string) {
-	if slices.ContainsFunc(d.Journal.NotStarted, func(n model.NotStarted) bool { return n.Ref == ref }) {
+	if _, isNoted := rule.Find(d.Journal.NotStarted, ref); isNoted {
 		return
 	}
 	note := model.NotStarted{Ref: ref, Cause: phrase.Clip(cmp.Or(cause, "KubeVirt gives no reason"))}
@@ -163,8 +163,9 @@ func StillNotStarted(op model.Operation, kubevirt model.KubeVirt) []model.NotSta
 		if vmi := kubevirt.VMI(n.Ref); vmi != nil {
 			return vmi.Running && !vmi.Deleting
 		}
-		hadVM := slices.ContainsFunc(op.Stopped, func(s model.StoppedVM) bool { return s.Ref == n.Ref })
-		return hadVM && !slices.ContainsFunc(kubevirt.VMs, func(vm model.VM) bool { return vm.Ref == n.Ref })
+		_, hadVM := rule.Find(op.Stopped, n.Ref)
+		_, hasVM := rule.Find(kubevirt.VMs, n.Ref)
+		return hadVM && !hasVM
 	})
 }
 
