@@ -1,9 +1,13 @@
 package phrase
 
 import (
+	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"net"
 	"net/url"
 	"strconv"
 	"strings"
@@ -32,17 +36,29 @@ func Line(s string) string {
 	return out.String()
 }
 
-// WithoutURL returns the cause of an HTTP client's error. The error itself quotes
-// the URL, which may hold a password or a token. Any other error is returned as it is.
+// WithoutURL is ConnectionError for the error of an HTTP client, which quotes the URL. Any other error is returned as it is.
 func WithoutURL(err error) error {
-	failed, ok := errors.AsType[*url.Error](err)
-	if !ok {
-		return err
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return ConnectionError(failed.Err)
 	}
-	if strings.Contains(failed.Err.Error(), "Location header") { // the cause quotes that URL too
-		return errors.New("a redirect has no valid Location")
+	return err
+}
+
+// ConnectionError returns an error of net/http only if its type shows that it is about the connection.
+// The others may quote the server's answer, and that may repeat a URL with a password or a token.
+func ConnectionError(err error) error {
+	if failed, ok := errors.AsType[net.Error](err); ok { // a timeout too
+		return failed
 	}
-	return failed.Err
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return untrusted
+	}
+	for _, known := range []error{io.EOF, io.ErrUnexpectedEOF, context.Canceled} {
+		if errors.Is(err, known) {
+			return known
+		}
+	}
+	return errors.New("the answer cannot be used, such as malformed HTTP or a redirect with no valid Location")
 }
 
 // PathError names path, and of err only the system's error number if it has one.

@@ -1,6 +1,14 @@
 package phrase_test
 
 import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"syscall"
 	"testing"
 	"unicode"
 	"unicode/utf8"
@@ -37,4 +45,14 @@ func FuzzLine(f *testing.F) {
 			require.False(t, unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control), "%q", r)
 		}
 	})
+}
+
+func TestWithoutURLKeepsOnlyCausesThatQuoteNoAnswer(t *testing.T) {
+	failed := func(cause error) error {
+		return phrase.WithoutURL(&url.Error{Op: "Get", URL: "https://host?SECRET", Err: cause})
+	}
+	for _, cause := range []error{&net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}, &tls.CertificateVerificationError{}, context.DeadlineExceeded, io.EOF} {
+		assert.Equal(t, cause, failed(fmt.Errorf("SECRET: %w", cause)))
+	}
+	assert.NotContains(t, failed(errors.New(`malformed HTTP status code "/?SECRET"`)).Error(), "SECRET")
 }

@@ -11,10 +11,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
@@ -119,16 +122,19 @@ func (c *Client) Explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	err = phrase.WithoutURL(err)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		if failed.Op == "parse" { // its cause quotes a part of the URL too
+			return errors.New("the URL is not valid")
+		}
+		err = failed.Err
+	}
 	if errors.Is(err, context.DeadlineExceeded) && c.http.Timeout > 0 {
 		return explained{fmt.Sprintf("no complete answer within %s", c.http.Timeout), err}
 	}
 	if failed, ok := errors.AsType[*net.OpError](err); ok {
 		failed.Source = nil // a new port each time would make one fault look like many
 	}
-	// net/http quotes an answer that it cannot read, and that may repeat the URL.
-	message, _, _ := strings.Cut(err.Error(), ` "`)
-	return explained{fmt.Sprintf("%.300s", phrase.Line(message)), err}
+	return explained{fmt.Sprintf("%.300s", phrase.Line(err.Error())), err}
 }
 
 type explained struct {
@@ -172,9 +178,47 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Header.Set("Authorization", header)
 	}
 	if Origin(request.URL) == Origin(first.URL) {
-		return t.identified.RoundTrip(request)
+		return exchange(t.identified, request)
 	}
-	return t.anonymous.RoundTrip(request)
+	return exchange(t.anonymous, request)
+}
+
+// exchange keeps the server's words out of every error. net/http quotes an answer that it cannot use, and that may repeat the URL.
+func exchange(transport *http.Transport, request *http.Request) (*http.Response, error) {
+	ctx := request.Context()
+	var hasAnswered atomic.Bool
+	trace := &httptrace.ClientTrace{GotFirstResponseByte: func() { hasAnswered.Store(true) }}
+	response, err := transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
+	switch {
+	case err != nil && hasAnswered.Load():
+		return nil, cmp.Or(context.Cause(ctx), phrase.ConnectionError(err))
+	case err != nil:
+		return nil, err
+	case hasBadLocation(response):
+		_ = response.Body.Close()
+		return nil, errors.New("a redirect has no valid Location")
+	}
+	response.Body = body{response.Body, request}
+	return response, nil
+}
+
+func hasBadLocation(response *http.Response) bool {
+	_, err := url.Parse(response.Header.Get("Location"))
+	return err != nil && response.StatusCode/100 == 3
+}
+
+// body does the same for the rest of an answer, whose trailer net/http may quote.
+type body struct {
+	io.ReadCloser
+	request *http.Request
+}
+
+func (b body) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = cmp.Or(context.Cause(b.request.Context()), phrase.ConnectionError(err))
+	}
+	return n, err
 }
 
 // Origin spells a URL's scheme, host and port in one way.

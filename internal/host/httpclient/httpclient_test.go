@@ -2,6 +2,7 @@ package httpclient
 
 import (
 	"encoding/pem"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -66,4 +67,38 @@ func TestRedact(t *testing.T) {
 	u, err := url.Parse("https://me:SECRET@a.example:8443/os/v2?sig=SECRET#SECRET")
 	require.NoError(t, err)
 	assert.Equal(t, "https://a.example:8443/os/v2", Redact(u))
+}
+
+func TestNoErrorQuotesTheAnswer(t *testing.T) {
+	const chunked = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+	for name, answer := range map[string]string{
+		"the status line":  "GET /?token=SECRET HTTP/1.1\r\n\r\n",
+		"a header":         "HTTP/1.1 200 OK\r\nSECRET\r\n\r\n",
+		"a header's value": "HTTP/1.1 200 OK\r\nX: SECRET\x01\r\n\r\n",
+		"the length":       "HTTP/1.1 200 OK\r\nContent-Length: SECRET\r\n\r\n",
+		"the encoding":     "HTTP/1.1 200 OK\r\nTransfer-Encoding: SECRET\r\n\r\n",
+		"the Location":     "HTTP/1.1 302 Found\r\nLocation: //host:SECRET/\r\n\r\n",
+		"a trailer":        chunked + "0\r\nSECRET\r\n\r\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				conn, _, _ := http.NewResponseController(w).Hijack()
+				_, _ = io.WriteString(conn, answer)
+				_ = conn.Close()
+			}))
+			defer server.Close()
+			client, err := New(Options{})
+			require.NoError(t, err)
+			request, err := http.NewRequest(http.MethodGet, server.URL+"?token=SECRET", nil)
+			require.NoError(t, err)
+			_, err = client.Fetch(request, 100)
+			require.Error(t, err)
+			assert.NotContains(t, err.Error(), "SECRET")
+		})
+	}
+}
+
+func TestNoErrorQuotesAURLThatDoesNotParse(t *testing.T) {
+	_, err := http.NewRequest(http.MethodGet, "https://me:SECRET/more@host", nil)
+	assert.EqualError(t, new(Client).Explain(err), "the URL is not valid")
 }
