@@ -17,7 +17,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -25,9 +24,8 @@ import (
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/source/controller/apipb"
+	"github.com/zedkube/zedkube/internal/source/device"
 )
-
-var uuidSyntax = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
 
 // isUnknownDevice covers both controllers: the specification answers 400, and Adam 401.
 func isUnknownDevice(err error) bool {
@@ -67,7 +65,7 @@ func (s *session) askUUID(ctx context.Context) (string, error) {
 	if err := s.client.call(ctx, "uuid", s.key, &apipb.UUIDRequest{}, &response); err != nil {
 		return "", err
 	}
-	if !uuidSyntax.MatchString(response.Uuid) {
+	if !device.IsUUID(response.Uuid) {
 		return "", fmt.Errorf("%.40q is not a UUID", response.Uuid)
 	}
 	return response.Uuid, nil

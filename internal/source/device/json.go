@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/zedkube/zedkube/internal/host/textfile"
+	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/source/device/evepb"
 )
 
@@ -38,12 +39,8 @@ func parseJSON(data []byte) (*evepb.EdgeDevConfig, error) {
 		return nil, fmt.Errorf("not a device config, maybe an error page: its keys are %.30q", keys[:min(len(keys), 5)])
 	}
 	config := &evepb.EdgeDevConfig{}
-	text, err := normalize(members, config.ProtoReflect().Descriptor())
-	if err != nil {
+	if err := setFields(config.ProtoReflect(), members); err != nil {
 		return nil, err
-	}
-	if err := protojson.Unmarshal(text, config); err != nil {
-		return nil, protoError(err)
 	}
 	return config, nil
 }
@@ -64,15 +61,13 @@ func hasConfigKey(members object) bool {
 // fold makes the spellings of a key equal: base_os_version, baseOsVersion, BaseOSVersion.
 func fold(key string) string { return strings.ToLower(strings.ReplaceAll(key, "_", "")) }
 
-// normalize keeps the members that are fields of message, and respells them as
-// protojson wants them. protojson alone would skip a key in another case.
-func normalize(members object, message protoreflect.MessageDescriptor) (json.RawMessage, error) {
+// setFields reads the members that are fields of message. protojson alone would skip a key in another case.
+func setFields(message protoreflect.Message, members object) error {
 	fields := map[string]protoreflect.FieldDescriptor{}
-	for i := range message.Fields().Len() {
-		field := message.Fields().Get(i)
+	for i := range message.Descriptor().Fields().Len() {
+		field := message.Descriptor().Fields().Get(i)
 		fields[fold(field.JSONName())] = field
 	}
-	known := object{}
 	var unknown []string
 	for _, key := range slices.Sorted(maps.Keys(members)) {
 		field, ok := fields[fold(key)]
@@ -80,98 +75,103 @@ func normalize(members object, message protoreflect.MessageDescriptor) (json.Raw
 			unknown = append(unknown, key)
 			continue
 		}
-		value, err := normalizeValue(members[key], field)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", field.Name(), err)
+		message.Clear(field) // of two spellings, the last counts
+		if err := setField(message, field, members[key]); err != nil {
+			return fmt.Errorf("%s: %w", field.Name(), err)
 		}
-		known[field.JSONName()] = value
 	}
 	// A misspelt counter would read as 0, which is a change, and so an order.
-	if fields["counter"] != nil && known["counter"] == nil && len(unknown) > 0 {
-		return nil, fmt.Errorf(`it has the unknown key %.30q and no "counter"`, unknown[0])
+	if counter := fields["counter"]; counter != nil && !message.Has(counter) && len(unknown) > 0 {
+		return fmt.Errorf(`it has the unknown key %.30q and no "counter"`, unknown[0])
 	}
-	return json.Marshal(known)
+	return nil
 }
 
-func normalizeValue(value json.RawMessage, field protoreflect.FieldDescriptor) (json.RawMessage, error) {
-	isNull := string(value) == "null"
-	switch {
+func setField(message protoreflect.Message, field protoreflect.FieldDescriptor, value json.RawMessage) error {
+	switch isNull := string(value) == "null"; {
 	case isNull && field.Name() == "counter": // it would read as 0 too
-		return nil, errors.New("expected a whole number, found null")
-	case field.Name() == "desired_state", field.Name() == "ops_time": // they have no effect, so no value is wrong
-		return json.RawMessage("null"), nil
+		return errors.New("expected a whole number, found null")
+	case isNull, field.Name() == "desired_state", field.Name() == "ops_time": // these two have no effect, so no value is wrong
+		return nil
 	case field.Enum() != nil:
-		return normalizeEnum(value, field.Enum()), nil
-	case isNull, field.Message() == nil:
-		return value, nil
+		message.Set(field, protoreflect.ValueOfEnum(enumNumber(unquote(value), field.Enum())))
+		return nil
+	case field.Message() == nil:
+		return setScalar(message, field, value)
 	case field.Name() == "config_items":
-		return normalizeItems(value)
-	case field.Name() == "content_info":
-		return normalizeList(value, &evepb.ContentTree{})
-	case field.Name() == "datastores":
-		return normalizeList(value, &evepb.Datastore{})
+		return appendItems(message.Mutable(field).List(), value)
+	case field.IsList():
+		appendEntries(message.Mutable(field).List(), value)
+		return nil
 	case field.Name() == "config_timestamp" && value[0] == '"':
-		return normalizeTime(unquote(value))
+		stamp, err := parseTime(unquote(value))
+		if err == nil {
+			message.Set(field, protoreflect.ValueOfMessage(stamp.ProtoReflect()))
+		}
+		return err
 	}
 	var members object
 	if json.Unmarshal(value, &members) != nil {
-		return nil, fmt.Errorf("expected an object, found %.30q", value)
+		return fmt.Errorf("expected an object, found %.30q", value)
 	}
-	return normalize(members, field.Message())
+	return setFields(message.Mutable(field).Message(), members)
 }
 
-// normalizeItems turns each value into a string. Like EVE, it ignores a bad item.
-func normalizeItems(list json.RawMessage) (json.RawMessage, error) {
+// setScalar leaves a value to protojson, which also takes a number in quotes.
+func setScalar(message protoreflect.Message, field protoreflect.FieldDescriptor, value json.RawMessage) error {
+	alone := message.New().Interface()
+	if protojson.Unmarshal(fmt.Appendf(nil, "{%q: %s}", field.JSONName(), value), alone) != nil {
+		return fmt.Errorf("expected a %s, found %.30s", field.Kind(), phrase.Line(string(value)))
+	}
+	proto.Merge(message.Interface(), alone)
+	return nil
+}
+
+// appendItems turns each value into a string. Like EVE, it ignores a bad item.
+func appendItems(items protoreflect.List, value json.RawMessage) error {
 	var written []struct {
 		Key   string
 		Value json.RawMessage
 	}
-	if list[0] != '[' {
-		return nil, errors.New("expected a list")
+	if value[0] != '[' {
+		return errors.New("expected a list")
 	}
-	_ = json.Unmarshal(list, &written) // an item of the wrong type is left without a key
-	var items []*evepb.ConfigItem
-	for _, item := range written {
-		if item.Key != "" {
-			items = append(items, &evepb.ConfigItem{Key: item.Key, Value: strings.TrimSuffix(unquote(item.Value), ".0")})
-		}
+	_ = json.Unmarshal(value, &written) // an item of the wrong type is left without a key
+	for _, w := range written {
+		item := &evepb.ConfigItem{Key: w.Key, Value: strings.TrimSuffix(unquote(w.Value), ".0")}
+		items.Append(protoreflect.ValueOfMessage(item.ProtoReflect()))
 	}
-	return json.Marshal(items)
+	return nil
 }
 
-// normalizeList respells a list of messages like entry: content trees or datastores. Most of
-// them serve apps, so it drops a bad one, which then fails only an update that needs it.
-func normalizeList(list json.RawMessage, entry proto.Message) (json.RawMessage, error) {
+// appendEntries reads content trees or datastores. Most of them serve apps, so it
+// drops a bad one, which then fails only an update that needs it.
+func appendEntries(list protoreflect.List, value json.RawMessage) {
 	var written []object
-	_ = json.Unmarshal(list, &written) // what is no object is left empty
-	var good []json.RawMessage
+	_ = json.Unmarshal(value, &written) // what is no object is left empty
 	for _, members := range written {
-		text, err := normalize(members, entry.ProtoReflect().Descriptor())
-		if err == nil && protojson.Unmarshal(text, entry) == nil {
-			good = append(good, text)
+		if entry := list.NewElement(); setFields(entry.Message(), members) == nil {
+			list.Append(entry)
 		}
 	}
-	return json.Marshal(good)
 }
 
-// normalizeEnum turns a name, in any case, into its number. A name that the subset lacks reads as 0.
-func normalizeEnum(value json.RawMessage, enum protoreflect.EnumDescriptor) json.RawMessage {
-	written := unquote(value)
-	number, _ := strconv.ParseInt(written, 10, 32)
+// enumNumber takes a number, or a name in any case. A name that the subset lacks reads as 0.
+func enumNumber(written string, enum protoreflect.EnumDescriptor) protoreflect.EnumNumber {
 	for i := range enum.Values().Len() {
 		if known := enum.Values().Get(i); strings.EqualFold(string(known.Name()), written) {
-			number = int64(known.Number())
+			return known.Number()
 		}
 	}
-	return strconv.AppendInt(nil, number, 10)
+	number, _ := strconv.ParseInt(written, 10, 32)
+	return protoreflect.EnumNumber(number)
 }
 
-// normalizeTime turns RFC 3339 into seconds and nanos. It also takes what scripts
-// write: a space for the T, and an offset with no colon.
-func normalizeTime(text string) (json.RawMessage, error) {
+// parseTime reads RFC 3339. It also takes what scripts write: a space for the T, and an offset with no colon.
+func parseTime(text string) (*evepb.Timestamp, error) {
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
 		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
-			return json.Marshal(&evepb.Timestamp{Seconds: t.Unix(), Nanos: int64(t.Nanosecond())})
+			return &evepb.Timestamp{Seconds: t.Unix(), Nanos: int64(t.Nanosecond())}, nil
 		}
 	}
 	return nil, fmt.Errorf("%.40q is not an RFC 3339 time, such as 2026-01-31T22:00:00Z", text)

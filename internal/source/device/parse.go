@@ -16,10 +16,10 @@ import (
 
 const maxSize = 4 << 20
 
-var (
-	uuidSyntax  = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
-	protoPrefix = regexp.MustCompile(`^proto:.(.*?\(line \d+:\d+\): )?`)
-)
+var uuidSyntax = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+
+// IsUUID reports whether text has the form of a device's UUID.
+func IsUUID(text string) bool { return uuidSyntax.MatchString(text) }
 
 // Parse reads an EdgeDevConfig, or a ConfigResponse that holds one, as JSON of
 // either dialect or as protobuf.
@@ -40,7 +40,7 @@ func parseEither(data []byte) (*evepb.EdgeDevConfig, error) {
 	}
 	config, protoErr := parseProto(data)
 	// A few words can be valid protobuf by chance, and must not read as a counter.
-	if isText(data) && !uuidSyntax.MatchString(config.GetId().GetUuid()) {
+	if isText(data) && !IsUUID(config.GetId().GetUuid()) {
 		return nil, jsonErr
 	}
 	if protoErr != nil {
@@ -54,12 +54,6 @@ func isText(data []byte) bool {
 	return err == nil && !bytes.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' })
 }
 
-// protoError drops the library's prefix, whose line number is that of the
-// normalized JSON and not of the file.
-func protoError(err error) error {
-	return fmt.Errorf("%.200s", protoPrefix.ReplaceAllString(err.Error(), ""))
-}
-
 var errNoConfig = errors.New("the response holds no device config")
 
 // parseProto reads a protobuf EdgeDevConfig, or a ConfigResponse that holds one.
@@ -70,7 +64,7 @@ func parseProto(data []byte) (*evepb.EdgeDevConfig, error) {
 	}
 	config := &evepb.EdgeDevConfig{}
 	if err := proto.Unmarshal(data, config); err != nil {
-		return nil, protoError(err)
+		return nil, err
 	}
 	config.ProtoReflect().SetUnknown(nil)
 	if proto.Size(config) == 0 {
@@ -89,7 +83,7 @@ func unwrap(data []byte) ([]byte, error) {
 		return nil, errors.New("this is a signed AuthContainer; for EVE's signed device API, set deviceConfig.controller")
 	}
 	if err := proto.Unmarshal(data, &response); err != nil {
-		return nil, protoError(err)
+		return nil, err
 	}
 	hasHash := response.ConfigHash != nil
 	hasOtherFields := len(response.ProtoReflect().GetUnknown()) > 0
