@@ -39,7 +39,7 @@ func (a *App) Doctor(ctx context.Context, target site.Target) error {
 			return err
 		}
 	}
-	report := a.examine(ctx, s)
+	report := a.examine(ctx, s, doctor.Options{})
 	if err := printResult(a, report, render.Doctor); err != nil {
 		return err
 	}
@@ -50,8 +50,8 @@ func (a *App) Doctor(ctx context.Context, target site.Target) error {
 }
 
 // examine checks the site, or this host if that is nil.
-func (a *App) examine(ctx context.Context, s *site.Site) doctor.Report {
-	options := doctor.Options{ConfigFile: a.ConfigFile, Kubeconfig: a.Kubeconfig}
+func (a *App) examine(ctx context.Context, s *site.Site, options doctor.Options) doctor.Report {
+	options.ConfigFile, options.Kubeconfig = a.ConfigFile, a.Kubeconfig
 	if s == nil { // a mistake in the file and a failed login are among the report's findings
 		cfg, running, mistake := a.runningConfig(ctx)
 		if running {
@@ -142,12 +142,12 @@ func (a *App) SupportBundle(ctx context.Context, options BundleOptions) error {
 	switch {
 	case target.IsThisHost():
 		b.found("site", err)
-		b.Doctor = new(a.examine(ctx, nil))
+		b.Doctor = new(a.examine(ctx, nil, doctor.Options{LeavesHost: true}))
 		b.addHost(ctx, cfg, chosen)
 	case err != nil:
 		return err
 	default:
-		b.Doctor = new(a.examine(ctx, s))
+		b.Doctor = new(a.examine(ctx, s, doctor.Options{LeavesHost: true}))
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -194,11 +194,6 @@ func (b *bundle) addSite(ctx context.Context, s *site.Site) error {
 func (b *bundle) addHost(ctx context.Context, cfg config.Config, chosen config.Choice) {
 	b.Config = new(cfg.Public())
 	b.Config.Mistake = chosen.File.Describe(chosen.Mistake)
-	for i, check := range b.Doctor.Checks { // the whole message quotes the file
-		if chosen.Mistake != nil && check.Message == chosen.Mistake.Error() {
-			b.Doctor.Checks[i].Message = b.Config.Mistake.Message
-		}
-	}
 	if !chosen.HasFolders() {
 		return
 	}

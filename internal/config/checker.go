@@ -67,8 +67,7 @@ func (c *checker) oneOf(key string, value *string, allowed ...string) {
 // name applies one of Kubernetes' rules for names.
 func (c *checker) name(key, value string, rule func(string) []string) {
 	if problems := rule(value); value != "" && len(problems) > 0 {
-		cause, _, _ := strings.Cut(problems[0], " (e.g.")
-		c.fail(key, "%s is not a valid name: %s", show(value), cause)
+		c.fail(key, "%s is not a valid name: %s", show(value), problems[0])
 	}
 }
 

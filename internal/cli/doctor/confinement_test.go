@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -10,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	authv1 "k8s.io/api/authorization/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 func asUser(userInfo string) string {
@@ -23,7 +26,7 @@ func (i *install) admitLease(w http.ResponseWriter) {
 		return
 	}
 	w.WriteHeader(http.StatusForbidden)
-	_, _ = io.WriteString(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 403, "message": "ValidatingAdmissionPolicy 'zedkube' denied request"}`)
+	_, _ = io.WriteString(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 403, "reason": "Forbidden", "details": {"causes": [{"message": "denied"}]}}`)
 }
 
 func TestATokenMustNameThisNodeAndMeetThePolicy(t *testing.T) {
@@ -75,4 +78,9 @@ func TestAnOptionalRoleIsMissedOnlyWhereItIsAskedFor(t *testing.T) {
 	require.Len(t, found, 2)
 	assert.Regexp(t, "^warn role zedkube-copy-volumes: .*storage.lastCopy asks for copy.*--grant copy-volumes", found[0])
 	assert.Regexp(t, "^warn role zedkube-stop-workloads: .*the claim apps/db asks for allow.*--grant stop-workloads", found[1])
+}
+
+func TestAMissingRoleIsNotTakenForThePolicy(t *testing.T) {
+	assert.False(t, isRefusedByAPolicy(apierrors.NewForbidden(schema.GroupResource{Resource: "leases"}, "zedkube-doctor", errors.New("no role"))))
+	assert.False(t, isRefusedByAPolicy(nil))
 }

@@ -51,6 +51,8 @@ type Options struct {
 	ConfigFile, Kubeconfig string
 	// Running is what the agent on this host runs, or nil if that is not known.
 	Running *config.Config
+	// LeavesHost is set if the report will. It then describes a mistake in the configuration without quoting the file.
+	LeavesHost bool
 }
 
 // Examine runs every check that can be run.
@@ -91,7 +93,10 @@ const configuration = "configuration"
 // chooseConfig returns the configuration to judge by, which is the running agent's
 // if there is one, and what it has found about the file. It is nil if there is none.
 func chooseConfig(o Options) (*config.Config, []Check) {
-	written, err := config.Load(o.ConfigFile)
+	file, written, err := config.Open(o.ConfigFile)
+	if err != nil && o.LeavesHost {
+		err = errors.New(file.Describe(err).Message)
+	}
 	written.Kubeconfig = cmp.Or(o.Kubeconfig, written.Kubeconfig)
 	switch {
 	case err != nil && o.Running == nil: // checking the defaults instead would mislead
