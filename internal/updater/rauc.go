@@ -12,10 +12,6 @@ import (
 	"github.com/zedkube/zedkube/internal/model"
 )
 
-// raucBusy is the answer of RAUC's service while it installs, which it goes on with if the agent restarts.
-// It has no exit code of its own, and a capital only for install.
-const raucBusy = "already processing a different method"
-
 // rauc drives the command line of RAUC 1.8 and later.
 type rauc struct{ program }
 
@@ -157,8 +153,14 @@ func (r rauc) query(ctx context.Context, answer any, args ...string) error {
 
 func (r rauc) call(ctx context.Context, args ...string) (string, error) {
 	result, err := r.run(ctx, args...)
-	if strings.Contains(strings.ToLower(host.LastLines(err)), raucBusy) {
+	if raucSaysBusy(err) {
 		err = busyError{err}
 	}
 	return result.Stdout, err
+}
+
+// raucSaysBusy reports whether RAUC's service is installing, which it goes on with if the agent restarts. It reads the
+// message, since the command line has neither an exit code nor JSON for that. Only install starts it with a capital.
+func raucSaysBusy(err error) bool {
+	return strings.Contains(strings.ToLower(host.LastLines(err)), "already processing a different method")
 }

@@ -137,12 +137,19 @@ func cause(err error) error {
 	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		return errors.New("timed out")
 	}
-	// shoutrrr's services give the status only as text.
-	for code := http.StatusMultipleChoices; code <= http.StatusNetworkAuthenticationRequired; code++ {
-		status := fmt.Sprint(code, " ", http.StatusText(code))
-		if http.StatusText(code) != "" && strings.Contains(err.Error(), status) {
-			return refusal(code)
-		}
+	if refused, ok := refusalInText(err); ok {
+		return refused
 	}
 	return errors.New("the service did not take it; try the URL with `shoutrrr send` for details")
+}
+
+// refusalInText reads an error's text, since shoutrrr's services give the status in no other way, and most take no
+// HTTP client that could note it. Only the wording of a log line depends on this.
+func refusalInText(err error) (refused refusal, found bool) {
+	for code := http.StatusMultipleChoices; code <= http.StatusNetworkAuthenticationRequired; code++ {
+		if text := http.StatusText(code); text != "" && strings.Contains(err.Error(), fmt.Sprint(code, " ", text)) {
+			return refusal(code), true
+		}
+	}
+	return 0, false
 }

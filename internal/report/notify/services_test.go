@@ -37,3 +37,9 @@ func TestAWebhookFollowsNoRedirect(t *testing.T) {
 	url, _ := serve(t, http.RedirectHandler(other.URL, http.StatusTemporaryRedirect).ServeHTTP)
 	assert.EqualError(t, send(url, message{}), "the service answered 307 Temporary Redirect")
 }
+
+func TestTheStatusIsFoundInShoutrrrsText(t *testing.T) {
+	_, server := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
+	url := "mattermost://" + server.Listener.Addr().String() + "/" + secret + "?disabletls=yes"
+	assert.EqualError(t, send(url, message{}), "the service answered 403 Forbidden")
+}
