@@ -11,8 +11,6 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
-
-	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 // WriteDurably replaces the file at path, with mode 0600, so that a power cut
@@ -32,24 +30,26 @@ func checkRoom(path string, data []byte) error {
 
 // writeTemporary writes data to a file beside path, and hands that to finish.
 // The file is removed unless finish has renamed it.
-func writeTemporary(path string, data []byte, finish func(*renameio.PendingFile) error) error {
+func writeTemporary(path string, data []byte, finish func(*renameio.PendingFile) error) (err error) {
 	dir := filepath.Dir(path)
 	if err := makeDirs(dir); err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}
+	defer func() { // the temporary name is new each time, and would make one fault look like many
+		if errno, ok := errors.AsType[syscall.Errno](err); ok {
+			err = &fs.PathError{Op: "write", Path: path, Err: errno}
+		}
+	}()
 	removeLeftovers(path)
 	file, err := renameio.TempFile(dir, path)
 	if err != nil {
-		return phrase.PathError("write", path, err)
+		return err
 	}
 	defer func() { _ = file.Cleanup() }()
 	if _, err := file.Write(data); err != nil {
-		return phrase.PathError("write", path, err)
+		return err
 	}
-	if err := finish(file); err != nil {
-		return phrase.PathError("write", path, err)
-	}
-	return nil
+	return finish(file)
 }
 
 // removeLeftovers removes the temporary files of writes that crashed. renameio

@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"net/url"
 	"strconv"
 	"strings"
-	"syscall"
 	"unicode"
 	"unicode/utf8"
 )
@@ -59,14 +57,4 @@ func ConnectionError(err error) error {
 		}
 	}
 	return errors.New("the answer cannot be used, such as malformed HTTP or a redirect with no valid Location")
-}
-
-// PathError names path, and of err only the system's error number if it has one.
-// It leaves out any temporary name that stood in for path, so that the same fault
-// gives the same message each time.
-func PathError(op, path string, err error) error {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		err = errno
-	}
-	return &fs.PathError{Op: op, Path: path, Err: err}
 }

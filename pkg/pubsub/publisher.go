@@ -13,7 +13,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/zedkube/zedkube/internal/host/unixsock"
+	"github.com/zedkube/zedkube/pkg/pubsub/unixsock"
 )
 
 // Publisher owns one topic. It is safe for concurrent use.

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zedkube/zedkube/internal/host/unixsock"
+	"github.com/zedkube/zedkube/pkg/pubsub/unixsock"
 )
 
 const (

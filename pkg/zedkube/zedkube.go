@@ -22,12 +22,12 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/guard"
-	"github.com/zedkube/zedkube/internal/host/unixsock"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/plan"
 	"github.com/zedkube/zedkube/internal/report"
 	"github.com/zedkube/zedkube/internal/report/notify"
 	"github.com/zedkube/zedkube/internal/source/controller"
+	"github.com/zedkube/zedkube/pkg/pubsub/unixsock"
 )
 
 // Options say how to run the agent.

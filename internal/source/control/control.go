@@ -15,10 +15,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/zedkube/zedkube/internal/host/unixsock"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+	"github.com/zedkube/zedkube/pkg/pubsub/unixsock"
 )
 
 // Source is the name under which requests on this channel are recorded.

@@ -18,9 +18,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/zedkube/zedkube/internal/host/unixsock"
 	"github.com/zedkube/zedkube/internal/model"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+	"github.com/zedkube/zedkube/pkg/pubsub/unixsock"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"github.com/zedkube/zedkube/internal/host/filewatch"
-	"github.com/zedkube/zedkube/internal/host/unixsock"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+	"github.com/zedkube/zedkube/pkg/pubsub/unixsock"
 )
 
 // Agent is what the server puts within reach of its clients.

@@ -1,6 +1,6 @@
 // Package unixsock listens on and dials Unix sockets whose paths may be longer
 // than a socket address, and whose last owner may have crashed.
-// It needs only the standard library, as pkg/pubsub promises.
+// It carries pubsub's topics and the agent's control channel, and needs only the standard library.
 package unixsock
 
 import (
@@ -15,8 +15,6 @@ import (
 	"sync"
 	"syscall"
 	"time"
-
-	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 // ErrInUse means that a running process listens on the path.
@@ -33,14 +31,14 @@ func Dial(ctx context.Context, network, path string) (net.Conn, error) {
 	if len(path) > maxAddress || !filepath.IsAbs(path) { // a leading @ would be abstract
 		fd, err := syscall.Open(path, openPath|syscall.O_CLOEXEC, 0)
 		if err != nil {
-			return nil, phrase.PathError("connect to", path, err)
+			return nil, pathError("connect to", path, err)
 		}
 		defer func() { _ = syscall.Close(fd) }()
 		address = descriptorPath(fd)
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
-		return nil, phrase.PathError("connect to", path, err)
+		return nil, pathError("connect to", path, err)
 	}
 	return conn, nil
 }
@@ -67,7 +65,7 @@ func claim(network, path string) (*net.UnixListener, fs.FileInfo, error) {
 	}
 	defer func() { _ = lock.Close() }()
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return nil, nil, phrase.PathError("lock", lock.Name(), err)
+		return nil, nil, pathError("lock", lock.Name(), err)
 	}
 
 	conn, err := Dial(context.Background(), network, path)
@@ -82,7 +80,7 @@ func claim(network, path string) (*net.UnixListener, fs.FileInfo, error) {
 	}
 	listener, info, err := bind(network, int(dir.Fd()), path)
 	if err != nil {
-		return nil, nil, phrase.PathError("listen on", path, err)
+		return nil, nil, pathError("listen on", path, err)
 	}
 	return listener, info, nil
 }
@@ -122,6 +120,14 @@ func moveIntoPlace(temporary, path string) (fs.FileInfo, error) {
 		return nil, err
 	}
 	return info, os.Rename(temporary, path)
+}
+
+// pathError leaves out any name that stood in for path, so that the same fault gives the same message each time.
+func pathError(op, path string, err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		err = errno
+	}
+	return &fs.PathError{Op: op, Path: path, Err: err}
 }
 
 func descriptorPath(fd int) string { return fmt.Sprintf("/proc/self/fd/%d", fd) }
