@@ -60,7 +60,7 @@ func (c Config) Rules() model.Config {
 		Commands:              c.Runner().Abilities(),
 		HealthCheck:           model.HealthCheck{Command: c.Hooks.HealthCheck.Command, Interval: time.Duration(c.Hooks.HealthCheck.Interval)},
 		Guard:                 bool(c.Guard.Enabled),
-		IgnoresDeviceImage:    len(c.Images.Sources) == 0 && c.Update.Updater == "",
+		IgnoresDeviceImage:    len(c.Images.Sources) == 0 && !c.Runner().NeedsImage(),
 		Inhibitable:           c.inhibitable(),
 		MinPeerCopies:         int(c.Storage.MinPeerCopies),
 		RebuildStartTimeout:   time.Duration(c.Storage.RebuildStartTimeout),

@@ -1,11 +1,13 @@
 package config
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/updater"
 )
 
 func TestTheUpdatersProgramHasTwoKeys(t *testing.T) {
@@ -20,6 +22,12 @@ func TestTheUpdatersProgramHasTwoKeys(t *testing.T) {
 		assert.Equal(t, want, cfg.Runner().Program, text)
 		assert.True(t, cfg.Rules().Commands[model.RunRollback], text)
 	}
-	_, err := Parse("zedkube.yaml", []byte("update: {updater: swupdate}"))
-	assert.ErrorContains(t, err, "is not one of mender, rauc")
+	_, err := Parse("zedkube.yaml", []byte("update: {updater: unknown}"))
+	assert.ErrorContains(t, err, "is not one of "+strings.Join(updater.Names(), ", "))
+}
+
+func TestAControllersImageIsLeftToAnUpdaterThatNeedsNone(t *testing.T) {
+	assert.True(t, mustParse(t, "actions: {stageUpdate: [stage]}").Rules().IgnoresDeviceImage)
+	assert.False(t, mustParse(t, "update: {updater: rauc}").Rules().IgnoresDeviceImage)
+	assert.False(t, mustParse(t, "update: {updater: mender}").Rules().IgnoresDeviceImage)
 }

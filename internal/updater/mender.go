@@ -33,6 +33,8 @@ func (m mender) Steps() map[model.HostCommand]Step {
 	}
 }
 
+func (mender) NeedsImage() bool { return true }
+
 // Booted leaves the version to the files: until the commit, Mender gives the old Artifact's name.
 func (mender) Booted(context.Context) (Slot, error) { return Slot{}, nil }
 

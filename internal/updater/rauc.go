@@ -43,6 +43,8 @@ func (r rauc) Steps() map[model.HostCommand]Step {
 	}
 }
 
+func (rauc) NeedsImage() bool { return true }
+
 // Booted has no version for the factory's slot, nor for a raw slot on a system without a status file.
 func (r rauc) Booted(ctx context.Context) (Slot, error) {
 	slots, err := r.slots(ctx)

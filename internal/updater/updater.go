@@ -27,6 +27,8 @@ func Names() []string { return slices.Sorted(maps.Keys(builtIn)) }
 type Updater interface {
 	// Steps has what the updater can do. The plan asks for nothing else.
 	Steps() map[model.HostCommand]Step
+	// NeedsImage reports whether the agent must download a file for it. Otherwise it fetches a version by itself.
+	NeedsImage() bool
 	// Booted returns as much as the updater knows of the slot that runs.
 	Booted(ctx context.Context) (Slot, error)
 	// Replaces returns the host's mount points whose content an update leaves behind.
@@ -77,6 +79,9 @@ func (r Runner) Abilities() map[model.HostCommand]bool {
 	}
 	return can
 }
+
+// NeedsImage reports whether the built-in updater installs from a file that the agent downloads.
+func (r Runner) NeedsImage() bool { return r.updater("").NeedsImage() }
 
 // Run runs any action or hook for that node.
 func (r Runner) Run(ctx context.Context, node string, run model.Run) model.Result {
@@ -133,6 +138,8 @@ func (c commands) Steps() map[model.HostCommand]Step {
 	}
 	return steps
 }
+
+func (commands) NeedsImage() bool { return false }
 
 func (commands) Booted(context.Context) (Slot, error) { return Slot{}, nil }
 

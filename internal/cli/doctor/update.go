@@ -75,7 +75,7 @@ func checkImages(cfg config.Config) []Check {
 	switch {
 	case len(cfg.Images.Sources) > 0:
 		return []Check{pass(name, "they may come from images.sources")}
-	case cfg.Update.Updater != "" && len(cfg.Actions.StageUpdate) == 0:
+	case cfg.Runner().NeedsImage() && len(cfg.Actions.StageUpdate) == 0:
 		return []Check{warn(name, cfg.Update.Updater+" needs an image, but images.sources allows none, so every update would fail", "list the images' server there")}
 	}
 	return nil

@@ -28,7 +28,7 @@
 // A content tree needs its sha256, may not be a CONTAINER, and is refused if the file exceeds a maxSizeBytes other than 0. The first
 // eight datastores of ds_ids_list are tried in order, or dsId if that list is empty. Only DsHttp and DsHttps are used, with no
 // credentials or with the apiKey Basic and user:password in base64, over HTTPS. A source's credentialsFile takes their place.
-// cipherData and dsCertPEM are not read. A node with neither images.sources nor update.updater leaves the download to stageUpdate. A
+// cipherData and dsCertPEM are not read. A node with neither images.sources nor an updater that needs an image downloads nothing. A
 // change of the image's URL, credentials, sum or size counts as a retry of a failed download.
 //
 // # A file or a URL
