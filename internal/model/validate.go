@@ -11,8 +11,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 const maxURLLength = 2048
@@ -28,15 +26,15 @@ func HasSecret(address string) bool { return secretURL.MatchString(address) }
 
 // Validate refuses an operator's request whose parts do not go together.
 func (r Request) Validate() error {
-	operation := r.Kind.Traits().Operation
+	traits := r.Kind.Traits()
 	switch {
-	case r.Kind.Traits().Kind == "":
+	case traits.Kind == "":
 		return fmt.Errorf("there is no request of the kind %.40q", r.Kind)
-	case r.Overrides.WithoutAPI && operation != ds.Reboot && operation != ds.Shutdown:
+	case r.Overrides.WithoutAPI && !traits.MayGoWithoutAPI():
 		return fmt.Errorf("the %s needs the API; --without-api is for reboot and shutdown", r.Kind.Name())
-	case r.Deadline != 0 && r.Kind != KindUrgentShutdown:
+	case r.Deadline != 0 && !traits.HasDeadline:
 		return errors.New("only a shutdown takes a deadline")
-	case r.Deadline <= 0 && r.Kind == KindUrgentShutdown:
+	case r.Deadline <= 0 && traits.HasDeadline:
 		return errors.New("the deadline is in the past")
 	case r.Version != "" && r.Kind != KindUpdate:
 		return errors.New("only an update takes a version")

@@ -66,7 +66,7 @@ func arrivalsBeside(s Snapshot, stored model.Record) (arrivals []model.Request) 
 		isKnown := slices.ContainsFunc(stored.Requests, func(known model.Request) bool { return known.Source == r.Source && known.ID == r.ID })
 		// The copy may have forgotten a cancel that the backup still has.
 		isLatest := s.Record.Revision.Lineage == "" || !slices.ContainsFunc(stored.Requests, func(known model.Request) bool { return known.At.After(r.At) })
-		callsBack := (r.Kind == model.KindCancel || r.Kind == model.KindGiveBack) && r.Outcome.Code == ds.CodeSucceeded && isLatest
+		callsBack := r.Kind.Traits().CallsBack && r.Outcome.Code == ds.CodeSucceeded && isLatest
 		asks := r.List == "" && r.IsOpen() && r.Source != model.ControllerUpdateSource
 		if (asks || callsBack) && !isKnown && s.Record.BootID == s.BootID {
 			arrivals = append(arrivals, r)

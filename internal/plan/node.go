@@ -97,8 +97,7 @@ func (m *machine) writeNode(d *Decision, a activity, changes model.PatchNode) {
 	if text := d.Report.Headline(); !m.showsNoStatus(a) && text != m.self().Annotations[model.StatusAnnotation] {
 		annotations[model.StatusAnnotation] = text
 	}
-	goesDown := m.runs(a, model.RunReboot) || m.runs(a, model.RunShutdown)
-	d.ReportIsDue = m.patchNode(changes, model.PatchNode{OnlyNews: true, Annotations: annotations, Labels: m.newVersionLabel(d.Status), Report: d.Report}, goesDown)
+	d.ReportIsDue = m.patchNode(changes, model.PatchNode{OnlyNews: true, Annotations: annotations, Labels: m.newVersionLabel(d.Status), Report: d.Report}, m.goesDown(a))
 }
 
 // newVersionLabel is nil while the label is right, or the version has yet to be read.
@@ -111,9 +110,15 @@ func (m *machine) newVersionLabel(status ds.DrainStatus) map[string]string {
 	return nil
 }
 
-func (m *machine) runs(a activity, command model.HostCommand) bool {
-	run := model.Run{Command: command}
-	return a.queue.Starts(run) || m.common.Starts(run) || m.lastAttempt(run).Running
+// goesDown reports whether the action of some kind of request starts or runs.
+func (m *machine) goesDown(a activity) bool {
+	for _, kind := range model.Kinds() {
+		run := model.Run{Command: kind.Action}
+		if kind.Action != "" && (a.queue.Starts(run) || m.common.Starts(run) || m.lastAttempt(run).Running) {
+			return true
+		}
+	}
+	return false
 }
 
 func (m *machine) showsNoStatus(a activity) bool {

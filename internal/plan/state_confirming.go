@@ -39,7 +39,7 @@ func (m *machine) confirming() (activity, trigger) {
 		return a, siteStopped
 	case m.powerCommand() != "":
 		return a, actionDue
-	case m.requests().Lead().Kind == model.KindMaintenance:
+	case m.requests().Lead().IsMaintenance():
 		return a, keptOut
 	}
 	return a, confirmed
@@ -87,7 +87,7 @@ func (m *machine) actOrAnswer(a activity) (activity, trigger) {
 func (m *machine) staysOut() bool { return m.requests().Any(request.KeepsOut) }
 
 func (m *machine) isInMaintenance() bool {
-	return m.requests().Any(func(r model.Request) bool { return r.Kind == model.KindMaintenance && request.Answered(r) })
+	return m.requests().Any(func(r model.Request) bool { return r.Kind.Traits().IsMaintenance() && request.Answered(r) })
 }
 
 // drainIsOrdinary is false if the drain was skipped, or has only stopped things. That will not do for a node that is to stay out.

@@ -101,9 +101,8 @@ func (m *machine) readRemedy() string {
 	if found {
 		return "if this goes on, the drain is skipped within " + phrase.Duration(permission.after) + "; zedkube cancel stops that"
 	}
-	operation := m.requests().Operation()
-	if m.cluster.APIUnreachable && (operation == ds.Reboot || operation == ds.Shutdown) {
-		return retried + "; zedkube " + string(operation) + " --without-api goes on undrained"
+	if lead := m.requests().Lead(); m.cluster.APIUnreachable && lead.MayGoWithoutAPI() {
+		return retried + "; zedkube " + string(lead.Operation) + " --without-api goes on undrained"
 	}
 	return retried
 }

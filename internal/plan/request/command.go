@@ -21,13 +21,17 @@ var errNothingToDo = errors.New("there is nothing to do")
 
 // Submit takes a request in. It returns why it is refused, which is also its outcome.
 func (l *Ledger) Submit(r model.Request) (refusal error) {
+	r.Source += r.Kind.Traits().SourceSuffix
+	return l.submit(r)
+}
+
+func (l *Ledger) submit(r model.Request) (refusal error) {
 	traits := r.Kind.Traits()
-	r.Source += traits.SourceSuffix
 	err := l.carryOut(r)
 	if err == nil && traits.Operation != "" {
 		return nil
 	}
-	if err == nil && slices.Contains([]model.Kind{model.KindCancel, model.KindGiveBack, model.KindRetry}, r.Kind) {
+	if err == nil && traits.IsAudited {
 		l.Interventions = append(l.Interventions, l.interventionOf(r))
 	}
 	outcome := model.RequestOutcome{Code: ds.CodeSucceeded, At: l.now(), Number: l.nextOutcome()}
@@ -52,11 +56,10 @@ func leavesOutcome(r model.Request) bool { return r.ID != "" && r.Kind != model.
 
 // Resubmit takes in a command that was accepted on a record which has since given way to its copy.
 func (l *Ledger) Resubmit(r model.Request) {
-	r.Source = strings.TrimSuffix(r.Source, r.Kind.Traits().SourceSuffix)
 	if HasDeadline(r) {
 		r.Deadline = max(time.Second, r.DueUptime-l.Clock.Now().Up)
 	}
-	_ = l.Submit(r) // a refusal is its outcome
+	_ = l.submit(r) // a refusal is its outcome
 }
 
 func (l *Ledger) carryOut(r model.Request) error {
@@ -135,7 +138,7 @@ func (l *Ledger) withdraw(source string) error {
 }
 
 func (l *Ledger) giveBack() error {
-	maintenances := l.Where(func(r model.Request) bool { return isStanding(r) && r.Kind == model.KindMaintenance })
+	maintenances := l.Where(func(r model.Request) bool { return isStanding(r) && r.Kind.Traits().IsMaintenance() })
 	switch {
 	case l.Irrevocable:
 		return fmt.Errorf("too late: the %s has started; give the node back after its boot", l.Asking().Operation())
@@ -204,7 +207,7 @@ func (l *Ledger) ReadAnnotation(node model.Node, knowsOrders bool) {
 		l.refuseAnnotation(node, word)
 	case id != "" && l.Find(model.AnnotationSource+kind.Traits().SourceSuffix, id) != nil: // a restore of etcd has brought it back
 		l.Annotation = value
-	case olderThanBoot && kind == model.KindShutdown:
+	case olderThanBoot && kind.Traits().PowersOff():
 		l.Annotation = value
 		l.Events = append(l.Events, model.WarningEvent("RequestDropped", model.RequestAnnotation+": "+StaleShutdown))
 	default:

@@ -126,7 +126,7 @@ func (l *Ledger) liftRetriedHalts() {
 		}
 		l.LiftHalts(func(h model.Hold) bool {
 			// A release stays halted until it is activated, so that one which is still bad harms no second node.
-			waits := r.State == model.RequestWaiting && r.Kind != model.KindShutdown || r.State == model.RequestBegun && h.Version != ""
+			waits := r.State == model.RequestWaiting && !powersOff(*r) || r.State == model.RequestBegun && h.Version != ""
 			return passes(*r, h) && !waits
 		})
 	}
@@ -206,9 +206,9 @@ func supersedes(later, failed model.Request) bool {
 	case code == ds.CodeCancelled, code == ds.CodeDropped, code == ds.CodeRefused, later.Source == model.AgentSource:
 		return false
 	case was == ds.Update:
-		return next == ds.Update || IsOrder(failed) && later.Kind == model.KindRetirement
+		return next == ds.Update || IsOrder(failed) && retires(later)
 	}
-	isRepair := next == ds.Drain && later.Kind != model.KindRetirement && was != ds.Drain
+	isRepair := later.Kind.Traits().IsTemporaryDrain() && was != ds.Drain
 	return IsOrder(failed) && IsOrder(later) && !isRepair
 }
 

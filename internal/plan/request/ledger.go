@@ -110,7 +110,7 @@ func (l *Ledger) Add(r model.Request) *model.Request {
 	if r.ID == "" && r.List == "" {
 		r.ID = strconv.FormatUint(rule.Hash(r.Source, r.At.String(), strconv.Itoa(len(l.Requests))), 36)
 	}
-	if r.Kind == model.KindUrgentShutdown {
+	if HasDeadline(r) {
 		r.DueUptime = l.Clock.Now().Up + r.Deadline
 	}
 	earlier := l.Last(func(e model.Request) bool { return e.Source == r.Source && isStanding(e) })
@@ -148,10 +148,10 @@ func refresh(earlier *model.Request, r model.Request) {
 		earlier.HeldBy = nil
 	}
 	earlier.ID = r.ID
-	if r.Kind == model.KindUrgentShutdown && earlier.DueUptime <= r.DueUptime { // asking again never buys time
+	if HasDeadline(r) && earlier.DueUptime <= r.DueUptime { // asking again never buys time
 		return
 	}
-	if r.Kind == model.KindUrgentShutdown {
+	if HasDeadline(r) {
 		earlier.At = r.At
 	}
 	earlier.User = r.User

@@ -55,6 +55,9 @@ func TestEveryKindHasOneRowAndIsNamedByTheStatus(t *testing.T) {
 	for _, row := range model.Kinds() {
 		assert.False(t, seen[row.Kind], row.Kind)
 		seen[row.Kind] = true
+		if row.Action != "" {
+			assert.NotEmpty(t, row.Then, "only a boot or a power-off ends the action of %s", row.Kind)
+		}
 		if row.Operation != "" {
 			asking := Set{{Kind: row.Kind, State: model.RequestWaiting}}
 			assert.Equal(t, row.Operation, Published(asking[0]).Operation)

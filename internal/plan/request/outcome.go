@@ -43,7 +43,7 @@ func (l *Ledger) nextOutcome() int {
 // CallBack ends a request that is no longer asked for. That is how a drain succeeds, once the node has been drained for it.
 func (l *Ledger) CallBack(r *model.Request, reason ds.Reason) {
 	code := ds.CodeCancelled
-	if Answered(*r) && r.Kind.Traits().Operation == ds.Drain && r.Kind != model.KindRetirement {
+	if Answered(*r) && r.Kind.Traits().IsTemporaryDrain() {
 		code = ds.CodeSucceeded
 	}
 	l.Close(r, code, reason, "")

@@ -15,11 +15,6 @@ type Set []model.Request
 // Any reports whether some request passes the test.
 func (s Set) Any(test func(model.Request) bool) bool { return slices.ContainsFunc(s, test) }
 
-// Has reports whether some request is of that kind.
-func (s Set) Has(kind model.Kind) bool {
-	return s.Any(func(r model.Request) bool { return r.Kind == kind })
-}
-
 // Lead is the kind that decides what the node does for them all, or the zero value if there are none. Any shutdown outranks a sentinel.
 func (s Set) Lead() model.Traits {
 	if len(s) == 0 {
@@ -44,7 +39,7 @@ func (s Set) StaysDown() bool { return s.Lead().Then == ds.Shutdown }
 
 // KeepsPower reports whether every shutdown that is asked for leaves the node on.
 func (s Set) KeepsPower() bool {
-	return s.Has(model.KindPreparePowerOff) && !s.Any(func(r model.Request) bool { return r.Kind.Traits().Action == model.RunShutdown })
+	return s.Any(func(r model.Request) bool { return r.Kind.Traits().KeepsPower() }) && !s.Any(powersOff)
 }
 
 // Demand is what the requests come to together. Only the overrides of those that lead count,
@@ -52,8 +47,8 @@ func (s Set) KeepsPower() bool {
 func (s Set) Demand() model.Demand {
 	lead := s.Lead()
 	d := model.Demand{
-		Operation: lead.Operation, Restarts: lead.Then == ds.Reboot || lead.Then == ds.Update, StaysDown: lead.Then == ds.Shutdown,
-		Retires: s.Has(model.KindRetirement) && !s.Any(HasDeadline), Unanswered: s.Any(Unanswered),
+		Operation: lead.Operation, Restarts: lead.Restarts(), StaysDown: lead.Then == ds.Shutdown,
+		Retires: s.Any(retires) && !s.Any(HasDeadline), Unanswered: s.Any(Unanswered),
 	}
 	for _, r := range s {
 		d.RollsBack = d.RollsBack || r.List == model.RollbackList
@@ -67,7 +62,7 @@ func (s Set) Demand() model.Demand {
 			d.Overrides = union(d.Overrides, r.Overrides)
 		}
 	}
-	if lead.Kind == model.KindUrgentShutdown {
+	if lead.HasDeadline {
 		d.Overrides = model.Overrides{IgnoreBudgets: true, StopVMs: true, AcceptLoss: true, SkipWindow: true}
 	}
 	return d
@@ -108,7 +103,11 @@ func Unanswered(r model.Request) bool { return r.AsksForDrain() && !Answered(r) 
 func Answered(r model.Request) bool { return r.State == model.RequestAnswered }
 
 // HasDeadline tests whether the request is a shutdown that must be done in time.
-func HasDeadline(r model.Request) bool { return r.Kind == model.KindUrgentShutdown }
+func HasDeadline(r model.Request) bool { return r.Kind.Traits().HasDeadline }
+
+func retires(r model.Request) bool { return r.Kind.Traits().Retires }
+
+func powersOff(r model.Request) bool { return r.Kind.Traits().PowersOff() }
 
 // KeepsOut tests whether the node has been drained for the request, and is to stay so through boots.
 func KeepsOut(r model.Request) bool { return Answered(r) && r.Kind.Traits().KeepsOut }
