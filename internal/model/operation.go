@@ -63,9 +63,10 @@ func (op Operation) HookDue(hook HostCommand, config Config) bool {
 }
 
 // WentDownWithSite reports whether the node has booted after its peers lost their power too.
-func (op Operation) WentDownWithSite() bool {
-	return op.Booted && (op.StoppedWithSite || op.BeganWithSite)
-}
+func (op Operation) WentDownWithSite() bool { return op.Booted && op.StopsWithSite() }
+
+// StopsWithSite reports whether the node has stopped with the whole site, or has begun to.
+func (op Operation) StopsWithSite() bool { return op.StoppedWithSite || op.BeganWithSite }
 
 // HookRetry is the longest wait between two tries of a hook.
 const HookRetry = time.Minute
@@ -150,6 +151,9 @@ const (
 	// Recovering puts the node back to work after a boot or a rollout.
 	Recovering State = "Recovering"
 )
+
+// IsReturning reports whether the state puts the node back to work.
+func (s State) IsReturning() bool { return s == Pausing || s == BackingOut || s == Recovering }
 
 // OperationStates lists every state but Idle.
 func OperationStates() []State {

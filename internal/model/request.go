@@ -208,8 +208,6 @@ type Problem struct {
 
 // Demand is what the open requests come to together.
 type Demand struct {
-	// Operation is the one thing that the node does for them all, or "" if there are none.
-	Operation ds.Operation
 	Overrides Overrides
 	// Restarts is set if the node will be rebooted, and StaysDown if it will go and not come back by itself.
 	Restarts, StaysDown bool

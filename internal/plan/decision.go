@@ -15,23 +15,25 @@ import (
 
 // decision carries out the activity of the state in which the machine has come to rest.
 func (m *machine) decision(a activity) Decision {
-	m.timePhase(a.phase)
+	timePhase(m.record.Op, m.now, a.phase)
 	a = m.withUpdateAndOrders(a)
 	m.settleRequests(a)
 	needs := m.reportToOrders(a)
 	needsMarks := m.lookAfterMarks(a)
-	m.warnings.Add(m.setGuard())
-	m.warnOfCertificates()
-	notifier := notice.New(rule.Actor{Facts: m.facts(), Queue: m.common}, m.record.Told)
+	actor := rule.Actor{Facts: m.facts(), Queue: m.common}
+	m.warnings.Add(setGuard(actor, m.traits().drainIsOver || m.update().State == model.UpdateRebooting))
+	notifier := notice.New(actor, m.record.Told)
+	m.warnings.Add(notifier.Certificates())
 	absences := notifier.Peers()
 	m.warnings.Add(absences.Warnings)
 	needs.All = needs.All || absences.NeedsPeers
 	m.copyHistory()
+	node := nodeWriter{Actor: actor, state: m.state(), ledger: m.ledger, memory: &m.memory.report}
 	var changes model.PatchNode
 	if m.identity == rule.NodeOwn { // nothing is written in another machine's name
 		a.verdict.Add(m.writeTurn(a))
-		changes = m.nodeChanges(a)
-		a.verdict.Add(m.nodeFailures(a, changes))
+		changes = node.changes(a)
+		a.verdict.Add(node.failures(a, changes))
 	}
 	if m.in.isPreview {
 		a.verdict = a.verdict.ForPreview()
@@ -65,9 +67,10 @@ func (m *machine) decision(a activity) Decision {
 	}
 	d.Status.PeerTurns = absences.Turns
 	m.notify(&d, notifier)
-	m.noteReportNews()
+	m.memory.report.noteArrival(m.in.Attempts)
 	if m.identity == rule.NodeOwn {
-		m.writeNode(&d, a, changes)
+		d.Report = new(m.report(d.Status))
+		node.write(&d, a, changes, m.in.Members)
 	}
 	d.WatchMembers = append(d.WatchMembers, needs.Members...)
 	d.Steps = slices.Concat(a.queue.Steps, m.common.Steps)

@@ -31,10 +31,12 @@ func (m *machine) answerRequests(activity) {
 		return
 	}
 	if !m.mayBeActing() && op.Skipped == "" {
-		m.common.Announce(model.NormalEvent("Drained", "drained for "+m.purpose()))
+		m.common.Announce(model.NormalEvent("Drained", "drained for "+m.requests().Purpose(*m.record.Op)))
 	}
-	m.ledger.Answer(func(r model.Request) bool { return !r.Kind.Traits().KeepsOut || m.drainIsOrdinary() })
-	op.InMaintenance = op.InMaintenance || m.isInMaintenance()
+	// A drain that was skipped, or has only stopped things, will not do for a node that is to stay out.
+	isOrdinary := !m.isIn(model.Skipping) && !op.StopsWithSite()
+	m.ledger.Answer(func(r model.Request) bool { return !r.Kind.Traits().KeepsOut || isOrdinary })
+	op.InMaintenance = op.InMaintenance || m.requests().IsInMaintenance()
 	if beat := m.self().VirtHeartbeat; !beat.IsZero() {
 		op.VirtHeartbeat = beat
 	}
@@ -42,7 +44,7 @@ func (m *machine) answerRequests(activity) {
 
 func (m *machine) startAction(last activity) {
 	m.answerRequests(last)
-	m.record.Op.Action = m.powerCommand()
+	m.record.Op.Action = m.requests().Action(m.in.Config)
 	m.record.Op.ActionUptime = m.now.Up
 	m.actionStarted = true
 }
@@ -53,7 +55,7 @@ func (m *machine) noteSiteStopped(activity) { m.record.Op.StoppedWithSite = true
 // going down already, or if its peers have all finished. Other peers will go back
 // to work, and may need its replicas.
 func (m *machine) noteSiteResumed(activity) {
-	if !m.mayBeActing() && !m.isParked() && !turn.PeersLeaving(m.facts()).IsOpen() {
+	if !m.mayBeActing() && !isParked(m.facts()) && !turn.PeersLeaving(m.facts()).IsOpen() {
 		m.record.Op.StoppedWithSite = false
 	}
 }
@@ -146,16 +148,16 @@ func (m *machine) adoptMarks(activity) {
 	m.record.Op = m.newOperation()
 	m.record.Op.Kind = ds.Drain
 	m.record.Op.StorageDown = true
-	m.record.Op.OwesBackOut = m.drainBeganInThisBoot()
+	m.record.Op.OwesBackOut = drainBeganInThisBoot(m.self(), m.ownTurn(), m.in.BootID)
 	m.setOutcome(model.Interrupted, "marks of an operation that is not on record were found, and removed")
 }
 
 // drainBeganInThisBoot goes by the marks.
-func (m *machine) drainBeganInThisBoot() bool {
-	if bootID, marked := m.self().Annotations[model.CordonAnnotation]; marked {
-		return bootID == m.in.BootID
+func drainBeganInThisBoot(node model.Node, turn model.Turn, bootID string) bool {
+	if cordonedIn, marked := node.Annotations[model.CordonAnnotation]; marked {
+		return cordonedIn == bootID
 	}
-	return m.ownTurn().OnItsWayOut() && m.ownTurn().BootID == m.in.BootID
+	return turn.OnItsWayOut() && turn.BootID == bootID
 }
 
 // waitAgain follows a pause with a new try, which keeps its place in the queue.

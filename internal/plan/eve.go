@@ -27,7 +27,7 @@ func (m *machine) eveView(a activity) eveView {
 	op := m.record.Op
 	return eveView{
 		asking: m.requests(), failed: m.ledger.Shown(), phase: a.phase, isDraining: op != nil && op.Cordoned && op.Outcome == "",
-		isUndoingFailure: m.isUndoingFailure(a), devicePending: m.in.Device.Pending, forced: m.in.Forced, clock: m.clock(agentTimers),
+		isUndoingFailure: isUndoingFailure(op, a), devicePending: m.in.Device.Pending, forced: m.in.Forced, clock: m.clock(agentTimers),
 	}
 }
 

@@ -130,7 +130,7 @@ func (m *machine) noticeBoot(recordLost bool) {
 		answer.Activated = m.update().Wanted
 	}
 	switch {
-	case m.staysOut() && m.accepts(bootedWhileOut):
+	case m.requests().Any(request.KeepsOut) && m.accepts(bootedWhileOut):
 		m.fire(bootedWhileOut, activity{})
 	case record.Op != nil:
 		m.fire(booted, activity{})
@@ -140,10 +140,10 @@ func (m *machine) noticeBoot(recordLost bool) {
 }
 
 // dateReboots gives each reboot that was noted without a clock the latest time that it can have had, once the clock is set.
-func (m *machine) dateReboots() {
-	for i, at := range m.record.Reboots {
-		if m.now.ClockIsSet() && !(model.Time{Wall: at}).ClockIsSet() {
-			m.record.Reboots[i] = m.now.BootedAt().UTC()
+func dateReboots(reboots []time.Time, now model.Time) {
+	for i, at := range reboots {
+		if now.ClockIsSet() && !(model.Time{Wall: at}).ClockIsSet() {
+			reboots[i] = now.BootedAt().UTC()
 		}
 	}
 }
@@ -167,7 +167,7 @@ func (m *machine) loadAfterBoot() model.Load {
 		return model.LoadAtWork
 	}
 	wasDrained := (m.isIn(model.Preparing) || m.traits().drainIsOver) && op.Skipped == "" && !m.isIn(model.Skipping)
-	if wasDrained || op.StoppedWithSite || op.BeganWithSite {
+	if wasDrained || op.StopsWithSite() {
 		return model.LoadEmpty
 	}
 	return model.LoadCordoned

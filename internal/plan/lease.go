@@ -92,10 +92,10 @@ func (m *machine) wantedTurn(change turnChange) model.Turn {
 	op := m.record.Op
 	current := m.ownTurn()
 	turn := model.Turn{
-		Node: m.self().Name, State: change.state, ID: op.ID, BootID: m.in.BootID, Operation: op.Kind, Why: m.purpose(),
+		Node: m.self().Name, State: change.state, ID: op.ID, BootID: m.in.BootID, Operation: op.Kind, Why: m.requests().Purpose(*m.record.Op),
 		Shutdown: change.shutdown, KeepsPower: m.requests().KeepsPower(), Rollouts: workload.RolloutNames(m.facts()), Halted: change.halted,
 	}
-	if m.isInMaintenance() {
+	if m.requests().IsInMaintenance() {
 		turn.Purpose = model.KindMaintenance
 	}
 	if turn.State == model.TurnWaiting {

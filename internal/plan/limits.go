@@ -74,20 +74,9 @@ func (m *machine) failRequests(which func(model.Request) bool, reason ds.Reason,
 // longestStepAside bounds the wait between two tries of a drain that stalls.
 const longestStepAside = time.Hour
 
-// observeProgress takes in what the activity waits for.
-func (m *machine) observeProgress(a activity) {
-	m.memory.progress = m.memory.progress.Observe(a.verdict)
-}
-
 // hasStalled reports whether what has been observed has shown no progress for so long.
 func (m *machine) hasStalled(timeout time.Duration) bool {
 	return m.memory.progress.Stalled(timeout, m.clock(stallTimers))
-}
-
-// forgetProgress starts the measuring afresh.
-func (m *machine) forgetProgress() {
-	m.memory.progress = rule.StallTracker{}
-	m.timers.Reset(stallTimers)
 }
 
 // stallTrigger looks at every wait of a drain, whichever rule it comes from. A node
@@ -96,7 +85,7 @@ func (m *machine) stallTrigger(a activity) trigger {
 	if !m.accepts(stalled) || !m.knowsCluster() || m.mayBeActing() || a.aboutToPause {
 		return stay
 	}
-	m.observeProgress(a)
+	m.memory.progress = m.memory.progress.Observe(a.verdict)
 	if !m.hasStalled(m.in.Config.StallTimeout) || m.irrevocable() {
 		return stay
 	}

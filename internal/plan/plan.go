@@ -112,7 +112,7 @@ func Decide(s Snapshot, now model.Time) Decision {
 	if start.fromCopy { // as after a restart, Complete takes a fresh read again
 		m.fire(unreadable, activity{})
 	}
-	m.dateReboots()
+	dateReboots(m.record.Reboots, now)
 	m.readCluster()
 	m.acceptRequests(start.arrivals)
 	m.followVMs()

@@ -48,87 +48,76 @@ type newsWaiting struct {
 	lastSent time.Duration
 }
 
-// noteReportNews runs in every decision, since the next one does not know all of this one's attempts.
-func (m *machine) noteReportNews() {
-	memory := &m.memory.report
-	if attempt := m.in.Attempts[memory.sent.patch]; attempt.Succeeded() && attempt.Started >= memory.sent.at {
-		memory.written = memory.sent
-		memory.written.took = attempt.Took()
+// noteArrival runs in every decision, since the next one does not know all of this one's attempts.
+func (r *reportMemory) noteArrival(attempts model.Attempts) {
+	if attempt := attempts[r.sent.patch]; attempt.Succeeded() && attempt.Started >= r.sent.at {
+		r.written = r.sent
+		r.written.took = attempt.Took()
 	}
 }
 
-func (m *machine) report(status ds.DrainStatus) model.Report {
-	report := m.in.About.WithStatus(status)
-	report.Format = model.ReportFormat
-	report.BootID = m.in.BootID
-	report.Heartbeat = cmp.Or(m.cluster.ServerTime, m.now.Wall).UTC().Truncate(time.Millisecond)
-	report.Reboots = m.facts().Reboots
-	report.History = m.history()
-	return report
-}
-
-// patchNode is the only writer of the Node. It makes the changes, and tells the news with them or when that is due.
+// patchNode makes the changes, and tells the news with them or when that is due.
 // It returns whether the Node is still to be told of the phase.
-func (m *machine) patchNode(changes, news model.PatchNode, goesDown bool) (phaseIsDue bool) {
-	delay := m.newsDelay(news)
-	version := m.self().ResourceVersion
+func (w nodeWriter) patchNode(changes, news model.PatchNode, goesDown bool) (phaseIsDue bool) {
+	delay := w.newsDelay(news)
+	version := w.Cluster.Self.ResourceVersion
 	// After a failure the changes go alone, since the news may be what the server refuses.
-	failing := m.lastAttempt(changes).Failed() || m.lastAttempt(news).Failed()
+	failing := w.LastAttempt(changes).Failed() || w.LastAttempt(news).Failed()
 	if !changes.IsEmpty() {
 		if !failing {
 			maps.Copy(changes.Annotations, news.Annotations)
 			maps.Copy(changes.Labels, news.Labels)
 			changes.Report = news.Report
 		}
-		m.sendPatch(changes, version)
+		w.sendPatch(changes, version)
 	}
-	phaseIsDue = m.memory.report.written.report.Phase != news.Report.Phase
+	phaseIsDue = w.memory.written.report.Phase != news.Report.Phase
 	if goesDown && phaseIsDue { // there is no time for the watch, or for a conflict
 		delay, version = 0, ""
 	}
 	// Both patches name the Node's version, so the second would fail.
-	yields := m.common.Starts(changes) || m.common.Unseen(changes, version)
-	if m.newsIsDue(delay) && !yields {
-		m.sendPatch(news, version)
+	yields := w.Queue.Starts(changes) || w.Queue.Unseen(changes, version)
+	if w.newsIsDue(delay) && !yields {
+		w.sendPatch(news, version)
 	}
-	return phaseIsDue && m.lastAttempt(news).Failures < hopelessAfter
+	return phaseIsDue && w.LastAttempt(news).Failures < hopelessAfter
 }
 
-func (m *machine) sendPatch(patch model.PatchNode, version string) {
-	m.common.Ensure(patch, version)
-	switch sent := &m.memory.report.sent; {
-	case !m.common.Starts(patch):
+func (w nodeWriter) sendPatch(patch model.PatchNode, version string) {
+	w.Queue.Ensure(patch, version)
+	switch sent := &w.memory.sent; {
+	case !w.Queue.Starts(patch):
 	case patch.Report != nil:
-		*sent = reportWrite{report: *patch.Report, nodeUID: m.self().UID, patch: patch.Key(), at: m.now.Up}
+		*sent = reportWrite{report: *patch.Report, nodeUID: w.Cluster.Self.UID, patch: patch.Key(), at: w.Clock.Now().Up}
 	case sent.patch == patch.Key(): // its success will say nothing about the report
 		sent.patch = model.StepKey{}
 	}
 }
 
-func (m *machine) newsIsDue(delay time.Duration) bool {
-	clock, memory := m.clock(agentTimers), m.memory.report
+func (w nodeWriter) newsIsDue(delay time.Duration) bool {
+	clock, memory := w.Clock, w.memory
 	if delay != withHeartbeat && clock.Lasted(newsWaiting{lastSent: memory.sent.at}, delay) {
 		return true
 	}
-	every := m.in.Config.Heartbeat
+	every := w.Config.Heartbeat
 	return every > 0 && memory.written.nodeUID != "" && clock.Passed(memory.written.at+every)
 }
 
 // newsDelay is how long the news may wait.
-func (m *machine) newsDelay(news model.PatchNode) time.Duration {
-	written := m.memory.report.written
+func (w nodeWriter) newsDelay(news model.PatchNode) time.Duration {
+	written := w.memory.written
 	last, next := written.report, *news.Report
 	_, newRoster := news.Annotations[model.RosterAnnotation]
 	_, newStatus := news.Annotations[model.StatusAnnotation]
-	urgent := written.nodeUID != m.self().UID || !sameResults(last, next) || len(news.Labels) > 0 || m.lastAttempt(news).Failed()
-	clockError := next.Heartbeat.Sub(last.Heartbeat) - (m.now.Up - written.at)
+	urgent := written.nodeUID != w.Cluster.Self.UID || !sameResults(last, next) || len(news.Labels) > 0 || w.LastAttempt(news).Failed()
+	clockError := next.Heartbeat.Sub(last.Heartbeat) - (w.Clock.Now().Up - written.at)
 	spared := min(newsDelayTimesLatency*written.took, longestNewsDelay)
 	switch {
 	case newRoster, next.Phase == ds.Complete && last.Phase != ds.Complete, urgent && next.Operation == "":
 		return 0
 	case urgent:
 		return urgentDelay
-	case newStatus && m.self().Annotations[model.StatusAnnotation] == "": // not for a wait that ends at once
+	case newStatus && w.Cluster.Self.Annotations[model.StatusAnnotation] == "": // not for a wait that ends at once
 		return max(urgentDelay, spared)
 	case newStatus, !sameActivity(last, next), clockError.Abs() > maxClockError:
 		return max(newsDelay, spared)

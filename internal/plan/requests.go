@@ -160,7 +160,7 @@ func (m *machine) cancelBeyondRequests() {
 		op.OwesBackOut = false
 	}
 	rollsBack := update.SuspendsOperations(m.update()) && m.in.Config.Commands[model.RunRollback] // the previous version has the hook run again
-	hookFails := m.afterBootFails() && !rollsBack
+	hookFails := afterBootFails(m.facts()) && !rollsBack
 	if hookFails || update.IsStranded(m.update()) { // a stranded node goes to work as it is, also if the hook has not run since a boot
 		op.Hooks = append(op.Hooks, model.RunAfterBoot)
 	}
@@ -185,7 +185,7 @@ func (m *machine) mergeRequests() {
 		return
 	}
 	op.Kind = requests.Operation()
-	if m.powerCommand() == "" {
+	if m.requests().Action(m.in.Config) == "" {
 		return
 	}
 	if op.InMaintenance && m.ledger.Arrived { // each action in a maintenance has the hook run before it
@@ -210,25 +210,6 @@ func (m *machine) noteAsked(r ds.Request) {
 	}
 }
 
-// purpose says to people what the operation is for.
-func (m *machine) purpose() string {
-	op := m.record.Op
-	var sources []string
-	for _, r := range op.Asked {
-		if !slices.Contains(sources, r.Source) {
-			sources = append(sources, r.Source)
-		}
-	}
-	what := string(op.Kind)
-	if lead := m.requests().Lead(); lead.KeepsOut && op.Kind == ds.Drain {
-		what = lead.Kind.Name()
-	}
-	if len(sources) == 0 {
-		return what
-	}
-	return fmt.Sprintf("%s, asked by %s", what, strings.Join(sources, " and "))
-}
-
 // hasBegun reports whether the node is on its way out, and past the wait for its turn.
 func (m *machine) hasBegun() bool {
 	return !m.isIn(model.Idle, model.Waiting, model.Queued) && !m.isReturning()
@@ -243,7 +224,7 @@ func (m *machine) settleRequests(a activity) {
 		wayBack = request.WayBack{OperationID: finished.ID, IsOver: true}
 		// Another request has taken over from a way back that had stalled. A deadline does so from a healthy one too.
 		takenOver := finished.Outcome == model.Interrupted && !m.record.Interrupted && op != nil
-		if finished.Outcome == model.Failed || takenOver && (!m.requests().Any(request.HasDeadline) || m.afterBootFails()) {
+		if finished.Outcome == model.Failed || takenOver && (!m.requests().Any(request.HasDeadline) || afterBootFails(m.facts())) {
 			wayBack.Failure = finished.Message
 		} else if finished.Outcome == model.Succeeded {
 			wayBack.Note = finished.Message
@@ -291,17 +272,15 @@ func (m *machine) reportToOrders(a activity) order.Needs {
 	needs, warnings := m.orders().Report(order.Activity{
 		Verdict: a.verdict, Unstaged: m.updating.Deferred, PoweringOff: poweringOff, AtWork: !isOut && m.self().Ready,
 		Operation: m.facts().Op, LossTimeout: m.in.Config.StallTimeout,
-		Lost: func(baseline model.Baseline) rule.Verdict { return m.lostSince(baseline, a) },
+		Lost: func(baseline model.Baseline) rule.Verdict {
+			if !m.knowsCluster() {
+				return m.whyUnreadable()
+			}
+			return drain.Lost(m.facts(), m.common, baseline, a.checksHealth)
+		},
 	})
 	m.warnings.Add(warnings)
 	return needs
-}
-
-func (m *machine) lostSince(baseline model.Baseline, a activity) rule.Verdict {
-	if !m.knowsCluster() {
-		return m.whyUnreadable()
-	}
-	return drain.Lost(m.facts(), m.common, baseline, a.checksHealth)
 }
 
 // earlySuccessTimeout is how long a power-off waits for its NodeOperation to show it.

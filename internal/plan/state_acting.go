@@ -6,7 +6,6 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
-	"github.com/zedkube/zedkube/internal/plan/request"
 	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -14,20 +13,12 @@ import (
 // restartGrace is how long a restarted agent waits for an action that its predecessor may have started.
 const restartGrace = 2 * time.Second
 
-// powerCommand is the configured command that carries out the operation, or "" if the agent has none to run.
-func (m *machine) powerCommand() model.HostCommand {
-	command := m.requests().Lead().Action
-	if !m.in.Config.Commands[command] {
-		return ""
-	}
-	return command
-}
-
 // acting starts the command in the decision that enters the state, and then follows it.
 func (m *machine) acting() (activity, trigger) {
 	op := m.record.Op
 	a := m.actingActivity()
-	run := model.Run{Command: op.Action, Operation: op.Kind, PassesInhibitors: m.requests().Any(request.HasDeadline)}
+	urgent, hasDeadline := m.requests().Deadline()
+	run := model.Run{Command: op.Action, Operation: op.Kind, PassesInhibitors: hasDeadline}
 	version := op.ActionUptime.String()
 	attempt := m.lastAttempt(run)
 	switch {
@@ -38,18 +29,13 @@ func (m *machine) acting() (activity, trigger) {
 	case attempt.Running:
 	case attempt.Succeeded() || attempt.Signalled: // a shutdown kills the command that has started it
 		return a, actionDone
-	case m.hasTimeToRetry():
+	case hasDeadline && !m.clock(stateTimers).Passed(urgent.DueUptime):
 		a.queue.RunToSuccess(run, version, rule.MaxBackoff)
 		a.verdict.Warn(rule.Named(ds.KindAction, string(run.Command)), ds.ReasonActionFailed, attempt.Err, "it is tried again until the deadline")
 	default:
 		return a, m.failOperation(fmt.Sprintf("the %s action has failed: %s", run.Command, attempt.Err))
 	}
 	return a, stay
-}
-
-func (m *machine) hasTimeToRetry() bool {
-	r, hasDeadline := m.requests().Deadline()
-	return hasDeadline && !m.clock(stateTimers).Passed(r.DueUptime)
 }
 
 // afterAgentRestart has the action run again. In the same boot that is still one

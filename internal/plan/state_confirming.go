@@ -31,13 +31,17 @@ func (m *machine) confirming() (activity, trigger) {
 	if !a.verdict.IsOpen() {
 		return a, stay
 	}
-	a.verdict.Add(a.queue.Confirm(m.scopeOfLastRead()))
+	scope := model.ScopeGates
+	if m.requests().Demand().Retires { // it alone can lose such things as a local volume that has just been made
+		scope = model.ScopeAll
+	}
+	a.verdict.Add(a.queue.Confirm(scope))
 	switch {
 	case !a.verdict.IsOpen():
 		return a, stay
 	case report.Mode == rule.SiteShutdown:
 		return a, siteStopped
-	case m.powerCommand() != "":
+	case m.requests().Action(m.in.Config) != "":
 		return a, actionDue
 	case m.requests().Lead().IsMaintenance():
 		return a, keptOut
@@ -51,7 +55,7 @@ func (m *machine) drained() (activity, trigger) {
 	if t != stay {
 		return a, t
 	}
-	if m.retirementIsDone() {
+	if m.requests().Demand().Retires && m.record.Op.Kind == ds.Drain && m.clock(stateTimers).Lasted(retirementShown{}, retireAfter) {
 		return a, retired
 	}
 	a.phase = ds.Complete
@@ -63,7 +67,7 @@ func (m *machine) drained() (activity, trigger) {
 
 // mayAnswer is what Complete and the action need beside a drained node.
 func (m *machine) mayAnswer() rule.Verdict {
-	v := m.awaitLiftedGuard()
+	v := awaitLiftedGuard(m.facts())
 	v.Add(hold.RecordWritable(m.facts()))
 	if m.ledger.Arrived {
 		// EVE acts when its status changes from "in progress" to Complete, so it must see both.
@@ -75,25 +79,12 @@ func (m *machine) mayAnswer() rule.Verdict {
 
 // actOrAnswer ends Leaving, Skipping and Hurrying. With no command to run, they answer the requests and stay.
 func (m *machine) actOrAnswer(a activity) (activity, trigger) {
-	if m.powerCommand() != "" {
+	if m.requests().Action(m.in.Config) != "" {
 		return a, actionDue
 	}
 	m.answerRequests(a)
 	a.phase = ds.Complete
 	return a, stay
-}
-
-// staysOut reports whether the node has been drained for a maintenance or a retirement that still stands.
-func (m *machine) staysOut() bool { return m.requests().Any(request.KeepsOut) }
-
-func (m *machine) isInMaintenance() bool {
-	return m.requests().Any(func(r model.Request) bool { return r.Kind.Traits().IsMaintenance() && request.Answered(r) })
-}
-
-// drainIsOrdinary is false if the drain was skipped, or has only stopped things. That will not do for a node that is to stay out.
-func (m *machine) drainIsOrdinary() bool {
-	op := m.record.Op
-	return !m.isIn(model.Skipping) && !op.StoppedWithSite && !op.BeganWithSite
 }
 
 // stayOutAfterBoot carries the operation over into the new boot, whose uptimes start again.
@@ -111,7 +102,7 @@ func (m *machine) stayOutAfterBoot(activity) {
 // failOperation ends the requests that a failed command was for. A maintenance goes on.
 func (m *machine) failOperation(message string) trigger {
 	m.failRequests(func(r model.Request) bool { return !request.KeepsOut(r) }, ds.ReasonActionFailed, message)
-	if m.staysOut() {
+	if m.requests().Any(request.KeepsOut) {
 		return failedWhileOut
 	}
 	return failed
@@ -129,18 +120,6 @@ const retireAfter = time.Second
 
 type retirementShown struct{ rule.Condition }
 
-// scopeOfLastRead adds what only a retirement can lose, such as a local volume that has just been made.
-func (m *machine) scopeOfLastRead() model.Scope {
-	if m.requests().Demand().Retires {
-		return model.ScopeAll
-	}
-	return model.ScopeGates
-}
-
-func (m *machine) retirementIsDone() bool {
-	return m.requests().Demand().Retires && m.record.Op.Kind == ds.Drain && m.clock(stateTimers).Lasted(retirementShown{}, retireAfter)
-}
-
 // endAsRetired keeps the cordon and Longhorn's eviction for good. The way back only removes the agent's marks.
 func (m *machine) endAsRetired(activity) {
 	op := m.record.Op
@@ -153,52 +132,17 @@ func (m *machine) endAsRetired(activity) {
 		m.ledger.Close(r, ds.CodeSucceeded, "", "")
 	}
 	message := "the node stays cordoned, and can be deleted once it has left any quorum group and is stopped"
-	if left := m.volumesWithReplicasHere(); len(left) > 0 {
+	if left := volumesWithReplicasHere(m.cluster); len(left) > 0 {
 		message += "; these volumes still have a replica on its disks, and are left with one fewer: " + strings.Join(left, ", ")
 	}
 	m.setOutcome(model.Succeeded, message)
 }
 
-func (m *machine) volumesWithReplicasHere() (names []string) {
-	for _, volume := range m.cluster.Longhorn.Volumes {
-		if volume.HasReplicaOn(m.self().Name) {
+func volumesWithReplicasHere(c model.Cluster) (names []string) {
+	for _, volume := range c.Longhorn.Volumes {
+		if volume.HasReplicaOn(c.Self.Name) {
 			names = append(names, volume.Name)
 		}
 	}
 	return names
-}
-
-// The Versions of the SetGuard step.
-const (
-	armed  = "armed"
-	lifted = "lifted"
-)
-
-// setGuard makes the guard against local reboots follow the state. Its verdict has only warnings.
-func (m *machine) setGuard() rule.Verdict {
-	v := rule.Open()
-	if !m.in.Config.Guard {
-		return v
-	}
-	var attempt model.Attempt
-	wanted := armed
-	if m.traits().drainIsOver || m.update().State == model.UpdateRebooting {
-		wanted = lifted
-		attempt = m.common.RunToSuccess(model.SetGuard{}, lifted, time.Minute)
-	} else { // again and again, since a part of the guard may be removed or may die
-		attempt = m.common.Poll(model.SetGuard{Armed: true}, armed, time.Minute)
-	}
-	if attempt.Failed() {
-		v.Warn(rule.Named(ds.KindAction, "guard"), ds.ReasonActionFailed, "the guard is not "+wanted+": "+attempt.Err, "check the key guard, and D-Bus")
-	}
-	return v
-}
-
-// awaitLiftedGuard is open once a reboot would be let through.
-func (m *machine) awaitLiftedGuard() rule.Verdict {
-	attempt := m.lastAttempt(model.SetGuard{})
-	if !m.in.Config.Guard || attempt.Version == lifted && attempt.Succeeded() {
-		return rule.Open()
-	}
-	return rule.Working(rule.Named(ds.KindAction, "guard"), ds.ReasonActionRunning, "lifting the guard against reboots")
 }

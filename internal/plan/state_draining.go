@@ -17,7 +17,7 @@ func (m *machine) draining() (activity, trigger) {
 		m.record.Op.BeganWithSite = false
 	}
 	switch {
-	case report.Mode == rule.Restart && m.isParked():
+	case report.Mode == rule.Restart && isParked(m.facts()):
 		return m.leaveParking(a, report)
 	case report.Readiness() != drain.Clear:
 		return m.awaitGates(a, report)
@@ -59,7 +59,7 @@ func (m *machine) advanceDrain(a activity, report drain.Report) (activity, model
 	}
 	a.leaveBalancers = progress.LeaveBalancers
 	if progress.Cordon {
-		a.cordon = m.cordonOrTaint(report.Mode)
+		a.cordon = cordonOrTaint(m.facts(), report.Mode)
 	}
 	return a, progress.Op
 }
@@ -68,7 +68,7 @@ func (m *machine) noteCordon() {
 	op := m.record.Op
 	op.Cordoned = true
 	op.VirtWasDown = m.self().Labels[model.VirtSchedulableLabel] != "true"
-	message := "draining for " + m.purpose()
+	message := "draining for " + m.requests().Purpose(*m.record.Op)
 	for _, r := range m.requests() {
 		if detail := request.Detail(r); detail != "" {
 			message += " (" + detail + ")"
@@ -107,47 +107,48 @@ func (m *machine) hostNeedsPreparation() bool {
 	return op.HookDue(model.RunBeforeAction, m.in.Config) || op.Kind == ds.Update && m.update().State != model.UpdateActivated
 }
 
-// preparing runs the beforeAction hook, then restarts outdated drivers, and then activates an update.
 func (m *machine) preparing() (activity, trigger) {
 	a, _, t := m.recheck()
 	if t != stay {
 		return a, t
 	}
-	op := m.record.Op
-	a.verdict.Add(a.queue.RunHook(model.RunBeforeAction, m.in.Config, op))
-	if !a.verdict.IsOpen() {
-		return a, stay
-	}
-
-	op.Drivers = workload.DriversToAwait(m.facts())
-	if op.Kind == ds.Rollout { // the way back restarts the pods, and waits for them
-		return a, driverRestarts
-	}
-	a.verdict.Add(workload.DeleteDueDrivers(m.facts(), a.queue))
-	if !a.verdict.IsOpen() {
-		return a, stay
-	}
-
-	activation, t := m.activateUpdate(a.queue)
-	if t != stay {
+	if t := m.prepare(&a); t != stay || !a.verdict.IsOpen() {
 		return a, t
-	}
-	a.verdict.Add(activation)
-	if !a.verdict.IsOpen() {
-		return a, stay
 	}
 	return a, ready
 }
 
-// activateUpdate is open once the update, if there is one, will be booted next.
-// If the activation fails, so do the requests, and the trigger says so.
-func (m *machine) activateUpdate(q *rule.Queue) (rule.Verdict, trigger) {
-	if m.record.Op.Kind != ds.Update {
-		return rule.Open(), stay
+// prepare runs the beforeAction hook, then restarts outdated drivers, and then activates an update.
+// The activity's verdict is open once all that is done. If the activation fails, so do the requests.
+func (m *machine) prepare(a *activity) trigger {
+	op := m.record.Op
+	a.verdict.Add(a.queue.RunHook(model.RunBeforeAction, m.in.Config, op))
+	if a.verdict.IsOpen() && !m.isIn(model.Skipping) { // the drivers need the API
+		op.Drivers = workload.DriversToAwait(m.facts())
+		if op.Kind == ds.Rollout { // the way back restarts the pods, and waits for them
+			return driverRestarts
+		}
+		a.verdict.Add(workload.DeleteDueDrivers(m.facts(), a.queue))
 	}
-	activation, err := m.updater.Activate(q)
+	if !a.verdict.IsOpen() || op.Kind != ds.Update {
+		return stay
+	}
+	activation, err := m.updater.Activate(a.queue)
 	if err != nil {
-		return activation, m.failOperation(err.Error())
+		return m.failOperation(err.Error())
 	}
-	return activation, stay
+	a.verdict.Add(activation)
+	return stay
+}
+
+// cordonOrTaint falls back on the taint if the cordon has been refused twice, as Harvester does with the
+// last schedulable node. With a peer at work it does not: Longhorn and the operators of databases go by the cordon.
+func cordonOrTaint(f rule.Facts, mode rule.Mode) cordonChange {
+	last := f.LastAttempt(model.PatchNode{})
+	refused := last.Failed() && !last.Unreachable && last.Failures >= 2
+	isRollout := f.Op.Kind == ds.Rollout // its new pod would not tolerate the taint
+	if mode.StopsEverything() && !isRollout && !f.Cluster.Self.Unschedulable && (refused || f.Cluster.Self.Tainted) {
+		return setTaint
+	}
+	return setCordon
 }

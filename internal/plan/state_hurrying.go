@@ -47,7 +47,7 @@ func (m *machine) hurrying() (activity, trigger) {
 		a.verdict.Add(m.awaitAPIBriefly(r.Deadline))
 	}
 	a.stopsTimeout = true
-	a.verdict.Add(m.awaitLiftedGuard())
+	a.verdict.Add(awaitLiftedGuard(m.facts()))
 	if a.verdict.IsOpen() {
 		a.phase = ds.Confirming
 		a.poweringOff = true
@@ -77,7 +77,7 @@ func (m *machine) stopEverything(a activity, deadline time.Duration) activity {
 	report := drain.CheckForDeadline(f)
 	report.Work.QueueReads(a.queue, m.record.Op.ID)
 	a.work = report.Work
-	a.cordon = m.cordonOrTaint(report.Mode)
+	a.cordon = cordonOrTaint(m.facts(), report.Mode)
 	a.turn = turnChange{state: model.TurnHolding, shutdown: true}
 	if !op.Cordoned {
 		m.noteCordon()

@@ -23,7 +23,7 @@ func (m *machine) idle() (activity, trigger) {
 	if m.identity == rule.NodeOwn {
 		m.record.Leftovers = slices.DeleteFunc(m.record.Leftovers, m.ownerIsBack)
 	}
-	if m.identity == rule.NodeOwn && m.in.SaveErr != "" && m.onlyRecordCanEndTurn() {
+	if m.identity == rule.NodeOwn && m.in.SaveErr != "" && onlyRecordCanEndTurn(m.ownTurn(), m.in.BootID) {
 		a.phase = ds.Blocked
 		a.verdict.Add(hold.SaveFailure(m.in.SaveErr))
 		return a, stay
@@ -36,9 +36,8 @@ func (m *machine) idle() (activity, trigger) {
 
 // onlyRecordCanEndTurn reports whether the node's turn is one that its marks do not account for. After an
 // update the version may be on trial, and before the boot somebody may be acting on a Complete.
-func (m *machine) onlyRecordCanEndTurn() bool {
-	turn := m.ownTurn()
-	return turn.Held() && turn.Operation == ds.Update || turn.OnItsWayOut() && turn.BootID == m.in.BootID
+func onlyRecordCanEndTurn(turn model.Turn, bootID string) bool {
+	return turn.Held() && turn.Operation == ds.Update || turn.OnItsWayOut() && turn.BootID == bootID
 }
 
 // ownerIsBack reports whether a warning is about a peer that was off, and has left its shutdown behind since.

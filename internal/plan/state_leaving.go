@@ -33,7 +33,7 @@ func (m *machine) recheckSite() (activity, trigger) {
 	switch {
 	case !m.requests().StaysDown():
 		return activity{}, siteResumed
-	case !turn.AllPeersStop(m.facts()) && m.isParked() && m.requests().KeepsPower() && m.self().Unschedulable:
+	case !turn.AllPeersStop(m.facts()) && isParked(m.facts()) && m.requests().KeepsPower() && m.self().Unschedulable:
 		return activity{}, stay // it takes nothing from the peers that come back
 	case !turn.AllPeersStop(m.facts()):
 		return activity{}, siteResumed

@@ -42,7 +42,7 @@ func (m *machine) awaitReturn(a activity, progress drain.Return) (activity, trig
 			m.common.Announce(model.WarningEvent("RecoveryStalled", "the turn is released, although this has made no progress: "+a.verdict.MainBlocker()))
 		}
 	case progress.Task <= drain.AwaitRecovery:
-		m.keepTurn(&a)
+		keepTurn(m.record.Op, &a)
 	}
 	a.stalled = hasStalled || m.requests().Demand().RollsBack || m.shutdownCannotWait(progress)
 	if givesUp { // that is published before another request takes over
@@ -52,8 +52,8 @@ func (m *machine) awaitReturn(a activity, progress drain.Return) (activity, trig
 }
 
 // keepTurn also writes a turn again that has gone with a deleted Lease, since the peers would take the node for one that is back.
-func (m *machine) keepTurn(a *activity) {
-	if op := m.record.Op; op.Cordoned && op.Baseline.Wait == model.WaitOpen {
+func keepTurn(op *model.Operation, a *activity) {
+	if op.Cordoned && op.Baseline.Wait == model.WaitOpen {
 		a.turn = turnChange{state: model.TurnReturning}
 	}
 }
@@ -69,7 +69,7 @@ func (m *machine) giveUpWaiting(a activity, away drain.Away) {
 	op := m.record.Op
 	m.clock(agentTimers).WakeSoon()
 	if away == drain.OthersAway && (!op.Baseline.IsNoted() || m.self().Unschedulable || health.PeerIsDown(m.facts())) {
-		m.qualifySuccess(a)
+		qualifySuccess(m.record.Op, a)
 		op.Baseline.Wait = model.WaitWaived
 		return
 	}
@@ -85,8 +85,8 @@ func (m *machine) giveUpWaiting(a activity, away drain.Away) {
 }
 
 // qualifySuccess has the outcome name the first thing that is no longer waited for.
-func (m *machine) qualifySuccess(a activity) {
-	if op := m.record.Op; op.Outcome == model.Succeeded && op.Message == "" && a.atWork {
+func qualifySuccess(op *model.Operation, a activity) {
+	if op.Outcome == model.Succeeded && op.Message == "" && a.atWork {
 		op.Message = phrase.Clip("the node is at work, but this has not been seen to come back: " + a.verdict.MainBlocker())
 	}
 }
@@ -94,7 +94,7 @@ func (m *machine) qualifySuccess(a activity) {
 // prove is the second step of a trial. It has no limit while it makes progress, since a rebuild may take hours.
 func (m *machine) prove(a activity, progress drain.Return) (activity, trigger) {
 	a.phase = ds.OnTrial
-	m.keepTurn(&a)
+	keepTurn(m.record.Op, &a)
 	hasStalled := m.hasStalled(m.in.Config.TrialTimeout)
 	switch {
 	case progress.Task > drain.AwaitRecovery, hasStalled && progress.Away == drain.OthersAway:

@@ -41,7 +41,7 @@ func (m *machine) returning() (activity, trigger) {
 		a.keepPodsOff = false
 	}
 	a.verdict.Reached(rule.Node(m.self().Name), "task", int(progress.Task))
-	m.observeProgress(a)
+	m.memory.progress = m.memory.progress.Observe(a.verdict)
 	if m.update().State == model.UpdateProving {
 		return m.prove(a, progress)
 	}
@@ -67,7 +67,7 @@ func (m *machine) troubleAfterBoot(a activity) string {
 	}
 	limits := rule.LimitsOf(m.in.Config)
 	limit := limits.Boot
-	if m.afterBootFails() {
+	if afterBootFails(m.facts()) {
 		limit = limits.AfterBoot
 	}
 	if !m.hasStalled(limit) {
@@ -76,8 +76,8 @@ func (m *machine) troubleAfterBoot(a activity) string {
 	return "the node has not come back to work: " + a.verdict.MainBlocker()
 }
 
-func (m *machine) afterBootFails() bool {
-	return m.record.Op.HookDue(model.RunAfterBoot, m.in.Config) && m.lastAttempt(model.Run{Command: model.RunAfterBoot}).Failed()
+func afterBootFails(f rule.Facts) bool {
+	return f.Op.HookDue(model.RunAfterBoot, f.Config) && f.LastAttempt(model.Run{Command: model.RunAfterBoot}).Failed()
 }
 
 // leftovers picks the warnings that stay true when the operation has ended.
@@ -153,7 +153,7 @@ func (m *machine) considerNextOperation(a activity) (activity, trigger) {
 	}
 	readiness := report.Readiness()
 	if readiness == drain.Clear {
-		m.qualifySuccess(a)
+		qualifySuccess(m.record.Op, a)
 		return a, superseded
 	}
 	a.verdict.Add(report.Verdict())
@@ -162,6 +162,6 @@ func (m *machine) considerNextOperation(a activity) (activity, trigger) {
 	}
 	// Peers would stop everything for a node that joins, unless its entry says that it is blocked.
 	hidesBlocker := readiness == drain.Blocked && a.turn.state != model.TurnBlocked
-	a.turn.shutdown = m.joinsSiteShutdown(report) && !hidesBlocker
+	a.turn.shutdown = joinsSiteShutdown(m.requests(), report) && !hidesBlocker
 	return a, stay
 }

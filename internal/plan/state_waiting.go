@@ -44,7 +44,7 @@ func (m *machine) assess() (activity, drain.Report) {
 	a.verdict = report.Verdict()
 	a.work = report.Work
 	a.stopsTimeout = report.StopsTimeout()
-	a.turn.shutdown = m.joinsSiteShutdown(report)
+	a.turn.shutdown = joinsSiteShutdown(m.requests(), report)
 	return a, report
 }
 
@@ -61,8 +61,8 @@ func (m *machine) checkHealth(a *activity, report drain.Report) rule.Verdict {
 }
 
 // joinsSiteShutdown is false for a node on hold, for which its peers must not wait with everything stopped.
-func (m *machine) joinsSiteShutdown(report drain.Report) bool {
-	return m.requests().StaysDown() && report.Holds.IsOpen()
+func joinsSiteShutdown(requests request.Set, report drain.Report) bool {
+	return requests.StaysDown() && report.Holds.IsOpen()
 }
 
 func (m *machine) takeTurn(a activity) (activity, trigger) {
@@ -100,7 +100,7 @@ func (m *machine) awaitGates(a activity, report drain.Report) (activity, trigger
 		}
 	case m.mayBeActing() || m.irrevocable(): // no workload may come back to a node that may go down
 		if m.record.Op.Cordoned {
-			a.cordon = m.cordonOrTaint(report.Mode)
+			a.cordon = cordonOrTaint(m.facts(), report.Mode)
 		}
 	case m.clock(stateTimers).Lasted(blockedInMidDrain{}, pauseAfter):
 		return a, blocked
@@ -230,8 +230,7 @@ func (m *machine) queuedSince() time.Time {
 }
 
 // isParked reports whether the node has stopped with its site and stays on, and has not taken a turn to restart yet.
-func (m *machine) isParked() bool {
-	f := m.facts()
+func isParked(f rule.Facts) bool {
 	return f.Op.StoppedWithSite && f.IsParked(f.Self())
 }
 

@@ -21,7 +21,7 @@ func (m *machine) deferred() rule.Verdict { return rule.All(m.ledger.Held(), m.u
 func (m *machine) withUpdateAndOrders(a activity) activity {
 	deferred := m.deferred()
 	switch {
-	case len(m.ledger.Shown()) > 0 && len(m.ledger.Listed()) == 0 && !m.isUndoingFailure(a) && !m.trialSuspendsOperations():
+	case len(m.ledger.Shown()) > 0 && len(m.ledger.Listed()) == 0 && !isUndoingFailure(m.record.Op, a) && !m.trialSuspendsOperations():
 		a.phase = ds.Failed
 	case a.phase == ds.Idle && deferred.IsClosed():
 		a.phase = ds.Checking
@@ -40,8 +40,7 @@ func (m *machine) withUpdateAndOrders(a activity) activity {
 
 // isUndoingFailure holds the news of a failure back while the node is on its way
 // back to work, so that whoever reads Failed finds the node as it was.
-func (m *machine) isUndoingFailure(a activity) bool {
-	op := m.record.Op
+func isUndoingFailure(op *model.Operation, a activity) bool {
 	return op != nil && (op.Outcome == model.Failed || op.Outcome == model.Withdrawn) && !a.atWork && !a.stalled
 }
 
@@ -146,15 +145,14 @@ func (m *machine) stampSince(lists ...[]ds.Blocker) {
 }
 
 // timePhase keeps track of how long the operation spends in each phase.
-func (m *machine) timePhase(phase ds.Phase) {
-	op := m.record.Op
+func timePhase(op *model.Operation, now model.Time, phase ds.Phase) {
 	if op == nil || op.Times.Phase == phase {
 		return
 	}
-	bookPhase(&op.Times, m.now.Up-op.Times.Up)
+	bookPhase(&op.Times, now.Up-op.Times.Up)
 	op.Times.Phase = phase
-	op.Times.Since = m.now.Wall.UTC()
-	op.Times.Up = m.now.Up
+	op.Times.Since = now.Wall.UTC()
+	op.Times.Up = now.Up
 }
 
 // bookPhase ends the current phase, and adds the time that it took to its total.
@@ -170,4 +168,15 @@ func bookPhase(times *model.PhaseTimes, took time.Duration) {
 	milliseconds := int64(times.Past[i].Seconds*1000) + took.Milliseconds()
 	times.Past[i].Seconds = float64(milliseconds) / 1000
 	times.Phase = ""
+}
+
+// report is the status as the Node carries it.
+func (m *machine) report(status ds.DrainStatus) model.Report {
+	report := m.in.About.WithStatus(status)
+	report.Format = model.ReportFormat
+	report.BootID = m.in.BootID
+	report.Heartbeat = cmp.Or(m.cluster.ServerTime, m.now.Wall).UTC().Truncate(time.Millisecond)
+	report.Reboots = m.record.Reboots
+	report.History = m.history()
+	return report
 }

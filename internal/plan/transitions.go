@@ -4,8 +4,7 @@ import (
 	"slices"
 
 	"github.com/zedkube/zedkube/internal/model"
-	"github.com/zedkube/zedkube/internal/plan/request"
-	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 )
 
 // trigger is something that can change the state. Its text labels the arrow in docs/architecture.md.
@@ -165,7 +164,8 @@ func (m *machine) fire(t trigger, last activity) {
 		return
 	}
 	if !m.isIn(drainingStates()...) || !slices.Contains(drainingStates(), row.to) {
-		m.forgetProgress()
+		m.memory.progress = rule.StallTracker{}
+		m.timers.Reset(stallTimers)
 	}
 	if row.effect != nil {
 		row.effect(m, last)
@@ -241,9 +241,7 @@ func (m *machine) traits() traits { return traitsOf(m.state()) }
 
 func (m *machine) isIn(states ...model.State) bool { return slices.Contains(states, m.state()) }
 
-func (m *machine) isReturning() bool {
-	return m.isIn(model.Pausing, model.BackingOut, model.Recovering)
-}
+func (m *machine) isReturning() bool { return m.state().IsReturning() }
 
 // irrevocable reports whether something has started that cannot be called back:
 // the reboot or shutdown command, or an activation that still runs.
@@ -253,13 +251,8 @@ func (m *machine) irrevocable() bool {
 }
 
 // mayBeActing reports whether the host may go down at any moment: a requester has
-// been answered, or the agent has started its action. Nobody acts on the answer to
-// a shutdown that has since been outranked.
+// been answered, or the agent has started its action.
 func (m *machine) mayBeActing() bool {
 	op := m.record.Op
-	standsAnswered := func(r model.Request) bool {
-		operation := r.Kind.Traits().Operation
-		return request.Answered(r) && (operation == ds.Drain || operation == op.Kind)
-	}
-	return m.requests().Any(standsAnswered) || op.ActionUptime != 0 || op.RebootStarted
+	return m.requests().StandsAnswered(op.Kind) || op.ActionUptime != 0 || op.RebootStarted
 }

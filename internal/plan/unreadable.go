@@ -188,17 +188,8 @@ func (m *machine) skipping() (activity, trigger) {
 		return a, m.endOfSkip()
 	}
 
-	a.verdict.Add(a.queue.RunHook(model.RunBeforeAction, m.in.Config, m.record.Op))
-	if !a.verdict.IsOpen() {
-		return a, stay
-	}
-	activation, t := m.activateUpdate(a.queue)
-	if t != stay {
+	if t := m.prepare(&a); t != stay || !a.verdict.IsOpen() {
 		return a, t
-	}
-	a.verdict.Add(activation)
-	if !a.verdict.IsOpen() {
-		return a, stay
 	}
 	a.verdict.Add(m.mayAnswer())
 	if !a.verdict.IsOpen() {

@@ -26,7 +26,7 @@ func (m *machine) advanceUpdate() {
 	up.Facts = update.Facts{
 		Config: m.in.Config, Wish: m.ledger.Wish(), Attempts: m.in.Attempts, Download: m.in.Download, Node: nodeOnTrial{m},
 		Restored: rule.Open(), Writable: hold.SaveFailure(m.in.SaveErr), Recorded: m.mayWriteSlot, Compared: hasReadCopy(m.in.Cluster), Mistake: hold.BadConfig(m.in.Config.Mistake),
-		GoingDown: m.isGoingDown(), Irrevocable: m.irrevocable(),
+		GoingDown: m.isIn(model.Hurrying, model.Acting, model.Acted) || m.requests().Any(request.HasDeadline), Irrevocable: m.irrevocable(),
 	}
 	if awaitsCopy(*m.record, m.in.Cluster) {
 		up.Restored = m.whyUnreadable()
@@ -53,10 +53,6 @@ func (m *machine) takeResults() {
 		m.ledger.TakeResult(result, m.shareResult(result))
 	}
 	m.updater.Results = nil
-}
-
-func (m *machine) isGoingDown() bool {
-	return m.isIn(model.Hurrying, model.Acting, model.Acted) || m.requests().Any(request.HasDeadline)
 }
 
 // shareResult gives a reboot the outcome of the trial that it has started. It returns the ID of the way back that the update must wait for.
@@ -105,7 +101,7 @@ func (m *machine) duringTrial() (activity, trigger) {
 		a.phase = ds.OnTrial
 	}
 	a.verdict.Add(m.updating.Waiting)
-	a.cordon = m.cordonAfterTrialBoot()
+	a.cordon = cordonAfterTrialBoot(m.update(), m.record.Op, m.self())
 	a.stopsTimeout = true
 	return a, stay
 }
@@ -119,7 +115,7 @@ func (m *machine) stayOutAfterTrial(a activity) (activity, trigger) {
 		a.trouble = u.Running.Cause
 	}
 	a.turn.halted = m.failedDrivers
-	a.cordon = m.cordonAfterTrialBoot()
+	a.cordon = cordonAfterTrialBoot(m.update(), m.record.Op, m.self())
 	a.stalled = true
 	return m.considerNextOperation(a)
 }
@@ -133,9 +129,8 @@ func (m *machine) beginStayingOut(activity) {
 }
 
 // cordonAfterTrialBoot sets the cordon of a stranded node, and puts any back that someone has lifted.
-func (m *machine) cordonAfterTrialBoot() cordonChange {
-	u, op := m.update(), m.record.Op
-	if op != nil && !m.self().Tainted && (update.IsStranded(u) || update.WantsCordon(u) && !op.WentDownWithSite()) {
+func cordonAfterTrialBoot(u model.Update, op *model.Operation, node model.Node) cordonChange {
+	if op != nil && !node.Tainted && (update.IsStranded(u) || update.WantsCordon(u) && !op.WentDownWithSite()) {
 		return setCordon
 	}
 	return leaveCordon
@@ -207,7 +202,7 @@ type newsAwaited struct{ rule.Condition }
 func (n nodeOnTrial) MayReboot() rule.Verdict {
 	v := rule.Open()
 	if !n.lastAttempt(model.SetGuard{}).Failed() {
-		v.Add(n.awaitLiftedGuard())
+		v.Add(awaitLiftedGuard(n.facts()))
 	}
 	isUntold := n.unwrittenHalts() != nil || !n.isCopied()
 	if n.identity == rule.NodeOwn && isUntold && !n.clock(agentTimers).Lasted(newsAwaited{}, newsTimeout) {

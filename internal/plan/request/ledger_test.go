@@ -61,7 +61,7 @@ func TestEveryKindHasOneRowAndIsNamedByTheStatus(t *testing.T) {
 		if row.Operation != "" {
 			asking := Set{{Kind: row.Kind, State: model.RequestWaiting}}
 			assert.Equal(t, row.Operation, Published(asking[0]).Operation)
-			assert.Equal(t, row.Operation, asking.Demand().Operation)
+			assert.Equal(t, row.Operation, asking.Operation())
 		}
 	}
 }

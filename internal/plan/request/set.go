@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/plan/rule"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
@@ -42,12 +43,50 @@ func (s Set) KeepsPower() bool {
 	return s.Any(func(r model.Request) bool { return r.Kind.Traits().KeepsPower() }) && !s.Any(powersOff)
 }
 
+// Action is the configured command that carries out the operation, or "" if the agent has none to run.
+func (s Set) Action(config model.Config) model.HostCommand {
+	if action := s.Lead().Action; config.Commands[action] {
+		return action
+	}
+	return ""
+}
+
+// IsInMaintenance reports whether the node has been drained for a maintenance that still stands.
+func (s Set) IsInMaintenance() bool {
+	return s.Any(func(r model.Request) bool { return r.Kind.Traits().IsMaintenance() && Answered(r) })
+}
+
+// StandsAnswered reports whether a requester may be acting on Complete during that
+// operation. Nobody acts on the answer to a shutdown that has since been outranked.
+func (s Set) StandsAnswered(current ds.Operation) bool {
+	return s.Any(func(r model.Request) bool {
+		operation := r.Kind.Traits().Operation
+		return Answered(r) && (operation == ds.Drain || operation == current)
+	})
+}
+
+// Purpose says to people what their operation is for.
+func (s Set) Purpose(op model.Operation) string {
+	var sources []string
+	for _, r := range op.Asked {
+		sources = rule.AppendNew(sources, r.Source)
+	}
+	what := string(op.Kind)
+	if lead := s.Lead(); lead.KeepsOut && op.Kind == ds.Drain {
+		what = lead.Kind.Name()
+	}
+	if len(sources) == 0 {
+		return what
+	}
+	return what + ", asked by " + strings.Join(sources, " and ")
+}
+
 // Demand is what the requests come to together. Only the overrides of those that lead count,
 // so none serves a request of another kind. A deadline leaves no time for budgets or for VMs that must not stop.
 func (s Set) Demand() model.Demand {
 	lead := s.Lead()
 	d := model.Demand{
-		Operation: lead.Operation, Restarts: lead.Restarts(), StaysDown: lead.Then == ds.Shutdown,
+		Restarts: lead.Restarts(), StaysDown: lead.Then == ds.Shutdown,
 		Retires: s.Any(retires) && !s.Any(HasDeadline), Unanswered: s.Any(Unanswered),
 	}
 	for _, r := range s {
