@@ -99,6 +99,8 @@ type HoldScope struct {
 	OrderUID string `json:"order,omitempty"`
 	// UntilBack holds every operation of the peers, until what has stayed away after one on this node is back.
 	UntilBack bool `json:"untilBack,omitempty"`
+	// KeptFor names the peer whose hold of that kind this one stands in for, since the Lease has lost it.
+	KeptFor string `json:"keptFor,omitempty"`
 }
 
 // Until is what lifts a hold.

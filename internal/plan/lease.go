@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"time"
@@ -46,43 +47,62 @@ func (m *machine) writeTurn(a activity) rule.Verdict {
 
 func (m *machine) isOwnHalt(halt model.Hold) bool { return halt.Node == m.self().Name }
 
-// leaseRefill is how long the peers get to write their halts into a Lease that has been deleted.
+func isSameHalt(a, b model.Hold) bool { return a.Node == b.Node && a.ID() == b.ID() }
+
+// leaseRefill is how long the peers get to write their halts into a Lease that has been deleted or set back.
 const leaseRefill = time.Minute
 
 type haltsLost struct{ rule.Condition }
 
-// peerHalts are the other nodes' halts. Those that are lost have gone with a deleted Lease, and still hold.
+// peerHalts are the other nodes' halts. Those that are lost have gone with the Lease, and still hold.
 type peerHalts struct {
-	leaseUID      string
-	onLease, lost []model.Hold
+	// The Lease had this UID and this version when onLease last changed.
+	leaseUID, leaseVersion string
+	onLease, lost          []model.Hold
 }
 
 // notePeerHalts takes over the halts that a peer has not written again, since its agent may be dead.
 func (m *machine) notePeerHalts() {
-	before, lease := m.memory.peerHalts, m.cluster.Lease
-	if !m.cluster.SelfSynced && before.leaseUID != "" {
+	known, lease := m.memory.peerHalts, m.cluster.Lease
+	if !m.cluster.SelfSynced {
 		return
 	}
-	lost := slices.Clone(before.lost)
-	if lease.UID != before.leaseUID {
-		lost = append(lost, before.onLease...)
+	onLease := slices.DeleteFunc(slices.Clone(lease.Halts), m.isOwnHalt)
+	lost := slices.Clone(known.lost)
+	if lease.UID != known.leaseUID || isOlder(lease.ResourceVersion, known.leaseVersion) {
+		lost = append(lost, known.onLease...)
+		known = peerHalts{}
 	}
-	isBack := func(halt model.Hold) bool {
-		return slices.ContainsFunc(lease.Halts, func(h model.Hold) bool { return h.Node == halt.Node })
+	isBack := func(node string, scope model.HoldScope) bool {
+		return slices.ContainsFunc(lease.Halts, func(h model.Hold) bool { return h.Node == node && h.HoldScope == scope })
 	}
-	lost = slices.DeleteFunc(lost, isBack)
-	if len(lost) > 0 && m.clock(agentTimers).Lasted(haltsLost{}, leaseRefill) {
-		m.ledger.Adopt(lost)
-		lost = nil
+	known.lost = slices.DeleteFunc(lost, func(h model.Hold) bool { return isBack(h.Node, h.HoldScope) || h.KeptFor == m.self().Name })
+	if len(known.lost) > 0 && m.clock(agentTimers).Lasted(haltsLost{}, leaseRefill) {
+		for i, h := range known.lost {
+			if h.UntilBack { // this node would lift that as soon as it is back itself
+				known.lost[i].HoldScope = model.HoldScope{KeptFor: h.Node}
+			}
+		}
+		m.ledger.Adopt(known.lost)
+		known.lost = nil
 	}
-	m.memory.peerHalts = peerHalts{leaseUID: lease.UID, onLease: slices.DeleteFunc(slices.Clone(lease.Halts), m.isOwnHalt), lost: lost}
+	m.ledger.LiftHalts(func(h model.Hold) bool { return isBack(h.KeptFor, model.HoldScope{UntilBack: true}) })
+	if !slices.EqualFunc(onLease, known.onLease, isSameHalt) {
+		known.leaseUID, known.leaseVersion, known.onLease = lease.UID, lease.ResourceVersion, onLease
+	}
+	m.memory.peerHalts = known
+}
+
+// isOlder compares two versions of one object. A restore of etcd leaves an object the version that it had then.
+func isOlder(version, than string) bool {
+	return cmp.Or(cmp.Compare(len(version), len(than)), cmp.Compare(version, than)) < 0
 }
 
 // unwrittenHalts returns this node's halts if the Lease has others, as after it was deleted or set back, and else nil.
 func (m *machine) unwrittenHalts() *[]model.Hold {
 	halts := m.ledger.HaltsOf(m.self().Name)
 	written := slices.DeleteFunc(slices.Clone(m.cluster.Lease.Halts), func(h model.Hold) bool { return !m.isOwnHalt(h) })
-	if slices.EqualFunc(halts, written, func(a, b model.Hold) bool { return a.ID() == b.ID() }) {
+	if slices.EqualFunc(halts, written, isSameHalt) {
 		return nil
 	}
 	return &halts

@@ -141,7 +141,9 @@ func (w *World) stampChanges() (changed []Resource) {
 		}
 	}
 	if !reflect.DeepEqual(w.Lease, old.Lease) {
-		w.Lease.ResourceVersion = w.newID()
+		if version := w.Lease.ResourceVersion; version == "" || version == old.Lease.ResourceVersion { // a restore brings its own
+			w.Lease.ResourceVersion = w.newID()
+		}
 		changed = append(changed, Lease)
 	}
 	note(stamp(w, w.Nodes, old.Nodes, func(n *model.Node) *string { return &n.ResourceVersion }), OwnNode, Peers)

@@ -165,9 +165,13 @@ func PeersBack(f rule.Facts) rule.Verdict {
 		return v
 	}
 	for _, hold := range f.Cluster.Lease.Halts {
-		_, exists := f.Nodes[hold.Node]
+		_, exists := f.Nodes[cmp.Or(hold.KeptFor, hold.Node)]
 		switch {
-		case !hold.UntilBack || !exists:
+		case !exists || hold.KeptFor == f.Self():
+		case hold.KeptFor != "":
+			v.Block(rule.Node(hold.KeptFor), ds.ReasonHalted, "it was not back when its agent last said so; "+hold.Node+" says: "+hold.Cause,
+				"start the agent on "+hold.KeptFor+"; zedkube retry --all shows what else can be done, and asks")
+		case !hold.UntilBack:
 		case hold.Node == f.Self():
 			return rule.Open()
 		default:
