@@ -44,6 +44,14 @@ type Agent struct {
 	ReadAt time.Time
 }
 
+// MayBeOff is for a node that is not Ready, whose agent reads as alive for some minutes more. It is a Sentence, or else "".
+func (a Agent) MayBeOff() string {
+	if a.Node.Ready {
+		return ""
+	}
+	return a.Node.Name + " is not Ready, and may be off"
+}
+
 // Agent tells how the node's agent is. Like the heartbeat, serverTime is by the API server's clock, so neither
 // the node's clock nor the reader's matters. It is zero if unknown. The clocks of two API servers can differ
 // too, so whoever acts on AgentDead must also have seen the heartbeat stand still for longer than HeartbeatEvery.

@@ -75,8 +75,8 @@ func FromAfar(p model.Preview, agent model.Agent) model.Preview {
 		v.Block(subject, ds.ReasonAgentDead, agent.Sentence, "start that node or its agent")
 	case agent.Liveness == model.AgentDown:
 		v.Wait(subject, ds.ReasonNodeNotReady, agent.Sentence, "wait until it is back, or switch it on")
-	case !agent.Node.Ready:
-		v.Wait(subject, ds.ReasonNodeNotReady, "it is not Ready, and may be off", "bring it back; if only its kubelet is down, run zedkube plan on it")
+	case agent.MayBeOff() != "":
+		v.Wait(subject, ds.ReasonNodeNotReady, agent.MayBeOff(), "bring it back; if only its kubelet is down, run zedkube plan on it")
 	}
 	p.Blockers = slices.Insert(p.Blockers, 0, v.Blockers()...)
 	p.Safe = p.Safe && v.IsOpen()

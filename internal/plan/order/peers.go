@@ -156,12 +156,8 @@ func (o Orders) whyGiveUp(order model.Order, entry model.OrderEntry, peer sighti
 	case !o.Heartbeats || racesDeadline || !awaitsAgent(order, entry):
 	case entry.State == model.OrderPending && takeUpIsLate && !isRestarting(peer):
 		why := peer.Sentence
-		switch {
-		case peer.Liveness != model.AgentAlive:
-		case !peer.Node.Ready:
-			why = entry.Node + " is not Ready, and may be off"
-		default:
-			why = fmt.Sprintf("the agent on %s has died since its last report, or cannot read %ss; zedkube doctor on that node tells which", entry.Node, order.Kind())
+		if peer.Liveness == model.AgentAlive {
+			why = cmp.Or(peer.MayBeOff(), fmt.Sprintf("the agent on %s has died since its last report, or cannot read %ss; zedkube doctor on that node tells which", entry.Node, order.Kind()))
 		}
 		return fmt.Sprintf("no agent has taken the order up within %s; %s", phrase.Duration(takeUpTimeout), why)
 	case (peer.Liveness == model.AgentDead || staysDown) && peer.silent >= model.LongestRestart, neverReported && peer.silent >= model.DeadAfter:
