@@ -101,6 +101,19 @@ func (o Order) PendingEntries(nodes []Node) (entries []OrderEntry) {
 	return entries
 }
 
+// KnownOrder is a NodeOperation that the site has had, for whichever nodes. Its JSON is a stored format.
+type KnownOrder struct {
+	// Key follows from its name and its spec.
+	Key string `json:"key"`
+	// Created is that of the first object with the Key that this node has seen, or has heard to have ended. It is in Unix seconds.
+	Created int64 `json:"created"`
+	// Ended is set once any node has seen it end, and EndedHere once this node has seen its own entry do so. Neither is taken back.
+	Ended     bool `json:"ended,omitempty"`
+	EndedHere bool `json:"endedHere,omitempty"`
+	// ComparedAs is the UID that it had when the peers' reports were last read.
+	ComparedAs string `json:"comparedAs,omitempty"`
+}
+
 // OrderStatus is how far an Order has come. The first agent to take the Order up
 // lists every node that it is for, and each agent then keeps its own entry.
 type OrderStatus struct {

@@ -52,6 +52,9 @@ type Report struct {
 	// History has the last few operations, the newest first. MoreHistory is set if the node knows of earlier ones.
 	History     []Summary `json:"history,omitempty"`
 	MoreHistory bool      `json:"moreHistory,omitempty"`
+	// OpenOrders and EndedOrders have the Created of each KnownOrder, by its Key.
+	OpenOrders  map[string]int64 `json:"openOrders,omitempty"`
+	EndedOrders map[string]int64 `json:"endedOrders,omitempty"`
 
 	Phase     ds.Phase     `json:"phase"`
 	Operation ds.Operation `json:"operation,omitempty"`
@@ -88,12 +91,12 @@ func ParseReport(text string) (*Report, error) {
 	return &report, nil
 }
 
-// Brief returns what an agent keeps of a peer's report: whether that lives, what it does, what it waits for, and whom it misses.
+// Brief returns what an agent keeps of a peer's report: whether that lives, what it does, what it waits for, whom it misses, and its orders.
 func (r Report) Brief() Report {
 	brief := Report{
 		Format: r.Format, Version: r.Version, BootID: r.BootID, Heartbeat: r.Heartbeat, Stopped: r.Stopped,
 		Phase: r.Phase, Operation: r.Operation, StartedAt: r.StartedAt, Blockers: slices.Clone(first(r.Blockers, 1)),
-		Update: r.Update, UpdateTo: r.UpdateTo,
+		Update: r.Update, UpdateTo: r.UpdateTo, OpenOrders: r.OpenOrders, EndedOrders: r.EndedOrders,
 	}
 	brief.Warnings = slices.DeleteFunc(slices.Clone(r.Warnings), func(w ds.Blocker) bool { return w.Reason != ds.ReasonPeerNotBack })
 	if purpose := r.Purpose(); purpose != "" {
@@ -149,6 +152,19 @@ func (r Report) WithStatus(status ds.DrainStatus) Report {
 	os := cmp.Or(status.OS, &ds.OS{})
 	r.Update = os.State
 	r.UpdateTo = os.Wanted
+	return r
+}
+
+// WithOrders returns the report with what the peers need to know of those.
+func (r Report) WithOrders(known []KnownOrder) Report {
+	r.OpenOrders, r.EndedOrders = map[string]int64{}, map[string]int64{}
+	for _, k := range known {
+		if k.Ended {
+			r.EndedOrders[k.Key] = k.Created
+		} else {
+			r.OpenOrders[k.Key] = k.Created
+		}
+	}
 	return r
 }
 

@@ -28,6 +28,8 @@ type Orders struct {
 	Running model.Slot
 	// Members has the Nodes of each selector in Needs.Members that has been read.
 	Members map[string][]model.Node
+	// Known is what Learn has returned.
+	Known []model.KnownOrder
 }
 
 // Boot is what tells whether an Order is older than this boot.
@@ -57,6 +59,8 @@ func (o Orders) TakeUp() (holds []model.Hold) {
 			holds = append(holds, model.Hold{HoldScope: scope, Cause: "it is suspended", Until: model.UntilResumed})
 		case isUnlisted(order):
 			holds = append(holds, model.Hold{HoldScope: scope, Cause: "listing its nodes", Until: model.UntilListed})
+		case o.awaitsReports(order):
+			holds = append(holds, model.Hold{HoldScope: scope, Cause: "reading whether the site has had it before", Until: model.UntilListed})
 		case o.isEarly(order):
 			holds = append(holds, model.Hold{HoldScope: scope, Cause: "its nodes join the queue one after another", Until: model.UntilListed})
 		}
@@ -165,6 +169,8 @@ func (o Orders) follow(order model.Order, r *model.Request) {
 	case endedByOthers, givenUp && !lately:
 		o.Ledger.Close(r, ds.Code(entry.State), entry.Reason, entry.Message)
 		r.Outcome.Shown = givenUp
+	case o.wasMissed(order, *r):
+		o.Ledger.Close(r, ds.CodeDropped, "", missed)
 	case entry.Node == "" && !isUnlisted(order):
 		o.Ledger.Close(r, ds.CodeDropped, ds.ReasonWithdrawn, "its status does not list this node")
 	case o.Boot.IsOwnReboot && o.hasExpired(order) && !request.Answered(*r): // the reboot has taken far longer than this host's clock says

@@ -35,6 +35,9 @@ func (o Orders) Report(a Activity) (needs Needs, v rule.Verdict) {
 		if order.Deleting || o.leavesListingToOthers(order) {
 			continue
 		}
+		if o.awaitsReports(order) {
+			o.allNodes(&needs)
+		}
 		status := order.Status
 		switch {
 		case order.IsPlan:
@@ -106,13 +109,10 @@ const noSuchNode = "there is no such Node"
 
 // allNodes asks for no more than the Nodes, since every agent does so at the same moment.
 func (o Orders) allNodes(needs *Needs) (nodes []model.Node, known bool) {
-	if o.Cluster.PeersSynced {
-		return append([]model.Node{o.Cluster.Self}, o.Cluster.Peers...), true
+	if !o.Cluster.PeersSynced {
+		needs.Members = append(needs.Members, labels.Everything().String())
 	}
-	everything := labels.Everything().String()
-	needs.Members = append(needs.Members, everything)
-	nodes, known = o.Members[everything]
-	return nodes, known
+	return o.nodes()
 }
 
 // statusOf says why an Order has no entries.
