@@ -2,14 +2,8 @@ package config
 
 import (
 	"cmp"
-	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/zedkube/zedkube/internal/host"
 )
@@ -48,31 +42,12 @@ func (f *File) CheckOnHost(written, lastGood Config, checkNotify func(Notify) er
 	if _, err := host.BootID(written.BootIDFile); err != nil {
 		return f.Refuse("bootIDFile", err)
 	}
-	if err := checkFolder(written.RunDir); err != nil && written.RunDir != lastGood.RunDir {
+	if _, err := host.WritableFolder(written.RunDir); err != nil && written.RunDir != lastGood.RunDir {
 		return f.Refuse("runDir", err)
 	}
 	// One that has worked may well be missing at a boot, until Kubernetes has written it.
 	if _, err := os.Stat(written.Kubeconfig); err != nil && written.Kubeconfig != "" && written.Kubeconfig != lastGood.Kubeconfig {
 		return f.Refuse("kubeconfig", err)
-	}
-	return nil
-}
-
-// checkFolder fails unless dir is a folder that this user can write, or could be made one.
-func checkFolder(dir string) error {
-	info, err := os.Stat(dir)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return checkFolder(filepath.Dir(dir))
-	case err != nil:
-		return err
-	case !info.IsDir():
-		err = syscall.ENOTDIR
-	default:
-		err = unix.Access(dir, unix.W_OK)
-	}
-	if err != nil {
-		return &fs.PathError{Op: "write to", Path: dir, Err: err}
 	}
 	return nil
 }

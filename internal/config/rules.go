@@ -15,28 +15,44 @@ import (
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
+// Command is an action, a hook or the sentinel's command. Its Args are empty unless it is configured.
+type Command struct {
+	Key     string
+	Args    []string
+	name    model.HostCommand // empty for one that is no step
+	timeout Duration
+}
+
+// Commands lists them all. Their Args are the configuration's own slices.
+func (c Config) Commands() []Command {
+	a, h := c.Actions, c.Hooks
+	return []Command{
+		{"actions.reboot", a.Reboot, model.RunReboot, Duration(c.actionTimeout())},
+		{"actions.shutdown", a.Shutdown, model.RunShutdown, Duration(c.actionTimeout())},
+		{"actions.osVersion", a.OSVersion, model.RunOSVersion, a.Timeout},
+		{"actions.stageUpdate", a.StageUpdate, model.RunStage, a.UpdateTimeout},
+		{"actions.activateUpdate", a.ActivateUpdate, model.RunActivate, a.UpdateTimeout},
+		{"actions.deactivateUpdate", a.DeactivateUpdate, model.RunDeactivate, a.Timeout},
+		{"actions.confirmUpdate", a.ConfirmUpdate, model.RunConfirm, a.Timeout},
+		{"actions.rollbackUpdate", a.RollbackUpdate, model.RunRollback, a.UpdateTimeout},
+		{"hooks.beforeDrain.command", h.BeforeDrain.Command, model.RunBeforeDrain, h.BeforeDrain.Timeout},
+		{"hooks.beforeAction.command", h.BeforeAction.Command, model.RunBeforeAction, h.BeforeAction.Timeout},
+		{"hooks.afterBoot.command", h.AfterBoot.Command, model.RunAfterBoot, h.AfterBoot.Timeout},
+		{"hooks.afterBackOut.command", h.AfterBackOut.Command, model.RunAfterBackOut, h.AfterBackOut.Timeout},
+		{"hooks.healthCheck.command", h.HealthCheck.Command, model.RunHealthCheck, h.HealthCheck.Timeout},
+		{Key: "sentinelCommand", Args: c.SentinelCommand},
+	}
+}
+
 // Runner returns what runs the host's actions and hooks, and its updater.
 func (c Config) Runner() updater.Runner {
-	limited := func(args []string, limit Duration) host.Command {
-		return host.Command{Args: args, Timeout: time.Duration(limit)}
-	}
-	hook := func(h Hook) host.Command { return limited(h.Command, h.Timeout) }
-	a := c.Actions
 	commands := map[model.HostCommand]host.Command{
-		model.RunReboot:       limited(a.Reboot, Duration(c.actionTimeout())),
-		model.RunShutdown:     limited(a.Shutdown, Duration(c.actionTimeout())),
-		model.RunOSVersion:    limited(a.OSVersion, a.Timeout),
-		model.RunStage:        limited(a.StageUpdate, a.UpdateTimeout),
-		model.RunActivate:     limited(a.ActivateUpdate, a.UpdateTimeout),
-		model.RunDeactivate:   limited(a.DeactivateUpdate, a.Timeout),
-		model.RunConfirm:      limited(a.ConfirmUpdate, a.Timeout),
-		model.RunRollback:     limited(a.RollbackUpdate, a.UpdateTimeout),
-		model.RunMarkGood:     limited(nil, a.Timeout),
-		model.RunBeforeDrain:  hook(c.Hooks.BeforeDrain),
-		model.RunBeforeAction: hook(c.Hooks.BeforeAction),
-		model.RunAfterBoot:    hook(c.Hooks.AfterBoot),
-		model.RunAfterBackOut: hook(c.Hooks.AfterBackOut),
-		model.RunHealthCheck:  limited(c.Hooks.HealthCheck.Command, c.Hooks.HealthCheck.Timeout),
+		model.RunMarkGood: {Timeout: time.Duration(c.Actions.Timeout)}, // it has no key, since only a built-in updater does that
+	}
+	for _, command := range c.Commands() {
+		if command.name != "" {
+			commands[command.name] = host.Command{Args: command.Args, Timeout: time.Duration(command.timeout)}
+		}
 	}
 	return updater.Runner{Updater: c.Update.Updater, Program: c.Update.program(), Commands: commands, StateDir: c.StateDir, Root: "/"}
 }

@@ -27,7 +27,6 @@ func (c *checker) config(cfg *Config) {
 	c.users("trustedUsers", cfg.TrustedUsers)
 	c.deviceConfig(&cfg.DeviceConfig)
 	c.watchedPath("sentinelFile", &cfg.SentinelFile)
-	c.command("sentinelCommand", cfg.SentinelCommand)
 	c.watchedPath("eve.overrideFile", &cfg.EVE.OverrideFile)
 	c.loopback("fleetLock.listen", cfg.FleetLock.Listen)
 	c.requiredPath("guard.unitDir", &cfg.Guard.UnitDir)
@@ -35,21 +34,10 @@ func (c *checker) config(cfg *Config) {
 		c.fail("guard.busAddress", "%s is not a D-Bus address, such as unix:path=/run/dbus/system_bus_socket", show(address))
 	}
 
-	c.command("actions.reboot", cfg.Actions.Reboot)
-	c.command("actions.shutdown", cfg.Actions.Shutdown)
-	c.command("actions.osVersion", cfg.Actions.OSVersion)
-	c.command("actions.stageUpdate", cfg.Actions.StageUpdate)
-	c.command("actions.activateUpdate", cfg.Actions.ActivateUpdate)
-	c.command("actions.deactivateUpdate", cfg.Actions.DeactivateUpdate)
-	c.command("actions.confirmUpdate", cfg.Actions.ConfirmUpdate)
-	c.command("actions.rollbackUpdate", cfg.Actions.RollbackUpdate)
+	for _, command := range cfg.Commands() {
+		c.command(command.Key, command.Args)
+	}
 	c.update(&cfg.Update)
-	c.command("hooks.beforeDrain.command", cfg.Hooks.BeforeDrain.Command)
-	c.command("hooks.beforeAction.command", cfg.Hooks.BeforeAction.Command)
-	c.command("hooks.afterBoot.command", cfg.Hooks.AfterBoot.Command)
-	c.command("hooks.afterBackOut.command", cfg.Hooks.AfterBackOut.Command)
-	c.command("hooks.healthCheck.command", cfg.Hooks.HealthCheck.Command)
-
 	c.atLeast("storage.minPeerCopies", cfg.Storage.MinPeerCopies, 1)
 	c.oneOf("storage.lastCopy", &cfg.Storage.LastCopy, "wait", "copy", "allow")
 	c.httpURL("storage.longhornURL", cfg.Storage.LonghornURL)

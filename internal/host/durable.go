@@ -1,6 +1,7 @@
 package host
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,9 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
+
+	"github.com/zedkube/zedkube/internal/host/textfile"
 )
 
 // WriteDurably replaces the file at path, with mode 0600, so that a power cut
@@ -21,6 +25,31 @@ func WriteDurably(path string, data []byte) error {
 		return err
 	}
 	return syncDir(filepath.Dir(path))
+}
+
+// WriteIfChanged is WriteDurably, unless the file has that content already. So a node with a full disk goes on with what it has stored.
+func WriteIfChanged(path string, data []byte) error {
+	if old, err := textfile.Read(path, int64(len(data))); err == nil && bytes.Equal(old, data) {
+		return nil
+	}
+	return WriteDurably(path, data)
+}
+
+// WritableFolder returns dir, or the folder in which it would be made. It fails unless this user can write there.
+func WritableFolder(dir string) (string, error) {
+	info, err := os.Stat(dir)
+	switch parent := filepath.Dir(dir); {
+	case errors.Is(err, fs.ErrNotExist) && parent != dir:
+		return WritableFolder(parent)
+	case err != nil:
+		return "", err
+	case !info.IsDir():
+		return "", fmt.Errorf("%s is not a folder", dir)
+	}
+	if err := unix.Access(dir, unix.W_OK|unix.X_OK); err != nil {
+		return "", fmt.Errorf("cannot write to %s: %w", dir, err)
+	}
+	return dir, nil
 }
 
 // checkRoom fails if WriteDurably would find no room for data. It leaves the file as it is.

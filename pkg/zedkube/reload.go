@@ -1,7 +1,6 @@
 package zedkube
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,7 +17,6 @@ import (
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/filewatch"
-	"github.com/zedkube/zedkube/internal/host/textfile"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/report"
 	"github.com/zedkube/zedkube/internal/report/notify"
@@ -192,7 +190,7 @@ func (r *reloader) showWarnings() {
 func (d *daemon) showRunning(running config.Config) {
 	data, _ := json.Marshal(running) // strings, numbers and booleans always encode
 	path := config.RunningPath(running.RunDir)
-	if err := writeIfChanged(path, data); err != nil {
+	if err := host.WriteIfChanged(path, data); err != nil {
 		_ = os.Remove(path) // the commands then go by the file, and not by an older copy
 		d.log.WithError(err).Warn("the running configuration cannot be shown to plan and doctor")
 	}
@@ -202,7 +200,7 @@ func (d *daemon) showRunning(running config.Config) {
 func (d *daemon) keepLastGood(running config.Config) error {
 	// The file's folder may be read-only, as in a pod. The copy is then found by what is left of the file.
 	if note := config.Note(running); note != nil {
-		_ = writeIfChanged(d.File.NotePath(), note)
+		_ = host.WriteIfChanged(d.File.NotePath(), note)
 	} else {
 		_ = os.Remove(d.File.NotePath())
 	}
@@ -210,13 +208,5 @@ func (d *daemon) keepLastGood(running config.Config) error {
 	if data == nil {
 		return nil
 	}
-	return writeIfChanged(config.LastGoodPath(running.StateDir), data)
-}
-
-// writeIfChanged gives the file the mode 0600, since a configuration may hold secrets.
-func writeIfChanged(path string, data []byte) error {
-	if old, err := textfile.Read(path, int64(len(data))); err == nil && bytes.Equal(old, data) {
-		return nil
-	}
-	return host.WriteDurably(path, data)
+	return host.WriteIfChanged(config.LastGoodPath(running.StateDir), data)
 }

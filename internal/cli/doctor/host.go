@@ -47,17 +47,9 @@ func checkReporting(cfg config.Config) (checks []Check) {
 
 // writable examines the folder, or the one in which the agent would make it.
 func writable(dir string) (volume unix.Statfs_t, err error) {
-	info, err := os.Stat(dir)
-	switch parent := filepath.Dir(dir); {
-	case errors.Is(err, fs.ErrNotExist) && parent != dir:
-		return writable(parent)
-	case err != nil:
+	dir, err = host.WritableFolder(dir)
+	if err != nil {
 		return volume, err
-	case !info.IsDir():
-		return volume, fmt.Errorf("%s is not a folder", dir)
-	}
-	if err := unix.Access(dir, unix.W_OK|unix.X_OK); err != nil {
-		return volume, fmt.Errorf("cannot write to %s: %w", dir, err)
 	}
 	if err := unix.Statfs(dir, &volume); err != nil {
 		return volume, fmt.Errorf("%s: %w", dir, err)
@@ -104,32 +96,12 @@ func checkBootID(path string) Check {
 
 // checkPrograms looks for each configured program. It never runs one.
 func checkPrograms(cfg config.Config) (checks []Check) {
-	actions, hooks := cfg.Actions, cfg.Hooks
-	if len(actions.StageUpdate) == 0 && len(actions.ActivateUpdate) == 0 && cfg.Update.Updater == "" {
-		actions.OSVersion = nil // only an update needs it
+	if len(cfg.Actions.StageUpdate) == 0 && len(cfg.Actions.ActivateUpdate) == 0 && cfg.Update.Updater == "" {
+		cfg.Actions.OSVersion = nil // only an update needs it
 	}
-	commands := []struct {
-		key  string
-		args []string
-	}{
-		{"actions.reboot", actions.Reboot},
-		{"actions.shutdown", actions.Shutdown},
-		{"actions.osVersion", actions.OSVersion},
-		{"actions.stageUpdate", actions.StageUpdate},
-		{"actions.activateUpdate", actions.ActivateUpdate},
-		{"actions.deactivateUpdate", actions.DeactivateUpdate},
-		{"actions.confirmUpdate", actions.ConfirmUpdate},
-		{"actions.rollbackUpdate", actions.RollbackUpdate},
-		{"hooks.beforeDrain", hooks.BeforeDrain.Command},
-		{"hooks.beforeAction", hooks.BeforeAction.Command},
-		{"hooks.afterBoot", hooks.AfterBoot.Command},
-		{"hooks.afterBackOut", hooks.AfterBackOut.Command},
-		{"hooks.healthCheck", hooks.HealthCheck.Command},
-		{"sentinelCommand", cfg.SentinelCommand},
-	}
-	for _, command := range commands {
-		if len(command.args) > 0 {
-			checks = append(checks, checkProgram(command.key, command.args[0]))
+	for _, command := range cfg.Commands() {
+		if len(command.Args) > 0 {
+			checks = append(checks, checkProgram(strings.TrimSuffix(command.Key, ".command"), command.Args[0]))
 		}
 	}
 	return checks

@@ -29,9 +29,8 @@ type Secrets struct{ words []string }
 
 // AddConfig adds the arguments of each command, the parts of each URL, and the content of each file of credentials.
 func (s *Secrets) AddConfig(cfg config.Config) {
-	runner := cfg.Runner()
-	commands := [][]string{cfg.SentinelCommand, runner.Program}
-	for _, command := range runner.Commands {
+	commands := [][]string{cfg.Runner().Program}
+	for _, command := range cfg.Commands() {
 		commands = append(commands, command.Args)
 	}
 	for _, args := range commands {

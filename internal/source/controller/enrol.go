@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"bytes"
 	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -15,7 +14,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -160,7 +158,7 @@ func (f folder) deviceKey() (tls.Certificate, error) {
 	if err != nil {
 		return pair, fmt.Errorf("the device key %s: %w", path, err)
 	}
-	_ = writeIfChanged(f.path(certFile), certificatePEM(pair.Certificate[0])) // the agent does not need the copy
+	_ = host.WriteIfChanged(f.path(certFile), certificatePEM(pair.Certificate[0])) // the agent does not need the copy
 	return pair, nil
 }
 
@@ -211,13 +209,5 @@ func save[T stored](path string, value T) error {
 	if err != nil {
 		return err
 	}
-	return writeIfChanged(path, data)
-}
-
-// writeIfChanged lets a node with a full disk go on with what it has stored.
-func writeIfChanged(path string, data []byte) error {
-	if old, _ := os.ReadFile(path); bytes.Equal(old, data) {
-		return nil
-	}
-	return host.WriteDurably(path, data)
+	return host.WriteIfChanged(path, data)
 }
