@@ -41,7 +41,7 @@ func AppendHistory(stateDir string, s model.Summary) error {
 		return fmt.Errorf("add to the history: %w", err)
 	}
 	// Old lines are copied as they are, so that what a newer release wrote survives.
-	lines = append(lines[max(0, len(lines)-maxHistoryEntries+1):], line)
+	lines = append(model.Last(lines, maxHistoryEntries-1), line)
 	data := append(bytes.Join(lines, []byte("\n")), '\n')
 	for len(data) > maxHistoryBytes {
 		_, data, _ = bytes.Cut(data, []byte("\n"))

@@ -65,8 +65,7 @@ func (s *Systemd) Alive() { s.send(daemon.SdNotifyWatchdog) }
 
 // Status sets the line that systemctl status shows.
 func (s *Systemd) Status(text string) {
-	line := []rune(phrase.Line(text))
-	s.send("STATUS=" + string(line[:min(len(line), maxStatus)]))
+	s.send(fmt.Sprintf("STATUS=%.*s", maxStatus, phrase.Line(text)))
 }
 
 // WatchdogInterval is how often to call Alive: half of WatchdogSec, or 0 when

@@ -179,17 +179,14 @@ func (o *output) addStdout(p []byte) {
 func (o *output) addTail(p []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.tail = append(o.tail, p...)
-	if extra := len(o.tail) - maxTailBytes; extra > 0 {
-		o.tail = append(o.tail[:0], o.tail[extra:]...)
-	}
+	o.tail = model.Last(append(o.tail, model.Last(p, maxTailBytes)...), maxTailBytes)
 }
 
 func (o *output) lastLines() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	lines := strings.FieldsFunc(strings.ToValidUTF8(string(o.tail), "?"), func(r rune) bool { return r == '\n' || r == '\r' })
-	return strings.TrimSpace(strings.Join(lines[max(0, len(lines)-maxTailLines):], "\n"))
+	return strings.TrimSpace(strings.Join(model.Last(lines, maxTailLines), "\n"))
 }
 
 // capture reads one stream of a command. os/exec would either wait for a

@@ -160,6 +160,9 @@ func pausesOf(all Agents) []Pause {
 	return pauses
 }
 
+// IsFault reports whether there is a failure, and not merely a requester's cancelled drain, which is shown as one.
+func IsFault(failure *ds.Failure) bool { return failure != nil && failure.Reason != ds.ReasonCancelled }
+
 // HoldReason is empty only if the node lacks that annotation, or its pause has ended.
 func HoldReason(agent model.Agent, annotation string) string {
 	if pause, found := agent.Node.Pause(annotation); found && !pause.HasEnded(agent.ReadAt) {

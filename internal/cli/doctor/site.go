@@ -78,8 +78,8 @@ func checkReport(agent model.Agent) (checks []Check) {
 	if public := config.Reported(agent.Report); public != nil && public.Mistake.Message != "" {
 		checks = append(checks, fail(name, public.Mistake.File+": "+public.Mistake.Message, "correct it; until then the agent starts no operation but a deadline's"))
 	}
-	if failure := report.Failure; failure != nil && failure.Reason != ds.ReasonCancelled {
-		checks = append(checks, warn(name, "it has failed: "+failure.Message, "see zedkube status --all"))
+	if site.IsFault(report.Failure) {
+		checks = append(checks, warn(name, "it has failed: "+report.Failure.Message, "see zedkube status --all"))
 	}
 	for _, w := range report.Warnings {
 		if w.Reason != ds.ReasonBadConfig {

@@ -201,12 +201,7 @@ func wrap(text string, width int) (lines []string) {
 }
 
 // count gives a number with its noun, such as "2 pods".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func count(n int, noun string) string { return phrase.Count(n, noun, noun+"s") }
 
 // listNames lists the first few names, and counts the rest.
 func listNames(names []string, limit int) string {

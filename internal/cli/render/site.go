@@ -87,13 +87,9 @@ func (p *page) nodeDetails(n site.Node) {
 	} else {
 		details.field("agent:   ", n.Agent.Message)
 	}
-	for _, r := range n.Requests {
-		details.field("request: ", describeRequest(r)+", at "+formatTime(r.RequestedAt))
-	}
+	details.requests(n.Requests)
 	details.mainBlocker(n)
-	if f := n.Failure; f != nil {
-		details.labelled(2, bad, "failed:  ", normal, fmt.Sprintf("%s (%s, %s)", f.Message, f.Reason, formatTime(f.At)))
-	}
+	details.failure(n.Failure)
 	for _, w := range n.Warnings {
 		details.labelled(2, notice, "warning: ", normal, model.Sentence(w))
 	}
@@ -340,7 +336,7 @@ func staysOff(n site.Node, status site.Status) bool {
 
 // troubleOf says why the node needs a person, or is empty. It leaves out what haltReasons says.
 func troubleOf(n site.Node, status site.Status) string {
-	hasFailed := n.Failure != nil && n.Failure.Reason != ds.ReasonCancelled
+	hasFailed := site.IsFault(n.Failure)
 	hasSetAHalt := hasFailed && slices.ContainsFunc(status.Halts, func(h site.Halt) bool {
 		return h.Node == n.Name && n.Failure.At.Sub(h.At).Abs() < time.Minute // or else these are two failures
 	})

@@ -18,9 +18,7 @@ import (
 func Status(s Screen, status ds.DrainStatus) string {
 	p := page{Screen: s}
 	p.paragraph(0, phaseStyle(status.Phase), headline(status, s.Now))
-	for _, r := range status.Requests {
-		p.field("request: ", describeRequest(r)+", at "+formatTime(r.RequestedAt))
-	}
+	p.requests(status.Requests)
 	p.field("os:      ", describeOS(status.OS))
 	if status.OS != nil && status.Failure == nil { // a failure has the cause in its message
 		p.field("cause:   ", status.OS.Cause)
@@ -28,14 +26,24 @@ func Status(s Screen, status ds.DrainStatus) string {
 	p.field("has:     ", held(status))
 	p.field("left:    ", remaining(status.Progress))
 	p.field("spent:   ", timings(status.Timings))
-	if f := status.Failure; f != nil {
-		p.labelled(2, bad, "failed:  ", normal, fmt.Sprintf("%s (%s, %s)", f.Message, f.Reason, formatTime(f.At)))
-	}
+	p.failure(status.Failure)
 	if slices.ContainsFunc(status.Retries, func(r ds.Retry) bool { return r.Refusal == "" && !r.Stalled }) {
 		p.field("fix:     ", "correct the cause of the failure, and then run zedkube retry")
 	}
 	p.blockers(status.Blockers, status.Warnings)
 	return p.String()
+}
+
+func (p *page) requests(requests []ds.Request) {
+	for _, r := range requests {
+		p.field("request: ", describeRequest(r)+", at "+formatTime(r.RequestedAt))
+	}
+}
+
+func (p *page) failure(f *ds.Failure) {
+	if f != nil {
+		p.labelled(2, bad, "failed:  ", normal, fmt.Sprintf("%s (%s, %s)", f.Message, f.Reason, formatTime(f.At)))
+	}
 }
 
 // headline leaves the time out if now is zero.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zedkube/zedkube/internal/config"
+	"github.com/zedkube/zedkube/internal/model"
 )
 
 // failuresKept is far above any usual StartLimitBurst.
@@ -81,7 +82,7 @@ func (r *relay) emergencyIn(ctx context.Context, signal *dbus.Signal) (e emergen
 		e, found = r.emergencyOf(ctx, unitPath(name), "JobTimeoutAction")
 		return e, found && r.heedsWatchdogs(ctx)
 	}
-	r.failedAt[signal.Path] = append(earlier[max(0, len(earlier)-failuresKept):], at)
+	r.failedAt[signal.Path] = append(model.Last(earlier, failuresKept), at)
 	if e, found = r.emergencyOf(ctx, signal.Path, "FailureAction"); found {
 		return e, true
 	}

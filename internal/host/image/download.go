@@ -20,6 +20,7 @@ import (
 	"github.com/zedkube/zedkube/internal/host"
 	"github.com/zedkube/zedkube/internal/host/httpclient"
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 // plainName is a file name that is safe in a script that forgets its quotes.
@@ -129,7 +130,7 @@ func (d *downloader) verify(ctx context.Context) error {
 		return diskError{err}
 	}
 	if sum != d.image.SHA256 {
-		return fmt.Errorf("%w: the file, of %s, has %s, and the order names %s", ErrWrongSum, formatSize(size), sum, d.image.SHA256)
+		return fmt.Errorf("%w: the file, of %s, has %s, and the order names %s", ErrWrongSum, phrase.Bytes(size), sum, d.image.SHA256)
 	}
 	return nil
 }

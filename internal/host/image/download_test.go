@@ -139,7 +139,7 @@ func TestTheFileIsCorrectedDuringTheDownload(t *testing.T) {
 func TestAWrongSum(t *testing.T) {
 	f := newFixture(t)
 	f.serve(file(1), file(0))
-	err := f.failsForGood(fmt.Sprintf("the file, of 300000 bytes, has %s, and the order names %s", sumOf(content(1)), f.image.SHA256))
+	err := f.failsForGood(fmt.Sprintf("the file, of 292 KiB, has %s, and the order names %s", sumOf(content(1)), f.image.SHA256))
 	assert.ErrorIs(t, err, ErrWrongSum)
 	assert.Empty(t, f.files())
 	assert.Len(t, f.requests(), 1)

@@ -57,7 +57,7 @@ func TestAnImageThatCannotFit(t *testing.T) {
 }
 
 func TestTheReserveIsKept(t *testing.T) {
-	for need, answer := range map[string]http.HandlerFunc{"needs 300000 bytes": file(0), "is of an unknown size": unsized(0)} {
+	for need, answer := range map[string]http.HandlerFunc{"needs 292 KiB": file(0), "is of an unknown size": unsized(0)} {
 		f := newFixture(t)
 		f.serve(answer)
 		f.cfg.KeepFreePercent = 100

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/zedkube/zedkube/internal/phrase"
 )
 
 // flushEvery bounds what waits in memory for the disk. Writing gigabytes in one
@@ -93,19 +95,9 @@ func (p *partial) checkRoom() error {
 	}
 	need := "the image is of an unknown size"
 	if p.total > 0 {
-		need = "the image needs " + formatSize(p.total)
+		need = "the image needs " + phrase.Bytes(p.total)
 	}
 	// The figures are those without the partial file, which Fetch is about to remove.
 	return diskError{fmt.Errorf("%w in %s: %s; the disk has %s free, of which images.keepFreePercent reserves %s",
-		ErrNoSpace, root, need, formatSize(free+p.size), formatSize(keep))}
-}
-
-func formatSize(bytes int64) string {
-	switch {
-	case bytes >= 1<<30:
-		return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30))
-	case bytes >= 1<<20:
-		return fmt.Sprintf("%.1f MiB", float64(bytes)/(1<<20))
-	}
-	return fmt.Sprintf("%d bytes", bytes)
+		ErrNoSpace, root, need, phrase.Bytes(free+p.size), phrase.Bytes(keep))}
 }

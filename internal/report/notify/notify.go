@@ -124,10 +124,7 @@ func (n *Notifier) Send(title, body string, severity model.Severity) {
 }
 
 // oneLine also keeps a title from adding headers to a request.
-func oneLine(text string) string {
-	line := []rune(phrase.Line(text))
-	return string(line[:min(len(line), maxText)])
-}
+func oneLine(text string) string { return fmt.Sprintf("%.*s", maxText, phrase.Line(text)) }
 
 // Run delivers messages until ctx ends, and then for at most two more seconds
 // if some are left.

@@ -63,7 +63,7 @@ func (o *Outbox) Observe(bootID string, status ds.DrainStatus, device model.Devi
 	if n := len(o.waiting); n > 0 && next.addsOnlyProgressTo(o.waiting[n-1]) {
 		o.waiting = o.waiting[:n-1]
 	}
-	o.waiting = append(lastOf(o.waiting, maxWaiting-1), next)
+	o.waiting = append(model.Last(o.waiting, maxWaiting-1), next)
 	o.changed.Raise()
 }
 
@@ -72,7 +72,7 @@ func (o *Outbox) setWatched(watched bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.watched = watched
-	o.waiting = lastOf(o.waiting, 1)
+	o.waiting = model.Last(o.waiting, 1)
 	o.saveBootLocked()
 }
 
@@ -97,10 +97,6 @@ func (o *Outbox) remove(sent *report) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.waiting = slices.DeleteFunc(o.waiting, func(r *report) bool { return r == sent })
-}
-
-func lastOf(reports []*report, n int) []*report {
-	return slices.Delete(reports, 0, max(0, len(reports)-n))
 }
 
 func sameInfo(a, b *apipb.Info) bool { return proto.Equal(a, b) }
