@@ -2,7 +2,6 @@
 package config
 
 import (
-	"encoding/json"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -406,15 +405,6 @@ type ImageSource struct {
 	URL string `yaml:"url"`
 	// A file with the source's password or token. It needs an `https://` source.
 	CredentialsFile string `yaml:"credentialsFile"`
-}
-
-// UnmarshalJSON takes both spellings, since a stored configuration may have either.
-func (s *ImageSource) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, &s.URL) == nil {
-		return nil
-	}
-	type fields ImageSource // without this method
-	return json.Unmarshal(data, (*fields)(s))
 }
 
 // Default returns the configuration that an empty file gives.
