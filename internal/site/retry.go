@@ -69,7 +69,11 @@ func PlanRetry(chosen Agents, orders []model.Order, onLease []model.Hold, withGo
 }
 
 // unheardFailures are the orders in which the peers have given up on the agent, if that has not reported since.
+// A cancel that waits on its Node has dealt with them.
 func unheardFailures(agent model.Agent, orders []model.Order) (failures []NodeRetry) {
+	if agent.Node.Annotations[model.RequestAnnotation] == string(model.KindCancel) {
+		return nil
+	}
 	for _, o := range orders {
 		entry := o.Status.Entry(agent.Node.Name)
 		if entry.Reason == ds.ReasonAgentDead && agent.Node.Reported().Heartbeat.Before(entry.EndedAt) {

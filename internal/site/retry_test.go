@@ -150,4 +150,7 @@ func TestARetryNamesAnOrderThatADeadAgentHasNotHeardOf(t *testing.T) {
 	require.Len(t, refused(now.Add(-time.Minute)), 1)
 	assert.Equal(t, "it is dead", refused(now.Add(-time.Minute))[0].Refusal)
 	assert.Empty(t, refused(now.Add(time.Second)), "the agent then lists it itself")
+
+	dead := model.Node{Name: "n1", Annotations: map[string]string{model.RequestAnnotation: "cancel"}}.Agent(now)
+	assert.Empty(t, PlanRetry(Agents{dead}, []model.Order{o}, nil, true).Refused, "an operator has given it up")
 }
