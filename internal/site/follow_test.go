@@ -277,3 +277,30 @@ func TestAnEntryThatIsNotBackWaitsForTheReportThatExplainsIt(t *testing.T) {
 		assert.Equal(t, []bool{holds, holds}, []bool{f.roll.Nodes[0].HoldsPeers, f.roll.Nodes[1].IsHeld})
 	}
 }
+
+func TestAReportThatTrailsANodesSuccessIsNotRepeated(t *testing.T) {
+	ended := time.Unix(100, 0)
+	waitsForN2 := func(message string, written time.Time) model.Report {
+		return model.Report{Heartbeat: written, Operation: ds.Reboot, Blockers: []ds.Blocker{{Kind: ds.KindNode, Name: "n2", Message: message}}}
+	}
+	f := followOrder(model.Request{Kind: model.KindReboot}, waiting, running)
+	f.report(waitsForN2("it is down", ended.Add(-time.Minute)))
+	f.Agents[1] = reporting("n2", model.Report{Heartbeat: ended.Add(-time.Second), Operation: ds.Reboot})
+	see := func(n1 model.OrderState) string {
+		f.Orders[0].Status.Entries[0].State = n1
+		require.Zero(t, f.pass(time.Second))
+		return f.roll.Nodes[0].Message
+	}
+	require.Equal(t, "Node n2: it is down", see(waiting))
+
+	f.Orders[0].Status.Entries[1] = model.OrderEntry{Node: "n2", State: succeeded, EndedAt: ended}
+	f.report(waitsForN2("it recovers", ended.Add(-time.Second)))
+	assert.Equal(t, "Node n2: it is down", see(waiting))
+	assert.Empty(t, see(running))
+	assert.True(t, f.roll.Nodes[1].ReportTrails)
+
+	f.report(waitsForN2("it is not Ready", ended.Add(time.Minute)))
+	f.Agents[1] = reporting("n2", model.Report{Heartbeat: ended})
+	assert.Equal(t, "Node n2: it is not Ready", see(running))
+	assert.False(t, f.roll.Nodes[1].ReportTrails)
+}

@@ -54,6 +54,8 @@ type Row struct {
 	HoldsPeers bool `json:"-"`
 	// IsHeld is set if it is halted while a peer has such a hold.
 	IsHeld bool `json:"-"`
+	// ReportTrails is set if the node has succeeded, and its report does not have that in its history yet.
+	ReportTrails bool `json:"-"`
 	// For is how long it has been seen in State.
 	For time.Duration `json:"-"`
 	// Report is the one that it has been judged by.
@@ -179,11 +181,30 @@ func (t *Task) byEntry(o Observation, report model.Report) Row {
 	case entry.State == model.OrderFailed && t.Before.State == entry.State && t.Before.EndedAt.Equal(entry.EndedAt):
 		return Row{State: model.OrderWaiting, Message: "it is tried again"}
 	case entry.State == model.OrderWaiting && len(report.Blockers) > 0, entry.State == model.OrderRunning && report.Operation != "":
-		row = underWay(entry.State, report)
+		row = t.whileUnderWay(order, row, report)
 	}
+	row.ReportTrails = predatesSuccess(report, entry) && report.Operation != ""
 	row.StartedAt = entry.StartedAt
 	row.EndedAt = entry.EndedAt
 	return row
+}
+
+// whileUnderWay gives an entry's row the words of its report, unless that still waits for a node which has succeeded since.
+func (t *Task) whileUnderWay(order model.Order, row Row, report model.Report) Row {
+	if b := report.MainBlocker(); b.Kind != ds.KindNode || !predatesSuccess(report, order.Status.Entry(b.Name)) {
+		return underWay(row.State, report)
+	}
+	if t.row.State == row.State { // so that no new line is logged
+		row.Reason, row.Message, row.NeedsPerson, row.Remedy = t.row.Reason, t.row.Message, t.row.NeedsPerson, t.row.Remedy
+	}
+	row.Report = report
+	return row
+}
+
+// predatesSuccess reports whether the entry has succeeded, and the report may have been written before that.
+func predatesSuccess(report model.Report, entry model.OrderEntry) bool {
+	const rounding = time.Second // of an entry's times
+	return entry.State == model.OrderSucceeded && report.Heartbeat.Before(entry.EndedAt.Add(rounding))
 }
 
 func (t *Task) byRequest(f *Follower, o Observation, report model.Report, passed time.Duration) Row {

@@ -27,7 +27,8 @@ func (p *Progress) Roll(s Screen, roll site.Roll, left *TimeLeft) string {
 		line := phrase.WithCause(row.Name+" "+string(row.State), remark(row))
 		l.once(logKey{text: line}, line)
 	}
-	if left != nil { // it changes every second, so it is logged once for each node
+	// It changes every second, so it is logged once for each node, when the history has that node's time.
+	if left != nil && !slices.ContainsFunc(roll.Nodes, func(row site.Row) bool { return row.ReportTrails }) {
 		l.once(logKey{name: "estimate", text: fmt.Sprint(nodesLeft, left.Known)}, left.String())
 	}
 	if outage := (logKey{name: "outage"}); roll.Outage != "" {

@@ -46,3 +46,11 @@ func TestALargeRollShowsItsTroubleFirst(t *testing.T) {
 	assert.Regexp(t, `^  last  Running +1m15s  long .*\.\.\.$`, lines[1])
 	assert.Len(t, lines[1], screen.Width)
 }
+
+func TestARollsLogWaitsWithItsEstimateForTheReportOfANodeThatHasEnded(t *testing.T) {
+	progress := new(Progress)
+	roll := site.Roll{Nodes: []site.Row{{Name: "n1", State: model.OrderSucceeded, ReportTrails: true}, {Name: "n2", State: model.OrderRunning}}}
+	assert.NotContains(t, progress.Roll(Screen{}, roll, &TimeLeft{}), "estimate")
+	roll.Nodes[0].ReportTrails = false
+	assert.Equal(t, "00:00:00 about 1m00s of work left\n", progress.Roll(Screen{}, roll, &TimeLeft{Known: true, Work: time.Minute}))
+}
