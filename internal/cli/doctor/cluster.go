@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	lhclient "github.com/longhorn/longhorn-manager/k8s/pkg/client/clientset/versioned/typed/longhorn/v1beta2"
 	appsv1 "k8s.io/api/apps/v1"
@@ -182,25 +183,38 @@ func checkVersion(name, found, oldest, newest string) Check {
 	return pass(name, found+" is supported")
 }
 
-// checkOrders says whether NodeOperations can be made.
+// checkOrders says whether NodeOperations and UpdatePlans can be made.
 func checkOrders(ctx context.Context, s clients) []Check {
+	// Discovery is open to every user, unlike the CRDs themselves.
+	var served metav1.APIResourceList
+	err := s.core.RESTClient().Get().AbsPath("/apis", order.Group, "v1alpha1").Do(ctx).Into(&served)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return []Check{unreadable("NodeOperation", err)}
+	}
+	isServed := func(resource string) bool {
+		return slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource })
+	}
+	operations := warn("NodeOperation", "its CRD is not installed, so nothing can be ordered with --node, --selector or --all", crdFix)
+	if isServed(order.Resource) {
+		operations = checkRevision(ctx, s)
+	}
+	if !isServed(order.PlanResource) {
+		return []Check{operations, warn("UpdatePlan", "its CRD is not installed, so no plan can be applied; no command installs it", crdFix)}
+	}
+	return []Check{operations, pass("UpdatePlan", "its CRD is installed")}
+}
+
+const crdFix = "as an administrator, run: " + order.ApplyCommand
+
+func checkRevision(ctx context.Context, s clients) Check {
 	const name = "NodeOperation"
-	const fix = "as an administrator, run: " + order.ApplyCommand
-	// Discovery is open to every user, unlike the CRD itself.
-	err := s.core.RESTClient().Get().AbsPath("/apis", order.Group).Do(ctx).Error()
-	if apierrors.IsNotFound(err) {
-		return []Check{warn(name, "its CRD is not installed, so nothing can be ordered with --node, --selector or --all", fix)}
-	}
-	if err != nil {
-		return []Check{unreadable(name, err)}
-	}
 	switch state, err := s.orders.CheckCRD(ctx); {
 	case apierrors.IsForbidden(err):
-		return []Check{pass(name, "its CRD is installed; these credentials may not read its revision")}
+		return pass(name, "its CRD is installed; these credentials may not read its revision")
 	case err != nil:
-		return []Check{unreadable(name, err)}
+		return unreadable(name, err)
 	case state != order.CRDCurrent:
-		return []Check{warn(name, "its CRD is older than this release's, so the API server may drop or refuse newer fields", fix)}
+		return warn(name, "its CRD is older than this release's, so the API server may drop or refuse newer fields", crdFix)
 	}
-	return []Check{pass(name, "its CRD is installed")}
+	return pass(name, "its CRD is installed")
 }

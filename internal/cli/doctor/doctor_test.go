@@ -38,6 +38,11 @@ func node(name, bootID string) string {
 	return fmt.Sprintf(`{"metadata": {"name": %q}, "status": {"nodeInfo": {"bootID": %q}}}`, name, bootID)
 }
 
+// serving is the discovery of a group that has those resources.
+func serving(resources ...string) string {
+	return `{"kind": "APIResourceList", "apiVersion": "v1", "resources": [{"name": "` + strings.Join(resources, `"}, {"name": "`) + `"}]}`
+}
+
 func healthy() *install {
 	i := &install{
 		files: map[string]string{"boot_id": "b1", "act": "#!/bin/sh\ntouch \"$0.ran\"\n", "zedkube.yaml": `node: n1
@@ -52,7 +57,7 @@ storage: {longhornURL: "$URL/longhorn"}
 		answers: map[string]string{
 			"version": `{"gitVersion": "v1.33.1+k3s1"}`, "nodes": items(node("n1", "b1"), healthyPeer()), "longhorn": "{}",
 			"persistentvolumes": items(),
-			"zedkube.io":        "{}", "nodeoperations.zedkube.io": `{"metadata": {"annotations": {"zedkube.io/schema-revision": "999"}}}`,
+			"v1alpha1":          serving("nodeoperations", "updateplans"), "nodeoperations.zedkube.io": `{"metadata": {"annotations": {"zedkube.io/schema-revision": "999"}}}`,
 			"persistentvolumeclaims": items(),
 			"selfsubjectreviews":     asUser(`{"username": "system:serviceaccount:kube-system:zedkube-node-n1"}`),
 			"daemonsets":             items(`{"spec": {"updateStrategy": {"type": "OnDelete"}}}`),
@@ -148,7 +153,8 @@ func TestEachFaultIsFoundAlone(t *testing.T) {
 		"^fail hooks.afterBoot: .*space.*comma":             configure(`hooks: {afterBoot: {command: ["$DIR/act now"]}}`),
 		"^fail deviceConfig: .*device.json":                 configure("deviceConfig: {file: device.json}"),
 		"^warn sentinelFile: .*no folder.* as /run":         configure("sentinelFile: var/run/reboot-required"),
-		"^warn NodeOperation: .*not installed.*zedkube crd": drop("zedkube.io"),
+		"^warn NodeOperation: .*not installed.*zedkube crd": answer("v1alpha1", serving("updateplans")),
+		"^warn UpdatePlan: .*not installed.*zedkube crd":    answer("v1alpha1", serving("nodeoperations")),
 		"^warn NodeOperation: .*older":                      answer("nodeoperations.zedkube.io", "{}"),
 		"^fail holds.prometheus: ":                          configure(`holds: {prometheus: {url: "$URL"}}`),
 		"^fail stateDir: .*not a folder":                    write("state", ""),
@@ -194,4 +200,10 @@ func TestAKubeconfigThatOnlyThisShellKnowsIsReported(t *testing.T) {
 	found := i.findings(t)
 	require.Len(t, found, 1)
 	assert.Regexp(t, "^warn kubeconfig: .*would not find; set the key", found[0])
+}
+
+func TestAClusterWithoutTheGroupLacksBothCRDs(t *testing.T) {
+	i := healthy()
+	delete(i.answers, "v1alpha1")
+	assert.Regexp(t, "^warn NodeOperation: .*not installed.*\nwarn UpdatePlan: .*not installed.*$", strings.Join(i.findings(t), "\n"))
 }
