@@ -10,6 +10,7 @@ import (
 
 	"github.com/zedkube/zedkube/internal/config"
 	"github.com/zedkube/zedkube/internal/model"
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
 
 // peer is a Node whose agent has last reported that long ago.
@@ -69,4 +70,13 @@ func TestTheChecksGoByWhatTheAgentRuns(t *testing.T) {
 	require.Len(t, found, 2)
 	assert.Regexp(t, "^fail configuration: .*windows.*last good", found[0])
 	assert.Regexp(t, "^fail hooks.afterBoot: ", found[1])
+}
+
+func TestANodeThatHasFailedIsAWarningButACancelIsNone(t *testing.T) {
+	after := func(reason ds.Reason) []Check {
+		report := &model.Report{Failure: &ds.Failure{Reason: reason, Message: "the reboot was refused"}}
+		return checkReport(model.Agent{Node: model.Node{Name: "n1", Report: report}, Report: report, Liveness: model.AgentAlive})[1:]
+	}
+	assert.Equal(t, []Check{warn("node n1", "it has failed: the reboot was refused", "see zedkube status --all")}, after(ds.ReasonActionFailed))
+	assert.Empty(t, after(ds.ReasonCancelled))
 }

@@ -161,3 +161,14 @@ func TestTheTimeLeftCountsDownOnATerminalAndIsLoggedOnce(t *testing.T) {
 	assert.Contains(t, live, "about 30s of work left")
 	assert.Equal(t, 1, strings.Count(shown(Screen{}), "of work left"))
 }
+
+func TestTheVerdictIsNotKnownOnlyIfAHealthCheckIsAllThatIsLeft(t *testing.T) {
+	verdict := func(blockers ...ds.Blocker) string {
+		line, _, _ := strings.Cut(Plan(Screen{}, Forecast{Preview: model.Preview{Node: "n1", Operation: ds.Reboot, Blockers: blockers}}), "\n")
+		return line
+	}
+	unchecked := ds.Blocker{Reason: ds.ReasonUnchecked, Needs: ds.NeedsTime}
+	assert.Equal(t, "Not known: a reboot of n1 can start if its health check passes.", verdict(unchecked))
+	assert.Equal(t, "Not yet: a reboot of n1 would wait for 2 blockers.", verdict(unchecked, ds.Blocker{Reason: ds.ReasonTurnHeld, Needs: ds.NeedsTime}))
+	assert.Equal(t, "Blocked: a reboot of n1 has 1 blocker.", verdict(ds.Blocker{Reason: ds.ReasonUnchecked, Needs: ds.NeedsPerson}))
+}
