@@ -29,8 +29,7 @@ type Link struct {
 	transport http.RoundTripper
 	log       *log.Logger
 
-	received atomic.Int64 // bytes, in the bodies of all replies
-	watches  atomic.Int64 // that are open
+	watches atomic.Int64 // that are open
 
 	mu       sync.Mutex
 	token    string // the one in the node's kubeconfig
@@ -47,6 +46,7 @@ type Call struct {
 	At           time.Time
 	AnsweredAt   time.Time // zero until the reply begins
 	Status       int       // 0 without a reply
+	Bytes        int       // of the reply's body so far
 	Heartbeat    bool      // it only writes the marks that an agent keeps on its Node at all times
 	RecordCopy   bool      // it is about the Lease that keeps a copy of the agent's record, or of its history
 	Injected     bool      // a Fault met it
@@ -247,7 +247,7 @@ func (k *Link) inspect(call *Call, fault Fault, reply *http.Response) error {
 	if fault.LoseReply {
 		return io.ErrUnexpectedEOF
 	}
-	reply.Body = countedBody{ReadCloser: reply.Body, bytes: &k.received}
+	reply.Body = countedBody{ReadCloser: reply.Body, link: k, call: call}
 	if call.IsWatch() {
 		reply.Body = &watchBody{ReadCloser: reply.Body, link: k, openedAt: call.At, closed: reply.Request.Context().Done()}
 	}

@@ -2,7 +2,6 @@ package lab
 
 import (
 	"io"
-	"sync/atomic"
 )
 
 // Load is what a node has cost the API server.
@@ -13,16 +12,24 @@ type Load struct {
 
 // Load returns the node's figures.
 func (k *Link) Load() Load {
-	return Load{Calls: k.Count(nil), Bytes: int(k.received.Load()), Watches: int(k.watches.Load())}
+	load := Load{Watches: int(k.watches.Load())}
+	for _, call := range k.Calls() {
+		load.Calls++
+		load.Bytes += call.Bytes
+	}
+	return load
 }
 
 type countedBody struct {
 	io.ReadCloser
-	bytes *atomic.Int64
+	link *Link
+	call *Call
 }
 
 func (b countedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	b.bytes.Add(int64(n))
+	b.link.mu.Lock()
+	defer b.link.mu.Unlock()
+	b.call.Bytes += n
 	return n, err
 }

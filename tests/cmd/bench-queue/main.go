@@ -67,8 +67,8 @@ func measure(t lab.T, agents int, o options) {
 	holder.Request("zedagent", drainstatus.RequestedByDeviceOp)
 	holder.AwaitPhase(drainstatus.Complete)
 
+	idle, idleCalls := totalLoad(l, site.Nodes), callsByKind(l, site.Nodes)
 	began := time.Now()
-	idle := totalLoad(l, site.Nodes)
 	askToReboot(t, l, waiters, o.order)
 	l.Await("every node is in the queue", func() bool {
 		return !slices.ContainsFunc(waiters, func(name string) bool { return !hasJoined(l.Node(name)) })
@@ -76,7 +76,8 @@ func measure(t lab.T, agents int, o options) {
 	joinTime := time.Since(began)
 	l.Wait(10 * time.Second) // for the agents' reports of their new phase
 	if o.verbose {
-		printCalls(l, site.Nodes, began)
+		fmt.Fprintln(os.Stderr, "all have joined after", joinTime.Round(time.Second))
+		printCalls(idleCalls, callsByKind(l, site.Nodes))
 	}
 	joined, waited := loadAroundSettledMinute(l, site.Nodes)
 	fmt.Printf(row, agents, int(joinTime.Seconds()), joined.Calls-idle.Calls, (joined.Bytes-idle.Bytes)>>20,
@@ -132,18 +133,26 @@ func totalLoad(l *lab.Lab, nodes []string) (total lab.Load) {
 	return total
 }
 
-// printCalls counts the calls by their answer, method and resource, with the commonest first.
-func printCalls(l *lab.Lab, nodes []string, since time.Time) {
-	counts := map[string]int{}
+// tally is what the calls of one kind have cost.
+type tally struct{ calls, bytes int }
+
+// callsByKind adds up the calls so far by their answer, method, resource and selector.
+func callsByKind(l *lab.Lab, nodes []string) map[string]tally {
+	tallies := map[string]tally{}
 	for _, name := range nodes {
 		for _, call := range l.Node(name).API.Calls() {
-			if call.At.After(since) {
-				counts[fmt.Sprint(call.Status, " ", call.Verb(), " ", strings.TrimSuffix(call.Path, "/"+name))]++
-			}
+			target := strings.TrimSpace(call.Path + " " + call.Query.Get("fieldSelector"))
+			kind := fmt.Sprint(call.Status, " ", call.Verb(), " ", strings.TrimSuffix(target, name))
+			tallies[kind] = tally{tallies[kind].calls + 1, tallies[kind].bytes + call.Bytes}
 		}
 	}
-	commonestFirst := func(a, b string) int { return counts[b] - counts[a] }
-	for _, kind := range slices.SortedFunc(maps.Keys(counts), commonestFirst) {
-		fmt.Fprintf(os.Stderr, "%6d %s\n", counts[kind], kind)
+	return tallies
+}
+
+// printCalls prints what each kind has cost in between, with the most bytes first. That includes the watches that were open before.
+func printCalls(before, after map[string]tally) {
+	bytes := func(kind string) int { return after[kind].bytes - before[kind].bytes }
+	for _, kind := range slices.SortedFunc(maps.Keys(after), func(a, b string) int { return bytes(b) - bytes(a) }) {
+		fmt.Fprintf(os.Stderr, "%6d calls %7d KiB  %s\n", after[kind].calls-before[kind].calls, bytes(kind)>>10, kind)
 	}
 }
