@@ -50,6 +50,8 @@ type Watcher interface {
 	NodeMissing() bool
 	// WatchAll starts or stops watching the whole cluster.
 	WatchAll(ctx context.Context, on bool)
+	// PaceLease lets the Lease lag by some seconds, or no longer.
+	PaceLease(on bool)
 	// WatchMembers watches the Nodes that match each of these label selectors, and those of no other.
 	WatchMembers(ctx context.Context, selectors []string)
 	// Members returns the Nodes of each of those selectors that has been read.

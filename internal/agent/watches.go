@@ -45,6 +45,7 @@ func (a *Agent) watchCluster(ctx context.Context, decision plan.Decision) {
 		a.log.Info("the watches are behind; reading the cluster again")
 		a.watcher.Resync(ctx)
 	}
+	a.watcher.PaceLease(decision.PaceLease)
 	a.watcher.WatchAll(ctx, decision.WatchAll)
 	a.watcher.WatchMembers(ctx, decision.WatchMembers)
 }

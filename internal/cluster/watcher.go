@@ -104,6 +104,9 @@ func (w *Watcher) WatchAll(ctx context.Context, on bool) {
 	}
 }
 
+// PaceLease lets the Lease lag by some seconds, or no longer.
+func (w *Watcher) PaceLease(on bool) { w.lease.Store.Pace(on) }
+
 // Resync empties the stores, and lists and watches again.
 func (w *Watcher) Resync(ctx context.Context) {
 	all := w.watchesAll()

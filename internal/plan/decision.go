@@ -65,6 +65,7 @@ func (m *machine) decision(a activity) Decision {
 		Confirm:     a.queue.AwaitedRead,
 		Download:    m.updater.WantedDownload(),
 	}
+	d.PaceLease = !d.WatchAll && m.isInQueue()
 	d.Status.PeerTurns = absences.Turns
 	m.notify(&d, notifier)
 	m.memory.report.noteArrival(m.in.Attempts)

@@ -64,6 +64,8 @@ type Decision struct {
 	Steps []model.Step
 	// WatchAll is set while the whole cluster is needed.
 	WatchAll bool
+	// PaceLease is set while the node is so far back in the queue that the Lease may lag by some seconds.
+	PaceLease bool
 	// WatchMembers has the label selectors of the Nodes that Snapshot.Members is needed for.
 	WatchMembers []string
 	// WatchAlerts is set while Snapshot.Alerts is needed.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
 )
@@ -16,16 +17,18 @@ type watcher struct {
 	changed func()
 	watches map[Resource]*watch // those that are open
 
+	paced     bool
 	selectors []string
 	members   *watch // of the Nodes, while there are selectors
 }
 
 // watch is one connection.
 type watch struct {
-	view     view
-	version  int  // of the resource, when the last delivery set out
-	underWay bool // a delivery
-	silent   bool // it looks healthy, and delivers nothing
+	restsUntil time.Duration // set by a delivery while the watcher is paced
+	view       view
+	version    int  // of the resource, when the last delivery set out
+	underWay   bool // a delivery
+	silent     bool // it looks healthy, and delivers nothing
 }
 
 // view is what is known of one resource. The zero value is a first read that is under way.
@@ -58,6 +61,10 @@ func (v *watcher) deliver(r Resource, conn *watch) {
 	if conn == nil || conn.underWay || conn.silent || w.server.api.Hangs[r] || conn.version == w.server.versions[r] {
 		return
 	}
+	if v.paced && w.clock.now < conn.restsUntil {
+		w.after(conn.restsUntil-w.clock.now, v.catchUp)
+		return
+	}
 	conn.version = w.server.versions[r]
 	next := w.server.read(r)
 	if v.showsTheSame(r, conn.view.objects, next.objects) {
@@ -67,10 +74,23 @@ func (v *watcher) deliver(r Resource, conn *watch) {
 	w.after(w.watchLag(), func() {
 		conn.view = next
 		conn.underWay = false
+		if v.paced && r == Lease {
+			conn.restsUntil = w.clock.now + pacedRest
+		}
 		v.changed()
 		v.process.wake()
 		v.catchUp()
 	})
+}
+
+const pacedRest = 10 * time.Second
+
+func (v *watcher) PaceLease(on bool) {
+	wasOn := v.paced
+	v.paced = on
+	if wasOn && !on {
+		v.catchUp()
+	}
 }
 
 // showsTheSame reports whether a change is only to objects that the watch does not select.

@@ -114,6 +114,28 @@ func TestASilentWatchIsRenewedWhereItLeftOff(t *testing.T) {
 	})
 }
 
+func TestAPacedStoreRestsAfterAChangeUnlessItIsHurried(t *testing.T) {
+	withRunningStore(t, nil, func(t *testing.T, s *server, store *Store[string]) {
+		burst := func(first, last string) {
+			s.with(func() { s.stream.Modify(new(pod("a", first, "2"))) })
+			s.with(func() { s.pods = []corev1.Pod{pod("a", last, "3")} })
+			assert.True(t, s.stream.IsStopped())
+			assert.Equal(t, State{Synced: true}, Watched(store).State(store))
+			assert.Equal(t, first, store.Items(Watched(store))[0])
+		}
+		store.Pace(true)
+		burst("n3", "n4")
+		time.Sleep(pacedRest + time.Millisecond)
+		assert.Equal(t, []string{"n4"}, store.Items(Watched(store)))
+
+		burst("n5", "n6")
+		s.with(func() { store.Pace(false) })
+		assert.Equal(t, []string{"n6"}, store.Items(Watched(store)))
+		s.with(func() { s.stream.Modify(new(pod("a", "n7", "4"))) })
+		assert.False(t, s.stream.IsStopped())
+	})
+}
+
 func TestAKindThatIsInstalledLaterIsFound(t *testing.T) {
 	withRunningStore(t, apierrors.NewNotFound(corev1.Resource("pods"), ""), func(t *testing.T, s *server, store *Store[string]) {
 		require.Equal(t, State{Synced: true, NotInstalled: true}, Watched(store).State(store))

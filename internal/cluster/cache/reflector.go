@@ -23,13 +23,18 @@ const (
 	// A watch that ends sooner has failed, and has not just timed out.
 	minWatchDuration = time.Second
 
+	pacedRest = 10 * time.Second
+
 	minRetry          = 100 * time.Millisecond
 	maxRetry          = 5 * time.Second
 	notInstalledRetry = 10 * time.Second
 	servedAfter       = time.Second // from the creation of a CRD until the API serves it
 )
 
-var errWatchClosed = errors.New("the connection to the API server is lost")
+var (
+	errWatchClosed = errors.New("the connection to the API server is lost")
+	errPaced       = errors.New("the watch rests") // no failure
+)
 
 // reflector keeps a Store in sync for one call of Run, as client-go's Reflector does.
 type reflector[T any] struct {
@@ -52,6 +57,10 @@ func (s *Store[T]) Run(ctx context.Context, changed func()) {
 	for ctx.Err() == nil {
 		started := time.Now()
 		err := r.listAndWatch(ctx)
+		if errors.Is(err, errPaced) {
+			r.rest(ctx)
+			continue
+		}
 		delay := notInstalledRetry
 		if err == nil && r.sawInstallation(ctx) {
 			delay = servedAfter
@@ -76,12 +85,24 @@ func (s *Store[T]) Run(ctx context.Context, changed func()) {
 	}
 }
 
+// rest ends early once the store is no longer paced.
+func (r *reflector[T]) rest(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, pacedRest)
+	defer cancel()
+	for r.paced.Load() && ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-r.hurried:
+		}
+	}
+}
+
 // sawInstallation waits for a resource that is not installed, if the store has a way to.
 func (r *reflector[T]) sawInstallation(ctx context.Context) bool {
 	return r.options.AwaitInstalled != nil && r.options.AwaitInstalled(ctx) == nil
 }
 
-// listAndWatch returns nil if the resource is not installed, and otherwise only on a failure.
+// listAndWatch returns nil if the resource is not installed, and otherwise only on a failure or with errPaced.
 func (r *reflector[T]) listAndWatch(ctx context.Context) error {
 	version := mostRecent
 	if r.options.FromWatchCache {
@@ -165,8 +186,8 @@ func (r *reflector[T]) receive(ctx context.Context, stream watch.Interface, time
 			return ctx.Err()
 		case <-overdue.C:
 			return nil
-		case <-r.shortened:
-			if timeout >= longWatchTimeout {
+		case <-r.hurried:
+			if r.shortWatches.Load() && timeout >= longWatchTimeout {
 				overdue.Reset(shortWatchTimeout)
 			}
 		case event, open := <-stream.ResultChan():
@@ -201,6 +222,9 @@ func (r *reflector[T]) apply(ctx context.Context, event watch.Event) error {
 		}
 		return r.putLocked(key, item)
 	})
+	if r.paced.Load() {
+		return errPaced
+	}
 	return nil
 }
 

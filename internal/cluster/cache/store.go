@@ -66,7 +66,8 @@ type Store[T any] struct {
 	convert   func(runtime.Object) (item T, keep bool)
 
 	shortWatches atomic.Bool
-	shortened    chan struct{} // tells the open watch that shortWatches has been set
+	paced        atomic.Bool
+	hurried      chan struct{} // tells Run that shortWatches has been set, or paced cleared
 
 	mu     sync.Mutex // guards the fields below
 	state  State
@@ -92,7 +93,7 @@ func newStore[O runtime.Object, T any](name string, readPage pageFunc, openWatch
 			}
 			return item, false
 		},
-		shortened: make(chan struct{}, 1),
+		hurried: make(chan struct{}, 1),
 	}
 }
 
@@ -108,12 +109,23 @@ func (s *Store[T]) Reset() {
 
 // UseShortWatches renews the watch often, so that a dead connection is soon noticed.
 func (s *Store[T]) UseShortWatches(on bool) {
-	wasOn := s.shortWatches.Swap(on)
-	if on && !wasOn {
-		select {
-		case s.shortened <- struct{}{}:
-		default:
-		}
+	if wasOn := s.shortWatches.Swap(on); on && !wasOn {
+		s.hurry()
+	}
+}
+
+// Pace lets the store lag: after a change it closes its watch for a while, and then lists again.
+// A burst of writes then costs one copy of the object, where a watch is sent each version whole.
+func (s *Store[T]) Pace(on bool) {
+	if wasOn := s.paced.Swap(on); wasOn && !on {
+		s.hurry()
+	}
+}
+
+func (s *Store[T]) hurry() {
+	select {
+	case s.hurried <- struct{}{}:
+	default:
 	}
 }
 
