@@ -188,7 +188,7 @@ func resultOf(err error) model.Result {
 		Conflict:     apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err),
 		Refused:      apierrors.IsTooManyRequests(err),
 		Denied:       apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err),
-		NotPermitted: apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "), // as the authorizer words it
+		NotPermitted: kube.IsNotPermitted(err),
 		NotFound:     apierrors.IsNotFound(err),
 		Unreachable:  kube.IsUnreachable(err) && !errors.Is(err, longhorn.ErrREST),
 	}

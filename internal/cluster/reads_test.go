@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -38,19 +39,48 @@ func (a *cachedLists) take() []string {
 	return resources
 }
 
-const unscheduledPods = "pods spec.nodeName="
-
 func TestAnAgentTakesOnlyTheFirstListsOfSomeKindsFromTheWatchCache(t *testing.T) {
 	api := &cachedLists{}
 	w := watchN1(t, configWith(t, serve(t, api.ServeHTTP)))
 	w.WatchAll(t.Context(), true)
 	awaitCluster(t, w, func(c model.Cluster) bool { return c.AllSynced })
-	assert.ElementsMatch(t, []string{unscheduledPods, "pods upgrade.cattle.io/plan", "replicas", "engines"}, api.take())
+	assert.ElementsMatch(t, []string{"pods upgrade.cattle.io/plan", "replicas", "engines"}, api.take())
 
 	for _, scope := range []model.Scope{model.ScopeAll, model.ScopeGates, model.ScopeNodes} {
 		_, err := w.Confirm(t.Context(), model.Confirm{Scope: scope})
 		require.NoError(t, err)
 		assert.Empty(t, api.take(), "the read before an action must not lag")
+	}
+}
+
+func TestAFreshReadListsTheNodesOnceAndRookOnlyIfItIsInstalled(t *testing.T) {
+	for installed, want := range map[bool]int32{true: 1, false: 0} {
+		var nodeLists, cephLists atomic.Int32
+		w := watchN1(t, configWith(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+			isCeph := strings.HasSuffix(r.URL.Path, "/cephclusters")
+			switch {
+			case r.URL.Query().Has("watch"):
+			case isCeph:
+				cephLists.Add(1)
+			case r.URL.Path == "/api/v1/nodes":
+				nodeLists.Add(1)
+			}
+			if isCeph && !installed {
+				w.WriteHeader(http.StatusNotFound)
+				return
+			}
+			(&fakeAPI{}).ServeHTTP(w, r)
+		})))
+		w.WatchAll(t.Context(), true)
+		awaitCluster(t, w, func(c model.Cluster) bool { return c.AllSynced })
+		nodeLists.Store(0)
+		cephLists.Store(0)
+
+		fresh, err := w.Confirm(t.Context(), model.Confirm{Scope: model.ScopeGates})
+		require.NoError(t, err)
+		assert.True(t, fresh.AllSynced)
+		assert.EqualValues(t, 1, nodeLists.Load())
+		assert.Equal(t, want, cephLists.Load())
 	}
 }
 

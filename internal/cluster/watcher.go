@@ -143,12 +143,15 @@ func (w *Watcher) NodeMissing() bool {
 // Confirm lists the resources of the step's scope, and takes the others from the
 // watches. If any list fails, the Cluster says only whether the API is unreachable.
 func (w *Watcher) Confirm(ctx context.Context, step model.Confirm) (model.Cluster, error) {
-	resources := w.resourcesOf(step.Scope)
+	nodes := w.kube.OwnNodeAndPeers(w.node)
+	resources := append([]cache.Resource{nodes}, slices.DeleteFunc(w.resourcesOf(step.Scope), w.needsNoList)...)
 	listed := cache.List(ctx, resources...)
 	if failed := unsynced(listed, resources); len(failed) > 0 {
-		unreachable := kube.IsUnreachable(listed.State(w.ownNode).Err)
+		unreachable := kube.IsUnreachable(listed.State(nodes).Err)
 		return model.Cluster{APIUnreachable: unreachable}, errors.New(failed[0].Resource + ": " + failed[0].Err)
 	}
+	listed[w.ownNode] = listed[nodes]
+	listed[w.nodes] = listed[nodes]
 	snapshot := cache.Watched(w.allResources()...)
 	maps.Copy(snapshot, listed)
 	c := w.withAgentsOwn(w.fullState(snapshot, w.node))
@@ -156,10 +159,16 @@ func (w *Watcher) Confirm(ctx context.Context, step model.Confirm) (model.Cluste
 	return c, nil
 }
 
+// needsNoList is true of the Nodes, which are listed together, and of a Rook that was not installed at the last look.
+// Had it been installed since, any daemon of it on this node would block for want of its CephCluster.
+func (w *Watcher) needsNoList(r cache.Resource) bool {
+	return r == w.ownNode || r == w.nodes || r == w.ceph && cache.Watched(r).State(r).NotInstalled
+}
+
 func (w *Watcher) resourcesOf(scope model.Scope) []cache.Resource {
 	switch scope {
 	case model.ScopeNodes:
-		return []cache.Resource{w.ownNode, w.nodes, w.lease.Store}
+		return []cache.Resource{w.lease.Store}
 	case model.ScopeGates:
 		return slices.Concat(w.selfResources(), w.gateResources())
 	}

@@ -71,6 +71,17 @@ func (c *Client) Nodes() *cache.Store[Node] {
 	return cache.New("nodes", c.core.Nodes(), convertPeer, cache.Options{})
 }
 
+// OwnNodeAndPeers returns a store of what OwnNode and Nodes have together, so that a fresh read takes one call for both.
+func (c *Client) OwnNodeAndPeers(name string) *cache.Store[Node] {
+	convert := func(n *corev1.Node) (Node, bool) {
+		if n.Name == name {
+			return convertNode(n)
+		}
+		return convertPeer(n)
+	}
+	return cache.New("nodes", nodesWithoutRetries{c.core.RESTClient()}, convert, cache.Options{})
+}
+
 // Pods returns a store of the unfinished pods of a node, or with an empty name of all.
 func (c *Client) Pods(node string) *cache.Store[Pod] {
 	return cache.New("pods", c.core.Pods(metav1.NamespaceAll), c.convertPod, onNode(node))
@@ -91,9 +102,9 @@ func (c *Client) Attachments() *cache.Store[Attachment] {
 	return cache.New("volumeattachments.storage.k8s.io", c.storage.VolumeAttachments(), convertAttachment, cache.Options{Optional: true})
 }
 
-// UnscheduledTargets returns a store of the migrations' target pods that fit no node.
+// UnscheduledTargets returns a store of the migrations' target pods that fit no node. They only explain a wait.
 func (c *Client) UnscheduledTargets() *cache.Store[UnscheduledTarget] {
-	options := cache.Options{FieldSelector: "spec.nodeName=", LabelSelector: migrationLabel, FromWatchCache: true}
+	options := cache.Options{FieldSelector: "spec.nodeName=", LabelSelector: migrationLabel, WatchOnly: true}
 	return cache.New("the target pods of migrations", c.core.Pods(metav1.NamespaceAll), convertUnscheduledTarget, options)
 }
 

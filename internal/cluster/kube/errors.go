@@ -20,6 +20,8 @@ import (
 	"github.com/zedkube/zedkube/internal/cluster/cache"
 )
 
+// The API server tells some causes apart only by their wording. All the code that goes by that is in this file.
+
 // Explain returns the cause of a failed request, without the placeholder URL. It is never empty.
 func Explain(err error) string {
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
@@ -81,6 +83,11 @@ func isOutOfService(err *apierrors.StatusError) bool {
 		return strings.Contains(status.Message, "storage is (re)initializing")
 	}
 	return false
+}
+
+// IsNotPermitted tells the authorizer's refusal from that of admission.
+func IsNotPermitted(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot ")
 }
 
 // IgnoreGone makes removing an object succeed when it is gone, or when one with another UID has taken its name.
