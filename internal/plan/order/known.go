@@ -76,13 +76,12 @@ const missed = "the site has had the same order before, without this node; give 
 func (o Orders) wasMissed(order model.Order, r model.Request) bool {
 	k, found := o.known(order)
 	isFirst := k.Created == order.Created.Unix()
-	isDrain := r.Kind.Traits().Operation == ds.Drain // which is withdrawn to end it, so its name may serve again
 	switch {
-	case !found, k.EndedHere && (isFirst || isDrain || r.Retry.Asked > 0): // this node goes on although it knows
+	case !found, k.EndedHere && (isFirst || r.Retry.Asked > 0): // this node goes on although it knows
 		return false
 	case k.Ended: // the peers may be quicker than this node's watch to see the early success of its shutdown
 		return !isFirst || r.State == model.RequestPending || r.State == model.RequestWaiting
-	case isDrain:
+	case r.Kind.Traits().Operation == ds.Drain: // it is deleted to end it, and its name may serve again
 		return false
 	}
 	// A site that has shut down has nobody left to give up on a node, and so to end the Order.
