@@ -112,8 +112,9 @@ func (q *Queue) BackedOff(failed model.Attempt) bool {
 	return q.clock.Passed(failed.Ended + Backoff(failed.Failures, minBackoff, MaxBackoff))
 }
 
+// jitter doubles its range with each conflict, until the tries of all who contend are few enough to succeed.
 func (q *Queue) jitter(failures int) time.Duration {
-	spread := uint64(min(failures, 20) * 100)
+	spread := uint64(Backoff(failures, 75*time.Millisecond, 10*time.Second).Milliseconds())
 	return time.Duration(Hash(q.node, strconv.Itoa(failures))%spread) * time.Millisecond
 }
 
