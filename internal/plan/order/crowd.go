@@ -1,6 +1,7 @@
 package order
 
 import (
+	"slices"
 	"time"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -18,7 +19,7 @@ const (
 	// passOverAfter is how long a node that does not join holds up the next.
 	passOverAfter = time.Second
 	// gatherFor is how long a node that has joined leaves it to a peer to say so.
-	gatherFor = 3 * time.Second
+	gatherFor = 6 * time.Second
 )
 
 type (
@@ -34,6 +35,14 @@ type (
 // isCrowded leaves out a shutdown, whose nodes must learn at once that the whole site stops.
 func isCrowded(order model.Order) bool {
 	return len(order.Status.Entries) > crowd && order.Request.Kind.Traits().Operation != ds.Shutdown
+}
+
+// listsAtOnce reports whether the Order is for this node. Of a crowd that it names, only the first few list it, since each reads all Nodes to do so.
+func (o Orders) listsAtOnce(order model.Order) bool {
+	if len(order.Nodes) > crowd && order.Request.Kind.Traits().Operation != ds.Shutdown {
+		return slices.Contains(order.Nodes[:atOnce], o.Cluster.Self.Name)
+	}
+	return order.Selects(o.Cluster.Self)
 }
 
 // isEarly reports whether the nodes before this one in a large Order are still to join.

@@ -57,7 +57,7 @@ func (o Orders) Report(a Activity) (needs Needs, v rule.Verdict) {
 }
 
 func (o Orders) leavesListingToOthers(order model.Order) bool {
-	return isUnlisted(order) && !order.Selects(o.Cluster.Self) && !o.Clock.Lasted(awaitsListing{uid: order.UID}, listAfter+o.stagger())
+	return isUnlisted(order) && !o.listsAtOnce(order) && !o.Clock.Lasted(awaitsListing{uid: order.UID}, listAfter+o.stagger())
 }
 
 func (o Orders) wantedStatus(order model.Order, status model.OrderStatus, a Activity) model.OrderStatus {
