@@ -39,7 +39,7 @@ func ReleaseRisks(s Screen, r site.Release, pods []model.Pod) string {
 		p.paragraph(2, normal, "zedkube has cordoned it. It counts as unavailable until that cordon is lifted, which --uncordon does.")
 	}
 	for _, pod := range pods {
-		p.paragraph(2, normal, "The pod "+pod.Ref.String()+" goes back to its ReplicaSet, which then deletes it or its successor.")
+		p.paragraph(2, normal, "The pod "+pod.String()+" goes back to its ReplicaSet, which then deletes it or its successor.")
 	}
 	freesTurn := r.Cordoned || r.Turn != nil && r.Turn.Held()
 	if !freesTurn && len(r.MissingFrom) == 0 {
