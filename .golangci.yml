@@ -16,7 +16,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
-            - github.com/zedkube/zedkube/internal/host/unixsock
+            - github.com/zedkube/zedkube/pkg/pubsub/unixsock
         model:
           files: ["**/internal/model/**", "!$test"]
           list-mode: lax
