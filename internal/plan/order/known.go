@@ -58,7 +58,9 @@ func (o Orders) Learn() []model.KnownOrder {
 			k.Created, k.Ended = min(k.Created, created), true
 		}
 	}
-	slices.SortFunc(known, func(a, b model.KnownOrder) int { return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Key, b.Key)) })
+	slices.SortFunc(known, func(a, b model.KnownOrder) int {
+		return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Key, b.Key))
+	})
 	return model.Last(known, keptKnown)
 }
 
