@@ -39,13 +39,16 @@ func (h *Host) guests() (names []string) {
 }
 
 // siteStops reports whether this host and every peer that is up has been asked to shut down.
-func (h *Host) siteStops() bool {
+func (h *Host) siteStops() bool { return h.stopsWith(h.world.Nodes) }
+
+// stopsWith is siteStops with the Nodes as someone has seen them.
+func (h *Host) stopsWith(nodes []model.Node) bool {
 	w := h.world
 	staysAtWork := func(node model.Node) bool {
 		runsNothing := node.IsTieBreaker() || w.Lease.Turns[node.Name].Purpose == model.KindMaintenance
 		return node.Ready && !runsNothing && !w.askedToShutDown(node.Name)
 	}
-	return w.askedToShutDown(h.Name) && !slices.ContainsFunc(w.Nodes, staysAtWork)
+	return w.askedToShutDown(h.Name) && !slices.ContainsFunc(nodes, staysAtWork)
 }
 
 func (w *World) askedToShutDown(node string) bool {

@@ -38,7 +38,8 @@ type judged struct {
 	answered []ds.Request // those that Complete was last reached for. A maintenance outlasts a boot.
 	// siteStopped is set once a fresh read has shown the host empty in a site that shuts down.
 	siteStopped bool
-	// asksWithSite is set if the site was shutting down when the last write of its turn set out. A peer may be back before that arrives.
+	// asksWithSite is set if the site was shutting down when the last write of its turn set out. A peer may be back before
+	// that arrives, or before the agent's watch shows it. The action is still judged by the true state.
 	asksWithSite bool
 }
 
@@ -79,7 +80,7 @@ func (j *judged) observe(d decision) {
 	j.askedToShutDown = j.askedToShutDown || slices.ContainsFunc(d.Status.Requests, shutsDown)
 	j.hurries = j.hurries || slices.ContainsFunc(d.Status.Requests, func(r ds.Request) bool { return !r.Deadline.IsZero() })
 	if slices.ContainsFunc(d.Steps, func(step model.Step) bool { return step.Key() == model.SetTurn{Node: d.host.Name}.Key() }) {
-		j.asksWithSite = d.host.siteStops()
+		j.asksWithSite = d.host.siteStops() || cluster.PeersSynced && d.host.stopsWith(cluster.Peers)
 	}
 	if cluster.Fresh && cluster.AllSynced {
 		j.siteStopped = d.host.siteStops() && len(d.host.guests()) == 0
