@@ -105,7 +105,7 @@ func (o Order) PendingEntries(nodes []Node) (entries []OrderEntry) {
 type KnownOrder struct {
 	// Key follows from its name and its spec.
 	Key string `json:"key"`
-	// Created is that of the first object with the Key that this node has seen, or has heard to have ended. It is in Unix seconds.
+	// Created is that of the first object with the Key that has ended, or until then of the first that this node has seen. It is in Unix seconds.
 	Created int64 `json:"created"`
 	// Ended is set once any node has seen it end, and EndedHere once this node has seen its own entry do so. Neither is taken back.
 	Ended     bool `json:"ended,omitempty"`

@@ -33,20 +33,23 @@ func keyOf(order model.Order) string {
 // Learn returns Known with the NodeOperations that stand, and with those that the peers have seen end.
 func (o Orders) Learn() []model.KnownOrder {
 	known := slices.Clone(o.Known)
-	note := func(key string, created int64) *model.KnownOrder {
+	note := func(key string, created int64, hasEnded bool) *model.KnownOrder {
 		i := slices.IndexFunc(known, func(k model.KnownOrder) bool { return k.Key == key })
 		if i < 0 {
 			i, known = len(known), append(known, model.KnownOrder{Key: key, Created: created})
 		}
-		return &known[i]
+		k := &known[i]
+		if hasEnded && (!k.Ended || created < k.Created) {
+			k.Created, k.Ended = created, true
+		}
+		return k
 	}
 	nodes, areRead := o.nodes()
 	for _, order := range o.Cluster.Orders {
 		if order.IsPlan || order.Problem != "" || len(order.Status.Entries) == 0 && !o.isForThisNode(order) { // it has asked nothing of anyone so far
 			continue
 		}
-		k := note(keyOf(order), order.Created.Unix())
-		k.Ended = k.Ended || order.Status.State.Ended()
+		k := note(keyOf(order), order.Created.Unix(), order.Status.State.Ended())
 		k.EndedHere = k.EndedHere || o.entry(order).State.Ended()
 		if areRead {
 			k.ComparedAs = order.UID
@@ -54,8 +57,7 @@ func (o Orders) Learn() []model.KnownOrder {
 	}
 	for _, node := range nodes {
 		for key, created := range node.Reported().EndedOrders {
-			k := note(key, created)
-			k.Created, k.Ended = min(k.Created, created), true
+			note(key, created, true)
 		}
 	}
 	slices.SortFunc(known, func(a, b model.KnownOrder) int {
