@@ -87,6 +87,8 @@ func (o Orders) wasMissed(order model.Order, r model.Request) bool {
 		return !isFirst || r.State == model.RequestPending || r.State == model.RequestWaiting
 	case r.Kind.Traits().Operation == ds.Drain: // it is deleted to end it, and its name may serve again
 		return false
+	case o.Ledger.Last(func(e model.Request) bool { return e.Source == r.Source && e.ID != r.ID }) != nil: // as under an earlier release
+		return false
 	}
 	// A site that has shut down has nobody left to give up on a node, and so to end the Order.
 	nodes, _ := o.nodes()
