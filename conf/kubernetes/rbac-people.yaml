@@ -14,6 +14,13 @@ rules:
   - apiGroups: [apps]
     resources: [deployments/scale, replicasets, statefulsets/scale]
     verbs: [get]
+  # plan looks up whether a pod can be replaced first.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch]

@@ -151,10 +151,15 @@ func (c *Client) DoReadOnly(ctx context.Context, step model.Step) model.Result {
 		result := resultOf(err)
 		result.Successors = successors
 		return result
-	case model.ListHostPorts:
-		ports, err := c.kube.ListHostPorts(ctx)
+	case model.ListNeighbours:
+		neighbours, err := c.kube.ListNeighbours(ctx)
 		result := resultOf(err)
-		result.HostPorts = ports
+		result.Neighbours = neighbours
+		return result
+	case model.ListSelections:
+		selections, err := c.kube.ListSelections(ctx)
+		result := resultOf(err)
+		result.Selections = selections
 		return result
 	case model.ReadNode:
 		node, err := c.kube.ReadNode(ctx, action.Name)

@@ -135,7 +135,7 @@ func (s *stores) fullState(snapshot cache.Snapshot, node string) model.Cluster {
 		if pod.Node == node {
 			pod.Pinned = !pod.FitsAnotherNode(nodes, volumes)
 			pod.HasExclusiveClaim = pod.ReplicaSet != "" && pod.ExcludesSuccessor(claims)
-			if len(pod.HostPorts) > 0 {
+			if pod.MindsNeighbours() {
 				pod.FeasibleNodes = pod.PeersThatFit(nodes, volumes)
 			}
 			pods = append(pods, pod)

@@ -69,8 +69,9 @@ type Pod struct {
 	RefusesReplacement bool
 	// HasExclusiveClaim is set if a pod on another node could not mount one of its claims at the same time.
 	HasExclusiveClaim bool
-	// HostPorts is set for a Deployment's pod. If it has any, FeasibleNodes has the peers that it would fit but for those.
+	// HostPorts and AntiAffinity are set for a Deployment's pod. If it has any, FeasibleNodes has the peers that it would fit but for those.
 	HostPorts     []HostPort
+	AntiAffinity  []AntiAffinity
 	FeasibleNodes []string
 	// Finished is set for the only such pod that is listed: a Released one, which nothing else would delete.
 	Finished bool

@@ -1,5 +1,13 @@
 package model
 
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	ds "github.com/zedkube/zedkube/pkg/drainstatus"
+)
+
 // HashLabel is all that ties a Deployment's pod to one of its ReplicaSets.
 const HashLabel = "pod-template-hash"
 
@@ -59,8 +67,55 @@ func (p HostPort) Collides(other HostPort) bool {
 	return p.Port == other.Port && p.Protocol == other.Protocol && (p.IP == other.IP || p.IP == "" || other.IP == "")
 }
 
-// ListHostPorts returns Result.HostPorts. It reads every pod of the site, which is too much for an agent to watch.
-type ListHostPorts struct{}
+// PodSelector selects pods in some namespaces, or with none in all.
+// A selector of namespaces counts as all, since the agent may not read their labels.
+type PodSelector struct {
+	Namespaces []string
+	Selector   labels.Selector
+}
+
+// Covers reports whether it applies to the namespace.
+func (s PodSelector) Covers(namespace string) bool {
+	return len(s.Namespaces) == 0 || slices.Contains(s.Namespaces, namespace)
+}
+
+// AntiAffinity is a required term. It keeps a pod and those that it selects off the nodes that share a value of the label TopologyKey.
+type AntiAffinity struct {
+	PodSelector
+	TopologyKey string
+}
+
+// Neighbour is a pod on any node, with all that may keep another pod away.
+type Neighbour struct {
+	Node, Namespace string
+	Labels          labels.Set
+	HostPorts       []HostPort
+	AntiAffinity    []AntiAffinity
+}
+
+// AsNeighbour returns the pod as one on that node.
+func (p Pod) AsNeighbour(node string) Neighbour {
+	return Neighbour{Node: node, Namespace: p.Namespace, Labels: p.Labels, HostPorts: p.HostPorts, AntiAffinity: p.AntiAffinity}
+}
+
+// MindsNeighbours reports whether the pod's spec lets other pods keep its successor off a node.
+func (p Pod) MindsNeighbours() bool { return len(p.HostPorts)+len(p.AntiAffinity) > 0 }
+
+// ListNeighbours returns Result.Neighbours. It reads every pod of the site, which is too much for an agent to watch.
+type ListNeighbours struct{}
 
 // Key implements Action.
-func (ListHostPorts) Key() StepKey { return StepKey{Verb: VerbListHostPorts} }
+func (ListNeighbours) Key() StepKey { return StepKey{Verb: VerbListNeighbours} }
+
+// Selection is one selector of a Service or a NetworkPolicy.
+type Selection struct {
+	Kind ds.Kind
+	Ref
+	PodSelector
+}
+
+// ListSelections returns, as Result.Selections, those that name HashLabel.
+type ListSelections struct{}
+
+// Key implements Action.
+func (ListSelections) Key() StepKey { return StepKey{Verb: VerbListSelections} }

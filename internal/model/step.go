@@ -57,7 +57,8 @@ const (
 	VerbRemovePod        Verb = "evict"
 	VerbMarkPod          Verb = "relabel the pod"
 	VerbListSuccessors   Verb = "list the pods of"
-	VerbListHostPorts    Verb = "list the host ports in use"
+	VerbListNeighbours   Verb = "list the pods of all nodes"
+	VerbListSelections   Verb = "list the Services and NetworkPolicies"
 	VerbCreatePod        Verb = "create the pod"
 	VerbDryRunCreatePod  Verb = "try to create the pod"
 	VerbCountPods        Verb = "count the pods in"
@@ -78,7 +79,7 @@ const (
 
 // OnlyReads reports whether a step with this verb asks the cluster something, and changes nothing.
 func (v Verb) OnlyReads() bool {
-	return slices.Contains([]Verb{VerbReadNode, VerbCountPods, VerbListSuccessors, VerbListHostPorts, VerbReadScale, VerbDryRunCreateVMI, VerbDryRunCreatePod}, v)
+	return slices.Contains([]Verb{VerbReadNode, VerbCountPods, VerbListSuccessors, VerbListNeighbours, VerbListSelections, VerbReadScale, VerbDryRunCreateVMI, VerbDryRunCreatePod}, v)
 }
 
 // OnHost reports whether a step with this verb acts on the host, and leaves the cluster alone.
@@ -295,7 +296,8 @@ type Result struct {
 	Node       *Node
 	Owners     map[Owner]OwnerState
 	Successors *Successors
-	HostPorts  map[string][]HostPort // by node
+	Neighbours []Neighbour
+	Selections []Selection
 	// LastLines is the end of what a failed command has printed. It stays on the host, so the plan never gets it.
 	LastLines string
 }

@@ -143,20 +143,19 @@ func (w *World) listSuccessors(owner model.Owner) *model.Successors {
 	return &found
 }
 
-func (w *World) listHostPorts() map[string][]model.HostPort {
-	taken := map[string][]model.HostPort{}
+func (w *World) listNeighbours() (neighbours []model.Neighbour) {
 	for _, pod := range w.Pods {
-		taken[pod.Node] = append(taken[pod.Node], pod.HostPorts...)
+		neighbours = append(neighbours, pod.AsNeighbour(pod.Node))
 	}
-	return taken
+	return neighbours
 }
 
 // judgeReplicaRemoved checks that the agent takes no Deployment's last ready pod away, if that could have been replaced first.
-// The scheduler here knows no host ports, so a pod that has any is not judged.
+// The scheduler here minds no neighbours, so a pod that does is not judged. Nor is any beside a selector that names its label.
 func (w *World) judgeReplicaRemoved(pod Pod) {
 	d := find(w.deployments, func(d **deployment) bool { return (*d).Owner == pod.Owner })
 	state := find(w.Owners, func(s *model.OwnerState) bool { return s.Owner == pod.Owner })
-	if d == nil || state == nil || !pod.Ready || len(pod.HostPorts) > 0 || countReady(w.podsOf(pod.Owner)) > 1 {
+	if d == nil || state == nil || !pod.Ready || pod.MindsNeighbours() || len(w.Selections) > 0 || countReady(w.podsOf(pod.Owner)) > 1 {
 		return
 	}
 	isReplaceable := w.Config.ReplaceFirst && state.Wanted > 0 && state.Surges && !state.RefusesReplacement && !pod.RefusesReplacement && !pod.HasExclusiveClaim

@@ -29,6 +29,8 @@ type Objects struct {
 	Pods    []Pod
 	Budgets []model.Budget
 	Owners  []model.OwnerState
+	// Selections are not watched.
+	Selections []model.Selection
 	// Attachments, LocalVolumes, CSIDrivers, Ceph and Portworx are shown to every node, together with the budgets.
 	Attachments  []model.Attachment
 	LocalVolumes []model.LocalVolume

@@ -49,8 +49,10 @@ func (w *World) apply(node string, step model.Step) model.Result {
 		w.markPod(action)
 	case model.ListSuccessors:
 		return model.Result{Successors: w.listSuccessors(action.Owner)}
-	case model.ListHostPorts:
-		return model.Result{HostPorts: w.listHostPorts()}
+	case model.ListNeighbours:
+		return model.Result{Neighbours: w.listNeighbours()}
+	case model.ListSelections:
+		return model.Result{Selections: w.Selections}
 	case model.CreatePod:
 		return w.createPod(action)
 	case model.ReadNode:

@@ -191,14 +191,24 @@ func TestWhatMayNotRunTwiceIsOnlyEvicted(t *testing.T) {
 		{Name: "recreate", Node: "n3"}, {Name: "no-surge", Node: "n3", Rolling: true}, {Name: "exempt", Node: "n3", Rolling: true},
 		{Name: "stateful", Node: "n3", StatefulSet: true}, {Name: "claim", Node: "n3", Rolling: true, Volume: "data"},
 		{Name: "taken-port", Node: "n3", Rolling: true, HostPort: 80}, {Name: "free-port", Node: "n3", Rolling: true, HostPort: 53},
+		{Name: "by-hash", Node: "n3", Rolling: true}, {Name: "alone", Node: "n3", Rolling: true},
 		{Name: "web1", Node: "n1", HostPort: 80}, {Name: "web2", Node: "n2", HostPort: 80}, {Name: "dns", Node: "n1", HostPort: 53},
 	}})
 	n3 := l.Node("n3")
 	asAdmin(t, n3, "patch", "deployment", "no-surge", "-n", lab.Namespace, "-p", `{"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}}}`)
 	asAdmin(t, n3, "annotate", "deployment", "exempt", "-n", lab.Namespace, "zedkube.io/replace-first=false")
+	asAdmin(t, n3, "expose", "pod", l.Pods("by-hash", "")[0].Name, "-n", lab.Namespace, "--port", "80") // it selects by all the pod's labels
+	asAdmin(t, n3, "label", "nodes", "--all", "zone=a")
+	asAdmin(t, n3, "scale", "deployment", "alone", "-n", lab.Namespace, "--replicas", "0")
+	l.Await("alone has no pod", func() bool { return len(l.Pods("alone", "")) == 0 })
+	asAdmin(t, n3, "patch", "deployment", "alone", "-n", lab.Namespace, "-p", `{"spec": {"template": {"spec": {"affinity": {"podAntiAffinity":
+		{"requiredDuringSchedulingIgnoredDuringExecution": [{"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": "alone"}}}]}}}}}}`)
+	asAdmin(t, n3, "scale", "deployment", "alone", "-n", lab.Namespace, "--replicas", "1")
+	l.Await("alone runs again", func() bool { return len(l.ReadyPods("alone", "n3")) == 1 })
 
 	causes := map[string]string{
 		"recreate": "Recreate", "no-surge": "maxSurge is 0", "exempt": "annotation", "stateful": "StatefulSet", "claim": "its claim", "taken-port": "host port",
+		"by-hash": "Service", "alone": "anti-affinity",
 	}
 	outages := map[string]string{}
 	l.Await("the Deployments count their pods", func() bool {

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/gentype"
 	appsclient "k8s.io/client-go/kubernetes/typed/apps/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	networkingclient "k8s.io/client-go/kubernetes/typed/networking/v1"
 	policyclient "k8s.io/client-go/kubernetes/typed/policy/v1"
 	storageclient "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"k8s.io/client-go/metadata"
@@ -34,6 +35,7 @@ import (
 type Client struct {
 	core    *coreclient.CoreV1Client
 	apps    *appsclient.AppsV1Client
+	network *networkingclient.NetworkingV1Client
 	policy  *policyclient.PolicyV1Client
 	storage *storageclient.StorageV1Client
 	ownPod  model.Ref // zero unless the agent runs in a pod
@@ -43,10 +45,11 @@ type Client struct {
 func NewClient(c *Connection) (*Client, error) {
 	core, coreErr := coreclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	apps, appsErr := appsclient.NewForConfigAndClient(c.Config(), c.HTTP())
+	network, networkErr := networkingclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	policy, policyErr := policyclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	storage, storageErr := storageclient.NewForConfigAndClient(c.Config(), c.HTTP())
 	ownPod := model.Ref{Namespace: os.Getenv("POD_NAMESPACE"), Name: os.Getenv("POD_NAME")}
-	return &Client{core: core, apps: apps, policy: policy, storage: storage, ownPod: ownPod}, errors.Join(coreErr, appsErr, policyErr, storageErr)
+	return &Client{core: core, apps: apps, network: network, policy: policy, storage: storage, ownPod: ownPod}, errors.Join(coreErr, appsErr, networkErr, policyErr, storageErr)
 }
 
 // Named selects the one object of that name.

@@ -38,16 +38,21 @@ func RefOf(object metav1.Object) model.Ref {
 	return model.Ref{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
-func convertBudget(b *policyv1.PodDisruptionBudget) (model.Budget, bool) {
-	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+// selectorOf takes an invalid selector as the API server does, for one that matches nothing.
+func selectorOf(s *metav1.LabelSelector) labels.Selector {
+	selector, err := metav1.LabelSelectorAsSelector(s)
 	if err != nil {
-		selector = labels.Nothing() // as the API server takes it
+		return labels.Nothing()
 	}
+	return selector
+}
+
+func convertBudget(b *policyv1.PodDisruptionBudget) (model.Budget, bool) {
 	policy := b.Spec.UnhealthyPodEvictionPolicy
 	return model.Budget{
 		Ref:                RefOf(b),
 		ResourceVersion:    b.ResourceVersion,
-		Selector:           selector,
+		Selector:           selectorOf(b.Spec.Selector),
 		Observed:           b.Status.ObservedGeneration >= b.Generation,
 		DisruptionsAllowed: int(b.Status.DisruptionsAllowed),
 		CurrentHealthy:     int(b.Status.CurrentHealthy),

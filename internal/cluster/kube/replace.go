@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -9,7 +10,9 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -82,7 +85,7 @@ func readReplacement(p *corev1.Pod, pod *model.Pod) {
 		}
 	case pod.Owner.Kind == ds.KindDeployment:
 		pod.ReplicaSet = pod.Owner.Name + "-" + p.Labels[model.HashLabel]
-		pod.HostPorts = hostPortsOf(p)
+		pod.HostPorts, pod.AntiAffinity = hostPortsOf(p), antiAffinityOf(p)
 	}
 }
 
@@ -102,23 +105,73 @@ func hostPortsOf(p *corev1.Pod) (ports []model.HostPort) {
 	return ports
 }
 
-// ListHostPorts returns those of each node. It leaves out the pods that are ending, whose ports are about to be free.
-func (c *Client) ListHostPorts(ctx context.Context) (map[string][]model.HostPort, error) {
-	type user struct {
-		node  string
-		ports []model.HostPort
+// antiAffinityOf needs no matchLabelKeys, which the API server has merged into a pod's selectors.
+func antiAffinityOf(p *corev1.Pod) (terms []model.AntiAffinity) {
+	if p.Spec.Affinity == nil || p.Spec.Affinity.PodAntiAffinity == nil {
+		return nil
 	}
-	convert := func(p *corev1.Pod) (user, bool) {
-		ports := hostPortsOf(p)
-		return user{p.Spec.NodeName, ports}, len(ports) > 0 && p.DeletionTimestamp == nil
+	for _, term := range p.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+		pods := podSelector(term.LabelSelector, p.Namespace, term.NamespaceSelector)
+		if term.NamespaceSelector == nil && len(term.Namespaces) > 0 {
+			pods.Namespaces = term.Namespaces
+		}
+		terms = append(terms, model.AntiAffinity{PodSelector: pods, TopologyKey: term.TopologyKey})
 	}
-	users := cache.New("the pods of all nodes", c.core.Pods(metav1.NamespaceAll), convert, cache.Options{FieldSelector: unfinishedPods})
-	snapshot := cache.List(ctx, users)
-	taken := map[string][]model.HostPort{}
-	for _, u := range users.Items(snapshot) {
-		taken[u.node] = append(taken[u.node], u.ports...)
+	return terms
+}
+
+func podSelector(pods *metav1.LabelSelector, ownNamespace string, namespaces *metav1.LabelSelector) model.PodSelector {
+	if namespaces != nil {
+		return model.PodSelector{Selector: selectorOf(pods)}
 	}
-	return taken, snapshot.State(users).Err
+	return model.PodSelector{Selector: selectorOf(pods), Namespaces: []string{ownNamespace}}
+}
+
+// ListNeighbours leaves out the pods that are ending, since those are about to make room.
+func (c *Client) ListNeighbours(ctx context.Context) ([]model.Neighbour, error) {
+	convert := func(p *corev1.Pod) (model.Neighbour, bool) {
+		return model.Neighbour{
+			Node: p.Spec.NodeName, Namespace: p.Namespace, Labels: p.Labels, HostPorts: hostPortsOf(p), AntiAffinity: antiAffinityOf(p),
+		}, p.DeletionTimestamp == nil
+	}
+	pods := cache.New("the pods of all nodes", c.core.Pods(metav1.NamespaceAll), convert, cache.Options{FieldSelector: unfinishedPods})
+	snapshot := cache.List(ctx, pods)
+	return pods.Items(snapshot), snapshot.State(pods).Err
+}
+
+// ListSelections reads every namespace, since a NetworkPolicy may admit the pods of another.
+func (c *Client) ListSelections(ctx context.Context) ([]model.Selection, error) {
+	services := cache.New("services", c.core.Services(metav1.NamespaceAll), convertService, cache.Options{})
+	policies := cache.New("networkpolicies", c.network.NetworkPolicies(metav1.NamespaceAll), convertNetworkPolicy, cache.Options{})
+	snapshot := cache.List(ctx, services, policies)
+	return append(services.Items(snapshot), slices.Concat(policies.Items(snapshot)...)...), cmp.Or(snapshot.State(services).Err, snapshot.State(policies).Err)
+}
+
+func convertService(s *corev1.Service) (model.Selection, bool) {
+	pods := podSelector(&metav1.LabelSelector{MatchLabels: s.Spec.Selector}, s.Namespace, nil)
+	return model.Selection{Kind: "Service", Ref: RefOf(s), PodSelector: pods}, namesHash(pods)
+}
+
+// convertNetworkPolicy covers the pods that the policy protects, and those that it admits or lets them reach.
+func convertNetworkPolicy(n *networkingv1.NetworkPolicy) (selections []model.Selection, _ bool) {
+	peers := []networkingv1.NetworkPolicyPeer{{PodSelector: &n.Spec.PodSelector}}
+	for _, rule := range n.Spec.Ingress {
+		peers = append(peers, rule.From...)
+	}
+	for _, rule := range n.Spec.Egress {
+		peers = append(peers, rule.To...)
+	}
+	for _, peer := range peers {
+		if pods := podSelector(peer.PodSelector, n.Namespace, peer.NamespaceSelector); namesHash(pods) {
+			selections = append(selections, model.Selection{Kind: "NetworkPolicy", Ref: RefOf(n), PodSelector: pods})
+		}
+	}
+	return selections, len(selections) > 0
+}
+
+func namesHash(pods model.PodSelector) bool {
+	requirements, _ := pods.Selector.Requirements()
+	return slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return r.Key() == model.HashLabel })
 }
 
 // ExcludesSuccessor reports whether a successor on another node could not mount one of the pod's claims yet. It gets ephemeral ones of its own.

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/zedkube/zedkube/internal/model"
@@ -73,4 +74,28 @@ func TestAPodKeepsItsOwnOptionsForArgoCD(t *testing.T) {
 		mark(model.NotReplaced)
 		assert.Equal(t, before, p.Annotations)
 	}
+}
+
+func TestWhichNamespacesAnAntiAffinityCovers(t *testing.T) {
+	for term, want := range map[string][]string{``: {"own"}, `namespaces: [a, b]`: {"a", "b"}, `namespaces: [a], namespaceSelector: {}`: nil} {
+		terms := antiAffinityOf(parsePod(t, `{metadata: {namespace: own}, spec: {affinity: {podAntiAffinity: {
+  preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1}], requiredDuringSchedulingIgnoredDuringExecution: [{`+term+`}]}}}}`))
+		require.Len(t, terms, 1)
+		assert.Equal(t, want, terms[0].Namespaces, term)
+	}
+}
+
+func TestWhichSelectorsOfANetworkPolicyAreKept(t *testing.T) {
+	var policy networkingv1.NetworkPolicy
+	require.NoError(t, yaml.Unmarshal([]byte(`metadata: {namespace: own}
+spec:
+  podSelector: {matchLabels: {pod-template-hash: a}}
+  ingress: [{from: [{ipBlock: {}}, {podSelector: {matchLabels: {app: web}}}, {podSelector: {matchLabels: {pod-template-hash: b}}, namespaceSelector: {}}]}]
+  egress: [{to: [{podSelector: {matchExpressions: [{key: pod-template-hash, operator: Exists}]}}]}]`), &policy))
+	selections, _ := convertNetworkPolicy(&policy)
+	var kept []string
+	for _, s := range selections {
+		kept = append(kept, fmt.Sprint(s.Selector, " in ", s.Namespaces))
+	}
+	assert.Equal(t, []string{"pod-template-hash=a in [own]", "pod-template-hash=b in []", "pod-template-hash in [own]"}, kept)
 }

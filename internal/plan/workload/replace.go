@@ -2,12 +2,9 @@ package workload
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
@@ -76,7 +73,12 @@ func (s *surveyor) planReplacement(owner model.Owner, plans podPlans) {
 	isNeeded := isAllHere || s.needsEveryPod(state, *plans[0].Pod)
 	obstacle, remedy := s.obstacleToReplacing(state, plans[0])
 	if obstacle == "" && isNeeded && s.IsPreview {
-		obstacle, remedy = s.foreseePorts(*plans[0].Pod)
+		var known rule.Verdict
+		obstacle, remedy, known = s.readObstacle(*plans[0].Pod, func(action model.Action) model.Attempt {
+			s.reads = append(s.reads, read{action: action})
+			return s.LastAttempt(action)
+		})
+		s.verdict.Add(known)
 	}
 	isUnknown := !s.Cluster.Owners.Synced && s.Config.ReplaceFirst && plans[0].ReplicaSet != ""
 	isDue := isNeeded && obstacle == ""
@@ -101,72 +103,6 @@ func (f *node) needsEveryPod(state model.OwnerState, pod model.Pod) bool {
 	budget, charged := f.budgets.charged(pod)
 	isComplete := budget.DesiredHealthy == budget.ExpectedPods || budget.DesiredHealthy == budget.CurrentHealthy && state.Ready >= state.Wanted
 	return charged && budget.DisruptionsAllowed == 0 && isComplete
-}
-
-// obstacleToReplacing says why no second pod may run beside this one, or "".
-func (s *surveyor) obstacleToReplacing(state model.OwnerState, pod podPlan) (obstacle, remedy string) {
-	const addReplica = "run a second replica on another node"
-	budgets := s.budgets.covering(*pod.Pod)
-	switch {
-	case pod.Owner.Kind != ds.KindDeployment:
-		return "a StatefulSet cannot run one of its pods twice", addReplica
-	case pod.Pinned:
-		return "its pod fits no other node", "let it run on another node"
-	case pod.behaviour == leave || pod.behaviour == stay:
-		return "its pod stays, and restarts with its host", addReplica
-	case pod.order == withStops:
-		return "its volume goes offline", "give the volume a replica on another node"
-	case pod.HasExclusiveClaim:
-		return "only one node at a time can mount its claim", "give it a ReadWriteMany file system, if two of its pods may share the data"
-	case !state.Surges:
-		return "its strategy is Recreate, or its maxSurge is 0", "give it a rolling update with a maxSurge, if two of its pods may run at once"
-	case state.RefusesReplacement || pod.RefusesReplacement:
-		return "its annotation " + model.ReplaceFirstAnnotation + " is false", "remove the annotation"
-	case !s.Config.ReplaceFirst:
-		return "drain.replaceFirst is off", "turn it on"
-	case len(budgets) > 1 || len(budgets) == 1 && budgets[0].DesiredHealthy > budgets[0].ExpectedPods:
-		return "its budget would not let the pod go, even with a second one", "correct the budget"
-	}
-	for _, budget := range s.budgets.byNamespace[pod.Namespace] {
-		if goesByHash(budget.Selector, *pod.Pod) {
-			return selectedByHash(ds.KindBudget, budget.Ref)
-		}
-	}
-	return "", ""
-}
-
-// goesByHash reports whether the pod's release would change what the selector says of it.
-func goesByHash(selector labels.Selector, pod model.Pod) bool {
-	released := maps.Clone(pod.Labels)
-	delete(released, model.HashLabel)
-	return selector.Matches(pod.Labels) != selector.Matches(released)
-}
-
-func selectedByHash(kind ds.Kind, ref model.Ref) (obstacle, remedy string) {
-	return fmt.Sprintf("the %s %s selects by the label %s, which a pod loses while it is replaced", kind, ref, model.HashLabel), "select by other labels"
-}
-
-const portIsTaken = "its host port is taken on every other node that it fits"
-
-// lacksPorts reports whether each peer that the pod fits has one of its host ports in use.
-func lacksPorts(pod model.Pod, taken map[string][]model.HostPort) bool {
-	collides := func(port model.HostPort) bool { return slices.ContainsFunc(pod.HostPorts, port.Collides) }
-	return !slices.ContainsFunc(pod.FeasibleNodes, func(node string) bool { return !slices.ContainsFunc(taken[node], collides) })
-}
-
-// foreseePorts is for a preview. The agent looks only just before it releases the pod, since ports move with the pods of a roll.
-func (s *surveyor) foreseePorts(pod model.Pod) (obstacle, remedy string) {
-	if len(pod.HostPorts) == 0 {
-		return "", ""
-	}
-	list := model.ListHostPorts{}
-	s.reads = append(s.reads, read{action: list})
-	last := s.LastAttempt(list)
-	s.verdict.Add(rule.Failure(list, last))
-	if last.Succeeded() && lacksPorts(pod, last.HostPorts) {
-		return portIsTaken, "free that port on another node, or use a Service in its place"
-	}
-	return "", ""
 }
 
 // withoutReplaced leaves out the pods whose budget gets another pod before it is asked.
@@ -253,19 +189,14 @@ func (d *actor) release(pod model.Pod, mayRelease bool, v *rule.Verdict) (failur
 	if !mayRelease {
 		return ""
 	}
-	if len(pod.HostPorts) > 0 {
-		list := model.ListHostPorts{}
-		last := d.Queue.RunToSuccess(list, fmt.Sprint(d.Op.ID, "/", d.Op.Stall.Count), rule.MaxBackoff)
-		v.Add(rule.Failure(list, last))
-		if !last.Succeeded() {
-			return ""
-		}
-		if lacksPorts(pod, last.HostPorts) {
-			return portIsTaken
-		}
+	obstacle, _, known := d.readObstacle(pod, func(action model.Action) model.Attempt {
+		return d.Queue.RunToSuccess(action, fmt.Sprint(d.Op.ID, "/", d.Op.Stall.Count), rule.MaxBackoff)
+	})
+	v.Add(known)
+	if known.IsOpen() && obstacle == "" {
+		v.Add(d.mark(pod, model.Released))
 	}
-	v.Add(d.mark(pod, model.Released))
-	return ""
+	return obstacle
 }
 
 // awaitSuccessor reports whether the released pod may go, or why its successor is given up. It adds the wait's progress to v.

@@ -221,7 +221,7 @@ func (r *run) parseStepFilter(args []string) (func(model.Action) bool, error) {
 	for _, action := range []model.Action{
 		model.PatchNode{}, model.ReadNode{}, model.SetTurn{}, model.Migrate{}, model.DeleteMigration{}, model.SetRunStrategy{},
 		model.DeleteVMI{}, model.CreateVMI{}, model.DryRunCreateVMI{}, model.CancelEvacuation{},
-		model.RemovePod{}, model.MarkPod{}, model.ListSuccessors{}, model.ListHostPorts{},
+		model.RemovePod{}, model.MarkPod{}, model.ListSuccessors{}, model.ListNeighbours{}, model.ListSelections{},
 		model.CreatePod{}, model.DryRunCreatePod{}, model.ReadScale{}, model.Scale{},
 		model.SetReplicas{}, model.RemoveReplica{}, model.EvictStorage{}, model.SetOrderStatus{}, model.CopyRecord{}, model.CopyHistory{},
 		model.Confirm{}, model.Run{}, model.SetGuard{}, model.FetchImage{}, model.RemoveImages{},

@@ -92,8 +92,8 @@
 // These kinds take no name.
 //
 //   - `config`: `Config`. A change restarts the agent.
-//   - `cluster`: The `certificates`, the `attachments` of other CSI drivers, the `csiDrivers` that have volumes, and the resources
-//     that are `forbidden`.
+//   - `cluster`: The `certificates`, the `attachments` of other CSI drivers, the `csiDrivers` that have volumes, the
+//     `selections` of Services and NetworkPolicies, and the resources that are `forbidden`.
 //   - `kubevirt`, `longhorn`: `KubeVirt` and `Longhorn`, with their settings.
 //   - `device`, `eve-items`, `eve-forced`, `pubsub`, `alerts`, `inhibitors`: The device config, EVE's config items, its override file,
 //     the `RequestList`, the `Alerts` and the `Inhibitors`.
