@@ -35,6 +35,8 @@ type Operation struct {
 	Changes
 	// MovingVolumes names the volumes whose pods it evicts, and which a peer should own before the node goes.
 	MovingVolumes []string `json:"movingVolumes,omitempty"`
+	// JobsAwaited has, by UID, the uptime at which each marked job was first seen under the cordon. It is replaced, and never changed.
+	JobsAwaited map[string]time.Duration `json:"jobsAwaited,omitempty"`
 
 	// Runs has, by boot ID, a hash of each container run that has been seen on the node. It is replaced, and never changed.
 	Runs map[string][]uint32 `json:"runs,omitempty"`

@@ -176,6 +176,7 @@ func (m *machine) nextTry() *model.Operation {
 	next.TimeoutRunsSince = paused.TimeoutRunsSince
 	next.Times = paused.Times
 	next.Stall = paused.Stall
+	next.JobsAwaited = paused.JobsAwaited
 	next.Audit = settledAudit(paused.Audit)
 	next.Evacuated = paused.Evacuated
 	next.Stopped = paused.Stopped

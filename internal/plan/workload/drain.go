@@ -15,6 +15,7 @@ import (
 // something left. Its verdict leaves out what the gates have said already.
 func Drain(a rule.Actor, backends storage.Backends, work Work) (ds.Phase, rule.Verdict) {
 	d := newActor(a, backends, work)
+	d.Journal.JobsAwaited = d.jobsAwaited
 	// A VM that had to stop does not wait for the rest of the drain to start on a peer.
 	restarts := rule.Open()
 	if !d.Mode.StopsEverything() {

@@ -1,6 +1,9 @@
 package workload
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
 	"github.com/zedkube/zedkube/internal/plan/rule"
@@ -27,8 +30,6 @@ func (d *actor) awaitUnfinished() rule.Verdict {
 	return v
 }
 
-type jobAwaited rule.Each[string]
-
 // isProtectedJob reports whether the pod runs to an end, and asks not to be disrupted. When the whole site stops, so does whatever it needs.
 func (f *node) isProtectedJob(pod model.Pod) bool {
 	asks := pod.NotSafeToEvict || pod.DoNotDisruptUntil.After(f.Clock.Now().Wall)
@@ -36,11 +37,15 @@ func (f *node) isProtectedJob(pod model.Pod) bool {
 	return asks && pod.EndsByItself && hasBegun && !pod.Terminating && f.Mode != rule.SiteShutdown
 }
 
-// awaitProtectedJob waits for one, and reports true, until its limit. That runs from when the job is first seen
-// under the cordon, and through a back-out, so that a window which is shorter than the limit does not start it again.
+// awaitProtectedJob waits for one, and reports true, until its limit. That runs from when the job is first seen under the cordon.
+// It is on record, so that neither a restart nor a window which is shorter than the limit starts it again.
 func (s *surveyor) awaitProtectedJob(pod model.Pod) bool {
-	subject, wait, limit := rule.About(ds.KindPod, pod.Ref), jobAwaited{Of: pod.UID}, s.Config.JobTimeout
-	if s.Clock.Latch(wait, s.Op.Cordoned) && s.LapsedOrComplete(wait, limit) {
+	subject, limit := rule.About(ds.KindPod, pod.Ref), s.Config.JobTimeout
+	if s.jobsAwaited == nil {
+		s.jobsAwaited = map[string]time.Duration{}
+	}
+	s.jobsAwaited[pod.UID] = cmp.Or(s.Op.JobsAwaited[pod.UID], s.Clock.Now().Up)
+	if s.Clock.Passed(s.jobsAwaited[pod.UID]+limit) || s.Complete {
 		s.verdict.Warn(subject, ds.ReasonJobRunning, "it asks not to be disrupted, but is no longer waited for",
 			"raise drain.jobTimeout, or match it with holds.podSelectors")
 		return false

@@ -33,6 +33,8 @@ type Work struct {
 	budgets budgets
 	// replacements are the Deployments whose pods wait for a successor.
 	replacements []replacement
+	// jobsAwaited becomes Operation.JobsAwaited once the node is cordoned.
+	jobsAwaited map[string]time.Duration
 	// budgetBlocksStops is set while a budget does not allow for a pod that goes later or stays.
 	budgetBlocksStops bool
 	// keptClaims belong to pods that stay, so their volumes will not detach.
