@@ -309,7 +309,7 @@ members, this also accepts the smaller group, whose members may then go without 
 		RunE:              func(cmd *cobra.Command, args []string) error { return app.Release(cmd.Context(), args[0], options) },
 	}
 	cmd.Flags().BoolVarP(&options.Yes, "yes", "y", false, "release without being asked")
-	cmd.Flags().BoolVar(&options.Uncordon, "uncordon", false, "also lift the cordon, if zedkube has set it")
+	cmd.Flags().BoolVar(&options.Uncordon, "uncordon", false, "also lift zedkube's cordon, and give the pods that it was replacing back to their ReplicaSets")
 	addKubeconfig(cmd, app)
 	addContext(cmd, app)
 	addOutput(cmd, app)
