@@ -1,8 +1,9 @@
 package model
 
 import (
-	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
 )
@@ -65,8 +66,8 @@ func (o Owner) IsWatched() bool {
 	return o.Kind == ds.KindDeployment || o.Kind == ds.KindStatefulSet || o.Kind == ds.KindDaemonSet
 }
 
-// IsCustom reports whether an operator makes its pods. Only such a kind carries its API group.
-func (o Owner) IsCustom() bool { return strings.Contains(string(o.Kind), ".") }
+// IsCustom reports whether an operator makes its pods. Only such a kind is qualified with its API group, also in a stored baseline.
+func (o Owner) IsCustom() bool { return schema.ParseGroupKind(string(o.Kind)).Group != "" }
 
 // OwnerState counts an Owner's pods. For a DaemonSet, Wanted is about this node, and Ready is not set.
 type OwnerState struct {
