@@ -67,10 +67,6 @@ rules:
     resources: [leases]
     resourceNames: [zedkube-turns]
     verbs: [patch]
-  # release --uncordon gives a pod back that the agent has taken from its ReplicaSet.
-  - apiGroups: [""]
-    resources: [pods/status]
-    verbs: [patch]
 ---
 # The whole history from afar. RBAC cannot match a part of a name, so this also shows the copies of the records.
 # Bind it with a RoleBinding in the namespace of the turns.

@@ -59,7 +59,7 @@ func (a *App) Release(ctx context.Context, name string, options ReleaseOptions) 
 	}
 	if len(pods) > 0 {
 		if err := client.GiveBackPods(ctx, name, site.RequestTimeout); err != nil {
-			return fmt.Errorf("%s is released, but a pod with the annotation %s has not been adopted by its ReplicaSet (%s); run this again, or delete that pod",
+			return fmt.Errorf("%s is released, but a pod with the annotation %s has not been adopted by its ReplicaSet (%s); run this again as an administrator, or delete that pod",
 				name, model.ReplacedAnnotation, kube.Explain(err))
 		}
 	}
