@@ -91,6 +91,7 @@ type Node struct {
 	BootID          string    // as the kubelet last reported it
 	KubeletVersion  string
 	Unschedulable   bool
+	HasCordonTaint  bool // the one by which Kubernetes follows Unschedulable, a moment later
 	Tainted         bool // it has DrainTaint
 	Avoided         bool // it has WaitingTaint
 	// CSIVolumes are those of drivers other than Longhorn that are attached or in use, as driver^handle.

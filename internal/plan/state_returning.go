@@ -115,9 +115,24 @@ type podsKeptOff struct{ rule.Condition }
 
 func (m *machine) mustRestore() bool { return drain.MustRestore(m.facts()) }
 
+// cordonTaintTimeout is how long the controller manager gets to follow an uncordon.
+const cordonTaintTimeout = 2 * time.Second
+
+type cordonTaintStays struct{ rule.Condition }
+
+// isAboutToTakePods holds while the scheduler would still pass over this node, and send the next node's pods to one that has yet to go.
+func (m *machine) isAboutToTakePods() bool {
+	return m.self().HasCordonTaint && !m.self().Unschedulable && !m.clock(stateTimers).Lasted(cordonTaintStays{}, cordonTaintTimeout)
+}
+
 // releaseTurn ends the way back, once the watch shows that the turn is free.
 func (m *machine) releaseTurn(a activity) (activity, trigger) {
 	a.atWork = true
+	if m.ownTurn().Held() && m.isAboutToTakePods() {
+		a.turn = turnChange{state: model.TurnReturning}
+		a.verdict.InProgress(rule.Node(m.self().Name), ds.ReasonRestoring, "Kubernetes has yet to remove the cordon's taint")
+		return a, stay
+	}
 	a.turn = turnChange{remove: true}
 	m.ledger.ReleasePeers()
 	if m.watchesShowNoTurn(a.queue) {

@@ -59,6 +59,7 @@ func convertNode(n *corev1.Node) (Node, bool) {
 		}
 	}
 	for _, taint := range n.Spec.Taints {
+		node.HasCordonTaint = node.HasCordonTaint || taint.Key == corev1.TaintNodeUnschedulable
 		node.Avoided = node.Avoided || taint.Key == model.WaitingTaint
 		if taint.Key == model.DrainTaint {
 			node.Tainted = true
