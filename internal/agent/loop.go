@@ -142,7 +142,7 @@ func (w *lastWord) follow(decision plan.Decision) {
 
 // awaitReport holds a reboot or a shutdown back until the Node tells of it.
 func (r stepRun) awaitReport(ctx context.Context, run model.Run) {
-	if r.reportArrived != nil && (run.Command == model.RunReboot || run.Command == model.RunShutdown) {
+	if r.reportArrived != nil && run.Command.TakesHostDown() {
 		r.ports.Scheduler.Wait(ctx, r.reportArrived, lastWordTimeout)
 	}
 }

@@ -106,6 +106,16 @@ func (k Kind) Traits() Traits {
 	return Traits{}
 }
 
+// TakesHostDown reports whether the command is the Action of some kind.
+func (c HostCommand) TakesHostDown() bool {
+	for _, row := range Kinds() {
+		if c != "" && row.Action == c {
+			return true
+		}
+	}
+	return false
+}
+
 // Name is what messages and commands call the kind.
 func (k Kind) Name() string {
 	if traits := k.Traits(); traits.Operation != "" && !traits.KeepsOut {

@@ -182,7 +182,7 @@ func hasOverride(status ds.DrainStatus, one model.Overrides) bool {
 
 func isAction(action model.Action) bool {
 	run, onHost := action.(model.Run)
-	return onHost && (run.Command == model.RunReboot || run.Command == model.RunShutdown)
+	return onHost && run.Command.TakesHostDown()
 }
 
 // judgeStart checks a step as it starts.

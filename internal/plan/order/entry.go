@@ -73,7 +73,7 @@ func stateOf(r model.Request, a Activity) (model.OrderState, rule.Verdict) {
 		return model.OrderHalted, a.Unstaged
 	case r.AsksForDrain() && operation == ds.Shutdown && a.PoweringOff:
 		return model.OrderSucceeded, rule.Open()
-	case request.Answered(r) && operation == ds.Drain && r.Kind != model.KindRetirement:
+	case request.Answered(r) && r.Kind.Traits().IsTemporaryDrain():
 		return model.OrderDrained, rule.Open()
 	case r.State == model.RequestWaiting && a.Verdict.NeedsPerson() && a.Verdict.Blockers()[0].Reason == ds.ReasonHalted:
 		return model.OrderHalted, a.Verdict
