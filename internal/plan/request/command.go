@@ -108,6 +108,9 @@ func (l *Ledger) cancel() error {
 	failures := l.Where(func(r model.Request) bool { return isShown(r) && (!r.Outcome.CarriedOut || !l.holdsPeers()) }) // that one is not over
 	for _, failed := range failures {
 		failed.Outcome.Shown = false
+		if failed.Outcome.Reason == ds.ReasonAgentDead { // it has set no halt, so no retry need remain
+			failed.Outcome.Code = ds.CodeCancelled
+		}
 	}
 	cancelled := l.Where(func(r model.Request) bool {
 		disturbsNobody := r.State == model.RequestPending && (FromSentinel(r) || r.StageOnly && r.Release() == l.Staged)
