@@ -8,7 +8,7 @@ linters:
       # the packages below it too, unless it ends in $. Tests may import any.
       rules:
         published:
-          files: ["**/pkg/drainstatus/**", "!$test"]
+          files: ["**/pkg/drainstatus/**", "**/internal/unixsock/**", "!$test"]
           list-mode: lax
           deny: &module [{pkg: github.com/zedkube/zedkube, desc: the rule does not list it}]
         pubsub:
@@ -16,7 +16,7 @@ linters:
           list-mode: lax
           deny: *module
           allow:
-            - github.com/zedkube/zedkube/pkg/pubsub/unixsock
+            - github.com/zedkube/zedkube/internal/unixsock
         model:
           files: ["**/internal/model/**", "!$test"]
           list-mode: lax
@@ -128,6 +128,7 @@ linters:
             - github.com/zedkube/zedkube/internal/model
             - github.com/zedkube/zedkube/internal/phrase
             - github.com/zedkube/zedkube/internal/source
+            - github.com/zedkube/zedkube/internal/unixsock
             - github.com/zedkube/zedkube/pkg/pubsub
             - github.com/zedkube/zedkube/pkg/drainstatus
         updater:

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"maps"
 	"slices"
 	"time"
 )
@@ -69,11 +68,6 @@ type StorageNode struct {
 	Disks             []Disk
 	// InstanceManagers holds, by data engine, whether the node's instance manager runs.
 	InstanceManagers map[string]bool
-}
-
-// RunsInstanceManager reports whether one runs for some data engine.
-func (n StorageNode) RunsInstanceManager() bool {
-	return slices.Contains(slices.Collect(maps.Values(n.InstanceManagers)), true)
 }
 
 // IsStarting reports whether Longhorn has yet to look at the node or at one of its disks. It

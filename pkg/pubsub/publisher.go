@@ -13,7 +13,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/zedkube/zedkube/pkg/pubsub/unixsock"
+	"github.com/zedkube/zedkube/internal/unixsock"
 )
 
 // Publisher owns one topic. It is safe for concurrent use.

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zedkube/zedkube/pkg/pubsub/unixsock"
+	"github.com/zedkube/zedkube/internal/unixsock"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/zedkube/zedkube/pkg/pubsub/unixsock"
+	"github.com/zedkube/zedkube/internal/unixsock"
 )
 
 // script is a subscription to a publisher whose packets the test writes.

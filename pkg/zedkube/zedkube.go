@@ -27,7 +27,7 @@ import (
 	"github.com/zedkube/zedkube/internal/report"
 	"github.com/zedkube/zedkube/internal/report/notify"
 	"github.com/zedkube/zedkube/internal/source/controller"
-	"github.com/zedkube/zedkube/pkg/pubsub/unixsock"
+	"github.com/zedkube/zedkube/internal/unixsock"
 )
 
 // Options say how to run the agent.

@@ -17,8 +17,8 @@ import (
 
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/unixsock"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
-	"github.com/zedkube/zedkube/pkg/pubsub/unixsock"
 )
 
 // Source is the name under which requests on this channel are recorded.

@@ -19,8 +19,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/zedkube/zedkube/internal/model"
+	"github.com/zedkube/zedkube/internal/unixsock"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
-	"github.com/zedkube/zedkube/pkg/pubsub/unixsock"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -17,8 +17,8 @@ import (
 	"github.com/zedkube/zedkube/internal/host/filewatch"
 	"github.com/zedkube/zedkube/internal/model"
 	"github.com/zedkube/zedkube/internal/phrase"
+	"github.com/zedkube/zedkube/internal/unixsock"
 	ds "github.com/zedkube/zedkube/pkg/drainstatus"
-	"github.com/zedkube/zedkube/pkg/pubsub/unixsock"
 )
 
 // Agent is what the server puts within reach of its clients.

@@ -15,7 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/zedkube/zedkube/internal/host/trust"
-	"github.com/zedkube/zedkube/pkg/pubsub/unixsock"
+	"github.com/zedkube/zedkube/internal/unixsock"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
