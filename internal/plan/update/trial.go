@@ -29,6 +29,9 @@ func (m *Machine) timeIsUp(limit time.Duration) bool {
 func (m *Machine) health() rule.Verdict { return rule.All(m.Writable, m.Node.Health()) }
 
 func (m *Machine) onTrial() (rule.Verdict, trigger) {
+	if trial := &m.Update.Trial; trial.Load == model.LoadEmpty && m.Node.HasVM() { // someone has lifted the cordon, and the API may not show the VM later
+		trial.Load = model.LoadCordoned
+	}
 	u := m.Update
 	if u.Trial.RecordLost {
 		return rule.Open(), m.failTrial(model.ReleaseFailed, "it has lost the agent's record; stateDir must be on a partition that every version mounts")
