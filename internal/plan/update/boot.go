@@ -101,6 +101,9 @@ func reconciled(slot, read model.Slot) model.Slot {
 		read.Unexpected = true
 		return read
 	}
+	if slot.Reported != "" && slot.Name != read.Name { // a record from before the names cannot tell which slot it was
+		slot.Unexpected = true
+	}
 	slot.Version = cmp.Or(slot.Version, read.Version)
 	slot.Name = read.Name
 	slot.Reported = read.Reported
