@@ -28,7 +28,7 @@ func (a *App) Release(ctx context.Context, name string, options ReleaseOptions) 
 		return err
 	}
 	var pods []model.Pod
-	if options.Uncordon {
+	if options.Uncordon && release.Exists { // an empty name would select the pods of every node
 		if pods, err = client.ReplacedPods(ctx, name); err != nil {
 			return fmt.Errorf("cannot read the pods of %s: %s", name, kube.Explain(err))
 		}

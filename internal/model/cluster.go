@@ -23,7 +23,7 @@ type Cluster struct {
 	AllSynced bool
 	// Unsynced lists the resources that are watched but not current.
 	Unsynced []Unsynced
-	// APIUnreachable is set when no API server answers for this node's own Node.
+	// APIUnreachable is set when no API server answers for this node's own Node, or in a fresh read for the Nodes.
 	// A missing kubeconfig or a refusal is a failed read, but does not set it.
 	APIUnreachable bool
 	// Fresh is set when this was read for a Confirm step, and not from watches.

@@ -120,15 +120,15 @@ const cordonTaintTimeout = 2 * time.Second
 
 type cordonTaintStays struct{ rule.Condition }
 
-// isAboutToTakePods holds while the scheduler would still pass over this node, and send the next node's pods to one that has yet to go.
-func (m *machine) isAboutToTakePods() bool {
+// awaitsCordonTaint holds while the scheduler would still pass over this node, and send the next node's pods to one that has yet to go.
+func (m *machine) awaitsCordonTaint() bool {
 	return m.self().HasCordonTaint && !m.self().Unschedulable && !m.clock(stateTimers).Lasted(cordonTaintStays{}, cordonTaintTimeout)
 }
 
 // releaseTurn ends the way back, once the watch shows that the turn is free.
 func (m *machine) releaseTurn(a activity) (activity, trigger) {
 	a.atWork = true
-	if m.ownTurn().Held() && m.isAboutToTakePods() {
+	if m.ownTurn().Held() && m.awaitsCordonTaint() {
 		a.turn = turnChange{state: model.TurnReturning}
 		a.verdict.InProgress(rule.Node(m.self().Name), ds.ReasonRestoring, "Kubernetes has yet to remove the cordon's taint")
 		return a, stay

@@ -166,6 +166,7 @@ func TestAReplacementLeavesNothingBehind(t *testing.T) {
 
 	begin()
 	n3.KillAgent()
+	assert.Contains(t, afar(t, l, 1, "release", "", "--yes", "--uncordon"), "there is no Node")
 	assert.Contains(t, afar(t, l, 0, "release", "n3", "--yes", "--uncordon"), original.Name)
 	l.Await("the pod is back with its ReplicaSet, without an agent", func() bool {
 		pods := l.Pods("dns", "")

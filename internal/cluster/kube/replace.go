@@ -214,7 +214,7 @@ func (c *Client) ReplacedPods(ctx context.Context, node string) (replaced []mode
 	return replaced, snapshot.State(pods).Err
 }
 
-// GiveBackPods does that in place of the node's agent. A pod keeps its mark until it has an owner again, so that neither
+// GiveBackPods has the ReplicaSets adopt the node's marked pods, in place of its agent. A pod keeps its mark until it has an owner again, so that neither
 // Argo CD nor a later drain takes it for a pod without a controller.
 func (c *Client) GiveBackPods(ctx context.Context, node string, timeout time.Duration) error {
 	return wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, timeout, true, func(ctx context.Context) (bool, error) {

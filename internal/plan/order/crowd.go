@@ -32,14 +32,16 @@ type (
 	gathers   rule.Each[string]
 )
 
-// isCrowded leaves out a shutdown, whose nodes must learn at once that the whole site stops.
-func isCrowded(order model.Order) bool {
-	return len(order.Status.Entries) > crowd && order.Request.Kind.Traits().Operation != ds.Shutdown
+// isCrowd leaves out a shutdown, whose nodes must learn at once that the whole site stops.
+func isCrowd(order model.Order, nodes int) bool {
+	return nodes > crowd && order.Request.Kind.Traits().Operation != ds.Shutdown
 }
+
+func isCrowded(order model.Order) bool { return isCrowd(order, len(order.Status.Entries)) }
 
 // listsAtOnce reports whether the Order is for this node. Of a crowd that it names, only the first few list it, since each reads all Nodes to do so.
 func (o Orders) listsAtOnce(order model.Order) bool {
-	if len(order.Nodes) > crowd && order.Request.Kind.Traits().Operation != ds.Shutdown {
+	if isCrowd(order, len(order.Nodes)) {
 		return slices.Contains(order.Nodes[:atOnce], o.Cluster.Self.Name)
 	}
 	return order.Selects(o.Cluster.Self)

@@ -47,7 +47,7 @@ func (s *surveyor) obstacleToReplacing(state model.OwnerState, pod podPlan) (obs
 }
 
 // readObstacle finds the obstacles that no watch shows. known is open once ask has had all its answers.
-// The agent asks only just before it releases a pod, since that costs calls, and since pods move during a roll.
+// The agent asks once in each try at a drain, when its first pod is to be released, since that costs calls and since pods move during a roll.
 func (f *node) readObstacle(pod model.Pod, ask func(model.Action) model.Attempt) (obstacle, remedy string, known rule.Verdict) {
 	reads := []model.Action{model.ListSelections{}}
 	if pod.MindsNeighbours() {
