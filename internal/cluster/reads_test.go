@@ -44,7 +44,7 @@ func TestAnAgentTakesOnlyTheFirstListsOfSomeKindsFromTheWatchCache(t *testing.T)
 	w := watchN1(t, configWith(t, serve(t, api.ServeHTTP)))
 	w.WatchAll(t.Context(), true)
 	awaitCluster(t, w, func(c model.Cluster) bool { return c.AllSynced })
-	assert.ElementsMatch(t, []string{"pods upgrade.cattle.io/plan", "replicas", "engines"}, api.take())
+	assert.ElementsMatch(t, []string{"pods spec.nodeName=", "pods upgrade.cattle.io/plan", "replicas", "engines"}, api.take())
 
 	for _, scope := range []model.Scope{model.ScopeAll, model.ScopeGates, model.ScopeNodes} {
 		_, err := w.Confirm(t.Context(), model.Confirm{Scope: scope})

@@ -136,18 +136,6 @@ func TestAPacedStoreRestsAfterAChangeUnlessItIsHurried(t *testing.T) {
 	})
 }
 
-func TestAStoreThatOnlyWatchesGetsItsObjectsAsEvents(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := &server{fault: errors.New("it must not list")}
-		store := New("pods", s, func(p *corev1.Pod) (string, bool) { return p.Spec.NodeName, true }, Options{WatchOnly: true})
-		go store.Run(t.Context(), func() {})
-		synctest.Wait()
-		s.with(func() { assert.Equal(t, []string{"0"}, s.versions); s.stream.Add(new(pod("a", "n1", "2"))) })
-		assert.Equal(t, State{Synced: true}, Watched(store).State(store))
-		assert.Equal(t, []string{"n1"}, store.Items(Watched(store)))
-	})
-}
-
 func TestAKindThatIsInstalledLaterIsFound(t *testing.T) {
 	withRunningStore(t, apierrors.NewNotFound(corev1.Resource("pods"), ""), func(t *testing.T, s *server, store *Store[string]) {
 		require.Equal(t, State{Synced: true, NotInstalled: true}, Watched(store).State(store))

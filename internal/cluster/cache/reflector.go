@@ -104,7 +104,13 @@ func (r *reflector[T]) sawInstallation(ctx context.Context) bool {
 
 // listAndWatch returns nil if the resource is not installed, and otherwise only on a failure or with errPaced.
 func (r *reflector[T]) listAndWatch(ctx context.Context) error {
-	list := r.firstList(ctx)
+	version := mostRecent
+	if r.options.FromWatchCache {
+		version = anyVersion
+	}
+	answered := r.expectAnswer(ctx, slowList)
+	list := r.list(ctx, version)
+	answered()
 	if list.Err != nil {
 		return list.Err
 	}
@@ -120,18 +126,6 @@ func (r *reflector[T]) listAndWatch(ctx context.Context) error {
 		err = r.watch(ctx, func() { r.setState(ctx, State{Synced: true}) })
 	}
 	return err
-}
-
-func (r *reflector[T]) firstList(ctx context.Context) listResult[T] {
-	if r.options.WatchOnly { // a watch from any version begins with an event for each object
-		return listResult[T]{State: State{Synced: true}, items: map[string]T{}, resourceVersion: string(anyVersion)}
-	}
-	answered := r.expectAnswer(ctx, slowList)
-	defer answered()
-	if r.options.FromWatchCache {
-		return r.list(ctx, anyVersion)
-	}
-	return r.list(ctx, mostRecent)
 }
 
 // watch opens one watch, calls opened, and applies its events. It returns nil if

@@ -55,8 +55,6 @@ type Options struct {
 	// cache, which is far quicker than etcd, and lags no more than the watch itself. That list comes
 	// in one page, so it suits a selector that matches few objects, or a store from NewStreamed.
 	FromWatchCache bool
-	// WatchOnly saves that list. The store counts as synced while the objects still arrive, so nothing may rely on one's absence.
-	WatchOnly bool
 }
 
 // Store holds one item of type T for each object of a resource.

@@ -105,9 +105,9 @@ func (c *Client) Attachments() *cache.Store[Attachment] {
 	return cache.New("volumeattachments.storage.k8s.io", c.storage.VolumeAttachments(), convertAttachment, cache.Options{Optional: true})
 }
 
-// UnscheduledTargets returns a store of the migrations' target pods that fit no node. They only explain a wait.
+// UnscheduledTargets returns a store of the migrations' target pods that fit no node.
 func (c *Client) UnscheduledTargets() *cache.Store[UnscheduledTarget] {
-	options := cache.Options{FieldSelector: "spec.nodeName=", LabelSelector: migrationLabel, WatchOnly: true}
+	options := cache.Options{FieldSelector: "spec.nodeName=", LabelSelector: migrationLabel, FromWatchCache: true}
 	return cache.New("the target pods of migrations", c.core.Pods(metav1.NamespaceAll), convertUnscheduledTarget, options)
 }
 
