@@ -127,6 +127,16 @@ type HaltID struct {
 // ID is the same for a halt in the record and on the Lease.
 func (h Hold) ID() HaltID { return HaltID{h.HoldScope, h.At.UnixNano()} }
 
+// PeerHalts are the other nodes' halts, as a node has last read them. Its JSON is a stored format.
+type PeerHalts struct {
+	// The Lease had this UID and this version when OnLease last changed.
+	LeaseUID     string `json:"leaseUID,omitempty"`
+	LeaseVersion string `json:"leaseVersion,omitempty"`
+	OnLease      []Hold `json:"onLease,omitempty"`
+	// Lost have gone with a Lease that was deleted or set back, and still hold.
+	Lost []Hold `json:"lost,omitempty"`
+}
+
 // RosterAnnotation holds the Roster that a node's agent keeps on its own Node.
 const RosterAnnotation = "agent.zedkube.io/members"
 

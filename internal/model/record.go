@@ -32,6 +32,9 @@ type Record struct {
 	Leftovers []ds.Blocker `json:"leftovers,omitempty"`
 	// Told is replaced, and never changed.
 	Told []Told `json:"told,omitempty"`
+	// Orders and PeerHalts are what this node has seen of the site. They too are replaced, and never changed.
+	Orders    []KnownOrder `json:"knownOrders,omitempty"`
+	PeerHalts PeerHalts    `json:"peerHalts,omitzero"`
 }
 
 // Revision tells whether the record or its copy in the cluster is behind the other.

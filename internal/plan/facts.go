@@ -73,7 +73,7 @@ func (m *machine) gateFacts(owner rule.Owner) rule.Facts {
 		f.Op.Stall = m.record.Op.Stall
 	}
 	f.Place = m.place()
-	f.Cluster.Lease.Halts = slices.Concat(f.Cluster.Lease.Halts, m.memory.peerHalts.lost)
+	f.Cluster.Lease.Halts = slices.Concat(f.Cluster.Lease.Halts, m.record.PeerHalts.Lost)
 	return f
 }
 

@@ -54,43 +54,36 @@ const leaseRefill = time.Minute
 
 type haltsLost struct{ rule.Condition }
 
-// peerHalts are the other nodes' halts. Those that are lost have gone with the Lease, and still hold.
-type peerHalts struct {
-	// The Lease had this UID and this version when onLease last changed.
-	leaseUID, leaseVersion string
-	onLease, lost          []model.Hold
-}
-
 // notePeerHalts takes over the halts that a peer has not written again, since its agent may be dead.
 func (m *machine) notePeerHalts() {
-	known, lease := m.memory.peerHalts, m.cluster.Lease
+	known, lease := m.record.PeerHalts, m.cluster.Lease
 	if !m.cluster.SelfSynced {
 		return
 	}
 	onLease := slices.DeleteFunc(slices.Clone(lease.Halts), m.isOwnHalt)
-	lost := slices.Clone(known.lost)
-	if lease.UID != known.leaseUID || isOlder(lease.ResourceVersion, known.leaseVersion) {
-		lost = append(lost, known.onLease...)
-		known = peerHalts{}
+	lost := slices.Clone(known.Lost)
+	if lease.UID != known.LeaseUID || isOlder(lease.ResourceVersion, known.LeaseVersion) {
+		lost = append(lost, known.OnLease...)
+		known = model.PeerHalts{}
 	}
 	isBack := func(node string, scope model.HoldScope) bool {
 		return slices.ContainsFunc(lease.Halts, func(h model.Hold) bool { return h.Node == node && h.HoldScope == scope })
 	}
-	known.lost = slices.DeleteFunc(lost, func(h model.Hold) bool { return isBack(h.Node, h.HoldScope) || h.KeptFor == m.self().Name })
-	if len(known.lost) > 0 && m.clock(agentTimers).Lasted(haltsLost{}, leaseRefill) {
-		for i, h := range known.lost {
+	known.Lost = slices.DeleteFunc(lost, func(h model.Hold) bool { return isBack(h.Node, h.HoldScope) || h.KeptFor == m.self().Name })
+	if len(known.Lost) > 0 && m.clock(agentTimers).Lasted(haltsLost{}, leaseRefill) {
+		for i, h := range known.Lost {
 			if h.UntilBack { // this node would lift that as soon as it is back itself
-				known.lost[i].HoldScope = model.HoldScope{KeptFor: h.Node}
+				known.Lost[i].HoldScope = model.HoldScope{KeptFor: h.Node}
 			}
 		}
-		m.ledger.Adopt(known.lost)
-		known.lost = nil
+		m.ledger.Adopt(known.Lost)
+		known.Lost = nil
 	}
 	m.ledger.LiftHalts(func(h model.Hold) bool { return isBack(h.KeptFor, model.HoldScope{UntilBack: true}) })
-	if !slices.EqualFunc(onLease, known.onLease, isSameHalt) {
-		known.leaseUID, known.leaseVersion, known.onLease = lease.UID, lease.ResourceVersion, onLease
+	if !slices.EqualFunc(onLease, known.OnLease, isSameHalt) {
+		known.LeaseUID, known.LeaseVersion, known.OnLease = lease.UID, lease.ResourceVersion, onLease
 	}
-	m.memory.peerHalts = known
+	m.record.PeerHalts = known
 }
 
 // isOlder compares two versions of one object. A restore of etcd leaves an object the version that it had then.

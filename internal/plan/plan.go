@@ -92,7 +92,6 @@ type Memory struct {
 	os        update.Memory
 	lastCheck lastCheck
 	report    reportMemory
-	peerHalts peerHalts
 	// history takes the place of Snapshot.History once an operation has ended.
 	history []model.Summary
 	// waitedFor is the main blocker of the last decision.

@@ -33,6 +33,7 @@ func (m *machine) acceptRequests(arrivals []model.Request) {
 	l.ReadDevice(m.in.Device)
 	var holds []model.Hold
 	if m.knowsOrders() {
+		m.record.Orders = m.orders().Learn()
 		holds = m.orders().TakeUp()
 		m.memory.ordersRead = true
 	}
@@ -54,7 +55,7 @@ func (m *machine) acceptRequests(arrivals []model.Request) {
 		op.Baseline.Wait = model.WaitWaived
 	}
 	m.notePeerHalts()
-	holds = slices.Concat(holds, m.memory.peerHalts.onLease, m.memory.peerHalts.lost)
+	holds = slices.Concat(holds, m.record.PeerHalts.OnLease, m.record.PeerHalts.Lost)
 	l.ApplyHolds(m.self().Name, holds, m.knowsOrders())
 	l.Admit(m.serversBefore)
 
@@ -254,7 +255,7 @@ func (m *machine) orders() order.Orders {
 	}
 	orders := order.Orders{
 		Ledger: m.ledger, Cluster: m.cluster, Boot: boot, Clock: m.clock(agentTimers), Queue: m.common,
-		Heartbeats: m.in.Config.Heartbeat > 0, Members: m.in.Members,
+		Heartbeats: m.in.Config.Heartbeat > 0, Members: m.in.Members, Known: m.record.Orders,
 	}
 	if u := m.update(); u.Identity == model.IdentityRead {
 		orders.Running = u.Running

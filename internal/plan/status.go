@@ -172,7 +172,7 @@ func bookPhase(times *model.PhaseTimes, took time.Duration) {
 
 // report is the status as the Node carries it.
 func (m *machine) report(status ds.DrainStatus) model.Report {
-	report := m.in.About.WithStatus(status)
+	report := m.in.About.WithStatus(status).WithOrders(m.record.Orders)
 	report.Format = model.ReportFormat
 	report.BootID = m.in.BootID
 	report.Heartbeat = cmp.Or(m.cluster.ServerTime, m.now.Wall).UTC().Truncate(time.Millisecond)

@@ -60,3 +60,30 @@ func TestALongRollWithHeartbeatsGivesUpOnNoLiveAgent(t *testing.T) {
 		})
 	}
 }
+
+func TestANodeThatWasOffRunsNoOrderThatABackupBringsBack(t *testing.T) {
+	for _, kind := range []model.Kind{model.KindReboot, model.KindShutdown} {
+		t.Run(string(kind), func(t *testing.T) {
+			w := newSite(t, setup{seed: 1, nodes: 4, etcd: 3, limit: 1, hooks: hooks{config: withHeartbeats}})
+			h := w.Host("n3")
+			h.PowerOff()
+			order := func(period time.Duration) model.OrderEntry {
+				w.Orders = []model.Order{w.NewOrder("old", model.Request{Kind: kind}, h.Name)}
+				w.Commit()
+				w.Run(period)
+				return w.Orders[0].Status.Entry(h.Name)
+			}
+			assert.Equal(t, ds.ReasonAgentDead, order(5*time.Minute).Reason)
+			w.Orders = nil
+			w.Commit()
+			h.PowerOn()
+			w.Run(5 * time.Minute)
+			boots := h.boots
+
+			assert.Equal(t, model.OrderDropped, order(10*time.Minute).State)
+			assert.True(t, h.powered)
+			assert.Equal(t, boots, h.boots)
+			assert.Empty(t, w.Harms)
+		})
+	}
+}

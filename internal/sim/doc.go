@@ -31,8 +31,8 @@
 //
 // Beside what is always judged, any of these fails it:
 //
-//   - A node acts for one request in two boots, without a retry. It powers off for an order from before its boot, or misses a
-//     deadline.
+//   - A node acts for one request in two boots, or for an order that was restored after its end, without a retry.
+//   - A node powers off for an order from before its boot, or misses a deadline.
 //   - A node activates an image that has failed, although nobody has lifted the halt.
 //   - An order's entry or the status says what is not so, or the agent uncordons a node that has been retired.
 //   - In the end a node runs a bad or unconfirmed version, a VM is off, an order is open, or a mark is left.

@@ -87,6 +87,8 @@ type placedOrder struct {
 	model.Order
 	uids     []string
 	hasEnded bool
+	// spent are those of the uids that it has been given after its end.
+	spent []string
 	// By node: its boots when the order was placed, whether it has run the release confirmed since, and the states that its entry has had.
 	boots  map[string]int
 	hasRun map[string]bool
@@ -160,6 +162,9 @@ func (m *mixedStorm) judgeAction(d decision, r model.Request) {
 	m.watch.acted[key] = boots
 	if len(boots) > 1+m.watch.retries[key]+min(1, r.Retry.Excused) {
 		m.find(actsOnce, "%s acts for the %s %s in %v", h.Name, r.Kind, key.name, boots)
+	}
+	if placed != nil && slices.Contains(placed.spent, r.ID) && m.watch.retries[key] == 0 {
+		m.find(actsOnce, "%s acts for the %s %s, which had ended before it was made again", h.Name, r.Kind, key.name)
 	}
 	mainsStillOut := r.Kind == model.KindUrgentShutdown && d.Record.OwnReboot
 	if placed != nil && r.Kind.Traits().Operation == ds.Shutdown && h.boots > placed.boots[h.Name] && !mainsStillOut {

@@ -337,5 +337,8 @@ func (m *mixedStorm) restoreOrder(*Host) {
 	m.logf("%s is made again", placed.Name)
 	order := m.NewOrder(placed.Name, placed.Request, placed.Nodes...)
 	placed.uids = append(placed.uids, order.UID)
+	if placed.hasEnded {
+		placed.spent = append(placed.spent, order.UID)
+	}
 	m.Orders = append(slices.DeleteFunc(m.Orders, isIt), order)
 }

@@ -302,7 +302,7 @@ func TestAMixedStormFailsWithoutARule(t *testing.T) {
 		moves    []move
 	}{
 		actsOnce:        {editOrders(func(o *model.Order, _ *model.Cluster) { o.Name = o.UID }), only("order-reboot", "restore-order")},
-		staysOn:         {editOrders(func(o *model.Order, c *model.Cluster) { o.Created = c.ServerTime.Add(time.Second) }), only("order-shutdown", "power-on")},
+		staysOn:         {editOrders(makeNew), only("order-shutdown", "power-on")},
 		haltsFailures:   {hooks{read: hidePeersHalts}, only("order-update")},
 		meetsDeadline:   {without(model.RunShutdown), only("deadline")},
 		tellsTheTruth:   {hooks{write: claimSuccess}, only("order-reboot")},
@@ -369,4 +369,10 @@ func liftCordonWithItsMark(_ *World, step *model.Step) {
 		patch.Unschedulable = new(false)
 		step.Action = patch
 	}
+}
+
+// makeNew also keeps the peers from telling that they know the order.
+func makeNew(o *model.Order, c *model.Cluster) {
+	o.Created = c.ServerTime.Add(time.Second)
+	o.Request.Detail = c.Self.Name
 }
