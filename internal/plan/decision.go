@@ -26,7 +26,7 @@ func (m *machine) decision(a activity) Decision {
 	m.warnings.Add(notifier.Certificates())
 	absences := notifier.Peers()
 	m.warnings.Add(absences.Warnings)
-	needs.All = needs.All || absences.NeedsPeers
+	needs.All = needs.All || absences.NeedsPeers || slices.ContainsFunc(m.ledger.Halts, isKeptForPeer)
 	m.copyHistory()
 	node := nodeWriter{Actor: actor, state: m.state(), ledger: m.ledger, memory: &m.memory.report}
 	var changes model.PatchNode

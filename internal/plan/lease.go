@@ -71,20 +71,31 @@ func (m *machine) notePeerHalts() {
 	}
 	known.Lost = slices.DeleteFunc(lost, func(h model.Hold) bool { return isBack(h.Node, h.HoldScope) || h.KeptFor == m.self().Name })
 	if len(known.Lost) > 0 && m.clock(agentTimers).Lasted(haltsLost{}, leaseRefill) {
-		for i, h := range known.Lost {
-			if h.UntilBack { // this node would lift that as soon as it is back itself
-				known.Lost[i].HoldScope = model.HoldScope{KeptFor: h.Node}
-			}
-		}
 		m.ledger.Adopt(known.Lost)
 		known.Lost = nil
 	}
-	m.ledger.LiftHalts(func(h model.Hold) bool { return isBack(h.KeptFor, model.HoldScope{UntilBack: true}) })
+	m.ledger.LiftHalts(func(h model.Hold) bool {
+		return isKeptForPeer(h) && (isBack(h.KeptFor, model.HoldScope{UntilBack: true}) || m.needsNoStandIn(h.KeptFor))
+	})
 	if !slices.EqualFunc(onLease, known.OnLease, isSameHalt) {
 		known.LeaseUID, known.LeaseVersion, known.OnLease = lease.UID, lease.ResourceVersion, onLease
 	}
 	m.record.PeerHalts = known
 }
+
+type peerReports rule.Each[string]
+
+// needsNoStandIn reports whether the peer's Node is gone, or its agent lives and so would have written its own hold.
+// A dead agent looks alive for DeadAfter.
+func (m *machine) needsNoStandIn(peer string) bool {
+	if !m.cluster.PeersSynced {
+		return false
+	}
+	node, exists := m.facts().Nodes[peer]
+	return !exists || node.Agent(m.cluster.ServerTime).Liveness == model.AgentAlive && m.clock(agentTimers).Lasted(peerReports{Of: peer}, model.DeadAfter)
+}
+
+func isKeptForPeer(h model.Hold) bool { return h.KeptFor != "" }
 
 // isOlder compares two versions of one object. A restore of etcd leaves an object the version that it had then.
 func isOlder(version, than string) bool {

@@ -290,8 +290,8 @@ func whySilent(agent model.Agent) string {
 	if !IsAlive(agent) {
 		return cmp.Or(agent.Sentence, "its Node is gone")
 	}
-	if !agent.Node.Ready {
-		return agent.Node.Name + " is not Ready, and may be off"
+	if why := agent.MayBeOff(); why != "" {
+		return why
 	}
 	return fmt.Sprintf("the agent on %s (version %s) has died since its last report, or is of another release, or its role is too narrow; zedkube doctor on that node tells which",
 		agent.Node.Name, agent.Report.Version)

@@ -58,12 +58,13 @@ func (l *Ledger) isTrying(h model.Hold) bool {
 	return l.Last(func(r model.Request) bool { return r.IsOpen() && passes(r, h) && !r.StageOnly }) != nil
 }
 
-// Adopt makes other nodes' halts this node's own. Only its own node can tell when one that lasts until it is back ends.
+// Adopt makes other nodes' halts this node's own.
 func (l *Ledger) Adopt(halts []model.Hold) {
 	for _, h := range halts {
-		if !h.UntilBack {
-			l.halt(h.HoldScope, "this node keeps the halt of "+h.Node+", which has gone with a deleted Lease: "+h.Cause)
+		if h.UntilBack { // this node would lift that as soon as it is back itself
+			h.HoldScope = model.HoldScope{KeptFor: h.Node}
 		}
+		l.halt(h.HoldScope, "this node keeps the halt of "+h.Node+", which the Lease has lost: "+h.Cause)
 	}
 }
 
@@ -144,7 +145,7 @@ func (l *Ledger) HaltsOf(self string) []model.Hold {
 // PublishedHalts are this node's, as DrainStatus shows them.
 func (l *Ledger) PublishedHalts() (halts []ds.Halt) {
 	for _, h := range l.Halts {
-		halts = append(halts, ds.Halt{Version: h.Version, Order: h.OrderUID, UntilBack: h.UntilBack, Message: h.Cause, At: h.At})
+		halts = append(halts, ds.Halt{Version: h.Version, Order: h.OrderUID, UntilBack: h.UntilBack || h.KeptFor != "", Message: h.Cause, At: h.At})
 	}
 	return halts
 }
