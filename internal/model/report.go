@@ -155,10 +155,13 @@ func (r Report) WithStatus(status ds.DrainStatus) Report {
 	return r
 }
 
-// WithOrders returns the report with what the peers need to know of those.
+// ReportedOrders is how many a report tells of. Everyone who watches Nodes receives each report.
+const ReportedOrders = 32
+
+// WithOrders returns the report with what the peers need to know of the last of those.
 func (r Report) WithOrders(known []KnownOrder) Report {
 	r.OpenOrders, r.EndedOrders = map[string]int64{}, map[string]int64{}
-	for _, k := range known {
+	for _, k := range Last(known, ReportedOrders) {
 		if k.Ended {
 			r.EndedOrders[k.Key] = k.Created
 		} else {

@@ -13,6 +13,8 @@ import (
 	authv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/zedkube/zedkube/internal/cluster/kube"
 )
 
 func asUser(userInfo string) string {
@@ -26,7 +28,7 @@ func (i *install) admitLease(w http.ResponseWriter) {
 		return
 	}
 	w.WriteHeader(http.StatusForbidden)
-	_, _ = io.WriteString(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 403, "reason": "Forbidden", "details": {"causes": [{"message": "denied"}]}}`)
+	_, _ = io.WriteString(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 403, "reason": "Forbidden", "message": "ValidatingAdmissionPolicy 'zedkube' denied request"}`)
 }
 
 func TestATokenMustNameThisNodeAndMeetThePolicy(t *testing.T) {
@@ -80,7 +82,9 @@ func TestAnOptionalRoleIsMissedOnlyWhereItIsAskedFor(t *testing.T) {
 	assert.Regexp(t, "^warn role zedkube-stop-workloads: .*the claim apps/db asks for allow.*--grant stop-workloads", found[1])
 }
 
-func TestAMissingRoleIsNotTakenForThePolicy(t *testing.T) {
-	assert.False(t, isRefusedByAPolicy(apierrors.NewForbidden(schema.GroupResource{Resource: "leases"}, "zedkube-doctor", errors.New("no role"))))
-	assert.False(t, isRefusedByAPolicy(nil))
+func TestNoOtherRefusalIsTakenForThePolicy(t *testing.T) {
+	for _, why := range []string{"no role", "ValidatingAdmissionPolicy 'zedkube-users' denied request"} {
+		refusal := apierrors.NewForbidden(schema.GroupResource{Resource: "leases"}, "zedkube-doctor", errors.New(why))
+		assert.False(t, kube.IsRefusedByPolicy(refusal, "zedkube"), why)
+	}
 }

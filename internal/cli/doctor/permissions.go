@@ -12,7 +12,6 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	manifests "github.com/zedkube/zedkube/conf/kubernetes"
@@ -183,13 +182,8 @@ func checkConfinement(ctx context.Context, s clients) []Check {
 func (s clients) policyIsInForce(ctx context.Context) (bool, error) {
 	foreign := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: "zedkube-doctor"}}
 	_, err := s.leases.Leases(s.cfg.Turns.Namespace).Create(ctx, foreign, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	if isRefusedByAPolicy(err) {
+	if kube.IsRefusedByPolicy(err, "zedkube") {
 		return true, nil
 	}
 	return false, err
-}
-
-// isRefusedByAPolicy goes by the cause without a type that an admission policy adds. A refusal for want of a role has no cause.
-func isRefusedByAPolicy(err error) bool {
-	return apierrors.IsForbidden(err) && apierrors.HasStatusCause(err, "")
 }

@@ -90,6 +90,11 @@ func IsNotPermitted(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot ")
 }
 
+// IsRefusedByPolicy reports whether the ValidatingAdmissionPolicy of that name has refused the request.
+func IsRefusedByPolicy(err error, name string) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "ValidatingAdmissionPolicy '"+name+"'")
+}
+
 // IgnoreGone makes removing an object succeed when it is gone, or when one with another UID has taken its name.
 func IgnoreGone(err error) error {
 	replaced := apierrors.IsConflict(err) && strings.Contains(err.Error(), "UID in")

@@ -16,9 +16,6 @@ import (
 // A backup brings a NodeOperation back with a new UID and no status, and the ledger recognises only what this node has had. So each agent
 // notes every NodeOperation of the site, and tells its peers in its report. That outlasts the agent, and is read with the Nodes before any drain.
 
-// keptKnown bounds them, since everyone who watches Nodes receives each report.
-const keptKnown = 32
-
 // keyOf is the same for a NodeOperation through all its restores. It is a stored format.
 func keyOf(order model.Order) string {
 	r := order.Request
@@ -45,11 +42,13 @@ func (o Orders) Learn() []model.KnownOrder {
 		return k
 	}
 	nodes, areRead := o.nodes()
+	stands := map[string]bool{}
 	for _, order := range o.Cluster.Orders {
 		if order.IsPlan || order.Problem != "" || len(order.Status.Entries) == 0 && !o.isForThisNode(order) { // it has asked nothing of anyone so far
 			continue
 		}
 		k := note(keyOf(order), order.Created.Unix(), order.Status.State.Ended())
+		stands[k.Key] = true
 		k.EndedHere = k.EndedHere || o.entry(order).State.Ended()
 		if areRead {
 			k.ComparedAs = order.UID
@@ -63,7 +62,9 @@ func (o Orders) Learn() []model.KnownOrder {
 	slices.SortFunc(known, func(a, b model.KnownOrder) int {
 		return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Key, b.Key))
 	})
-	return model.Last(known, keptKnown)
+	// One that stands would be noted again at once, with the date of its restore.
+	older := known[:max(0, len(known)-model.ReportedOrders)]
+	return slices.Concat(slices.DeleteFunc(slices.Clone(older), func(k model.KnownOrder) bool { return !stands[k.Key] }), known[len(older):])
 }
 
 func (o Orders) known(order model.Order) (k model.KnownOrder, found bool) {
@@ -85,7 +86,7 @@ func (o Orders) wasMissed(order model.Order, r model.Request) bool {
 		return false
 	case k.Ended: // the peers may be quicker than this node's watch to see the early success of its shutdown
 		return !isFirst || r.State == model.RequestPending || r.State == model.RequestWaiting
-	case r.Kind.Traits().Operation == ds.Drain: // it is deleted to end it, and its name may serve again
+	case r.Kind.Traits().Operation != ds.Shutdown: // one that was deleted before its end may be ordered again, as on the nodes that have seen it
 		return false
 	case o.Ledger.Last(func(e model.Request) bool { return e.Source == r.Source && e.ID != r.ID }) != nil: // as under an earlier release
 		return false

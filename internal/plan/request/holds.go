@@ -145,7 +145,7 @@ func (l *Ledger) HaltsOf(self string) []model.Hold {
 // PublishedHalts are this node's, as DrainStatus shows them.
 func (l *Ledger) PublishedHalts() (halts []ds.Halt) {
 	for _, h := range l.Halts {
-		halts = append(halts, ds.Halt{Version: h.Version, Order: h.OrderUID, UntilBack: h.UntilBack || h.KeptFor != "", Message: h.Cause, At: h.At})
+		halts = append(halts, ds.Halt{Version: h.Version, Order: h.OrderUID, UntilBack: h.UntilBack, Message: h.Cause, At: h.At})
 	}
 	return halts
 }
