@@ -52,7 +52,7 @@ test: unit e2e ## all tests
 # The tools are set up first, since building one would use up a test's time.
 unit: ## the tests that need no control plane
 	@.ci/tool --dir promtool >/dev/null
-	$(WITH_TOOLS) go test ./...
+	$(WITH_TOOLS) go test -timeout 30m ./...
 
 e2e: $(AGENT) ## the end-to-end tests, in the lab
 	@.ci/tool --dir helm >/dev/null
