@@ -91,7 +91,7 @@ func operationUnderWay(node model.Node) rule.Verdict {
 	v := rule.Open()
 	switch report := node.Reported(); {
 	case report.StartedAt.IsZero():
-	case len(report.Requests) == 0:
+	case slices.Contains([]ds.Phase{ds.Recovering, ds.BackingOut, ds.OnTrial, ds.RollingBack}, report.Phase):
 		v.Warn(rule.Node(node.Name), ds.ReasonQueued, "the node is not back from its last operation, which this request would follow: "+report.Headline(), "see zedkube status --node "+node.Name)
 	default:
 		v.Warn(rule.Node(node.Name), ds.ReasonQueued, "an operation is under way, which this request would join: "+report.Headline(), "see zedkube status --node "+node.Name)

@@ -24,6 +24,7 @@ func Plan(s Screen, f Forecast) string { return Plans(s, []Forecast{f}) }
 
 // Plans is Plan for several nodes. A note that they share appears once.
 func Plans(s Screen, forecasts []Forecast) string {
+	s.Now = time.Time{} // nothing in a forecast has lasted yet
 	p := page{Screen: s}
 	if len(forecasts) > 1 {
 		for _, f := range forecasts {

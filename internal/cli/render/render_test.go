@@ -172,3 +172,9 @@ func TestTheVerdictIsNotKnownOnlyIfAHealthCheckIsAllThatIsLeft(t *testing.T) {
 	assert.Equal(t, "Not yet: a reboot of n1 would wait for 2 blockers.", verdict(unchecked, ds.Blocker{Reason: ds.ReasonTurnHeld, Needs: ds.NeedsTime}))
 	assert.Equal(t, "Blocked: a reboot of n1 has 1 blocker.", verdict(ds.Blocker{Reason: ds.ReasonUnchecked, Needs: ds.NeedsPerson}))
 }
+
+func TestAForecastGivesNoWarningAnAge(t *testing.T) {
+	now := time.Now()
+	warnings := []ds.Blocker{{Reason: ds.ReasonOutage, Message: "it will have no ready pod", Since: now.Add(-time.Minute)}}
+	assert.Contains(t, Plan(Screen{Now: now}, Forecast{Preview: model.Preview{Warnings: warnings}}), "(Outage)")
+}
