@@ -119,7 +119,7 @@ func TestAPacedStoreRestsAfterAChangeUnlessItIsHurried(t *testing.T) {
 		burst := func(first, last string) {
 			s.with(func() { s.stream.Modify(new(pod("a", first, "2"))) })
 			s.with(func() { s.pods = []corev1.Pod{pod("a", last, "3")} })
-			assert.True(t, s.stream.IsStopped())
+			s.with(func() { assert.True(t, s.stream.IsStopped()) })
 			assert.Equal(t, State{Synced: true}, Watched(store).State(store))
 			assert.Equal(t, first, store.Items(Watched(store))[0])
 		}
@@ -132,7 +132,7 @@ func TestAPacedStoreRestsAfterAChangeUnlessItIsHurried(t *testing.T) {
 		s.with(func() { store.Pace(false) })
 		assert.Equal(t, []string{"n6"}, store.Items(Watched(store)))
 		s.with(func() { s.stream.Modify(new(pod("a", "n7", "4"))) })
-		assert.False(t, s.stream.IsStopped())
+		s.with(func() { assert.False(t, s.stream.IsStopped()) })
 	})
 }
 
