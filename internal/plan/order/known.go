@@ -31,7 +31,7 @@ func keyOf(order model.Order) string {
 func (o Orders) Learn() []model.KnownOrder {
 	known := slices.Clone(o.Known)
 	note := func(key string, created int64, hasEnded bool) *model.KnownOrder {
-		i := slices.IndexFunc(known, func(k model.KnownOrder) bool { return k.Key == key })
+		i := indexOfKey(known, key)
 		if i < 0 {
 			i, known = len(known), append(known, model.KnownOrder{Key: key, Created: created})
 		}
@@ -62,14 +62,25 @@ func (o Orders) Learn() []model.KnownOrder {
 	slices.SortFunc(known, func(a, b model.KnownOrder) int {
 		return cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Key, b.Key))
 	})
-	// One that stands would be noted again at once, with the date of its restore.
-	older := known[:max(0, len(known)-model.ReportedOrders)]
-	return slices.Concat(slices.DeleteFunc(slices.Clone(older), func(k model.KnownOrder) bool { return !stands[k.Key] }), known[len(older):])
+	return withoutOldest(known, stands)
+}
+
+// withoutOldest keeps the last ones, which a report tells of. It also keeps any that stands, since that would be noted again at once, with the date of its restore.
+func withoutOldest(known []model.KnownOrder, stands map[string]bool) (kept []model.KnownOrder) {
+	for i, k := range known {
+		if i >= len(known)-model.ReportedOrders || stands[k.Key] {
+			kept = append(kept, k)
+		}
+	}
+	return kept
+}
+
+func indexOfKey(known []model.KnownOrder, key string) int {
+	return slices.IndexFunc(known, func(k model.KnownOrder) bool { return k.Key == key })
 }
 
 func (o Orders) known(order model.Order) (k model.KnownOrder, found bool) {
-	key := keyOf(order)
-	if i := slices.IndexFunc(o.Known, func(k model.KnownOrder) bool { return k.Key == key }); i >= 0 {
+	if i := indexOfKey(o.Known, keyOf(order)); i >= 0 {
 		return o.Known[i], true
 	}
 	return k, false
